@@ -1,0 +1,1 @@
+"""From trace records to events, processes and file activity."""

@@ -1,0 +1,49 @@
+"""The run's events. Repeats are folded, and each action has room of its own, so noise cannot crowd out an exec."""
+
+from collections import Counter
+
+from blastcell.behaviour._processes import Task
+from blastcell.model._evidence import Event
+from blastcell.model._report import Gap
+
+MAX_PER_ACTION = 60_000
+_MAX_CHARACTERS_PER_ACTION = 24 << 20
+
+
+class EventLog:
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self._known: dict[tuple[object, ...], Event] = {}
+        self._counts: Counter[str] = Counter()
+        self._characters: Counter[str] = Counter()
+        self._dropped: Counter[str] = Counter()
+
+    def add(
+        self,
+        time: float,
+        task: Task | None,
+        action: str,
+        subject: str,
+        result: str = "ok",
+        details: dict[str, str] | None = None,
+    ) -> Event | None:
+        process, program, phase = (task.id, task.path, task.phase) if task else (None, "?", "sample")
+        key = (process, program, action, subject, result, *(details.values() if details else ()))
+        if event := self._known.get(key):
+            event.count += 1
+            return event
+        if self._counts[action] >= MAX_PER_ACTION or self._characters[action] > _MAX_CHARACTERS_PER_ACTION:
+            self._dropped[action] += 1
+            return None
+        self._counts[action] += 1
+        self._characters[action] += len(subject) + sum(map(len, details.values() if details else ()))
+        event = Event(len(self.events) + 1, time, phase, process, program, action, subject, result, details or {})
+        self.events.append(event)
+        self._known[key] = event
+        return event
+
+    def gaps(self) -> list[Gap]:
+        return [
+            Gap("lost_events", f"{count:,} {action} events were not examined: the run has too many of them.", True)
+            for action, count in sorted(self._dropped.items())
+        ]

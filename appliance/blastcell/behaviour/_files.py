@@ -1,0 +1,109 @@
+"""What happened to each file, and where its content came from."""
+
+import re
+from dataclasses import dataclass, field
+
+from blastcell.behaviour._processes import Task
+from blastcell.behaviour._records import File
+from blastcell.model._evidence import Event, KeptFile
+from blastcell.model._report import FileActivity
+
+# What nearly every program reads just to start. It stays among the events, but is not worth listing.
+_ROUTINE = re.compile(
+    r"/usr/(lib|lib32|lib64|libexec|local/lib|share)/|/sys/(devices/system/cpu|fs/selinux|kernel/mm)|/proc/filesystems"
+    r"|/proc/(sys/(crypto|kernel/(ngroups_max|cap_last_cap))|\d+/(maps|mounts|mountinfo)$)"
+    r"|/etc/(ld\.so\.cache|localtime|locale\.alias|nsswitch\.conf|host\.conf|gai\.conf|python3[\d.]*/|ssl/|perl/|wgetrc)"
+)
+_NOT_STORAGE = re.compile(r"/dev/(null|zero|tty|u?random|pts/\d+|ptmx)$")
+_LISTED = {
+    "read": "read", "create": "create", "write": "write", "truncate": "truncate", "delete": "delete",
+    "rename": "rename", "link": "link", "symlink": "link", "mkdir": "mkdir", "chmod": "chmod", "chown": "chown",
+    "times": "times", "xattr": "attributes", "attributes": "attributes",
+}  # fmt: skip
+
+
+@dataclass(slots=True, eq=False)
+class Content:
+    """What the run put into one file. It follows the file through renames and links."""
+
+    path: str
+    origin: str
+    writer: Task | None = None
+    event: Event | None = None
+    kept: KeptFile | None = None
+
+
+@dataclass(slots=True)
+class _Entry:
+    process: int
+    event: int
+    actions: dict[str, None] = field(default_factory=dict)
+    content: Content | None = None
+
+
+class Files:
+    def __init__(self) -> None:
+        self.by_path: dict[str, Content] = {}
+        self.versions: list[tuple[Content, KeptFile]] = []
+        self._by_inode: dict[tuple[int, int], Content] = {}
+        self._entries: dict[str, _Entry] = {}
+
+    def content_of(self, file: File) -> Content | None:
+        return self.by_path.get(file.path) if file.links else self._by_inode.get((file.device, file.inode))
+
+    def origin(self, path: str) -> str:
+        return content.origin if (content := self.by_path.get(path)) else "system"
+
+    def wrote(self, file: File, task: Task, event: Event | None) -> None:
+        origin = "downloaded" if task.online else "dropped"
+        content = None if file.created and event and event.action == "create" else self.content_of(file)
+        if content is None or content.origin == "sample":
+            content = Content(file.path, origin)
+        elif task.online:
+            content.origin = origin
+        content.writer, content.event = task, event or content.event
+        self.by_path[file.path] = self._by_inode[file.device, file.inode] = content
+        if entry := self._entries.get(file.path):
+            entry.content = content
+
+    def keep(self, kept: KeptFile) -> None:
+        """Content that no traced process wrote is the guest's own, and is left out."""
+        if content := self._by_inode.get((kept.device, kept.inode)):
+            content.kept = kept
+            self.versions.append((content, kept))
+
+    def note(self, event: Event) -> None:
+        """Account for a successful event."""
+        action, path = _LISTED.get(event.action), event.subject
+        if not action or event.process is None or _NOT_STORAGE.match(path):
+            return
+        if action == "read" and _ROUTINE.match(path) and path not in self.by_path:
+            return
+        entry = self._list(path, action, event)
+        if source := event.details.get("from"):
+            content = self.by_path.pop(source, None) if action == "rename" else self.by_path.get(source)
+            if action == "rename":
+                self._list(source, "rename", event)
+            if content:
+                self.by_path[path] = entry.content = content
+                content.path = path
+        elif action == "delete":
+            self.by_path.pop(path, None)
+
+    def _list(self, path: str, action: str, event: Event) -> _Entry:
+        entry = self._entries.get(path)
+        if entry is None:
+            entry = self._entries[path] = _Entry(event.process or 0, event.id)
+        elif action != "read" and entry.actions.keys() == {"read"}:
+            entry.process, entry.event = event.process or 0, event.id  # Who changed it matters more than who read it.
+        entry.actions[action] = None
+        return entry
+
+    def listed(self) -> tuple[FileActivity, ...]:
+        """Changed files first, so that they are not the ones that a cap cuts."""
+        files = []
+        for path, entry in self._entries.items():
+            kept = entry.content.kept if entry.content else None
+            sha256, size = (kept.sha256, kept.size) if kept else (None, None)
+            files.append(FileActivity(path, entry.process, tuple(entry.actions), sha256, size, entry.event))
+        return tuple(sorted(files, key=lambda file: not file.changed))

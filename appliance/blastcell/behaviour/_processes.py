@@ -1,0 +1,94 @@
+"""The process table. Ids stay unique when the guest reuses a pid."""
+
+import re
+import shlex
+import struct
+from collections import Counter
+from dataclasses import dataclass, field
+
+from blastcell.behaviour._records import File
+from blastcell.model._display import shorten
+from blastcell.model._report import Process
+from blastcell.model._trace import CALLS, call_names
+
+_COUNT_BLOCK = struct.Struct("<17I")
+_MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_ARGUMENT, _MAX_EARLIER = 256, 8192, 8
+_INTERPRETER = re.compile(r"/usr/bin/((ba|da)?sh|busybox|python[\d.]*|perl[\d.]*)")
+
+
+def command_line(argv: tuple[str, ...]) -> str:
+    return shlex.join(argv)
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    """A process as the trace has shown it so far."""
+
+    id: int
+    parent: "Task | None"
+    pid: int
+    uid: int
+    phase: str
+    started: float
+    path: str = "?"
+    argv: tuple[str, ...] = ()
+    cwd: str = "/"
+    stdin: File | None = None
+    origin: str = "system"  # of the program: system, sample, dropped, downloaded or memory
+    started_by: str | None = None
+    earlier: tuple[str, ...] = ()
+    has_execed: bool = False
+    online: bool = False  # It has been on the network, or has read what came from there.
+    ended: float | None = None
+    exit_code: int | None = None
+    calls: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def is_interpreter(self) -> bool:
+        return bool(_INTERPRETER.fullmatch(self.path))
+
+    def replace_program(self, path: str, argv: tuple[str, ...]) -> None:
+        if self.has_execed:
+            self.earlier = (*self.earlier, shorten(command_line(self.argv), 512))[-_MAX_EARLIER:]
+        self.argv = tuple(shorten(word, _MAX_SHOWN_ARGUMENT) for word in argv[:_MAX_SHOWN_ARGUMENTS])
+        if len(argv) > _MAX_SHOWN_ARGUMENTS:
+            self.argv += (f"… {len(argv) - _MAX_SHOWN_ARGUMENTS:,} more",)
+        self.path, self.has_execed, self.online = path, True, False
+
+    def add_counts(self, data: bytes) -> None:
+        names = call_names()
+        for first, *counts in _COUNT_BLOCK.iter_unpack(data[: len(data) - len(data) % _COUNT_BLOCK.size]):
+            for number, count in enumerate(counts, first):
+                if count:
+                    self.calls[names[number % CALLS]] += count
+
+    def listed(self) -> Process:
+        parent = self.parent.id if self.parent else None
+        return Process(
+            self.id, parent, self.pid, self.path, self.argv, self.uid, self.phase, self.started, self.ended,
+            self.exit_code, self.started_by, self.earlier, dict(self.calls.most_common()),
+        )  # fmt: skip
+
+
+class Processes:
+    def __init__(self) -> None:
+        self.all: list[Task] = []
+        self.by_pid: dict[int, Task] = {}
+
+    def add(self, pid: int, uid: int, phase: str, time: float, parent: Task | None = None) -> Task:
+        task = Task(len(self.all) + 1, parent, pid, uid, phase, time)
+        if parent:
+            task.path, task.argv, task.origin, task.cwd = parent.path, parent.argv, parent.origin, parent.cwd
+            task.stdin, task.online = parent.stdin, parent.online
+        self.all.append(task)
+        self.by_pid[pid] = task
+        return task
+
+    def describe_target(self, pid: int, actor: Task) -> str:
+        if pid in (0, actor.pid):
+            return "self"
+        if pid < 0:
+            return "everything" if pid == -1 else "group"
+        if pid in self.by_pid:
+            return "own"
+        return "init" if pid == 1 else "other"

@@ -1,0 +1,253 @@
+"""Replaying a trace, record by record, into events, processes and file activity."""
+
+import re
+import stat
+
+from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
+from blastcell.behaviour._files import Content, Files
+from blastcell.behaviour._processes import Processes, Task
+from blastcell.behaviour._records import Fields, File, Record, Socket
+from blastcell.behaviour._steps import (
+    Step,
+    absolute,
+    call_step,
+    describe_descriptor,
+    detail_step,
+    result_text,
+    signal_name,
+    socket_step,
+)
+from blastcell.model._display import to_text
+from blastcell.model._evidence import Command
+from blastcell.model._trace import CALLS, Access, Kind, call_names
+
+_MAX_ARGV_BYTES = 8 << 20
+_MAX_PENDING = 8
+_MAX_TRACKED = 4 * MAX_PER_ACTION
+_LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
+_NOTABLE_VARIABLES = re.compile(rb"(LD_PRELOAD|LD_AUDIT|LD_LIBRARY_PATH|HIST\w+|PROMPT_COMMAND|BASH_ENV)=")
+_TAMPERING = {1: "signal the agent", 2: "trace the agent", 3: "open the agent's port", 4: "take the tracer's BPF objects"}
+_WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
+
+
+class Replay:
+    def __init__(self) -> None:
+        self.log, self.processes, self.files = EventLog(), Processes(), Files()
+        self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
+        self.overflowed = False
+        self._phases: dict[int, str] = {}
+        self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
+        self._argv: dict[int, bytes] = {}
+        self._pipe_readers: dict[int, set[Task]] = {}
+        self._online_pipes: set[int] = set()
+        self._zero: int | None = None
+        self._now = 0.0
+        self._handlers = {
+            Kind.CALL: self._call,
+            Kind.DETAIL: self._detail,
+            Kind.FORK: self._fork,
+            Kind.ARGV: self._arguments,
+            Kind.EXEC: self._exec,
+            Kind.EXIT: self._exit,
+            Kind.ACCESS: self._access,
+            Kind.TAMPER: self._tamper,
+        }
+
+    def command(self, stream: int, command: Command) -> None:
+        self._phases[stream] = command.phase
+        if command.sample_path:
+            self.files.by_path[command.sample_path] = Content(command.sample_path, "sample")
+
+    def feed(self, record: Record) -> None:
+        if self._zero is None:
+            self._zero = record.time
+        self._now = (record.time - self._zero) // 1000 / 1e6
+        if handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
+            handler(record)
+
+    def _has_room(self, size: int) -> bool:
+        self.overflowed |= size >= _MAX_TRACKED
+        return size < _MAX_TRACKED
+
+    def _task(self, record: Record) -> Task:
+        """An unknown pid is a daemon that the sample has injected into, or a process whose fork was lost."""
+        return self.processes.by_pid.get(record.pid) or self._new_task(record.pid, record.uid, "sample")
+
+    def _new_task(self, pid: int, uid: int, phase: str, parent: Task | None = None) -> Task:
+        if not self._has_room(len(self.processes.all)):
+            return self.processes.all[-1]
+        return self.processes.add(pid, uid, phase, self._now, parent)
+
+    def _step(self, task: Task, step: Step, result: str = "ok") -> None:
+        action, subject, details = step.action, step.subject, step.details
+        if step.target_pid is not None:
+            subject = self.processes.describe_target(step.target_pid, task)
+            details = {**(details or {}), "pid": str(step.target_pid)}
+        elif action in _WITH_ORIGIN:
+            origin = self.files.origin(details.get("from", subject) if details else subject)
+            details = {"origin": origin, **(details or {})}
+            if action == "delete" and origin != "system" and self._is_running(task, subject):
+                details["running"] = "yes"
+        event = self.log.add(self._now, task, action, subject, result, details)
+        if event and result == "ok":
+            self.files.note(event)
+            if step.file and action in ("create", "write", "truncate") and stat.S_ISREG(step.file.mode):
+                self.files.wrote(step.file, task, event)
+
+    def _is_running(self, task: Task, path: str) -> bool:
+        """Whether `path` is the program or script of this process, or of a near ancestor."""
+        ancestor: Task | None = task
+        for _ in range(4):
+            if ancestor is None:
+                break
+            if ancestor.path == path or self._script_of(ancestor) == path:
+                return True
+            ancestor = ancestor.parent
+        return False
+
+    @staticmethod
+    def _script_of(task: Task) -> str | None:
+        words = [word for word in task.argv[1:8] if not word.startswith("-") and word != "sh"]
+        return absolute(words[0], task.cwd) if words and task.is_interpreter else None
+
+    def _detail(self, record: Record) -> None:
+        if not (step := detail_step(record)):
+            return
+        if step.action == "connect":
+            self._reach_out(self._task(record), step.subject, 0)
+        pending = self._pending.get(record.tid)
+        if not record.args[1] or len(pending or ()) >= _MAX_PENDING:  # No call will follow: io_uring, say.
+            self._step(self._task(record), step)
+        elif pending:
+            pending.append(step)
+        elif self._has_room(len(self._pending)):
+            self._pending[record.tid] = [step]
+
+    def _call(self, record: Record) -> None:
+        task, name, result = self._task(record), call_names()[record.call % CALLS], result_text(record.result)
+        steps = self._pending.pop(record.tid, None)
+        if steps and name.startswith(("open", "creat")):
+            # Creating and truncating are told twice: by their own hooks, and by the open.
+            steps = [step for step in steps if step.file] or steps[-1:]
+        if not steps or (result != "ok" and name.startswith(("open", "creat"))):
+            steps = [step] if (step := call_step(name, record)) else []
+        for step in steps:
+            if step.action == "connect":
+                self._reach_out(task, step.subject, Fields(record.body).socket(0).local_port)
+            elif step.action == "accept":
+                task.online |= result == "ok" and step.subject != "unix"
+            elif step.action in ("setuid", "setgid"):
+                step = step._replace(details={"uid": str(task.uid)})
+                task.uid = record.uid
+            self._step(task, step, result)
+
+    def _reach_out(self, task: Task, destination: str, local_port: int) -> None:
+        task.online |= not _LOCAL.match(destination)
+        if self._has_room(len(self.sockets) // 2):
+            self.sockets[destination, local_port] = task
+
+    def _access(self, record: Record) -> None:
+        task, fields = self._task(record), Fields(record.body)
+        if record.args[0] == Access.SEND:
+            if step := socket_step("send", fields.socket(0), fields.data()):
+                self._reach_out(task, step.subject, fields.socket(0).local_port)
+                self._step(task, step)
+            return
+        target, writing = fields.get(0), record.args[0] == Access.WRITE
+        if isinstance(target, Socket):
+            task.online |= target.is_internet and not writing and not _LOCAL.match(describe_descriptor(target))
+        elif not isinstance(target, File):
+            return
+        elif stat.S_ISFIFO(target.mode):
+            self._pipe(task, target, writing)
+        elif writing:
+            self._step(task, Step("write", target.path, None, target))
+        elif stat.S_IFMT(target.mode) not in (stat.S_IFDIR, 0):
+            self._read(task, target)
+
+    def _read(self, task: Task, file: File) -> None:
+        content = self.files.content_of(file)
+        if content and task.is_interpreter and file.path in (self._script_of(task), task.stdin and task.stdin.path):
+            if content.origin != "sample":
+                self._step(task, Step("script", file.path, {"origin": content.origin}))
+        elif content and content.origin == "downloaded":
+            task.online = True  # so that what cp, tar or base64 make of a download is one too
+        if not content or content.origin != "sample" or not task.is_interpreter:
+            self._step(task, Step("read", file.path))
+
+    def _pipe(self, task: Task, pipe: File, writing: bool) -> None:
+        """Follow downloads through pipes. A reader usually starts waiting before the writer has even connected."""
+        if not self._has_room(len(self._pipe_readers)):
+            return
+        readers = self._pipe_readers.setdefault(pipe.inode, set())
+        if writing and task.online:
+            self._online_pipes.add(pipe.inode)
+        elif not writing and task.stdin and task.stdin.inode == pipe.inode:
+            readers.add(task)
+        if pipe.inode in self._online_pipes:
+            for reader in sorted(readers, key=lambda reader: reader.id):
+                reader.online = True
+                if reader.is_interpreter and reader.has_execed and self._script_of(reader) is None:
+                    self._step(reader, Step("script", "standard input", {"origin": "downloaded"}))
+            readers.clear()
+
+    def _fork(self, record: Record) -> None:
+        parent = self._task(record)
+        pid, tid = record.args[:2]
+        if pid == tid:
+            child = self._new_task(pid & 0xFFFFFFFF, record.uid, parent.phase, parent)
+            self._step(parent, Step("fork", f"process {child.id}"))
+        else:
+            self._step(parent, Step("thread", "thread"))
+
+    def _arguments(self, record: Record) -> None:
+        if len(self._argv) < 16 and len(so_far := self._argv.get(record.tid, b"")) < _MAX_ARGV_BYTES:
+            self._argv[record.tid] = so_far + Fields(record.body).data()
+        else:
+            self.overflowed = True
+
+    def _exec(self, record: Record) -> None:
+        fields, (parent_pid, stream, adopted) = Fields(record.body), record.args[:3]
+        if adopted:
+            task = self._new_task(record.pid, record.uid, self._phases.get(stream, "sample"))
+            task.started_by = fields.text(2) if parent_pid else None
+        else:
+            task = self._task(record)
+        program, parent = fields.file(0), task.path if task.parent or task.has_execed else task.started_by
+        argv = tuple(map(to_text, self._argv.pop(record.tid, b"").removesuffix(b"\0").split(b"\0")))
+        content = self.files.content_of(program)
+        self._pending.pop(record.tid, None)
+        task.replace_program(program.path, argv)
+        task.uid, task.cwd, task.stdin = record.uid, fields.file(3).path, fields.file(4)
+        task.origin = content.origin if content else "system" if program.links else "dropped"
+        details = {"origin": task.origin, "uid": str(record.uid), "deleted": "no" if program.links else "yes"}
+        for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
+            details[name] = describe_descriptor(fields.get(position))
+        details |= {"parent": parent or "none", "command": " ".join(argv)}
+        if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
+            details["environment"] = " ".join(notable)
+        self.log.add(self._now, task, "exec", program.path, "ok", details)
+
+    def _exit(self, record: Record) -> None:
+        task = self._task(record)
+        task.add_counts(Fields(record.body).data())
+        for step in self._pending.pop(record.tid, ()):
+            self._step(task, step, "EINTR")
+        last_thread, ended_by_us = record.args[:2]
+        if not last_thread:
+            return
+        if not ended_by_us:
+            killer = record.result & 0x7F
+            task.ended, task.exit_code = self._now, -killer or record.result >> 8 & 0xFF
+            self._step(task, Step("exit", signal_name(killer) if killer else str(task.exit_code)))
+
+    def _tamper(self, record: Record) -> None:
+        attempt = _TAMPERING.get(record.args[0], "starve the agent")
+        self._step(self._task(record), Step("tamper", attempt), "EPERM")
+
+    def end(self) -> None:
+        """Calls that were still under way when the trace stopped."""
+        for tid, steps in self._pending.items():
+            if task := self.processes.by_pid.get(tid):
+                for step in steps:
+                    self._step(task, step, "EINPROGRESS")

@@ -1,0 +1,1 @@
+"""The blastcell command."""

@@ -1,0 +1,1 @@
+"""Images, snapshots, the hypervisor and the agent's channel."""

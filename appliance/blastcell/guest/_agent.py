@@ -1,0 +1,197 @@
+"""The host's end of the channel to the agent. Once a sample has started, every byte that arrives here is hostile."""
+
+import itertools
+import os
+import select
+import socket
+import struct
+import time
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+from blastcell.config._settings import Limits
+from blastcell.model._errors import ApplianceError
+from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Frame, FrameType
+from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans
+
+_SEND_SECONDS = 30
+_ANY = -1
+# The frames that a guest may send, and the length that each must have.
+_LENGTHS = {
+    FrameType.HELLO: NUMBER.size,
+    FrameType.RESULT: NUMBER.size,
+    FrameType.STARTED: NUMBER.size,
+    FrameType.EXITED: NUMBER.size,
+    FrameType.HALT: NUMBER.size,
+    FrameType.STDOUT: _ANY,
+    FrameType.STDERR: _ANY,
+    FrameType.EVENTS: _ANY,
+    FrameType.FILE_BEGIN: FILE_BEGIN.size,
+    FrameType.FILE_DATA: _ANY,
+    FrameType.FILE_END: 0,
+    FrameType.HEARTBEAT: HEARTBEAT.size,
+    FrameType.FINISHED: HEARTBEAT.size,
+}
+
+
+class ChannelClosedError(ApplianceError):
+    """QEMU has gone."""
+
+
+class ProtocolError(ApplianceError):
+    """The guest sent something that the agent never would."""
+
+
+def number(frame: Frame) -> int:
+    return int(NUMBER.unpack(frame.payload)[0])
+
+
+def _strings(*strings: str) -> bytes:
+    return b"".join(string.encode() + b"\0" for string in strings)
+
+
+class Agent:
+    """Requests return the stream on which their answers arrive, so several can be under way at once."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._channel.settimeout(_SEND_SECONDS)
+        self._poll = select.poll()
+        self._poll.register(channel, select.POLLIN)
+        self._received = bytearray()
+        self._unsent = bytearray()
+        self._streams = itertools.count(1)
+        self._sequence: int | None = None
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _send(self, kind: FrameType, payload: bytes = b"", stream: int = 0) -> int:
+        stream = stream or next(self._streams)
+        self._unsent += HEADER.pack(kind, stream, 0, len(payload)) + payload
+        if len(self._unsent) >= MAX_PAYLOAD:
+            self.flush()
+        return stream
+
+    def flush(self) -> None:
+        """Requests are sent together, at the next receive, because each trip into the guest has a fixed cost."""
+        try:
+            if self._unsent:
+                self._channel.sendall(self._unsent)
+        except OSError as error:
+            raise ChannelClosedError(f"The guest stopped taking input: {error}") from error
+        self._unsent.clear()
+
+    def receive(self, seconds: float) -> Frame | None:
+        """The next frame, or None if no whole frame came in time."""
+        self.flush()
+        deadline = time.monotonic() + seconds
+        while (frame := self._take_frame()) is None:
+            left = deadline - time.monotonic()
+            if left <= 0 or not self._poll.poll(left * 1000):
+                return None
+            try:
+                data = self._channel.recv(1 << 18)
+            except ConnectionError:
+                data = b""
+            if not data:
+                raise ChannelClosedError("The guest stopped unexpectedly.")
+            self._received += data
+        return frame
+
+    def _take_frame(self) -> Frame | None:
+        if len(self._received) < HEADER.size:
+            return None
+        kind, stream, sequence, length = HEADER.unpack_from(self._received)
+        if length > MAX_PAYLOAD or _LENGTHS.get(kind) not in (length, _ANY):
+            raise ProtocolError(f"The guest sent a malformed frame (type {kind}, {length} bytes).")
+        if self._sequence not in (None, sequence):
+            raise ProtocolError(f"The guest sent frame {sequence} when {self._sequence} was due.")
+        end = HEADER.size + length
+        if len(self._received) < end:
+            return None
+        payload = bytes(self._received[HEADER.size : end])
+        del self._received[:end]
+        self._sequence = (sequence + 1) & 0xFFFFFFFF
+        return Frame(FrameType(kind), stream, payload)
+
+    def wait_for(self, kind: FrameType, stream: int, seconds: float) -> Frame:
+        """Skip to one answer. Only for the time before a sample starts, when other frames do not matter."""
+        deadline = time.monotonic() + seconds
+        while frame := self.receive(deadline - time.monotonic()):
+            if (frame.type, frame.stream) == (kind, stream):
+                return frame
+        raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
+
+    def confirm(self, stream: int, what: str, seconds: float = 60) -> None:
+        if error := number(self.wait_for(FrameType.RESULT, stream, seconds)):
+            raise ApplianceError(f"The guest's agent could not {what}: {os.strerror(error)}.")
+
+    def handshake(self, seconds: float) -> None:
+        """A greeting sent while the guest boots may be lost, so it is repeated."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            stream = self._send(FrameType.HELLO)
+            while frame := self.receive(min(1, deadline - time.monotonic())):
+                if (frame.type, frame.stream) == (FrameType.HELLO, stream):
+                    if number(frame) != PROTOCOL:
+                        raise ApplianceError(f"The guest's agent speaks protocol {number(frame)}, not {PROTOCOL}.")
+                    return
+        raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
+
+    def configure(self, background: Sequence[str]) -> int:
+        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*background))
+
+    def begin(self, limits: Limits) -> int:
+        """Set the clock, reseed randomness, reset the counters and arm the tracer."""
+        clock = divmod(time.time_ns(), 10**9)
+        kept = (limits.kept_file_mib << 20, limits.kept_total_mib << 20, limits.kept_files)
+        room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
+        return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, 0, 0, os.urandom(32)))
+
+    def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
+        stream = self._send(FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
+        while chunk := content.read(MAX_PAYLOAD):
+            self._send(FrameType.PUT_DATA, chunk, stream)
+        return self._send(FrameType.PUT_END, b"", stream)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        folder: str = "/",
+        uid: int = 0,
+        *,
+        hidden: bool = False,
+        stdin: bool = False,
+    ) -> int:
+        """Start a command. A hidden one, and all that it starts, is not traced."""
+        head = struct.pack("<5I", hidden | stdin << 1, uid, uid, len(argv), len(environment))
+        variables = [f"{name}={value}" for name, value in environment.items()]
+        return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables))
+
+    def write(self, stream: int, data: bytes) -> None:
+        """Send input to a command. Empty data closes its input."""
+        self._send(FrameType.STDIN, data, stream)
+
+    def signal(self, stream: int, signal: int) -> None:
+        self._send(FrameType.SIGNAL, NUMBER.pack(signal), stream)
+
+    def finish(self) -> int:
+        """Kill what still runs, and send everything that is left."""
+        return self._send(FrameType.FINISH)
+
+    def shell(self, script: str, seconds: float = 60, *, hidden: bool = True) -> str:
+        """Run a chore of our own to its end, before any sample, and return its output."""
+        stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)
+        output, deadline = b"", time.monotonic() + seconds
+        while frame := self.receive(deadline - time.monotonic()):
+            if frame.stream != stream:
+                continue
+            if frame.type in (FrameType.STDOUT, FrameType.STDERR):
+                output += frame.payload
+            elif frame.type == FrameType.EXITED and not number(frame):
+                return output.decode(errors="replace")
+            elif frame.type == FrameType.EXITED or number(frame) < 0:
+                break
+        raise ApplianceError(f"Preparing the guest failed: {script}\n{output.decode(errors='replace')[-2000:]}")

@@ -1,0 +1,63 @@
+"""The libvirt description of a guest. Its paths are those inside a slot, which are the same in every slot."""
+
+from pathlib import Path
+
+from blastcell.model._machine import GUEST_MAC, TAP, Machine
+
+QEMU = "/usr/bin/qemu-system-x86_64"
+IMAGE, AGENT, SNAPSHOT, SLOT = Path("/image"), Path("/agent"), Path("/snapshot"), Path("/slot")
+DISK, INITRD, CHANNEL, CONSOLE = SLOT / "disk.qcow2", SLOT / "initrd", SLOT / "agent.sock", SLOT / "console.log"
+# What a saved guest consists of: its memory, its changes to the image, and what libvirt learnt about QEMU.
+SNAPSHOT_FILES = ("memory", "disk.qcow2", "capabilities.xml")
+
+_KERNEL_ARGUMENTS = "root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 panic=-1 fsck.mode=skip"
+# Under emulation, mitigations only cost time, and fixed addresses let QEMU reuse the code that it has translated.
+_WHEN_EMULATED = " mitigations=off norandmaps tsc=reliable no_timer_check cryptomgr.notests"
+
+
+def domain_xml(machine: Machine) -> str:
+    kvm = machine.accelerator == "kvm"
+    cpu = "<cpu mode='host-passthrough'/>" if kvm else "<cpu check='none'><model>Nehalem</model></cpu>"
+    return f"""
+<domain type='{"kvm" if kvm else "qemu"}'>
+  <name>guest</name>
+  <uuid>4c4c4544-0047-4d10-8052-b7c04f4d3132</uuid>
+  <memory unit='MiB'>{machine.memory_mib}</memory>
+  <vcpu>{machine.vcpus}</vcpu>
+  <os>
+    <type arch='x86_64' machine='pc-i440fx-7.2'>hvm</type>
+    <kernel>{IMAGE}/vmlinuz</kernel>
+    <initrd>{INITRD}</initrd>
+    <cmdline>{_KERNEL_ARGUMENTS}{"" if kvm else _WHEN_EMULATED}</cmdline>
+  </os>
+  <features><acpi/><apic/></features>
+  {cpu}
+  <on_poweroff>destroy</on_poweroff>
+  <on_reboot>destroy</on_reboot>
+  <on_crash>destroy</on_crash>
+  <pm><suspend-to-mem enabled='no'/><suspend-to-disk enabled='no'/></pm>
+  <devices>
+    <emulator>{QEMU}</emulator>
+    <disk type='file' device='disk'>
+      <driver name='qemu' type='qcow2' cache='unsafe' error_policy='report'/>
+      <source file='{DISK}'/>
+      <backingStore type='file'><format type='raw'/><source file='{IMAGE}/root.img'/><backingStore/></backingStore>
+      <target dev='vda' bus='virtio'/>
+    </disk>
+    <interface type='ethernet'>
+      <mac address='{GUEST_MAC}'/>
+      <target dev='{TAP}' managed='no'/>
+      <model type='virtio'/>
+      <driver name='qemu'/>
+      <rom enabled='no'/>
+    </interface>
+    <channel type='unix'>
+      <source mode='connect' path='{CHANNEL}'/>
+      <target type='virtio' name='org.qemu.guest_agent.1'/>
+    </channel>
+    <serial type='file'><source path='{CONSOLE}'/></serial>
+    <controller type='usb' model='none'/>
+    <memballoon model='none'/>
+  </devices>
+</domain>
+"""

@@ -1,0 +1,114 @@
+"""libvirt's embedded QEMU driver, running unprivileged inside a slot. libvirt calls it experimental, so only this
+module touches it."""
+
+import hashlib
+import os
+import shutil
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import libvirt
+
+from blastcell.guest._domain import (
+    AGENT,
+    CHANNEL,
+    CONSOLE,
+    DISK,
+    IMAGE,
+    INITRD,
+    QEMU,
+    SLOT,
+    SNAPSHOT,
+    SNAPSHOT_FILES,
+    domain_xml,
+)
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import Machine
+
+_ROOT = SLOT / "libvirt"
+_CAPABILITIES = _ROOT / "cache/qemu/capabilities" / f"{hashlib.sha256(QEMU.encode()).hexdigest()}.xml"
+_QEMU_CONF = """
+stdio_handler = "file"
+security_driver = "none"
+seccomp_sandbox = 1
+namespaces = []
+cgroup_controllers = []
+remember_owner = 0
+"""
+_NEARLY_FULL = 4 << 20
+
+
+def _run_event_loop() -> None:
+    while True:
+        libvirt.virEventRunDefaultImpl()
+
+
+@contextmanager
+def _doing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (libvirt.libvirtError, OSError, subprocess.CalledProcessError) as error:
+        raise ApplianceError(f"Could not {what} the guest: {error}") from error
+
+
+class Hypervisor:
+    """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
+
+    def __init__(self, machine: Machine) -> None:
+        with _doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
+            (_ROOT / "etc").mkdir(parents=True)
+            (_ROOT / "etc/qemu.conf").write_text(_QEMU_CONF)
+            # QEMU connects to us, so the guest never sees its port without a host.
+            listener.bind(str(CHANNEL))
+            listener.listen()
+            libvirt.registerErrorHandler(lambda *_: None, None)
+            libvirt.virEventRegisterDefaultImpl()
+            threading.Thread(target=_run_event_loop, daemon=True).start()
+            self._domain = self._restore() if machine.snapshot else self._boot(machine)
+            self.channel = listener.accept()[0]
+
+    def _connect(self) -> libvirt.virConnect:
+        self._connection = libvirt.open(f"qemu:///embed?root={_ROOT}")
+        return self._connection
+
+    def _boot(self, machine: Machine) -> libvirt.virDomain:
+        initrd = (IMAGE / "initrd.img").read_bytes()
+        INITRD.write_bytes(initrd + bytes(-len(initrd) % 4) + (AGENT / "agent.cpio").read_bytes())
+        overlay = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", f"{IMAGE}/root.img", str(DISK)]
+        subprocess.run(overlay, check=True)
+        return self._connect().createXML(domain_xml(machine))
+
+    def _restore(self) -> libvirt.virDomain:
+        INITRD.write_bytes(b"\0")  # QEMU wants the file, but the guest has already booted.
+        shutil.copyfile(SNAPSHOT / "disk.qcow2", DISK)
+        _CAPABILITIES.parent.mkdir(parents=True)
+        shutil.copyfile(SNAPSHOT / "capabilities.xml", _CAPABILITIES)
+        connection = self._connect()
+        connection.restoreFlags(str(SNAPSHOT / "memory"), None, libvirt.VIR_DOMAIN_SAVE_RUNNING)
+        return connection.lookupByName("guest")
+
+    def pause(self) -> None:
+        with _doing("pause"):
+            self._domain.suspend()
+
+    def resume(self) -> None:
+        with _doing("resume"):
+            self._domain.resume()
+
+    def save(self) -> list[int]:
+        """Stop the guest, and return a descriptor for each of SNAPSHOT_FILES."""
+        with _doing("save"):
+            memory = SLOT / SNAPSHOT_FILES[0]
+            self._domain.save(str(memory))
+            return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
+
+    def disk_is_full(self) -> bool:
+        return shutil.disk_usage(SLOT).free < _NEARLY_FULL
+
+    def console(self) -> str:
+        with CONSOLE.open("rb") as log:
+            log.seek(max(0, CONSOLE.stat().st_size - 1500))
+            return log.read(1500).decode(errors="replace")

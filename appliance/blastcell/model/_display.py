@@ -1,0 +1,36 @@
+"""Turning a sample's bytes into text that is safe to store and show."""
+
+import re
+
+# Controls (but not tab and newline), invisible and bidirectional marks, line separators, lone surrogates.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]")
+_SCHEME = re.compile(r"^(h)tt(ps?://)|^(f)t(p://)")
+
+
+def to_text(data: bytes) -> str:
+    r"""Decode as UTF-8, writing any other byte as \xNN."""
+    return data.decode("utf-8", "backslashreplace")
+
+
+def name_to_text(name: str) -> str:
+    """A file name from the operating system, which may hold undecodable bytes, as valid text."""
+    return to_text(name.encode("utf-8", "surrogateescape"))
+
+
+def inert(text: str) -> str:
+    """Spell out every character that could steer a terminal or reorder the text around it."""
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, limit: int = 4096) -> str:
+    return inert(shorten(text, limit)).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def defang(value: str) -> str:
+    """Write a URL, name or address so that nothing turns it into a link."""
+    value = _SCHEME.sub(lambda m: f"hxx{m[2]}" if m[1] else f"fx{m[4]}", value)
+    return value.replace(".", "[.]")

@@ -1,0 +1,75 @@
+"""What a run leaves behind, and what the later stages make of it. docs/architecture.md describes the format."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from blastcell.model._report import FileActivity, Finding, Gap, Network, Process, Run, Sample
+
+EVIDENCE_VERSION = 1
+
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+
+class Command(Struct, frozen=True):
+    """A note in the trace: the host started this command, and what it does belongs to this phase."""
+
+    phase: str
+    argv: tuple[str, ...]
+    sample_path: str = ""
+
+
+class KeptFile(Struct, frozen=True):
+    """A note in the trace: this content was in that inode. `size` is its whole size in the guest."""
+
+    device: int
+    inode: int
+    size: int
+    kept: int
+    sha256: Digest
+
+
+class Manifest(Struct, frozen=True):
+    """Written last. A folder that has one is sealed."""
+
+    version: int
+    sample: Sample
+    run: Run | None
+    gaps: tuple[Gap, ...]
+    started_at: float = 0  # the host's clock at time zero of the trace
+
+
+class Event(Struct, omit_defaults=True):
+    """One thing that a process did or tried. Repeats are folded into `count`."""
+
+    id: int
+    time: float
+    phase: str
+    process: int | None
+    program: str
+    action: str
+    subject: str
+    result: str = "ok"
+    details: dict[str, str] = {}
+    count: int = 1
+
+
+class Behaviour(Struct, frozen=True):
+    processes: tuple[Process, ...] = ()
+    files: tuple[FileActivity, ...] = ()
+    network: Network = Network()
+    kept: dict[Digest, tuple[str, int | None]] = {}  # each kept content's path, and the event that wrote it
+    stdout: str = ""
+    stderr: str = ""
+    events: int = 0
+    gaps: tuple[Gap, ...] = ()
+
+
+class Traffic(Struct, frozen=True):
+    network: Network = Network()
+    gaps: tuple[Gap, ...] = ()
+
+
+class Matches(Struct, frozen=True):
+    findings: tuple[Finding, ...] = ()
+    gaps: tuple[Gap, ...] = ()

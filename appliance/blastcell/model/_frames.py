@@ -1,0 +1,52 @@
+"""The agent protocol's frames. The guest's side is guest_profiles/agent/agent.h."""
+
+import struct
+from enum import IntEnum
+
+from msgspec import Struct
+
+PROTOCOL = 1
+MAX_PAYLOAD = 1 << 20
+
+HEADER = struct.Struct("<IIII")  # type, stream, sequence, length
+NUMBER = struct.Struct("<i")
+HEARTBEAT = struct.Struct("<QQQQq")  # clock, pulse, lost events, missed files, live threads
+FILE_BEGIN = struct.Struct("<QQII")  # inode, size, device, unused
+
+
+class FrameType(IntEnum):
+    HELLO = 1
+    CONFIGURE = 2
+    BEGIN = 3
+    PUT = 4
+    PUT_DATA = 5
+    PUT_END = 6
+    RUN = 7
+    STDIN = 8
+    SIGNAL = 9
+    FINISH = 10
+
+    RESULT = 32
+    STARTED = 33
+    STDOUT = 34
+    STDERR = 35
+    EXITED = 36
+    EVENTS = 37
+    FILE_BEGIN = 38
+    FILE_DATA = 39
+    FILE_END = 40
+    HEARTBEAT = 41
+    HALT = 42
+    FINISHED = 43
+
+    # Notes that the host writes into the evidence. A guest that sends one has broken the protocol.
+    COMMAND = 64
+    KEPT = 65
+
+
+class Frame(Struct, frozen=True):
+    """`stream` ties an answer to its request, so that several commands can run at once."""
+
+    type: FrameType
+    stream: int
+    payload: bytes

@@ -1,0 +1,32 @@
+"""The virtual machine that a slot runs."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Accelerator = Literal["kvm", "tcg"]
+FolderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*\Z")]
+
+EMULATION_WARNING = (
+    "Guests run under software emulation, which is not a security boundary. "
+    "Use a host with KVM before you analyse real malware."
+)
+
+# Every slot has a network namespace of its own, so all of them use the same names and addresses.
+TAP = "tap0"
+GUEST_MAC = "3c:ec:ef:4a:91:07"
+GATEWAY_MAC = "00:1c:73:5e:20:01"
+GUEST_ADDRESSES = ("10.20.4.17", "fd5c:91e2:7a10:4::17")
+GATEWAY_ADDRESSES = ("10.20.4.1", "fd5c:91e2:7a10:4::1")
+
+
+class Machine(Struct, frozen=True):
+    """`image`, `agent` and `snapshot` name folders among the images. With no snapshot the guest boots."""
+
+    image: FolderName
+    agent: FolderName
+    snapshot: FolderName | None
+    accelerator: Accelerator
+    memory_mib: Annotated[int, Meta(ge=256, le=65536)]
+    vcpus: Annotated[int, Meta(ge=1, le=8)]
+    disk_growth_mib: Annotated[int, Meta(ge=16, le=65536)]

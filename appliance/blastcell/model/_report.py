@@ -1,0 +1,191 @@
+"""The report: one typed document that every renderer reads. docs/report.md describes it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+MAX_LISTED = 5000
+
+Verdict = Literal["malicious", "suspicious", "inconclusive", "clean"]
+Severity = Literal["info", "low", "medium", "high", "critical"]
+Ending = Literal["exited", "timeout", "reboot", "poweroff", "crashed", "silent", "flooded", "not_started"]
+VERDICTS: tuple[Verdict, ...] = ("malicious", "suspicious", "inconclusive", "clean")
+SEVERITIES: tuple[Severity, ...] = ("info", "low", "medium", "high", "critical")
+
+
+class Sample(Struct, frozen=True):
+    kind: Literal["file", "url", "session"]
+    name: str
+    size: int
+    type: str
+    md5: str
+    sha1: str
+    sha256: str
+
+
+class Gap(Struct, frozen=True):
+    """Something that was lost, cut, skipped or failed. A blocking gap rules out `clean`."""
+
+    kind: str
+    message: str
+    blocking: bool
+
+
+class Seconds(Struct, frozen=True):
+    start: float
+    run: float
+    total: float
+
+
+class Run(Struct, frozen=True):
+    profile: str
+    image_digest: str
+    accelerator: str
+    user: str
+    command: tuple[str, ...]
+    ended: Ending
+    exit_code: int | None  # negative: the signal that killed the sample's first process
+    lost_events: int
+    lost_packets: int
+    seconds: Seconds
+    stdout: str = ""
+    stderr: str = ""
+    warning: str | None = None
+
+
+class Evidence(Struct, frozen=True):
+    event: int | None  # None for a match in the sample's own bytes
+    text: str
+
+
+class Finding(Struct, frozen=True):
+    rule: str
+    title: str
+    severity: Severity
+    attack: tuple[str, ...]
+    evidence: tuple[Evidence, ...]
+    matches: int = 1  # how many places matched; `evidence` shows the first few
+
+
+class ScorePart(Struct, frozen=True):
+    points: int
+    reason: str
+    rule: str | None = None
+
+
+class Process(Struct, frozen=True):
+    id: int
+    parent: int | None
+    pid: int
+    path: str
+    argv: tuple[str, ...]
+    uid: int = 0
+    phase: str = "sample"
+    started: float = 0
+    ended: float | None = None
+    exit_code: int | None = None
+    started_by: str | None = None  # the daemon that started it on the sample's behalf
+    earlier: tuple[str, ...] = ()  # commands that this process ran before its last exec
+    calls: dict[str, int] = {}
+
+
+class FileActivity(Struct, frozen=True, omit_defaults=True):
+    path: str
+    process: int
+    actions: tuple[str, ...]
+    sha256: str | None = None
+    size: int | None = None
+    event: int | None = None
+
+    @property
+    def changed(self) -> bool:
+        return not set(self.actions) <= {"read", "execute"}
+
+
+class DnsQuery(Struct, frozen=True):
+    name: str
+    type: str
+    answers: tuple[str, ...]
+    server: str = ""
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class Connection(Struct, frozen=True):
+    protocol: str
+    address: str
+    port: int
+    host: str | None = None
+    count: int = 1
+    sent: int = 0
+    received: int = 0
+    first_bytes: str = ""
+    summary: str | None = None  # set when this entry stands for a scan or a flood
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class HttpRequest(Struct, frozen=True):
+    method: str
+    url: str
+    body: str
+    headers: tuple[tuple[str, str], ...] = ()
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class TlsHello(Struct, frozen=True):
+    sni: str | None
+    ja3: str
+    ja4: str
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class Network(Struct, frozen=True):
+    dns: tuple[DnsQuery, ...] = ()
+    connections: tuple[Connection, ...] = ()
+    http: tuple[HttpRequest, ...] = ()
+    tls: tuple[TlsHello, ...] = ()
+
+
+class Indicator(Struct, frozen=True):
+    type: str
+    value: str
+
+
+class Child(Struct, frozen=True):
+    id: int
+    path: str
+    verdict: Verdict
+
+
+class Report(Struct, frozen=True):
+    schema: int
+    id: int
+    revision: int
+    submitted_at: str
+    finished_at: str
+    rules_digest: str
+    sample: Sample
+    verdict: Verdict
+    score: int
+    score_parts: tuple[ScorePart, ...]
+    gaps: tuple[Gap, ...]
+    run: Run | None
+    findings: tuple[Finding, ...]
+    processes: tuple[Process, ...]
+    files: tuple[FileActivity, ...]
+    network: Network
+    indicators: tuple[Indicator, ...]
+    children: tuple[Child, ...]
+    totals: dict[str, int]

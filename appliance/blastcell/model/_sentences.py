@@ -1,0 +1,74 @@
+"""Each event as one plain sentence, the same in the terminal, the web UI and every export."""
+
+from blastcell.model._display import one_line
+from blastcell.model._evidence import Event
+
+# What the process did, and what it tried to do. {s} is the subject; other names are the event's details.
+_PHRASES = {
+    "exec": ("started as: {command}", "run {s}"),
+    "script": ("ran {origin} code from {s}", ""),
+    "fork": ("started {s}", ""),
+    "thread": ("started a thread", ""),
+    "exit": ("exited with {s}", ""),
+    "open": ("opened {s} to {access}", "open {s}"),
+    "list": ("listed {s}", "list {s}"),
+    "read": ("read {s}", "read {s}"),
+    "create": ("created {s}", "create {s}"),
+    "write": ("wrote to {s}", "write to {s}"),
+    "content": ("put in {s}: {text}", ""),
+    "encrypt": ("replaced {s} with what looks like ciphertext", ""),
+    "truncate": ("truncated {s}", "truncate {s}"),
+    "delete": ("deleted {s}", "delete {s}"),
+    "rename": ("renamed {from} to {s}", "rename {from} to {s}"),
+    "link": ("linked {s} to {from}", "link {s} to {from}"),
+    "symlink": ("made {s} a link to {target}", "make {s} a link to {target}"),
+    "mkdir": ("made the folder {s}", "make the folder {s}"),
+    "chmod": ("set the mode of {s} to {mode}", "set the mode of {s} to {mode}"),
+    "chown": ("changed the owner of {s}", "change the owner of {s}"),
+    "times": ("set the times of {s}", "set the times of {s}"),
+    "xattr": ("changed the attribute {name} of {s}", "change the attribute {name} of {s}"),
+    "attributes": ("set the flags of {s} to {flags}", "set the flags of {s} to {flags}"),
+    "dup": ("pointed descriptor {fd} at {s}", "point descriptor {fd} at {s}"),
+    "map_exec": ("mapped {s} as code", "map {s} as code"),
+    "memfd": ("made the in-memory file {s}", "make the in-memory file {s}"),
+    "socket": ("opened a socket ({s})", "open a socket ({s})"),
+    "connect": ("connected to {s}", "connect to {s}"),
+    "send": ("sent to {s}", "send to {s}"),
+    "bind": ("bound {s}", "bind {s}"),
+    "listen": ("listened on {s}", "listen on {s}"),
+    "accept": ("accepted a connection on {s}", "accept a connection on {s}"),
+    "dns": ("looked up {s} ({type})", ""),
+    "flow": ("had traffic with {s}", ""),
+    "http": ("requested {method} {s}", ""),
+    "tls": ("began TLS with {s}", ""),
+    "kill": ("sent {signal} to pid {pid} ({s})", "send {signal} to pid {pid} ({s})"),
+    "ptrace": ("used ptrace ({request}) on pid {pid} ({s})", "use ptrace ({request}) on pid {pid} ({s})"),
+    "memory_read": ("read the memory of pid {pid} ({s})", "read the memory of pid {pid} ({s})"),
+    "memory_write": ("wrote to the memory of pid {pid} ({s})", "write to the memory of pid {pid} ({s})"),
+    "set_name": ("renamed itself {s}", "rename itself {s}"),
+    "setuid": ("took user id {s}", "take user id {s}"),
+    "setgid": ("took group id {s}", "take group id {s}"),
+    "module_load": ("loaded the kernel module {s}", "load the kernel module {s}"),
+    "module_unload": ("unloaded the kernel module {s}", "unload the kernel module {s}"),
+    "mount": ("mounted {source} on {s}", "mount {source} on {s}"),
+    "unmount": ("unmounted {s}", "unmount {s}"),
+    "reboot": ("asked for a {s}", "{s} the machine"),
+    "tamper": ("", "{s}"),
+}
+
+
+class _Words(dict[str, str]):
+    def __missing__(self, key: str) -> str:
+        return "?"
+
+
+def sentence(event: Event, limit: int = 300) -> str:
+    generic = f"{event.action} ({{s}})"
+    did, tried = _PHRASES.get(event.action, (f"called {generic}", f"call {generic}"))
+    words = _Words({name: one_line(value.strip(), limit) for name, value in event.details.items()})
+    words["s"] = one_line(event.subject, limit)
+    phrase = (did if event.result == "ok" else f"tried to {tried}").format_map(words)
+    if event.action == "flow" and words["summary"] != "none":
+        phrase = f"made a {words['summary']}"
+    who = one_line(event.program.rpartition("/")[2], 60) if event.process else "The guest"
+    return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")

@@ -1,0 +1,1 @@
+"""The slot's bridge, its capture, the simulated internet and packet decoding."""

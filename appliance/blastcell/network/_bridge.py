@@ -1,0 +1,83 @@
+"""A slot's network: one bridge, one tap and no way out. Runs as root, inside the slot's fresh namespace."""
+
+import socket
+import subprocess
+from pathlib import Path
+
+from msgspec import Struct
+
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import GATEWAY_ADDRESSES, GATEWAY_MAC, TAP
+
+_CATCH_ALL_PORT = 1
+_IPV6_TRANSPARENT = 75
+
+
+class Listeners(Struct, frozen=True):
+    """`tcp` receives connections to every address and port. `dns` receives datagrams to port 53 of every address."""
+
+    tcp: list[socket.socket]
+    dns: list[socket.socket]
+
+
+def _run(command: list[str], script: str) -> None:
+    try:
+        done = subprocess.run(command, input=script, text=True, capture_output=True, check=False)
+    except FileNotFoundError as error:
+        raise ApplianceError(f"{command[0]} is not installed. Install the packages in scripts/packages.") from error
+    if done.returncode:
+        raise ApplianceError(f"Could not set up the slot's network: {done.stderr.strip()}")
+
+
+def _listen(family: socket.AddressFamily, kind: socket.SocketKind, port: int) -> socket.socket:
+    listener = socket.socket(family, kind)
+    if family == socket.AF_INET6:
+        listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+        listener.setsockopt(socket.IPPROTO_IPV6, _IPV6_TRANSPARENT, 1)
+    else:
+        listener.setsockopt(socket.IPPROTO_IP, socket.IP_TRANSPARENT, 1)
+    listener.bind(("", port))
+    if kind == socket.SOCK_STREAM:
+        listener.listen(4096)
+    return listener
+
+
+def build_bridge(qemu_uid: int) -> Listeners:
+    """Every address is made local to the namespace, so a packet has nowhere to go but to the listeners."""
+    ipv6 = Path("/proc/sys/net/ipv6").exists()
+    if ipv6:
+        for setting in ("disable_ipv6", "accept_dad", "router_solicitations"):
+            Path(f"/proc/sys/net/ipv6/conf/default/{setting}").write_text("0")
+        Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text("0")
+    links = f"""
+        link set lo up
+        link add br0 address {GATEWAY_MAC} type bridge forward_delay 0 mcast_snooping 0
+        tuntap add {TAP} mode tap user {qemu_uid} vnet_hdr
+        link set {TAP} master br0 txqueuelen 10000 up
+        address add {GATEWAY_ADDRESSES[0]}/24 dev br0
+        link set br0 up
+        route add local 0.0.0.0/0 dev lo table main
+    """
+    if ipv6:
+        links += f"address add {GATEWAY_ADDRESSES[1]}/64 dev br0 nodad\nroute add local ::/0 dev lo table main\n"
+    _run(["ip", "-batch", "-"], links)
+    # tproxy keeps no state, so a flood cannot fill the host's connection-tracking table.
+    _run(
+        ["nft", "-f", "-"],
+        f"""table inet slot {{
+            chain catch_all {{
+                type filter hook prerouting priority mangle
+                iifname "br0" meta l4proto tcp tproxy to :{_CATCH_ALL_PORT}
+            }}
+            chain never_refuse {{
+                type filter hook output priority filter
+                icmp type destination-unreachable drop
+                icmpv6 type destination-unreachable drop
+            }}
+        }}""",
+    )
+    families = [socket.AF_INET, socket.AF_INET6] if ipv6 else [socket.AF_INET]
+    return Listeners(
+        [_listen(family, socket.SOCK_STREAM, _CATCH_ALL_PORT) for family in families],
+        [_listen(family, socket.SOCK_DGRAM, 53) for family in families],
+    )

@@ -1,0 +1,39 @@
+"""The simulated internet's DNS: every name exists, and always has the same address."""
+
+import hashlib
+import ipaddress
+
+import dns.exception
+import dns.flags
+import dns.message
+import dns.rdatatype
+import dns.rrset
+
+# Reserved for benchmarking, so it is never a real host, nor a documentation address that a sample names itself.
+_ADDRESSES = ipaddress.IPv4Network("198.18.0.0/15")
+_TTL = 300
+
+
+def address_for(name: str) -> str:
+    digest = hashlib.sha256(name.lower().rstrip(".").encode()).digest()
+    return str(_ADDRESSES[(int.from_bytes(digest[:3]) % 512) << 8 | 1 + digest[3] % 254])
+
+
+def answer(query: bytes) -> bytes | None:
+    """The reply to one DNS message, or None if it is not a query."""
+    try:
+        request = dns.message.from_wire(query, ignore_trailing=True)
+        reply = dns.message.make_response(request, recursion_available=True)
+        for question in request.question[:1]:
+            name = question.name.to_text()
+            values = {
+                dns.rdatatype.A: address_for(name),
+                dns.rdatatype.MX: f"10 {name}",
+                dns.rdatatype.NS: name,
+                dns.rdatatype.TXT: '"v=spf1 -all"',
+            }
+            if value := values.get(question.rdtype):
+                reply.answer.append(dns.rrset.from_text(question.name, _TTL, "IN", question.rdtype, value))
+        return reply.to_wire()
+    except (dns.exception.DNSException, ValueError):
+        return None

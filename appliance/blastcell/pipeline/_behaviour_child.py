@@ -1,0 +1,25 @@
+"""A confined child that turns a trace into behaviour, and writes the events out one to a line."""
+
+import socket
+
+import msgspec
+
+from blastcell.behaviour._build import build_behaviour
+from blastcell.config._settings import Home, Settings
+from blastcell.model._evidence import Behaviour
+from blastcell.model._report import Network
+from blastcell.pipeline._confined import serve_one_job
+from blastcell.pipeline.launcher._messages import Request
+from blastcell.store._evidence import Folder
+
+
+def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
+    behaviour, events = build_behaviour(folder, network)
+    for fd in files:
+        with open(fd, "wb") as lines:
+            lines.writelines(msgspec.json.encode(event) + b"\n" for event in events)
+    return behaviour
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    serve_one_job(channel, uid, settings, Network, _work)

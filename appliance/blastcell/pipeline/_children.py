@@ -1,0 +1,60 @@
+"""The pipeline's side of a confined job. Everything that parses a sample's bytes runs this way."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Sequence
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from blastcell.model._errors import ApplianceError
+from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.pipeline.launcher._messages import ChildKind, Request, await_reply, send
+from blastcell.store._evidence import Folder
+
+T = TypeVar("T")
+_MAX_RESULT_BYTES = 256 << 20
+
+
+def memory_file(data: bytes = b"") -> BinaryIO:
+    file = open(os.memfd_create("job"), "w+b")  # noqa: SIM115 - the caller closes it
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+class Children:
+    """Each child does one job and dies. With `keep_spares`, the next one is confined and waiting before it is needed."""
+
+    def __init__(self, launcher: Launcher, seconds: float, *, keep_spares: bool = False) -> None:
+        self._launcher, self._seconds, self._keep_spares = launcher, seconds, keep_spares
+        self._spares: dict[ChildKind, socket.socket] = {}
+        self._lock = threading.Lock()
+
+    def prepare(self, kind: ChildKind) -> None:
+        with self._lock:
+            if self._keep_spares and kind not in self._spares:
+                self._spares[kind] = self._launcher.spawn(Request(kind))
+
+    def run(
+        self, kind: ChildKind, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()
+    ) -> T:
+        """Raises ApplianceError if the child fails, dies, or outlives its time."""
+        with self._lock:
+            spare = self._spares.pop(kind, None)
+        with contextlib.ExitStack() as opened:
+            child = opened.enter_context(spare or self._launcher.spawn(Request(kind)))
+            request = opened.enter_context(memory_file(msgspec.json.encode(job)))
+            result = opened.enter_context(memory_file())
+            folder_fd = os.open(folder.path if folder else os.devnull, os.O_RDONLY)
+            opened.callback(os.close, folder_fd)
+            with contextlib.suppress(OSError):  # If the child is dead, waiting for its reply says why.
+                send(child, "job", [request.fileno(), result.fileno(), folder_fd, *(file.fileno() for file in files)])
+            await_reply(child, f"The {kind} process", self._seconds)
+            answer = os.pread(result.fileno(), min(os.fstat(result.fileno()).st_size, _MAX_RESULT_BYTES), 0)
+        try:
+            return msgspec.json.decode(answer, type=shape)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ApplianceError(f"The {kind} process gave an invalid answer: {error}") from error

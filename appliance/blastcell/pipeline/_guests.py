@@ -1,0 +1,86 @@
+"""Getting a profile ready to run: its image, the agent, and a snapshot made for this host."""
+
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.config._profiles import Profile, content_key, load_profile
+from blastcell.config._settings import Home, Settings
+from blastcell.guest._accelerator import host_fingerprint, kvm_obstacle
+from blastcell.guest._agent_build import ensure_agent
+from blastcell.guest._cache import Progress, cached
+from blastcell.guest._domain import domain_xml
+from blastcell.guest._image import ensure_image
+from blastcell.model._display import inert
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import Accelerator, Machine
+from blastcell.model._trace import packed_plans
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline.launcher._launcher import Launcher
+
+_BOOT_SECONDS = {"kvm": 90, "tcg": 300}
+# Nothing may be left starting, or waiting to be written, when the snapshot is taken.
+_SETTLE = """
+systemctl is-system-running --wait
+rm -r /run/systemd/system/host-setup.service /run/systemd/system/multi-user.target.wants
+systemctl daemon-reload
+sync; echo 3 > /proc/sys/vm/drop_caches
+"""
+
+
+class Guest(Struct, frozen=True):
+    """A profile whose snapshot exists."""
+
+    name: str
+    profile: Profile
+    machine: Machine
+    image_digest: str
+
+
+def prepare_guest(launcher: Launcher, home: Home, settings: Settings, name: str, progress: Progress) -> Guest:
+    """Build whatever is missing. Runs as root; the guests that it boots have seen no sample."""
+    profile, wanted = load_profile(name), settings.guest
+    image = ensure_image(home.images, name, wanted.mirror, progress)
+    agent = ensure_agent(home.images, progress)
+
+    def with_snapshot(accelerator: Accelerator) -> Guest:
+        memory = wanted.memory_mib or profile.memory_mib
+        cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
+        facts = (image.name, agent.name, domain_xml(cold), repr(profile), packed_plans().hex(), _SETTLE)
+        folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
+        cached(folder, partial(_boot_and_save, launcher, cold, profile, progress), progress)
+        return Guest(name, profile, replace(cold, snapshot=folder.name), (image / "digest").read_text())
+
+    obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()
+    if wanted.accelerator == "kvm":
+        if obstacle:
+            raise ApplianceError(f"guest.accelerator is kvm, but {obstacle}.")
+        return with_snapshot("kvm")
+    if not obstacle:
+        # The only proof that KVM works is a guest that booted on it. A failure is remembered for this host.
+        failed = home.images / f"kvm-failed-{content_key(host_fingerprint('kvm'))}"
+        if not failed.exists():
+            try:
+                return with_snapshot("kvm")
+            except ApplianceError as error:
+                guest = with_snapshot("tcg")  # If this fails too, KVM was not the cause.
+                failed.write_text(str(error))
+                progress(f"No guest boots under KVM here, so guests are emulated. To retry, delete {failed}")
+                return guest
+    return with_snapshot("tcg")
+
+
+def _boot_and_save(launcher: Launcher, machine: Machine, profile: Profile, progress: Progress, folder: Path) -> None:
+    progress("Booting the guest once, to save its snapshot")
+    seconds = _BOOT_SECONDS[machine.accelerator]
+    with Slot(launcher, machine, seconds) as slot:
+        try:
+            slot.agent.handshake(seconds)
+        except ApplianceError as error:
+            raise ApplianceError(f"{error} The end of its console:\n{inert(slot.console())}") from error
+        slot.agent.confirm(slot.agent.configure(profile.background), "configure the tracer")
+        slot.agent.shell(_SETTLE, seconds)
+        slot.agent.shell(profile.preload, seconds)
+        slot.save(folder, seconds)

@@ -1,0 +1,171 @@
+"""One run: hand the sample to a guest, record until it is over, and say how it ended."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from blastcell.config._profiles import USER_ID
+from blastcell.config._settings import Limits
+from blastcell.guest._agent import ChannelClosedError, ProtocolError
+from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Command
+from blastcell.model._frames import FrameType
+from blastcell.model._report import Ending, Gap
+from blastcell.network._capture import Capture
+from blastcell.pipeline._launch_plan import LaunchPlan
+from blastcell.pipeline._recorder import FloodError, Recorder
+from blastcell.pipeline._slot import Slot
+from blastcell.store._evidence import Folder
+from blastcell.store._folders import Folders
+
+_QUIET_SECONDS = 0.2
+# A daemon may be about to start something for the sample, and for an instant nothing of the run is alive.
+_IDLE_SECONDS = 0.05
+_FINISH_SECONDS = 30
+_REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
+
+
+class CancelledError(Exception):
+    pass
+
+
+class Outcome(Struct, frozen=True):
+    ended: Ending
+    exit_code: int | None
+    began_at: float  # time zero of the trace
+    started_at: float  # the sample's execve
+    ended_at: float
+    lost_events: int
+    lost_packets: int
+    gaps: tuple[Gap, ...]
+
+
+class _Watch:
+    def __init__(self, slot: Slot, recorder: Recorder, capture: Capture, limits: Limits) -> None:
+        self._slot, self._agent, self._recorder, self._capture, self._limits = slot, slot.agent, recorder, capture, limits
+        self._stream = 0
+        self.gaps: list[Gap] = []
+        self.exit_code: int | None = None
+
+    def _step(self, seconds: float) -> None:
+        if frame := self._agent.receive(seconds):
+            self._recorder.record(frame)
+
+    def _answer(self, kind: FrameType, stream: int) -> int:
+        deadline = time.monotonic() + self._limits.restore_seconds
+        while (kind, stream) not in self._recorder.answers:
+            if time.monotonic() > deadline:
+                raise ApplianceError("The guest's agent did not take the sample.")
+            self._step(1)
+        return self._recorder.answers[kind, stream]
+
+    def start(self, plan: LaunchPlan, content: BinaryIO) -> bool:
+        """Return at the sample's execve. An ApplianceError means that the fault is ours."""
+        agent, recorder = self._agent, self._recorder
+        begun, put = agent.begin(self._limits), agent.put(plan.path, content, 0o755, USER_ID)
+        self._stream = agent.run(plan.argv, plan.environment, plan.folder, plan.uid)
+        agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
+        recorder.expect(put)
+        recorder.expect(self._stream, Command("sample", plan.argv, plan.path))
+        if error := self._answer(FrameType.RESULT, put):
+            raise ApplianceError(f"Could not copy the sample into the guest: {os.strerror(error)}.")
+        if (pid := self._answer(FrameType.STARTED, self._stream)) < 0:
+            missing = ", which for a program means that its loader is missing" if pid == -2 else ""
+            reason = f"The guest could not start the sample: {os.strerror(-pid)}{missing}."
+            self.gaps.append(Gap("not_started", reason, True))
+        recorder.last_sign_of_life = time.monotonic()
+        return pid > 0
+
+    def until_over(self, timeout: float, cancelled: Callable[[], bool]) -> Ending:
+        try:
+            ended = self._wait(timeout, cancelled)
+            self._note_exit()
+            if ended != "silent":
+                self._finish()
+        except FloodError as error:
+            return self._abrupt("flooded", str(error))
+        except ProtocolError as error:
+            return self._abrupt("silent", str(error))
+        except ChannelClosedError:
+            return self._abrupt("crashed", "The guest crashed or was stopped.")
+        if ended == "silent" or not self._recorder.finished:
+            return self._abrupt("silent", "The tracer went silent.")
+        if ended in ("reboot", "poweroff"):
+            return self._abrupt(ended, f"The sample asked the guest to {'reboot' if ended == 'reboot' else 'power off'}.")
+        if ended == "timeout":
+            first = self.exit_code is None
+            who = "The sample" if first else "The sample had exited, but something that it started"
+            self.gaps.append(Gap("timeout", f"{who} was still active at the timeout of {timeout:g} s.", first))
+        return ended
+
+    def _note_exit(self) -> None:
+        status = self._recorder.answers.get((FrameType.EXITED, self._stream))
+        if status is not None:
+            self.exit_code = -(status & 0x7F) or status >> 8 & 0xFF
+
+    def _abrupt(self, ended: Ending, reason: str) -> Ending:
+        self.gaps.append(Gap(ended, f"{reason} What it did before is kept; what it would have done next is not.", True))
+        return ended
+
+    def _wait(self, timeout: float, cancelled: Callable[[], bool]) -> Ending:
+        recorder = self._recorder
+        busy_at = time.monotonic()
+        deadline = busy_at + timeout
+        while True:
+            self._step(0.1 if recorder.live_threads else 0.01)
+            now = time.monotonic()
+            if recorder.live_threads > 0 or (FrameType.EXITED, self._stream) not in recorder.answers:
+                busy_at = now
+            if cancelled():
+                raise CancelledError
+            if recorder.halt_command is not None:
+                return "reboot" if recorder.halt_command in _REBOOT_COMMANDS else "poweroff"
+            if now - busy_at >= _IDLE_SECONDS and now - self._capture.last_packet >= _QUIET_SECONDS:
+                return "exited"
+            if now - recorder.last_sign_of_life > self._limits.silence_seconds:
+                return "silent"
+            if now >= deadline:
+                return "timeout"
+
+    def _finish(self) -> None:
+        self._recorder.expect(self._agent.finish())
+        deadline = time.monotonic() + min(_FINISH_SECONDS, 2 * self._limits.silence_seconds)
+        while not self._recorder.finished and time.monotonic() < deadline:
+            self._step(0.5)
+        with contextlib.suppress(ApplianceError):
+            if self._slot.disk_is_full():
+                message = f"The guest's disk reached its cap of {self._slot.machine.disk_growth_mib} MiB."
+                self.gaps.append(Gap("disk_full", f"{message} Later writes failed.", True))
+
+
+def run_sample(
+    slot: Slot,
+    plan: LaunchPlan,
+    content: BinaryIO,
+    folders: Folders,
+    folder: Folder,
+    timeout: float,
+    limits: Limits,
+    cancelled: Callable[[], bool],
+) -> Outcome:
+    with folder.new_segment("trace") as trace, folder.new_segment("pcap") as pcap:
+        recorder = Recorder(folders, folder, trace, limits)
+        try:
+            with Capture(slot.tap, pcap, limits.capture_mib << 20) as capture:
+                watch = _Watch(slot, recorder, capture, limits)
+                started = watch.start(plan, content)
+                started_at = time.time()
+                ended = watch.until_over(timeout, cancelled) if started else "not_started"
+        finally:
+            losses = recorder.close()
+    if capture.failure:
+        losses.append(Gap("capture_failed", f"The packet capture failed: {capture.failure}.", True))
+    if capture.lost:
+        message = f"{capture.lost:,} packets were lost (the capture holds {limits.capture_mib} MiB)."
+        losses.append(Gap("lost_packets", message, True))
+    times = (recorder.began_at, started_at, time.time())
+    return Outcome(ended, watch.exit_code, *times, recorder.lost_events, capture.lost, (*watch.gaps, *losses))

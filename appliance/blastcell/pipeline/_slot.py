@@ -1,0 +1,64 @@
+"""The pipeline's handle on a slot."""
+
+import contextlib
+import shutil
+import socket
+from pathlib import Path
+
+from blastcell.guest._agent import Agent
+from blastcell.guest._domain import SNAPSHOT_FILES
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import Machine
+from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.pipeline.launcher._messages import Request, await_reply, send
+
+_ORDER_SECONDS = 10
+
+
+class Slot:
+    """One running guest, with its bridge and simulated internet. Closing the slot discards all of it."""
+
+    def __init__(self, launcher: Launcher, machine: Machine, seconds: float) -> None:
+        self.machine = machine
+        with contextlib.ExitStack() as opened:
+            self._control = opened.enter_context(launcher.spawn(Request("slot", machine)))
+            self.tap = opened.enter_context(self._take_socket(seconds))
+            self.agent = Agent(opened.enter_context(self._take_socket(seconds)))
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> "Slot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take_socket(self, seconds: float) -> socket.socket:
+        return socket.socket(fileno=await_reply(self._control, "The slot", seconds)[1][0])
+
+    def _order(self, order: str, seconds: float = _ORDER_SECONDS) -> tuple[str, list[int]]:
+        try:
+            send(self._control, order)
+        except OSError as error:
+            raise ApplianceError("The slot died unexpectedly.") from error
+        return await_reply(self._control, "The slot", seconds)
+
+    def pause(self) -> None:
+        self._order("pause")
+
+    def resume(self) -> None:
+        self._order("resume")
+
+    def console(self) -> str:
+        return self._order("console")[0]
+
+    def disk_is_full(self) -> bool:
+        return bool(self._order("disk")[0])
+
+    def save(self, folder: Path, seconds: float) -> None:
+        """Stop the guest and write its snapshot."""
+        for name, fd in zip(SNAPSHOT_FILES, self._order("save", seconds)[1], strict=True):
+            with open(fd, "rb") as saved, (folder / name).open("wb") as copy:
+                shutil.copyfileobj(saved, copy, 1 << 20)
+
+    def close(self) -> None:
+        self._opened.close()

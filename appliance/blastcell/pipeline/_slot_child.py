@@ -1,0 +1,95 @@
+"""Inside a slot: its first process builds the bridge and the narrowed root, then starts the rest unprivileged."""
+
+import contextlib
+import os
+import resource
+import socket
+from functools import partial
+
+from blastcell.config._settings import Home, Settings
+from blastcell.guest import _domain as paths
+from blastcell.guest._hypervisor import Hypervisor
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import Machine
+from blastcell.network._bridge import Listeners, build_bridge
+from blastcell.network._capture import open_tap
+from blastcell.network._internet import serve_internet
+from blastcell.pipeline.launcher import _kernel as kernel
+from blastcell.pipeline.launcher._jail import Share, enter_jail
+from blastcell.pipeline.launcher._messages import Reply, Request, receive, send
+
+_INTERNET_MEMORY = 1 << 30
+_LIBVIRT_MIB = 16
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    machine = request.machine
+    if machine is None:
+        raise ApplianceError("A slot needs a machine.")
+    qemu_uid, internet_uid, reaper_uid = uid, uid + 1, uid + 2
+    folders = {paths.IMAGE: machine.image, paths.AGENT: machine.agent, paths.SNAPSHOT: machine.snapshot}
+    shares = [Share(home.images / name, target) for target, name in folders.items() if name]
+    if machine.snapshot:
+        in_use = (home.images / machine.snapshot / "disk.qcow2").stat().st_size >> 20
+    else:
+        in_use = machine.memory_mib + 64  # room to save the guest
+    # The guest's disk grows in a memory file system of fixed size: that is the cap, and nothing outlives the slot.
+    scratch = {paths.SLOT: _LIBVIRT_MIB + in_use + machine.disk_growth_mib}
+    # libvirt probes QEMU again on every call if it sees a /dev/kvm that does not work.
+    devices = ["net/tun", "kvm"] if machine.accelerator == "kvm" else ["net/tun"]
+    enter_jail(qemu_uid, qemu_uid, shares, scratch, devices)
+    listeners = build_bridge(qemu_uid)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_NPROC, (256, 256))
+    with open_tap() as tap:
+        send(channel, Reply(), [tap.fileno()])
+    essential = {
+        kernel.fork(partial(_drive_guest, channel, machine, qemu_uid)),
+        kernel.fork(partial(_simulate_internet, listeners, internet_uid)),
+    }
+    kernel.close_all_but()
+    kernel.become(reaper_uid, reaper_uid)
+    while os.wait()[0] not in essential:
+        pass
+
+
+def _simulate_internet(listeners: Listeners, uid: int) -> None:
+    kernel.close_all_but(*(listener.fileno() for listener in (*listeners.tcp, *listeners.dns)))
+    kernel.set_name("bc-internet")
+    resource.setrlimit(resource.RLIMIT_AS, (_INTERNET_MEMORY, _INTERNET_MEMORY))
+    most_files = min(16384, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    kernel.become(uid, uid)
+    serve_internet(listeners)
+
+
+def _drive_guest(channel: socket.socket, machine: Machine, uid: int) -> None:
+    kernel.close_all_but(channel.fileno())
+    kernel.set_name("bc-libvirt")
+    kernel.become(uid, uid)
+    os.environ["HOME"] = str(paths.SLOT)
+    try:
+        guest = Hypervisor(machine)
+        with guest.channel:
+            send(channel, Reply(), [guest.channel.fileno()])
+        with contextlib.suppress(EOFError):
+            while True:
+                _obey(channel, guest, receive(channel, str)[0])
+    except ApplianceError as error:
+        send(channel, Reply(error=str(error)[:4000]))
+
+
+def _obey(channel: socket.socket, guest: Hypervisor, order: str) -> None:
+    text, fds = "", []
+    match order:
+        case "pause":
+            guest.pause()
+        case "resume":
+            guest.resume()
+        case "save":
+            fds = guest.save()
+        case "console":
+            text = guest.console()
+        case "disk":
+            text = "full" if guest.disk_is_full() else ""
+    send(channel, Reply(text=text), fds)

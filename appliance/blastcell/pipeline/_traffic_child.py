@@ -1,0 +1,19 @@
+"""A confined child that decodes a capture. It is the only kind of process that loads scapy."""
+
+import socket
+
+from blastcell.config._settings import Home, Settings
+from blastcell.model._evidence import Traffic
+from blastcell.network._decode import decode_traffic
+from blastcell.network._packets import packets
+from blastcell.pipeline._confined import serve_one_job
+from blastcell.pipeline.launcher._messages import Request
+from blastcell.store._evidence import Folder
+
+
+def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
+    return decode_traffic(packet for path in folder.segments("pcap") for packet in packets(path))
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    serve_one_job(channel, uid, settings, str, _work)

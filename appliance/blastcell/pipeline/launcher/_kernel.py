@@ -1,0 +1,97 @@
+"""The system calls for confinement that Python 3.11 does not wrap."""
+
+import ctypes
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from functools import cache
+from typing import NoReturn
+
+NEW_MOUNTS, NEW_UTS, NEW_IPC, NEW_PIDS, NEW_NETWORK = 0x20000, 0x4000000, 0x8000000, 0x20000000, 0x40000000
+READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 2, 4, 8, 32, 4096, 16384, 1 << 18
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_NO_NEW_PRIVS = 1, 4, 15, 38
+_SYS_PIVOT_ROOT, _MNT_DETACH = 155, 2
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(_libc(), name)(*arguments) < 0:
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    _call("mount", os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode())
+
+
+def make_cwd_the_root() -> None:
+    _call("syscall", _SYS_PIVOT_ROOT, b".", b".")
+    _call("umount2", b".", _MNT_DETACH)
+    os.chdir("/")
+
+
+def set_name(name: str) -> None:
+    _call("prctl", _PR_SET_NAME, name.encode(), 0, 0, 0)
+
+
+def become(uid: int, gid: int) -> None:
+    """Give up root for good."""
+    os.setgroups([])
+    os.setresgid(gid, gid, gid)
+    os.setresuid(uid, uid, uid)
+    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    """A change of uid undoes this."""
+    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def close_all_but(*keep: int) -> None:
+    """Sockets are replaced rather than closed: objects inherited by fork still own those numbers."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        if fd not in (null, 2, *keep) and os.path.lexists(f"/proc/self/fd/{fd}"):
+            os.dup2(null, fd, inheritable=fd < 2)
+    os.close(null)
+
+
+def _run_and_exit(main: Callable[[], object]) -> NoReturn:
+    status = 1
+    try:
+        main()
+        status = 0
+    except SystemExit as error:
+        status = error.code if isinstance(error.code, int) else 1
+    except Exception:  # noqa: BLE001 - the top of a process
+        traceback.print_exc()
+    finally:
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def fork(main: Callable[[], object]) -> int:
+    return os.fork() or _run_and_exit(main)
+
+
+def fork_tree(main: Callable[[], object]) -> int:
+    """Run `main` as the first process of a new PID namespace. When it ends, the kernel ends all that it started."""
+    own = os.open("/proc/self/ns/pid", os.O_RDONLY)
+    try:
+        unshare(NEW_PIDS)
+        try:
+            return fork(main)
+        finally:
+            _call("setns", own, NEW_PIDS)
+    finally:
+        os.close(own)

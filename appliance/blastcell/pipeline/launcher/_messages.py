@@ -1,0 +1,69 @@
+"""Typed JSON messages, with descriptors attached, over Unix sockets. Never pickle: the other end may be hostile."""
+
+import os
+import socket
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.model._errors import ApplianceError
+from blastcell.model._machine import Machine
+
+T = TypeVar("T")
+ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring"]
+_MAX_BYTES, _MAX_FDS = 65536, 8
+
+
+class Request(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that can be asked of the launcher. It comes with a socket for the child, whose closing ends the child."""
+
+    kind: ChildKind
+    machine: Machine | None = None
+
+
+class Reply(Struct, frozen=True):
+    error: str | None = None
+    text: str = ""
+
+
+def pair() -> tuple[socket.socket, socket.socket]:
+    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+
+def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> None:
+    socket.send_fds(channel, [msgspec.json.encode(message)], fds)
+
+
+def receive(channel: socket.socket, shape: type[T]) -> tuple[T, list[int]]:
+    """Raises EOFError when the other end has gone."""
+    try:
+        data, fds, _, _ = socket.recv_fds(channel, _MAX_BYTES, _MAX_FDS)
+    except ConnectionError:
+        raise EOFError from None
+    if not data:
+        raise EOFError
+    for fd in fds:
+        os.set_inheritable(fd, False)
+    try:
+        return msgspec.json.decode(data, type=shape), fds
+    except (msgspec.DecodeError, UnicodeError):
+        for fd in fds:
+            os.close(fd)
+        raise
+
+
+def await_reply(channel: socket.socket, who: str, seconds: float) -> tuple[str, list[int]]:
+    channel.settimeout(seconds)
+    try:
+        reply, fds = receive(channel, Reply)
+    except TimeoutError:
+        raise ApplianceError(f"{who} did not finish within {seconds:g} s and was ended.") from None
+    except (EOFError, OSError, msgspec.DecodeError, UnicodeError):
+        raise ApplianceError(f"{who} died unexpectedly.") from None
+    if reply.error is not None:
+        for fd in fds:
+            os.close(fd)
+        raise ApplianceError(reply.error)
+    return reply.text, fds

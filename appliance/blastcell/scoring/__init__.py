@@ -1,0 +1,1 @@
+"""Rules, matching and the verdict."""

@@ -1,0 +1,1 @@
+"""The database, blobs and evidence folders."""

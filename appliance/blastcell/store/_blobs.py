@@ -1,0 +1,53 @@
+"""Content by SHA-256. Each analysis holds a hard link to the blobs that it uses, so the link count is the use count."""
+
+import contextlib
+import hashlib
+import os
+import secrets
+from pathlib import Path
+
+
+class BlobWriter:
+    """Collects one file's content in `folder`, then names it by its digest and shares it."""
+
+    def __init__(self, blobs: Path, folder: Path) -> None:
+        self._blobs, self._folder = blobs, folder
+        self._partial = folder / f".partial-{secrets.token_hex(8)}"
+        self._file = self._partial.open("xb")
+        self._digest = hashlib.sha256()
+        self.size = 0
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        self._digest.update(data)
+        self.size += len(data)
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.close()
+        self._partial.unlink(missing_ok=True)
+
+    def keep(self) -> str:
+        digest = self._digest.hexdigest()
+        own, shared = self._folder / digest, self._blobs / digest
+        self._file.close()
+        try:
+            if shared.stat().st_size != self.size:  # cut short by a power failure
+                shared.unlink()
+            os.link(shared, own)
+        except FileExistsError:
+            pass
+        except OSError:  # The first of its kind, or the file system's limit on links.
+            self._partial.rename(own)
+            with contextlib.suppress(FileExistsError):
+                os.link(own, shared)
+        self.discard()
+        return digest
+
+
+def collect(blobs: Path, digests: list[str]) -> None:
+    """Remove those of the blobs that nothing uses. A writer that loses the race keeps its own link."""
+    for digest in digests:
+        with contextlib.suppress(FileNotFoundError):
+            if (blobs / digest).stat().st_nlink == 1:
+                (blobs / digest).unlink()

@@ -1,0 +1,84 @@
+"""Opening the database: one connection for each thread, migrated once."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import sqlite_utils
+
+from blastcell.model._errors import ApplianceError
+from blastcell.store._locks import locked
+from blastcell.store._schema import migrations
+
+T = TypeVar("T")
+Parameters = Sequence[object] | Mapping[str, object]
+_BUSY_SECONDS = 15
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._local = threading.local()
+        with locked(path.parent):
+            if not path.exists():
+                # SQLite would make it 0644, and both service accounts must write it.
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o660))
+                self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            self._refuse_if_newer()
+            self._db.enable_wal()
+            migrations.apply(self._db)
+
+    def _refuse_if_newer(self) -> None:
+        if "_sqlite_migrations" not in self._db.table_names():
+            return
+        known = {step.name for step in migrations.pending(sqlite_utils.Database(memory=True))}
+        if unknown := {row["name"] for row in self.rows("SELECT name FROM _sqlite_migrations")} - known:
+            raise ApplianceError(f"{self._path} was written by a newer Blastcell ({max(unknown)}). Upgrade to open it.")
+
+    @property
+    def _db(self) -> sqlite_utils.Database:
+        if not hasattr(self._local, "db"):
+            connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA journal_size_limit = 4194304")
+            self._local.db = sqlite_utils.Database(connection, execute_plugins=False)
+        db: sqlite_utils.Database = self._local.db
+        return db
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+        """Run one statement, which may write, to its end."""
+        try:
+            cursor = self._db.conn.execute(sql, parameters)
+            return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+        except sqlite3.OperationalError as error:
+            raise ApplianceError(f"The database failed: {error}.") from error
+
+    def typed(self, shape: type[T], sql: str, parameters: Parameters = ()) -> list[T]:
+        return [msgspec.convert(row, shape, strict=False) for row in self.rows(sql, parameters)]
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        """The first column of the first row, or None."""
+        return next((next(iter(row.values())) for row in self.rows(sql, parameters)), None)
+
+    def insert(self, table: str, **values: object) -> int:
+        columns, marks = ", ".join(values), ", ".join("?" * len(values))
+        self.rows(f"INSERT INTO {table} ({columns}) VALUES ({marks})", list(values.values()))
+        return int(self.value("SELECT last_insert_rowid()"))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Takes the write lock first: a transaction that reads and then writes would fail at once when busy."""
+        if self._db.conn.in_transaction:
+            yield
+            return
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            self._db.conn.rollback()

@@ -1,0 +1,91 @@
+"""An analysis's folder: the evidence of its run, and the reports made from it."""
+
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
+from blastcell.model._frames import MAX_PAYLOAD, Frame, FrameType
+from blastcell.model._report import Report
+
+_STORED = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
+_MANY_FILES = 32
+
+
+def sync(path: Path) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".partial-{os.urandom(8).hex()}")
+    try:
+        partial.write_bytes(data)
+        sync(partial)
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync(path.parent)
+
+
+def append_frame(segment: BinaryIO, frame: Frame, seconds: float) -> None:
+    segment.write(_STORED.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files = path / "files"
+
+    def segments(self, kind: str) -> list[Path]:
+        """`kind` is "trace" or "pcap"."""
+        return sorted(self.path.glob(f"segment-*.{kind}"))
+
+    def new_segment(self, kind: str) -> BinaryIO:
+        return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
+
+    def frames(self) -> Iterator[tuple[float, Frame]]:
+        """Every whole frame so far. The last segment may still be growing."""
+        for path in self.segments("trace"):
+            with path.open("rb") as segment:
+                while len(header := segment.read(_STORED.size)) == _STORED.size:
+                    kind, stream, length, seconds = _STORED.unpack(header)
+                    if length > MAX_PAYLOAD or len(payload := segment.read(length)) < length:
+                        break
+                    yield seconds, Frame(FrameType(kind), stream, payload)
+
+    def seal(self, manifest: Manifest) -> None:
+        written = [*self.files.iterdir(), self.files, *self.path.glob("segment-*")]
+        if len(written) > _MANY_FILES:
+            os.sync()
+        else:
+            for path in written:
+                sync(path)
+        write_whole(self.path / "manifest.json", msgspec.json.encode(manifest))
+
+    def manifest(self) -> Manifest | None:
+        """None until the evidence is sealed."""
+        try:
+            document = msgspec.json.decode((self.path / "manifest.json").read_bytes())
+        except FileNotFoundError:
+            return None
+        if document["version"] > EVIDENCE_VERSION:
+            raise ApplianceError(f"This evidence has version {document['version']}. Upgrade Blastcell to read it.")
+        return msgspec.convert(document, Manifest)
+
+    def events_path(self, revision: int) -> Path:
+        return self.path / f"events-{revision}.jsonl"
+
+    def report_path(self, revision: int) -> Path:
+        return self.path / f"report-{revision}.json"
+
+    def report(self, revision: int) -> Report:
+        return msgspec.json.decode(self.report_path(revision).read_bytes(), type=Report)

@@ -1,0 +1,92 @@
+"""Making, filling, sweeping and removing the folders of analyses."""
+
+import contextlib
+import hashlib
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from msgspec import Struct
+
+from blastcell.model._errors import BadInputError
+from blastcell.store._blobs import BlobWriter, collect
+from blastcell.store._evidence import Folder, sync
+from blastcell.store._locks import locked
+
+
+class TooLargeError(BadInputError):
+    pass
+
+
+class Received(Struct, frozen=True):
+    size: int
+    md5: str
+    sha1: str
+    sha256: str
+
+
+class Folders:
+    def __init__(self, store: Path) -> None:
+        self._root, self._blobs = store / "analyses", store / "blobs"
+        for path in (self._root, self._blobs):
+            # Closed to others: a confined child that is handed one folder cannot step up out of it.
+            path.mkdir(0o770, exist_ok=True)
+
+    def get(self, name: str) -> Folder:
+        return Folder(self._root / name)
+
+    @contextlib.contextmanager
+    def new(self) -> Iterator[Folder]:
+        """A fresh folder, locked against sweeping until the block ends."""
+        folder = self.get(secrets.token_hex(12))
+        with contextlib.ExitStack() as held:
+            with locked(self._root, shared=True):
+                folder.files.mkdir(parents=True)
+                held.enter_context(locked(folder.path))
+            yield folder
+
+    def writer(self, folder: Folder) -> BlobWriter:
+        return BlobWriter(self._blobs, folder.files)
+
+    def receive(self, folder: Folder, content: IO[bytes], name: str, limit_mib: int) -> Received:
+        """Store a file durably. If it is refused, the folder is removed."""
+        blob, md5, sha1 = self.writer(folder), hashlib.md5(usedforsecurity=False), hashlib.sha1(usedforsecurity=False)
+        try:
+            while chunk := content.read(1 << 20):
+                if blob.size + len(chunk) > limit_mib << 20:
+                    raise TooLargeError(f"{name} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
+                blob.write(chunk)
+                md5.update(chunk)
+                sha1.update(chunk)
+            if not blob.size:
+                raise BadInputError(f"{name} is empty.")
+            digest = blob.keep()
+        except BaseException:
+            blob.discard()
+            self.remove(folder)
+            raise
+        for path in (folder.files / digest, folder.files, folder.path, self._root):
+            sync(path)
+        return Received(blob.size, md5.hexdigest(), sha1.hexdigest(), digest)
+
+    def clear_run(self, folder: Folder, keep: set[str]) -> None:
+        """Discard an unfinished run's evidence, but for the blobs in `keep`."""
+        dropped = [path for path in folder.files.iterdir() if path.name not in keep]
+        for path in (*dropped, *(path for path in folder.path.iterdir() if path != folder.files)):
+            path.unlink()
+        collect(self._blobs, [path.name for path in dropped])
+
+    def remove(self, folder: Folder) -> None:
+        digests = [path.name for path in folder.files.glob("*")]
+        shutil.rmtree(folder.path, ignore_errors=True)
+        collect(self._blobs, digests)
+
+    def sweep(self, known: Callable[[], set[str]]) -> None:
+        """Remove the folders that belong to no analysis and that nobody is filling."""
+        with locked(self._root):
+            for name in {path.name for path in self._root.iterdir()} - known():
+                with contextlib.suppress(BlockingIOError, FileNotFoundError), locked(self._root / name, wait=False):
+                    if name not in known():  # Its upload may have finished meanwhile.
+                        self.remove(self.get(name))

@@ -1,0 +1,1 @@
+"""Guest profiles, and the sources of the agent and the tracer."""

@@ -1,0 +1,75 @@
+/*
+ * The agent: one static program inside the guest that loads the tracer, starts commands and streams what happens to
+ * the host. It needs nothing on the guest's disk, so a sample that wipes or encrypts the disk cannot take it down.
+ * The host's side of the protocol is blastcell/model/_frames.py.
+ */
+#pragma once
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../tracer/record.h"
+
+#define PROTOCOL 1
+#define MAX_PAYLOAD (1 << 20)
+#define MAX_COMMANDS 64
+
+enum frame_type {
+	/* from the host */
+	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH,
+	/* to the host */
+	RESULT = 32, STARTED, STDOUT, STDERR, EXITED, EVENTS, FILE_BEGIN, FILE_DATA, FILE_END, HEARTBEAT, HALT, FINISHED,
+};
+
+struct frame {
+	uint32_t type, stream, sequence, length;
+};
+
+/* main.c */
+void send_heartbeat(uint32_t type, uint32_t stream);
+
+/* channel.c */
+extern int port;
+void channel_open(void);
+int channel_receive(struct frame *frame, char **payload);
+void send_frame(uint32_t type, uint32_t stream, const void *payload, size_t length);
+void send_number(uint32_t type, uint32_t stream, int32_t number);
+_Noreturn void die(const char *what);
+
+/* tracing.c */
+extern volatile struct control *control;
+extern int request_fd;
+void tracing_load(void);
+int tracing_configure(char *payload, size_t length);
+void tracing_drain(void);
+int tracing_next_request(struct request *request);
+
+/* commands.c */
+void command_run(uint32_t stream, char *payload, size_t length);
+void command_write(uint32_t stream, const char *data, size_t length);
+void command_signal(uint32_t stream, int signal);
+int commands_watch(struct pollfd *fds);
+void commands_serve(void);
+
+/* upload.c */
+void upload_begin(char *payload);
+void upload_data(const char *data, size_t length);
+int upload_end(void);
+
+/* keep.c */
+extern int notify_fd;
+extern uint64_t files_missed;
+void keep_open(void);
+void keep_reset(uint64_t max_file, uint64_t max_total, uint64_t max_count);
+void keep_closed_files(void);
+void keep_memfd(int pid, int fd);
+void keep_held_files(int memfds_only);

@@ -1,0 +1,125 @@
+/* Loading the tracer, and forwarding its ring buffer to the host in bulk, undecoded. */
+#include "agent.h"
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <glob.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#define PAGE 4096
+
+asm(".section .rodata\n.balign 8\ntracer_start:\n.incbin \"tracer.bpf.o\"\ntracer_end:\n.text");
+extern const char tracer_start[], tracer_end[];
+
+struct ring {
+	uint64_t *consumer, *producer, size;
+	char *data; /* mapped twice in a row, so a record never wraps */
+};
+
+volatile struct control *control;
+int request_fd;
+static struct bpf_object *tracer;
+static struct ring events, requests;
+
+static void *map(const char *name, size_t size, int protection, off_t offset)
+{
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, bpf_object__find_map_fd_by_name(tracer, name), offset);
+
+	if (memory == MAP_FAILED)
+		die(name);
+	return memory;
+}
+
+static struct ring map_ring(const char *name, uint64_t size)
+{
+	char *producer = map(name, PAGE + 2 * size, PROT_READ, PAGE);
+
+	return (struct ring){ map(name, PAGE, PROT_READ | PROT_WRITE, 0), (uint64_t *)producer, size, producer + PAGE };
+}
+
+static uint32_t kernel_device(dev_t device)
+{
+	return major(device) << 20 | minor(device);
+}
+
+void tracing_load(void)
+{
+	struct bpf_program *program;
+	struct stat root, device;
+
+	tracer = bpf_object__open_mem(tracer_start, tracer_end - tracer_start, NULL);
+	if (!tracer || bpf_object__load(tracer))
+		die("load the tracer");
+	control = map(".bss", sizeof(*control), PROT_READ | PROT_WRITE, 0);
+	events = map_ring("events", RING_BYTES);
+	requests = map_ring("requests", REQUEST_RING_BYTES);
+	request_fd = bpf_object__find_map_fd_by_name(tracer, "requests");
+	if (stat("/", &root) || fstat(port, &device))
+		die("stat");
+	control->agent = getpid();
+	control->root_device = kernel_device(root.st_dev);
+	control->port_device = kernel_device(device.st_rdev);
+	bpf_object__for_each_program(program, tracer)
+		if (!bpf_program__attach(program))
+			die(bpf_program__name(program));
+}
+
+/* The payload is the table of plans, then the patterns of the background programs. */
+int tracing_configure(char *payload, size_t length)
+{
+	int background = bpf_object__find_map_fd_by_name(tracer, "background");
+	uint8_t yes = 1;
+
+	if (length < sizeof(control->plans))
+		return EINVAL;
+	memcpy((void *)control->plans, payload, sizeof(control->plans));
+	for (char *pattern = payload + sizeof(control->plans); pattern < payload + length; pattern += strlen(pattern) + 1) {
+		glob_t found = {};
+		struct stat file;
+
+		glob(pattern, 0, NULL, &found);
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (!stat(found.gl_pathv[i], &file) && bpf_map_update_elem(background, &file.st_ino, &yes, BPF_ANY))
+				return errno;
+		globfree(&found);
+	}
+	return 0;
+}
+
+/* The size of the finished record at `position`, with its header and padding; 0 if there is none yet. */
+static uint64_t record_size(struct ring *ring, uint64_t position)
+{
+	if (position >= __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE))
+		return 0;
+	uint32_t length = __atomic_load_n((uint32_t *)(ring->data + (position & (ring->size - 1))), __ATOMIC_ACQUIRE);
+
+	return length & BPF_RINGBUF_BUSY_BIT ? 0 : (length + BPF_RINGBUF_HDR_SZ + 7) & ~7u;
+}
+
+void tracing_drain(void)
+{
+	/* Stop at what is there now: a busy sample must not keep the agent from its other work. */
+	uint64_t stop = __atomic_load_n(events.producer, __ATOMIC_ACQUIRE);
+
+	while (*events.consumer < stop) {
+		uint64_t start = *events.consumer, length = 0, size;
+
+		while ((size = record_size(&events, start + length)) && length + size <= MAX_PAYLOAD)
+			length += size;
+		if (!length)
+			return;
+		send_frame(EVENTS, 0, events.data + (start & (events.size - 1)), length);
+		__atomic_store_n(events.consumer, start + length, __ATOMIC_RELEASE);
+	}
+}
+
+int tracing_next_request(struct request *request)
+{
+	uint64_t start = *requests.consumer, size = record_size(&requests, start);
+
+	if (!size)
+		return 0;
+	memcpy(request, requests.data + (start & (requests.size - 1)) + BPF_RINGBUF_HDR_SZ, sizeof(*request));
+	__atomic_store_n(requests.consumer, start + size, __ATOMIC_RELEASE);
+	return 1;
+}

@@ -1,0 +1,72 @@
+/* What the tracer, the agent and the host agree on. The host's side is blastcell/model/_trace.py. */
+#pragma once
+#include <linux/types.h>
+
+#define CALLS 1024      /* x86-64 numbers, then i386 numbers from COMPAT */
+#define COMPAT 512
+#define SOCKETCALLS 992 /* i386 socketcall(2), one number for each of its sub-calls */
+#define NO_ARG 7
+#define CWD_ARG 6
+#define MAX_CPUS 8
+#define RING_BYTES (16 << 20)
+#define REQUEST_RING_BYTES (256 << 10)
+
+enum kind { R_CALL = 1, R_DETAIL, R_FORK, R_ARGV, R_EXEC, R_EXIT, R_ACCESS, R_TAMPER };
+enum tag { F_TEXT = 1, F_DATA, F_PATH, F_FILE, F_SOCKET, F_NONE };
+enum detail {
+	D_OPEN = 1, D_DELETE, D_MKDIR, D_MKNOD, D_SYMLINK, D_LINK, D_RENAME, D_CHMOD, D_CHOWN, D_TRUNCATE, D_TIMES,
+	D_XATTR, D_CONNECT, D_BIND,
+};
+enum access { A_READ = 1, A_WRITE, A_SEND };
+enum tamper { T_SIGNAL = 1, T_PTRACE, T_PORT, T_BPF, T_SCHEDULE };
+/* Each class of record has its own share of the stream, so that a flood of one cannot crowd out another. */
+enum quota { Q_NONE, Q_READS, Q_CHANGES, Q_NETWORK, Q_CONTROL, Q_PROCESSES, QUOTAS };
+enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT };
+enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT };
+
+/* Followed by fields: a 16-bit tag, a 16-bit length, and that many bytes. */
+struct record {
+	__u16 kind, call;
+	__u32 pid, tid, uid;
+	__u64 time;
+	__s64 result;
+	__u64 args[6];
+};
+
+struct file_facts {
+	__u64 inode;
+	__u32 device, flags;
+	__u16 mode, links;
+	__u32 created;
+};
+
+struct socket_facts {
+	__u16 family, type, protocol, local_port, remote_port;
+	__u8 remote[16];
+};
+
+/* How to record one system call. The numbers are argument positions. The host sends the whole table. */
+struct plan {
+	__u8 quota, special;
+	__u8 text[2], dir[2];
+	__u8 fd, data, length, fixed_length;
+	__u8 filter, unused;
+	__u16 mask, value; /* recorded only when (args[filter] & mask) == value */
+};
+
+/* Something that the agent must do before the sample takes its next step. */
+struct request {
+	__u32 kind, pid;
+	__u64 value;
+};
+
+/* Memory that the agent and the tracer share. */
+struct control {
+	__u64 pulse, lost;
+	__s64 live; /* threads that the run started and that have not exited */
+	__s64 room[QUOTAS];
+	__u32 agent, root_device, port_device;
+	__u32 armed, closing, command, spawn_hidden;
+	__u32 cut_sleeps, sleeps_cut, dump_memory;
+	struct plan plans[CALLS];
+};
