@@ -25,7 +25,7 @@
 
 enum frame_type {
 	/* from the host */
-	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH,
+	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH, DETACH,
 	/* to the host */
 	RESULT = 32, STARTED, STDOUT, STDERR, EXITED, EVENTS, FILE_BEGIN, FILE_DATA, FILE_END, HEARTBEAT, HALT, FINISHED,
 };
@@ -50,6 +50,7 @@ extern volatile struct control *control;
 extern int request_fd;
 void tracing_load(void);
 int tracing_configure(char *payload, size_t length);
+void tracing_detach(void);
 void tracing_drain(void);
 int tracing_next_request(struct request *request);
 

@@ -136,6 +136,9 @@ static void obey(const struct frame *frame, char *payload)
 		return command_signal(frame->stream, *(int32_t *)payload);
 	case FINISH:
 		return finish(frame->stream);
+	case DETACH:
+		tracing_detach();
+		return send_number(RESULT, frame->stream, 0);
 	default:
 		return send_number(RESULT, frame->stream, ENOSYS);
 	}

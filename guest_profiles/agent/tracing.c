@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #define PAGE 4096
+#define MAX_PROGRAMS 64
 
 asm(".section .rodata\n.balign 8\ntracer_start:\n.incbin \"tracer.bpf.o\"\ntracer_end:\n.text");
 extern const char tracer_start[], tracer_end[];
@@ -19,6 +20,8 @@ struct ring {
 volatile struct control *control;
 int request_fd;
 static struct bpf_object *tracer;
+static struct bpf_link *links[MAX_PROGRAMS];
+static int link_count;
 static struct ring events, requests;
 
 static void *map(const char *name, size_t size, int protection, off_t offset)
@@ -60,8 +63,15 @@ void tracing_load(void)
 	control->root_device = kernel_device(root.st_dev);
 	control->port_device = kernel_device(device.st_rdev);
 	bpf_object__for_each_program(program, tracer)
-		if (!bpf_program__attach(program))
+		if (link_count == MAX_PROGRAMS || !(links[link_count++] = bpf_program__attach(program)))
 			die(bpf_program__name(program));
+}
+
+/* For measuring what tracing costs. */
+void tracing_detach(void)
+{
+	while (link_count)
+		bpf_link__destroy(links[--link_count]);
 }
 
 /* The payload is the table of plans, then the patterns of the background programs. */

@@ -183,4 +183,9 @@ int BPF_PROG(on_chmod, const struct path *path, __u16 mode)
 
 ON_PATH(security_path_chown, D_CHOWN)
 ON_PATH(security_path_truncate, D_TRUNCATE)
-ON_PATH(vfs_utimes, D_TIMES)
+
+SEC("fentry/vfs_utimes")
+int BPF_PROG(on_utimes, const struct path *path, void *times)
+{
+	return changed(D_TIMES, path->mnt, path->dentry, times != 0);
+}

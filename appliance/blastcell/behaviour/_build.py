@@ -52,7 +52,10 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
         processes=tuple(task.listed() for task in replay.processes.all),
         files=replay.files.listed(),
         network=network,
-        kept={kept.sha256: (content.path, content.event and content.event.id) for content, kept in replay.files.versions},
+        kept={
+            kept.sha256: (content.path, content.event.id if content.event else None)
+            for content, kept in replay.files.versions
+        },
         stdout=stdout,
         stderr=stderr,
         events=len(replay.log.events),

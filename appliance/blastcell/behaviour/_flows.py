@@ -1,5 +1,6 @@
 """Tying what the capture saw to the processes that did it, and adding it to the events."""
 
+import re
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -10,15 +11,34 @@ from blastcell.behaviour._steps import endpoint
 from blastcell.model._report import Connection, DnsQuery, HttpRequest, Network, TlsHello
 
 Entry = TypeVar("Entry", Connection, DnsQuery, HttpRequest, TlsHello)
+_INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
+
+
+def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
+    """A shell that waits for commands, and whose parent, or the reader of whose output, holds a connection."""
+    relays = [task for task in replay.processes.all if task.peer and task.id not in web_clients]
+    by_input = {task.stdin.inode: task for task in relays if task.stdin and task.stdin.path == "pipe"}
+    for shell in replay.processes.all if relays else ():
+        if not (shell.has_execed and shell.path.endswith("sh") and shell.is_interpreter and shell.script is None):
+            continue
+        if shell.stdin is None or shell.stdout is None or not _INTERACTIVE_INPUT.fullmatch(shell.stdin.path):
+            continue
+        reader = by_input.get(shell.stdout.inode) if shell.stdout.path == "pipe" else None
+        for relay in (reader, shell.parent):
+            if relay and relay.peer and relay.id not in web_clients:
+                replay.log.add(shell.started, shell, "remote_shell", relay.peer)
 
 
 def attribute(network: Network, replay: Replay, offset: float) -> Network:
     """`offset` is the capture's clock at the trace's first record."""
     by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
 
+    def owner(local_port: int, destinations: tuple[str, ...]) -> Task | None:
+        exact = [replay.sockets.get((destination, local_port)) for destination in destinations]
+        return next(filter(None, [*exact, *map(by_destination.get, destinations)]), None)
+
     def owned(entry: Entry, *destinations: str) -> tuple[Entry, Task | None]:
-        candidates = [replay.sockets.get((destination, entry.local_port)) for destination in destinations]
-        task = next(filter(None, [*candidates, *map(by_destination.get, destinations)]), None)
+        task = owner(entry.local_port, destinations)
         return replace(entry, process=task.id if task else None, time=max(0, round(entry.time - offset, 6))), task
 
     queries, connections, requests, hellos = [], [], [], []
@@ -30,7 +50,8 @@ def attribute(network: Network, replay: Replay, offset: float) -> Network:
     for raw in network.connections:
         where = endpoint(raw.address, raw.port)
         connection, task = owned(raw, f"{raw.protocol}:{where}", f"raw:{where}")
-        details = {"host": raw.host or "none", "summary": raw.summary or "none", "data": raw.first_bytes}
+        details = {"attempts": str(raw.count), "summary": raw.summary or "none", "host": raw.host or "none"}
+        details["data"] = raw.first_bytes
         replay.log.add(connection.time, task, "flow", f"{raw.protocol}:{where}", "ok", details)
         connections.append(connection)
     for raw_request in network.http:
@@ -43,4 +64,5 @@ def attribute(network: Network, replay: Replay, offset: float) -> Network:
         hello, task = owned(raw_hello, f"tcp:{endpoint(raw_hello.address, raw_hello.port)}")
         replay.log.add(hello.time, task, "tls", hello.sni or hello.address, "ok", {"ja3": hello.ja3, "ja4": hello.ja4})
         hellos.append(hello)
+    _note_remote_shells(replay, {entry.process for entry in requests})
     return Network(tuple(queries), tuple(connections), tuple(requests), tuple(hellos))

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from blastcell.behaviour._records import File
+from blastcell.behaviour._steps import absolute
 from blastcell.model._display import shorten
 from blastcell.model._report import Process
 from blastcell.model._trace import CALLS, call_names
@@ -14,10 +15,6 @@ from blastcell.model._trace import CALLS, call_names
 _COUNT_BLOCK = struct.Struct("<17I")
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_ARGUMENT, _MAX_EARLIER = 256, 8192, 8
 _INTERPRETER = re.compile(r"/usr/bin/((ba|da)?sh|busybox|python[\d.]*|perl[\d.]*)")
-
-
-def command_line(argv: tuple[str, ...]) -> str:
-    return shlex.join(argv)
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +31,8 @@ class Task:
     argv: tuple[str, ...] = ()
     cwd: str = "/"
     stdin: File | None = None
+    stdout: File | None = None
+    peer: str | None = None  # the last place on the network that this very process talked to
     origin: str = "system"  # of the program: system, sample, dropped, downloaded or memory
     started_by: str | None = None
     earlier: tuple[str, ...] = ()
@@ -47,9 +46,15 @@ class Task:
     def is_interpreter(self) -> bool:
         return bool(_INTERPRETER.fullmatch(self.path))
 
+    @property
+    def script(self) -> str | None:
+        """An interpreter's first operand, as a path. None when it has none, and so reads its standard input."""
+        words = [word for word in self.argv[1:8] if not word.startswith("-") and word != "sh"]
+        return absolute(words[0], self.cwd) if words and self.is_interpreter and "-s" not in self.argv[:3] else None
+
     def replace_program(self, path: str, argv: tuple[str, ...]) -> None:
         if self.has_execed:
-            self.earlier = (*self.earlier, shorten(command_line(self.argv), 512))[-_MAX_EARLIER:]
+            self.earlier = (*self.earlier, shorten(shlex.join(self.argv), 512))[-_MAX_EARLIER:]
         self.argv = tuple(shorten(word, _MAX_SHOWN_ARGUMENT) for word in argv[:_MAX_SHOWN_ARGUMENTS])
         if len(argv) > _MAX_SHOWN_ARGUMENTS:
             self.argv += (f"… {len(argv) - _MAX_SHOWN_ARGUMENTS:,} more",)

@@ -104,7 +104,9 @@ def _parse_fields(body: bytes) -> tuple[Field, ...]:
         elif tag == Tag.PATH and facts:
             inode, device, flags, mode, links, created = facts
             unnamed_pipe = stat.S_ISFIFO(mode) and data == b"\0"
-            found.append(File("pipe" if unnamed_pipe else _path(data), device, inode, flags, mode, links, bool(created)))
+            found.append(
+                File("pipe" if unnamed_pipe else _path(data), device, inode, flags, mode, links, bool(created))
+            )
             facts = None
         elif tag == Tag.PATH:
             found.append(File(_path(data)))

@@ -9,7 +9,6 @@ from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, File, Record, Socket
 from blastcell.behaviour._steps import (
     Step,
-    absolute,
     call_step,
     describe_descriptor,
     detail_step,
@@ -26,7 +25,12 @@ _MAX_PENDING = 8
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
 _NOTABLE_VARIABLES = re.compile(rb"(LD_PRELOAD|LD_AUDIT|LD_LIBRARY_PATH|HIST\w+|PROMPT_COMMAND|BASH_ENV)=")
-_TAMPERING = {1: "signal the agent", 2: "trace the agent", 3: "open the agent's port", 4: "take the tracer's BPF objects"}
+_TAMPERING = {
+    1: "signal the agent",
+    2: "trace the agent",
+    3: "open the agent's port",
+    4: "take the tracer's BPF objects",
+}
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
 
 
@@ -93,6 +97,8 @@ class Replay:
             self.files.note(event)
             if step.file and action in ("create", "write", "truncate") and stat.S_ISREG(step.file.mode):
                 self.files.wrote(step.file, task, event)
+                if action == "write" and task.online:
+                    self.log.add(self._now, task, "download", subject)
 
     def _is_running(self, task: Task, path: str) -> bool:
         """Whether `path` is the program or script of this process, or of a near ancestor."""
@@ -100,15 +106,10 @@ class Replay:
         for _ in range(4):
             if ancestor is None:
                 break
-            if ancestor.path == path or self._script_of(ancestor) == path:
+            if ancestor.path == path or ancestor.script == path:
                 return True
             ancestor = ancestor.parent
         return False
-
-    @staticmethod
-    def _script_of(task: Task) -> str | None:
-        words = [word for word in task.argv[1:8] if not word.startswith("-") and word != "sh"]
-        return absolute(words[0], task.cwd) if words and task.is_interpreter else None
 
     def _detail(self, record: Record) -> None:
         if not (step := detail_step(record)):
@@ -135,14 +136,16 @@ class Replay:
             if step.action == "connect":
                 self._reach_out(task, step.subject, Fields(record.body).socket(0).local_port)
             elif step.action == "accept":
-                task.online |= result == "ok" and step.subject != "unix"
+                if result == "ok" and step.subject != "unix":
+                    task.online, task.peer = True, step.subject
             elif step.action in ("setuid", "setgid"):
                 step = step._replace(details={"uid": str(task.uid)})
                 task.uid = record.uid
             self._step(task, step, result)
 
     def _reach_out(self, task: Task, destination: str, local_port: int) -> None:
-        task.online |= not _LOCAL.match(destination)
+        if not _LOCAL.match(destination):
+            task.online, task.peer = True, destination
         if self._has_room(len(self.sockets) // 2):
             self.sockets[destination, local_port] = task
 
@@ -167,7 +170,7 @@ class Replay:
 
     def _read(self, task: Task, file: File) -> None:
         content = self.files.content_of(file)
-        if content and task.is_interpreter and file.path in (self._script_of(task), task.stdin and task.stdin.path):
+        if content and task.is_interpreter and file.path in (task.script, task.stdin and task.stdin.path):
             if content.origin != "sample":
                 self._step(task, Step("script", file.path, {"origin": content.origin}))
         elif content and content.origin == "downloaded":
@@ -187,7 +190,7 @@ class Replay:
         if pipe.inode in self._online_pipes:
             for reader in sorted(readers, key=lambda reader: reader.id):
                 reader.online = True
-                if reader.is_interpreter and reader.has_execed and self._script_of(reader) is None:
+                if reader.is_interpreter and reader.has_execed and reader.script is None:
                     self._step(reader, Step("script", "standard input", {"origin": "downloaded"}))
             readers.clear()
 
@@ -218,7 +221,7 @@ class Replay:
         content = self.files.content_of(program)
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
-        task.uid, task.cwd, task.stdin = record.uid, fields.file(3).path, fields.file(4)
+        task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)
         task.origin = content.origin if content else "system" if program.links else "dropped"
         details = {"origin": task.origin, "uid": str(record.uid), "deleted": "no" if program.links else "yes"}
         for position, name in enumerate(("stdin", "stdout", "stderr"), 4):

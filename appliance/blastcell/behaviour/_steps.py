@@ -24,7 +24,6 @@ _DETAIL_ACTIONS = {
     Detail.MKNOD: "create",
     Detail.CHOWN: "chown",
     Detail.TRUNCATE: "truncate",
-    Detail.TIMES: "times",
 }
 # Calls whose subject is their first path or descriptor.
 _PATH_ACTIONS = {
@@ -139,6 +138,8 @@ def detail_step(record: Record) -> Step | None:
             return Step("symlink", fields.file(0).path, {"target": fields.text(1)})
         case Detail.CHMOD:
             return _chmod_step(fields.file(0).path, record.args[2] & 0xFFFF)
+        case Detail.TIMES:
+            return Step("times", fields.file(0).path, {"when": "chosen" if record.args[2] else "now"})
         case Detail.CONNECT | Detail.BIND:
             return socket_step(Detail(detail).name.lower(), fields.socket(0), fields.data())
         case _ if detail in _DETAIL_ACTIONS:

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from blastcell import guest_profiles
+from blastcell.config._packages import package_folder
 from blastcell.config._text import read_toml
 from blastcell.model._errors import BadInputError
 
-PROFILES = Path(guest_profiles.__file__).parent
+PROFILES = package_folder("blastcell.guest_profiles")
 USER_ID = 1000
 
 _Word = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]

@@ -36,9 +36,14 @@ class Limits(_Section, frozen=True):
     restore_seconds: _Positive = 60
 
 
+class RuleSettings(_Section, frozen=True):
+    built_in: bool = True
+
+
 class Settings(_Section, frozen=True):
     guest: GuestSettings = GuestSettings()
     limits: Limits = Limits()
+    rules: RuleSettings = RuleSettings()
 
 
 class Home(Struct, frozen=True):

@@ -181,6 +181,10 @@ class Agent:
         """Kill what still runs, and send everything that is left."""
         return self._send(FrameType.FINISH)
 
+    def detach(self) -> int:
+        """Remove the tracer for good, to measure the guest without it."""
+        return self._send(FrameType.DETACH)
+
     def shell(self, script: str, seconds: float = 60, *, hidden: bool = True) -> str:
         """Run a chore of our own to its end, before any sample, and return its output."""
         stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)

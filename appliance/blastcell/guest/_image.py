@@ -69,7 +69,7 @@ def _mmdebstrap(profile: Profile, source: Path) -> list[str]:
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=path-exclude=/usr/share/man/*",
         "--dpkgopt=path-exclude=/usr/share/locale/*/*",
-        f"--essential-hook=mkdir -p {initramfs}/conf.d \"$1/usr/share/initramfs-tools/modules.d\"",
+        f'--essential-hook=mkdir -p {initramfs}/conf.d "$1/usr/share/initramfs-tools/modules.d"',
         f"--essential-hook=printf 'MODULES=list\\nRESUME=none\\n' > {initramfs}/conf.d/virtual",
         f"--essential-hook=printf '{_BOOT_MODULES}' > \"$1/usr/share/initramfs-tools/modules.d/virtual\"",
         f'--customize-hook=cp -r --no-preserve=mode --remove-destination {files} "$1"',

@@ -20,7 +20,7 @@ _INTERPRETERS = (
 )
 _PERL_SIGNS = re.compile(
     r"^[ \t]*(use (strict|warnings|v?5|[A-Z][\w:]*)[^\n]*;|(my|our|local) \(?[$@%]\w|sub \w+ ?\{|\$\w+ ?=[^\n]*;"
-    r"|(print|printf|die|unlink|sleep|system|exec|open|eval)\b[ (]['\"$\w][^\n]*;[ \t]*$)",
+    r"|(print|die|unlink|system|open) ?[('\"$][^\n]*;[ \t]*$)",
     re.MULTILINE,
 )
 _COMMANDS = (
@@ -31,7 +31,7 @@ _COMMANDS = (
 )
 _SHELL_SIGNS = re.compile(
     rf"^[ \t]*(\(? ?({_COMMANDS})([ \t;|]|$)|(\.|/(usr|bin|sbin|tmp|dev|var|opt|etc))/\S|[A-Za-z_]\w*=\S"
-    r"|(fi|done|esac)\b|(if|while) \[|for \w+ in [^\n]*; ?do|[\w:]+ ?\(\) ?\{)",
+    r"|(fi|done|esac)\b|(if|while) \[|(if|for|while|until) [^\n]*; ?(do|then)\b|: ?>|[\w:]+ ?\(\) ?\{)",
     re.MULTILINE,
 )
 _PYTHON_STATEMENTS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Call, ast.With, ast.While)
@@ -78,7 +78,8 @@ def _parses_as_python(text: str) -> bool:
 def _from_content(data: bytes) -> tuple[str, tuple[str, ...] | None]:
     head = data[:_HEAD].decode("latin-1")
     perl, shell, python = (len(signs.findall(head)) for signs in (_PERL_SIGNS, _SHELL_SIGNS, _PYTHON_SIGNS))
-    if (python or not perl) and len(data) <= _MAX_PARSED and _parses_as_python(data.decode("latin-1")):
+    parses = len(data) <= _MAX_PARSED and _parses_as_python(data.decode("latin-1"))
+    if parses and (python or not perl or "$" not in head):
         return _PYTHON, ("/usr/bin/python3",)
     lines = [line for line in head.split("\n") if line.strip() and not line.lstrip().startswith("#")]
     if python and python >= max(perl, shell):

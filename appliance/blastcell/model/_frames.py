@@ -25,6 +25,7 @@ class FrameType(IntEnum):
     STDIN = 8
     SIGNAL = 9
     FINISH = 10
+    DETACH = 11
 
     RESULT = 32
     STARTED = 33

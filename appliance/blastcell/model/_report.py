@@ -66,6 +66,7 @@ class Finding(Struct, frozen=True):
     attack: tuple[str, ...]
     evidence: tuple[Evidence, ...]
     matches: int = 1  # how many places matched; `evidence` shows the first few
+    tactic: str = "signature"
 
 
 class ScorePart(Struct, frozen=True):

@@ -53,6 +53,8 @@ _PHRASES = {
     "mount": ("mounted {source} on {s}", "mount {source} on {s}"),
     "unmount": ("unmounted {s}", "unmount {s}"),
     "reboot": ("asked for a {s}", "{s} the machine"),
+    "download": ("saved what it fetched as {s}", ""),
+    "remote_shell": ("takes its commands from the network, through {s}", ""),
     "tamper": ("", "{s}"),
 }
 

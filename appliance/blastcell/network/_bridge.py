@@ -49,6 +49,9 @@ def build_bridge(qemu_uid: int) -> Listeners:
         for setting in ("disable_ipv6", "accept_dad", "router_solicitations"):
             Path(f"/proc/sys/net/ipv6/conf/default/{setting}").write_text("0")
         Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text("0")
+    # Where br_netfilter is loaded, it would run the rule below too early, and the listener's claim would be lost.
+    for setting_file in Path("/proc/sys/net/bridge").glob("bridge-nf-call-*"):
+        setting_file.write_text("0")
     links = f"""
         link set lo up
         link add br0 address {GATEWAY_MAC} type bridge forward_delay 0 mcast_snooping 0

@@ -104,7 +104,9 @@ def decode_traffic(packets: Iterable[Packet]) -> Traffic:
         for request in http_requests(sent):
             decoder.add_request(request, conversation.first)
     hosts = {answer: query.name for query in decoder.queries.values() for answer in query.answers}
-    network = Network(tuple(decoder.queries.values()), tuple(decoder.endpoints.connections(hosts)), tuple(decoder.requests))
+    network = Network(
+        tuple(decoder.queries.values()), tuple(decoder.endpoints.connections(hosts)), tuple(decoder.requests)
+    )
     gaps = []
     if decoder.skipped:
         gaps.append(Gap("traffic_skipped", "There was too much traffic to decode it all. The pcap has the rest.", True))

@@ -74,7 +74,9 @@ class Endpoints:
             more = "over " if self._beyond[protocol] else ""
             addresses, ports = ({getattr(e.first, part) for e in endpoints} for part in ("address", "port"))
             attempts = sum(endpoint.count or 1 for endpoint in endpoints) + self._beyond[protocol]
-            summary = f"scan of {more}{len(endpoints):,} targets on {len(addresses):,} addresses and {len(ports):,} ports"
+            summary = (
+                f"scan of {more}{len(endpoints):,} targets on {len(addresses):,} addresses and {len(ports):,} ports"
+            )
             listed.append(_connection(endpoints, None, f"{summary}, in {attempts:,} attempts"))
         return sorted(listed, key=lambda connection: connection.time)
 

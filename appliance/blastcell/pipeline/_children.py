@@ -26,7 +26,7 @@ def memory_file(data: bytes = b"") -> BinaryIO:
 
 
 class Children:
-    """Each child does one job and dies. With `keep_spares`, the next one is confined and waiting before it is needed."""
+    """Each child does one job and dies. With `keep_spares`, the next one is already confined and waiting."""
 
     def __init__(self, launcher: Launcher, seconds: float, *, keep_spares: bool = False) -> None:
         self._launcher, self._seconds, self._keep_spares = launcher, seconds, keep_spares

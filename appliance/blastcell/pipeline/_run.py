@@ -46,7 +46,13 @@ class Outcome(Struct, frozen=True):
 
 class _Watch:
     def __init__(self, slot: Slot, recorder: Recorder, capture: Capture, limits: Limits) -> None:
-        self._slot, self._agent, self._recorder, self._capture, self._limits = slot, slot.agent, recorder, capture, limits
+        self._slot, self._agent, self._recorder, self._capture, self._limits = (
+            slot,
+            slot.agent,
+            recorder,
+            capture,
+            limits,
+        )
         self._stream = 0
         self.gaps: list[Gap] = []
         self.exit_code: int | None = None
@@ -95,7 +101,9 @@ class _Watch:
         if ended == "silent" or not self._recorder.finished:
             return self._abrupt("silent", "The tracer went silent.")
         if ended in ("reboot", "poweroff"):
-            return self._abrupt(ended, f"The sample asked the guest to {'reboot' if ended == 'reboot' else 'power off'}.")
+            return self._abrupt(
+                ended, f"The sample asked the guest to {'reboot' if ended == 'reboot' else 'power off'}."
+            )
         if ended == "timeout":
             first = self.exit_code is None
             who = "The sample" if first else "The sample had exited, but something that it started"

@@ -1,1 +1,45 @@
-main=None
+"""A confined child that compiles rules or scans with them. It is the only kind of process that loads YARA."""
+
+import os
+import socket
+from functools import partial
+from typing import get_args
+
+import msgspec
+
+from blastcell.config._settings import Home, Settings
+from blastcell.model._evidence import Event
+from blastcell.model._rules import CheckExamples, Compile, ScanBehaviour, ScanContent, ScoringJob, Target
+from blastcell.pipeline._confined import serve_one_job
+from blastcell.pipeline.launcher._messages import Request
+from blastcell.scoring._compile import compile_rules, load_compiled
+from blastcell.scoring._scan import check_examples, scan_behaviour, scan_content
+from blastcell.store._evidence import Folder
+
+
+def _read(fd: int) -> bytes:
+    return os.pread(fd, os.fstat(fd).st_size, 0)
+
+
+def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> object:
+    match job:
+        case Compile():
+            catalogue, saved = compile_rules(job.files)
+            for target, fd in zip(get_args(Target), files, strict=True):
+                with open(fd, "wb") as file:
+                    file.write(saved[target])
+            return catalogue
+        case CheckExamples():
+            compiled = {target: load_compiled(_read(fd)) for target, fd in zip(get_args(Target), files, strict=True)}
+            return check_examples(job.rules, compiled)
+        case ScanBehaviour():
+            with open(files[1], "rb") as lines:
+                events = map(msgspec.json.Decoder(Event).decode, lines)
+                return scan_behaviour(load_compiled(_read(files[0])), events, seconds)
+        case ScanContent():
+            return scan_content(load_compiled(_read(files[0])), folder.files, job.sample, job.kept, seconds)
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    work = partial(_work, max(1, settings.limits.stage_seconds // 2))
+    serve_one_job(channel, uid, settings, ScoringJob, work)  # type: ignore[arg-type]

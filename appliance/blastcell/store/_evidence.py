@@ -87,5 +87,9 @@ class Folder:
     def report_path(self, revision: int) -> Path:
         return self.path / f"report-{revision}.json"
 
+    def whole_report_path(self, revision: int) -> Path:
+        """Exists only when one of the report's lists was capped."""
+        return self.path / f"whole-{revision}.json"
+
     def report(self, revision: int) -> Report:
         return msgspec.json.decode(self.report_path(revision).read_bytes(), type=Report)

@@ -10,6 +10,7 @@ from typing import IO
 
 from msgspec import Struct
 
+from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
 from blastcell.store._blobs import BlobWriter, collect
 from blastcell.store._evidence import Folder, sync
@@ -17,7 +18,8 @@ from blastcell.store._locks import locked
 
 
 class TooLargeError(BadInputError):
-    pass
+    def __init__(self, name: str, limit_mib: int) -> None:
+        super().__init__(f"{one_line(name)} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
 
 
 class Received(Struct, frozen=True):
@@ -56,12 +58,12 @@ class Folders:
         try:
             while chunk := content.read(1 << 20):
                 if blob.size + len(chunk) > limit_mib << 20:
-                    raise TooLargeError(f"{name} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
+                    raise TooLargeError(name, limit_mib)
                 blob.write(chunk)
                 md5.update(chunk)
                 sha1.update(chunk)
             if not blob.size:
-                raise BadInputError(f"{name} is empty.")
+                raise BadInputError(f"{one_line(name)} is empty.")
             digest = blob.keep()
         except BaseException:
             blob.discard()

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-import blastcell
-from blastcell import guest_profiles, rules, web
+from blastcell.config._packages import PACKAGES, package_folder
 from blastcell.pipeline.launcher import _kernel as kernel
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime")
@@ -27,7 +26,7 @@ class Share(Struct, frozen=True):
 
 def _python_folders() -> list[Path]:
     """Shown at their own paths, because a checkout or an interpreter often sits under a home that is closed."""
-    packages = [Path(module.__path__[0]) for module in (blastcell, guest_profiles, rules, web)]
+    packages = map(package_folder, PACKAGES)
     installed = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
     kept = [Path(path) for path in _SYSTEM]
     for path in sorted({*packages, *map(Path, installed)}):

@@ -1,0 +1,71 @@
+"""The options that `analyze` and `submit` share, and what the verdict does to the exit code."""
+
+import os
+import stat
+from collections.abc import Callable
+from typing import BinaryIO, TypeVar
+
+import click
+import msgspec
+
+from blastcell.model._display import name_to_text, one_line
+from blastcell.model._errors import BadInputError
+from blastcell.model._job import MAX_TIMEOUT, Options
+from blastcell.model._report import VERDICTS, Verdict
+
+Command = TypeVar("Command", bound=Callable[..., object])
+_REACHED, _INCONCLUSIVE = 1, 4
+_DEFAULTS = Options()
+_OPTIONS = (
+    click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and nothing else."),
+    click.option(
+        "--timeout",
+        type=click.IntRange(1, MAX_TIMEOUT),
+        default=_DEFAULTS.timeout,
+        metavar="SECONDS",
+        show_default=True,
+        help="End the run after this long.",
+    ),
+    click.option(
+        "--user", type=click.Choice(["root", "user"]), default=_DEFAULTS.user, show_default=True, help="Who runs it."
+    ),
+    click.option("--profile", default=_DEFAULTS.profile, metavar="NAME", show_default=True, help="The guest to use."),
+    click.option(
+        "--fail-on",
+        type=click.Choice(["suspicious", "malicious"]),
+        help="Exit with 1 at this verdict or worse, and with 4 if the analysis is inconclusive.",
+    ),
+)
+
+
+def job_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def make_options(args: tuple[str, ...], **given: object) -> Options:
+    try:
+        return msgspec.convert({**given, "args": [name_to_text(argument) for argument in args]}, Options)
+    except msgspec.ValidationError as error:
+        raise BadInputError(str(error).replace("`$.", "`")) from error
+
+
+def open_sample(path: str) -> tuple[BinaryIO, str]:
+    """Return the open file and its name."""
+    shown = one_line(name_to_text(path))
+    try:
+        file = open(path, "rb")  # noqa: SIM115 - the caller closes it
+    except OSError as error:
+        raise BadInputError(f"Cannot read {shown}: {error.strerror}.") from error
+    facts = os.fstat(file.fileno())
+    if stat.S_ISREG(facts.st_mode) and not facts.st_size:
+        file.close()
+        raise BadInputError(f"{shown} is empty.")
+    return file, name_to_text(os.path.basename(path))
+
+
+def exit_code(verdict: Verdict, fail_on: Verdict | None) -> int:
+    if fail_on and VERDICTS.index(verdict) <= VERDICTS.index(fail_on):
+        return _REACHED
+    return _INCONCLUSIVE if fail_on and verdict == "inconclusive" else 0

@@ -1,0 +1,24 @@
+"""What commands print. Results go to stdout; everything else goes to stderr."""
+
+import json
+import sys
+
+import click
+import msgspec
+from rich.console import Console
+
+from blastcell.model._display import inert
+from blastcell.model._report import Report
+from blastcell.report._terminal import render
+
+
+def say(message: str) -> None:
+    click.echo(inert(message), err=True)
+
+
+def print_report(report: Report, *, as_json: bool) -> None:
+    if as_json:
+        # JSON escapes ASCII controls itself. The rest that could steer a terminal is escaped by keeping to ASCII.
+        sys.stdout.write(json.dumps(msgspec.to_builtins(report), indent=2) + "\n")
+    else:
+        Console(highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120).print(render(report))

@@ -1,0 +1,29 @@
+"""blastcell report and blastcell rescore"""
+
+import click
+
+from blastcell.cli._access import open_stages, open_store
+from blastcell.cli._output import print_report
+from blastcell.pipeline._analysis import rescore as rescore_one
+
+
+@click.command()
+@click.argument("number", metavar="ID", type=int)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option("--revision", type=int, help="An earlier revision, from before a rescore.")
+def report(number: int, form: str, revision: int | None) -> None:
+    """Print a stored report."""
+    analyses = open_store().analyses
+    print_report(analyses.report(analyses.get(number), revision), as_json=form == "json")
+
+
+@click.command()
+@click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
+def rescore(numbers: tuple[int, ...]) -> None:
+    """Judge stored evidence again with today's rules; all of it if no ID is given. Nothing is run."""
+    with open_stages() as stages:
+        analyses = stages.store.analyses
+        for before in [analyses.get(number) for number in numbers] or analyses.with_status("done"):
+            after = rescore_one(stages, before.id)
+            change = f"{before.verdict} ({before.score}) -> {after.verdict} ({after.score})"
+            click.echo(f"Analysis {after.id}, revision {after.revision}: {change}")

@@ -1,0 +1,10 @@
+"""Where Blastcell's own files are. In a checkout, three of its packages lie outside the main one."""
+
+import importlib
+from pathlib import Path
+
+PACKAGES = ("blastcell", "blastcell.guest_profiles", "blastcell.rules", "blastcell.web")
+
+
+def package_folder(name: str) -> Path:
+    return Path(importlib.import_module(name).__path__[0])

@@ -1,0 +1,67 @@
+"""Starting the same roles as the service does, for the length of one command."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import IO
+
+from msgspec import Struct
+
+from blastcell.config._settings import Home, Settings
+from blastcell.guest._cache import Progress
+from blastcell.model._errors import ApplianceError
+from blastcell.model._job import Options
+from blastcell.model._report import Report
+from blastcell.pipeline._analysis import Stages, analyse
+from blastcell.pipeline._children import Children
+from blastcell.pipeline._guests import Guest, prepare_guest
+from blastcell.pipeline._rulebook import Rulebook
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline.launcher._accounts import prepare_home, step_down
+from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.store._store import Store
+
+
+class Roles(Struct, frozen=True):
+    launcher: Launcher
+    guests: dict[str, Guest]
+    stages: Stages
+
+
+@contextlib.contextmanager
+def start_roles(
+    home: Home, settings: Settings, profiles: Sequence[str], progress: Progress, *, keep_spares: bool = False
+) -> Iterator[Roles]:
+    """Start a launcher, build the guests that are missing, then give up root. This process becomes the pipeline."""
+    prepare_home(home)
+    with contextlib.closing(Launcher(home, settings)) as launcher:
+        guests = {name: prepare_guest(launcher, home, settings, name, progress) for name in profiles}
+        step_down(home)
+        store = Store(home)
+        store.sweep()
+        children = Children(launcher, settings.limits.stage_seconds, keep_spares=keep_spares)
+        yield Roles(launcher, guests, Stages(store, settings, children, Rulebook(home, settings, children)))
+
+
+@contextlib.contextmanager
+def _fresh_slot(roles: Roles, profile: str) -> Iterator[tuple[Guest, Slot]]:
+    guest, seconds = roles.guests[profile], roles.stages.settings.limits.restore_seconds
+    with Slot(roles.launcher, guest.machine, seconds) as slot:
+        slot.agent.handshake(seconds)
+        yield guest, slot
+
+
+def analyse_file(roles: Roles, content: IO[bytes], name: str, options: Options, by: str) -> Report:
+    store = roles.stages.store
+    with store.folders.new() as folder:
+        sample = store.folders.receive(folder, content, name, roles.stages.settings.limits.sample_mib)
+        analysis = store.analyses.add(folder, sample, name, options, "cli", by)
+        try:
+            return analyse(roles.stages, analysis, partial(_fresh_slot, roles))
+        except KeyboardInterrupt:
+            if store.analyses.end(analysis.id, "cancelled", "Interrupted."):
+                store.clear_run(analysis)
+            raise
+        except (ApplianceError, OSError) as error:
+            store.analyses.end(analysis.id, "failed", str(error))
+            raise

@@ -1,0 +1,87 @@
+"""The rules in force. They are compiled once, and again whenever a rule file changes."""
+
+import contextlib
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, get_args
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config._settings import Home, Settings
+from blastcell.model._report import Gap
+from blastcell.model._rules import Catalogue, CheckExamples, Compile, RuleFile, Target
+from blastcell.pipeline._children import Children, memory_file
+from blastcell.store._evidence import write_whole
+from blastcell.store._locks import locked
+from blastcell.store._rule_files import compiled_folder, read_catalogue, read_rule_files, rules_digest, rules_stamp
+
+_KEPT_COMPILATIONS = 4
+
+
+class CompiledRules(Struct, frozen=True):
+    digest: str
+    catalogue: Catalogue
+    saved: dict[Target, bytes]
+
+    def open(self, target: Target) -> BinaryIO:
+        return memory_file(self.saved[target])
+
+    def gaps(self) -> list[Gap]:
+        gaps = [
+            Gap("broken_rules", f"A rule file was left out: {problem}", True) for problem in self.catalogue.problems
+        ]
+        if not self.catalogue.rules:
+            gaps.append(Gap("no_rules", "There are no rules, so nothing was judged.", True))
+        return gaps
+
+
+def compile_files(children: Children, files: Sequence[RuleFile]) -> CompiledRules:
+    with contextlib.ExitStack() as opened:
+        outputs = {target: opened.enter_context(memory_file()) for target in get_args(Target)}
+        catalogue = children.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
+        for output in outputs.values():
+            output.seek(0)
+        return CompiledRules(rules_digest(tuple(files)), catalogue, {name: out.read() for name, out in outputs.items()})
+
+
+def failed_examples(children: Children, rules: CompiledRules) -> list[str]:
+    with rules.open("behaviour") as behaviour, rules.open("content") as content:
+        return children.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, [behaviour, content])
+
+
+class Rulebook:
+    def __init__(self, home: Home, settings: Settings, children: Children) -> None:
+        self._home, self._settings, self._children = home, settings, children
+        self._lock = threading.Lock()
+        self._current: tuple[object, CompiledRules] | None = None
+
+    def current(self) -> CompiledRules:
+        with self._lock:
+            stamp = rules_stamp(self._home, self._settings)
+            if self._current is None or self._current[0] != stamp:
+                self._current = stamp, self._load(read_rule_files(self._home, self._settings))
+            return self._current[1]
+
+    def _load(self, files: tuple[RuleFile, ...]) -> CompiledRules:
+        digest = rules_digest(files)
+        folder = compiled_folder(self._home, digest)
+        folder.parent.mkdir(exist_ok=True)
+        with locked(folder.parent):
+            if (folder / "catalogue.json").exists():
+                saved = {target: (folder / target).read_bytes() for target in get_args(Target)}
+                return CompiledRules(digest, read_catalogue(folder), saved)
+            rules = compile_files(self._children, files)
+            self._save(rules, folder)
+            return rules
+
+    @staticmethod
+    def _save(rules: CompiledRules, folder: Path) -> None:
+        for stale in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[_KEPT_COMPILATIONS:]:
+            shutil.rmtree(stale)
+        folder.mkdir(exist_ok=True)
+        for target, data in rules.saved.items():
+            write_whole(folder / target, data)
+        write_whole(folder / "catalogue.json", msgspec.json.encode(rules.catalogue))

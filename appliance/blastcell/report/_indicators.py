@@ -1,0 +1,41 @@
+"""What to block: the names, addresses, URLs and files that the sample itself brought into play."""
+
+import ipaddress
+from collections.abc import Iterator
+
+from blastcell.model._evidence import Behaviour
+from blastcell.model._machine import GATEWAY_ADDRESSES
+from blastcell.model._report import Indicator
+
+_LOCAL_SUFFIXES = (".arpa", ".local", ".localdomain")
+
+
+def _is_worth_blocking(address: str) -> bool:
+    try:
+        parsed = ipaddress.ip_address(address)
+    except ValueError:
+        return False
+    reserved = parsed.is_multicast or parsed.is_link_local or parsed.is_loopback or address.endswith(".255")
+    return not reserved and address not in GATEWAY_ADDRESSES
+
+
+def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
+    network = behaviour.network
+    simulated = {answer for query in network.dns for answer in query.answers}
+    for request in network.http:
+        yield "url", request.url
+    for name in (*(query.name for query in network.dns), *(hello.sni or "" for hello in network.tls)):
+        if "." in name.strip(".") and not name.endswith(_LOCAL_SUFFIXES):
+            yield "domain", name.lower()
+    for connection in network.connections:
+        scanned = (connection.summary or "").startswith("scan")
+        if connection.address not in simulated and not scanned and _is_worth_blocking(connection.address):
+            yield "ipv6" if ":" in connection.address else "ipv4", connection.address
+    for file in behaviour.files:
+        # A file that the run only added to is mostly the guest's, and a tiny one matches countless others.
+        if file.sha256 and (file.size or 0) >= 16 and not {"create", "rename"}.isdisjoint(file.actions):
+            yield "sha256", file.sha256
+
+
+def indicators(behaviour: Behaviour) -> tuple[Indicator, ...]:
+    return tuple(Indicator(*candidate) for candidate in dict.fromkeys(_candidates(behaviour)))

@@ -1,0 +1,35 @@
+"""The few sentences with which every rendering of a report begins."""
+
+from blastcell.model._report import Report
+
+_ENDINGS = {
+    "exited": "Everything that it started exited",
+    "timeout": "The run ended at the timeout",
+    "reboot": "It asked for a reboot, which ended the run",
+    "poweroff": "It asked to power off, which ended the run",
+    "crashed": "The guest crashed",
+    "silent": "The tracer went silent",
+    "flooded": "The guest flooded the host and was stopped",
+}
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def did_it_run(report: Report) -> str:
+    run = report.run
+    if run is None or run.ended == "not_started":
+        return "No. The sample was only scanned."
+    code = run.exit_code
+    status = "" if code is None else f", exit code {code}" if code >= 0 else f", killed by signal {-code}"
+    answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+    processes = count(report.totals["processes"], "process", "processes")
+    return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
+
+
+def no_reason(report: Report) -> str:
+    """What to say under "why" when no finding moved the score."""
+    if report.verdict == "inconclusive":
+        return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
+    return "Nothing that it did or contains moved the score."

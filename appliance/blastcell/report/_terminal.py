@@ -1,0 +1,85 @@
+"""The report in a terminal. Everything from the sample goes through `_plain`, never through rich's markup."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from blastcell.model._display import defang, one_line
+from blastcell.model._report import Report
+from blastcell.report._summary import did_it_run, no_reason
+
+_VERDICT_STYLES = {
+    "malicious": "bold white on red",
+    "suspicious": "bold black on yellow",
+    "inconclusive": "bold white on blue",
+    "clean": "bold black on green",
+}
+_SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "cyan", "info": "dim"}
+_MAX_ROWS, _MAX_DEPTH = 15, 12
+
+
+def _plain(text: str, style: str = "", limit: int = 400) -> Text:
+    return Text(one_line(text, limit), style=style, overflow="fold")
+
+
+def _section(title: str, rows: Sequence[RenderableType], total: int = 0) -> Iterator[RenderableType]:
+    if rows:
+        yield Text(f"\n{title}", style="bold")
+        more = [Text(f"and {total - len(rows):,} more", style="dim")] if total > len(rows) else []
+        yield Padding(Group(*rows, *more), (0, 0, 0, 2), expand=False)
+
+
+def _why(report: Report) -> list[RenderableType]:
+    rows: list[RenderableType] = [] if report.score else [Text(no_reason(report))]
+    for finding in [finding for finding in report.findings if finding.severity != "info"][:_MAX_ROWS]:
+        level = Text(f"{finding.severity:<9}", style=_SEVERITY_STYLES[finding.severity])
+        rows.append(level + _plain(finding.title) + _plain(f"  {' '.join(finding.attack)}", "dim"))
+        rows += [Padding(_plain(item.text, "dim"), (0, 0, 0, 9), expand=False) for item in finding.evidence[:2]]
+    if len(report.score_parts) > 1:
+        points = " + ".join(str(part.points) for part in report.score_parts)
+        rows.append(
+            Text(f"Score: {points}, for the worst finding of each tactic and for the chain; at most 10.", "dim")
+        )
+    if noted := [finding.title for finding in report.findings if finding.severity == "info"]:
+        rows.append(_plain("Also noted: " + "; ".join(noted), "dim", 1000))
+    return rows
+
+
+def _processes(report: Report) -> list[RenderableType]:
+    depths: dict[int | None, int] = {None: -1}
+    rows: list[RenderableType] = []
+    for process in report.processes[:_MAX_ROWS]:
+        depths[process.id] = depth = depths.get(process.parent, -1) + 1
+        by = _plain(f"  (started by {process.started_by})", "dim") if process.started_by else Text()
+        rows.append(Text("  " * min(depth, _MAX_DEPTH)) + _plain(" ".join(process.argv), limit=160) + by)
+    return rows
+
+
+def _parts(report: Report) -> Iterator[RenderableType]:
+    sample, run = report.sample, report.run
+    badge = Text(f" {report.verdict.upper()} ", style=_VERDICT_STYLES[report.verdict])
+    yield Text.assemble(badge, f"  score {report.score}/10  ", _plain(sample.name, "bold"))
+    yield _plain(f"Analysis {report.id}: {sample.type}, {sample.size:,} bytes", "dim")
+    yield Text(f"SHA-256 {sample.sha256}", style="dim")
+    gaps = [_plain(f"{'Missing' if gap.blocking else 'Note'}: {gap.message}", "yellow", 800) for gap in report.gaps]
+    yield from _section("Did it run?", [Text(did_it_run(report)), *gaps])
+    yield from _section("Why", _why(report))
+    contacts = [item for item in report.indicators if item.type != "sha256"]
+    rows = [_plain(f"{item.type:<7} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
+    yield from _section("Contacted", rows, len(contacts))
+    changed = [file for file in report.files if file.changed]
+    rows = [_plain(file.path) + _plain(f"  {', '.join(file.actions)}", "dim") for file in changed[:_MAX_ROWS]]
+    yield from _section("Changed", rows, len(changed))
+    yield from _section("Processes", _processes(report), report.totals["processes"])
+    if run:
+        for title, output in (("Output", run.stdout), ("Errors", run.stderr)):
+            lines = output.splitlines()
+            yield from _section(title, [_plain(line, limit=200) for line in lines[:_MAX_ROWS]], len(lines))
+        if run.warning:
+            yield Text(f"\n{run.warning}", style="yellow")
+
+
+def render(report: Report) -> RenderableType:
+    return Group(*_parts(report))

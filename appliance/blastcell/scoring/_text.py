@@ -1,0 +1,111 @@
+"""The behaviour text that YARA scans: one line for each distinct thing done. docs/rules.md describes it.
+
+A sample cannot forge a line or a field, because newlines and tabs in its strings are escaped. It cannot pad its way
+past a rule, because every line is shorter than the 1,024 bytes at which YARA gives up on a regular expression: a long
+subject is repeated in overlapping windows.
+"""
+
+import bisect
+import re
+from collections.abc import Iterable, Iterator
+
+from blastcell.model._evidence import Event
+
+MAX_LINE = 1000
+MAX_TEXT_BYTES = 192 << 20
+WINDOW, OVERLAP = 512, 256
+_MAX_VALUE = 96
+_CUT = "…".encode()
+_NEEDS_ESCAPE = re.compile(rb"[\x00-\x1f\x7f]")
+# Details that are too long to be fields. Each becomes lines of its own, with this action.
+_BULKY = {"command": "command", "text": "text", "environment": "environment", "body": "body", "data": "data"}
+_MODIFYING = frozenset({"create", "write", "truncate", "rename", "link", "symlink"})
+_ROLES = {
+    "auth": "sudo su login passwd chpasswd chage chsh chfn gpasswd newgrp useradd usermod userdel groupadd groupmod "
+    "groupdel pwck grpck unix_chkpwd runuser sshd cron crontab at atd systemd-sysusers visudo",
+    "packager": "dpkg dpkg-deb dpkg-divert dpkg-statoverride apt apt-get update-alternatives ldconfig",
+    "ssh": "ssh ssh-keygen ssh-add ssh-keyscan scp sftp",
+    "archiver": "tar rsync zip cpio logrotate",
+    "shell": "sh dash bash busybox",
+}
+_ROLE_OF = {
+    f"/usr/{d}/{name}": role for role, names in _ROLES.items() for name in names.split() for d in ("bin", "sbin")
+}
+
+
+def _escape(text: str) -> bytes:
+    return _NEEDS_ESCAPE.sub(lambda match: b"\\x%02x" % match[0][0], text.encode())
+
+
+def _ends(value: bytes, limit: int) -> bytes:
+    half = (limit - len(_CUT)) // 2
+    return value if len(value) <= limit else value[:half] + _CUT + value[-half:]
+
+
+def _windows(value: bytes) -> Iterator[bytes]:
+    yield value[:WINDOW]
+    for start in range(WINDOW - OVERLAP, len(value) - OVERLAP, WINDOW - OVERLAP):
+        yield _CUT + value[start : start + WINDOW]
+
+
+def _tail(fields: dict[str, str]) -> bytes:
+    tail = b""
+    for name, value in fields.items():
+        field = b"\t%s=%s" % (name.encode(), _ends(_escape(value), _MAX_VALUE))
+        if len(tail) + len(field) > MAX_LINE - WINDOW - 32:
+            field = _ends(field, 24)
+        tail += field
+    return tail[: MAX_LINE - WINDOW - 32]
+
+
+def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
+    """`altered` holds the paths that the run has modified: a program among them has lost its role."""
+    role = "other" if event.program in altered else _ROLE_OF.get(event.program, "other")
+    actor = {"result": event.result, "role": role}
+    short = {name: value for name, value in event.details.items() if name not in _BULKY}
+    tail = _tail({**actor, **short, "by": event.program})
+    subject = _escape(event.subject)
+    subjects = [subject] if len(subject) <= WINDOW else [_ends(subject, WINDOW), *_windows(subject)]
+    actions = [event.action]
+    if event.action in _MODIFYING or (event.action == "open" and event.details.get("access") != "read"):
+        actions.append("modify")
+    for action in actions:
+        for part in subjects:
+            yield b"%s %s%s" % (action.encode(), part, tail)
+    for name, action in _BULKY.items():
+        if value := event.details.get(name):
+            tail = _tail({**actor, "in": event.subject, "by": event.program})
+            for line in value.split("\n") if name == "text" else [value]:
+                for part in _windows(_escape(" ".join(line.split()))):
+                    if part:
+                        yield b"%s %s%s" % (action.encode(), part, tail)
+
+
+class BehaviourText:
+    def __init__(self, events: Iterable[Event]) -> None:
+        text = bytearray(b"\n")
+        self._starts: list[int] = []
+        self._events: list[Event] = []
+        self.complete = True
+        seen: set[bytes] = set()
+        altered: set[str] = set()
+        for event in events:
+            if event.action in _MODIFYING and event.result == "ok":
+                altered.add(event.subject)
+            start = len(text)
+            for line in lines(event, altered):
+                if line not in seen:
+                    seen.add(line)
+                    text += line + b"\n"
+            if len(text) > start:
+                self._starts.append(start)
+                self._events.append(event)
+            if len(text) > MAX_TEXT_BYTES:
+                self.complete = False
+                break
+        self.data = bytes(text)
+
+    def event_at(self, offset: int) -> Event | None:
+        """A match usually begins at the newline before its line."""
+        index = bisect.bisect_right(self._starts, offset + (self.data[offset] == 10)) - 1
+        return self._events[index] if index >= 0 else None

@@ -1,0 +1,59 @@
+"""The rule files in force, and the cache of what they compile to."""
+
+import hashlib
+import importlib.metadata
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from blastcell.config._packages import package_folder
+from blastcell.config._settings import Home, Settings
+from blastcell.config._text import decode_text
+from blastcell.model._display import name_to_text
+from blastcell.model._errors import ApplianceError
+from blastcell.model._rules import BUILT_IN, Catalogue, RuleFile
+
+SUFFIXES = (".yar", ".yara")
+LOCAL = "local"
+_BUILT_IN_FOLDER = package_folder("blastcell.rules")
+
+
+def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
+    """Each folder under the home's rules/ is a set. Files that lie there loose make up the set "local"."""
+    if settings.rules.built_in:
+        yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in sorted(_BUILT_IN_FOLDER.glob("*.yar")))
+    for path in sorted(home.rules.rglob("*")):
+        first = path.relative_to(home.rules).parts[0]
+        if path.suffix.lower() in SUFFIXES and not first.startswith(".") and not path.name.startswith("._"):
+            loose = path.parent == home.rules
+            yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
+
+
+def rules_stamp(home: Home, settings: Settings) -> object:
+    """Changes when any rule file does, and is cheap to take."""
+    return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for _, _, path in _paths(home, settings)]
+
+
+def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
+    try:
+        return tuple(
+            RuleFile(name, name_to_text(str(path.relative_to(folder))), decode_text(path.read_bytes()))
+            for name, folder, path in _paths(home, settings)
+            if not path.is_dir()
+        )
+    except OSError as error:
+        raise ApplianceError(f"The blastcell account cannot read {error.filename}: {error.strerror}.") from error
+
+
+def rules_digest(files: tuple[RuleFile, ...]) -> str:
+    return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
+
+
+def compiled_folder(home: Home, digest: str) -> Path:
+    versions = "-".join(importlib.metadata.version(package) for package in ("blastcell", "yara-python"))
+    return home.store / "compiled" / f"{digest[:32]}-{versions}"
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)

@@ -1,0 +1,285 @@
+// Behaviour rules for the tactic "credential-access". docs/rules.md explains the format.
+
+rule password_hashes_read
+{
+    meta:
+        title = "Reads the password hashes"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1003.008"
+        target = "behaviour"
+        example = "read /etc/shadow\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /etc/shadow\tresult=ok\trole=auth\tby=/tmp/a"
+    strings:
+        $seen = /\nread \/etc\/(g?shadow-?|master\.passwd|security\/opasswd)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule private_key_read
+{
+    meta:
+        title = "Reads a private key"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1552.004"
+        target = "behaviour"
+        example = "read /root/.ssh/id_rsa\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.ssh/id_rsa.pub\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread ([^\t]*\/\.ssh\/(id_[a-z0-9_]+|identity|[^\/\t]+\.pem)|\/etc\/ssh\/ssh_host_[a-z0-9]+_key|[^\t]*\/\.gnupg\/(secring\.gpg|private-keys[^\t]+))\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+// A tool may read its own, so one is low. Several at once is the next rule.
+rule credential_file_read
+{
+    meta:
+        title = "Reads a credentials file"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.001"
+        target = "behaviour"
+        example = "read /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.aws/cli/alias\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*\/(\.aws\/credentials|\.config\/gcloud\/[^\t]*credentials[^\t]*|\.azure\/[^\t]*[tT]oken[^\t]*|\.kube\/config|\.docker\/config\.json|\.npmrc|\.pypirc|\.git-credentials|\.pgpass|\.config\/gh\/hosts\.yml|\.env)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule credential_harvest
+{
+    meta:
+        title = "Reads many kinds of credentials"
+        severity = "high"
+        tactic = "credential-access"
+        attack = "T1552.001 T1119"
+        target = "behaviour"
+        example = "read /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a\nread /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread /root/.npmrc\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread /root/.docker/config.json\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $cloud = /\nread [^\t]*\/\.(aws\/credentials|config\/gcloud\/[^\t]+|azure\/[^\t]+)\tresult=\w+\trole=(other|shell)\t/
+        $kubernetes = /\nread [^\t]*\/\.kube\/config\tresult=\w+\trole=(other|shell)\t/
+        $docker = /\nread [^\t]*\/\.docker\/config\.json\tresult=\w+\trole=(other|shell)\t/
+        $npm = /\nread [^\t]*\/\.npmrc\tresult=\w+\trole=(other|shell)\t/
+        $pypi = /\nread [^\t]*\/\.pypirc\tresult=\w+\trole=(other|shell)\t/
+        $git = /\nread [^\t]*\/\.git-credentials\tresult=\w+\trole=(other|shell)\t/
+        $ssh = /\nread [^\t]*\/\.ssh\/id_[a-z0-9_]+\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        3 of them
+}
+
+// So does a backup. What gives a thief away is where the archive goes.
+rule secrets_archived
+{
+    meta:
+        title = "Puts keys or password hashes into an archive"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.004 T1560.001"
+        target = "behaviour"
+        example = "read /etc/shadow\tresult=ok\trole=archiver\tby=/tmp/a"
+        near_miss = "read /etc/hosts\tresult=ok\trole=archiver\tby=/tmp/a"
+    strings:
+        $seen = /\nread (([^\t]*\/\.ssh\/(id_[a-z0-9_]+|identity|[^\/\t]+\.pem)|\/etc\/ssh\/ssh_host_[a-z0-9]+_key|[^\t]*\/\.gnupg\/(secring\.gpg|private-keys[^\t]+))|\/etc\/shadow)\tresult=\w+\trole=archiver\t/
+    condition:
+        $seen
+}
+
+rule credential_search
+{
+    meta:
+        title = "Searches for passwords or keys"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.001"
+        target = "behaviour"
+        example = "command grep -ri password /etc\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "command grep -r TODO src\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $grep = /\ncommand ([^ \t]*\/)?(busybox )?[ef]?grep [^\t]*-[a-zA-Z]*[rR][^\t]*([pP]assw|PASSW|secret|SECRET|PRIVATE KEY|api_key)/
+        $find = /\ncommand ([^ \t]*\/)?(busybox )?find [^\t]*(id_rsa|id_dsa|id_ed25519|\.netrc|credentials|\.gnupg|\.kdbx)/
+    condition:
+        any of them
+}
+
+rule shell_history_read
+{
+    meta:
+        title = "Reads the shell history"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.003"
+        target = "behaviour"
+        example = "read /root/.bash_history\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.bash_history\tresult=ok\trole=shell\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*\/\.(bash|zsh|sh|ash|python|mysql)_history\tresult=\w+\trole=other\t/
+    condition:
+        $seen
+}
+
+rule browser_store_read
+{
+    meta:
+        title = "Reads a browser's passwords or cookies"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1555.003 T1539"
+        target = "behaviour"
+        example = "read /root/.mozilla/firefox/a/logins.json\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.mozilla/firefox/profiles.ini\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*\/(logins\.json|key[34]\.db|cookies\.sqlite|Login Data|Cookies)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule password_store_read
+{
+    meta:
+        title = "Reads a password store"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1555.005"
+        target = "behaviour"
+        example = "read /root/a.kdbx\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /usr/share/keyrings/debian.gpg\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*(\.kdbx|\/\.password-store\/[^\t]+|\/keyrings\/[^\t]+\.keyring)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule wallet_read
+{
+    meta:
+        title = "Reads a cryptocurrency wallet"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1005 T1657"
+        target = "behaviour"
+        example = "read /root/.bitcoin/wallet.dat\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.bitcoin/bitcoin.conf\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*\/(wallet\.dat|\.ethereum\/keystore\/[^\t]+|\.electrum\/wallets\/[^\t]+|\.config\/solana\/id\.json)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule process_memory_read
+{
+    meta:
+        title = "Reads another process's memory"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1003.007"
+        target = "behaviour"
+        example = "read /proc/300/mem\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/300/statm\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\nread \/proc\/[0-9]+\/mem\t/
+        $call = /\nmemory_read (other|init)\t/
+    condition:
+        any of them
+}
+
+rule cloud_metadata
+{
+    meta:
+        title = "Asks the cloud's metadata service"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.005"
+        target = "behaviour"
+        example = "dns metadata.google.internal\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "dns metadata.example\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(connect tcp:169\.254\.169\.254:|dns metadata\.google\.internal\t)/
+    condition:
+        $seen
+}
+
+rule service_account_token
+{
+    meta:
+        title = "Reads a Kubernetes service account token"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1528 T1552.007"
+        target = "behaviour"
+        example = "read /run/secrets/kubernetes.io/serviceaccount/token\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /run/secrets/app\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread \/run\/secrets\/kubernetes\.io\/serviceaccount\/token/
+    condition:
+        $seen
+}
+
+rule kerberos_ticket
+{
+    meta:
+        title = "Reads Kerberos tickets"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1558.005"
+        target = "behaviour"
+        example = "read /tmp/krb5cc_0\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /etc/krb5.conf\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread (\/tmp\/krb5cc_|\/etc\/krb5\.keytab)[^\t]*\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule packet_sniffing
+{
+    meta:
+        title = "Listens to raw network traffic"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1040 T1205.002"
+        target = "behaviour"
+        example = "socket packet raw\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "socket inet stream\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $socket = /\nsocket packet /
+        $tool = /\nexec [^\t]*\/(tcpdump|tshark)\t/
+    condition:
+        any of them
+}
+
+rule keylogging
+{
+    meta:
+        title = "Reads the keyboard"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1056.001"
+        target = "behaviour"
+        example = "read /dev/input/event0\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /dev/urandom\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $device = /\n(open|read) \/dev\/input\/(event|by-)/
+        $pam = /\ntext [^#\t]*pam_tty_audit/
+    condition:
+        any of them
+}
+
+rule password_guessing
+{
+    meta:
+        title = "Connects to a login service again and again"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1110.001"
+        target = "behaviour"
+        example = "flow tcp:192.0.2.1:22\tresult=ok\trole=other\tattempts=40\tby=/tmp/a"
+        near_miss = "flow tcp:192.0.2.1:22\tresult=ok\trole=other\tattempts=3\tby=/tmp/a"
+    strings:
+        $seen = /\nflow tcp:[^\t]*:(22|23|2222|2323)\t[^\n]*attempts=([2-9][0-9]|[0-9]{3,})\t/
+    condition:
+        $seen
+}

@@ -1,0 +1,47 @@
+# Sourced by the other scripts. Installs what is missing, and talks only on stderr.
+set -euo pipefail
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$checkout/.venv
+export PATH=$PATH:/usr/sbin:/sbin
+
+stop() {
+  echo "blastcell: $1" >&2
+  exit 3
+}
+
+install_packages() {
+  local wanted missing
+  wanted=$(grep -hv '^#' "$@" | sort -u)
+  # shellcheck disable=SC2086
+  missing=$(comm -23 <(echo "$wanted") <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null |
+    sed -n 's/^installed //p' | sort -u))
+  [ -n "$missing" ] || return 0
+  echo "Installing Debian packages:" $missing
+  apt-get update -qq || true  # One unreachable source need not matter. If it does, the next line says so.
+  # shellcheck disable=SC2086
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing > /dev/null ||
+    stop "Could not install the Debian packages."
+}
+
+install_environment() {
+  local extra=$1 stamp
+  stamp=$(cat "$checkout"/{setup.cfg,constraints.txt} <(echo "$checkout") | sha256sum)
+  [ "$(cat "$venv/installed$extra" 2>/dev/null)" != "$stamp" ] || return 0
+  echo "Installing Blastcell's Python environment in $venv"
+  { /usr/bin/python3 -m venv "$venv" &&
+    "$venv/bin/python" -m pip install --quiet --constraint "$checkout/constraints.txt" --editable "$checkout$extra"; } ||
+    stop "Could not install the Python environment."
+  echo "$stamp" | tee "$venv/installed" > "$venv/installed$extra"
+}
+
+# set_up [test]
+set_up() {
+  [ "$(id -u)" = 0 ] || { echo "blastcell: This needs root. Run it with sudo." >&2; exit 2; }
+  command -v dpkg-query > /dev/null || stop "This script needs Debian 12. See docs/install.md for other ways."
+  (
+    umask 022  # Unprivileged children import from the environment.
+    flock 9
+    install_packages "$checkout/scripts/packages" ${1:+"$checkout/scripts/test-packages"}
+    install_environment "${1:+[test]}"
+  ) 9< "$checkout/scripts" < /dev/null >&2
+}

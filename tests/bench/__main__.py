@@ -1,0 +1,20 @@
+"""scripts/bench [NAME]...: each target is a ratio between things measured side by side in this run."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.appliance import Appliance
+from tests.bench import tracing
+
+BENCHMARKS = {"tracing": tracing.overhead, "scaling": tracing.scaling}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"Unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}")
+met = []
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        met += BENCHMARKS[name](Appliance(Path(scratch)))
+print(f"\n{sum(met)} of {len(met)} targets met")
+sys.exit(not all(met))

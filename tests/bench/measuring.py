@@ -1,0 +1,30 @@
+import contextlib
+import math
+import statistics
+import sys
+
+from blastcell.config._settings import Home, Settings
+from blastcell.pipeline._guests import prepare_guest
+from blastcell.pipeline.launcher._launcher import Launcher
+from tests.appliance import IMAGES
+
+
+@contextlib.contextmanager
+def launcher_and_guest(appliance):
+    home = Home(appliance.home, IMAGES)
+    with contextlib.closing(Launcher(home, Settings())) as launcher:
+        yield launcher, prepare_guest(launcher, home, Settings(), "debian", lambda line: print(line, file=sys.stderr))
+
+
+def show(label, seconds):
+    """Print a row and return its median."""
+    median, p95 = statistics.median(seconds), sorted(seconds)[math.ceil(0.95 * len(seconds)) - 1]
+    print(f"  {label:<52}median {median * 1000:>9,.1f} ms   p95 {p95 * 1000:>9,.1f} ms   n={len(seconds)}", flush=True)
+    return median
+
+
+def target(label, value, *, at_most=math.inf, at_least=-math.inf):
+    met = at_least <= value <= at_most
+    bound = f"at most {at_most:g}" if at_most < math.inf else f"at least {at_least:g}"
+    print(f"  {'met   ' if met else 'MISSED'} {label}: {value:,.3g} ({bound})", flush=True)
+    return met

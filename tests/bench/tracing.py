@@ -1,0 +1,84 @@
+import contextlib
+import time
+from pathlib import Path
+
+from blastcell.behaviour._records import records
+from blastcell.config._settings import Limits
+from blastcell.model._frames import HEARTBEAT, FrameType
+from blastcell.model._trace import Kind
+from blastcell.pipeline._slot import Slot
+from tests.appliance import compile_sample, descendants, files
+from tests.bench.measuring import launcher_and_guest, show, target
+
+ROUNDS = 100_000  # of three calls each
+
+
+def timed(slot, *argv):
+    """By the host's clock, from the request until the last event has arrived."""
+    slot.resume()
+    slot.agent.confirm(slot.agent.begin(Limits()), "begin")
+    began, stream, chunks, lost = time.monotonic(), slot.agent.run(argv, {}), [], 0
+    while (frame := slot.agent.receive(600)).type != FrameType.EXITED:
+        if frame.type == FrameType.EVENTS:
+            chunks.append(frame.payload)
+        elif frame.type == FrameType.HEARTBEAT:
+            lost = HEARTBEAT.unpack(frame.payload)[2]
+    seconds = time.monotonic() - began
+    assert (frame.stream, frame.payload) == (stream, bytes(4))
+    slot.pause()
+    seen = sum(record.kind == Kind.ACCESS for chunk in chunks for record in records(chunk))
+    return seconds, lost + max(0, ROUNDS - seen)
+
+
+def overhead(appliance):
+    """300,000 calls of an open/read/close loop"""
+    program, loop = compile_sample("loop", appliance.folder, "-static"), ("/loop", "read", str(ROUNDS))
+    with (
+        launcher_and_guest(appliance) as (launcher, guest),
+        Slot(launcher, guest.machine, 60) as bare,
+        Slot(launcher, guest.machine, 60) as traced,
+    ):
+        bare.agent.confirm(bare.agent.detach(), "detach")
+        for slot in (bare, traced):
+            with program.open("rb") as content:
+                slot.agent.confirm(slot.agent.put("/loop", content, 0o755, 0), "upload")
+            slot.pause()
+        pairs = [(timed(bare, *loop), timed(traced, *loop)) for _ in range(7)]
+        under_strace = timed(bare, "/usr/bin/strace", "-f", "-o", "/dev/null", *loop)[0]
+    untraced = show("untraced (no eBPF program attached)", [plain[0] for plain, _ in pairs])
+    ours = show("our tracer, streamed to the host", [ours[0] for _, ours in pairs])
+    print(f"  strace -f takes {show('strace -f', [under_strace]) / untraced:.0f} times untraced")
+    return [
+        target("our tracer against untraced", ours / untraced, at_most=3),
+        target("events lost", sum(ours[1] for _, ours in pairs), at_most=0),
+    ]
+
+
+def peak_kib(pid):
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+    return 0
+
+
+def scaling(appliance):
+    """judging a run of 30,000 calls and one of 300,000, by `blastcell rescore`"""
+    program = compile_sample("loop", appliance.folder, "-static")
+    reports = [appliance.analyze(program, "--", "read", rounds) for rounds in (ROUNDS // 10, ROUNDS)]
+    assert all(report["verdict"] == "clean" and "/tmp/marker" in files(report) for report in reports)
+    idle = appliance.analyze(program, "--", "read", 0)
+    times, peak = {report["id"]: [] for report in (idle, *reports)}, 0
+    for _ in range(5):
+        for number, seconds in times.items():
+            began, rescore = time.monotonic(), appliance.start("rescore", number)
+            while rescore.poll() is None:
+                peak = max(peak, *map(peak_kib, [rescore.pid, *descendants(rescore.pid)]))
+                time.sleep(0.02)
+            seconds.append(time.monotonic() - began)
+            assert "clean (0) -> clean (0)" in rescore.communicate()[0]
+    labels = ("no calls (the command's fixed cost)", "30,000 calls", "300,000 calls")
+    fixed, small, large = (show(label, seconds) for label, seconds in zip(labels, times.values(), strict=True))
+    print(f"  without the fixed cost, ten times the events take {(large - fixed) / (small - fixed):.1f} times as long")
+    return [
+        target("time for ten times the events", large / small, at_most=12),
+        target("peak memory of any one process, MB", peak * 1024 / 1e6, at_most=500),
+    ]

@@ -1,0 +1,60 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+FOLDERS = {"appliance/blastcell/": "", "guest_profiles/": "guest_profiles/", "rules/": "rules/", "web/": "web/"}
+
+
+def sources():
+    listed = subprocess.check_output(
+        ["git", "-c", "safe.directory=*", "ls-files", "-co", "--exclude-standard"], cwd=CHECKOUT, text=True
+    )
+    return [name for name in listed.splitlines() if (CHECKOUT / name).exists()]
+
+
+@pytest.fixture
+def clean_copy(tmp_path):
+    """A stale build/ folder would put deleted files back into the wheel."""
+    for name in sources():
+        (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, tmp_path / "source" / name)
+    return tmp_path / "source"
+
+
+def analyze_after_installing(requirement, appliance):
+    venv = appliance.folder / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True, umask=0o022)
+    subprocess.run(
+        [venv / "bin/pip", "install", "-q", "-c", CHECKOUT / "constraints.txt", requirement], check=True, umask=0o022
+    )
+    shutil.rmtree(appliance.folder / "source")
+    command = [venv / "bin/blastcell", "analyze", appliance.sample("rm $0"), "--json"]
+    return json.loads(subprocess.check_output(command, env=appliance.environment, cwd="/"))
+
+
+def test_the_wheel_holds_the_whole_tree_and_works_outside_the_checkout(appliance, clean_copy):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--outdir", appliance.folder, clean_copy], check=True, capture_output=True
+    )
+    (wheel,) = appliance.folder.glob("*.whl")
+    expected = {
+        f"blastcell/{to}{name.removeprefix(at)}"
+        for name in sources()
+        for at, to in FOLDERS.items()
+        if name.startswith(at)
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("blastcell/")} == expected
+    assert analyze_after_installing(wheel, appliance)["verdict"] == "suspicious"
+
+
+@pytest.mark.full
+def test_installing_from_a_git_url(appliance, clean_copy):
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@host.example commit -qm test"
+    subprocess.run(commit, shell=True, cwd=clean_copy, check=True)
+    assert analyze_after_installing(f"git+file://{clean_copy}", appliance)["verdict"] == "suspicious"

@@ -1,0 +1,44 @@
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from blastcell.config._settings import Home, Settings
+from blastcell.model._errors import ApplianceError
+from blastcell.model._rules import Catalogue, Compile
+from blastcell.pipeline._children import Children, memory_file
+from blastcell.pipeline.launcher._launcher import Launcher
+from tests.appliance import descendants, is_alive, wait_until
+
+
+@pytest.fixture
+def waiting_child(tmp_path):
+    with contextlib.closing(Launcher(Home(tmp_path, tmp_path), Settings())) as launcher:
+        children = Children(launcher, 1, keep_spares=True)
+        children.prepare("scoring")
+        (pid,) = wait_until(lambda: [pid for pid, name in descendants(launcher.pid).items() if name == "bc-scoring"])
+        wait_until(lambda: "Uid:\t0" not in Path(f"/proc/{pid}/status").read_text())
+        yield children, pid
+
+
+def test_a_child_has_no_root_no_network_and_no_view_of_the_host(waiting_child, tmp_path):
+    _, pid = waiting_child
+    assert "NoNewPrivs:\t1" in Path(f"/proc/{pid}/status").read_text()
+    assert "default" not in Path(f"/proc/{pid}/net/route").read_text()
+    assert Path(f"/proc/{pid}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+    assert not Path(f"/proc/{pid}/root{tmp_path}").exists()
+    assert not Path(f"/proc/{pid}/root/etc/shadow").exists()
+    targets = [str(fd.readlink()) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    assert [target[:7] for target in targets if target != "/dev/null"] == ["socket:"]
+
+
+def test_a_child_that_hangs_is_ended_from_outside(waiting_child):
+    children, pid = waiting_child
+    os.kill(pid, signal.SIGSTOP)
+    with memory_file() as a, memory_file() as b:
+        with pytest.raises(ApplianceError, match="did not finish within 1 s"):
+            children.run("scoring", Compile(()), Catalogue, None, [a, b])
+        wait_until(lambda: not is_alive(pid), 5)
+        assert children.run("scoring", Compile(()), Catalogue, None, [a, b]) == Catalogue()

@@ -1,0 +1,115 @@
+import gzip
+import struct
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blastcell.intake._identify import identify
+from tests.appliance import blocking, findings
+
+
+def elf(machine, order="<", kind=2):
+    return (
+        b"\x7fELF\x01"
+        + (b"\x01" if order == "<" else b"\x02")
+        + bytes(10)
+        + struct.pack(f"{order}HH", kind, machine)
+        + bytes(44)
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "type_name", "launcher"),
+    [
+        (elf(62), "ELF x86-64 program", ()),
+        (elf(3), "ELF i386 program", ()),
+        (elf(62).replace(b"\x01\x01", b"\x01\x02", 1), "ELF x86-64 program", ()),
+        (elf(8, ">"), "ELF MIPS program", None),
+        (elf(62, kind=1), "ELF x86-64 object file", None),
+        (b"#!/bin/sh -e\nx", "shell script", ("/bin/sh", "-e")),
+        (b"#!/usr/bin/env -S python2.7 -u\nx", "Python script", ("/usr/bin/python3", "-u")),
+        (b"#! /usr/local/bin/perl -w\nx", "Perl script", ("/usr/bin/perl", "-w")),
+        (b"#!/usr/bin/ruby\nx", "script for ruby", None),
+        (b"cd /tmp || exit\nwget http://a.example/x", "shell script", ("/bin/bash",)),
+        (b"X=1\nfor i in 1 2; do\n  foo $i\ndone", "shell script", ("/bin/bash",)),
+        (b"python3 -c 'import os; print(1)'", "shell script", ("/bin/bash",)),
+        (b"import os\nos.getpid()", "Python script", ("/usr/bin/python3",)),
+        (b"print('hello');", "Python script", ("/usr/bin/python3",)),
+        (b"exec(bytes([1]))", "Python script", ("/usr/bin/python3",)),
+        (b"import os\nprint 'old'", "Python script", ("/usr/bin/python3",)),
+        (b'my $x = 1;\nprint "$x\\n";', "Perl script", ("/usr/bin/perl",)),
+        (b'print "hello\\n";', "Perl script", ("/usr/bin/perl",)),
+        (b'open(F, ">/tmp/x"); print F "x"; close(F);', "Perl script", ("/usr/bin/perl",)),
+        (b"Dear team,\nplease see the notes.\nThanks", "text", None),
+        (b'{"a": [1, 2]}', "text", None),
+        (gzip.compress(b"echo"), "gzip data", None),
+        (b"MZ\x90\0", "Windows program", None),
+        (b"\0\1\2", "data", None),
+    ],
+)
+def test_type_comes_from_content(data, type_name, launcher):
+    identity, runnable = identify(data)
+    assert (identity.type, identity.launcher, identity.adaptations, runnable) == (type_name, launcher, (), data)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("latin-1"),
+        lambda text: f"\n\n{text}".encode(),
+    ],
+)
+def test_what_an_editor_did_is_undone_and_named(save):
+    text = "#!/usr/bin/python3\nprint('é')\n"
+    identity, runnable = identify(save(text))
+    assert (identity.type, len(identity.adaptations), runnable) == ("Python script", 1, text.encode())
+
+
+def test_a_binary_payload_after_a_script_is_left_alone():
+    data = b"#!/bin/sh\ntail -n +3 $0\n\0\r\n\xff"
+    assert identify(data)[1] == data
+
+
+@given(st.sampled_from([b"", b"#!", b"\x7fELF", b"\xff\xfe", b"#!/usr/bin/env ", b"import "]), st.binary(max_size=200))
+def test_anything_can_be_identified(start, rest):
+    identity, runnable = identify(start + rest)
+    assert identity.adaptations or runnable == start + rest
+    assert "\0" not in "".join(identity.launcher or ())
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"), [(None, "No such file"), (0, "is empty"), ((1 << 20) + 1, "limit of 1 MiB")]
+)
+def test_a_bad_file_gets_one_line_and_exit_2(appliance, size, cause):
+    appliance.configure("[limits]\nsample_mib = 1")
+    done = appliance.run("analyze", appliance.folder / "absent" if size is None else appliance.sample(bytes(size)))
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [("[limits]\nsample_mib = 'big'", "limits.sample_mib"), ("[guest]\ncpus = 2", "cpus"), ("[guest", "settings.toml")],
+)
+def test_a_bad_setting_is_named(appliance, text, named):
+    appliance.configure(text)
+    done = appliance.run("analyze", appliance.sample("echo"))
+    assert (done.returncode, named in done.stderr) == (2, True)
+
+
+def test_an_unknown_profile_is_bad_input(appliance):
+    done = appliance.run("analyze", appliance.sample("echo"), "--profile", "../x")
+    assert (done.returncode, "debian" in done.stderr) == (2, True)
+
+
+def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
+    report = appliance.analyze(b"%PDF-1.7 nothing")
+    assert (report["verdict"], report["run"]) == ("inconclusive", None)
+    assert "PDF document" in blocking(report)["not_run"]
+    report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
+    assert (report["verdict"], list(findings(report))) == ("malicious", ["eicar_test_file"])

@@ -1,0 +1,50 @@
+import io
+import sqlite3
+
+import pytest
+
+from blastcell.config._settings import Home
+from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.store._store import Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    (tmp_path / "store").mkdir()
+    return Store(Home(tmp_path, tmp_path))
+
+
+def blobs(store):
+    return list((store.home.store / "blobs").iterdir())
+
+
+def test_content_is_stored_once_and_goes_with_its_last_user(store):
+    with store.folders.new() as one, store.folders.new() as other:
+        digests = {store.folders.receive(folder, io.BytesIO(b"same"), "a", 1).sha256 for folder in (one, other)}
+    assert [(path.name, path.stat().st_nlink) for path in blobs(store)] == [(digests.pop(), 3)]
+    store.folders.remove(one)
+    assert len(blobs(store)) == 1
+    store.folders.remove(other)
+    assert blobs(store) == []
+
+
+@pytest.mark.parametrize("size", [0, (1 << 20) + 1])
+def test_a_refused_file_leaves_nothing(store, size):
+    with pytest.raises(BadInputError), store.folders.new() as folder:
+        store.folders.receive(folder, io.BytesIO(bytes(size)), "a", 1)
+    assert (folder.path.exists(), blobs(store)) == (False, [])
+
+
+def test_sweeping_spares_a_folder_that_is_in_use(store):
+    with store.folders.new() as folder:
+        store.sweep()
+        assert folder.path.exists()
+    store.sweep()
+    assert not folder.path.exists()
+
+
+def test_data_from_a_newer_version_is_refused(store):
+    with sqlite3.connect(store.home.store / "blastcell.db") as db:
+        db.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('blastcell', '999_future')")
+    with pytest.raises(ApplianceError, match="newer Blastcell"):
+        Store(store.home)

@@ -1,0 +1,107 @@
+import struct
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scapy.layers.dns import DNS, DNSQR
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
+from scapy.layers.l2 import Ether
+
+from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
+from blastcell.network._capture import PCAP_HEADER
+from blastcell.network._decode import decode_traffic
+from blastcell.network._names import address_for, answer
+from blastcell.network._packets import _parse, packets
+from blastcell.network._protocols import http_requests
+from blastcell.network._streams import Stream
+
+OUT = Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / IP(src=GUEST_ADDRESSES[0], dst="192.0.2.1")
+BACK = Ether(src=GATEWAY_MAC, dst=GUEST_MAC) / IP(src="192.0.2.1", dst=GUEST_ADDRESSES[0])
+
+
+def decode(frames):
+    return decode_traffic(filter(None, (_parse(time, bytes(frame)) for time, frame in enumerate(frames)))).network
+
+
+def segments(way, data, size, **ports):
+    """A SYN, then the data in pieces, last first, across a wrap of the sequence numbers."""
+    pieces = [
+        way / TCP(seq=(at - 4) % 2**32, flags="A", **ports) / data[at : at + size] for at in range(0, len(data), size)
+    ]
+    return [way / TCP(seq=2**32 - 5, flags="S" if way is OUT else "SA", **ports), *pieces[::-1], pieces[0]]
+
+
+def test_a_dns_reply_split_over_tcp_segments_is_reassembled():
+    query = bytes(DNS(qd=DNSQR(qname="a.example")))
+    asked, replied = (len(message).to_bytes(2) + message for message in (query, answer(query)))
+    network = decode(segments(OUT, asked, 7, sport=999, dport=53) + segments(BACK, replied, 5, sport=53, dport=999))
+    assert [(q.name, q.type, q.answers) for q in network.dns] == [("a.example", "A", (address_for("A.example."),))]
+
+
+def test_http_requests_are_found_on_any_port_and_however_they_are_framed():
+    stream = b"POST /a HTTP/1.1\r\nHost: h.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\n\xff\r\n0\r\n\r\n"
+    network = decode(segments(OUT, stream + b"GET /b?c=d HTTP/1.0\n\n", 9, sport=999, dport=81))
+    assert [(request.method, request.url, request.body) for request in network.http] == [
+        ("POST", "http://h.test/a", "ab\\xff"),
+        ("GET", "http://192.0.2.1:81/b?c=d", ""),
+    ]
+
+
+def test_extension_headers_hide_nothing():
+    frame = (
+        Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / IPv6(src=GUEST_ADDRESSES[1], dst="2001:db8::1") / IPv6ExtHdrDestOpt()
+    )
+    (connection,) = decode([frame / UDP(sport=999, dport=7) / b"hidden"]).connections
+    assert (connection.address, connection.port, connection.first_bytes) == ("2001:db8::1", 7, "hidden")
+
+
+@pytest.mark.parametrize("count", [60_000, pytest.param(500_000, marks=pytest.mark.full)])
+def test_a_syn_scan_cut_short_is_one_line_in_bounded_memory(tmp_path, count):
+    syn = bytearray(bytes(OUT / TCP(sport=999, flags="S")))
+    with (tmp_path / "scan.pcap").open("wb") as pcap:
+        pcap.write(PCAP_HEADER)
+        for number in range(count):
+            syn[33], syn[36:38] = number % 250, (1 + number // 250).to_bytes(2)
+            pcap.write(struct.pack("<IIII", 1, 0, len(syn), len(syn)) + syn)
+        pcap.truncate(pcap.tell() - 20)
+    tracemalloc.start()
+    (connection,) = decode_traffic(packets(tmp_path / "scan.pcap")).network.connections
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert connection.summary.startswith("scan of over 20,000 targets on 250 addresses")
+    assert f"{count - 1:,} attempts" in connection.summary
+    assert peak < 60 << 20
+
+
+def test_floods_and_beacons_are_pointed_out():
+    assert decode([bytes(OUT / UDP(sport=999, dport=9) / b"x")] * 600).connections[0].summary == "flood of 600 packets"
+    beacon = decode([OUT / TCP(sport=1000 + number, dport=443, flags="S") for number in range(6)])
+    assert beacon.connections[0].summary == "beacon of 6 connections, about 1.0 s apart"
+
+
+@given(st.binary(min_size=1), st.integers(0, 2**32 - 1), st.integers(1, 9), st.randoms(use_true_random=False))
+def test_a_stream_survives_reordering_and_overlap(data, first, size, random):
+    stream, offsets = Stream(first), list(range(0, len(data), size)) * 2
+    random.shuffle(offsets)
+    for at in offsets:
+        stream.add((first + at) % 2**32, data[at : at + size + random.randrange(3)])
+    assert stream.data() == data
+
+
+@given(
+    st.sampled_from([OUT / UDP(dport=53), OUT / TCP(dport=53), BACK / TCP(sport=53), OUT]),
+    st.integers(0, 60),
+    st.binary(),
+)
+def test_any_frame_decodes(start, at, noise):
+    frame = bytearray(bytes(start / noise))
+    frame[at : at + 2] = noise[:2]
+    assert len(decode([frame]).connections) <= 1
+
+
+@given(st.binary(), st.binary())
+def test_any_request_and_any_query_parse(headers, body):
+    assert next(http_requests(b"PUT /x HTTP/1.1\r\n" + headers + b"\r\n\r\n" + body)).target == "/x"
+    assert (reply := answer(body)) is None or reply[:2] == body[:2]
