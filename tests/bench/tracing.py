@@ -44,10 +44,13 @@ def overhead(appliance):
                 slot.agent.confirm(slot.agent.put("/loop", content, 0o755, 0), "upload")
             slot.pause()
         pairs = [(timed(bare, *loop), timed(traced, *loop)) for _ in range(7)]
-        under_strace = timed(bare, "/usr/bin/strace", "-f", "-o", "/dev/null", *loop)[0]
+        short = ("/loop", "read", str(ROUNDS // 10))  # The whole loop would take minutes under strace.
+        plain_short = [timed(bare, *short)[0] for _ in range(3)]
+        under_strace = timed(bare, "/usr/bin/strace", "-f", "-o", "/dev/null", *short)[0]
     untraced = show("untraced (no eBPF program attached)", [plain[0] for plain, _ in pairs])
     ours = show("our tracer, streamed to the host", [ours[0] for _, ours in pairs])
-    print(f"  strace -f takes {show('strace -f', [under_strace]) / untraced:.0f} times untraced")
+    slowdown = show("a tenth of the loop, under strace -f", [under_strace]) / show("the same, untraced", plain_short)
+    print(f"  strace -f takes {slowdown:.0f} times untraced")
     return [
         target("our tracer against untraced", ours / untraced, at_most=3),
         target("events lost", sum(ours[1] for _, ours in pairs), at_most=0),
