@@ -1,14 +1,22 @@
 """How a command gets at the store: as the service account, so that it leaves nothing that the service cannot open."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
+from blastcell.model._display import name_to_text, one_line
 from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline.launcher._accounts import prepare_home, step_down
+from blastcell.store._audit import Actor
 from blastcell.store._store import Store
+
+
+def operator() -> Actor:
+    """Who is at the command line, for the audit log."""
+    return Actor(one_line(name_to_text(os.environ.get("SUDO_USER", "root"))), "command line")
 
 
 def open_store() -> Store:

@@ -4,10 +4,10 @@ import os
 
 import click
 
+from blastcell.cli._access import operator
 from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample
 from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
-from blastcell.model._display import one_line
 from blastcell.model._report import Verdict
 from blastcell.pipeline._one_job import analyse_file, start_roles
 from blastcell.store._folders import TooLargeError
@@ -26,7 +26,7 @@ def analyze(file: str, args: tuple[str, ...], as_json: bool, fail_on: Verdict | 
         if os.fstat(content.fileno()).st_size > settings.limits.sample_mib << 20:
             raise TooLargeError(name, settings.limits.sample_mib)
         with start_roles(home, settings, [options.profile], say) as roles:
-            report = analyse_file(roles, content, name, options, one_line(os.environ.get("SUDO_USER", "root")))
+            report = analyse_file(roles, content, name, options, operator())
     if as_json:
         for gap in report.gaps:
             if gap.kind in ("broken_rules", "no_rules"):

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from typing import BinaryIO, TypeVar
 
 import click
-import msgspec
 
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_TIMEOUT, Options
+from blastcell.model._job import MAX_TIMEOUT, Options, parse_options
 from blastcell.model._report import VERDICTS, Verdict
 
 Command = TypeVar("Command", bound=Callable[..., object])
@@ -45,10 +44,7 @@ def job_options(command: Command) -> Command:
 
 
 def make_options(args: tuple[str, ...], **given: object) -> Options:
-    try:
-        return msgspec.convert({**given, "args": [name_to_text(argument) for argument in args]}, Options)
-    except msgspec.ValidationError as error:
-        raise BadInputError(str(error).replace("`$.", "`")) from error
+    return parse_options({**given, "args": [name_to_text(argument) for argument in args]})
 
 
 def open_sample(path: str) -> tuple[BinaryIO, str]:

@@ -1,24 +1,44 @@
 """The blastcell command, and its exit codes."""
 
+import importlib
 import signal
 import sys
 import traceback
 
 import click
 
-from blastcell.cli._analyze import analyze
-from blastcell.cli._guest import guest
 from blastcell.cli._output import say
-from blastcell.cli._report import report, rescore
-from blastcell.cli._rules import rules
 from blastcell.model._errors import ApplianceError, BadInputError
 
 _BAD_INPUT, _FAULT, _INTERRUPTED = 2, 3, 130
+_MODULES = {
+    "analyze": "_analyze",
+    "audit": "_accounts",
+    "guest": "_guest",
+    "report": "_report",
+    "rescore": "_report",
+    "rules": "_rules",
+    "serve": "_serve",
+    "submit": "_submit",
+    "token": "_accounts",
+    "user": "_accounts",
+}
 
 
-@click.group(
-    commands=[analyze, guest, report, rescore, rules], context_settings={"help_option_names": ["-h", "--help"]}
-)
+class _Commands(click.Group):
+    """Imports a command only when it is used, so that `submit` works where only the client's packages are."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="blastcell")
 def _blastcell() -> None:
     """Run suspicious files in disposable guests and judge what they do."""

@@ -8,7 +8,9 @@ from msgspec import Meta, Struct
 
 from blastcell.config._text import read_toml
 
-_Positive = Annotated[int, Meta(ge=1)]
+MAX_SLOTS = 64
+LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
+_Positive = Annotated[int, Meta(ge=1, le=2**31)]
 
 
 class _Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,7 +42,35 @@ class RuleSettings(_Section, frozen=True):
     built_in: bool = True
 
 
+class ServiceSettings(_Section, frozen=True):
+    listen: Annotated[str, Meta(pattern=LISTEN_PATTERN)] = "127.0.0.1:8090"
+    slots: Annotated[int, Meta(ge=1, le=MAX_SLOTS)] | None = None
+    tls_certificate: str = ""
+    tls_key: str = ""
+    drain_seconds: Annotated[int, Meta(ge=0)] = 5
+
+
+class QueueSettings(_Section, frozen=True):
+    size: _Positive = 1000
+    wait_seconds: _Positive = 24 * 3600
+    attempts: _Positive = 3
+
+
+class AccessSettings(_Section, frozen=True):
+    login_hours: _Positive = 12
+    login_attempts: _Positive = 5
+    lockout_seconds: _Positive = 900
+
+
+class StorageSettings(_Section, frozen=True):
+    min_free_mib: Annotated[int, Meta(ge=0)] = 1024
+
+
 class Settings(_Section, frozen=True):
+    service: ServiceSettings = ServiceSettings()
+    queue: QueueSettings = QueueSettings()
+    access: AccessSettings = AccessSettings()
+    storage: StorageSettings = StorageSettings()
     guest: GuestSettings = GuestSettings()
     limits: Limits = Limits()
     rules: RuleSettings = RuleSettings()

@@ -63,6 +63,9 @@ class Agent:
         self._streams = itertools.count(1)
         self._sequence: int | None = None
 
+    def fileno(self) -> int:
+        return self._channel.fileno()
+
     def close(self) -> None:
         self._channel.close()
 

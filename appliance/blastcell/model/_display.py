@@ -1,10 +1,13 @@
 """Turning a sample's bytes into text that is safe to store and show."""
 
 import re
+from datetime import UTC, datetime
 
 # Controls (but not tab and newline), invisible and bidirectional marks, line separators, lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]")
 _SCHEME = re.compile(r"^(h)tt(ps?://)|^(f)t(p://)")
+_BRACKETED = re.compile(r" ?[\[({](\.|dot|://|:|/|at|@)[\])}] ?", re.IGNORECASE)
+_DEFANGED_SCHEME = re.compile(r"\b(h(xx|\*\*)p(?=s?://)|fxp(?=://))", re.IGNORECASE)
 
 
 def to_text(data: bytes) -> str:
@@ -34,3 +37,13 @@ def defang(value: str) -> str:
     """Write a URL, name or address so that nothing turns it into a link."""
     value = _SCHEME.sub(lambda m: f"hxx{m[2]}" if m[1] else f"fx{m[4]}", value)
     return value.replace(".", "[.]")
+
+
+def refang(value: str) -> str:
+    """Undo the usual ways of defanging, ours and other people's."""
+    value = _BRACKETED.sub(lambda match: {"dot": ".", "at": "@"}.get(match[1].lower(), match[1]), value)
+    return _DEFANGED_SCHEME.sub(lambda match: "ftp" if match[0][0] in "fF" else "http", value)
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

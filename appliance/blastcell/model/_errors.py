@@ -1,9 +1,33 @@
-"""The two ways in which a request fails. Each message says what happened and what to do next."""
+"""The ways in which a request fails. Each message says what happened and what to do next."""
 
 
 class BadInputError(Exception):
     """The user can put it right: a missing file, a wrong option, a broken setting."""
 
 
+class NotFoundError(BadInputError):
+    pass
+
+
+class ConflictError(BadInputError):
+    """The request is sound, but not in the state that things are in."""
+
+
+class NotAllowedError(BadInputError):
+    pass
+
+
+class TryLaterError(Exception):
+    """A limit on rate or on the queue was reached. The same request will do after `seconds`."""
+
+    def __init__(self, code: str, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.code, self.seconds = code, seconds
+
+
 class ApplianceError(Exception):
     """The appliance itself failed: a guest did not start, a child died, a rule file is broken."""
+
+
+class DiskFullError(ApplianceError):
+    pass

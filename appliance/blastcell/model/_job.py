@@ -1,8 +1,12 @@
 """What the analyst asks for, and what intake makes of the sample."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta, Struct
+
+from blastcell.model._errors import BadInputError
 
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
@@ -15,6 +19,13 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     user: Literal["root", "user"] = "root"
     profile: str = "debian"
     args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
+
+
+def parse_options(given: Mapping[str, object]) -> Options:
+    try:
+        return msgspec.convert(given, Options)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInputError(str(error).replace("`$.", "`")) from error
 
 
 class Identity(Struct, frozen=True):

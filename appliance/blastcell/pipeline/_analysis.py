@@ -45,13 +45,21 @@ def analyse(
 ) -> Report:
     """Run the sample unless its evidence is already sealed, then judge the evidence and publish the report.
 
-    An ApplianceError means that the sample had not started, so trying again is safe. A later failure becomes a gap.
+    An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
     """
     folder = stages.store.folder(analysis)
     if folder.manifest() is None:
         stages.store.clear_run(analysis)
-        folder.seal(_detonate(stages, analysis, folder, take_slot, cancelled))
+        manifest = _detonate(stages, analysis, folder, take_slot, cancelled)
+        _unless_the_launcher_died(stages)
+        folder.seal(manifest)
     return _judge(stages, analysis)
+
+
+def _unless_the_launcher_died(stages: Stages) -> None:
+    """Its death takes the guest and every child with it. That says nothing of the sample, so it is not made a gap."""
+    if stages.children.launcher_has_died():
+        raise ApplianceError("The launcher died.")
 
 
 def rescore(stages: Stages, number: int) -> Report:
@@ -109,7 +117,7 @@ def _judge(stages: Stages, analysis: Analysis) -> Report:
     gaps, events_path = list(manifest.gaps), folder.events_path(analysis.revision + 1)
     traffic, behaviour, matches, digest = Traffic(), Behaviour(), list[Matches](), ""
 
-    if any(pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap")):
+    if has_traffic(folder):
         with _gap_on_failure(gaps, "Decoding the traffic"):
             traffic = run_child("traffic", "", Traffic, folder)
     with _gap_on_failure(gaps, "Reading the trace"), events_path.open("wb") as events:
@@ -134,12 +142,17 @@ def _judge(stages: Stages, analysis: Analysis) -> Report:
         analysis, manifest, behaviour, Judgement(digest, findings, tuple(gaps), points, parts, verdict(points, gaps))
     )
     report = capped(whole)
+    _unless_the_launcher_died(stages)
     sync(events_path)
     if report != whole:
         write_whole(folder.whole_report_path(report.revision), msgspec.json.encode(whole))
     if not stages.store.analyses.add_report(analysis, report):
         raise CancelledError
     return report
+
+
+def has_traffic(folder: Folder) -> bool:
+    return any(pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap"))
 
 
 @contextlib.contextmanager

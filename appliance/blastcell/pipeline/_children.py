@@ -4,14 +4,15 @@ import contextlib
 import os
 import socket
 import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO, TypeVar
 
 import msgspec
 
 from blastcell.model._errors import ApplianceError
 from blastcell.pipeline.launcher._launcher import Launcher
-from blastcell.pipeline.launcher._messages import ChildKind, Request, await_reply, send
+from blastcell.pipeline.launcher._messages import ChildKind, Request, await_reply, has_hung_up, send
 from blastcell.store._evidence import Folder
 
 T = TypeVar("T")
@@ -26,26 +27,37 @@ def memory_file(data: bytes = b"") -> BinaryIO:
 
 
 class Children:
-    """Each child does one job and dies. With `keep_spares`, the next one is already confined and waiting."""
+    """Each child does one job and dies."""
 
-    def __init__(self, launcher: Launcher, seconds: float, *, keep_spares: bool = False) -> None:
-        self._launcher, self._seconds, self._keep_spares = launcher, seconds, keep_spares
-        self._spares: dict[ChildKind, socket.socket] = {}
+    def __init__(self, launcher: Launcher, seconds: float) -> None:
+        self._launcher, self._seconds = launcher, seconds
+        self._spares: defaultdict[ChildKind, list[socket.socket]] = defaultdict(list)
         self._lock = threading.Lock()
 
-    def prepare(self, kind: ChildKind) -> None:
+    def launcher_has_died(self) -> bool:
+        return self._launcher.has_died()
+
+    def prepare(self, wanted: Mapping[ChildKind, int]) -> None:
+        """Have this many of each kind confined and waiting."""
         with self._lock:
-            if self._keep_spares and kind not in self._spares:
-                self._spares[kind] = self._launcher.spawn(Request(kind))
+            for kind, count in wanted.items():
+                while len(self._spares[kind]) < count:
+                    self._spares[kind].append(self._launcher.spawn(Request(kind)))
+
+    def _take(self, kind: ChildKind) -> socket.socket:
+        with self._lock:
+            while self._spares[kind]:
+                if not has_hung_up(spare := self._spares[kind].pop(0)):
+                    return spare
+                spare.close()
+        return self._launcher.spawn(Request(kind))
 
     def run(
         self, kind: ChildKind, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()
     ) -> T:
         """Raises ApplianceError if the child fails, dies, or outlives its time."""
-        with self._lock:
-            spare = self._spares.pop(kind, None)
         with contextlib.ExitStack() as opened:
-            child = opened.enter_context(spare or self._launcher.spawn(Request(kind)))
+            child = opened.enter_context(self._take(kind))
             request = opened.enter_context(memory_file(msgspec.json.encode(job)))
             result = opened.enter_context(memory_file())
             folder_fd = os.open(folder.path if folder else os.devnull, os.O_RDONLY)

@@ -82,5 +82,6 @@ def _boot_and_save(launcher: Launcher, machine: Machine, profile: Profile, progr
             raise ApplianceError(f"{error} The end of its console:\n{inert(slot.console())}") from error
         slot.agent.confirm(slot.agent.configure(profile.background), "configure the tracer")
         slot.agent.shell(_SETTLE, seconds)
-        slot.agent.shell(profile.preload, seconds)
+        for command in profile.preload:
+            slot.agent.shell(command, seconds)
         slot.save(folder, seconds)

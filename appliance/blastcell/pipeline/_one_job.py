@@ -16,9 +16,12 @@ from blastcell.pipeline._analysis import Stages, analyse
 from blastcell.pipeline._children import Children
 from blastcell.pipeline._guests import Guest, prepare_guest
 from blastcell.pipeline._rulebook import Rulebook
+from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._warming import restore_slot
 from blastcell.pipeline.launcher._accounts import prepare_home, step_down
 from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.store._audit import Actor
 from blastcell.store._store import Store
 
 
@@ -29,9 +32,7 @@ class Roles(Struct, frozen=True):
 
 
 @contextlib.contextmanager
-def start_roles(
-    home: Home, settings: Settings, profiles: Sequence[str], progress: Progress, *, keep_spares: bool = False
-) -> Iterator[Roles]:
+def start_roles(home: Home, settings: Settings, profiles: Sequence[str], progress: Progress) -> Iterator[Roles]:
     """Start a launcher, build the guests that are missing, then give up root. This process becomes the pipeline."""
     prepare_home(home)
     with contextlib.closing(Launcher(home, settings)) as launcher:
@@ -39,25 +40,26 @@ def start_roles(
         step_down(home)
         store = Store(home)
         store.sweep()
-        children = Children(launcher, settings.limits.stage_seconds, keep_spares=keep_spares)
+        children = Children(launcher, settings.limits.stage_seconds)
         yield Roles(launcher, guests, Stages(store, settings, children, Rulebook(home, settings, children)))
 
 
 @contextlib.contextmanager
 def _fresh_slot(roles: Roles, profile: str) -> Iterator[tuple[Guest, Slot]]:
-    guest, seconds = roles.guests[profile], roles.stages.settings.limits.restore_seconds
-    with Slot(roles.launcher, guest.machine, seconds) as slot:
-        slot.agent.handshake(seconds)
-        yield guest, slot
+    with restore_slot(roles.launcher, roles.guests[profile], roles.stages.settings.limits) as slot:
+        yield roles.guests[profile], slot
 
 
-def analyse_file(roles: Roles, content: IO[bytes], name: str, options: Options, by: str) -> Report:
+def analyse_file(roles: Roles, content: IO[bytes], name: str, options: Options, actor: Actor) -> Report:
     store = roles.stages.store
     with store.folders.new() as folder:
         sample = store.folders.receive(folder, content, name, roles.stages.settings.limits.sample_mib)
-        analysis = store.analyses.add(folder, sample, name, options, "cli", by)
+        analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name)
+        store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")
         try:
             return analyse(roles.stages, analysis, partial(_fresh_slot, roles))
+        except CancelledError:
+            raise ApplianceError(f"Analysis {analysis.id} was cancelled or deleted while it ran.") from None
         except KeyboardInterrupt:
             if store.analyses.end(analysis.id, "cancelled", "Interrupted."):
                 store.clear_run(analysis)

@@ -16,7 +16,7 @@ from blastcell.model._rules import Catalogue, CheckExamples, Compile, RuleFile, 
 from blastcell.pipeline._children import Children, memory_file
 from blastcell.store._evidence import write_whole
 from blastcell.store._locks import locked
-from blastcell.store._rule_files import compiled_folder, read_catalogue, read_rule_files, rules_digest, rules_stamp
+from blastcell.store._rule_files import RuleFiles, compiled_folder, read_catalogue, rules_digest
 
 _KEPT_COMPILATIONS = 4
 
@@ -54,19 +54,18 @@ def failed_examples(children: Children, rules: CompiledRules) -> list[str]:
 
 class Rulebook:
     def __init__(self, home: Home, settings: Settings, children: Children) -> None:
-        self._home, self._settings, self._children = home, settings, children
+        self._home, self._files, self._children = home, RuleFiles(home, settings), children
         self._lock = threading.Lock()
-        self._current: tuple[object, CompiledRules] | None = None
+        self._current: CompiledRules | None = None
 
     def current(self) -> CompiledRules:
         with self._lock:
-            stamp = rules_stamp(self._home, self._settings)
-            if self._current is None or self._current[0] != stamp:
-                self._current = stamp, self._load(read_rule_files(self._home, self._settings))
-            return self._current[1]
+            files, digest = self._files.current()
+            if self._current is None or self._current.digest != digest:
+                self._current = self._load(files, digest)
+            return self._current
 
-    def _load(self, files: tuple[RuleFile, ...]) -> CompiledRules:
-        digest = rules_digest(files)
+    def _load(self, files: tuple[RuleFile, ...], digest: str) -> CompiledRules:
         folder = compiled_folder(self._home, digest)
         folder.parent.mkdir(exist_ok=True)
         with locked(folder.parent):

@@ -10,7 +10,7 @@ from blastcell.guest._domain import SNAPSHOT_FILES
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 from blastcell.pipeline.launcher._launcher import Launcher
-from blastcell.pipeline.launcher._messages import Request, await_reply, send
+from blastcell.pipeline.launcher._messages import Request, await_reply, has_hung_up, send
 
 _ORDER_SECONDS = 10
 
@@ -41,6 +41,9 @@ class Slot:
         except OSError as error:
             raise ApplianceError("The slot died unexpectedly.") from error
         return await_reply(self._control, "The slot", seconds)
+
+    def has_died(self) -> bool:
+        return has_hung_up(self._control, self.agent.fileno())
 
     def pause(self) -> None:
         self._order("pause")

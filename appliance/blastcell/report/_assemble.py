@@ -1,11 +1,11 @@
 """Putting the stages' results together into one report."""
 
 import time
-from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from blastcell.model._display import timestamp
 from blastcell.model._evidence import Behaviour, Manifest
 from blastcell.model._report import MAX_LISTED, SCHEMA, Finding, Gap, Network, Report, ScorePart, Verdict
 from blastcell.report._indicators import indicators
@@ -19,10 +19,6 @@ class Judgement(Struct, frozen=True):
     score: int
     score_parts: tuple[ScorePart, ...]
     verdict: Verdict
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:

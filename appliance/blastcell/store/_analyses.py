@@ -6,21 +6,18 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from blastcell.model._errors import BadInputError
+from blastcell.model._api import Status
+from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
 from blastcell.model._report import Report, Sample, Verdict
 from blastcell.store._database import Database
 from blastcell.store._evidence import Folder, write_whole
 from blastcell.store._folders import Folders, Received
+from blastcell.store._index import Index
 
-Status = Literal["queued", "running", "done", "failed", "cancelled"]
 Source = Literal["cli", "web", "api"]
 MAX_ID = 2**63 - 1
 MAX_NAME = 1024
-
-
-class NotFoundError(BadInputError):
-    pass
 
 
 class Analysis(Struct, frozen=True):
@@ -42,6 +39,9 @@ class Analysis(Struct, frozen=True):
     verdict: Verdict | None = None
     score: int | None = None
     revision: int = 0
+    priority: int = 0
+    attempts: int = 0
+    deadline: float | None = None
 
     @property
     def options(self) -> Options:
@@ -55,14 +55,21 @@ class Analysis(Struct, frozen=True):
         return Sample("file", self.name, self.size, type_name, self.md5, self.sha1, self.sha256)
 
 
+class Revision(Struct, frozen=True):
+    revision: int
+    verdict: Verdict
+    score: int
+    made_at: float
+
+
 class Analyses:
-    def __init__(self, db: Database, folders: Folders) -> None:
-        self._db, self._folders = db, folders
+    def __init__(self, db: Database, folders: Folders, index: Index) -> None:
+        self._db, self._folders, self._index = db, folders, index
 
     def add(self, folder: Folder, sample: Received, name: str, options: Options, source: Source, by: str) -> Analysis:
         """The command line runs its own analysis at once. Everything else waits in the queue."""
-        return self.get(
-            self._db.insert(
+        with self._db.transaction():
+            number = self._db.insert(
                 "analyses",
                 folder=folder.path.name,
                 status="running" if source == "cli" else "queued",
@@ -73,7 +80,9 @@ class Analyses:
                 submitted_at=time.time(),
                 **msgspec.structs.asdict(sample),
             )
-        )
+            analysis = self.get(number)
+            self._index.add(number, analysis.sample(""), by)
+        return analysis
 
     def get(self, number: int) -> Analysis:
         if 0 < number <= MAX_ID:
@@ -87,36 +96,43 @@ class Analyses:
     def folder_names(self) -> set[str]:
         return {row["folder"] for row in self._db.rows("SELECT folder FROM analyses")}
 
-    def report(self, analysis: Analysis, revision: int | None = None) -> Report:
+    def revision(self, analysis: Analysis, revision: int | None = None) -> int:
+        """The revision that was asked for, or else the latest. Raises, with the reason, if there is none such."""
         if not analysis.revision:
             reason = f": {analysis.error}" if analysis.error else "."
             raise NotFoundError(f"Analysis {analysis.id} has no report. It is {analysis.status}{reason}")
         if revision is not None and not 1 <= revision <= analysis.revision:
             raise NotFoundError(f"Analysis {analysis.id} has revisions 1 to {analysis.revision}.")
-        return self._folders.get(analysis.folder).report(revision or analysis.revision)
+        return revision or analysis.revision
+
+    def report(self, analysis: Analysis, revision: int | None = None, *, whole: bool = False) -> Report:
+        return self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
+
+    def revisions(self, number: int) -> list[Revision]:
+        return self._db.typed(Revision, "SELECT * FROM revisions WHERE analysis = ? ORDER BY revision", [number])
 
     def add_report(self, analysis: Analysis, report: Report) -> bool:
         """Publish the next revision. False if the analysis was cancelled or deleted meanwhile."""
         write_whole(self._folders.get(analysis.folder).report_path(report.revision), msgspec.json.encode(report))
-        facts = {"verdict": report.verdict, "score": report.score, "revision": report.revision}
+        facts = {name: getattr(report, name) for name in ("verdict", "score", "revision", "rules_digest")}
         with self._db.transaction():
             if not self._db.rows(
                 """UPDATE analyses SET status = 'done', error = NULL, type = :type, verdict = :verdict, score = :score,
-                       revision = :revision, finished_at = coalesce(finished_at, :now)
+                       revision = :revision, rules_digest = :rules_digest, deadline = NULL,
+                       finished_at = coalesce(finished_at, :now)
                    WHERE id = :id AND revision = :revision - 1 AND status IN ('running', 'done') RETURNING id""",
                 {**facts, "id": analysis.id, "type": report.sample.type, "now": time.time()},
             ):
                 return False
-            self._db.insert(
-                "revisions", analysis=analysis.id, rules_digest=report.rules_digest, made_at=time.time(), **facts
-            )
+            self._db.insert("revisions", analysis=analysis.id, made_at=time.time(), **facts)
+            self._index.add(analysis.id, report.sample, analysis.submitted_by, report)
         return True
 
     def end(self, number: int, status: Literal["failed", "cancelled"], reason: str) -> bool:
         """End an analysis without a report. False if it had already ended."""
         return bool(
             self._db.rows(
-                """UPDATE analyses SET status = ?, error = ?, finished_at = ?
+                """UPDATE analyses SET status = ?, error = ?, finished_at = ?, deadline = NULL
                    WHERE id = ? AND status IN ('queued', 'running') RETURNING id""",
                 [status, reason, time.time(), number],
             )

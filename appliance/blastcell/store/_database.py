@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 import sqlite_utils
 
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, DiskFullError
 from blastcell.store._locks import locked
 from blastcell.store._schema import migrations
 
@@ -45,6 +45,7 @@ class Database:
         if not hasattr(self._local, "db"):
             connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
             connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA journal_size_limit = 4194304")
             self._local.db = sqlite_utils.Database(connection, execute_plugins=False)
         db: sqlite_utils.Database = self._local.db
@@ -56,6 +57,8 @@ class Database:
             cursor = self._db.conn.execute(sql, parameters)
             return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
         except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise DiskFullError("The data folder's disk is full.") from error
             raise ApplianceError(f"The database failed: {error}.") from error
 
     def typed(self, shape: type[T], sql: str, parameters: Parameters = ()) -> list[T]:
@@ -69,6 +72,18 @@ class Database:
         columns, marks = ", ".join(values), ", ".join("?" * len(values))
         self.rows(f"INSERT INTO {table} ({columns}) VALUES ({marks})", list(values.values()))
         return int(self.value("SELECT last_insert_rowid()"))
+
+    def fact(self, name: str, default: str) -> str:
+        """A value that is kept for the life of the store. The first caller's default stands."""
+        self.rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", [name, default])
+        return str(self.value("SELECT value FROM facts WHERE name = ?", [name]))
+
+    def shrink(self) -> None:
+        """Give the pages of deleted rows back to the disk."""
+        if self.value("PRAGMA freelist_count"):
+            # The pragma frees one page at each step, and only a script is stepped to its end.
+            self._db.conn.executescript("PRAGMA incremental_vacuum(10000)")
+        self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """An analysis's folder: the evidence of its run, and the reports made from it."""
 
+import itertools
 import os
 import struct
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import BinaryIO
 import msgspec
 
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
+from blastcell.model._evidence import EVIDENCE_VERSION, Event, Manifest
 from blastcell.model._frames import MAX_PAYLOAD, Frame, FrameType
 from blastcell.model._report import Report
 
@@ -91,5 +92,14 @@ class Folder:
         """Exists only when one of the report's lists was capped."""
         return self.path / f"whole-{revision}.json"
 
-    def report(self, revision: int) -> Report:
-        return msgspec.json.decode(self.report_path(revision).read_bytes(), type=Report)
+    def report(self, revision: int, *, whole: bool = False) -> Report:
+        uncapped = self.whole_report_path(revision)
+        path = uncapped if whole and uncapped.exists() else self.report_path(revision)
+        return msgspec.json.decode(path.read_bytes(), type=Report)
+
+    def events(self, revision: int, after: int = 0) -> Iterator[Event]:
+        """An event's id is its line number."""
+        with self.events_path(revision).open("rb") as lines:
+            # A stage that failed may have left half a line. The report has a gap for that.
+            whole = (line for line in itertools.islice(lines, after, None) if line.endswith(b"\n"))
+            yield from map(msgspec.json.Decoder(Event).decode, whole)

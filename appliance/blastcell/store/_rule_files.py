@@ -30,7 +30,7 @@ def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
             yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
 
 
-def rules_stamp(home: Home, settings: Settings) -> object:
+def _stamp(home: Home, settings: Settings) -> object:
     """Changes when any rule file does, and is cheap to take."""
     return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for _, _, path in _paths(home, settings)]
 
@@ -57,3 +57,18 @@ def compiled_folder(home: Home, digest: str) -> Path:
 
 def read_catalogue(folder: Path) -> Catalogue:
     return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)
+
+
+class RuleFiles:
+    """The rule files in force and their digest, read again only when one has changed."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._home, self._settings = home, settings
+        self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
+
+    def current(self) -> tuple[tuple[RuleFile, ...], str]:
+        stamp, known = _stamp(self._home, self._settings), self._known
+        if known is None or known[0] != stamp:
+            files = read_rule_files(self._home, self._settings)
+            self._known = known = stamp, files, rules_digest(files)
+        return known[1:]

@@ -47,3 +47,74 @@ def _analyses(db: Database) -> None:
         ) WITHOUT ROWID
         """,
     )
+
+
+@migrations(name="002_queue_and_search")
+def _queue_and_search(db: Database) -> None:
+    _execute(
+        db,
+        """
+        ALTER TABLE analyses ADD COLUMN priority INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE analyses ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE analyses ADD COLUMN deadline REAL;
+        ALTER TABLE analyses ADD COLUMN rules_digest TEXT;
+        CREATE INDEX analyses_in_queue ON analyses (priority DESC, id) WHERE status = 'queued';
+        CREATE INDEX analyses_by_verdict ON analyses (verdict);
+        CREATE INDEX analyses_by_sha256 ON analyses (sha256);
+        CREATE TABLE idempotency (
+            account TEXT NOT NULL,
+            key TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            request TEXT NOT NULL,
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            PRIMARY KEY (account, key, position)
+        ) WITHOUT ROWID;
+        CREATE INDEX idempotency_by_analysis ON idempotency (analysis);
+        CREATE TABLE terms (
+            term TEXT NOT NULL,
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            PRIMARY KEY (term, analysis)
+        ) WITHOUT ROWID;
+        CREATE INDEX terms_by_analysis ON terms (analysis);
+        CREATE VIRTUAL TABLE texts USING fts5 (name, path, command, url, other, tokenize = trigram, columnsize = 0)
+        """,
+    )
+
+
+@migrations(name="003_access")
+def _access(db: Database) -> None:
+    _execute(
+        db,
+        """
+        CREATE TABLE accounts (
+            name TEXT PRIMARY KEY COLLATE NOCASE,
+            role TEXT NOT NULL CHECK (role IN ('viewer', 'analyst', 'admin')),
+            password TEXT,
+            made_at REAL NOT NULL
+        );
+        CREATE TABLE tokens (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            account TEXT NOT NULL COLLATE NOCASE REFERENCES accounts ON DELETE CASCADE,
+            label TEXT NOT NULL,
+            role TEXT NOT NULL,
+            digest TEXT NOT NULL UNIQUE,
+            made_at REAL NOT NULL,
+            used_at REAL
+        );
+        CREATE TABLE logins (
+            digest TEXT PRIMARY KEY,
+            account TEXT NOT NULL COLLATE NOCASE REFERENCES accounts ON DELETE CASCADE,
+            expires_at REAL NOT NULL
+        );
+        CREATE TABLE login_attempts (name TEXT NOT NULL COLLATE NOCASE, address TEXT NOT NULL, at REAL NOT NULL);
+        CREATE TABLE audit (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            at REAL NOT NULL,
+            who TEXT NOT NULL,
+            address TEXT NOT NULL,
+            action TEXT NOT NULL,
+            subject TEXT NOT NULL
+        );
+        CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+        """,
+    )

@@ -1,12 +1,18 @@
 """Everything that is stored, behind one handle."""
 
 import contextlib
+import time
 
 from blastcell.config._settings import Home
+from blastcell.model._errors import ConflictError
+from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, Analysis
+from blastcell.store._audit import Actor, Audit
+from blastcell.store._credentials import Tokens
 from blastcell.store._database import Database
 from blastcell.store._evidence import Folder
 from blastcell.store._folders import Folders
+from blastcell.store._index import Index
 from blastcell.store._locks import locked
 
 
@@ -15,13 +21,49 @@ class Store:
         self.home = home
         self.db = Database(home.store / "blastcell.db")
         self.folders = Folders(home.store)
-        self.analyses = Analyses(self.db, self.folders)
+        self.index = Index(self.db)
+        self.analyses = Analyses(self.db, self.folders, self.index)
+        self.audit = Audit(self.db)
+        self.accounts = Accounts(self.db, self.audit)
+        self.tokens = Tokens(self.db, self.accounts, self.audit)
 
     def folder(self, analysis: Analysis) -> Folder:
         return self.folders.get(analysis.folder)
 
     def clear_run(self, analysis: Analysis) -> None:
         self.folders.clear_run(self.folder(analysis), {analysis.sha256})
+
+    def cancel(self, actor: Actor, analysis: Analysis) -> None:
+        """A run that is under way notices within a second."""
+        with self.db.transaction():
+            if not self.analyses.end(analysis.id, "cancelled", f"Cancelled by {actor.name}."):
+                raise ConflictError(f"Analysis {analysis.id} has already ended.")
+            self.audit.add(actor, "cancelled", f"analysis {analysis.id}")
+
+    def delete(self, actor: Actor, analysis: Analysis) -> None:
+        with self.db.transaction():
+            self.index.remove(analysis.id)
+            if self.db.rows("DELETE FROM analyses WHERE id = ? RETURNING id", [analysis.id]):
+                self.audit.add(actor, "deleted", f"analysis {analysis.id}, {analysis.sha256}")
+                self.db.rows("INSERT OR REPLACE INTO facts VALUES ('deleted_at', ?)", [time.time()])
+        self.remove_if_deleted(analysis)
+
+    def remove_if_deleted(self, analysis: Analysis) -> None:
+        """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
+        if not self.db.value("SELECT 1 FROM analyses WHERE id = ?", [analysis.id]):
+            with (
+                contextlib.suppress(BlockingIOError, FileNotFoundError),
+                locked(self.folder(analysis).path, wait=False),
+            ):
+                self.folders.remove(self.folder(analysis))
+
+    def purge_deleted(self) -> None:
+        """Drop what deleted analyses left in the search index and in free pages. Works in short transactions."""
+        if deleted_at := self.db.value("SELECT value FROM facts WHERE name = 'deleted_at'"):
+            while self.index.merge():
+                time.sleep(0.1)
+            self.db.rows("DELETE FROM facts WHERE name = 'deleted_at' AND value = ?", [deleted_at])
+        self.db.shrink()
 
     def sweep(self) -> None:
         """Tidy up after commands that were killed. Work that is still going holds its folder's lock."""

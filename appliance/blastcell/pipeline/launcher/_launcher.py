@@ -18,7 +18,7 @@ from typing import get_args
 from blastcell.config._settings import Home, Settings
 from blastcell.model._errors import ApplianceError
 from blastcell.pipeline.launcher import _kernel as kernel
-from blastcell.pipeline.launcher._messages import ChildKind, Reply, Request, pair, receive, send
+from blastcell.pipeline.launcher._messages import ChildKind, Reply, Request, has_hung_up, pair, receive, send
 
 # Throw-away uids come from the child's pid on the host, so they are unique even among several launchers.
 _FIRST_UID = 0x70000000
@@ -50,9 +50,8 @@ class Launcher:
                 raise ApplianceError("The launcher has died.") from error
         return ours
 
-    def fileno(self) -> int:
-        """Becomes readable when the launcher dies."""
-        return self._channel.fileno()
+    def has_died(self) -> bool:
+        return has_hung_up(self._channel)
 
     def close(self) -> None:
         """Return once every child is gone."""
@@ -67,6 +66,8 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
     os.setsid()  # Ctrl-C goes to our owner, whose exit ends us.
     os.environ.clear()
     os.environ.update(PATH="/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL="C.UTF-8")
+    for inherited in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(inherited, signal.SIG_IGN)  # A service manager sends them to every process at once.
     signal.signal(signal.SIGCHLD, lambda *_: os._exit(1))  # A nursery died.
     nurseries = {}
     for kind in get_args(ChildKind):

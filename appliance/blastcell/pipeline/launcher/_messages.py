@@ -1,6 +1,7 @@
 """Typed JSON messages, with descriptors attached, over Unix sockets. Never pickle: the other end may be hostile."""
 
 import os
+import select
 import socket
 from collections.abc import Sequence
 from typing import Literal, TypeVar
@@ -30,6 +31,13 @@ class Reply(Struct, frozen=True):
 
 def pair() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+
+def has_hung_up(*channels: socket.socket | int) -> bool:
+    poll = select.poll()
+    for channel in channels:
+        poll.register(channel, select.POLLRDHUP)
+    return bool(poll.poll(0))
 
 
 def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> None:

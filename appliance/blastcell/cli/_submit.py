@@ -1,0 +1,96 @@
+"""blastcell submit"""
+
+import sys
+from typing import BinaryIO
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample
+from blastcell.cli._output import print_report, say
+from blastcell.client import Analysis, Client, ClientError, Priority, Report
+from blastcell.model._display import one_line
+from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._job import Options
+from blastcell.model._report import Verdict
+
+
+class _Meter:
+    """A bar on a terminal, and one line for each change of state elsewhere."""
+
+    def __init__(self, name: str) -> None:
+        columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
+        self.bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+        self._task, self._said = self.bar.add_task(f"Uploading {one_line(name, 60)}"), ""
+
+    def uploaded(self, sent: int, total: int) -> None:
+        self.bar.update(self._task, completed=sent, total=total)
+
+    def waiting(self, analysis: Analysis) -> None:
+        place = f", number {analysis.position} in line" if analysis.position else ""
+        if (line := f"Analysis {analysis.id} is {analysis.status}{place}") != self._said:
+            self.bar.remove_task(self._task)
+            self._task, self._said = self.bar.add_task(line, total=None), line
+            if self.bar.disable:
+                say(line)
+
+
+def _send(
+    client: Client, content: BinaryIO, name: str, options: Options, priority: Priority, reuse: bool, wait: bool
+) -> Report | int:
+    meter = _Meter(name)
+    with meter.bar:
+        accepted = client.submit(
+            content,
+            name=name,
+            timeout=options.timeout,
+            user=options.user,
+            profile=options.profile,
+            args=options.args,
+            priority=priority,
+            reuse=reuse,
+            progress=meter.uploaded,
+        )
+        return client.report(client.wait(accepted.id, progress=meter.waiting).id) if wait else accepted.id
+
+
+@click.command()
+@click.argument("file")
+@click.argument("args", nargs=-1)
+@job_options
+@click.option("--url", envvar="BLASTCELL_URL", default="http://127.0.0.1:8090", show_default=True, show_envvar=True)
+@click.option("--token", envvar="BLASTCELL_TOKEN", required=True, show_envvar=True, help="An API token.")
+@click.option("--ca-file", envvar="BLASTCELL_CA_FILE", show_envvar=True, help="The certificate to trust, as PEM.")
+@click.option("--priority", type=click.Choice(["low", "normal", "high"]), default="normal", show_default=True)
+@click.option("--reuse", is_flag=True, help="Take an earlier result for the same file, options and rules.")
+@click.option("--wait/--no-wait", default=True, help="With --no-wait, print the analysis's id and return at once.")
+def submit(
+    *,
+    file: str,
+    args: tuple[str, ...],
+    as_json: bool,
+    fail_on: Verdict | None,
+    url: str,
+    token: str,
+    ca_file: str | None,
+    priority: Priority,
+    reuse: bool,
+    wait: bool,
+    **given: object,
+) -> int:
+    """Send FILE to a running appliance and print the report. Needs neither root nor libvirt."""
+    if fail_on and not wait:
+        raise click.UsageError("--fail-on needs a verdict, so it cannot go with --no-wait.")
+    options, (content, name) = make_options(args, **given), open_sample(file)
+    try:
+        with content, Client(url, token, ca_file=ca_file) as client:
+            result = _send(client, content, name, options, priority, reuse, wait)
+    except ClientError as error:
+        mine = error.code == "bad_setting" or (400 <= error.status < 500 and error.status != 429)
+        raise (BadInputError if mine else ApplianceError)(str(error)) from error
+    if isinstance(result, int):
+        click.echo(f'{{"id": {result}}}' if as_json else result)
+        return 0
+    print_report(result, as_json=as_json)
+    return exit_code(result.verdict, fail_on)

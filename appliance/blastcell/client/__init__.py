@@ -1,0 +1,14 @@
+"""A typed client for a Blastcell appliance. It needs neither root nor libvirt: only httpx and msgspec.
+
+with Client("https://sandbox.example:8090", token) as client:
+    report = client.analyze("suspicious.bin")
+    print(report.verdict, [finding.title for finding in report.findings])
+"""
+
+from blastcell.client._client import Client
+from blastcell.client._connection import ClientError
+from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
+from blastcell.model._evidence import Event
+from blastcell.model._report import Report
+
+__all__ = ["Accepted", "Analysis", "ApplianceStatus", "Client", "ClientError", "Event", "Priority", "Report"]

@@ -1,0 +1,161 @@
+"""Analyses, through the REST API."""
+
+import contextlib
+import io
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from types import NoneType
+from typing import BinaryIO, Literal, Self, TypedDict, Unpack
+
+from blastcell.client._connection import ClientError, Connection, StrPath
+from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
+from blastcell.model._display import name_to_text
+from blastcell.model._evidence import Event
+from blastcell.model._report import Report
+
+Sample = StrPath | bytes | BinaryIO
+
+
+class RunOptions(TypedDict, total=False):
+    timeout: int
+    user: Literal["root", "user"]
+    profile: str
+    args: Sequence[str]
+    priority: Priority
+
+
+class _Metered:
+    """A file that tells how much of it has been read."""
+
+    def __init__(self, file: BinaryIO, progress: Callable[[int, int], None]) -> None:
+        self._file, self._progress, self._size = file, progress, file.seek(0, os.SEEK_END)
+        self.seek, self.tell = file.seek, file.tell
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self._progress(self._file.tell(), self._size)
+        return data
+
+
+def _fields(options: RunOptions) -> dict[str, object]:
+    return {**options, "args": list(options["args"])} if "args" in options else {**options}
+
+
+class Client:
+    """Every failure is a ClientError. A full queue or a restart is waited out for up to `patience` seconds."""
+
+    def __init__(self, url: str, token: str, *, ca_file: StrPath | None = None, patience: float = 60) -> None:
+        self._api = Connection(url, token, ca_file, patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._api.close()
+
+    def submit(
+        self,
+        sample: Sample,
+        *,
+        name: str | None = None,
+        reuse: bool = False,
+        idempotency_key: str | None = None,
+        progress: Callable[[int, int], None] = lambda sent, total: None,
+        **options: Unpack[RunOptions],
+    ) -> Accepted:
+        """Queue a path, some bytes or an open file. An upload that has to be repeated is still analysed once."""
+        with contextlib.ExitStack() as opened:
+            if isinstance(sample, str | os.PathLike):
+                name = name or name_to_text(os.path.basename(sample))
+                sample = opened.enter_context(open(sample, "rb"))
+            elif isinstance(sample, bytes):
+                sample = io.BytesIO(sample)
+            elif not sample.seekable():
+                sample = io.BytesIO(sample.read())
+            return self._api.json(
+                Submission,
+                "POST",
+                "/analyses",
+                files={"file": (name or "sample", _Metered(sample, progress))},
+                data={**_fields(options), "reuse": reuse},
+                headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
+            ).items[0]
+
+    def get(self, analysis_id: int) -> Analysis:
+        return self._api.json(Analysis, "GET", f"/analyses/{analysis_id}")
+
+    def wait(
+        self, analysis_id: int, *, seconds: float | None = None, progress: Callable[[Analysis], None] | None = None
+    ) -> Analysis:
+        """Return when the analysis is done. Raises if it fails, is cancelled, or outlasts `seconds`."""
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        while True:
+            wait = round(max(0, min(1 if progress else 30, deadline - time.monotonic())), 3)
+            analysis = self._api.json(Analysis, "GET", f"/analyses/{analysis_id}", params={"wait": wait})
+            if analysis.status == "done":
+                return analysis
+            if analysis.ended:
+                raise ClientError(analysis.status, f"Analysis {analysis_id} {analysis.status}: {analysis.error}")
+            if time.monotonic() >= deadline:
+                raise ClientError("timeout", f"Analysis {analysis_id} is still {analysis.status}.")
+            if progress:
+                progress(analysis)
+            time.sleep(0.05)  # An appliance with many callers waiting answers at once.
+
+    def report(self, analysis_id: int, *, revision: int | None = None) -> Report:
+        return self._api.json(Report, "GET", f"/analyses/{analysis_id}/report", params={"revision": revision})
+
+    def analyze(
+        self, sample: Sample, *, name: str | None = None, reuse: bool = False, **options: Unpack[RunOptions]
+    ) -> Report:
+        """Submit, wait, and return the report."""
+        return self.report(self.wait(self.submit(sample, name=name, reuse=reuse, **options).id).id)
+
+    def search(self, query: str = "") -> Iterator[Analysis]:
+        """Newest first. Pages are fetched as they are needed."""
+        after = None
+        while True:
+            page = self._api.json(AnalysisPage, "GET", "/analyses", params={"q": query, "after": after})
+            yield from page.items
+            if (after := page.next) is None:
+                return
+
+    def events(
+        self, analysis_id: int, *, text: str | None = None, action: str | None = None, process: int | None = None
+    ) -> Iterator[Event]:
+        wanted = {"q": text, "action": action, "process": process, "limit": 1000, "after": 0}
+        while wanted["after"] is not None:
+            page = self._api.json(EventPage, "GET", f"/analyses/{analysis_id}/events", params=wanted)
+            yield from page.items
+            wanted["after"] = page.next
+
+    def save_pcap(self, analysis_id: int, to: StrPath) -> None:
+        self._api.save(f"/analyses/{analysis_id}/pcap", to)
+
+    def save_sample(self, analysis_id: int, to: StrPath) -> None:
+        """As a zip with the password `infected`."""
+        self._api.save(f"/analyses/{analysis_id}/sample", to)
+
+    def save_files(self, analysis_id: int, to: StrPath, *, sha256: str | None = None) -> None:
+        """One dropped file, or all of them, as a zip with the password `infected`."""
+        self._api.save(f"/analyses/{analysis_id}/files" + (f"/{sha256}" if sha256 else ""), to)
+
+    def rerun(self, analysis_id: int, **options: Unpack[RunOptions]) -> Accepted:
+        """Run the same sample again. Options that are not given stay as they were."""
+        key = {"Idempotency-Key": str(uuid.uuid4())}
+        path = f"/analyses/{analysis_id}/rerun"
+        return self._api.json(Submission, "POST", path, data=_fields(options), headers=key).items[0]
+
+    def cancel(self, analysis_id: int) -> Analysis:
+        return self._api.json(Analysis, "POST", f"/analyses/{analysis_id}/cancel", repeatable=False)
+
+    def delete(self, analysis_id: int) -> None:
+        self._api.json(NoneType, "DELETE", f"/analyses/{analysis_id}", repeatable=False)
+
+    def status(self) -> ApplianceStatus:
+        return self._api.json(ApplianceStatus, "GET", "/status")

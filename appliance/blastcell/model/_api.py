@@ -1,0 +1,124 @@
+"""What the REST API answers. The server, its specification and the client all use these types."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from blastcell.model._evidence import Event
+from blastcell.model._report import Verdict
+from blastcell.model._rules import Rule
+
+Status = Literal["queued", "running", "done", "failed", "cancelled"]
+Priority = Literal["low", "normal", "high"]
+
+
+class Analysis(Struct, frozen=True):
+    """`verdict` and `score` are null until the status is `done`. `error` says why it failed or was cancelled."""
+
+    id: int
+    status: Status
+    verdict: Verdict | None
+    score: int | None
+    name: str
+    size: int
+    sha256: str
+    submitted_by: str
+    submitted_at: str
+    finished_at: str | None = None
+    error: str | None = None
+    position: int | None = None  # in the queue, from 1; given only when one analysis is asked for
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Accepted(Struct, frozen=True):
+    id: int
+    status: Status
+    name: str
+    reused: bool
+
+
+class Submission(Struct, frozen=True):
+    """`id` and `status` are those of the first file. `items` has one entry for each file, in order."""
+
+    id: int
+    status: Status
+    items: tuple[Accepted, ...]
+
+
+class AnalysisPage(Struct, frozen=True):
+    """Newest first. Pass `next` as `after` for the next page; it is null on the last."""
+
+    items: tuple[Analysis, ...]
+    next: int | None
+
+
+class EventPage(Struct, frozen=True):
+    items: tuple[Event, ...]
+    next: int | None
+
+
+class ListPage(Struct, frozen=True):
+    """Part of one of the report's lists, without the report's cap."""
+
+    items: tuple[dict[str, object], ...]
+    next: int | None
+    total: int
+
+
+class RuleList(Struct, frozen=True):
+    digest: str
+    items: tuple[Rule, ...]
+    problems: tuple[str, ...]
+
+
+class SlotState(Struct, frozen=True):
+    number: int
+    state: Literal["restoring", "ready", "running", "judging", "broken"]
+    since: float
+    analysis: int | None = None
+    error: str | None = None
+
+
+class PoolState(Struct, frozen=True):
+    accelerator: str
+    accepting: bool
+    slots: tuple[SlotState, ...]
+
+
+class ApplianceStatus(Struct, frozen=True):
+    """`pool` is null while the pipeline does not answer."""
+
+    version: str
+    pool: PoolState | None
+    queued: int
+    running: int
+    queue_size: int
+    disk_free_bytes: int
+    disk_total_bytes: int
+    warnings: tuple[str, ...]
+
+
+class AuditEntry(Struct, frozen=True):
+    id: int
+    at: float
+    who: str
+    address: str
+    action: str
+    subject: str
+
+
+class AuditPage(Struct, frozen=True):
+    items: tuple[AuditEntry, ...]
+    next: int | None
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Error(Struct, frozen=True):
+    error: Problem

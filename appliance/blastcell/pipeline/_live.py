@@ -1,0 +1,46 @@
+"""What a running sample has done so far, read from its growing evidence by the same children as the report."""
+
+import threading
+import time
+
+from msgspec.structs import asdict
+
+from blastcell.model._asks import Live
+from blastcell.model._evidence import Behaviour, Traffic
+from blastcell.model._report import Network
+from blastcell.pipeline._analysis import Stages, has_traffic
+
+_SHOWN = 100
+_REST_FACTOR = 5
+
+
+class LiveViews:
+    """However many people watch, one view is made at a time, and for at most a fifth of the time."""
+
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+        self._making = threading.Lock()
+        self._views: dict[int, tuple[float, Live]] = {}
+
+    def show(self, number: int) -> Live:
+        fresh_until, view = self._views.get(number, (0, Live()))
+        if time.monotonic() < fresh_until or not self._making.acquire(blocking=False):
+            return view
+        try:
+            began, view = time.monotonic(), self._make(number)
+            now = time.monotonic()
+            recent = {other: kept for other, kept in self._views.items() if kept[0] > now - 60}
+            self._views = {**recent, number: (now + _REST_FACTOR * (now - began), view)}
+            return view
+        finally:
+            self._making.release()
+
+    def _make(self, number: int) -> Live:
+        analysis, run_child = self._stages.store.analyses.get(number), self._stages.children.run
+        folder = self._stages.store.folder(analysis)
+        if analysis.status != "running" or not folder.segments("trace"):
+            return Live()
+        traffic = run_child("traffic", "", Traffic, folder) if has_traffic(folder) else Traffic()
+        seen = run_child("behaviour", traffic.network, Behaviour, folder)
+        network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
+        return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)

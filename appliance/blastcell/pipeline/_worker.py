@@ -1,0 +1,147 @@
+"""One place in the pool: it keeps a slot warm, takes the next analysis from the queue, and replaces the slot."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from blastcell.config._log import log, warn
+from blastcell.model._api import SlotState
+from blastcell.model._errors import ApplianceError
+from blastcell.pipeline._analysis import analyse
+from blastcell.pipeline._guests import Guest
+from blastcell.pipeline._one_job import Roles
+from blastcell.pipeline._run import CancelledError
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._warming import restore_slot, warm
+from blastcell.store._analyses import Analysis
+from blastcell.store._locks import locked
+from blastcell.store._queue import Queue
+
+_LOOK_SECONDS = 1
+_CANCEL_CHECK_SECONDS = 0.25
+_LONGEST_BACKOFF = 30
+
+
+class Signals:
+    """What the pipeline tells all its workers."""
+
+    def __init__(self) -> None:
+        self.draining = threading.Event()  # take nothing new
+        self.stopping = threading.Event()  # put back what still runs
+        self.spares_used = threading.Event()
+
+
+class Worker:
+    def __init__(self, number: int, roles: Roles, guest: Guest, queue: Queue, signals: Signals) -> None:
+        self._roles, self._guest, self._queue, self._signals = roles, guest, queue, signals
+        self._store, self._limits = roles.stages.store, roles.stages.settings.limits
+        self._slot: Slot | None = None
+        self._paused = False
+        self._checked_at = 0.0
+        self._faults = 0
+        self.wake = threading.Event()
+        self.has_been_ready = False
+        self.state = SlotState(number, "restoring", time.time())
+
+    def _show(
+        self,
+        state: Literal["restoring", "ready", "running", "judging", "broken"],
+        analysis: int | None = None,
+        error: str | None = None,
+    ) -> None:
+        self.state = SlotState(self.state.number, state, time.time(), analysis, error)
+
+    def serve(self) -> None:
+        while not self._signals.draining.is_set():
+            try:
+                self._step()
+            except Exception as error:  # noqa: BLE001 - a worker outlives any one fault
+                known = isinstance(error, ApplianceError | OSError)
+                warn("slot broken", slot=self.state.number, error=str(error), traceback=not known)
+                self._discard()
+                self._show("broken", error=str(error))
+                self._signals.draining.wait(min(_LONGEST_BACKOFF, 0.25 * 2 ** min(self._faults, 10)))
+                self._faults += 1
+        self._discard()
+
+    def _step(self) -> None:
+        if self._slot is None:
+            self._restore()
+        elif self._slot.has_died():
+            raise ApplianceError("The slot died while it waited.")
+        self.wake.clear()
+        if self._signals.draining.is_set():
+            return
+        if self._queue.has_work() and (analysis := self._queue.claim()):
+            self._work_on(analysis)
+            return
+        if self._slot and not self._paused:
+            self._slot.pause()  # An idle guest takes a seventh of a core.
+            self._paused = True
+        self.wake.wait(_LOOK_SECONDS)
+
+    def _restore(self) -> None:
+        if self.state.state != "broken":
+            self._show("restoring")
+        self._slot, self._paused = restore_slot(self._roles.launcher, self._guest, self._limits), False
+        warm(self._slot, self._guest, self._limits, lambda: self._signals.draining.is_set() or self._queue.has_work())
+        self.has_been_ready, self._faults = True, 0
+        self._show("ready")
+
+    def _discard(self) -> None:
+        if self._slot:
+            self._slot.close()
+        self._slot = None
+
+    def _work_on(self, analysis: Analysis) -> None:
+        self._show("running", analysis.id)
+        try:
+            with locked(self._store.folder(analysis).path):
+                self._attempt(analysis)
+        except FileNotFoundError:
+            self._store.analyses.end(analysis.id, "failed", "Its folder is missing from the store.")
+        finally:
+            self._store.remove_if_deleted(analysis)
+            self._signals.spares_used.set()
+        self._show("ready" if self._slot else "restoring")
+
+    def _attempt(self, analysis: Analysis) -> None:
+        store = self._store
+        try:
+            report = analyse(self._roles.stages, analysis, self._take_slot, lambda: self._is_unwanted(analysis))
+        except CancelledError:
+            store.clear_run(analysis)
+            self._queue.put_back(analysis)
+            log("analysis stopped", analysis=analysis.id)
+        except Exception as error:  # noqa: BLE001 - every failure ends in a stored reason
+            known = isinstance(error, ApplianceError | OSError)
+            warn("attempt failed", analysis=analysis.id, error=str(error), traceback=not known)
+            if store.folder(analysis).manifest() is None:
+                store.clear_run(analysis)
+            self._queue.retry(analysis, str(error) if known else f"Blastcell failed: {error!r}.")
+        else:
+            log("analysis done", analysis=analysis.id, verdict=report.verdict, score=report.score)
+
+    def _is_unwanted(self, analysis: Analysis) -> bool:
+        if time.monotonic() - self._checked_at < _CANCEL_CHECK_SECONDS:
+            return False
+        self._checked_at = time.monotonic()
+        return self._signals.stopping.is_set() or not self._queue.still_runs(analysis)
+
+    @contextlib.contextmanager
+    def _take_slot(self, profile: str) -> Iterator[tuple[Guest, Slot]]:
+        """Only the default profile is kept warm. Another is restored when it is asked for."""
+        guest = self._roles.guests.get(profile)
+        if guest is None:
+            raise ApplianceError(f"The profile {profile} is not built. Run `blastcell guest build {profile}`.")
+        if guest is self._guest and self._slot:
+            slot, paused, self._slot = self._slot, self._paused, None
+        else:
+            slot, paused = restore_slot(self._roles.launcher, guest, self._limits), False
+        with slot:
+            if paused:
+                slot.resume()
+            yield guest, slot
+        self._show("judging", self.state.analysis)

@@ -1,0 +1,102 @@
+"""Accounts, their roles and their passwords."""
+
+import re
+import secrets
+import time
+from typing import Literal, get_args
+
+from msgspec import Struct
+from werkzeug.security import generate_password_hash
+
+from blastcell.model._display import one_line
+from blastcell.model._errors import BadInputError, ConflictError, NotFoundError
+from blastcell.store._audit import Actor, Audit
+from blastcell.store._database import Database
+
+Role = Literal["viewer", "analyst", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+MIN_PASSWORD, MAX_PASSWORD = 12, 256
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+_COLUMNS = "name, role, made_at, password IS NOT NULL AS has_password"
+
+
+class Account(Struct, frozen=True):
+    """One without a password can use only tokens."""
+
+    name: str
+    role: Role
+    made_at: float = 0
+    has_password: bool = False
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+def new_password() -> str:
+    return "-".join("".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(5)) for _ in range(4))
+
+
+def _hashed(password: str) -> str:
+    if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
+        raise BadInputError(f"A password has {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
+    return generate_password_hash(password, "scrypt")
+
+
+def check_role(role: str) -> Role:
+    if role not in ROLES:
+        raise BadInputError(f"{one_line(role, 40)} is not a role. Choose from: {', '.join(ROLES)}.")
+    return role
+
+
+class Accounts:
+    def __init__(self, db: Database, audit: Audit) -> None:
+        self._db, self._audit = db, audit
+
+    def all(self) -> list[Account]:
+        return self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts ORDER BY name")
+
+    def find(self, name: str) -> Account | None:
+        return next(iter(self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts WHERE name = ?", [name])), None)
+
+    def get(self, name: str) -> Account:
+        if account := self.find(name):
+            return account
+        raise NotFoundError(f"There is no account named {one_line(name, 80)}.")
+
+    def has_admin(self) -> bool:
+        return any(account.role == "admin" and account.has_password for account in self.all())
+
+    def add(self, actor: Actor, name: str, role: str, password: str | None) -> Account:
+        if not _NAME.fullmatch(name):
+            raise BadInputError("A name has 1 to 64 letters, digits or . _ @ -, and begins with a letter or digit.")
+        hashed = None if password is None else _hashed(password)
+        with self._db.transaction():
+            if self.find(name):
+                raise ConflictError(f"There is already an account named {name}.")
+            self._db.insert("accounts", name=name, role=check_role(role), password=hashed, made_at=time.time())
+            self._audit.add(actor, "added account", f"{name}, {role}")
+        return self.get(name)
+
+    def set_password(self, actor: Actor, name: str, password: str) -> None:
+        """Every browser that was logged in as this account is logged out."""
+        hashed = _hashed(password)
+        with self._db.transaction():
+            name = self.get(name).name
+            self._db.rows("UPDATE accounts SET password = ? WHERE name = ?", [hashed, name])
+            self._db.rows("DELETE FROM logins WHERE account = ?", [name])
+            self._db.rows("DELETE FROM login_attempts WHERE name = ?", [name])
+            self._audit.add(actor, "set password", name)
+
+    def set_role(self, actor: Actor, name: str, role: str) -> None:
+        self._change(actor, name, "UPDATE accounts SET role = :role", "set role", check_role(role))
+
+    def remove(self, actor: Actor, name: str) -> None:
+        self._change(actor, name, "DELETE FROM accounts", "removed account")
+
+    def _change(self, actor: Actor, name: str, statement: str, action: str, role: str = "") -> None:
+        with self._db.transaction():
+            name, had_admin = self.get(name).name, self.has_admin()
+            self._db.rows(f"{statement} WHERE name = :name", {"name": name, "role": role})
+            if had_admin and not self.has_admin():
+                raise ConflictError(f"{name} is the only admin. Make another one first.")
+            self._audit.add(actor, action, f"{name}, {role}" if role else name)

@@ -1,0 +1,33 @@
+"""Who submitted, downloaded, deleted or changed what. Entries are only ever added."""
+
+import time
+
+from msgspec import Struct
+
+from blastcell.model._api import AuditEntry, AuditPage
+from blastcell.model._display import one_line
+from blastcell.store._database import Database
+
+
+class Actor(Struct, frozen=True):
+    name: str
+    address: str
+
+
+class Audit:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, actor: Actor, action: str, subject: str = "") -> None:
+        who, subject = one_line(actor.name, 100), one_line(subject, 500)
+        self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
+
+    def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:
+        entries = self._db.typed(
+            AuditEntry,
+            """SELECT * FROM audit WHERE id < coalesce(?, 1 << 62)
+                   AND instr(lower(who || ' ' || address || ' ' || action || ' ' || subject), lower(?))
+               ORDER BY id DESC LIMIT ?""",
+            [after, containing, limit + 1],
+        )
+        return AuditPage(tuple(entries[:limit]), entries[limit - 1].id if len(entries) > limit else None)

@@ -1,0 +1,131 @@
+"""Browser logins and API tokens. Both are random, and only their digests are stored."""
+
+import contextlib
+import functools
+import hashlib
+import math
+import secrets
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from blastcell.config._settings import AccessSettings
+from blastcell.model._display import one_line
+from blastcell.model._errors import ApplianceError, NotAllowedError, NotFoundError, TryLaterError
+from blastcell.store._accounts import MAX_PASSWORD, Account, Accounts, Role, check_role
+from blastcell.store._audit import Actor, Audit
+from blastcell.store._database import Database
+
+_USE_NOTED_EVERY = 60
+
+
+class Token(Struct, frozen=True):
+    id: int
+    account: str
+    label: str
+    role: Role
+    made_at: float
+    used_at: float | None
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@functools.cache
+def _decoy() -> str:
+    """Checked when there is no such account, so that the time taken does not tell."""
+    return generate_password_hash(secrets.token_hex(), "scrypt")
+
+
+class Logins:
+    def __init__(self, db: Database, accounts: Accounts, audit: Audit, settings: AccessSettings) -> None:
+        self._db, self._accounts, self._audit, self._settings = db, accounts, audit, settings
+
+    def _throttle(self, actor: Actor) -> None:
+        """Counted before the password is checked, so that guesses in parallel gain nothing.
+
+        One address is stopped long before the name is, so that a stranger cannot easily lock its owner out.
+        """
+        now, window, most = time.time(), self._settings.lockout_seconds, self._settings.login_attempts
+        who = {"name": actor.name, "address": actor.address}
+        limits = {
+            "name = :name AND address = :address": most,
+            "address = :address": 6 * most,
+            "name = :name": 20 * most,
+        }
+        with self._db.transaction():
+            self._db.rows("DELETE FROM login_attempts WHERE at < ?", [now - window])
+            for test, limit in limits.items():
+                (row,) = self._db.rows(f"SELECT count(*) AS count, min(at) AS at FROM login_attempts WHERE {test}", who)
+                if row["count"] >= limit:
+                    wait = math.ceil(row["at"] + window - now)
+                    message = f"Too many wrong passwords. Try again in {math.ceil(wait / 60)} min."
+                    raise TryLaterError("throttled", message, wait)
+            self._db.insert("login_attempts", at=now, **who)
+
+    def check_password(self, actor: Actor, password: str) -> Account:
+        self._throttle(actor)
+        hashed = self._db.value("SELECT password FROM accounts WHERE name = ?", [actor.name])
+        if not check_password_hash(hashed or _decoy(), password[: MAX_PASSWORD + 1]):
+            # What is typed as a name is often a password, so only a real name is kept.
+            self._audit.add(actor if hashed else replace(actor, name="(unknown)"), "gave a wrong password")
+            raise NotAllowedError("The name or the password is wrong.")
+        self._db.rows("DELETE FROM login_attempts WHERE name = ? AND address = ?", [actor.name, actor.address])
+        return self._accounts.get(actor.name)
+
+    def open(self, account: Account, address: str) -> str:
+        secret, now = secrets.token_urlsafe(32), time.time()
+        with self._db.transaction():
+            self._db.rows("DELETE FROM logins WHERE expires_at < ?", [now])
+            expires = now + self._settings.login_hours * 3600
+            self._db.insert("logins", digest=_digest(secret), account=account.name, expires_at=expires)
+            self._audit.add(Actor(account.name, address), "logged in")
+        return secret
+
+    def account(self, secret: str) -> Account | None:
+        sql = "SELECT account FROM logins WHERE digest = ? AND expires_at > ?"
+        name = self._db.value(sql, [_digest(secret), time.time()])
+        return self._accounts.find(name) if name else None
+
+    def close(self, secret: str) -> None:
+        self._db.rows("DELETE FROM logins WHERE digest = ?", [_digest(secret)])
+
+
+class Tokens:
+    def __init__(self, db: Database, accounts: Accounts, audit: Audit) -> None:
+        self._db, self._accounts, self._audit = db, accounts, audit
+
+    def create(self, actor: Actor, name: str, role: str, label: str = "") -> str:
+        secret = f"bc_{secrets.token_hex(24)}"
+        with self._db.transaction():
+            account = self._accounts.get(name)
+            if not account.may(check_role(role)):
+                raise NotAllowedError(f"{account.name} has the role {account.role}, so its token cannot have {role}.")
+            facts = {"account": account.name, "label": one_line(label.strip(), 100), "role": role}
+            number = self._db.insert("tokens", digest=_digest(secret), made_at=time.time(), **facts)
+            self._audit.add(actor, "created token", f"token {number} of {account.name}, {role}")
+        return secret
+
+    def all(self, name: str | None = None) -> list[Token]:
+        return self._db.typed(Token, "SELECT * FROM tokens WHERE account = coalesce(?, account) ORDER BY id", [name])
+
+    def revoke(self, actor: Actor, number: int, owner: str | None = None) -> None:
+        with self._db.transaction():
+            token = next((token for token in self.all(owner) if token.id == number), None)
+            if token is None:
+                raise NotFoundError(f"There is no token {number}.")
+            self._db.rows("DELETE FROM tokens WHERE id = ?", [number])
+            self._audit.add(actor, "revoked token", f"token {number} of {token.account}")
+
+    def account(self, secret: str) -> Account | None:
+        """With the lower of the token's role and the one that the account has now."""
+        for token in self._db.typed(Token, "SELECT * FROM tokens WHERE digest = ?", [_digest(secret)]):
+            if time.time() - (token.used_at or 0) > _USE_NOTED_EVERY:
+                with contextlib.suppress(ApplianceError):  # Reading must work on a full disk.
+                    self._db.rows("UPDATE tokens SET used_at = ? WHERE id = ?", [time.time(), token.id])
+            account = self._accounts.get(token.account)
+            return replace(account, role=token.role) if account.may(token.role) else account
+        return None

@@ -1,0 +1,89 @@
+"""The queue. Each change of state is one statement that names the state it leaves, so an analysis ends exactly once."""
+
+import time
+
+from blastcell.config._settings import Settings
+from blastcell.store._analyses import Analysis
+from blastcell.store._database import Database
+
+_STAGES = 6
+_SPARE_SECONDS = 120
+
+
+class Queue:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db, self._settings, self._limits = db, settings.queue, settings.limits
+
+    def enter(self, number: int, priority: int) -> None:
+        deadline = time.time() + self._settings.wait_seconds
+        self._db.rows("UPDATE analyses SET priority = ?, deadline = ? WHERE id = ?", [priority, deadline, number])
+
+    def has_work(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM analyses WHERE status = 'queued' LIMIT 1"))
+
+    def count(self, status: str, source: str | None = None) -> int:
+        sql = "SELECT count(*) FROM analyses WHERE status = ? AND source = coalesce(?, source)"
+        return int(self._db.value(sql, [status, source]))
+
+    def position(self, analysis: Analysis) -> int | None:
+        if analysis.status != "queued":
+            return None
+        sql = "SELECT count(*) FROM analyses WHERE status = 'queued' AND (-priority, id) <= (?, ?)"
+        return max(1, int(self._db.value(sql, [-analysis.priority, analysis.id])))
+
+    def first(self, count: int) -> list[Analysis]:
+        sql = "SELECT * FROM analyses WHERE status = 'queued' ORDER BY priority DESC, id LIMIT ?"
+        return self._db.typed(Analysis, sql, [count])
+
+    def claim(self) -> Analysis | None:
+        allowed = 2 * self._limits.restore_seconds + _STAGES * self._limits.stage_seconds + _SPARE_SECONDS
+        claimed = self._db.typed(
+            Analysis,
+            """UPDATE analyses SET status = 'running', attempts = attempts + 1,
+                   deadline = ? + json_extract(options, '$.timeout')
+               WHERE id = (SELECT id FROM analyses INDEXED BY analyses_in_queue WHERE status = 'queued'
+                           ORDER BY priority DESC, id LIMIT 1)
+               RETURNING *""",
+            [time.time() + allowed],
+        )
+        return claimed[0] if claimed else None
+
+    def still_runs(self, analysis: Analysis) -> bool:
+        return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ? AND status = 'running'", [analysis.id]))
+
+    def put_back(self, analysis: Analysis) -> None:
+        """The service is stopping, which is no fault of the sample's: this attempt does not count."""
+        self._db.rows(
+            "UPDATE analyses SET status = 'queued', attempts = attempts - 1 WHERE id = ? AND status = 'running'",
+            [analysis.id],
+        )
+
+    def retry(self, analysis: Analysis, reason: str) -> None:
+        """After a fault of the appliance: back to its old place in the queue, or failed if it has had its attempts."""
+        now = time.time()
+        if analysis.attempts < self._settings.attempts:
+            change = "status = 'queued', error = :reason, deadline = :deadline"
+        else:
+            change = "status = 'failed', error = :reason, deadline = NULL, finished_at = :now"
+            reason = f"{reason} It was tried {analysis.attempts} time{'s' * (analysis.attempts > 1)}."
+        self._db.rows(
+            f"UPDATE analyses SET {change} WHERE id = :id AND status = 'running'",
+            {"id": analysis.id, "reason": reason, "now": now, "deadline": now + self._settings.wait_seconds},
+        )
+
+    def recover(self) -> None:
+        """At the pipeline's start. Time for which the service was down does not count as waiting."""
+        for analysis in self._db.typed(Analysis, "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli'"):
+            self.retry(analysis, "The service was killed while this analysis ran.")
+        deadline = time.time() + self._settings.wait_seconds
+        self._db.rows("UPDATE analyses SET deadline = ? WHERE status = 'queued'", [deadline])
+
+    def expire(self) -> list[int]:
+        waited = f"It waited in the queue for more than {self._settings.wait_seconds:,} s (queue.wait_seconds)."
+        expired = self._db.rows(
+            """UPDATE analyses SET status = 'failed', finished_at = :now, deadline = NULL,
+                   error = iif(status = 'queued', :waited, 'It was still running at its deadline.')
+               WHERE status IN ('queued', 'running') AND deadline < :now RETURNING id""",
+            {"now": time.time(), "waited": waited},
+        )
+        return [row["id"] for row in expired]

@@ -1,0 +1,145 @@
+"""Accepting samples into the queue. A request is accepted whole, and durably, or not at all."""
+
+import contextlib
+import errno
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from typing import IO, Literal
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config._profiles import profile_folder
+from blastcell.config._settings import Settings
+from blastcell.model._api import Priority
+from blastcell.model._asks import Wake
+from blastcell.model._errors import BadInputError, ConflictError, DiskFullError, TryLaterError
+from blastcell.model._job import Options
+from blastcell.store._analyses import Analysis
+from blastcell.store._audit import Actor
+from blastcell.store._evidence import Folder
+from blastcell.store._folders import Received
+from blastcell.store._pipeline_socket import tell
+from blastcell.store._queue import Queue
+from blastcell.store._store import Store
+
+MAX_FILES = 100
+_RANKS = {"low": 0, "normal": 1, "high": 2}
+_A_PERSON_IS_WAITING = 3
+_RETRY_SECONDS = 10
+
+
+class Upload(Struct, frozen=True):
+    name: str
+    content: IO[bytes]
+
+
+class Order(Struct, frozen=True):
+    actor: Actor
+    source: Literal["web", "api"]
+    options: Options
+    priority: Priority = "normal"
+    reuse: bool = False
+    idempotency_key: str | None = None
+
+
+class Taken(Struct, frozen=True):
+    analysis: Analysis
+    reused: bool
+
+
+class Submissions:
+    def __init__(self, store: Store, settings: Settings, rules_digest: Callable[[], str]) -> None:
+        self._store, self._settings, self._rules_digest = store, settings, rules_digest
+        self._db, self._queue = store.db, Queue(store.db, settings)
+
+    def require_disk(self) -> None:
+        free, least = shutil.disk_usage(self._store.home.store).free >> 20, self._settings.storage.min_free_mib
+        if free < least:
+            raise DiskFullError(
+                f"Intake is paused: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
+                "It resumes by itself when there is room."
+            )
+
+    def submit(self, uploads: Sequence[Upload], order: Order) -> list[Taken]:
+        if not 0 < len(uploads) <= MAX_FILES:
+            raise BadInputError(f"Send 1 to {MAX_FILES} files, as multipart fields named file.")
+        profile_folder(order.options.profile)
+        self.require_disk()
+        folders, received, taken = self._store.folders, list[tuple[Folder, Received, str]](), list[Taken]()
+        with contextlib.ExitStack() as held:
+            try:
+                for upload in uploads:
+                    folder = held.enter_context(folders.new())
+                    sample = folders.receive(folder, upload.content, upload.name, self._settings.limits.sample_mib)
+                    received.append((folder, sample, upload.name))
+                digest = self._rules_digest() if order.reuse else ""
+                with self._db.transaction():
+                    pending = self._accept(received, order, digest)
+                taken = pending
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise DiskFullError("The data folder's disk is full. Nothing was accepted.") from error
+                raise
+            finally:
+                for folder, _, _ in received:
+                    if not any(one.analysis.folder == folder.path.name for one in taken):
+                        folders.remove(folder)
+        tell(self._store.home, Wake())
+        return taken
+
+    def rerun(self, analysis: Analysis, order: Order) -> Taken:
+        with (self._store.folder(analysis).files / analysis.sha256).open("rb") as content:
+            return self.submit([Upload(analysis.name, content)], order)[0]
+
+    def _accept(self, received: list[tuple[Folder, Received, str]], order: Order, rules: str) -> list[Taken]:
+        analyses, who, key = self._store.analyses, order.actor.name, order.idempotency_key
+        request = hashlib.sha256(msgspec.json.encode([order.options, [one[1:] for one in received]])).hexdigest()
+        if key and (repeated := self._repeated(who, key, request)):
+            return repeated
+        taken = []
+        for position, (folder, sample, name) in enumerate(received):
+            if earlier := order.reuse and self._reusable(sample, order.options, rules):
+                taken.append(Taken(earlier, True))
+            else:
+                self._require_room(order.source, len(received))
+                analysis = analyses.add(folder, sample, name, order.options, order.source, who)
+                self._queue.enter(
+                    analysis.id, _A_PERSON_IS_WAITING if order.source == "web" else _RANKS[order.priority]
+                )
+                taken.append(Taken(analysis, False))
+            number = taken[-1].analysis.id
+            self._store.audit.add(
+                order.actor, "reused" if earlier else "submitted", f"analysis {number}, {sample.sha256}"
+            )
+            if key:
+                self._db.insert(
+                    "idempotency", account=who, key=key, position=position, request=request, analysis=number
+                )
+        return taken
+
+    def _repeated(self, who: str, key: str, request: str) -> list[Taken]:
+        rows = self._db.rows("SELECT * FROM idempotency WHERE account = ? AND key = ? ORDER BY position", [who, key])
+        if rows and rows[0]["request"] != request:
+            raise ConflictError("This Idempotency-Key was used for other files or options. Use a new key.")
+        return [Taken(self._store.analyses.get(row["analysis"]), True) for row in rows]
+
+    def _reusable(self, sample: Received, options: Options, rules: str) -> Analysis | None:
+        """One that is under way will do. An inconclusive one will not: the next run may go better."""
+        found = self._db.typed(
+            Analysis,
+            """SELECT * FROM analyses INDEXED BY analyses_by_sha256 WHERE sha256 = ? AND options = ?
+                   AND (status IN ('queued', 'running') OR rules_digest = ? AND verdict != 'inconclusive')
+               ORDER BY id DESC LIMIT 1""",
+            [sample.sha256, msgspec.json.encode(options).decode(), rules],
+        )
+        return found[0] if found else None
+
+    def _require_room(self, source: str, files: int) -> None:
+        """People and pipelines are counted apart, so that a bulk job cannot lock an analyst out."""
+        size = self._settings.queue.size
+        if self._queue.count("queued", source) >= size:
+            if files > size:
+                raise BadInputError(f"The queue holds {size:,} analyses (queue.size). Send fewer files at once.")
+            raise TryLaterError("queue_full", f"The queue is full ({size:,}). Nothing was accepted.", _RETRY_SECONDS)

@@ -1,0 +1,86 @@
+"""Who is asking, and whether they may. Every route needs at least a viewer unless it is marked as open."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from flask import current_app, g, redirect, request, session, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
+
+from blastcell.model._errors import NotAllowedError
+from blastcell.store._accounts import Account, Role
+from blastcell.store._analyses import Analysis
+from blastcell.store._audit import Actor
+
+from ._backend import backend
+
+API = "/api/v1"
+View = TypeVar("View", bound=Callable[..., object])
+_FORM_ROOM = 1 << 17
+
+
+def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View], View]:
+    """None opens the route to all."""
+
+    def mark(view: View) -> View:
+        vars(view).update(role=role, takes_samples=takes_samples)
+        return view
+
+    return mark
+
+
+def is_api() -> bool:
+    return request.path.startswith("/api/")
+
+
+def account() -> Account:
+    found: Account = g.account
+    return found
+
+
+def actor() -> Actor:
+    return Actor(account().name, request.remote_addr or "")
+
+
+def owns(analysis: Analysis) -> bool:
+    return account().may("admin") or (account().may("analyst") and account().name == analysis.submitted_by)
+
+
+def own_analysis(number: int) -> Analysis:
+    if not owns(analysis := backend().store.analyses.get(number)):
+        raise NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
+    return analysis
+
+
+def _identify() -> Account | None:
+    """The API never takes a cookie, so no page can call it in a user's name."""
+    if not is_api():
+        return backend().logins.account(session["login"]) if "login" in session else None
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return backend().store.tokens.account(token.strip()) if scheme.lower() == "bearer" else None
+
+
+def admit() -> ResponseReturnValue | None:
+    """Runs before anything reads the request's body."""
+    if request.endpoint == "static":
+        return None
+    view = current_app.view_functions.get(request.endpoint or "")
+    role = cast(Role | None, getattr(view, "role", "viewer"))
+    g.account = _identify()
+    if view is None:
+        return None
+    if role and g.account is None:
+        if is_api() or request.accept_mimetypes.best == "application/json":
+            how = "Send a valid token, as `Authorization: Bearer TOKEN`." if is_api() else "Log in again."
+            raise Unauthorized(how)
+        return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
+    if role and not account().may(role):
+        raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
+    if getattr(view, "takes_samples", False):
+        request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
+        if (request.content_length or 0) > request.max_content_length:
+            raise RequestEntityTooLarge
+        backend().submissions.require_disk()
+    if not is_api():
+        current_app.extensions["csrf"].protect()
+    return None

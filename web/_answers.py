@@ -1,0 +1,29 @@
+"""Stored values in the shapes that the API gives them."""
+
+import msgspec
+from flask import Response
+
+from blastcell.model import _api as api
+from blastcell.model._display import timestamp
+from blastcell.store._analyses import Analysis
+
+
+def answer(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, mimetype="application/json")
+
+
+def describe(analysis: Analysis, position: int | None = None) -> api.Analysis:
+    return api.Analysis(
+        id=analysis.id,
+        status=analysis.status,
+        verdict=analysis.verdict,
+        score=analysis.score,
+        name=analysis.name,
+        size=analysis.size,
+        sha256=analysis.sha256,
+        submitted_by=analysis.submitted_by,
+        submitted_at=timestamp(analysis.submitted_at),
+        finished_at=timestamp(analysis.finished_at) if analysis.finished_at else None,
+        error=analysis.error if analysis.ended else None,
+        position=position,
+    )

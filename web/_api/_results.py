@@ -1,0 +1,96 @@
+"""Reports and evidence."""
+
+from typing import Any
+
+import msgspec
+from apiflask import APIBlueprint
+from flask import Response
+
+from blastcell.model._api import EventPage, ListPage
+from blastcell.model._errors import NotFoundError
+from blastcell.model._report import Report
+
+from .. import _downloads as downloads
+from .. import _inputs as inputs
+from .._access import needs
+from .._answers import answer
+from .._backend import backend
+from .._events import event_page
+from ._specification import answers
+
+routes = APIBlueprint("results", __name__, tag="Results")
+_ZIP = "application/zip"
+
+
+@routes.get("/analyses/<int:id>/report")
+@routes.input(inputs.RevisionQuery, location="query", arg_name="query")
+@answers(routes, 200, Report, 404)
+def report(id: int, query: dict[str, int]) -> Response:
+    """Get the report
+
+    Each list holds at most 5,000 entries; `totals` has the true lengths. Until the analysis is done, this is a 404.
+    """
+    analyses = backend().store.analyses
+    return answer(analyses.report(analyses.get(id), query.get("revision")))
+
+
+@routes.get("/analyses/<int:id>/report/<name>")
+@routes.input(inputs.ListQuery, location="query", arg_name="query")
+@answers(routes, 200, ListPage, 404)
+def report_list(id: int, name: str, query: dict[str, int]) -> Response:
+    """Page through one of the report's lists, past its cap
+
+    `name` is `findings`, `processes`, `files`, `indicators`, `children`, `dns`, `connections`, `http` or `tls`.
+    """
+    analyses = backend().store.analyses
+    whole = analyses.report(analyses.get(id), query.get("revision"), whole=True)
+    if name not in (names := whole.totals.keys() - {"events"}):
+        raise NotFoundError(f"A report has no such list. Choose from: {', '.join(sorted(names))}.")
+    entries = getattr(whole if hasattr(whole, name) else whole.network, name)
+    start = query.get("after", 0)
+    end = start + query["limit"]
+    return answer(ListPage(msgspec.to_builtins(entries[start:end]), end if end < len(entries) else None, len(entries)))
+
+
+@routes.get("/analyses/<int:id>/events")
+@routes.input(inputs.EventQuery, location="query", arg_name="query")
+@answers(routes, 200, EventPage, 404)
+def events(id: int, query: dict[str, Any]) -> Response:
+    """Page through the events"""
+    return answer(event_page(backend().store.analyses.get(id), **query))
+
+
+@routes.get("/analyses/<int:id>/pcap")
+@needs("analyst")
+@answers(routes, 200, "application/vnd.tcpdump.pcap", 404)
+def pcap(id: int) -> Response:
+    """Download the packet capture"""
+    return downloads.pcap(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/sample")
+@needs("analyst")
+@answers(routes, 200, _ZIP, 404)
+def sample(id: int) -> Response:
+    """Download the sample, in a zip with the password `infected`"""
+    analysis = backend().store.analyses.get(id)
+    return downloads.one_file(analysis, analysis.sha256)
+
+
+@routes.get("/analyses/<int:id>/files")
+@needs("analyst")
+@answers(routes, 200, _ZIP, 404)
+def all_files(id: int) -> Response:
+    """Download every dropped file, in a zip with the password `infected`
+
+    Each is named by its SHA-256, which the report's `files` ties to a path.
+    """
+    return downloads.all_files(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/files/<sha256>")
+@needs("analyst")
+@answers(routes, 200, _ZIP, 404)
+def one_file(id: int, sha256: str) -> Response:
+    """Download one dropped file, in a zip with the password `infected`"""
+    return downloads.one_file(backend().store.analyses.get(id), sha256)

@@ -1,0 +1,73 @@
+"""Putting the Flask application together."""
+
+import importlib.metadata
+import secrets
+import tempfile
+from typing import IO
+
+from apiflask import APIFlask
+from flask import Request, Response
+from flask_wtf.csrf import CSRFProtect
+
+from blastcell.config._settings import Home, Settings
+from blastcell.store._submissions import MAX_FILES
+
+from . import _access, _errors
+from ._api import _analyses, _appliance, _results, _specification
+from ._backend import Backend, backend
+from ._pages import _account, _admin, _files, _formats, _history, _login, _reference, _report, _status, _submit
+
+_FORM_BYTES = 1 << 20
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class _Request(Request):
+    def _get_file_stream(self, *_: object, **__: object) -> IO[bytes]:
+        """A file with no name, on the store's disk: an upload that is cut off leaves nothing."""
+        return tempfile.SpooledTemporaryFile(1 << 18, dir=str(backend().home.store))
+
+
+def _add_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def create_app(home: Home, settings: Settings) -> APIFlask:
+    version = importlib.metadata.version("blastcell")
+    app = APIFlask("blastcell.web", title="Blastcell", version=version, spec_path=None, docs_path=None)
+    app.request_class = _Request
+    app.extensions["blastcell"] = shared = Backend(home, settings)
+    app.config.update(
+        SECRET_KEY=shared.store.db.fact("cookie_key", secrets.token_hex(32)),
+        SESSION_COOKIE_NAME="blastcell",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=bool(settings.service.tls_certificate),
+        MAX_CONTENT_LENGTH=_FORM_BYTES,  # Routes that take samples raise this, once the caller is known.
+        MAX_FORM_MEMORY_SIZE=_FORM_BYTES,
+        MAX_FORM_PARTS=MAX_FILES + 500,
+        WTF_CSRF_CHECK_DEFAULT=False,
+        WTF_CSRF_TIME_LIMIT=None,
+    )
+    CSRFProtect(app)
+    app.before_request(_access.admit)
+    app.after_request(_add_headers)
+    _errors.install(app)
+    _formats.install(app)
+    _specification.install(app)
+    for module in (_analyses, _results, _appliance):
+        app.register_blueprint(module.routes, url_prefix=_access.API)
+    for page in (_login, _submit, _history, _report, _files, _status, _reference, _account, _admin):
+        app.register_blueprint(page.routes)
+    return app

@@ -1,0 +1,31 @@
+"""What the routes work with."""
+
+import threading
+
+from flask import current_app
+
+from blastcell.config._settings import Home, Settings
+from blastcell.store._credentials import Logins
+from blastcell.store._queue import Queue
+from blastcell.store._rule_files import RuleFiles
+from blastcell.store._store import Store
+from blastcell.store._submissions import Submissions
+
+PROCESSES, THREADS = 2, 32
+
+
+class Backend:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self.home, self.settings = home, settings
+        self.store = store = Store(home)
+        self.queue = Queue(store.db, settings)
+        self.logins = Logins(store.db, store.accounts, store.audit, settings.access)
+        self.rule_files = RuleFiles(home, settings)
+        self.submissions = Submissions(store, settings, lambda: self.rule_files.current()[1])
+        # Callers that wait for a result must leave threads for everyone else.
+        self.waiting_room = threading.BoundedSemaphore(THREADS * 3 // 4)
+
+
+def backend() -> Backend:
+    found: Backend = current_app.extensions["blastcell"]
+    return found

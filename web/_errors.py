@@ -1,0 +1,93 @@
+"""Every failure, as JSON for programs and as a page for people."""
+
+import errno
+from collections.abc import Iterator
+
+from apiflask import APIFlask, HTTPError
+from flask import Response, make_response, render_template, request
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+from werkzeug.http import HTTP_STATUS_CODES
+
+from blastcell.config._log import warn
+from blastcell.model._api import Error, Problem
+from blastcell.model._display import one_line
+from blastcell.model._errors import (
+    ApplianceError,
+    BadInputError,
+    ConflictError,
+    DiskFullError,
+    NotAllowedError,
+    NotFoundError,
+    TryLaterError,
+)
+from blastcell.store._folders import TooLargeError
+from blastcell.store._submissions import MAX_FILES
+
+from ._access import is_api
+from ._answers import answer
+from ._backend import backend
+
+_KINDS: dict[type[Exception], tuple[int, str]] = {
+    NotFoundError: (404, "not_found"),
+    NotAllowedError: (403, "forbidden"),
+    ConflictError: (409, "conflict"),
+    TooLargeError: (413, "too_large"),
+    BadInputError: (400, "bad_request"),
+    DiskFullError: (507, "disk_full"),
+    ApplianceError: (503, "unavailable"),
+}
+
+
+def _complaints(detail: object, field: str = "") -> Iterator[str]:
+    """marshmallow nests its messages by location, field and index."""
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from _complaints(inner, field if isinstance(key, int) else str(key))
+    else:
+        yield f"{one_line(field, 60)}: {' '.join(map(str, detail)) if isinstance(detail, list) else detail}"
+
+
+def _explain(error: Exception) -> tuple[int, str, str]:
+    """The status, the code and the message."""
+    if isinstance(error, TryLaterError):
+        return 429, error.code, str(error)
+    for kind, (status, code) in _KINDS.items():
+        if isinstance(error, kind):
+            return status, code, str(error)
+    if isinstance(error, HTTPError):
+        return 400, "bad_request", " ".join(_complaints(error.detail))[:2000] if error.detail else str(error.message)
+    if isinstance(error, CSRFError):
+        return 400, "csrf", "That form has expired or came from another site. Load the page again and retry."
+    if isinstance(error, RequestEntityTooLarge):
+        most = f"{MAX_FILES} files, of {backend().settings.limits.sample_mib} MiB in all (limits.sample_mib)"
+        return 413, "too_large", f"The request is too large. An upload holds at most {most}; other fields, 1 MiB."
+    if isinstance(error, HTTPException):
+        return error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return 507, "disk_full", "The data folder's disk is full."
+    if isinstance(error, FileNotFoundError):  # deleted between the look-up and the read
+        return 404, "not_found", "That is no longer in the store."
+    warn("request failed", path=request.path, traceback=True)
+    return 500, "internal", "Blastcell failed. The service's log has the details."
+
+
+def respond(error: Exception) -> Response:
+    status, code, message = _explain(error)
+    if is_api() or request.path == "/healthz" or request.accept_mimetypes.best == "application/json":
+        response = answer(Error(Problem(code, message)), status)
+    else:
+        page = render_template("error.html", status=status, title=HTTP_STATUS_CODES[status], message=message)
+        response = make_response(page, status)
+    if isinstance(error, TryLaterError | DiskFullError):
+        response.headers["Retry-After"] = str(getattr(error, "seconds", 60))
+    if isinstance(error, MethodNotAllowed):
+        response.headers["Allow"] = ", ".join(error.valid_methods or ())
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def install(app: APIFlask) -> None:
+    for kind in (Exception, HTTPException, HTTPError):
+        app.register_error_handler(kind, respond)

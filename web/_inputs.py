@@ -1,0 +1,138 @@
+"""What requests may hold. The API's specification is generated from these, and the pages' forms use them too."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import msgspec
+from apiflask import Schema, fields
+from apiflask.validators import Length, OneOf, Range
+from marshmallow import EXCLUDE, RAISE, ValidationError, pre_load
+from werkzeug.datastructures import FileStorage, MultiDict
+
+from blastcell.model._api import Priority
+from blastcell.model._errors import BadInputError
+from blastcell.model._job import MAX_ARGUMENTS, MAX_TIMEOUT, Options, parse_options
+from blastcell.store._analyses import MAX_ID
+from blastcell.store._search import MAX_QUERY
+from blastcell.store._submissions import MAX_FILES, Upload
+
+MAX_WAIT = 60
+
+
+def _says(description: str) -> dict[str, str]:
+    return {"description": description}
+
+
+def _number(description: str, least: int = 0, most: int = MAX_ID, **more: Any) -> fields.Integer:
+    return fields.Integer(validate=Range(least, most), metadata=_says(description), **more)
+
+
+def _limit(default: int, most: int) -> fields.Integer:
+    return _number("How many entries a page holds.", 1, most, load_default=default)
+
+
+def _after() -> fields.Integer:
+    return _number("The `next` of the page before.")
+
+
+class RunFields(Schema):
+    class Meta:
+        unknown = RAISE
+
+    timeout = _number(f"End the run after this many seconds. The default is {Options().timeout}.", 1, MAX_TIMEOUT)
+    user = fields.String(validate=OneOf(["root", "user"]), metadata=_says("Who runs the sample. The default is root."))
+    profile = fields.String(metadata=_says("The guest to use.") | {"examples": [Options().profile]})
+    args = fields.List(
+        fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=_says("The sample's arguments, one to a field.")
+    )
+    priority = fields.String(
+        load_default="normal",
+        validate=OneOf(get_args(Priority)),
+        metadata=_says("Uploads from the web UI go ahead of all three."),
+    )
+
+
+class SubmitFields(RunFields):
+    file = fields.List(
+        fields.File(),  # type: ignore[no-untyped-call]
+        required=True,
+        validate=Length(1, MAX_FILES),
+        error_messages={"required": "Send the sample as a multipart file, as with `curl -F file=@PATH`."},
+        metadata=_says("The sample. Repeat the field for more; all are accepted, or none."),
+    )
+    reuse = fields.Boolean(
+        load_default=False, metadata=_says("Answer with an earlier analysis of the same file, options and rules.")
+    )
+
+
+class IdempotencyHeader(Schema):
+    key = fields.String(
+        data_key="Idempotency-Key",
+        validate=Length(1, 200),
+        metadata=_says("Repeating a request with the same key gives the same analyses, for as long as they exist."),
+    )
+
+
+class _Query(Schema):
+    class Meta:
+        unknown = EXCLUDE
+
+    @pre_load
+    def _drop_blanks(self, given: Mapping[str, str], **_: object) -> dict[str, str]:
+        return {name: given[name] for name in given if given[name] != ""}
+
+
+class WaitQuery(_Query):
+    wait = fields.Float(
+        load_default=0,
+        validate=Range(min=0),
+        metadata=_says(f"Wait up to this many seconds for the analysis to end. More than {MAX_WAIT} counts as that."),
+    )
+
+
+class SearchQuery(_Query):
+    q = fields.String(
+        load_default="",
+        validate=Length(max=MAX_QUERY),
+        metadata=_says("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
+    )
+    limit = _limit(50, 500)
+    after = _after()
+
+
+class AuditQuery(SearchQuery):
+    q = fields.String(load_default="", metadata=_says("Text that an entry must contain."))
+
+
+class RevisionQuery(_Query):
+    revision = _number("An earlier revision, from before a rescore.", 1)
+
+
+class ListQuery(RevisionQuery):
+    limit = _limit(200, 5000)
+    after = _after()
+
+
+class EventQuery(ListQuery):
+    q = fields.String(metadata=_says("Text that the subject, program or details must contain, in any case."))
+    action = fields.String(metadata=_says("Such as `exec`, `write` or `connect`."))
+    process = _number("The id of a process in the report.")
+
+
+def load(schema: type[Schema], given: Mapping[str, object] | MultiDict[str, str]) -> dict[str, Any]:
+    """For pages, whose routes are not part of the specification."""
+    try:
+        loaded: dict[str, Any] = schema().load(given)
+    except ValidationError as error:
+        complaints = (f"{name}: {' '.join(map(str, said))}" for name, said in error.normalized_messages().items())
+        raise BadInputError(" ".join(complaints)) from error
+    return loaded
+
+
+def options_from(given: Mapping[str, object], base: Options) -> Options:
+    known = msgspec.structs.asdict(base)
+    return parse_options(known | {name: value for name, value in given.items() if name in known})
+
+
+def uploads(files: list[FileStorage]) -> list[Upload]:
+    return [Upload(file.filename or "sample", file.stream) for file in files]

@@ -1,0 +1,80 @@
+"""An analysis's files: the list, previews and downloads."""
+
+from apiflask import APIBlueprint
+from flask import Response, request
+
+from blastcell.model._display import to_text
+
+from .. import _downloads as downloads
+from .. import _inputs as inputs
+from .._access import needs
+from .._answers import answer
+from .._backend import backend
+from ._report import open_report, part, render
+
+routes = APIBlueprint("files", __name__, enable_openapi=False)
+_TEXT_BYTES, _HEX_BYTES = 64 << 10, 4 << 10
+
+
+def _hex_dump(data: bytes, offset: int) -> str:
+    rows = ((offset + start, data[start : start + 16]) for start in range(0, len(data), 16))
+    return "\n".join(
+        f"{at:08x}  {row[:8].hex(' '):<23}  {row[8:].hex(' '):<23}  "
+        + "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
+        for at, row in rows
+    )
+
+
+@routes.get("/analyses/<int:id>/files")
+def listing(id: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    text = request.args.get("q", "").casefold()
+    rows = part([file for file in report.files if text in file.path.casefold()])
+    return render("files.html", analysis, report, rows=rows)
+
+
+@routes.get("/analyses/<int:id>/files/<sha256>")
+def preview(id: int, sha256: str) -> str:
+    analysis, report = open_report(id, whole=True)
+    path = downloads.kept_file(analysis, sha256)
+    size = path.stat().st_size
+    start = min(size, inputs.load(inputs.ListQuery, request.args).get("after", 0))
+    with path.open("rb") as file:
+        as_hex = request.args.get("as", "hex" if b"\0" in file.read(_HEX_BYTES) else "text") == "hex"
+        file.seek(start)
+        data = file.read(step := _HEX_BYTES if as_hex else _TEXT_BYTES)
+    paths = [file.path for file in report.files if file.sha256 == sha256]
+    return render(
+        "preview.html",
+        analysis,
+        report,
+        sha256=sha256,
+        name=analysis.name if sha256 == analysis.sha256 else paths[0] if paths else "An earlier version of a file",
+        as_hex=as_hex,
+        content=_hex_dump(data, start) if as_hex else to_text(data).replace("\r\n", "\n"),
+        rows={"items": data, "start": start, "size": step, "total": size},
+    )
+
+
+@routes.get("/analyses/<int:id>/download/<sha256>.zip")
+@needs("analyst")
+def one_file(id: int, sha256: str) -> Response:
+    return downloads.one_file(backend().store.analyses.get(id), sha256)
+
+
+@routes.get("/analyses/<int:id>/download/files")
+@needs("analyst")
+def all_files(id: int) -> Response:
+    return downloads.all_files(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/download/pcap")
+@needs("analyst")
+def pcap(id: int) -> Response:
+    return downloads.pcap(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/download/report")
+def report_json(id: int) -> Response:
+    analysis, report = open_report(id)
+    return downloads.attachment(analysis, [answer(report).data], f"analysis-{id}.json", "application/json")

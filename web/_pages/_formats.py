@@ -1,0 +1,92 @@
+"""What templates can call. Every string that a template prints is made inert first, and then escaped."""
+
+import shlex
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import Flask, request, url_for
+from markupsafe import Markup
+
+from blastcell.config._attack import technique_name
+from blastcell.config._profiles import profile_names
+from blastcell.model._display import defang, inert, shorten
+from blastcell.model._job import MAX_TIMEOUT
+from blastcell.model._sentences import sentence
+from blastcell.report._summary import count, did_it_run, no_reason
+from blastcell.store._search import quoted
+
+from .._access import owns
+
+
+def _printable(value: object) -> object:
+    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else "" if value is None else value
+
+
+def _size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if number < 1024:
+            return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1024
+    return f"{number:.1f} TiB"
+
+
+def _utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def _ago(seconds: float) -> str:
+    age = int(time.time() - seconds)
+    if age >= 86400:
+        return _utc(seconds)[:16]
+    return f"{age // 3600} h ago" if age >= 3600 else f"{age // 60} min ago" if age >= 60 else "just now"
+
+
+def _search_url(field: str, value: str) -> str:
+    return url_for("history.page", q=quoted(field, value))
+
+
+def _this_page(**changes: Any) -> str:
+    """The same page with some of its query changed."""
+    kept: dict[str, Any] = {
+        name: value for name, value in request.args.items() if not name.startswith("_") and name != "endpoint"
+    }
+    return url_for(request.endpoint or "", **(kept | (request.view_args or {}) | changes))
+
+
+def _tab(endpoint: str, **values: Any) -> str:
+    """Another page of the same analysis and revision."""
+    return url_for(endpoint, id=(request.view_args or {})["id"], revision=request.args.get("revision"), **values)
+
+
+def _event_url(event: int) -> str:
+    return _tab("report.events", after=max(0, event - 6), _anchor=f"event-{event}")
+
+
+def install(app: Flask) -> None:
+    environment = app.jinja_env
+    environment.finalize = _printable
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.filters.update(
+        ago=_ago,
+        command=shlex.join,
+        count_of=count,
+        defang=defang,
+        sentence=sentence,
+        shorten=shorten,
+        size=_size,
+        technique_name=technique_name,
+        utc=_utc,
+        words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
+    )
+    environment.globals.update(
+        did_it_run=did_it_run,
+        event_url=_event_url,
+        max_timeout=MAX_TIMEOUT,
+        no_reason=no_reason,
+        owns=owns,
+        profile_names=profile_names,
+        search_url=_search_url,
+        tab=_tab,
+        this_page=_this_page,
+    )

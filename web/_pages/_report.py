@@ -1,0 +1,133 @@
+"""An analysis: while it waits, while it runs, and its report."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from apiflask import APIBlueprint
+from flask import render_template, request
+from msgspec import Struct
+
+from blastcell.model._asks import Live, ShowLive
+from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Event
+from blastcell.model._report import Report
+from blastcell.store._analyses import Analysis
+from blastcell.store._pipeline_socket import ask
+from blastcell.store._search import quoted, search
+
+from .. import _inputs as inputs
+from .._backend import backend
+from .._events import event_page
+from ._matrix import matrix
+from ._process_tree import MAX_LANES, findings_by_process, timeline, tree_order
+
+T = TypeVar("T")
+routes = APIBlueprint("report", __name__, enable_openapi=False)
+_RELATED, _INDICATORS_COMPARED = 20, 25
+
+
+class Part(Struct, Generic[T], frozen=True):
+    """One page of a list."""
+
+    items: Sequence[T]
+    start: int
+    size: int
+    total: int
+
+
+def part(entries: Sequence[T], wanted: bool = True) -> Part[T]:
+    query = inputs.load(inputs.ListQuery, request.args)
+    start = query.get("after", 0) if wanted else 0
+    return Part(entries[start : start + query["limit"]], start, query["limit"], len(entries))
+
+
+def open_report(number: int, *, whole: bool = False) -> tuple[Analysis, Report]:
+    analyses = backend().store.analyses
+    analysis, revision = analyses.get(number), inputs.load(inputs.RevisionQuery, request.args).get("revision")
+    return analysis, analyses.report(analysis, revision, whole=whole)
+
+
+def render(template: str, analysis: Analysis, report: Report, **values: Any) -> str:
+    return render_template(
+        f"report/{template}",
+        analysis=analysis,
+        report=report,
+        revisions=backend().store.analyses.revisions(analysis.id),
+        programs={process.id: process.path.rpartition("/")[2] for process in report.processes},
+        **values,
+    )
+
+
+def _events(analysis: Analysis, report: Report) -> Iterator[Event]:
+    return backend().store.folder(analysis).events(report.revision)
+
+
+def _others(analysis: Analysis, field: str, value: str) -> list[Analysis]:
+    return [other for other in search(backend().store.db, quoted(field, value), _RELATED)[0] if other.id != analysis.id]
+
+
+def _unfinished(analysis: Analysis) -> str:
+    shared, live = backend(), Live()
+    if analysis.status == "running":
+        with contextlib.suppress(ApplianceError):
+            live = ask(shared.home, ShowLive(analysis.id), Live)
+    return render_template(
+        "unfinished.html",
+        analysis=analysis,
+        position=shared.queue.position(analysis),
+        live=live,
+        tree=tree_order(live.processes),
+    )
+
+
+@routes.get("/analyses/<int:id>")
+def overview(id: int) -> str:
+    if not (analysis := backend().store.analyses.get(id)).revision:
+        return _unfinished(analysis)
+    analysis, report = open_report(id)
+    same_file = _others(analysis, "hash", analysis.sha256)
+    sharing: dict[Analysis, str] = {}
+    for indicator in report.indicators[:_INDICATORS_COMPARED]:
+        for other in _others(analysis, "indicator", indicator.value):
+            if other not in same_file:
+                sharing.setdefault(other, indicator.value)
+    changed = [file for file in report.files if file.changed]
+    return render("overview.html", analysis, report, same_file=same_file, sharing=sharing, changed=changed)
+
+
+@routes.get("/analyses/<int:id>/processes")
+def processes(id: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    return render(
+        "processes.html",
+        analysis,
+        report,
+        rows=part(tree_order(report.processes)),
+        blamed=findings_by_process(report.findings, _events(analysis, report)),
+        timeline=timeline(report, _events(analysis, report)),
+        max_lanes=MAX_LANES,
+    )
+
+
+@routes.get("/analyses/<int:id>/attack")
+def attack(id: int) -> str:
+    analysis, report = open_report(id)
+    return render("attack.html", analysis, report, matrix=matrix(report.findings))
+
+
+@routes.get("/analyses/<int:id>/network")
+def network(id: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    lists = {name: getattr(report.network, name) for name in report.network.__struct_fields__}
+    lists["indicators"] = report.indicators
+    parts = {name: part(entries, request.args.get("list") == name) for name, entries in lists.items()}
+    return render("network.html", analysis, report, parts=parts)
+
+
+@routes.get("/analyses/<int:id>/events")
+def events(id: int) -> str:
+    analysis, report = open_report(id)
+    page = event_page(analysis, **inputs.load(inputs.EventQuery, request.args))
+    cited = {item.event: finding for finding in reversed(report.findings) for item in finding.evidence}
+    return render("events.html", analysis, report, page=page, cited=cited)

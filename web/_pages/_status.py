@@ -1,0 +1,36 @@
+"""How the appliance is doing."""
+
+from apiflask import APIBlueprint
+from flask import Response, render_template
+
+from blastcell.model._errors import ApplianceError
+
+from .. import _appliance as appliance
+from .._access import needs
+from .._answers import answer
+from .._backend import backend
+
+routes = APIBlueprint("status", __name__, enable_openapi=False)
+
+
+@routes.get("/healthz")
+@needs(None)
+def health() -> Response:
+    """Open to all, so it gives no detail."""
+    try:
+        backend().submissions.require_disk()
+        if appliance.pool_state().accepting:
+            return answer({"status": "ok"})
+    except ApplianceError:
+        pass
+    raise ApplianceError("Jobs cannot be accepted just now. The status page says why.")
+
+
+@routes.get("/status")
+def page() -> str:
+    return render_template("status.html", status=appliance.status(), waiting=backend().queue.first(10))
+
+
+@routes.app_template_global()
+def warnings() -> tuple[str, ...]:
+    return appliance.status().warnings

@@ -1,0 +1,74 @@
+"""Uploading samples, and what else can be done to an analysis."""
+
+import shlex
+
+from apiflask import APIBlueprint
+from flask import flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from blastcell.model._errors import BadInputError
+from blastcell.model._job import Options
+from blastcell.store._search import quoted, search
+from blastcell.store._submissions import Order
+
+from .. import _inputs as inputs
+from .._access import account, actor, needs, own_analysis
+from .._answers import answer
+from .._backend import backend
+
+routes = APIBlueprint("submit", __name__, enable_openapi=False)
+
+
+def _order(base: Options) -> Order:
+    form = request.form
+    try:
+        arguments = shlex.split(form.get("arguments", ""))
+    except ValueError as error:
+        raise BadInputError(f"The arguments are not quoted as a shell would want: {error}.") from error
+    given = {name: value for name, value in form.items() if value and name in inputs.RunFields().fields}
+    options = inputs.options_from(inputs.load(inputs.RunFields, {**given, "args": arguments}), base)
+    return Order(actor(), "web", options, reuse="reuse" in form)
+
+
+@routes.get("/")
+def home() -> ResponseReturnValue:
+    if not account().may("analyst"):
+        return redirect(url_for("history.page"))
+    recent, _ = search(backend().store.db, quoted("by", account().name), 6)
+    return render_template(
+        "submit.html", options=Options(), recent=recent, limit_mib=backend().settings.limits.sample_mib
+    )
+
+
+@routes.post("/analyses")
+@needs("analyst", takes_samples=True)
+def upload() -> ResponseReturnValue:
+    files = [file for file in request.files.getlist("file") if file.filename]
+    if not files:
+        raise BadInputError("Choose a file first.")
+    first, *others = backend().submissions.submit(inputs.uploads(files), _order(Options()))
+    url = url_for(".home") if others else url_for("report.overview", id=first.analysis.id)
+    return answer({"url": url}, 202) if request.accept_mimetypes.best == "application/json" else redirect(url, 303)
+
+
+@routes.post("/analyses/<int:id>/rerun")
+@needs("analyst", takes_samples=True)
+def rerun(id: int) -> ResponseReturnValue:
+    analysis = backend().store.analyses.get(id)
+    taken = backend().submissions.rerun(analysis, _order(analysis.options))
+    return redirect(url_for("report.overview", id=taken.analysis.id), 303)
+
+
+@routes.post("/analyses/<int:id>/cancel")
+@needs("analyst")
+def cancel(id: int) -> ResponseReturnValue:
+    backend().store.cancel(actor(), own_analysis(id))
+    return redirect(url_for("report.overview", id=id), 303)
+
+
+@routes.post("/analyses/<int:id>/delete")
+@needs("analyst")
+def delete(id: int) -> ResponseReturnValue:
+    backend().store.delete(actor(), own_analysis(id))
+    flash(f"Analysis {id} is deleted.")
+    return redirect(url_for("history.page"), 303)
