@@ -23,3 +23,8 @@ def appliance(tmp_path):
 def built_guest(tmp_path_factory):
     done = Appliance(tmp_path_factory.mktemp("build")).run("guest", "build")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def shared_appliance(tmp_path_factory, built_guest):
+    return Appliance(tmp_path_factory.mktemp("shared"))

@@ -16,6 +16,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def csrf_token(page):
+    return re.search(r'name="csrf_token" value="([^"]+)"', page.text)[1]
+
+
 class Service:
     def __init__(self, appliance, slots=2, scheme="http", verify=False):
         self.appliance, self._slots, self._verify = appliance, slots, verify
@@ -29,11 +33,13 @@ class Service:
         self.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.stop()
         self.api.close()
-        print(self.output.read_text()[-6000:])
-        assert "Traceback" not in self.output.read_text()
+        log = self.output.read_text()
+        if failure:
+            print(log[-6000:])
+        assert "Traceback" not in log, log[log.index("Traceback") :][:4000]
 
     def start(self):
         with self.output.open("a") as output:
@@ -67,6 +73,13 @@ class Service:
     def api_for(self, token):
         options = {"trust_env": False, "timeout": 90, "verify": self._verify}
         return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, **options)
+
+    @contextlib.contextmanager
+    def logged_in(self):
+        with httpx.Client(base_url=self.url, trust_env=False, verify=self._verify, timeout=60) as browser:
+            form = {"name": "admin", "password": self.admin_password, "csrf_token": csrf_token(browser.get("/login"))}
+            assert browser.post("/login", data=form, headers={"Referer": self.url}).status_code == 303
+            yield browser
 
     def client(self):
         return Client(self.url, self.token)

@@ -5,9 +5,14 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import tracing
+from tests.bench import service, tracing
 
-BENCHMARKS = {"tracing": tracing.overhead, "scaling": tracing.scaling}
+BENCHMARKS = {
+    "tracing": tracing.overhead,
+    "scaling": tracing.scaling,
+    "latency": service.latency,
+    "history": service.history,
+}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"Unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}")

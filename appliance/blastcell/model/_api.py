@@ -1,6 +1,6 @@
 """What the REST API answers. The server, its specification and the client all use these types."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -63,7 +63,7 @@ class EventPage(Struct, frozen=True):
 class ListPage(Struct, frozen=True):
     """Part of one of the report's lists, without the report's cap."""
 
-    items: tuple[dict[str, object], ...]
+    items: tuple[dict[str, Any], ...]
     next: int | None
     total: int
 

@@ -1,0 +1,124 @@
+import io
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from blastcell.config._settings import Home, Limits
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._warming import restore_slot
+from blastcell.store._store import Store
+from tests.appliance import Appliance
+from tests.bench.measuring import launcher_and_guest, show, target
+from tests.history import add_invented
+from tests.service import Service
+
+SLOTS = 2
+SCRIPT = b"echo hello > /tmp/note\ncat /tmp/note\n"
+
+
+def time_of(work, *arguments):
+    began = time.monotonic()
+    work(*arguments)
+    return time.monotonic() - began
+
+
+def bare_restore(launcher, guest):
+    """From nothing until the agent answers."""
+    began = time.monotonic()
+    with restore_slot(launcher, guest, Limits()):
+        return time.monotonic() - began
+
+
+def cold_boot_and_strace(launcher, guest):
+    with Slot(launcher, replace(guest.machine, snapshot=None), 300) as slot:
+        slot.agent.handshake(300)
+        slot.agent.confirm(slot.agent.detach(), "detach")
+        slot.agent.confirm(slot.agent.put("/tmp/sample", io.BytesIO(SCRIPT), 0o755, 0), "upload")
+        assert "execve" in slot.agent.shell("strace -f sh /tmp/sample")
+
+
+def upload_to_report(client):
+    began, report = time.monotonic(), client.analyze(SCRIPT)
+    assert (report.verdict, report.run.stdout) == ("clean", "hello\n")
+    return report.run.seconds.start, time.monotonic() - began
+
+
+def latency(appliance):
+    """a short script through the REST API, with two slots"""
+    restores, runs = [], []
+    with launcher_and_guest(appliance) as ours, Service(appliance, SLOTS) as service, service.client() as client:
+        for _ in range(20):
+            service.wait_until_warm()
+            restores.append(bare_restore(*ours))
+            time.sleep(0.3)  # Its guest is being torn down.
+            runs.append(upload_to_report(client))
+        service.wait_until_warm()
+        with ThreadPoolExecutor(10) as threads:
+            burst = list(threads.map(lambda _: upload_to_report(client), range(10)))
+        service.wait_until_warm()
+        with ThreadPoolExecutor(8) as threads:
+            ours_each = time_of(lambda: list(threads.map(lambda _: upload_to_report(client), range(60)))) / 60
+        service.wait_until_warm()
+        with ThreadPoolExecutor(SLOTS) as threads:
+            cold_each = time_of(lambda: list(threads.map(lambda _: cold_boot_and_strace(*ours), range(4)))) / 4
+    restore = show("bare snapshot restore", restores)
+    start = show("warm: acceptance to execve", [run[0] for run in runs])
+    whole = show("warm: upload to report in hand", [run[1] for run in runs])
+    show("burst of 10: acceptance to execve", [run[0] for run in burst])
+    show("burst of 10: upload to report in hand", [run[1] for run in burst])
+    print(f"  samples per hour, two at a time: {3600 / ours_each:,.0f}; cold boot and strace: {3600 / cold_each:,.0f}")
+    return [
+        target("start against a restore", start / restore, at_most=1 / 20),
+        target("upload to report against a restore", whole / restore, at_most=2),
+        target("samples per hour against cold boot and strace", cold_each / ours_each, at_least=3),
+    ]
+
+
+def fill(folder, count):
+    folder.mkdir()
+    appliance = Appliance(folder)
+    appliance.run("user", "list")  # Makes the store, as the service's account.
+    store = Store(Home(appliance.home, appliance.home))
+    with store.db.transaction():
+        for number in range(1, count + 1):
+            add_invented(store, number)
+    store.db.shrink()
+    return appliance, store.analyses.get(4321).sha256
+
+
+def history(appliance):
+    """the history page and searches, over 10,000 and 100,000 invented analyses"""
+    (small, digest), (large, _) = (fill(appliance.folder / str(count), count) for count in (10_000, 100_000))
+    queries = [
+        "",
+        digest,
+        "name:sample-4321.",
+        "verdict:malicious",
+        "rule:cron_job",
+        "T1053",
+        "domain:host4321.example",
+    ]
+    queries += [
+        "198.51.100.7",
+        "path:/etc/passwd",
+        "path:.drop-4321",
+        'command:"--id 4321"',
+        "malicious curl",
+        "absent",
+    ]
+    met = []
+    with Service(small, 1) as one, Service(large, 1) as other, one.logged_in() as few, other.logged_in() as many:
+        one.wait_until_warm()
+        other.wait_until_warm()
+        for query in queries:
+
+            def fetch(browser, query=query):
+                assert ("No analysis" in browser.get("/analyses", params={"q": query}).text) == (query == "absent")
+
+            times = [(time_of(fetch, few), time_of(fetch, many)) for _ in range(40)]
+            label = query[:24] or "history"
+            before = show(f"{label}, 10,000", [pair[0] for pair in times])
+            after = show(f"{label}, 100,000", [pair[1] for pair in times])
+            met.append(target(label, after / before, at_most=2))
+    return met

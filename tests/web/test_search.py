@@ -1,0 +1,89 @@
+import contextlib
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from blastcell.model._display import defang, refang
+from blastcell.model._errors import BadInputError
+from blastcell.store._search import FIELDS, Word, parse, quoted, search
+from tests.history import add_invented
+from tests.web.conftest import TESTER
+
+
+@pytest.fixture
+def history(site):
+    for number in range(1, 8):
+        add_invented(site.store, number)
+    return site
+
+
+def found(site, query):
+    return [analysis.id for analysis in search(site.store.db, query, 50)[0]]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "name:SAMPLE-3.",
+        "domain:cdn.host3.example",
+        "domain:HOST3[.]example.",
+        "host3(dot)example",
+        "hxxp[://]cdn.host3[.]example/3",
+        "\ufeff 198[.]51[.]100[.]3\u00a0\r\n",
+        "ip: 198.51.100.3",
+        "path:/tmp/.drop-3",
+        "command:\u201c--id 3\u201d",
+        "T1053 malicious drop-3",
+        "rule:cron_job technique:t1053.003 name:-3. by:ci status:done",
+        'indicator:"hxxp://cdn[.]host3[.]example/3"',
+    ],
+)
+def test_finding_one_analysis(history, query):
+    assert found(history, query) == [3]
+
+
+def test_hashes_in_any_case(history):
+    analysis = history.store.analyses.get(2)
+    queries = (analysis.md5, analysis.sha1.upper(), f"SHA256: {analysis.sha256}")
+    assert [found(history, query) for query in queries] == [[2]] * 3
+
+
+def test_words_must_all_match_and_stay_text(history):
+    assert found(history, "verdict:malicious") == [6, 3]
+    for query in ("name:sample path:nowhere", "sample NOT", "sam*", "'OR'1'='1", "path:sample-3", "%%%"):
+        assert found(history, query) == []
+
+
+@pytest.mark.parametrize("query", ["", "sample", "status:done", "by:ci drop"])
+def test_paging(history, query):
+    api, seen, after = history.api("viewer"), [], ""
+    while after is not None:
+        page = api.get("/api/v1/analyses", query_string={"q": query, "limit": 3, "after": after}).json
+        seen, after = [*seen, [item["id"] for item in page["items"]]], page["next"]
+    assert seen == [[7, 6, 5], [4, 3, 2], [1]]
+
+
+def test_a_deleted_analysis_leaves_no_text_behind(history):
+    history.store.delete(TESTER, history.store.analyses.get(3))
+    history.store.purge_deleted()
+    assert found(history, "host3") == []
+    stored = (history.store.home.store / "blastcell.db").read_bytes()
+    assert (b"host3" in stored, b"host4" in stored) == (False, True)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text() | st.sampled_from([f" {field}:" for field in FIELDS] + ['"', "sample"])).map("".join))
+def test_any_query_is_answered_or_refused(history, query):
+    with contextlib.suppress(BadInputError):
+        assert set(found(history, query)) <= set(range(1, 8))
+
+
+@given(st.text(st.sampled_from('ab :"/\\*.'), min_size=1))
+def test_a_quoted_value_comes_back_whole(value):
+    assert parse(quoted("indicator", value)) == [Word("indicator", value)]
+
+
+@given(st.from_regex(r"(https?|ftp)://[a-z.]+/[a-z./]*", fullmatch=True))
+def test_refanging_undoes_defanging(url):
+    assert refang(defang(url)) == url
