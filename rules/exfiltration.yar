@@ -31,3 +31,51 @@ rule splits_data
     condition:
         $seen
 }
+
+rule secret_stolen
+{
+    meta:
+        title = "Sends a secret out"
+        severity = "critical"
+        tactic = "exfiltration"
+        attack = "T1041 T1552"
+        target = "behaviour"
+        example = "leak /root/.ssh/id_rsa\tresult=ok\trole=other\tsecret=SSH key"
+        near_miss = "read /root/.ssh/id_rsa\tresult=ok"
+    strings:
+        $seen = /\nleak /
+    condition:
+        $seen
+}
+
+rule sends_by_mail_or_ftp
+{
+    meta:
+        title = "Sends data by mail, FTP or TFTP"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1048 T1048.003"
+        target = "behaviour"
+        example = "message a.example\tresult=ok\trole=other\tprotocol=smtp\tby=/a"
+        near_miss = "message a.example\tresult=ok\trole=other\tprotocol=irc\tby=/a"
+    strings:
+        $seen = /\nmessage [^\t]*\t[^\n]*protocol=(smtp|ftp-data|tftp)\t/
+    condition:
+        $seen
+}
+
+rule encrypted_upload
+{
+    meta:
+        title = "Uploads over HTTPS"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1048.002 T1567"
+        target = "behaviour"
+        example = "http https://a.example/\tresult=ok\trole=other\tmethod=POST"
+        near_miss = "http https://a.example/\tresult=ok\trole=other\tmethod=GET"
+    strings:
+        $seen = /\nhttp https:\/\/[^\t]*\t[^\n]*method=(POST|PUT)/
+    condition:
+        $seen
+}

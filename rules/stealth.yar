@@ -409,3 +409,35 @@ rule bpf_program
     condition:
         $seen
 }
+
+rule long_sleep
+{
+    meta:
+        title = "Sleeps for a minute or more"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1678 T1497.003"
+        target = "behaviour"
+        example = "sleep 600\tresult=ok"
+        near_miss = "sleep 5\tresult=ok"
+    strings:
+        $seen = /\nsleep ([6-9][0-9]|[0-9]{3,})\t/
+    condition:
+        $seen
+}
+
+rule runs_decoded_code
+{
+    meta:
+        title = "Runs code that it decoded"
+        severity = "medium"
+        tactic = "stealth"
+        attack = "T1140 T1027.010"
+        target = "behaviour"
+        example = "script standard input\tresult=ok\trole=shell\torigin=decoded"
+        near_miss = "script /tmp/a\tresult=ok\trole=shell\torigin=dropped"
+    strings:
+        $seen = /\nscript standard input\t[^\n]*origin=decoded/
+    condition:
+        $seen
+}

@@ -15,7 +15,7 @@ from blastcell.store._submissions import MAX_FILES
 from . import _access, _errors
 from ._api import _analyses, _appliance, _results, _specification
 from ._backend import Backend, backend
-from ._pages import _account, _admin, _files, _formats, _history, _login, _reference, _report, _status, _submit
+from ._pages import _account, _admin, _docs, _files, _formats, _history, _login, _report, _rules, _status, _submit
 
 _FORM_BYTES = 1 << 20
 _HEADERS = {
@@ -68,6 +68,6 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     _specification.install(app)
     for module in (_analyses, _results, _appliance):
         app.register_blueprint(module.routes, url_prefix=_access.API)
-    for page in (_login, _submit, _history, _report, _files, _status, _reference, _account, _admin):
+    for page in (_login, _submit, _history, _report, _files, _status, _rules, _docs, _account, _admin):
         app.register_blueprint(page.routes)
     return app

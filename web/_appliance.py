@@ -1,16 +1,19 @@
-"""The state of the appliance, and the rules in force."""
+"""The state of the appliance, and what is asked of its pipeline about rules."""
 
-import contextlib
 import importlib.metadata
 import shutil
 
 from blastcell.model._api import ApplianceStatus, PoolState, RuleList
-from blastcell.model._asks import CompileRules, ShowPool
+from blastcell.model._asks import CompileRules, ImportRules, Rescore, ShowPool, TryRules
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import EMULATION_WARNING
+from blastcell.model._rules import Imported, Trial
+from blastcell.store._folders import Upload
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._rule_files import compiled_folder, read_catalogue
+from blastcell.store._rule_sets import set_name
 
+from ._access import actor
 from ._backend import backend
 
 
@@ -43,15 +46,43 @@ def status() -> ApplianceStatus:
     )
 
 
+def _patience(stages: int) -> float:
+    return stages * backend().settings.limits.stage_seconds
+
+
 def rules() -> RuleList:
     """The pipeline is asked only when the rule files have changed since it last compiled them."""
     shared = backend()
-    digest = shared.rule_files.current()[1]
-    with contextlib.suppress(FileNotFoundError):
-        return _compiled(digest)
-    return _compiled(ask(shared.home, CompileRules(), str, shared.settings.limits.stage_seconds))
+    in_force = shared.rule_files.current()
+    folder = compiled_folder(shared.home, in_force.files_digest)
+    if not (folder / "catalogue.json").exists():
+        ask(shared.home, CompileRules(), str, _patience(1))
+    catalogue, policy = read_catalogue(folder), in_force.policy
+    return RuleList(in_force.digest, policy.on_rules(catalogue.rules), catalogue.problems, policy)
 
 
-def _compiled(digest: str) -> RuleList:
-    catalogue = read_catalogue(compiled_folder(backend().home, digest))
-    return RuleList(digest, catalogue.rules, catalogue.problems)
+def rescore(number: int) -> int:
+    """Return the new revision."""
+    shared = backend()
+    shared.store.analyses.revision(shared.store.analyses.get(number))
+    revision = ask(shared.home, Rescore(number), int, _patience(5))
+    shared.store.audit.add(actor(), "rescored", f"analysis {number}")
+    return revision
+
+
+def import_rules(upload: Upload, name: str) -> Imported:
+    shared = backend()
+    folders = shared.store.folders
+    with folders.new() as folder:
+        try:
+            received = folders.receive(folder, upload, shared.settings.limits.sample_mib)
+            order = ImportRules(folder.path.name, received.sha256, upload.name[:255], set_name(name, upload.name))
+            imported = ask(shared.home, order, Imported, _patience(3))
+        finally:
+            folders.remove(folder)
+    shared.store.audit.add(actor(), "imported rules", f"{imported.set}, {imported.rules} rules")
+    return imported
+
+
+def try_rules(text: str, numbers: list[int]) -> list[Trial]:
+    return ask(backend().home, TryRules(text, tuple(numbers)), list[Trial], _patience(5))

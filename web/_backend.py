@@ -21,7 +21,7 @@ class Backend:
         self.queue = Queue(store.db, settings)
         self.logins = Logins(store.db, store.accounts, store.audit, settings.access)
         self.rule_files = RuleFiles(home, settings)
-        self.submissions = Submissions(store, settings, lambda: self.rule_files.current()[1])
+        self.submissions = Submissions(store, settings, lambda: self.rule_files.current().digest)
         # Callers that wait for a result must leave threads for everyone else.
         self.waiting_room = threading.BoundedSemaphore(THREADS * 3 // 4)
 

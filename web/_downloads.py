@@ -59,7 +59,10 @@ def kept_files(analysis: Analysis) -> list[Path]:
     """What the run wrote."""
     store = backend().store
     store.analyses.revision(analysis)
-    return sorted(path for path in store.folder(analysis).files.glob("[!.]*") if path.name != analysis.sha256)
+    folder = store.folder(analysis)
+    manifest = folder.manifest()
+    not_dropped = (analysis.sha256, manifest and manifest.baseline)
+    return sorted(path for path in folder.files.glob("[!.]*") if path.name not in not_dropped)
 
 
 def kept_file(analysis: Analysis, sha256: str) -> Path:

@@ -13,8 +13,9 @@ from blastcell.model._api import Priority
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import MAX_ARGUMENTS, MAX_TIMEOUT, Options, parse_options
 from blastcell.store._analyses import MAX_ID
+from blastcell.store._folders import Upload
 from blastcell.store._search import MAX_QUERY
-from blastcell.store._submissions import MAX_FILES, Upload
+from blastcell.store._submissions import MAX_FILES
 
 MAX_WAIT = 60
 
@@ -45,6 +46,14 @@ class RunFields(Schema):
     args = fields.List(
         fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=_says("The sample's arguments, one to a field.")
     )
+    network = fields.String(validate=OneOf(["simulated", "none"]), metadata=_says("`none` answers nothing."))
+    sleeps = fields.String(validate=OneOf(["cut", "real"]), metadata=_says("`real` lets long sleeps last."))
+    stage = fields.List(
+        fields.File(),  # type: ignore[no-untyped-call]
+        load_default=list,
+        metadata=_says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
+    )
+    stage_url = fields.List(fields.String(), load_default=list, metadata=_says("One for each `stage`, in order."))
     priority = fields.String(
         load_default="normal",
         validate=OneOf(get_args(Priority)),
@@ -136,3 +145,9 @@ def options_from(given: Mapping[str, object], base: Options) -> Options:
 
 def uploads(files: list[FileStorage]) -> list[Upload]:
     return [Upload(file.filename or "sample", file.stream) for file in files]
+
+
+def stages(files: list[FileStorage], urls: list[str]) -> tuple[Upload, ...]:
+    if urls and len(urls) != len(files):
+        raise BadInputError("Give one stage_url for each stage.")
+    return tuple(Upload(urls[at] if urls else file.filename or "", file.stream) for at, file in enumerate(files))

@@ -6,7 +6,8 @@
 
 #define MAX_STRINGS 4096
 
-enum { RUN_HIDDEN = 1, RUN_STDIN = 2 };
+/* What daemons start from then on belongs to the latest command that is not hidden, or that has RUN_LEADS. */
+enum { RUN_HIDDEN = 1, RUN_STDIN = 2, RUN_LEADS = 4 };
 
 /* Followed by the folder, the arguments and the environment, each ended by NUL. */
 struct run {
@@ -86,7 +87,7 @@ void command_run(uint32_t stream, char *payload, size_t length)
 		}
 	}
 	control->spawn_hidden = run->flags & RUN_HIDDEN;
-	if (!control->spawn_hidden)
+	if (!control->spawn_hidden || run->flags & RUN_LEADS)
 		control->command = stream;
 	pid_t pid = failure ? 0 : vfork();
 

@@ -11,12 +11,13 @@
 #define TICK_MS 20
 #define HEARTBEAT_MS 500
 #define FINISH_MS 5000
+#define PIPED_BYTES (4 << 20)
 
 struct begin {
 	int64_t seconds, nanoseconds;
 	uint64_t max_file, max_total, max_count;
 	int64_t room[QUOTAS];
-	uint32_t cut_sleeps, dump_memory;
+	uint32_t cut_sleeps, memory_mib;
 	uint8_t seed[32];
 };
 
@@ -60,7 +61,10 @@ static int begin(const struct begin *order)
 	keep_reset(order->max_file, order->max_total, order->max_count);
 	memcpy((void *)control->room, order->room, sizeof(order->room));
 	control->cut_sleeps = order->cut_sleeps;
-	control->dump_memory = order->dump_memory;
+	control->memory_room = (int64_t)order->memory_mib << 20;
+	control->piped_room = PIPED_BYTES;
+	control->began = order->seconds;
+	control->clock_offset = order->seconds - nanoseconds() / 1000000000;
 	control->lost = control->sleeps_cut = 0;
 	control->armed = 1;
 	return 0;
@@ -153,6 +157,22 @@ static void write_setting(const char *path, const char *value)
 	close(fd);
 }
 
+/* Commands inherit this, so the guest does not look freshly booted. */
+static void add_uptime(void)
+{
+	char offset[64];
+
+	snprintf(offset, sizeof(offset), "boottime %ld 0", 20 * 86400 + time(NULL) % (60 * 86400));
+	if (unshare(CLONE_NEWTIME))
+		die("make a time namespace");
+	write_setting("/proc/self/timens_offsets", offset);
+	int fd = open("/proc/self/ns/time_for_children", O_RDONLY);
+
+	if (setns(fd, CLONE_NEWTIME))
+		die("enter the time namespace");
+	close(fd);
+}
+
 int main(int argc, char **argv)
 {
 	struct rlimit files = { 8192, 524288 };
@@ -160,6 +180,7 @@ int main(int argc, char **argv)
 
 	(void)argc;
 	unlink(argv[0]);
+	add_uptime();
 	channel_open();
 	tracing_load();
 	keep_open();

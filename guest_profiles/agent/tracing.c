@@ -22,7 +22,7 @@ int request_fd;
 static struct bpf_object *tracer;
 static struct bpf_link *links[MAX_PROGRAMS];
 static int link_count;
-static struct ring events, requests;
+static struct ring events, pages, requests;
 
 static void *map(const char *name, size_t size, int protection, off_t offset)
 {
@@ -55,6 +55,7 @@ void tracing_load(void)
 		die("load the tracer");
 	control = map(".bss", sizeof(*control), PROT_READ | PROT_WRITE, 0);
 	events = map_ring("events", RING_BYTES);
+	pages = map_ring("pages", MEMORY_RING_BYTES);
 	requests = map_ring("requests", REQUEST_RING_BYTES);
 	request_fd = bpf_object__find_map_fd_by_name(tracer, "requests");
 	if (stat("/", &root) || fstat(port, &device))
@@ -74,11 +75,10 @@ void tracing_detach(void)
 		bpf_link__destroy(links[--link_count]);
 }
 
-/* The payload is the table of plans, then the patterns of the background programs. */
+/* The payload is the table of plans, then patterns of programs, each after a letter for its kind. */
 int tracing_configure(char *payload, size_t length)
 {
-	int background = bpf_object__find_map_fd_by_name(tracer, "background");
-	uint8_t yes = 1;
+	int programs = bpf_object__find_map_fd_by_name(tracer, "programs");
 
 	if (length < sizeof(control->plans))
 		return EINVAL;
@@ -87,9 +87,9 @@ int tracing_configure(char *payload, size_t length)
 		glob_t found = {};
 		struct stat file;
 
-		glob(pattern, 0, NULL, &found);
+		glob(pattern + 1, 0, NULL, &found);
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			if (!stat(found.gl_pathv[i], &file) && bpf_map_update_elem(background, &file.st_ino, &yes, BPF_ANY))
+			if (!stat(found.gl_pathv[i], &file) && bpf_map_update_elem(programs, &file.st_ino, pattern, BPF_ANY))
 				return errno;
 		globfree(&found);
 	}
@@ -106,21 +106,27 @@ static uint64_t record_size(struct ring *ring, uint64_t position)
 	return length & BPF_RINGBUF_BUSY_BIT ? 0 : (length + BPF_RINGBUF_HDR_SZ + 7) & ~7u;
 }
 
-void tracing_drain(void)
+static void drain(struct ring *ring, uint32_t type)
 {
 	/* Stop at what is there now: a busy sample must not keep the agent from its other work. */
-	uint64_t stop = __atomic_load_n(events.producer, __ATOMIC_ACQUIRE);
+	uint64_t stop = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 
-	while (*events.consumer < stop) {
-		uint64_t start = *events.consumer, length = 0, size;
+	while (*ring->consumer < stop) {
+		uint64_t start = *ring->consumer, length = 0, size;
 
-		while ((size = record_size(&events, start + length)) && length + size <= MAX_PAYLOAD)
+		while ((size = record_size(ring, start + length)) && length + size <= MAX_PAYLOAD)
 			length += size;
 		if (!length)
 			return;
-		send_frame(EVENTS, 0, events.data + (start & (events.size - 1)), length);
-		__atomic_store_n(events.consumer, start + length, __ATOMIC_RELEASE);
+		send_frame(type, 0, ring->data + (start & (ring->size - 1)), length);
+		__atomic_store_n(ring->consumer, start + length, __ATOMIC_RELEASE);
 	}
+}
+
+void tracing_drain(void)
+{
+	drain(&events, EVENTS);
+	drain(&pages, MEMORY);
 }
 
 int tracing_next_request(struct request *request)

@@ -1,7 +1,8 @@
 /* System calls: every one is counted, and those that the host's plan names are recorded with their result. */
 #pragma once
-#include "emit.h"
+#include "sleeps.h"
 
+#define MAX_PIPED (64 << 10) /* for each process */
 #define REBOOT_MAGIC 0xfee1dead
 #define REBOOT_CAD_ON 0x89abcdef
 
@@ -78,6 +79,8 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 		load_arguments_from(state, (void *)state->args[0]);
 	}
 	state->recording = plan->quota && (argument(state, plan->filter) & plan->mask) == plan->value;
+	if (plan->special >= S_SLEEP && plan->special <= S_SELECT)
+		state->recording = cut_sleep(state, plan->special, compat);
 	return 0;
 }
 
@@ -94,15 +97,38 @@ static __noinline void add_name(struct scratch *s, struct task_struct *task, str
 	add_file(s, file_of(task, argument(state, dir)));
 }
 
+/* What goes through a pipe is never in a file. This is extra: past its limits, nothing counts as lost. */
+static __always_inline void send_piped(struct task_struct *task, struct state *state, struct pt_regs *regs, long length)
+{
+	if (length <= 0 || state->piped >= MAX_PIPED || control.piped_room <= 0 ||
+	    control.plans[state->call & (CALLS - 1)].special != S_WRITE)
+		return;
+	struct scratch *s = begin(task, R_PIPED, state->call);
+
+	if (!s)
+		return;
+	load_arguments(state, regs, state->call >= COMPAT);
+	add_file(s, file_of(task, state->args[0]));
+	add_data(s, state->args[1], length < CHUNK / 2 ? length : CHUNK / 2);
+	state->piped += s->used;
+	control.piped_room -= s->used;
+	bpf_ringbuf_output(&events, s->bytes, s->used & (2 * CHUNK - 1), BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct state *state = traced(task);
 
+	if (state && state->to_pipe) {
+		state->to_pipe = 0;
+		send_piped(task, state, regs, result);
+	}
 	if (!state || !state->recording)
 		return 0;
 	state->recording = 0;
+	restore_sleep(state, result);
 	struct plan *plan = &control.plans[state->call & (CALLS - 1)];
 
 	if (plan->special == S_EXEC && !result)

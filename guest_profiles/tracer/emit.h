@@ -7,15 +7,21 @@
 #define MAX_PATH 4096
 #define MAX_DEPTH 256
 
-/* A task with no state is one of the guest's own daemons. HIDDEN ones do chores for the host. */
-enum role { ROLE_HIDDEN = 1, ROLE_WATCHED, ROLE_STARTED };
+/* A task with no state is one of the guest's own daemons. HIDDEN ones do chores for the host. A PENDING one is a
+ * child of systemd on its way to exec: it is not traced, but the run waits for it. */
+enum role { ROLE_HIDDEN = 1, ROLE_PENDING, ROLE_WATCHED, ROLE_STARTED };
+
+/* Whose memory is copied: the run's own programs with their forks, and interpreters. */
+enum dump { DUMP_INTERPRETER = 1, DUMP_PROGRAM, DUMP_FORK };
 
 struct state {
 	__u32 role, command;
 	__u32 call, recording;
 	__u64 args[6];
 	__u64 last_send;
-	__u64 sleep_address, sleep_saved[2];
+	__u64 sleep_address;
+	__u32 sleep_asked;
+	__u32 dump, to_pipe, piped;
 	__u32 counts[CALLS];
 };
 
@@ -50,13 +56,13 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
-/* Inodes of the profile's background programs. */
+/* The kind of each of the profile's background programs and interpreters, by inode. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1024);
 	__type(key, __u64);
 	__type(value, __u8);
-} background SEC(".maps");
+} programs SEC(".maps");
 
 static __always_inline void lose(void)
 {
@@ -67,7 +73,7 @@ static __always_inline struct state *traced(struct task_struct *task)
 {
 	struct state *state = bpf_task_storage_get(&states, task, 0, 0);
 
-	return state && state->role != ROLE_HIDDEN ? state : 0;
+	return state && state->role > ROLE_PENDING ? state : 0;
 }
 
 static __always_inline void ask_agent(__u32 kind, __u32 pid, __u64 value)

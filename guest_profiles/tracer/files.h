@@ -87,6 +87,7 @@ static __always_inline int accessed(struct file *file, int writing)
 
 	if (!state || (state->recording && control.plans[state->call & (CALLS - 1)].special == S_EXEC))
 		return 0;
+	state->to_pipe = writing && (file->f_inode->i_mode & S_IFMT) == S_IFIFO;
 	__u64 address = address_of(file), inode = file->f_inode->i_ino;
 	struct seen *slot = seen_slot(address);
 
@@ -98,7 +99,7 @@ static __always_inline int accessed(struct file *file, int writing)
 		return 0;
 	*last = task->tgid;
 	if (writing && file->f_inode->i_sb->s_dev == control.root_device)
-		bpf_map_delete_elem(&background, &inode);
+		bpf_map_delete_elem(&programs, &inode);
 	struct scratch *s = begin(task, R_ACCESS, state->call);
 
 	if (s) {

@@ -12,7 +12,15 @@ struct pt_regs { unsigned long r10, r9, r8, bp, bx, cx, dx, si, di; };
 struct thread_info { __u32 status; };
 struct qstr { const unsigned char *name; };
 struct super_block { __u32 s_dev; unsigned long s_magic; };
-struct inode { unsigned short i_mode; unsigned int i_nlink; unsigned long i_ino; __u32 i_rdev; struct super_block *i_sb; };
+struct timespec64 { __s64 tv_sec; };
+struct inode {
+	unsigned short i_mode;
+	unsigned int i_nlink;
+	unsigned long i_ino;
+	__u32 i_rdev;
+	struct super_block *i_sb;
+	struct timespec64 i_ctime;
+};
 struct dentry { struct dentry *d_parent; struct qstr d_name; struct inode *d_inode; struct super_block *d_sb; };
 struct vfsmount { struct dentry *mnt_root; struct super_block *mnt_sb; };
 struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };
@@ -21,7 +29,7 @@ struct file { struct path f_path; struct inode *f_inode; unsigned int f_flags, f
 struct fdtable { unsigned int max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 struct fs_struct { struct path pwd; };
-struct mm_struct { unsigned long arg_start, arg_end, env_start, env_end; };
+struct mm_struct { unsigned long arg_start, arg_end, env_start, env_end; void *pgd; };
 struct signal_struct { atomic_t live; };
 struct cred { kuid_t euid; };
 struct upid { int nr; };
@@ -54,6 +62,7 @@ struct msghdr { void *msg_name; int msg_namelen; };
 #define S_IFREG 0100000
 #define S_IFBLK 0060000
 #define S_IFCHR 0020000
+#define S_IFIFO 0010000
 #define AF_INET 2
 #define AF_INET6 10
 #define O_CHANGING 01103 /* O_WRONLY | O_RDWR | O_CREAT | O_TRUNC */
@@ -64,6 +73,7 @@ struct msghdr { void *msg_name; int msg_namelen; };
 #define FMODE_WRITE 2
 #define FMODE_CREATED 0x100000
 #define TS_COMPAT 2
+#define CLONE_VM 0x100
 #define CLONE_THREAD 0x10000
 #define CAP_SYS_BOOT 22
 #define PTRACE_MODE_ATTACH 2

@@ -12,7 +12,7 @@ static __always_inline struct state *adopt(struct task_struct *task, __u32 role,
 		lose();
 		return 0;
 	}
-	if (role == ROLE_STARTED && state->role != ROLE_STARTED)
+	if (role == ROLE_PENDING || (role == ROLE_STARTED && state->role != ROLE_STARTED))
 		__sync_fetch_and_add(&control.live, 1);
 	state->role = role;
 	state->command = command;
@@ -30,8 +30,16 @@ int BPF_PROG(task_made, struct task_struct *child, unsigned long flags)
 		adopt(child, ROLE_HIDDEN, 0);
 		return 0;
 	}
-	if (!state || !adopt(child, ROLE_STARTED, state->command))
+	if (!state && task->tgid == 1 && control.armed && !control.closing && !(flags & CLONE_THREAD))
+		adopt(child, ROLE_PENDING, 0);
+	struct state *born = state && state->role != ROLE_PENDING ? adopt(child, ROLE_STARTED, state->command) : 0;
+
+	if (!born)
 		return 0;
+	if (flags & CLONE_THREAD)
+		born->dump = state->dump;
+	else if (!(flags & CLONE_VM) && state->dump >= DUMP_PROGRAM)
+		born->dump = DUMP_FORK;
 	struct scratch *s = begin(task, R_FORK, 0);
 
 	if (s) {
@@ -63,23 +71,46 @@ static long send_argv_chunk(__u32 index, struct span *span)
 	return 0;
 }
 
-static __always_inline int is_background(struct file *file)
+static __always_inline int program_kind(struct file *file)
 {
 	__u64 inode = file->f_inode->i_ino;
+	__u8 *kind = bpf_map_lookup_elem(&programs, &inode);
 
-	return file->f_inode->i_sb->s_dev == control.root_device && bpf_map_lookup_elem(&background, &inode);
+	return kind && file->f_inode->i_sb->s_dev == control.root_device ? *kind : 0;
+}
+
+static __always_inline void one_less_alive(void)
+{
+	__sync_fetch_and_add(&control.live, -1);
+	if (control.live <= 0)
+		ask_agent(WANT_IDLE, 0, 0);
+}
+
+static __always_inline int stop_waiting_for(struct task_struct *task)
+{
+	struct state *state = bpf_task_storage_get(&states, task, 0, 0);
+
+	return state && state->role == ROLE_PENDING && !bpf_task_storage_delete(&states, task);
 }
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(program_started, struct task_struct *task, int old_pid, struct linux_binprm *bprm)
 {
+	int was_pending = stop_waiting_for(task);
 	struct state *state = bpf_task_storage_get(&states, task, 0, 0);
 	int by_agent = task->real_parent->tgid == control.agent, adopted = !state;
 
-	if (!state && control.armed && !control.closing && (by_agent || !is_background(bprm->file)))
+	if (!state && control.armed && !control.closing && (by_agent || program_kind(bprm->file) != P_BACKGROUND))
 		state = adopt(task, ROLE_STARTED, control.command);
+	if (was_pending)
+		one_less_alive();
 	if (!state || state->role == ROLE_HIDDEN)
 		return 0;
+	if (bprm->file->f_inode->i_ctime.tv_sec >= control.began)
+		state->dump = DUMP_PROGRAM;
+	else
+		state->dump = program_kind(bprm->file) == P_INTERPRETER ? DUMP_INTERPRETER : 0;
+	state->piped = 0;
 	struct span argv = { task->mm->arg_start, task->mm->arg_end };
 
 	bpf_loop(MAX_ARGV_CHUNKS, send_argv_chunk, &argv, 0);
@@ -132,8 +163,11 @@ int BPF_PROG(task_ended, struct task_struct *task)
 {
 	struct state *state = traced(task);
 
-	if (!state)
+	if (!state) {
+		if (stop_waiting_for(task))
+			one_less_alive();
 		return 0;
+	}
 	struct scratch *s = begin(task, R_EXIT, 0);
 
 	if (s) {
@@ -146,10 +180,7 @@ int BPF_PROG(task_ended, struct task_struct *task)
 		close_field(s, F_DATA, tally.length);
 		send(s, Q_PROCESSES);
 	}
-	if (state->role == ROLE_STARTED) {
-		__sync_fetch_and_add(&control.live, -1);
-		if (control.live <= 0)
-			ask_agent(WANT_IDLE, 0, 0);
-	}
+	if (state->role == ROLE_STARTED)
+		one_less_alive();
 	return 0;
 }

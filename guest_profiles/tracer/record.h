@@ -9,9 +9,10 @@
 #define CWD_ARG 6
 #define MAX_CPUS 8
 #define RING_BYTES (16 << 20)
+#define MEMORY_RING_BYTES (32 << 20)
 #define REQUEST_RING_BYTES (256 << 10)
 
-enum kind { R_CALL = 1, R_DETAIL, R_FORK, R_ARGV, R_EXEC, R_EXIT, R_ACCESS, R_TAMPER };
+enum kind { R_CALL = 1, R_DETAIL, R_FORK, R_ARGV, R_EXEC, R_EXIT, R_ACCESS, R_TAMPER, R_PIPED, R_MEMORY };
 enum tag { F_TEXT = 1, F_DATA, F_PATH, F_FILE, F_SOCKET, F_NONE };
 enum detail {
 	D_OPEN = 1, D_DELETE, D_MKDIR, D_MKNOD, D_SYMLINK, D_LINK, D_RENAME, D_CHMOD, D_CHOWN, D_TRUNCATE, D_TIMES,
@@ -21,8 +22,9 @@ enum access { A_READ = 1, A_WRITE, A_SEND };
 enum tamper { T_SIGNAL = 1, T_PTRACE, T_PORT, T_BPF, T_SCHEDULE };
 /* Each class of record has its own share of the stream, so that a flood of one cannot crowd out another. */
 enum quota { Q_NONE, Q_READS, Q_CHANGES, Q_NETWORK, Q_CONTROL, Q_PROCESSES, QUOTAS };
-enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT };
-enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT };
+enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT, S_WRITE };
+enum program { P_BACKGROUND = 'b', P_INTERPRETER = 'i' };
+enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT, WANT_DRAIN };
 
 /* Followed by fields: a 16-bit tag, a 16-bit length, and that many bytes. */
 struct record {
@@ -54,6 +56,11 @@ struct plan {
 	__u16 mask, value; /* recorded only when (args[filter] & mask) == value */
 };
 
+struct page_copy {
+	__u64 dump, address;
+	__u8 bytes[4096];
+};
+
 /* Something that the agent must do before the sample takes its next step. */
 struct request {
 	__u32 kind, pid;
@@ -67,6 +74,8 @@ struct control {
 	__s64 room[QUOTAS];
 	__u32 agent, root_device, port_device;
 	__u32 armed, closing, command, spawn_hidden;
-	__u32 cut_sleeps, sleeps_cut, dump_memory;
+	__u32 cut_sleeps, sleeps_cut, dumps;
+	__s64 memory_room, piped_room;
+	__s64 began, clock_offset; /* in seconds: the date, and how far it is ahead of the monotonic clock */
 	struct plan plans[CALLS];
 };

@@ -3,6 +3,7 @@
 #include "files.h"
 #include "guard.h"
 #include "processes.h"
+#include "memory.h"
 #include "sockets.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

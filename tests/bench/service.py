@@ -4,9 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Home, Limits
+from blastcell.config._settings import Home
 from blastcell.pipeline._slot import Slot
-from blastcell.pipeline._warming import restore_slot
 from blastcell.store._store import Store
 from tests.appliance import Appliance
 from tests.bench.measuring import launcher_and_guest, show, target
@@ -26,7 +25,8 @@ def time_of(work, *arguments):
 def bare_restore(launcher, guest):
     """From nothing until the agent answers."""
     began = time.monotonic()
-    with restore_slot(launcher, guest, Limits()):
+    with Slot(launcher, guest.machine, 60) as slot:
+        slot.agent.handshake(60)
         return time.monotonic() - began
 
 

@@ -117,8 +117,16 @@ def test_the_roles_are_confined(service):
             assert "libvirt" not in Path(f"/proc/{pid}/maps").read_text()
     assert os.readlink(f"/proc/{service.pids('bc-pipeline')[0]}/ns/net") != os.readlink("/proc/self/ns/net")
     # The launcher is asked over sequenced-packet sockets, and the web role holds none.
-    launcher_kind = {line.split()[6] for line in Path("/proc/net/unix").read_text().splitlines() if " 0005 " in line}
-    held = {os.readlink(fd) for pid in service.pids("bc-web") for fd in Path(f"/proc/{pid}/fd").glob("?")}
+    launcher_kind = {
+        line.split()[6]
+        for line in Path(f"/proc/{service.pids('bc-pipeline')[0]}/net/unix").read_text().splitlines()
+        if " 0005 " in line
+    }
+    held = {
+        os.path.realpath(fd).rpartition("/")[2]
+        for pid in service.pids("bc-web")
+        for fd in Path(f"/proc/{pid}/fd").glob("*")
+    }
     assert launcher_kind and not held & {f"socket:[{inode}]" for inode in launcher_kind}
 
 
@@ -204,3 +212,15 @@ def test_tls(appliance):
         assert "CLEAN" in appliance.run(*submit, "--ca-file", appliance.home / "certificate.pem").stdout
         with service.logged_in() as browser:
             assert next(iter(browser.cookies.jar)).secure
+
+
+def test_stages_over_rest_come_along_on_a_rerun(service):
+    script = b"curl -s http://a.example/1 http://a.example/2"
+    files = [("file", ("a.sh", script)), ("stage", ("http://a.example/1", b"one "))]
+    number = service.api.post("/analyses", files=files).json()["id"]
+    with service.client() as client:
+        again = client.rerun(number, stages={"hxxp://a[.]example/2": b"two"})
+        assert client.report(client.wait(again.id).id).run.stdout == "one two"
+        assert client.rescore(again.id).revision == 2
+        with pytest.raises(ClientError, match="not an http"):
+            client.submit(script, stages={"a.example": b"x"})

@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 
 def unpack(name, into):
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
+        for member in archive:
             (into / member.name).parent.mkdir(parents=True, exist_ok=True)
             (into / member.name).write_bytes(archive.extractfile(member).read())
     return Folder(into)

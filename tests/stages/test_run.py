@@ -42,10 +42,12 @@ def watch(tmp_path, frames, extra=b"", again=None):
     folders, limits = Folders(tmp_path), Limits(silence_seconds=2, kept_file_mib=1)
     with ours, theirs, folders.new() as folder, folder.new_segment("trace") as trace:
         slot, capture = SimpleNamespace(agent=Agent(ours)), SimpleNamespace(last_packet=0)
-        run = _Watch(slot, Recorder(folders, folder, trace, limits), capture, limits)
+        run = _Watch(
+            slot, LaunchPlan("/a", ("/a",), "/", 0, {}, 30), Recorder(folders, folder, trace, limits), capture, limits
+        )
         try:
-            run.start(LaunchPlan("/a", ("/a",), "/", 0, {}), io.BytesIO(b"x"))
-            return run.until_over(30, lambda: False), [gap.blocking for gap in run.gaps]
+            run.start(io.BytesIO(b"x"))
+            return run.until_over(lambda: False), [gap.blocking for gap in run.gaps]
         finally:
             stop.set()
 

@@ -8,17 +8,15 @@ from hypothesis import strategies as st
 
 from blastcell.model._evidence import Event
 from blastcell.model._report import SEVERITIES, Finding, Gap
-from blastcell.model._rules import BUILT_IN, RuleFile
-from blastcell.scoring._compile import compile_rules, load_compiled
+from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour
 from blastcell.scoring._text import MAX_LINE, BehaviourText
 from blastcell.scoring._verdict import score, verdict
 from tests.appliance import blocking, findings
+from tests.coverage_page import CATALOGUE, FILES, SAVED
 
 RULES = Path(__file__).parents[2] / "rules"
-FILES = [RuleFile(BUILT_IN, path.name, path.read_text()) for path in sorted(RULES.glob("*.yar"))]
-CATALOGUE, SAVED = compile_rules(FILES)
-COMPILED = {target: load_compiled(saved) for target, saved in SAVED.items()}
+COMPILED = {target: load_compiled(saved) for target, saved in SAVED.items() if target != "sigma"}
 
 
 def event(action, subject, program="/tmp/a", number=1, **details):

@@ -5,6 +5,7 @@ import pytest
 
 from blastcell.config._settings import Home
 from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.store._folders import Upload
 from blastcell.store._store import Store
 
 
@@ -20,7 +21,7 @@ def blobs(store):
 
 def test_content_is_stored_once_and_goes_with_its_last_user(store):
     with store.folders.new() as one, store.folders.new() as other:
-        digests = {store.folders.receive(folder, io.BytesIO(b"same"), "a", 1).sha256 for folder in (one, other)}
+        digests = {store.folders.receive(folder, Upload("a", io.BytesIO(b"same")), 1).sha256 for folder in (one, other)}
     assert [(path.name, path.stat().st_nlink) for path in blobs(store)] == [(digests.pop(), 3)]
     store.folders.remove(one)
     assert len(blobs(store)) == 1
@@ -31,7 +32,7 @@ def test_content_is_stored_once_and_goes_with_its_last_user(store):
 @pytest.mark.parametrize("size", [0, (1 << 20) + 1])
 def test_a_refused_file_leaves_nothing(store, size):
     with pytest.raises(BadInputError), store.folders.new() as folder:
-        store.folders.receive(folder, io.BytesIO(bytes(size)), "a", 1)
+        store.folders.receive(folder, Upload("a", io.BytesIO(bytes(size))), 1)
     assert (folder.path.exists(), blobs(store)) == (False, [])
 
 

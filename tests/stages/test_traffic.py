@@ -11,11 +11,12 @@ from scapy.layers.l2 import Ether
 
 from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
 from blastcell.network._capture import PCAP_HEADER
+from blastcell.network._client_hello import client_hello
 from blastcell.network._decode import decode_traffic
-from blastcell.network._names import address_for, answer
 from blastcell.network._packets import _parse, packets
 from blastcell.network._protocols import http_requests
 from blastcell.network._streams import Stream
+from blastcell.network.internet._names import address_for, answer
 
 OUT = Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / IP(src=GUEST_ADDRESSES[0], dst="192.0.2.1")
 BACK = Ether(src=GATEWAY_MAC, dst=GUEST_MAC) / IP(src="192.0.2.1", dst=GUEST_ADDRESSES[0])
@@ -105,3 +106,48 @@ def test_any_frame_decodes(start, at, noise):
 def test_any_request_and_any_query_parse(headers, body):
     assert next(http_requests(b"PUT /x HTTP/1.1\r\n" + headers + b"\r\n\r\n" + body)).target == "/x"
     assert (reply := answer(body)) is None or reply[:2] == body[:2]
+
+
+def hello(version, ciphers, extensions, record_size=1 << 14):
+    def numbers(text):
+        return bytes.fromhex(text.replace(",", ""))
+
+    def vector(data, width):
+        return len(data).to_bytes(width) + data
+
+    contents = {
+        "0000": vector(b"\0" + vector(b"a.example", 2), 2),
+        "000a": vector(numbers("0a0a,0017,0018,0019"), 2),
+        "000b": b"\1\0",
+        "000d": vector(numbers("0403,0804,0401,0503,0805,0501,0806,0601"), 2),
+        "0010": vector(b"\2h2\x08http/1.1", 2),
+        "002b": vector(numbers("3a3a,0304,0303"), 1),
+    }
+    listed = b"".join(numbers(kind) + vector(contents.get(kind, b""), 2) for kind in extensions.split(","))
+    message = b"\1" + vector(
+        numbers(version) + bytes(33) + vector(numbers(ciphers), 2) + b"\1\0" + vector(listed, 2), 3
+    )
+    return b"".join(
+        b"\x16\3\1" + vector(message[at : at + record_size], 2) for at in range(0, len(message), record_size)
+    )
+
+
+def test_fingerprints_agree_with_the_examples_that_their_authors_published():
+    old = hello("0301", "002f,0035,0005,000a,c009,c00a,c013,c014,0032,0038,0013,0004", "0000,000a,000b")
+    assert client_hello(old).ja3 == "ada70206e40642a3e4461f35503241d5"
+    ciphers = "2a2a,1301,1302,1303,c02b,c02f,c02c,c030,cca9,cca8,c013,c014,009c,009d,002f,0035"
+    extensions = "1a1a,001b,0000,0033,0010,4469,0017,002d,000d,0005,0023,0012,002b,ff01,000b,000a,0015"
+    assert client_hello(hello("0303", ciphers, extensions)).ja4 == "t13d1516h2_8daaf6152771_e5627efa2ab1"
+
+
+def test_a_client_hello_split_over_records_and_segments_is_reassembled():
+    whole, split = (hello("0303", "1301", "0000,002b", size) for size in (999, 20))
+    (found,) = decode(segments(OUT, split, 7, sport=999, dport=443)).tls
+    assert (found.sni, found.ja4) == ("a.example", client_hello(whole).ja4)
+
+
+@given(st.integers(0, 90), st.binary(max_size=8), st.integers(0, 120))
+def test_a_damaged_client_hello_is_read_or_passed_over(at, noise, end):
+    data = hello("0303", "1301", "0000,0010,002b")
+    found = client_hello((data[:at] + noise + data[at + len(noise) :])[:end])
+    assert found is None or len(found.ja4) == 36

@@ -4,13 +4,16 @@ import time
 from typing import Any
 
 from apiflask import APIBlueprint
-from flask import Response, url_for
+from flask import Response, request, url_for
 
 from blastcell.model._api import Accepted, Analysis, AnalysisPage, Submission
+from blastcell.model._errors import BadInputError
 from blastcell.model._job import Options
+from blastcell.model._report import Report
 from blastcell.store._search import search
 from blastcell.store._submissions import Order, Taken
 
+from .. import _appliance as appliance
 from .. import _inputs as inputs
 from .._access import actor, needs, own_analysis
 from .._answers import answer, describe
@@ -21,8 +24,8 @@ routes = APIBlueprint("analyses", __name__, tag="Analyses")
 
 
 def _order(fields: dict[str, Any], headers: dict[str, str], base: Options) -> Order:
-    options = inputs.options_from(fields, base)
-    return Order(actor(), "api", options, fields["priority"], fields.get("reuse", False), headers.get("key"))
+    options, stages = inputs.options_from(fields, base), inputs.stages(fields["stage"], fields["stage_url"])
+    return Order(actor(), "api", options, fields["priority"], fields.get("reuse", False), headers.get("key"), stages)
 
 
 def _accepted(taken: list[Taken]) -> Response:
@@ -77,7 +80,7 @@ def get(id: int, query: dict[str, float]) -> Response:
 
 @routes.post("/analyses/<int:id>/rerun")
 @needs("analyst", takes_samples=True)
-@routes.input(inputs.RunFields, location="json_or_form", arg_name="fields")
+@routes.input(inputs.RunFields, location="form_and_files", arg_name="fields")
 @routes.input(inputs.IdempotencyHeader, location="headers", arg_name="headers")
 @answers(routes, 202, Submission, 404, 409, 413, 429, 507)
 def rerun(id: int, fields: dict[str, Any], headers: dict[str, str]) -> Response:
@@ -85,8 +88,22 @@ def rerun(id: int, fields: dict[str, Any], headers: dict[str, str]) -> Response:
 
     Options that are not given stay as they were.
     """
+    if request.is_json:
+        raise BadInputError("Send the options as form fields, as when submitting.")
     analysis = backend().store.analyses.get(id)
     return _accepted([backend().submissions.rerun(analysis, _order(fields, headers, analysis.options))])
+
+
+@routes.post("/analyses/<int:id>/rescore")
+@needs("analyst")
+@answers(routes, 200, Report, 404, 503)
+def rescore(id: int) -> Response:
+    """Judge the stored evidence again with today's rules
+
+    Nothing is run. The report gets a new revision, and the earlier ones stay.
+    """
+    analyses, revision = backend().store.analyses, appliance.rescore(id)
+    return answer(analyses.report(analyses.get(id), revision))
 
 
 @routes.post("/analyses/<int:id>/cancel")

@@ -31,7 +31,7 @@ def _response(status: int, shape: type | str | None) -> dict[str, Any]:
 def answers(routes: APIBlueprint, status: int, shape: type | str | None, *errors: int) -> Callable[[View], View]:
     """Declare what a route answers: a type, a media type, or nothing; and its errors beyond the usual."""
     responses = {status: _response(status, shape)}
-    responses |= {error: _response(error, api.Error) for error in sorted({400, 401, 403, *errors})}
+    responses |= {error: _response(error, api.Error) for error in sorted({400, 401, 403, 414, *errors})}
     declare: Callable[[View], View] = routes.doc(responses=responses)  # type: ignore[arg-type]
     return declare
 

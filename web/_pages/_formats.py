@@ -17,6 +17,7 @@ from blastcell.report._summary import count, did_it_run, no_reason
 from blastcell.store._search import quoted
 
 from .._access import owns
+from .._backend import backend
 
 
 def _printable(value: object) -> object:
@@ -86,6 +87,7 @@ def install(app: Flask) -> None:
         no_reason=no_reason,
         owns=owns,
         profile_names=profile_names,
+        rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
         tab=_tab,
         this_page=_this_page,

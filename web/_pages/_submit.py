@@ -8,9 +8,11 @@ from flask.typing import ResponseReturnValue
 
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import Options
+from blastcell.store._folders import Upload
 from blastcell.store._search import quoted, search
 from blastcell.store._submissions import Order
 
+from .. import _appliance as appliance
 from .. import _inputs as inputs
 from .._access import account, actor, needs, own_analysis
 from .._answers import answer
@@ -25,9 +27,11 @@ def _order(base: Options) -> Order:
         arguments = shlex.split(form.get("arguments", ""))
     except ValueError as error:
         raise BadInputError(f"The arguments are not quoted as a shell would want: {error}.") from error
-    given = {name: value for name, value in form.items() if value and name in inputs.RunFields().fields}
+    given = {name: value for name, value in form.items() if value and name in Options.__struct_fields__}
+    rows = zip(request.files.getlist("stage"), form.getlist("stage_url"), strict=False)
+    stages = tuple(Upload(url, file.stream) for file, url in rows if file.filename)
     options = inputs.options_from(inputs.load(inputs.RunFields, {**given, "args": arguments}), base)
-    return Order(actor(), "web", options, reuse="reuse" in form)
+    return Order(actor(), "web", options, reuse="reuse" in form, stages=stages)
 
 
 @routes.get("/")
@@ -57,6 +61,13 @@ def rerun(id: int) -> ResponseReturnValue:
     analysis = backend().store.analyses.get(id)
     taken = backend().submissions.rerun(analysis, _order(analysis.options))
     return redirect(url_for("report.overview", id=taken.analysis.id), 303)
+
+
+@routes.post("/analyses/<int:id>/rescore")
+@needs("analyst")
+def rescore(id: int) -> ResponseReturnValue:
+    appliance.rescore(id)
+    return redirect(url_for("report.overview", id=id), 303)
 
 
 @routes.post("/analyses/<int:id>/cancel")

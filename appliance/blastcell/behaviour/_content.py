@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._text_files import Changes, is_text
 from blastcell.model._display import to_text
 
 _MAX_TEXT_BYTES = 256 << 10
@@ -19,21 +20,16 @@ _KNOWN_FORMATS = (
 _CIPHERTEXT_HEADERS = (b"Salted__", b"U2FsdGVk", b"-----BEGIN PGP MESSAGE", b"age-encryption.org", b"gAAAAA")
 
 
-def _is_text(data: bytes) -> bool:
-    text = data.decode(errors="replace")
-    return sum(not (char.isprintable() or char in "\n\r\t") or char == "\ufffd" for char in text) * 20 <= len(text)
-
-
 def _looks_encrypted(head: bytes) -> bool:
     if head.startswith(_CIPHERTEXT_HEADERS):
         return True
-    if head.startswith(_KNOWN_FORMATS) or _is_text(head) or head.count(0) * 4 > len(head):
+    if head.startswith(_KNOWN_FORMATS) or is_text(head) or head.count(0) * 4 > len(head):
         return False
     # Low enough to take in text under a one-byte XOR, which is as varied as the text was.
     return -sum(n / len(head) * math.log2(n / len(head)) for n in Counter(head).values()) > 2.5
 
 
-def add_content_events(replay: Replay, kept_files: Path) -> None:
+def add_content_events(replay: Replay, kept_files: Path, changes: Changes) -> None:
     events = replay.log.events
     read = {event.subject for event in events if event.action == "read" and event.result == "ok"}
     gone = {event.subject for event in events if event.action == "delete" and event.result == "ok"}
@@ -49,5 +45,5 @@ def add_content_events(replay: Replay, kept_files: Path) -> None:
             original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
             if original:
                 replay.log.add(time, content.writer, "encrypt", original, "ok", {"to": content.path})
-        elif _is_text(head):
-            replay.log.add(time, content.writer, "content", content.path, "ok", {"text": to_text(data)})
+        elif is_text(head) and (text := changes.new_lines(content.path, to_text(data))):
+            replay.log.add(time, content.writer, "content", content.path, "ok", {"text": text})

@@ -1,6 +1,7 @@
 """What happened to each file, and where its content came from."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from blastcell.behaviour._processes import Task
@@ -99,11 +100,12 @@ class Files:
         entry.actions[action] = None
         return entry
 
-    def listed(self) -> tuple[FileActivity, ...]:
+    def listed(self, diffs: Mapping[str, str]) -> tuple[FileActivity, ...]:
         """Changed files first, so that they are not the ones that a cap cuts."""
         files = []
         for path, entry in self._entries.items():
             kept = entry.content.kept if entry.content else None
             sha256, size = (kept.sha256, kept.size) if kept else (None, None)
-            files.append(FileActivity(path, entry.process, tuple(entry.actions), sha256, size, entry.event))
+            diff = diffs.get(path) or None
+            files.append(FileActivity(path, entry.process, tuple(entry.actions), sha256, size, entry.event, diff))
         return tuple(sorted(files, key=lambda file: not file.changed))

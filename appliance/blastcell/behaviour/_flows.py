@@ -1,6 +1,8 @@
 """Tying what the capture saw to the processes that did it, and adding it to the events."""
 
 import re
+from collections import defaultdict
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -8,9 +10,10 @@ from msgspec.structs import replace
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._steps import endpoint
-from blastcell.model._report import Connection, DnsQuery, HttpRequest, Network, TlsHello
+from blastcell.model._evidence import Event
+from blastcell.model._report import Connection, DnsQuery, Download, HttpRequest, Leak, Message, Network, TlsHello
 
-Entry = TypeVar("Entry", Connection, DnsQuery, HttpRequest, TlsHello)
+Entry = TypeVar("Entry", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
 
 
@@ -19,7 +22,7 @@ def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
     relays = [task for task in replay.processes.all if task.peer and task.id not in web_clients]
     by_input = {task.stdin.inode: task for task in relays if task.stdin and task.stdin.path == "pipe"}
     for shell in replay.processes.all if relays else ():
-        if not (shell.has_execed and shell.path.endswith("sh") and shell.is_interpreter and shell.script is None):
+        if not (shell.runs_its_input and shell.path.endswith("sh")):
             continue
         if shell.stdin is None or shell.stdout is None or not _INTERACTIVE_INPUT.fullmatch(shell.stdin.path):
             continue
@@ -29,40 +32,87 @@ def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
                 replay.log.add(shell.started, shell, "remote_shell", relay.peer)
 
 
-def attribute(network: Network, replay: Replay, offset: float) -> Network:
-    """`offset` is the capture's clock at the trace's first record."""
-    by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
+class _Attribution:
+    def __init__(self, replay: Replay, offset: float) -> None:
+        self._replay, self._offset = replay, offset
+        self._by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
 
-    def owner(local_port: int, destinations: tuple[str, ...]) -> Task | None:
-        exact = [replay.sockets.get((destination, local_port)) for destination in destinations]
-        return next(filter(None, [*exact, *map(by_destination.get, destinations)]), None)
+    def _owned(self, entry: Entry, address: str, *protocols: str) -> tuple[Entry, Task | None]:
+        destinations: list[str] = [f"{protocol}:{endpoint(address, entry.port)}" for protocol in protocols]
+        exact: list[Task | None] = [
+            self._replay.sockets.get((destination, entry.local_port)) for destination in destinations
+        ]
+        task = next(filter(None, [*exact, *map(self._by_destination.get, destinations)]), None)
+        time = max(0, round(entry.time - self._offset, 6))
+        return replace(entry, process=task.id if task else None, time=time), task
 
-    def owned(entry: Entry, *destinations: str) -> tuple[Entry, Task | None]:
-        task = owner(entry.local_port, destinations)
-        return replace(entry, process=task.id if task else None, time=max(0, round(entry.time - offset, 6))), task
+    def query(self, raw: DnsQuery) -> DnsQuery:
+        query, task = self._owned(raw, raw.server, "udp", "tcp")
+        self._replay.log.add(query.time, task, "dns", query.name, "ok", {"type": query.type})
+        return query
 
-    queries, connections, requests, hellos = [], [], [], []
-    for raw_query in network.dns:
-        server = endpoint(raw_query.server, 53)
-        query, task = owned(raw_query, f"udp:{server}", f"tcp:{server}")
-        replay.log.add(query.time, task, "dns", query.name, "ok", {"type": query.type})
-        queries.append(query)
-    for raw in network.connections:
-        where = endpoint(raw.address, raw.port)
-        connection, task = owned(raw, f"{raw.protocol}:{where}", f"raw:{where}")
+    def connection(self, raw: Connection) -> Connection:
+        connection, task = self._owned(raw, raw.address, raw.protocol, "raw")
         details = {"attempts": str(raw.count), "summary": raw.summary or "none", "host": raw.host or "none"}
-        details["data"] = raw.first_bytes
-        replay.log.add(connection.time, task, "flow", f"{raw.protocol}:{where}", "ok", details)
-        connections.append(connection)
-    for raw_request in network.http:
-        request, task = owned(raw_request, f"tcp:{endpoint(raw_request.address, raw_request.port)}")
+        subject = f"{raw.protocol}:{endpoint(raw.address, raw.port)}"
+        self._replay.log.add(connection.time, task, "flow", subject, "ok", details | {"data": raw.first_bytes})
+        return connection
+
+    def request(self, raw: HttpRequest) -> HttpRequest:
+        request, task = self._owned(raw, raw.address, "tcp")
         agent = next((value for name, value in request.headers if name.lower() == "user-agent"), "none")
         details = {"method": request.method, "agent": agent, "body": request.body}
-        replay.log.add(request.time, task, "http", request.url, "ok", details)
-        requests.append(request)
-    for raw_hello in network.tls:
-        hello, task = owned(raw_hello, f"tcp:{endpoint(raw_hello.address, raw_hello.port)}")
-        replay.log.add(hello.time, task, "tls", hello.sni or hello.address, "ok", {"ja3": hello.ja3, "ja4": hello.ja4})
-        hellos.append(hello)
-    _note_remote_shells(replay, {entry.process for entry in requests})
-    return Network(tuple(queries), tuple(connections), tuple(requests), tuple(hellos))
+        self._replay.log.add(request.time, task, "http", request.url, "ok", details)
+        return request
+
+    def hello(self, raw: TlsHello) -> TlsHello:
+        hello, task = self._owned(raw, raw.address, "tcp")
+        fingerprints = {"ja3": hello.ja3, "ja4": hello.ja4}
+        self._replay.log.add(hello.time, task, "tls", hello.sni or hello.address, "ok", fingerprints)
+        return hello
+
+    def message(self, raw: Message) -> Message:
+        message, task = self._owned(raw, raw.address, "tcp", "udp")
+        self._replay.log.add(
+            message.time, task, "message", raw.host, "ok", {"protocol": raw.protocol, "data": raw.text}
+        )
+        return message
+
+    def download(self, raw: Download) -> Download:
+        return self._owned(raw, raw.address, "tcp", "udp")[0]
+
+    @cached_property
+    def _reads(self) -> dict[str, list[Event]]:
+        reads = defaultdict(list)
+        for event in self._replay.log.events:
+            if event.action == "read" and event.result == "ok":
+                reads[event.subject].append(event)
+        return reads
+
+    def leak(self, raw: Leak) -> Leak:
+        """Of those that read the secret, the sender is the likeliest source; after it, the last before it left."""
+        leak, task = self._owned(raw, raw.address, raw.protocol, "raw")
+        reads = self._reads.get(leak.path, [])
+        earlier = [read for read in reads if read.time <= leak.time]
+        read = next(iter([read for read in reads if read.process == leak.process] or earlier[-1:] or reads), None)
+        details = {"secret": leak.secret, "to": leak.host, "wrappings": ", then ".join(leak.wrappings) or "in clear"}
+        self._replay.log.add(
+            leak.time, task, "leak", leak.path, "ok", details | ({"reader": read.program} if read else {})
+        )
+        return replace(leak, read_by=read.process if read else None)
+
+
+def attribute(network: Network, replay: Replay, offset: float) -> Network:
+    """`offset` is the capture's clock at the trace's first record."""
+    tie = _Attribution(replay, offset)
+    tied = Network(
+        dns=tuple(map(tie.query, network.dns)),
+        connections=tuple(map(tie.connection, network.connections)),
+        http=tuple(map(tie.request, network.http)),
+        tls=tuple(map(tie.hello, network.tls)),
+        messages=tuple(map(tie.message, network.messages)),
+        downloads=tuple(map(tie.download, network.downloads)),
+        leaks=tuple(map(tie.leak, network.leaks)),
+    )
+    _note_remote_shells(replay, {entry.process for entry in tied.http} | {entry.process for entry in tied.downloads})
+    return tied

@@ -52,6 +52,10 @@ class Task:
         words = [word for word in self.argv[1:8] if not word.startswith("-") and word != "sh"]
         return absolute(words[0], self.cwd) if words and self.is_interpreter and "-s" not in self.argv[:3] else None
 
+    @property
+    def runs_its_input(self) -> bool:
+        return self.is_interpreter and self.has_execed and self.script is None
+
     def replace_program(self, path: str, argv: tuple[str, ...]) -> None:
         if self.has_execed:
             self.earlier = (*self.earlier, shorten(shlex.join(self.argv), 512))[-_MAX_EARLIER:]

@@ -5,6 +5,7 @@ import stat
 
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._files import Content, Files
+from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, File, Record, Socket
 from blastcell.behaviour._steps import (
@@ -39,7 +40,10 @@ class Replay:
         self.log, self.processes, self.files = EventLog(), Processes(), Files()
         self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
         self.overflowed = False
-        self._phases: dict[int, str] = {}
+        self.pipes = Pipes()
+        self.dumps: dict[int, tuple[str, int | None]] = {}
+        self.dumps_cut = 0
+        self._commands: dict[int, Command] = {}
         self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
         self._argv: dict[int, bytes] = {}
         self._pipe_readers: dict[int, set[Task]] = {}
@@ -55,10 +59,12 @@ class Replay:
             Kind.EXIT: self._exit,
             Kind.ACCESS: self._access,
             Kind.TAMPER: self._tamper,
+            Kind.PIPED: self._piped,
+            Kind.MEMORY: self._memory,
         }
 
     def command(self, stream: int, command: Command) -> None:
-        self._phases[stream] = command.phase
+        self._commands[stream] = command
         if command.sample_path:
             self.files.by_path[command.sample_path] = Content(command.sample_path, "sample")
 
@@ -187,10 +193,12 @@ class Replay:
             self._online_pipes.add(pipe.inode)
         elif not writing and task.stdin and task.stdin.inode == pipe.inode:
             readers.add(task)
+            if task.runs_its_input:
+                self.pipes.read_as_code(pipe.inode, task)
         if pipe.inode in self._online_pipes:
             for reader in sorted(readers, key=lambda reader: reader.id):
                 reader.online = True
-                if reader.is_interpreter and reader.has_execed and reader.script is None:
+                if reader.runs_its_input:
                     self._step(reader, Step("script", "standard input", {"origin": "downloaded"}))
             readers.clear()
 
@@ -212,8 +220,11 @@ class Replay:
     def _exec(self, record: Record) -> None:
         fields, (parent_pid, stream, adopted) = Fields(record.body), record.args[:3]
         if adopted:
-            task = self._new_task(record.pid, record.uid, self._phases.get(stream, "sample"))
+            command = self._commands.get(stream, Command("sample", ()))
+            task = self._new_task(record.pid, record.uid, command.phase)
             task.started_by = fields.text(2) if parent_pid else None
+            if job := self.files.by_path.get(command.source):
+                task.parent, task.started_by = job.writer, f"the {command.phase} in {command.source}"
         else:
             task = self._task(record)
         program, parent = fields.file(0), task.path if task.parent or task.has_execed else task.started_by
@@ -226,7 +237,7 @@ class Replay:
         details = {"origin": task.origin, "uid": str(record.uid), "deleted": "no" if program.links else "yes"}
         for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
             details[name] = describe_descriptor(fields.get(position))
-        details |= {"parent": parent or "none", "command": " ".join(argv)}
+        details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
         if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
             details["environment"] = " ".join(notable)
         self.log.add(self._now, task, "exec", program.path, "ok", details)
@@ -243,6 +254,17 @@ class Replay:
             killer = record.result & 0x7F
             task.ended, task.exit_code = self._now, -killer or record.result >> 8 & 0xFF
             self._step(task, Step("exit", signal_name(killer) if killer else str(task.exit_code)))
+
+    def _piped(self, record: Record) -> None:
+        fields = Fields(record.body)
+        self.pipes.written(fields.file(0).inode, self._task(record), self._now, fields.data())
+
+    def _memory(self, record: Record) -> None:
+        task, (number, size, cut) = self._task(record), record.args[:3]
+        self.dumps_cut += bool(cut)
+        event = self.log.add(self._now, task, "memory", task.path, "ok", {"size": f"{size >> 10} KiB"})
+        if self._has_room(len(self.dumps)):
+            self.dumps[number] = task.path, event.id if event else None
 
     def _tamper(self, record: Record) -> None:
         attempt = _TAMPERING.get(record.args[0], "starve the agent")

@@ -212,6 +212,8 @@ def _process_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | No
         case "memfd_create" | "prctl" | "delete_module" | "sethostname":
             action = {"memfd_create": "memfd", "prctl": "set_name", "delete_module": "module_unload"}
             return Step(action.get(name, "set_hostname"), fields.text(0)[: 15 if name == "prctl" else 255])
+        case "nanosleep" | "clock_nanosleep" | "select" | "_newselect" | "pselect6":
+            return Step("sleep", str(args[5]))
         case "unshare":
             return Step("unshare", "user" if args[0] & _CLONE_NEWUSER else "other")
         case "bpf":

@@ -9,7 +9,7 @@ import click
 
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_TIMEOUT, Options, parse_options
+from blastcell.model._job import MAX_TIMEOUT, Options, parse_options, stage_url
 from blastcell.model._report import VERDICTS, Verdict
 
 Command = TypeVar("Command", bound=Callable[..., object])
@@ -29,6 +29,13 @@ _OPTIONS = (
         "--user", type=click.Choice(["root", "user"]), default=_DEFAULTS.user, show_default=True, help="Who runs it."
     ),
     click.option("--profile", default=_DEFAULTS.profile, metavar="NAME", show_default=True, help="The guest to use."),
+    click.option("--stage", "stages", multiple=True, metavar="URL=FILE", help="Answer URL with FILE. Repeatable."),
+    click.option(
+        "--network", type=click.Choice(["simulated", "none"]), default=_DEFAULTS.network, help="none answers nothing."
+    ),
+    click.option(
+        "--sleeps", type=click.Choice(["cut", "real"]), default=_DEFAULTS.sleeps, help="real lets long sleeps last."
+    ),
     click.option(
         "--fail-on",
         type=click.Choice(["suspicious", "malicious"]),
@@ -59,6 +66,18 @@ def open_sample(path: str) -> tuple[BinaryIO, str]:
         file.close()
         raise BadInputError(f"{shown} is empty.")
     return file, name_to_text(os.path.basename(path))
+
+
+def open_stages_given(stages: tuple[str, ...]) -> dict[str, BinaryIO]:
+    """Both a URL and a path may hold "=", so the split is the last one that names a file."""
+    opened = {}
+    for stage in stages:
+        splits = [(stage[:at], stage[at + 1 :]) for at in range(len(stage))[::-1] if stage[at] == "="]
+        if not splits:
+            raise BadInputError(f"--stage takes URL=FILE, and {one_line(name_to_text(stage), 80)} has no =.")
+        url, path = next((split for split in splits if os.path.exists(split[1])), splits[0])
+        opened[stage_url(name_to_text(url))] = open_sample(path)[0]
+    return opened
 
 
 def exit_code(verdict: Verdict, fail_on: Verdict | None) -> int:

@@ -1,15 +1,32 @@
 """blastcell rules"""
 
+import os
+import tarfile
+from pathlib import Path
+from typing import BinaryIO
+
 import click
 
-from blastcell.cli._access import open_stages
+from blastcell.cli._access import open_stages, open_store, operator
+from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
+from blastcell.config._text import decode_text
+from blastcell.model._display import name_to_text, one_line
+from blastcell.model._errors import NotFoundError
+from blastcell.model._report import SEVERITIES, Severity
+from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, set_of
+from blastcell.pipeline._analysis import Stages
+from blastcell.pipeline._children import memory_file
+from blastcell.pipeline._own_rules import import_rules, try_rules
 from blastcell.pipeline._rulebook import failed_examples
+from blastcell.report._summary import count, import_summary
+from blastcell.store import _rule_sets as rule_sets
+from blastcell.store._search import search
 
 
 @click.group()
 def rules() -> None:
-    """List and test the rules."""
+    """Import, list, test, try and switch rules."""
 
 
 @rules.command("list")
@@ -17,8 +34,10 @@ def list_rules() -> None:
     """Print each rule's id, severity, techniques and title."""
     with open_stages() as stages:
         current = stages.rulebook.current()
-    for rule in current.catalogue.rules:
-        click.echo(f"{rule.id}\t{rule.severity or 'info'}\t{','.join(rule.attack)}\t{rule.title}")
+    for rule in current.policy.on_rules(current.catalogue.rules):
+        click.echo(
+            f"{rule.id}\t{'off' if rule.off else rule.severity or 'info'}\t{','.join(rule.attack)}\t{rule.title}"
+        )
     for gap in current.gaps():
         say(gap.message)
 
@@ -33,3 +52,102 @@ def test() -> int:
         say(failure)
     click.echo(f"{len(current.catalogue.rules)} rules, {len(failures)} problems")
     return 1 if failures else 0
+
+
+def _as_one_file(path: str) -> tuple[BinaryIO, str]:
+    """A folder is packed, so that it reaches the confined child as an archive would."""
+    if not os.path.isdir(path):
+        return open_sample(path)
+    folder, packed = Path(path).resolve(), memory_file()
+    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
+        archive.add(folder, "rules", recursive=False)
+        for file in sorted(folder.rglob("*")):
+            if file.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES) and file.is_file():
+                archive.add(file, str(file.relative_to(folder)))
+    packed.seek(0)
+    return packed, name_to_text(folder.name)
+
+
+@rules.command("import")
+@click.argument("path")
+@click.option("--name", default="", help="The set's name. The default comes from PATH.")
+@click.option("--level", type=click.Choice(SEVERITIES), help="Give every rule of the set this severity.")
+def import_set(path: str, name: str, level: Severity | None) -> None:
+    """Import YARA or Sigma rules from a file, folder or archive. A set of the same name is replaced."""
+    content, file_name = _as_one_file(path)
+    name = rule_sets.set_name(name, file_name)
+    with content, open_stages() as stages:
+        imported = import_rules(stages, content, file_name, name)
+        if level:
+            rule_sets.set_level(stages.store.home, name, level)
+        stages.store.audit.add(operator(), "imported rules", f"{name}, {imported.rules} rules")
+    for problem in imported.skipped:
+        say(f"Skipped {problem}")
+    click.echo(import_summary(imported, has_level=bool(level)))
+
+
+@rules.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove an imported set."""
+    store = open_store()
+    rule_sets.remove_set(store.home, name)
+    store.audit.add(operator(), "removed rules", name)
+
+
+def _require(stages: Stages, name: str, *, set_only: bool = False) -> None:
+    ids = {rule.id for rule in stages.rulebook.current().catalogue.rules}
+    if name not in {*map(set_of, ids), *(() if set_only else ids)}:
+        raise NotFoundError(f"There is no {'set' if set_only else 'rule or set'} named {one_line(name, 80)}.")
+
+
+def _switch(name: str, *, on: bool) -> None:
+    with open_stages() as stages:
+        _require(stages, name)
+        rule_sets.switch(stages.store.home, name, on=on)
+        stages.store.audit.add(operator(), f"switched rules {'on' if on else 'off'}", name)
+
+
+@rules.command()
+@click.argument("name")
+def off(name: str) -> None:
+    """Switch a rule, or a whole set, off."""
+    _switch(name, on=False)
+
+
+@rules.command()
+@click.argument("name")
+def on(name: str) -> None:
+    """Switch a rule, or a whole set, on again."""
+    _switch(name, on=True)
+
+
+@rules.command("level")
+@click.argument("name", metavar="SET")
+@click.argument("level", type=click.Choice([*SEVERITIES, "own"]))
+def set_level(name: str, level: str) -> None:
+    """Give every rule of a set one severity, or with "own" each its own again."""
+    with open_stages() as stages:
+        _require(stages, name, set_only=True)
+        rule_sets.set_level(stages.store.home, name, next((one for one in SEVERITIES if one == level), None))
+        stages.store.audit.add(operator(), "set the level of rules", f"{name}, {level}")
+
+
+@rules.command("try")
+@click.argument("file")
+@click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
+@click.option("--last", type=click.IntRange(1, 10**9), default=50, show_default=True, help="How many, without IDs.")
+def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
+    """Show what the rules in FILE would find in stored evidence. Nothing is stored or run."""
+    with open_sample(file)[0] as content:
+        text = decode_text(content.read())
+    with open_stages() as stages:
+        chosen, matched = numbers or [one.id for one in search(stages.store.db, "status:done", last)[0]], 0
+        for trial in try_rules(stages, text, chosen):
+            matched += bool(trial.findings)
+            for problem in trial.problems:
+                say(f"Analysis {trial.analysis}: {problem}")
+            for finding in trial.findings:
+                why = finding.evidence[0].text if finding.evidence else ""
+                click.echo(f"{trial.analysis}\t{trial.verdict}\t{one_line(trial.name, 60)}\t{finding.rule}\t{why}")
+    say(f"Matched {matched} of {count(len(chosen), 'analysis', 'analyses')}.")

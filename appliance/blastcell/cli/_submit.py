@@ -1,18 +1,18 @@
 """blastcell submit"""
 
 import sys
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
+from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample
+from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say
 from blastcell.client import Analysis, Client, ClientError, Priority, Report
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.model._job import Options
 from blastcell.model._report import Verdict
 
 
@@ -36,22 +36,10 @@ class _Meter:
                 say(line)
 
 
-def _send(
-    client: Client, content: BinaryIO, name: str, options: Options, priority: Priority, reuse: bool, wait: bool
-) -> Report | int:
+def _send(client: Client, content: BinaryIO, name: str, fields: dict[str, Any], wait: bool) -> Report | int:
     meter = _Meter(name)
     with meter.bar:
-        accepted = client.submit(
-            content,
-            name=name,
-            timeout=options.timeout,
-            user=options.user,
-            profile=options.profile,
-            args=options.args,
-            priority=priority,
-            reuse=reuse,
-            progress=meter.uploaded,
-        )
+        accepted = client.submit(content, name=name, progress=meter.uploaded, **fields)
         return client.report(client.wait(accepted.id, progress=meter.waiting).id) if wait else accepted.id
 
 
@@ -69,6 +57,7 @@ def submit(
     *,
     file: str,
     args: tuple[str, ...],
+    stages: tuple[str, ...],
     as_json: bool,
     fail_on: Verdict | None,
     url: str,
@@ -83,9 +72,10 @@ def submit(
     if fail_on and not wait:
         raise click.UsageError("--fail-on needs a verdict, so it cannot go with --no-wait.")
     options, (content, name) = make_options(args, **given), open_sample(file)
+    fields = asdict(options) | {"stages": open_stages_given(stages), "priority": priority, "reuse": reuse}
     try:
         with content, Client(url, token, ca_file=ca_file) as client:
-            result = _send(client, content, name, options, priority, reuse, wait)
+            result = _send(client, content, name, fields, wait)
     except ClientError as error:
         mine = error.code == "bad_setting" or (400 <= error.status < 500 and error.status != 429)
         raise (BadInputError if mine else ApplianceError)(str(error)) from error

@@ -5,7 +5,7 @@ import io
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType
 from typing import BinaryIO, Literal, Self, TypedDict, Unpack
 
@@ -24,6 +24,9 @@ class RunOptions(TypedDict, total=False):
     profile: str
     args: Sequence[str]
     priority: Priority
+    network: Literal["simulated", "none"]
+    sleeps: Literal["cut", "real"]
+    stages: Mapping[str, Sample]  # by URL
 
 
 class _Metered:
@@ -39,8 +42,19 @@ class _Metered:
         return data
 
 
-def _fields(options: RunOptions) -> dict[str, object]:
-    return {**options, "args": list(options["args"])} if "args" in options else {**options}
+def _opened(sample: Sample, held: contextlib.ExitStack) -> BinaryIO:
+    if isinstance(sample, str | os.PathLike):
+        return held.enter_context(open(sample, "rb"))
+    if isinstance(sample, bytes):
+        return io.BytesIO(sample)
+    return sample if sample.seekable() else io.BytesIO(sample.read())
+
+
+def _form(options: RunOptions, held: contextlib.ExitStack) -> tuple[dict[str, object], list[tuple[str, object]]]:
+    stages = options.get("stages", {})
+    fields = {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
+    fields.pop("stages", None)
+    return fields | {"stage_url": list(stages)}, [("stage", ("stage", _opened(one, held))) for one in stages.values()]
 
 
 class Client:
@@ -69,20 +83,16 @@ class Client:
         **options: Unpack[RunOptions],
     ) -> Accepted:
         """Queue a path, some bytes or an open file. An upload that has to be repeated is still analysed once."""
-        with contextlib.ExitStack() as opened:
-            if isinstance(sample, str | os.PathLike):
-                name = name or name_to_text(os.path.basename(sample))
-                sample = opened.enter_context(open(sample, "rb"))
-            elif isinstance(sample, bytes):
-                sample = io.BytesIO(sample)
-            elif not sample.seekable():
-                sample = io.BytesIO(sample.read())
+        if isinstance(sample, str | os.PathLike):
+            name = name or name_to_text(os.path.basename(sample))
+        with contextlib.ExitStack() as held:
+            fields, files = _form(options, held)
             return self._api.json(
                 Submission,
                 "POST",
                 "/analyses",
-                files={"file": (name or "sample", _Metered(sample, progress))},
-                data={**_fields(options), "reuse": reuse},
+                files=[("file", (name or "sample", _Metered(_opened(sample, held), progress))), *files],
+                data=fields | {"reuse": reuse},
                 headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
             ).items[0]
 
@@ -149,7 +159,13 @@ class Client:
         """Run the same sample again. Options that are not given stay as they were."""
         key = {"Idempotency-Key": str(uuid.uuid4())}
         path = f"/analyses/{analysis_id}/rerun"
-        return self._api.json(Submission, "POST", path, data=_fields(options), headers=key).items[0]
+        with contextlib.ExitStack() as held:
+            fields, files = _form(options, held)
+            return self._api.json(Submission, "POST", path, data=fields, files=files, headers=key).items[0]
+
+    def rescore(self, analysis_id: int) -> Report:
+        """Judge the stored evidence again with today's rules. Nothing is run."""
+        return self._api.json(Report, "POST", f"/analyses/{analysis_id}/rescore", repeatable=False)
 
     def cancel(self, analysis_id: int) -> Analysis:
         return self._api.json(Analysis, "POST", f"/analyses/{analysis_id}/cancel", repeatable=False)

@@ -25,6 +25,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     disk_mib: Annotated[int, Meta(ge=1024)]
     packages: tuple[_Word, ...]
     background: tuple[str, ...] = ()
+    interpreters: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
 
 

@@ -30,6 +30,7 @@ class Limits(_Section, frozen=True):
     kept_file_mib: _Positive = 32
     kept_total_mib: _Positive = 256
     kept_files: _Positive = 5000
+    memory_scan_mib: Annotated[int, Meta(ge=0, le=4096)] = 128
     capture_mib: _Positive = 256
     output_kib: _Positive = 256
     stage_seconds: _Positive = 120

@@ -26,6 +26,7 @@ _LENGTHS = {
     FrameType.STDOUT: _ANY,
     FrameType.STDERR: _ANY,
     FrameType.EVENTS: _ANY,
+    FrameType.MEMORY: _ANY,
     FrameType.FILE_BEGIN: FILE_BEGIN.size,
     FrameType.FILE_DATA: _ANY,
     FrameType.FILE_END: 0,
@@ -47,7 +48,7 @@ def number(frame: Frame) -> int:
 
 
 def _strings(*strings: str) -> bytes:
-    return b"".join(string.encode() + b"\0" for string in strings)
+    return b"".join(string.encode(errors="surrogateescape") + b"\0" for string in strings)
 
 
 class Agent:
@@ -142,15 +143,17 @@ class Agent:
                     return
         raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
 
-    def configure(self, background: Sequence[str]) -> int:
-        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*background))
+    def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
+        programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
+        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs))
 
-    def begin(self, limits: Limits) -> int:
+    def begin(self, limits: Limits, *, cut_sleeps: bool = False) -> int:
         """Set the clock, reseed randomness, reset the counters and arm the tracer."""
         clock = divmod(time.time_ns(), 10**9)
         kept = (limits.kept_file_mib << 20, limits.kept_total_mib << 20, limits.kept_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
-        return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, 0, 0, os.urandom(32)))
+        extras = (cut_sleeps, limits.memory_scan_mib, os.urandom(32))
+        return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
         stream = self._send(FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
@@ -167,9 +170,11 @@ class Agent:
         *,
         hidden: bool = False,
         stdin: bool = False,
+        leads: bool = False,
     ) -> int:
-        """Start a command. A hidden one, and all that it starts, is not traced."""
-        head = struct.pack("<5I", hidden | stdin << 1, uid, uid, len(argv), len(environment))
+        """Start a command. A hidden one, and all that it starts, is not traced; what daemons start for it is,
+        and counts as its work if it `leads`."""
+        head = struct.pack("<5I", hidden | stdin << 1 | leads << 2, uid, uid, len(argv), len(environment))
         variables = [f"{name}={value}" for name, value in environment.items()]
         return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables))
 
@@ -189,7 +194,10 @@ class Agent:
         return self._send(FrameType.DETACH)
 
     def shell(self, script: str, seconds: float = 60, *, hidden: bool = True) -> str:
-        """Run a chore of our own to its end, before any sample, and return its output."""
+        return self.output_of(script, seconds, hidden=hidden).decode(errors="replace")
+
+    def output_of(self, script: str, seconds: float, *, hidden: bool = True) -> bytes:
+        """Run a chore of our own to its end, before any sample."""
         stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)
         output, deadline = b"", time.monotonic() + seconds
         while frame := self.receive(deadline - time.monotonic()):
@@ -198,7 +206,7 @@ class Agent:
             if frame.type in (FrameType.STDOUT, FrameType.STDERR):
                 output += frame.payload
             elif frame.type == FrameType.EXITED and not number(frame):
-                return output.decode(errors="replace")
+                return output
             elif frame.type == FrameType.EXITED or number(frame) < 0:
                 break
         raise ApplianceError(f"Preparing the guest failed: {script}\n{output.decode(errors='replace')[-2000:]}")

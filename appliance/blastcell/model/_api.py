@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from blastcell.model._evidence import Event
 from blastcell.model._report import Verdict
-from blastcell.model._rules import Rule
+from blastcell.model._rules import Policy, Rule
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 Priority = Literal["low", "normal", "high"]
@@ -72,6 +72,7 @@ class RuleList(Struct, frozen=True):
     digest: str
     items: tuple[Rule, ...]
     problems: tuple[str, ...]
+    policy: Policy
 
 
 class SlotState(Struct, frozen=True):

@@ -14,11 +14,29 @@ class ShowPool(Struct, frozen=True, tag=True):
 
 
 class CompileRules(Struct, frozen=True, tag=True):
-    """Answered with the digest of the rules in force, once they are compiled."""
+    """Answered once the rules in force are compiled."""
 
 
 class ShowLive(Struct, frozen=True, tag=True):
     analysis: int
+
+
+class Rescore(Struct, frozen=True, tag=True):
+    analysis: int
+
+
+class ImportRules(Struct, frozen=True, tag=True):
+    """The upload waits in a folder of the store."""
+
+    folder: str
+    sha256: str
+    file_name: str
+    set: str
+
+
+class TryRules(Struct, frozen=True, tag=True):
+    text: str
+    analyses: tuple[int, ...]
 
 
 class Live(Struct, frozen=True):
@@ -30,4 +48,4 @@ class Live(Struct, frozen=True):
     event_count: int = 0
 
 
-Ask = Wake | ShowPool | CompileRules | ShowLive
+Ask = Wake | ShowPool | CompileRules | ShowLive | Rescore | ImportRules | TryRules

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from blastcell.model._report import FileActivity, Finding, Gap, Network, Process, Run, Sample
+from blastcell.model._report import Decoded, FileActivity, Finding, Gap, Network, Process, Run, Sample
 
 EVIDENCE_VERSION = 1
 
@@ -17,6 +17,21 @@ class Command(Struct, frozen=True):
     phase: str
     argv: tuple[str, ...]
     sample_path: str = ""
+    source: str = ""  # for a trigger: the file that holds the job
+
+
+class Secret(Struct, frozen=True):
+    """A piece of bait. `value` is random, and made for one run. `path` is a file, or `$NAME` for a variable."""
+
+    kind: str
+    path: str
+    value: str
+
+
+class Bait(Struct, frozen=True):
+    secrets: tuple[Secret, ...] = ()
+    files: dict[str, str] = {}
+    variables: dict[str, str] = {}
 
 
 class KeptFile(Struct, frozen=True):
@@ -37,6 +52,7 @@ class Manifest(Struct, frozen=True):
     run: Run | None
     gaps: tuple[Gap, ...]
     started_at: float = 0  # the host's clock at time zero of the trace
+    baseline: Digest | None = None  # among the files: the guest's own small text files, as a gzipped tar
 
 
 class Event(Struct, omit_defaults=True):
@@ -59,6 +75,9 @@ class Behaviour(Struct, frozen=True):
     files: tuple[FileActivity, ...] = ()
     network: Network = Network()
     kept: dict[Digest, tuple[str, int | None]] = {}  # each kept content's path, and the event that wrote it
+    memory: dict[int, tuple[str, int | None]] = {}  # each dump's program, and its event
+    decoded: tuple[Decoded, ...] = ()
+    mentions: tuple[tuple[str, str], ...] = ()  # wallets and mining pools that it named
     stdout: str = ""
     stderr: str = ""
     events: int = 0

@@ -39,6 +39,7 @@ class FrameType(IntEnum):
     HEARTBEAT = 41
     HALT = 42
     FINISHED = 43
+    MEMORY = 44
 
     # Notes that the host writes into the evidence. A guest that sends one has broken the protocol.
     COMMAND = 64

@@ -98,6 +98,7 @@ class FileActivity(Struct, frozen=True, omit_defaults=True):
     sha256: str | None = None
     size: int | None = None
     event: int | None = None
+    diff: str | None = None  # for a text file that the guest already had: before and after, as a unified diff
 
     @property
     def changed(self) -> bool:
@@ -112,6 +113,7 @@ class DnsQuery(Struct, frozen=True):
     time: float = 0
     local_port: int = 0
     process: int | None = None
+    port: int = 53
 
 
 class Connection(Struct, frozen=True):
@@ -152,11 +154,64 @@ class TlsHello(Struct, frozen=True):
     process: int | None = None
 
 
+class Message(Struct, frozen=True):
+    """The sample's side of a conversation in SMTP, FTP, TFTP or IRC."""
+
+    protocol: str
+    host: str
+    text: str
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class Download(Struct, frozen=True):
+    """Unless it was `staged`, its content was made up."""
+
+    url: str
+    staged: bool
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
+class Leak(Struct, frozen=True):
+    """A piece of bait that left the guest. `read_by` read it and `process` sent it."""
+
+    secret: str
+    path: str
+    host: str
+    wrappings: tuple[str, ...]  # from the inside out
+    protocol: str = "tcp"
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+    read_by: int | None = None
+
+
 class Network(Struct, frozen=True):
     dns: tuple[DnsQuery, ...] = ()
     connections: tuple[Connection, ...] = ()
     http: tuple[HttpRequest, ...] = ()
     tls: tuple[TlsHello, ...] = ()
+    messages: tuple[Message, ...] = ()
+    downloads: tuple[Download, ...] = ()
+    leaks: tuple[Leak, ...] = ()
+
+
+class Decoded(Struct, frozen=True):
+    """Text that was never in a file: what a decoder put out, or what an interpreter was given through a pipe."""
+
+    source: str
+    text: str
+    process: int | None
+    event: int | None
 
 
 class Indicator(Struct, frozen=True):
@@ -190,3 +245,4 @@ class Report(Struct, frozen=True):
     indicators: tuple[Indicator, ...]
     children: tuple[Child, ...]
     totals: dict[str, int]
+    decoded: tuple[Decoded, ...] = ()

@@ -1,13 +1,22 @@
 """Rules as they pass between the pipeline and the scoring children."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from blastcell.model._report import Sample, Severity
+from blastcell.model._report import Finding, Sample, Severity, Verdict
 
 Target = Literal["behaviour", "content"]
+# What rules compile to: YARA's two sets, and the Sigma rules' conditions.
+Compiled = Literal["behaviour", "content", "sigma"]
 BUILT_IN = "blastcell"
+YARA_SUFFIXES, SIGMA_SUFFIXES = (".yar", ".yara", ".rule", ".rules"), (".yml", ".yaml")
+
+
+def suffix_for(text: str) -> str:
+    return ".yml" if "\ndetection:" in f"\n{text}" else ".yar"
 
 
 class RuleFile(Struct, frozen=True):
@@ -18,6 +27,10 @@ class RuleFile(Struct, frozen=True):
     @property
     def label(self) -> str:
         return f"{self.set}/{self.path}"
+
+    @property
+    def is_sigma(self) -> bool:
+        return self.path.lower().endswith(SIGMA_SUFFIXES)
 
 
 class Rule(Struct, frozen=True):
@@ -33,11 +46,59 @@ class Rule(Struct, frozen=True):
     description: str = ""
     example: str = ""
     near_miss: str = ""
+    off: bool = False
+
+
+def set_of(rule_id: str) -> str:
+    return rule_id.rpartition(":")[0] or BUILT_IN
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    """What admins have decided. `off` holds ids of rules and names of sets. A set's level is that of all its rules."""
+
+    off: tuple[str, ...] = ()
+    levels: dict[str, Severity] = {}
+
+    def is_off(self, rule_id: str) -> bool:
+        return rule_id in self.off or set_of(rule_id) in self.off
+
+    def on_rules(self, rules: Iterable[Rule]) -> tuple[Rule, ...]:
+        return tuple(
+            replace(rule, severity=self.levels.get(set_of(rule.id), rule.severity), off=self.is_off(rule.id))
+            for rule in rules
+        )
+
+    def on_findings(self, findings: Iterable[Finding]) -> list[Finding]:
+        kept = (finding for finding in findings if not self.is_off(finding.rule))
+        return [replace(one, severity=self.levels.get(set_of(one.rule), one.severity)) for one in kept]
+
+
+class Imported(Struct, frozen=True):
+    set: str
+    rules: int
+    unrated: int  # of those, how many have no severity
+    skipped: tuple[str, ...]  # each names a file, and why
+
+
+class Trial(Struct, frozen=True):
+    """What rules that are not in force would have found in one stored analysis."""
+
+    analysis: int
+    name: str
+    verdict: Verdict | None
+    findings: tuple[Finding, ...]
+    problems: tuple[str, ...] = ()
 
 
 class Catalogue(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     problems: tuple[str, ...] = ()  # each names a file and a line
+    broken: tuple[str, ...] = ()  # the labels of those files
+
+
+class UnpackRules(Struct, frozen=True, tag=True):
+    file_name: str
+    set: str
 
 
 class Compile(Struct, frozen=True, tag=True):
@@ -51,6 +112,7 @@ class ScanBehaviour(Struct, frozen=True, tag=True):
 class ScanContent(Struct, frozen=True, tag=True):
     sample: Sample
     kept: dict[str, tuple[str, int | None]]
+    memory: dict[int, tuple[str, int | None]] = {}
 
 
 class CheckExamples(Struct, frozen=True, tag=True):

@@ -55,6 +55,12 @@ _PHRASES = {
     "reboot": ("asked for a {s}", "{s} the machine"),
     "download": ("saved what it fetched as {s}", ""),
     "remote_shell": ("takes its commands from the network, through {s}", ""),
+    "sleep": ("asked to sleep for {s} s, which was cut short", "sleep for {s} s"),
+    "memory": ("left {size} of memory to scan", ""),
+    "decode": ("decoded: {text}", ""),
+    "piped": ("was given through a pipe: {text}", ""),
+    "message": ("said to {s} in {protocol}: {data}", ""),
+    "leak": ("sent the {secret} {s} to {to} ({wrappings})", ""),
     "tamper": ("", "{s}"),
 }
 
@@ -72,5 +78,10 @@ def sentence(event: Event, limit: int = 300) -> str:
     phrase = (did if event.result == "ok" else f"tried to {tried}").format_map(words)
     if event.action == "flow" and words["summary"] != "none":
         phrase = f"made a {words['summary']}"
+    if event.action == "leak" and words["reader"] not in ("?", event.program):
+        reader, sender = (one_line(path.rpartition("/")[2], 60) for path in (words["reader"], event.program))
+        return "{0} read the {secret} {s}, and {1} sent it to {to} ({wrappings})".format(reader, sender, **words)
+    if event.action == "leak" and words["reader"] != "?":
+        phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(words)
     who = one_line(event.program.rpartition("/")[2], 60) if event.process else "The guest"
     return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")

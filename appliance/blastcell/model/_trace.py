@@ -10,14 +10,15 @@ from blastcell.model._call_names import I386, X86_64
 
 RECORD = struct.Struct("<HHIIIQq6Q")  # kind, call, pid, tid, uid, time, result, six arguments
 FILE_FACTS = struct.Struct("<QIIHHI")  # inode, device, open flags, mode, links, created
+PAGE = struct.Struct("<8xQQ4096s")  # the ring's header, the dump's number, the address, the content
 SOCKET_FACTS = struct.Struct("<HHHHH16s")  # family, type, protocol, local port, remote port, remote address
 
-Kind = IntEnum("Kind", "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER SLEEP")
+Kind = IntEnum("Kind", "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER PIPED MEMORY")
 Tag = IntEnum("Tag", "TEXT DATA PATH FILE SOCKET NONE")
 Detail = IntEnum("Detail", "OPEN DELETE MKDIR MKNOD SYMLINK LINK RENAME CHMOD CHOWN TRUNCATE TIMES XATTR CONNECT BIND")
 Access = IntEnum("Access", "READ WRITE SEND")
 Quota = IntEnum("Quota", "READS CHANGES NETWORK CONTROL PROCESSES")
-Special = IntEnum("Special", "SOCKETCALL OLD_MMAP EXEC MEMFD REBOOT SLEEP CLOCK_SLEEP SELECT")
+Special = IntEnum("Special", "SOCKETCALL OLD_MMAP EXEC MEMFD REBOOT SLEEP CLOCK_SLEEP SELECT WRITE")
 
 # Each class of record has its own share of the stream, so that a flood of one cannot crowd out another.
 QUOTA_BYTES = {
@@ -90,6 +91,10 @@ _PLANS = {
     "move_mount": Plan(Quota.CONTROL, ((3, 2), (1, _NO))),
     "umount umount2 chroot pivot_root": Plan(Quota.CONTROL, _PATH),
     "reboot": Plan(Quota.CONTROL, special=Special.REBOOT),
+    "nanosleep": Plan(Quota.CONTROL, special=Special.SLEEP),
+    "clock_nanosleep clock_nanosleep_time64": Plan(Quota.CONTROL, special=Special.CLOCK_SLEEP),
+    "select _newselect pselect6 pselect6_time64": Plan(Quota.CONTROL, special=Special.SELECT),
+    "write": Plan(0, special=Special.WRITE),
     "settimeofday stime clock_settime clock_settime64": Plan(Quota.CONTROL),
 }
 

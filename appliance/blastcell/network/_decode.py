@@ -1,115 +1,200 @@
-"""The traffic stage: from a run's capture to its DNS queries, connections and HTTP requests."""
+"""The traffic stage: from a run's capture and the simulated internet's journal to what the sample said, and to whom."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from blastcell.model._display import shorten, to_text
-from blastcell.model._evidence import Traffic
-from blastcell.model._report import DnsQuery, Gap, HttpRequest, Network
+from blastcell.model._evidence import Secret, Traffic
+from blastcell.model._machine import FTP_DATA_PORTS
+from blastcell.model._report import DnsQuery, Download, Gap, HttpRequest, Leak, Message, Network, TlsHello
+from blastcell.network._client_hello import client_hello
+from blastcell.network._conversations import MAX_ENTRIES, Conversation, Conversations
 from blastcell.network._endpoints import Endpoints
-from blastcell.network._packets import SYN, Packet
+from blastcell.network._journal import Entry, Note
+from blastcell.network._leaks import LeakFinder
+from blastcell.network._packets import Packet
 from blastcell.network._protocols import DnsMessage, Request, dns_message, dns_messages, http_requests
-from blastcell.network._streams import Stream
 
-_MAX_ENTRIES = 20_000  # of each kind
-_MAX_HELD_BYTES = 128 << 20
-_MAX_BODY_SHOWN = 16384
-_MAX_HANDSHAKES = 50_000
+_MAX_SHOWN = 16384
+_SPOKEN = {
+    "smtp": re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE),
+    "irc": re.compile(rb"((PASS|CAP) [^\n]*\n)*(NICK |USER \S+ \S+ \S+ )", re.IGNORECASE),
+    "ftp": re.compile(rb"(USER|AUTH|FEAT|SYST|OPTS)\b", re.IGNORECASE),
+}
+_TFTP_REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
+_DNS_QUERY = re.compile(rb"..[\0\1][\0\x10\x20\x30]\0\x01\0\0\0\0\0[\0\1]", re.DOTALL)
+_LONG_LABEL = 8
 
 
-@dataclass(slots=True)
-class _Conversation:
-    first: Packet
-    sent: Stream | None = None
-    received: Stream | None = None
+def _shown(data: bytes) -> str:
+    return shorten(to_text(data[: _MAX_SHOWN + 1]), _MAX_SHOWN)
+
+
+def _tftp_transcript(datagrams: list[bytes]) -> bytes:
+    def part(datagram: bytes) -> bytes:
+        if request := _TFTP_REQUEST.match(datagram):
+            return (b"GET %s\n" if request[1] == b"\1" else b"PUT %s\n") % request[2]
+        return datagram[4:] if datagram.startswith(b"\0\3") else b""
+
+    return b"".join(map(part, dict.fromkeys(datagrams)))
 
 
 class _Decoder:
-    def __init__(self) -> None:
-        self.endpoints = Endpoints()
+    def __init__(self, secrets: Sequence[Secret]) -> None:
+        self.endpoints, self.conversations, self.finder = Endpoints(), Conversations(), LeakFinder(secrets)
         self.queries: dict[tuple[str, str], DnsQuery] = {}
         self.requests: list[HttpRequest] = []
-        self.conversations: list[_Conversation] = []
+        self.hellos: list[TlsHello] = []
+        self.messages: list[Message] = []
+        self.downloads: dict[str, Download] = {}
+        self.leaks: dict[tuple[Secret, str], Leak] = {}
+        self.hosts: dict[str, str] = {}
         self.skipped = False
-        self._open: dict[tuple[str, int, int], _Conversation] = {}
-        self._first_sequences: dict[tuple[str, int, int, bool], int] = {}
-        self._held = 0
         self._datagrams: set[bytes] = set()
+        self._dns_servers: set[tuple[str, int]] = set()
+        self._ftp_servers: set[str] = set()
 
     def _has_room(self, entries: int) -> bool:
-        self.skipped |= entries >= _MAX_ENTRIES
-        return entries < _MAX_ENTRIES
+        self.skipped |= entries >= MAX_ENTRIES
+        return entries < MAX_ENTRIES
 
-    def add(self, packet: Packet) -> None:
+    def add_packet(self, packet: Packet) -> None:
         self.endpoints.add(packet)
         if packet.protocol == "tcp":
-            self._add_segment(packet)
-        elif packet.protocol == "udp" and packet.port == 53:
-            without_id = packet.payload[2:600]
-            if without_id not in self._datagrams and self._has_room(len(self._datagrams) // 2):
-                self._datagrams.add(without_id)
-                if message := dns_message(packet.payload):
-                    self.add_dns(message, packet)
+            self.conversations.add_segment(packet)
+        elif not (packet.protocol == "udp" and self._take_as_dns(packet)):
+            self.conversations.add_datagram(packet)
 
-    def _add_segment(self, packet: Packet) -> None:
-        key = (packet.address, packet.port, packet.local_port)
-        if packet.flags & SYN:
-            if len(self._first_sequences) >= _MAX_HANDSHAKES:
-                self._first_sequences.clear()
-            self._first_sequences[*key, packet.outbound] = packet.sequence + 1
-            if packet.outbound:
-                self._open.pop(key, None)
-        if not packet.payload or not (packet.outbound or packet.port == 53):
-            return
-        if self._held > _MAX_HELD_BYTES or not (key in self._open or self._has_room(len(self.conversations))):
-            self.skipped = True
-            return
-        if key not in self._open:
-            self._open[key] = _Conversation(packet)
-            self.conversations.append(self._open[key])
-        conversation, side = self._open[key], "sent" if packet.outbound else "received"
-        if getattr(conversation, side) is None:
-            setattr(conversation, side, Stream(self._first_sequences.get((*key, packet.outbound), packet.sequence)))
-        self._held += getattr(conversation, side).add(packet.sequence + (packet.flags & SYN > 0), packet.payload)
+    def _take_as_dns(self, packet: Packet) -> bool:
+        server = (packet.address, packet.port)
+        if not (_DNS_QUERY.match(packet.payload) or packet.port == 53 or server in self._dns_servers):
+            return False
+        without_id = packet.payload[2:600]
+        if without_id in self._datagrams or not self._has_room(len(self._datagrams) // 2):
+            return True
+        if not (message := dns_message(packet.payload)):
+            return False
+        self._datagrams.add(without_id)
+        self._dns_servers.add(server)
+        self._add_dns(message, packet)
+        return True
 
-    def add_dns(self, message: DnsMessage, packet: Packet) -> None:
+    def _add_dns(self, message: DnsMessage, packet: Packet) -> None:
         key = (message.name, message.type)
+        self.hosts |= dict.fromkeys(message.answers, message.name)
         if key in self.queries:
             self.queries[key] = replace(self.queries[key], answers=self.queries[key].answers or message.answers)
         elif self._has_room(len(self.queries)):
-            self.queries[key] = DnsQuery(*key, message.answers, packet.address, packet.time, packet.local_port)
+            self.queries[key] = DnsQuery(
+                *key, message.answers, packet.address, packet.time, packet.local_port, port=packet.port
+            )
 
-    def add_request(self, request: Request, packet: Packet) -> None:
-        if not self._has_room(len(self.requests)):
-            return
+    def add_entry(self, entry: Entry) -> None:
+        if entry.note == Note.CLEAR:
+            self.conversations.add_clear_text(entry.ends, entry.time, entry.data)
+        elif self._has_room(len(self.downloads)):
+            url, (address, port, local_port) = _shown(entry.data), entry.ends
+            self.downloads.setdefault(
+                url, Download(url, entry.note == Note.STAGED, address, port, entry.time, local_port)
+            )
+
+    def _add_request(self, request: Request, packet: Packet, scheme: str) -> None:
         address = f"[{packet.address}]" if ":" in packet.address else packet.address
-        host = request.header("host") or (address if packet.port == 80 else f"{address}:{packet.port}")
-        url = f"http://{host}{request.target}" if request.target.startswith("/") else request.target
-        body = shorten(to_text(request.body[: _MAX_BODY_SHOWN + 1]), _MAX_BODY_SHOWN)
-        where = (packet.address, packet.port, packet.time, packet.local_port)
-        self.requests.append(HttpRequest(request.method, url, body, request.headers, *where))
+        host = request.header("host") or (address if packet.port in (80, 443) else f"{address}:{packet.port}")
+        url = f"{scheme}://{host}{request.target}" if request.target.startswith("/") else request.target
+        if self._has_room(len(self.requests)):
+            self.requests.append(
+                HttpRequest(request.method, url, _shown(request.body), request.headers, *_where(packet))
+            )
 
+    def _add_message(self, protocol: str, sent: bytes, packet: Packet) -> None:
+        host = self.hosts.get(packet.address, packet.address)
+        self.messages.append(Message(protocol, host, _shown(sent).replace("\r\n", "\n"), *_where(packet)))
 
-def decode_traffic(packets: Iterable[Packet]) -> Traffic:
-    decoder = _Decoder()
-    for packet in packets:
-        decoder.add(packet)
-    for conversation in decoder.conversations:
+    def _look_for_leaks(self, sent: bytes, packet: Packet, host: str = "", *outer: str) -> None:
+        host = host or self.hosts.get(packet.address, packet.address)
+        for secret, wrappings in self.finder.find(sent).items():
+            leak = Leak(secret.kind, secret.path, host, (*wrappings, *outer), packet.protocol, *_where(packet))
+            if self._has_room(len(self.leaks)):
+                self.leaks.setdefault((secret, host), leak)
+
+    def read_datagrams(self, conversation: Conversation) -> None:
+        sent = b"".join(conversation.datagrams)
+        if conversation.first.protocol == "udp" and _TFTP_REQUEST.match(sent):
+            self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), conversation.first)
+        self._look_for_leaks(sent, conversation.first)
+
+    def read_connection(self, conversation: Conversation) -> None:
+        first = conversation.first
         sent, received = (side.data() if side else b"" for side in (conversation.sent, conversation.received))
-        if conversation.first.port == 53:
+        if hello := client_hello(sent):
+            self.hellos.append(TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)))
+            sent = sent[: hello.offset] + conversation.clear
+            self.endpoints.show_in_clear(first, sent)
+        if first.port == 53 or _DNS_QUERY.match(sent, 2):
             for message in (*dns_messages(sent), *dns_messages(received)):
-                decoder.add_dns(message, conversation.first)
+                self._add_dns(message, first)
         for request in http_requests(sent):
-            decoder.add_request(request, conversation.first)
-    hosts = {answer: query.name for query in decoder.queries.values() for answer in query.answers}
+            self._add_request(request, first, "https" if hello else "http")
+            if request.header("transfer-encoding"):
+                self._look_for_leaks(request.body, first)
+        if first.address in self._ftp_servers and first.port in FTP_DATA_PORTS:
+            self._add_message("ftp-data", sent, first)
+        elif protocol := next((name for name, opening in _SPOKEN.items() if opening.match(sent)), None):
+            self._add_message(protocol, sent, first)
+            self._ftp_servers |= {first.address} if protocol == "ftp" else set()
+        self._look_for_leaks(sent, first)
+
+    def read_names(self) -> None:
+        """What is cut into labels is joined again: all of them, and also without the counters between them."""
+        by_domain = defaultdict[str, dict[str, DnsQuery]](dict)
+        for query in self.queries.values():
+            by_domain[".".join(query.name.split(".")[-2:])].setdefault(query.name, query)
+        for domain, queries in by_domain.items():
+            names, first = [name.split(".")[:-2] for name in queries], next(iter(queries.values()))
+            packet = Packet(first.time, True, "udp", first.server, first.port, first.local_port, b"")
+            constant = set(names[0]).intersection(*names) if len(names) > 1 else set()
+            labels = [label for name in names for label in name if label not in constant]
+            for chosen in (labels, [label for label in labels if len(label) >= _LONG_LABEL], sorted(constant)):
+                self._look_for_leaks("".join(chosen).encode(), packet, domain, "DNS labels")
+
+    def gaps(self) -> list[Gap]:
+        gaps = []
+        if self.skipped or self.conversations.skipped or self.finder.gave_up:
+            gaps.append(
+                Gap("traffic_skipped", "There was too much traffic to decode it all. The pcap has the rest.", True)
+            )
+        if any(conversation.cut for conversation in self.conversations.all):
+            gaps.append(Gap("stream_cut", "Only the first 8 MiB of each connection was decoded.", False))
+        if faked := sum(not download.staged for download in self.downloads.values()):
+            advice = "Supply the real content as a stage to see what would follow."
+            gaps.append(Gap("faked_download", f"Downloads answered with made-up content: {faked:,}. {advice}", False))
+        return gaps
+
+
+def _where(packet: Packet) -> tuple[str, int, float, int]:
+    return packet.address, packet.port, packet.time, packet.local_port
+
+
+def decode_traffic(packets: Iterable[Packet], journal: Iterable[Entry] = (), secrets: Sequence[Secret] = ()) -> Traffic:
+    decoder = _Decoder(secrets)
+    for packet in packets:
+        decoder.add_packet(packet)
+    for entry in journal:
+        decoder.add_entry(entry)
+    for conversation in decoder.conversations.all:
+        (decoder.read_datagrams if conversation.datagrams else decoder.read_connection)(conversation)
+    decoder.read_names()
     network = Network(
-        tuple(decoder.queries.values()), tuple(decoder.endpoints.connections(hosts)), tuple(decoder.requests)
+        dns=tuple(decoder.queries.values()),
+        connections=tuple(decoder.endpoints.connections(decoder.hosts)),
+        http=tuple(decoder.requests),
+        tls=tuple(decoder.hellos),
+        messages=tuple(decoder.messages),
+        downloads=tuple(decoder.downloads.values()),
+        leaks=tuple(decoder.leaks.values()),
     )
-    gaps = []
-    if decoder.skipped:
-        gaps.append(Gap("traffic_skipped", "There was too much traffic to decode it all. The pcap has the rest.", True))
-    if any(conversation.sent and conversation.sent.cut for conversation in decoder.conversations):
-        gaps.append(Gap("stream_cut", "Only the first 8 MiB of each connection was decoded.", False))
-    return Traffic(network, tuple(gaps))
+    return Traffic(network, tuple(decoder.gaps()))

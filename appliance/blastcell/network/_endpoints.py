@@ -25,7 +25,7 @@ class _Endpoint:
 
     def summary(self) -> str | None:
         unit = "connections" if self.first.protocol == "tcp" else "packets"
-        if self.count >= _FLOOD:
+        if self.count >= _FLOOD and not (self.first.port == 69 and self.received):
             return f"flood of {self.count:,} {unit}"
         pauses = [later - earlier for earlier, later in pairwise(self.times)]
         if len(self.times) >= _MIN_BEACONS and self.first.protocol != "icmp" and self.first.port != 53:
@@ -58,6 +58,12 @@ class Endpoints:
             endpoint.first_bytes += packet.payload[: _FIRST_BYTES - len(endpoint.first_bytes)]
         if attempt and len(endpoint.times) < _BEACON_TIMES:
             endpoint.times.append(packet.time)
+
+    def show_in_clear(self, first: Packet, sent: bytes) -> None:
+        """The first bytes of a TLS connection say nothing. What it carried does."""
+        endpoint = self._all.get((first.protocol, first.address, first.port))
+        if endpoint and endpoint.first_bytes.startswith(b"\x16"):
+            endpoint.first_bytes = sent[:_FIRST_BYTES]
 
     def connections(self, hosts: dict[str, str]) -> list[Connection]:
         by_port = Counter((protocol, port) for protocol, address, port in self._all if address not in hosts)

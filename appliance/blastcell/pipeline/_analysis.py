@@ -1,7 +1,7 @@
 """One analysis, stage by stage."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import msgspec
@@ -9,26 +9,26 @@ from msgspec import Struct
 
 from blastcell.config._settings import Settings
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches, Traffic
+from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._job import Identity
 from blastcell.model._machine import EMULATION_WARNING
-from blastcell.model._report import Gap, Report, Run, Seconds
-from blastcell.model._rules import ScanBehaviour, ScanContent
-from blastcell.network._capture import PCAP_HEADER
+from blastcell.model._report import Finding, Gap, Report, Run, Seconds
+from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._children import Children, memory_file
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._launch_plan import plan_launch
+from blastcell.pipeline._reading import gap_on_failure, match, observe
 from blastcell.pipeline._rulebook import Rulebook
 from blastcell.pipeline._run import CancelledError, run_sample
 from blastcell.pipeline._slot import Slot
 from blastcell.report._assemble import Judgement, assemble, capped
-from blastcell.scoring._verdict import score, verdict, worst_first
+from blastcell.scoring._verdict import score, verdict
 from blastcell.store._analyses import Analysis
 from blastcell.store._evidence import Folder, sync, write_whole
 from blastcell.store._locks import locked
 from blastcell.store._store import Store
 
-TakeSlot = Callable[[str], AbstractContextManager[tuple[Guest, Slot]]]
+TakeSlot = Callable[[str, bool], AbstractContextManager[tuple[Guest, Slot]]]
 
 
 class Stages(Struct, frozen=True):
@@ -76,7 +76,7 @@ def _detonate(
     with contextlib.ExitStack() as opened:
         content = opened.enter_context(memory_file())
         identity = Identity("unknown", None)
-        with _gap_on_failure(gaps, "Identifying the sample"):
+        with gap_on_failure(gaps, "Identifying the sample"):
             identity = stages.children.run("intake", analysis.sha256, Identity, folder, [content])
         sample = analysis.sample(identity.type)
         if identity.launcher is None:
@@ -87,10 +87,13 @@ def _detonate(
             content.seek(0)
         else:
             content = opened.enter_context((folder.files / analysis.sha256).open("rb"))
-        guest, slot = opened.enter_context(take_slot(options.profile))
-        plan = plan_launch(analysis.name, identity.launcher, options, guest.profile)
-        limits = stages.settings.limits
-        outcome = run_sample(slot, plan, content, stages.store.folders, folder, options.timeout, limits, cancelled)
+        guest, slot = opened.enter_context(take_slot(options.profile, options.network == "none"))
+        with folder.new_segment("journal") as journal, folder.new_segment("bait") as bait:
+            staged = {stage.url: (folder.files / stage.sha256).read_bytes() for stage in options.stages}
+            slot.open_internet(own_authority(stages.store.home), staged, journal)
+            bait.write(msgspec.json.encode(slot.bait))
+        plan = plan_launch(analysis.name, identity.launcher, options, guest.profile, slot.bait)
+        outcome = run_sample(slot, plan, content, stages.store.folders, folder, stages.settings.limits, cancelled)
     start, ran = outcome.started_at - analysis.submitted_at, outcome.ended_at - outcome.started_at
     run = Run(
         profile=guest.name,
@@ -105,38 +108,28 @@ def _detonate(
         seconds=Seconds(round(start, 4), round(ran, 4), 0),
         warning=EMULATION_WARNING if guest.machine.accelerator == "tcg" else None,
     )
-    return Manifest(EVIDENCE_VERSION, sample, run, (*gaps, *outcome.gaps), outcome.began_at)
+    if options.network == "none":
+        gaps.append(Gap("no_network", "The network answered nothing, as was asked.", False))
+    baseline = stages.store.folders.keep(folder, guest.baseline)
+    return Manifest(EVIDENCE_VERSION, sample, run, (*gaps, *outcome.gaps), outcome.began_at, baseline)
 
 
 def _judge(stages: Stages, analysis: Analysis) -> Report:
     """Make the next revision of the report. It depends on nothing but the sealed evidence and the rules."""
-    folder, run_child = stages.store.folder(analysis), stages.children.run
+    folder = stages.store.folder(analysis)
     manifest = folder.manifest()
     if manifest is None:
         raise ApplianceError(f"Analysis {analysis.id} has no sealed evidence.")
     gaps, events_path = list(manifest.gaps), folder.events_path(analysis.revision + 1)
-    traffic, behaviour, matches, digest = Traffic(), Behaviour(), list[Matches](), ""
+    findings, digest = tuple[Finding, ...](), ""
 
-    if has_traffic(folder):
-        with _gap_on_failure(gaps, "Decoding the traffic"):
-            traffic = run_child("traffic", "", Traffic, folder)
-    with _gap_on_failure(gaps, "Reading the trace"), events_path.open("wb") as events:
-        if manifest.run:
-            behaviour = run_child("behaviour", traffic.network, Behaviour, folder, [events])
-    with _gap_on_failure(gaps, "Loading the rules"):
-        rules = stages.rulebook.current()
-        digest = rules.digest
-        gaps += rules.gaps()
-    if digest and behaviour.events:
-        failing = _gap_on_failure(gaps, "Scanning the behaviour")
-        with failing, rules.open("behaviour") as saved, events_path.open("rb") as lines:
-            matches.append(run_child("scoring", ScanBehaviour(), Matches, folder, [saved, lines]))
-    if digest:
-        with _gap_on_failure(gaps, "Scanning the files"), rules.open("content") as saved:
-            matches.append(run_child("scoring", ScanContent(manifest.sample, behaviour.kept), Matches, folder, [saved]))
-
-    gaps += [*traffic.gaps, *behaviour.gaps, *(gap for found in matches for gap in found.gaps)]
-    findings = worst_first([finding for found in matches for finding in found.findings])
+    with events_path.open("w+b") as events:
+        behaviour = observe(stages.children, folder, events, gaps)
+        with gap_on_failure(gaps, "Loading the rules"):
+            rules = stages.rulebook.current()
+            digest = rules.digest
+            gaps += rules.gaps()
+            findings = match(stages.children, rules, folder, manifest.sample, behaviour, events, gaps)
     points, parts = score(findings)
     whole = assemble(
         analysis, manifest, behaviour, Judgement(digest, findings, tuple(gaps), points, parts, verdict(points, gaps))
@@ -149,15 +142,3 @@ def _judge(stages: Stages, analysis: Analysis) -> Report:
     if not stages.store.analyses.add_report(analysis, report):
         raise CancelledError
     return report
-
-
-def has_traffic(folder: Folder) -> bool:
-    return any(pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap"))
-
-
-@contextlib.contextmanager
-def _gap_on_failure(gaps: list[Gap], stage: str) -> Iterator[None]:
-    try:
-        yield
-    except ApplianceError as error:
-        gaps.append(Gap("stage_failed", f"{stage} failed. {error}", True))

@@ -26,7 +26,13 @@ _SETTLE = """
 systemctl is-system-running --wait
 rm -r /run/systemd/system/host-setup.service /run/systemd/system/multi-user.target.wants
 systemctl daemon-reload
+dmesg --clear
 sync; echo 3 > /proc/sys/vm/drop_caches
+"""
+# The guest's own small files, so that a report can show what a sample changed in one.
+_BASELINE = """
+find /etc /root /home -type f -size -65k ! -path '/etc/ssh/ssh_host_*' ! -path '/etc/ssl/*' -print0 |
+    tar --create --gzip --null --absolute-names --files-from=-
 """
 
 
@@ -37,6 +43,7 @@ class Guest(Struct, frozen=True):
     profile: Profile
     machine: Machine
     image_digest: str
+    baseline: bytes
 
 
 def prepare_guest(launcher: Launcher, home: Home, settings: Settings, name: str, progress: Progress) -> Guest:
@@ -48,10 +55,11 @@ def prepare_guest(launcher: Launcher, home: Home, settings: Settings, name: str,
     def with_snapshot(accelerator: Accelerator) -> Guest:
         memory = wanted.memory_mib or profile.memory_mib
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
-        facts = (image.name, agent.name, domain_xml(cold), repr(profile), packed_plans().hex(), _SETTLE)
+        facts = (image.name, agent.name, domain_xml(cold), repr(profile), packed_plans().hex(), _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
         cached(folder, partial(_boot_and_save, launcher, cold, profile, progress), progress)
-        return Guest(name, profile, replace(cold, snapshot=folder.name), (image / "digest").read_text())
+        machine, baseline = replace(cold, snapshot=folder.name), (folder / "baseline.tar.gz").read_bytes()
+        return Guest(name, profile, machine, (image / "digest").read_text(), baseline)
 
     obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()
     if wanted.accelerator == "kvm":
@@ -80,7 +88,8 @@ def _boot_and_save(launcher: Launcher, machine: Machine, profile: Profile, progr
             slot.agent.handshake(seconds)
         except ApplianceError as error:
             raise ApplianceError(f"{error} The end of its console:\n{inert(slot.console())}") from error
-        slot.agent.confirm(slot.agent.configure(profile.background), "configure the tracer")
+        slot.agent.confirm(slot.agent.configure(profile.background, profile.interpreters), "configure the tracer")
+        (folder / "baseline.tar.gz").write_bytes(slot.agent.output_of(_BASELINE, seconds))
         slot.agent.shell(_SETTLE, seconds)
         for command in profile.preload:
             slot.agent.shell(command, seconds)

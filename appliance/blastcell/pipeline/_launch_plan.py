@@ -6,6 +6,7 @@ import sys
 from msgspec import Struct
 
 from blastcell.config._profiles import USER_ID, Profile
+from blastcell.model._evidence import Bait
 from blastcell.model._job import Options
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")
@@ -17,6 +18,8 @@ class LaunchPlan(Struct, frozen=True):
     folder: str
     uid: int
     environment: dict[str, str]
+    timeout: float = 120
+    cut_sleeps: bool = False
 
 
 def guest_name(name: str) -> str:
@@ -25,7 +28,7 @@ def guest_name(name: str) -> str:
     return name if plain else "program"
 
 
-def plan_launch(name: str, launcher: tuple[str, ...], options: Options, profile: Profile) -> LaunchPlan:
+def plan_launch(name: str, launcher: tuple[str, ...], options: Options, profile: Profile, bait: Bait) -> LaunchPlan:
     user = "root" if options.user == "root" else profile.user
     folder = f"/home/{profile.user}/incoming"
     path = f"{folder}/{guest_name(name)}"
@@ -39,5 +42,7 @@ def plan_launch(name: str, launcher: tuple[str, ...], options: Options, profile:
         "TERM": "xterm",
         # Or Python's output is lost when the run ends at its timeout.
         "PYTHONUNBUFFERED": "1",
+        **bait.variables,
     }
-    return LaunchPlan(path, (*launcher, path, *options.args), folder, 0 if user == "root" else USER_ID, environment)
+    argv, uid = (*launcher, path, *options.args), 0 if user == "root" else USER_ID
+    return LaunchPlan(path, argv, folder, uid, environment, options.timeout, options.sleeps == "cut")

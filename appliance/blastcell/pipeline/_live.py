@@ -6,9 +6,9 @@ import time
 from msgspec.structs import asdict
 
 from blastcell.model._asks import Live
-from blastcell.model._evidence import Behaviour, Traffic
 from blastcell.model._report import Network
-from blastcell.pipeline._analysis import Stages, has_traffic
+from blastcell.pipeline._analysis import Stages
+from blastcell.pipeline._reading import observe
 
 _SHOWN = 100
 _REST_FACTOR = 5
@@ -36,11 +36,8 @@ class LiveViews:
             self._making.release()
 
     def _make(self, number: int) -> Live:
-        analysis, run_child = self._stages.store.analyses.get(number), self._stages.children.run
-        folder = self._stages.store.folder(analysis)
-        if analysis.status != "running" or not folder.segments("trace"):
+        if (analysis := self._stages.store.analyses.get(number)).status != "running":
             return Live()
-        traffic = run_child("traffic", "", Traffic, folder) if has_traffic(folder) else Traffic()
-        seen = run_child("behaviour", traffic.network, Behaviour, folder)
+        seen = observe(self._stages.children, self._stages.store.folder(analysis), None, [])
         network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
         return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import IO
 
 from msgspec import Struct
 
@@ -13,6 +12,7 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._job import Options
 from blastcell.model._report import Report
 from blastcell.pipeline._analysis import Stages, analyse
+from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._children import Children
 from blastcell.pipeline._guests import Guest, prepare_guest
 from blastcell.pipeline._rulebook import Rulebook
@@ -22,6 +22,7 @@ from blastcell.pipeline._warming import restore_slot
 from blastcell.pipeline.launcher._accounts import prepare_home, step_down
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.store._audit import Actor
+from blastcell.store._folders import Upload
 from blastcell.store._store import Store
 
 
@@ -29,6 +30,10 @@ class Roles(Struct, frozen=True):
     launcher: Launcher
     guests: dict[str, Guest]
     stages: Stages
+
+    def restore(self, guest: Guest, *, silent: bool = False) -> Slot:
+        limits, authority = self.stages.settings.limits, own_authority(self.stages.store.home)
+        return restore_slot(self.launcher, guest, limits, authority, silent=silent)
 
 
 @contextlib.contextmanager
@@ -45,15 +50,16 @@ def start_roles(home: Home, settings: Settings, profiles: Sequence[str], progres
 
 
 @contextlib.contextmanager
-def _fresh_slot(roles: Roles, profile: str) -> Iterator[tuple[Guest, Slot]]:
-    with restore_slot(roles.launcher, roles.guests[profile], roles.stages.settings.limits) as slot:
+def _fresh_slot(roles: Roles, profile: str, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+    with roles.restore(roles.guests[profile], silent=silent) as slot:
         yield roles.guests[profile], slot
 
 
-def analyse_file(roles: Roles, content: IO[bytes], name: str, options: Options, actor: Actor) -> Report:
-    store = roles.stages.store
+def analyse_file(roles: Roles, upload: Upload, stages: Sequence[Upload], options: Options, actor: Actor) -> Report:
+    store, name, limit_mib = roles.stages.store, upload.name, roles.stages.settings.limits.sample_mib
     with store.folders.new() as folder:
-        sample = store.folders.receive(folder, content, name, roles.stages.settings.limits.sample_mib)
+        sample = store.folders.receive(folder, upload, limit_mib)
+        options = store.folders.add_stages(folder, options, stages, limit_mib)
         analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name)
         store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")
         try:

@@ -13,12 +13,15 @@ import msgspec
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.model._api import PoolState
-from blastcell.model._asks import Ask, CompileRules, ShowLive, ShowPool, Wake
+from blastcell.model._asks import Ask, CompileRules, ImportRules, Rescore, ShowLive, ShowPool, TryRules, Wake
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._job import Options
 from blastcell.model._machine import Machine
+from blastcell.pipeline._analysis import rescore
 from blastcell.pipeline._live import LiveViews
 from blastcell.pipeline._one_job import Roles
+from blastcell.pipeline._own_rules import import_rules, try_rules
+from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._worker import Signals, Worker
 from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
@@ -103,11 +106,12 @@ class Pool:
             question = read_ask(connection)
             try:
                 answer = self._answer(question)
-            except (ApplianceError, BadInputError, OSError) as error:
+            except (ApplianceError, BadInputError, CancelledError, OSError) as error:
                 answer = error
             send_answer(connection, answer)
 
     def _answer(self, question: Ask) -> object:
+        stages = self._roles.stages
         match question:
             case Wake():
                 self._wake()
@@ -117,7 +121,14 @@ class Pool:
                 accepting = any(worker.has_been_ready for worker in workers) and not self._signals.draining.is_set()
                 return PoolState(self._guest.machine.accelerator, accepting, tuple(worker.state for worker in workers))
             case CompileRules():
-                return self._roles.stages.rulebook.current().digest
+                return stages.rulebook.current().digest
+            case Rescore():
+                return rescore(stages, question.analysis).revision
+            case ImportRules():
+                with (stages.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
+                    return import_rules(stages, content, question.file_name, question.set)
+            case TryRules():
+                return list(try_rules(stages, question.text, question.analyses))
             case ShowLive():
                 return self._live.show(question.analysis)
 

@@ -1,5 +1,7 @@
 """Writing the agent's frames into the evidence, within limits, and keeping track of what they say about the run."""
 
+import contextlib
+import gzip
 import time
 from collections import Counter
 from typing import BinaryIO
@@ -11,7 +13,7 @@ from blastcell.guest._agent import ProtocolError, number
 from blastcell.model._evidence import Command, KeptFile
 from blastcell.model._frames import FILE_BEGIN, HEARTBEAT, Frame, FrameType
 from blastcell.model._report import Gap
-from blastcell.model._trace import QUOTA_BYTES
+from blastcell.model._trace import PAGE, QUOTA_BYTES
 from blastcell.store._blobs import BlobWriter
 from blastcell.store._evidence import Folder, append_frame
 from blastcell.store._folders import Folders
@@ -31,6 +33,9 @@ class Recorder:
         self._folders, self._folder, self._segment, self._limits = folders, folder, segment, limits
         self._began = time.monotonic()
         self._room = _MAX_TRACE_BYTES
+        self._memory_room = (limits.memory_scan_mib + 1) << 20
+        self._memory: gzip.GzipFile | None = None
+        self._opened = contextlib.ExitStack()
         self._output: Counter[tuple[FrameType, int]] = Counter()
         self._file: tuple[BlobWriter, bytes] | None = None
         self._kept_files = self._kept_bytes = self._cut_files = self._missed_files = self._pulse = 0
@@ -58,6 +63,8 @@ class Recorder:
         match frame.type:
             case FrameType.EVENTS:
                 self._write(frame)
+            case FrameType.MEMORY:
+                self._record_memory(frame.payload)
             case FrameType.STDOUT | FrameType.STDERR if frame.stream in self._streams:
                 room = (self._limits.output_kib << 10) - self._output[frame.type, frame.stream]
                 self._output[frame.type, frame.stream] += len(frame.payload)
@@ -73,6 +80,16 @@ class Recorder:
             case _ if frame.stream in self._streams:
                 self.answers[frame.type, frame.stream] = number(frame)
                 self._write(frame)
+
+    def _record_memory(self, pages: bytes) -> None:
+        self.last_sign_of_life = time.monotonic()
+        self._memory_room -= len(pages)
+        if self._memory_room < 0 or len(pages) % PAGE.size:
+            raise FloodError("The guest sent more memory than it was allowed to, or not in whole pages.")
+        if self._memory is None:
+            segment = self._opened.enter_context(self._folder.new_segment("memory"))
+            self._memory = self._opened.enter_context(gzip.GzipFile("", "wb", 1, segment, 0))
+        self._memory.write(pages)
 
     def _record_heartbeat(self, frame: Frame) -> None:
         _, pulse, lost, missed, self.live_threads = HEARTBEAT.unpack(frame.payload)
@@ -112,6 +129,7 @@ class Recorder:
 
     def close(self) -> list[Gap]:
         """Return what was lost or cut."""
+        self._opened.close()
         if self._file:
             self._file[0].discard()
         limits, gaps = self._limits, []

@@ -9,10 +9,11 @@ from typing import BinaryIO, get_args
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from blastcell.config._settings import Home, Settings
 from blastcell.model._report import Gap
-from blastcell.model._rules import Catalogue, CheckExamples, Compile, RuleFile, Target
+from blastcell.model._rules import Catalogue, CheckExamples, Compile, Compiled, Policy, RuleFile
 from blastcell.pipeline._children import Children, memory_file
 from blastcell.store._evidence import write_whole
 from blastcell.store._locks import locked
@@ -24,23 +25,24 @@ _KEPT_COMPILATIONS = 4
 class CompiledRules(Struct, frozen=True):
     digest: str
     catalogue: Catalogue
-    saved: dict[Target, bytes]
+    saved: dict[Compiled, bytes]
+    policy: Policy = Policy()
 
-    def open(self, target: Target) -> BinaryIO:
+    def open(self, target: Compiled) -> BinaryIO:
         return memory_file(self.saved[target])
 
     def gaps(self) -> list[Gap]:
         gaps = [
             Gap("broken_rules", f"A rule file was left out: {problem}", True) for problem in self.catalogue.problems
         ]
-        if not self.catalogue.rules:
-            gaps.append(Gap("no_rules", "There are no rules, so nothing was judged.", True))
+        if all(self.policy.is_off(rule.id) for rule in self.catalogue.rules):
+            gaps.append(Gap("no_rules", "There are no rules in force, so nothing was judged.", True))
         return gaps
 
 
 def compile_files(children: Children, files: Sequence[RuleFile]) -> CompiledRules:
     with contextlib.ExitStack() as opened:
-        outputs = {target: opened.enter_context(memory_file()) for target in get_args(Target)}
+        outputs = {target: opened.enter_context(memory_file()) for target in get_args(Compiled)}
         catalogue = children.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
         for output in outputs.values():
             output.seek(0)
@@ -60,17 +62,17 @@ class Rulebook:
 
     def current(self) -> CompiledRules:
         with self._lock:
-            files, digest = self._files.current()
-            if self._current is None or self._current.digest != digest:
-                self._current = self._load(files, digest)
-            return self._current
+            in_force = self._files.current()
+            if self._current is None or self._current.digest != in_force.files_digest:
+                self._current = self._load(in_force.files, in_force.files_digest)
+            return replace(self._current, digest=in_force.digest, policy=in_force.policy)
 
     def _load(self, files: tuple[RuleFile, ...], digest: str) -> CompiledRules:
         folder = compiled_folder(self._home, digest)
         folder.parent.mkdir(exist_ok=True)
         with locked(folder.parent):
             if (folder / "catalogue.json").exists():
-                saved = {target: (folder / target).read_bytes() for target in get_args(Target)}
+                saved = {target: (folder / target).read_bytes() for target in get_args(Compiled)}
                 return CompiledRules(digest, read_catalogue(folder), saved)
             rules = compile_files(self._children, files)
             self._save(rules, folder)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable
+from posixpath import dirname
 from typing import BinaryIO
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from blastcell.network._capture import Capture
 from blastcell.pipeline._launch_plan import LaunchPlan
 from blastcell.pipeline._recorder import FloodError, Recorder
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._triggers import Triggers
 from blastcell.store._evidence import Folder
 from blastcell.store._folders import Folders
 
@@ -26,6 +28,7 @@ _QUIET_SECONDS = 0.2
 # A daemon may be about to start something for the sample, and for an instant nothing of the run is alive.
 _IDLE_SECONDS = 0.05
 _FINISH_SECONDS = 30
+_PATIENCE = 10
 _REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
 
 
@@ -45,14 +48,10 @@ class Outcome(Struct, frozen=True):
 
 
 class _Watch:
-    def __init__(self, slot: Slot, recorder: Recorder, capture: Capture, limits: Limits) -> None:
-        self._slot, self._agent, self._recorder, self._capture, self._limits = (
-            slot,
-            slot.agent,
-            recorder,
-            capture,
-            limits,
-        )
+    def __init__(self, slot: Slot, plan: LaunchPlan, recorder: Recorder, capture: Capture, limits: Limits) -> None:
+        self._slot, self._agent, self._plan = slot, slot.agent, plan
+        self._recorder, self._capture, self._limits = recorder, capture, limits
+        self._triggers = Triggers(slot.agent, recorder, dirname(plan.folder), min(_PATIENCE, plan.timeout / 2))
         self._stream = 0
         self.gaps: list[Gap] = []
         self.exit_code: int | None = None
@@ -60,6 +59,7 @@ class _Watch:
     def _step(self, seconds: float) -> None:
         if frame := self._agent.receive(seconds):
             self._recorder.record(frame)
+            self._triggers.see(frame)
 
     def _answer(self, kind: FrameType, stream: int) -> int:
         deadline = time.monotonic() + self._limits.restore_seconds
@@ -69,10 +69,11 @@ class _Watch:
             self._step(1)
         return self._recorder.answers[kind, stream]
 
-    def start(self, plan: LaunchPlan, content: BinaryIO) -> bool:
+    def start(self, content: BinaryIO) -> bool:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
-        agent, recorder = self._agent, self._recorder
-        begun, put = agent.begin(self._limits), agent.put(plan.path, content, 0o755, USER_ID)
+        agent, recorder, plan = self._agent, self._recorder, self._plan
+        begun = agent.begin(self._limits, cut_sleeps=plan.cut_sleeps)
+        put = agent.put(plan.path, content, 0o755, USER_ID)
         self._stream = agent.run(plan.argv, plan.environment, plan.folder, plan.uid)
         agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
         recorder.expect(put)
@@ -86,9 +87,11 @@ class _Watch:
         recorder.last_sign_of_life = time.monotonic()
         return pid > 0
 
-    def until_over(self, timeout: float, cancelled: Callable[[], bool]) -> Ending:
+    def until_over(self, cancelled: Callable[[], bool]) -> Ending:
+        timeout = self._plan.timeout
         try:
             ended = self._wait(timeout, cancelled)
+            self.gaps += self._triggers.gaps()
             self._note_exit()
             if ended != "silent":
                 self._finish()
@@ -132,7 +135,10 @@ class _Watch:
                 raise CancelledError
             if recorder.halt_command is not None:
                 return "reboot" if recorder.halt_command in _REBOOT_COMMANDS else "poweroff"
-            if now - busy_at >= _IDLE_SECONDS and now - self._capture.last_packet >= _QUIET_SECONDS:
+            idle = now - busy_at >= _IDLE_SECONDS
+            if self._triggers.work(idle=idle) and idle:
+                busy_at = now
+            elif idle and now - self._capture.last_packet >= _QUIET_SECONDS:
                 return "exited"
             if now - recorder.last_sign_of_life > self._limits.silence_seconds:
                 return "silent"
@@ -156,7 +162,6 @@ def run_sample(
     content: BinaryIO,
     folders: Folders,
     folder: Folder,
-    timeout: float,
     limits: Limits,
     cancelled: Callable[[], bool],
 ) -> Outcome:
@@ -164,10 +169,10 @@ def run_sample(
         recorder = Recorder(folders, folder, trace, limits)
         try:
             with Capture(slot.tap, pcap, limits.capture_mib << 20) as capture:
-                watch = _Watch(slot, recorder, capture, limits)
-                started = watch.start(plan, content)
+                watch = _Watch(slot, plan, recorder, capture, limits)
+                started = watch.start(content)
                 started_at = time.time()
-                ended = watch.until_over(timeout, cancelled) if started else "not_started"
+                ended = watch.until_over(cancelled) if started else "not_started"
         finally:
             losses = recorder.close()
     if capture.failure:

@@ -9,11 +9,12 @@ import msgspec
 
 from blastcell.config._settings import Home, Settings
 from blastcell.model._evidence import Event
-from blastcell.model._rules import CheckExamples, Compile, ScanBehaviour, ScanContent, ScoringJob, Target
+from blastcell.model._rules import CheckExamples, Compile, Compiled, ScanBehaviour, ScanContent, ScoringJob, Target
 from blastcell.pipeline._confined import serve_one_job
 from blastcell.pipeline.launcher._messages import Request
 from blastcell.scoring._compile import compile_rules, load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour, scan_content
+from blastcell.scoring._sigma_conditions import SigmaRule
 from blastcell.store._evidence import Folder
 
 
@@ -25,7 +26,7 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
     match job:
         case Compile():
             catalogue, saved = compile_rules(job.files)
-            for target, fd in zip(get_args(Target), files, strict=True):
+            for target, fd in zip(get_args(Compiled), files, strict=True):
                 with open(fd, "wb") as file:
                     file.write(saved[target])
             return catalogue
@@ -33,11 +34,12 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
             compiled = {target: load_compiled(_read(fd)) for target, fd in zip(get_args(Target), files, strict=True)}
             return check_examples(job.rules, compiled)
         case ScanBehaviour():
-            with open(files[1], "rb") as lines:
+            sigma = msgspec.json.decode(_read(files[1]), type=list[SigmaRule])
+            with open(files[2], "rb") as lines:
                 events = map(msgspec.json.Decoder(Event).decode, lines)
-                return scan_behaviour(load_compiled(_read(files[0])), events, seconds)
+                return scan_behaviour(load_compiled(_read(files[0])), events, seconds, sigma)
         case ScanContent():
-            return scan_content(load_compiled(_read(files[0])), folder.files, job.sample, job.kept, seconds)
+            return scan_content(load_compiled(_read(files[0])), folder, job, seconds)
 
 
 def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:

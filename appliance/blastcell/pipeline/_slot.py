@@ -3,12 +3,18 @@
 import contextlib
 import shutil
 import socket
+from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from blastcell.guest._agent import Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
 from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Bait
 from blastcell.model._machine import Machine
+from blastcell.network.internet._authority import Authority
+from blastcell.network.internet._world import Scene
+from blastcell.pipeline._children import memory_file
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.pipeline.launcher._messages import Request, await_reply, has_hung_up, send
 
@@ -18,11 +24,13 @@ _ORDER_SECONDS = 10
 class Slot:
     """One running guest, with its bridge and simulated internet. Closing the slot discards all of it."""
 
-    def __init__(self, launcher: Launcher, machine: Machine, seconds: float) -> None:
+    def __init__(self, launcher: Launcher, machine: Machine, seconds: float, *, silent: bool = False) -> None:
         self.machine = machine
+        self.bait = Bait()
         with contextlib.ExitStack() as opened:
-            self._control = opened.enter_context(launcher.spawn(Request("slot", machine)))
+            self._control = opened.enter_context(launcher.spawn(Request("slot", machine, silent)))
             self.tap = opened.enter_context(self._take_socket(seconds))
+            self._internet = opened.enter_context(self._take_socket(seconds))
             self.agent = Agent(opened.enter_context(self._take_socket(seconds)))
             self._opened = opened.pop_all()
 
@@ -41,6 +49,15 @@ class Slot:
         except OSError as error:
             raise ApplianceError("The slot died unexpectedly.") from error
         return await_reply(self._control, "The slot", seconds)
+
+    def open_internet(self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO) -> None:
+        """Until this, connections are accepted and wait."""
+        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
+        try:
+            with memory_file(b"".join(stages.values())) as contents:
+                send(self._internet, scene, [journal.fileno(), contents.fileno()])
+        except OSError as error:
+            raise ApplianceError("The simulated internet died unexpectedly.") from error
 
     def has_died(self) -> bool:
         return has_hung_up(self._control, self.agent.fileno())

@@ -13,10 +13,11 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 from blastcell.network._bridge import Listeners, build_bridge
 from blastcell.network._capture import open_tap
-from blastcell.network._internet import serve_internet
+from blastcell.network.internet._server import serve_internet
+from blastcell.network.internet._world import Scene, World
 from blastcell.pipeline.launcher import _kernel as kernel
 from blastcell.pipeline.launcher._jail import Share, enter_jail
-from blastcell.pipeline.launcher._messages import Reply, Request, receive, send
+from blastcell.pipeline.launcher._messages import Reply, Request, pair, receive, send
 
 _INTERNET_MEMORY = 1 << 30
 _LIBVIRT_MIB = 16
@@ -38,14 +39,16 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
     # libvirt probes QEMU again on every call if it sees a /dev/kvm that does not work.
     devices = ["net/tun", "kvm"] if machine.accelerator == "kvm" else ["net/tun"]
     enter_jail(qemu_uid, qemu_uid, shares, scratch, devices)
-    listeners = build_bridge(qemu_uid)
+    listeners = build_bridge(qemu_uid, silent=request.silent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_NPROC, (256, 256))
-    with open_tap() as tap:
-        send(channel, Reply(), [tap.fileno()])
+    ours, theirs = pair()
+    for handed_over in (open_tap(), theirs):
+        with handed_over:
+            send(channel, Reply(), [handed_over.fileno()])
     essential = {
         kernel.fork(partial(_drive_guest, channel, machine, qemu_uid)),
-        kernel.fork(partial(_simulate_internet, listeners, internet_uid)),
+        kernel.fork(partial(_simulate_internet, ours, listeners, internet_uid, settings.limits.capture_mib)),
     }
     kernel.close_all_but()
     kernel.become(reaper_uid, reaper_uid)
@@ -53,14 +56,18 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
         pass
 
 
-def _simulate_internet(listeners: Listeners, uid: int) -> None:
-    kernel.close_all_but(*(listener.fileno() for listener in (*listeners.tcp, *listeners.dns)))
+def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, journal_mib: int) -> None:
+    kernel.close_all_but(*(kept.fileno() for kept in (channel, *listeners.tcp, *listeners.udp)))
     kernel.set_name("bc-internet")
     resource.setrlimit(resource.RLIMIT_AS, (_INTERNET_MEMORY, _INTERNET_MEMORY))
     most_files = min(16384, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 * journal_mib << 20, 2 * journal_mib << 20))
     kernel.become(uid, uid)
-    serve_internet(listeners)
+    scene, (journal_fd, stages_fd) = receive(channel, Scene)
+    with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
+        stages = {url: content.read(length) for url, length in scene.stages}
+        serve_internet(listeners, World(scene.authority, stages, journal))
 
 
 def _drive_guest(channel: socket.socket, machine: Machine, uid: int) -> None:

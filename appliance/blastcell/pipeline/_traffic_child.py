@@ -5,6 +5,7 @@ import socket
 from blastcell.config._settings import Home, Settings
 from blastcell.model._evidence import Traffic
 from blastcell.network._decode import decode_traffic
+from blastcell.network._journal import read_entries
 from blastcell.network._packets import packets
 from blastcell.pipeline._confined import serve_one_job
 from blastcell.pipeline.launcher._messages import Request
@@ -12,7 +13,9 @@ from blastcell.store._evidence import Folder
 
 
 def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
-    return decode_traffic(packet for path in folder.segments("pcap") for packet in packets(path))
+    captured = (packet for path in folder.segments("pcap") for packet in packets(path))
+    journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
+    return decode_traffic(captured, journal, folder.bait().secrets)
 
 
 def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:

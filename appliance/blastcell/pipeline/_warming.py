@@ -6,20 +6,39 @@ from collections.abc import Callable
 
 from blastcell.config._profiles import USER_ID
 from blastcell.config._settings import Limits
+from blastcell.guest._bait import make_bait
 from blastcell.model._frames import FrameType
 from blastcell.model._job import Options
+from blastcell.network.internet._authority import Authority
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._launch_plan import plan_launch
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline.launcher._launcher import Launcher
 
 _REHEARSALS = 2
+# Replaced, not added to: no other authority signs anything here, and reading them all takes seconds under emulation.
+_TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
+_AGE = 17 * 86400
 
 
-def restore_slot(launcher: Launcher, guest: Guest, limits: Limits) -> Slot:
-    slot = Slot(launcher, guest.machine, limits.restore_seconds)
+def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> None:
+    """Images hold no secrets, so the bait and the certificate authority go in now."""
+    agent, home = slot.agent, f"/home/{guest.profile.user}"
+    slot.bait = make_bait(("/root", home))
+    streams = [agent.begin(limits), agent.put(_TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
+    for path, text in slot.bait.files.items():
+        streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
+    for stream in streams:
+        agent.confirm(stream, "furnish the guest", limits.restore_seconds)
+
+
+def restore_slot(
+    launcher: Launcher, guest: Guest, limits: Limits, authority: Authority, *, silent: bool = False
+) -> Slot:
+    slot = Slot(launcher, guest.machine, limits.restore_seconds, silent=silent)
     try:
         slot.agent.handshake(limits.restore_seconds)
+        _furnish(slot, guest, limits, authority)
     except BaseException:
         slot.close()
         raise
@@ -29,7 +48,7 @@ def restore_slot(launcher: Launcher, guest: Guest, limits: Limits) -> Slot:
 def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
     """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`."""
     agent, seconds = slot.agent, limits.restore_seconds
-    plan = plan_launch("update.sh", ("/bin/sh",), Options(), guest.profile)
+    plan = plan_launch("update.sh", ("/bin/sh",), Options(), guest.profile, slot.bait)
     for _ in range(_REHEARSALS):
         if wanted():
             return

@@ -14,7 +14,7 @@ from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
-from blastcell.pipeline._warming import restore_slot, warm
+from blastcell.pipeline._warming import warm
 from blastcell.store._analyses import Analysis
 from blastcell.store._locks import locked
 from blastcell.store._queue import Queue
@@ -85,7 +85,7 @@ class Worker:
     def _restore(self) -> None:
         if self.state.state != "broken":
             self._show("restoring")
-        self._slot, self._paused = restore_slot(self._roles.launcher, self._guest, self._limits), False
+        self._slot, self._paused = self._roles.restore(self._guest), False
         warm(self._slot, self._guest, self._limits, lambda: self._signals.draining.is_set() or self._queue.has_work())
         self.has_been_ready, self._faults = True, 0
         self._show("ready")
@@ -131,15 +131,15 @@ class Worker:
         return self._signals.stopping.is_set() or not self._queue.still_runs(analysis)
 
     @contextlib.contextmanager
-    def _take_slot(self, profile: str) -> Iterator[tuple[Guest, Slot]]:
-        """Only the default profile is kept warm. Another is restored when it is asked for."""
+    def _take_slot(self, profile: str, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+        """Only the default profile and network are kept warm. Anything else is restored when it is asked for."""
         guest = self._roles.guests.get(profile)
         if guest is None:
             raise ApplianceError(f"The profile {profile} is not built. Run `blastcell guest build {profile}`.")
-        if guest is self._guest and self._slot:
+        if guest is self._guest and self._slot and not silent:
             slot, paused, self._slot = self._slot, self._paused, None
         else:
-            slot, paused = restore_slot(self._roles.launcher, guest, self._limits), False
+            slot, paused = self._roles.restore(guest, silent=silent), False
         with slot:
             if paused:
                 slot.resume()

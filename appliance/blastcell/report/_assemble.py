@@ -49,6 +49,7 @@ def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judge
         network=behaviour.network,
         indicators=found,
         children=(),
+        decoded=behaviour.decoded,
         totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},
         **asdict(judgement),
     )

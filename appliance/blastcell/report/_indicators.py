@@ -1,12 +1,14 @@
 """What to block: the names, addresses, URLs and files that the sample itself brought into play."""
 
 import ipaddress
+import re
 from collections.abc import Iterator
 
 from blastcell.model._evidence import Behaviour
 from blastcell.model._machine import GATEWAY_ADDRESSES
 from blastcell.model._report import Indicator
 
+_RECIPIENT = re.compile(r"^RCPT TO: ?<([^>\s]{3,254})>", re.IGNORECASE | re.MULTILINE)
 _LOCAL_SUFFIXES = (".arpa", ".local", ".localdomain")
 
 
@@ -22,8 +24,11 @@ def _is_worth_blocking(address: str) -> bool:
 def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
     network = behaviour.network
     simulated = {answer for query in network.dns for answer in query.answers}
-    for request in network.http:
-        yield "url", request.url
+    yield from behaviour.mentions
+    for url in (*(request.url for request in network.http), *(download.url for download in network.downloads)):
+        yield "url", url
+    for message in network.messages:
+        yield from (("email", address) for address in _RECIPIENT.findall(message.text) if message.protocol == "smtp")
     for name in (*(query.name for query in network.dns), *(hello.sni or "" for hello in network.tls)):
         if "." in name.strip(".") and not name.endswith(_LOCAL_SUFFIXES):
             yield "domain", name.lower()

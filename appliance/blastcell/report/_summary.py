@@ -1,6 +1,7 @@
 """The few sentences with which every rendering of a report begins."""
 
 from blastcell.model._report import Report
+from blastcell.model._rules import Imported
 
 _ENDINGS = {
     "exited": "Everything that it started exited",
@@ -33,3 +34,11 @@ def no_reason(report: Report) -> str:
     if report.verdict == "inconclusive":
         return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
     return "Nothing that it did or contains moved the score."
+
+
+def import_summary(imported: Imported, *, has_level: bool) -> str:
+    said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
+    said += f" {count(len(imported.skipped), 'file')} could not be used." if imported.skipped else ""
+    if imported.unrated and not has_level:
+        said += f" Rules with no severity ({imported.unrated:,}) do not move the score until the set has a level."
+    return said

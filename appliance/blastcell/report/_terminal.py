@@ -1,5 +1,6 @@
 """The report in a terminal. Everything from the sample goes through `_plain`, never through rich's markup."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
@@ -7,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from blastcell.model._display import defang, one_line
-from blastcell.model._report import Report
+from blastcell.model._report import FileActivity, Report
 from blastcell.report._summary import did_it_run, no_reason
 
 _VERDICT_STYLES = {
@@ -57,6 +58,12 @@ def _processes(report: Report) -> list[RenderableType]:
     return rows
 
 
+def _change(file: FileActivity) -> RenderableType:
+    lines = [line for line in (file.diff or "").split("\n")[2:] if line.startswith(("+", "-"))][:4]
+    diff = (_plain(f"  {line}", "green" if line[0] == "+" else "red", 160) for line in lines)
+    return Group(_plain(file.path) + _plain(f"  {', '.join(file.actions)}", "dim"), *diff)
+
+
 def _parts(report: Report) -> Iterator[RenderableType]:
     sample, run = report.sample, report.run
     badge = Text(f" {report.verdict.upper()} ", style=_VERDICT_STYLES[report.verdict])
@@ -67,11 +74,15 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Did it run?", [Text(did_it_run(report)), *gaps])
     yield from _section("Why", _why(report))
     contacts = [item for item in report.indicators if item.type != "sha256"]
-    rows = [_plain(f"{item.type:<7} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
+    rows = [_plain(f"{item.type:<11} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
     yield from _section("Contacted", rows, len(contacts))
+    faked = [download.url for download in report.network.downloads if not download.staged]
+    rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]
+    yield from _section("To supply a download that was made up", rows, len(faked))
+    rows = [_plain(f"{one.source}: ", "dim") + _plain(one.text) for one in report.decoded[:_MAX_ROWS]]
+    yield from _section("Decoded", rows, len(report.decoded))
     changed = [file for file in report.files if file.changed]
-    rows = [_plain(file.path) + _plain(f"  {', '.join(file.actions)}", "dim") for file in changed[:_MAX_ROWS]]
-    yield from _section("Changed", rows, len(changed))
+    yield from _section("Changed", [_change(file) for file in changed[:_MAX_ROWS]], len(changed))
     yield from _section("Processes", _processes(report), report.totals["processes"])
     if run:
         for title, output in (("Output", run.stdout), ("Errors", run.stderr)):

@@ -1,15 +1,17 @@
 """Compiling rule files. A broken file is named and left out, and the others still work."""
 
+import importlib
 import io
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+import msgspec
 import yara
 
 from blastcell.model._display import one_line
 from blastcell.model._report import SEVERITIES, Severity
-from blastcell.model._rules import BUILT_IN, Catalogue, Rule, RuleFile, Target
+from blastcell.model._rules import BUILT_IN, Catalogue, Compiled, Rule, RuleFile, Target
 
 # The variables that public rule sets expect their scanner to define.
 EXTERNALS = dict.fromkeys(("filename", "filepath", "extension", "filetype", "owner"), "")
@@ -46,25 +48,28 @@ def _compile(sources: Mapping[str, str]) -> yara.Rules:
     return yara.compile(sources=sources, externals=EXTERNALS, includes=False)
 
 
-def compile_rules(files: Sequence[RuleFile]) -> tuple[Catalogue, dict[Target, bytes]]:
+def compile_rules(files: Sequence[RuleFile]) -> tuple[Catalogue, dict[Compiled, bytes]]:
     """Each target gets its own compiled set, so that a slow content rule cannot hold up the behaviour scan."""
-    rules, problems = [], []
+    rules, problems, sigma = [], {}, []
     sources: dict[Target, dict[str, str]] = {target: {} for target in get_args(Target)}
     for file in files:
         try:
+            if file.is_sigma:
+                sigma += importlib.import_module("blastcell.scoring._sigma").read_sigma(file)  # slow to import
+                continue
             compiled = _compile({file.label: file.text})
         except (yara.Error, ValueError) as error:
-            problems.append(one_line(f"{file.label}, {error}", 400))
+            problems[file.label] = one_line(f"{file.label}, {error}", 400)
             continue
         for found in compiled:
             if not found.is_private:
                 rules.append(describe(file.label, found.identifier, found.meta))
                 sources[rules[-1].target][file.label] = file.text
-    saved = {}
+    saved: dict[Compiled, bytes] = {"sigma": msgspec.json.encode(sigma)}
     for target, chosen in sources.items():
         _compile(chosen).save(file=(buffer := io.BytesIO()))
         saved[target] = buffer.getvalue()
-    return Catalogue(tuple(rules), tuple(problems)), saved
+    return Catalogue((*rules, *(one.rule for one in sigma)), tuple(problems.values()), tuple(problems)), saved
 
 
 def load_compiled(saved: bytes) -> yara.Rules:

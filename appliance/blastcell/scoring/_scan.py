@@ -1,19 +1,20 @@
 """Matching rules against behaviour and content. Each match leads back to its events."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import yara
 
 from blastcell.model._display import one_line, to_text
 from blastcell.model._evidence import Event, Matches
-from blastcell.model._report import Evidence, Finding, Gap, Sample
-from blastcell.model._rules import Rule, Target
+from blastcell.model._report import Evidence, Finding, Gap
+from blastcell.model._rules import Rule, ScanContent, Target
 from blastcell.model._sentences import sentence
 from blastcell.scoring._compile import EXTERNALS, describe
+from blastcell.scoring._sigma_conditions import SigmaRule, records
 from blastcell.scoring._text import BehaviourText
+from blastcell.store._evidence import Folder
 
 _MAX_EVIDENCE = 10
 _FILE_TYPES = {b"\x7fELF": "ELF", b"MZ": "EXE", b"PK\x03\x04": "ZIP", b"%PDF": "PDF", b"<?php": "PHP"}
@@ -66,27 +67,51 @@ class Scanner:
         return Matches(tuple(findings), tuple(self._gaps.values()))
 
 
-def scan_behaviour(rules: yara.Rules, events: Iterable[Event], seconds: int) -> Matches:
-    text, scanner = BehaviourText(events), Scanner(rules, "behaviour", seconds)
+def _cite(scanner: Scanner, rule: Rule, hits: Iterable[Event]) -> None:
+    # One action on one subject is often several events: opened, created, written. The last says most.
+    distinct = {(event.process, event.subject): event for event in sorted(hits, key=lambda event: event.id)}
+    shown = list(distinct.values())[:_MAX_EVIDENCE]
+    scanner.add(rule, [Evidence(event.id, sentence(event)) for event in shown], len(distinct))
+
+
+def _scan_with_sigma(scanner: Scanner, rules: Sequence[SigmaRule], events: Sequence[Event]) -> None:
+    found = list(records(events))
+    for one in rules:
+        if hits := [
+            event for category, record, event in found if category == one.category and one.condition.holds(record)
+        ]:
+            _cite(scanner, one.rule, hits)
+
+
+def scan_behaviour(
+    rules: yara.Rules, events: Iterable[Event], seconds: int, sigma: Sequence[SigmaRule] = ()
+) -> Matches:
+    scanner = Scanner(rules, "behaviour", seconds)
+    if sigma:
+        _scan_with_sigma(scanner, sigma, events := list(events))
+    text = BehaviourText(events)
     if not text.complete:
         scanner.gap("scan_failed", "The run's behaviour is too long to scan in full.", True)
     for rule, match in scanner.scan(text.data, "the behaviour"):
         offsets = (instance.offset for string in match.strings for instance in string.instances)
-        hits = {event.id: event for event in map(text.event_at, offsets) if event}
-        # One action on one subject is often several events: opened, created, written. The last says most.
-        distinct = {(event.process, event.subject): event for _, event in sorted(hits.items())}
-        shown = list(distinct.values())[:_MAX_EVIDENCE]
-        scanner.add(rule, [Evidence(event.id, sentence(event)) for event in shown], len(distinct))
+        _cite(scanner, rule, {event.id: event for event in map(text.event_at, offsets) if event}.values())
     return scanner.matches()
 
 
-def scan_content(
-    rules: yara.Rules, files: Path, sample: Sample, kept: dict[str, tuple[str, int | None]], seconds: int
-) -> Matches:
+def _contents(folder: Folder, job: ScanContent) -> Iterator[tuple[bytes, str, str, int | None]]:
+    """Each thing to scan, what to call it, its path and its event."""
+    for sha256, (path, event) in (job.kept | {job.sample.sha256: (job.sample.name, None)}).items():
+        what = "the sample" if sha256 == job.sample.sha256 else one_line(path, 200)
+        yield (folder.files / sha256).read_bytes(), what, path, event
+    for number, pages in folder.memory_dumps():
+        program, event = job.memory.get(number, ("a process", None))
+        yield pages, f"the memory of {one_line(program, 200)}", "", event
+
+
+def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:
     scanner = Scanner(rules, "content", seconds)
-    for sha256, (path, event) in (kept | {sample.sha256: (sample.name, None)}).items():
-        what = "the sample" if sha256 == sample.sha256 else one_line(path, 200)
-        for rule, match in scanner.scan((files / sha256).read_bytes(), what, path):
+    for data, what, path, event in _contents(folder, job):
+        for rule, match in scanner.scan(data, what, path):
             quoted = [one_line(to_text(s.instances[0].matched_data), 60) for s in match.strings[:3] if s.instances]
             reason = "contains " + ", ".join(f'"{text}"' for text in quoted) if quoted else "meets the rule's condition"
             scanner.add(rule, [Evidence(event, f"{what[0].upper()}{what[1:]} {reason}")], 1)

@@ -1,5 +1,6 @@
 """An analysis's folder: the evidence of its run, and the reports made from it."""
 
+import gzip
 import itertools
 import os
 import struct
@@ -10,9 +11,10 @@ from typing import BinaryIO
 import msgspec
 
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import EVIDENCE_VERSION, Event, Manifest
+from blastcell.model._evidence import EVIDENCE_VERSION, Bait, Event, Manifest
 from blastcell.model._frames import MAX_PAYLOAD, Frame, FrameType
 from blastcell.model._report import Report
+from blastcell.model._trace import PAGE
 
 _STORED = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
 _MANY_FILES = 32
@@ -47,7 +49,7 @@ class Folder:
         self.files = path / "files"
 
     def segments(self, kind: str) -> list[Path]:
-        """`kind` is "trace" or "pcap"."""
+        """`kind` is "trace", "pcap", "journal", "memory" or "bait"."""
         return sorted(self.path.glob(f"segment-*.{kind}"))
 
     def new_segment(self, kind: str) -> BinaryIO:
@@ -62,6 +64,21 @@ class Folder:
                     if length > MAX_PAYLOAD or len(payload := segment.read(length)) < length:
                         break
                     yield seconds, Frame(FrameType(kind), stream, payload)
+
+    def bait(self) -> Bait:
+        path = self.path / "segment-0000.bait"
+        return msgspec.json.decode(path.read_bytes(), type=Bait) if path.exists() else Bait()
+
+    def memory_dumps(self) -> Iterator[tuple[int, bytes]]:
+        """Each dump's number, and its pages end to end. With several vCPUs a dump may come in parts."""
+        for number, pages in itertools.groupby(self._pages(), lambda page: page[0]):
+            yield number, b"".join(content for _, _, content in pages)
+
+    def _pages(self) -> Iterator[tuple[int, int, bytes]]:
+        for path in self.segments("memory"):
+            with gzip.open(path) as file:
+                while len(page := file.read(PAGE.size)) == PAGE.size:
+                    yield PAGE.unpack(page)
 
     def seal(self, manifest: Manifest) -> None:
         written = [*self.files.iterdir(), self.files, *self.path.glob("segment-*")]

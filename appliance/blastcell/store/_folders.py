@@ -4,14 +4,16 @@ import contextlib
 import hashlib
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
+from blastcell.model._job import MAX_STAGES, Options, Stage, stage_key, stage_url
 from blastcell.store._blobs import BlobWriter, collect
 from blastcell.store._evidence import Folder, sync
 from blastcell.store._locks import locked
@@ -20,6 +22,13 @@ from blastcell.store._locks import locked
 class TooLargeError(BadInputError):
     def __init__(self, name: str, limit_mib: int) -> None:
         super().__init__(f"{one_line(name)} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
+
+
+class Upload(Struct, frozen=True):
+    """For a stage, `name` is its URL."""
+
+    name: str
+    content: IO[bytes]
 
 
 class Received(Struct, frozen=True):
@@ -52,8 +61,9 @@ class Folders:
     def writer(self, folder: Folder) -> BlobWriter:
         return BlobWriter(self._blobs, folder.files)
 
-    def receive(self, folder: Folder, content: IO[bytes], name: str, limit_mib: int) -> Received:
+    def receive(self, folder: Folder, upload: Upload, limit_mib: int) -> Received:
         """Store a file durably. If it is refused, the folder is removed."""
+        name, content = upload.name, upload.content
         blob, md5, sha1 = self.writer(folder), hashlib.md5(usedforsecurity=False), hashlib.sha1(usedforsecurity=False)
         try:
             while chunk := content.read(1 << 20):
@@ -72,6 +82,26 @@ class Folders:
         for path in (folder.files / digest, folder.files, folder.path, self._root):
             sync(path)
         return Received(blob.size, md5.hexdigest(), sha1.hexdigest(), digest)
+
+    def add_stages(self, folder: Folder, options: Options, stages: Sequence[Upload], limit_mib: int) -> Options:
+        """Of two for one URL, the later stands."""
+        by_key = {stage_key(stage_url(stage.name)): stage for stage in stages}
+        if len(by_key) > MAX_STAGES:
+            raise BadInputError(f"An analysis can have at most {MAX_STAGES} stages.")
+        stored, room = [], limit_mib << 20
+        for stage in by_key.values():
+            if stage.content.seekable():  # One request's stages go to each of its samples.
+                stage.content.seek(0)
+            received = self.receive(folder, stage, limit_mib)
+            if (room := room - received.size) < 0:
+                raise TooLargeError("The total of the stages", limit_mib)
+            stored.append(Stage(stage_url(stage.name), received.sha256))
+        return replace(options, stages=tuple(stored))
+
+    def keep(self, folder: Folder, content: bytes) -> str:
+        blob = self.writer(folder)
+        blob.write(content)
+        return blob.keep()
 
     def clear_run(self, folder: Folder, keep: set[str]) -> None:
         """Discard an unfinished run's evidence, but for the blobs in `keep`."""

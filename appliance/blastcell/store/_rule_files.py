@@ -3,19 +3,21 @@
 import hashlib
 import importlib.metadata
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from blastcell.config._packages import package_folder
 from blastcell.config._settings import Home, Settings
 from blastcell.config._text import decode_text
 from blastcell.model._display import name_to_text
 from blastcell.model._errors import ApplianceError
-from blastcell.model._rules import BUILT_IN, Catalogue, RuleFile
+from blastcell.model._rules import BUILT_IN, SIGMA_SUFFIXES, YARA_SUFFIXES, Catalogue, Policy, RuleFile
+from blastcell.store._locks import locked
+from blastcell.store._rule_sets import LOCAL, read_policy
 
-SUFFIXES = (".yar", ".yara")
-LOCAL = "local"
 _BUILT_IN_FOLDER = package_folder("blastcell.rules")
 
 
@@ -25,7 +27,11 @@ def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
         yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in sorted(_BUILT_IN_FOLDER.glob("*.yar")))
     for path in sorted(home.rules.rglob("*")):
         first = path.relative_to(home.rules).parts[0]
-        if path.suffix.lower() in SUFFIXES and not first.startswith(".") and not path.name.startswith("._"):
+        if (
+            path.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES)
+            and not first.startswith(".")
+            and not path.name.startswith("._")
+        ):
             loose = path.parent == home.rules
             yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
 
@@ -50,25 +56,43 @@ def rules_digest(files: tuple[RuleFile, ...]) -> str:
     return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
 
 
+@cache
+def _compilers() -> str:
+    return "-".join(importlib.metadata.version(package) for package in ("blastcell", "yara-python", "pysigma"))
+
+
 def compiled_folder(home: Home, digest: str) -> Path:
-    versions = "-".join(importlib.metadata.version(package) for package in ("blastcell", "yara-python"))
-    return home.store / "compiled" / f"{digest[:32]}-{versions}"
+    return home.store / "compiled" / f"{digest[:32]}-{_compilers()}"
 
 
 def read_catalogue(folder: Path) -> Catalogue:
     return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)
 
 
+class RulesInForce(Struct, frozen=True):
+    files: tuple[RuleFile, ...]
+    files_digest: str
+    policy: Policy
+
+    @property
+    def digest(self) -> str:
+        """What a report records. It changes with anything that could change a verdict."""
+        if self.policy == Policy():
+            return self.files_digest
+        return hashlib.sha256(msgspec.json.encode([self.files_digest, self.policy], order="sorted")).hexdigest()
+
+
 class RuleFiles:
-    """The rule files in force and their digest, read again only when one has changed."""
+    """The files are read again only when one has changed."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
         self._home, self._settings = home, settings
         self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
 
-    def current(self) -> tuple[tuple[RuleFile, ...], str]:
-        stamp, known = _stamp(self._home, self._settings), self._known
-        if known is None or known[0] != stamp:
-            files = read_rule_files(self._home, self._settings)
-            self._known = known = stamp, files, rules_digest(files)
-        return known[1:]
+    def current(self) -> RulesInForce:
+        with locked(self._home.rules, shared=True):
+            stamp, known = _stamp(self._home, self._settings), self._known
+            if known is None or known[0] != stamp:
+                files = read_rule_files(self._home, self._settings)
+                self._known = known = stamp, files, rules_digest(files)
+            return RulesInForce(*known[1:], read_policy(self._home))

@@ -31,7 +31,9 @@ class Store:
         return self.folders.get(analysis.folder)
 
     def clear_run(self, analysis: Analysis) -> None:
-        self.folders.clear_run(self.folder(analysis), {analysis.sha256})
+        self.folders.clear_run(
+            self.folder(analysis), {analysis.sha256, *(one.sha256 for one in analysis.options.stages)}
+        )
 
     def cancel(self, actor: Actor, analysis: Analysis) -> None:
         """A run that is under way notices within a second."""

@@ -5,10 +5,11 @@ import errno
 import hashlib
 import shutil
 from collections.abc import Callable, Sequence
-from typing import IO, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from blastcell.config._profiles import profile_folder
 from blastcell.config._settings import Settings
@@ -19,7 +20,7 @@ from blastcell.model._job import Options
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
 from blastcell.store._evidence import Folder
-from blastcell.store._folders import Received
+from blastcell.store._folders import Received, Upload
 from blastcell.store._pipeline_socket import tell
 from blastcell.store._queue import Queue
 from blastcell.store._store import Store
@@ -30,11 +31,6 @@ _A_PERSON_IS_WAITING = 3
 _RETRY_SECONDS = 10
 
 
-class Upload(Struct, frozen=True):
-    name: str
-    content: IO[bytes]
-
-
 class Order(Struct, frozen=True):
     actor: Actor
     source: Literal["web", "api"]
@@ -42,6 +38,7 @@ class Order(Struct, frozen=True):
     priority: Priority = "normal"
     reuse: bool = False
     idempotency_key: str | None = None
+    stages: tuple[Upload, ...] = ()
 
 
 class Taken(Struct, frozen=True):
@@ -67,13 +64,14 @@ class Submissions:
             raise BadInputError(f"Send 1 to {MAX_FILES} files, as multipart fields named file.")
         profile_folder(order.options.profile)
         self.require_disk()
+        limit_mib = self._settings.limits.sample_mib
         folders, received, taken = self._store.folders, list[tuple[Folder, Received, str]](), list[Taken]()
         with contextlib.ExitStack() as held:
             try:
                 for upload in uploads:
                     folder = held.enter_context(folders.new())
-                    sample = folders.receive(folder, upload.content, upload.name, self._settings.limits.sample_mib)
-                    received.append((folder, sample, upload.name))
+                    received.append((folder, folders.receive(folder, upload, limit_mib), upload.name))
+                    order = replace(order, options=folders.add_stages(folder, order.options, order.stages, limit_mib))
                 digest = self._rules_digest() if order.reuse else ""
                 with self._db.transaction():
                     pending = self._accept(received, order, digest)
@@ -90,8 +88,14 @@ class Submissions:
         return taken
 
     def rerun(self, analysis: Analysis, order: Order) -> Taken:
-        with (self._store.folder(analysis).files / analysis.sha256).open("rb") as content:
-            return self.submit([Upload(analysis.name, content)], order)[0]
+        """Its stages come along, unless the order has others for the same URLs."""
+        with contextlib.ExitStack() as opened:
+
+            def stored(name: str, sha256: str) -> Upload:
+                return Upload(name, opened.enter_context((self._store.folder(analysis).files / sha256).open("rb")))
+
+            stages = (*(stored(stage.url, stage.sha256) for stage in analysis.options.stages), *order.stages)
+            return self.submit([stored(analysis.name, analysis.sha256)], replace(order, stages=stages))[0]
 
     def _accept(self, received: list[tuple[Folder, Received, str]], order: Order, rules: str) -> list[Taken]:
         analyses, who, key = self._store.analyses, order.actor.name, order.idempotency_key

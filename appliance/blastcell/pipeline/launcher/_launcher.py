@@ -16,7 +16,7 @@ from functools import partial
 from typing import get_args
 
 from blastcell.config._settings import Home, Settings
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.pipeline.launcher import _kernel as kernel
 from blastcell.pipeline.launcher._messages import ChildKind, Reply, Request, has_hung_up, pair, receive, send
 
@@ -51,7 +51,7 @@ class Launcher:
         return ours
 
     def has_died(self) -> bool:
-        return has_hung_up(self._channel)
+        return self._channel.fileno() < 0 or has_hung_up(self._channel)
 
     def close(self) -> None:
         """Return once every child is gone."""
@@ -127,6 +127,7 @@ def _start_child(main: ChildMain, channel: socket.socket, request: Request, home
         kernel.unshare(kernel.NEW_NETWORK | kernel.NEW_IPC | kernel.NEW_UTS)
         main(channel, request, uid, home, settings)
     except Exception as error:  # noqa: BLE001 - whatever went wrong, the pipeline must hear of it
-        reason = str(error) if isinstance(error, ApplianceError) else f"The {request.kind} process failed: {error!r}"
+        known = isinstance(error, ApplianceError | BadInputError)
+        reason = str(error) if known else f"The {request.kind} process failed: {error!r}"
         with contextlib.suppress(OSError):
-            send(channel, Reply(error=reason[:4000]))
+            send(channel, Reply(reason[:4000], bad_input=isinstance(error, BadInputError)))

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import Machine
 
 T = TypeVar("T")
@@ -17,16 +17,22 @@ ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring"]
 _MAX_BYTES, _MAX_FDS = 65536, 8
 
 
+class RefusedError(BadInputError, ApplianceError):
+    """A child found fault with what it was given. A caller that expects no such thing takes it for a failed stage."""
+
+
 class Request(Struct, frozen=True, forbid_unknown_fields=True):
     """All that can be asked of the launcher. It comes with a socket for the child, whose closing ends the child."""
 
     kind: ChildKind
     machine: Machine | None = None
+    silent: bool = False  # a slot whose network answers nothing
 
 
 class Reply(Struct, frozen=True):
     error: str | None = None
     text: str = ""
+    bad_input: bool = False
 
 
 def pair() -> tuple[socket.socket, socket.socket]:
@@ -73,5 +79,5 @@ def await_reply(channel: socket.socket, who: str, seconds: float) -> tuple[str, 
     if reply.error is not None:
         for fd in fds:
             os.close(fd)
-        raise ApplianceError(reply.error)
+        raise (RefusedError if reply.bad_input else ApplianceError)(reply.error)
     return reply.text, fds

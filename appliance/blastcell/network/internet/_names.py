@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+from collections.abc import Callable
 
 import dns.exception
 import dns.flags
@@ -19,13 +20,16 @@ def address_for(name: str) -> str:
     return str(_ADDRESSES[(int.from_bytes(digest[:3]) % 512) << 8 | 1 + digest[3] % 254])
 
 
-def answer(query: bytes) -> bytes | None:
+def answer(query: bytes, resolved: Callable[[str, str], None] = lambda name, address: None) -> bytes | None:
     """The reply to one DNS message, or None if it is not a query."""
     try:
         request = dns.message.from_wire(query, ignore_trailing=True)
+        if not request.question:
+            return None
         reply = dns.message.make_response(request, recursion_available=True)
         for question in request.question[:1]:
             name = question.name.to_text()
+            resolved(name.rstrip(".").lower(), address_for(name))
             values = {
                 dns.rdatatype.A: address_for(name),
                 dns.rdatatype.MX: f"10 {name}",

@@ -1,0 +1,46 @@
+"""Text files, before and after the run changed them."""
+
+import difflib
+import io
+import tarfile
+from functools import cached_property
+
+from blastcell.model._display import shorten, to_text
+from blastcell.store._evidence import Folder
+
+_MAX_DIFF_LINES, _MAX_DIFF, _MAX_DIFFS = 3000, 16384, 200
+_COVERED = ("/etc/", "/root/", "/home/")
+
+
+def is_text(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return sum(not (char.isprintable() or char in "\n\r\t") or char == "\ufffd" for char in text) * 20 <= len(text)
+
+
+class Changes:
+    def __init__(self, folder: Folder, baseline: str | None) -> None:
+        self._folder, self._baseline = folder, baseline
+        self.diffs: dict[str, str] = {}
+        self._compared = 0
+
+    @cached_property
+    def _originals(self) -> dict[str, bytes]:
+        originals = {}
+        if self._baseline:
+            # By its name, tarfile would make the path absolute, and only this folder is open to us.
+            with tarfile.open(fileobj=io.BytesIO((self._folder.files / self._baseline).read_bytes())) as archive:
+                originals = {one.name: file.read() for one in archive if (file := archive.extractfile(one))}
+        return originals | {path: text.encode() for path, text in self._folder.bait().files.items()}
+
+    def new_lines(self, path: str, text: str) -> str:
+        """The lines that the guest's own file did not have: the sample answers only for those."""
+        original = self._originals.get(path) if path.startswith(_COVERED) else None
+        if original is None:
+            return text
+        before, after = to_text(original).splitlines(), text.splitlines()
+        self._compared += 1
+        if self._compared <= _MAX_DIFFS:
+            lines = difflib.unified_diff(before, after[:_MAX_DIFF_LINES], "before", "after", n=2, lineterm="")
+            self.diffs[path] = shorten("\n".join(lines), _MAX_DIFF)
+        known = set(before)
+        return "\n".join(line for line in after if line not in known)

@@ -1,0 +1,56 @@
+"""Taking the rule files out of what an analyst imports: one file, or an archive."""
+
+import posixpath
+import re
+
+import libarchive
+
+from blastcell.config._text import decode_text
+from blastcell.model._display import name_to_text, to_text
+from blastcell.model._errors import BadInputError
+from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, RuleFile, suffix_for
+
+MAX_FILES, MAX_MIB = 50_000, 128
+_SUFFIXES = (*YARA_SUFFIXES, *SIGMA_SUFFIXES)
+_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL)
+
+
+def _safe_path(path: str, taken: set[str]) -> str:
+    """Made of plain characters, inside the set, and not the same as another."""
+    *folders, name = (
+        re.sub(r"[^\w.+-]", "_", part, flags=re.ASCII).lstrip(".") or "_" for part in path.split("/")[-8:]
+    )
+    stem, suffix = posixpath.splitext(name)
+    safe = "/".join([*(folder.replace(".", "_")[:100] for folder in folders if folder != "_"), stem[:150]])
+    unique = next(one for n in range(len(taken) + 1) if (one := f"{safe}{f'_{n + 1}' * (n > 0)}{suffix}") not in taken)
+    taken.add(unique)
+    return unique
+
+
+def rule_files(data: bytes, file_name: str, rule_set: str) -> list[RuleFile]:
+    if data.startswith(b"YARA") and b"\0" in data[:16]:
+        raise BadInputError("That is a compiled rule file, which YARA would trust blindly. Import its source.")
+    if not _ARCHIVE.match(data):
+        text = decode_text(data)
+        stem = posixpath.splitext(file_name)[0].strip(".") or "rules"
+        return [RuleFile(rule_set, _safe_path(stem + suffix_for(text), set()), text)]
+    files, taken, room = list[RuleFile](), set[str](), MAX_MIB << 20
+    try:
+        with libarchive.memory_reader(data) as archive:
+            for entry in archive:
+                path = (
+                    to_text(entry.pathname) if isinstance(entry.pathname, bytes) else name_to_text(entry.pathname or "")
+                )
+                hidden = re.search(r"(^|/)(\.[^./]|__MACOSX)", path)
+                if not entry.isfile or hidden or not path.lower().endswith(_SUFFIXES):
+                    continue
+                content = bytearray()
+                for block in entry.get_blocks():
+                    content += block
+                    if len(content) > room or len(files) >= MAX_FILES:
+                        raise BadInputError(f"A set holds at most {MAX_FILES:,} files and {MAX_MIB} MiB of rules.")
+                room -= len(content)
+                files.append(RuleFile(rule_set, _safe_path(path, taken), decode_text(bytes(content))))
+    except libarchive.ArchiveError as error:
+        raise BadInputError(f"The archive cannot be read: {error.msg}") from error
+    return files

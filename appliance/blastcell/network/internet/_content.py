@@ -1,0 +1,79 @@
+"""Plausible, harmless content for any URL."""
+
+import base64
+import bz2
+import gzip
+import io
+import lzma
+import mimetypes
+import posixpath
+import re
+import tarfile
+import zipfile
+from typing import NamedTuple
+
+# Runs as a program, and is a comment to sh, Python and Perl, so whatever the sample does with it succeeds.
+_SCRIPT = b"#!/bin/sh\n# 1.4.2\n"
+_PAGE = b"<!doctype html>\n<html><head><title>Welcome</title></head><body><h1>It works</h1></body></html>\n"
+_PUBLIC_ADDRESS = b"203.0.113.45"
+_ASKS_ITS_ADDRESS = re.compile(r"ifconfig\.|ipify|icanhazip|ipinfo|ip-api|ident\.me|checkip|my-?ip|ipecho|/ip$")
+_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
+_BY_SUFFIX = {
+    ".json": b'{"status": "ok"}\n',
+    ".txt": b"#\n",
+    ".js": b"// 1.4.2\n",
+    ".css": b"body {}\n",
+    ".xml": b'<?xml version="1.0"?>\n<response status="ok"/>\n',
+    ".py": b"#!/usr/bin/env python3\n# 1.4.2\n",
+    ".pl": b"#!/usr/bin/perl\n# 1.4.2\n",
+    ".gif": b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\0;",
+    ".png": base64.b64decode(_PNG),
+    ".html": _PAGE,
+    ".htm": _PAGE,
+}
+_COMPRESSORS = {".gz": gzip.compress, ".tgz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
+
+
+class Content(NamedTuple):
+    media_type: str
+    data: bytes
+
+
+def _file_name(key: str) -> str:
+    return key.partition("?")[0].partition("/")[2].rpartition("/")[2].lower()
+
+
+def media_type(key: str) -> str:
+    suffix = posixpath.splitext(_file_name(key))[1]
+    return mimetypes.types_map.get(suffix, "application/octet-stream")
+
+
+def _archive(name: str) -> bytes:
+    """One program, named after the archive."""
+    stem, buffer = name.partition(".")[0][:64] or "setup", io.BytesIO()
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(buffer, "w") as zipped:
+            zipped.writestr(stem, _SCRIPT)
+    else:
+        with tarfile.open(fileobj=buffer, mode="w") as tar:
+            member = tarfile.TarInfo(stem)
+            member.size, member.mode = len(_SCRIPT), 0o755
+            tar.addfile(member, io.BytesIO(_SCRIPT))
+    return buffer.getvalue()
+
+
+def invent(key: str, for_a_browser: bool) -> Content:
+    """`key` is a URL without its scheme."""
+    name = _file_name(key)
+    suffix = posixpath.splitext(name)[1]
+    if _ASKS_ITS_ADDRESS.search(key.partition("?")[0]):
+        as_json = b'{"ip": "%s", "query": "%s", "country": "NL"}\n' % (_PUBLIC_ADDRESS, _PUBLIC_ADDRESS)
+        return Content("application/json", as_json) if "json" in key else Content("text/plain", _PUBLIC_ADDRESS + b"\n")
+    if suffix in (".zip", ".tar", *_COMPRESSORS):
+        plain = _archive(name) if suffix in (".zip", ".tgz") or ".tar" in name else _SCRIPT
+        return Content(media_type(key), _COMPRESSORS.get(suffix, bytes)(plain))  # type: ignore[operator]
+    if suffix in _BY_SUFFIX:
+        return Content(media_type(key), _BY_SUFFIX[suffix])
+    if not suffix and re.search(r"(^|[./])api[./]|/v\d+/|health|status", key):
+        return Content("application/json", _BY_SUFFIX[".json"])
+    return Content("text/html", _PAGE) if for_a_browser and suffix != ".sh" else Content("text/plain", _SCRIPT)

@@ -1,0 +1,110 @@
+"""Answering every address and port, and telling protocols apart by what the guest says."""
+
+import asyncio
+import contextlib
+import re
+import socket
+
+from blastcell.model._machine import FTP_DATA_PORTS
+from blastcell.network._bridge import Listeners
+from blastcell.network.internet._datagrams import Datagrams
+from blastcell.network.internet._http import serve_http
+from blastcell.network.internet._irc import serve_irc
+from blastcell.network.internet._mail_and_ftp import MailAndFtp, splice
+from blastcell.network.internet._names import answer
+from blastcell.network.internet._peer import Peer
+from blastcell.network.internet._world import World
+
+# Mail and FTP clients wait to be greeted, with the same words. A client that is slow to begin TLS looks the same, so
+# the port decides how long to wait before greeting; what the client then says decides the protocol.
+_SILENCE = dict.fromkeys((21, 25, 587, 2121, 2525), 0.05) | dict.fromkeys((53, 80, 443, 8080, 8443), 60)
+_USUAL_SILENCE, _IDLE_SECONDS = 3, 5
+_HTTP = re.compile(rb"(GET|POST|PUT|HEAD) |[A-Z]{3,16} \S+ HTTP/1")
+_MAIL = re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE)
+_IRC = re.compile(rb"(NICK|CAP|PASS) |USER \S+ \S+ \S+ ", re.IGNORECASE)
+_FTP = re.compile(rb"(USER|AUTH|FEAT|SYST|OPTS)\b", re.IGNORECASE)
+_DNS = re.compile(rb"[\0-\2]...[\0\1][\0\x10\x20\x30]\0\x01\0\0", re.DOTALL)
+
+
+async def _serve_dns(peer: Peer, pending: bytes) -> None:
+    while True:
+        while len(pending) < 2 or len(pending) < 2 + int.from_bytes(pending[:2]):
+            if not (data := await peer.read()):
+                return
+            pending += data
+        end = 2 + int.from_bytes(pending[:2])
+        reply, pending = answer(pending[2:end], peer.world.resolved), pending[end:]
+        if reply is None:
+            return
+        await peer.write(len(reply).to_bytes(2) + reply)
+
+
+async def _opening(peer: Peer) -> bytes:
+    """The first thing that the guest says, inside TLS if it begins with that."""
+    greeting = b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n" if peer.ends.port == 22 else b"220 Service ready\r\n"
+    try:
+        first = await peer.read(0.2 if peer.ends.port in (465, 990) and peer.is_encrypted else _silence(peer))
+    except TimeoutError:
+        await peer.write(greeting)
+        first = await peer.read(_IDLE_SECONDS)
+    if first.startswith(b"\x16") and not peer.is_encrypted:
+        peer.start_tls(first)
+        return await _opening(peer)
+    return first
+
+
+def _silence(peer: Peer) -> float:
+    return _SILENCE.get(peer.ends.port, _USUAL_SILENCE)
+
+
+async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
+    if peer.ends.port in FTP_DATA_PORTS:
+        with contextlib.suppress(ConnectionRefusedError):
+            return await splice(peer, *await asyncio.open_connection(peer.ends.address, peer.ends.port))
+    first = await _opening(peer)
+    for pattern, serve in (
+        (_HTTP, serve_http),
+        (_MAIL, relayed.serve_mail),
+        (_IRC, serve_irc),
+        (_FTP, relayed.serve_ftp),
+        (_DNS, _serve_dns),
+    ):
+        if pattern.match(first):
+            return await serve(peer, first)
+    if peer.ends.port == 53:
+        return await _serve_dns(peer, first)
+    while first:
+        first = await peer.read(_IDLE_SECONDS)
+    return None
+
+
+async def _serve_connection(connection: socket.socket, world: World, relayed: MailAndFtp) -> None:
+    # Whatever a sample's bytes provoke, in our code or a library's, ends this connection and no other.
+    with connection, contextlib.suppress(Exception):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await _converse(peer := Peer(connection, world), relayed)
+        await peer.finish()
+
+
+async def _accept(listener: socket.socket, world: World, relayed: MailAndFtp) -> None:
+    listener.setblocking(False)
+    async with asyncio.TaskGroup() as connections:
+        while True:
+            try:
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError:  # out of descriptors
+                await asyncio.sleep(0.1)
+            else:
+                connections.create_task(_serve_connection(connection, world, relayed))
+
+
+async def _serve(listeners: Listeners, world: World) -> None:
+    datagrams, relayed = Datagrams(world), MailAndFtp(world)
+    for listener in listeners.udp:
+        listener.setblocking(False)
+        asyncio.get_running_loop().add_reader(listener, datagrams.serve, listener)
+    await asyncio.gather(*(_accept(listener, world, relayed) for listener in listeners.tcp))
+
+
+def serve_internet(listeners: Listeners, world: World) -> None:
+    asyncio.run(_serve(listeners, world))

@@ -1,0 +1,57 @@
+"""What the simulated internet knows during one run."""
+
+import os
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from blastcell.model._job import stage_key
+from blastcell.network._journal import Ends, Note, write_entry
+from blastcell.network.internet._authority import Authority, Certificates
+from blastcell.network.internet._content import Content, invent, media_type
+
+_MAX_NAMES = 50_000
+
+
+class Scene(Struct, frozen=True):
+    """Sent just before the sample starts, with the journal's file and a file that holds the stages end to end."""
+
+    authority: Authority
+    stages: tuple[tuple[str, int], ...]  # a URL and its length
+
+
+class World:
+    def __init__(self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO) -> None:
+        self.certificates = Certificates(authority)
+        self._stages = {stage_key(url): content for url, content in stages.items()}
+        self._journal = journal
+        self._names: dict[str, str] = {}
+
+    def note(self, note: Note, ends: Ends, data: bytes) -> None:
+        try:
+            write_entry(self._journal, note, ends, data)
+        except OSError:
+            os._exit(1)  # This ends the slot, so that a run with a hole in its record is not taken for a quiet one.
+
+    def resolved(self, name: str, address: str) -> None:
+        if len(self._names) < _MAX_NAMES:
+            self._names[address] = name
+
+    def host(self, ends: Ends, usual_port: int) -> str:
+        host = self._names.get(ends.address) or (f"[{ends.address}]" if ":" in ends.address else ends.address)
+        return host if ends.port == usual_port else f"{host}:{ends.port}"
+
+    def _stage(self, url: str) -> bytes | None:
+        """A stage that was given without a query stands for that URL with any query."""
+        key = stage_key(url)
+        return self._stages.get(key, self._stages.get(key.partition("?")[0]))
+
+    def is_staged(self, url: str) -> bool:
+        return self._stage(url) is not None
+
+    def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Content:
+        key, staged = stage_key(url), self._stage(url)
+        if noted:
+            self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
+        return invent(key, for_a_browser) if staged is None else Content(media_type(key), staged)

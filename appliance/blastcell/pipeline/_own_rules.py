@@ -1,0 +1,42 @@
+"""Importing the analyst's own rules, and trying rules against stored evidence."""
+
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from blastcell.model._errors import BadInputError
+from blastcell.model._report import Gap
+from blastcell.model._rules import Imported, RuleFile, Trial, UnpackRules, suffix_for
+from blastcell.pipeline._analysis import Stages
+from blastcell.pipeline._children import memory_file
+from blastcell.pipeline._reading import match, observe
+from blastcell.pipeline._rulebook import compile_files
+from blastcell.store._rule_sets import install_set
+
+
+def import_rules(stages: Stages, content: BinaryIO, file_name: str, name: str) -> Imported:
+    """A file that does not compile is named and left out, so it never becomes a gap in reports."""
+    files = stages.children.run("intake", UnpackRules(file_name, name), list[RuleFile], None, [content])
+    if any(file.set != name or {"", ".", ".."} & {*file.path.split("/")} for file in files):
+        raise BadInputError("The archive has a path that leads outside it.")
+    catalogue = compile_files(stages.children, files).catalogue
+    if not catalogue.rules:
+        why = " ".join(catalogue.problems[:5]) or "It holds no YARA or Sigma rule."
+        raise BadInputError(f"Nothing was imported. {why}")
+    used = {rule.file for rule in catalogue.rules}
+    install_set(stages.store.home, name, [file for file in files if file.label in used])
+    stages.rulebook.current()  # Now, and not on the next analysis's clock.
+    return Imported(name, len(catalogue.rules), sum(not rule.severity for rule in catalogue.rules), catalogue.problems)
+
+
+def try_rules(stages: Stages, text: str, numbers: Iterable[int]) -> Iterator[Trial]:
+    """Nothing is stored, and no sample is run."""
+    rules = compile_files(stages.children, [RuleFile("trial", f"rules{suffix_for(text)}", text)])
+    if not rules.catalogue.rules:
+        raise BadInputError(" ".join(rules.catalogue.problems) or "That holds no rule.")
+    for analysis in map(stages.store.analyses.get, numbers):
+        folder, sample, gaps = stages.store.folder(analysis), stages.store.analyses.report(analysis).sample, list[Gap]()
+        with memory_file() as events:
+            behaviour = observe(stages.children, folder, events, gaps)
+            findings = match(stages.children, rules, folder, sample, behaviour, events, gaps)
+        failures = tuple(gap.message for gap in gaps if gap.kind in ("stage_failed", "scan_failed"))
+        yield Trial(analysis.id, analysis.name, analysis.verdict, findings, failures)

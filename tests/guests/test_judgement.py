@@ -1,0 +1,43 @@
+"""Misses and false alarms, on real guests."""
+
+import tomllib
+
+import pytest
+
+from tests import techniques
+from tests.appliance import SAMPLES, blocking, findings
+from tests.service import Service
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def service(shared_appliance):
+    with Service(shared_appliance) as running:
+        yield running
+
+
+def test_every_technique_is_found_in_both_languages(service):
+    submitted = [(name, service.submit(text), rules) for name, text, rules in techniques.scripts()]
+    missed = {name: rules - findings(service.report(number)).keys() for name, number, rules in submitted}
+    assert {name: rules for name, rules in missed.items() if rules} == {}
+
+
+def test_ordinary_programs_are_not_convicted(service):
+    corpus = tomllib.loads((SAMPLES / "ordinary.toml").read_text())
+    programs = corpus["debian"] | corpus["scripts"]
+    assert len(programs) >= 40 and len(corpus["debian"]) >= len(programs) / 2
+    numbers = {
+        name: service.submit(text if text.startswith("#!") else f"#!/bin/sh\n{text}", name, timeout=300)
+        for name, text in programs.items()
+    }
+    reports = {name: service.report(number) for name, number in numbers.items()}
+    others = {
+        name: (report["verdict"], [part["reason"] for part in report["score_parts"]], blocking(report))
+        for name, report in reports.items()
+        if report["verdict"] != "clean"
+    }
+    print(f"\n{len(programs) - len(others)} of {len(programs)} ordinary programs are clean. The others: {others}")
+    assert [name for name, report in reports.items() if report["run"]["exit_code"] not in (0, 1)] == []
+    assert all(verdict != "malicious" for verdict, _, _ in others.values()), others
+    assert len(others) <= 0.05 * len(programs), others

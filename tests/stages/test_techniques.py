@@ -1,0 +1,42 @@
+"""The rules, on traces that were recorded from real guests."""
+
+from collections import Counter
+
+import pytest
+
+from blastcell.behaviour._build import build_behaviour
+from blastcell.config._attack import TACTICS, techniques
+from blastcell.pipeline import _traffic_child
+from blastcell.scoring._compile import load_compiled
+from blastcell.scoring._scan import scan_behaviour
+from blastcell.store._evidence import Folder
+from tests.coverage_page import CATALOGUE, PAGE, SAVED, by_technique, page
+from tests.recorded import unpack
+from tests.techniques import scripts
+
+EXPECTED = {name: rules for name, _, rules in scripts()}
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    return unpack("techniques", tmp_path_factory.mktemp("recorded")).path
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_rules_fire_on_the_recording(recordings, name):
+    folder = Folder(recordings / name)
+    _, events = build_behaviour(folder, _traffic_child._work("", folder, []).network)
+    found = {finding.rule for finding in scan_behaviour(load_compiled(SAVED["behaviour"]), events, 60).findings}
+    assert EXPECTED[name] - found == set()
+
+
+def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages():
+    languages = Counter(rule for rules in EXPECTED.values() for rule in rules)
+    weighty = [rule.id for rule in CATALOGUE.rules if rule.severity != "info" and rule.target == "behaviour"]
+    assert [rule for rule in weighty if languages[rule] < 2] == []
+
+
+def test_coverage_spans_every_tactic_and_its_page_is_current():
+    assert len({key.partition(".")[0] for key in by_technique()}) >= 60
+    assert {tactic for key in by_technique() for tactic in techniques()[key].tactics} >= set(TACTICS)
+    assert PAGE.read_text() == page(), "run: python -m tests.coverage_page"

@@ -1,0 +1,116 @@
+"""Reading, trying, importing and switching rules."""
+
+import re
+from collections import Counter
+
+from apiflask import APIBlueprint
+from flask import flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from blastcell.config._attack import TACTICS, technique_name
+from blastcell.model._errors import BadInputError, NotFoundError
+from blastcell.model._report import SEVERITIES, Severity
+from blastcell.model._rules import Rule, set_of
+from blastcell.report._summary import import_summary
+from blastcell.store import _rule_sets as rule_sets
+from blastcell.store._search import search
+
+from .. import _appliance as appliance
+from .. import _inputs as inputs
+from .._access import actor, needs
+from .._backend import backend
+from ._report import part
+
+routes = APIBlueprint("rules", __name__, enable_openapi=False)
+_TRIED = 25
+_RULE_START = r"^[ \t]*(?:(?:private|global)\s+)*rule\s+"
+
+
+def _place(rule: Rule) -> tuple[int, int]:
+    tactic = TACTICS.index(rule.tactic) if rule.tactic in TACTICS else len(TACTICS)
+    return tactic, -SEVERITIES.index(rule.severity or "info")
+
+
+@routes.get("/rules")
+def listing() -> str:
+    listed, words = appliance.rules(), request.args.get("q", "").casefold().replace("-", " ").split()
+
+    def wanted(rule: Rule) -> bool:
+        names = (rule.id, rule.title, rule.tactic, rule.severity or "", *rule.attack, *map(technique_name, rule.attack))
+        return all(word in " ".join(names).casefold() for word in words)
+
+    return render_template("rules.html", rules=listed, rows=part(sorted(filter(wanted, listed.items), key=_place)))
+
+
+@routes.get("/rules/<path:name>")
+def rule(name: str) -> str:
+    found = next((rule for rule in appliance.rules().items if rule.id == name), None)
+    if found is None:
+        raise NotFoundError("No rule in force has that name. It may have been removed since the report was made.")
+    text = next((file.text for file in backend().rule_files.current().files if file.label == found.file), "")
+    own = rf"{_RULE_START}{re.escape(name.rpartition(':')[2])}\b.*?(?={_RULE_START}|\Z)"
+    source = re.search(own, text, re.MULTILINE | re.DOTALL)
+    return render_template("rule.html", rule=found, source=(source[0] if source else text).strip())
+
+
+@routes.route("/rule-trial", methods=["GET", "POST"])
+@needs("analyst")
+def trial() -> str:
+    trials, problem = None, None
+    if request.method == "POST":
+        try:
+            found, _ = search(backend().store.db, f"status:done {request.form.get('q', '')}", _TRIED)
+            trials = appliance.try_rules(request.form["text"].replace("\r\n", "\n"), [one.id for one in found])
+        except BadInputError as error:
+            problem = str(error)
+    return render_template("rule_trial.html", trials=trials, problem=problem, most=_TRIED)
+
+
+@routes.get("/rule-sets")
+def sets(skipped: tuple[str, ...] = ()) -> str:
+    listed = appliance.rules()
+    sizes = Counter(set_of(rule.id) for rule in listed.items)
+    return render_template("rule_sets.html", sizes=sizes, policy=listed.policy, levels=SEVERITIES, skipped=skipped)
+
+
+def _level() -> Severity | None:
+    return next((level for level in SEVERITIES if level == request.form.get("level")), None)
+
+
+@routes.post("/rule-sets")
+@needs("admin", takes_samples=True)
+def import_set() -> str:
+    try:
+        imported = appliance.import_rules(inputs.uploads([request.files["file"]])[0], request.form["name"].strip())
+    except BadInputError as error:
+        flash(str(error), "problem")
+        return sets()
+    if level := _level():
+        rule_sets.set_level(backend().home, imported.set, level)
+    flash(import_summary(imported, has_level=bool(level)))
+    return sets(imported.skipped)
+
+
+@routes.post("/rule-sets/<name>/level")
+@needs("admin")
+def set_level(name: str) -> ResponseReturnValue:
+    rule_sets.set_level(backend().home, name, _level())
+    backend().store.audit.add(actor(), "set the level of rules", f"{name}, {_level() or 'own'}")
+    return redirect(url_for(".sets"), 303)
+
+
+@routes.post("/rule-sets/<name>/remove")
+@needs("admin")
+def remove_set(name: str) -> ResponseReturnValue:
+    rule_sets.remove_set(backend().home, name)
+    backend().store.audit.add(actor(), "removed rules", name)
+    return redirect(url_for(".sets"), 303)
+
+
+@routes.post("/rule-switch/<name>")
+@needs("admin")
+def switch(name: str) -> ResponseReturnValue:
+    state = "on" if request.args.get("to") == "on" else "off"
+    rule_sets.switch(backend().home, name, on=state == "on")
+    backend().store.audit.add(actor(), f"switched rules {state}", name)
+    return redirect(url_for(".sets") if "set" in request.args else url_for(".rule", name=name), 303)
