@@ -41,7 +41,7 @@ set_up() {
   (
     umask 022  # Unprivileged children import from the environment.
     flock 9
-    install_packages "$checkout/scripts/packages" ${1:+"$checkout/scripts/test-packages"}
+    install_packages "$checkout"/scripts/{packages,build-packages} ${1:+"$checkout/scripts/test-packages"}
     install_environment "${1:+[test]}"
   ) 9< "$checkout/scripts" < /dev/null >&2
 }

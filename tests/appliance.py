@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from blastcell.store._evidence import open_stored
+
 SAMPLES = Path(__file__).parent / "samples"
 IMAGES = Path(os.environ.get("BLASTCELL_IMAGES") or "/var/lib/blastcell/images")
 COMMAND = str(Path(sys.executable).parent / "blastcell")
@@ -97,8 +99,8 @@ class Appliance:
         return self.home / "store/analyses" / self.query("SELECT folder FROM analyses WHERE id = ?", report["id"])[0][0]
 
     def events(self, report, action=None):
-        lines = (self.evidence(report) / f"events-{report['revision']}.jsonl").read_text().split("\n")[:-1]
-        return [event for event in map(json.loads, lines) if action in (None, event["action"])]
+        with open_stored(self.evidence(report) / f"events-{report['revision']}.jsonl") as lines:
+            return [event for event in map(json.loads, lines) if action in (None, event["action"])]
 
     def kept(self, report, path):
         return (self.home / "store/blobs" / files(report)[path]["sha256"]).read_bytes()

@@ -27,4 +27,7 @@ def add_invented(store, number):
     }
     store.index.add(analysis.id, analysis.sample("shell script"), "ci", model.Report(**parts))
     verdict = "malicious" if bad else "clean"
-    store.db.rows("UPDATE analyses SET status = 'done', verdict = ?, score = 0 WHERE id = ?", [verdict, analysis.id])
+    store.db.rows(
+        "UPDATE analyses SET status = 'done', verdict = ?, score = 0, stored_bytes = 1000 WHERE id = ?",
+        [verdict, analysis.id],
+    )

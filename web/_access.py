@@ -80,7 +80,7 @@ def admit() -> ResponseReturnValue | None:
         request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
         if (request.content_length or 0) > request.max_content_length:
             raise RequestEntityTooLarge
-        backend().submissions.require_disk()
+        backend().submissions.require_open()
     if not is_api():
         current_app.extensions["csrf"].protect()
     return None

@@ -26,4 +26,5 @@ def describe(analysis: Analysis, position: int | None = None) -> api.Analysis:
         finished_at=timestamp(analysis.finished_at) if analysis.finished_at else None,
         error=analysis.error if analysis.ended else None,
         position=position,
+        pinned=analysis.pinned,
     )

@@ -3,7 +3,9 @@
 import importlib.metadata
 import shutil
 
-from blastcell.model._api import ApplianceStatus, PoolState, RuleList
+import msgspec
+
+from blastcell.model._api import ApplianceStatus, Diagnosis, PoolState, RuleList
 from blastcell.model._asks import CompileRules, ImportRules, Rescore, ShowPool, TryRules
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import EMULATION_WARNING
@@ -28,10 +30,10 @@ def status() -> ApplianceStatus:
     except ApplianceError as error:
         warnings.append(str(error))
     try:
-        shared.submissions.require_disk()
+        shared.submissions.require_open()
     except ApplianceError as error:
         warnings.append(str(error))
-    if pool and pool.accelerator == "tcg":
+    if pool and pool.accelerator == "tcg" and pool.slots:
         warnings.append(EMULATION_WARNING)
     disk = shutil.disk_usage(shared.home.store)
     return ApplianceStatus(
@@ -43,6 +45,7 @@ def status() -> ApplianceStatus:
         disk_free_bytes=disk.free,
         disk_total_bytes=disk.total,
         warnings=tuple(warnings),
+        doctor=msgspec.json.decode(shared.store.db.read_fact("doctor") or "null", type=Diagnosis | None),
     )
 
 

@@ -11,6 +11,7 @@ from flask import Response
 
 from blastcell.model._errors import NotFoundError
 from blastcell.store._analyses import Analysis
+from blastcell.store._evidence import open_stored
 
 from ._access import actor
 from ._backend import backend
@@ -21,7 +22,7 @@ _PCAP_HEADER_BYTES = 24
 
 
 def _chunks(path: Path, start: int = 0) -> Iterator[bytes]:
-    with path.open("rb") as file:
+    with open_stored(path) as file:
         file.seek(start)
         yield from iter(lambda: file.read(_CHUNK), b"")
 

@@ -18,7 +18,7 @@ def service(shared_appliance):
 
 
 def test_every_technique_is_found_in_both_languages(service):
-    submitted = [(name, service.submit(text), rules) for name, text, rules in techniques.scripts()]
+    submitted = [(name, service.submit(text, timeout=60), rules) for name, text, rules in techniques.scripts()]
     missed = {name: rules - findings(service.report(number)).keys() for name, number, rules in submitted}
     assert {name: rules for name, rules in missed.items() if rules} == {}
 

@@ -39,7 +39,7 @@ def _accepted(taken: list[Taken]) -> Response:
 @needs("analyst", takes_samples=True)
 @routes.input(inputs.SubmitFields, location="form_and_files", arg_name="fields")
 @routes.input(inputs.IdempotencyHeader, location="headers", arg_name="headers")
-@answers(routes, 202, Submission, 409, 413, 429, 507)
+@answers(routes, 202, Submission, 409, 413, 429, 503, 507)
 def submit(fields: dict[str, Any], headers: dict[str, str]) -> Response:
     """Submit one or more files
 
@@ -82,7 +82,7 @@ def get(id: int, query: dict[str, float]) -> Response:
 @needs("analyst", takes_samples=True)
 @routes.input(inputs.RunFields, location="form_and_files", arg_name="fields")
 @routes.input(inputs.IdempotencyHeader, location="headers", arg_name="headers")
-@answers(routes, 202, Submission, 404, 409, 413, 429, 507)
+@answers(routes, 202, Submission, 404, 409, 413, 429, 503, 507)
 def rerun(id: int, fields: dict[str, Any], headers: dict[str, str]) -> Response:
     """Run the same sample again
 
@@ -119,9 +119,27 @@ def cancel(id: int) -> Response:
     return answer(describe(store.analyses.get(id)))
 
 
-@routes.delete("/analyses/<int:id>")
+@routes.put("/analyses/<int:id>/pin")
 @needs("analyst")
 @answers(routes, 204, None, 404)
+def pin(id: int) -> Response:
+    """Pin an analysis, so that neither retention nor anyone deletes it"""
+    backend().store.pin(actor(), backend().store.analyses.get(id), pinned=True)
+    return Response(status=204)
+
+
+@routes.delete("/analyses/<int:id>/pin")
+@needs("analyst")
+@answers(routes, 204, None, 404)
+def unpin(id: int) -> Response:
+    """Unpin an analysis"""
+    backend().store.pin(actor(), backend().store.analyses.get(id), pinned=False)
+    return Response(status=204)
+
+
+@routes.delete("/analyses/<int:id>")
+@needs("analyst")
+@answers(routes, 204, None, 404, 409)
 def delete(id: int) -> Response:
     """Delete an analysis, its sample and its evidence
 

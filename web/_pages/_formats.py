@@ -11,7 +11,7 @@ from markupsafe import Markup
 from blastcell.config._attack import technique_name
 from blastcell.config._profiles import profile_names
 from blastcell.model._display import defang, inert, shorten
-from blastcell.model._job import MAX_TIMEOUT
+from blastcell.model._job import AUTO, MAX_TIMEOUT
 from blastcell.model._sentences import sentence
 from blastcell.report._summary import count, did_it_run, no_reason
 from blastcell.store._search import quoted
@@ -86,7 +86,7 @@ def install(app: Flask) -> None:
         max_timeout=MAX_TIMEOUT,
         no_reason=no_reason,
         owns=owns,
-        profile_names=profile_names,
+        profile_names=lambda: (AUTO, *profile_names(backend().home)),
         rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
         tab=_tab,

@@ -18,7 +18,7 @@ routes = APIBlueprint("status", __name__, enable_openapi=False)
 def health() -> Response:
     """Open to all, so it gives no detail."""
     try:
-        backend().submissions.require_disk()
+        backend().submissions.require_open()
         if appliance.pool_state().accepting:
             return answer({"status": "ok"})
     except ApplianceError:

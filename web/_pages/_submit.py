@@ -77,6 +77,13 @@ def cancel(id: int) -> ResponseReturnValue:
     return redirect(url_for("report.overview", id=id), 303)
 
 
+@routes.post("/analyses/<int:id>/pin")
+@needs("analyst")
+def pin(id: int) -> ResponseReturnValue:
+    backend().store.pin(actor(), backend().store.analyses.get(id), pinned=request.args.get("to") != "off")
+    return redirect(url_for("report.overview", id=id), 303)
+
+
 @routes.post("/analyses/<int:id>/delete")
 @needs("analyst")
 def delete(id: int) -> ResponseReturnValue:

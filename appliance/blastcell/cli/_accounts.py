@@ -5,12 +5,27 @@ import sys
 import click
 
 from blastcell.cli._access import open_store, operator
+from blastcell.config._settings import Home
 from blastcell.model._display import name_to_text, timestamp
 from blastcell.store._accounts import ROLES, new_password
+from blastcell.store._store import Store
 
 _name = click.argument("name", callback=lambda _, __, name: name_to_text(name))
 _role = click.option("--role", type=click.Choice(ROLES), default="analyst", show_default=True)
 _password = click.option("--password-stdin", is_flag=True, help="Read the password from stdin. Else one is made up.")
+
+
+def ensure_admin(home: Home) -> None:
+    """There is no default password. While there is no admin, one is made, and its password printed."""
+    accounts, password = Store(home).accounts, new_password()
+    if accounts.has_admin():
+        return
+    if not accounts.find("admin"):
+        accounts.add(operator(), "admin", "admin", None)
+    accounts.set_role(operator(), "admin", "admin")
+    # Shown first: an admin whose password nobody saw would lock everyone out.
+    click.echo(f"Log in as admin with the password {password} (it is shown only this once)")
+    accounts.set_password(operator(), "admin", password)
 
 
 def _choose_password(from_stdin: bool) -> str:

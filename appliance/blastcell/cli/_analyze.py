@@ -8,6 +8,7 @@ from blastcell.cli._access import operator
 from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
+from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Verdict
 from blastcell.pipeline._one_job import analyse_file, start_roles
 from blastcell.store._folders import TooLargeError, Upload
@@ -28,7 +29,9 @@ def analyze(
     with content:
         if os.fstat(content.fileno()).st_size > settings.limits.sample_mib << 20:
             raise TooLargeError(name, settings.limits.sample_mib)
-        with start_roles(home, settings, [options.profile], say) as roles:
+        with start_roles(home, settings, [settings.guest.chosen(options.profile)], say) as roles:
+            if refusal := roles.refusal():
+                raise ApplianceError(refusal)
             report = analyse_file(roles, Upload(name, content), staged, options, operator())
     if as_json:
         for gap in report.gaps:

@@ -5,7 +5,8 @@ import click
 from blastcell.cli._output import say
 from blastcell.config._profiles import load_profile, profile_names
 from blastcell.config._settings import Home
-from blastcell.model._job import Options
+from blastcell.guest._image import image_folder
+from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
 from blastcell.pipeline._one_job import start_roles
 
@@ -16,11 +17,13 @@ def guest() -> None:
 
 
 @guest.command()
-@click.argument("name", default=Options().profile)
+@click.argument("name", default=AUTO)
 def build(name: str) -> None:
-    """Build a profile's image and snapshot, if they are missing or out of date."""
+    """Build a profile's image and snapshot, if they are missing, damaged or out of date."""
     home = Home.from_environment()
-    with start_roles(home, home.load_settings(), [name], say) as roles:
+    settings = home.load_settings()
+    name = settings.guest.chosen(name)
+    with start_roles(home, settings, [name], say, verify=True) as roles:
         machine = roles.guests[name].machine
     if machine.accelerator == "tcg":
         say(EMULATION_WARNING)
@@ -30,5 +33,7 @@ def build(name: str) -> None:
 @guest.command("list")
 def list_profiles() -> None:
     """List the profiles."""
-    for name in profile_names():
-        click.echo(f"{name}\t{load_profile(name).description}")
+    home = Home.from_environment()
+    for name in profile_names(home):
+        built = "built" if image_folder(home, name).is_dir() else "not built"
+        click.echo(f"{name}\t{built}\t{load_profile(home, name).description}")

@@ -15,6 +15,9 @@ _MODULES = {
     "analyze": "_analyze",
     "audit": "_accounts",
     "guest": "_guest",
+    "doctor": "_doctor",
+    **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete"), "_data"),
+    **dict.fromkeys(("bundle", "install", "install-rules"), "_install"),
     "report": "_report",
     "rescore": "_report",
     "rules": "_rules",
@@ -34,7 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}"), cmd_name)
+        module = importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
 

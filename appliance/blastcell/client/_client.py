@@ -170,6 +170,10 @@ class Client:
     def cancel(self, analysis_id: int) -> Analysis:
         return self._api.json(Analysis, "POST", f"/analyses/{analysis_id}/cancel", repeatable=False)
 
+    def pin(self, analysis_id: int, *, pinned: bool = True) -> None:
+        """A pinned analysis is kept from retention and cannot be deleted."""
+        self._api.json(NoneType, "PUT" if pinned else "DELETE", f"/analyses/{analysis_id}/pin")
+
     def delete(self, analysis_id: int) -> None:
         self._api.json(NoneType, "DELETE", f"/analyses/{analysis_id}", repeatable=False)
 

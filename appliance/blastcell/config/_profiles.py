@@ -1,19 +1,30 @@
-"""Guest profiles: a folder with profile.toml, setup.sh and files/."""
+"""Guest profiles: a folder with profile.toml and, if need be, setup.sh and files/."""
 
 import hashlib
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from blastcell.config._packages import package_folder
-from blastcell.config._text import read_toml
+from blastcell.config._settings import Home
+from blastcell.config._text import convert, read_toml
+from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
+from blastcell.model._job import AUTO
 
 PROFILES = package_folder("blastcell.guest_profiles")
 USER_ID = 1000
 
+_NAME = r"[a-z][a-z0-9_-]{0,31}"
 _Word = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
+
+
+class User(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")]
+    groups: tuple[_Word, ...] = ()
+    shell: Annotated[str, Meta(pattern=r"^/[\w/.-]+\Z")] = "/bin/bash"
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,23 +35,47 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     memory_mib: Annotated[int, Meta(ge=256)]
     disk_mib: Annotated[int, Meta(ge=1024)]
     packages: tuple[_Word, ...]
+    users: tuple[User, ...] = ()
     background: tuple[str, ...] = ()
     interpreters: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
 
 
-def profile_names() -> list[str]:
-    return sorted(path.parent.name for path in PROFILES.glob("*/profile.toml"))
+def profile_names(home: Home) -> list[str]:
+    found = (path.parent.name for folder in (PROFILES, home.profiles) for path in folder.glob("*/profile.toml"))
+    return sorted({name for name in found if re.fullmatch(_NAME, name) and name != AUTO})
 
 
-def profile_folder(name: str) -> Path:
-    if name not in profile_names():
-        raise BadInputError(f"There is no profile named {name!r}. Choose one of: {', '.join(profile_names())}.")
-    return PROFILES / name
+def check_profile_name(home: Home, name: str) -> None:
+    if name not in (AUTO, *profile_names(home)):
+        known = ", ".join(profile_names(home))
+        raise BadInputError(f"There is no profile named {one_line(name, 60)}. Choose one of: {known}.")
 
 
-def load_profile(name: str) -> Profile:
-    return read_toml(profile_folder(name) / "profile.toml", Profile)
+def _layers(home: Home, name: str) -> list[tuple[Path, dict[str, Any]]]:
+    """A profile's folder and facts, after those of the profiles that it extends. A shipped name cannot be taken."""
+    layers: list[tuple[Path, dict[str, Any]]] = []
+    while name:
+        check_profile_name(home, name)
+        folder = PROFILES / name if (PROFILES / name / "profile.toml").exists() else home.profiles / name
+        if any(folder == seen for seen, _ in layers):
+            raise BadInputError(f"The profile {name} extends itself.")
+        layers.insert(0, (folder, read_toml(folder / "profile.toml", dict[str, Any])))
+        name = str(layers[0][1].pop("extends", ""))
+    return layers
+
+
+def profile_folders(home: Home, name: str) -> list[Path]:
+    return [folder for folder, _ in _layers(home, name)]
+
+
+def load_profile(home: Home, name: str) -> Profile:
+    """A list adds to that of the profile it extends. Any other value replaces."""
+    layers, facts = _layers(home, name), dict[str, Any]()
+    for _, layer in layers:
+        for key, value in layer.items():
+            facts[key] = facts[key] + value if isinstance(value, list) and isinstance(facts.get(key), list) else value
+    return convert(facts, Profile, layers[-1][0] / "profile.toml")
 
 
 def content_key(*parts: Path | str) -> str:
@@ -52,5 +87,6 @@ def content_key(*parts: Path | str) -> str:
             continue
         for path in sorted(part.rglob("*")) if part.is_dir() else [part]:
             if path.is_file():
+                digest.update(b"x" * (not path.is_relative_to(PROFILES) and bool(path.stat().st_mode & 0o100)))
                 digest.update(bytes(path.relative_to(part.parent)) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]

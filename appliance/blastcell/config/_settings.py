@@ -1,16 +1,22 @@
 """The data folder and its one settings file. Every setting has a working default."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from blastcell.config._text import read_toml
+from blastcell.model._job import AUTO
 
 MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
 _Positive = Annotated[int, Meta(ge=1, le=2**31)]
+
+
+def installed_mark() -> Path:
+    return Path(sys.prefix) / "installed-from-bundle"
 
 
 class _Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -19,10 +25,20 @@ class _Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class GuestSettings(_Section, frozen=True):
     accelerator: Literal["auto", "kvm", "tcg"] = "auto"
+    allow_emulation: bool | None = None
+    profile: str = "debian"
     vcpus: Annotated[int, Meta(ge=1, le=8)] = 1
     memory_mib: Annotated[int, Meta(ge=256, le=65536)] | None = None
     disk_growth_mib: Annotated[int, Meta(ge=16, le=65536)] = 1024
     mirror: str = ""
+
+    def chosen(self, profile: str) -> str:
+        return self.profile if profile == AUTO else profile
+
+    @property
+    def may_emulate(self) -> bool:
+        """Unless the settings say, a checkout may and an installed appliance may not."""
+        return not installed_mark().exists() if self.allow_emulation is None else self.allow_emulation
 
 
 class Limits(_Section, frozen=True):
@@ -65,6 +81,8 @@ class AccessSettings(_Section, frozen=True):
 
 class StorageSettings(_Section, frozen=True):
     min_free_mib: Annotated[int, Meta(ge=0)] = 1024
+    keep_days: Annotated[float, Meta(gt=0)] | None = None
+    max_gib: Annotated[float, Meta(gt=0)] | None = None
 
 
 class Settings(_Section, frozen=True):
@@ -78,7 +96,7 @@ class Settings(_Section, frozen=True):
 
 
 class Home(Struct, frozen=True):
-    """Where things are. Only `store`, `rules` and `sockets` are open to the service accounts."""
+    """Where things are. Only `store`, `rules` and `sockets` can be written by the service accounts."""
 
     path: Path
     images: Path
@@ -95,6 +113,10 @@ class Home(Struct, frozen=True):
     @property
     def rules(self) -> Path:
         return self.path / "rules"
+
+    @property
+    def profiles(self) -> Path:
+        return self.path / "profiles"
 
     @property
     def sockets(self) -> Path:

@@ -24,11 +24,18 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def convert(facts: object, shape: type[T], source: Path) -> T:
+    try:
+        return msgspec.convert(facts, shape)
+    except msgspec.ValidationError as error:
+        raise BadInputError(f"{source}: {str(error).replace('`$.', '`')}") from error
+
+
 def read_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file into a typed value. Errors name the file, and the line or the key."""
     try:
-        return msgspec.convert(tomllib.loads(decode_text(path.read_bytes())), shape)
+        return convert(tomllib.loads(decode_text(path.read_bytes())), shape, path)
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise BadInputError(f"{path}: {str(error).replace('`$.', '`')}") from error
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"{path}: {error}") from error

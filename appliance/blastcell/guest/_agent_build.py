@@ -6,7 +6,12 @@ from pathlib import Path
 from blastcell.config._profiles import PROFILES, content_key
 from blastcell.guest._cache import Progress, cached, run_tool
 
+_RECIPE = "2"  # Raise it when a change to this file changes the agent.
 _AGENT, _TRACER = PROFILES / "agent", PROFILES / "tracer"
+
+
+def agent_folder(images: Path) -> Path:
+    return images / f"agent-{content_key(_RECIPE, _AGENT, _TRACER)}"
 
 
 def ensure_agent(images: Path, progress: Progress) -> Path:
@@ -27,4 +32,4 @@ def ensure_agent(images: Path, progress: Progress) -> Path:
         shutil.rmtree(tree)
         tracer.unlink()
 
-    return cached(images / f"agent-{content_key(_AGENT, _TRACER)}", build, progress)
+    return cached(agent_folder(images), build, progress)

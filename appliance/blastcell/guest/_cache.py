@@ -1,16 +1,37 @@
 """The folder of built things (images, agents, snapshots), which several homes may share at once."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
+
 from blastcell.model._errors import ApplianceError
 
 Progress = Callable[[str], None]
 _ERROR_LINES = 15
+_DIGESTS = "digests.json"
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def recorded_digests(folder: Path) -> dict[str, str]:
+    return msgspec.json.decode((folder / _DIGESTS).read_bytes(), type=dict[str, str])
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether every file is as it was when the folder was built."""
+    try:
+        return all(digest_of(folder / name) == digest for name, digest in recorded_digests(folder).items())
+    except (OSError, msgspec.DecodeError):
+        return False
 
 
 def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> Path:
@@ -31,6 +52,9 @@ def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> P
         partial.mkdir()
         try:
             build(partial)
+            (partial / _DIGESTS).write_bytes(
+                msgspec.json.encode({path.name: digest_of(path) for path in partial.iterdir()})
+            )
             # Throw-away accounts read these. They hold no secrets.
             for path in [partial, *partial.rglob("*")]:
                 path.chmod(0o755 if path.is_dir() else 0o644)
@@ -61,7 +85,9 @@ def run_tool(
                 lines.append(line)
                 on_line(line.rstrip())
     except FileNotFoundError as error:
-        raise ApplianceError(f"{command[0]} is not installed. Install the packages in scripts/packages.") from error
+        raise ApplianceError(
+            f"{command[0]} is not installed. Guests are built on a machine that has scripts/build-packages."
+        ) from error
     if tool.returncode:
         raise ApplianceError(f"{command[0]} failed with status {tool.returncode}:\n{''.join(lines[-_ERROR_LINES:])}")
     return "".join(lines)

@@ -51,7 +51,7 @@ def _doing(what: str) -> Iterator[None]:
     try:
         yield
     except (libvirt.libvirtError, OSError, subprocess.CalledProcessError) as error:
-        raise ApplianceError(f"Could not {what} the guest: {error}") from error
+        raise ApplianceError(f"Could not {what} the guest: {error}. `blastcell doctor` may say why.") from error
 
 
 class Hypervisor:

@@ -1,15 +1,20 @@
 """Building a profile's disk image with mmdebstrap. An image is plain Debian: the agent is not in it."""
 
-import hashlib
 import shlex
 import shutil
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from blastcell.config._profiles import Profile, content_key, load_profile, profile_folder
-from blastcell.guest._cache import Progress, cached, run_tool
+import msgspec
 
-_RECIPE = "1"  # Raise it when a change to this file changes the image.
+from blastcell.config._profiles import PROFILES, Profile, content_key, load_profile, profile_folders
+from blastcell.config._settings import Home
+from blastcell.config._text import decode_text
+from blastcell.guest._cache import Progress, cached, run_tool
+from blastcell.guest._debian_packages import installed_packages
+
+_RECIPE = "2"  # Raise it when a change to this file changes the image.
 _BOOT_MODULES = "virtio_pci\\nvirtio_blk\\nvirtio_console\\nvirtio_net\\next4\\n"
 _STEPS = {
     "I: running apt-get update": "reading the package lists",
@@ -20,30 +25,31 @@ _STEPS = {
 }
 
 
-def image_folder(images: Path, name: str) -> Path:
-    profile, source = load_profile(name), profile_folder(name)
-    facts = repr((profile.suite, profile.hostname, profile.user, profile.disk_mib, profile.packages))
-    return images / f"image-{name}-{content_key(_RECIPE, facts, source / 'files', source / 'setup.sh')}"
+def image_folder(home: Home, name: str) -> Path:
+    profile = load_profile(home, name)
+    facts = repr((profile.suite, profile.hostname, profile.user, profile.disk_mib, profile.packages, profile.users))
+    parts = (folder / part for folder in profile_folders(home, name) for part in ("files", "setup.sh"))
+    return home.images / f"image-{name}-{content_key(_RECIPE, facts, *parts)}"
 
 
-def ensure_image(images: Path, name: str, mirror: str, progress: Progress) -> Path:
-    """Return the folder that holds root.img, vmlinuz, initrd.img and the image's digest."""
-    return cached(image_folder(images, name), partial(_build, name, mirror, progress), progress)
+def ensure_image(home: Home, name: str, mirror: str, progress: Progress) -> Path:
+    """Return the folder that holds root.img, vmlinuz, initrd.img and packages.json."""
+    return cached(image_folder(home, name), partial(_build, home, name, mirror, progress), progress)
 
 
-def _build(name: str, mirror: str, progress: Progress, folder: Path) -> None:
+def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path) -> None:
     def report(line: str) -> None:
         for start, step in _STEPS.items():
             if line.startswith(start):
                 progress(f"  {step}")
 
-    profile = load_profile(name)
+    profile = load_profile(home, name)
     progress(f"Building the {name} guest image (once; it takes a few minutes)")
-    root = folder / "root"
+    root, sources = folder / "root", profile_folders(home, name)
     # Its own namespaces, so that an interrupted build leaves no process or mount behind.
     confined = ["setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
     run_tool(
-        [*confined, *_mmdebstrap(profile, profile_folder(name)), profile.suite, root, *([mirror] if mirror else [])],
+        [*confined, *_mmdebstrap(profile, sources), profile.suite, root, *([mirror] if mirror else [])],
         report,
         {"GUEST_HOSTNAME": profile.hostname, "GUEST_USER": profile.user, "TMPDIR": str(folder)},
     )
@@ -52,13 +58,27 @@ def _build(name: str, mirror: str, progress: Progress, folder: Path) -> None:
         shutil.copyfile(max((root / "boot").glob(f"{boot_file}-*")), folder / boot_file)
     options = ["-q", "-t", "ext4", "-E", "lazy_itable_init=0,lazy_journal_init=0", "-J", "size=32"]
     run_tool(["mke2fs", *options, "-d", root, folder / "root.img", f"{profile.disk_mib}M"])
+    (folder / "packages.json").write_bytes(msgspec.json.encode(installed_packages(root)))
     shutil.rmtree(root)
-    with (folder / "root.img").open("rb") as disk:
-        (folder / "digest").write_text(hashlib.file_digest(disk, "sha256").hexdigest())
 
 
-def _mmdebstrap(profile: Profile, source: Path) -> list[str]:
-    files, setup = shlex.quote(f"{source}/files/."), shlex.quote(str(source / "setup.sh"))
+def _customise(profile: Profile, sources: list[Path]) -> Iterator[str]:
+    """Each layer's files and then its script. The users are added just before the last script."""
+    for source in sources:
+        if (source / "files").is_dir():
+            # An operator's files keep their modes. Ours come from a checkout or a wheel, where modes mean nothing.
+            modes = "--no-preserve=mode" * source.is_relative_to(PROFILES)
+            yield f'cp -r {modes} --remove-destination {shlex.quote(f"{source}/files/.")} "$1"'
+        for user in profile.users if source == sources[-1] else ():
+            groups = f"--groups {','.join(user.groups)}" * bool(user.groups)
+            yield f'chroot "$1" useradd --create-home --shell {user.shell} {groups} {user.name}'
+            yield f'chroot "$1" chown -R {user.name}: /home/{user.name}'
+        if (source / "setup.sh").exists():
+            script = decode_text((source / "setup.sh").read_bytes())
+            yield f'chroot "$1" sh -ec {shlex.quote(script)}'
+
+
+def _mmdebstrap(profile: Profile, sources: list[Path]) -> list[str]:
     initramfs = '"$1/etc/initramfs-tools"'
     return [
         "mmdebstrap",
@@ -72,7 +92,6 @@ def _mmdebstrap(profile: Profile, source: Path) -> list[str]:
         f'--essential-hook=mkdir -p {initramfs}/conf.d "$1/usr/share/initramfs-tools/modules.d"',
         f"--essential-hook=printf 'MODULES=list\\nRESUME=none\\n' > {initramfs}/conf.d/virtual",
         f"--essential-hook=printf '{_BOOT_MODULES}' > \"$1/usr/share/initramfs-tools/modules.d/virtual\"",
-        f'--customize-hook=cp -r --no-preserve=mode --remove-destination {files} "$1"',
-        f'--customize-hook=chroot "$1" sh < {setup}',
+        *(f"--customize-hook={hook}" for hook in _customise(profile, sources)),
         '--customize-hook=rm "$1/etc/dpkg/dpkg.cfg.d/99mmdebstrap"',
     ]

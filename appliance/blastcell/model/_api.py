@@ -27,6 +27,7 @@ class Analysis(Struct, frozen=True):
     finished_at: str | None = None
     error: str | None = None
     position: int | None = None  # in the queue, from 1; given only when one analysis is asked for
+    pinned: bool = False
 
     @property
     def ended(self) -> bool:
@@ -89,6 +90,20 @@ class PoolState(Struct, frozen=True):
     slots: tuple[SlotState, ...]
 
 
+class Check(Struct, frozen=True):
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
+
+
+class Diagnosis(Struct, frozen=True):
+    """A run of `blastcell doctor`."""
+
+    at: float
+    checks: tuple[Check, ...]
+
+
 class ApplianceStatus(Struct, frozen=True):
     """`pool` is null while the pipeline does not answer."""
 
@@ -100,6 +115,7 @@ class ApplianceStatus(Struct, frozen=True):
     disk_free_bytes: int
     disk_total_bytes: int
     warnings: tuple[str, ...]
+    doctor: Diagnosis | None = None
 
 
 class AuditEntry(Struct, frozen=True):

@@ -14,6 +14,7 @@ from blastcell.model._errors import BadInputError
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
 MAX_STAGES = 16
+AUTO = "auto"  # as a profile: the appliance chooses
 
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
 
@@ -28,7 +29,7 @@ class Stage(Struct, frozen=True):
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
     user: Literal["root", "user"] = "root"
-    profile: str = "debian"
+    profile: str = AUTO
     args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
     network: Literal["simulated", "none"] = "simulated"
     sleeps: Literal["cut", "real"] = "cut"

@@ -12,6 +12,11 @@ EMULATION_WARNING = (
     "Use a host with KVM before you analyse real malware."
 )
 
+EMULATION_REFUSAL = (
+    "KVM does not work on this host, and an installed appliance runs no sample under software emulation. "
+    "Enable KVM, or accept the risk with allow_emulation = true under [guest] in settings.toml."
+)
+
 # Every slot has a network namespace of its own, so all of them use the same names and addresses.
 TAP = "tap0"
 GUEST_MAC = "3c:ec:ef:4a:91:07"

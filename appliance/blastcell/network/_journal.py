@@ -8,6 +8,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from blastcell.store._evidence import open_stored
+
 _HEAD = struct.Struct("<Bd16sHHI")  # note, time, address, port, the guest's port, length
 _MAX_DATA = 1 << 20
 
@@ -36,7 +38,7 @@ def write_entry(file: BinaryIO, note: Note, ends: Ends, data: bytes) -> None:
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
-    with path.open("rb") as file:
+    with open_stored(path) as file:
         while len(head := file.read(_HEAD.size)) == _HEAD.size:
             note, at, packed, port, local_port, length = _HEAD.unpack(head)
             address = ipaddress.IPv6Address(packed)

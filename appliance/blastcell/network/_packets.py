@@ -14,6 +14,7 @@ from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
 
 from blastcell.model._machine import GATEWAY_MAC
+from blastcell.store._evidence import open_stored
 
 logging.getLogger("scapy").setLevel(logging.CRITICAL)
 _GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
@@ -79,7 +80,7 @@ def _parse(time: float, frame: bytes) -> Packet | None:
 
 def packets(path: Path) -> Iterator[Packet]:
     """A last record that was cut short gives what it has."""
-    with path.open("rb") as file:
+    with open_stored(path) as file:
         try:
             reader = RawPcapReader(file)  # type: ignore[arg-type]
         except Scapy_Exception:

@@ -31,6 +31,10 @@ from blastcell.store._store import Store
 TakeSlot = Callable[[str, bool], AbstractContextManager[tuple[Guest, Slot]]]
 
 
+class UnbuiltProfileError(Exception):
+    pass
+
+
 class Stages(Struct, frozen=True):
     """What every analysis needs."""
 
@@ -87,7 +91,12 @@ def _detonate(
             content.seek(0)
         else:
             content = opened.enter_context((folder.files / analysis.sha256).open("rb"))
-        guest, slot = opened.enter_context(take_slot(options.profile, options.network == "none"))
+        try:
+            profile = stages.settings.guest.chosen(options.profile)
+            guest, slot = opened.enter_context(take_slot(profile, options.network == "none"))
+        except UnbuiltProfileError:
+            reason = f"The sample was not run. Build its guest with `blastcell guest build {profile}`, then restart."
+            return Manifest(EVIDENCE_VERSION, sample, None, (*gaps, Gap("not_run", reason, True)))
         with folder.new_segment("journal") as journal, folder.new_segment("bait") as bait:
             staged = {stage.url: (folder.files / stage.sha256).read_bytes() for stage in options.stages}
             slot.open_internet(own_authority(stages.store.home), staged, journal)
@@ -141,4 +150,6 @@ def _judge(stages: Stages, analysis: Analysis) -> Report:
         write_whole(folder.whole_report_path(report.revision), msgspec.json.encode(whole))
     if not stages.store.analyses.add_report(analysis, report):
         raise CancelledError
+    with contextlib.suppress(OSError, ApplianceError):  # The report stands. Upkeep will try again.
+        stages.store.pack(analysis)
     return report

@@ -1,20 +1,22 @@
 """Getting a profile ready to run: its image, the agent, and a snapshot made for this host."""
 
+import contextlib
+import shutil
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.config._profiles import Profile, content_key, load_profile
+from blastcell.config._profiles import Profile, content_key, load_profile, profile_names
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._accelerator import host_fingerprint, kvm_obstacle
 from blastcell.guest._agent_build import ensure_agent
-from blastcell.guest._cache import Progress, cached
+from blastcell.guest._cache import Progress, cached, is_intact, recorded_digests
 from blastcell.guest._domain import domain_xml
-from blastcell.guest._image import ensure_image
+from blastcell.guest._image import ensure_image, image_folder
 from blastcell.model._display import inert
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import Accelerator, Machine
 from blastcell.model._trace import packed_plans
 from blastcell.pipeline._slot import Slot
@@ -46,10 +48,21 @@ class Guest(Struct, frozen=True):
     baseline: bytes
 
 
-def prepare_guest(launcher: Launcher, home: Home, settings: Settings, name: str, progress: Progress) -> Guest:
-    """Build whatever is missing. Runs as root; the guests that it boots have seen no sample."""
-    profile, wanted = load_profile(name), settings.guest
-    image = ensure_image(home.images, name, wanted.mirror, progress)
+def built_profiles(home: Home, settings: Settings) -> list[str]:
+    """The default profile, and each other one that has an image."""
+    built = [settings.guest.profile]
+    for name in profile_names(home):
+        with contextlib.suppress(BadInputError):  # One that is being written must not stop the service.
+            built += [name] * (name not in built and image_folder(home, name).is_dir())
+    return built
+
+
+def prepare_guest(
+    launcher: Launcher, home: Home, settings: Settings, name: str, progress: Progress, *, verify: bool = False
+) -> Guest:
+    """Build whatever is missing or, with `verify`, damaged. Runs as root; what it boots has seen no sample."""
+    profile, wanted = load_profile(home, name), settings.guest
+    image = ensure_image(home, name, wanted.mirror, progress)
     agent = ensure_agent(home.images, progress)
 
     def with_snapshot(accelerator: Accelerator) -> Guest:
@@ -57,9 +70,12 @@ def prepare_guest(launcher: Launcher, home: Home, settings: Settings, name: str,
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
         facts = (image.name, agent.name, domain_xml(cold), repr(profile), packed_plans().hex(), _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
+        if verify and folder.is_dir() and not is_intact(folder):
+            progress(f"The snapshot {folder} is damaged, so it is made again")
+            shutil.rmtree(folder)
         cached(folder, partial(_boot_and_save, launcher, cold, profile, progress), progress)
         machine, baseline = replace(cold, snapshot=folder.name), (folder / "baseline.tar.gz").read_bytes()
-        return Guest(name, profile, machine, (image / "digest").read_text(), baseline)
+        return Guest(name, profile, machine, recorded_digests(image)["root.img"], baseline)
 
     obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()
     if wanted.accelerator == "kvm":

@@ -10,6 +10,7 @@ from blastcell.config._settings import Home, Settings
 from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError
 from blastcell.model._job import Options
+from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._report import Report
 from blastcell.pipeline._analysis import Stages, analyse
 from blastcell.pipeline._authority import own_authority
@@ -31,17 +32,24 @@ class Roles(Struct, frozen=True):
     guests: dict[str, Guest]
     stages: Stages
 
+    def refusal(self) -> str | None:
+        """Why no sample may be run here, if none may."""
+        emulated = any(guest.machine.accelerator == "tcg" for guest in self.guests.values())
+        return EMULATION_REFUSAL if emulated and not self.stages.settings.guest.may_emulate else None
+
     def restore(self, guest: Guest, *, silent: bool = False) -> Slot:
         limits, authority = self.stages.settings.limits, own_authority(self.stages.store.home)
         return restore_slot(self.launcher, guest, limits, authority, silent=silent)
 
 
 @contextlib.contextmanager
-def start_roles(home: Home, settings: Settings, profiles: Sequence[str], progress: Progress) -> Iterator[Roles]:
+def start_roles(
+    home: Home, settings: Settings, profiles: Sequence[str], progress: Progress, *, verify: bool = False
+) -> Iterator[Roles]:
     """Start a launcher, build the guests that are missing, then give up root. This process becomes the pipeline."""
     prepare_home(home)
     with contextlib.closing(Launcher(home, settings)) as launcher:
-        guests = {name: prepare_guest(launcher, home, settings, name, progress) for name in profiles}
+        guests = {name: prepare_guest(launcher, home, settings, name, progress, verify=verify) for name in profiles}
         step_down(home)
         store = Store(home)
         store.sweep()

@@ -15,7 +15,6 @@ from blastcell.config._settings import Home, Settings
 from blastcell.model._api import PoolState
 from blastcell.model._asks import Ask, CompileRules, ImportRules, Rescore, ShowLive, ShowPool, TryRules, Wake
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.model._job import Options
 from blastcell.model._machine import Machine
 from blastcell.pipeline._analysis import rescore
 from blastcell.pipeline._live import LiveViews
@@ -25,7 +24,9 @@ from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._worker import Signals, Worker
 from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
+from blastcell.store._retention import apply_retention
 
+_UPKEEP_SECONDS, _HOPELESS = 15, 6
 _HOST_MIB, _QEMU_MIB, _MOST_BY_DEFAULT = 1024, 256, 16
 
 
@@ -38,7 +39,7 @@ def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
 class Pool:
     def __init__(self, roles: Roles, home: Home, settings: Settings) -> None:
         self._roles, self._home, self._settings = roles, home, settings
-        self._guest = guest = roles.guests[Options().profile]
+        self._guest = guest = roles.guests[settings.guest.profile]
         self._queue, self._signals = Queue(roles.stages.store.db, settings), Signals()
         self._live = LiveViews(roles.stages)
         memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -52,17 +53,24 @@ class Pool:
         self._queue.recover()
         for gap in self._roles.stages.rulebook.current().gaps():
             warn("rules", problem=gap.message)
+        store.db.set_fact("refusal", refusal := self._roles.refusal())
+        if refusal:
+            warn("refusing samples", reason=refusal)
+            self._workers = []
         workers = [_start(worker.serve) for worker in self._workers]
         _start(self._listen)
         _start(self._keep_spares)
         _start(lambda: self._every(1, self._expire))
-        _start(lambda: self._every(30, store.purge_deleted))
+        _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
         _start(lambda: self._every(600, store.sweep))
+        _start(lambda: self._every(3600, store.folders.collect_blobs))
         log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
         while not signals.draining.is_set():
             time.sleep(0.1)
             if self._roles.launcher.has_died():
                 raise ApplianceError("The launcher died.")
+            if workers and all(worker.faults >= _HOPELESS for worker in self._workers):
+                raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
         self._wake()
         for seconds in (self._settings.service.drain_seconds, 10):
             deadline = time.monotonic() + seconds
@@ -84,6 +92,12 @@ class Pool:
     def _expire(self) -> None:
         for number in self._queue.expire():
             warn("deadline passed", analysis=number)
+
+    def _tidy(self) -> None:
+        store = self._roles.stages.store
+        for number in apply_retention(store, self._settings.storage):
+            log("analysis expired", analysis=number)
+        store.purge_deleted()
 
     def _keep_spares(self) -> None:
         """Confining a child takes longer than most of its jobs, so it is done ahead."""

@@ -27,7 +27,7 @@ def gap_on_failure(gaps: list[Gap], stage: str) -> Iterator[None]:
 def observe(children: Children, folder: Folder, events: BinaryIO | None, gaps: list[Gap]) -> Behaviour:
     """What the run did. Its events are written to `events`, one to a line."""
     traffic, behaviour = Traffic(), Behaviour()
-    if any(pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap")):
+    if any(not pcap.exists() or pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap")):
         with gap_on_failure(gaps, "Decoding the traffic"):
             traffic = children.run("traffic", "", Traffic, folder)
     if folder.segments("trace"):

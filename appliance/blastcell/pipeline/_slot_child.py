@@ -16,11 +16,13 @@ from blastcell.network._capture import open_tap
 from blastcell.network.internet._server import serve_internet
 from blastcell.network.internet._world import Scene, World
 from blastcell.pipeline.launcher import _kernel as kernel
+from blastcell.pipeline.launcher._cgroups import enter_slot_group
 from blastcell.pipeline.launcher._jail import Share, enter_jail
 from blastcell.pipeline.launcher._messages import Reply, Request, pair, receive, send
 
 _INTERNET_MEMORY = 1 << 30
 _LIBVIRT_MIB = 16
+_HELPERS_MIB = 1536  # QEMU itself with its translated code, libvirt, and the simulated internet
 
 
 def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
@@ -38,6 +40,8 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
     scratch = {paths.SLOT: _LIBVIRT_MIB + in_use + machine.disk_growth_mib}
     # libvirt probes QEMU again on every call if it sees a /dev/kvm that does not work.
     devices = ["net/tun", "kvm"] if machine.accelerator == "kvm" else ["net/tun"]
+    memory_mib = machine.memory_mib + scratch[paths.SLOT] + _HELPERS_MIB
+    enter_slot_group(int(os.readlink("/proc/self")), memory_mib, machine.vcpus + 1)
     enter_jail(qemu_uid, qemu_uid, shares, scratch, devices)
     listeners = build_bridge(qemu_uid, silent=request.silent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -16,12 +16,12 @@ from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, ServiceSettings, Settings
 from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.model._job import Options
-from blastcell.pipeline._guests import Guest, prepare_guest
+from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline._pool import Pool
 from blastcell.pipeline.launcher import _kernel as kernel
-from blastcell.pipeline.launcher._accounts import WEB, prepare_home, step_down
+from blastcell.pipeline.launcher._accounts import WEB, as_service, prepare_home, step_down
+from blastcell.pipeline.launcher._cgroups import delegate_cgroup
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.store._locks import locked
 
@@ -99,17 +99,18 @@ def _tie_to(supervisor: int) -> None:
         sys.exit(1)
 
 
-def _run_pipeline(home: Home, settings: Settings, guests: dict[str, Guest], supervisor: int) -> None:
+def _run_pipeline(home: Home, settings: Settings, supervisor: int) -> None:
     _detach("bc-pipeline", supervisor)
     kernel.unshare(kernel.NEW_NETWORK)
     try:
-        with start_roles(home, settings, [], print) as roles:
-            _tie_to(supervisor)
-            roles.guests.update(guests)
+        _tie_to(supervisor)
+        profiles = built_profiles(home, settings)
+        with start_roles(home, settings, profiles, lambda step: log("guest", step=step), verify=True) as roles:
+            _tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.
             with locked(home.sockets):
                 Pool(roles, home, settings).serve()
-    except (ApplianceError, OSError) as error:
+    except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         sys.exit(1)
 
@@ -119,17 +120,6 @@ def _run_web(serve: Callable[[], None], home: Home, listener: socket.socket, sup
     step_down(home, WEB)
     _tie_to(supervisor)
     serve()
-
-
-def _first_run(home: Home, welcome: Callable[[], None]) -> None:
-    step_down(home)
-    try:
-        welcome()
-    except (ApplianceError, BadInputError) as error:
-        print(f"blastcell: {error}", file=sys.stderr)
-        sys.exit(1)
-    finally:
-        sys.stdout.flush()
 
 
 def run_service(
@@ -142,18 +132,17 @@ def run_service(
             held.enter_context(locked(home.path, wait=False))
         except BlockingIOError:
             raise BadInputError(f"Another Blastcell is already serving {home.path}.") from None
+        delegate_cgroup()
         tls, listener = _tls(home, settings.service), held.enter_context(_bind(settings.service.listen))
-        name = Options().profile
         with contextlib.closing(Launcher(home, settings)) as launcher:
-            guests = {name: prepare_guest(launcher, home, settings, name, progress)}
+            guest = prepare_guest(launcher, home, settings, settings.guest.profile, progress)
         host = settings.service.listen.rpartition(":")[0]
         address = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
-        if os.waitpid(kernel.fork(partial(_first_run, home, partial(welcome, address, guests[name]))), 0)[1]:
-            raise ApplianceError("The store could not be opened.")
+        as_service(home, partial(welcome, address, guest))
         start_logging()
         own = os.pidfd_open(os.getpid())
         web = partial(_run_web, partial(serve_web, home, settings, listener, tls), home, listener, own)
-        pipeline = partial(_run_pipeline, home, settings, guests, own)
+        pipeline = partial(_run_pipeline, home, settings, own)
         roles = [_Role("pipeline", partial(kernel.fork, pipeline)), _Role("web", partial(kernel.fork_tree, web))]
         _supervise(roles, settings.service.drain_seconds + _STOP_SECONDS)
 

@@ -9,7 +9,7 @@ from typing import Literal
 from blastcell.config._log import log, warn
 from blastcell.model._api import SlotState
 from blastcell.model._errors import ApplianceError
-from blastcell.pipeline._analysis import analyse
+from blastcell.pipeline._analysis import UnbuiltProfileError, analyse
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._run import CancelledError
@@ -40,7 +40,8 @@ class Worker:
         self._slot: Slot | None = None
         self._paused = False
         self._checked_at = 0.0
-        self._faults = 0
+        self._owed: tuple[Analysis, str] | None = None
+        self.faults = 0
         self.wake = threading.Event()
         self.has_been_ready = False
         self.state = SlotState(number, "restoring", time.time())
@@ -62,11 +63,18 @@ class Worker:
                 warn("slot broken", slot=self.state.number, error=str(error), traceback=not known)
                 self._discard()
                 self._show("broken", error=str(error))
-                self._signals.draining.wait(min(_LONGEST_BACKOFF, 0.25 * 2 ** min(self._faults, 10)))
-                self._faults += 1
+                self._signals.draining.wait(min(_LONGEST_BACKOFF, 0.25 * 2 ** min(self.faults, 10)))
+                self.faults += 1
         self._discard()
 
+    def _settle(self) -> None:
+        """A failure that could not be stored, with the disk full or the database locked, is stored now."""
+        if self._owed:
+            self._queue.retry(*self._owed)
+        self._owed = None
+
     def _step(self) -> None:
+        self._settle()
         if self._slot is None:
             self._restore()
         elif self._slot.has_died():
@@ -74,7 +82,7 @@ class Worker:
         self.wake.clear()
         if self._signals.draining.is_set():
             return
-        if self._queue.has_work() and (analysis := self._queue.claim()):
+        if self._queue.has_work() and self._has_disk() and (analysis := self._queue.claim()):
             self._work_on(analysis)
             return
         if self._slot and not self._paused:
@@ -82,12 +90,16 @@ class Worker:
             self._paused = True
         self.wake.wait(_LOOK_SECONDS)
 
+    def _has_disk(self) -> bool:
+        """Intake pauses first, so that what is already queued can usually finish."""
+        return self._store.free_mib() >= self._roles.stages.settings.storage.min_free_mib / 2
+
     def _restore(self) -> None:
         if self.state.state != "broken":
             self._show("restoring")
         self._slot, self._paused = self._roles.restore(self._guest), False
         warm(self._slot, self._guest, self._limits, lambda: self._signals.draining.is_set() or self._queue.has_work())
-        self.has_been_ready, self._faults = True, 0
+        self.has_been_ready, self.faults = True, 0
         self._show("ready")
 
     def _discard(self) -> None:
@@ -97,6 +109,7 @@ class Worker:
 
     def _work_on(self, analysis: Analysis) -> None:
         self._show("running", analysis.id)
+        log("analysis started", analysis=analysis.id, attempt=analysis.attempts, slot=self.state.number)
         try:
             with locked(self._store.folder(analysis).path):
                 self._attempt(analysis)
@@ -118,9 +131,10 @@ class Worker:
         except Exception as error:  # noqa: BLE001 - every failure ends in a stored reason
             known = isinstance(error, ApplianceError | OSError)
             warn("attempt failed", analysis=analysis.id, error=str(error), traceback=not known)
+            self._owed = analysis, str(error) if known else f"Blastcell failed: {error!r}."
             if store.folder(analysis).manifest() is None:
                 store.clear_run(analysis)
-            self._queue.retry(analysis, str(error) if known else f"Blastcell failed: {error!r}.")
+            self._settle()
         else:
             log("analysis done", analysis=analysis.id, verdict=report.verdict, score=report.score)
 
@@ -135,7 +149,7 @@ class Worker:
         """Only the default profile and network are kept warm. Anything else is restored when it is asked for."""
         guest = self._roles.guests.get(profile)
         if guest is None:
-            raise ApplianceError(f"The profile {profile} is not built. Run `blastcell guest build {profile}`.")
+            raise UnbuiltProfileError
         if guest is self._guest and self._slot and not silent:
             slot, paused, self._slot = self._slot, self._paused, None
         else:

@@ -42,10 +42,16 @@ class Analysis(Struct, frozen=True):
     priority: int = 0
     attempts: int = 0
     deadline: float | None = None
+    pinned: bool = False
 
     @property
     def options(self) -> Options:
         return msgspec.json.decode(self.options_json, type=Options)
+
+    @property
+    def inputs(self) -> set[str]:
+        """The digests of what was submitted."""
+        return {self.sha256, *(stage.sha256 for stage in self.options.stages)}
 
     @property
     def ended(self) -> bool:
@@ -118,7 +124,7 @@ class Analyses:
         with self._db.transaction():
             if not self._db.rows(
                 """UPDATE analyses SET status = 'done', error = NULL, type = :type, verdict = :verdict, score = :score,
-                       revision = :revision, rules_digest = :rules_digest, deadline = NULL,
+                       revision = :revision, rules_digest = :rules_digest, deadline = NULL, stored_bytes = NULL,
                        finished_at = coalesce(finished_at, :now)
                    WHERE id = :id AND revision = :revision - 1 AND status IN ('running', 'done') RETURNING id""",
                 {**facts, "id": analysis.id, "type": report.sample.type, "now": time.time()},

@@ -29,9 +29,12 @@ class Database:
                 # SQLite would make it 0644, and both service accounts must write it.
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o660))
                 self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            self._refuse_if_newer()
-            self._db.enable_wal()
-            migrations.apply(self._db)
+            try:
+                self._refuse_if_newer()
+                self._db.enable_wal()
+                migrations.apply(self._db)
+            except sqlite3.DatabaseError as error:
+                raise ApplianceError(f"{path} cannot be opened: {error}.") from error
 
     def _refuse_if_newer(self) -> None:
         if "_sqlite_migrations" not in self._db.table_names():
@@ -75,8 +78,28 @@ class Database:
 
     def fact(self, name: str, default: str) -> str:
         """A value that is kept for the life of the store. The first caller's default stands."""
-        self.rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", [name, default])
-        return str(self.value("SELECT value FROM facts WHERE name = ?", [name]))
+        if self.read_fact(name) is None:
+            self.rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", [name, default])
+        return str(self.read_fact(name))
+
+    def read_fact(self, name: str) -> str | None:
+        value: str | None = self.value("SELECT value FROM facts WHERE name = ?", [name])
+        return value
+
+    def set_fact(self, name: str, value: str | None) -> None:
+        if value is not None:
+            self.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
+        elif self.read_fact(name) is not None:
+            self.rows("DELETE FROM facts WHERE name = ?", [name])
+
+    def copy_to(self, path: Path) -> "Database":
+        """As it is at one instant, whoever else is writing."""
+        self.rows("VACUUM INTO ?", [str(path)])
+        return Database(path)
+
+    def close(self) -> None:
+        self._db.close()
+        del self._local.db
 
     def shrink(self) -> None:
         """Give the pages of deleted rows back to the disk."""

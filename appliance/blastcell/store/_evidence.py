@@ -3,10 +3,11 @@
 import gzip
 import itertools
 import os
+import shutil
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import msgspec
 
@@ -17,7 +18,8 @@ from blastcell.model._report import Report
 from blastcell.model._trace import PAGE
 
 _STORED = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
-_MANY_FILES = 32
+_MANY_FILES, _BLOCK = 32, 4096
+_COMPRESSED = (".trace", ".pcap", ".journal", ".jsonl")
 
 
 def sync(path: Path) -> None:
@@ -39,6 +41,25 @@ def write_whole(path: Path, data: bytes) -> None:
     sync(path.parent)
 
 
+def open_stored(path: Path) -> BinaryIO:
+    """Evidence is compressed once it has been judged, which may happen between naming a file and opening it."""
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        return cast(BinaryIO, gzip.open(f"{path}.gz"))
+
+
+def _compress(path: Path) -> None:
+    partial = path.with_name(".partial-pack")
+    try:
+        with path.open("rb") as plain, partial.open("wb") as file, gzip.GzipFile("", "wb", 3, file, 0) as packed:
+            shutil.copyfileobj(plain, packed, 1 << 20)
+        sync(partial)
+        partial.rename(f"{path}.gz")
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def append_frame(segment: BinaryIO, frame: Frame, seconds: float) -> None:
     segment.write(_STORED.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
 
@@ -50,7 +71,8 @@ class Folder:
 
     def segments(self, kind: str) -> list[Path]:
         """`kind` is "trace", "pcap", "journal", "memory" or "bait"."""
-        return sorted(self.path.glob(f"segment-*.{kind}"))
+        found = self.path.glob(f"segment-*.{kind}*")
+        return sorted({path.with_name(path.name.removesuffix(".gz")) for path in found})
 
     def new_segment(self, kind: str) -> BinaryIO:
         return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
@@ -58,7 +80,7 @@ class Folder:
     def frames(self) -> Iterator[tuple[float, Frame]]:
         """Every whole frame so far. The last segment may still be growing."""
         for path in self.segments("trace"):
-            with path.open("rb") as segment:
+            with open_stored(path) as segment:
                 while len(header := segment.read(_STORED.size)) == _STORED.size:
                     kind, stream, length, seconds = _STORED.unpack(header)
                     if length > MAX_PAYLOAD or len(payload := segment.read(length)) < length:
@@ -89,6 +111,18 @@ class Folder:
                 sync(path)
         write_whole(self.path / "manifest.json", msgspec.json.encode(manifest))
 
+    def pack(self) -> int:
+        """Compress what is bulky and read in order. Return the bytes that this analysis accounts for."""
+        bulky = [path for path in self.path.iterdir() if path.suffix in _COMPRESSED and path.stat().st_size > _BLOCK]
+        for path in bulky:
+            _compress(path)
+        sync(self.path)
+        for path in bulky:
+            path.unlink()
+        manifest = self.manifest()
+        own = [path for path in self.path.rglob("*") if not (manifest and path.name == manifest.baseline)]
+        return sum(path.stat().st_blocks * 512 for path in own)
+
     def manifest(self) -> Manifest | None:
         """None until the evidence is sealed."""
         try:
@@ -116,7 +150,7 @@ class Folder:
 
     def events(self, revision: int, after: int = 0) -> Iterator[Event]:
         """An event's id is its line number."""
-        with self.events_path(revision).open("rb") as lines:
+        with open_stored(self.events_path(revision)) as lines:
             # A stage that failed may have left half a line. The report has a gap for that.
             whole = (line for line in itertools.islice(lines, after, None) if line.endswith(b"\n"))
             yield from map(msgspec.json.Decoder(Event).decode, whole)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -122,3 +123,7 @@ class Folders:
                 with contextlib.suppress(BlockingIOError, FileNotFoundError), locked(self._root / name, wait=False):
                     if name not in known():  # Its upload may have finished meanwhile.
                         self.remove(self.get(name))
+
+    def collect_blobs(self) -> None:
+        """Those that a process which was killed while deleting left behind."""
+        collect(self._blobs, os.listdir(self._blobs))

@@ -23,15 +23,13 @@ _BUILT_IN_FOLDER = package_folder("blastcell.rules")
 
 def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
     """Each folder under the home's rules/ is a set. Files that lie there loose make up the set "local"."""
-    if settings.rules.built_in:
+    if settings.rules.built_in and not (home.rules / BUILT_IN).is_dir():  # A bundle of rules puts newer ones there.
         yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in sorted(_BUILT_IN_FOLDER.glob("*.yar")))
     for path in sorted(home.rules.rglob("*")):
         first = path.relative_to(home.rules).parts[0]
-        if (
-            path.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES)
-            and not first.startswith(".")
-            and not path.name.startswith("._")
-        ):
+        hidden = first.startswith(".") or path.name.startswith("._")
+        wanted = first != BUILT_IN or settings.rules.built_in
+        if path.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES) and wanted and not hidden:
             loose = path.parent == home.rules
             yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
 

@@ -49,8 +49,8 @@ def _analyses(db: Database) -> None:
     )
 
 
-@migrations(name="002_queue_and_search")
-def _queue_and_search(db: Database) -> None:
+@migrations(name="002_service")
+def _service(db: Database) -> None:
     _execute(
         db,
         """
@@ -58,6 +58,11 @@ def _queue_and_search(db: Database) -> None:
         ALTER TABLE analyses ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE analyses ADD COLUMN deadline REAL;
         ALTER TABLE analyses ADD COLUMN rules_digest TEXT;
+        ALTER TABLE analyses ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE analyses ADD COLUMN stored_bytes INTEGER;
+        UPDATE analyses SET rules_digest =
+            (SELECT rules_digest FROM revisions WHERE analysis = id AND revisions.revision = analyses.revision);
+        CREATE INDEX analyses_by_size ON analyses (stored_bytes);
         CREATE INDEX analyses_in_queue ON analyses (priority DESC, id) WHERE status = 'queued';
         CREATE INDEX analyses_by_verdict ON analyses (verdict);
         CREATE INDEX analyses_by_sha256 ON analyses (sha256);
@@ -76,16 +81,7 @@ def _queue_and_search(db: Database) -> None:
             PRIMARY KEY (term, analysis)
         ) WITHOUT ROWID;
         CREATE INDEX terms_by_analysis ON terms (analysis);
-        CREATE VIRTUAL TABLE texts USING fts5 (name, path, command, url, other, tokenize = trigram, columnsize = 0)
-        """,
-    )
-
-
-@migrations(name="003_access")
-def _access(db: Database) -> None:
-    _execute(
-        db,
-        """
+        CREATE VIRTUAL TABLE texts USING fts5 (name, path, command, url, other, tokenize = trigram, columnsize = 0);
         CREATE TABLE accounts (
             name TEXT PRIMARY KEY COLLATE NOCASE,
             role TEXT NOT NULL CHECK (role IN ('viewer', 'analyst', 'admin')),
@@ -115,6 +111,7 @@ def _access(db: Database) -> None:
             action TEXT NOT NULL,
             subject TEXT NOT NULL
         );
-        CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+        CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+        INSERT INTO facts SELECT 'not_indexed', '' FROM analyses LIMIT 1
         """,
     )

@@ -1,10 +1,11 @@
 """Everything that is stored, behind one handle."""
 
 import contextlib
+import shutil
 import time
 
 from blastcell.config._settings import Home
-from blastcell.model._errors import ConflictError
+from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, Analysis
 from blastcell.store._audit import Actor, Audit
@@ -26,14 +27,35 @@ class Store:
         self.audit = Audit(self.db)
         self.accounts = Accounts(self.db, self.audit)
         self.tokens = Tokens(self.db, self.accounts, self.audit)
+        if self.db.read_fact("not_indexed") is not None:
+            self._index_everything()
+
+    def _index_everything(self) -> None:
+        """After a migration that brought a new index."""
+        for analysis in self.db.typed(Analysis, "SELECT * FROM analyses"):
+            report = None
+            with contextlib.suppress(NotFoundError, OSError):
+                report = self.analyses.report(analysis)
+            self.index.add(analysis.id, analysis.sample(""), analysis.submitted_by, report)
+        self.db.set_fact("not_indexed", None)
+
+    def free_mib(self) -> int:
+        return shutil.disk_usage(self.home.store).free >> 20
 
     def folder(self, analysis: Analysis) -> Folder:
         return self.folders.get(analysis.folder)
 
     def clear_run(self, analysis: Analysis) -> None:
-        self.folders.clear_run(
-            self.folder(analysis), {analysis.sha256, *(one.sha256 for one in analysis.options.stages)}
-        )
+        self.folders.clear_run(self.folder(analysis), analysis.inputs)
+
+    def pack(self, analysis: Analysis) -> None:
+        """Compress the evidence of an analysis that has ended, and note its size. The caller holds its lock."""
+        self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
+
+    def pin(self, actor: Actor, analysis: Analysis, *, pinned: bool) -> None:
+        with self.db.transaction():
+            self.db.rows("UPDATE analyses SET pinned = ? WHERE id = ?", [pinned, analysis.id])
+            self.audit.add(actor, "pinned" if pinned else "unpinned", f"analysis {analysis.id}")
 
     def cancel(self, actor: Actor, analysis: Analysis) -> None:
         """A run that is under way notices within a second."""
@@ -44,10 +66,12 @@ class Store:
 
     def delete(self, actor: Actor, analysis: Analysis) -> None:
         with self.db.transaction():
+            if self.db.value("SELECT pinned FROM analyses WHERE id = ?", [analysis.id]):
+                raise ConflictError(f"Analysis {analysis.id} is pinned. Unpin it first.")
             self.index.remove(analysis.id)
             if self.db.rows("DELETE FROM analyses WHERE id = ? RETURNING id", [analysis.id]):
                 self.audit.add(actor, "deleted", f"analysis {analysis.id}, {analysis.sha256}")
-                self.db.rows("INSERT OR REPLACE INTO facts VALUES ('deleted_at', ?)", [time.time()])
+                self.db.set_fact("deleted_at", str(time.time()))
         self.remove_if_deleted(analysis)
 
     def remove_if_deleted(self, analysis: Analysis) -> None:
@@ -61,7 +85,7 @@ class Store:
 
     def purge_deleted(self) -> None:
         """Drop what deleted analyses left in the search index and in free pages. Works in short transactions."""
-        if deleted_at := self.db.value("SELECT value FROM facts WHERE name = 'deleted_at'"):
+        if deleted_at := self.db.read_fact("deleted_at"):
             while self.index.merge():
                 time.sleep(0.1)
             self.db.rows("DELETE FROM facts WHERE name = 'deleted_at' AND value = ?", [deleted_at])

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import hashlib
-import shutil
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -11,11 +10,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.config._profiles import profile_folder
+from blastcell.config._profiles import check_profile_name
 from blastcell.config._settings import Settings
 from blastcell.model._api import Priority
 from blastcell.model._asks import Wake
-from blastcell.model._errors import BadInputError, ConflictError, DiskFullError, TryLaterError
+from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
 from blastcell.model._job import Options
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
@@ -51,8 +50,10 @@ class Submissions:
         self._store, self._settings, self._rules_digest = store, settings, rules_digest
         self._db, self._queue = store.db, Queue(store.db, settings)
 
-    def require_disk(self) -> None:
-        free, least = shutil.disk_usage(self._store.home.store).free >> 20, self._settings.storage.min_free_mib
+    def require_open(self) -> None:
+        if refusal := self._db.read_fact("refusal"):
+            raise ApplianceError(refusal)
+        free, least = self._store.free_mib(), self._settings.storage.min_free_mib
         if free < least:
             raise DiskFullError(
                 f"Intake is paused: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
@@ -62,8 +63,8 @@ class Submissions:
     def submit(self, uploads: Sequence[Upload], order: Order) -> list[Taken]:
         if not 0 < len(uploads) <= MAX_FILES:
             raise BadInputError(f"Send 1 to {MAX_FILES} files, as multipart fields named file.")
-        profile_folder(order.options.profile)
-        self.require_disk()
+        check_profile_name(self._store.home, order.options.profile)
+        self.require_open()
         limit_mib = self._settings.limits.sample_mib
         folders, received, taken = self._store.folders, list[tuple[Folder, Received, str]](), list[Taken]()
         with contextlib.ExitStack() as held:

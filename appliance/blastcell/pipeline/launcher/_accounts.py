@@ -3,6 +3,8 @@
 import os
 import pwd
 import subprocess
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from blastcell.config._settings import Home
@@ -26,15 +28,20 @@ def _account(name: str) -> pwd.struct_passwd:
         raise ApplianceError(f"Could not create the account {name}: {done.stderr.strip()}") from None
 
 
+def service_ids() -> tuple[int, int]:
+    account = _account(SERVICE)
+    return account.pw_uid, account.pw_gid
+
+
 def prepare_home(home: Home) -> None:
     if os.geteuid():
         raise BadInputError("This command builds confined processes, which needs root. Run it with sudo.")
-    service = _account(SERVICE)
+    owner = service_ids()
     _account(WEB)
     try:
         for folder in (home.store, home.rules, home.sockets):
             folder.mkdir(parents=True, exist_ok=True)
-            os.chown(folder, service.pw_uid, service.pw_gid)
+            os.chown(folder, *owner)
             folder.chmod(0o2770)
     except OSError as error:
         raise BadInputError(f"Cannot use {home.path} as BLASTCELL_HOME: {error.strerror}.") from error
@@ -44,7 +51,30 @@ def step_down(home: Home, name: str = SERVICE) -> None:
     """From here on this process is unprivileged, and sees nothing of the host but system files and the data."""
     account = _account(name)
     shares = [Share(folder, folder, writable=True) for folder in (home.store, home.rules, home.sockets)]
+    shares += [Share(home.profiles, home.profiles)] * home.profiles.is_dir()
     enter_jail(account.pw_uid, account.pw_gid, shares, {Path("/var/tmp"): 256})
     kernel.become(account.pw_uid, account.pw_gid)
     os.environ["TMPDIR"] = "/var/tmp"
     os.umask(0o002)
+
+
+def as_service(home: Home, work: Callable[[], object]) -> None:
+    """Do one thing as the service account, in a child, and stay root."""
+    ours, theirs = os.pipe()
+
+    def main() -> None:
+        step_down(home)
+        try:
+            work()
+        except (ApplianceError, BadInputError, OSError) as error:
+            os.write(theirs, str(error).encode(errors="replace")[:4000])
+            sys.exit(1)
+        finally:
+            sys.stdout.flush()
+
+    child = kernel.fork(main)
+    os.close(theirs)
+    with open(ours, errors="replace") as pipe:
+        reason = pipe.read()
+    if os.waitpid(child, 0)[1]:
+        raise ApplianceError(reason or "The store could not be opened.")

@@ -18,6 +18,7 @@ from typing import get_args
 from blastcell.config._settings import Home, Settings
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.pipeline.launcher import _kernel as kernel
+from blastcell.pipeline.launcher._cgroups import sweep_slot_groups
 from blastcell.pipeline.launcher._messages import ChildKind, Reply, Request, has_hung_up, pair, receive, send
 
 # Throw-away uids come from the child's pid on the host, so they are unique even among several launchers.
@@ -79,6 +80,12 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
             request, (fd,) = receive(channel, Request)
             send(nurseries[request.kind], request, [fd])
             os.close(fd)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+        os.kill(-1, signal.SIGKILL)  # everything in this namespace
+        while True:
+            os.wait()
+    sweep_slot_groups()
 
 
 def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
@@ -108,6 +115,8 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
             # Our copy of the socket closes last, so its owner sees the end only when the child is really gone.
             pid, theirs = children.pop(fd)
             os.waitpid(pid, 0)
+            if kind == "slot":
+                sweep_slot_groups()
             poll.unregister(fd)
             os.close(fd)
             if pidfds.pop(theirs.fileno(), None) is not None:

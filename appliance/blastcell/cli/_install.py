@@ -1,0 +1,47 @@
+"""blastcell bundle, and the two commands that a bundle runs"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from blastcell.cli._access import open_stages, operator
+from blastcell.cli._accounts import ensure_admin
+from blastcell.cli._output import say
+from blastcell.config._settings import Home
+from blastcell.guest._cache import digest_of
+from blastcell.operations import _install as installing
+from blastcell.operations._bundle import make_bundle
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A guest to add to the default one.")
+@click.option("--rules-only", is_flag=True, help="Only the built-in and imported rules, to update detection.")
+def bundle(file: Path, profiles: tuple[str, ...], rules_only: bool) -> None:
+    """Make one file that installs or upgrades Blastcell on a host with no network."""
+    home = Home.from_environment()
+    settings = home.load_settings()
+    chosen = [] if rules_only else list(dict.fromkeys(("debian", settings.guest.profile, *profiles)))
+    make_bundle(home, settings, file.resolve(), chosen, say)
+    click.echo(f"{digest_of(file)}  {file}")
+    say(f"On the other host, run: sudo sh {file.name}")
+
+
+@click.command(hidden=True)
+@click.argument("tree", type=_FOLDER)
+def install(tree: Path) -> None:
+    home = Home.from_environment()
+    installing.install(home, tree, partial(ensure_admin, home), say)
+
+
+@click.command("install-rules", hidden=True)
+@click.argument("folder", type=_FOLDER)
+def install_rules(folder: Path) -> None:
+    if sets := installing.read_rule_sets(folder):
+        with open_stages() as stages:
+            count = installing.install_rules(stages, sets)
+            stages.store.audit.add(operator(), "imported rules", f"{', '.join(sets)}, {count} rules")
+        say(f"Installed {count:,} rules. They apply from the next analysis.")

@@ -1,0 +1,1 @@
+"""What an operator does: bundling, installing, checking, backing up and restoring."""

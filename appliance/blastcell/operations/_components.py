@@ -1,0 +1,57 @@
+"""A bundle's list of components and their licences, as CycloneDX."""
+
+import email
+import json
+import time
+import uuid
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from blastcell.guest._cache import digest_of
+from blastcell.guest._debian_packages import Package
+from blastcell.model._display import timestamp
+
+Component = dict[str, object]
+
+
+def _component(kind: str, name: str, version: str, licences: Iterable[str], purl: str) -> Component:
+    named = [{"license": {"name": licence}} for licence in licences]
+    return {"type": kind, "name": name, "version": version, "purl": f"{purl}@{quote(version)}", "licenses": named}
+
+
+def _wheel(path: Path) -> Component:
+    with zipfile.ZipFile(path) as wheel:
+        name = min((name for name in wheel.namelist() if name.endswith(".dist-info/METADATA")), key=len)
+        facts = email.message_from_string(wheel.read(name).decode())
+    classified = [line.rpartition(" :: ")[2] for line in facts.get_all("Classifier", []) if line.startswith("License")]
+    stated = (facts["License-Expression"] or facts["License"] or "").strip()
+    licences = [stated] if 0 < len(stated) < 100 else classified or ["See its licence file"]
+    component = _component("library", facts["Name"], facts["Version"], licences, f"pkg:pypi/{facts['Name'].lower()}")
+    return component | {"hashes": [{"alg": "SHA-256", "content": digest_of(path)}]}
+
+
+def _debian(package: Package) -> Component:
+    return _component(
+        "library", package.name, package.version, package.licences, f"pkg:deb/debian/{quote(package.name)}"
+    )
+
+
+def cyclonedx(
+    version: str, wheels: Iterable[Path], host: Iterable[Package], images: Mapping[str, list[Package]]
+) -> str:
+    guests = [
+        {"type": "operating-system", "name": name, "components": [*map(_debian, packages)]}
+        for name, packages in images.items()
+    ]
+    ours = _component("application", "blastcell", version, ["MIT"], "pkg:generic/blastcell")
+    document = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": uuid.uuid4().urn,
+        "version": 1,
+        "metadata": {"timestamp": timestamp(time.time()), "component": ours},
+        "components": [*map(_wheel, sorted(wheels)), *map(_debian, host), *guests],
+    }
+    return json.dumps(document, indent=1)

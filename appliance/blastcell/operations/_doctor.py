@@ -1,0 +1,110 @@
+"""blastcell doctor: checks of the host, then a probe in a real guest."""
+
+import contextlib
+import io
+import secrets
+import select
+import socket
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from blastcell.config._settings import Home, Settings
+from blastcell.guest._cache import Progress
+from blastcell.model._api import Check, Diagnosis
+from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._job import Options
+from blastcell.model._machine import GATEWAY_ADDRESSES
+from blastcell.model._report import Report
+from blastcell.operations import _host_checks as host
+from blastcell.operations._host_checks import REINSTALL, check
+from blastcell.pipeline._guests import built_profiles, prepare_guest
+from blastcell.pipeline._one_job import Roles, analyse_file, start_roles
+from blastcell.pipeline._rulebook import failed_examples
+from blastcell.pipeline.launcher._accounts import prepare_home
+from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.store._audit import Actor
+from blastcell.store._folders import Upload
+
+_DOCTOR = Actor("doctor", "command line")
+_BROKEN = f"Run no sample until this passes. {REINSTALL}"
+
+
+def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
+    yield from (host.versions(), host.disk(home, settings), host.permissions(home))
+    with contextlib.closing(Launcher(home, settings)) as launcher:
+        guests = [prepare_guest(launcher, home, settings, name, progress) for name in built_profiles(home, settings)]
+        yield host.accelerator(guests[0], settings)
+        yield from (host.images(home, guest) for guest in guests)
+        yield from host.confinement(launcher, home, settings, guests[0])
+
+
+def _rules(roles: Roles) -> Check:
+    rules = roles.stages.rulebook.current()
+    problems = [gap.message for gap in rules.gaps()] + failed_examples(roles.stages.children, rules)
+    detail = problems[0] if problems else f"{len(rules.catalogue.rules):,} compile, and pass their examples"
+    return check("rules", not problems, detail, "Mend or remove that file. `blastcell rules test` lists every problem.")
+
+
+def _run(roles: Roles, script: str) -> Report:
+    """The probe leaves no analysis behind."""
+    report = analyse_file(
+        roles, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), Options(), _DOCTOR
+    )
+    roles.stages.store.delete(_DOCTOR, roles.stages.store.analyses.get(report.id))
+    return report
+
+
+def _probe(roles: Roles, addresses: list[str]) -> Iterator[Check]:
+    """It aims only at a port that this process holds, on the host's own addresses."""
+    mark, both = secrets.token_hex(8), socket.has_dualstack_ipv6()
+    with socket.create_server(
+        ("", 0), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both
+    ) as listener:
+        port = listener.getsockname()[1]
+        socket.create_connection(("127.0.0.1", port), 5).close()  # The listener does hear what reaches it.
+        listener.accept()[0].close()
+        attempts = "".join(f"echo {mark} > /dev/tcp/{address}/{port}\n" for address in (*addresses, *GATEWAY_ADDRESSES))
+        first = _run(roles, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
+        reached = bool(select.select([listener], [], [], 0.2)[0])
+    second = _run(roles, "cat /var/tmp/probe; echo ran")
+    missing = " ".join(gap.message for gap in first.gaps if gap.blocking)
+    traced = any(file.path == "/var/tmp/probe" and file.sha256 for file in first.files) and not missing
+    yield check("tracing", traced, missing or f"the probe's write was {'' if traced else 'not '}seen and kept", _BROKEN)
+    captured = any(request.url.endswith(mark) and request.process for request in first.network.http)
+    yield check("capture", captured, f"its HTTPS request was {'' if captured else 'not '}seen in clear", _BROKEN)
+    reverted = bool(second.run and second.run.stdout == "ran\n")
+    yield check(
+        "revert", reverted, f"its file was {'gone' if reverted else 'not shown to be gone'} in the next run", _BROKEN
+    )
+    tried = sum(connection.port == port for connection in first.network.connections)
+    detail = "it reached a listener on the host" if reached else f"none of its {tried} attempts reached the host"
+    yield check("isolation", bool(tried) and not reached, detail, _BROKEN)
+
+
+def diagnose(home: Home, settings: Settings, progress: Progress, show: Callable[[Check], None]) -> Diagnosis:
+    """Gives up root on the way. The probe is our own harmless script, so it runs even where samples are refused."""
+    checks: list[Check] = []
+
+    def run(name: str, found: Iterator[Check]) -> bool:
+        try:
+            for one in found:
+                checks.append(one)
+                show(one)
+        except (ApplianceError, BadInputError, OSError) as error:
+            return not run(
+                name, iter([check(name, False, str(error), f"See to the failures above first. {REINSTALL}")])
+            )
+        return True
+
+    prepare_home(home)
+    addresses = host.own_addresses()
+    has_guest = run("guest", _as_root(home, settings, progress))
+    with start_roles(home, settings, [settings.guest.profile] * has_guest, progress) as roles:
+        run("rules", map(_rules, [roles]))
+        if has_guest:
+            run("probe", _probe(roles, addresses))
+        diagnosis = Diagnosis(time.time(), tuple(checks))
+        roles.stages.store.db.set_fact("doctor", msgspec.json.encode(diagnosis).decode())
+    return diagnosis

@@ -1,0 +1,124 @@
+"""The doctor's checks that need root: the host, the images, and how a real QEMU is confined."""
+
+import importlib.metadata
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from blastcell.config._settings import Home, Settings
+from blastcell.guest._accelerator import kvm_obstacle
+from blastcell.guest._cache import is_intact, run_tool
+from blastcell.guest._domain import QEMU
+from blastcell.model._api import Check
+from blastcell.model._errors import ApplianceError
+from blastcell.pipeline._guests import Guest
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline.launcher._accounts import service_ids
+from blastcell.pipeline.launcher._launcher import Launcher
+
+REINSTALL = "Install the bundle again, or in a checkout run scripts/run."
+_OLDEST_QEMU = (7, 2)
+
+
+def check(name: str, passed: bool, detail: str, fix: str) -> Check:
+    return Check(name, "ok", detail) if passed else Check(name, "failed", detail, fix)
+
+
+def versions() -> Check:
+    ours = ", ".join(
+        f"{name} {importlib.metadata.version(name)}" for name in ("blastcell", "libvirt-python", "yara-python")
+    )
+    try:
+        found = re.findall(r"version (\d+)\.(\d+)", run_tool([QEMU, "--version"]))[0]
+    except (ApplianceError, IndexError):
+        return check("versions", False, "QEMU does not start", REINSTALL)
+    missing = [tool for tool in ("qemu-img", "nft", "ip") if not shutil.which(tool, path="/usr/sbin:/usr/bin")]
+    detail = f"{ours}, QEMU {'.'.join(found)}" + (f"; missing: {', '.join(missing)}" if missing else "")
+    return check("versions", tuple(map(int, found)) >= _OLDEST_QEMU and not missing, detail, REINSTALL)
+
+
+def disk(home: Home, settings: Settings) -> Check:
+    free, least = shutil.disk_usage(home.store).free >> 20, settings.storage.min_free_mib
+    fix = f"Free some space under {home.path}, or set storage.keep_days or storage.max_gib."
+    return check("disk", free >= least, f"{free:,} MiB free; intake pauses below {least:,}", fix)
+
+
+def permissions(home: Home) -> Check:
+    """The store must be the service's alone, and what root acts on must be root's alone."""
+    group, problems = service_ids()[1], []
+    for path in (*home.store.glob("*"), *home.rules.rglob("*")):
+        facts = path.lstat()
+        if facts.st_gid != group and (path.parent == home.store or not facts.st_mode & stat.S_IROTH):
+            problems.append((f"{path} is closed to the service", f"chown -R blastcell: {path}"))
+    for path in (home.path, home.images, home.profiles, home.path / "settings.toml"):
+        if path.exists() and (path.stat().st_uid or path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)):
+            problems.append((f"{path} can be changed by others than root", f"chown root {path}; chmod go-w {path}"))
+    if problems:
+        return check("permissions", False, problems[0][0], f"Run: {'; '.join(fix for _, fix in problems[:5])}")
+    return Check("permissions", "ok", "the store is the service's, and the settings and images are root's")
+
+
+def accelerator(guest: Guest, settings: Settings) -> Check:
+    if guest.machine.accelerator == "kvm":
+        return Check("accelerator", "ok", "a guest has booted under KVM")
+    why = "the settings choose it" if settings.guest.accelerator == "tcg" else kvm_obstacle() or "no guest boots on KVM"
+    fix = "Turn on VT-x or AMD-V in the firmware, or nested virtualisation if this host is itself a virtual machine."
+    if settings.guest.may_emulate:
+        return Check("accelerator", "warning", f"emulation, which is not a security boundary: {why}", fix)
+    fix += " To accept emulation, set allow_emulation = true under [guest] in settings.toml."
+    return Check("accelerator", "failed", f"samples are refused, because guests would be emulated: {why}", fix)
+
+
+def images(home: Home, guest: Guest) -> Check:
+    machine = guest.machine
+    folders = [home.images / str(name) for name in (machine.image, machine.agent, machine.snapshot)]
+    if damaged := " ".join(str(folder) for folder in folders if not is_intact(folder)):
+        fix = f"Delete it. A snapshot is made again at the next start. For the rest: {REINSTALL}"
+        return check(f"images ({guest.name})", False, f"damaged: {damaged}", fix)
+    return Check(
+        f"images ({guest.name})", "ok", f"image {guest.image_digest[:12]}, agent and snapshot match their digests"
+    )
+
+
+def _descendants(pid: int) -> Iterator[Path]:
+    pending = [str(pid)]
+    while pending:
+        yield (process := Path("/proc", pending.pop()))
+        pending += [child for children in process.glob("task/*/children") for child in children.read_text().split()]
+
+
+def confinement(launcher: Launcher, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
+    with Slot(launcher, guest.machine, settings.limits.restore_seconds):
+        qemu = next(one for one in _descendants(launcher.pid) if (one / "comm").read_text().startswith("qemu-system"))
+        status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines() if ":\t" in line)
+        links = set(re.findall(r"(\w+):", (qemu / "net/dev").read_text()))
+        facts = {
+            "its own uid": int(status["Uid"].split()[0]) > 65535,
+            "no capabilities": int(status["CapEff"], 16) == 0 and status["NoNewPrivs"] == "1",
+            "seccomp": status["Seccomp"] == "2",
+            "its own namespaces": all(
+                os.readlink(qemu / "ns" / kind) != os.readlink(f"/proc/self/ns/{kind}")
+                for kind in ("net", "mnt", "pid")
+            ),
+            "no link to the host": {"br0", "tap0"} <= links and not any(re.match("v?eth|en", link) for link in links),
+            "no store in sight": not Path(f"{qemu}/root{home.store}").exists(),
+        }
+        bounded = "blastcell-slot" in (qemu / "cgroup").read_text()
+    lacking = [fact for fact, holds in facts.items() if not holds]
+    detail = f"QEMU lacks: {', '.join(lacking)}" if lacking else f"QEMU has {', '.join(facts)}"
+    yield check("confinement", not lacking, detail, f"Run no sample on this host. {REINSTALL}")
+    fix = "With cgroup v2, only the systemd service's slots get one. Check with: systemd-cgls -u blastcell"
+    yield (
+        Check("cgroups", "ok", "a slot has its own")
+        if bounded
+        else Check("cgroups", "warning", "this slot had none", fix)
+    )
+
+
+def own_addresses() -> list[str]:
+    links = json.loads(run_tool(["ip", "-json", "address", "show", "up"]))
+    return [one["local"] for link in links for one in link.get("addr_info", ()) if one.get("scope") == "global"][:8]

@@ -1,0 +1,67 @@
+import os
+import subprocess
+from pathlib import Path
+
+from blastcell.pipeline.launcher import _cgroups
+from tests.appliance import COMMAND, qemus
+from tests.service import Service
+
+
+def doctor(appliance):
+    """In a network of its own, so that the probe's listener is on no real address."""
+    script = 'ip link set lo up; ip address add 192.0.2.200/32 dev lo; exec "$0" doctor'
+    command = ["unshare", "--net", "sh", "-c", script, COMMAND]
+    done = subprocess.run(command, env=appliance.environment, capture_output=True, text=True, timeout=600)
+    assert "Traceback" not in done.stderr
+    lines = [line.split(None, 1) for line in done.stdout.splitlines() if not line.startswith(" ")]
+    return done, {rest.partition(":")[0]: state for state, rest in lines}
+
+
+def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
+    done, states = doctor(appliance)
+    proved = ("versions", "disk", "permissions", "images (debian)", "confinement", "rules")
+    assert {states[name] for name in (*proved, "tracing", "capture", "revert", "isolation")} == {"ok"}, done.stdout
+    assert (done.returncode, "none of its 3 attempts" in done.stdout) == (0, True)
+    assert appliance.query("SELECT count(*) FROM analyses") == [(0,)]
+
+    appliance.add_rules("broken.yar", "rule {")
+    appliance.configure("[storage]\nmin_free_mib = 999999999")
+    (appliance.home / "settings.toml").chmod(0o666)
+    done, states = doctor(appliance)
+    assert (done.returncode, {states[name] for name in ("disk", "permissions", "rules")}) == (3, {"failed"})
+    assert all(fix in done.stdout for fix in ("storage.keep_days", "chmod go-w", "blastcell rules test"))
+
+    appliance.configure("")
+    with Service(appliance, slots=1) as service, service.logged_in() as browser:
+        assert "chmod go-w" in browser.get("/status").text
+        groups = Path(f"/proc/{qemus(service.process.pid)[0]}/cgroup").read_text()
+        assert ("blastcell-slot" in groups) == bool(_cgroups.parents())
+    assert [path for parent in _cgroups.parents().values() for path in parent.glob("blastcell-slot-*")] == []
+
+
+def test_emulation_can_be_refused(appliance):
+    appliance.configure('[guest]\naccelerator = "tcg"\nallow_emulation = false')
+    done = appliance.run("analyze", appliance.sample("echo"))
+    assert (done.returncode, "allow_emulation" in done.stderr) == (3, True)
+
+
+def test_slots_go_beneath_a_delegated_group_of_version_2(tmp_path, monkeypatch):
+    """On plain files laid out as the kernel would: this shows what is written, not that a kernel takes it."""
+    unit, own = tmp_path / "system.slice/blastcell.service", tmp_path / "own"
+    (unit / "blastcell-slot-7").mkdir(parents=True)
+    for path in (tmp_path / "cgroup.controllers", unit / "cgroup.controllers"):
+        path.write_text("io memory pids")
+    for name in ("memory.max", "pids.max"):
+        (unit / "blastcell-slot-7" / name).touch()
+    (unit / "cgroup.procs").write_text(f"{os.getpid()}\n")
+    own.write_text("0::/system.slice/blastcell.service\n")
+    monkeypatch.setattr(_cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr(_cgroups, "OWN", own)
+    assert _cgroups.parents() == {}
+    _cgroups.delegate_cgroup()
+    assert (unit / "cgroup.subtree_control").read_text() == "+memory +pids"
+    (unit / "cgroup.subtree_control").write_text("memory pids")
+    own.write_text("0::/system.slice/blastcell.service/blastcell-roles\n")
+    _cgroups.enter_slot_group(7, 1024, 2)
+    written = {path.name: path.read_text() for path in (unit / "blastcell-slot-7").iterdir()}
+    assert written == {"memory.max": str(1 << 30), "pids.max": "512", "cgroup.procs": "0"}

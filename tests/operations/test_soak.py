@@ -1,0 +1,67 @@
+"""500 mixed samples leave the service as they found it."""
+
+import os
+import random
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.appliance import SAMPLES, compile_sample, descendants
+from tests.service import Service
+
+pytestmark = pytest.mark.full
+LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-nursery")
+
+
+def measure(service):
+    service.wait_until_warm()
+    time.sleep(3)  # Connections that were kept alive close, and spare children are replaced.
+    everything = descendants(service.process.pid)
+    lasting = [
+        Path(f"/proc/{pid}") for pid in (service.process.pid, *everything) if everything.get(pid, LASTING[0]) in LASTING
+    ]
+    kib = sum(int(re.search(r"Pss_Anon:\s+(\d+)", (one / "smaps_rollup").read_text())[1]) for one in lasting)
+    links = [os.path.realpath(fd) for one in lasting for fd in (one / "fd").iterdir()]
+    store = service.appliance.home / "store"
+    return {
+        "memory, MiB": kib >> 10,
+        "processes": len(everything),
+        # Each of the web role's threads opens the database when it is first used.
+        "descriptors": sum("blastcell.db" not in link for link in links),
+        "database handles": sum(link.endswith("blastcell.db") for link in links),
+        "mounts": sum(len((one / "mountinfo").read_text().splitlines()) for one in (Path("/proc/self"), *lasting)),
+        "temporary files": len([*store.rglob(".partial*"), *store.glob("tmp*")])
+        + sum(
+            len(os.listdir(f"/proc/{pid}/root/var/tmp")) for pid in service.pids("bc-pipeline") + service.pids("bc-web")
+        ),
+    }
+
+
+def test_a_soak_leaves_everything_flat(appliance):
+    chance = random.Random(5)
+    kinds = [
+        (b"echo hello", "clean"),
+        (b"print('hello')", "clean"),
+        (compile_sample("marker", appliance.folder, "-static").read_bytes(), "clean"),
+        (b": > /var/log/wtmp; sleep 60", "suspicious"),
+        ((SAMPLES / "dropper.sh").read_bytes(), "malicious"),
+        (b"kill -SEGV $$", "inconclusive"),
+        (b"%PDF-1.4\n" + chance.randbytes(200_000), "inconclusive"),
+        (b"\0" + chance.randbytes(2_000_000), "inconclusive"),
+    ]
+    with Service(appliance) as service, service.client() as client, ThreadPoolExecutor(4) as threads:
+
+        def run(count):
+            chosen = chance.choices(kinds, k=count)
+            verdicts = threads.map(lambda kind: client.analyze(kind[0]).verdict, chosen)
+            assert list(verdicts) == [verdict for _, verdict in chosen]
+            return measure(service)
+
+        early, late = run(50), run(450)
+    print(f"\nAfter 50 samples: {early}\nAfter 500: {late}")
+    assert late.pop("memory, MiB") <= early.pop("memory, MiB") * 1.15
+    assert late.pop("database handles") <= early.pop("database handles") + 8
+    assert late == early
