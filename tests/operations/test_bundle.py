@@ -22,7 +22,7 @@ exec env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin LANG=C.UTF-8 bash -c "$2"
 """
 SERVE = """
 blastcell serve --slots 1 > /tmp/log 2>&1 &
-export BLASTCELL_TOKEN=$(blastcell token create test) BLASTCELL_URL=https://localhost:8090
+export BLASTCELL_TOKEN=$(blastcell token create test) BLASTCELL_URL=https://127.0.0.1:8090
 export BLASTCELL_CA_FILE=/var/lib/blastcell/tls/certificate.pem
 for n in $(seq 120); do grep -q 'pipeline started' /tmp/log && break; sleep 0.5; done
 blastcell submit /media/dropper.sh --json; status=$?

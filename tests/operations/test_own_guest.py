@@ -11,7 +11,7 @@ PROFILE = """
 extends = "debian"
 description = "Our web servers"
 hostname = "web-07"
-packages = ["jq"]
+packages = ["nodejs"]
 
 [[users]]
 name = "webapp"
@@ -32,7 +32,9 @@ def test_a_profile_extends_a_shipped_one_with_packages_files_and_users(appliance
     (folder / "files/home/webapp/start").write_text("#!/bin/sh\necho started\n")
     (folder / "files/home/webapp/start").chmod(0o755)
     (folder / "setup.sh").write_bytes(b"\xef\xbb\xbfecho made > /etc/site\r\n")
-    script = "hostname; echo 1 | jq .+1; id -nG webapp; stat -c %U ~webapp/start; ~webapp/start; cat /etc/site"
+    # Node also shows that it trusts the simulated internet.
+    script = """hostname; node -e 'https.get("https://a.example", r => console.log(r.resume().statusCode))'
+                id -nG webapp; stat -c %U ~webapp/start; ~webapp/start; cat /etc/site"""
     try:
         with Service(appliance, slots=1) as service:
             assert (
@@ -40,7 +42,7 @@ def test_a_profile_extends_a_shipped_one_with_packages_files_and_users(appliance
                 in blocking(service.report(service.submit(script, profile="site-test")))["not_run"]
             )
         report = appliance.analyze(script, "--profile", "site-test")
-        assert report["run"]["stdout"].splitlines() == ["web-07", "2", "webapp www-data", "webapp", "started", "made"]
+        assert report["run"]["stdout"].splitlines() == ["web-07", "200", "webapp www-data", "webapp", "started", "made"]
         appliance.configure('[guest]\nprofile = "site-test"')
         with Service(appliance, slots=1) as service:
             reports = [service.report(service.submit("hostname", profile=name)) for name in ("auto", "debian")]
