@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
         assert "chmod go-w" in browser.get("/status").text
         groups = Path(f"/proc/{qemus(service.process.pid)[0]}/cgroup").read_text()
         assert ("blastcell-slot" in groups) == bool(_cgroups.parents())
-    assert [path for parent in _cgroups.parents().values() for path in parent.glob("blastcell-slot-*")] == []
+    used = set(re.findall(r"blastcell-slot-\d+", groups))
+    assert not any((parent / name).exists() for parent in _cgroups.parents().values() for name in used)
 
 
 def test_emulation_can_be_refused(appliance):

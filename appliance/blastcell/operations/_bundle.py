@@ -86,11 +86,16 @@ def _add_guests(tree: Path, home: Home, settings: Settings, profiles: Sequence[s
     return images
 
 
+def _links(folder: str, names: list[str]) -> list[str]:
+    """The service can write the rules' folder, and this runs as root."""
+    return [name for name in names if Path(folder, name).is_symlink()]
+
+
 def _add_rules(tree: Path, home: Home, *, built_in: bool) -> None:
     (tree / "rules").mkdir()
     for folder in home.rules.glob("[!.]*/"):
-        if folder.is_dir() and folder.name != BUILT_IN:
-            shutil.copytree(folder, tree / "rules" / folder.name)
+        if folder.is_dir() and not folder.is_symlink() and folder.name != BUILT_IN:
+            shutil.copytree(folder, tree / "rules" / folder.name, ignore=_links)
     if built_in:
         (tree / "rules" / BUILT_IN).mkdir()
         for path in package_folder("blastcell.rules").glob("*.yar"):

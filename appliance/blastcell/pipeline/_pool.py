@@ -86,8 +86,8 @@ class Pool:
         while not self._signals.draining.wait(seconds):
             try:
                 chore()
-            except Exception:  # noqa: BLE001 - a full disk or a locked database passes
-                warn("upkeep failed", traceback=True)
+            except Exception as error:  # noqa: BLE001 - a full disk or a locked database passes
+                warn("upkeep failed", error=str(error), traceback=not isinstance(error, ApplianceError | OSError))
 
     def _expire(self) -> None:
         for number in self._queue.expire():

@@ -20,6 +20,7 @@ from blastcell.store._locks import locked
 from blastcell.store._queue import Queue
 
 _LOOK_SECONDS = 1
+_REST_SECONDS = 0.5  # after a failed attempt, for its cause to pass or to show
 _CANCEL_CHECK_SECONDS = 0.25
 _LONGEST_BACKOFF = 30
 
@@ -75,6 +76,8 @@ class Worker:
 
     def _step(self) -> None:
         self._settle()
+        if self._roles.launcher.has_died():  # Every attempt would fail at once, and use one up.
+            raise ApplianceError("The launcher died.")
         if self._slot is None:
             self._restore()
         elif self._slot.has_died():
@@ -135,6 +138,7 @@ class Worker:
             if store.folder(analysis).manifest() is None:
                 store.clear_run(analysis)
             self._settle()
+            self._signals.draining.wait(_REST_SECONDS)
         else:
             log("analysis done", analysis=analysis.id, verdict=report.verdict, score=report.score)
 

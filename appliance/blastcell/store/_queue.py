@@ -80,6 +80,9 @@ class Queue:
 
     def expire(self) -> list[int]:
         waited = f"It waited in the queue for more than {self._settings.wait_seconds:,} s (queue.wait_seconds)."
+        overdue = "SELECT 1 FROM analyses WHERE status IN ('queued', 'running') AND deadline < ?"
+        if not self._db.value(overdue, [time.time()]):  # Looking takes no write lock.
+            return []
         expired = self._db.rows(
             """UPDATE analyses SET status = 'failed', finished_at = :now, deadline = NULL,
                    error = iif(status = 'queued', :waited, 'It was still running at its deadline.')
