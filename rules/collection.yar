@@ -108,7 +108,7 @@ rule clipboard
         example = "exec /usr/bin/xclip\tresult=ENOENT\trole=other\tby=/tmp/a"
         near_miss = "exec /usr/bin/xargs\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nexec [^\t]*\/(xclip|xsel|wl-paste)\t/
+        $seen = /\n(exec|find) [^\t]*\/(xclip|xsel|wl-paste)\t/
     condition:
         $seen
 }
@@ -127,4 +127,20 @@ rule microphone_or_camera
         $seen = /\n((open|read|write) \/dev\/(video[0-9]|snd\/pcm|dsp)|exec [^\t]*\/arecord\t)/
     condition:
         $seen
+}
+
+rule screenshot_tool
+{
+    meta:
+        title = "Looks for a screenshot tool"
+        severity = "info"
+        tactic = "collection"
+        attack = "T1113"
+        target = "behaviour"
+        example = "find /usr/bin/xwd\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/xwd\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(xwd|scrot|gnome-screenshot|import)\t/
+    condition:
+        $tool
 }

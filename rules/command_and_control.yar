@@ -124,7 +124,7 @@ rule unusual_port
         example = "flow tcp:192.0.2.1:4444\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "flow tcp:192.0.2.1:8080\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nflow tcp:[^\t]*:([0-79][0-9]{3}|8[1-35-9][0-9]{2}|[0-9]{5})\t/
+        $seen = /\nflow tcp:[^\t]*:([0-79][0-9]{3}|8[1-35-9][0-9]{2}|80[1-79][0-9]|808[1-9]|[0-9]{5})\t/
     condition:
         $seen
 }
@@ -255,6 +255,71 @@ rule web_service
         near_miss = "dns paste.example\tresult=ok\trole=other\tby=/tmp/a"
     strings:
         $seen = /\n(dns|tls) ([a-z0-9-]+\.)*(pastebin\.com|transfer\.sh|api\.telegram\.org|discord(app)?\.com|webhook\.site|file\.io|termbin\.com)\t/
+    condition:
+        $seen
+}
+
+rule tunnel_tool
+{
+    meta:
+        title = "Looks for a tunnelling tool"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1572 T1090"
+        target = "behaviour"
+        example = "find /usr/bin/cloudflared\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/cloudflared\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(cloudflared|ngrok|chisel|frpc|devtunnel)\t/
+    condition:
+        $tool
+}
+
+rule tor_tool
+{
+    meta:
+        title = "Looks for Tor"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1090.003"
+        target = "behaviour"
+        example = "find /usr/bin/tor\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/tor\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(tor|torsocks|proxychains4?)\t/
+        $service = /\ncommand [^\t]*(systemctl start tor|service tor start)/
+    condition:
+        any of them
+}
+
+rule encodes_data
+{
+    meta:
+        title = "Encodes data"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1132.001"
+        target = "behaviour"
+        example = "command base64\tresult=ok"
+        near_miss = "command base64 -d\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?base(32|64)( -w ?[0-9]+)?( [^-\t][^\t]*)?\t/
+    condition:
+        $seen
+}
+
+rule proxy_variable
+{
+    meta:
+        title = "Sets a proxy"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1090.001"
+        target = "behaviour"
+        example = "environment http_proxy=a:1\tresult=ok"
+        near_miss = "environment HISTSIZE=1\tresult=ok"
+    strings:
+        $seen = /\nenvironment [^\t]*(https?|all|HTTPS?|ALL)_(proxy|PROXY)=/
     condition:
         $seen
 }

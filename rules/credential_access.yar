@@ -283,3 +283,51 @@ rule password_guessing
     condition:
         $seen
 }
+
+rule capture_tool
+{
+    meta:
+        title = "Looks for a packet sniffer"
+        severity = "info"
+        tactic = "credential-access"
+        attack = "T1040"
+        target = "behaviour"
+        example = "find /usr/bin/tcpdump\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/tcpdump\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(tcpdump|tshark|dumpcap)\t/
+    condition:
+        $tool
+}
+
+rule password_tool
+{
+    meta:
+        title = "Looks for a tool that tries passwords"
+        severity = "info"
+        tactic = "credential-access"
+        attack = "T1110.004 T1110.002"
+        target = "behaviour"
+        example = "find /usr/bin/sshpass\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/sshpass\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(sshpass|hydra|medusa|john|hashcat)\t/
+    condition:
+        $tool
+}
+
+rule logs_commands
+{
+    meta:
+        title = "Has the shell log what is typed"
+        severity = "info"
+        tactic = "credential-access"
+        attack = "T1056.001"
+        target = "behaviour"
+        example = "text PROMPT_COMMAND='history -a'\tresult=ok"
+        near_miss = "text PROMPT_COMMAND=title\tresult=ok"
+    strings:
+        $seen = /\n(text|environment) [^\t]*(PROMPT_COMMAND=[^\t]*(history|logger|tee)|trap [^\t]* DEBUG)/
+    condition:
+        $seen
+}

@@ -203,3 +203,51 @@ rule root_certificate
     condition:
         $seen
 }
+
+rule audit_tool
+{
+    meta:
+        title = "Looks for the audit system's controls"
+        severity = "info"
+        tactic = "defense-impairment"
+        attack = "T1685.004"
+        target = "behaviour"
+        example = "find /usr/bin/auditctl\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/auditctl\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(auditctl)\t/
+    condition:
+        $tool
+}
+
+rule firewall_tool
+{
+    meta:
+        title = "Looks for a firewall's controls"
+        severity = "info"
+        tactic = "defense-impairment"
+        attack = "T1686"
+        target = "behaviour"
+        example = "find /usr/bin/ufw\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/ufw\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(ufw|firewall-cmd)\t/
+    condition:
+        $tool
+}
+
+rule history_filtered
+{
+    meta:
+        title = "Keeps commands out of the history"
+        severity = "info"
+        tactic = "defense-impairment"
+        attack = "T1690"
+        target = "behaviour"
+        example = "environment HISTCONTROL=ignoreboth\tresult=ok"
+        near_miss = "environment HISTSIZE=1000\tresult=ok"
+    strings:
+        $seen = /\nenvironment [^\t]*HIST(CONTROL=ignore(space|both)|IGNORE=)/
+    condition:
+        $seen
+}

@@ -399,3 +399,99 @@ rule network_scan
     condition:
         $seen
 }
+
+rule cloud_tool
+{
+    meta:
+        title = "Looks for a cloud command line"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1580 T1526"
+        target = "behaviour"
+        example = "find /usr/bin/aws\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/aws\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(aws|az|gcloud|gsutil)\t/
+    condition:
+        $tool
+}
+
+rule directory_tool
+{
+    meta:
+        title = "Looks for a directory client"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1087.002 T1069.002"
+        target = "behaviour"
+        example = "find /usr/bin/ldapsearch\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/ldapsearch\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(ldapsearch|ldapdomaindump|adcli)\t/
+    condition:
+        $tool
+}
+
+rule share_tool
+{
+    meta:
+        title = "Looks for a file-sharing client"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1135"
+        target = "behaviour"
+        example = "find /usr/bin/smbstatus\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/smbstatus\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(smbstatus|smbclient|showmount)\t/
+    condition:
+        $tool
+}
+
+rule scanner_tool
+{
+    meta:
+        title = "Looks for a network scanner"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1046"
+        target = "behaviour"
+        example = "find /usr/bin/nmap\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/nmap\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(nmap|masscan|zmap|pnscan)\t/
+    condition:
+        $tool
+}
+
+rule local_port_scan
+{
+    meta:
+        title = "Tries many ports on this host"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1046"
+        target = "behaviour"
+        example = "connect tcp:127.0.0.1:{n}\tresult=ECONNREFUSED"
+        near_miss = "connect tcp:127.0.0.1:1\tresult=ok"
+    strings:
+        $seen = /\nconnect tcp:127\.[0-9.]+:[0-9]+\t/
+    condition:
+        #seen >= 20
+}
+
+rule asks_location
+{
+    meta:
+        title = "Asks a service where it is"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1614"
+        target = "behaviour"
+        example = "dns ipinfo.example\tresult=ok"
+        near_miss = "dns a.example\tresult=ok"
+    strings:
+        $seen = /\ndns [^\t]*(ipinfo|ip-api|geoip|ipapi|ipwho)/
+    condition:
+        $seen
+}

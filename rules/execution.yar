@@ -115,3 +115,19 @@ rule container_command
     condition:
         any of them
 }
+
+rule remote_service_tool
+{
+    meta:
+        title = "Looks for a tool that runs services elsewhere"
+        severity = "info"
+        tactic = "execution"
+        attack = "T1569.002 T1021.002"
+        target = "behaviour"
+        example = "find /usr/bin/psexec\\.py\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/psexec\\.py\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(psexec\.py|smbexec\.py|winexe)\t/
+    condition:
+        $tool
+}

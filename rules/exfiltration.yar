@@ -79,3 +79,51 @@ rule encrypted_upload
     condition:
         $seen
 }
+
+rule cloud_storage_tool
+{
+    meta:
+        title = "Looks for a cloud storage client"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1567.002"
+        target = "behaviour"
+        example = "find /usr/bin/rclone\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/rclone\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(rclone|s3cmd|megacmd)\t/
+    condition:
+        $tool
+}
+
+rule archive_over_ssh
+{
+    meta:
+        title = "Sends an archive through SSH"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1048"
+        target = "behaviour"
+        example = "command ssh a.example tar cz /etc\tresult=ok"
+        near_miss = "command ssh a.example id\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?ssh [^\t]*\b(tar|cat ?>)/
+    condition:
+        $seen
+}
+
+rule serves_files
+{
+    meta:
+        title = "Serves a folder over HTTP"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1048.003"
+        target = "behaviour"
+        example = "command python3 -m http.server\tresult=ok"
+        near_miss = "command python3 -m json.tool\tresult=ok"
+    strings:
+        $seen = /\ncommand [^\t]*(-m (http\.server|SimpleHTTPServer)|busybox httpd)/
+    condition:
+        $seen
+}

@@ -278,3 +278,19 @@ rule hosts_file
     condition:
         $seen
 }
+
+rule changes_password
+{
+    meta:
+        title = "Changes a password"
+        severity = "info"
+        tactic = "impact"
+        attack = "T1531 T1098"
+        target = "behaviour"
+        example = "command chpasswd\tresult=ok"
+        near_miss = "command passwd -S\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?(chpasswd|passwd [a-z])/
+    condition:
+        $seen
+}

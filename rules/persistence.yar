@@ -281,7 +281,7 @@ rule linker_preload
         title = "Makes every program load its library"
         severity = "high"
         tactic = "persistence"
-        attack = "T1574.006"
+        attack = "T1574.006 T1014"
         target = "behaviour"
         example = "modify /etc/ld.so.preload\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "read /etc/ld.so.preload\tresult=ENOENT\trole=other\tby=/tmp/a"
@@ -464,6 +464,38 @@ rule power_settings
         near_miss = "modify /etc/systemd/system/app.target\tresult=ok\trole=other\tby=/tmp/a"
     strings:
         $seen = /\nmodify \/etc\/systemd\/(system\/(sleep|suspend|hibernate)\.target|sleep\.conf)/
+    condition:
+        $seen
+}
+
+rule directory_change_tool
+{
+    meta:
+        title = "Looks for a tool that changes a directory"
+        severity = "info"
+        tactic = "persistence"
+        attack = "T1136.002"
+        target = "behaviour"
+        example = "find /usr/bin/ldapadd\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/ldapadd\tresult=ok"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(ldapadd|ldapmodify)\t/
+    condition:
+        $tool
+}
+
+rule module_tool
+{
+    meta:
+        title = "Asks for a kernel module"
+        severity = "info"
+        tactic = "persistence"
+        attack = "T1547.006"
+        target = "behaviour"
+        example = "command insmod /tmp/a.ko\tresult=ok"
+        near_miss = "command modprobe --version\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?(insmod|modprobe) [^-\t]/
     condition:
         $seen
 }

@@ -338,7 +338,7 @@ rule compiles_code
         example = "exec /usr/bin/gcc\tresult=ENOENT\trole=other\tby=/tmp/a"
         near_miss = "exec /usr/bin/cat\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nexec \/usr\/(local\/)?(go\/)?bin\/([a-z0-9_-]*-)?(gcc|cc|g\+\+|clang|tcc|go)(-[0-9]+)?\t/
+        $seen = /\n(exec|find) \/usr\/(local\/)?(go\/)?bin\/([a-z0-9_-]*-)?(gcc|cc|g\+\+|clang|tcc|go)(-[0-9]+)?\t/
     condition:
         $seen
 }
@@ -438,6 +438,38 @@ rule runs_decoded_code
         near_miss = "script /tmp/a\tresult=ok\trole=shell\torigin=dropped"
     strings:
         $seen = /\nscript standard input\t[^\n]*origin=decoded/
+    condition:
+        $seen
+}
+
+rule decrypts_file
+{
+    meta:
+        title = "Decrypts a file"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1027.013"
+        target = "behaviour"
+        example = "command openssl enc -aes-256-cbc -d\tresult=ok"
+        near_miss = "command openssl version\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?(openssl [^\t]* -d|gpg [^\t]*(-d|--decrypt))\b/
+    condition:
+        $seen
+}
+
+rule copies_system_program
+{
+    meta:
+        title = "Copies a system program elsewhere"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1036.003 T1036.005"
+        target = "behaviour"
+        example = "command cp /bin/sh /tmp/a\tresult=ok"
+        near_miss = "command cp a /bin/a\tresult=ok"
+    strings:
+        $seen = /\ncommand ([^ \t]*\/)?cp (-[a-z]+ )*(\/usr)?\/s?bin\//
     condition:
         $seen
 }

@@ -97,6 +97,15 @@ static __noinline void add_name(struct scratch *s, struct task_struct *task, str
 	add_file(s, file_of(task, argument(state, dir)));
 }
 
+/* A shell finds that a command is missing by looking along PATH, without ever calling exec. */
+static __always_inline int is_in_usr_bin(__u64 path)
+{
+	__u64 start = 0;
+
+	bpf_probe_read_user(&start, sizeof(start), (void *)path);
+	return start == 0x6e69622f7273752fULL; /* "/usr/bin" */
+}
+
 /* What goes through a pipe is never in a file. This is extra: past its limits, nothing counts as lost. */
 static __always_inline void send_piped(struct task_struct *task, struct state *state, struct pt_regs *regs, long length)
 {
@@ -132,6 +141,8 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	struct plan *plan = &control.plans[state->call & (CALLS - 1)];
 
 	if (plan->special == S_EXEC && !result)
+		return 0;
+	if (plan->special == S_LOOKUP && (result != -ENOENT || !is_in_usr_bin(argument(state, plan->text[0]))))
 		return 0;
 	struct scratch *s = begin(task, R_CALL, state->call);
 

@@ -8,7 +8,7 @@
 #define MAX_DEPTH 256
 
 /* A task with no state is one of the guest's own daemons. HIDDEN ones do chores for the host. A PENDING one is a
- * child of systemd on its way to exec: it is not traced, but the run waits for it. */
+ * child of systemd or the agent on its way to exec: it is not traced, but the run waits for it. */
 enum role { ROLE_HIDDEN = 1, ROLE_PENDING, ROLE_WATCHED, ROLE_STARTED };
 
 /* Whose memory is copied: the run's own programs with their forks, and interpreters. */

@@ -30,8 +30,10 @@ int BPF_PROG(task_made, struct task_struct *child, unsigned long flags)
 		adopt(child, ROLE_HIDDEN, 0);
 		return 0;
 	}
-	if (!state && task->tgid == 1 && control.armed && !control.closing && !(flags & CLONE_THREAD))
-		adopt(child, ROLE_PENDING, 0);
+	int starts_programs = task->tgid == 1 || task->tgid == control.agent;
+
+	if (!state && starts_programs && control.armed && !control.closing && !(flags & CLONE_THREAD))
+		adopt(child, ROLE_PENDING, control.command);
 	struct state *born = state && state->role != ROLE_PENDING ? adopt(child, ROLE_STARTED, state->command) : 0;
 
 	if (!born)
@@ -96,12 +98,16 @@ static __always_inline int stop_waiting_for(struct task_struct *task)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(program_started, struct task_struct *task, int old_pid, struct linux_binprm *bprm)
 {
-	int was_pending = stop_waiting_for(task);
 	struct state *state = bpf_task_storage_get(&states, task, 0, 0);
+	__u32 command = state ? state->command : control.command;
+	int was_pending = stop_waiting_for(task);
+
+	if (was_pending)
+		state = 0;
 	int by_agent = task->real_parent->tgid == control.agent, adopted = !state;
 
 	if (!state && control.armed && !control.closing && (by_agent || program_kind(bprm->file) != P_BACKGROUND))
-		state = adopt(task, ROLE_STARTED, control.command);
+		state = adopt(task, ROLE_STARTED, command);
 	if (was_pending)
 		one_less_alive();
 	if (!state || state->role == ROLE_HIDDEN)

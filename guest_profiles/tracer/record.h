@@ -22,7 +22,7 @@ enum access { A_READ = 1, A_WRITE, A_SEND };
 enum tamper { T_SIGNAL = 1, T_PTRACE, T_PORT, T_BPF, T_SCHEDULE };
 /* Each class of record has its own share of the stream, so that a flood of one cannot crowd out another. */
 enum quota { Q_NONE, Q_READS, Q_CHANGES, Q_NETWORK, Q_CONTROL, Q_PROCESSES, QUOTAS };
-enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT, S_WRITE };
+enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT, S_WRITE, S_LOOKUP };
 enum program { P_BACKGROUND = 'b', P_INTERPRETER = 'i' };
 enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT, WANT_DRAIN };
 

@@ -135,3 +135,8 @@ def test_a_program_that_exits_at_once_is_seen_every_time(appliance):
     program = compile_sample("marker", appliance.folder, "-static")
     for _ in range(20):
         assert appliance.kept(appliance.analyze(program, "--", "quick"), "/tmp/quick") == b"marker\n"
+
+
+def test_a_command_that_is_missing_is_seen_being_looked_for(appliance):
+    report = appliance.analyze("#!/bin/sh\ntcpdump 2> /dev/null; bash -c xclip 2> /dev/null; true")
+    assert [event["subject"] for event in appliance.events(report, "find")] == ["/usr/bin/tcpdump", "/usr/bin/xclip"]

@@ -17,6 +17,7 @@ from blastcell.model._frames import FrameType
 from blastcell.model._report import Network
 from blastcell.model._sentences import sentence
 from blastcell.model._trace import Kind
+from blastcell.store._evidence import open_stored
 from tests.recorded import unpack
 
 
@@ -45,9 +46,11 @@ def test_a_run_that_is_still_going_gives_a_prefix_of_its_events(dropper):
     _, whole = build_behaviour(dropper, Network())
     (dropper.path / "manifest.json").unlink()
     trace = dropper.segments("trace")[0]
-    trace.write_bytes(trace.read_bytes()[: trace.stat().st_size // 3])
+    with open_stored(trace) as stored:
+        data = stored.read()
+    trace.write_bytes(data[: len(data) // 3])
     behaviour, events = build_behaviour(dropper, Network())
-    assert (behaviour.gaps, 20 < len(events) < len(whole)) == ((), True)
+    assert (any(gap.blocking for gap in behaviour.gaps), 20 < len(events) < len(whole)) == (False, True)
     assert [(event.id, event.subject) for event in events[:20]] == [(event.id, event.subject) for event in whole[:20]]
 
 
@@ -61,7 +64,7 @@ def test_noise_cannot_crowd_out_an_exec(dropper, monkeypatch):
     monkeypatch.setattr(_events, "MAX_PER_ACTION", 20)
     behaviour, events = build_behaviour(dropper, Network())
     assert [event.subject for event in events if event.action == "exec"] == execs
-    assert {(gap.kind, gap.blocking) for gap in behaviour.gaps} == {("lost_events", True)}
+    assert {gap.kind for gap in behaviour.gaps if gap.blocking} == {"lost_events"}
 
 
 def test_a_reused_pid_gets_a_new_id():

@@ -16,8 +16,8 @@ from tests.appliance import descendants, is_alive, wait_until
 @pytest.fixture
 def waiting_child(tmp_path):
     with contextlib.closing(Launcher(Home(tmp_path, tmp_path), Settings())) as launcher:
-        children = Children(launcher, 1, keep_spares=True)
-        children.prepare("scoring")
+        children = Children(launcher, 1)
+        children.prepare({"scoring": 1})
         (pid,) = wait_until(lambda: [pid for pid, name in descendants(launcher.pid).items() if name == "bc-scoring"])
         wait_until(lambda: "Uid:\t0" not in Path(f"/proc/{pid}/status").read_text())
         yield children, pid

@@ -25,7 +25,7 @@ _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
-_NOTABLE_VARIABLES = re.compile(rb"(LD_PRELOAD|LD_AUDIT|LD_LIBRARY_PATH|HIST\w+|PROMPT_COMMAND|BASH_ENV)=")
+_NOTABLE_VARIABLES = re.compile(rb"(LD_(PRELOAD|AUDIT|LIBRARY_PATH)|HIST\w+|PROMPT_COMMAND|BASH_ENV|(?i:\w+_proxy))=")
 _TAMPERING = {
     1: "signal the agent",
     2: "trace the agent",

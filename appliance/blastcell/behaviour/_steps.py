@@ -36,6 +36,7 @@ _PATH_ACTIONS = {
     "times": "utime utimes futimesat utimensat",
     "exec": "execve execveat",
     "module_load": "finit_module",
+    "find": "stat fstatat newfstatat",
     "unmount": "umount umount2",
     "chroot": "chroot pivot_root",
 }
@@ -109,7 +110,8 @@ def socket_step(action: str, sock: Socket, address: bytes) -> Step | None:
     if family not in (socket.AF_INET, socket.AF_INET6):
         return None
     host = address_text(family, address[4:8] if family == socket.AF_INET else address[8:24])
-    return Step(action, f"{sock.protocol}:{endpoint(host, int.from_bytes(address[2:4]))}")
+    port = 0 if sock.protocol == "icmp" else int.from_bytes(address[2:4])
+    return Step(action, f"{sock.protocol}:{endpoint(host, port)}")
 
 
 def _open_step(file: File) -> Step:

@@ -49,7 +49,8 @@ def _blastcell() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for interruption in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interruption, signal.default_int_handler)
     try:
         status = _blastcell(prog_name="blastcell", standalone_mode=False)
     except click.ClickException as error:

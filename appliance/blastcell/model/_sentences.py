@@ -55,6 +55,7 @@ _PHRASES = {
     "reboot": ("asked for a {s}", "{s} the machine"),
     "download": ("saved what it fetched as {s}", ""),
     "remote_shell": ("takes its commands from the network, through {s}", ""),
+    "find": ("", "find the program {s}"),
     "sleep": ("asked to sleep for {s} s, which was cut short", "sleep for {s} s"),
     "memory": ("left {size} of memory to scan", ""),
     "decode": ("decoded: {text}", ""),

@@ -18,7 +18,7 @@ Tag = IntEnum("Tag", "TEXT DATA PATH FILE SOCKET NONE")
 Detail = IntEnum("Detail", "OPEN DELETE MKDIR MKNOD SYMLINK LINK RENAME CHMOD CHOWN TRUNCATE TIMES XATTR CONNECT BIND")
 Access = IntEnum("Access", "READ WRITE SEND")
 Quota = IntEnum("Quota", "READS CHANGES NETWORK CONTROL PROCESSES")
-Special = IntEnum("Special", "SOCKETCALL OLD_MMAP EXEC MEMFD REBOOT SLEEP CLOCK_SLEEP SELECT WRITE")
+Special = IntEnum("Special", "SOCKETCALL OLD_MMAP EXEC MEMFD REBOOT SLEEP CLOCK_SLEEP SELECT WRITE LOOKUP")
 
 # Each class of record has its own share of the stream, so that a flood of one cannot crowd out another.
 QUOTA_BYTES = {
@@ -94,6 +94,8 @@ _PLANS = {
     "nanosleep": Plan(Quota.CONTROL, special=Special.SLEEP),
     "clock_nanosleep clock_nanosleep_time64": Plan(Quota.CONTROL, special=Special.CLOCK_SLEEP),
     "select _newselect pselect6 pselect6_time64": Plan(Quota.CONTROL, special=Special.SELECT),
+    "newfstatat fstatat64": Plan(Quota.READS, _AT, special=Special.LOOKUP),
+    "stat stat64": Plan(Quota.READS, _PATH, special=Special.LOOKUP),
     "write": Plan(0, special=Special.WRITE),
     "settimeofday stime clock_settime clock_settime64": Plan(Quota.CONTROL),
 }

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,13 +18,14 @@ from blastcell.store._store import Store
 def back_up(home: Home, file: BinaryIO, actor: Actor) -> int:
     """Gives up root on the way."""
     prepare_home(home)
-    writer = BackupWriter(file)
-    for name in ROOT_PARTS:
-        writer.add(home.path / name, name)
-    step_down(home)
-    store = Store(home)
-    store.audit.add(actor, "made a backup")
-    return writer.finish(store)
+    with tarfile.open(fileobj=file, mode="w|") as archive:
+        writer = BackupWriter(archive)
+        for name in ROOT_PARTS:
+            writer.add(home.path / name, name)
+        step_down(home)
+        store = Store(home)
+        store.audit.add(actor, "made a backup")
+        return writer.finish(store)
 
 
 def _give_to_the_service(folder: Path) -> None:

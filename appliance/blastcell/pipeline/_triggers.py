@@ -14,6 +14,7 @@ from blastcell.pipeline._recorder import Recorder
 # The guest is asked for its new jobs only if the trace, which the pipeline never decodes, has one of these in it.
 _HINTS = (b"cron", b".service", b"init.d", b"rc.local")
 _MAX_JOBS, _MAX_ROUNDS, _MAX_LISTING, _LISTING_SECONDS = 16, 8, 1 << 18, 20
+_SERVICE_SECONDS = 5
 _KINDS = (b"cron job", b"at job", b"boot script", b"service", b"user service")
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "SHELL": "/bin/sh"}
 
@@ -31,6 +32,8 @@ class Triggers:
         self._hinted_at: float | None = None
         self._listing: tuple[int, float, bytearray] | None = None
         self._started: dict[tuple[bytes, ...], int] = {}
+        self._waiting: list[tuple[bytes, ...]] = []
+        self._service: tuple[int, float] | None = None
         self._rounds = 0
         self._left_out = False
 
@@ -43,8 +46,7 @@ class Triggers:
                 self._listing[2].extend(frame.payload)
             elif frame.type == FrameType.EXITED or (frame.type == FrameType.STARTED and number(frame) < 0):
                 fields, self._listing = bytes(self._listing[2]).split(b"\0"), None
-                for job in zip(*[iter(fields)] * 4, strict=False):
-                    self._start(job)
+                self._waiting += zip(*[iter(fields)] * 4, strict=False)
 
     def work(self, *, idle: bool) -> bool:
         """Whether anything is still to come. A sample that keeps running gets some time to finish installing first."""
@@ -55,7 +57,12 @@ class Triggers:
             argv = ["/usr/bin/perl", "-e", _lister(), str(int(self._recorder.began_at))]
             self._listing = self._agent.run(argv, {}, hidden=True), now + _LISTING_SECONDS, bytearray()
             self._hinted_at, self._rounds = None, self._rounds + 1
-        return bool(self._hinted_at or self._listing) or any(
+        # What systemd starts counts as the latest job's work, so the next job waits until it has forked.
+        while self._waiting and not (
+            self._service and now < self._service[1] and (FrameType.EXITED, self._service[0]) not in answers
+        ):
+            self._start(self._waiting.pop(0))
+        return bool(self._hinted_at or self._listing or self._waiting) or any(
             (FrameType.EXITED, stream) not in answers and answers.get((FrameType.STARTED, stream), 0) >= 0
             for stream in self._started.values()
         )
@@ -73,6 +80,7 @@ class Triggers:
         stream = self._agent.run(argv, environment, "/", int(uid), hidden=by_systemd, leads=True)
         self._recorder.expect(stream, Command(kind.decode(), (to_text(command),), source=to_text(source[:4096])))
         self._started[job] = stream
+        self._service = (stream, time.monotonic() + _SERVICE_SECONDS) if by_systemd else None
 
     def gaps(self) -> list[Gap]:
         message = f"Not every job that the sample installed was started (the limit is {_MAX_JOBS})."

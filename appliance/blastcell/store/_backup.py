@@ -41,8 +41,8 @@ class _Hashed(io.RawIOBase):
 
 
 class BackupWriter:
-    def __init__(self, file: BinaryIO) -> None:
-        self._archive = tarfile.open(fileobj=file, mode="w|")  # noqa: SIM115 - closed by finish
+    def __init__(self, archive: tarfile.TarFile) -> None:
+        self._archive = archive
         self._contents = _Contents(VERSION, {})
         self._blobs: dict[str, str] = {}
 
@@ -89,7 +89,7 @@ class BackupWriter:
         self.add(home.store / "keys", "store/keys")
         with store.folders.new() as scratch, contextlib.ExitStack() as cleanup:
             cleanup.callback(store.folders.remove, scratch)
-            copy = store.db.copy_to(scratch.path / "copy.db")
+            copy = store.db.copy_to(scratch.files / "copy.db")
             for analysis in copy.typed(Analysis, "SELECT * FROM analyses"):
                 try:
                     self._add_analysis(store, analysis)
@@ -98,11 +98,10 @@ class BackupWriter:
                     copy.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])
             count = int(copy.value("SELECT count(*) FROM analyses"))
             copy.close()
-            self.add(scratch.path / "copy.db", "store/blastcell.db")
+            self.add(scratch.files / "copy.db", "store/blastcell.db")
         entry, listed = tarfile.TarInfo(_LIST), msgspec.json.encode(self._contents)
         entry.size, entry.mtime = len(listed), int(time.time())
         self._archive.addfile(entry, io.BytesIO(listed))
-        self._archive.close()
         return count
 
 
