@@ -124,8 +124,8 @@ rule remote_service_tool
         tactic = "execution"
         attack = "T1569.002 T1021.002"
         target = "behaviour"
-        example = "find /usr/bin/psexec\\.py\tresult=ENOENT"
-        near_miss = "read /usr/share/doc/psexec\\.py\tresult=ok"
+        example = "find /usr/bin/psexec.py\tresult=ENOENT"
+        near_miss = "read /usr/share/doc/psexec.py\tresult=ok"
     strings:
         $tool = /\n(exec|find) [^\t]*\/(psexec\.py|smbexec\.py|winexe)\t/
     condition:

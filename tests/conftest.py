@@ -14,6 +14,11 @@ def pytest_sessionstart():
         pytest.exit("The tests start real guests, which needs root. Run: sudo scripts/test", 1)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that both workers finish at about the same time."""
+    items.sort(key=lambda item: item.path.stem not in ("test_soak", "test_fault_matrix"))
+
+
 @pytest.fixture
 def appliance(tmp_path):
     return Appliance(tmp_path)

@@ -18,7 +18,9 @@ def start_waiting(appliance):
 
 
 def host_state():
-    return Path("/proc/self/mountinfo").read_text(), subprocess.check_output(["ip", "-o", "link"])
+    """Without the small disk that another test may have mounted."""
+    mounts = [line for line in Path("/proc/self/mountinfo").read_text().splitlines() if " small " not in line]
+    return mounts, subprocess.check_output(["ip", "-o", "link"])
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "failed")])

@@ -57,9 +57,13 @@ def _condition(node: Any, category: Category) -> Condition:
 
 
 def _convert(file: RuleFile, name: str, parsed: ParsedRule) -> SigmaRule:
-    category = next((known for known in FIELDS if known == parsed.logsource.category), None)
-    if category is None or parsed.logsource.product not in ("linux", None):
-        raise ValueError("it is not for Linux process, file or network events")
+    product, stated = (
+        (parsed.logsource.product or "linux").lower(),
+        (parsed.logsource.category or "no category").lower(),
+    )
+    category = next((known for known in FIELDS if known == stated), None)
+    if category is None or product != "linux":
+        raise ValueError(f"it is not for Linux process, file or network events, but for {product}, {stated}")
     tags = [tag.name.replace("_", "-").replace("defense-evasion", "stealth") for tag in parsed.tags]
     level = parsed.level.name.lower() if parsed.level else None
     rule = Rule(
