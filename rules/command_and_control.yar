@@ -254,7 +254,7 @@ rule web_service
         example = "dns pastebin.com\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "dns paste.example\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\n(dns|tls) ([a-z0-9-]+\.)*(pastebin\.com|transfer\.sh|api\.telegram\.org|discord(app)?\.com|webhook\.site|file\.io|termbin\.com)\t/
+        $seen = /\n(dns|tls) ([a-z0-9-]+\.)*(pastebin\.[a-z]+|transfer\.sh|api\.telegram\.org|discord(app)?\.com|webhook\.site|file\.io|termbin\.com)\t/
     condition:
         $seen
 }

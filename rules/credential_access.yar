@@ -197,7 +197,7 @@ rule cloud_metadata
         example = "dns metadata.google.internal\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "dns metadata.example\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\n(connect tcp:169\.254\.169\.254:|dns metadata\.google\.internal\t)/
+        $seen = /\n(connect tcp:169\.254\.169\.254:|dns metadata\.google\.internal\t|http [^\t]*\/(latest\/meta-data|computeMetadata)\/)/
     condition:
         $seen
 }

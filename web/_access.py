@@ -17,6 +17,7 @@ from ._backend import backend
 API = "/api/v1"
 View = TypeVar("View", bound=Callable[..., object])
 _FORM_ROOM = 1 << 17
+_MOST_PARTS = 50_100  # A folder of rules comes as one part for each file.
 
 
 def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View], View]:
@@ -78,6 +79,7 @@ def admit() -> ResponseReturnValue | None:
         raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
     if getattr(view, "takes_samples", False):
         request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
+        request.max_form_parts = _MOST_PARTS
         if (request.content_length or 0) > request.max_content_length:
             raise RequestEntityTooLarge
         backend().submissions.require_open()

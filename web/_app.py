@@ -10,7 +10,6 @@ from flask import Request, Response
 from flask_wtf.csrf import CSRFProtect
 
 from blastcell.config._settings import Home, Settings
-from blastcell.store._submissions import MAX_FILES
 
 from . import _access, _errors
 from ._api import _analyses, _appliance, _results, _specification
@@ -56,7 +55,6 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
         SESSION_COOKIE_SECURE=bool(settings.service.tls_certificate),
         MAX_CONTENT_LENGTH=_FORM_BYTES,  # Routes that take samples raise this, once the caller is known.
         MAX_FORM_MEMORY_SIZE=_FORM_BYTES,
-        MAX_FORM_PARTS=MAX_FILES + 500,
         WTF_CSRF_CHECK_DEFAULT=False,
         WTF_CSRF_TIME_LIMIT=None,
     )

@@ -1,11 +1,14 @@
 """Reading, trying, importing and switching rules."""
 
+import io
 import re
+import tarfile
 from collections import Counter
 
 from apiflask import APIBlueprint
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import FileStorage
 
 from blastcell.config._attack import TACTICS, technique_name
 from blastcell.model._errors import BadInputError, NotFoundError
@@ -13,10 +16,10 @@ from blastcell.model._report import SEVERITIES, Severity
 from blastcell.model._rules import Rule, set_of
 from blastcell.report._summary import import_summary
 from blastcell.store import _rule_sets as rule_sets
+from blastcell.store._folders import Upload
 from blastcell.store._search import search
 
 from .. import _appliance as appliance
-from .. import _inputs as inputs
 from .._access import actor, needs
 from .._backend import backend
 from ._report import part
@@ -77,11 +80,28 @@ def _level() -> Severity | None:
     return next((level for level in SEVERITIES if level == request.form.get("level")), None)
 
 
+def _as_one_file(files: list[FileStorage]) -> Upload:
+    """A folder's files are packed, so that they reach the confined child as an archive would."""
+    if not files:
+        raise BadInputError("Choose a file or a folder first.")
+    name = files[0].filename or ""
+    if len(files) == 1 and "/" not in name:
+        return Upload(name, files[0].stream)
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for file in files:
+            (entry := tarfile.TarInfo(file.filename or "")).size = file.stream.seek(0, io.SEEK_END)
+            file.stream.seek(0)
+            archive.addfile(entry, file.stream)
+    packed.seek(0)
+    return Upload(name.partition("/")[0], packed)
+
+
 @routes.post("/rule-sets")
 @needs("admin", takes_samples=True)
 def import_set() -> str:
     try:
-        imported = appliance.import_rules(inputs.uploads([request.files["file"]])[0], request.form["name"].strip())
+        upload = _as_one_file([file for file in request.files.getlist("file") if file.filename])
+        imported = appliance.import_rules(upload, request.form["name"].strip())
     except BadInputError as error:
         flash(str(error), "problem")
         return sets()
