@@ -56,7 +56,7 @@ def test_a_soak_leaves_everything_flat(appliance):
 
         def run(count):
             chosen = chance.choices(kinds, k=count)
-            verdicts = threads.map(lambda kind: client.analyze(kind[0]).verdict, chosen)
+            verdicts = threads.map(lambda kind: client.analyze(kind[0], args=["plain"]).verdict, chosen)
             assert list(verdicts) == [verdict for _, verdict in chosen]
             return measure(service)
 
