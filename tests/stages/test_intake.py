@@ -43,7 +43,7 @@ def elf(machine, order="<", kind=2):
         (b'open(F, ">/tmp/x"); print F "x"; close(F);', "Perl script", ("/usr/bin/perl",)),
         (b"Dear team,\nplease see the notes.\nThanks", "text", None),
         (b'{"a": [1, 2]}', "text", None),
-        (gzip.compress(b"echo"), "gzip data", None),
+        (gzip.compress(b"echo", mtime=0), "gzip data", None),
         (b"MZ\x90\0", "Windows program", None),
         (b"\0\1\2", "data", None),
     ],
