@@ -139,6 +139,9 @@ def test_submit_needs_only_the_clients_packages(service):
         command = [sys.executable, "-c", script, "submit", SAMPLES / "dropper.sh", *arguments]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
+    for command, status in ((["--help"], 0), (["analyze", "a", "--json"], 2)):
+        done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True)
+        assert (done.returncode, "Needs the package" in done.stdout + done.stderr) == (status, True)
     done = submit("--json", "--fail-on", "malicious")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "malicious")
     assert service.report(int(submit("--no-wait").stdout))

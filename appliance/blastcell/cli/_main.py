@@ -28,6 +28,14 @@ _MODULES = {
 }
 
 
+def _unavailable(name: str, reason: str) -> click.Command:
+    def refuse() -> None:
+        raise BadInputError(reason)
+
+    anything = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, anything, refuse, help=reason)
+
+
 class _Commands(click.Group):
     """Imports a command only when it is used, so that `submit` works where only the client's packages are."""
 
@@ -37,7 +45,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        module = importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}")
+        try:
+            module = importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}")
+        except ModuleNotFoundError as error:
+            return _unavailable(cmd_name, f"Needs the package {error.name}, which is not installed here.")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
