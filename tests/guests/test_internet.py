@@ -9,6 +9,7 @@ curl -s https://one.example/a.json
 wget -qO- --post-data=note=hello https://two.example:8443/api/in
 python3 -c 'import urllib.request as u; print(u.urlopen("https://192.0.2.7/ip").read().decode(), end="")'
 curl -s --cacert /etc/ssl/certs/ISRG_Root_X1.pem --capath /none https://pinned.example/; echo "refused $?"
+curl -s -H 'Accept: text/html' -o /tmp/page http://one.example/
 curl -s 'http://[2001:db8::5]:81/x.py' | head -1
 curl -s http://one.example:25000/tool.tar.gz | tar tz
 printf 'GET /by hand HTTP/1.1\n\n' | nc -q 2 one.example 80 | head -c 12; echo
@@ -52,6 +53,7 @@ def test_https_is_trusted_and_shown_in_clear(appliance):
     assert [hello["sni"] for hello in hellos] == ["one.example", "two.example", None, "pinned.example"]
     assert [hello["ja4"][:4] for hello in hellos] == ["t13d", "t13d", "t13i", "t13d"]
     assert hellos[0]["ja3"] == hellos[3]["ja3"] != hellos[1]["ja3"]
+    assert files(report)["/tmp/page"]["sha256"] not in [item["value"] for item in report["indicators"]]
     assert not any(item["value"].startswith(("198.1", "10.20.")) for item in report["indicators"])
 
 

@@ -177,6 +177,7 @@ class Download(Struct, frozen=True):
     time: float = 0
     local_port: int = 0
     process: int | None = None
+    sha256: str | None = None
 
 
 class Leak(Struct, frozen=True):

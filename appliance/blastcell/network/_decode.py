@@ -56,6 +56,7 @@ class _Decoder:
         self._datagrams: set[bytes] = set()
         self._dns_servers: set[tuple[str, int]] = set()
         self._ftp_servers: set[str] = set()
+        self._latest_url = ""
 
     def _has_room(self, entries: int) -> bool:
         self.skipped |= entries >= MAX_ENTRIES
@@ -95,8 +96,12 @@ class _Decoder:
     def add_entry(self, entry: Entry) -> None:
         if entry.note == Note.CLEAR:
             self.conversations.add_clear_text(entry.ends, entry.time, entry.data)
+        elif entry.note == Note.DIGEST:
+            if latest := self.downloads.get(self._latest_url):
+                self.downloads[latest.url] = replace(latest, sha256=entry.data[:32].hex())
         elif self._has_room(len(self.downloads)):
             url, (address, port, local_port) = _shown(entry.data), entry.ends
+            self._latest_url = url
             self.downloads.setdefault(
                 url, Download(url, entry.note == Note.STAGED, address, port, entry.time, local_port)
             )

@@ -13,7 +13,8 @@ from blastcell.store._evidence import open_stored
 _HEAD = struct.Struct("<Bd16sHHI")  # note, time, address, port, the guest's port, length
 _MAX_DATA = 1 << 20
 
-Note = IntEnum("Note", "CLEAR FAKED STAGED")
+# FAKED and STAGED hold a URL. A DIGEST follows each, with the SHA-256 of what was served.
+Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST")
 
 
 class Ends(NamedTuple):

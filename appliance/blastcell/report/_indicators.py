@@ -36,10 +36,11 @@ def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
         scanned = (connection.summary or "").startswith("scan")
         if connection.address not in simulated and not scanned and _is_worth_blocking(connection.address):
             yield "ipv6" if ":" in connection.address else "ipv4", connection.address
+    made_up = {None, *(download.sha256 for download in network.downloads if not download.staged)}
     for file in behaviour.files:
         # A file that the run only added to is mostly the guest's, and a tiny one matches countless others.
-        if file.sha256 and (file.size or 0) >= 16 and not {"create", "rename"}.isdisjoint(file.actions):
-            yield "sha256", file.sha256
+        if file.sha256 not in made_up and (file.size or 0) >= 32 and {"create", "rename"} & {*file.actions}:
+            yield "sha256", str(file.sha256)
 
 
 def indicators(behaviour: Behaviour) -> tuple[Indicator, ...]:

@@ -1,5 +1,6 @@
 """What the simulated internet knows during one run."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from typing import BinaryIO
@@ -52,6 +53,8 @@ class World:
 
     def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Content:
         key, staged = stage_key(url), self._stage(url)
+        content = invent(key, for_a_browser) if staged is None else Content(media_type(key), staged)
         if noted:
             self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
-        return invent(key, for_a_browser) if staged is None else Content(media_type(key), staged)
+            self.note(Note.DIGEST, ends, hashlib.sha256(content.data).digest())
+        return content
