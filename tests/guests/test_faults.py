@@ -71,3 +71,14 @@ def test_qemu_failing_during_a_restore_is_a_fault_and_the_next_job_runs(applianc
     assert appliance.query("SELECT status, error IS NULL FROM analyses") == [("failed", 0)]
     appliance.configure("")
     assert appliance.analyze("echo hello")["verdict"] == "clean"
+
+
+def test_evidence_that_has_gone_missing_is_never_rescored_as_clean(appliance):
+    for trace in appliance.evidence(appliance.analyze(": > /var/log/wtmp")).glob("*.trace*"):
+        trace.unlink()
+    assert "-> inconclusive" in appliance.run("rescore", 1).stdout
+
+
+def test_jobs_that_cannot_be_listed_are_a_blocking_gap(appliance):
+    report = appliance.analyze("chmod 0 /usr/bin/perl; echo '0 0 1 1 * root true' > /etc/cron.d/x")
+    assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["jobs_not_started"])

@@ -130,6 +130,8 @@ def _judge(stages: Stages, analysis: Analysis) -> Report:
     if manifest is None:
         raise ApplianceError(f"Analysis {analysis.id} has no sealed evidence.")
     gaps, events_path = list(manifest.gaps), folder.events_path(analysis.revision + 1)
+    if manifest.run and not (folder.segments("trace") and folder.segments("pcap")):
+        gaps.append(Gap("evidence_missing", "The run's trace or capture is no longer in the store.", True))
     findings, digest = tuple[Finding, ...](), ""
 
     with events_path.open("w+b") as events:

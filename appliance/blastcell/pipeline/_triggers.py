@@ -46,6 +46,7 @@ class Triggers:
                 self._listing[2].extend(frame.payload)
             elif frame.type == FrameType.EXITED or (frame.type == FrameType.STARTED and number(frame) < 0):
                 fields, self._listing = bytes(self._listing[2]).split(b"\0"), None
+                self._left_out |= number(frame) != 0
                 self._waiting += zip(*[iter(fields)] * 4, strict=False)
 
     def work(self, *, idle: bool) -> bool:
@@ -83,5 +84,5 @@ class Triggers:
         self._service = (stream, time.monotonic() + _SERVICE_SECONDS) if by_systemd else None
 
     def gaps(self) -> list[Gap]:
-        message = f"Not every job that the sample installed was started (the limit is {_MAX_JOBS})."
-        return [Gap("jobs_not_started", message, False)] if self._left_out else []
+        message = f"Not every job of the sample was started. Listing them failed, or it had over {_MAX_JOBS}."
+        return [Gap("jobs_not_started", message, True)] if self._left_out else []
