@@ -14,6 +14,7 @@ def add_invented(store, number):
     host, address, path = f"cdn.host{number}.example", f"198.51.100.{number % 256}", f"/tmp/.drop-{number}"
     url, bad = f"http://{host}/{number}", number % 3 == 0
     parts = dict.fromkeys(model.Report.__struct_fields__, ()) | {
+        "static": None,
         "findings": [model.Finding("cron_job", "Adds a cron job", "low", ("T1053.003",), ())] * bad,
         "processes": [
             model.Process(1, None, 300, "/usr/bin/dash", ("/bin/sh", name)),

@@ -27,4 +27,5 @@ def describe(analysis: Analysis, position: int | None = None) -> api.Analysis:
         error=analysis.error if analysis.ended else None,
         position=position,
         pinned=analysis.pinned,
+        parent=analysis.parent,
     )

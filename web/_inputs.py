@@ -11,7 +11,15 @@ from werkzeug.datastructures import FileStorage, MultiDict
 
 from blastcell.model._api import Priority
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_ARGUMENTS, MAX_TIMEOUT, Options, parse_options
+from blastcell.model._job import (
+    LAUNCHER_NAMES,
+    MAX_ARGUMENTS,
+    MAX_PASSWORDS,
+    MAX_PICKS,
+    MAX_TIMEOUT,
+    Options,
+    parse_options,
+)
 from blastcell.store._analyses import MAX_ID
 from blastcell.store._folders import Upload
 from blastcell.store._search import MAX_QUERY
@@ -54,6 +62,24 @@ class RunFields(Schema):
         metadata=_says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
     )
     stage_url = fields.List(fields.String(), load_default=list, metadata=_says("One for each `stage`, in order."))
+    launcher = fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=_says("How to start it. The default is auto."))
+    passwords = fields.List(
+        fields.String(),
+        data_key="password",
+        validate=Length(max=MAX_PASSWORDS),
+        metadata=_says("For a locked archive."),
+    )
+    members = fields.List(
+        fields.String(),
+        data_key="member",
+        validate=Length(max=MAX_PICKS),
+        metadata=_says("Run only this member of an archive: its `path` in an earlier report."),
+    )
+    attachment = fields.List(
+        fields.File(),  # type: ignore[no-untyped-call]
+        load_default=list,
+        metadata=_says("A file to put beside the sample. Those of a package are installed first, as its dependencies."),
+    )
     priority = fields.String(
         load_default="normal",
         validate=OneOf(get_args(Priority)),
@@ -64,10 +90,15 @@ class RunFields(Schema):
 class SubmitFields(RunFields):
     file = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]
-        required=True,
-        validate=Length(1, MAX_FILES),
-        error_messages={"required": "Send the sample as a multipart file, as with `curl -F file=@PATH`."},
+        load_default=list,
+        validate=Length(max=MAX_FILES),
         metadata=_says("The sample. Repeat the field for more; all are accepted, or none."),
+    )
+    url = fields.List(
+        fields.String(),
+        load_default=list,
+        validate=Length(max=MAX_FILES),
+        metadata=_says("A URL as the sample. The guest fetches its `stage` and runs that."),
     )
     reuse = fields.Boolean(
         load_default=False, metadata=_says("Answer with an earlier analysis of the same file, options and rules.")
@@ -140,11 +171,18 @@ def load(schema: type[Schema], given: Mapping[str, object] | MultiDict[str, str]
 
 def options_from(given: Mapping[str, object], base: Options) -> Options:
     known = msgspec.structs.asdict(base)
-    return parse_options(known | {name: value for name, value in given.items() if name in known})
+    known |= {name: value for name, value in given.items() if name in known}
+    return parse_options(known)
 
 
 def uploads(files: list[FileStorage]) -> list[Upload]:
     return [Upload(file.filename or "sample", file.stream) for file in files]
+
+
+def samples(files: list[FileStorage], urls: list[str]) -> list[Upload]:
+    if not (files or urls):
+        raise BadInputError("file: Send the sample as a multipart file, as with `curl -F file=@PATH`, or give a url.")
+    return [*uploads(files), *map(Upload.of_url, urls)]
 
 
 def stages(files: list[FileStorage], urls: list[str]) -> tuple[Upload, ...]:

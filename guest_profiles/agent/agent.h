@@ -25,7 +25,7 @@
 
 enum frame_type {
 	/* from the host */
-	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH, DETACH,
+	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH, DETACH, RESIZE, FLUSH,
 	/* to the host */
 	RESULT = 32, STARTED, STDOUT, STDERR, EXITED, EVENTS, FILE_BEGIN, FILE_DATA, FILE_END, HEARTBEAT, HALT, FINISHED,
 	MEMORY,
@@ -59,6 +59,7 @@ int tracing_next_request(struct request *request);
 void command_run(uint32_t stream, char *payload, size_t length);
 void command_write(uint32_t stream, const char *data, size_t length);
 void command_signal(uint32_t stream, int signal);
+void command_resize(uint32_t stream, const void *size);
 int commands_watch(struct pollfd *fds);
 void commands_serve(void);
 

@@ -1,5 +1,6 @@
 /* Starting commands, several at once, and relaying their input, output and exit status. */
 #include "agent.h"
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -7,7 +8,7 @@
 #define MAX_STRINGS 4096
 
 /* What daemons start from then on belongs to the latest command that is not hidden, or that has RUN_LEADS. */
-enum { RUN_HIDDEN = 1, RUN_STDIN = 2, RUN_LEADS = 4 };
+enum { RUN_HIDDEN = 1, RUN_STDIN = 2, RUN_LEADS = 4, RUN_TERMINAL = 8 };
 
 /* Followed by the folder, the arguments and the environment, each ended by NUL. */
 struct run {
@@ -50,11 +51,26 @@ static int become(struct run *run, int *fds, char *folder, char **argv, char **e
 	setsid();
 	for (int fd = 0; fd < 3; fd++)
 		dup2(fds[fd], fd);
+	if (run->flags & RUN_TERMINAL && ioctl(0, TIOCSCTTY, 0))
+		return errno;
 	if (syscall(SYS_setgroups, 1, &run->gid) || syscall(SYS_setgid, run->gid) || syscall(SYS_setuid, run->uid) ||
 	    chdir(folder))
 		return errno;
 	execve(argv[0], argv, environment);
 	return errno;
+}
+
+/* The command's input and output are both the master's side, and it has no separate errors. */
+static int open_terminal(struct command *command, int *theirs, struct run *run)
+{
+	int master = command->fds[1] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+
+	if (master < 0 || unlockpt(master) || (command->fds[0] = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
+		return errno;
+	for (int fd = 0; fd < 3; fd++)
+		if ((theirs[fd] = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+			return errno;
+	return fchown(theirs[0], run->uid, -1) ? errno : 0;
 }
 
 void command_run(uint32_t stream, char *payload, size_t length)
@@ -72,8 +88,8 @@ void command_run(uint32_t stream, char *payload, size_t length)
 	for (uint32_t i = 0; i < run->arguments + run->variables && next < payload + length; i++)
 		strings[i + (i >= run->arguments)] = next += strlen(next) + 1;
 	*command = (struct command){ stream, .fds = { -1, -1, -1 } };
-	failure = 0;
-	for (int fd = 0; fd < 3; fd++) {
+	failure = run->flags & RUN_TERMINAL ? open_terminal(command, theirs, run) : 0;
+	for (int fd = 0; fd < 3 && !(run->flags & RUN_TERMINAL); fd++) {
 		if (!fd && !(run->flags & RUN_STDIN)) {
 			theirs[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
 		} else if (pipe2(ends, O_CLOEXEC)) {
@@ -128,6 +144,14 @@ void command_signal(uint32_t stream, int signal)
 		kill(-command->pid, signal);
 }
 
+void command_resize(uint32_t stream, const void *size)
+{
+	struct command *command = find(stream);
+
+	if (command)
+		ioctl(command->fds[1], TIOCSWINSZ, size);
+}
+
 int commands_watch(struct pollfd *fds)
 {
 	int count = 0;
@@ -139,9 +163,11 @@ int commands_watch(struct pollfd *fds)
 	return count;
 }
 
-static void relay(struct command *command)
+/* Returns whether there was output. */
+static int relay(struct command *command)
 {
 	static char buffer[65536];
+	int sent = 0;
 
 	if (command->input_length) {
 		ssize_t written = write(command->fds[0], command->input, command->input_length);
@@ -157,10 +183,11 @@ static void relay(struct command *command)
 		ssize_t got = command->fds[fd] < 0 ? -1 : read(command->fds[fd], buffer, sizeof(buffer));
 
 		if (got > 0)
-			send_frame(fd == 1 ? STDOUT : STDERR, command->stream, buffer, got);
-		else if (!got)
+			send_frame(fd == 1 ? STDOUT : STDERR, command->stream, buffer, got), sent = 1;
+		else if (!got || errno == EIO) /* the end of a pipe, or of a terminal */
 			close_fd(&command->fds[fd]);
 	}
+	return sent;
 }
 
 void commands_serve(void)
@@ -170,7 +197,8 @@ void commands_serve(void)
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
 		for (struct command *command = commands; command < commands + MAX_COMMANDS; command++)
 			if (command->stream && command->pid == pid) {
-				relay(command);
+				for (int round = 0; round < 32 && relay(command); round++)
+					; /* a terminal gives its last output in small pieces */
 				send_heartbeat(HEARTBEAT, 0); /* so that the host knows what it left running */
 				send_number(EXITED, command->stream, status);
 				command->pid = 0;

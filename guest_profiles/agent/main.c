@@ -117,6 +117,20 @@ static void finish(uint32_t stream)
 	send_heartbeat(FINISHED, stream);
 }
 
+/* With `hold`, nothing more is sent until the host speaks, so a guest that is saved meanwhile is between frames. */
+static void flush(uint32_t stream, int hold)
+{
+	struct pollfd closed = { notify_fd, POLLIN, 0 }, host = { port, POLLIN, 0 };
+
+	for (int round = 0; round < 64 && poll(&closed, 1, 0) > 0; round++)
+		keep_closed_files();
+	keep_held_files(0);
+	send_heartbeat(HEARTBEAT, 0);
+	send_number(RESULT, stream, 0);
+	while (hold && !(poll(&host, 1, -1) > 0 && host.revents & POLLIN))
+		usleep(1000);
+}
+
 static void obey(const struct frame *frame, char *payload)
 {
 	switch (frame->type) {
@@ -138,6 +152,10 @@ static void obey(const struct frame *frame, char *payload)
 		return command_write(frame->stream, payload, frame->length);
 	case SIGNAL:
 		return command_signal(frame->stream, *(int32_t *)payload);
+	case RESIZE:
+		return command_resize(frame->stream, payload);
+	case FLUSH:
+		return flush(frame->stream, *(int32_t *)payload);
 	case FINISH:
 		return finish(frame->stream);
 	case DETACH:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from blastcell.config._settings import Limits
 from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
 from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Command
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
 from blastcell.network._capture import Capture
 from blastcell.pipeline._launch_plan import LaunchPlan
@@ -43,7 +44,11 @@ def watch(tmp_path, frames, extra=b"", again=None):
     with ours, theirs, folders.new() as folder, folder.new_segment("trace") as trace:
         slot, capture = SimpleNamespace(agent=Agent(ours)), SimpleNamespace(last_packet=0)
         run = _Watch(
-            slot, LaunchPlan("/a", ("/a",), "/", 0, {}, 30), Recorder(folders, folder, trace, limits), capture, limits
+            slot,
+            LaunchPlan("/a", (Command("sample", ("/a",)),), "/", 0, {}, 30),
+            Recorder(folders, folder, trace, limits),
+            capture,
+            limits,
         )
         try:
             run.start(io.BytesIO(b"x"))

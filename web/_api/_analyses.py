@@ -25,7 +25,8 @@ routes = APIBlueprint("analyses", __name__, tag="Analyses")
 
 def _order(fields: dict[str, Any], headers: dict[str, str], base: Options) -> Order:
     options, stages = inputs.options_from(fields, base), inputs.stages(fields["stage"], fields["stage_url"])
-    return Order(actor(), "api", options, fields["priority"], fields.get("reuse", False), headers.get("key"), stages)
+    reuse, attached = fields.get("reuse", False), tuple(inputs.uploads(fields["attachment"]))
+    return Order(actor(), "api", options, fields["priority"], reuse, headers.get("key"), stages, attached)
 
 
 def _accepted(taken: list[Taken]) -> Response:
@@ -41,12 +42,13 @@ def _accepted(taken: list[Taken]) -> Response:
 @routes.input(inputs.IdempotencyHeader, location="headers", arg_name="headers")
 @answers(routes, 202, Submission, 409, 413, 429, 503, 507)
 def submit(fields: dict[str, Any], headers: dict[str, str]) -> Response:
-    """Submit one or more files
+    """Submit one or more files or URLs
 
     Once this is answered, the files are on disk and each analysis will end exactly once.
     A 429 says in `Retry-After` when to try again.
     """
-    return _accepted(backend().submissions.submit(inputs.uploads(fields["file"]), _order(fields, headers, Options())))
+    samples = inputs.samples(fields["file"], fields["url"])
+    return _accepted(backend().submissions.submit(samples, _order(fields, headers, Options())))
 
 
 @routes.get("/analyses")

@@ -40,7 +40,7 @@ def report(id: int, query: dict[str, int]) -> Response:
 def report_list(id: int, name: str, query: dict[str, int]) -> Response:
     """Page through one of the report's lists, past its cap
 
-    `name` is `findings`, `processes`, `files`, `indicators`, `children`, or one of the lists in `network`.
+    `name` is any key of `totals` but `events`.
     """
     analyses = backend().store.analyses
     whole = analyses.report(analyses.get(id), query.get("revision"), whole=True)

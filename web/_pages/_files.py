@@ -44,6 +44,7 @@ def preview(id: int, sha256: str) -> str:
         file.seek(start)
         data = file.read(step := _HEX_BYTES if as_hex else _TEXT_BYTES)
     paths = [file.path for file in report.files if file.sha256 == sha256]
+    paths += [member.path for member in report.members if member.sha256 == sha256]
     return render(
         "preview.html",
         analysis,

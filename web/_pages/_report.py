@@ -9,9 +9,10 @@ from flask import render_template, request
 from msgspec import Struct
 
 from blastcell.model._asks import Live, ShowLive
+from blastcell.model._display import program_name
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Event
-from blastcell.model._report import Report
+from blastcell.model._report import Member, Report
 from blastcell.store._analyses import Analysis
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._search import quoted, search
@@ -54,9 +55,14 @@ def render(template: str, analysis: Analysis, report: Report, **values: Any) -> 
         analysis=analysis,
         report=report,
         revisions=backend().store.analyses.revisions(analysis.id),
-        programs={process.id: process.path.rpartition("/")[2] for process in report.processes},
+        programs={process.id: program_name(process.path) for process in report.processes},
         **values,
     )
+
+
+@routes.app_template_global()
+def in_tree_order(members: Sequence[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: member.path.split("/"))
 
 
 def _events(analysis: Analysis, report: Report) -> Iterator[Event]:
@@ -64,7 +70,11 @@ def _events(analysis: Analysis, report: Report) -> Iterator[Event]:
 
 
 def _others(analysis: Analysis, field: str, value: str) -> list[Analysis]:
-    return [other for other in search(backend().store.db, quoted(field, value), _RELATED)[0] if other.id != analysis.id]
+    return [
+        other
+        for other in search(backend().store.db, quoted(field, value), _RELATED)[0]
+        if (other.parent or other.id) != (analysis.parent or analysis.id)
+    ]
 
 
 def _unfinished(analysis: Analysis) -> str:
@@ -94,6 +104,17 @@ def overview(id: int) -> str:
                 sharing.setdefault(other, indicator.value)
     changed = [file for file in report.files if file.changed]
     return render("overview.html", analysis, report, same_file=same_file, sharing=sharing, changed=changed)
+
+
+@routes.get("/analyses/<int:id>/members")
+def members(id: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    return render("members.html", analysis, report, rows=part(in_tree_order(report.members)))
+
+
+@routes.get("/analyses/<int:id>/static")
+def static_facts(id: int) -> str:
+    return render("static.html", *open_report(id))
 
 
 @routes.get("/analyses/<int:id>/processes")

@@ -1,13 +1,14 @@
 """Uploading samples, and what else can be done to an analysis."""
 
 import shlex
+from urllib.parse import unquote
 
 from apiflask import APIBlueprint
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import Options
+from blastcell.model._job import MAX_PASSWORDS, Options
 from blastcell.store._folders import Upload
 from blastcell.store._search import quoted, search
 from blastcell.store._submissions import Order
@@ -27,11 +28,18 @@ def _order(base: Options) -> Order:
         arguments = shlex.split(form.get("arguments", ""))
     except ValueError as error:
         raise BadInputError(f"The arguments are not quoted as a shell would want: {error}.") from error
-    given = {name: value for name, value in form.items() if value and name in Options.__struct_fields__}
+    given: dict[str, object] = {
+        name: value for name, value in form.items() if value and name in Options.__struct_fields__
+    }
+    if form.get("password"):
+        given["password"] = [form["password"], *base.passwords][:MAX_PASSWORDS]
+    if "picks" in form:  # Browsers change the line ends in a value, so each path comes quoted.
+        given["member"] = [unquote(path) for path in form.getlist("member")]
     rows = zip(request.files.getlist("stage"), form.getlist("stage_url"), strict=False)
     stages = tuple(Upload(url, file.stream) for file, url in rows if file.filename)
     options = inputs.options_from(inputs.load(inputs.RunFields, {**given, "args": arguments}), base)
-    return Order(actor(), "web", options, reuse="reuse" in form, stages=stages)
+    attached = inputs.uploads([file for file in request.files.getlist("attachment") if file.filename])
+    return Order(actor(), "web", options, reuse="reuse" in form, stages=stages, attachments=tuple(attached))
 
 
 @routes.get("/")
@@ -53,6 +61,15 @@ def upload() -> ResponseReturnValue:
     first, *others = backend().submissions.submit(inputs.uploads(files), _order(Options()))
     url = url_for(".home") if others else url_for("report.overview", id=first.analysis.id)
     return answer({"url": url}, 202) if request.accept_mimetypes.best == "application/json" else redirect(url, 303)
+
+
+@routes.post("/analyses/url")
+@needs("analyst", takes_samples=True)
+def upload_url() -> ResponseReturnValue:
+    sample, content = Upload.of_url(request.form.get("url", "")), request.files.get("content")
+    staged = (Upload(sample.name, content.stream),) if content and content.filename else ()
+    (taken,) = backend().submissions.submit([sample], Order(actor(), "web", Options(), stages=staged))
+    return redirect(url_for("report.overview", id=taken.analysis.id), 303)
 
 
 @routes.post("/analyses/<int:id>/rerun")

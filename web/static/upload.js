@@ -77,7 +77,7 @@ form.addEventListener("submit", async (event) => {
 
 for (const name of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(name, (event) => {
-    if (!event.dataTransfer.types.includes("Files") || event.target.matches?.(".fields input")) return;
+    if (!event.dataTransfer.types.includes("Files") || event.target.matches?.(".fields input, .by-url input")) return;
     event.preventDefault();
     form.classList.toggle("dragging", name === "dragover");
     if (name === "drop") choose(event.dataTransfer.files);

@@ -1,5 +1,7 @@
 """The behaviour stage: a pure function of the evidence, sealed or still growing."""
 
+from collections import defaultdict
+
 import msgspec
 
 from blastcell.behaviour._content import add_content_events
@@ -11,7 +13,7 @@ from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
 from blastcell.model._display import to_text
 from blastcell.model._evidence import Behaviour, Command, Event, KeptFile
-from blastcell.model._frames import FrameType
+from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
 from blastcell.model._report import Gap, Network
 from blastcell.store._evidence import Folder
 
@@ -27,10 +29,36 @@ def _notes(replay: Replay) -> list[Gap]:
     return notes
 
 
+class _Commands:
+    """What each command that the host started put out, and how it ended."""
+
+    def __init__(self) -> None:
+        self.noted: dict[int, Command] = {}
+        self.stdout, self.stderr = bytearray(), bytearray()
+        self._errors = defaultdict[int, bytearray](bytearray)
+        self._exit_codes: dict[int, int] = {}
+
+    def see(self, frame: Frame) -> None:
+        command = self.noted.get(frame.stream)
+        if command is None or command.source:
+            return
+        if frame.type == FrameType.EXITED:
+            self._exit_codes[frame.stream] = exit_code(NUMBER.unpack(frame.payload)[0])
+        elif frame.type == FrameType.STDERR:
+            self.stderr += frame.payload
+            self._errors[frame.stream] += frame.payload
+        elif frame.type == FrameType.STDOUT and command.role != "lister":
+            self.stdout += frame.payload
+
+    def gaps(self) -> list[Gap]:
+        ended = ((self.noted[stream], code, self._errors[stream]) for stream, code in self._exit_codes.items())
+        failures = (load_failure(command, code, to_text(bytes(errors))) for command, code, errors in ended)
+        return list(dict.fromkeys(filter(None, failures)))
+
+
 def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[Event]]:
-    replay, manifest = Replay(), folder.manifest()
-    output = {FrameType.STDOUT: bytearray(), FrameType.STDERR: bytearray()}
-    malformed, started, triggers = 0, None, set[int]()
+    replay, commands, manifest = Replay(), _Commands(), folder.manifest()
+    malformed, started = 0, None
     for seconds, frame in folder.frames():
         if frame.type == FrameType.EVENTS:
             try:
@@ -38,21 +66,20 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
                     replay.feed(record)
             except MalformedError:
                 malformed += 1
-        elif frame.type in output and frame.stream not in triggers:
-            output[frame.type] += frame.payload
         elif frame.type == FrameType.KEPT:
             replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.COMMAND:
-            replay.command(frame.stream, command := msgspec.json.decode(frame.payload, type=Command))
-            triggers |= {frame.stream} if command.source else set()
+            commands.noted[frame.stream] = msgspec.json.decode(frame.payload, type=Command)
+            replay.command(frame.stream, commands.noted[frame.stream])
         elif frame.type == FrameType.STARTED and started is None:
             started = seconds
+        else:
+            commands.see(frame)
     replay.end()
     changes = Changes(folder, manifest.baseline if manifest else None)
     add_content_events(replay, folder.files, changes)
     decoded = replay.pipes.report(replay.log)
     network = attribute(network, replay, (manifest.started_at if manifest else 0) + (started or 0))
-    stdout, stderr = (to_text(bytes(stream)) for stream in output.values())
 
     gaps = replay.log.gaps() + _notes(replay)
     if malformed:
@@ -62,8 +89,7 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
     if manifest and manifest.run and manifest.run.ended != "not_started":
         if not any(task.has_execed for task in replay.processes.all):
             gaps.append(Gap("no_trace", "The tracer did not see the sample start.", True))
-        if failure := load_failure(manifest.run, stderr):
-            gaps.append(failure)
+        gaps += commands.gaps()
     behaviour = Behaviour(
         processes=tuple(task.listed() for task in replay.processes.all),
         files=replay.files.listed(changes.diffs),
@@ -75,8 +101,8 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
         memory=replay.dumps,
         decoded=decoded,
         mentions=mentions(replay.log.events),
-        stdout=stdout,
-        stderr=stderr,
+        stdout=to_text(bytes(commands.stdout)),
+        stderr=to_text(bytes(commands.stderr)),
         events=len(replay.log.events),
         gaps=tuple(gaps),
     )

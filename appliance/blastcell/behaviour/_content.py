@@ -37,6 +37,8 @@ def add_content_events(replay: Replay, kept_files: Path, changes: Changes) -> No
     replaced = read & gone
     by_stem = {posixpath.splitext(path)[0]: path for path in sorted(replaced)}
     for content, kept in replay.files.versions:
+        if content.origin == "sample":
+            continue
         with (kept_files / kept.sha256).open("rb") as file:
             data = file.read(_MAX_TEXT_BYTES)
         time, head = content.event.time if content.event else 0, data[:_SAMPLE_BYTES]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._records import File
+from blastcell.behaviour._steps import Step
 from blastcell.model._evidence import Event, KeptFile
 from blastcell.model._report import FileActivity
 
@@ -66,6 +67,14 @@ class Files:
         self.by_path[file.path] = self._by_inode[file.device, file.inode] = content
         if entry := self._entries.get(file.path):
             entry.content = content
+
+    def unpacked(self, step: Step) -> None:
+        """What an installer puts in place is the sample itself, and is scanned as such."""
+        if step.file and step.action in ("create", "write", "truncate"):
+            content = self.by_path[step.subject] = Content(step.subject, "sample")
+            self._by_inode[step.file.device, step.file.inode] = content
+        elif step.action == "rename" and (moved := self.by_path.pop((step.details or {})["from"], None)):
+            self.by_path[step.subject], moved.path = moved, step.subject
 
     def keep(self, kept: KeptFile) -> None:
         """Content that no traced process wrote is the guest's own, and is left out."""

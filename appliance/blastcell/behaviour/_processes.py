@@ -14,7 +14,7 @@ from blastcell.model._trace import CALLS, call_names
 
 _COUNT_BLOCK = struct.Struct("<17I")
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_ARGUMENT, _MAX_EARLIER = 256, 8192, 8
-_INTERPRETER = re.compile(r"/usr/bin/((ba|da)?sh|busybox|python[\d.]*|perl[\d.]*)")
+_INTERPRETER = re.compile(r"/usr/bin/((ba|da)?sh|busybox|python[\d.]*|perl[\d.]*|node|php[\d.]*|ruby[\d.]*)")
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +37,8 @@ class Task:
     started_by: str | None = None
     earlier: tuple[str, ...] = ()
     has_execed: bool = False
+    is_tool: bool = False  # It installs or fetches the sample.
+    runner: str = ""  # "qemu" or "wine", if that is what the kernel really runs
     online: bool = False  # It has been on the network, or has read what came from there.
     ended: float | None = None
     exit_code: int | None = None
@@ -89,6 +91,7 @@ class Processes:
         if parent:
             task.path, task.argv, task.origin, task.cwd = parent.path, parent.argv, parent.origin, parent.cwd
             task.stdin, task.online = parent.stdin, parent.online
+            task.is_tool, task.runner = parent.is_tool, parent.runner
         self.all.append(task)
         self.by_pid[pid] = task
         return task

@@ -8,8 +8,10 @@ from blastcell.behaviour._files import Content, Files
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, File, Record, Socket
+from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_helper, is_scaffolding
 from blastcell.behaviour._steps import (
     Step,
+    absolute,
     call_step,
     describe_descriptor,
     detail_step,
@@ -89,6 +91,10 @@ class Replay:
         return self.processes.add(pid, uid, phase, self._now, parent)
 
     def _step(self, task: Task, step: Step, result: str = "ok") -> None:
+        if is_scaffolding(task, step):
+            if result == "ok" and not task.runner:
+                self.files.unpacked(step)
+            return
         action, subject, details = step.action, step.subject, step.details
         if step.target_pid is not None:
             subject = self.processes.describe_target(step.target_pid, task)
@@ -223,13 +229,19 @@ class Replay:
             command = self._commands.get(stream, Command("sample", ()))
             task = self._new_task(record.pid, record.uid, command.phase)
             task.started_by = fields.text(2) if parent_pid else None
+            task.is_tool = not parent_pid and command.role != "sample"
             if job := self.files.by_path.get(command.source):
                 task.parent, task.started_by = job.writer, f"the {command.phase} in {command.source}"
         else:
             task = self._task(record)
         program, parent = fields.file(0), task.path if task.parent or task.has_execed else task.started_by
         argv = tuple(map(to_text, self._argv.pop(record.tid, b"").removesuffix(b"\0").split(b"\0")))
+        task.runner = "qemu" if EMULATOR.fullmatch(program.path) else "wine" if WINE.fullmatch(program.path) else ""
+        if task.runner == "qemu" and len(argv) > 2 and argv[1] == fields.text(1):  # The kernel put the emulator first.
+            program, argv = File(absolute(fields.text(1), fields.file(3).path)), argv[2:]
         content = self.files.content_of(program)
+        if task.is_tool and not adopted:
+            task.is_tool, parent = is_helper(program.path) and not content, None
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
         task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)
@@ -240,7 +252,8 @@ class Replay:
         details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
         if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
             details["environment"] = " ".join(notable)
-        self.log.add(self._now, task, "exec", program.path, "ok", details)
+        if adopted or not task.is_tool:
+            self.log.add(self._now, task, "exec", program.path, "ok", details)
 
     def _exit(self, record: Record) -> None:
         task = self._task(record)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
 from blastcell.model._display import name_to_text, one_line
-from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._one_job import start_roles
+from blastcell.pipeline._stages import Stages
 from blastcell.pipeline.launcher._accounts import prepare_home, step_down
 from blastcell.store._audit import Actor
 from blastcell.store._store import Store

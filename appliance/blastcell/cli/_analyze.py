@@ -1,17 +1,31 @@
 """blastcell analyze"""
 
 import os
+import stat
+from functools import partial
+from typing import BinaryIO
 
 import click
 
 from blastcell.cli._access import operator
-from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample, open_stages_given
+from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
 from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Verdict
-from blastcell.pipeline._one_job import analyse_file, start_roles
+from blastcell.pipeline._children import memory_file
+from blastcell.pipeline._detonation import staged_for, url_file_name
+from blastcell.pipeline._one_job import analyse_file, profiles_needed, start_roles
 from blastcell.store._folders import TooLargeError, Upload
+
+
+def _rereadable(content: BinaryIO, name: str, limit_mib: int) -> BinaryIO:
+    """A pipe can be read only once."""
+    if not stat.S_ISREG(os.fstat(content.fileno()).st_mode):
+        content = memory_file(content.read((limit_mib << 20) + 1))
+    if os.fstat(content.fileno()).st_size > limit_mib << 20:
+        raise TooLargeError(name, limit_mib)
+    return content
 
 
 @click.command()
@@ -19,20 +33,31 @@ from blastcell.store._folders import TooLargeError, Upload
 @click.argument("args", nargs=-1)
 @job_options
 def analyze(
-    file: str, args: tuple[str, ...], stages: tuple[str, ...], as_json: bool, fail_on: Verdict | None, **given: object
+    file: str,
+    args: tuple[str, ...],
+    stages: tuple[str, ...],
+    attachments: tuple[str, ...],
+    as_json: bool,
+    fail_on: Verdict | None,
+    **given: object,
 ) -> int:
-    """Run FILE in a fresh guest and print the report. Arguments for the sample go after --."""
+    """Run FILE, or a URL, in a fresh guest and print the report. Arguments for the sample go after --."""
     options, home = make_options(args, **given), Home.from_environment()
-    settings = home.load_settings()
-    content, name = open_sample(file)
-    staged = [Upload(*stage) for stage in open_stages_given(stages).items()]
-    with content:
-        if os.fstat(content.fileno()).st_size > settings.limits.sample_mib << 20:
-            raise TooLargeError(name, settings.limits.sample_mib)
-        with start_roles(home, settings, [settings.guest.chosen(options.profile)], say) as roles:
-            if refusal := roles.refusal():
-                raise ApplianceError(refusal)
-            report = analyse_file(roles, Upload(name, content), staged, options, operator())
+    settings, staged = home.load_settings(), open_stages_given(stages)
+    attached = [Upload(name, content) for content, name in map(open_sample, attachments)]
+    if names_url(file):
+        sample = Upload.of_url(file)
+        name, content = url_file_name(sample.name), staged.get(staged_for(sample.name, list(staged)) or "")
+    else:
+        content, name = open_sample(file)
+        content = _rereadable(content, name, settings.limits.sample_mib)
+        sample = Upload(name, content)
+    with start_roles(home, settings, partial(profiles_needed, home, settings, name, content, options), say) as roles:
+        if refusal := roles.refusal():
+            raise ApplianceError(refusal)
+        report = analyse_file(
+            roles, sample, [Upload(*stage) for stage in staged.items()], attached, options, operator()
+        )
     if as_json:
         for gap in report.gaps:
             if gap.kind in ("broken_rules", "no_rules"):

@@ -8,6 +8,7 @@ import click
 from blastcell.cli._access import open_stages, operator
 from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
+from blastcell.config._profiles import profile_names
 from blastcell.config._settings import Home
 from blastcell.guest._cache import digest_of
 from blastcell.operations import _install as installing
@@ -19,11 +20,13 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A guest to add to the default one.")
+@click.option("--all-profiles", is_flag=True, help="Every guest: other CPUs, Wine and each runtime.")
 @click.option("--rules-only", is_flag=True, help="Only the built-in and imported rules, to update detection.")
-def bundle(file: Path, profiles: tuple[str, ...], rules_only: bool) -> None:
+def bundle(file: Path, profiles: tuple[str, ...], all_profiles: bool, rules_only: bool) -> None:
     """Make one file that installs or upgrades Blastcell on a host with no network."""
     home = Home.from_environment()
     settings = home.load_settings()
+    profiles += tuple(profile_names(home)) * all_profiles
     chosen = [] if rules_only else list(dict.fromkeys(("debian", settings.guest.profile, *profiles)))
     make_bundle(home, settings, file.resolve(), chosen, say)
     click.echo(f"{digest_of(file)}  {file}")

@@ -9,7 +9,7 @@ import click
 
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_TIMEOUT, Options, parse_options, stage_url
+from blastcell.model._job import LAUNCHER_NAMES, MAX_TIMEOUT, Options, is_url, parse_options, stage_url
 from blastcell.model._report import VERDICTS, Verdict
 
 Command = TypeVar("Command", bound=Callable[..., object])
@@ -29,6 +29,19 @@ _OPTIONS = (
         "--user", type=click.Choice(["root", "user"]), default=_DEFAULTS.user, show_default=True, help="Who runs it."
     ),
     click.option("--profile", default=_DEFAULTS.profile, metavar="NAME", show_default=True, help="The guest to use."),
+    click.option(
+        "--launcher",
+        type=click.Choice(LAUNCHER_NAMES),
+        default=_DEFAULTS.launcher,
+        metavar="NAME",
+        show_default=True,
+        help=f"How to start it: {', '.join(LAUNCHER_NAMES)}.",
+    ),
+    click.option("--password", "passwords", multiple=True, metavar="TEXT", help="For a locked archive. Repeatable."),
+    click.option("--member", "members", multiple=True, metavar="PATH", help="Run only this of an archive. Repeatable."),
+    click.option(
+        "--attach", "attachments", multiple=True, metavar="FILE", help="A dependency, or a file to put beside it."
+    ),
     click.option("--stage", "stages", multiple=True, metavar="URL=FILE", help="Answer URL with FILE. Repeatable."),
     click.option(
         "--network", type=click.Choice(["simulated", "none"]), default=_DEFAULTS.network, help="none answers nothing."
@@ -52,6 +65,10 @@ def job_options(command: Command) -> Command:
 
 def make_options(args: tuple[str, ...], **given: object) -> Options:
     return parse_options({**given, "args": [name_to_text(argument) for argument in args]})
+
+
+def names_url(argument: str) -> bool:
+    return is_url(argument) and not os.path.exists(argument)
 
 
 def open_sample(path: str) -> tuple[BinaryIO, str]:

@@ -23,7 +23,9 @@ def rescore(numbers: tuple[int, ...]) -> None:
     """Judge stored evidence again with today's rules; all of it if no ID is given. Nothing is run."""
     with open_stages() as stages:
         analyses = stages.store.analyses
-        for before in [analyses.get(number) for number in numbers] or analyses.with_status("done"):
+        for before in [analyses.get(number) for number in numbers] or [
+            one for one in analyses.with_status("done") if one.parent is None
+        ]:
             after = rescore_one(stages, before.id)
             change = f"{before.verdict} ({before.score}) -> {after.verdict} ({after.score})"
             click.echo(f"Analysis {after.id}, revision {after.revision}: {change}")

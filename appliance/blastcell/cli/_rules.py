@@ -15,10 +15,10 @@ from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
 from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, set_of
-from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._children import memory_file
 from blastcell.pipeline._own_rules import import_rules, try_rules
 from blastcell.pipeline._rulebook import failed_examples
+from blastcell.pipeline._stages import Stages
 from blastcell.report._summary import count, import_summary
 from blastcell.store import _rule_sets as rule_sets
 from blastcell.store._search import search

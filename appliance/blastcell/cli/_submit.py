@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from blastcell.cli._job_options import exit_code, job_options, make_options, open_sample, open_stages_given
+from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say
 from blastcell.client import Analysis, Client, ClientError, Priority, Report
 from blastcell.model._display import one_line
@@ -36,10 +36,13 @@ class _Meter:
                 say(line)
 
 
-def _send(client: Client, content: BinaryIO, name: str, fields: dict[str, Any], wait: bool) -> Report | int:
+def _send(client: Client, content: BinaryIO | None, name: str, fields: dict[str, Any], wait: bool) -> Report | int:
     meter = _Meter(name)
     with meter.bar:
-        accepted = client.submit(content, name=name, progress=meter.uploaded, **fields)
+        if content is None:
+            accepted = client.submit_url(name, **fields)
+        else:
+            accepted = client.submit(content, name=name, progress=meter.uploaded, **fields)
         return client.report(client.wait(accepted.id, progress=meter.waiting).id) if wait else accepted.id
 
 
@@ -58,6 +61,7 @@ def submit(
     file: str,
     args: tuple[str, ...],
     stages: tuple[str, ...],
+    attachments: tuple[str, ...],
     as_json: bool,
     fail_on: Verdict | None,
     url: str,
@@ -68,13 +72,14 @@ def submit(
     wait: bool,
     **given: object,
 ) -> int:
-    """Send FILE to a running appliance and print the report. Needs neither root nor libvirt."""
+    """Send FILE, or a URL, to a running appliance and print the report. Needs neither root nor libvirt."""
     if fail_on and not wait:
         raise click.UsageError("--fail-on needs a verdict, so it cannot go with --no-wait.")
-    options, (content, name) = make_options(args, **given), open_sample(file)
+    options, (content, name) = make_options(args, **given), (None, file) if names_url(file) else open_sample(file)
     fields = asdict(options) | {"stages": open_stages_given(stages), "priority": priority, "reuse": reuse}
+    fields["attachments"] = {name: content for content, name in map(open_sample, attachments)}
     try:
-        with content, Client(url, token, ca_file=ca_file) as client:
+        with Client(url, token, ca_file=ca_file) as client:
             result = _send(client, content, name, fields, wait)
     except ClientError as error:
         mine = error.code == "bad_setting" or (400 <= error.status < 500 and error.status != 429)

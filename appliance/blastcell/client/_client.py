@@ -27,6 +27,10 @@ class RunOptions(TypedDict, total=False):
     network: Literal["simulated", "none"]
     sleeps: Literal["cut", "real"]
     stages: Mapping[str, Sample]  # by URL
+    launcher: str
+    passwords: Sequence[str]
+    members: Sequence[str]
+    attachments: Mapping[str, Sample]  # by file name
 
 
 class _Metered:
@@ -53,8 +57,10 @@ def _opened(sample: Sample, held: contextlib.ExitStack) -> BinaryIO:
 def _form(options: RunOptions, held: contextlib.ExitStack) -> tuple[dict[str, object], list[tuple[str, object]]]:
     stages = options.get("stages", {})
     fields = {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
-    fields.pop("stages", None)
-    return fields | {"stage_url": list(stages)}, [("stage", ("stage", _opened(one, held))) for one in stages.values()]
+    fields |= {"stage_url": list(stages), "password": fields.pop("passwords", []), "member": fields.pop("members", [])}
+    files: list[tuple[str, object]] = [("stage", ("stage", _opened(one, held))) for one in stages.values()]
+    files += [("attachment", (name, _opened(one, held))) for name, one in options.get("attachments", {}).items()]
+    return {name: value for name, value in fields.items() if name not in ("stages", "attachments")}, files
 
 
 class Client:
@@ -95,6 +101,13 @@ class Client:
                 data=fields | {"reuse": reuse},
                 headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
             ).items[0]
+
+    def submit_url(self, url: str, *, reuse: bool = False, **options: Unpack[RunOptions]) -> Accepted:
+        """Queue a URL. The guest fetches it from the simulated internet, so give its content in `stages`."""
+        with contextlib.ExitStack() as held:
+            fields, files = _form(options, held)
+            data, key = fields | {"url": url, "reuse": reuse}, {"Idempotency-Key": str(uuid.uuid4())}
+            return self._api.json(Submission, "POST", "/analyses", data=data, files=files, headers=key).items[0]
 
     def get(self, analysis_id: int) -> Analysis:
         return self._api.json(Analysis, "GET", f"/analyses/{analysis_id}")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from blastcell.config._packages import package_folder
-from blastcell.config._settings import Home
+from blastcell.config._settings import Home, Settings
 from blastcell.config._text import convert, read_toml
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
@@ -39,6 +39,8 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     background: tuple[str, ...] = ()
     interpreters: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
+    architectures: tuple[_Word, ...] = ()  # besides amd64
+    wine_log: str = ""
 
 
 def profile_names(home: Home) -> list[str]:
@@ -76,6 +78,14 @@ def load_profile(home: Home, name: str) -> Profile:
         for key, value in layer.items():
             facts[key] = facts[key] + value if isinstance(value, list) and isinstance(facts.get(key), list) else value
     return convert(facts, Profile, layers[-1][0] / "profile.toml")
+
+
+def profile_for(home: Home, settings: Settings, asked: str, needed: str | None) -> str:
+    """The one that was asked for; else the default, if it has what the launcher needs."""
+    default = settings.guest.profile
+    if asked != AUTO or needed is None:
+        return settings.guest.chosen(asked)
+    return default if PROFILES / needed in profile_folders(home, default) else needed
 
 
 def content_key(*parts: Path | str) -> str:

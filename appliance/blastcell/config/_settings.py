@@ -53,6 +53,10 @@ class Limits(_Section, frozen=True):
     stage_memory_mib: Annotated[int, Meta(ge=512)] = 2048
     silence_seconds: Annotated[int, Meta(ge=2)] = 15
     restore_seconds: _Positive = 60
+    archive_depth: Annotated[int, Meta(ge=1, le=64)] = 8
+    archive_members: _Positive = 5000
+    archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
+    archive_runs: _Positive = 25
 
 
 class RuleSettings(_Section, frozen=True):

@@ -29,7 +29,7 @@ def image_folder(home: Home, name: str) -> Path:
     profile = load_profile(home, name)
     facts = repr((profile.suite, profile.hostname, profile.user, profile.disk_mib, profile.packages, profile.users))
     parts = (folder / part for folder in profile_folders(home, name) for part in ("files", "setup.sh"))
-    return home.images / f"image-{name}-{content_key(_RECIPE, facts, *parts)}"
+    return home.images / f"image-{name}-{content_key(_RECIPE, facts, *profile.architectures, *parts)}"
 
 
 def ensure_image(home: Home, name: str, mirror: str, progress: Progress) -> Path:
@@ -84,10 +84,11 @@ def _mmdebstrap(profile: Profile, sources: list[Path]) -> list[str]:
         "mmdebstrap",
         "--mode=root",
         "--variant=minbase",
-        "--architectures=amd64",
+        f"--architectures={','.join(('amd64', *profile.architectures))}",
         f"--include={','.join(profile.packages)}",
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=path-exclude=/usr/share/man/*",
+        "--dpkgopt=path-include=/usr/share/man/man[1-8]",  # Java's packages want the folders.
         "--dpkgopt=path-exclude=/usr/share/locale/*/*",
         f'--essential-hook=mkdir -p {initramfs}/conf.d "$1/usr/share/initramfs-tools/modules.d"',
         f"--essential-hook=printf 'MODULES=list\\nRESUME=none\\n' > {initramfs}/conf.d/virtual",

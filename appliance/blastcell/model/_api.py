@@ -28,6 +28,7 @@ class Analysis(Struct, frozen=True):
     error: str | None = None
     position: int | None = None  # in the queue, from 1; given only when one analysis is asked for
     pinned: bool = False
+    parent: int | None = None  # for a member: the analysis of its archive
 
     @property
     def ended(self) -> bool:

@@ -33,6 +33,11 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def program_name(path: str) -> str:
+    """The last part of a Linux or a Windows path."""
+    return path.rpartition("/" if path.startswith("/") else "\\")[2]
+
+
 def defang(value: str) -> str:
     """Write a URL, name or address so that nothing turns it into a link."""
     value = _SCHEME.sub(lambda m: f"hxx{m[2]}" if m[1] else f"fx{m[4]}", value)

@@ -1,10 +1,22 @@
 """What a run leaves behind, and what the later stages make of it. docs/architecture.md describes the format."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from blastcell.model._report import Decoded, FileActivity, Finding, Gap, Network, Process, Run, Sample
+from blastcell.model._report import (
+    Decoded,
+    FileActivity,
+    Finding,
+    Gap,
+    Mail,
+    Member,
+    Network,
+    Process,
+    RegistryChange,
+    Run,
+    Sample,
+)
 
 EVIDENCE_VERSION = 1
 
@@ -18,6 +30,9 @@ class Command(Struct, frozen=True):
     argv: tuple[str, ...]
     sample_path: str = ""
     source: str = ""  # for a trigger: the file that holds the job
+    # A tool installs or fetches the sample, and its ordinary work is not the sample's. Wine's log is no process at all.
+    role: Literal["sample", "tool", "lister", "wine log"] = "sample"
+    check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
 
 
 class Secret(Struct, frozen=True):
@@ -53,6 +68,10 @@ class Manifest(Struct, frozen=True):
     gaps: tuple[Gap, ...]
     started_at: float = 0  # the host's clock at time zero of the trace
     baseline: Digest | None = None  # among the files: the guest's own small text files, as a gzipped tar
+    members: tuple[Member, ...] = ()
+    to_run: tuple[str, ...] = ()  # the paths of the members that get an analysis each
+    mail: tuple[Mail, ...] = ()
+    supplied: dict[Digest, str] = {}  # further content to scan, with its name
 
 
 class Event(Struct, omit_defaults=True):
@@ -81,6 +100,7 @@ class Behaviour(Struct, frozen=True):
     stdout: str = ""
     stderr: str = ""
     events: int = 0
+    registry: tuple[RegistryChange, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
 

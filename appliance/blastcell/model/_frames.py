@@ -26,6 +26,8 @@ class FrameType(IntEnum):
     SIGNAL = 9
     FINISH = 10
     DETACH = 11
+    RESIZE = 12
+    FLUSH = 13
 
     RESULT = 32
     STARTED = 33
@@ -52,3 +54,8 @@ class Frame(Struct, frozen=True):
     type: FrameType
     stream: int
     payload: bytes
+
+
+def exit_code(status: int) -> int:
+    """From the status in an EXITED frame. A negative one is the signal that killed the command."""
+    return -(status & 0x7F) or status >> 8 & 0xFF

@@ -1,4 +1,4 @@
-"""What the analyst asks for, and what intake makes of the sample."""
+"""What the analyst asks for."""
 
 import re
 from collections.abc import Mapping
@@ -10,11 +10,14 @@ from msgspec import Meta, Struct
 
 from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError
+from blastcell.model._launchers import LAUNCHERS, UNPACK
 
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
 MAX_STAGES = 16
-AUTO = "auto"  # as a profile: the appliance chooses
+MAX_ATTACHMENTS, MAX_PASSWORDS, MAX_PICKS = 64, 16, 100
+AUTO = "auto"  # as a profile or a launcher: the appliance chooses
+LAUNCHER_NAMES = (AUTO, *LAUNCHERS, UNPACK)
 
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
 
@@ -26,6 +29,13 @@ class Stage(Struct, frozen=True):
     sha256: str
 
 
+class Attachment(Struct, frozen=True):
+    """A file that goes beside the sample, such as a package that it depends on."""
+
+    name: str
+    sha256: str
+
+
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
     user: Literal["root", "user"] = "root"
@@ -34,14 +44,30 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     network: Literal["simulated", "none"] = "simulated"
     sleeps: Literal["cut", "real"] = "cut"
     stages: Annotated[tuple[Stage, ...], Meta(max_length=MAX_STAGES)] = ()
+    launcher: str = AUTO
+    passwords: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS)] = ()
+    members: Annotated[tuple[str, ...], Meta(max_length=MAX_PICKS)] = ()  # of an archive; without any, all that run
+    attachments: Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)] = ()
+
+    def __post_init__(self) -> None:
+        if self.launcher not in LAUNCHER_NAMES:
+            raise ValueError(
+                f"{one_line(self.launcher, 40)} is not a launcher. Choose from: {', '.join(LAUNCHER_NAMES)}"
+            )
+
+
+def is_url(text: str) -> bool:
+    return (
+        bool(re.fullmatch(r"(?i:https?|t?ftp)://[^/\s\0]+(/[^\s\0]*)?", url := refang(text.strip())))
+        and len(url) <= 2048
+    )
 
 
 def stage_url(text: str) -> str:
     """A URL as an analyst gives it, which is often defanged."""
-    url = refang(text.strip())
-    if not re.fullmatch(r"(?i:https?|t?ftp)://[^/\s]+(/\S*)?", url) or len(url) > 2048:
-        raise BadInputError(f"{one_line(text, 80)} is not an http, https, ftp or tftp URL, so it cannot have a stage.")
-    return url
+    if not is_url(text):
+        raise BadInputError(f"{one_line(text, 80)} is not an http, https, ftp or tftp URL of up to 2,048 characters.")
+    return refang(text.strip())
 
 
 def stage_key(url: str) -> str:
@@ -55,11 +81,3 @@ def parse_options(given: Mapping[str, object]) -> Options:
         return msgspec.convert(given, Options)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInputError(str(error).replace("`$.", "`")) from error
-
-
-class Identity(Struct, frozen=True):
-    """`launcher` goes before the sample's path on the command line. It is None when the type cannot be run."""
-
-    type: str
-    launcher: tuple[str, ...] | None
-    adaptations: tuple[str, ...] = ()  # how the copy that runs differs from the stored sample

@@ -1,8 +1,8 @@
 """The report: one typed document that every renderer reads. docs/report.md describes it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 SCHEMA = 1
 MAX_LISTED = 5000
@@ -10,12 +10,15 @@ MAX_LISTED = 5000
 Verdict = Literal["malicious", "suspicious", "inconclusive", "clean"]
 Severity = Literal["info", "low", "medium", "high", "critical"]
 Ending = Literal["exited", "timeout", "reboot", "poweroff", "crashed", "silent", "flooded", "not_started"]
+SampleKind = Literal["file", "url", "session"]
+MemberState = Literal["runnable", "container", "harmless", "unsupported", "locked", "refused", "damaged"]
+
 VERDICTS: tuple[Verdict, ...] = ("malicious", "suspicious", "inconclusive", "clean")
 SEVERITIES: tuple[Severity, ...] = ("info", "low", "medium", "high", "critical")
 
 
 class Sample(Struct, frozen=True):
-    kind: Literal["file", "url", "session"]
+    kind: SampleKind
     name: str
     size: int
     type: str
@@ -52,6 +55,7 @@ class Run(Struct, frozen=True):
     stdout: str = ""
     stderr: str = ""
     warning: str | None = None
+    launcher: str | None = None
 
 
 class Evidence(Struct, frozen=True):
@@ -226,6 +230,73 @@ class Child(Struct, frozen=True):
     verdict: Verdict
 
 
+class Member(Struct, frozen=True):
+    """A file in an archive or e-mail. `path` leads through each archive that holds it; `inside` is the innermost."""
+
+    path: str
+    inside: str
+    depth: int
+    size: int
+    type: str
+    state: MemberState
+    reason: str = ""
+    sha256: str | None = None
+    launcher: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Its path in its own archive."""
+        return self.path.removeprefix(f"{self.inside}/") if self.inside else self.path
+
+
+class Mail(Struct, frozen=True):
+    """`path` is empty for the sample itself. `text` is the body, with any HTML reduced to its words."""
+
+    path: str
+    headers: tuple[tuple[str, str], ...]
+    links: tuple[str, ...]
+    attachments: tuple[str, ...]
+    text: str
+
+
+class Section(Struct, frozen=True):
+    name: str
+    size: int
+    entropy: float
+    access: str
+
+
+class Static(Struct, frozen=True):
+    """What can be told without running it. `signs` are those of packing, damage or active content."""
+
+    tlsh: Annotated[str, Meta(pattern=r"^T1[0-9A-F]{70}\Z")] | None = None
+    entropy: float = 0
+    header: dict[str, str] = {}
+    sections: tuple[Section, ...] = ()
+    imports: tuple[str, ...] = ()
+    exports: tuple[str, ...] = ()
+    signs: tuple[str, ...] = ()
+    strings: tuple[str, ...] = ()
+    wide_strings: tuple[str, ...] = ()  # UTF-16
+
+
+class Similar(Struct, frozen=True):
+    """`distance` is TLSH's, from 0 for nearly the same."""
+
+    id: int
+    name: str
+    verdict: Verdict
+    distance: int
+
+
+class RegistryChange(Struct, frozen=True):
+    action: Literal["create", "set", "delete"]
+    key: str
+    value: str | None
+    data: str | None
+    process: int | None
+
+
 class Report(Struct, frozen=True):
     schema: int
     id: int
@@ -247,3 +318,8 @@ class Report(Struct, frozen=True):
     children: tuple[Child, ...]
     totals: dict[str, int]
     decoded: tuple[Decoded, ...] = ()
+    members: tuple[Member, ...] = ()
+    mail: tuple[Mail, ...] = ()
+    static: Static | None = None
+    similar: tuple[Similar, ...] = ()
+    registry: tuple[RegistryChange, ...] = ()

@@ -1,6 +1,6 @@
 """Each event as one plain sentence, the same in the terminal, the web UI and every export."""
 
-from blastcell.model._display import one_line
+from blastcell.model._display import one_line, program_name
 from blastcell.model._evidence import Event
 
 # What the process did, and what it tried to do. {s} is the subject; other names are the event's details.
@@ -62,6 +62,10 @@ _PHRASES = {
     "piped": ("was given through a pipe: {text}", ""),
     "message": ("said to {s} in {protocol}: {data}", ""),
     "leak": ("sent the {secret} {s} to {to} ({wrappings})", ""),
+    "reg_create": ("created the registry key {s}", "create the registry key {s}"),
+    "reg_set": ("set {s} to {data}", "set {s}"),
+    "reg_delete": ("deleted {s} from the registry", "delete {s} from the registry"),
+    "mutex": ("made the mutex {s}", "make the mutex {s}"),
     "tamper": ("", "{s}"),
 }
 
@@ -80,9 +84,9 @@ def sentence(event: Event, limit: int = 300) -> str:
     if event.action == "flow" and words["summary"] != "none":
         phrase = f"made a {words['summary']}"
     if event.action == "leak" and words["reader"] not in ("?", event.program):
-        reader, sender = (one_line(path.rpartition("/")[2], 60) for path in (words["reader"], event.program))
+        reader, sender = (one_line(program_name(path), 60) for path in (words["reader"], event.program))
         return "{0} read the {secret} {s}, and {1} sent it to {to} ({wrappings})".format(reader, sender, **words)
     if event.action == "leak" and words["reader"] != "?":
         phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(words)
-    who = one_line(event.program.rpartition("/")[2], 60) if event.process else "The guest"
+    who = one_line(program_name(event.program), 60) if event.process else "The guest"
     return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")

@@ -50,7 +50,7 @@ def _rules(roles: Roles) -> Check:
 def _run(roles: Roles, script: str) -> Report:
     """The probe leaves no analysis behind."""
     report = analyse_file(
-        roles, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), Options(), _DOCTOR
+        roles, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), (), Options(), _DOCTOR
     )
     roles.stages.store.delete(_DOCTOR, roles.stages.store.analyses.get(report.id))
     return report

@@ -16,10 +16,10 @@ from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._rules import BUILT_IN, RuleFile
 from blastcell.operations._host_checks import own_addresses
 from blastcell.operations._web_certificate import ensure_certificate
-from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
 from blastcell.pipeline._rulebook import compile_files
+from blastcell.pipeline._stages import Stages
 from blastcell.pipeline.launcher._accounts import as_service, prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.store._rule_sets import install_set

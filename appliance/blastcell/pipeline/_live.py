@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 
 from blastcell.model._asks import Live
 from blastcell.model._report import Network
-from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._reading import observe
+from blastcell.pipeline._stages import Stages
 
 _SHOWN = 100
 _REST_FACTOR = 5

@@ -1,24 +1,31 @@
 """Starting the same roles as the service does, for the length of one command."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import BinaryIO
 
 from msgspec import Struct
 
-from blastcell.config._settings import Home, Settings
+from blastcell.config._profiles import profile_for
+from blastcell.config._settings import Home, Settings, installed_mark
 from blastcell.guest._cache import Progress
+from blastcell.guest._image import image_folder
 from blastcell.model._errors import ApplianceError
-from blastcell.model._job import Options
+from blastcell.model._job import AUTO, Options
+from blastcell.model._launchers import LAUNCHERS
 from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._report import Report
-from blastcell.pipeline._analysis import Stages, analyse
+from blastcell.pipeline._analysis import analyse
 from blastcell.pipeline._authority import own_authority
-from blastcell.pipeline._children import Children
+from blastcell.pipeline._children import Children, memory_file
+from blastcell.pipeline._detonation import UnbuiltProfileError, take_in
 from blastcell.pipeline._guests import Guest, prepare_guest
+from blastcell.pipeline._members import members_to_run
 from blastcell.pipeline._rulebook import Rulebook
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._stages import Stages
 from blastcell.pipeline._warming import restore_slot
 from blastcell.pipeline.launcher._accounts import prepare_home, step_down
 from blastcell.pipeline.launcher._launcher import Launcher
@@ -44,31 +51,66 @@ class Roles(Struct, frozen=True):
 
 @contextlib.contextmanager
 def start_roles(
-    home: Home, settings: Settings, profiles: Sequence[str], progress: Progress, *, verify: bool = False
+    home: Home,
+    settings: Settings,
+    profiles: Sequence[str] | Callable[[Children], Sequence[str]],
+    progress: Progress,
+    *,
+    verify: bool = False,
 ) -> Iterator[Roles]:
     """Start a launcher, build the guests that are missing, then give up root. This process becomes the pipeline."""
     prepare_home(home)
     with contextlib.closing(Launcher(home, settings)) as launcher:
-        guests = {name: prepare_guest(launcher, home, settings, name, progress, verify=verify) for name in profiles}
+        children = Children(launcher, settings.limits.stage_seconds)
+        names = profiles(children) if callable(profiles) else profiles
+        guests = {name: prepare_guest(launcher, home, settings, name, progress, verify=verify) for name in names}
         step_down(home)
         store = Store(home)
         store.sweep()
-        children = Children(launcher, settings.limits.stage_seconds)
         yield Roles(launcher, guests, Stages(store, settings, children, Rulebook(home, settings, children)))
 
 
 @contextlib.contextmanager
 def _fresh_slot(roles: Roles, profile: str, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+    if profile not in roles.guests:
+        raise UnbuiltProfileError
     with roles.restore(roles.guests[profile], silent=silent) as slot:
         yield roles.guests[profile], slot
 
 
-def analyse_file(roles: Roles, upload: Upload, stages: Sequence[Upload], options: Options, actor: Actor) -> Report:
+def profiles_needed(
+    home: Home, settings: Settings, name: str, content: BinaryIO | None, options: Options, children: Children
+) -> list[str]:
+    """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
+    launchers = ["sh"]
+    if content and options.profile == AUTO:
+        with contextlib.suppress(ApplianceError), memory_file() as output:  # The analysis will meet the same failure.
+            intake = take_in(children, name, options, content, output)
+            to_run = members_to_run(intake, options.members, settings.limits)
+            launchers = [
+                intake.identity.launcher or "",
+                *(one.launcher or "" for one in intake.members if one.path in to_run),
+            ]
+        content.seek(0)
+    needed = {LAUNCHERS[one].profile for one in (options.launcher, *launchers) if one in LAUNCHERS}
+    names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
+    return [one for one in names if not installed_mark().exists() or image_folder(home, one).is_dir()]
+
+
+def analyse_file(
+    roles: Roles,
+    upload: Upload,
+    stages: Sequence[Upload],
+    attachments: Sequence[Upload],
+    options: Options,
+    actor: Actor,
+) -> Report:
     store, name, limit_mib = roles.stages.store, upload.name, roles.stages.settings.limits.sample_mib
     with store.folders.new() as folder:
         sample = store.folders.receive(folder, upload, limit_mib)
         options = store.folders.add_stages(folder, options, stages, limit_mib)
-        analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name)
+        options = store.folders.add_attachments(folder, options, attachments, limit_mib)
+        analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name, kind=upload.kind)
         store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")
         try:
             return analyse(roles.stages, analysis, partial(_fresh_slot, roles))

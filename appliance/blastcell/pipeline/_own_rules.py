@@ -6,10 +6,10 @@ from typing import BinaryIO
 from blastcell.model._errors import BadInputError
 from blastcell.model._report import Gap
 from blastcell.model._rules import Imported, RuleFile, Trial, UnpackRules, suffix_for
-from blastcell.pipeline._analysis import Stages
 from blastcell.pipeline._children import memory_file
 from blastcell.pipeline._reading import match, observe
 from blastcell.pipeline._rulebook import compile_files
+from blastcell.pipeline._stages import Stages
 from blastcell.store._rule_sets import install_set
 
 

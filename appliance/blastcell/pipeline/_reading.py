@@ -37,6 +37,14 @@ def observe(children: Children, folder: Folder, events: BinaryIO | None, gaps: l
     return behaviour
 
 
+def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
+    """What came with the sample. Members that were run have been scanned in their own analyses."""
+    if (manifest := folder.manifest()) is None:
+        return {}
+    members = {one.sha256: one.path for one in manifest.members if one.sha256 and one.path not in manifest.to_run}
+    return {digest: (name, None) for digest, name in (members | manifest.supplied).items()}
+
+
 def match(
     children: Children,
     rules: CompiledRules,
@@ -56,7 +64,7 @@ def match(
         ):
             found.append(children.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events]))
     with gap_on_failure(gaps, "Scanning the files"), rules.open("content") as yara:
-        job = ScanContent(sample, behaviour.kept, behaviour.memory)
+        job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory)
         found.append(children.run("scoring", job, Matches, folder, [yara]))
     gaps += (gap for matches in found for gap in matches.gaps)
     return worst_first(rules.policy.on_findings(finding for matches in found for finding in matches.findings))

@@ -45,11 +45,14 @@ class Recorder:
         self.live_threads = 1
         self.answers: dict[tuple[FrameType, int], int] = {}  # by type and stream; only for commands that were noted
         self._streams: set[int] = set()
+        self._logs: set[int] = set()  # streams whose output is evidence of its own, under the trace's limit
         self.halt_command: int | None = None
         self.finished = False
 
     def expect(self, stream: int, command: Command | None = None) -> None:
         self._streams.add(stream)
+        if command and command.role == "wine log":
+            self._logs.add(stream)
         if command:
             self._write(Frame(FrameType.COMMAND, stream, msgspec.json.encode(command)))
 
@@ -62,6 +65,8 @@ class Recorder:
     def record(self, frame: Frame) -> None:
         match frame.type:
             case FrameType.EVENTS:
+                self._write(frame)
+            case FrameType.STDOUT if frame.stream in self._logs:
                 self._write(frame)
             case FrameType.MEMORY:
                 self._record_memory(frame.payload)

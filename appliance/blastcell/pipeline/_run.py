@@ -4,20 +4,20 @@ import contextlib
 import os
 import time
 from collections.abc import Callable
-from posixpath import dirname
 from typing import BinaryIO
 
 from msgspec import Struct
 
 from blastcell.config._profiles import USER_ID
 from blastcell.config._settings import Limits
-from blastcell.guest._agent import ChannelClosedError, ProtocolError
+from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import FrameType
 from blastcell.model._report import Ending, Gap
 from blastcell.network._capture import Capture
 from blastcell.pipeline._launch_plan import LaunchPlan
+from blastcell.pipeline._phases import Phases
 from blastcell.pipeline._recorder import FloodError, Recorder
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline._triggers import Triggers
@@ -27,6 +27,8 @@ from blastcell.store._folders import Folders
 _QUIET_SECONDS = 0.2
 # A daemon may be about to start something for the sample, and for an instant nothing of the run is alive.
 _IDLE_SECONDS = 0.05
+_WINE_IDLE_SECONDS = 0.5  # for the end of its log to arrive
+_PUTS_AT_ONCE = 50
 _FINISH_SECONDS = 30
 _PATIENCE = 10
 _REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
@@ -38,6 +40,7 @@ class CancelledError(Exception):
 
 class Outcome(Struct, frozen=True):
     ended: Ending
+    command: tuple[str, ...]
     exit_code: int | None
     began_at: float  # time zero of the trace
     started_at: float  # the sample's execve
@@ -47,12 +50,19 @@ class Outcome(Struct, frozen=True):
     gaps: tuple[Gap, ...]
 
 
+def follow_wine(agent: Agent, recorder: Recorder, command: str) -> None:
+    if command:
+        stream = agent.run(["/bin/sh", "-c", command], {"PATH": "/usr/bin"}, hidden=True)
+        recorder.expect(stream, Command("sample", (), role="wine log", check="nothing"))
+
+
 class _Watch:
     def __init__(self, slot: Slot, plan: LaunchPlan, recorder: Recorder, capture: Capture, limits: Limits) -> None:
         self._slot, self._agent, self._plan = slot, slot.agent, plan
         self._recorder, self._capture, self._limits = recorder, capture, limits
-        self._triggers = Triggers(slot.agent, recorder, dirname(plan.folder), min(_PATIENCE, plan.timeout / 2))
-        self._stream = 0
+        home = "/".join(plan.folder.split("/")[:3])
+        self._triggers = Triggers(slot.agent, recorder, home, min(_PATIENCE, plan.timeout / 2))
+        self.phases = Phases(slot.agent, recorder, plan)
         self.gaps: list[Gap] = []
         self.exit_code: int | None = None
 
@@ -60,6 +70,7 @@ class _Watch:
         if frame := self._agent.receive(seconds):
             self._recorder.record(frame)
             self._triggers.see(frame)
+            self.phases.see(frame)
 
     def _answer(self, kind: FrameType, stream: int) -> int:
         deadline = time.monotonic() + self._limits.restore_seconds
@@ -69,21 +80,36 @@ class _Watch:
             self._step(1)
         return self._recorder.answers[kind, stream]
 
+    def _place_the_rest(self) -> None:
+        """A few at a time: the agent stops taking files while its answers lie unread."""
+        files, failed = list(self._plan.beside.items()), 0
+        for first in range(0, len(files), _PUTS_AT_ONCE):
+            streams = []
+            for path, source in files[first : first + _PUTS_AT_ONCE]:
+                with source.open("rb") as content:
+                    streams.append(self._agent.put(path, content, 0o755, USER_ID))
+                self._recorder.expect(streams[-1])
+            failed += sum(bool(self._answer(FrameType.RESULT, stream)) for stream in streams)
+        if failed:
+            self.gaps.append(Gap("not_placed", f"{failed:,} of the files that go beside it could not be placed.", True))
+
     def start(self, content: BinaryIO) -> bool:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
         agent, recorder, plan = self._agent, self._recorder, self._plan
         begun = agent.begin(self._limits, cut_sleeps=plan.cut_sleeps)
-        put = agent.put(plan.path, content, 0o755, USER_ID)
-        self._stream = agent.run(plan.argv, plan.environment, plan.folder, plan.uid)
-        agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
-        recorder.expect(put)
-        recorder.expect(self._stream, Command("sample", plan.argv, plan.path))
+        recorder.expect(put := agent.put(plan.path, content, 0o755, USER_ID))
+        if plan.beside or plan.wine_log:
+            agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
+            self._place_the_rest()
+            follow_wine(agent, recorder, plan.wine_log)
+            first = self.phases.start_next()
+        else:  # All in one trip into the guest.
+            first = self.phases.start_next()
+            agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
         if error := self._answer(FrameType.RESULT, put):
             raise ApplianceError(f"Could not copy the sample into the guest: {os.strerror(error)}.")
-        if (pid := self._answer(FrameType.STARTED, self._stream)) < 0:
-            missing = ", which for a program means that its loader is missing" if pid == -2 else ""
-            reason = f"The guest could not start the sample: {os.strerror(-pid)}{missing}."
-            self.gaps.append(Gap("not_started", reason, True))
+        if (pid := self._answer(FrameType.STARTED, first)) < 0:
+            self.phases.work()
         recorder.last_sign_of_life = time.monotonic()
         return pid > 0
 
@@ -92,7 +118,7 @@ class _Watch:
         try:
             ended = self._wait(timeout, cancelled)
             self.gaps += self._triggers.gaps()
-            self._note_exit()
+            self.exit_code, cut_off = self.phases.main()[1], self.phases.unfinished
             if ended != "silent":
                 self._finish()
         except FloodError as error:
@@ -108,15 +134,9 @@ class _Watch:
                 ended, f"The sample asked the guest to {'reboot' if ended == 'reboot' else 'power off'}."
             )
         if ended == "timeout":
-            first = self.exit_code is None
-            who = "The sample" if first else "The sample had exited, but something that it started"
-            self.gaps.append(Gap("timeout", f"{who} was still active at the timeout of {timeout:g} s.", first))
+            who = "The sample" if cut_off else "The sample had exited, but something that it started"
+            self.gaps.append(Gap("timeout", f"{who} was still active at the timeout of {timeout:g} s.", cut_off))
         return ended
-
-    def _note_exit(self) -> None:
-        status = self._recorder.answers.get((FrameType.EXITED, self._stream))
-        if status is not None:
-            self.exit_code = -(status & 0x7F) or status >> 8 & 0xFF
 
     def _abrupt(self, ended: Ending, reason: str) -> Ending:
         self.gaps.append(Gap(ended, f"{reason} What it did before is kept; what it would have done next is not.", True))
@@ -129,13 +149,13 @@ class _Watch:
         while True:
             self._step(0.1 if recorder.live_threads else 0.01)
             now = time.monotonic()
-            if recorder.live_threads > 0 or (FrameType.EXITED, self._stream) not in recorder.answers:
+            if self.phases.work() or recorder.live_threads > 0:
                 busy_at = now
             if cancelled():
                 raise CancelledError
             if recorder.halt_command is not None:
                 return "reboot" if recorder.halt_command in _REBOOT_COMMANDS else "poweroff"
-            idle = now - busy_at >= _IDLE_SECONDS
+            idle = now - busy_at >= (_WINE_IDLE_SECONDS if self._plan.wine_log else _IDLE_SECONDS)
             if self._triggers.work(idle=idle) and idle:
                 busy_at = now
             elif idle and now - self._capture.last_packet >= _QUIET_SECONDS:
@@ -154,6 +174,16 @@ class _Watch:
             if self._slot.disk_is_full():
                 message = f"The guest's disk reached its cap of {self._slot.machine.disk_growth_mib} MiB."
                 self.gaps.append(Gap("disk_full", f"{message} Later writes failed.", True))
+
+
+def capture_gaps(capture: Capture, limits: Limits) -> list[Gap]:
+    gaps = []
+    if capture.failure:
+        gaps.append(Gap("capture_failed", f"The packet capture failed: {capture.failure}.", True))
+    if capture.lost:
+        message = f"{capture.lost:,} packets were lost (the capture holds {limits.capture_mib} MiB)."
+        gaps.append(Gap("lost_packets", message, True))
+    return gaps
 
 
 def run_sample(
@@ -175,10 +205,6 @@ def run_sample(
                 ended = watch.until_over(cancelled) if started else "not_started"
         finally:
             losses = recorder.close()
-    if capture.failure:
-        losses.append(Gap("capture_failed", f"The packet capture failed: {capture.failure}.", True))
-    if capture.lost:
-        message = f"{capture.lost:,} packets were lost (the capture holds {limits.capture_mib} MiB)."
-        losses.append(Gap("lost_packets", message, True))
+    gaps = (*watch.gaps, *watch.phases.shortfalls(), *losses, *capture_gaps(capture, limits))
     times = (recorder.began_at, started_at, time.time())
-    return Outcome(ended, watch.exit_code, *times, recorder.lost_events, capture.lost, (*watch.gaps, *losses))
+    return Outcome(ended, watch.phases.main()[0], watch.exit_code, *times, recorder.lost_events, capture.lost, gaps)

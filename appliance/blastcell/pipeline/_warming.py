@@ -8,10 +8,11 @@ from blastcell.config._profiles import USER_ID
 from blastcell.config._settings import Limits
 from blastcell.guest._bait import make_bait
 from blastcell.model._frames import FrameType
+from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.network.internet._authority import Authority
 from blastcell.pipeline._guests import Guest
-from blastcell.pipeline._launch_plan import plan_launch
+from blastcell.pipeline._launch_plan import Placing, plan_launch
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline.launcher._launcher import Launcher
 
@@ -48,13 +49,13 @@ def restore_slot(
 def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
     """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`."""
     agent, seconds = slot.agent, limits.restore_seconds
-    plan = plan_launch("update.sh", ("/bin/sh",), Options(), guest.profile, slot.bait)
+    plan = plan_launch(Placing("update.sh"), Identity("", "sh"), Options(), guest.profile, slot.bait)
     for _ in range(_REHEARSALS):
         if wanted():
             return
         agent.begin(limits)
         agent.put(plan.path, io.BytesIO(b'echo > /dev/null; rm "$0"'), 0o755, USER_ID)
-        agent.wait_for(FrameType.EXITED, agent.run(plan.argv, plan.environment, plan.folder), seconds)
+        agent.wait_for(FrameType.EXITED, agent.run(plan.commands[0].argv, plan.environment, plan.folder), seconds)
     if guest.machine.accelerator == "tcg":
         for command in guest.profile.preload:
             if not wanted():

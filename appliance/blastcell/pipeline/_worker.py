@@ -9,7 +9,8 @@ from typing import Literal
 from blastcell.config._log import log, warn
 from blastcell.model._api import SlotState
 from blastcell.model._errors import ApplianceError
-from blastcell.pipeline._analysis import UnbuiltProfileError, analyse
+from blastcell.pipeline._analysis import analyse
+from blastcell.pipeline._detonation import UnbuiltProfileError
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._run import CancelledError

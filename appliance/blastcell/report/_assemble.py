@@ -1,15 +1,31 @@
 """Putting the stages' results together into one report."""
 
 import time
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from blastcell.model._display import timestamp
+from blastcell.model._display import one_line, timestamp
 from blastcell.model._evidence import Behaviour, Manifest
-from blastcell.model._report import MAX_LISTED, SCHEMA, Finding, Gap, Network, Report, ScorePart, Verdict
+from blastcell.model._report import (
+    MAX_LISTED,
+    SCHEMA,
+    SEVERITIES,
+    VERDICTS,
+    Child,
+    Evidence,
+    Finding,
+    Gap,
+    Network,
+    Report,
+    ScorePart,
+    Verdict,
+)
 from blastcell.report._indicators import indicators
 from blastcell.store._analyses import Analysis
+
+_CAPPED = ("findings", "processes", "files", "indicators", "members", "registry")
 
 
 class Judgement(Struct, frozen=True):
@@ -34,6 +50,8 @@ def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judge
         "files": behaviour.files,
         "indicators": found,
         "children": (),
+        "members": manifest.members,
+        "registry": behaviour.registry,
         **asdict(behaviour.network),
     }
     return Report(
@@ -50,12 +68,39 @@ def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judge
         indicators=found,
         children=(),
         decoded=behaviour.decoded,
+        members=manifest.members,
+        mail=manifest.mail,
+        registry=behaviour.registry,
         totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},
         **asdict(judgement),
     )
 
 
+def with_children(report: Report, members: Mapping[str, Report]) -> Report:
+    """An archive takes the worst verdict and score of itself and its members, with their findings and indicators."""
+    if not members:
+        return report
+    findings, gaps = {finding.rule: finding for finding in report.findings}, list(report.gaps)
+    for path, member in members.items():
+        where = f"In {one_line(path, 120)}: "
+        gaps += (replace(gap, message=where + gap.message) for gap in member.gaps if gap.blocking)
+        for finding in member.findings:
+            cited = tuple(Evidence(None, where + item.text) for item in finding.evidence)
+            earlier = findings.get(finding.rule, replace(finding, evidence=(), matches=0))
+            evidence, matches = (*earlier.evidence, *cited)[:10], earlier.matches + finding.matches
+            findings[finding.rule] = replace(earlier, evidence=evidence, matches=matches)
+    worst = min((report, *members.values()), key=lambda one: (VERDICTS.index(one.verdict), -one.score))
+    lists = {
+        "findings": tuple(sorted(findings.values(), key=lambda one: (-SEVERITIES.index(one.severity), one.rule))),
+        "indicators": tuple(dict.fromkeys(found for one in (report, *members.values()) for found in one.indicators)),
+        "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
+    }
+    totals = report.totals | {name: len(entries) for name, entries in lists.items()}
+    judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts}
+    return replace(report, gaps=tuple(gaps), totals=totals, **judged, **lists)
+
+
 def capped(report: Report) -> Report:
     network = Network(**{name: entries[:MAX_LISTED] for name, entries in asdict(report.network).items()})
-    lists = {name: getattr(report, name)[:MAX_LISTED] for name in ("findings", "processes", "files", "indicators")}
+    lists = {name: getattr(report, name)[:MAX_LISTED] for name in _CAPPED}
     return replace(report, network=network, **lists)

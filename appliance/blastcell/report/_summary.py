@@ -20,6 +20,9 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def did_it_run(report: Report) -> str:
     run = report.run
+    if report.children:
+        answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+        return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
     if run is None or run.ended == "not_started":
         return "No. The sample was only scanned."
     code = run.exit_code

@@ -58,6 +58,15 @@ def _processes(report: Report) -> list[RenderableType]:
     return rows
 
 
+def _members(report: Report) -> list[RenderableType]:
+    analysed = {child.path: f"{child.verdict} (analysis {child.id})" for child in report.children}
+    shown = sorted(report.members, key=lambda member: member.path not in analysed)[:_MAX_ROWS]
+    return [
+        _plain(one.path) + _plain(f"  {one.type}, {analysed.get(one.path, one.reason or one.state)}", "dim")
+        for one in shown
+    ]
+
+
 def _change(file: FileActivity) -> RenderableType:
     lines = [line for line in (file.diff or "").split("\n")[2:] if line.startswith(("+", "-"))][:4]
     diff = (_plain(f"  {line}", "green" if line[0] == "+" else "red", 160) for line in lines)
@@ -69,9 +78,12 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     badge = Text(f" {report.verdict.upper()} ", style=_VERDICT_STYLES[report.verdict])
     yield Text.assemble(badge, f"  score {report.score}/10  ", _plain(sample.name, "bold"))
     yield _plain(f"Analysis {report.id}: {sample.type}, {sample.size:,} bytes", "dim")
+    if run:
+        yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
     gaps = [_plain(f"{'Missing' if gap.blocking else 'Note'}: {gap.message}", "yellow", 800) for gap in report.gaps]
     yield from _section("Did it run?", [Text(did_it_run(report)), *gaps])
+    yield from _section("Members", _members(report), len(report.members))
     yield from _section("Why", _why(report))
     contacts = [item for item in report.indicators if item.type != "sha256"]
     rows = [_plain(f"{item.type:<11} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
@@ -83,6 +95,13 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Decoded", rows, len(report.decoded))
     changed = [file for file in report.files if file.changed]
     yield from _section("Changed", [_change(file) for file in changed[:_MAX_ROWS]], len(changed))
+    rows = [
+        _plain(f"{one.action} {one.key}  {one.value or ''}  {one.data or ''}") for one in report.registry[:_MAX_ROWS]
+    ]
+    yield from _section("Registry", rows, len(report.registry))
+    yield from _section("Signs", [_plain(sign) for sign in (report.static.signs if report.static else ())[:_MAX_ROWS]])
+    rows = [_plain(f"Analysis {one.id}, {one.verdict}: {one.name}") for one in report.similar]
+    yield from _section("Similar samples", rows)
     yield from _section("Processes", _processes(report), report.totals["processes"])
     if run:
         for title, output in (("Output", run.stdout), ("Errors", run.stderr)):

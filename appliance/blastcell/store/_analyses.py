@@ -9,7 +9,7 @@ from msgspec import Struct
 from blastcell.model._api import Status
 from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
-from blastcell.model._report import Report, Sample, Verdict
+from blastcell.model._report import Report, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
 from blastcell.store._evidence import Folder, write_whole
 from blastcell.store._folders import Folders, Received
@@ -43,6 +43,9 @@ class Analysis(Struct, frozen=True):
     attempts: int = 0
     deadline: float | None = None
     pinned: bool = False
+    kind: SampleKind = "file"
+    parent: int | None = None  # the analysis of the archive that it came from
+    member: str | None = None  # its path there
 
     @property
     def options(self) -> Options:
@@ -51,14 +54,15 @@ class Analysis(Struct, frozen=True):
     @property
     def inputs(self) -> set[str]:
         """The digests of what was submitted."""
-        return {self.sha256, *(stage.sha256 for stage in self.options.stages)}
+        options = self.options
+        return {self.sha256, *(stage.sha256 for stage in options.stages), *(one.sha256 for one in options.attachments)}
 
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
 
     def sample(self, type_name: str) -> Sample:
-        return Sample("file", self.name, self.size, type_name, self.md5, self.sha1, self.sha256)
+        return Sample(self.kind, self.name, self.size, type_name, self.md5, self.sha1, self.sha256)
 
 
 class Revision(Struct, frozen=True):
@@ -72,13 +76,28 @@ class Analyses:
     def __init__(self, db: Database, folders: Folders, index: Index) -> None:
         self._db, self._folders, self._index = db, folders, index
 
-    def add(self, folder: Folder, sample: Received, name: str, options: Options, source: Source, by: str) -> Analysis:
-        """The command line runs its own analysis at once. Everything else waits in the queue."""
+    def add(
+        self,
+        folder: Folder,
+        sample: Received,
+        name: str,
+        options: Options,
+        source: Source,
+        by: str,
+        *,
+        kind: SampleKind = "file",
+        parent: int | None = None,
+        member: str | None = None,
+    ) -> Analysis:
+        """The command line runs its own analysis at once, and an archive its members. The rest wait in the queue."""
         with self._db.transaction():
             number = self._db.insert(
                 "analyses",
                 folder=folder.path.name,
-                status="running" if source == "cli" else "queued",
+                status="running" if source == "cli" or parent else "queued",
+                kind=kind,
+                parent=parent,
+                member=member,
                 source=source,
                 submitted_by=by,
                 name=name[:MAX_NAME],
@@ -98,6 +117,9 @@ class Analyses:
 
     def with_status(self, status: Status) -> list[Analysis]:
         return self._db.typed(Analysis, "SELECT * FROM analyses WHERE status = ? ORDER BY id", [status])
+
+    def children(self, analysis: Analysis) -> list[Analysis]:
+        return self._db.typed(Analysis, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
 
     def folder_names(self) -> set[str]:
         return {row["folder"] for row in self._db.rows("SELECT folder FROM analyses")}
@@ -125,9 +147,15 @@ class Analyses:
             if not self._db.rows(
                 """UPDATE analyses SET status = 'done', error = NULL, type = :type, verdict = :verdict, score = :score,
                        revision = :revision, rules_digest = :rules_digest, deadline = NULL, stored_bytes = NULL,
-                       finished_at = coalesce(finished_at, :now)
+                       tlsh = :tlsh, finished_at = coalesce(finished_at, :now)
                    WHERE id = :id AND revision = :revision - 1 AND status IN ('running', 'done') RETURNING id""",
-                {**facts, "id": analysis.id, "type": report.sample.type, "now": time.time()},
+                {
+                    **facts,
+                    "id": analysis.id,
+                    "type": report.sample.type,
+                    "now": time.time(),
+                    "tlsh": report.static and report.static.tlsh,
+                },
             ):
                 return False
             self._db.insert("revisions", analysis=analysis.id, made_at=time.time(), **facts)

@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +16,8 @@ from msgspec.structs import replace
 
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_STAGES, Options, Stage, stage_key, stage_url
+from blastcell.model._job import MAX_ATTACHMENTS, MAX_STAGES, Attachment, Options, Stage, stage_key, stage_url
+from blastcell.model._report import SampleKind
 from blastcell.store._blobs import BlobWriter, collect
 from blastcell.store._evidence import Folder, sync
 from blastcell.store._locks import locked
@@ -30,6 +33,11 @@ class Upload(Struct, frozen=True):
 
     name: str
     content: IO[bytes]
+    kind: SampleKind = "file"
+
+    @classmethod
+    def of_url(cls, text: str) -> "Upload":
+        return cls(url := stage_url(text), io.BytesIO(url.encode(errors="replace")), "url")
 
 
 class Received(Struct, frozen=True):
@@ -98,6 +106,20 @@ class Folders:
                 raise TooLargeError("The total of the stages", limit_mib)
             stored.append(Stage(stage_url(stage.name), received.sha256))
         return replace(options, stages=tuple(stored))
+
+    def add_attachments(self, folder: Folder, options: Options, files: Sequence[Upload], limit_mib: int) -> Options:
+        """Of two with one name, the later stands."""
+        by_name = {re.split(r"[/\\]", file.name)[-1]: file for file in files}
+        if len(by_name) > MAX_ATTACHMENTS:
+            raise BadInputError(f"An analysis can have at most {MAX_ATTACHMENTS} attachments.")
+        stored = []
+        for name, file in by_name.items():
+            if name in ("", ".", "..") or "\0" in name or len(name.encode()) > 255:
+                raise BadInputError(f"{one_line(name, 80)!r} cannot be the name of an attachment.")
+            if file.content.seekable():
+                file.content.seek(0)
+            stored.append(Attachment(name, self.receive(folder, file, limit_mib).sha256))
+        return replace(options, attachments=tuple(stored))
 
     def keep(self, folder: Folder, content: bytes) -> str:
         blob = self.writer(folder)

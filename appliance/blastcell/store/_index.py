@@ -20,6 +20,11 @@ def _domains(name: str) -> Iterator[str]:
     return (".".join(labels[start:]) for start in range(max(1, len(labels) - 1)))
 
 
+def tlsh_terms(digest: str) -> list[str]:
+    """Its body in sixteen parts. Hashes that are near each other nearly always agree in one."""
+    return [term("tlsh", f"{start}.{digest[start : start + 4]}") for start in range(8, 72, 4)]
+
+
 def _report_terms(report: Report) -> Iterator[str]:
     network = report.network
     for finding in report.findings:
@@ -28,6 +33,8 @@ def _report_terms(report: Report) -> Iterator[str]:
             yield from (term("technique", technique), term("technique", technique.partition(".")[0]))
     yield from (term("indicator", indicator.value) for indicator in report.indicators)
     yield from (term("hash", file.sha256) for file in report.files if file.sha256)
+    yield from (term("hash", member.sha256) for member in report.members if member.sha256)
+    yield from tlsh_terms(report.static.tlsh) if report.static and report.static.tlsh else ()
     yield from (term("address", connection.address) for connection in network.connections)
     for name in (*(query.name for query in network.dns), *(hello.sni for hello in network.tls if hello.sni)):
         yield from (term("domain", domain) for domain in _domains(name))
@@ -40,9 +47,18 @@ def _text(values: Iterable[str]) -> str:
 def _report_texts(report: Report) -> dict[str, str]:
     processes = report.processes
     return {
-        "path": _text([*(process.path for process in processes), *(file.path for file in report.files)]),
+        "path": _text(
+            [
+                *(process.path for process in processes),
+                *(file.path for file in report.files),
+                *(member.path for member in report.members),
+                *(change.key for change in report.registry),
+            ]
+        ),
         "command": _text(line for process in processes for line in (*process.earlier, " ".join(process.argv))),
-        "url": _text(request.url for request in report.network.http),
+        "url": _text(
+            [*(request.url for request in report.network.http), *(link for one in report.mail for link in one.links)]
+        ),
         "other": _text(
             [
                 *(f"{finding.rule} {finding.title}" for finding in report.findings),

@@ -2,12 +2,17 @@
 
 import time
 
-from blastcell.config._settings import Settings
+from blastcell.config._settings import Limits, Settings
 from blastcell.store._analyses import Analysis
 from blastcell.store._database import Database
 
-_STAGES = 6
+_STAGES = 7
 _SPARE_SECONDS = 120
+
+
+def seconds_allowed(limits: Limits) -> int:
+    """For one analysis, besides its timeout."""
+    return 2 * limits.restore_seconds + _STAGES * limits.stage_seconds + _SPARE_SECONDS
 
 
 class Queue:
@@ -36,7 +41,6 @@ class Queue:
         return self._db.typed(Analysis, sql, [count])
 
     def claim(self) -> Analysis | None:
-        allowed = 2 * self._limits.restore_seconds + _STAGES * self._limits.stage_seconds + _SPARE_SECONDS
         claimed = self._db.typed(
             Analysis,
             """UPDATE analyses SET status = 'running', attempts = attempts + 1,
@@ -44,7 +48,7 @@ class Queue:
                WHERE id = (SELECT id FROM analyses INDEXED BY analyses_in_queue WHERE status = 'queued'
                            ORDER BY priority DESC, id LIMIT 1)
                RETURNING *""",
-            [time.time() + allowed],
+            [time.time() + seconds_allowed(self._limits)],
         )
         return claimed[0] if claimed else None
 
@@ -73,7 +77,8 @@ class Queue:
 
     def recover(self) -> None:
         """At the pipeline's start. Time for which the service was down does not count as waiting."""
-        for analysis in self._db.typed(Analysis, "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli'"):
+        killed = "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli' AND parent IS NULL"
+        for analysis in self._db.typed(Analysis, killed):
             self.retry(analysis, "The service was killed while this analysis ran.")
         deadline = time.time() + self._settings.wait_seconds
         self._db.rows("UPDATE analyses SET deadline = ? WHERE status = 'queued'", [deadline])

@@ -34,9 +34,9 @@ def apply_retention(store: Store, settings: StorageSettings) -> Iterator[int]:
     _pack_the_rest(store)
     too_old = time.time() - settings.keep_days * 86400 if settings.keep_days else 0
     excess = stored_bytes(store) - settings.max_gib * 2**30 if settings.max_gib else 0
-    oldest = (
-        f"SELECT id, submitted_at, stored_bytes FROM analyses WHERE NOT pinned AND +{_ENDED} ORDER BY id LIMIT {_BATCH}"
-    )
+    oldest = f"""SELECT id, submitted_at,
+        (SELECT sum(stored_bytes) FROM analyses WHERE id = head.id OR parent = head.id) AS stored_bytes
+        FROM analyses AS head WHERE NOT pinned AND +parent IS NULL AND +{_ENDED} ORDER BY id LIMIT {_BATCH}"""
     for row in store.db.rows(oldest):
         if excess > 0 or row["submitted_at"] < too_old:
             with contextlib.suppress(ConflictError, NotFoundError):  # pinned or deleted just now

@@ -115,3 +115,17 @@ def _service(db: Database) -> None:
         INSERT INTO facts SELECT 'not_indexed', '' FROM analyses LIMIT 1
         """,
     )
+
+
+@migrations(name="003_members_and_sessions")
+def _members_and_sessions(db: Database) -> None:
+    _execute(
+        db,
+        """
+        ALTER TABLE analyses ADD COLUMN kind TEXT NOT NULL DEFAULT 'file';
+        ALTER TABLE analyses ADD COLUMN parent INTEGER;
+        ALTER TABLE analyses ADD COLUMN member TEXT;
+        ALTER TABLE analyses ADD COLUMN tlsh TEXT;
+        CREATE INDEX analyses_by_parent ON analyses (parent) WHERE parent IS NOT NULL
+        """,
+    )

@@ -3,18 +3,30 @@
 import contextlib
 import shutil
 import time
+from collections.abc import Iterator
 
-from blastcell.config._settings import Home
+from msgspec.structs import replace
+
+from blastcell.config._settings import Home, Limits
 from blastcell.model._errors import ConflictError, NotFoundError
+from blastcell.model._job import AUTO
+from blastcell.model._launchers import UNPACK
+from blastcell.model._report import Member
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, Analysis
 from blastcell.store._audit import Actor, Audit
 from blastcell.store._credentials import Tokens
 from blastcell.store._database import Database
 from blastcell.store._evidence import Folder
-from blastcell.store._folders import Folders
+from blastcell.store._folders import Folders, Upload
 from blastcell.store._index import Index
 from blastcell.store._locks import locked
+from blastcell.store._queue import seconds_allowed
+
+
+def _require_whole(analysis: Analysis, verb: str) -> None:
+    if analysis.parent:
+        raise ConflictError(f"Analysis {analysis.id} is of a member. {verb} that of its archive, {analysis.parent}.")
 
 
 class Store:
@@ -48,31 +60,69 @@ class Store:
     def clear_run(self, analysis: Analysis) -> None:
         self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
+    @contextlib.contextmanager
+    def new_child(self, parent: Analysis, member: Member, limits: Limits) -> Iterator[Analysis | None]:
+        """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended."""
+        options = parent.options
+        launcher = options.launcher if options.members and options.launcher != UNPACK else AUTO
+        options, child = replace(options, launcher=launcher, members=(), passwords=()), None
+        for stale in self.analyses.children(parent):
+            if not stale.revision:
+                self._drop(stale)
+        try:
+            with self.folders.new() as folder:
+                for digest in (*(parent.inputs - {parent.sha256}), member.sha256 or ""):
+                    with (self.folder(parent).files / digest).open("rb") as content:
+                        received = self.folders.receive(folder, Upload(member.name, content), 1 << 20)
+                with self.db.transaction():
+                    more = (
+                        "UPDATE analyses SET deadline = deadline + ? WHERE id = ? AND status = 'running' RETURNING id"
+                    )
+                    if self.db.rows(more, [options.timeout + seconds_allowed(limits), parent.id]):
+                        facts = (member.name, options, parent.source, parent.submitted_by)
+                        child = self.analyses.add(folder, received, *facts, parent=parent.id, member=member.path)
+                yield child
+        finally:
+            if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
+                self._drop(child)
+
+    def _drop(self, analysis: Analysis) -> None:
+        with self.db.transaction():
+            self.index.remove(analysis.id)
+            self.db.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])
+        self.remove_if_deleted(analysis)
+
     def pack(self, analysis: Analysis) -> None:
         """Compress the evidence of an analysis that has ended, and note its size. The caller holds its lock."""
         self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
 
     def pin(self, actor: Actor, analysis: Analysis, *, pinned: bool) -> None:
         with self.db.transaction():
-            self.db.rows("UPDATE analyses SET pinned = ? WHERE id = ?", [pinned, analysis.id])
+            family = {"pinned": pinned, "id": analysis.parent or analysis.id}
+            self.db.rows("UPDATE analyses SET pinned = :pinned WHERE id = :id OR parent = :id", family)
             self.audit.add(actor, "pinned" if pinned else "unpinned", f"analysis {analysis.id}")
 
     def cancel(self, actor: Actor, analysis: Analysis) -> None:
         """A run that is under way notices within a second."""
+        _require_whole(analysis, "Cancel")
         with self.db.transaction():
             if not self.analyses.end(analysis.id, "cancelled", f"Cancelled by {actor.name}."):
                 raise ConflictError(f"Analysis {analysis.id} has already ended.")
             self.audit.add(actor, "cancelled", f"analysis {analysis.id}")
 
     def delete(self, actor: Actor, analysis: Analysis) -> None:
+        """With the analyses of its members."""
+        _require_whole(analysis, "Delete")
         with self.db.transaction():
             if self.db.value("SELECT pinned FROM analyses WHERE id = ?", [analysis.id]):
                 raise ConflictError(f"Analysis {analysis.id} is pinned. Unpin it first.")
-            self.index.remove(analysis.id)
-            if self.db.rows("DELETE FROM analyses WHERE id = ? RETURNING id", [analysis.id]):
+            for one in (family := [analysis, *self.analyses.children(analysis)]):
+                self.index.remove(one.id)
+            if self.db.rows("DELETE FROM analyses WHERE id = :id OR parent = :id RETURNING id", {"id": analysis.id}):
                 self.audit.add(actor, "deleted", f"analysis {analysis.id}, {analysis.sha256}")
                 self.db.set_fact("deleted_at", str(time.time()))
-        self.remove_if_deleted(analysis)
+        for one in family:
+            self.remove_if_deleted(one)
 
     def remove_if_deleted(self, analysis: Analysis) -> None:
         """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
@@ -95,8 +145,8 @@ class Store:
         """Tidy up after commands that were killed. Work that is still going holds its folder's lock."""
         self.folders.sweep(self.analyses.folder_names)
         for analysis in self.analyses.with_status("running"):
-            if analysis.source != "cli":
+            if analysis.source != "cli" and analysis.parent is None:
                 continue
             with contextlib.suppress(BlockingIOError), locked(self.folder(analysis).path, wait=False):
-                if self.analyses.end(analysis.id, "failed", "The command that ran this analysis was killed."):
+                if self.analyses.end(analysis.id, "failed", "The process that ran this analysis was killed."):
                     self.clear_run(analysis)

@@ -38,6 +38,7 @@ class Order(Struct, frozen=True):
     reuse: bool = False
     idempotency_key: str | None = None
     stages: tuple[Upload, ...] = ()
+    attachments: tuple[Upload, ...] = ()
 
 
 class Taken(Struct, frozen=True):
@@ -62,17 +63,20 @@ class Submissions:
 
     def submit(self, uploads: Sequence[Upload], order: Order) -> list[Taken]:
         if not 0 < len(uploads) <= MAX_FILES:
-            raise BadInputError(f"Send 1 to {MAX_FILES} files, as multipart fields named file.")
+            raise BadInputError(f"Send 1 to {MAX_FILES} samples, as multipart fields named file or url.")
         check_profile_name(self._store.home, order.options.profile)
         self.require_open()
         limit_mib = self._settings.limits.sample_mib
-        folders, received, taken = self._store.folders, list[tuple[Folder, Received, str]](), list[Taken]()
+        folders, received, taken = self._store.folders, list[tuple[Folder, Received, Upload]](), list[Taken]()
         with contextlib.ExitStack() as held:
             try:
                 for upload in uploads:
                     folder = held.enter_context(folders.new())
-                    received.append((folder, folders.receive(folder, upload, limit_mib), upload.name))
-                    order = replace(order, options=folders.add_stages(folder, order.options, order.stages, limit_mib))
+                    received.append((folder, folders.receive(folder, upload, limit_mib), upload))
+                    options = folders.add_stages(folder, order.options, order.stages, limit_mib)
+                    order = replace(
+                        order, options=folders.add_attachments(folder, options, order.attachments, limit_mib)
+                    )
                 digest = self._rules_digest() if order.reuse else ""
                 with self._db.transaction():
                     pending = self._accept(received, order, digest)
@@ -89,27 +93,39 @@ class Submissions:
         return taken
 
     def rerun(self, analysis: Analysis, order: Order) -> Taken:
-        """Its stages come along, unless the order has others for the same URLs."""
+        """Its stages and attachments come along. A member is picked from its archive again, to have its siblings."""
+        if analysis.kind == "session":
+            raise ConflictError("A session cannot be run again.")
+        if analysis.parent:
+            archive, picked = self._store.analyses.get(analysis.parent), (analysis.member or "",)
+            passwords = order.options.passwords or archive.options.passwords
+            return self.rerun(
+                archive, replace(order, options=replace(order.options, members=picked, passwords=passwords))
+            )
         with contextlib.ExitStack() as opened:
 
             def stored(name: str, sha256: str) -> Upload:
                 return Upload(name, opened.enter_context((self._store.folder(analysis).files / sha256).open("rb")))
 
             stages = (*(stored(stage.url, stage.sha256) for stage in analysis.options.stages), *order.stages)
-            return self.submit([stored(analysis.name, analysis.sha256)], replace(order, stages=stages))[0]
+            attached = (*(stored(one.name, one.sha256) for one in analysis.options.attachments), *order.attachments)
+            sample = replace(stored(analysis.name, analysis.sha256), kind=analysis.kind)
+            return self.submit([sample], replace(order, stages=stages, attachments=attached))[0]
 
-    def _accept(self, received: list[tuple[Folder, Received, str]], order: Order, rules: str) -> list[Taken]:
+    def _accept(self, received: list[tuple[Folder, Received, Upload]], order: Order, rules: str) -> list[Taken]:
         analyses, who, key = self._store.analyses, order.actor.name, order.idempotency_key
-        request = hashlib.sha256(msgspec.json.encode([order.options, [one[1:] for one in received]])).hexdigest()
+        request = hashlib.sha256(
+            msgspec.json.encode([order.options, [(one[1], one[2].name) for one in received]])
+        ).hexdigest()
         if key and (repeated := self._repeated(who, key, request)):
             return repeated
         taken = []
-        for position, (folder, sample, name) in enumerate(received):
-            if earlier := order.reuse and self._reusable(sample, order.options, rules):
+        for position, (folder, sample, upload) in enumerate(received):
+            if earlier := order.reuse and self._reusable(sample, upload.kind, order.options, rules):
                 taken.append(Taken(earlier, True))
             else:
                 self._require_room(order.source, len(received))
-                analysis = analyses.add(folder, sample, name, order.options, order.source, who)
+                analysis = analyses.add(folder, sample, upload.name, order.options, order.source, who, kind=upload.kind)
                 self._queue.enter(
                     analysis.id, _A_PERSON_IS_WAITING if order.source == "web" else _RANKS[order.priority]
                 )
@@ -130,14 +146,15 @@ class Submissions:
             raise ConflictError("This Idempotency-Key was used for other files or options. Use a new key.")
         return [Taken(self._store.analyses.get(row["analysis"]), True) for row in rows]
 
-    def _reusable(self, sample: Received, options: Options, rules: str) -> Analysis | None:
+    def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> Analysis | None:
         """One that is under way will do. An inconclusive one will not: the next run may go better."""
         found = self._db.typed(
             Analysis,
             """SELECT * FROM analyses INDEXED BY analyses_by_sha256 WHERE sha256 = ? AND options = ?
+                   AND kind = ? AND parent IS NULL
                    AND (status IN ('queued', 'running') OR rules_digest = ? AND verdict != 'inconclusive')
                ORDER BY id DESC LIMIT 1""",
-            [sample.sha256, msgspec.json.encode(options).decode(), rules],
+            [sample.sha256, msgspec.json.encode(options).decode(), kind, rules],
         )
         return found[0] if found else None
 

@@ -1,0 +1,60 @@
+"""What kind of ELF file this is. It reads only what the kernel does, because malware damages the rest."""
+
+import struct
+from collections.abc import Iterator
+
+from blastcell.model._intake import Identity
+
+_NATIVE = {3: "i386", 62: "x86-64"}
+_EMULATED = {
+    2: "SPARC", 4: "m68k", 8: "MIPS", 18: "SPARC V8+", 20: "PowerPC", 21: "PowerPC64", 22: "S/390", 40: "ARM",
+    42: "SH4", 43: "SPARC V9", 183: "AArch64", 243: "RISC-V",
+}  # fmt: skip
+_OBJECT, _PROGRAM, _SHARED, _CORE = 1, 2, 3, 4
+_PT_DYNAMIC, _PT_INTERP = 2, 3
+_DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
+
+
+def _segments(data: bytes, order: str, wide: bool) -> Iterator[tuple[int, bytes]]:
+    """The type of each, and the start of its content."""
+    table, size, count = struct.unpack_from(order + ("32xQ14xHH" if wide else "28xI10xHH"), data.ljust(64, b"\0"))
+    entry = struct.Struct(order + ("I4xQ16xQ" if wide else "II8xI"))
+    for at in (table + size * number for number in range(min(count, 256))):
+        if at + entry.size <= len(data):
+            kind, offset, length = entry.unpack_from(data, at)
+            yield kind, data[offset : offset + min(length, 8192)]
+
+
+def _is_library(data: bytes, order: str, wide: bool) -> bool:
+    """Programs built to load anywhere, and packed ones, have the same type as libraries."""
+    segments, entry = dict(_segments(data, order, wide)), struct.Struct(order + ("QQ" if wide else "II"))
+    dynamic = segments.get(_PT_DYNAMIC, b"")
+    tags = dict(entry.iter_unpack(dynamic[: len(dynamic) - len(dynamic) % entry.size]))
+    if _PT_INTERP in segments or tags.get(_DT_FLAGS_1, 0) & _DF_1_PIE:
+        return False
+    return _DT_NEEDED in tags or _DT_SONAME in tags or not any(data[24 : 32 if wide else 28])
+
+
+def identify_elf(data: bytes) -> Identity:
+    if len(data) < 52:
+        return Identity("ELF file, cut short")
+    # Linux ignores the fields for byte order and width, and malware falsifies them, so x86 is looked for first.
+    native = struct.unpack_from("<H", data, 18)[0] in _NATIVE
+    order = ">" if data[5] == 2 and not native else "<"
+    kind, machine = struct.unpack_from(order + "HH", data, 16)
+    wide = machine == 62 if native else data[4] == 2
+    cpu = (_NATIVE if native else _EMULATED).get(machine, f"machine {machine}")
+    if cpu == "MIPS":
+        cpu += "64" * wide + (" little-endian" if order == "<" else " big-endian")
+
+    if kind == _OBJECT and b"vermagic=" in data:
+        return Identity(f"ELF {cpu} kernel module", "module" if native else None)
+    if kind == _SHARED and _is_library(data, order, wide):
+        if machine == 62:
+            return Identity(f"ELF {cpu} shared library", "library")
+        return Identity(f"ELF {cpu} shared library", reason="only libraries for x86-64 can be loaded")
+    if kind not in (_PROGRAM, _SHARED):
+        return Identity(f"ELF {cpu} " + {_OBJECT: "object file", _CORE: "core dump"}.get(kind, "file"))
+    if native or machine in _EMULATED:
+        return Identity(f"ELF {cpu} program", "elf" if native else "qemu")
+    return Identity(f"ELF {cpu} program", reason="no guest emulates its CPU")

@@ -1,0 +1,198 @@
+"""What can be told of a sample without running it. One parser's failure costs only its own facts."""
+
+import io
+import itertools
+import math
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pefile
+import tlsh
+from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import InterpSegment
+
+from blastcell.intake._windows import exports
+from blastcell.model._display import one_line, timestamp, to_text
+from blastcell.model._intake import Examined
+from blastcell.model._report import Gap, Section, Static
+
+_MAX_SECTIONS, _MAX_NAMES, _MAX_STRINGS = 100, 1000, 1000
+_SEARCHED_BYTES, _ENTROPY_BYTES = 16 << 20, 1 << 20
+_PACKED_ENTROPY = 7.2
+_PACKER_SECTIONS = re.compile(r"UPX\d|\.(aspack|adata|MPRESS\d|themida|vmp\d|petite|nsp\d|enigma\d)")
+_ACTIVE_CONTENT = {
+    b"%PDF": {b"/JavaScript": "JavaScript", b"/OpenAction": "an action on opening", b"/Launch": "a launch action",
+              b"/EmbeddedFile": "an embedded file"},
+    b"\xd0\xcf": {"_VBA_PROJECT".encode("utf-16-le"): "VBA macros",
+                  "Ole10Native".encode("utf-16-le"): "an embedded file"},
+    b"{\\rt": {b"\\objdata": "an embedded object"},
+    b"PK": {b"vbaProject.bin": "VBA macros", b"/embeddings/": "an embedded object"},
+}  # fmt: skip
+Facts = dict[str, Any]
+
+
+def entropy(data: bytes) -> float:
+    """In bits per byte, of at most a mebibyte taken evenly from the whole."""
+    sampled = data[:: len(data) // _ENTROPY_BYTES // 2 * 2 + 1]
+    return round(sum(n / len(sampled) * math.log2(len(sampled) / n) for n in Counter(sampled).values()), 2)
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(one_line(name, 200) for name in itertools.islice(filter(None, names), _MAX_NAMES))
+
+
+def _section(name: str, content: bytes, size: int, *access: object) -> Section:
+    letters = "".join(letter if allowed else "-" for letter, allowed in zip("rwx", access, strict=True))
+    return Section(one_line(name, 60), min(size, 2**53), entropy(content), letters)
+
+
+def _packing(sections: Iterable[Section], data: bytes) -> Iterable[str]:
+    if b"UPX!" in data[:4096] or b"UPX!" in data[-4096:]:
+        yield "Packed with UPX"
+    for section in sections:
+        if _PACKER_SECTIONS.fullmatch(section.name):
+            yield f"{section.name} is a packer's name for a section"
+        if section.access.endswith("x") and section.entropy > _PACKED_ENTROPY:
+            yield f"The code in {section.name} looks compressed or encrypted"
+        if section.access.endswith("wx"):
+            yield f"{section.name} is both writable and executable"
+
+
+class _SegmentsOnly(ELFFile):
+    """As the kernel sees it."""
+
+    def _parse_elf_header(self) -> Any:
+        header = super()._parse_elf_header()
+        header.e_shoff = header.e_shnum = header.e_shstrndx = 0
+        return header
+
+
+def _elf_sections(data: bytes, signs: list[str]) -> list[Section]:
+    try:
+        found = [
+            _section(one.name, data[one["sh_offset"] :][: one["sh_size"] * (one["sh_type"] != "SHT_NOBITS")],
+                     one["sh_size"], one["sh_flags"] & 2, one["sh_flags"] & 1, one["sh_flags"] & 4)
+            for one in itertools.islice(ELFFile(io.BytesIO(data)).iter_sections(), 1, _MAX_SECTIONS)
+        ]  # fmt: skip
+    except (ELFError, OverflowError, ValueError, AssertionError):
+        signs.append("Its section headers are damaged")
+        return []
+    signs += ["It has no section headers"] * (not found)
+    return found
+
+
+def _elf(data: bytes) -> Facts:
+    if data[18:20] in (b"\3\0", b">\0"):  # x86 runs whatever its width and byte order claim to be
+        data = data[:4] + (b"\1\1" if data[18] == 3 else b"\2\1") + data[6:]
+    image, signs = _SegmentsOnly(io.BytesIO(data)), list[str]()
+    header = {
+        "machine": image.get_machine_arch(),
+        "width": f"{image.elfclass}-bit, {'little' if image.little_endian else 'big'}-endian",
+        "type": str(image["e_type"]).removeprefix("ET_"),
+        "entry point": hex(image["e_entry"]),
+        "linking": "static",
+    }
+    loaded, imported, exported = list[Section](), list[str](), list[str]()
+    for one in itertools.islice(image.iter_segments(), _MAX_SECTIONS):
+        if isinstance(one, InterpSegment):
+            header |= {"linking": "dynamic", "loader": one_line(one.get_interp_name(), 200)}
+        elif isinstance(one, DynamicSegment):
+            if needed := [tag.needed for tag in one.iter_tags("DT_NEEDED")]:  # type: ignore[attr-defined]
+                header |= {"linking": "dynamic", "libraries": one_line(", ".join(needed), 2000)}
+            for symbol in itertools.islice(
+                one.iter_symbols() if any(one.iter_tags("DT_SYMTAB")) else (), 2 * _MAX_NAMES
+            ):
+                (imported if symbol["st_shndx"] == "SHN_UNDEF" else exported).append(symbol.name)
+        elif one["p_type"] == "PT_LOAD":
+            content, flags = data[one["p_offset"] :][: one["p_filesz"]], one["p_flags"]
+            loaded.append(
+                _section(f"segment {len(loaded) + 1}", content, one["p_memsz"], flags & 4, flags & 2, flags & 1)
+            )
+    sections = _elf_sections(data, signs) or loaded
+    signs += _packing(sections, data)
+    return {
+        "header": header,
+        "sections": tuple(sections),
+        "imports": _names(imported),
+        "exports": _names(exported),
+        "signs": tuple(signs),
+    }
+
+
+def _pe(data: bytes) -> Facts:
+    image = pefile.PE(data=data, fast_load=True)
+    image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
+    header = {
+        "machine": str(pefile.MACHINE_TYPE.get(image.FILE_HEADER.Machine, "unknown")).removeprefix(
+            "IMAGE_FILE_MACHINE_"
+        ),
+        "subsystem": str(pefile.SUBSYSTEM_TYPE.get(image.OPTIONAL_HEADER.Subsystem, "unknown")).removeprefix(
+            "IMAGE_SUBSYSTEM_"
+        ),
+        "linked, by its own account": timestamp(image.FILE_HEADER.TimeDateStamp),
+        "entry point": hex(image.OPTIONAL_HEADER.AddressOfEntryPoint),
+        "imphash": image.get_imphash() or "none",
+    }
+    sections = tuple(
+        _section(to_text(one.Name.rstrip(b"\0")), one.get_data(), one.Misc_VirtualSize,
+                 one.IMAGE_SCN_MEM_READ, one.IMAGE_SCN_MEM_WRITE, one.IMAGE_SCN_MEM_EXECUTE)
+        for one in image.sections[:_MAX_SECTIONS]
+    )  # fmt: skip
+    imported = (
+        f"{to_text(library.dll)}!{to_text(one.name) if one.name else f'#{one.ordinal}'}"
+        for library in getattr(image, "DIRECTORY_ENTRY_IMPORT", ())
+        for one in library.imports
+    )
+    signs = tuple(_packing(sections, data))
+    return {
+        "header": header,
+        "sections": sections,
+        "imports": _names(imported),
+        "exports": _names(exports(image)),
+        "signs": signs,
+    }
+
+
+def _document(data: bytes) -> Facts:
+    marks = next(marks for start, marks in _ACTIVE_CONTENT.items() if data.startswith(start))
+    if data.startswith(b"PK") and not (b"[Content_Types].xml" in data and zipfile.is_zipfile(io.BytesIO(data))):
+        return {}
+    return {"signs": tuple(f"It has {what}" for mark, what in marks.items() if mark in data)}
+
+
+def _strings(data: bytes) -> Facts:
+    def found(pattern: bytes, encoding: str) -> tuple[str, ...]:
+        matches = itertools.islice(re.finditer(pattern, data[:_SEARCHED_BYTES]), 20 * _MAX_STRINGS)
+        return tuple(dict.fromkeys(match[0].decode(encoding) for match in matches))[:_MAX_STRINGS]
+
+    return {"strings": found(rb"[ -~]{6,200}", "ascii"), "wide_strings": found(rb"(?:[ -~]\0){6,200}", "utf-16-le")}
+
+
+def _hashes(data: bytes) -> Facts:
+    digest = tlsh.hash(data)  # Under 50 bytes, or with too little variety, there is none.
+    return {"tlsh": digest if digest.startswith("T1") else None, "entropy": entropy(data)}
+
+
+_PARSERS = (
+    ("hashes", b"", _hashes),
+    ("strings", b"", _strings),
+    ("ELF headers", b"\x7fELF", _elf),
+    ("PE headers", b"MZ", _pe),
+    ("active content", tuple(_ACTIVE_CONTENT), _document),
+)
+
+
+def examine(data: bytes) -> Examined:
+    facts, gaps = Facts(), []
+    for what, start, parse in _PARSERS:
+        try:
+            if data.startswith(start) and (start != b"MZ" or b"\0" in data[:256]):
+                facts |= parse(data)
+        except Exception as error:  # noqa: BLE001 - a crafted file can make a parser raise anything
+            gaps.append(Gap("static_failed", f"Its {what} could not be read: {one_line(repr(error), 200)}.", True))
+    return Examined(Static(**facts), tuple(gaps))

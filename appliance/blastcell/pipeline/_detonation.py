@@ -1,0 +1,173 @@
+"""From a stored sample to the manifest of its evidence: take it in, then unpack it or run it."""
+
+import contextlib
+import io
+import posixpath
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import BinaryIO
+
+import msgspec
+from msgspec.structs import replace
+
+from blastcell.config._profiles import profile_for
+from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
+from blastcell.model._intake import Identity, Intake, TakeIn
+from blastcell.model._job import Options, stage_key
+from blastcell.model._launchers import LAUNCHERS, UNPACK
+from blastcell.model._machine import EMULATION_WARNING
+from blastcell.model._report import Gap, Run, Seconds
+from blastcell.pipeline._authority import own_authority
+from blastcell.pipeline._children import Children, memory_file
+from blastcell.pipeline._guests import Guest
+from blastcell.pipeline._launch_plan import Placing, guest_name, plan_launch
+from blastcell.pipeline._members import member_gaps, members_to_run, siblings, store_members
+from blastcell.pipeline._reading import gap_on_failure
+from blastcell.pipeline._run import run_sample
+from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._stages import Stages
+from blastcell.store._analyses import Analysis
+
+TakeSlot = Callable[[str, bool], AbstractContextManager[tuple[Guest, Slot]]]
+
+
+class UnbuiltProfileError(Exception):
+    pass
+
+
+def take_in(children: Children, name: str, options: Options, content: BinaryIO, output: BinaryIO) -> Intake:
+    job = TakeIn(name, options.launcher, options.passwords, bool(options.members))
+    intake = children.run("intake", job, Intake, None, [content, output])
+    for file in (content, output):
+        file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
+        file.seek(0)
+    return intake
+
+
+def url_file_name(url: str) -> str:
+    return posixpath.basename(stage_key(url).partition("?")[0])
+
+
+def staged_for(url: str, staged: list[str]) -> str | None:
+    """The stage that answers a URL."""
+    by_key = {stage_key(one): one for one in staged}
+    return by_key.get(stage_key(url)) or by_key.get(stage_key(url).partition("?")[0])
+
+
+class _Detonation:
+    def __init__(self, stages: Stages, analysis: Analysis) -> None:
+        self._stages, self._analysis, self._options = stages, analysis, analysis.options
+        self._folder = stages.store.folder(analysis)
+        self._staged = {stage.url: stage.sha256 for stage in self._options.stages}
+        self._url = (self._folder.files / analysis.sha256).read_text() if analysis.kind == "url" else ""
+        self._own_stage = staged_for(self._url, list(self._staged)) if self._url else None
+        self._name = url_file_name(self._url) if self._url else analysis.name
+        self._type = "unknown"
+        self._gaps: list[Gap] = []
+
+    def _manifest(self, run: Run | None = None) -> Manifest:
+        supplied = {attached.sha256: attached.name for attached in self._options.attachments}
+        if self._own_stage:
+            supplied[self._staged[self._own_stage]] = self._url
+        return Manifest(EVIDENCE_VERSION, self._analysis.sample(self._type), run, tuple(self._gaps), supplied=supplied)
+
+    def _not_run(self, reason: str) -> Manifest:
+        self._gaps.append(Gap("not_run", f"The sample was not run: {reason}", True))
+        return self._manifest()
+
+    def _take_in(self, content: BinaryIO, output: BinaryIO) -> Intake:
+        if self._url and not self._own_stage:
+            message = (
+                "The appliance is cut off from the internet, so what was fetched is made up. Stage the real content."
+            )
+            self._gaps.append(Gap("not_staged", message, True))
+            return Intake(Identity("URL", "sh"))
+        with gap_on_failure(self._gaps, "Identifying the sample"):
+            return take_in(self._stages.children, self._name, self._options, content, output)
+        return Intake(Identity("unknown"))
+
+    def seal(self, take_slot: TakeSlot, cancelled: Callable[[], bool]) -> Manifest:
+        digest = self._staged[self._own_stage] if self._own_stage else self._analysis.sha256
+        with (self._folder.files / digest).open("rb") as content, memory_file() as output:
+            identity = (intake := self._take_in(content, output)).identity
+            self._type = f"URL of a {identity.type}" if self._own_stage else identity.type
+            if identity.launcher == UNPACK and self._analysis.parent is None:
+                return self._unpacked(intake, output)
+            if identity.launcher not in LAUNCHERS:
+                return self._not_run(
+                    f"its type is {identity.type}, and {identity.reason or 'no launcher can start that'}."
+                )
+            if identity.adaptations:
+                self._gaps.append(
+                    Gap("adapted", f"The copy that ran was adapted: {', '.join(identity.adaptations)}.", False)
+                )
+            needed = LAUNCHERS[identity.launcher].profile
+            profile = profile_for(self._stages.store.home, self._stages.settings, self._options.profile, needed)
+            with contextlib.suppress(UnbuiltProfileError), take_slot(profile, self._options.network == "none") as taken:
+                return self._run(*taken, identity, output if identity.adaptations else content, cancelled)
+        return self._not_run(
+            f"it needs a guest that is not built. Run `blastcell guest build {profile}`, then restart."
+        )
+
+    def _unpacked(self, intake: Intake, content: BinaryIO) -> Manifest:
+        limits, picked = self._stages.settings.limits, self._options.members
+        members = store_members(self._stages.store.folders, self._folder, intake.members, content)
+        to_run = members_to_run(intake, picked, limits)
+        self._gaps += member_gaps(intake, to_run, picked, limits)
+        return replace(self._manifest(), members=members, to_run=to_run, mail=intake.mail)
+
+    def _placing(self) -> Placing:
+        store, analysis = self._stages.store, self._analysis
+        attached = {one.name: self._folder.files / one.sha256 for one in self._options.attachments}
+        if analysis.parent is None:
+            return Placing(guest_name(self._name), {}, attached, self._url)
+        return Placing(*siblings(store.folder(store.analyses.get(analysis.parent)), analysis.member or ""), attached)
+
+    def _run(
+        self, guest: Guest, slot: Slot, identity: Identity, content: BinaryIO, cancelled: Callable[[], bool]
+    ) -> Manifest:
+        store, options, folder = self._stages.store, self._options, self._folder
+        staged = {url: (folder.files / digest).read_bytes() for url, digest in self._staged.items()}
+        if self._url:  # The guest fetches it into an empty file.
+            staged |= {self._own_stage: content.read()} if self._own_stage else {}
+            content = io.BytesIO()
+        with folder.new_segment("journal") as journal, folder.new_segment("bait") as bait:
+            slot.open_internet(own_authority(store.home), staged, journal)
+            bait.write(msgspec.json.encode(slot.bait))
+        plan = plan_launch(self._placing(), identity, options, guest.profile, slot.bait)
+        outcome = run_sample(slot, plan, content, store.folders, folder, self._stages.settings.limits, cancelled)
+        slot.close()
+
+        start, ran = outcome.started_at - self._analysis.submitted_at, outcome.ended_at - outcome.started_at
+        run = Run(
+            profile=guest.name,
+            image_digest=guest.image_digest,
+            accelerator=guest.machine.accelerator,
+            user="user" if plan.uid else "root",
+            command=outcome.command,
+            ended=outcome.ended,
+            exit_code=outcome.exit_code,
+            lost_events=outcome.lost_events,
+            lost_packets=outcome.lost_packets,
+            seconds=Seconds(round(start, 4), round(ran, 4), 0),
+            warning=EMULATION_WARNING if guest.machine.accelerator == "tcg" else None,
+            launcher=identity.launcher,
+        )
+        self._gaps += (*self._caveats(identity), *outcome.gaps)
+        return replace(
+            self._manifest(run), started_at=outcome.began_at, baseline=store.folders.keep(folder, guest.baseline)
+        )
+
+    def _caveats(self, identity: Identity) -> list[Gap]:
+        gaps = []
+        if self._options.network == "none":
+            gaps.append(Gap("no_network", "The network answered nothing, as was asked.", False))
+        if caveat := LAUNCHERS[identity.launcher or ""].caveat:
+            gaps.append(Gap("best_effort", caveat, True))
+        if identity.launcher == "library" and not self._options.args:
+            gaps.append(Gap("not_called", "Only its constructors ran. Name functions to call as arguments.", True))
+        return gaps
+
+
+def detonate(stages: Stages, analysis: Analysis, take_slot: TakeSlot, cancelled: Callable[[], bool]) -> Manifest:
+    return _Detonation(stages, analysis).seal(take_slot, cancelled)

@@ -1,0 +1,39 @@
+// npm_steps.js PACKAGE [DEPENDENCY]...
+// Unpacks npm packages into node_modules, and lists the steps of trying the first, as blastcell/pipeline/_phases.py
+// reads them. `npm rebuild` runs the same hooks as `npm install`, and does so even when a dependency is missing.
+const { execFileSync } = require("child_process");
+const fs = require("fs");
+const path = require("path");
+
+const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", "--offline", "--foreground-scripts", "--no-update-notifier"];
+const say = (step) => console.log(JSON.stringify(step));
+
+function unpack(tarball) {
+  fs.mkdirSync("node_modules", { recursive: true });
+  const scratch = fs.mkdtempSync("node_modules/unpacking-");
+  execFileSync("tar", ["--extract", "--no-same-owner", "--strip-components=1", "-f", tarball, "-C", scratch]);
+  const facts = JSON.parse(fs.readFileSync(`${scratch}/package.json`, "utf8").replace(/^\uFEFF/, ""));
+  const name = /^(@\w[\w.-]*\/)?\w[\w.-]*$/.test(facts.name ?? "") ? facts.name : "package";
+  const folder = path.resolve("node_modules", name);
+  fs.mkdirSync(path.dirname(folder), { recursive: true });
+  fs.rmSync(folder, { recursive: true, force: true });
+  fs.renameSync(scratch, folder);
+  fs.chmodSync(folder, 0o755);
+  return { ...facts, name, folder };
+}
+
+const [sample, ...dependencies] = process.argv.slice(2);
+dependencies.forEach(unpack);
+const { name, folder, ...facts } = unpack(sample);
+
+for (const [needed, version] of Object.entries(facts.dependencies ?? {})) {
+  const places = [".", folder].map((place) => path.join(place, "node_modules", needed));
+  if (!places.some(fs.existsSync)) say({ missing: `${needed}@${version}` });
+}
+say({ phase: "install", argv: NPM, role: "tool", check: "succeeds" });
+if (facts.main || facts.exports || fs.existsSync(`${folder}/index.js`)) {
+  say({ phase: "import", argv: ["/usr/bin/node", "-e", "import(process.argv[1])", name] });
+}
+for (const program of new Set(typeof facts.bin === "string" ? [facts.bin] : Object.values(facts.bin ?? {}))) {
+  say({ phase: "entry point", argv: [path.join(folder, program)] });
+}

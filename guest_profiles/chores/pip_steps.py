@@ -1,0 +1,64 @@
+"""Lists the steps of trying a Python package, as blastcell/pipeline/_phases.py reads them.
+
+    pip_steps.py PACKAGE [DEPENDENCY]...    how to install it
+    pip_steps.py --installed PACKAGE        what it then offers to run
+
+It runs without `site`, so that no .pth file of the package runs here.
+"""
+
+import json
+import os
+import sys
+
+PYTHON = "/usr/bin/python3"
+PIP = [PYTHON, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
+PIP += ["--no-cache-dir", "--ignore-requires-python", "--disable-pip-version-check", "--break-system-packages"]
+PIP += ["--root-user-action=ignore", "--ignore-installed"]
+VERSION = "python{}.{}".format(*sys.version_info)
+SITES = [os.path.expanduser(f"~/.local/lib/{VERSION}/site-packages"), f"/usr/local/lib/{VERSION}/dist-packages"]
+SYSTEM = "/usr/lib/python3/dist-packages"
+
+
+def say(**step):
+    print(json.dumps(step))
+
+
+def before(package, *dependencies):
+    if dependencies:
+        say(phase="dependencies", argv=[*PIP, *dependencies], role="tool", check="succeeds")
+    say(phase="install", argv=[*PIP, package], role="tool", check="succeeds")
+    say(phase="listing", argv=[PYTHON, "-IS", sys.argv[0], "--installed", package], role="lister", check="succeeds")
+
+
+def after(package):
+    sys.path.append(SYSTEM)
+    from importlib.metadata import distributions
+    from pathlib import Path
+
+    from packaging.requirements import Requirement
+
+    everything = list(distributions(path=[*SITES, SYSTEM]))
+    ours = next(one for one in everything if Path(package).as_uri() in (one.read_text("direct_url.json") or ""))
+    for needed in map(Requirement, ours.requires or ()):
+        is_wanted = not needed.marker or needed.marker.evaluate({"extra": ""})
+        if is_wanted and not any(distributions(name=needed.name, path=[*SITES, SYSTEM])):
+            say(missing=f"{needed.name}{needed.specifier}")
+
+    files = [file for file in ours.files or () if file.suffix in (".py", ".so", ".pyc", ".pth") or "bin" in file.parts]
+    if any(file.suffix == ".pth" for file in files):
+        say(phase="start-up", argv=[PYTHON, "-c", "pass"])
+    tops = {file.parts[0].partition(".")[0] for file in files if file.suffix != ".pth"}
+    for top in sorted(filter(str.isidentifier, tops - {"__pycache__"})):
+        # A namespace package runs nothing itself.
+        inner = [file.parts[:-1] for file in files if file.parts[0] == top and file.name == "__init__.py"]
+        for parts in sorted(one for one in inner if len(one) == min(map(len, inner))) or [(top,)]:
+            say(phase="import", argv=[PYTHON, "-PBc", "import sys; __import__(sys.argv[1])", ".".join(parts)])
+    for file in files:
+        if file.parts[0] == ".." and file.parent.name == "bin":
+            say(phase="entry point", argv=[os.path.normpath(file.locate())])
+
+
+if sys.argv[1] == "--installed":
+    after(sys.argv[2])
+else:
+    before(*sys.argv[1:])
