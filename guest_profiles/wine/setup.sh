@@ -14,3 +14,17 @@ wine reg add "HKLM\\Software\\Wow6432Node\\Microsoft\\Windows NT\\CurrentVersion
 wineserver --wait
 echo disable > .wine/.update-timestamp
 '
+
+# Wine links these to the home. As folders of their own, they keep their Windows paths in a report.
+drive=/home/$GUEST_USER/.wine/drive_c
+for link in $(find "$drive/users" -type l); do
+  rm "$link"
+  install -d -o 1000 -g 1000 "$link"
+done
+
+# Programs that Wine lacks. A stand-in does nothing, but starting it puts the command line in the report.
+for folder in system32 syswow64; do
+  for name in vssadmin bcdedit wbadmin wevtutil at bitsadmin cipher diskshadow; do
+    [ -e "$drive/windows/$folder/$name.exe" ] || cp -p "$drive/windows/$folder/dism.exe" "$drive/windows/$folder/$name.exe"
+  done
+done

@@ -22,35 +22,52 @@ def elf(machine, order="<", kind=2):
 @pytest.mark.parametrize(
     ("data", "type_name", "launcher"),
     [
-        (elf(62), "ELF x86-64 program", ()),
-        (elf(3), "ELF i386 program", ()),
-        (elf(62).replace(b"\x01\x01", b"\x01\x02", 1), "ELF x86-64 program", ()),
-        (elf(8, ">"), "ELF MIPS program", None),
+        (elf(62), "ELF x86-64 program", "elf"),
+        (elf(3), "ELF i386 program", "elf"),
+        (elf(62).replace(b"\x01\x01", b"\x01\x02", 1), "ELF x86-64 program", "elf"),
+        (elf(8, ">"), "ELF MIPS big-endian program", "qemu"),
         (elf(62, kind=1), "ELF x86-64 object file", None),
-        (b"#!/bin/sh -e\nx", "shell script", ("/bin/sh", "-e")),
-        (b"#!/usr/bin/env -S python2.7 -u\nx", "Python script", ("/usr/bin/python3", "-u")),
-        (b"#! /usr/local/bin/perl -w\nx", "Perl script", ("/usr/bin/perl", "-w")),
-        (b"#!/usr/bin/ruby\nx", "script for ruby", None),
-        (b"cd /tmp || exit\nwget http://a.example/x", "shell script", ("/bin/bash",)),
-        (b"X=1\nfor i in 1 2; do\n  foo $i\ndone", "shell script", ("/bin/bash",)),
-        (b"python3 -c 'import os; print(1)'", "shell script", ("/bin/bash",)),
-        (b"import os\nos.getpid()", "Python script", ("/usr/bin/python3",)),
-        (b"print('hello');", "Python script", ("/usr/bin/python3",)),
-        (b"exec(bytes([1]))", "Python script", ("/usr/bin/python3",)),
-        (b"import os\nprint 'old'", "Python script", ("/usr/bin/python3",)),
-        (b'my $x = 1;\nprint "$x\\n";', "Perl script", ("/usr/bin/perl",)),
-        (b'print "hello\\n";', "Perl script", ("/usr/bin/perl",)),
-        (b'open(F, ">/tmp/x"); print F "x"; close(F);', "Perl script", ("/usr/bin/perl",)),
+        (b"#!/bin/sh -e\nx", "shell script", "sh -e"),
+        (b"#!/usr/bin/env -S python2.7 -u\nx", "Python script", "python -u"),
+        (b"#! /usr/local/bin/perl -w\nx", "Perl script", "perl -w"),
+        (b"#!/usr/bin/ruby\nx", "Ruby script", "ruby"),
+        (b"cd /tmp || exit\nwget http://a.example/x", "shell script", "bash"),
+        (b"X=1\nfor i in 1 2; do\n  foo $i\ndone", "shell script", "bash"),
+        (b"python3 -c 'import os; print(1)'", "shell script", "bash"),
+        (b"import os\nos.getpid()", "Python script", "python"),
+        (b"print('hello');", "Python script", "python"),
+        (b"exec(bytes([1]))", "Python script", "python"),
+        (b"import os\nprint 'old'", "Python script", "python"),
+        (b'my $x = 1;\nprint "$x\\n";', "Perl script", "perl"),
+        (b'print "hello\\n";', "Perl script", "perl"),
+        (b'open(F, ">/tmp/x"); print F "x"; close(F);', "Perl script", "perl"),
         (b"Dear team,\nplease see the notes.\nThanks", "text", None),
         (b'{"a": [1, 2]}', "text", None),
-        (gzip.compress(b"echo", mtime=0), "gzip data", None),
-        (b"MZ\x90\0", "Windows program", None),
+        (gzip.compress(b"echo", mtime=0), "gzip data", "unpack"),
+        (b"MZ\x90\0", "DOS program or damaged Windows program", None),
         (b"\0\1\2", "data", None),
+        (elf(40), "ELF ARM program", "qemu"),
+        (elf(999), "ELF machine 999 program", None),
+        (b"#!/usr/bin/lua\nx", "script for lua", None),
+        (b"console.log('hi')", "JavaScript", "node"),
+        (b"const fs = require('fs');\nx=1;\nfs.writeFileSync('/tmp/a', 'b');", "JavaScript", "node"),
+        (b"import fs from 'fs';\nfs.rmSync('a');", "JavaScript", "node-module"),
+        (b"require 'socket'\nputs 1", "Ruby script", "ruby"),
+        (b"<html><?php echo 1; ?>", "PHP script", "php"),
+        (b"GIF89a<?php echo 1; ?>", "PHP script inside a GIF", "php"),
+        (b"@ECHO OFF\r\necho a\r\necho b\r\necho c\r\n", "batch file", "bat"),
+        (b"reg add HKCU\\x /f\r\necho done\r\n", "batch file", "bat"),
+        (b"$a = New-Object Net.WebClient", "PowerShell script", None),
+        (b"var s = new ActiveXObject('WScript.Shell');", "Windows Script Host script", None),
+        (b"<!doctype html><p>Hello", "HTML or XML document", None),
+        (b"\0asm\1\0\0\0", "WebAssembly module", "wasi"),
+        (b"From: a@a.example\nSubject: Hi\n\nls -l", "e-mail", "unpack"),
     ],
 )
 def test_type_comes_from_content(data, type_name, launcher):
     identity, runnable = identify(data)
-    assert (identity.type, identity.launcher, identity.adaptations, runnable) == (type_name, launcher, (), data)
+    started = identity.launcher and " ".join((identity.launcher, *identity.flags))
+    assert (identity.type, started, identity.adaptations, runnable) == (type_name, launcher, (), data)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +77,7 @@ def test_type_comes_from_content(data, type_name, launcher):
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
         lambda text: text.encode("latin-1"),
         lambda text: f"\n\n{text}".encode(),
     ],
@@ -75,11 +93,14 @@ def test_a_binary_payload_after_a_script_is_left_alone():
     assert identify(data)[1] == data
 
 
-@given(st.sampled_from([b"", b"#!", b"\x7fELF", b"\xff\xfe", b"#!/usr/bin/env ", b"import "]), st.binary(max_size=200))
+@given(
+    st.sampled_from([b"", b"#!", b"\x7fELF", b"\xff\xfe", b"#!/usr/bin/env ", b"import ", b"MZ\0", b"<"]),
+    st.binary(max_size=200),
+)
 def test_anything_can_be_identified(start, rest):
     identity, runnable = identify(start + rest)
     assert identity.adaptations or runnable == start + rest
-    assert "\0" not in "".join(identity.launcher or ())
+    assert "\0" not in "".join(identity.flags)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The behaviour stage: a pure function of the evidence, sealed or still growing."""
 
 from collections import defaultdict
+from typing import Literal
 
 import msgspec
 
@@ -11,11 +12,19 @@ from blastcell.behaviour._mentions import mentions
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
+from blastcell.behaviour._wine_log import WineLog
 from blastcell.model._display import to_text
 from blastcell.model._evidence import Behaviour, Command, Event, KeptFile
 from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
-from blastcell.model._report import Gap, Network
+from blastcell.model._report import Gap, Network, RegistryChange
 from blastcell.store._evidence import Folder
+
+_UNKNOWN = Command("sample", ())
+_REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
+    "reg_create": "create",
+    "reg_set": "set",
+    "reg_delete": "delete",
+}
 
 
 def _notes(replay: Replay) -> list[Gap]:
@@ -27,6 +36,18 @@ def _notes(replay: Replay) -> list[Gap]:
         message = f"The memory of {replay.dumps_cut:,} processes was scanned only in part (limits.memory_scan_mib)."
         notes.append(Gap("memory_cut", message, False))
     return notes
+
+
+def _registry(events: list[Event]) -> tuple[RegistryChange, ...]:
+    changes = []
+    for event in events:
+        if event.action in _REGISTRY_ACTIONS and event.result == "ok":
+            value = event.details.get("value")
+            key = event.subject if value is None else event.subject.removesuffix(f"\\{value}")
+            changes.append(
+                RegistryChange(_REGISTRY_ACTIONS[event.action], key, value, event.details.get("data"), event.process)
+            )
+    return tuple(changes)
 
 
 class _Commands:
@@ -58,7 +79,7 @@ class _Commands:
 
 def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[Event]]:
     replay, commands, manifest = Replay(), _Commands(), folder.manifest()
-    malformed, started = 0, None
+    malformed, started, wine = 0, None, WineLog()
     for seconds, frame in folder.frames():
         if frame.type == FrameType.EVENTS:
             try:
@@ -66,6 +87,8 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
                     replay.feed(record)
             except MalformedError:
                 malformed += 1
+            for done in wine.steps():  # Only now are the processes that it speaks of sure to be known.
+                replay.from_wine(*done)
         elif frame.type == FrameType.KEPT:
             replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.COMMAND:
@@ -73,8 +96,12 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
             replay.command(frame.stream, commands.noted[frame.stream])
         elif frame.type == FrameType.STARTED and started is None:
             started = seconds
+        elif frame.type == FrameType.STDOUT and commands.noted.get(frame.stream, _UNKNOWN).role == "wine log":
+            wine.add(frame.payload)
         else:
             commands.see(frame)
+    for done in wine.steps():
+        replay.from_wine(*done)
     replay.end()
     changes = Changes(folder, manifest.baseline if manifest else None)
     add_content_events(replay, folder.files, changes)
@@ -91,7 +118,7 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
             gaps.append(Gap("no_trace", "The tracer did not see the sample start.", True))
         gaps += commands.gaps()
     behaviour = Behaviour(
-        processes=tuple(task.listed() for task in replay.processes.all),
+        processes=tuple(task.listed() for task in replay.processes.all if not task.hidden),
         files=replay.files.listed(changes.diffs),
         network=network,
         kept={
@@ -104,6 +131,7 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
         stdout=to_text(bytes(commands.stdout)),
         stderr=to_text(bytes(commands.stderr)),
         events=len(replay.log.events),
+        registry=_registry(replay.log.events),
         gaps=tuple(gaps),
     )
     return behaviour, replay.log.events

@@ -56,6 +56,11 @@ class Files:
     def origin(self, path: str) -> str:
         return content.origin if (content := self.by_path.get(path)) else "system"
 
+    def windows_file(self, path: str) -> File:
+        """Windows ignores case."""
+        same = (known for known in self.by_path if known.lower() == path.lower())
+        return File(path if path in self.by_path else next(same, path))
+
     def wrote(self, file: File, task: Task, event: Event | None) -> None:
         origin = "downloaded" if task.online else "dropped"
         content = None if file.created and event and event.action == "create" else self.content_of(file)

@@ -39,6 +39,7 @@ class Task:
     has_execed: bool = False
     is_tool: bool = False  # It installs or fetches the sample.
     runner: str = ""  # "qemu" or "wine", if that is what the kernel really runs
+    hidden: bool = False  # It is one of Wine's own, or a tool's helper.
     online: bool = False  # It has been on the network, or has read what came from there.
     ended: float | None = None
     exit_code: int | None = None
@@ -74,7 +75,10 @@ class Task:
                     self.calls[names[number % CALLS]] += count
 
     def listed(self) -> Process:
-        parent = self.parent.id if self.parent else None
+        above = self.parent
+        while above and above.hidden:
+            above = above.parent
+        parent = above.id if above else None
         return Process(
             self.id, parent, self.pid, self.path, self.argv, self.uid, self.phase, self.started, self.ended,
             self.exit_code, self.started_by, self.earlier, dict(self.calls.most_common()),
@@ -92,6 +96,7 @@ class Processes:
             task.path, task.argv, task.origin, task.cwd = parent.path, parent.argv, parent.origin, parent.cwd
             task.stdin, task.online = parent.stdin, parent.online
             task.is_tool, task.runner = parent.is_tool, parent.runner
+            task.hidden = parent.is_tool or parent.runner == "wine"  # until it starts a program
         self.all.append(task)
         self.by_pid[pid] = task
         return task

@@ -8,7 +8,7 @@ from blastcell.behaviour._files import Content, Files
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, File, Record, Socket
-from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_helper, is_scaffolding
+from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_helper, is_scaffolding, is_wine_helper
 from blastcell.behaviour._steps import (
     Step,
     absolute,
@@ -19,6 +19,7 @@ from blastcell.behaviour._steps import (
     signal_name,
     socket_step,
 )
+from blastcell.behaviour._wine_log import windows_path
 from blastcell.model._display import to_text
 from blastcell.model._evidence import Command
 from blastcell.model._trace import CALLS, Access, Kind, call_names
@@ -67,8 +68,15 @@ class Replay:
 
     def command(self, stream: int, command: Command) -> None:
         self._commands[stream] = command
-        if command.sample_path:
-            self.files.by_path[command.sample_path] = Content(command.sample_path, "sample")
+        if path := windows_path(command.sample_path):
+            self.files.by_path[path] = Content(path, "sample")
+
+    def from_wine(self, pid: int, step: Step, result: str) -> None:
+        """What Wine's server did for a process. One that was never traced is Wine's own."""
+        if task := self.processes.by_pid.get(pid):
+            if step.action == "connect":
+                self._reach_out(task, step.subject, 0)
+            self._log(task, step, result)
 
     def feed(self, record: Record) -> None:
         if self._zero is None:
@@ -91,6 +99,14 @@ class Replay:
         return self.processes.add(pid, uid, phase, self._now, parent)
 
     def _step(self, task: Task, step: Step, result: str = "ok") -> None:
+        if task.runner == "wine" and step.action in ("read", "write"):
+            if step.file is None:  # Wine peeks at every file that it is handed. Its log tells what was really read.
+                return
+            path = windows_path(step.subject)
+            step = Step("write", path, None, step.file._replace(path=path))
+        self._log(task, step, result)
+
+    def _log(self, task: Task, step: Step, result: str) -> None:
         if is_scaffolding(task, step):
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
@@ -236,12 +252,19 @@ class Replay:
             task = self._task(record)
         program, parent = fields.file(0), task.path if task.parent or task.has_execed else task.started_by
         argv = tuple(map(to_text, self._argv.pop(record.tid, b"").removesuffix(b"\0").split(b"\0")))
+        again = task.runner == "wine" and task.has_execed and argv[1:2] == task.argv[:1]
         task.runner = "qemu" if EMULATOR.fullmatch(program.path) else "wine" if WINE.fullmatch(program.path) else ""
         if task.runner == "qemu" and len(argv) > 2 and argv[1] == fields.text(1):  # The kernel put the emulator first.
             program, argv = File(absolute(fields.text(1), fields.file(3).path)), argv[2:]
+        elif task.runner == "wine" and len(argv) > 1:
+            if again:  # Wine's loader hands over to itself.
+                return
+            program, argv = self.files.windows_file(argv[1]), argv[1:]
         content = self.files.content_of(program)
         if task.is_tool and not adopted:
-            task.is_tool, parent = is_helper(program.path) and not content, None
+            task.is_tool, parent = is_helper(absolute(fields.text(1), "/")) and not content, None
+        is_wines_own = task.runner == "wine" and not content and is_wine_helper(argv)
+        task.hidden = is_wines_own or (task.is_tool and (not adopted or task.phase == "listing"))
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
         task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)
@@ -252,7 +275,7 @@ class Replay:
         details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
         if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
             details["environment"] = " ".join(notable)
-        if adopted or not task.is_tool:
+        if not task.hidden:
             self.log.add(self._now, task, "exec", program.path, "ok", details)
 
     def _exit(self, record: Record) -> None:
@@ -274,8 +297,9 @@ class Replay:
 
     def _memory(self, record: Record) -> None:
         task, (number, size, cut) = self._task(record), record.args[:3]
-        self.dumps_cut += bool(cut)
-        event = self.log.add(self._now, task, "memory", task.path, "ok", {"size": f"{size >> 10} KiB"})
+        self.dumps_cut += bool(cut) and not task.is_tool
+        details = {"size": f"{size >> 10} KiB"}
+        event = None if task.hidden else self.log.add(self._now, task, "memory", task.path, "ok", details)
         if self._has_room(len(self.dumps)):
             self.dumps[number] = task.path, event.id if event else None
 

@@ -8,7 +8,7 @@ from blastcell.behaviour._steps import Step
 EMULATOR = re.compile(r"/usr/bin/qemu-\w+-static")
 WINE = re.compile(r"/usr/lib/wine/wine(64)?(-preloader)?")
 # What an installer starts for its own ends. Anything else that it starts is a hook of the package.
-_HELPERS = re.compile(r"/usr/s?bin/(dpkg-(deb|split|query)|tar|rm|gzip|bzip2|xz|zstd|uname)")
+_HELPERS = re.compile(r"/usr/s?bin/(dpkg-(deb|split|query)|tar|rm|gzip|bzip2|xz|zstd|uname|lsb_release|getopt|cut|tr)")
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir"}
 _NETWORK = {"connect", "send", "bind", "listen", "accept"}
 _INSTALLED_TO = re.compile(
@@ -21,10 +21,24 @@ _EMULATOR_FILES = re.compile(
     r"|/sys/(devices/system/cpu|kernel/mm)/|/usr/bin/qemu-|/memfd:qemu-open|/etc/qemu/|/usr/(local/)?(lib|etc)/"
 )
 _WINE_FILES = re.compile(
-    r"/(usr|proc|sys|dev|run|var/cache|tmp/\.wine-\d+|tmp/wine-\w+)(/|$)|/etc/(?!shadow|ssh/|cron|sudoers)|/memfd:"
-    r"|/home/[^/]+/\.(cache|config|local/share|fonts)(/fontconfig|/wine|$)|/home/[^/]+/\.wine(/(?!drive_c/)|$)"
+    r"/(usr|proc|sys|dev|run|var/cache|tmp/\.wine-\d+|tmp/wine-\w+)(/|$)|/memfd:|$"
+    r"|/home/[^/]+/\.(cache|config|local/share|fonts|fontconfig|wine)(/|$)"
 )
-_WINDOWS_FOLDER = re.compile(r"/home/[^/]+/\.wine/drive_c/windows/", re.IGNORECASE)
+_WINE_READS = re.compile(r"C:\\windows\\|/etc/(fonts|localtime)", re.IGNORECASE)
+# What Wine's own libraries note down in every process that uses them.
+_WINE_KEYS = re.compile(
+    r"HK(CU|LM)\\(Software\\(Wow6432Node\\)?Wine|Keyboard Layout|Control Panel\\International"
+    r"|Hardware|Volatile Environment"
+    r"|System\\CurrentControlSet\\(Enum|Control\\(TimeZoneInformation|Video|Class|DeviceClasses|Nls))"
+    r"|Software\\Microsoft\\Windows\\CurrentVersion\\(Explorer\\Shell Folders|Internet Settings\\(Connections|5\.0)))"
+    r"(\\|$)",
+    re.IGNORECASE,
+)
+_WINE_HELPERS = re.compile(
+    r"C:\\windows\\(system32\\|syswow64\\)?(conhost\.exe|explorer\.exe /desktop"
+    r"|(winedevice|winemenubuilder|rpcss|plugplay)\.exe)",
+    re.IGNORECASE,
+)
 
 
 def is_helper(path: str) -> bool:
@@ -44,10 +58,23 @@ def is_scaffolding(task: Task, step: Step) -> bool:
         if action in ("open", "read", "list", "find"):
             return subject == task.path or bool(_EMULATOR_FILES.match(subject))
         return action in ("map_exec", "thread") or (action == "memfd" and subject == "qemu-open")
-    if task.runner == "wine":
-        if action == "read":
-            return subject == task.path or bool(_WINE_FILES.match(subject) or _WINDOWS_FOLDER.match(subject))
-        if action in _CHANGES:
-            return bool(_WINE_FILES.match(subject))
-        return action not in (*_NETWORK, "sleep", "exit", "tamper") or subject.startswith(("unix", "netlink"))
-    return False
+    return task.runner == "wine" and _is_wines(task, action, subject)
+
+
+def is_wine_helper(argv: tuple[str, ...]) -> bool:
+    return bool(_WINE_HELPERS.match(" ".join(argv[:2])))
+
+
+def _is_wines(task: Task, action: str, subject: str) -> bool:
+    if task.hidden:
+        return True
+    if action == "read":
+        is_own = subject.lower() == task.path.lower()
+        return is_own or bool(_WINE_FILES.match(subject) or _WINE_READS.match(subject))
+    if action in _CHANGES:
+        return bool(_WINE_FILES.match(subject))
+    if action.startswith("reg_"):
+        return bool(_WINE_KEYS.match(subject))
+    if action == "mutex":
+        return "wine" in subject.lower()
+    return action not in (*_NETWORK, "sleep", "exit", "tamper") or subject.startswith(("unix", "netlink"))

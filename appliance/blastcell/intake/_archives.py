@@ -1,12 +1,13 @@
 """Reading the entries of one archive, locked or not. Nothing is ever written under an entry's name."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import libarchive
 
@@ -62,8 +63,18 @@ def _named_errors() -> Iterator[None]:
 
 
 def _blocks(entry: libarchive.ArchiveEntry) -> Iterator[bytes]:
+    """Not `get_blocks`, which takes a warning, such as that of a wrong checksum, for data."""
+    buffer = ctypes.create_string_buffer(min(1 << 18, (entry.size or 1 << 18) + 1))
     with _named_errors():
-        yield from entry.get_blocks(1 << 18)
+        while length := libarchive.ffi.read_data(entry._archive_p, buffer, len(buffer)):
+            if length < 0:
+                raise DamagedError("its checksum or its length is wrong")
+            yield ctypes.string_at(buffer, length)
+
+
+def _locked() -> Iterator[bytes]:
+    yield from ()
+    raise LockedError
 
 
 def _read(data: bytes, form: str, compression: str = "none", password: str | None = None) -> Iterator[Entry]:
@@ -85,6 +96,11 @@ def holds_tar(data: bytes, kind: str) -> bool:
 
 def entries(data: bytes, kind: str) -> Iterator[Entry]:
     """Without any password. Compressed data that is not a tar gives one entry, with no name."""
+    if kind.startswith(("7z", "RAR")):  # libarchive would give some locked RARs' ciphertext as their content.
+        with _as_file(data) as fd:
+            listed = _listing(fd, "")
+        if any(facts.get("XADIsEncrypted") for facts in listed):
+            return (Entry(facts.get("XADFileName", ""), facts.get("XADFileSize", 0), _locked()) for facts in listed)
     if kind not in FILTERS:
         return _read(data, _FORMATS[kind])
     if holds_tar(data, kind):
@@ -120,7 +136,7 @@ def _unlock_zip(data: bytes, locked: set[int], passwords: Sequence[str], room: i
 
 @contextlib.contextmanager
 def _unar(tool: str, fd: int, password: str, *options: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
-    command = [f"/usr/bin/{tool}", "-password", password, "-no-recursion", *options, f"/proc/self/fd/{fd}"]
+    command = [f"/usr/bin/{tool}", "-password", password or "-", "-no-recursion", *options, f"/proc/self/fd/{fd}"]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, pass_fds=[fd]) as process:
         try:
@@ -130,22 +146,39 @@ def _unar(tool: str, fd: int, password: str, *options: str) -> Iterator[tuple[su
             process.kill()
 
 
-def _with_unar(fd: int, password: str, room: int) -> list[Entry] | None:
-    """None if the password is wrong. unar writes every file to its output, end to end, in the order of its list."""
+@contextlib.contextmanager
+def _as_file(data: bytes) -> Iterator[int]:
+    with open(os.memfd_create("archive"), "wb") as file:
+        file.write(data)
+        file.flush()
+        yield file.fileno()
+
+
+def _listing(fd: int, password: str) -> list[dict[str, Any]]:
     with _unar("lsar", fd, password, "-json") as (_, output), contextlib.suppress(ValueError):
-        listed = json.loads(output.read(64 << 20)).get("lsarContents", [])
-        found = list[Entry]()
-        with _unar("unar", fd, password, "-quiet", "-output-directory", "-") as (process, content):
-            for facts in (one for one in listed if not one.get("XADIsDirectory")):
-                name, size = facts.get("XADFileName", ""), facts.get("XADFileSize", 0)
-                if (room := room - size) < 0:
-                    return [*found, Entry(name, size, [])]
-                is_file = not (facts.get("XADIsLink") or facts.get("XADIsHardLink"))
-                found.append(Entry(name, size, [content.read(size)] if is_file else None))
-                if is_file and sum(map(len, found[-1].blocks or ())) != size:
-                    return None
-            return found if found and not content.read(1) and not process.wait() else None
-    return None
+        return [
+            one for one in json.loads(output.read(64 << 20)).get("lsarContents", []) if not one.get("XADIsDirectory")
+        ]
+    return []
+
+
+def _with_unar(fd: int, password: str, room: int) -> list[Entry]:
+    """Nothing if the password is wrong. unar writes every file to its output, end to end, in the order of its list."""
+    found = list[Entry]()
+    if not (listed := _listing(fd, password)):
+        return []
+    with _unar("unar", fd, password, "-quiet", "-output-directory", "-") as (process, output):
+        for facts in listed:
+            name, size = facts.get("XADFileName", ""), facts.get("XADFileSize", 0)
+            if (room := room - size) < 0:
+                return [*found, Entry(name, size, [])]
+            if facts.get("XADIsLink") or facts.get("XADIsHardLink"):
+                found.append(Entry(name, size, None))
+            elif len(content := output.read(size)) == size:
+                found.append(Entry(name, size, [content]))
+            else:
+                return []
+        return [] if output.read(1) or process.wait() else found
 
 
 def unlock(
@@ -155,10 +188,8 @@ def unlock(
     if kind == ZIP:
         yield from _unlock_zip(data, locked, passwords, room)
         return
-    with open(os.memfd_create("archive"), "wb") as file:
-        file.write(data)
-        file.flush()
+    with _as_file(data) as fd:
         for password in passwords:
-            if found := _with_unar(file.fileno(), password, room):
+            if found := _with_unar(fd, password, room):
                 yield from enumerate(found)
                 return

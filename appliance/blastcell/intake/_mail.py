@@ -40,6 +40,9 @@ class _Words(HTMLParser):
         self.links += [
             value for name, value in attrs if value and name in ("href", "src", "action") and _LINK.match(value)
         ]
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag: str) -> None:
         if tag in ("p", "br", "div", "tr", "td", "li", "h1", "h2", "h3"):
             self.parts.append("\n")
 
