@@ -7,10 +7,11 @@ from flask import current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
 
-from blastcell.model._errors import NotAllowedError
+from blastcell.model._errors import NotAllowedError, NotFoundError
 from blastcell.store._accounts import Account, Role
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
+from blastcell.store._search import search
 
 from ._backend import backend
 
@@ -47,6 +48,23 @@ def owns(analysis: Analysis) -> bool:
     return account().may("admin") or (account().may("analyst") and account().name == analysis.submitted_by)
 
 
+def visible_analysis(number: int) -> Analysis:
+    """The report of someone else's session does not exist, but for an admin."""
+    analysis = backend().store.analyses.get(number)
+    if analysis.kind == "session" and analysis.submitted_by != account().name and not account().may("admin"):
+        raise NotFoundError(f"There is no analysis {number}.")
+    return analysis
+
+
+def viewer() -> str | None:
+    """Whose sessions' reports alone may be found. None for an admin, who finds all."""
+    return None if account().may("admin") else account().name
+
+
+def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[list[Analysis], int | None]:
+    return search(backend().store.db, query, limit, after, viewer())
+
+
 def own_analysis(number: int) -> Analysis:
     if not owns(analysis := backend().store.analyses.get(number)):
         raise NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
@@ -77,6 +95,8 @@ def admit() -> ResponseReturnValue | None:
         return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
     if role and not account().may(role):
         raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
+    if role and "/analyses/<int:id>" in str(request.url_rule):
+        visible_analysis((request.view_args or {})["id"])
     if getattr(view, "takes_samples", False):
         request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
         request.max_form_parts = _MOST_PARTS

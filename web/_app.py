@@ -6,41 +6,24 @@ import tempfile
 from typing import IO
 
 from apiflask import APIFlask
-from flask import Request, Response
+from flask import Request
 from flask_wtf.csrf import CSRFProtect
 
 from blastcell.config._settings import Home, Settings
 
-from . import _access, _errors
-from ._api import _analyses, _appliance, _results, _specification
+from . import _access, _errors, _headers
+from ._api import _analyses, _appliance, _results, _sessions, _specification
 from ._backend import Backend, backend
 from ._pages import _account, _admin, _docs, _files, _formats, _history, _login, _report, _rules, _status, _submit
+from ._pages import _sessions as _session_pages
 
 _FORM_BYTES = 1 << 20
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "X-DNS-Prefetch-Control": "off",
-    "Referrer-Policy": "same-origin",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
 
 
 class _Request(Request):
     def _get_file_stream(self, *_: object, **__: object) -> IO[bytes]:
         """A file with no name, on the store's disk: an upload that is cut off leaves nothing."""
         return tempfile.SpooledTemporaryFile(1 << 18, dir=str(backend().home.store))
-
-
-def _add_headers(response: Response) -> Response:
-    for name, value in _HEADERS.items():
-        response.headers.setdefault(name, value)
-    return response
 
 
 def create_app(home: Home, settings: Settings) -> APIFlask:
@@ -60,12 +43,12 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     )
     CSRFProtect(app)
     app.before_request(_access.admit)
-    app.after_request(_add_headers)
+    app.after_request(_headers.add_headers)
     _errors.install(app)
     _formats.install(app)
     _specification.install(app)
-    for module in (_analyses, _results, _appliance):
+    for module in (_analyses, _results, _sessions, _appliance):
         app.register_blueprint(module.routes, url_prefix=_access.API)
-    for page in (_login, _submit, _history, _report, _files, _status, _rules, _docs, _account, _admin):
+    for page in (_login, _submit, _history, _report, _files, _status, _rules, _docs, _account, _admin, _session_pages):
         app.register_blueprint(page.routes)
     return app

@@ -28,62 +28,62 @@ from blastcell.store._submissions import MAX_FILES
 MAX_WAIT = 60
 
 
-def _says(description: str) -> dict[str, str]:
+def says(description: str) -> dict[str, str]:
     return {"description": description}
 
 
-def _number(description: str, least: int = 0, most: int = MAX_ID, **more: Any) -> fields.Integer:
-    return fields.Integer(validate=Range(least, most), metadata=_says(description), **more)
+def number(description: str, least: int = 0, most: int = MAX_ID, **more: Any) -> fields.Integer:
+    return fields.Integer(validate=Range(least, most), metadata=says(description), **more)
 
 
 def _limit(default: int, most: int) -> fields.Integer:
-    return _number("How many entries a page holds.", 1, most, load_default=default)
+    return number("How many entries a page holds.", 1, most, load_default=default)
 
 
 def _after() -> fields.Integer:
-    return _number("The `next` of the page before.")
+    return number("The `next` of the page before.")
 
 
 class RunFields(Schema):
     class Meta:
         unknown = RAISE
 
-    timeout = _number(f"End the run after this many seconds. The default is {Options().timeout}.", 1, MAX_TIMEOUT)
-    user = fields.String(validate=OneOf(["root", "user"]), metadata=_says("Who runs the sample. The default is root."))
-    profile = fields.String(metadata=_says("The guest to use.") | {"examples": [Options().profile]})
+    timeout = number(f"End the run after this many seconds. The default is {Options().timeout}.", 1, MAX_TIMEOUT)
+    user = fields.String(validate=OneOf(["root", "user"]), metadata=says("Who runs the sample. The default is root."))
+    profile = fields.String(metadata=says("The guest to use.") | {"examples": [Options().profile]})
     args = fields.List(
-        fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=_says("The sample's arguments, one to a field.")
+        fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=says("The sample's arguments, one to a field.")
     )
-    network = fields.String(validate=OneOf(["simulated", "none"]), metadata=_says("`none` answers nothing."))
-    sleeps = fields.String(validate=OneOf(["cut", "real"]), metadata=_says("`real` lets long sleeps last."))
+    network = fields.String(validate=OneOf(["simulated", "none"]), metadata=says("`none` answers nothing."))
+    sleeps = fields.String(validate=OneOf(["cut", "real"]), metadata=says("`real` lets long sleeps last."))
     stage = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
-        metadata=_says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
+        metadata=says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
     )
-    stage_url = fields.List(fields.String(), load_default=list, metadata=_says("One for each `stage`, in order."))
-    launcher = fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=_says("How to start it. The default is auto."))
+    stage_url = fields.List(fields.String(), load_default=list, metadata=says("One for each `stage`, in order."))
+    launcher = fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=says("How to start it. The default is auto."))
     passwords = fields.List(
         fields.String(),
         data_key="password",
         validate=Length(max=MAX_PASSWORDS),
-        metadata=_says("For a locked archive."),
+        metadata=says("For a locked archive."),
     )
     members = fields.List(
         fields.String(),
         data_key="member",
         validate=Length(max=MAX_PICKS),
-        metadata=_says("Run only this member of an archive: its `path` in an earlier report."),
+        metadata=says("Run only this member of an archive: its `path` in an earlier report."),
     )
     attachment = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
-        metadata=_says("A file to put beside the sample. Those of a package are installed first, as its dependencies."),
+        metadata=says("A file to put beside the sample. Those of a package are installed first, as its dependencies."),
     )
     priority = fields.String(
         load_default="normal",
         validate=OneOf(get_args(Priority)),
-        metadata=_says("Uploads from the web UI go ahead of all three."),
+        metadata=says("Uploads from the web UI go ahead of all three."),
     )
 
 
@@ -92,16 +92,16 @@ class SubmitFields(RunFields):
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
         validate=Length(max=MAX_FILES),
-        metadata=_says("The sample. Repeat the field for more; all are accepted, or none."),
+        metadata=says("The sample. Repeat the field for more; all are accepted, or none."),
     )
     url = fields.List(
         fields.String(),
         load_default=list,
         validate=Length(max=MAX_FILES),
-        metadata=_says("A URL as the sample. The guest fetches its `stage` and runs that."),
+        metadata=says("A URL as the sample. The guest fetches its `stage` and runs that."),
     )
     reuse = fields.Boolean(
-        load_default=False, metadata=_says("Answer with an earlier analysis of the same file, options and rules.")
+        load_default=False, metadata=says("Answer with an earlier analysis of the same file, options and rules.")
     )
 
 
@@ -109,11 +109,11 @@ class IdempotencyHeader(Schema):
     key = fields.String(
         data_key="Idempotency-Key",
         validate=Length(1, 200),
-        metadata=_says("Repeating a request with the same key gives the same analyses, for as long as they exist."),
+        metadata=says("Repeating a request with the same key gives the same analyses, for as long as they exist."),
     )
 
 
-class _Query(Schema):
+class Query(Schema):
     class Meta:
         unknown = EXCLUDE
 
@@ -122,30 +122,30 @@ class _Query(Schema):
         return {name: given[name] for name in given if given[name] != ""}
 
 
-class WaitQuery(_Query):
+class WaitQuery(Query):
     wait = fields.Float(
         load_default=0,
         validate=Range(min=0),
-        metadata=_says(f"Wait up to this many seconds for the analysis to end. More than {MAX_WAIT} counts as that."),
+        metadata=says(f"Wait up to this many seconds for the analysis to end. More than {MAX_WAIT} counts as that."),
     )
 
 
-class SearchQuery(_Query):
+class SearchQuery(Query):
     q = fields.String(
         load_default="",
         validate=Length(max=MAX_QUERY),
-        metadata=_says("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
+        metadata=says("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
     )
     limit = _limit(50, 500)
     after = _after()
 
 
 class AuditQuery(SearchQuery):
-    q = fields.String(load_default="", metadata=_says("Text that an entry must contain."))
+    q = fields.String(load_default="", metadata=says("Text that an entry must contain."))
 
 
-class RevisionQuery(_Query):
-    revision = _number("An earlier revision, from before a rescore.", 1)
+class RevisionQuery(Query):
+    revision = number("An earlier revision, from before a rescore.", 1)
 
 
 class ListQuery(RevisionQuery):
@@ -154,9 +154,9 @@ class ListQuery(RevisionQuery):
 
 
 class EventQuery(ListQuery):
-    q = fields.String(metadata=_says("Text that the subject, program or details must contain, in any case."))
-    action = fields.String(metadata=_says("Such as `exec`, `write` or `connect`."))
-    process = _number("The id of a process in the report.")
+    q = fields.String(metadata=says("Text that the subject, program or details must contain, in any case."))
+    action = fields.String(metadata=says("Such as `exec`, `write` or `connect`."))
+    process = number("The id of a process in the report.")
 
 
 def load(schema: type[Schema], given: Mapping[str, object] | MultiDict[str, str]) -> dict[str, Any]:

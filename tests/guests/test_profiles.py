@@ -34,11 +34,13 @@ def service(shared_appliance):
 
 
 def judged(service, content, name="sample", **fields):
-    return service.report(service.submit(content, name, timeout=600, **fields))
+    return service.report(service.submit(content, name, timeout=240, **fields))
 
 
 def built(triplet, *flags):
     compiler, libraries = (f"{triplet}-gcc-win32", "-lws2_32") if triplet in WINDOWS else (f"{triplet}-gcc-12", "")
+    if triplet == "sh4-linux-gnu":
+        libraries = f"-fno-builtin -nostdlib {SAMPLES / 'sh4_libc.c'} -lgcc"
     return by_tool(f"{compiler} -O1 -s {' '.join(flags)} a.c -o $OUT {libraries}", {"a.c": SOURCE.read_bytes()}, ".exe")
 
 

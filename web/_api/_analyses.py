@@ -10,12 +10,11 @@ from blastcell.model._api import Accepted, Analysis, AnalysisPage, Submission
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import Options
 from blastcell.model._report import Report
-from blastcell.store._search import search
 from blastcell.store._submissions import Order, Taken
 
 from .. import _appliance as appliance
 from .. import _inputs as inputs
-from .._access import actor, needs, own_analysis
+from .._access import actor, find_analyses, needs, own_analysis
 from .._answers import answer, describe
 from .._backend import backend
 from ._specification import answers
@@ -56,7 +55,7 @@ def submit(fields: dict[str, Any], headers: dict[str, str]) -> Response:
 @answers(routes, 200, AnalysisPage)
 def find(query: dict[str, Any]) -> Response:
     """List and search, newest first"""
-    found, after = search(backend().store.db, query["q"], query["limit"], query.get("after"))
+    found, after = find_analyses(query["q"], query["limit"], query.get("after"))
     return answer(AnalysisPage(tuple(map(describe, found)), after))
 
 

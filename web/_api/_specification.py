@@ -8,6 +8,7 @@ from apiflask import APIBlueprint, APIFlask
 from werkzeug.http import HTTP_STATUS_CODES
 
 from blastcell.model import _api as api
+from blastcell.model import _sessions as sessions
 from blastcell.model._report import Report
 
 from .._access import View
@@ -16,6 +17,8 @@ _REFERENCE = "#/components/schemas/{name}"
 _ANSWERS = (
     *(api.Submission, api.Analysis, api.AnalysisPage, Report, api.EventPage, api.ListPage),
     *(api.ApplianceStatus, api.RuleList, api.AuditPage, api.Error),
+    *(sessions.SessionList, sessions.Closed, sessions.CommandList, sessions.CommandOutput, sessions.CommandResult),
+    *(sessions.FileList, sessions.Findings),
 )
 
 

@@ -4,10 +4,9 @@ from apiflask import APIBlueprint
 from flask import render_template, request
 
 from blastcell.model._errors import BadInputError
-from blastcell.store._search import search
 
 from .. import _inputs as inputs
-from .._backend import backend
+from .._access import find_analyses
 
 routes = APIBlueprint("history", __name__, enable_openapi=False)
 
@@ -16,7 +15,7 @@ routes = APIBlueprint("history", __name__, enable_openapi=False)
 def page() -> str:
     try:
         query = inputs.load(inputs.SearchQuery, request.args)
-        found, after = search(backend().store.db, query["q"], query["limit"], query.get("after"))
+        found, after = find_analyses(query["q"], query["limit"], query.get("after"))
     except BadInputError as error:
         return render_template("history.html", analyses=[], problem=str(error))
     return render_template("history.html", analyses=found, after=after)

@@ -15,9 +15,10 @@ from blastcell.model._evidence import Event
 from blastcell.model._report import Member, Report
 from blastcell.store._analyses import Analysis
 from blastcell.store._pipeline_socket import ask
-from blastcell.store._search import quoted, search
+from blastcell.store._search import quoted
 
 from .. import _inputs as inputs
+from .._access import find_analyses
 from .._backend import backend
 from .._events import event_page
 from ._matrix import matrix
@@ -72,7 +73,7 @@ def _events(analysis: Analysis, report: Report) -> Iterator[Event]:
 def _others(analysis: Analysis, field: str, value: str) -> list[Analysis]:
     return [
         other
-        for other in search(backend().store.db, quoted(field, value), _RELATED)[0]
+        for other in find_analyses(quoted(field, value), _RELATED)[0]
         if (other.parent or other.id) != (analysis.parent or analysis.id)
     ]
 

@@ -17,10 +17,9 @@ from blastcell.model._rules import Rule, set_of
 from blastcell.report._summary import import_summary
 from blastcell.store import _rule_sets as rule_sets
 from blastcell.store._folders import Upload
-from blastcell.store._search import search
 
 from .. import _appliance as appliance
-from .._access import actor, needs
+from .._access import actor, find_analyses, needs
 from .._backend import backend
 from ._report import part
 
@@ -62,7 +61,7 @@ def trial() -> str:
     trials, problem = None, None
     if request.method == "POST":
         try:
-            found, _ = search(backend().store.db, f"status:done {request.form.get('q', '')}", _TRIED)
+            found, _ = find_analyses(f"status:done {request.form.get('q', '')}", _TRIED)
             trials = appliance.try_rules(request.form["text"].replace("\r\n", "\n"), [one.id for one in found])
         except BadInputError as error:
             problem = str(error)

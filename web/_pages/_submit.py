@@ -10,12 +10,12 @@ from flask.typing import ResponseReturnValue
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import MAX_PASSWORDS, Options
 from blastcell.store._folders import Upload
-from blastcell.store._search import quoted, search
+from blastcell.store._search import quoted
 from blastcell.store._submissions import Order
 
 from .. import _appliance as appliance
 from .. import _inputs as inputs
-from .._access import account, actor, needs, own_analysis
+from .._access import account, actor, find_analyses, needs, own_analysis
 from .._answers import answer
 from .._backend import backend
 
@@ -46,7 +46,7 @@ def _order(base: Options) -> Order:
 def home() -> ResponseReturnValue:
     if not account().may("analyst"):
         return redirect(url_for("history.page"))
-    recent, _ = search(backend().store.db, quoted("by", account().name), 6)
+    recent, _ = find_analyses(quoted("by", account().name), 6)
     return render_template(
         "submit.html", options=Options(), recent=recent, limit_mib=backend().settings.limits.sample_mib
     )

@@ -48,7 +48,8 @@ document.addEventListener("submit", (event) => {
 
 const focusable = (part) => [...part.querySelectorAll("a, button, summary")];
 
-// A part with data-refresh is replaced by its newer self. When the page no longer has that part, it is loaded again.
+// A part with data-refresh is replaced by its newer self, as is the one that its data-with names.
+// When the page no longer has that part, it is loaded again.
 async function keepFresh(part) {
   while (Number(part.dataset.refresh)) {
     await new Promise((resolve) => setTimeout(resolve, Number(part.dataset.refresh)));
@@ -59,9 +60,11 @@ async function keepFresh(part) {
     } catch {
       continue; // The service is restarting.
     }
-    const fresh = new DOMParser().parseFromString(page, "text/html").getElementById(part.id);
+    const parsed = new DOMParser().parseFromString(page, "text/html");
+    const fresh = parsed.getElementById(part.id);
     if (!fresh) return location.reload();
     part.dataset.refresh = fresh.dataset.refresh;
+    if (part.dataset.with) document.getElementById(part.dataset.with).replaceChildren(...parsed.getElementById(part.dataset.with).childNodes);
     // Each answer has its own CSRF token, which is no reason to redraw.
     if (fresh.textContent === part.textContent || part.matches(":active")) continue;
     const focused = focusable(part).indexOf(document.activeElement);

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from blastcell.behaviour._content import add_content_events
 from blastcell.behaviour._flows import attribute
@@ -19,6 +20,7 @@ from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
 from blastcell.model._report import Gap, Network, RegistryChange
 from blastcell.store._evidence import Folder
 
+_MAX_OUTPUT = 16 << 20  # of all commands together
 _UNKNOWN = Command("sample", ())
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
     "reg_create": "create",
@@ -128,10 +130,19 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
         memory=replay.dumps,
         decoded=decoded,
         mentions=mentions(replay.log.events),
-        stdout=to_text(bytes(commands.stdout)),
-        stderr=to_text(bytes(commands.stderr)),
+        stdout=to_text(bytes(commands.stdout[:_MAX_OUTPUT])),
+        stderr=to_text(bytes(commands.stderr[:_MAX_OUTPUT])),
         events=len(replay.log.events),
         registry=_registry(replay.log.events),
         gaps=tuple(gaps),
     )
     return behaviour, replay.log.events
+
+
+def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Behaviour, list[Event]]:
+    """What there is to scan of one phase."""
+    own = [event for event in events if event.phase == phase or event.process is None]
+    ids = {None, *(event.id for event in own)}
+    kept = {digest: place for digest, place in behaviour.kept.items() if place[1] in ids}
+    memory = {number: place for number, place in behaviour.memory.items() if place[1] in ids}
+    return replace(behaviour, kept=kept, memory=memory, events=len(own)), own

@@ -13,11 +13,12 @@ _COMPLAINT = re.compile(
     r"^(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError|ReferenceError): "
     r"|error while loading shared libraries|symbol lookup error|version `[\w.]+' not found"
     r"|^Can't (locate|load|find string)|compilation (aborted|errors)|\b[Ss]yntax error\b|unexpected EOF"
-    r"|^qemu-[\w-]+: |^Error( \[\w+\])?: Cannot find (module|package)|^Error \[ERR_\w+\]|\((Load|Name|Syntax)Error\)$"
+    r"|^(qemu-[\w-]+|\w+-binfmt-P): "
+    r"|^Error( \[\w+\])?: Cannot find (module|package)|^Error \[ERR_\w+\]|\((Load|Name|Syntax)Error\)$"
     r"|(Parse|Fatal) error: |no main manifest attribute|^Error: (Could not find|Invalid or corrupt|Main method|Linkage)"
     r"|NoClassDefFoundError|ClassNotFoundException|UnsatisfiedLinkError|HeadlessException|err:module:"
 )
-_NO_LOADER = re.compile(r"^qemu-[\w-]+: Could not open '(.*)'")
+_NO_LOADER = re.compile(r"^[\w-]+: Could not open '(.*)'")
 _ERROR = re.compile(r"Error\b|error\b|ERROR|ERR!|Unavailable")
 _FAILED = {
     "install": "Installing it failed",

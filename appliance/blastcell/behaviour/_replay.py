@@ -241,8 +241,8 @@ class Replay:
 
     def _exec(self, record: Record) -> None:
         fields, (parent_pid, stream, adopted) = Fields(record.body), record.args[:3]
+        command = self._commands.get(stream, Command("sample", ()))
         if adopted:
-            command = self._commands.get(stream, Command("sample", ()))
             task = self._new_task(record.pid, record.uid, command.phase)
             task.started_by = fields.text(2) if parent_pid else None
             task.is_tool = not parent_pid and command.role != "sample"
@@ -262,9 +262,10 @@ class Replay:
             program, argv = self.files.windows_file(argv[1]), argv[1:]
         content = self.files.content_of(program)
         if task.is_tool and not adopted:
-            task.is_tool, parent = is_helper(absolute(fields.text(1), "/")) and not content, None
+            task.is_tool, parent = is_helper(absolute(fields.text(1), "/")), None
+        task.is_tool &= not content  # The run has written to that program.
         is_wines_own = task.runner == "wine" and not content and is_wine_helper(argv)
-        task.hidden = is_wines_own or (task.is_tool and (not adopted or task.phase == "listing"))
+        task.hidden = is_wines_own or (task.is_tool and (not adopted or command.role == "lister"))
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
         task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)

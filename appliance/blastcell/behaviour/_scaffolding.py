@@ -4,6 +4,7 @@ import re
 
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._steps import Step
+from blastcell.model._launchers import CHORES
 
 EMULATOR = re.compile(r"/usr/bin/qemu-\w+-static")
 WINE = re.compile(r"/usr/lib/wine/wine(64)?(-preloader)?")
@@ -20,6 +21,7 @@ _EMULATOR_FILES = re.compile(
     r"/etc/qemu-binfmt/|/usr/[\w-]+-linux-gnu\w*/|/proc/(sys/vm/(mmap_min_addr|overcommit_memory)|\d+/maps)$"
     r"|/sys/(devices/system/cpu|kernel/mm)/|/usr/bin/qemu-|/memfd:qemu-open|/etc/qemu/|/usr/(local/)?(lib|etc)/"
 )
+_JVM_READS = re.compile(r"/proc/(cpuinfo|meminfo|\d+/net/(if_inet6|ipv6_route))")
 _WINE_FILES = re.compile(
     r"/(usr|proc|sys|dev|run|var/cache|tmp/\.wine-\d+|tmp/wine-\w+)(/|$)|/memfd:|$"
     r"|/home/[^/]+/\.(cache|config|local/share|fonts|fontconfig|wine)(/|$)"
@@ -53,6 +55,10 @@ def is_scaffolding(task: Task, step: Step) -> bool:
             return bool(_INSTALLED_TO.match(subject))
         return action not in _NETWORK or subject.startswith("unix") or task.phase == "fetch"
     if task.phase in ("install", "dependencies") and action != "exec" and _BUILD_FOLDER.match(subject):
+        return True
+    if action in ("open", "read") and task.path.endswith("/bin/java") and _JVM_READS.fullmatch(subject):
+        return True
+    if action == "list" and subject == "/" and f"{CHORES}/run_wasi.js" in task.argv:  # to hand it to the module
         return True
     if task.runner == "qemu":
         if action in ("open", "read", "list", "find"):

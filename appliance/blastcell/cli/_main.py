@@ -22,6 +22,7 @@ _MODULES = {
     "rescore": "_report",
     "rules": "_rules",
     "serve": "_serve",
+    **dict.fromkeys(("session", "shell", "ssh-proxy"), "_sessions"),
     "submit": "_submit",
     "token": "_accounts",
     "user": "_accounts",

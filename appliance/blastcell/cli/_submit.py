@@ -10,9 +10,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say
-from blastcell.client import Analysis, Client, ClientError, Priority, Report
+from blastcell.cli._remote import connected, remote_options
+from blastcell.client import Analysis, Client, Priority, Report
 from blastcell.model._display import one_line
-from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._report import Verdict
 
 
@@ -50,9 +50,7 @@ def _send(client: Client, content: BinaryIO | None, name: str, fields: dict[str,
 @click.argument("file")
 @click.argument("args", nargs=-1)
 @job_options
-@click.option("--url", envvar="BLASTCELL_URL", default="http://127.0.0.1:8090", show_default=True, show_envvar=True)
-@click.option("--token", envvar="BLASTCELL_TOKEN", required=True, show_envvar=True, help="An API token.")
-@click.option("--ca-file", envvar="BLASTCELL_CA_FILE", show_envvar=True, help="The certificate to trust, as PEM.")
+@remote_options
 @click.option("--priority", type=click.Choice(["low", "normal", "high"]), default="normal", show_default=True)
 @click.option("--reuse", is_flag=True, help="Take an earlier result for the same file, options and rules.")
 @click.option("--wait/--no-wait", default=True, help="With --no-wait, print the analysis's id and return at once.")
@@ -78,12 +76,8 @@ def submit(
     options, (content, name) = make_options(args, **given), (None, file) if names_url(file) else open_sample(file)
     fields = asdict(options) | {"stages": open_stages_given(stages), "priority": priority, "reuse": reuse}
     fields["attachments"] = {name: content for content, name in map(open_sample, attachments)}
-    try:
-        with Client(url, token, ca_file=ca_file) as client:
-            result = _send(client, content, name, fields, wait)
-    except ClientError as error:
-        mine = error.code == "bad_setting" or (400 <= error.status < 500 and error.status != 429)
-        raise (BadInputError if mine else ApplianceError)(str(error)) from error
+    with connected(url, token, ca_file) as client:
+        result = _send(client, content, name, fields, wait)
     if isinstance(result, int):
         click.echo(f'{{"id": {result}}}' if as_json else result)
         return 0

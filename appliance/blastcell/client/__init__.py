@@ -7,8 +7,23 @@ with Client("https://sandbox.example:8090", token) as client:
 
 from blastcell.client._client import Client
 from blastcell.client._connection import ClientError
+from blastcell.client._session import Command, Session
 from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
 from blastcell.model._evidence import Event
 from blastcell.model._report import Report
+from blastcell.model._sessions import CommandResult, Findings
 
-__all__ = ["Accepted", "Analysis", "ApplianceStatus", "Client", "ClientError", "Event", "Priority", "Report"]
+__all__ = [
+    "Accepted",
+    "Analysis",
+    "ApplianceStatus",
+    "Client",
+    "ClientError",
+    "Command",
+    "CommandResult",
+    "Event",
+    "Findings",
+    "Priority",
+    "Report",
+    "Session",
+]

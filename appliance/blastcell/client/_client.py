@@ -10,10 +10,13 @@ from types import NoneType
 from typing import BinaryIO, Literal, Self, TypedDict, Unpack
 
 from blastcell.client._connection import ClientError, Connection, StrPath
+from blastcell.client._session import Session
 from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
 from blastcell.model._display import name_to_text
 from blastcell.model._evidence import Event
 from blastcell.model._report import Report
+from blastcell.model._sessions import Session as SessionInfo
+from blastcell.model._sessions import SessionList
 
 Sample = StrPath | bytes | BinaryIO
 
@@ -192,3 +195,23 @@ class Client:
 
     def status(self) -> ApplianceStatus:
         return self._api.json(ApplianceStatus, "GET", "/status")
+
+    def session(
+        self, *, profile: str = "auto", network: str = "simulated", sample: Sample | None = None, name: str = ""
+    ) -> Session:
+        """Open a live session. `network` is `simulated`, `none` or the name of an allowlist."""
+        if isinstance(sample, str | os.PathLike):
+            name = name or name_to_text(os.path.basename(sample))
+        with contextlib.ExitStack() as held:
+            files = [] if sample is None else [("file", (name or "sample", _opened(sample, held)))]
+            fields = {"profile": profile, "network": network}
+            return self.attach(
+                self._api.json(SessionInfo, "POST", "/sessions", data=fields, files=files, repeatable=False).id
+            )
+
+    def attach(self, session_id: int) -> Session:
+        """A session that is already open."""
+        return Session(self._api, session_id, lambda analysis_id: self.report(self.wait(analysis_id).id))
+
+    def sessions(self) -> tuple[SessionInfo, ...]:
+        return self._api.json(SessionList, "GET", "/sessions").items

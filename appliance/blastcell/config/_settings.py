@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.config._allowlists import Allowlist
 from blastcell.config._text import read_toml
 from blastcell.model._job import AUTO
 
@@ -89,6 +90,17 @@ class StorageSettings(_Section, frozen=True):
     max_gib: Annotated[float, Meta(gt=0)] | None = None
 
 
+class SessionSettings(_Section, frozen=True):
+    running: Annotated[int, Meta(ge=0, le=MAX_SLOTS)] = 4
+    per_user: _Positive = 8
+    hours_per_day: Annotated[float, Meta(gt=0)] = 24
+    disk_mib: _Positive = 8192
+    idle_seconds: _Positive = 900
+    life_seconds: _Positive = 24 * 3600
+    output_mib: _Positive = 128
+    allowlists: dict[Annotated[str, Meta(pattern=r"^(?!(none|simulated)\Z)[a-z][a-z0-9_-]{0,31}\Z")], Allowlist] = {}
+
+
 class Settings(_Section, frozen=True):
     service: ServiceSettings = ServiceSettings()
     queue: QueueSettings = QueueSettings()
@@ -97,6 +109,7 @@ class Settings(_Section, frozen=True):
     guest: GuestSettings = GuestSettings()
     limits: Limits = Limits()
     rules: RuleSettings = RuleSettings()
+    sessions: SessionSettings = SessionSettings()
 
 
 class Home(Struct, frozen=True):
@@ -113,6 +126,10 @@ class Home(Struct, frozen=True):
     @property
     def store(self) -> Path:
         return self.path / "store"
+
+    @property
+    def sessions(self) -> Path:
+        return self.store / "sessions"
 
     @property
     def rules(self) -> Path:

@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import struct
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
@@ -52,16 +53,20 @@ def _strings(*strings: str) -> bytes:
 
 
 class Agent:
-    """Requests return the stream on which their answers arrive, so several can be under way at once."""
+    """Requests return the stream on which their answers arrive, so several can be under way at once.
 
-    def __init__(self, channel: socket.socket) -> None:
+    Any thread may send, but only one may receive, and only one may put a file at a time.
+    """
+
+    def __init__(self, channel: socket.socket, first_stream: int = 1) -> None:
         self._channel = channel
         self._channel.settimeout(_SEND_SECONDS)
         self._poll = select.poll()
         self._poll.register(channel, select.POLLIN)
         self._received = bytearray()
         self._unsent = bytearray()
-        self._streams = itertools.count(1)
+        self._streams = itertools.count(first_stream)
+        self._sending = threading.RLock()
         self._sequence: int | None = None
 
     def fileno(self) -> int:
@@ -72,23 +77,33 @@ class Agent:
 
     def _send(self, kind: FrameType, payload: bytes = b"", stream: int = 0) -> int:
         stream = stream or next(self._streams)
-        self._unsent += HEADER.pack(kind, stream, 0, len(payload)) + payload
-        if len(self._unsent) >= MAX_PAYLOAD:
-            self.flush()
+        with self._sending:
+            self._unsent += HEADER.pack(kind, stream, 0, len(payload)) + payload
+            if len(self._unsent) >= MAX_PAYLOAD:
+                self.flush()
         return stream
+
+    def new_stream(self) -> int:
+        """For a request whose answers another thread must know to expect before it is sent."""
+        return next(self._streams)
 
     def flush(self) -> None:
         """Requests are sent together, at the next receive, because each trip into the guest has a fixed cost."""
-        try:
-            if self._unsent:
-                self._channel.sendall(self._unsent)
-        except OSError as error:
-            raise ChannelClosedError(f"The guest stopped taking input: {error}") from error
-        self._unsent.clear()
+        with self._sending:
+            try:
+                if self._unsent:
+                    self._channel.sendall(self._unsent)
+            except OSError as error:
+                raise ChannelClosedError(f"The guest stopped taking input: {error}") from error
+            self._unsent.clear()
 
     def receive(self, seconds: float) -> Frame | None:
         """The next frame, or None if no whole frame came in time."""
-        self.flush()
+        if self._sending.acquire(blocking=False):  # A thread that is sending may need us to read before it can go on.
+            try:
+                self.flush()
+            finally:
+                self._sending.release()
         deadline = time.monotonic() + seconds
         while (frame := self._take_frame()) is None:
             left = deadline - time.monotonic()
@@ -171,12 +186,16 @@ class Agent:
         hidden: bool = False,
         stdin: bool = False,
         leads: bool = False,
+        terminal: bool = False,
+        stream: int = 0,
     ) -> int:
         """Start a command. A hidden one, and all that it starts, is not traced; what daemons start for it is,
         and counts as its work if it `leads`."""
-        head = struct.pack("<5I", hidden | stdin << 1 | leads << 2, uid, uid, len(argv), len(environment))
+        head = struct.pack(
+            "<5I", hidden | stdin << 1 | leads << 2 | terminal << 3, uid, uid, len(argv), len(environment)
+        )
         variables = [f"{name}={value}" for name, value in environment.items()]
-        return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables))
+        return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables), stream)
 
     def write(self, stream: int, data: bytes) -> None:
         """Send input to a command. Empty data closes its input."""
@@ -185,9 +204,16 @@ class Agent:
     def signal(self, stream: int, signal: int) -> None:
         self._send(FrameType.SIGNAL, NUMBER.pack(signal), stream)
 
-    def finish(self) -> int:
+    def resize(self, stream: int, rows: int, columns: int) -> None:
+        self._send(FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
+
+    def drain(self, *, hold: bool = False, stream: int = 0) -> int:
+        """Send all that has happened so far. With `hold`, then send nothing until the next request."""
+        return self._send(FrameType.FLUSH, NUMBER.pack(hold), stream)
+
+    def finish(self, stream: int = 0) -> int:
         """Kill what still runs, and send everything that is left."""
-        return self._send(FrameType.FINISH)
+        return self._send(FrameType.FINISH, b"", stream)
 
     def detach(self) -> int:
         """Remove the tracer for good, to measure the guest without it."""

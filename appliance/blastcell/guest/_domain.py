@@ -7,6 +7,8 @@ from blastcell.model._machine import GUEST_MAC, TAP, Machine
 QEMU = "/usr/bin/qemu-system-x86_64"
 IMAGE, AGENT, SNAPSHOT, SLOT = Path("/image"), Path("/agent"), Path("/snapshot"), Path("/slot")
 DISK, INITRD, CHANNEL, CONSOLE = SLOT / "disk.qcow2", SLOT / "initrd", SLOT / "agent.sock", SLOT / "console.log"
+# Each has a file system of its own, so that a guest which has filled its disk can still be saved.
+LIBVIRT, SAVE = SLOT / "libvirt", SLOT / "save"
 # What a saved guest consists of: its memory, its changes to the image, and what libvirt learnt about QEMU.
 SNAPSHOT_FILES = ("memory", "disk.qcow2", "capabilities.xml")
 

@@ -19,7 +19,9 @@ from blastcell.guest._domain import (
     DISK,
     IMAGE,
     INITRD,
+    LIBVIRT,
     QEMU,
+    SAVE,
     SLOT,
     SNAPSHOT,
     SNAPSHOT_FILES,
@@ -28,7 +30,7 @@ from blastcell.guest._domain import (
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 
-_ROOT = SLOT / "libvirt"
+_ROOT = LIBVIRT
 _CAPABILITIES = _ROOT / "cache/qemu/capabilities" / f"{hashlib.sha256(QEMU.encode()).hexdigest()}.xml"
 _QEMU_CONF = """
 stdio_handler = "file"
@@ -101,7 +103,7 @@ class Hypervisor:
     def save(self) -> list[int]:
         """Stop the guest, and return a descriptor for each of SNAPSHOT_FILES."""
         with _doing("save"):
-            memory = SLOT / SNAPSHOT_FILES[0]
+            memory = SAVE / SNAPSHOT_FILES[0]
             self._domain.save(str(memory))
             return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
 

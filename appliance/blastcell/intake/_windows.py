@@ -27,7 +27,7 @@ def identify_pe(data: bytes) -> Identity:
     if len(folders) > _CLR_HEADER and folders[_CLR_HEADER].VirtualAddress:
         return Identity("Windows .NET program", reason="the Wine guest has no .NET runtime")
     if not image.FILE_HEADER.IMAGE_FILE_DLL:
-        return Identity(f"Windows {width} program", "exe")
+        return Identity(f"Windows {width} program", "exe" if width == "64-bit" else "exe32")
     names = exports(image)
     entry = next((name for name in _USUAL_ENTRIES if name in names), names[0] if names else "")
     return Identity(f"Windows {width} DLL", "dll" if width == "64-bit" else "dll32", entry=entry[:200])

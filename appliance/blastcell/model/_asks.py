@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from blastcell.model._report import Network, Process
+from blastcell.model._sessions import OpenSession, SessionAsk
 
 
 class Wake(Struct, frozen=True, tag=True):
@@ -48,4 +49,4 @@ class Live(Struct, frozen=True):
     event_count: int = 0
 
 
-Ask = Wake | ShowPool | CompileRules | ShowLive | Rescore | ImportRules | TryRules
+Ask = Wake | ShowPool | CompileRules | ShowLive | Rescore | ImportRules | TryRules | OpenSession | SessionAsk

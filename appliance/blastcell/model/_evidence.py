@@ -104,6 +104,13 @@ class Behaviour(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
+class Observe(Struct, frozen=True):
+    """With a `phase`, only what belongs to that, or to no process that is known."""
+
+    network: Network
+    phase: str | None = None
+
+
 class Traffic(Struct, frozen=True):
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()

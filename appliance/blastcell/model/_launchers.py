@@ -4,7 +4,7 @@ from msgspec import Struct
 
 UNPACK = "unpack"
 CHORES = "/run/setup"  # where a launcher's script from guest_profiles/chores/ goes in the guest
-_WINE = "/usr/lib/wine/wine64"
+_WINE, _WINE32 = "/usr/lib/wine/wine64", "/usr/lib/wine/wine"
 
 
 class SampleLauncher(Struct, frozen=True):
@@ -36,8 +36,9 @@ LAUNCHERS = {
     "node-module": SampleLauncher(("/usr/bin/node",), "node", ".mjs"),
     "wasi": SampleLauncher(("/usr/bin/node", "--no-warnings", f"{CHORES}/run_wasi.js"), "node", chore="run_wasi.js"),
     "exe": SampleLauncher((_WINE,), "wine", ".exe", caveat=_NOT_WINDOWS),
+    "exe32": SampleLauncher((_WINE32,), "wine", ".exe", caveat=_NOT_WINDOWS),
     "dll": SampleLauncher((_WINE, "C:\\windows\\system32\\rundll32.exe"), "wine", ".dll", caveat=_NOT_WINDOWS),
-    "dll32": SampleLauncher((_WINE, "C:\\windows\\syswow64\\rundll32.exe"), "wine", ".dll", caveat=_NOT_WINDOWS),
+    "dll32": SampleLauncher((_WINE32, "C:\\windows\\syswow64\\rundll32.exe"), "wine", ".dll", caveat=_NOT_WINDOWS),
     "bat": SampleLauncher((_WINE, "C:\\windows\\system32\\cmd.exe", "/c"), "wine", ".bat", caveat=_NOT_WINDOWS),
     "pip": SampleLauncher(("/usr/bin/python3", "-IS", f"{CHORES}/pip_steps.py"), "python", ".tar.gz", "pip_steps.py"),
     "npm": SampleLauncher(("/usr/bin/node", f"{CHORES}/npm_steps.js"), "node", chore="npm_steps.js"),

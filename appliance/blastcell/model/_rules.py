@@ -110,9 +110,10 @@ class ScanBehaviour(Struct, frozen=True, tag=True):
 
 
 class ScanContent(Struct, frozen=True, tag=True):
-    sample: Sample
+    sample: Sample | None
     kept: dict[str, tuple[str, int | None]]
     memory: dict[int, tuple[str, int | None]] = {}
+    all_memory: bool = True  # also dumps whose process is not in `memory`
 
 
 class CheckExamples(Struct, frozen=True, tag=True):

@@ -23,6 +23,7 @@ from blastcell.pipeline._stages import Stages
 from blastcell.pipeline.launcher._accounts import as_service, prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.store._rule_sets import install_set
+from blastcell.store._sessions import images_in_use
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _CURRENT, _COMMAND = Path("/opt/blastcell/current"), Path("/usr/local/bin/blastcell")
@@ -56,6 +57,7 @@ def _install_guests(home: Home, tree: Path, progress: Progress) -> list[Guest]:
 
 def unused_images(home: Home, guests: list[Guest]) -> Iterator[Path]:
     used = {name for guest in guests for name in (guest.machine.image, guest.machine.agent, guest.machine.snapshot)}
+    used |= images_in_use(home)
     return (
         path
         for path in home.images.iterdir()

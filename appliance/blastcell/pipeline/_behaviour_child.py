@@ -4,17 +4,18 @@ import socket
 
 import msgspec
 
-from blastcell.behaviour._build import build_behaviour
+from blastcell.behaviour._build import build_behaviour, one_phase
 from blastcell.config._settings import Home, Settings
-from blastcell.model._evidence import Behaviour
-from blastcell.model._report import Network
+from blastcell.model._evidence import Behaviour, Observe
 from blastcell.pipeline._confined import serve_one_job
 from blastcell.pipeline.launcher._messages import Request
 from blastcell.store._evidence import Folder
 
 
-def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
-    behaviour, events = build_behaviour(folder, network)
+def _work(job: Observe, folder: Folder, files: list[int]) -> Behaviour:
+    behaviour, events = build_behaviour(folder, job.network)
+    if job.phase:
+        behaviour, events = one_phase(behaviour, events, job.phase)
     for fd in files:
         with open(fd, "wb") as lines:
             lines.writelines(msgspec.json.encode(event) + b"\n" for event in events)
@@ -22,4 +23,4 @@ def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
 
 
 def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
-    serve_one_job(channel, uid, settings, Network, _work)
+    serve_one_job(channel, uid, settings, Observe, _work)

@@ -14,19 +14,22 @@ from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.model._api import PoolState
 from blastcell.model._asks import Ask, CompileRules, ImportRules, Rescore, ShowLive, ShowPool, TryRules, Wake
-from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.model._machine import Machine
+from blastcell.model._sessions import OpenSession
 from blastcell.pipeline._analysis import rescore
 from blastcell.pipeline._live import LiveViews
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._own_rules import import_rules, try_rules
 from blastcell.pipeline._run import CancelledError
+from blastcell.pipeline._slot import Slot
 from blastcell.pipeline._worker import Signals, Worker
+from blastcell.pipeline.sessions._sessions import Sessions
 from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
 from blastcell.store._retention import apply_retention
 
-_UPKEEP_SECONDS, _HOPELESS = 15, 6
+_UPKEEP_SECONDS, _SESSION_UPKEEP_SECONDS, _HOPELESS = 15, 2, 6
 _HOST_MIB, _QEMU_MIB, _MOST_BY_DEFAULT = 1024, 256, 16
 
 
@@ -37,11 +40,12 @@ def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
 
 
 class Pool:
-    def __init__(self, roles: Roles, home: Home, settings: Settings) -> None:
+    def __init__(self, roles: Roles, home: Home, settings: Settings, relay: socket.socket) -> None:
         self._roles, self._home, self._settings = roles, home, settings
         self._guest = guest = roles.guests[settings.guest.profile]
         self._queue, self._signals = Queue(roles.stages.store.db, settings), Signals()
         self._live = LiveViews(roles.stages)
+        self._sessions = Sessions(roles, relay, self._spare_slot)
         memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
         size = settings.service.slots or default_pool_size(guest.machine, len(os.sched_getaffinity(0)), memory_mib)
         self._workers = [Worker(number + 1, roles, guest, self._queue, self._signals) for number in range(size)]
@@ -51,6 +55,7 @@ class Pool:
         signals, store = self._signals, self._roles.stages.store
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
         self._queue.recover()
+        self._sessions.recover()
         for gap in self._roles.stages.rulebook.current().gaps():
             warn("rules", problem=gap.message)
         store.db.set_fact("refusal", refusal := self._roles.refusal())
@@ -62,6 +67,7 @@ class Pool:
         _start(self._keep_spares)
         _start(lambda: self._every(1, self._expire))
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
+        _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
         log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
@@ -72,11 +78,18 @@ class Pool:
             if workers and all(worker.faults >= _HOPELESS for worker in self._workers):
                 raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
         self._wake()
+        saving = _start(self._sessions.stop)
         for seconds in (self._settings.service.drain_seconds, 10):
             deadline = time.monotonic() + seconds
             for worker in workers:
                 worker.join(max(0, deadline - time.monotonic()))
             signals.stopping.set()
+        saving.join()
+
+    def _spare_slot(self) -> Slot | None:
+        if self._queue.has_work():
+            return None
+        return next(filter(None, (worker.give_slot() for worker in self._workers)), None)
 
     def _wake(self) -> None:
         for worker in self._workers:
@@ -120,7 +133,7 @@ class Pool:
             question = read_ask(connection)
             try:
                 answer = self._answer(question)
-            except (ApplianceError, BadInputError, CancelledError, OSError) as error:
+            except (ApplianceError, BadInputError, CancelledError, OSError, TryLaterError) as error:
                 answer = error
             send_answer(connection, answer)
 
@@ -145,6 +158,11 @@ class Pool:
                 return list(try_rules(stages, question.text, question.analyses))
             case ShowLive():
                 return self._live.show(question.analysis)
+            case OpenSession():
+                number = self._sessions.open(question)
+                self._wake()  # Only now, so that restoring another slot does not hold the session up.
+                return number
+        return self._sessions.answer(question)
 
 
 def _start(main: Callable[[], object]) -> threading.Thread:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Behaviour, Matches, Traffic
+from blastcell.model._evidence import Behaviour, Matches, Observe, Traffic
 from blastcell.model._report import Finding, Gap, Sample
 from blastcell.model._rules import ScanBehaviour, ScanContent
 from blastcell.network._capture import PCAP_HEADER
@@ -24,7 +24,9 @@ def gap_on_failure(gaps: list[Gap], stage: str) -> Iterator[None]:
         gaps.append(Gap("stage_failed", f"{stage} failed. {error}", True))
 
 
-def observe(children: Children, folder: Folder, events: BinaryIO | None, gaps: list[Gap]) -> Behaviour:
+def observe(
+    children: Children, folder: Folder, events: BinaryIO | None, gaps: list[Gap], phase: str | None = None
+) -> Behaviour:
     """What the run did. Its events are written to `events`, one to a line."""
     traffic, behaviour = Traffic(), Behaviour()
     if any(not pcap.exists() or pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap")):
@@ -32,7 +34,9 @@ def observe(children: Children, folder: Folder, events: BinaryIO | None, gaps: l
             traffic = children.run("traffic", "", Traffic, folder)
     if folder.segments("trace"):
         with gap_on_failure(gaps, "Reading the trace"):
-            behaviour = children.run("behaviour", traffic.network, Behaviour, folder, [events] if events else [])
+            behaviour = children.run(
+                "behaviour", Observe(traffic.network, phase), Behaviour, folder, [events] if events else []
+            )
     gaps += (*traffic.gaps, *behaviour.gaps)
     return behaviour
 
@@ -49,11 +53,12 @@ def match(
     children: Children,
     rules: CompiledRules,
     folder: Folder,
-    sample: Sample,
+    sample: Sample | None,
     behaviour: Behaviour,
     events: BinaryIO,
     gaps: list[Gap],
 ) -> tuple[Finding, ...]:
+    """A session that is still open has no `sample`."""
     found: list[Matches] = []
     if behaviour.events:
         os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
@@ -64,7 +69,7 @@ def match(
         ):
             found.append(children.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events]))
     with gap_on_failure(gaps, "Scanning the files"), rules.open("content") as yara:
-        job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory)
+        job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, sample is not None)
         found.append(children.run("scoring", job, Matches, folder, [yara]))
     gaps += (gap for matches in found for gap in matches.gaps)
     return worst_first(rules.policy.on_findings(finding for matches in found for finding in matches.findings))

@@ -45,12 +45,15 @@ class Recorder:
         self.live_threads = 1
         self.answers: dict[tuple[FrameType, int], int] = {}  # by type and stream; only for commands that were noted
         self._streams: set[int] = set()
+        self._unrecorded: set[int] = set()
         self._logs: set[int] = set()  # streams whose output is evidence of its own, under the trace's limit
         self.halt_command: int | None = None
         self.finished = False
 
-    def expect(self, stream: int, command: Command | None = None) -> None:
+    def expect(self, stream: int, command: Command | None = None, *, output: bool = True) -> None:
         self._streams.add(stream)
+        if not output:
+            self._unrecorded.add(stream)
         if command and command.role == "wine log":
             self._logs.add(stream)
         if command:
@@ -68,6 +71,8 @@ class Recorder:
                 self._write(frame)
             case FrameType.STDOUT if frame.stream in self._logs:
                 self._write(frame)
+            case FrameType.STDOUT | FrameType.STDERR if frame.stream in self._unrecorded:
+                pass
             case FrameType.MEMORY:
                 self._record_memory(frame.payload)
             case FrameType.STDOUT | FrameType.STDERR if frame.stream in self._streams:
@@ -132,11 +137,20 @@ class Recorder:
             self._file = None
             self._write(Frame(FrameType.KEPT, 0, msgspec.json.encode(kept)))
 
+    def flush(self) -> None:
+        """For readers of evidence that is still growing."""
+        self._segment.flush()
+        if self._memory:
+            self._memory.flush()
+
     def close(self) -> list[Gap]:
-        """Return what was lost or cut."""
         self._opened.close()
         if self._file:
             self._file[0].discard()
+        return self.gaps()
+
+    def gaps(self) -> list[Gap]:
+        """What was lost or cut."""
         limits, gaps = self._limits, []
         if self.lost_events:
             gaps.append(Gap("lost_events", f"{self.lost_events:,} events were lost: the sample made too many.", True))

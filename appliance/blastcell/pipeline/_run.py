@@ -32,6 +32,7 @@ _PUTS_AT_ONCE = 50
 _FINISH_SECONDS = 30
 _PATIENCE = 10
 _REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
+WINE_LOG = Command("sample", (), role="wine log", check="nothing")
 
 
 class CancelledError(Exception):
@@ -50,10 +51,24 @@ class Outcome(Struct, frozen=True):
     gaps: tuple[Gap, ...]
 
 
-def follow_wine(agent: Agent, recorder: Recorder, command: str) -> None:
-    if command:
-        stream = agent.run(["/bin/sh", "-c", command], {"PATH": "/usr/bin"}, hidden=True)
-        recorder.expect(stream, Command("sample", (), role="wine log", check="nothing"))
+def follow_wine(agent: Agent, recorder: Recorder, command: str) -> int:
+    """Return the stream of Wine's log, or 0 for a guest that has none."""
+    if not command:
+        return 0
+    recorder.expect(stream := agent.run(["/bin/sh", "-c", command], {"PATH": "/usr/bin"}, hidden=True), WINE_LOG)
+    return stream
+
+
+def halt_ending(command: int) -> Ending:
+    return "reboot" if command in _REBOOT_COMMANDS else "poweroff"
+
+
+def disk_gaps(slot: Slot) -> list[Gap]:
+    with contextlib.suppress(ApplianceError):
+        if slot.disk_is_full():
+            message = f"The guest's disk reached its cap of {slot.machine.disk_growth_mib} MiB. Later writes failed."
+            return [Gap("disk_full", message, True)]
+    return []
 
 
 class _Watch:
@@ -154,7 +169,7 @@ class _Watch:
             if cancelled():
                 raise CancelledError
             if recorder.halt_command is not None:
-                return "reboot" if recorder.halt_command in _REBOOT_COMMANDS else "poweroff"
+                return halt_ending(recorder.halt_command)
             idle = now - busy_at >= (_WINE_IDLE_SECONDS if self._plan.wine_log else _IDLE_SECONDS)
             if self._triggers.work(idle=idle) and idle:
                 busy_at = now
@@ -170,10 +185,7 @@ class _Watch:
         deadline = time.monotonic() + min(_FINISH_SECONDS, 2 * self._limits.silence_seconds)
         while not self._recorder.finished and time.monotonic() < deadline:
             self._step(0.5)
-        with contextlib.suppress(ApplianceError):
-            if self._slot.disk_is_full():
-                message = f"The guest's disk reached its cap of {self._slot.machine.disk_growth_mib} MiB."
-                self.gaps.append(Gap("disk_full", f"{message} Later writes failed.", True))
+        self.gaps += disk_gaps(self._slot)
 
 
 def capture_gaps(capture: Capture, limits: Limits) -> list[Gap]:

@@ -3,10 +3,11 @@
 import contextlib
 import shutil
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from blastcell.config._allowlists import Place
 from blastcell.guest._agent import Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
 from blastcell.model._errors import ApplianceError
@@ -24,14 +25,23 @@ _ORDER_SECONDS = 10
 class Slot:
     """One running guest, with its bridge and simulated internet. Closing the slot discards all of it."""
 
-    def __init__(self, launcher: Launcher, machine: Machine, seconds: float, *, silent: bool = False) -> None:
+    def __init__(
+        self,
+        launcher: Launcher,
+        machine: Machine,
+        seconds: float,
+        *,
+        silent: bool = False,
+        saved: str | None = None,
+        first_stream: int = 1,
+    ) -> None:
         self.machine = machine
         self.bait = Bait()
         with contextlib.ExitStack() as opened:
-            self._control = opened.enter_context(launcher.spawn(Request("slot", machine, silent)))
+            self._control = opened.enter_context(launcher.spawn(Request("slot", machine, silent, saved)))
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
-            self.agent = Agent(opened.enter_context(self._take_socket(seconds)))
+            self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> "Slot":
@@ -50,12 +60,19 @@ class Slot:
             raise ApplianceError("The slot died unexpectedly.") from error
         return await_reply(self._control, "The slot", seconds)
 
-    def open_internet(self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO) -> None:
+    def open_internet(
+        self,
+        authority: Authority,
+        stages: Mapping[str, bytes],
+        journal: BinaryIO,
+        relay: socket.socket | None = None,
+        allowed: Sequence[Place] = (),
+    ) -> None:
         """Until this, connections are accepted and wait."""
-        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
+        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()), tuple(allowed))
         try:
             with memory_file(b"".join(stages.values())) as contents:
-                send(self._internet, scene, [journal.fileno(), contents.fileno()])
+                send(self._internet, scene, [journal.fileno(), contents.fileno(), *([relay.fileno()] if relay else [])])
         except OSError as error:
             raise ApplianceError("The simulated internet died unexpectedly.") from error
 

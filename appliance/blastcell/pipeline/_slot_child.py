@@ -14,6 +14,7 @@ from blastcell.model._machine import Machine
 from blastcell.network._bridge import Listeners, build_bridge
 from blastcell.network._capture import open_tap
 from blastcell.network.internet._server import serve_internet
+from blastcell.network.internet._way_out import WayOut
 from blastcell.network.internet._world import Scene, World
 from blastcell.pipeline.launcher import _kernel as kernel
 from blastcell.pipeline.launcher._cgroups import enter_slot_group
@@ -21,7 +22,7 @@ from blastcell.pipeline.launcher._jail import Share, enter_jail
 from blastcell.pipeline.launcher._messages import Reply, Request, pair, receive, send
 
 _INTERNET_MEMORY = 1 << 30
-_LIBVIRT_MIB = 16
+_LIBVIRT_MIB, _BOOT_MIB = 16, 128
 _HELPERS_MIB = 1536  # QEMU itself with its translated code, libvirt, and the simulated internet
 
 
@@ -30,17 +31,21 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
     if machine is None:
         raise ApplianceError("A slot needs a machine.")
     qemu_uid, internet_uid, reaper_uid = uid, uid + 1, uid + 2
-    folders = {paths.IMAGE: machine.image, paths.AGENT: machine.agent, paths.SNAPSHOT: machine.snapshot}
-    shares = [Share(home.images / name, target) for target, name in folders.items() if name]
-    if machine.snapshot:
-        in_use = (home.images / machine.snapshot / "disk.qcow2").stat().st_size >> 20
-    else:
-        in_use = machine.memory_mib + 64  # room to save the guest
+    shares = [Share(home.images / machine.image, paths.IMAGE), Share(home.images / machine.agent, paths.AGENT)]
+    if request.saved:
+        shares.append(Share(home.sessions / request.saved / "saved", paths.SNAPSHOT, untrusted=True))
+    elif machine.snapshot:
+        shares.append(Share(home.images / machine.snapshot, paths.SNAPSHOT))
     # The guest's disk grows in a memory file system of fixed size: that is the cap, and nothing outlives the slot.
-    scratch = {paths.SLOT: _LIBVIRT_MIB + in_use + machine.disk_growth_mib}
+    in_use = ((shares[-1].source / "disk.qcow2").stat().st_size >> 20) + 1 if machine.snapshot else _BOOT_MIB
+    scratch = {
+        paths.SLOT: max(machine.disk_growth_mib, in_use + 1) if request.saved else in_use + machine.disk_growth_mib,
+        paths.LIBVIRT: _LIBVIRT_MIB,
+        paths.SAVE: machine.memory_mib + 64,
+    }
     # libvirt probes QEMU again on every call if it sees a /dev/kvm that does not work.
     devices = ["net/tun", "kvm"] if machine.accelerator == "kvm" else ["net/tun"]
-    memory_mib = machine.memory_mib + scratch[paths.SLOT] + _HELPERS_MIB
+    memory_mib = machine.memory_mib + sum(scratch.values()) + _HELPERS_MIB
     enter_slot_group(int(os.readlink("/proc/self")), memory_mib, machine.vcpus + 1)
     enter_jail(qemu_uid, qemu_uid, shares, scratch, devices)
     listeners = build_bridge(qemu_uid, silent=request.silent)
@@ -68,10 +73,11 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, j
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     resource.setrlimit(resource.RLIMIT_FSIZE, (2 * journal_mib << 20, 2 * journal_mib << 20))
     kernel.become(uid, uid)
-    scene, (journal_fd, stages_fd) = receive(channel, Scene)
+    scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
-        serve_internet(listeners, World(scene.authority, stages, journal))
+        way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed) if relay else None
+        serve_internet(listeners, World(scene.authority, stages, journal, way_out))
 
 
 def _drive_guest(channel: socket.socket, machine: Machine, uid: int) -> None:

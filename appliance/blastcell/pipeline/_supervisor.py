@@ -1,4 +1,4 @@
-"""The service's first process. It keeps root only to start the pipeline and the web role again when one dies."""
+"""The service's first process. It keeps root only to start each role again when one dies."""
 
 import contextlib
 import os
@@ -16,18 +16,21 @@ from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, ServiceSettings, Settings
 from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.network._relay import serve_relay
 from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline._pool import Pool
 from blastcell.pipeline.launcher import _kernel as kernel
 from blastcell.pipeline.launcher._accounts import WEB, as_service, prepare_home, step_down
 from blastcell.pipeline.launcher._cgroups import delegate_cgroup
-from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.pipeline.launcher._jail import enter_jail, name_lookup_files
+from blastcell.pipeline.launcher._launcher import Launcher, throw_away_uid
+from blastcell.pipeline.launcher._messages import pair
 from blastcell.store._locks import locked
 
 ServeWeb = Callable[[Home, Settings, socket.socket, ssl.SSLContext | None], None]
 _QUICK_DEATH_SECONDS, _MOST_QUICK_DEATHS = 10, 8
-_STOP_SECONDS = 15
+_STOP_SECONDS = 60  # Sessions are saved first.
 
 
 def _bind(listen: str) -> socket.socket:
@@ -99,8 +102,8 @@ def _tie_to(supervisor: int) -> None:
         sys.exit(1)
 
 
-def _run_pipeline(home: Home, settings: Settings, supervisor: int) -> None:
-    _detach("bc-pipeline", supervisor)
+def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervisor: int) -> None:
+    _detach("bc-pipeline", supervisor, relay.fileno())
     kernel.unshare(kernel.NEW_NETWORK)
     try:
         _tie_to(supervisor)
@@ -109,7 +112,7 @@ def _run_pipeline(home: Home, settings: Settings, supervisor: int) -> None:
             _tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.
             with locked(home.sockets):
-                Pool(roles, home, settings).serve()
+                Pool(roles, home, settings, relay).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         sys.exit(1)
@@ -120,6 +123,15 @@ def _run_web(serve: Callable[[], None], home: Home, listener: socket.socket, sup
     step_down(home, WEB)
     _tie_to(supervisor)
     serve()
+
+
+def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
+    _detach("bc-relay", supervisor, pipeline.fileno())
+    uid = throw_away_uid()
+    enter_jail(uid, uid, name_lookup_files())
+    kernel.become(uid, uid)
+    _tie_to(supervisor)
+    serve_relay(pipeline, settings.sessions.allowlists, own_port)
 
 
 def run_service(
@@ -142,8 +154,12 @@ def run_service(
         start_logging()
         own = os.pidfd_open(os.getpid())
         web = partial(_run_web, partial(serve_web, home, settings, listener, tls), home, listener, own)
-        pipeline = partial(_run_pipeline, home, settings, own)
+        to_relay, from_pipeline = map(held.enter_context, pair())
+        pipeline = partial(_run_pipeline, home, settings, to_relay, own)
         roles = [_Role("pipeline", partial(kernel.fork, pipeline)), _Role("web", partial(kernel.fork_tree, web))]
+        if settings.sessions.allowlists:
+            relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
+            roles.append(_Role("relay", partial(kernel.fork, relay)))
         _supervise(roles, settings.service.drain_seconds + _STOP_SECONDS)
 
 

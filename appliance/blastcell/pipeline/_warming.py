@@ -18,7 +18,7 @@ from blastcell.pipeline.launcher._launcher import Launcher
 
 _REHEARSALS = 2
 # Replaced, not added to: no other authority signs anything here, and reading them all takes seconds under emulation.
-_TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
+TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
 _AGE = 17 * 86400
 
 
@@ -26,7 +26,7 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
     """Images hold no secrets, so the bait and the certificate authority go in now."""
     agent, home = slot.agent, f"/home/{guest.profile.user}"
     slot.bait = make_bait(("/root", home))
-    streams = [agent.begin(limits), agent.put(_TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
+    streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
     for path, text in slot.bait.files.items():
         streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
     for stream in streams:

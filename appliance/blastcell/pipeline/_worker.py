@@ -41,6 +41,7 @@ class Worker:
         self._store, self._limits = roles.stages.store, roles.stages.settings.limits
         self._slot: Slot | None = None
         self._paused = False
+        self._at_work = threading.Lock()  # It is free only while the worker waits for something to do.
         self._checked_at = 0.0
         self._owed: tuple[Analysis, str] | None = None
         self.faults = 0
@@ -56,7 +57,25 @@ class Worker:
     ) -> None:
         self.state = SlotState(self.state.number, state, time.time(), analysis, error)
 
+    def give_slot(self) -> Slot | None:
+        """Its warm slot, for a session, if it has nothing to do. It then restores another."""
+        if self.state.state != "ready" or not self._at_work.acquire(timeout=0.02):
+            return None
+        try:
+            slot, self._slot = self._slot, None
+            self._show("restoring")
+        finally:
+            self._at_work.release()
+        if slot:
+            try:
+                slot.resume()
+            except ApplianceError:
+                slot.close()
+                return None
+        return slot
+
     def serve(self) -> None:
+        self._at_work.acquire()
         while not self._signals.draining.is_set():
             try:
                 self._step()
@@ -92,7 +111,9 @@ class Worker:
         if self._slot and not self._paused:
             self._slot.pause()  # An idle guest takes a seventh of a core.
             self._paused = True
+        self._at_work.release()
         self.wake.wait(_LOOK_SECONDS)
+        self._at_work.acquire()
 
     def _has_disk(self) -> bool:
         """Intake pauses first, so that what is already queued can usually finish."""

@@ -19,16 +19,16 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def did_it_run(report: Report) -> str:
-    run = report.run
+    run, answer = report.run, "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+    processes = count(report.totals["processes"], "process", "processes")
     if report.children:
-        answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
         return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
     if run is None or run.ended == "not_started":
         return "No. The sample was only scanned."
+    if report.sample.kind == "session":
+        return f"{answer}. The session ran {processes} in {run.seconds.run:.0f} s."
     code = run.exit_code
     status = "" if code is None else f", exit code {code}" if code >= 0 else f", killed by signal {-code}"
-    answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
-    processes = count(report.totals["processes"], "process", "processes")
     return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
 
 

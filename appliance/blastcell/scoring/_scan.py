@@ -100,12 +100,14 @@ def scan_behaviour(
 
 def _contents(folder: Folder, job: ScanContent) -> Iterator[tuple[bytes, str, str, int | None]]:
     """Each thing to scan, what to call it, its path and its event."""
-    for sha256, (path, event) in (job.kept | {job.sample.sha256: (job.sample.name, None)}).items():
-        what = "the sample" if sha256 == job.sample.sha256 else one_line(path, 200)
+    sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
+    for sha256, (path, event) in (job.kept | sample).items():
+        what = "the sample" if sha256 in sample else one_line(path, 200)
         yield (folder.files / sha256).read_bytes(), what, path, event
     for number, pages in folder.memory_dumps():
         program, event = job.memory.get(number, ("a process", None))
-        yield pages, f"the memory of {one_line(program, 200)}", "", event
+        if job.all_memory or number in job.memory:
+            yield pages, f"the memory of {one_line(program, 200)}", "", event
 
 
 def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:

@@ -94,7 +94,7 @@ class Analyses:
             number = self._db.insert(
                 "analyses",
                 folder=folder.path.name,
-                status="running" if source == "cli" or parent else "queued",
+                status="running" if source == "cli" or parent or kind == "session" else "queued",
                 kind=kind,
                 parent=parent,
                 member=member,
@@ -122,7 +122,8 @@ class Analyses:
         return self._db.typed(Analysis, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
 
     def folder_names(self) -> set[str]:
-        return {row["folder"] for row in self._db.rows("SELECT folder FROM analyses")}
+        used = "SELECT folder FROM analyses UNION SELECT folder FROM sessions WHERE status != 'closed'"
+        return {row["folder"] for row in self._db.rows(used)}
 
     def revision(self, analysis: Analysis, revision: int | None = None) -> int:
         """The revision that was asked for, or else the latest. Raises, with the reason, if there is none such."""

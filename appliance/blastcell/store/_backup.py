@@ -70,7 +70,7 @@ class BackupWriter:
 
     def _add_analysis(self, store: Store, analysis: Analysis) -> None:
         folder, name = store.folder(analysis), f"store/analyses/{analysis.folder}"
-        if analysis.ended:
+        if analysis.ended or analysis.kind == "session":
             with locked(folder.path):
                 if not folder.files.is_dir():
                     raise FileNotFoundError
@@ -96,6 +96,7 @@ class BackupWriter:
                 except FileNotFoundError:  # deleted since the copy was made
                     Index(copy).remove(analysis.id)
                     copy.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])
+            copy.rows("DELETE FROM sessions WHERE status != 'closed'")  # A saved guest opens only on its own host.
             count = int(copy.value("SELECT count(*) FROM analyses"))
             copy.close()
             self.add(scratch.files / "copy.db", "store/blastcell.db")

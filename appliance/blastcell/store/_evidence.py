@@ -1,5 +1,6 @@
 """An analysis's folder: the evidence of its run, and the reports made from it."""
 
+import contextlib
 import gzip
 import itertools
 import os
@@ -97,8 +98,9 @@ class Folder:
             yield number, b"".join(content for _, _, content in pages)
 
     def _pages(self) -> Iterator[tuple[int, int, bytes]]:
+        unfinished = [EOFError] if self.manifest() is None else []
         for path in self.segments("memory"):
-            with gzip.open(path) as file:
+            with gzip.open(path) as file, contextlib.suppress(*unfinished):
                 while len(page := file.read(PAGE.size)) == PAGE.size:
                     yield PAGE.unpack(page)
 

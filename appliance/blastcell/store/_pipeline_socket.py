@@ -11,17 +11,19 @@ from msgspec import Struct
 
 from blastcell.config._settings import Home
 from blastcell.model._asks import Ask
-from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
 
 T = TypeVar("T")
 _NAME = "pipeline.sock"
 _MAX_ASK_BYTES = 4 << 20
+_ERRORS = {error.__name__: error for error in (NotFoundError, ConflictError, BadInputError)}
 
 
 class _Answer(Struct, frozen=True):
     value: msgspec.Raw = msgspec.Raw(b"null")
     error: str | None = None
-    bad_input: bool = False
+    kind: str = ""
+    retry: tuple[str, int] | None = None
 
 
 @contextlib.contextmanager
@@ -51,7 +53,9 @@ def read_ask(connection: socket.socket) -> Ask:
 
 def send_answer(connection: socket.socket, value: object) -> None:
     if isinstance(value, Exception):
-        answer = _Answer(error=str(value), bad_input=isinstance(value, BadInputError))
+        kind = next((name for name, error in _ERRORS.items() if isinstance(value, error)), "")
+        retry = (value.code, value.seconds) if isinstance(value, TryLaterError) else None
+        answer = _Answer(error=str(value), kind=kind, retry=retry)
     else:
         answer = _Answer(msgspec.Raw(msgspec.json.encode(value)))
     connection.sendall(msgspec.json.encode(answer))
@@ -79,6 +83,8 @@ def ask(home: Home, question: Ask, shape: type[T], seconds: float = 5) -> T:
             answer = msgspec.json.decode(stream.read(), type=_Answer)
     except (OSError, msgspec.DecodeError) as error:
         raise ApplianceError("The pipeline is not answering. If it does not come back, see the log.") from error
+    if answer.retry:
+        raise TryLaterError(answer.retry[0], answer.error or "", answer.retry[1])
     if answer.error is not None:
-        raise (BadInputError if answer.bad_input else ApplianceError)(answer.error)
+        raise _ERRORS.get(answer.kind, ApplianceError)(answer.error)
     return msgspec.json.decode(answer.value, type=shape)

@@ -126,6 +126,28 @@ def _members_and_sessions(db: Database) -> None:
         ALTER TABLE analyses ADD COLUMN parent INTEGER;
         ALTER TABLE analyses ADD COLUMN member TEXT;
         ALTER TABLE analyses ADD COLUMN tlsh TEXT;
-        CREATE INDEX analyses_by_parent ON analyses (parent) WHERE parent IS NOT NULL
+        CREATE INDEX analyses_by_parent ON analyses (parent) WHERE parent IS NOT NULL;
+
+        CREATE TABLE sessions (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            folder TEXT NOT NULL UNIQUE,
+            status TEXT NOT NULL CHECK (status IN ('running', 'paused', 'closed')),
+            owner TEXT NOT NULL,
+            profile TEXT NOT NULL,
+            network TEXT NOT NULL,
+            created_at REAL NOT NULL,
+            expires_at REAL NOT NULL,
+            ready_seconds REAL NOT NULL DEFAULT 0,
+            forked_from INTEGER,
+            analysis INTEGER,
+            note TEXT
+        );
+        CREATE INDEX sessions_by_owner ON sessions (owner, status);
+        CREATE TABLE session_time (
+            owner TEXT NOT NULL,
+            day INTEGER NOT NULL,
+            seconds REAL NOT NULL,
+            PRIMARY KEY (owner, day)
+        ) WITHOUT ROWID
         """,
     )

@@ -93,20 +93,28 @@ def _source(word: Word) -> tuple[str, str, str, str]:
     return "terms", "analysis", "term = ?", term(word.field, word.value)
 
 
-def search(db: Database, query: str, limit: int, after: int | None = None) -> tuple[list[Analysis], int | None]:
-    """Newest first, with the `after` of the next page. It walks one index and stops as soon as the page is full."""
+def search(
+    db: Database, query: str, limit: int, after: int | None = None, viewer: str | None = None
+) -> tuple[list[Analysis], int | None]:
+    """Newest first, with the `after` of the next page. It walks one index and stops as soon as the page is full.
+
+    With a `viewer`, the reports of other people's sessions are left out.
+    """
     sources = [_source(word) for word in parse(query)]
     table, column, test, _ = sources[0] if sources else ("analyses", "id", "1", "")
     others = "".join(
         f" AND EXISTS (SELECT 1 FROM {other} WHERE {other_test} AND {other_column} = first.{column})"
         for other, other_column, other_test, _ in sources[1:]
     )
+    if viewer is not None:
+        private = "kind = 'session' AND submitted_by != ?"
+        others += f" AND NOT EXISTS (SELECT 1 FROM analyses AS own WHERE own.id = first.{column} AND {private})"
     found = db.typed(
         Analysis,
         f"""SELECT * FROM analyses WHERE id IN (
                 SELECT {column} FROM {table} AS first WHERE {test} {others} AND {column} < ?
                 ORDER BY {column} DESC LIMIT ?
             ) ORDER BY id DESC""",
-        [*(source[3] for source in sources), after or MAX_ID, limit + 1],
+        [*(source[3] for source in sources), *([] if viewer is None else [viewer]), after or MAX_ID, limit + 1],
     )
     return found[:limit], found[limit - 1].id if len(found) > limit else None

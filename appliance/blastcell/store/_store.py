@@ -22,6 +22,7 @@ from blastcell.store._folders import Folders, Upload
 from blastcell.store._index import Index
 from blastcell.store._locks import locked
 from blastcell.store._queue import seconds_allowed
+from blastcell.store._sessions import SessionRecords
 
 
 def _require_whole(analysis: Analysis, verb: str) -> None:
@@ -36,6 +37,7 @@ class Store:
         self.folders = Folders(home.store)
         self.index = Index(self.db)
         self.analyses = Analyses(self.db, self.folders, self.index)
+        self.sessions = SessionRecords(self.db, home)
         self.audit = Audit(self.db)
         self.accounts = Accounts(self.db, self.audit)
         self.tokens = Tokens(self.db, self.accounts, self.audit)

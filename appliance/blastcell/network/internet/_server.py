@@ -82,6 +82,8 @@ async def _serve_connection(connection: socket.socket, world: World, relayed: Ma
     # Whatever a sample's bytes provoke, in our code or a library's, ends this connection and no other.
     with connection, contextlib.suppress(Exception):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if world.way_out and world.way_out.takes(connection):
+            return
         await _converse(peer := Peer(connection, world), relayed)
         await peer.finish()
 

@@ -7,10 +7,12 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from blastcell.config._allowlists import Place
 from blastcell.model._job import stage_key
 from blastcell.network._journal import Ends, Note, write_entry
 from blastcell.network.internet._authority import Authority, Certificates
 from blastcell.network.internet._content import Content, invent, media_type
+from blastcell.network.internet._way_out import WayOut
 
 _MAX_NAMES = 50_000
 
@@ -20,10 +22,14 @@ class Scene(Struct, frozen=True):
 
     authority: Authority
     stages: tuple[tuple[str, int], ...]  # a URL and its length
+    allowed: tuple[Place, ...] = ()  # With any, a socket to the relay comes too.
 
 
 class World:
-    def __init__(self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO) -> None:
+    def __init__(
+        self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO, way_out: WayOut | None = None
+    ) -> None:
+        self.way_out = way_out
         self.certificates = Certificates(authority)
         self._stages = {stage_key(url): content for url, content in stages.items()}
         self._journal = journal

@@ -22,6 +22,13 @@ class Share(Struct, frozen=True):
     source: Path
     target: Path
     writable: bool = False
+    untrusted: bool = False  # A service account can write where it lies, and may have made it a link.
+
+
+def name_lookup_files() -> list[Share]:
+    """What a role that connects to other hosts needs to find them and to check their certificates."""
+    paths = map(Path, ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/ssl/certs"))
+    return [Share(path, path) for path in paths if path.exists()]
 
 
 def _python_folders() -> list[Path]:
@@ -39,7 +46,7 @@ def _show(source_fd: int, share: Share) -> None:
     source, target = f"/proc/self/fd/{source_fd}", Path(_STAGE + str(share.target))
     mode = os.fstat(source_fd).st_mode
     target.parent.mkdir(parents=True, exist_ok=True)
-    if stat.S_ISDIR(mode) and not share.writable and not mode & stat.S_IROTH:
+    if stat.S_ISDIR(mode) and not (share.writable or share.untrusted or mode & stat.S_IROTH):
         # A checkout made under a strict umask. Only copying makes it readable.
         shutil.copytree(source, target, copy_function=shutil.copyfile)
         for folder, _, _ in os.walk(target):
@@ -68,6 +75,8 @@ def enter_jail(
     system = [Path(path) for path in _SYSTEM if os.path.exists(path)]
     shown = [*(Share(path, path) for path in (*system, *_python_folders())), *shares]
     opened = [(os.open(share.source, os.O_PATH), share) for share in shown]
+    if any(share.untrusted and os.readlink(f"/proc/self/fd/{fd}") != str(share.source) for fd, share in opened):
+        raise PermissionError("A folder of the store is a link.")
     kernel.mount("tmpfs", _STAGE, "tmpfs", kernel.NO_SUID, "size=64m,mode=755")
     os.chdir(_STAGE)
     for folder, size in (scratch_mib or {}).items():

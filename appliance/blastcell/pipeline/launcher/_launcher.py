@@ -28,6 +28,10 @@ _UIDS_PER_CHILD = 4
 ChildMain = Callable[[socket.socket, Request, int, Home, Settings], None]
 
 
+def throw_away_uid() -> int:
+    return _FIRST_UID + _UIDS_PER_CHILD * int(os.readlink("/proc/self"))
+
+
 class Launcher:
     """The unprivileged side's handle. The launcher, and all that it started, ends when this process does."""
 
@@ -132,7 +136,7 @@ def _start_child(main: ChildMain, channel: socket.socket, request: Request, home
         kernel.close_all_but(channel.fileno())
         os.dup2(1, 2)  # to /dev/null: a child must not hold the analyst's terminal
         kernel.set_name(f"bc-{request.kind}")
-        uid = _FIRST_UID + _UIDS_PER_CHILD * int(os.readlink("/proc/self"))
+        uid = throw_away_uid()
         kernel.unshare(kernel.NEW_NETWORK | kernel.NEW_IPC | kernel.NEW_UTS)
         main(channel, request, uid, home, settings)
     except Exception as error:  # noqa: BLE001 - whatever went wrong, the pipeline must hear of it

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.model._machine import Machine
+from blastcell.model._machine import FolderName, Machine
 
 T = TypeVar("T")
 ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring"]
@@ -27,6 +27,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
     kind: ChildKind
     machine: Machine | None = None
     silent: bool = False  # a slot whose network answers nothing
+    saved: FolderName | None = None  # a paused session's folder, to restore in place of the snapshot
 
 
 class Reply(Struct, frozen=True):

@@ -1,0 +1,159 @@
+"""A live session, through the REST API."""
+
+import base64
+from collections.abc import Callable, Iterator, Mapping
+from types import NoneType
+from typing import Any, Literal, Self, TypedDict, Unpack
+
+from blastcell.client._connection import ClientError, Connection, StrPath
+from blastcell.model import _sessions as model
+from blastcell.model._display import to_text
+from blastcell.model._report import Report
+from blastcell.model._sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
+
+_INPUT_PIECE = 1 << 19
+
+
+class CommandOptions(TypedDict, total=False):
+    env: Mapping[str, str]
+    cwd: str
+    user: Literal["root", "user"]
+
+
+class Command:
+    """A command that was started, and may still run."""
+
+    def __init__(self, api: Connection, session: int, number: int) -> None:
+        self._api, self._path, self.id = api, f"/sessions/{session}/commands/{number}", number
+
+    def _steer(self, **order: object) -> None:
+        self._api.json(NoneType, "POST", self._path, json=order, repeatable=False)
+
+    def write(self, data: str | bytes) -> None:
+        data = data.encode() if isinstance(data, str) else data
+        for start in range(0, len(data), _INPUT_PIECE):
+            self._steer(stdin=base64.b64encode(data[start : start + _INPUT_PIECE]).decode())
+
+    def close_stdin(self) -> None:
+        self._steer(close_stdin=True)
+
+    def resize(self, rows: int, columns: int) -> None:
+        self._steer(terminal=[rows, columns])
+
+    def kill(self, signal: int = 9) -> None:
+        self._steer(signal=signal)
+
+    def output(self) -> Iterator[CommandOutput]:
+        """Pieces, from the start and as they come. The last has the exit code."""
+        at = {"stdout_at": 0, "stderr_at": 0}
+        while True:
+            yield (piece := self._api.json(CommandOutput, "GET", self._path, params={**at, "wait": 30}))
+            if piece.exit_code is not None:
+                return
+            at = {"stdout_at": at["stdout_at"] + len(piece.stdout), "stderr_at": at["stderr_at"] + len(piece.stderr)}
+
+    def wait(self, on_output: Callable[[CommandOutput], object] | None = None) -> CommandResult:
+        stdout, stderr = bytearray(), bytearray()
+        for piece in self.output():
+            stdout += piece.stdout
+            stderr += piece.stderr
+            if on_output:
+                on_output(piece)
+        texts = to_text(bytes(stdout)), to_text(bytes(stderr))
+        return CommandResult(self.id, piece.exit_code, *texts, piece.timed_out, piece.truncated)
+
+
+class Session:
+    """Leaving a `with` block closes it, and `report` is then that of all that was done in it."""
+
+    def __init__(self, api: Connection, number: int, fetch_report: Callable[[int], Report]) -> None:
+        self._api, self._path, self._fetch_report, self.id = api, f"/sessions/{number}", fetch_report, number
+        self.report: Report | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            self.close()
+        except ClientError:
+            if failure is None:  # Else that is the one to tell of. The session will expire.
+                raise
+
+    def info(self) -> model.Session:
+        return self._api.json(model.Session, "GET", self._path)
+
+    def _start(self, **fields: Any) -> Command:
+        given = {name: value for name, value in fields.items() if value is not None} | {"background": True}
+        started = self._api.json(CommandResult, "POST", f"{self._path}/exec", json=given, repeatable=False)
+        return self.command(started.id)
+
+    def start(
+        self, command: str, *, timeout: float | None = None, open_stdin: bool = False, **options: Unpack[CommandOptions]
+    ) -> Command:
+        """Run a command in the background."""
+        return self._start(command=command, timeout=timeout, open_stdin=open_stdin, **options)
+
+    def run(
+        self,
+        command: str,
+        *,
+        stdin: str | bytes | None = None,
+        timeout: float | None = 120,
+        on_output: Callable[[CommandOutput], object] | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> CommandResult:
+        """Run a command, by bash, to its end. An exit code other than 0 is no error."""
+        started = self.start(command, timeout=timeout, open_stdin=stdin is not None, **options)
+        if stdin is not None:
+            started.write(stdin)
+            started.close_stdin()
+        return started.wait(on_output)
+
+    def terminal(self, rows: int = 24, columns: int = 80, **options: Unpack[CommandOptions]) -> Command:
+        """A login shell with a terminal."""
+        return self._start(terminal=[rows, columns], **options)
+
+    def ssh(self) -> Command:
+        """Its input and output are a connection to an SSH server in the guest."""
+        return self._start(ssh=True)
+
+    def command(self, number: int) -> Command:
+        return Command(self._api, self.id, number)
+
+    def commands(self) -> tuple[CommandState, ...]:
+        return self._api.json(model.CommandList, "GET", f"{self._path}/commands").items
+
+    def write(
+        self, path: str, content: str | bytes, *, mode: int = 0o644, user: Literal["root", "user"] = "root"
+    ) -> None:
+        facts = {"path": path, "mode": f"{mode:03o}", "user": user}
+        self._api.json(NoneType, "PUT", f"{self._path}/file", params=facts, content=content)
+
+    def read(self, path: str) -> bytes:
+        with self._api.open("GET", f"{self._path}/file", params={"path": path}) as response:
+            return response.read()
+
+    def save(self, path: str, to: StrPath) -> None:
+        self._api.save(f"{self._path}/file", to, params={"path": path})
+
+    def files(self, path: str = ".") -> tuple[GuestFile, ...]:
+        return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": path}).items
+
+    def findings(self, command: int | None = None) -> Findings:
+        """The verdict so far: on the session, or on the command with that id."""
+        return self._api.json(Findings, "GET", f"{self._path}/findings", params={"command": command})
+
+    def pause(self) -> None:
+        self._api.json(model.Session, "POST", f"{self._path}/pause")
+
+    def resume(self) -> None:
+        self._api.json(model.Session, "POST", f"{self._path}/resume")
+
+    def fork(self) -> "Session":
+        copy = self._api.json(model.Session, "POST", f"{self._path}/fork", repeatable=False)
+        return Session(self._api, copy.id, self._fetch_report)
+
+    def close(self) -> Report:
+        self.report = self.report or self._fetch_report(self._api.json(model.Closed, "DELETE", self._path).analysis_id)
+        return self.report

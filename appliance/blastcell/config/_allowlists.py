@@ -1,0 +1,44 @@
+"""Allowlists: the only places outside its slot that a session can reach."""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+from msgspec import Struct
+
+_PLACE = r"\s*(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,251})):(\d{1,5})\s*"
+
+
+class Place(NamedTuple):
+    host: str
+    port: int
+
+
+def literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """An IPv4 address inside an IPv6 one counts as the former."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _place(text: str) -> Place:
+    found = re.fullmatch(_PLACE, text)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise ValueError(f"{text!r} is not HOST:PORT")
+    host = found[1].strip("[]").rstrip(".").lower()
+    return Place(str(literal(host) or host), int(found[2]))
+
+
+class Allowlist(Struct, frozen=True, forbid_unknown_fields=True):
+    """Each of `hosts` is HOST:PORT, or HOST:PORT=HOST:PORT: what the guest asks for, then where that really is."""
+
+    hosts: tuple[str, ...]
+    authority: str = ""  # PEM certificates for the guest to trust
+
+    def __post_init__(self) -> None:
+        self.routes()
+
+    def routes(self) -> dict[Place, Place]:
+        return {_place(entry.partition("=")[0]): _place(entry.split("=", 1)[-1]) for entry in self.hosts}

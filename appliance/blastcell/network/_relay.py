@@ -1,0 +1,142 @@
+"""The relay: it carries sessions' connections to the hosts on an allowlist, and trusts nothing that a slot says."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Mapping
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config._allowlists import Allowlist, Place, literal
+from blastcell.config._log import log, warn
+
+T = TypeVar("T")
+MAX_CONNECTIONS = 64  # of one session, at once
+_CONNECT_SECONDS = 10
+
+
+class Grant(Struct, frozen=True):
+    """From the pipeline, with a socket whose other end goes into the session's slot."""
+
+    session: int
+    allowlist: str
+
+
+def _is_ours(address: str) -> bool:
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+        try:
+            probe.bind((address, 0))
+        except OSError:
+            return False
+    return True
+
+
+def refusal(address: str, port: int, listed: Mapping[Place, Place], own_port: int) -> str | None:
+    """Why an address that a listed name resolved to must not be reached. A name's owner can make it anything."""
+    found = literal(address)
+    if found is None:
+        return "not an address"
+    if Place(str(found), port) in listed.values():
+        return None
+    if found.is_loopback or found.is_link_local or found.is_unspecified or found.is_multicast:
+        return "a loopback, link-local or multicast address"
+    return "the appliance's own port" if port == own_port and _is_ours(str(found)) else None
+
+
+async def _messages(channel: socket.socket, shape: type[T]) -> AsyncIterator[tuple[T, socket.socket]]:
+    """Each with one socket, until the other end goes or says something else."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    channel.setblocking(False)
+    loop.add_reader(channel, readable.set)
+    try:
+        while await readable.wait():
+            readable.clear()
+            with contextlib.suppress(BlockingIOError):
+                data, fds, _, _ = socket.recv_fds(channel, 1024, 1)
+                if not fds:
+                    return
+                with open(fds[0], "rb", buffering=0) as received:  # It may be no socket at all.
+                    message, passed = (
+                        msgspec.json.decode(data, type=shape),
+                        socket.socket(fileno=socket.dup(received.fileno())),
+                    )
+                yield message, passed
+    finally:
+        loop.remove_reader(channel)
+
+
+async def _copy(source: socket.socket, target: socket.socket, counts: dict[str, int], direction: str) -> None:
+    loop = asyncio.get_running_loop()
+    while data := await loop.sock_recv(source, 1 << 16):
+        await loop.sock_sendall(target, data)
+        counts[direction] += len(data)
+    target.shutdown(socket.SHUT_WR)
+
+
+async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -> socket.socket:
+    """To the very address that was checked, so that a second look-up cannot give another."""
+    loop, failure = asyncio.get_running_loop(), OSError("not on the allowlist")
+    found = await loop.getaddrinfo(*routes[place], type=socket.SOCK_STREAM) if place in routes else []
+    for family, _, _, _, address in found:
+        if reason := refusal(str(address[0]), routes[place].port, routes, own_port):
+            failure = PermissionError(f"{address[0]} is {reason}")
+            continue
+        with contextlib.ExitStack() as opened:
+            (outside := opened.enter_context(socket.socket(family))).setblocking(False)
+            try:
+                await asyncio.wait_for(loop.sock_connect(outside, address), _CONNECT_SECONDS)
+            except OSError as error:
+                failure = error
+                continue
+            opened.pop_all()
+            return outside
+    raise failure
+
+
+async def _carry(
+    grant: Grant, place: Place, guest: socket.socket, routes: Mapping[Place, Place], own_port: int
+) -> None:
+    facts = {"session": grant.session, "allowlist": grant.allowlist, "host": place.host[:255], "port": place.port}
+    counts = {"sent": 0, "received": 0}
+    with guest:
+        try:
+            outside = await _connect(place, routes, own_port)
+        except OSError as error:
+            warn("relay refused", traceback=False, reason=str(error) or "no answer", **facts)
+            return
+        with outside, contextlib.suppress(OSError, ExceptionGroup):
+            log("relay opened", address=outside.getpeername()[0], **facts)
+            guest.setblocking(False)
+            try:
+                async with asyncio.TaskGroup() as both_ways:
+                    both_ways.create_task(_copy(guest, outside, counts, "sent"))
+                    both_ways.create_task(_copy(outside, guest, counts, "received"))
+            finally:
+                log("relay closed", **facts, **counts)
+
+
+async def _serve_session(grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int) -> None:
+    """Its connections end with its slot."""
+    carried = set[asyncio.Task[None]]()
+    with slot, contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+        async for place, guest in _messages(slot, Place):
+            if len(carried) >= MAX_CONNECTIONS:
+                warn("relay refused", session=grant.session, reason=f"over {MAX_CONNECTIONS} connections at once")
+                guest.close()
+            else:
+                carried.add(task := asyncio.create_task(_carry(grant, place, guest, allowlist.routes(), own_port)))
+                task.add_done_callback(carried.discard)
+    for task in list(carried):
+        task.cancel()
+
+
+async def _serve(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
+    async with asyncio.TaskGroup() as sessions:
+        async for grant, slot in _messages(pipeline, Grant):
+            sessions.create_task(_serve_session(grant, slot, allowlists[grant.allowlist], own_port))
+
+
+def serve_relay(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
+    asyncio.run(_serve(pipeline, allowlists, own_port))

@@ -1,0 +1,1 @@
+"""Live sessions: guests that are kept, worked in, paused and forked."""

@@ -1,0 +1,46 @@
+"""What a session remembers while it has no guest, also across a restart."""
+
+from msgspec import Struct
+
+from blastcell.config._profiles import Profile
+from blastcell.model._evidence import Bait
+from blastcell.model._machine import Machine
+from blastcell.model._report import Gap
+from blastcell.model._sessions import CommandState
+
+
+class Tracked(Struct):
+    """One command. `seconds_left` counts only while the guest runs."""
+
+    state: CommandState
+    stream: int
+    seconds_left: float | None = None
+    is_recorded: bool = True  # Its output is evidence, unlike a download or an SSH connection.
+
+
+class Supplied(Struct, frozen=True):
+    """A file that was uploaded. It counts towards the findings of the next command."""
+
+    path: str
+    sha256: str
+    before_command: int
+
+
+class State(Struct):
+    """`started_at` is time zero of the trace."""
+
+    profile: Profile
+    machine: Machine
+    image_digest: str
+    baseline: str
+    bait: Bait
+    started_at: float
+    next_stream: int = 1
+    wine_stream: int = 0
+    commands: dict[int, Tracked] = {}
+    supplied: list[Supplied] = []
+    gaps: list[Gap] = []
+    lost_events: int = 0
+    lost_packets: int = 0
+    seconds_run: float = 0
+    wakes: bool = True  # It was not paused on request, so the next use resumes it.

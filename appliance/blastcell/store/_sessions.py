@@ -1,0 +1,87 @@
+"""The record of each session. Its evidence is in an analysis's folder; the rest is in sessions/, by that name."""
+
+import contextlib
+import re
+import shutil
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from blastcell.config._settings import Home
+from blastcell.model._errors import NotFoundError
+from blastcell.model._sessions import SessionStatus
+from blastcell.store._analyses import MAX_ID
+from blastcell.store._database import Database
+
+
+class SessionRecord(Struct, frozen=True):
+    id: int
+    folder: str
+    status: SessionStatus
+    owner: str
+    profile: str
+    network: str
+    created_at: float
+    expires_at: float
+    ready_seconds: float = 0
+    forked_from: int | None = None
+    analysis: int | None = None
+    note: str | None = None
+
+
+def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
+    return home.sessions / session.folder / "output" / f"{command}.{stream}"
+
+
+def images_in_use(home: Home) -> set[str]:
+    """A paused session needs the image and the agent that it began with."""
+    states = (path.read_text(errors="replace") for path in home.sessions.glob("*/state.json"))
+    return {name for state in states for name in re.findall(r'"((?:image|agent)-[\w.-]+)"', state)}
+
+
+class SessionRecords:
+    def __init__(self, db: Database, home: Home) -> None:
+        self._db, self._home = db, home
+
+    def add(self, **facts: object) -> SessionRecord:
+        return self.get(self._db.insert("sessions", **facts))
+
+    def get(self, number: int) -> SessionRecord:
+        if 0 < number <= MAX_ID:
+            for record in self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number]):
+                return record
+        raise NotFoundError(f"There is no session {number}.")
+
+    def open(self, owner: str | None = None) -> list[SessionRecord]:
+        sql = "SELECT * FROM sessions WHERE status != 'closed' AND owner = coalesce(?, owner) ORDER BY id DESC"
+        return self._db.typed(SessionRecord, sql, [owner])
+
+    def change(self, number: int, **facts: object) -> None:
+        changes = ", ".join(f"{name} = :{name}" for name in facts)
+        self._db.rows(f"UPDATE sessions SET {changes} WHERE id = :id", {**facts, "id": number})
+
+    def charge(self, owner: str, seconds: float) -> None:
+        self._db.rows(
+            "INSERT INTO session_time VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET seconds = seconds + excluded.seconds",
+            [owner, time.time() // 86400, seconds],
+        )
+
+    def seconds_today(self, owner: str) -> float:
+        sql = "SELECT seconds FROM session_time WHERE owner = ? AND day = ?"
+        return float(self._db.value(sql, [owner, time.time() // 86400]) or 0)
+
+    def stored_bytes(self, record: SessionRecord) -> int:
+        total = 0
+        for folder in (self._home.sessions, self._home.store / "analyses"):
+            for path in (folder / record.folder).rglob("*"):
+                with contextlib.suppress(FileNotFoundError):
+                    total += path.stat().st_size
+        return total
+
+    def sweep(self) -> None:
+        """Only while no session is being opened."""
+        kept = {record.folder for record in self.open()}
+        for path in self._home.sessions.glob("*"):
+            if path.name not in kept:
+                shutil.rmtree(path, ignore_errors=True)

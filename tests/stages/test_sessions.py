@@ -1,0 +1,51 @@
+"""The parts of sessions that need no guest."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blastcell.cli._terminal_filter import TerminalFilter
+from blastcell.config._allowlists import Allowlist
+from blastcell.network._relay import refusal
+
+
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "169.254.1.1", "fe80::1", "0.0.0.0"]
+)
+def test_a_name_cannot_lead_to_a_local_address_unless_that_is_listed(address):
+    """Only the rule is asked: nothing connects."""
+    assert refusal(address, 80, Allowlist(("mirror.example:80",)).routes(), 8090)
+    exact = f"[{address}]" if ":" in address else address
+    listed = Allowlist((f"mirror.example:80={exact}:80",)).routes()
+    assert (refusal(address, 80, listed, 8090), bool(refusal(address, 81, listed, 8090))) == (None, True)
+
+
+def test_the_appliances_own_port_is_refused_only_on_its_own_addresses(monkeypatch):
+    assert refusal("192.0.2.5", 8090, {}, 8090) is None
+    monkeypatch.setattr("blastcell.network._relay._is_ours", lambda address: True)
+    assert (refusal("192.0.2.5", 8090, {}, 8090), refusal("192.0.2.5", 80, {}, 8090)) == (
+        "the appliance's own port",
+        None,
+    )
+
+
+@pytest.mark.parametrize("entry", ["mirror.example", "*.example:80", "a:0", "a:80=b"])
+def test_a_bad_entry_is_named(appliance, entry):
+    appliance.configure(f'[sessions.allowlists.mirror]\nhosts = ["{entry}"]')
+    done = appliance.run("serve")
+    assert (done.returncode, "is not HOST:PORT" in done.stderr) == (2, True)
+
+
+PIECES = [b"\x1b", b"]", b"P", b"52;c;", b"\x07", b"\\", b"[31m", b"text", b"\xc2", b"\x9d", b"\0"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map(b"".join), max_size=6))
+def test_no_control_string_reaches_the_terminal_however_it_is_split(chunks):
+    shown = b"".join(map(TerminalFilter().feed, chunks))
+    assert not re.search(rb"\x1b\0*[\]P]|\xc2\x9d", shown)
+
+
+def test_colours_and_text_pass():
+    assert b"".join(map(TerminalFilter().feed, (b"\x1b", b"[31m\xc2", b"\xa3"))) == b"\x1b[31m\xc2\xa3"

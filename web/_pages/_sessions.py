@@ -1,0 +1,82 @@
+"""Sessions: the list, and a terminal beside what is seen of it."""
+
+import contextlib
+from types import NoneType
+from typing import Literal
+
+from apiflask import APIBlueprint
+from flask import Response, make_response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from blastcell.model._errors import ApplianceError, ConflictError
+from blastcell.model._sessions import CommandState, Exec, Findings, ListCommands, ShowFindings
+
+from .. import _session_inputs as inputs
+from .. import _sessions as sessions
+from .._access import needs
+from .._answers import answer
+from .._backend import backend
+from .._headers import POLICY
+from .._inputs import load, uploads
+
+routes = APIBlueprint("session_pages", __name__, enable_openapi=False)
+
+
+@routes.get("/sessions")
+@needs("analyst")
+def listing() -> str:
+    allowlists = backend().settings.sessions.allowlists
+    return render_template("sessions.html", sessions=sessions.visible_sessions(), allowlists=allowlists)
+
+
+@routes.post("/sessions")
+@needs("analyst", takes_samples=True)
+def create() -> ResponseReturnValue:
+    sample = next(iter(uploads([file for file in request.files.getlist("file") if file.filename])), None)
+    fields = load(
+        inputs.NewSession, {name: request.form[name] for name in ("profile", "network") if name in request.form}
+    )
+    return redirect(url_for(".page", id=sessions.open_session(fields["profile"], fields["network"], sample).id), 303)
+
+
+@routes.get("/sessions/<int:id>")
+@needs("analyst")
+def page(id: int) -> ResponseReturnValue:
+    record, seen = sessions.own_session(id), None
+    if record.analysis:
+        return redirect(url_for("report.overview", id=record.analysis))
+    with contextlib.suppress(ApplianceError, ConflictError):
+        seen = sessions.request(ShowFindings(id), Findings)
+    response = make_response(render_template("session.html", record=record, seen=seen))
+    # xterm.js writes style elements. Scripts stay confined to our own files.
+    response.headers["Content-Security-Policy"] = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
+    return response
+
+
+@routes.post("/sessions/<int:id>/<any(pause, resume, fork, close):how>")
+@needs("analyst")
+def change(id: int, how: Literal["pause", "resume", "fork", "close"]) -> ResponseReturnValue:
+    return redirect(url_for("report.overview" if how == "close" else ".page", id=sessions.change(id, how)), 303)
+
+
+@routes.post("/sessions/<int:id>/terminal")
+@needs("analyst")
+def terminal(id: int) -> Response:
+    """The shell that is still running, so that loading the page again loses nothing; or else a new one."""
+    running = (one for one in sessions.request(ListCommands(id), list[CommandState]) if one.exit_code is None)
+    shell = next((one for one in running if one.command == "(terminal)"), None)
+    return answer(shell or sessions.start(id, Exec(terminal=(24, 80))))
+
+
+@routes.get("/sessions/<int:id>/terminal/<int:command>")
+@needs("analyst")
+def output(id: int, command: int) -> Response:
+    query = load(inputs.OutputQuery, request.args)
+    return answer(sessions.output(id, command, query["stdout_at"], query["stderr_at"], query["wait"]))
+
+
+@routes.post("/sessions/<int:id>/terminal/<int:command>")
+@needs("analyst")
+def steer(id: int, command: int) -> Response:
+    sessions.request(inputs.to_steering(id, command, load(inputs.SteerFields, request.get_json())), NoneType)
+    return Response(status=204)

@@ -1,0 +1,112 @@
+"""What requests about sessions may hold."""
+
+import base64
+import binascii
+from typing import Any
+
+import msgspec
+from apiflask import Schema, fields
+from apiflask.validators import Length, OneOf, Range, Regexp
+from marshmallow import RAISE
+
+from blastcell.model._errors import BadInputError
+from blastcell.model._job import AUTO, Options
+from blastcell.model._sessions import MAX_COMMAND, MAX_SECONDS, Exec, SteerCommand
+
+from ._inputs import Query, number, says
+
+
+def _user() -> fields.String:
+    return fields.String(load_default="root", validate=OneOf(["root", "user"]), metadata=says("Who does it."))
+
+
+def _terminal(description: str) -> "fields.List[int]":
+    return fields.List(fields.Integer(validate=Range(1, 1000)), validate=Length(equal=2), metadata=says(description))
+
+
+def _flag(description: str) -> fields.Boolean:
+    return fields.Boolean(load_default=False, metadata=says(description))
+
+
+class _Body(Schema):
+    class Meta:
+        unknown = RAISE
+
+
+class NewSession(_Body):
+    profile = fields.String(load_default=AUTO, metadata=says("The guest to use."))
+    network = fields.String(
+        load_default="simulated", metadata=says("`simulated`, `none`, or the name of an allowlist.")
+    )
+
+
+class ExecFields(_Body):
+    command = fields.String(validate=Length(max=MAX_COMMAND), metadata=says("It is run by `bash -c`."))
+    stdin = fields.String(load_default="", metadata=says("Its input, as text."))
+    env = fields.Dict(keys=fields.String(), values=fields.String(), metadata=says("More variables."))
+    cwd = fields.String(metadata=says("The folder to start in. The default is /home/deploy/incoming."))
+    user = _user()
+    timeout = fields.Float(
+        validate=Range(0, MAX_SECONDS, min_inclusive=False),
+        metadata=says(
+            f"Kill it after this many seconds. The default is {Options().timeout}, or none in the background."
+        ),
+    )
+    background = _flag("Answer at once, with the command's id.")
+    stream = _flag("Answer with one JSON object to a line: `stdout` or `stderr` as they come, then `exit_code`.")
+    open_stdin = _flag("Leave its input open, to send more.")
+    terminal = _terminal("Give it a terminal of these rows and columns. With no command, it is a login shell.")
+    ssh = _flag("In place of a command: its input and output are a connection to an SSH server in the guest.")
+
+
+class SteerFields(_Body):
+    stdin = fields.String(load_default="", metadata=says("More input, in base64."))
+    close_stdin = _flag("End its input.")
+    signal = number("Send this signal to it and what it started.", 1, 64)
+    terminal = _terminal("Its terminal's new rows and columns.")
+
+
+class OutputQuery(Query):
+    stdout_at = number("How many bytes of its output you have.", load_default=0, most=2**53)
+    stderr_at = number("How many bytes of its errors you have.", load_default=0, most=2**53)
+    wait = fields.Float(
+        load_default=0, validate=Range(min=0), metadata=says("Wait up to this long, at most 30 s, for more.")
+    )
+
+
+class PathQuery(Query):
+    path = fields.String(
+        load_default=".", validate=Length(max=4096), metadata=says("Absolute, or from /home/deploy/incoming.")
+    )
+
+
+class UploadQuery(PathQuery):
+    mode = fields.String(load_default="644", validate=Regexp(r"^[0-7]{3,4}\Z"), metadata=says("In octal."))
+    user = _user()
+
+
+class FindingsQuery(Query):
+    command = number("Only what this command, and what it started, did.", 1)
+
+
+def _convert(given: dict[str, Any], shape: type[Any]) -> Any:
+    try:
+        msgspec.json.encode(given)
+        return msgspec.convert(given, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInputError(str(error).replace("`$.", "`")) from error
+
+
+def to_exec(given: dict[str, Any]) -> tuple[Exec, bytes]:
+    lasting = given["background"] or given["ssh"] or "terminal" in given
+    what: Exec = _convert({"timeout": None if lasting else Options().timeout} | given, Exec)
+    return what, given["stdin"].encode()
+
+
+def to_steering(session: int, command: int, given: dict[str, Any]) -> SteerCommand:
+    try:
+        stdin = base64.b64decode(given["stdin"], validate=True)
+    except (binascii.Error, ValueError) as error:
+        raise BadInputError("stdin: That is not base64.") from error
+    order: SteerCommand = _convert(given | {"session": session, "command": command, "stdin": stdin}, SteerCommand)
+    return order

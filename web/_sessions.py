@@ -1,0 +1,179 @@
+"""Sessions, as the API and the pages both use them."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Literal, TypeVar
+
+import msgspec
+
+from blastcell.model import _sessions as model
+from blastcell.model._display import one_line, timestamp, to_text
+from blastcell.model._errors import ApplianceError, BadInputError, NotFoundError, TryLaterError
+from blastcell.model._sessions import CommandOutput, CommandState, Exec, SessionAsk
+from blastcell.store._folders import TooLargeError, Upload
+from blastcell.store._pipeline_socket import ask
+from blastcell.store._sessions import SessionRecord, output_path
+
+from ._access import account, actor
+from ._backend import backend
+
+T = TypeVar("T")
+MAX_WAIT, MAX_LISTED = 30, 10_000
+_PIECE = 1 << 20
+_FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file", "d": "folder", "l": "link"}
+
+
+def own_session(number: int) -> SessionRecord:
+    """Other people's sessions do not exist, but for an admin."""
+    record = backend().store.sessions.get(number)
+    if record.owner != account().name and not account().may("admin"):
+        raise NotFoundError(f"There is no session {number}.")
+    return record
+
+
+def visible_sessions() -> list[model.Session]:
+    return [*map(describe, backend().store.sessions.open(None if account().may("admin") else account().name))]
+
+
+def describe(record: SessionRecord) -> model.Session:
+    times = {"created_at": timestamp(record.created_at), "expires_at": timestamp(record.expires_at)}
+    return msgspec.convert(msgspec.structs.asdict(record) | times | {"analysis_id": record.analysis}, model.Session)
+
+
+def _patience() -> float:
+    limits = backend().settings.limits
+    return 4 * limits.restore_seconds + 5 * limits.stage_seconds
+
+
+def request(question: SessionAsk, shape: type[T]) -> T:
+    own_session(question.session)
+    return ask(backend().home, question, shape, _patience())
+
+
+def open_session(profile: str, network: str, sample: Upload | None) -> model.Session:
+    shared = backend()
+    number = ask(shared.home, model.OpenSession(account().name, profile, network, time.time()), int, _patience())
+    shared.store.audit.add(actor(), "opened session", f"session {number}, network {network}")
+    if sample:
+        try:
+            put_file(number, sample.name.replace("\\", "/").rpartition("/")[2], sample.content, 0o755, "user")
+        except (ApplianceError, BadInputError):
+            change(number, "close")
+            raise
+    return describe(own_session(number))
+
+
+def change(number: int, how: Literal["pause", "resume", "fork", "close"]) -> int:
+    if how == "close" and (analysis := own_session(number).analysis):
+        return analysis
+    result = request(model.ChangeSession(number, how), int)
+    backend().store.audit.add(actor(), f"{how.removesuffix('e')}ed session", f"session {number}")
+    return result
+
+
+def start(number: int, what: Exec, stdin: bytes = b"") -> CommandState:
+    if not (what.command or what.terminal or what.ssh):
+        raise BadInputError("Give a command.")
+    return request(model.StartCommand(number, what, stdin), CommandState)
+
+
+@contextlib.contextmanager
+def _waiting() -> Iterator[None]:
+    if not backend().waiting_room.acquire(timeout=5):
+        raise TryLaterError("busy", "Too many callers are waiting. The command goes on: ask for its output.", 1)
+    try:
+        yield
+    finally:
+        backend().waiting_room.release()
+
+
+def _spool(number: int, command: int, stream: str) -> Path:
+    return output_path(backend().home, own_session(number), command, stream)
+
+
+def _piece(number: int, command: int, stream: str, start: int, end: int) -> bytes:
+    if end <= start:
+        return b""
+    with _spool(number, command, stream).open("rb") as file:
+        file.seek(start)
+        return file.read(min(end - start, _PIECE))
+
+
+def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
+    """Waits for more than there is at those offsets."""
+    with _waiting():
+        state = request(
+            model.AwaitCommand(number, command, stdout_at + stderr_at, min(seconds, MAX_WAIT)), CommandState
+        )
+    stdout = _piece(number, command, "stdout", stdout_at, state.stdout_bytes)
+    stderr = _piece(number, command, "stderr", stderr_at, state.stderr_bytes)
+    is_all = stdout_at + len(stdout) >= state.stdout_bytes and stderr_at + len(stderr) >= state.stderr_bytes
+    return CommandOutput(stdout, stderr, state.exit_code if is_all else None, state.timed_out, state.truncated)
+
+
+def _until_it_ends(number: int, command: int) -> CommandState:
+    with _waiting():
+        while (state := request(model.AwaitCommand(number, command, 2**62, MAX_WAIT), CommandState)).exit_code is None:
+            if own_session(number).status != "running":
+                break
+    return state
+
+
+def result(number: int, command: int) -> model.CommandResult:
+    """With the first mebibyte of each stream. If the session is paused meanwhile, there is no exit code yet."""
+    state = _until_it_ends(number, command)
+    stdout, stderr = (
+        _piece(number, command, name, 0, getattr(state, f"{name}_bytes")) for name in ("stdout", "stderr")
+    )
+    cut = state.truncated or max(state.stdout_bytes, state.stderr_bytes) > _PIECE
+    return model.CommandResult(command, state.exit_code, to_text(stdout), to_text(stderr), state.timed_out, cut)
+
+
+def put_file(number: int, path: str, content: IO[bytes], mode: int, user: model.User) -> str:
+    folders, limit_mib = backend().store.folders, backend().settings.limits.sample_mib
+    if not path or "\0" in path:
+        raise BadInputError("path: Give the file's path in the guest.")
+    if len(data := content.read((limit_mib << 20) + 1)) > limit_mib << 20:
+        raise TooLargeError(path, limit_mib)
+    with folders.new() as folder:
+        try:
+            return request(model.PutFile(number, folder.path.name, folders.keep(folder, data), path, mode, user), str)
+        finally:
+            folders.remove(folder)
+
+
+def _read(number: int, path: str, *, listing: bool) -> IO[bytes]:
+    """The caller closes the file, which then leaves no trace."""
+    if "\0" in path:
+        raise BadInputError("path: A path has no NUL.")
+    state = _until_it_ends(number, request(model.ReadFile(number, path, listing), CommandState).id)
+    said = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
+    _spool(number, state.id, "stderr").unlink(missing_ok=True)
+    file = (spool := _spool(number, state.id, "stdout")).open("a+b")
+    spool.unlink()
+    if state.exit_code == 0 and not state.truncated:
+        file.seek(0)
+        return file
+    file.close()
+    why = "it is larger than sessions.output_mib" if state.truncated else one_line(said) or "it never ended"
+    raise (NotFoundError if "No such" in said else BadInputError)(f"Cannot read {one_line(path, 200)}: {why}.")
+
+
+def open_file(number: int, path: str) -> IO[bytes]:
+    file = _read(number, path, listing=False)
+    backend().store.audit.add(actor(), "downloaded", f"session {number}, {path}")
+    return file
+
+
+def list_files(number: int, path: str) -> model.FileList:
+    with _read(number, path, listing=True) as file:
+        entries = file.read(400 * MAX_LISTED).split(b"\0")[:-1]
+    found = []
+    for entry in entries[:MAX_LISTED]:
+        with contextlib.suppress(ValueError):  # The guest may say anything.
+            kind, size, mode, modified, name = to_text(entry[:2000]).split(" ", 4)
+            facts = int(size[:18]), mode[:4].zfill(4), int(modified.partition(".")[0][:12])
+            found.append(model.GuestFile(name, _FILE_TYPES.get(kind, "other"), *facts))
+    return model.FileList(tuple(sorted(found, key=lambda one: one.name)), len(entries) > MAX_LISTED)
