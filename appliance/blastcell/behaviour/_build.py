@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from blastcell.behaviour._content import add_content_events
 from blastcell.behaviour._flows import attribute
@@ -137,12 +136,3 @@ def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[E
         gaps=tuple(gaps),
     )
     return behaviour, replay.log.events
-
-
-def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Behaviour, list[Event]]:
-    """What there is to scan of one phase."""
-    own = [event for event in events if event.phase == phase or event.process is None]
-    ids = {None, *(event.id for event in own)}
-    kept = {digest: place for digest, place in behaviour.kept.items() if place[1] in ids}
-    memory = {number: place for number, place in behaviour.memory.items() if place[1] in ids}
-    return replace(behaviour, kept=kept, memory=memory, events=len(own)), own

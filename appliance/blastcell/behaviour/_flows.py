@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TypeVar
 
@@ -102,6 +103,13 @@ class _Attribution:
         return replace(leak, read_by=read.process if read else None)
 
 
+def _once_for_each_process(leaks: Iterable[Leak]) -> tuple[Leak, ...]:
+    first: dict[tuple[object, ...], Leak] = {}
+    for leak in leaks:
+        first.setdefault((leak.path, leak.host, leak.process), leak)
+    return tuple(first.values())
+
+
 def attribute(network: Network, replay: Replay, offset: float) -> Network:
     """`offset` is the capture's clock at the trace's first record."""
     tie = _Attribution(replay, offset)
@@ -112,7 +120,7 @@ def attribute(network: Network, replay: Replay, offset: float) -> Network:
         tls=tuple(map(tie.hello, network.tls)),
         messages=tuple(map(tie.message, network.messages)),
         downloads=tuple(map(tie.download, network.downloads)),
-        leaks=tuple(map(tie.leak, network.leaks)),
+        leaks=_once_for_each_process(map(tie.leak, network.leaks)),
     )
     _note_remote_shells(replay, {entry.process for entry in tied.http} | {entry.process for entry in tied.downloads})
     return tied

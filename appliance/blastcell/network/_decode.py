@@ -50,7 +50,7 @@ class _Decoder:
         self.hellos: list[TlsHello] = []
         self.messages: list[Message] = []
         self.downloads: dict[str, Download] = {}
-        self.leaks: dict[tuple[Secret, str], Leak] = {}
+        self.leaks: dict[tuple[Secret, str, int], Leak] = {}
         self.hosts: dict[str, str] = {}
         self.skipped = False
         self._datagrams: set[bytes] = set()
@@ -124,7 +124,7 @@ class _Decoder:
         for secret, wrappings in self.finder.find(sent).items():
             leak = Leak(secret.kind, secret.path, host, (*wrappings, *outer), packet.protocol, *_where(packet))
             if self._has_room(len(self.leaks)):
-                self.leaks.setdefault((secret, host), leak)
+                self.leaks.setdefault((secret, host, packet.local_port), leak)
 
     def read_datagrams(self, conversation: Conversation) -> None:
         sent = b"".join(conversation.datagrams)

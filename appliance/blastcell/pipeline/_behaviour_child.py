@@ -4,7 +4,8 @@ import socket
 
 import msgspec
 
-from blastcell.behaviour._build import build_behaviour, one_phase
+from blastcell.behaviour._build import build_behaviour
+from blastcell.behaviour._one_phase import one_phase
 from blastcell.config._settings import Home, Settings
 from blastcell.model._evidence import Behaviour, Observe
 from blastcell.pipeline._confined import serve_one_job

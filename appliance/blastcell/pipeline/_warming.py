@@ -12,7 +12,7 @@ from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.network.internet._authority import Authority
 from blastcell.pipeline._guests import Guest
-from blastcell.pipeline._launch_plan import Placing, plan_launch
+from blastcell.pipeline._launch_plan import Placing, incoming, plan_launch
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline.launcher._launcher import Launcher
 
@@ -27,6 +27,7 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
     agent, home = slot.agent, f"/home/{guest.profile.user}"
     slot.bait = make_bait(("/root", home))
     streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
+    streams.append(agent.put(f"{incoming(guest.profile)}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder
     for path, text in slot.bait.files.items():
         streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
     for stream in streams:
