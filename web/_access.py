@@ -1,5 +1,6 @@
 """Who is asking, and whether they may. Every route needs at least a viewer unless it is marked as open."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -17,6 +18,11 @@ from ._backend import backend
 
 API = "/api/v1"
 View = TypeVar("View", bound=Callable[..., object])
+_DIALECTS = {
+    "own": re.compile(r"/api/|/metrics$"),
+    "cape": re.compile(r"/apiv2/"),
+    "cuckoo": re.compile(r"(/v1)?/(tasks|files|pcap|machines|cuckoo|memory|vpn)/"),
+}
 _FORM_ROOM = 1 << 17
 _MOST_PARTS = 50_100  # A folder of rules comes as one part for each file.
 
@@ -31,8 +37,13 @@ def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View],
     return mark
 
 
+def dialect() -> str | None:
+    """Whose API the request is for. None for a page."""
+    return next((name for name, paths in _DIALECTS.items() if paths.match(request.path)), None)
+
+
 def is_api() -> bool:
-    return request.path.startswith("/api/")
+    return dialect() is not None
 
 
 def account() -> Account:
@@ -66,7 +77,7 @@ def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[lis
 
 
 def own_analysis(number: int) -> Analysis:
-    if not owns(analysis := backend().store.analyses.get(number)):
+    if not owns(analysis := visible_analysis(number)):
         raise NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
     return analysis
 
@@ -76,7 +87,11 @@ def _identify() -> Account | None:
     if not is_api():
         return backend().logins.account(session["login"]) if "login" in session else None
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return backend().store.tokens.account(token.strip()) if scheme.lower() == "bearer" else None
+    if dialect() != "own" and scheme.lower() == "basic" and (basic := request.authorization):
+        # For clients that have no token option. Basic is never asked for, so no browser remembers it.
+        scheme, token = "bearer", basic.password or basic.username or ""
+    is_known = scheme.lower() == "bearer" or (scheme.lower() == "token" and dialect() != "own")
+    return backend().store.tokens.account(token.strip()) if is_known else None
 
 
 def admit() -> ResponseReturnValue | None:

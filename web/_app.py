@@ -11,9 +11,10 @@ from flask_wtf.csrf import CSRFProtect
 
 from blastcell.config._settings import Home, Settings
 
-from . import _access, _errors, _headers
+from . import _access, _errors, _headers, _metrics
 from ._api import _analyses, _appliance, _results, _sessions, _specification
 from ._backend import Backend, backend
+from ._compat import _cape, _cuckoo, _links
 from ._pages import _account, _admin, _docs, _files, _formats, _history, _login, _report, _rules, _status, _submit
 from ._pages import _sessions as _session_pages
 
@@ -51,4 +52,7 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
         app.register_blueprint(module.routes, url_prefix=_access.API)
     for page in (_login, _submit, _history, _report, _files, _status, _rules, _docs, _account, _admin, _session_pages):
         app.register_blueprint(page.routes)
+    for module in (_cuckoo, _cape, _links, _metrics):
+        app.register_blueprint(module.routes)
+    app.register_blueprint(_cuckoo.routes, url_prefix="/v1", name="cuckoo_v1")
     return app

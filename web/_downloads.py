@@ -3,15 +3,18 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import libarchive
 from flask import Response
 
 from blastcell.model._errors import NotFoundError
+from blastcell.report._exports import FORMATS, export
 from blastcell.store._analyses import Analysis
-from blastcell.store._evidence import open_stored
+from blastcell.store._evidence import Folder, open_stored
 
 from ._access import actor
 from ._backend import backend
@@ -21,34 +24,50 @@ _CHUNK = 1 << 18
 _PCAP_HEADER_BYTES = 24
 
 
-def _chunks(path: Path, start: int = 0) -> Iterator[bytes]:
+class Packed(NamedTuple):
+    """One file of an archive that is being made."""
+
+    name: str
+    size: int
+    chunks: Iterable[bytes]
+
+    @classmethod
+    def of(cls, name: str, content: Path | bytes) -> "Packed":
+        if isinstance(content, bytes):
+            return cls(name, len(content), [content])
+        return cls(name, content.stat().st_size, chunks(content))
+
+
+def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
     with open_stored(path) as file:
         file.seek(start)
         yield from iter(lambda: file.read(_CHUNK), b"")
 
 
-def _write_zip(fd: int, paths: list[Path]) -> None:
-    # ZipCrypto, because every tool opens it. It is there to stop accidents and scanners, not to keep a secret.
+def _write_archive(fd: int, files: list[Packed], form: str, options: dict[str, str]) -> None:
     try:
         with (
             contextlib.suppress(libarchive.ArchiveError, OSError),  # The reader has gone, or the analysis has.
-            libarchive.fd_writer(fd, "zip", options="encryption=zipcrypt", passphrase=PASSWORD) as archive,
+            libarchive.fd_writer(fd, form, **options) as archive,
         ):
-            for path in paths:
-                facts = path.stat()
-                archive.add_file_from_memory(
-                    path.name, facts.st_size, _chunks(path), permission=0o600, mtime=int(facts.st_mtime)
-                )
+            for file in files:
+                archive.add_file_from_memory(*file, permission=0o600, mtime=int(time.time()))
     finally:
         os.close(fd)
 
 
-def _zipped(paths: list[Path]) -> Iterator[bytes]:
+def packed(files: list[Packed], form: str, **options: str) -> Iterator[bytes]:
     """Through a pipe, so that a download needs neither memory nor disk."""
     ours, theirs = os.pipe()
-    threading.Thread(target=_write_zip, args=(theirs, paths), daemon=True).start()
+    threading.Thread(target=_write_archive, args=(theirs, files, form, options), daemon=True).start()
     with open(ours, "rb") as pipe:
         yield from iter(lambda: pipe.read(_CHUNK), b"")
+
+
+def _zipped(paths: list[Path]) -> Iterator[bytes]:
+    # ZipCrypto, because every tool opens it. It is there to stop accidents and scanners, not to keep a secret.
+    files = [Packed.of(path.name, path) for path in paths]
+    return packed(files, "zip", options="encryption=zipcrypt", passphrase=PASSWORD)
 
 
 def attachment(analysis: Analysis, content: Iterable[bytes], name: str, mimetype: str) -> Response:
@@ -83,9 +102,20 @@ def all_files(analysis: Analysis) -> Response:
     return attachment(analysis, _zipped(paths), f"analysis-{analysis.id}-files.zip", "application/zip")
 
 
+def pcap_chunks(folder: Folder) -> Iterator[bytes]:
+    for at, path in enumerate(folder.segments("pcap")):
+        yield from chunks(path, _PCAP_HEADER_BYTES if at else 0)
+
+
 def pcap(analysis: Analysis) -> Response:
     backend().store.analyses.revision(analysis)
-    if not (segments := backend().store.folder(analysis).segments("pcap")):
+    if not (folder := backend().store.folder(analysis)).segments("pcap"):
         raise NotFoundError(f"Analysis {analysis.id} has no capture: the sample was not run.")
-    content = (chunk for at, path in enumerate(segments) for chunk in _chunks(path, _PCAP_HEADER_BYTES if at else 0))
-    return attachment(analysis, content, f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
+    return attachment(analysis, pcap_chunks(folder), f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
+
+
+def exported(analysis: Analysis, form: str, revision: int | None = None) -> Response:
+    if form not in FORMATS:
+        raise NotFoundError(f"There is no such export. Choose from: {', '.join(FORMATS)}.")
+    content = export(backend().store.analyses.report(analysis, revision, whole=form == "csv"), form)
+    return attachment(analysis, [content], f"analysis-{analysis.id}.{FORMATS[form].suffix}", FORMATS[form].media_type)

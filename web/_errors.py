@@ -24,7 +24,7 @@ from blastcell.model._errors import (
 from blastcell.store._folders import TooLargeError
 from blastcell.store._submissions import MAX_FILES
 
-from ._access import is_api
+from ._access import dialect, is_api
 from ._answers import answer
 from ._backend import backend
 
@@ -74,7 +74,12 @@ def _explain(error: Exception) -> tuple[int, str, str]:
 
 def respond(error: Exception) -> Response:
     status, code, message = _explain(error)
-    if is_api() or request.path == "/healthz" or request.accept_mimetypes.best == "application/json":
+    if dialect() == "cuckoo":
+        response = answer({"message": message}, status)
+    elif dialect() == "cape":  # CAPE tells of most failures inside a 200.
+        is_plain = status in (400, 403, 404, 409) and isinstance(error, BadInputError)
+        response = answer({"error": True, "error_value": message}, 200 if is_plain else status)
+    elif is_api() or request.path == "/healthz" or request.accept_mimetypes.best == "application/json":
         response = answer(Error(Problem(code, message)), status)
     else:
         page = render_template("error.html", status=status, title=HTTP_STATUS_CODES[status], message=message)

@@ -5,7 +5,8 @@ const { execFileSync } = require("child_process");
 const fs = require("fs");
 const path = require("path");
 
-const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", "--offline", "--foreground-scripts", "--no-update-notifier"];
+const FLAGS = ["--offline", "--foreground-scripts", "--ignore-scripts=false", "--no-update-notifier"];
+const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", ...FLAGS];
 const say = (step) => console.log(JSON.stringify(step));
 
 function unpack(tarball) {

@@ -11,7 +11,7 @@ import os
 import sys
 
 PYTHON = "/usr/bin/python3"
-PIP = [PYTHON, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
+PIP = [PYTHON, "-Pm", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
 PIP += ["--no-cache-dir", "--ignore-requires-python", "--disable-pip-version-check", "--break-system-packages"]
 PIP += ["--root-user-action=ignore", "--ignore-installed"]
 VERSION = "python{}.{}".format(*sys.version_info)

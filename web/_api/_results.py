@@ -52,6 +52,17 @@ def report_list(id: int, name: str, query: dict[str, int]) -> Response:
     return answer(ListPage(msgspec.to_builtins(entries[start:end]), end if end < len(entries) else None, len(entries)))
 
 
+@routes.get("/analyses/<int:id>/export/<form>")
+@routes.input(inputs.RevisionQuery, location="query", arg_name="query")
+@answers(routes, 200, "application/octet-stream", 404)
+def export(id: int, form: str, query: dict[str, int]) -> Response:
+    """Download the report as a file for other tools
+
+    `form` is `stix` (2.1), `misp`, `csv` (the indicators) or `html`.
+    """
+    return downloads.exported(backend().store.analyses.get(id), form, query.get("revision"))
+
+
 @routes.get("/analyses/<int:id>/events")
 @routes.input(inputs.EventQuery, location="query", arg_name="query")
 @answers(routes, 200, EventPage, 404)

@@ -79,3 +79,9 @@ def pcap(id: int) -> Response:
 def report_json(id: int) -> Response:
     analysis, report = open_report(id)
     return downloads.attachment(analysis, [answer(report).data], f"analysis-{id}.json", "application/json")
+
+
+@routes.get("/analyses/<int:id>/export/<form>")
+def export(id: int, form: str) -> Response:
+    analysis, report = open_report(id)
+    return downloads.exported(analysis, form, report.revision)

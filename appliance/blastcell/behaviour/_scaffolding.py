@@ -55,7 +55,7 @@ def is_scaffolding(task: Task, step: Step) -> bool:
             return bool(_INSTALLED_TO.match(subject))
         return action not in _NETWORK or subject.startswith("unix") or task.phase == "fetch"
     if task.phase in ("install", "dependencies") and action != "exec" and _BUILD_FOLDER.match(subject):
-        return True
+        return not task.online  # A build copies files about, but what it downloads is a download.
     if action in ("open", "read") and task.path.endswith("/bin/java") and _JVM_READS.fullmatch(subject):
         return True
     if action == "list" and subject == "/" and f"{CHORES}/run_wasi.js" in task.argv:  # to hand it to the module

@@ -1,20 +1,27 @@
 """blastcell report and blastcell rescore"""
 
+import sys
+
 import click
 
 from blastcell.cli._access import open_stages, open_store
 from blastcell.cli._output import print_report
 from blastcell.pipeline._analysis import rescore as rescore_one
+from blastcell.report._exports import FORMATS, export
 
 
 @click.command()
 @click.argument("number", metavar="ID", type=int)
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option("--format", "form", type=click.Choice(["text", "json", *FORMATS]), default="text", show_default=True)
 @click.option("--revision", type=int, help="An earlier revision, from before a rescore.")
 def report(number: int, form: str, revision: int | None) -> None:
-    """Print a stored report."""
+    """Print a stored report, or an export of it."""
     analyses = open_store().analyses
-    print_report(analyses.report(analyses.get(number), revision), as_json=form == "json")
+    stored = analyses.report(analyses.get(number), revision, whole=form == "csv")
+    if form in FORMATS:
+        sys.stdout.buffer.write(export(stored, form))
+    else:
+        print_report(stored, as_json=form == "json")
 
 
 @click.command()

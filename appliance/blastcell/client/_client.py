@@ -160,6 +160,9 @@ class Client:
             yield from page.items
             wanted["after"] = page.next
 
+    def save_export(self, analysis_id: int, form: Literal["html", "stix", "misp", "csv"], to: StrPath) -> None:
+        self._api.save(f"/analyses/{analysis_id}/export/{form}", to)
+
     def save_pcap(self, analysis_id: int, to: StrPath) -> None:
         self._api.save(f"/analyses/{analysis_id}/pcap", to)
 

@@ -101,6 +101,19 @@ class SessionSettings(_Section, frozen=True):
     allowlists: dict[Annotated[str, Meta(pattern=r"^(?!(none|simulated)\Z)[a-z][a-z0-9_-]{0,31}\Z")], Allowlist] = {}
 
 
+class Webhook(_Section, frozen=True):
+    url: Annotated[str, Meta(pattern=r"^https?://[^\s/]+(/[!-~]*)?\Z")]
+    secret: Annotated[str, Meta(min_length=16)]
+    only: tuple[Literal["malicious", "suspicious", "inconclusive", "clean", "failed"], ...] = ()
+
+
+class NotifySettings(_Section, frozen=True):
+    syslog: Annotated[str, Meta(pattern=r"^((udp|tcp|tls)://(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}|unix:/\S+)?\Z")] = ""
+    webhooks: tuple[Webhook, ...] = ()
+    authority: str = ""  # PEM certificates to trust, besides the system's
+    retry_hours: Annotated[float, Meta(gt=0)] = 24
+
+
 class Settings(_Section, frozen=True):
     service: ServiceSettings = ServiceSettings()
     queue: QueueSettings = QueueSettings()
@@ -110,6 +123,7 @@ class Settings(_Section, frozen=True):
     limits: Limits = Limits()
     rules: RuleSettings = RuleSettings()
     sessions: SessionSettings = SessionSettings()
+    notify: NotifySettings = NotifySettings()
 
 
 class Home(Struct, frozen=True):

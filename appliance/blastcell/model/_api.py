@@ -89,6 +89,7 @@ class PoolState(Struct, frozen=True):
     accelerator: str
     accepting: bool
     slots: tuple[SlotState, ...]
+    profiles: tuple[str, ...] = ()  # those that are built
 
 
 class Check(Struct, frozen=True):

@@ -14,6 +14,10 @@ class ShowPool(Struct, frozen=True, tag=True):
     pass
 
 
+class ShowMetrics(Struct, frozen=True, tag=True):
+    pass
+
+
 class CompileRules(Struct, frozen=True, tag=True):
     """Answered once the rules in force are compiled."""
 
@@ -49,4 +53,15 @@ class Live(Struct, frozen=True):
     event_count: int = 0
 
 
-Ask = Wake | ShowPool | CompileRules | ShowLive | Rescore | ImportRules | TryRules | OpenSession | SessionAsk
+Ask = (
+    Wake
+    | ShowPool
+    | ShowMetrics
+    | CompileRules
+    | ShowLive
+    | Rescore
+    | ImportRules
+    | TryRules
+    | OpenSession
+    | SessionAsk
+)

@@ -14,6 +14,7 @@ from blastcell.guest._debian_packages import Package
 from blastcell.model._display import timestamp
 
 Component = dict[str, object]
+_SHIPPED = {"@xterm/xterm": "5.5.0", "@xterm/addon-fit": "0.10.0"}  # unchanged, in web/static/xterm/
 
 
 def _component(kind: str, name: str, version: str, licences: Iterable[str], purl: str) -> Component:
@@ -45,6 +46,9 @@ def cyclonedx(
         {"type": "operating-system", "name": name, "components": [*map(_debian, packages)]}
         for name, packages in images.items()
     ]
+    shipped = [
+        _component("library", name, number, ["MIT"], f"pkg:npm/{quote(name)}") for name, number in _SHIPPED.items()
+    ]
     ours = _component("application", "blastcell", version, ["MIT"], "pkg:generic/blastcell")
     document = {
         "bomFormat": "CycloneDX",
@@ -52,6 +56,6 @@ def cyclonedx(
         "serialNumber": uuid.uuid4().urn,
         "version": 1,
         "metadata": {"timestamp": timestamp(time.time()), "component": ours},
-        "components": [*map(_wheel, sorted(wheels)), *map(_debian, host), *guests],
+        "components": [*map(_wheel, sorted(wheels)), *map(_debian, host), *guests, *shipped],
     }
     return json.dumps(document, indent=1)

@@ -11,6 +11,7 @@ from blastcell.model._evidence import Manifest
 from blastcell.model._intake import Examine, Examined
 from blastcell.model._report import Finding, Gap, Report, Static
 from blastcell.pipeline._detonation import TakeSlot, detonate
+from blastcell.pipeline._metrics import count_report
 from blastcell.pipeline._reading import gap_on_failure, match, observe
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._stages import Stages
@@ -110,6 +111,7 @@ def judge(stages: Stages, analysis: Analysis) -> Report:
         write_whole(folder.whole_report_path(report.revision), msgspec.json.encode(whole))
     if not stages.store.analyses.add_report(analysis, report):
         raise CancelledError
+    count_report(report)
     with contextlib.suppress(OSError, ApplianceError):  # The report stands. Upkeep will try again.
         stages.store.pack(analysis)
     return report

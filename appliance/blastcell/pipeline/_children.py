@@ -11,6 +11,7 @@ from typing import BinaryIO, TypeVar
 import msgspec
 
 from blastcell.model._errors import ApplianceError
+from blastcell.pipeline._metrics import STAGE_SECONDS
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.pipeline.launcher._messages import ChildKind, Request, await_reply, has_hung_up, send
 from blastcell.store._evidence import Folder
@@ -57,6 +58,7 @@ class Children:
     ) -> T:
         """Raises ApplianceError if the child fails, dies, or outlives its time."""
         with contextlib.ExitStack() as opened:
+            opened.enter_context(STAGE_SECONDS.labels(kind).time())
             child = opened.enter_context(self._take(kind))
             request = opened.enter_context(memory_file(msgspec.json.encode(job)))
             result = opened.enter_context(memory_file())

@@ -22,6 +22,7 @@ from blastcell.pipeline._children import Children, memory_file
 from blastcell.pipeline._detonation import UnbuiltProfileError, take_in
 from blastcell.pipeline._guests import Guest, prepare_guest
 from blastcell.pipeline._members import members_to_run
+from blastcell.pipeline._metrics import STAGE_SECONDS
 from blastcell.pipeline._rulebook import Rulebook
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
@@ -46,7 +47,8 @@ class Roles(Struct, frozen=True):
 
     def restore(self, guest: Guest, *, silent: bool = False) -> Slot:
         limits, authority = self.stages.settings.limits, own_authority(self.stages.store.home)
-        return restore_slot(self.launcher, guest, limits, authority, silent=silent)
+        with STAGE_SECONDS.labels("restore").time():
+            return restore_slot(self.launcher, guest, limits, authority, silent=silent)
 
 
 @contextlib.contextmanager

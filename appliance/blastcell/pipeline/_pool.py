@@ -13,12 +13,23 @@ import msgspec
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.model._api import PoolState
-from blastcell.model._asks import Ask, CompileRules, ImportRules, Rescore, ShowLive, ShowPool, TryRules, Wake
+from blastcell.model._asks import (
+    Ask,
+    CompileRules,
+    ImportRules,
+    Rescore,
+    ShowLive,
+    ShowMetrics,
+    ShowPool,
+    TryRules,
+    Wake,
+)
 from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.model._machine import Machine
 from blastcell.model._sessions import OpenSession
 from blastcell.pipeline._analysis import rescore
 from blastcell.pipeline._live import LiveViews
+from blastcell.pipeline._metrics import metrics_text
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._own_rules import import_rules, try_rules
 from blastcell.pipeline._run import CancelledError
@@ -146,7 +157,14 @@ class Pool:
             case ShowPool():
                 workers = self._workers
                 accepting = any(worker.has_been_ready for worker in workers) and not self._signals.draining.is_set()
-                return PoolState(self._guest.machine.accelerator, accepting, tuple(worker.state for worker in workers))
+                return PoolState(
+                    self._guest.machine.accelerator,
+                    accepting,
+                    tuple(worker.state for worker in workers),
+                    tuple(self._roles.guests),
+                )
+            case ShowMetrics():
+                return metrics_text()
             case CompileRules():
                 return stages.rulebook.current().digest
             case Rescore():

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, ServiceSettings, Settings
@@ -18,15 +19,18 @@ from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.network._relay import serve_relay
 from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
+from blastcell.pipeline._notifier import receivers, serve_notices
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline._pool import Pool
 from blastcell.pipeline.launcher import _kernel as kernel
 from blastcell.pipeline.launcher._accounts import WEB, as_service, prepare_home, step_down
 from blastcell.pipeline.launcher._cgroups import delegate_cgroup
-from blastcell.pipeline.launcher._jail import enter_jail, name_lookup_files
+from blastcell.pipeline.launcher._jail import Share, enter_jail, name_lookup_files
 from blastcell.pipeline.launcher._launcher import Launcher, throw_away_uid
 from blastcell.pipeline.launcher._messages import pair
 from blastcell.store._locks import locked
+from blastcell.store._notices import Notices
+from blastcell.store._store import Store
 
 ServeWeb = Callable[[Home, Settings, socket.socket, ssl.SSLContext | None], None]
 _QUICK_DEATH_SECONDS, _MOST_QUICK_DEATHS = 10, 8
@@ -134,6 +138,14 @@ def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, super
     serve_relay(pipeline, settings.sessions.allowlists, own_port)
 
 
+def _run_notifier(home: Home, settings: Settings, supervisor: int) -> None:
+    _detach("bc-notifier", supervisor)
+    local = Path(settings.notify.syslog.removeprefix("unix:"))
+    step_down(home, WEB, [*name_lookup_files(), *([Share(local, local)] if local.is_socket() else [])])
+    _tie_to(supervisor)
+    serve_notices(Store(home), settings.notify)
+
+
 def run_service(
     home: Home, settings: Settings, serve_web: ServeWeb, welcome: Callable[[str, Guest], None], progress: Progress
 ) -> None:
@@ -151,6 +163,8 @@ def run_service(
         host = settings.service.listen.rpartition(":")[0]
         address = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
         as_service(home, partial(welcome, address, guest))
+        told = receivers(settings.notify)
+        as_service(home, lambda: Notices(Store(home).db).set_receivers(told))
         start_logging()
         own = os.pidfd_open(os.getpid())
         web = partial(_run_web, partial(serve_web, home, settings, listener, tls), home, listener, own)
@@ -160,6 +174,8 @@ def run_service(
         if settings.sessions.allowlists:
             relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
             roles.append(_Role("relay", partial(kernel.fork, relay)))
+        if told:
+            roles.append(_Role("notifier", partial(kernel.fork, partial(_run_notifier, home, settings, own))))
         _supervise(roles, settings.service.drain_seconds + _STOP_SECONDS)
 
 

@@ -12,6 +12,7 @@ from blastcell.model._errors import ApplianceError
 from blastcell.pipeline._analysis import analyse
 from blastcell.pipeline._detonation import UnbuiltProfileError
 from blastcell.pipeline._guests import Guest
+from blastcell.pipeline._metrics import FAULTS
 from blastcell.pipeline._one_job import Roles
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
@@ -155,6 +156,7 @@ class Worker:
             log("analysis stopped", analysis=analysis.id)
         except Exception as error:  # noqa: BLE001 - every failure ends in a stored reason
             known = isinstance(error, ApplianceError | OSError)
+            FAULTS.inc()
             warn("attempt failed", analysis=analysis.id, error=str(error), traceback=not known)
             self._owed = analysis, str(error) if known else f"Blastcell failed: {error!r}."
             if store.folder(analysis).manifest() is None:

@@ -1,5 +1,8 @@
 """The few sentences with which every rendering of a report begins."""
 
+import hashlib
+import uuid
+
 from blastcell.model._report import Report
 from blastcell.model._rules import Imported
 
@@ -45,3 +48,21 @@ def import_summary(imported: Imported, *, has_level: bool) -> str:
     if imported.unrated and not has_level:
         said += f" Rules with no severity ({imported.unrated:,}) do not move the score until the set has a level."
     return said
+
+
+def verdict_sentences(report: Report) -> str:
+    """For formats that have one free text, and no word of their own for inconclusive."""
+    reasons = "; ".join(finding.title for finding in report.findings if finding.severity != "info") or no_reason(report)
+    missing = "".join(f" Missing: {gap.message}" for gap in report.gaps if gap.blocking)
+    return f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
+
+
+def is_actionable(report: Report) -> bool:
+    """Whether what it contacted and made is worth detecting elsewhere."""
+    return report.verdict in ("malicious", "suspicious")
+
+
+def stable_uuid(report: Report, *about: str) -> str:
+    """The same in every export of one revision, so that importing it twice adds nothing."""
+    seed = repr((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
+    return str(uuid.UUID(bytes=hashlib.sha256(seed.encode()).digest()[:16], version=4))

@@ -117,8 +117,8 @@ def _service(db: Database) -> None:
     )
 
 
-@migrations(name="003_members_and_sessions")
-def _members_and_sessions(db: Database) -> None:
+@migrations(name="003_members_sessions_notices")
+def _members_sessions_notices(db: Database) -> None:
     _execute(
         db,
         """
@@ -148,6 +148,35 @@ def _members_and_sessions(db: Database) -> None:
             day INTEGER NOT NULL,
             seconds REAL NOT NULL,
             PRIMARY KEY (owner, day)
-        ) WITHOUT ROWID
+        ) WITHOUT ROWID;
+
+        CREATE TABLE labels (
+            analysis INTEGER PRIMARY KEY REFERENCES analyses ON DELETE CASCADE,
+            labels TEXT NOT NULL
+        );
+        CREATE TABLE receivers (name TEXT PRIMARY KEY);
+        CREATE TABLE notices (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            receiver TEXT NOT NULL REFERENCES receivers ON DELETE CASCADE,
+            facts TEXT NOT NULL,
+            made_at REAL NOT NULL,
+            due_at REAL NOT NULL DEFAULT 0,
+            attempts INTEGER NOT NULL DEFAULT 0
+        );
+        CREATE INDEX notices_by_receiver ON notices (receiver, due_at)
         """,
+    )
+    # In the same transaction as the verdict or the failure, whichever process stores it, so that none goes untold.
+    db.execute(
+        """
+        CREATE TRIGGER notice_of_ending AFTER UPDATE OF status, revision ON analyses
+        WHEN new.status IN ('done', 'failed') AND (new.status != old.status OR new.revision != old.revision)
+        BEGIN
+            INSERT INTO notices (receiver, facts, made_at) SELECT name, json_object(
+                'id', new.id, 'revision', new.revision, 'status', new.status, 'verdict', new.verdict,
+                'score', new.score, 'error', new.error, 'kind', new.kind, 'name', substr(new.name, 1, 255),
+                'type', new.type, 'sha256', new.sha256, 'parent', new.parent, 'submitted_by', new.submitted_by
+            ), unixepoch() FROM receivers;
+        END
+        """
     )

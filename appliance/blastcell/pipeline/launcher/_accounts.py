@@ -4,7 +4,7 @@ import os
 import pwd
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from blastcell.config._settings import Home
@@ -47,12 +47,12 @@ def prepare_home(home: Home) -> None:
         raise BadInputError(f"Cannot use {home.path} as BLASTCELL_HOME: {error.strerror}.") from error
 
 
-def step_down(home: Home, name: str = SERVICE) -> None:
+def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> None:
     """From here on this process is unprivileged, and sees nothing of the host but system files and the data."""
     account = _account(name)
     shares = [Share(folder, folder, writable=True) for folder in (home.store, home.rules, home.sockets)]
     shares += [Share(home.profiles, home.profiles)] * home.profiles.is_dir()
-    enter_jail(account.pw_uid, account.pw_gid, shares, {Path("/var/tmp"): 256})
+    enter_jail(account.pw_uid, account.pw_gid, [*shares, *more], {Path("/var/tmp"): 256})
     kernel.become(account.pw_uid, account.pw_gid)
     os.environ["TMPDIR"] = "/var/tmp"
     os.umask(0o002)

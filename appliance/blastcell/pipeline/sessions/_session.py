@@ -1,7 +1,7 @@
 """One session's life: it gets a guest, is paused to disk and resumed, is copied, and ends as sealed evidence."""
 
 import contextlib
-import io
+import hashlib
 import os
 import shutil
 import socket
@@ -29,7 +29,7 @@ from blastcell.pipeline.sessions._commands import Commands
 from blastcell.pipeline.sessions._running import RunningGuest
 from blastcell.pipeline.sessions._state import State
 from blastcell.store._evidence import Folder, sync, write_whole
-from blastcell.store._folders import Upload
+from blastcell.store._folders import Received
 from blastcell.store._locks import locked
 from blastcell.store._queue import Queue
 from blastcell.store._sessions import SessionRecord, output_path
@@ -197,7 +197,9 @@ class Session:
         """The list of its commands stands in for a sample."""
         store, record, name = self._store, self.record, f"Session {self.record.id}"
         listed = "".join(f"[{one.id}] {one.command}\n" for one in self.commands.all())
-        received = store.folders.receive(self.folder, Upload(name, io.BytesIO(f"# {name}\n{listed}".encode())), 1024)
+        content = f"# {name}\n{listed}".encode()
+        md5, sha1 = (hashlib.new(kind, content, usedforsecurity=False).hexdigest() for kind in ("md5", "sha1"))
+        received = Received(len(content), md5, sha1, store.folders.keep(self.folder, content))
         self.folder.seal(
             self._manifest(
                 Sample("session", name, received.size, "session", received.md5, received.sha1, received.sha256)

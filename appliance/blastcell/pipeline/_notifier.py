@@ -1,0 +1,141 @@
+"""The notifier role: it tells the receivers that an admin has configured of each verdict, each at its own pace."""
+
+import contextlib
+import hashlib
+import hmac
+import json
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from blastcell.config._log import warn
+from blastcell.config._settings import NotifySettings, Webhook
+from blastcell.model._display import timestamp
+from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.store._notices import Notice, Notices
+from blastcell.store._store import Store
+
+_SECONDS, _LOOK_SECONDS, _LONGEST_WAIT, _NAMED = 10, 0.25, 600, 20
+_SYSLOG_FACILITY = 16 << 3  # local0
+_SYSLOG_SEVERITIES = {"malicious": 2, "suspicious": 4, "inconclusive": 5, "clean": 6, "failed": 3}
+Send = Callable[[Notice, dict[str, Any]], None]
+
+
+def trust(settings: NotifySettings) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        if settings.authority:
+            context.load_verify_locations(cadata=settings.authority)
+    except (ssl.SSLError, TypeError) as error:
+        raise BadInputError("notify.authority must hold PEM certificates.") from error
+    return context
+
+
+def _message(store: Store, notice: Notice) -> dict[str, Any]:
+    facts: dict[str, Any] = {"time": timestamp(notice.made_at), **json.loads(notice.facts)}
+    with contextlib.suppress(BadInputError, OSError):  # It failed, or has been deleted since.
+        report = store.analyses.report(store.analyses.get(facts["id"]), facts["revision"])
+        weighty = [finding for finding in report.findings if finding.severity != "info"]
+        facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
+        facts["attack"] = sorted({technique for finding in weighty for technique in finding.attack})[:_NAMED]
+        facts["gaps"] = sorted({gap.kind for gap in report.gaps if gap.blocking})
+    return facts
+
+
+def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+    if webhook.only and (message["verdict"] or "failed") not in webhook.only:
+        return
+    body, now = json.dumps(message).encode(), str(int(time.time()))
+    headers = {
+        "Content-Type": "application/json",
+        "X-Blastcell-Delivery": str(notice.id),
+        "X-Blastcell-Timestamp": now,
+        "X-Blastcell-Signature": "sha256="
+        + hmac.digest(webhook.secret.encode(), f"{now}.".encode() + body, "sha256").hex(),
+    }
+    # No proxy and no redirect: either would lead to a host that nobody configured.
+    with httpx.stream(
+        "POST", webhook.url, content=body, headers=headers, verify=context, trust_env=False, timeout=_SECONDS
+    ) as answer:
+        if not answer.is_success:
+            raise OSError(f"It answered {answer.status_code}.")
+
+
+def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+    """RFC 5424. The JSON is ASCII, so it is one line whatever the sample is called."""
+    place, priority = urlsplit(address), _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[message["verdict"] or "failed"]
+    line = (
+        f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - verdict - {json.dumps(message)}".encode()
+    )
+    if place.scheme == "unix":  # journald reads only the older form.
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
+            local.settimeout(_SECONDS)
+            local.sendto(f"<{priority}>blastcell: {json.dumps(message)}".encode(), place.path)
+    elif place.scheme == "udp":
+        family, _, _, _, to = socket.getaddrinfo(place.hostname, place.port, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, socket.SOCK_DGRAM) as datagrams:
+            datagrams.sendto(line, to)
+    else:
+        with socket.create_connection((place.hostname, place.port or 0), _SECONDS) as stream:
+            if place.scheme == "tcp":
+                stream.sendall(line + b"\n")
+                return
+            with context.wrap_socket(stream, server_hostname=place.hostname) as secured:
+                secured.sendall(b"%d %s" % (len(line), line))  # RFC 5425
+                with contextlib.suppress(OSError):
+                    secured.unwrap()
+
+
+def receivers(settings: NotifySettings) -> dict[str, Send]:
+    """By names that stay the same across restarts, and give away no secret that a URL may hold."""
+    context = trust(settings) if settings.syslog or settings.webhooks else None
+    if context is None:
+        return {}
+    found: dict[str, Send] = {"syslog": partial(_syslog, settings.syslog, context)} if settings.syslog else {}
+    for webhook in settings.webhooks:
+        digest = hashlib.sha256(f"{webhook.url} {webhook.only}".encode()).hexdigest()[:8]
+        found[f"webhook {digest} to {urlsplit(webhook.url).hostname}"] = partial(_post, webhook, context)
+    return found
+
+
+def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
+    """Whether there may be more to do at once."""
+    notices = Notices(store.db)
+    if (notice := notices.next_due(name)) is None:
+        return False
+    try:
+        send(notice, _message(store, notice))
+    except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+        warn(
+            "notice not delivered", receiver=name, attempt=notice.attempts + 1, error=str(error) or type(error).__name__
+        )
+        notices.put_off(notice, min(_LONGEST_WAIT, 2 ** min(notice.attempts, 10)))
+        if dropped := notices.drop_older(name, retry_seconds):
+            warn("notices given up", receiver=name, count=dropped)
+        return False
+    notices.drop(notice)
+    return True
+
+
+def serve_notices(store: Store, settings: NotifySettings) -> None:
+    """Until one of its threads fails, when the supervisor starts the role again."""
+
+    def serve(name: str, send: Send) -> None:
+        while True:
+            with contextlib.suppress(ApplianceError):  # a locked database, or a full disk
+                if _tell(store, name, send, 3600 * settings.retry_hours):
+                    continue
+            time.sleep(_LOOK_SECONDS)
+
+    threads = [threading.Thread(target=serve, args=one, daemon=True) for one in receivers(settings).items()]
+    for thread in threads:
+        thread.start()
+    while all(thread.is_alive() for thread in threads):
+        time.sleep(1)

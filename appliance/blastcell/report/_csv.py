@@ -1,0 +1,35 @@
+"""Indicators, for a spreadsheet. Every cell opens as text."""
+
+import csv
+import io
+import re
+
+from blastcell.model._display import defang, one_line
+from blastcell.model._report import Indicator, Report
+
+# A formula, or what would be turned into a number or a date.
+_NOT_TEXT = re.compile(
+    r"""[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|(\d+([.,:/-]\d+){0,2}|\d+e\d+|0x[0-9a-f]+)\Z""", re.IGNORECASE
+)
+_AFTER_SEMICOLON = re.compile(r';(?=[\s"]*[=+\-@])')  # In many countries that is where a spreadsheet splits cells.
+
+
+def cell(text: str) -> str:
+    text = _AFTER_SEMICOLON.sub(";'", one_line(text, 30_000))
+    return f"'{text}" if _NOT_TEXT.match(text) else text
+
+
+def render(report: Report) -> str:
+    """The byte-order mark tells Excel that it is UTF-8."""
+    writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
+    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample"))
+    own = (
+        Indicator("url", report.sample.name)
+        if report.sample.kind == "url"
+        else Indicator("sha256", report.sample.sha256)
+    )
+    for one in dict.fromkeys((own, *report.indicators)):
+        writer.writerow(
+            (one.type, cell(one.value), cell(defang(one.value)), report.verdict, report.id, cell(report.sample.name))
+        )
+    return "\ufeff" + output.getvalue()

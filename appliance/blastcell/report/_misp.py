@@ -1,0 +1,63 @@
+"""A report as a MISP event, unpublished and for the importing organisation only."""
+
+import json
+from datetime import datetime
+
+from pymisp import MISPEvent
+
+from blastcell.config._attack import techniques
+from blastcell.model._display import one_line
+from blastcell.model._report import Indicator, Report
+from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences
+
+_THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
+_NETWORK = "Network activity"
+_TYPES = {
+    "url": ("url", _NETWORK),
+    "domain": ("domain", _NETWORK),
+    "ipv4": ("ip-dst", _NETWORK),
+    "ipv6": ("ip-dst", _NETWORK),
+    "email": ("email-dst", _NETWORK),
+    "sha256": ("sha256", "Artifacts dropped"),
+}
+
+
+def _attribute(indicator: Indicator) -> tuple[str, str, str]:
+    value = one_line(indicator.value)
+    if indicator.type == "mining_pool":
+        host, _, port = value.rpartition(":")
+        return "ip-dst|port" if host.replace(".", "").isdigit() else "hostname|port", _NETWORK, f"{host}|{port}"
+    if indicator.type == "wallet" and not value.startswith("0x"):
+        return "xmr" if len(value) > 90 else "btc", "Financial fraud", value
+    return *_TYPES.get(indicator.type, ("text", "Other")), value
+
+
+def render(report: Report) -> str:
+    sample, event, detect = report.sample, MISPEvent(), is_actionable(report)
+    finished = datetime.fromisoformat(report.finished_at)
+    event.from_dict(
+        uuid=stable_uuid(report),
+        info=f"Blastcell analysis {report.id}, {report.verdict}: {one_line(sample.name, 200)}",
+        date=finished.date(),
+        threat_level_id=_THREAT_LEVELS[report.verdict],
+        analysis=1 if report.verdict == "inconclusive" else 2,  # ongoing, complete
+        distribution=0,
+    )
+    own = (
+        {"url": sample.name}
+        if sample.kind == "url"
+        else {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
+    )
+    rows = [(kind, "Payload delivery", value, detect) for kind, value in own.items()]
+    rows += [("filename", "Payload delivery", one_line(sample.name, 255), False)] * (sample.kind == "file")
+    rows.append(("text", "External analysis", verdict_sentences(report), False))
+    rows += ((*_attribute(indicator), detect) for indicator in report.indicators)
+    for kind, category, value, to_ids in dict.fromkeys(rows):
+        event.add_attribute(
+            kind, value, category=category, to_ids=to_ids, uuid=stable_uuid(report, kind, category, value)
+        )
+    event.add_tag(f'blastcell:verdict="{report.verdict}"')
+    for key in sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack}):
+        if key in techniques():
+            event.add_tag(f'misp-galaxy:mitre-attack-pattern="{techniques()[key].name} - {key}"')
+    return json.dumps({"Event": json.loads(event.to_json())}, indent=1) + "\n"

@@ -1,0 +1,50 @@
+"""What each receiver has yet to be told. The database itself adds a notice when an analysis ends or is rescored."""
+
+import json
+import time
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from blastcell.store._database import Database
+
+
+class Notice(Struct, frozen=True):
+    id: int
+    receiver: str
+    facts: str  # JSON
+    made_at: float
+    attempts: int
+
+
+class Notices:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def set_receivers(self, names: Collection[str]) -> None:
+        """The notices of a receiver that has left the settings go with it."""
+        with self._db.transaction():
+            self._db.rows(
+                "DELETE FROM receivers WHERE name NOT IN (SELECT value FROM json_each(?))", [json.dumps([*names])]
+            )
+            for name in names:
+                self._db.rows("INSERT OR IGNORE INTO receivers VALUES (?)", [name])
+
+    def next_due(self, receiver: str) -> Notice | None:
+        sql = "SELECT * FROM notices WHERE receiver = ? AND due_at <= ? ORDER BY due_at, id LIMIT 1"
+        return next(iter(self._db.typed(Notice, sql, [receiver, time.time()])), None)
+
+    def drop(self, notice: Notice) -> None:
+        self._db.rows("DELETE FROM notices WHERE id = ?", [notice.id])
+
+    def drop_older(self, receiver: str, seconds: float) -> int:
+        old = "DELETE FROM notices WHERE receiver = ? AND made_at < ? RETURNING id"
+        return len(self._db.rows(old, [receiver, time.time() - seconds]))
+
+    def put_off(self, notice: Notice, seconds: float) -> None:
+        self._db.rows(
+            "UPDATE notices SET attempts = attempts + 1, due_at = ? WHERE id = ?", [time.time() + seconds, notice.id]
+        )
+
+    def waiting(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM notices"))

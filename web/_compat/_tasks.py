@@ -1,0 +1,207 @@
+"""Analyses as tasks, samples and machines."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from flask import request
+
+from blastcell.config._profiles import load_profile
+from blastcell.model._errors import BadInputError, NotFoundError
+from blastcell.model._machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
+from blastcell.store._analyses import MAX_ID, Analysis
+from blastcell.store._listing import count_tasks, labels_of, list_tasks, status_word
+
+from .. import _appliance as appliance
+from .._access import find_analyses, visible_analysis
+from .._backend import backend
+from .._downloads import chunks
+
+Json = dict[str, Any]
+MAX_LISTED = 1000
+_HASH_LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
+
+
+def date(seconds: float | None) -> str | None:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S") if seconds else None
+
+
+def status(analysis: Analysis) -> str:
+    return status_word(backend().store.db, analysis)
+
+
+def errors(analysis: Analysis) -> list[str]:
+    """Why it has no result."""
+    if analysis.verdict != "inconclusive":
+        return [analysis.error] if analysis.ended and analysis.error else []
+    gaps = backend().store.analyses.report(analysis).gaps
+    return [f"Inconclusive, which is not clean: {gap.message}" for gap in gaps if gap.blocking]
+
+
+def option_pairs(text: str) -> dict[str, str]:
+    return {
+        name.strip(): value.strip()
+        for name, _, value in (part.partition("=") for part in text.split(","))
+        if name.strip()
+    }
+
+
+def labels(analysis: Analysis) -> Json:
+    """What the client sent with it, which clients compare when they look for an earlier task."""
+    texts = dict.fromkeys(
+        ("custom", "machine", "package", "platform", "options", "route", "tlp", "tags", "tags_tasks", "clock"), ""
+    )
+    usual = {"owner": analysis.submitted_by, "timeout": analysis.options.timeout, "priority": 1, "ignored": []}
+    return texts | usual | {"memory": False, "enforce_timeout": False} | labels_of(backend().store.db, analysis.id)
+
+
+@functools.lru_cache(maxsize=1024)
+def _more_hashes(path: Path) -> dict[str, str]:
+    crc, sha512, sha3 = 0, hashlib.sha512(), hashlib.sha3_384()
+    for chunk in chunks(path):
+        crc = zlib.crc32(chunk, crc)
+        sha512.update(chunk)
+        sha3.update(chunk)
+    return {"crc32": f"{crc:08X}", "sha512": sha512.hexdigest(), "sha3_384": sha3.hexdigest()}
+
+
+def sample_path(analysis: Analysis) -> Path:
+    return backend().store.folder(analysis).files / analysis.sha256
+
+
+def hashes(analysis: Analysis, *, all_of_them: bool = True) -> Json:
+    known = {"md5": analysis.md5, "sha1": analysis.sha1, "sha256": analysis.sha256, "ssdeep": None}
+    return known | (_more_hashes(sample_path(analysis)) if all_of_them else {"crc32": None, "sha512": None})
+
+
+def sample(analysis: Analysis, *, all_hashes: bool = True) -> Json:
+    """A sample has no id of its own, so it takes that of the analysis."""
+    facts = {"id": analysis.id, "file_size": analysis.size, "file_type": analysis.type or "", "source_url": None}
+    return facts | hashes(analysis, all_of_them=all_hashes)
+
+
+def guest(analysis: Analysis, profile: str) -> Json:
+    state = "stopped" if analysis.ended else "running" if analysis.status == "running" else "init"
+    times = {"started_on": date(analysis.submitted_at), "shutdown_on": date(analysis.finished_at)}
+    return {
+        "id": analysis.id,
+        "task_id": analysis.id,
+        "status": state,
+        "name": profile,
+        "label": profile,
+        "manager": "Blastcell",
+        **times,
+    }
+
+
+def task(analysis: Analysis, *, all_hashes: bool = False) -> Json:
+    """The fields that both APIs have."""
+    sent, is_url = labels(analysis), analysis.kind == "url"
+    return {
+        **{name: value for name, value in sent.items() if name not in ("ignored", "tags_tasks", "tlp")},
+        "id": analysis.id,
+        "target": analysis.name,
+        "category": "url" if is_url else "file",
+        "tags": [tag.strip() for tag in sent["tags"].split(",") if tag.strip()],
+        "clock": sent["clock"] or date(analysis.submitted_at),
+        "added_on": date(analysis.submitted_at),
+        "started_on": date(analysis.submitted_at) if analysis.status != "queued" else None,
+        "completed_on": date(analysis.finished_at),
+        "status": status(analysis),
+        "sample_id": None if is_url else analysis.id,
+        "guest": guest(analysis, analysis.options.profile),
+        "errors": errors(analysis),
+        "sample": {} if is_url else sample(analysis, all_hashes=all_hashes),
+        "ignored_options": sent["ignored"],
+    }
+
+
+def by_hash(kind: str, value: str) -> list[Analysis]:
+    """Newest first. `kind` is the name of a hash, or else `value` is an id."""
+    if kind not in _HASH_LENGTHS:
+        with contextlib.suppress(NotFoundError):
+            return [visible_analysis(int(value))] if re.fullmatch(r"\d{1,19}", value, re.ASCII) else []
+        return []
+    if not re.fullmatch(rf"[0-9a-fA-F]{{{_HASH_LENGTHS[kind]}}}", value):
+        raise BadInputError(f"That is not a whole {kind}.")
+    return [one for one in find_analyses(f"hash:{value}", MAX_LISTED)[0] if getattr(one, kind) == value.lower()]
+
+
+def one_by_hash(kind: str, value: str) -> Analysis:
+    for analysis in by_hash(kind, value):
+        return analysis
+    raise NotFoundError("Sample not found in database")
+
+
+def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool) -> list[Analysis]:
+    """With the request's filters. `completed_after` is in seconds since 1970."""
+    filters: Json = {
+        name: value for name in ("status", "category", "owner", "option") if (value := request.args.get(name))
+    }
+    try:
+        if after := request.args.get("completed_after"):
+            filters["completed_after"] = float(after)
+        if ids := request.args.get("ids"):
+            filters["ids"] = json.dumps([int(one) for one in ids.split(",")])
+    except ValueError as error:
+        raise BadInputError("completed_after and ids take numbers.") from error
+    return list_tasks(
+        backend().store.db, filters | dict(more), min(limit, MAX_LISTED), min(offset, MAX_ID), newest=newest
+    )
+
+
+def machines() -> list[Json]:
+    """One for each profile that is built. Any number of each can run."""
+    found = []
+    for number, name in enumerate(appliance.pool_state().profiles, 1):
+        is_wine = bool(load_profile(backend().home, name).wine_log)
+        found.append(
+            {
+                "id": number,
+                "name": name,
+                "label": name,
+                "ip": GUEST_ADDRESSES[0],
+                "interface": None,
+                "snapshot": name,
+                "platform": "windows" if is_wine else "linux",
+                "tags": [name, "x64"],
+                "status": "poweroff",
+                "locked": False,
+                "locked_changed_on": None,
+                "status_changed_on": None,
+                "resultserver_ip": GATEWAY_ADDRESSES[0],
+                "resultserver_port": 0,
+            }
+        )
+    return found
+
+
+def one_machine(name: str) -> Json:
+    for machine in machines():
+        if machine["name"] == name:
+            return machine
+    raise NotFoundError("Machine not found")
+
+
+def server_status() -> Json:
+    """What both APIs give alike."""
+    slots, counts = appliance.pool_state().slots, count_tasks(backend().store.db)
+    tasks = {word: counts.get(word, 0) for word in ("pending", "running", "completed", "reported")}
+    available = sum(slot.state in ("ready", "restoring") for slot in slots)
+    return {
+        "machines": {"total": len(slots), "available": available},
+        "tasks": {"total": sum(counts.values()), **tasks},
+    }
+
+
+def memory_kib() -> tuple[int, int]:
+    """The host's total, and what is available."""
+    facts = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
+    return int(facts["MemTotal"]), int(facts["MemAvailable"])
