@@ -82,6 +82,19 @@ def test_the_emulator_adds_nothing_and_hides_no_failure(service):
     assert (report["verdict"], "/lib/ld-uClibc.so.0" in blocking(report)["load_failed"]) == ("inconclusive", True)
 
 
+def test_32_bit_sparc(service):
+    """Debian has no C library for it, so this only makes a folder."""
+    calls = 'set 1f, %o0; mov 0, %o1; mov 136, %g1; ta 0x10; mov 0, %o0; mov 1, %g1; ta 0x10; 1: .asciz "/tmp/made"'
+    source = {"a.s": f".globl _start; _start: {calls}\n".encode()}
+    command = "sparc64-linux-gnu-as -32 -Av8 a.s -o a.o && sparc64-linux-gnu-ld -m elf32_sparc a.o -o $OUT"
+    report = judged(service, by_tool(command, source))
+    assert (report["sample"]["type"], report["verdict"], list(files(report))) == (
+        "ELF SPARC program",
+        "clean",
+        ["/tmp/made"],
+    )
+
+
 @pytest.mark.parametrize("kind", ["", "-shared"])
 @pytest.mark.parametrize("triplet", WINDOWS)
 def test_the_same_program_under_wine(service, on_x86, triplet, kind):
@@ -200,6 +213,15 @@ def test_each_runtime_shows_the_deed_and_nothing_of_its_own(service, launcher):
 @pytest.mark.parametrize("text", ["const a = require('absent');", "<?php absent();", "require 'absent'\nputs 1"])
 def test_code_that_cannot_load_is_not_clean(service, text):
     assert list(blocking(judged(service, text))) == ["load_failed"]
+
+
+def test_a_session_in_another_guest_goes_on_after_a_pause(service):
+    with service.client() as client, client.session(profile="wine") as session:
+        session.pause()
+        session.resume()
+        command = r"wine reg add 'HKCU\Software\Microsoft\Windows\CurrentVersion\Run' /v A /d a.exe /f"
+        assert session.run(command, user="user").exit_code == 0
+    assert [change.value for change in session.report.registry] == ["A"]
 
 
 def test_analyze_finds_the_guest_that_a_member_needs(service, appliance):

@@ -46,6 +46,10 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(one_line(name, 200) for name in itertools.islice(filter(None, names), _MAX_NAMES))
 
 
+def _part(data: bytes, start: int, size: int) -> bytes:
+    return data[start : start + size]
+
+
 def _section(name: str, content: bytes, size: int, *access: object) -> Section:
     letters = "".join(letter if allowed else "-" for letter, allowed in zip("rwx", access, strict=True))
     return Section(one_line(name, 60), min(size, 2**53), entropy(content), letters)
@@ -75,7 +79,7 @@ class _SegmentsOnly(ELFFile):
 def _elf_sections(data: bytes, signs: list[str]) -> list[Section]:
     try:
         found = [
-            _section(one.name, data[one["sh_offset"] :][: one["sh_size"] * (one["sh_type"] != "SHT_NOBITS")],
+            _section(one.name, _part(data, one["sh_offset"], one["sh_size"] * (one["sh_type"] != "SHT_NOBITS")),
                      one["sh_size"], one["sh_flags"] & 2, one["sh_flags"] & 1, one["sh_flags"] & 4)
             for one in itertools.islice(ELFFile(io.BytesIO(data)).iter_sections(), 1, _MAX_SECTIONS)
         ]  # fmt: skip
@@ -109,7 +113,7 @@ def _elf(data: bytes) -> Facts:
             ):
                 (imported if symbol["st_shndx"] == "SHN_UNDEF" else exported).append(symbol.name)
         elif one["p_type"] == "PT_LOAD":
-            content, flags = data[one["p_offset"] :][: one["p_filesz"]], one["p_flags"]
+            content, flags = _part(data, one["p_offset"], one["p_filesz"]), one["p_flags"]
             loaded.append(
                 _section(f"segment {len(loaded) + 1}", content, one["p_memsz"], flags & 4, flags & 2, flags & 1)
             )

@@ -92,7 +92,10 @@ class _Unpacking:
                 self._list(inside, name, entry.size, "file", "damaged", str(error))
 
     def _keep(self, inside: _Container, name: str, content: bytes) -> None:
-        identity = identify(content)[0]
+        try:
+            identity = identify(content)[0]
+        except Exception as error:  # noqa: BLE001 - one crafted member must not cost the others their analysis
+            identity = Identity("unknown", reason=f"identifying it failed ({type(error).__name__})")
         state: MemberState = "runnable" if identity.launcher else "harmless" if is_harmless(identity) else "unsupported"
         reason = identity.reason
         if identity.launcher == UNPACK:

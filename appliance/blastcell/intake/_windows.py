@@ -1,5 +1,7 @@
 """What kind of Windows file this is."""
 
+import contextlib
+
 import pefile
 
 from blastcell.model._intake import Identity
@@ -28,6 +30,8 @@ def identify_pe(data: bytes) -> Identity:
         return Identity("Windows .NET program", reason="the Wine guest has no .NET runtime")
     if not image.FILE_HEADER.IMAGE_FILE_DLL:
         return Identity(f"Windows {width} program", "exe" if width == "64-bit" else "exe32")
-    names = exports(image)
+    names = list[str]()
+    with contextlib.suppress(Exception):  # A crafted table must not stop the run. The static facts will tell of it.
+        names = exports(image)
     entry = next((name for name in _USUAL_ENTRIES if name in names), names[0] if names else "")
     return Identity(f"Windows {width} DLL", "dll" if width == "64-bit" else "dll32", entry=entry[:200])
