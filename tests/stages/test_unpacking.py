@@ -117,6 +117,7 @@ def test_what_is_cut_short_or_not_run_blocks():
     _, contents, gaps = unpack(whole[:8000])
     assert (list(contents), "Damaged" in gaps) == (["run.sh"], True)
     assert "PDF document, and documents are not opened" in unpack(as_zip(FILES | {"a.pdf": b"%PDF-1.4"}))[2]
+    assert "that of a script" in unpack(as_zip(FILES | {"b.sh": b"frobnicate --all"}))[2]
     assert "Nothing in it can be run" in unpack(as_zip({"a.txt": b"Some notes."}))[2]
 
 
@@ -147,6 +148,12 @@ def test_an_email_gives_its_password_headers_and_links(says):
     assert (mail.links, mail.attachments) == (("http://pay.example/x",), ("bill.zip",))
     assert dict(mail.headers)["Subject"] == "Rechnung für März"
     assert "<" not in mail.text and "alert" not in mail.text
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b" \n"])
+def test_an_email_gives_its_attachment_however_it_was_saved(line_end):
+    saved = b"\n\n".join(part.replace(b"\n", line_end) for part in as_mail("Hi", {"a.sh": SCRIPT}).split(b"\n\n"))
+    assert unpack(saved.replace(b"\n", b"\r") if line_end == b"\r" else saved)[1] == {"a.sh": SCRIPT}
 
 
 SEEDS = [

@@ -22,8 +22,19 @@ _AROUND = "\"'`.,;:!?()[]{}<>*«»“”„\u2018\u2019。"
 _MAX_TEXT, _MAX_HEADERS, _MAX_LINKS, _MAX_GUESSES = 64 << 10, 200, 500, 60
 
 
+def _tidied(data: bytes) -> bytes:
+    return (data if b"\n" in data else data.replace(b"\r", b"\n")).lstrip(b"\xef\xbb\xbf\r\n")
+
+
+def _content(part: Message) -> object:
+    """Mail programs read `base64 ` and `"BASE64"` as base64. Python would not, and so would miss the attachment."""
+    if encoding := re.search(r"[\w-]+", str(part.get("Content-Transfer-Encoding", "")), re.ASCII):
+        part.replace_header("Content-Transfer-Encoding", encoding[0])
+    return part.get_payload(decode=True)
+
+
 def is_mail(data: bytes) -> bool:
-    head = re.split(rb"\r?\n\r?\n", data[:65536].lstrip(b"\xef\xbb\xbf\r\n"), maxsplit=1)[0]
+    head = re.split(rb"\r?\n\r?\n", _tidied(data[:65536]), maxsplit=1)[0]
     names = {name.lower() for name in _HEADER.findall(head)}
     return bool(_HEADER.match(head) or head.startswith(b"From ")) and len(names & _TELLING) >= 2
 
@@ -76,10 +87,10 @@ def _is_body(part: Message) -> bool:
 
 def read_mail(data: bytes, path: str) -> tuple[Mail, list[Entry]]:
     """A forwarded e-mail counts as part of this one."""
-    message = email.message_from_bytes(data.lstrip(b"\xef\xbb\xbf\r\n"))
+    message = email.message_from_bytes(_tidied(data))
     texts, links, attached = list[str](), list[str](), list[Entry]()
     for part in message.walk():
-        if not isinstance(content := part.get_payload(decode=True), bytes):
+        if not isinstance(content := _content(part), bytes):
             continue
         if not _is_body(part):
             name = _header_text(part.get_filename() or f"attachment-{len(attached) + 1}")

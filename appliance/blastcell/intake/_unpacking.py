@@ -20,6 +20,9 @@ from blastcell.model._report import Mail, Member, MemberState
 
 USUAL_PASSWORDS = ("infected", "malware", "virus")
 _LOCKED = "locked, not analysed"
+_SCRIPT_NAME = re.compile(
+    r"\.((ba)?sh|py|pl|rb|php|[cm]?js|jse|bat|cmd|ps1|vb[se]|wsf|desktop|url|reg)$", re.IGNORECASE
+)
 _COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 
 
@@ -98,6 +101,8 @@ class _Unpacking:
             identity = Identity("unknown", reason=f"identifying it failed ({type(error).__name__})")
         state: MemberState = "runnable" if identity.launcher else "harmless" if is_harmless(identity) else "unsupported"
         reason = identity.reason
+        if identity.type == "text" and _SCRIPT_NAME.search(name):
+            state, reason = "unsupported", "its name, unlike its content, is that of a script: pick a launcher"
         if identity.launcher == UNPACK:
             state = "container"
             if inside.depth + 1 >= self._limits.archive_depth:
