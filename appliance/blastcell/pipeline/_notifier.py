@@ -19,6 +19,7 @@ from blastcell.config._log import warn
 from blastcell.config._settings import NotifySettings, Webhook
 from blastcell.model._display import timestamp
 from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.report._summary import weighty_techniques
 from blastcell.store._notices import Notice, Notices
 from blastcell.store._store import Store
 
@@ -44,7 +45,7 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
         report = store.analyses.report(store.analyses.get(facts["id"]), facts["revision"])
         weighty = [finding for finding in report.findings if finding.severity != "info"]
         facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
-        facts["attack"] = sorted({technique for finding in weighty for technique in finding.attack})[:_NAMED]
+        facts["attack"] = weighty_techniques(report)[:_NAMED]
         facts["gaps"] = sorted({gap.kind for gap in report.gaps if gap.blocking})
     return facts
 

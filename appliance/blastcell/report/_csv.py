@@ -28,7 +28,7 @@ def render(report: Report) -> str:
         if report.sample.kind == "url"
         else Indicator("sha256", report.sample.sha256)
     )
-    for one in dict.fromkeys((own, *report.indicators)):
+    for one in dict.fromkeys((*[own] * (report.sample.kind != "session"), *report.indicators)):
         writer.writerow(
             (one.type, cell(one.value), cell(defang(one.value)), report.verdict, report.id, cell(report.sample.name))
         )

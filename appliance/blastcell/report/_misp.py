@@ -8,7 +8,7 @@ from pymisp import MISPEvent
 from blastcell.config._attack import techniques
 from blastcell.model._display import one_line
 from blastcell.model._report import Indicator, Report
-from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences
+from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
 _NETWORK = "Network activity"
@@ -48,7 +48,7 @@ def render(report: Report) -> str:
         if sample.kind == "url"
         else {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
     )
-    rows = [(kind, "Payload delivery", value, detect) for kind, value in own.items()]
+    rows = [(kind, "Payload delivery", value, detect) for kind, value in own.items() if sample.kind != "session"]
     rows += [("filename", "Payload delivery", one_line(sample.name, 255), False)] * (sample.kind == "file")
     rows.append(("text", "External analysis", verdict_sentences(report), False))
     rows += ((*_attribute(indicator), detect) for indicator in report.indicators)
@@ -57,7 +57,7 @@ def render(report: Report) -> str:
             kind, value, category=category, to_ids=to_ids, uuid=stable_uuid(report, kind, category, value)
         )
     event.add_tag(f'blastcell:verdict="{report.verdict}"')
-    for key in sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack}):
+    for key in weighty_techniques(report):
         if key in techniques():
             event.add_tag(f'misp-galaxy:mitre-attack-pattern="{techniques()[key].name} - {key}"')
     return json.dumps({"Event": json.loads(event.to_json())}, indent=1) + "\n"

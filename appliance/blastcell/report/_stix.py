@@ -8,8 +8,8 @@ from stix2 import EqualityComparisonExpression, ObservationExpression, StringCon
 
 from blastcell.config._attack import technique_name
 from blastcell.model._display import one_line
-from blastcell.model._report import Indicator, Report
-from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences
+from blastcell.model._report import Indicator, Report, Sample
+from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
 _HOST = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)+"
@@ -41,98 +41,73 @@ def _pattern(seen: Any) -> str:
     return str(ObservationExpression(EqualityComparisonExpression(path, StringConstant(value))))
 
 
-def render(report: Report) -> str:
-    sample, when = report.sample, report.finished_at
+class _Objects:
+    """The objects of one bundle, in the order of their making."""
 
-    def made(kind: Any, *about: str, **facts: Any) -> Any:
-        return kind(id=f"{kind._type}--{stable_uuid(report, kind._type, *about)}", created=when, modified=when, **facts)
+    def __init__(self, report: Report) -> None:
+        self._report, self._by = report, dict[str, Any]()
+        self.all: list[Any] = []
+        self._by["created_by_ref"] = self.add(v21.Identity, name="Blastcell", identity_class="system")
 
-    author = made(v21.Identity, name="Blastcell", identity_class="system")
-    by = {"created_by_ref": author}
+    def add(self, kind: Any, about: str = "", **facts: Any) -> Any:
+        when, uuid = self._report.finished_at, stable_uuid(self._report, kind._type, about)
+        self.all.append(kind(id=f"{kind._type}--{uuid}", created=when, modified=when, **self._by, **facts))
+        return self.all[-1]
+
+    def relate(self, source: Any, how: str, target: Any) -> None:
+        self.add(v21.Relationship, source.id + target.id, relationship_type=how, source_ref=source, target_ref=target)
+
+
+def _subject(sample: Sample) -> Any:
+    url = _observed(Indicator("url", sample.name)) if sample.kind == "url" else None
     hashes = {"MD5": sample.md5, "SHA-1": sample.sha1, "SHA-256": sample.sha256}
-    subject = _observed(Indicator("url", sample.name)) if sample.kind == "url" else None
-    subject = subject or v21.File(name=one_line(sample.name, 255), size=sample.size, hashes=hashes)
+    return url or v21.File(name=one_line(sample.name, 255), size=sample.size, hashes=hashes)
+
+
+def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: list[Any]) -> None:
+    name, when = one_line(report.sample.name, 255), report.finished_at
+    malware = objects.add(
+        v21.Malware, name=name, description=verdict_sentences(report), is_family=False, malware_types=["unknown"]
+    )
+    objects.relate(analysis, "dynamic-analysis-of" if report.run else "analysis-of", malware)
+    common = {
+        "description": f"Seen in analysis {report.id}",
+        "indicator_types": ["malicious-activity" if report.verdict == "malicious" else "anomalous-activity"],
+        "pattern_type": "stix",
+        "valid_from": when,
+    }
+    for one in observed:
+        name = one_line(one.get("value") or one.hashes["SHA-256"], 255)
+        objects.relate(
+            objects.add(v21.Indicator, one.id, name=name, pattern=_pattern(one), **common), "indicates", malware
+        )
+    for key in weighty_techniques(report):
+        facts = {
+            "name": technique_name(key) or key,
+            "external_references": [{"source_name": "mitre-attack", "external_id": key}],
+        }
+        objects.relate(malware, "uses", objects.add(v21.AttackPattern, key, **facts))
+
+
+def render(report: Report) -> str:
+    objects, subject, said = _Objects(report), _subject(report.sample), verdict_sentences(report)
     found = {indicator: _observed(indicator) for indicator in report.indicators}
-    seen = {one.id: one for one in found.values() if one and one.id != subject.id}
-    analysis = made(
+    seen = list({one.id: one for one in found.values() if one and one.id != subject.id}.values())
+    objects.all += [subject, *seen]
+    analysis = objects.add(
         v21.MalwareAnalysis,
         product="blastcell",
         result=_RESULTS[report.verdict],
         result_name=report.verdict,
-        sample_ref=subject if subject.type == "file" else None,
+        sample_ref=subject if subject.type == "file" else None,  # STIX allows no URL there.
         submitted=report.submitted_at,
-        analysis_ended=when,
-        analysis_sco_refs=[*seen, *[subject.id] * (subject.type != "file")],
-        **by,
+        analysis_ended=report.finished_at,
+        analysis_sco_refs=seen if subject.type == "file" else [subject, *seen],
     )
     others = "".join(f"\n{indicator.type}: {one_line(indicator.value)}" for indicator, one in found.items() if not one)
-    objects = [subject, *seen.values(), analysis]
-    objects.append(
-        made(v21.Note, abstract="Verdict", content=verdict_sentences(report) + others, object_refs=[analysis], **by)
-    )
-
+    objects.add(v21.Note, abstract="Verdict", content=said + others, object_refs=[analysis])
     if is_actionable(report):
-        kind = "malicious-activity" if report.verdict == "malicious" else "anomalous-activity"
-        malware = made(
-            v21.Malware,
-            name=one_line(sample.name, 255),
-            description=verdict_sentences(report),
-            is_family=False,
-            malware_types=["unknown"],
-            **by,
-        )
-        objects += [
-            malware,
-            made(
-                v21.Relationship,
-                "analysis",
-                relationship_type="dynamic-analysis-of" if report.run else "analysis-of",
-                source_ref=analysis,
-                target_ref=malware,
-                **by,
-            ),
-        ]
-        for one in (subject, *seen.values()):
-            facts = {
-                "name": one_line(one.get("value") or one.hashes["SHA-256"], 255),
-                "description": f"Seen in analysis {report.id}",
-            }
-            indicator = made(
-                v21.Indicator,
-                one.id,
-                pattern=_pattern(one),
-                pattern_type="stix",
-                valid_from=when,
-                indicator_types=[kind],
-                **facts,
-                **by,
-            )
-            objects += [
-                indicator,
-                made(
-                    v21.Relationship,
-                    one.id,
-                    relationship_type="indicates",
-                    source_ref=indicator,
-                    target_ref=malware,
-                    **by,
-                ),
-            ]
-        for key in sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack}):
-            source = [{"source_name": "mitre-attack", "external_id": key}]
-            technique = made(v21.AttackPattern, key, name=technique_name(key) or key, external_references=source, **by)
-            objects += [
-                technique,
-                made(v21.Relationship, key, relationship_type="uses", source_ref=malware, target_ref=technique, **by),
-            ]
-    title = f"Blastcell analysis {report.id}: {report.verdict}"
-    whole = made(
-        v21.Report,
-        name=title,
-        description=verdict_sentences(report),
-        report_types=["malware"],
-        published=when,
-        object_refs=objects,
-        **by,
-    )
-    return str(v21.Bundle(author, *objects, whole, id=f"bundle--{stable_uuid(report)}").serialize(indent=1)) + "\n"
+        _add_detection(objects, report, analysis, seen if report.sample.kind == "session" else [subject, *seen])
+    facts = {"name": f"Blastcell analysis {report.id}: {report.verdict}", "published": report.finished_at}
+    objects.add(v21.Report, description=said, report_types=["malware"], object_refs=objects.all[1:], **facts)
+    return str(v21.Bundle(*objects.all, id=f"bundle--{stable_uuid(report)}").serialize(indent=1)) + "\n"

@@ -62,6 +62,11 @@ def is_actionable(report: Report) -> bool:
     return report.verdict in ("malicious", "suspicious")
 
 
+def weighty_techniques(report: Report) -> list[str]:
+    """Those of the findings that move the score."""
+    return sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack})
+
+
 def stable_uuid(report: Report, *about: str) -> str:
     """The same in every export of one revision, so that importing it twice adds nothing."""
     seed = repr((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
