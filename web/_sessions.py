@@ -10,7 +10,7 @@ import msgspec
 
 from blastcell.model import _sessions as model
 from blastcell.model._display import one_line, timestamp, to_text
-from blastcell.model._errors import ApplianceError, BadInputError, NotFoundError, TryLaterError
+from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
 from blastcell.model._sessions import CommandOutput, CommandState, Exec, SessionAsk
 from blastcell.store._folders import TooLargeError, Upload
 from blastcell.store._pipeline_socket import ask
@@ -96,9 +96,12 @@ def _spool(number: int, command: int, stream: str) -> Path:
 def _piece(number: int, command: int, stream: str, start: int, end: int) -> bytes:
     if end <= start:
         return b""
-    with _spool(number, command, stream).open("rb") as file:
-        file.seek(start)
-        return file.read(min(end - start, _PIECE))
+    try:
+        with _spool(number, command, stream).open("rb") as file:
+            file.seek(start)
+            return file.read(min(end - start, _PIECE))
+    except FileNotFoundError:
+        raise ConflictError(f"Session {number} has been closed. {own_session(number).note or ''}".strip()) from None
 
 
 def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:

@@ -194,6 +194,7 @@ def test_abuse_harms_only_its_own_session(service, client, abuse):
         assert service.report(service.submit("echo hello"))["verdict"] == "clean"
         with contextlib.suppress(ClientError):  # It may have been closed.
             started.wait()
+            assert session.findings().verdict != "clean" or not abuse.startswith("dd")
     assert bystander.report.verdict == "clean"
     if expected := {"dd": "disk_full", "re": "reboot"}.get(abuse[:2]):
         assert expected in [gap.kind for gap in session.report.gaps if gap.blocking]

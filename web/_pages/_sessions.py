@@ -9,7 +9,7 @@ from flask import Response, make_response, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 
 from blastcell.model._errors import ApplianceError, ConflictError
-from blastcell.model._sessions import CommandState, Exec, Findings, ListCommands, ShowFindings
+from blastcell.model._sessions import TERMINAL, CommandState, Exec, Findings, ListCommands, ShowFindings
 
 from .. import _session_inputs as inputs
 from .. import _sessions as sessions
@@ -64,7 +64,7 @@ def change(id: int, how: Literal["pause", "resume", "fork", "close"]) -> Respons
 def terminal(id: int) -> Response:
     """The shell that is still running, so that loading the page again loses nothing; or else a new one."""
     running = (one for one in sessions.request(ListCommands(id), list[CommandState]) if one.exit_code is None)
-    shell = next((one for one in running if one.command == "(terminal)"), None)
+    shell = next((one for one in running if one.command == TERMINAL), None)
     return answer(shell or sessions.start(id, Exec(terminal=(24, 80))))
 
 

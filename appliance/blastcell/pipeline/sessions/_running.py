@@ -139,13 +139,16 @@ class RunningGuest:
                 self.recorder.expect(stream, Command("upload", (), path, check="nothing"))
         return error
 
-    def drain(self) -> None:
-        """Have all that was done so far in the evidence."""
+    def drain(self) -> list[Gap]:
+        """Have all that was done so far in the evidence, and return what is missing from it."""
+        asked_at = time.monotonic()
         self.result(self.agent.drain())
         with self._changed:
             self.recorder.flush()
+        silent = [Gap("silent", "The tracer went silent.", True)] * (self.recorder.last_sign_of_life < asked_at)
+        return [*silent, *disk_gaps(self.slot), *self._losses()]
 
-    def gaps(self) -> list[Gap]:
+    def _losses(self) -> list[Gap]:
         return [*self.recorder.gaps(), *capture_gaps(self.capture, self._limits)]
 
     def stop(self, save_to: Path | None) -> list[Gap]:
@@ -174,4 +177,4 @@ class RunningGuest:
         self._thread.join()
         with contextlib.suppress(OSError):
             self._opened.close()
-        return [*gaps, *self.gaps()]
+        return [*gaps, *self._losses()]

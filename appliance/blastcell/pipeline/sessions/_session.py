@@ -102,6 +102,7 @@ class Session:
             saved.mkdir(exist_ok=True)
         self.add_gaps(*guest.stop(saved if save else None))
         self.state.next_stream = guest.agent.new_stream()
+        self.state.was_busy = save and guest.recorder.live_threads > 0
         self.state.lost_events += guest.recorder.lost_events
         self.state.lost_packets += guest.capture.lost
         if guest.failure is None:
@@ -162,6 +163,11 @@ class Session:
             if self.analysis is None:
                 note = self._stop(save=False) or note
                 self.commands.end_all()
+                if self.state.was_busy:
+                    message = (
+                        "It was closed while paused, so the memory and open files of what still ran were not scanned."
+                    )
+                    self.add_gaps(Gap("closed_paused", message, False))
                 self.add_gaps(
                     *self.timeout_gaps(), *([Gap("closed", note, blocking)] if note and self._ended == "exited" else [])
                 )

@@ -133,19 +133,13 @@ class Sessions:
                 facts = {"status": "running", "profile": guest.name, "network": order.network}
                 record = self._add_record(order.owner, folder=folder.path.name, **facts)
         try:
+            baseline = store.folders.keep(folder, guest.baseline)
             is_usual = guest.name == self._settings.guest.profile and order.network != "none"
             slot = (is_usual and self._take_warm_slot()) or self._roles.restore(guest, silent=order.network == "none")
         except BaseException as error:
             store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
             raise
-        state = State(
-            guest.profile,
-            guest.machine,
-            guest.image_digest,
-            store.folders.keep(folder, guest.baseline),
-            slot.bait,
-            time.time(),
-        )
+        state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time())
         session = Session(self._roles, self._relay, record, state)
         with session.lock, session.closing_on_failure():
             self._open[record.id] = session
@@ -244,9 +238,7 @@ class Sessions:
             session.commands.get(command)
         with session.lock:
             session.require_open()
-            if guest := session.guest:
-                guest.drain()
-            gaps = guest.gaps() if guest else []
+            gaps = guest.drain() if (guest := session.guest) else []
             moment = (
                 command,
                 guest and (guest.activity, guest.capture.last_packet),
@@ -271,6 +263,9 @@ class Sessions:
             case asks.ListCommands():
                 return session.commands.all()
             case asks.AwaitCommand():
+                # A terminal that was left open keeps asking too, and is no use of the session.
+                if session.commands.get(question.command).state.command not in (asks.TERMINAL, asks.SSH):
+                    session.used_at = time.monotonic()
                 return session.commands.wait(question.command, question.seen, question.seconds)
             case asks.ShowFindings():
                 return self._findings(session, question.command)

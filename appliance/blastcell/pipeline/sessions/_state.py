@@ -43,4 +43,5 @@ class State(Struct):
     lost_events: int = 0
     lost_packets: int = 0
     seconds_run: float = 0
+    was_busy: bool = False  # Something that it started still ran when it was paused.
     wakes: bool = True  # It was not paused on request, so the next use resumes it.

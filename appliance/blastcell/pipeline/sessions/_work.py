@@ -9,7 +9,7 @@ from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import MAX_PAYLOAD
-from blastcell.model._sessions import CommandState, PutFile, ReadFile, StartCommand, SteerCommand
+from blastcell.model._sessions import SSH, TERMINAL, CommandState, PutFile, ReadFile, StartCommand, SteerCommand
 from blastcell.pipeline._launch_plan import incoming, login_environment
 from blastcell.pipeline.sessions._running import RunningGuest
 from blastcell.pipeline.sessions._session import Session
@@ -41,7 +41,7 @@ def start_command(session: Session, guest: RunningGuest, order: StartCommand) ->
     }
     if len(f"{what.command}{what.env}{what.cwd}".encode()) > MAX_PAYLOAD // 2:
         raise BadInputError("A command and its environment hold at most 512 KiB.")
-    text = "(ssh)" if what.ssh else what.command or "(terminal)"
+    text = SSH if what.ssh else what.command or TERMINAL
     tracked = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh)
     if what.ssh:
         note = Command(phase_of(tracked.id), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
