@@ -107,7 +107,8 @@ class Replay:
         self._log(task, step, result)
 
     def _log(self, task: Task, step: Step, result: str) -> None:
-        if is_scaffolding(task, step):
+        origin = self.files.origin((step.details or {}).get("from", step.subject))
+        if is_scaffolding(task, step, origin):
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
             return
@@ -116,7 +117,6 @@ class Replay:
             subject = self.processes.describe_target(step.target_pid, task)
             details = {**(details or {}), "pid": str(step.target_pid)}
         elif action in _WITH_ORIGIN:
-            origin = self.files.origin(details.get("from", subject) if details else subject)
             details = {"origin": origin, **(details or {})}
             if action == "delete" and origin != "system" and self._is_running(task, subject):
                 details["running"] = "yes"
