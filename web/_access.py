@@ -110,8 +110,6 @@ def admit() -> ResponseReturnValue | None:
         return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
     if role and not account().may(role):
         raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
-    if role and "/analyses/<int:id>" in str(request.url_rule):
-        visible_analysis((request.view_args or {})["id"])
     if getattr(view, "takes_samples", False):
         request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
         request.max_form_parts = _MOST_PARTS
@@ -120,4 +118,6 @@ def admit() -> ResponseReturnValue | None:
         backend().submissions.require_open()
     if not is_api():
         current_app.extensions["csrf"].protect()
+    if role and "/analyses/<int:id>" in str(request.url_rule):
+        visible_analysis((request.view_args or {})["id"])
     return None

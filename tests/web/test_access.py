@@ -5,12 +5,21 @@ import pytest
 from blastcell.model._errors import ConflictError
 from tests.web.conftest import PASSWORD, TESTER, Site, log_in, submit
 
+API = re.compile(r"/(api|apiv2|v1|tasks|files|pcap|machines|cuckoo|metrics)\b")
+OPEN = ("/healthz", "/login", "/apiv2/api-token-auth/")
+# The APIs of Cuckoo and CAPE change things with GET, and search with POST.
+GUARDED = re.compile(
+    r"pcap|/sample$|download/(1|files)|api/v1.*/files|/admin|audit|/sessions"
+    r"|files/get|get/dropped|tasks/(delete|reschedule|rereport|reprocess)"
+)
+CHANGES_NOTHING_SHARED = re.compile(r"/log|/account|/apiv2/(api-token-auth/|tasks/extendedsearch/|1$)")
+
 
 def routes(site):
     for rule in site.app.url_map.iter_rules():
         for method in rule.methods - {"HEAD", "OPTIONS"}:
             if rule.endpoint != "static":
-                yield method, re.sub(r"<[^>]+>", "1", rule.rule)
+                yield method, re.sub(r"<(?:any\((\w+))?[^>]+>", lambda part: part[1] or "1", rule.rule)
 
 
 def test_no_route_is_open_but_health_and_login(site):
@@ -18,7 +27,9 @@ def test_no_route_is_open_but_health_and_login(site):
         answer = site.app.test_client().open(path, method=method)
         if path.startswith("/api/"):
             assert (path, answer.status_code, answer.json["error"]["code"]) == (path, 401, "unauthorized")
-        elif path not in ("/healthz", "/login"):
+        elif API.match(path) and path not in OPEN:
+            assert (path, answer.status_code, answer.is_json) == (path, 401, True)
+        elif path not in OPEN:
             assert (path, answer.status_code, answer.location[:6]) == (path, 302, "/login")
         assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
         assert "unsafe" not in answer.headers["Content-Security-Policy"]
@@ -28,8 +39,8 @@ def test_every_form_needs_its_csrf_token_and_the_api_takes_no_cookie(site):
     browser = site.browser("admin")
     del browser.environ_base["HTTP_X_CSRFTOKEN"]
     for method, path in routes(site):
-        if path.startswith("/api/"):
-            assert browser.open(path, method=method).status_code == 401
+        if API.match(path):
+            assert path in OPEN or browser.open(path, method=method).status_code == 401, path
         elif method != "GET":
             assert "came from another site" in browser.open(path, method=method).text, path
 
@@ -38,10 +49,11 @@ def test_a_viewer_changes_and_downloads_nothing(site):
     submit(site.api())
     api, browser = site.api("viewer"), site.browser("viewer")
     for method, path in routes(site):
-        guarded = method != "GET" or re.search(r"pcap|/sample|download/(1|files)|v1.*/files|/admin|audit", path)
-        if guarded and not path.startswith(("/log", "/account")):
-            client = api if path.startswith("/api/") else browser
-            assert (path, client.open(path, method=method).status_code) == (path, 403)
+        if (method != "GET" or GUARDED.search(path)) and not CHANGES_NOTHING_SHARED.match(path):
+            client = api if API.match(path) else browser
+            answer = client.open(path, method=method)
+            status = 200 if path.startswith("/apiv2/") else 403  # CAPE's clients look for the refusal in the body.
+            assert (path, answer.status_code, "role, and you have viewer" in answer.text) == (path, status, True)
     assert api.get("/api/v1/analyses/1").json["status"] == "queued"
     browser.post("/account/tokens", data={"role": "admin", "label": ""})
     assert site.store.tokens.all("viewer-person") == []
