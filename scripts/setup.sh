@@ -29,7 +29,8 @@ install_environment() {
   [ "$(cat "$venv/installed$extra" 2>/dev/null)" != "$stamp" ] || return 0
   echo "Installing Blastcell's Python environment in $venv"
   { /usr/bin/python3 -m venv "$venv" &&
-    "$venv/bin/python" -m pip install --quiet --constraint "$checkout/constraints.txt" --editable "$checkout$extra"; } ||
+    "$venv/bin/python" -m pip install --quiet --use-pep517 --constraint "$checkout/constraints.txt" \
+      --editable "$checkout$extra"; } ||
     stop "Could not install the Python environment."
   echo "$stamp" | tee "$venv/installed" > "$venv/installed$extra"
 }

@@ -47,9 +47,8 @@ def _add_wheels(tree: Path, scratch: Path) -> None:
             shutil.copytree(path, source / path.name, ignore=litter)
         else:
             shutil.copy(path, source)
-    run_tool(
-        [sys.executable, "-m", "pip", "wheel", "-c", _checkout() / "constraints.txt", "-w", tree / "wheels", source]
-    )
+    pins = _checkout() / "constraints.txt"
+    run_tool([sys.executable, "-m", "pip", "wheel", "--use-pep517", "-c", pins, "-w", tree / "wheels", source])
 
 
 def _add_debian_packages(tree: Path, scratch: Path) -> list[Package]:
