@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import os
+import struct
 import subprocess
 import tarfile
 import tempfile
@@ -78,6 +79,19 @@ def as_rar(files, password=None):
         checksum, named = zlib.crc32(content).to_bytes(4, "little"), name.encode()
         archive += _rar_block(2, *sizes, 4, len(content), 0o100644, checksum, 0, 1, len(named), named, extra) + stored
     return archive + _rar_block(5, 0, 0)
+
+
+def as_solid_rar4(files):
+    def block(kind, flags, body):
+        head = struct.pack("<BHH", kind, flags, 7 + len(body)) + body
+        return struct.pack("<H", zlib.crc32(head) & 0xFFFF) + head
+
+    archive = b"Rar!\x1a\x07\0" + block(0x73, 0x08, bytes(6))
+    for number, (name, content) in enumerate(files.items()):
+        facts = (len(content), len(content), 3, zlib.crc32(content), 0x50210000, 29, 0x30, len(name), 0o100644)
+        body = struct.pack("<IIBIIBBHI", *facts) + name.encode()
+        archive += block(0x74, 0x8010 if number else 0x8000, body) + content
+    return archive + block(0x7B, 0x4000, b"")
 
 
 def as_mail(text, files, html=None):

@@ -15,7 +15,7 @@ from blastcell.intake._mail import password_guesses, read_mail
 from blastcell.intake._unpacking import take_in
 from blastcell.model._intake import TakeIn
 from blastcell.pipeline._members import member_gaps, members_to_run
-from tests.containers import as_deb, as_mail, as_rar, as_tar, as_tgz, as_wheel, as_zip, by_tool
+from tests.containers import as_deb, as_mail, as_rar, as_solid_rar4, as_tar, as_tgz, as_wheel, as_zip, by_tool
 
 SCRIPT = b"#!/bin/sh\necho hello\n"
 FILES = {"run.sh": SCRIPT, "docs/notes.txt": b"Some notes.\n"}
@@ -23,6 +23,7 @@ LOCKS = {
     "ZipCrypto": lambda password: by_tool(f"zip -rP {password} $OUT .", FILES, ".zip"),
     "AES zip": lambda password: by_tool(f"7zz a -tzip -mem=AES256 -p{password} $OUT .", FILES, ".zip"),
     "solid 7z": lambda password: by_tool(f"7zz a -ms=on -p{password} $OUT .", FILES, ".7z"),
+    "uncompressed 7z": lambda password: by_tool(f"7zz a -mx0 -p{password} $OUT .", FILES, ".7z"),
     "7z with locked names": lambda password: by_tool(f"7zz a -ms=on -mhe=on -p{password} $OUT .", FILES, ".7z"),
     "RAR": lambda password: as_rar(FILES, password),
 }
@@ -30,6 +31,7 @@ PLAIN = {
     "zip": lambda: as_zip(FILES),
     "solid 7z": lambda: by_tool("7zz a -ms=on $OUT .", FILES, ".7z"),
     "RAR": lambda: as_rar(FILES),
+    "solid RAR 4": lambda: as_solid_rar4(FILES),
     "tar": lambda: as_tar(FILES),
     "tar.gz": lambda: as_tgz(FILES),
     "tar.bz2": lambda: bz2.compress(as_tar(FILES)),
@@ -68,6 +70,19 @@ def test_a_locked_archive_is_opened_or_named_as_locked(form):
     intake, contents, gaps = unpack(data, "wrong")
     assert (contents, {member.state for member in intake.members}) == ({}, {"locked"})
     assert "locked, not analysed" in gaps
+
+
+@pytest.mark.parametrize("make", [as_rar, as_solid_rar4])
+def test_a_rar_that_is_cut_short_blocks(make):
+    data = make(FILES)
+    name = data.index(b"docs/")
+    for end in (name, name + 16):
+        assert "Damaged" in unpack(data[:end])[2]
+
+
+def test_a_link_does_not_keep_a_locked_7z_shut():
+    intake, contents, _ = unpack(by_tool("ln -s run.sh link; 7zz a -snl -pvirus $OUT .", FILES, ".7z"))
+    assert (contents, [one.path for one in intake.members if one.state == "refused"]) == (FILES, ["link"])
 
 
 def test_a_wrong_password_that_passes_the_quick_check_is_not_taken():

@@ -94,13 +94,31 @@ def holds_tar(data: bytes, kind: str) -> bool:
     return False
 
 
-def entries(data: bytes, kind: str) -> Iterator[Entry]:
-    """Without any password. Compressed data that is not a tar gives one entry, with no name."""
-    if kind.startswith(("7z", "RAR")):  # libarchive would give some locked RARs' ciphertext as their content.
-        with _as_file(data) as fd:
-            listed = _listing(fd, "")
+def _by_two_readers(data: bytes, kind: str, room: int) -> Iterator[Entry]:
+    """libarchive alone gives some locked RARs' ciphertext as their content, cannot read a solid RAR 4, takes a RAR 5
+    reference for an empty file, and passes over a file that began in an earlier volume."""
+    with _as_file(data) as fd:
+        listed, broke_off = _listing(fd, "")
         if any(facts.get("XADIsEncrypted") for facts in listed):
-            return (Entry(facts.get("XADFileName", ""), facts.get("XADFileSize", 0), _locked()) for facts in listed)
+            found = [Entry(facts.get("XADFileName", ""), facts.get("XADFileSize", 0), _locked()) for facts in listed]
+        else:
+            found = _with_unar(fd, "", room) if kind == "RAR archive" else []
+    if found:
+        yield from found
+        return
+    links, count = {facts.get("XADFileName") for facts in listed if facts.get("XADIsLink")}, 0
+    for entry in _read(data, _FORMATS[kind]):
+        count += 1
+        yield entry._replace(blocks=None) if entry.name in links and not entry.size else entry
+    if count < len(listed) or (listed and broke_off):
+        raise DamagedError("it is cut short, or one volume of several")
+
+
+def entries(data: bytes, kind: str, room: int = 0) -> Iterator[Entry]:
+    """Without any password. Compressed data that is not a tar gives one entry, with no name. A RAR 4 is read ahead, as
+    far as `room` bytes."""
+    if kind.startswith(("7z", "RAR")):
+        return _by_two_readers(data, kind, room)
     if kind not in FILTERS:
         return _read(data, _FORMATS[kind])
     if holds_tar(data, kind):
@@ -154,18 +172,25 @@ def _as_file(data: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-def _listing(fd: int, password: str) -> list[dict[str, Any]]:
-    with _unar("lsar", fd, password, "-json") as (_, output), contextlib.suppress(ValueError):
-        return [
-            one for one in json.loads(output.read(64 << 20)).get("lsarContents", []) if not one.get("XADIsDirectory")
-        ]
-    return []
+def _listing(fd: int, password: str, *options: str) -> tuple[list[dict[str, Any]], bool]:
+    """The files, and whether the list broke off."""
+    with _unar("lsar", fd, password, "-json", *options) as (_, output), contextlib.suppress(ValueError):
+        answer = json.loads(output.read(64 << 20))
+        return [one for one in answer.get("lsarContents", []) if not one.get("XADIsDirectory")], "lsarError" in answer
+    return [], True
+
+
+def _checksums_hold(fd: int, password: str) -> bool:
+    """unar checks none when it writes to its output, where a wrong password can give noise of the right length."""
+    tested, broke_off = _listing(fd, password, "-test")
+    with_sums = [facts for facts in tested if any(facts.get(f"{form}CRC32") for form in ("7z", "RAR", "RAR5"))]
+    return not broke_off and all(facts.get("lsarTestResult") in ("ok", "not_tested") for facts in with_sums)
 
 
 def _with_unar(fd: int, password: str, room: int) -> list[Entry]:
     """Nothing if the password is wrong. unar writes every file to its output, end to end, in the order of its list."""
     found = list[Entry]()
-    if not (listed := _listing(fd, password)):
+    if not (listed := _listing(fd, password)[0]):
         return []
     with _unar("unar", fd, password, "-quiet", "-output-directory", "-") as (process, output):
         for facts in listed:
@@ -173,12 +198,13 @@ def _with_unar(fd: int, password: str, room: int) -> list[Entry]:
             if (room := room - size) < 0:
                 return [*found, Entry(name, size, [])]
             if facts.get("XADIsLink") or facts.get("XADIsHardLink"):
+                output.read(0 if "XADLinkDestination" in facts else size)  # Else where it leads is its content.
                 found.append(Entry(name, size, None))
             elif len(content := output.read(size)) == size:
                 found.append(Entry(name, size, [content]))
             else:
                 return []
-        return [] if output.read(1) or process.wait() else found
+        return [] if output.read(1) or process.wait() or not _checksums_hold(fd, password) else found
 
 
 def unlock(

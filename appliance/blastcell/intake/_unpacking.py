@@ -138,7 +138,7 @@ class _Unpacking:
     def _open_archive(self, container: _Container, kind: str) -> None:
         locked, opened, sealed = dict[int, Entry](), set[int](), False
         try:
-            for number, entry in enumerate(entries(container.data, kind)):
+            for number, entry in enumerate(entries(container.data, kind, self._room)):
                 try:
                     self._add(container, entry)
                     opened.add(number)
