@@ -16,7 +16,7 @@ _ROUTINE = re.compile(
     r"|/proc/(sys/(crypto|kernel/(ngroups_max|cap_last_cap))|\d+/(maps|mounts|mountinfo)$)"
     r"|/etc/(ld\.so\.cache|localtime|locale\.alias|nsswitch\.conf|host\.conf|gai\.conf|python3[\d.]*/|ssl/|perl/|wgetrc)"
 )
-_NOT_STORAGE = re.compile(r"/dev/(null|zero|tty|u?random|pts/\d+|ptmx)$")
+_NOT_STORAGE = re.compile(r"/dev/(null|zero|tty|u?random|pts/\d+|ptmx)$|/\[eventfd\]$")
 _LISTED = {
     "read": "read", "create": "create", "write": "write", "truncate": "truncate", "delete": "delete",
     "rename": "rename", "link": "link", "symlink": "link", "mkdir": "mkdir", "chmod": "chmod", "chown": "chown",
