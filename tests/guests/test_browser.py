@@ -142,7 +142,7 @@ def test_the_other_pages(service, page):
     page.locator(".user summary").click()
     page.get_by_role("button", name="Switch light and dark").click()
     page.get_by_role("link", name="Password and tokens").click()
-    assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.evaluate("localStorage.clear()")
     page.get_by_role("button", name="Create token").click()
     with service.api_for(page.inner_text("#secret")) as api:
