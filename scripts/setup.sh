@@ -17,22 +17,27 @@ install_packages() {
     sed -n 's/^installed //p' | sort -u))
   [ -n "$missing" ] || return 0
   echo "Installing Debian packages:" $missing
+  dpkg --configure --pending > /dev/null || true  # An earlier try may have been cut off.
   apt-get update -qq || true  # One unreachable source need not matter. If it does, the next line says so.
   # shellcheck disable=SC2086
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing > /dev/null ||
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --fix-broken \
+    -o DPkg::Lock::Timeout=600 $missing > /dev/null ||
     stop "Could not install the Debian packages."
 }
 
 install_environment() {
   local extra=$1 stamp
   stamp=$(cat "$checkout"/{setup.cfg,constraints.txt} <(echo "$checkout") | sha256sum)
-  [ "$(cat "$venv/installed$extra" 2>/dev/null)" != "$stamp" ] || return 0
+  [ -e "$venv/unfinished" ] || [ "$(cat "$venv/installed$extra" 2>/dev/null)" != "$stamp" ] || return 0
   echo "Installing Blastcell's Python environment in $venv"
-  { /usr/bin/python3 -m venv "$venv" &&
+  # pip takes a package that it was cut off in for a whole one, so such an environment is made again.
+  [ ! -e "$venv/unfinished" ] || rm -rf "$venv"
+  { mkdir -p "$venv" && touch "$venv/unfinished" && /usr/bin/python3 -m venv "$venv" &&
     "$venv/bin/python" -m pip install --quiet --use-pep517 --constraint "$checkout/constraints.txt" \
       --editable "$checkout$extra"; } ||
     stop "Could not install the Python environment."
   echo "$stamp" | tee "$venv/installed" > "$venv/installed$extra"
+  rm "$venv/unfinished"
 }
 
 # set_up [test]

@@ -43,6 +43,7 @@ def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.
         "control_socket_disable": True,
         "limit_request_line": 8190,
         "umask": 0o002,
+        "chdir": "/",  # The folder that we were started in is not in the narrowed root.
         "user": os.geteuid(),
         "group": os.getegid(),
         "logger_class": _OurLog,

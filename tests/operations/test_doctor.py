@@ -21,17 +21,22 @@ def doctor(appliance):
 def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     done, states = doctor(appliance)
     proved = ("versions", "disk", "permissions", "images (debian)", "confinement", "rules")
+    proved += ("role (pipeline)", "role (web)", "role (notifier)", "role (relay)")
     assert {states[name] for name in (*proved, "tracing", "capture", "revert", "isolation")} == {"ok"}, done.stdout
     assert (done.returncode, "none of its 3 attempts" in done.stdout) == (0, True)
     assert appliance.query("SELECT count(*) FROM analyses") == [(0,)]
 
+    (appliance.home / "store/blastcell.db").chmod(0o600)
     appliance.add_rules("broken.yar", "rule {")
     appliance.configure("[storage]\nmin_free_mib = 999999999")
     (appliance.home / "settings.toml").chmod(0o666)
     done, states = doctor(appliance)
     assert (done.returncode, {states[name] for name in ("disk", "permissions", "rules")}) == (3, {"failed"})
     assert all(fix in done.stdout for fix in ("storage.keep_days", "chmod go-w", "blastcell rules test"))
+    assert states["role (pipeline)"] == "ok"
+    assert states["role (web)"] == "failed"
 
+    (appliance.home / "store/blastcell.db").chmod(0o660)
     appliance.configure("")
     with Service(appliance, slots=1) as service, service.logged_in() as browser:
         assert "chmod go-w" in browser.get("/status").text

@@ -9,7 +9,8 @@ from blastcell.config._settings import Home
 from blastcell.model._display import name_to_text, one_line
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline._stages import Stages
-from blastcell.pipeline.launcher._accounts import prepare_home, step_down
+from blastcell.pipeline.launcher._home import prepare_home
+from blastcell.pipeline.launcher._roles import step_down
 from blastcell.store._audit import Actor
 from blastcell.store._store import Store
 

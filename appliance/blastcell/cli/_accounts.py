@@ -17,15 +17,18 @@ _password = click.option("--password-stdin", is_flag=True, help="Read the passwo
 
 def ensure_admin(home: Home) -> None:
     """There is no default password. While there is no admin, one is made, and its password printed."""
-    accounts, password = Store(home).accounts, new_password()
-    if accounts.has_admin():
-        return
-    if not accounts.find("admin"):
-        accounts.add(operator(), "admin", "admin", None)
-    accounts.set_role(operator(), "admin", "admin")
-    # Shown first: an admin whose password nobody saw would lock everyone out.
-    click.echo(f"Log in as admin with the password {password} (it is shown only this once)")
-    accounts.set_password(operator(), "admin", password)
+    store = Store(home)
+    accounts = store.accounts
+    with store.db.transaction():
+        if accounts.has_admin():
+            return
+        if not accounts.find("admin"):
+            accounts.add(operator(), "admin", "admin", None)
+        accounts.set_role(operator(), "admin", "admin")
+        password = new_password()
+        accounts.set_password(operator(), "admin", password)
+        # Shown before it is committed: an admin whose password nobody saw would lock everyone out.
+        click.echo(f"Log in as admin with the password {password} (it is shown only this once)")
 
 
 def _choose_password(from_stdin: bool) -> str:

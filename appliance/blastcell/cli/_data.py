@@ -12,7 +12,7 @@ from blastcell.cli._output import say
 from blastcell.config._settings import Home
 from blastcell.model._errors import BadInputError
 from blastcell.operations import _restoring as restoring
-from blastcell.pipeline.launcher._accounts import prepare_home
+from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.report._summary import count
 from blastcell.store._backup import unpacked
 

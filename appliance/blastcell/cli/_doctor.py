@@ -7,6 +7,7 @@ from blastcell.config._settings import Home
 from blastcell.model._api import Check
 from blastcell.model._display import inert
 from blastcell.operations._doctor import diagnose
+from blastcell.web._app import create_app
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _FAULT = 3
@@ -22,4 +23,6 @@ def _show(check: Check) -> None:
 def doctor() -> int:
     """Check the host, the images and the rules, then prove tracing, capture, revert and isolation in a guest."""
     home = Home.from_environment()
-    return _FAULT * any(check.state == "failed" for check in diagnose(home, home.load_settings(), say, _show).checks)
+    diagnosis = diagnose(home, home.load_settings(), create_app, say, _show)
+    has_failed = any(check.state == "failed" for check in diagnosis.checks)
+    return _FAULT if has_failed else 0

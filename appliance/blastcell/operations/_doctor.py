@@ -19,10 +19,11 @@ from blastcell.model._machine import GATEWAY_ADDRESSES
 from blastcell.model._report import Report
 from blastcell.operations import _host_checks as host
 from blastcell.operations._host_checks import REINSTALL, check
+from blastcell.operations._role_checks import LoadWeb, check_roles
 from blastcell.pipeline._guests import built_profiles, prepare_guest
 from blastcell.pipeline._one_job import Roles, analyse_file, start_roles
 from blastcell.pipeline._rulebook import failed_examples
-from blastcell.pipeline.launcher._accounts import prepare_home
+from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.store._audit import Actor
 from blastcell.store._folders import Upload
@@ -83,7 +84,9 @@ def _probe(roles: Roles, addresses: list[str]) -> Iterator[Check]:
     yield check("isolation", bool(tried) and not reached, detail, _BROKEN)
 
 
-def diagnose(home: Home, settings: Settings, progress: Progress, show: Callable[[Check], None]) -> Diagnosis:
+def diagnose(
+    home: Home, settings: Settings, load_web: LoadWeb, progress: Progress, show: Callable[[Check], None]
+) -> Diagnosis:
     """Gives up root on the way. The probe is our own harmless script, so it runs even where samples are refused."""
     checks: list[Check] = []
 
@@ -100,6 +103,7 @@ def diagnose(home: Home, settings: Settings, progress: Progress, show: Callable[
 
     prepare_home(home)
     addresses = host.own_addresses()
+    run("roles", check_roles(home, settings, load_web))
     has_guest = run("guest", _as_root(home, settings, progress))
     with start_roles(home, settings, [settings.guest.profile] * has_guest, progress) as roles:
         run("rules", map(_rules, [roles]))

@@ -20,8 +20,10 @@ from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
 from blastcell.pipeline._rulebook import compile_files
 from blastcell.pipeline._stages import Stages
-from blastcell.pipeline.launcher._accounts import as_service, prepare_home
+from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.pipeline.launcher._roles import as_service
+from blastcell.store._evidence import write_whole
 from blastcell.store._rule_sets import install_set
 from blastcell.store._sessions import images_in_use
 
@@ -96,7 +98,8 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
     prepare_home(home)
     if not (settings_file := home.path / "settings.toml").exists():
         share = max(1, int(shutil.disk_usage(home.path).free * _SHARE_OF_DISK) >> 30)
-        settings_file.write_text((_TEMPLATES / "settings.toml").read_text().replace("@MAX_GIB@", str(share)))
+        template = (_TEMPLATES / "settings.toml").read_text()
+        write_whole(settings_file, template.replace("@MAX_GIB@", str(share)).encode())
     fingerprint = ensure_certificate(home.path / "tls", own_addresses())
     guests = _install_guests(home, tree, progress)
     with _service_stopped():

@@ -8,7 +8,9 @@ from typing import BinaryIO
 
 from blastcell.config._settings import Home
 from blastcell.model._errors import BadInputError
-from blastcell.pipeline.launcher._accounts import prepare_home, service_ids, step_down
+from blastcell.pipeline.launcher._accounts import service_ids
+from blastcell.pipeline.launcher._home import prepare_home
+from blastcell.pipeline.launcher._roles import step_down
 from blastcell.store._audit import Actor
 from blastcell.store._backup import ROOT_PARTS, BackupWriter, unpacked
 from blastcell.store._locks import locked

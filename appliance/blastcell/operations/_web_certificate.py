@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from blastcell.store._evidence import write_whole
+
 
 def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:
     """Return its SHA-256 fingerprint."""
@@ -32,5 +34,5 @@ def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:
         folder.mkdir(exist_ok=True)
         key_file.touch(0o600)
         key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-        certificate_file.write_bytes(certificate.public_bytes(Encoding.PEM))
+        write_whole(certificate_file, certificate.public_bytes(Encoding.PEM))  # last: with it, the pair is whole
     return x509.load_pem_x509_certificate(certificate_file.read_bytes()).fingerprint(hashes.SHA256()).hex(":").upper()

@@ -28,8 +28,9 @@ from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline._stages import Stages
 from blastcell.pipeline._warming import restore_slot
-from blastcell.pipeline.launcher._accounts import prepare_home, step_down
+from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.pipeline.launcher._roles import step_down
 from blastcell.store._audit import Actor
 from blastcell.store._folders import Upload
 from blastcell.store._store import Store

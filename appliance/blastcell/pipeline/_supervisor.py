@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, ServiceSettings, Settings
@@ -23,11 +22,11 @@ from blastcell.pipeline._notifier import receivers, serve_notices
 from blastcell.pipeline._one_job import start_roles
 from blastcell.pipeline._pool import Pool
 from blastcell.pipeline.launcher import _kernel as kernel
-from blastcell.pipeline.launcher._accounts import WEB, as_service, prepare_home, step_down
 from blastcell.pipeline.launcher._cgroups import delegate_cgroup
-from blastcell.pipeline.launcher._jail import Share, enter_jail, name_lookup_files
-from blastcell.pipeline.launcher._launcher import Launcher, throw_away_uid
+from blastcell.pipeline.launcher._home import prepare_home
+from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.pipeline.launcher._messages import pair
+from blastcell.pipeline.launcher._roles import as_service, become_notifier, become_relay, become_web
 from blastcell.store._locks import locked
 from blastcell.store._notices import Notices
 from blastcell.store._store import Store
@@ -124,24 +123,21 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
 
 def _run_web(serve: Callable[[], None], home: Home, listener: socket.socket, supervisor: int) -> None:
     _detach("bc-web", supervisor, listener.fileno())
-    step_down(home, WEB)
+    become_web(home)
     _tie_to(supervisor)
     serve()
 
 
 def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
     _detach("bc-relay", supervisor, pipeline.fileno())
-    uid = throw_away_uid()
-    enter_jail(uid, uid, name_lookup_files())
-    kernel.become(uid, uid)
+    become_relay()
     _tie_to(supervisor)
     serve_relay(pipeline, settings.sessions.allowlists, own_port)
 
 
 def _run_notifier(home: Home, settings: Settings, supervisor: int) -> None:
     _detach("bc-notifier", supervisor)
-    local = Path(settings.notify.syslog.removeprefix("unix:"))
-    step_down(home, WEB, [*name_lookup_files(), *([Share(local, local)] if local.is_socket() else [])])
+    become_notifier(home, settings)
     _tie_to(supervisor)
     serve_notices(Store(home), settings.notify)
 

@@ -28,8 +28,9 @@ class Database:
             if not path.exists():
                 # SQLite would make it 0644, and both service accounts must write it.
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o660))
-                self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             try:
+                if not path.stat().st_size:
+                    self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 self._refuse_if_newer()
                 self._db.enable_wal()
                 migrations.apply(self._db)

@@ -28,7 +28,7 @@ payload | tar -xz --no-same-owner -C "$tree"
 cd "$tree"
 sha256sum --check --quiet --strict MANIFEST >&2 || stop "This bundle does not match its manifest. Nothing was changed."
 if [ -e install.sh ]; then
-  sh install.sh "$(echo "$whole" | cut -c1-12)"
+  flock /opt sh install.sh "$(echo "$whole" | cut -c1-12)"
 else
   [ -x /opt/blastcell/current/bin/blastcell ] || stop "This bundle holds only rules. Install a whole one first."
   /opt/blastcell/current/bin/blastcell install-rules "$tree/rules"

@@ -1,0 +1,45 @@
+"""The doctor's proof that each role can start: a child steps down as the role does, and takes its first steps."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from blastcell.config._settings import Home, Settings
+from blastcell.model._api import Check
+from blastcell.model._errors import ApplianceError
+from blastcell.operations._host_checks import check
+from blastcell.pipeline._authority import own_authority
+from blastcell.pipeline._notifier import receivers
+from blastcell.pipeline.launcher._roles import become_notifier, become_relay, become_web, in_a_child, step_down
+from blastcell.store._store import Store
+
+LoadWeb = Callable[[Home, Settings], object]
+
+
+def _use_the_store(home: Home) -> None:
+    store = Store(home)
+    store.db.set_fact("doctor_was_here", str(os.getpid()))
+    store.db.set_fact("doctor_was_here", None)
+    with store.folders.new() as folder:
+        store.folders.keep(folder, os.urandom(16))
+        store.folders.remove(folder)
+    os.listdir(home.sockets)
+
+
+def check_roles(home: Home, settings: Settings, load_web: LoadWeb) -> Iterator[Check]:
+    """One check for each role. Needs root."""
+    use_the_store = partial(_use_the_store, home)
+    first_steps: dict[str, list[Callable[[], object]]] = {
+        "pipeline": [partial(step_down, home), use_the_store, partial(own_authority, home)],
+        "web": [partial(become_web, home), use_the_store, partial(load_web, home, settings)],
+        "notifier": [partial(become_notifier, home, settings), use_the_store, partial(receivers, settings.notify)],
+        "relay": [become_relay],
+    }
+    fix = f"If it cannot open the store, run: chown -R blastcell: {home.store}; chmod -R g+rwX {home.store}"
+    for role, steps in first_steps.items():
+        try:
+            in_a_child(*steps)
+        except ApplianceError as error:
+            yield check(f"role ({role})", False, f"it cannot start: {error}", fix)
+        else:
+            yield Check(f"role ({role})", "ok", "it starts under its own account")
