@@ -5,11 +5,15 @@ import secrets
 import tempfile
 from typing import IO
 
+import werkzeug.formparser
 from apiflask import APIFlask
 from flask import Request
 from flask_wtf.csrf import CSRFProtect
+from werkzeug.datastructures import Headers
+from werkzeug.sansio.multipart import MultipartDecoder
 
 from blastcell.config._settings import Home, Settings
+from blastcell.model._display import to_text
 
 from . import _access, _errors, _headers, _metrics
 from ._api import _analyses, _appliance, _results, _sessions, _specification
@@ -27,10 +31,18 @@ class _Request(Request):
         return tempfile.SpooledTemporaryFile(1 << 18, dir=str(backend().home.store))
 
 
+class _AnyNameDecoder(MultipartDecoder):
+    """Werkzeug drops the whole form if a file's name is not UTF-8, and has no setting for that."""
+
+    def _parse_headers(self, data: bytes | bytearray) -> Headers:
+        return super()._parse_headers(to_text(bytes(data)).encode())
+
+
 def create_app(home: Home, settings: Settings) -> APIFlask:
     version = importlib.metadata.version("blastcell")
     app = APIFlask("blastcell.web", title="Blastcell", version=version, spec_path=None, docs_path=None)
     app.request_class = _Request
+    werkzeug.formparser.MultipartDecoder = _AnyNameDecoder  # type: ignore[attr-defined]
     app.extensions["blastcell"] = shared = Backend(home, settings)
     app.config.update(
         SECRET_KEY=shared.store.db.fact("cookie_key", secrets.token_hex(32)),

@@ -58,7 +58,9 @@ def open_session(profile: str, network: str, sample: Upload | None) -> model.Ses
     shared.store.audit.add(actor(), "opened session", f"session {number}, network {network}")
     if sample:
         try:
-            put_file(number, sample.name.replace("\\", "/").rpartition("/")[2], sample.content, 0o755, "user")
+            put_file(
+                number, sample.name.replace("\\", "/").rpartition("/")[2], sample.content, 0o755, "user", is_sample=True
+            )
         except (ApplianceError, BadInputError):
             change(number, "close")
             raise
@@ -134,7 +136,9 @@ def result(number: int, command: int) -> model.CommandResult:
     return model.CommandResult(command, state.exit_code, to_text(stdout), to_text(stderr), state.timed_out, cut)
 
 
-def put_file(number: int, path: str, content: IO[bytes], mode: int, user: model.User) -> str:
+def put_file(
+    number: int, path: str, content: IO[bytes], mode: int, user: model.User, *, is_sample: bool = False
+) -> str:
     folders, limit_mib = backend().store.folders, backend().settings.limits.sample_mib
     if not path or "\0" in path:
         raise BadInputError("path: Give the file's path in the guest.")
@@ -142,7 +146,8 @@ def put_file(number: int, path: str, content: IO[bytes], mode: int, user: model.
         raise TooLargeError(path, limit_mib)
     with folders.new() as folder:
         try:
-            return request(model.PutFile(number, folder.path.name, folders.keep(folder, data), path, mode, user), str)
+            digest = folders.keep(folder, data)
+            return request(model.PutFile(number, folder.path.name, digest, path, mode, user, is_sample), str)
         finally:
             folders.remove(folder)
 

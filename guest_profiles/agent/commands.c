@@ -91,7 +91,8 @@ void command_run(uint32_t stream, char *payload, size_t length)
 	failure = run->flags & RUN_TERMINAL ? open_terminal(command, theirs, run) : 0;
 	for (int fd = 0; fd < 3 && !(run->flags & RUN_TERMINAL); fd++) {
 		if (!fd && !(run->flags & RUN_STDIN)) {
-			theirs[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+			/* O_NOATIME lets the host tell this from a /dev/null that the sample chose for itself. */
+			theirs[0] = open("/dev/null", O_RDONLY | O_CLOEXEC | O_NOATIME);
 		} else if (pipe2(ends, O_CLOEXEC)) {
 			failure = errno;
 		} else {

@@ -59,6 +59,24 @@ void keep_reset(uint64_t max_file, uint64_t max_total, uint64_t max_count)
 	files_missed = 0;
 }
 
+/* What lies past the part that is kept, for the host to scan. Holes are passed over. */
+static void send_rest(int fd, off_t at, off_t end)
+{
+	static char piece[MAX_PAYLOAD];
+
+	while ((at = lseek(fd, at, SEEK_DATA)) >= 0 && at < end) {
+		ssize_t got = pread(fd, piece, end - at < MAX_PAYLOAD ? end - at : MAX_PAYLOAD, at);
+
+		if (got <= 0 || (uint64_t)got > bytes_left) {
+			files_missed += got != 0;
+			return;
+		}
+		bytes_left -= got, at += got;
+		send_frame(FILE_DATA, 0, piece, got);
+		tracing_drain();
+	}
+}
+
 static void send_file(int fd, const struct stat *file)
 {
 	static char small[65536];
@@ -77,6 +95,8 @@ static void send_file(int fd, const struct stat *file)
 		send_frame(FILE_BEGIN, 0, &begin, sizeof(begin));
 		for (ssize_t at = 0; at < got; at += MAX_PAYLOAD)
 			send_frame(FILE_DATA, 0, content + at, got - at < MAX_PAYLOAD ? got - at : MAX_PAYLOAD);
+		if ((uint64_t)got == file_limit)
+			send_rest(fd, got, file->st_size);
 		send_frame(FILE_END, 0, NULL, 0);
 	} else if (got < 0) {
 		files_missed++;

@@ -110,7 +110,7 @@ static void finish(uint32_t stream)
 	control->closing = 1;
 	if (control->live > 0)
 		kill(-1, SIGKILL);
-	while ((control->live > 0 || poll(&closed, 1, 0) > 0) && nanoseconds() < deadline)
+	while ((control->live > 0 && nanoseconds() < deadline) || poll(&closed, 1, 0) > 0)
 		serve_guest(TICK_MS);
 	commands_serve();
 	keep_held_files(0);

@@ -9,6 +9,8 @@
 #define PAGE 4096
 #define MAX_PROGRAMS 64
 
+enum { PROBE_CALL = 'c', PROBE_RETURN = 'r' };
+
 asm(".section .rodata\n.balign 8\ntracer_start:\n.incbin \"tracer.bpf.o\"\ntracer_end:\n.text");
 extern const char tracer_start[], tracer_end[];
 
@@ -63,9 +65,12 @@ void tracing_load(void)
 	control->agent = getpid();
 	control->root_device = kernel_device(root.st_dev);
 	control->port_device = kernel_device(device.st_rdev);
-	bpf_object__for_each_program(program, tracer)
+	bpf_object__for_each_program(program, tracer) {
+		if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+			continue; /* the probes, which wait for the host to name their places */
 		if (link_count == MAX_PROGRAMS || !(links[link_count++] = bpf_program__attach(program)))
 			die(bpf_program__name(program));
+	}
 }
 
 /* For measuring what tracing costs. */
@@ -75,7 +80,20 @@ void tracing_detach(void)
 		bpf_link__destroy(links[--link_count]);
 }
 
-/* The payload is the table of plans, then patterns of programs, each after a letter for its kind. */
+/* `place` is PATH:FUNCTION. A guest need not have that interpreter, nor the interpreter that function. */
+static void attach_probe(const char *place, int on_return)
+{
+	char *path = strdup(place), *function = strchr(path, ':');
+	struct bpf_program *program = bpf_object__find_program_by_name(tracer, on_return ? "error_if_zero" : "error_if_called");
+
+	*function++ = 0;
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = function, .retprobe = on_return);
+	if (link_count < MAX_PROGRAMS && (links[link_count] = bpf_program__attach_uprobe_opts(program, -1, path, 0, &options)))
+		link_count++;
+	free(path);
+}
+
+/* The payload is the table of plans, then patterns of programs and places for probes, each after a letter for its kind. */
 int tracing_configure(char *payload, size_t length)
 {
 	int programs = bpf_object__find_map_fd_by_name(tracer, "programs");
@@ -87,6 +105,10 @@ int tracing_configure(char *payload, size_t length)
 		glob_t found = {};
 		struct stat file;
 
+		if (*pattern == PROBE_CALL || *pattern == PROBE_RETURN) {
+			attach_probe(pattern + 1, *pattern == PROBE_RETURN);
+			continue;
+		}
 		glob(pattern + 1, 0, NULL, &found);
 		for (size_t i = 0; i < found.gl_pathc; i++)
 			if (!stat(found.gl_pathv[i], &file) && bpf_map_update_elem(programs, &file.st_ino, pattern, BPF_ANY))

@@ -3,6 +3,7 @@
 #include "sleeps.h"
 
 #define MAX_PIPED (64 << 10) /* for each process */
+#define MAX_COMPLAINT 512
 #define REBOOT_MAGIC 0xfee1dead
 #define REBOOT_CAD_ON 0x89abcdef
 
@@ -48,6 +49,19 @@ static __always_inline void notice_reboot(struct task_struct *task, struct pt_re
 		ask_agent(WANT_HALT, task->tgid, command);
 }
 
+/* `echo >&2` writes to descriptor 1, so what a shell writes to 2 is its own, wherever that leads and if it is closed. */
+static __always_inline void send_complaint(struct task_struct *task, struct state *state, struct pt_regs *regs)
+{
+	load_arguments(state, regs, state->call >= COMPAT);
+	struct scratch *s = state->args[0] == 2 ? begin(task, R_COMPLAINT, state->call) : 0;
+
+	if (!s)
+		return;
+	add_data(s, state->args[1], state->args[2] < MAX_COMPLAINT ? state->args[2] : MAX_COMPLAINT);
+	header(s)->args[0] = state->args[2];
+	send(s, Q_READS);
+}
+
 SEC("tp_btf/sys_enter")
 int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 {
@@ -68,6 +82,8 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 		return 0;
 	state->counts[call]++;
 	state->call = call;
+	if (state->is_shell && plan->special == S_WRITE)
+		send_complaint(task, state, regs);
 	if (!plan->quota)
 		return 0;
 	load_arguments(state, regs, compat);

@@ -22,6 +22,7 @@ struct state {
 	__u64 sleep_address;
 	__u32 sleep_asked;
 	__u32 dump, to_pipe, piped;
+	__u32 is_shell;
 	__u32 counts[CALLS];
 };
 
@@ -56,7 +57,7 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
-/* The kind of each of the profile's background programs and interpreters, by inode. */
+/* The kind of each of the profile's background programs, interpreters and shells, by inode. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1024);

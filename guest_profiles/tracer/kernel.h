@@ -8,7 +8,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 typedef struct { int counter; } atomic_t;
 typedef struct { __u32 val; } kuid_t;
-struct pt_regs { unsigned long r10, r9, r8, bp, bx, cx, dx, si, di; };
+struct pt_regs { unsigned long r10, r9, r8, bp, ax, bx, cx, dx, si, di, orig_ax; };
 struct thread_info { __u32 status; };
 struct qstr { const unsigned char *name; };
 struct super_block { __u32 s_dev; unsigned long s_magic; };

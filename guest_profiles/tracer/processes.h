@@ -38,6 +38,7 @@ int BPF_PROG(task_made, struct task_struct *child, unsigned long flags)
 
 	if (!born)
 		return 0;
+	born->is_shell = state->is_shell;
 	if (flags & CLONE_THREAD)
 		born->dump = state->dump;
 	else if (!(flags & CLONE_VM) && state->dump >= DUMP_PROGRAM)
@@ -112,10 +113,13 @@ int BPF_PROG(program_started, struct task_struct *task, int old_pid, struct linu
 		one_less_alive();
 	if (!state || state->role == ROLE_HIDDEN)
 		return 0;
+	int kind = program_kind(bprm->file);
+
+	state->is_shell = kind == P_SHELL;
 	if (bprm->file->f_inode->i_ctime.tv_sec >= control.began)
 		state->dump = DUMP_PROGRAM;
 	else
-		state->dump = program_kind(bprm->file) == P_INTERPRETER ? DUMP_INTERPRETER : 0;
+		state->dump = kind == P_INTERPRETER || kind == P_SHELL ? DUMP_INTERPRETER : 0;
 	state->piped = 0;
 	struct span argv = { task->mm->arg_start, task->mm->arg_end };
 

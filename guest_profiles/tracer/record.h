@@ -12,7 +12,10 @@
 #define MEMORY_RING_BYTES (32 << 20)
 #define REQUEST_RING_BYTES (256 << 10)
 
-enum kind { R_CALL = 1, R_DETAIL, R_FORK, R_ARGV, R_EXEC, R_EXIT, R_ACCESS, R_TAMPER, R_PIPED, R_MEMORY };
+enum kind {
+	R_CALL = 1, R_DETAIL, R_FORK, R_ARGV, R_EXEC, R_EXIT, R_ACCESS, R_TAMPER, R_PIPED, R_MEMORY, R_COMPLAINT, R_UNCAUGHT,
+	R_WAITING,
+};
 enum tag { F_TEXT = 1, F_DATA, F_PATH, F_FILE, F_SOCKET, F_NONE };
 enum detail {
 	D_OPEN = 1, D_DELETE, D_MKDIR, D_MKNOD, D_SYMLINK, D_LINK, D_RENAME, D_CHMOD, D_CHOWN, D_TRUNCATE, D_TIMES,
@@ -23,7 +26,7 @@ enum tamper { T_SIGNAL = 1, T_PTRACE, T_PORT, T_BPF, T_SCHEDULE };
 /* Each class of record has its own share of the stream, so that a flood of one cannot crowd out another. */
 enum quota { Q_NONE, Q_READS, Q_CHANGES, Q_NETWORK, Q_CONTROL, Q_PROCESSES, QUOTAS };
 enum special { S_NONE, S_SOCKETCALL, S_OLD_MMAP, S_EXEC, S_MEMFD, S_REBOOT, S_SLEEP, S_CLOCK_SLEEP, S_SELECT, S_WRITE, S_LOOKUP };
-enum program { P_BACKGROUND = 'b', P_INTERPRETER = 'i' };
+enum program { P_BACKGROUND = 'b', P_INTERPRETER = 'i', P_SHELL = 's' };
 enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT, WANT_DRAIN };
 
 /* Followed by fields: a 16-bit tag, a 16-bit length, and that many bytes. */

@@ -1,5 +1,6 @@
 /* The tracer: eBPF programs that run in the guest's kernel. They share maps, so they are one compilation unit. */
 #include "calls.h"
+#include "endings.h"
 #include "files.h"
 #include "guard.h"
 #include "processes.h"

@@ -59,7 +59,8 @@ def upload() -> ResponseReturnValue:
     if not files:
         raise BadInputError("Choose a file first.")
     first, *others = backend().submissions.submit(inputs.uploads(files), _order(Options()))
-    url = url_for(".home") if others else url_for("report.overview", id=first.analysis.id)
+    are_several = any(other.analysis.id != first.analysis.id for other in others)
+    url = url_for(".home") if are_several else url_for("report.overview", id=first.analysis.id)
     return answer({"url": url}, 202) if request.accept_mimetypes.best == "application/json" else redirect(url, 303)
 
 

@@ -32,22 +32,44 @@ function choose(files) {
   }
 }
 
-function upload(row, file) {
+// The volumes of a split archive go in one request, so that they are opened together.
+const volumeSuffixes = [
+  /\.(7z|zip|rar|tar|t?gz|t?bz2|t?xz|zst|iso|wim|cab)\.(\d{2,4}|(part-?)?a[a-z])$/i,
+  /\.(z\d{2,3}|zip)$/i,
+  /\.(part\d{1,4}\.rar|r\d\d|rar)$/i,
+];
+
+function batches() {
+  const rowsByKey = new Map();
+  for (const [row, file] of waiting) {
+    const scheme = volumeSuffixes.findIndex((suffix) => suffix.test(file.name));
+    const key = scheme < 0 ? row : file.name.replace(volumeSuffixes[scheme], `/${scheme}`);
+    rowsByKey.set(key, [...(rowsByKey.get(key) ?? []), row]);
+  }
+  return rowsByKey.values();
+}
+
+function upload(rows) {
   return new Promise((resolve) => {
     const fields = new FormData(form);
     const request = new XMLHttpRequest();
-    const bar = row.querySelector("progress");
-    fields.set("file", file);
-    conclude(row, "", false);
-    bar.hidden = false;
-    request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
+    const bars = rows.map((row) => row.querySelector("progress"));
+    fields.delete("file");
+    for (const row of rows) {
+      fields.append("file", waiting.get(row));
+      conclude(row, "", false);
+    }
+    for (const bar of bars) bar.hidden = false;
+    request.upload.onprogress = ({ loaded, total }) => bars.forEach((bar) => (bar.value = loaded / total));
     request.onloadend = () => {
       const url = request.response?.url;
-      if (url) {
-        waiting.delete(row);
-        row.remove();
-      } else {
-        conclude(row, request.response?.error?.message ?? "The upload failed. Is this a folder, or is the appliance down?", true);
+      for (const row of rows) {
+        if (url) {
+          waiting.delete(row);
+          row.remove();
+        } else {
+          conclude(row, request.response?.error?.message ?? "The upload failed. Is this a folder, or is the appliance down?", true);
+        }
       }
       resolve(url);
     };
@@ -69,7 +91,7 @@ form.addEventListener("submit", async (event) => {
   if (!waiting.size) return picker.click();
   start.disabled = true;
   const urls = [];
-  for (const [row, file] of waiting) urls.push(await upload(row, file));
+  for (const rows of batches()) urls.push(await upload(rows));
   start.disabled = false;
   // What was refused stays on the page, with its reason.
   if (!list.children.length) location.assign(urls.length === 1 ? urls[0] : location.href);

@@ -1,26 +1,26 @@
 """The behaviour stage: a pure function of the evidence, sealed or still growing."""
 
-from collections import defaultdict
 from typing import Literal
 
 import msgspec
 
+from blastcell.behaviour._commands import Commands
 from blastcell.behaviour._content import add_content_events
 from blastcell.behaviour._flows import attribute
-from blastcell.behaviour._load_failures import load_failure
 from blastcell.behaviour._mentions import mentions
+from blastcell.behaviour._proving import prove
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
 from blastcell.behaviour._wine_log import WineLog
-from blastcell.model._display import to_text
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
 from blastcell.model._evidence import Behaviour, Command, Event, KeptFile
-from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
+from blastcell.model._frames import Frame, FrameType
+from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap, Network, RegistryChange
 from blastcell.store._evidence import Folder
 
-_MAX_OUTPUT = 16 << 20  # of all commands together
-_UNKNOWN = Command("sample", ())
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
     "reg_create": "create",
     "reg_set": "set",
@@ -28,15 +28,26 @@ _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
 }
 
 
-def _notes(replay: Replay) -> list[Gap]:
-    notes = []
-    if sleeps := [event for event in replay.log.events if event.action == "sleep"]:
-        number, longest = sum(event.count for event in sleeps), max(int(event.subject) for event in sleeps)
-        notes.append(Gap("sleeps_cut", f"Sleeps cut short: {number:,}, the longest of {longest:,} s.", False))
-    if replay.dumps_cut:
-        message = f"The memory of {replay.dumps_cut:,} processes was scanned only in part (limits.memory_scan_mib)."
-        notes.append(Gap("memory_cut", message, False))
-    return notes
+def _shortfalls(replay: Replay, malformed: int) -> list[Gap]:
+    """What the trace itself says was lost, cut or changed."""
+    events = replay.log.events
+    found = replay.log.gaps()
+    if sleeps := [event for event in events if event.action == "sleep"]:
+        number = sum(event.count for event in sleeps)
+        longest = max(int(event.subject) for event in sleeps)
+        found.append(gaps.SLEEPS_CUT.gap(f"There were {number:,}, the longest of {longest:,} s."))
+    if brought := sorted({task.path for task in replay.dumps_cut if task.origin != "system"}):
+        found.append(gaps.PROGRAM_MEMORY_CUT.gap(f"That is {some_of(brought)}."))
+    elif replay.dumps_cut:
+        found.append(gaps.MEMORY_CUT.gap(f"That is {some_of(sorted({task.path for task in replay.dumps_cut}))}."))
+    mounted = [event.subject for event in events if event.action == "mount" and event.result == "ok"]
+    if unsent := replay.files.unsent(mounted):
+        found.append(gaps.FILES_NOT_KEPT.gap(f"They were on a file system that it mounted: {some_of(unsent)}."))
+    if malformed:
+        found.append(gaps.LOST_EVENTS.gap(f"{malformed:,} parts of the trace were malformed."))
+    if replay.overflowed:
+        found.append(gaps.LOST_EVENTS.gap("The run has too many processes, pipes or sockets to follow them all."))
+    return found
 
 
 def _registry(events: list[Event]) -> tuple[RegistryChange, ...]:
@@ -51,88 +62,88 @@ def _registry(events: list[Event]) -> tuple[RegistryChange, ...]:
     return tuple(changes)
 
 
-class _Commands:
-    """What each command that the host started put out, and how it ended."""
+class _Reader:
+    """Hands each frame of a trace to what makes sense of it."""
 
     def __init__(self) -> None:
-        self.noted: dict[int, Command] = {}
-        self.stdout, self.stderr = bytearray(), bytearray()
-        self._errors = defaultdict[int, bytearray](bytearray)
-        self._exit_codes: dict[int, int] = {}
+        self.replay = Replay()
+        self.commands = Commands()
+        self.malformed = 0
+        self.first_start: float | None = None
+        self._wine = WineLog()
 
-    def see(self, frame: Frame) -> None:
-        command = self.noted.get(frame.stream)
-        if command is None or command.source:
-            return
-        if frame.type == FrameType.EXITED:
-            self._exit_codes[frame.stream] = exit_code(NUMBER.unpack(frame.payload)[0])
-        elif frame.type == FrameType.STDERR:
-            self.stderr += frame.payload
-            self._errors[frame.stream] += frame.payload
-        elif frame.type == FrameType.STDOUT and command.role != "lister":
-            self.stdout += frame.payload
-
-    def gaps(self) -> list[Gap]:
-        ended = ((self.noted[stream], code, self._errors[stream]) for stream, code in self._exit_codes.items())
-        failures = (load_failure(command, code, to_text(bytes(errors))) for command, code, errors in ended)
-        return list(dict.fromkeys(filter(None, failures)))
-
-
-def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[Event]]:
-    replay, commands, manifest = Replay(), _Commands(), folder.manifest()
-    malformed, started, wine = 0, None, WineLog()
-    for seconds, frame in folder.frames():
-        if frame.type == FrameType.EVENTS:
+    def read(self, folder: Folder) -> None:
+        for seconds, frame in folder.frames():
             try:
-                for record in records(frame.payload):
-                    replay.feed(record)
-            except MalformedError:
-                malformed += 1
-            for done in wine.steps():  # Only now are the processes that it speaks of sure to be known.
-                replay.from_wine(*done)
+                self._take(seconds, frame)
+            except (MalformedError, msgspec.DecodeError, UnicodeError):
+                self.malformed += 1
+        self._take_wines_steps()
+        self.replay.end()
+
+    def _take_wines_steps(self) -> None:
+        for done in self._wine.steps():
+            self.replay.from_wine(*done)
+
+    def _is_wines_log(self, stream: int) -> bool:
+        return stream in self.commands.by_stream and self.commands.by_stream[stream].command.role == "wine log"
+
+    def _take(self, seconds: float, frame: Frame) -> None:
+        if frame.type == FrameType.EVENTS:
+            for record in records(frame.payload):
+                self.replay.feed(record)
+            self._take_wines_steps()  # Only now are the processes that it speaks of sure to be known.
         elif frame.type == FrameType.KEPT:
-            replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
+            self.replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
+        elif frame.type == FrameType.PASSED:
+            self.replay.files.pass_by(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.COMMAND:
-            commands.noted[frame.stream] = msgspec.json.decode(frame.payload, type=Command)
-            replay.command(frame.stream, commands.noted[frame.stream])
-        elif frame.type == FrameType.STARTED and started is None:
-            started = seconds
-        elif frame.type == FrameType.STDOUT and commands.noted.get(frame.stream, _UNKNOWN).role == "wine log":
-            wine.add(frame.payload)
+            command = msgspec.json.decode(frame.payload, type=Command)
+            self.commands.note(frame.stream, command)
+            self.replay.command(frame.stream, command)
+        elif frame.type == FrameType.STARTED and self.first_start is None:
+            self.first_start = seconds
+        elif frame.type == FrameType.STDOUT and self._is_wines_log(frame.stream):
+            self._wine.add(frame.payload)
         else:
-            commands.see(frame)
-    for done in wine.steps():
-        replay.from_wine(*done)
-    replay.end()
+            self.commands.see(frame)
+
+
+def _to_scan(replay: Replay, folder: Folder) -> dict[str, tuple[str, int | None]]:
+    """What was kept, and what passed and was kept after all: each with its path and the event that wrote it."""
+    matched = [(content, piece) for content, piece in replay.files.passed if (folder.files / piece.sha256).exists()]
+    return {
+        kept.sha256: (content.path, content.event.id if content.event else None)
+        for content, kept in (*replay.files.versions, *matched)
+    }
+
+
+def build_behaviour(folder: Folder, network: Network, phase: str | None = None) -> tuple[Behaviour, list[Event]]:
+    """What a run did, and its events. With a `phase`, the proofs are those of that one command of a session."""
+    manifest = folder.sound_manifest()
+    reader = _Reader()
+    reader.read(folder)
+    replay = reader.replay
     changes = Changes(folder, manifest.baseline if manifest else None)
     add_content_events(replay, folder.files, changes)
     decoded = replay.pipes.report(replay.log)
-    network = attribute(network, replay, (manifest.started_at if manifest else 0) + (started or 0))
-
-    gaps = replay.log.gaps() + _notes(replay)
-    if malformed:
-        gaps.append(Gap("lost_events", f"{malformed:,} parts of the trace were malformed.", True))
-    if replay.overflowed:
-        gaps.append(Gap("lost_events", "The run has too many processes, pipes or sockets to follow them all.", True))
-    if manifest and manifest.run and manifest.run.ended != "not_started":
-        if not any(task.has_execed for task in replay.processes.all):
-            gaps.append(Gap("no_trace", "The tracer did not see the sample start.", True))
-        gaps += commands.gaps()
+    network = attribute(network, replay, (manifest.started_at if manifest else 0) + (reader.first_start or 0))
+    proved = prove(manifest, replay, reader.commands, phase)
     behaviour = Behaviour(
         processes=tuple(task.listed() for task in replay.processes.all if not task.hidden),
         files=replay.files.listed(changes.diffs),
         network=network,
-        kept={
-            kept.sha256: (content.path, content.event.id if content.event else None)
-            for content, kept in replay.files.versions
-        },
+        kept=_to_scan(replay, folder),
         memory=replay.dumps,
         decoded=decoded,
         mentions=mentions(replay.log.events),
-        stdout=to_text(bytes(commands.stdout[:_MAX_OUTPUT])),
-        stderr=to_text(bytes(commands.stderr[:_MAX_OUTPUT])),
+        stdout=reader.commands.stdout,
+        stderr=reader.commands.stderr,
         events=len(replay.log.events),
         registry=_registry(replay.log.events),
-        gaps=tuple(gaps),
+        gaps=(*_shortfalls(replay, reader.malformed), *proved.gaps),
+        ran=proved.ran,
+        ended=proved.ended,
+        whole=Whole("the trace was read to its end"),
     )
     return behaviour, replay.log.events

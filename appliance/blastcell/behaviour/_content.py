@@ -39,11 +39,14 @@ def add_content_events(replay: Replay, kept_files: Path, changes: Changes) -> No
     for content, kept in replay.files.versions:
         if content.origin == "sample":
             continue
-        with (kept_files / kept.sha256).open("rb") as file:
-            data = file.read(_MAX_TEXT_BYTES)
+        try:
+            with (kept_files / kept.sha256).open("rb") as file:
+                data = file.read(_MAX_TEXT_BYTES)
+        except FileNotFoundError:  # Checking the digests, and the scan, tell of that.
+            continue
         time, head = content.event.time if content.event else 0, data[:_SAMPLE_BYTES]
         stem = posixpath.splitext(content.path)[0]
-        if _looks_encrypted(head):
+        if head and _looks_encrypted(head):
             original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
             if original:
                 replay.log.add(time, content.writer, "encrypt", original, "ok", {"to": content.path})

@@ -4,6 +4,7 @@ from collections import Counter
 
 from blastcell.behaviour._processes import Task
 from blastcell.model._evidence import Event
+from blastcell.model._gaps import LOST_EVENTS
 from blastcell.model._report import Gap
 
 MAX_PER_ACTION = 60_000
@@ -44,6 +45,6 @@ class EventLog:
 
     def gaps(self) -> list[Gap]:
         return [
-            Gap("lost_events", f"{count:,} {action} events were not examined: the run has too many of them.", True)
+            LOST_EVENTS.gap(f"{count:,} of the kind {action} were not examined: the run has too many of them.")
             for action, count in sorted(self._dropped.items())
         ]

@@ -1,7 +1,7 @@
 """What happened to each file, and where its content came from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from blastcell.behaviour._processes import Task
@@ -33,6 +33,7 @@ class Content:
     writer: Task | None = None
     event: Event | None = None
     kept: KeptFile | None = None
+    has_passed: bool = False
 
 
 @dataclass(slots=True)
@@ -47,6 +48,7 @@ class Files:
     def __init__(self) -> None:
         self.by_path: dict[str, Content] = {}
         self.versions: list[tuple[Content, KeptFile]] = []
+        self.passed: list[tuple[Content, KeptFile]] = []
         self._by_inode: dict[tuple[int, int], Content] = {}
         self._entries: dict[str, _Entry] = {}
 
@@ -81,11 +83,30 @@ class Files:
         elif step.action == "rename" and (moved := self.by_path.pop((step.details or {})["from"], None)):
             self.by_path[step.subject], moved.path = moved, step.subject
 
+    def placed(self, step: Step) -> None:
+        """As `unpacked`, for a step that is among the events, and so has been noted."""
+        if step.file:
+            self.unpacked(step)
+        if (entry := self._entries.get(step.subject)) and step.subject in self.by_path:
+            entry.content = self.by_path[step.subject]
+
     def keep(self, kept: KeptFile) -> None:
         """Content that no traced process wrote is the guest's own, and is left out."""
         if content := self._by_inode.get((kept.device, kept.inode)):
             content.kept = kept
             self.versions.append((content, kept))
+
+    def pass_by(self, piece: KeptFile) -> None:
+        """A piece of content that was past the caps."""
+        if content := self._by_inode.get((piece.device, piece.inode)):
+            content.has_passed = True
+            self.passed.append((content, piece))
+
+    def unsent(self, folders: Sequence[str]) -> list[str]:
+        """The files beneath these folders that were written to, and whose content never reached the host."""
+        beneath = tuple(f"{folder}/" for folder in folders)
+        written = (one for one in self._by_inode.values() if one.event and one.event.action == "write")
+        return [one.path for one in written if one.path.startswith(beneath) and not (one.kept or one.has_passed)]
 
     def note(self, event: Event) -> None:
         """Account for a successful event."""

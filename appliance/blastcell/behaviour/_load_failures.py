@@ -1,15 +1,14 @@
-"""Telling a sample that never got going from one that ran and did nothing."""
+"""What a command's stderr says went wrong. For most failures it only words the gap: the trace is what proves them."""
 
 import re
-import signal
 
-from blastcell.model._display import one_line
-from blastcell.model._evidence import Command
+from blastcell.behaviour._commands import Started
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import one_line, to_text
 from blastcell.model._report import Gap
 
-_CRASHES = (signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGSYS, signal.SIGTRAP)
-_COULD_NOT_RUN = (126, 127)
-_COMPLAINT = re.compile(
+_LAST_LINES = 80
+_CANNOT_LOAD = re.compile(
     r"^(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError|ReferenceError): "
     r"|error while loading shared libraries|symbol lookup error|version `[\w.]+' not found"
     r"|^Can't (locate|load|find string)|compilation (aborted|errors)|\b[Ss]yntax error\b|unexpected EOF"
@@ -18,7 +17,13 @@ _COMPLAINT = re.compile(
     r"|(Parse|Fatal) error: |no main manifest attribute|^Error: (Could not find|Invalid or corrupt|Main method|Linkage)"
     r"|NoClassDefFoundError|ClassNotFoundException|UnsatisfiedLinkError|HeadlessException|err:module:"
 )
+# How runtimes that the tracer has no probe in report an error that nothing caught: Node, Ruby, Java, Go and Rust.
+_UNCAUGHT = re.compile(
+    r"^Node\.js v\d|^at .*\(node:internal/|^\S+:\d+:in .* \([A-Z][\w:]+\)$|^Exception in thread "
+    r"|^goroutine \d+ \[running\]|^thread '.*' panicked at|^Traceback \(most recent call last\)"
+)
 _NO_LOADER = re.compile(r"^[\w-]+: Could not open '(.*)'")
+_EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _ERROR = re.compile(r"Error\b|error\b|ERROR|ERR!|Unavailable")
 _FAILED = {
     "install": "Installing it failed",
@@ -29,27 +34,40 @@ _FAILED = {
 }
 
 
-def load_failure(command: Command, exit_code: int | None, stderr: str) -> Gap | None:
-    if not exit_code or command.check == "nothing":
-        return None
-    lines = [line[:1000].strip() for line in stderr.splitlines() if line.strip()][-80:]
-    complaint = next((line for line in lines if _COMPLAINT.search(line)), None)
-    last = lines[-1] if lines else f"exit code {exit_code}"
-    if command.check == "succeeds":
-        reason = complaint or next((line for line in reversed(lines) if re.match(r"[\w.]+Error: ", line)), None)
-        reason = reason or next((line for line in lines if _ERROR.search(line)), last)
-        return Gap("load_failed", f"{_FAILED.get(command.phase, 'A step failed')}: {one_line(reason, 300)}", True)
-    if -exit_code in _CRASHES:
-        return Gap("crashed_sample", f"The sample crashed with {signal.Signals(-exit_code).name}.", True)
-    if loader := _NO_LOADER.match(complaint or ""):
-        return Gap(
-            "load_failed", f"It needs the loader {one_line(loader[1], 200)}, which the guest does not have.", True
-        )
-    if complaint or exit_code in _COULD_NOT_RUN or command.phase == "import":
-        errors = (line for line in reversed(lines) if re.match(r"[\w.]*Error\b", line))
-        return Gap(
-            "load_failed",
-            f"The sample could not load all that it needs: {one_line(complaint or next(errors, last), 300)}",
-            True,
-        )
-    return None
+class Errors:
+    """The end of one command's stderr."""
+
+    def __init__(self, started: Started) -> None:
+        self._started = started
+        lines = [line[:1000].strip() for line in to_text(bytes(started.errors)).splitlines()]
+        self._lines = [line for line in lines if line][-_LAST_LINES:]
+
+    def _first(self, pattern: re.Pattern[str]) -> str:
+        return next((line for line in self._lines if pattern.search(line)), "")
+
+    def reason(self) -> str:
+        """The line that most likely names the failure, or else the exit code."""
+        exception = next((line for line in reversed(self._lines) if _EXCEPTION.match(line)), "")
+        last = self._lines[-1] if self._lines else f"exit code {self._started.exit_code}"
+        return one_line(self._first(_CANNOT_LOAD) or exception or self._first(_ERROR) or last, 300)
+
+    def failed_step(self) -> Gap | None:
+        """For a step that had to succeed."""
+        command = self._started.command
+        must_succeed = command.check == "succeeds" or command.phase == "import"
+        if not (must_succeed and self._started.exit_code):
+            return None
+        step = "Importing it failed" if command.phase == "import" else _FAILED.get(command.phase, "A step failed")
+        return gaps.LOAD_FAILED.gap(f"{step}: {self.reason()}")
+
+    def could_not_load(self) -> Gap | None:
+        complaint = self._first(_CANNOT_LOAD)
+        if not (complaint and self._started.exit_code):
+            return None
+        if loader := _NO_LOADER.match(complaint):
+            return gaps.LOAD_FAILED.gap(f"It needs the loader {one_line(loader[1], 200)}, which the guest lacks.")
+        return gaps.LOAD_FAILED.gap(one_line(complaint, 300))
+
+    def uncaught(self) -> Gap | None:
+        is_reported = self._started.exit_code and self._first(_UNCAUGHT)
+        return gaps.UNCAUGHT_ERROR.gap(self.reason()) if is_reported else None

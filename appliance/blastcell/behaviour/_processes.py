@@ -6,6 +6,7 @@ import struct
 from collections import Counter
 from dataclasses import dataclass, field
 
+from blastcell.behaviour._fate import Fate
 from blastcell.behaviour._records import File
 from blastcell.behaviour._steps import absolute
 from blastcell.model._display import shorten
@@ -44,6 +45,15 @@ class Task:
     ended: float | None = None
     exit_code: int | None = None
     calls: Counter[str] = field(default_factory=Counter)
+    stream: int = 0  # of the command that it belongs to
+    is_first: bool = False  # The agent started it.
+    was_ended_by_us: bool = False
+    fate: Fate = field(default_factory=Fate)
+
+    @property
+    def is_alive(self) -> bool:
+        """At the end of the trace, or when the run was ended. A daemon that the run only reached into is not its own."""
+        return self.ended is None and self.path != "?" and not self.hidden
 
     @property
     def is_interpreter(self) -> bool:
@@ -95,6 +105,7 @@ class Processes:
         if parent:
             task.path, task.argv, task.origin, task.cwd = parent.path, parent.argv, parent.origin, parent.cwd
             task.stdin, task.online = parent.stdin, parent.online
+            task.stream = parent.stream
             task.is_tool, task.runner = parent.is_tool, parent.runner
             task.hidden = parent.is_tool or parent.runner == "wine"  # until it starts a program
         self.all.append(task)

@@ -1,14 +1,16 @@
 """Replaying a trace, record by record, into events, processes and file activity."""
 
+import os
 import re
 import stat
 
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._files import Content, Files
+from blastcell.behaviour._installers import as_the_package_meant, is_helper, is_installers_own, replaced_by
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, File, Record, Socket
-from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_helper, is_scaffolding, is_wine_helper
+from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_scaffolding, is_wine_helper
 from blastcell.behaviour._steps import (
     Step,
     absolute,
@@ -19,6 +21,7 @@ from blastcell.behaviour._steps import (
     signal_name,
     socket_step,
 )
+from blastcell.behaviour._waits import was_idle
 from blastcell.behaviour._wine_log import windows_path
 from blastcell.model._display import to_text
 from blastcell.model._evidence import Command
@@ -45,8 +48,11 @@ class Replay:
         self.overflowed = False
         self.pipes = Pipes()
         self.dumps: dict[int, tuple[str, int | None]] = {}
-        self.dumps_cut = 0
-        self._commands: dict[int, Command] = {}
+        self.dumps_cut: list[Task] = []
+        self.executed: set[str] = set()  # Of the samples: those that were executed, and which programs read each.
+        self.readers: dict[str, set[str]] = {}
+        self._samples: set[str] = set()
+        self.commands: dict[int, Command] = {}
         self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
         self._argv: dict[int, bytes] = {}
         self._pipe_readers: dict[int, set[Task]] = {}
@@ -64,10 +70,15 @@ class Replay:
             Kind.TAMPER: self._tamper,
             Kind.PIPED: self._piped,
             Kind.MEMORY: self._memory,
+            Kind.COMPLAINT: self._complaint,
+            Kind.UNCAUGHT: self._uncaught,
+            Kind.WAITING: self._waiting,
         }
 
     def command(self, stream: int, command: Command) -> None:
-        self._commands[stream] = command
+        self.commands[stream] = command
+        if command.sample_path:
+            self._samples.add(command.sample_path)
         if path := windows_path(command.sample_path):
             self.files.by_path[path] = Content(path, "sample")
 
@@ -104,7 +115,16 @@ class Replay:
                 return
             path = windows_path(step.subject)
             step = Step("write", path, None, step.file._replace(path=path))
+        if task.is_tool:
+            self._note_replacing(task, step, result)
+            step = as_the_package_meant(step)
         self._log(task, step, result)
+
+    def _note_replacing(self, tool: Task, step: Step, result: str) -> None:
+        """An installer puts a file of the package in place of one that the guest had."""
+        path = replaced_by(step) if result == "ok" else None
+        if path and self.files.origin(path) == "system" and not is_installers_own(tool, Step("write", path)):
+            self.log.add(self._now, tool, "replace", path)
 
     def _log(self, task: Task, step: Step, result: str) -> None:
         origin = self.files.origin((step.details or {}).get("from", step.subject))
@@ -123,7 +143,9 @@ class Replay:
         event = self.log.add(self._now, task, action, subject, result, details)
         if event and result == "ok":
             self.files.note(event)
-            if step.file and action in ("create", "write", "truncate") and stat.S_ISREG(step.file.mode):
+            if task.is_tool:
+                self.files.placed(step)
+            elif step.file and action in ("create", "write", "truncate") and stat.S_ISREG(step.file.mode):
                 self.files.wrote(step.file, task, event)
                 if action == "write" and task.online:
                     self.log.add(self._now, task, "download", subject)
@@ -166,6 +188,8 @@ class Replay:
             elif step.action == "accept":
                 if result == "ok" and step.subject != "unix":
                     task.online, task.peer = True, step.subject
+            elif step.action == "exec":
+                task.fate.failed_exec = step.subject, result
             elif step.action in ("setuid", "setgid"):
                 step = step._replace(details={"uid": str(task.uid)})
                 task.uid = record.uid
@@ -197,6 +221,10 @@ class Replay:
             self._read(task, target)
 
     def _read(self, task: Task, file: File) -> None:
+        if file.path == "/dev/null" and file.flags & os.O_NOATIME:  # the agent's mark
+            task.fate.has_read_its_input = True
+        if file.path in self._samples and not task.is_tool:
+            self.readers.setdefault(file.path, set()).add(task.path)
         content = self.files.content_of(file)
         if content and task.is_interpreter and file.path in (task.script, task.stdin and task.stdin.path):
             if content.origin != "sample":
@@ -229,6 +257,7 @@ class Replay:
         pid, tid = record.args[:2]
         if pid == tid:
             child = self._new_task(pid & 0xFFFFFFFF, record.uid, parent.phase, parent)
+            parent.fate.started_a_child()
             self._step(parent, Step("fork", f"process {child.id}"))
         else:
             self._step(parent, Step("thread", "thread"))
@@ -241,10 +270,12 @@ class Replay:
 
     def _exec(self, record: Record) -> None:
         fields, (parent_pid, stream, adopted) = Fields(record.body), record.args[:3]
-        command = self._commands.get(stream, Command("sample", ()))
+        command = self.commands.get(stream, Command("sample", ()))
         if adopted:
             task = self._new_task(record.pid, record.uid, command.phase)
             task.started_by = fields.text(2) if parent_pid else None
+            task.stream = stream
+            task.is_first = not parent_pid
             task.is_tool = not parent_pid and command.role != "sample"
             if job := self.files.by_path.get(command.source):
                 task.parent, task.started_by = job.writer, f"the {command.phase} in {command.source}"
@@ -268,6 +299,9 @@ class Replay:
         task.hidden = is_wines_own or (task.is_tool and (not adopted or command.role == "lister"))
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
+        task.fate.failed_exec = None
+        task.fate.started_a_child()
+        self.executed |= self._samples & {program.path, absolute(fields.text(1), fields.file(3).path)}
         task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)
         task.origin = content.origin if content else "system" if program.links else "dropped"
         details = {"origin": task.origin, "uid": str(record.uid), "deleted": "no" if program.links else "yes"}
@@ -287,6 +321,7 @@ class Replay:
         last_thread, ended_by_us = record.args[:2]
         if not last_thread:
             return
+        task.was_ended_by_us = bool(ended_by_us)
         if not ended_by_us:
             killer = record.result & 0x7F
             task.ended, task.exit_code = self._now, -killer or record.result >> 8 & 0xFF
@@ -298,11 +333,24 @@ class Replay:
 
     def _memory(self, record: Record) -> None:
         task, (number, size, cut) = self._task(record), record.args[:3]
-        self.dumps_cut += bool(cut) and not task.is_tool
+        if cut and not task.is_tool and self._has_room(len(self.dumps_cut)):
+            self.dumps_cut.append(task)
         details = {"size": f"{size >> 10} KiB"}
         event = None if task.hidden else self.log.add(self._now, task, "memory", task.path, "ok", details)
-        if self._has_room(len(self.dumps)):
+        if size and self._has_room(len(self.dumps)):
             self.dumps[number] = task.path, event.id if event else None
+
+    def _complaint(self, record: Record) -> None:
+        text = Fields(record.body).data()
+        was_cut = record.args[0] > len(text)
+        self._task(record).fate.complain(text + b"\n" if was_cut else text)
+
+    def _uncaught(self, record: Record) -> None:
+        self._task(record).fate.has_uncaught_error = True
+
+    def _waiting(self, record: Record) -> None:
+        fate = self._task(record).fate
+        fate.is_idle = fate.is_idle is not False and was_idle(record)
 
     def _tamper(self, record: Record) -> None:
         attempt = _TAMPERING.get(record.args[0], "starve the agent")

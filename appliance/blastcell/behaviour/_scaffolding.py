@@ -2,22 +2,15 @@
 
 import re
 
+from blastcell.behaviour._installers import is_building, is_installers_own
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._steps import Step
 from blastcell.model._launchers import CHORES
 
 EMULATOR = re.compile(r"/usr/bin/qemu-\w+-static")
 WINE = re.compile(r"/usr/lib/wine/wine(64)?(-preloader)?")
-# What an installer starts for its own ends. Anything else that it starts is a hook of the package.
-_HELPERS = re.compile(r"/usr/s?bin/(dpkg-(deb|split|query)|tar|rm|gzip|bzip2|xz|zstd|uname|lsb_release|getopt|cut|tr)")
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir"}
 _NETWORK = {"connect", "send", "bind", "listen", "accept"}
-_USES = {"read", "script", "map_exec", "chmod", "rename"}
-_INSTALLED_TO = re.compile(
-    r"/(usr/(?!lib/systemd/|lib/udev/|(lib/[\w-]+/)?security/)|opt/|tmp/|dev/|var/(lib|log|cache)/)"
-    r"|/(root|home/[^/]+)/(incoming|\.npm|\.cache|\.local)(/|$)|/(usr|opt|tmp)$|.*\.dpkg-(new|tmp)$"
-)
-_BUILD_FOLDER = re.compile(r"/tmp/pip-[\w-]+(/|$)")
 _EMULATOR_FILES = re.compile(
     r"/etc/qemu-binfmt/|/usr/[\w-]+-linux-gnu\w*/|/proc/(sys/vm/(mmap_min_addr|overcommit_memory)|\d+/maps)$"
     r"|/sys/(devices/system/cpu|kernel/mm)/|/usr/bin/qemu-|/memfd:qemu-open|/etc/qemu/|/usr/(local/)?(lib|etc)/"
@@ -44,20 +37,13 @@ _WINE_HELPERS = re.compile(
 )
 
 
-def is_helper(path: str) -> bool:
-    return bool(_HELPERS.fullmatch(path))
-
-
 def is_scaffolding(task: Task, step: Step, origin: str) -> bool:
     """Whether a step is left out of the events. `origin` is that of the file that it touches."""
     action, subject = step.action, step.subject
     if task.is_tool:
-        if action in _CHANGES:
-            return bool(_INSTALLED_TO.match(subject))
-        return action not in _NETWORK or subject.startswith("unix") or task.phase == "fetch"
-    if task.phase in ("install", "dependencies") and action != "exec" and _BUILD_FOLDER.match(subject):
-        # A build copies files about, but what it downloads is a download, and running that is seen.
-        return not task.online if action in ("create", "write") else origin != "downloaded" or action not in _USES
+        return is_installers_own(task, step)
+    if is_building(task, step, origin):
+        return True
     if action in ("open", "read") and task.path.endswith("/bin/java") and _JVM_READS.fullmatch(subject):
         return True
     if action == "list" and subject == "/" and f"{CHORES}/run_wasi.js" in task.argv:  # to hand it to the module

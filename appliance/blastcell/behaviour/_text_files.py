@@ -1,8 +1,10 @@
 """Text files, before and after the run changed them."""
 
+import contextlib
 import difflib
 import io
 import tarfile
+import zlib
 from functools import cached_property
 
 from blastcell.model._display import shorten, to_text
@@ -28,7 +30,10 @@ class Changes:
         originals = {}
         if self._baseline:
             # By its name, tarfile would make the path absolute, and only this folder is open to us.
-            with tarfile.open(fileobj=io.BytesIO((self._folder.files / self._baseline).read_bytes())) as archive:
+            with (
+                contextlib.suppress(OSError, EOFError, tarfile.TarError, zlib.error),  # Its digest tells of damage.
+                tarfile.open(fileobj=io.BytesIO((self._folder.files / self._baseline).read_bytes())) as archive,
+            ):
                 originals = {one.name: file.read() for one in archive if (file := archive.extractfile(one))}
         return originals | {path: text.encode() for path, text in self._folder.bait().files.items()}
 

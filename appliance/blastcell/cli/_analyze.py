@@ -8,11 +8,20 @@ from typing import BinaryIO
 import click
 
 from blastcell.cli._access import operator
-from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
+from blastcell.cli._job_options import (
+    exit_code,
+    job_options,
+    make_options,
+    names_url,
+    open_sample,
+    open_stages_given,
+    part_volumes,
+)
 from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
 from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Verdict
+from blastcell.model._volumes import fellow_volumes
 from blastcell.pipeline._children import memory_file
 from blastcell.pipeline._detonation import staged_for, url_file_name
 from blastcell.pipeline._one_job import analyse_file, profiles_needed, start_roles
@@ -42,17 +51,24 @@ def analyze(
     **given: object,
 ) -> int:
     """Run FILE, or a URL, in a fresh guest and print the report. Arguments for the sample go after --."""
+    further, args = part_volumes(file, args)
     options, home = make_options(args, **given), Home.from_environment()
     settings, staged = home.load_settings(), open_stages_given(stages)
-    attached = [Upload(name, content) for content, name in map(open_sample, attachments)]
+    limit_mib = settings.limits.sample_mib
+    opened = {
+        name: _rereadable(content, name, limit_mib) for content, name in map(open_sample, (*attachments, *further))
+    }
+    attached = [Upload(name, content) for name, content in opened.items()]
     if names_url(file):
         sample = Upload.of_url(file)
         name, content = url_file_name(sample.name), staged.get(staged_for(sample.name, list(staged)) or "")
     else:
         content, name = open_sample(file)
-        content = _rereadable(content, name, settings.limits.sample_mib)
+        content = _rereadable(content, name, limit_mib)
         sample = Upload(name, content)
-    with start_roles(home, settings, partial(profiles_needed, home, settings, name, content, options), say) as roles:
+    volumes = {volume: opened[volume].read() for volume in fellow_volumes(name, opened)}
+    first_look = partial(profiles_needed, home, settings, name, content, volumes, options)
+    with start_roles(home, settings, first_look, say) as roles:
         if refusal := roles.refusal():
             raise ApplianceError(refusal)
         report = analyse_file(
@@ -60,7 +76,7 @@ def analyze(
         )
     if as_json:
         for gap in report.gaps:
-            if gap.kind in ("broken_rules", "no_rules"):
+            if gap.kind in ("broken_rules", "no_rules", "shipped_rules_off"):
                 say(gap.message)
         if report.run and report.run.warning:
             say(report.run.warning)

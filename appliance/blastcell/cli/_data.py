@@ -1,4 +1,4 @@
-"""blastcell backup, restore, pin, unpin and delete"""
+"""blastcell backup, restore, verify, pin, unpin and delete"""
 
 import os
 import sys
@@ -10,8 +10,10 @@ from blastcell.cli._access import open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
+from blastcell.model._display import inert
 from blastcell.model._errors import BadInputError
 from blastcell.operations import _restoring as restoring
+from blastcell.operations._verifying import verify_store
 from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.report._summary import count
 from blastcell.store._backup import unpacked
@@ -51,6 +53,23 @@ def restore(file: str, check: bool) -> None:
         found, aside = restoring.restore(home, content)
     earlier = f" What was there before is in {aside}." if aside else ""
     return click.echo(f"Restored {count(found, 'analysis', 'analyses')}.{earlier}")
+
+
+@click.command()
+@click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
+def verify(numbers: tuple[int, ...]) -> int:
+    """Check stored evidence against its digests; all of it if no ID is given. Exits with 1 if any is damaged."""
+    checked = 0
+    damaged = 0
+    for result in verify_store(open_store(), numbers):
+        checked += 1
+        damaged += bool(result.faults)
+        for fault in result.faults:
+            click.echo(f"Analysis {result.analysis}: {inert(fault)}")
+        if not (result.faults or result.has_digests):
+            click.echo(f"Analysis {result.analysis}: from an earlier version, so only its kept files have digests.")
+    click.echo(f"Checked {count(checked, 'analysis', 'analyses')}: {damaged:,} damaged.")
+    return 1 if damaged else 0
 
 
 def _pin(numbers: tuple[int, ...], *, pinned: bool) -> None:

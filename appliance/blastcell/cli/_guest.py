@@ -8,7 +8,9 @@ from blastcell.config._settings import Home
 from blastcell.guest._image import image_folder
 from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
+from blastcell.pipeline._guests import discard_damaged
 from blastcell.pipeline._one_job import start_roles
+from blastcell.pipeline.launcher._home import prepare_home
 
 
 @click.group()
@@ -23,6 +25,8 @@ def build(name: str) -> None:
     home = Home.from_environment()
     settings = home.load_settings()
     name = settings.guest.chosen(name)
+    prepare_home(home)
+    discard_damaged(home, name, say)
     with start_roles(home, settings, [name], say, verify=True) as roles:
         machine = roles.guests[name].machine
     if machine.accelerator == "tcg":

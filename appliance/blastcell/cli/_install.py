@@ -10,7 +10,7 @@ from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
 from blastcell.config._profiles import profile_names
 from blastcell.config._settings import Home
-from blastcell.guest._cache import digest_of
+from blastcell.guest._integrity import digest_of
 from blastcell.operations import _install as installing
 from blastcell.operations._bundle import make_bundle
 

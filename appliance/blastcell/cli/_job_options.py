@@ -11,6 +11,7 @@ from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import LAUNCHER_NAMES, MAX_TIMEOUT, Options, is_url, parse_options, stage_url
 from blastcell.model._report import VERDICTS, Verdict
+from blastcell.model._volumes import fellow_volumes
 
 Command = TypeVar("Command", bound=Callable[..., object])
 _REACHED, _INCONCLUSIVE = 1, 4
@@ -65,6 +66,13 @@ def job_options(command: Command) -> Command:
 
 def make_options(args: tuple[str, ...], **given: object) -> Options:
     return parse_options({**given, "args": [name_to_text(argument) for argument in args]})
+
+
+def part_volumes(file: str, args: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those of the arguments that are further volumes of FILE, as `x.7z.*` gives them, and the others."""
+    names = fellow_volumes(os.path.basename(file), map(os.path.basename, args))
+    volumes = tuple(one for one in args if os.path.basename(one) in names and os.path.isfile(one))
+    return volumes, tuple(one for one in args if one not in volumes)
 
 
 def names_url(argument: str) -> bool:

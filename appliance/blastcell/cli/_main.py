@@ -16,7 +16,7 @@ _MODULES = {
     "audit": "_accounts",
     "guest": "_guest",
     "doctor": "_doctor",
-    **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete"), "_data"),
+    **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete", "verify"), "_data"),
     **dict.fromkeys(("bundle", "install", "install-rules"), "_install"),
     "report": "_report",
     "rescore": "_report",

@@ -8,7 +8,15 @@ from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
+from blastcell.cli._job_options import (
+    exit_code,
+    job_options,
+    make_options,
+    names_url,
+    open_sample,
+    open_stages_given,
+    part_volumes,
+)
 from blastcell.cli._output import print_report, say
 from blastcell.cli._remote import connected, remote_options
 from blastcell.client import Analysis, Client, Priority, Report
@@ -73,9 +81,11 @@ def submit(
     """Send FILE, or a URL, to a running appliance and print the report. Needs neither root nor libvirt."""
     if fail_on and not wait:
         raise click.UsageError("--fail-on needs a verdict, so it cannot go with --no-wait.")
-    options, (content, name) = make_options(args, **given), (None, file) if names_url(file) else open_sample(file)
+    volumes, args = part_volumes(file, args)
+    options = make_options(args, **given)
+    content, name = (None, file) if names_url(file) else open_sample(file)
     fields = asdict(options) | {"stages": open_stages_given(stages), "priority": priority, "reuse": reuse}
-    fields["attachments"] = {name: content for content, name in map(open_sample, attachments)}
+    fields["attachments"] = {name: content for content, name in map(open_sample, (*attachments, *volumes))}
     with connected(url, token, ca_file) as client:
         result = _send(client, content, name, fields, wait)
     if isinstance(result, int):

@@ -47,6 +47,8 @@ class Limits(_Section, frozen=True):
     kept_file_mib: _Positive = 32
     kept_total_mib: _Positive = 256
     kept_files: _Positive = 5000
+    passing_files: _Positive = 100_000
+    passing_total_mib: _Positive = 1024
     memory_scan_mib: Annotated[int, Meta(ge=0, le=4096)] = 128
     capture_mib: _Positive = 256
     output_kib: _Positive = 256
@@ -58,6 +60,15 @@ class Limits(_Section, frozen=True):
     archive_members: _Positive = 5000
     archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
     archive_runs: _Positive = 25
+
+    @property
+    def sent_files(self) -> int:
+        """How many written files a guest may send: those that are kept, and those that are only scanned."""
+        return self.kept_files + self.passing_files
+
+    @property
+    def sent_total_mib(self) -> int:
+        return self.kept_total_mib + self.passing_total_mib
 
 
 class RuleSettings(_Section, frozen=True):

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from blastcell.config._settings import Limits
 from blastcell.model._errors import ApplianceError
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Frame, FrameType
-from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans
+from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans, watched_places
 
 _SEND_SECONDS = 30
 _ANY = -1
@@ -42,6 +42,10 @@ class ChannelClosedError(ApplianceError):
 
 class ProtocolError(ApplianceError):
     """The guest sent something that the agent never would."""
+
+
+class FloodError(ProtocolError):
+    """The guest sent more than it was allowed to."""
 
 
 def number(frame: Frame) -> int:
@@ -160,12 +164,12 @@ class Agent:
 
     def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
-        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs))
+        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_places()))
 
     def begin(self, limits: Limits, *, cut_sleeps: bool = False) -> int:
         """Set the clock, reseed randomness, reset the counters and arm the tracer."""
         clock = divmod(time.time_ns(), 10**9)
-        kept = (limits.kept_file_mib << 20, limits.kept_total_mib << 20, limits.kept_files)
+        kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
         extras = (cut_sleeps, limits.memory_scan_mib, os.urandom(32))
         return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))

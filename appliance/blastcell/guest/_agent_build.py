@@ -5,6 +5,7 @@ from pathlib import Path
 
 from blastcell.config._profiles import PROFILES, content_key
 from blastcell.guest._cache import Progress, cached, run_tool
+from blastcell.guest._integrity import require_intact
 
 _RECIPE = "2"  # Raise it when a change to this file changes the agent.
 _AGENT, _TRACER = PROFILES / "agent", PROFILES / "tracer"
@@ -15,7 +16,7 @@ def agent_folder(images: Path) -> Path:
 
 
 def ensure_agent(images: Path, progress: Progress) -> Path:
-    """Return the folder that holds agent.cpio."""
+    """Return the folder that holds agent.cpio, once it is verified."""
 
     def build(folder: Path) -> None:
         progress("Compiling the agent and the tracer")
@@ -32,4 +33,6 @@ def ensure_agent(images: Path, progress: Progress) -> Path:
         shutil.rmtree(tree)
         tracer.unlink()
 
-    return cached(agent_folder(images), build, progress)
+    folder = cached(agent_folder(images), build, progress)
+    require_intact(folder)
+    return folder

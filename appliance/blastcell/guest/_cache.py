@@ -1,7 +1,6 @@
 """The folder of built things (images, agents, snapshots), which several homes may share at once."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import subprocess
@@ -10,28 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from blastcell.guest._integrity import DIGESTS, digest_of, remember_intact
 from blastcell.model._errors import ApplianceError
 
 Progress = Callable[[str], None]
 _ERROR_LINES = 15
-_DIGESTS = "digests.json"
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def recorded_digests(folder: Path) -> dict[str, str]:
-    return msgspec.json.decode((folder / _DIGESTS).read_bytes(), type=dict[str, str])
-
-
-def is_intact(folder: Path) -> bool:
-    """Whether every file is as it was when the folder was built."""
-    try:
-        return all(digest_of(folder / name) == digest for name, digest in recorded_digests(folder).items())
-    except (OSError, msgspec.DecodeError):
-        return False
 
 
 def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> Path:
@@ -52,7 +34,7 @@ def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> P
         partial.mkdir()
         try:
             build(partial)
-            (partial / _DIGESTS).write_bytes(
+            (partial / DIGESTS).write_bytes(
                 msgspec.json.encode({path.name: digest_of(path) for path in partial.iterdir()})
             )
             # Throw-away accounts read these. They hold no secrets.
@@ -60,6 +42,7 @@ def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> P
                 path.chmod(0o755 if path.is_dir() else 0o644)
             os.sync()
             partial.rename(folder)
+            remember_intact(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
     return folder

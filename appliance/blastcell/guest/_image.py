@@ -13,6 +13,7 @@ from blastcell.config._settings import Home
 from blastcell.config._text import decode_text
 from blastcell.guest._cache import Progress, cached, run_tool
 from blastcell.guest._debian_packages import installed_packages
+from blastcell.guest._integrity import require_intact
 
 _RECIPE = "2"  # Raise it when a change to this file changes the image.
 _BOOT_MODULES = "virtio_pci\\nvirtio_blk\\nvirtio_console\\nvirtio_net\\next4\\n"
@@ -33,8 +34,10 @@ def image_folder(home: Home, name: str) -> Path:
 
 
 def ensure_image(home: Home, name: str, mirror: str, progress: Progress) -> Path:
-    """Return the folder that holds root.img, vmlinuz, initrd.img and packages.json."""
-    return cached(image_folder(home, name), partial(_build, home, name, mirror, progress), progress)
+    """Return the folder that holds root.img, vmlinuz, initrd.img and packages.json, once it is verified."""
+    folder = cached(image_folder(home, name), partial(_build, home, name, mirror, progress), progress)
+    require_intact(folder)
+    return folder
 
 
 def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path) -> None:

@@ -1,80 +1,101 @@
-"""What a sample is, judged by its content alone, and how to start it."""
+"""What a sample is, and how to start it. Its content decides. Its name may add a reading, and never removes one."""
 
-from blastcell.intake._archives import ARCHIVE_TYPES, TAR, ZIP
+from msgspec.structs import replace
+
+from blastcell.intake import _types as types
+from blastcell.intake._archives import carried_type
 from blastcell.intake._elf import identify_elf
+from blastcell.intake._formats import _zip
 from blastcell.intake._mail import MAIL, is_mail
-from blastcell.intake._packages import NOT_OPENED, identify_package
-from blastcell.intake._scripts import identify_script
+from blastcell.intake._packages import NOT_OPENED, identify_deb, identify_package
+from blastcell.intake._scripts import desktop_type, identify_script
 from blastcell.intake._windows import identify_pe
+from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity
 from blastcell.model._launchers import UNPACK
+from blastcell.model._report import Gap
 
-_SIGNATURES = {
-    b"PK\x03\x04": ZIP,
-    b"PK\x05\x06": ZIP,
-    b"7z\xbc\xaf\x27\x1c": "7z archive",
-    b"Rar!\x1a\x07\0": "RAR archive",
-    b"Rar!\x1a\x07\1": "RAR 5 archive",
-    b"\x1f\x8b": "gzip data",
-    b"BZh": "bzip2 data",
-    b"\xfd7zXZ\0": "xz data",
-    b"\x28\xb5\x2f\xfd": "zstd data",
-    b"!<arch>\ndebian-binary": "Debian package",
-    b"!<arch>\n": "ar archive",
-    b"\xed\xab\xee\xdb": "RPM package",
-    b"MSCF\0": "Windows cabinet",
-    b"L\0\0\0\x01\x14\x02\0": "Windows shortcut",
-    b"%PDF-": "PDF document",
-    b"\xd0\xcf\x11\xe0": "Office document",
-    b"{\\rt": "RTF document",
-    b"\x89PNG": "PNG picture",
-    b"\xff\xd8\xff": "JPEG picture",
-    b"GIF87a": "GIF picture",
-    b"GIF89a": "GIF picture",
-    b"\xcf\xfa\xed\xfe": "Mach-O program",
-    b"\xca\xfe\xba\xbe": "Java class or Mach-O program",
-    b"\0asm": "WebAssembly module",
-    b"\0\x05\x16\x07": "macOS metadata",
-    b"\0\0\0\1Bud1": "macOS metadata",
-}
-_LAUNCHERS = {"Debian package": "deb", "WebAssembly module": "wasi"}
+_PROGRAM_STARTS = (b"\x7fELF", b"MZ")
+
+
+def is_picture(kind: str) -> bool:
+    return kind.endswith(" picture")
 
 
 def is_harmless(identity: Identity) -> bool:
     """Whether leaving it unrun, beside a program, takes nothing from a verdict."""
-    return identity.type in ("text", "empty file", "macOS metadata") or identity.type.endswith(" picture")
+    is_inert = identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA) or is_picture(identity.type)
+    return is_inert and not identity.gaps
 
 
-def _is_binary(data: bytes) -> bool:
-    return not data[:256].isascii() or b"\0" in data[:256]
-
-
-def _signature(data: bytes) -> str | None:
-    if data[257:262] == b"ustar" and data[256:257] == b"\0":
-        return TAR
-    for signature, name in _SIGNATURES.items():
-        # The short signatures are also how a line of text may begin.
-        if data.startswith(signature) and (len(signature) > 3 or _is_binary(data)):
-            return name
-    return "ISO image" if data[0x8001:0x8006] == b"CD001" and not data.startswith(b"#!") else None
+def _own_container_type(data: bytes, kind: str | None) -> str | None:
+    if kind in types.ARCHIVE_TYPES:
+        return kind
+    return MAIL if is_mail(data) else None
 
 
 def container_type(data: bytes) -> str | None:
-    """How it would be unpacked, even if it is also a package."""
-    name = _signature(data)
-    return name if name in ARCHIVE_TYPES else MAIL if is_mail(data) else None
+    """How it would be unpacked, even if it is also a package or a program."""
+    return _own_container_type(data, types.known_type(data)) or carried_type(data)
 
 
-def identify(data: bytes) -> tuple[Identity, bytes]:
-    """Return the sample's identity and the bytes to run, which differ only if the identity lists adaptations."""
+def _of_known_type(data: bytes, kind: str) -> Identity:
+    if is_picture(kind) and b"<?php" in data:
+        return Identity(f"PHP script inside a {kind.removesuffix(' picture')}", "php")
+    if kind == types.DEB:
+        return identify_deb(data)
+    if kind == "WebAssembly module":
+        return Identity(kind, "wasi")
+    return Identity(kind, reason=NOT_OPENED if kind.endswith("document") else "")
+
+
+def _by_content(data: bytes, name: str) -> tuple[Identity, bytes]:
+    if not data:
+        return Identity(types.EMPTY), data
     if data.startswith(b"\x7fELF"):
         return identify_elf(data), data
-    if data.startswith(b"MZ") and _is_binary(data):
+    if data.startswith(b"MZ") and types.is_binary(data[:256]):
         return identify_pe(data), data
-    if kind := container_type(data):
-        return identify_package(data, kind) or Identity(kind, UNPACK), data
-    if name := _signature(data):
-        if name.endswith(" picture") and b"<?php" in data:
-            return Identity(f"PHP script inside a {name.removesuffix(' picture')}", "php"), data
-        return Identity(name, _LAUNCHERS.get(name), reason=NOT_OPENED * name.endswith("document")), data
-    return identify_script(data) if data else (Identity("empty file"), data)
+    kind = None if data.startswith(b"#!") else types.known_type(data)
+    if container := _own_container_type(data, kind):
+        return identify_package(data, container) or Identity(container, UNPACK), data
+    is_text_with_a_mark = kind and is_picture(kind) and not types.is_binary(data) and b"<?php" not in data
+    if kind and not is_text_with_a_mark:
+        return _of_known_type(data, kind), data
+    identity, runnable = identify_script(data, name)
+    if identity.type == types.DATA:
+        return Identity(types.describe(data)), data
+    return identity, runnable
+
+
+def _hides_an_archive(identity: Identity, data: bytes) -> str | None:
+    """Programs that handle archives hold their signatures, so of those only a whole zip counts."""
+    found = _zip.directory(data)
+    if found and identity.launcher == "python" and any(one.filename == "__main__.py" for one in found.members):
+        return None  # Python runs that zip itself.
+    if data.startswith(_PROGRAM_STARTS):
+        return types.ZIP if found else None
+    return carried_type(data)
+
+
+def _with_gap(identity: Identity, gap: Gap) -> Identity:
+    return replace(identity, gaps=(*identity.gaps, gap))
+
+
+def _with_carried_archive(identity: Identity, data: bytes) -> Identity:
+    is_a_container = identity.launcher in (UNPACK, "pip", "npm", "deb", "jar") or data.startswith(b"PK")
+    if is_a_container or not (carried := _hides_an_archive(identity, data)):
+        return identity
+    if identity.launcher:
+        return _with_gap(identity, gaps.UNREAD_DATA.gap(f"It carries a {carried}, which was not unpacked."))
+    return identity if identity.reason else Identity(carried, UNPACK)
+
+
+def identify(data: bytes, name: str = "") -> tuple[Identity, bytes]:
+    """Return the sample's identity and the bytes to run, which differ only if the identity lists adaptations."""
+    identity, runnable = _by_content(data, name)
+    identity = _with_carried_archive(identity, data)
+    named = desktop_type(name)
+    if data and named and named != identity.type:
+        identity = _with_gap(identity, gaps.OTHER_READING.gap(f"A desktop would take it for this: {named}."))
+    return identity, runnable

@@ -4,8 +4,8 @@ import ast
 import re
 import warnings
 
-_HEAD = 65536
-_MAX_PARSED = 2 << 20
+_WINDOW = 65536
+_MAX_PARSED = 8 << 20
 _COMMANDS = (
     "apt|apt-get|awk|base64|bash|busybox|cat|cd|chattr|chmod|chown|cp|crontab|curl|date|dd|echo|eval|exec|exit|export"
     "|find|grep|head|history|hostname|id|ip|iptables|kill|killall|ln|ls|mkdir|mount|mv|nc|nohup|openssl|perl|ping"
@@ -13,9 +13,25 @@ _COMMANDS = (
     "|touch|trap|true|ulimit|umask|uname|unset|useradd|wget|whoami"
 )
 _SHELL = re.compile(
-    rf"^[ \t]*(\(? ?({_COMMANDS})([ \t;|]|$)|(\.|/(usr|bin|sbin|tmp|dev|var|opt|etc))/\S|[A-Za-z_]\w*=\S"
-    r"|(fi|done|esac)\b|(if|while) \[|(if|for|while|until) [^\n]*; ?(do|then)\b|: ?>|[\w:]+ ?\(\) ?\{)",
+    rf"^[ \t]*(\(? ?({_COMMANDS})([ \t;|]|$)|(\.|/(usr|bin|sbin|tmp|dev|var|opt|etc))/\S"
+    r"|(fi|esac)\b|(if|while) \[|(if|for|while|until) [^\n]*; ?(do|then)\b|: ?>|[\w:]+ ?\(\) ?\{"
+    r"|[A-Za-z_]\w*=(\"?\$\(|`|\S*[; ] ?(" + _COMMANDS + r"|\$\w+|/\S+)\b))",
     re.MULTILINE,
+)
+_ASSIGNMENT = re.compile(r"^[ \t]*[A-Za-z_]\w*=\S", re.MULTILINE)
+# "find attached the invoice" begins like a command. These few do take plain words.
+_SENTENCE = re.compile(
+    r"^[ \t]*(?!(echo|printf|sudo|apt|apt-get|systemctl|ip|busybox|openssl|exec|nohup|touch|mkdir)\b)"
+    r"[a-z]+(:? [^\W\d_][\w'\u2019]*,?){2,}[.!?:]?[ \t]*$",
+    re.MULTILINE,
+)
+_FOR_UNIX = re.compile(
+    r"(?<![\w/:.%\\])(/(bin|dev|etc|home|opt|proc|root|sbin|tmp|usr|var)\b|~/\.)|\b(chmod|crontab|nohup|uname|sudo)\b"
+    r"|\| ?(ba)?sh\b|; ?(then|do)$|^[ \t]*(fi|esac)$|^import \w|^use strict",
+    re.MULTILINE,
+)
+_CALL = re.compile(
+    r"^[ \t]*(import |from |def |class |with |while |[^\s#(]{1,200}( ?= ?[\w.]{1,200})?\()", re.MULTILINE
 )
 _PERL = re.compile(
     r"^[ \t]*(use (strict|warnings|v?5|[A-Z][\w:]*)[^\n]*;|(my|our|local) \(?[$@%]\w|sub \w+ ?\{|\$\w+ ?=[^\n]*;"
@@ -30,9 +46,11 @@ _DISTINCT = {
     language: re.compile(rf"^[ \t]*({signs})", re.MULTILINE)
     for language, signs in {
         "bat": r"(?i:@echo o(ff|n)|@?rem |setlocal|goto :?\w+$|reg(\.exe)? (add|delete) "
-        r"|schtasks|vssadmin|wmic |bcdedit"
+        r"|schtasks|vssadmin|wmic |bcdedit|set (/[ap] )?\"?\w+=|(powershell|certutil|bitsadmin|mshta|rundll32)(\.exe)? "
+        r"|[^\n]{0,200}(%(temp|tmp|appdata|userprofile|comspec|windir|systemroot)%|%~dp0)|start (/[a-z]+ |\S+\.exe\b)"
         r"|cmd(\.exe)? /[ck]|if (not )?exist |(copy|del|start|move|echo) [^\n]{0,200}(%[a-z]{2,}%|\b[c-e]:\\))",
-        "powershell": r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+|(?i:iex)\b|\[System\.)",
+        "powershell": r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+|(?i:iex|iwr|irm)\b|\[System\.)"
+        r"|\$\w+ ?= ?[\"'][^\n]{0,500}[\"'][ \t]*$|[^\n]{0,200}\$env:\w",
         "wsh": r"(?i:[^\n]{0,200}\b(CreateObject|ActiveXObject) ?\(|WScript\.|On Error Resume)",
         "node": r"(const|let|var) [\w${\[][^\n]{0,200}=|require\(['\"][^\n]{1,80}\)[.;(]"
         r"|console\.(log|error)\(|module\.exports"
@@ -46,10 +64,26 @@ _DISTINCT = {
 
 
 def is_node_module(data: bytes) -> bool:
-    return bool(re.search(rf"^[ \t]*({_MODULE_SYNTAX})", data[:_HEAD].decode("latin-1"), re.MULTILINE))
+    return bool(re.search(rf"^[ \t]*({_MODULE_SYNTAX})", data[:_WINDOW].decode("latin-1"), re.MULTILINE))
+
+
+def is_for_unix(text: str) -> bool:
+    """Whether it has anything that only a script for Unix would."""
+    return bool(_FOR_UNIX.search(text))
+
+
+def _abridged(text: str) -> str:
+    """Without comments and the bulk of long literals, which may fill megabytes and tell nothing."""
+    if len(text) <= _WINDOW:
+        return text
+    return re.sub(r"[\w+/=]{200,}", "1", re.sub(r"^[ \t]*(#[^\n]*)?\n", "", text, flags=re.MULTILINE))
 
 
 def _parses_as_python(text: str) -> bool:
+    if len(text) > _MAX_PARSED:
+        text = text[text.find("\n", len(text) - _WINDOW) + 1 :]
+    if len(text) > _WINDOW and not _CALL.search(text):
+        return False
     try:
         with warnings.catch_warnings(action="ignore"):
             return any(isinstance(node, _PYTHON_STATEMENTS) for node in ast.walk(ast.parse(text)))
@@ -57,28 +91,47 @@ def _parses_as_python(text: str) -> bool:
         return False
 
 
-def guess_language(data: bytes) -> str | None:
+def _is_shell(window: str, commands: int) -> bool:
+    """Prose has the odd line that begins like a command. A script begins with one, or has many."""
+    lines = [line for line in window.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+    if not (commands and lines):
+        return False
+    begins_as_one = _SHELL.match(lines[0]) and not _SENTENCE.match(lines[0])
+    assignments = len(_ASSIGNMENT.findall(window))
+    return bool(begins_as_one or _ASSIGNMENT.match(lines[0]) or (commands + assignments) * 5 >= len(lines))
+
+
+def _distinct_language(window: str, shell: int, others: int) -> str | None:
+    counts = {language: len(signs.findall(window)) for language, signs in _DISTINCT.items()}
+    best = "wsh" if counts["wsh"] and not shell else max(counts, key=counts.__getitem__)
+    # These share lines such as `echo x` with the shell, so those count for half, and for nothing against Windows.
+    is_for_windows = best in ("bat", "powershell") and not is_for_unix(window)
+    outweighs_shell = is_for_windows or 2 * counts[best] > shell
+    return best if counts[best] and outweighs_shell and counts[best] >= others else None
+
+
+def guess_language(text: str) -> str | None:
     """None for prose and data."""
-    head = data[:_HEAD].decode("latin-1")
-    if re.match(r"\s*<", head):
-        return "php" if re.search(r"<\?(php|=|\s)", head) else "markup"
-    if re.match(r"\s*@echo off", head, re.IGNORECASE):
+    text = _abridged(text)
+    window = text[:_WINDOW]
+    if len(text) > _WINDOW and "\0" not in text:
+        window += "\n" + text[max(_WINDOW, len(text) - _WINDOW) :]
+    if re.match(r"\s*<", window):
+        return "php" if re.search(r"<\?(php|=|\s)", window) else "markup"
+    if re.match(r"\s*@echo off", window, re.IGNORECASE):
         return "bat"
-    perl, shell, python = (len(signs.findall(head)) for signs in (_PERL, _SHELL, _PYTHON))
-    parses = len(data) <= _MAX_PARSED and _parses_as_python(data.decode("latin-1"))
+    perl = len(_PERL.findall(window))
+    python = len(_PYTHON.findall(window))
+    shell = len(_SHELL.findall(_SENTENCE.sub("", window)))
+    parses = _parses_as_python(text)
     if parses and python:
         return "python"
-    counts = {language: len(signs.findall(head)) for language, signs in _DISTINCT.items()}
-    best = "wsh" if counts["wsh"] and not shell else max(counts, key=counts.__getitem__)
-    # These share lines such as `echo x` and `x=1` with the shell, so those count for half.
-    if counts[best] and 2 * counts[best] > shell and counts[best] >= max(perl, python):
-        return best
-    if (parses and (not perl or "$" not in head)) or (python and python >= max(perl, shell)):
+    if distinct := _distinct_language(window, shell, max(perl, python)):
+        return distinct
+    if (parses and (not perl or "$" not in window)) or (python and python >= max(perl, shell)):
         return "python"
     if perl and perl >= shell:
         return "perl"
-    lines = [line for line in head.split("\n") if line.strip() and not line.lstrip().startswith("#")]
-    # Prose has the odd line that begins like a command. A script begins with one, or has many.
-    if shell and lines and (_SHELL.match(lines[0]) or shell * 5 >= len(lines)):
+    if _is_shell(window, shell):
         return "bash"
-    return "php" if "<?php" in head else None
+    return "php" if "<?php" in window else None

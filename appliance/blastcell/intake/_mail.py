@@ -1,65 +1,77 @@
-"""An e-mail: its headers, words, links and attachments. Its HTML is never kept."""
+"""An e-mail or a mailbox: headers, words, links and attachments, and what of it was not read. HTML is never kept."""
 
 import email
 import email.header
 import re
-from email.errors import HeaderParseError
+from email import errors
 from email.message import Message
-from html.parser import HTMLParser
+from typing import NamedTuple
 
-from blastcell.intake._archives import Entry
+from blastcell.intake._formats._entries import Entry
+from blastcell.intake._mail_text import Words, read_html, read_text
+from blastcell.intake._types import is_binary
 from blastcell.model._display import name_to_text, shorten
 from blastcell.model._report import Mail
 
 MAIL = "e-mail"
 _HEADER = re.compile(rb"^([A-Za-z][\w-]*):", re.MULTILINE)
 _TELLING = {b"from", b"to", b"subject", b"date", b"received", b"message-id", b"mime-version", b"return-path"}
-_LINK = re.compile(r"""(?:https?|ftp)://[^\s<>"']{1,2000}""", re.IGNORECASE)
-_HINT = re.compile(
-    r"pass|pwd|\bpw\b|kennwort|contrase|senha|пароль|密码|パスワード|\bcode\b|\bkey\b|\bpin\b", re.IGNORECASE
-)
-_AROUND = "\"'`.,;:!?()[]{}<>*«»“”„\u2018\u2019。"
-_MAX_TEXT, _MAX_HEADERS, _MAX_LINKS, _MAX_GUESSES = 64 << 10, 200, 500, 60
+# Lines of words that a mail program or a filter put above the headers. A script that writes a mail has more than words.
+_BANNER = re.compile(rb"(?:(?![A-Za-z][\w-]*:|From )[^\n\0#<|$;`/]{0,200}\n){1,4}(?=[A-Za-z][\w-]*:)")
+_NEXT_IN_MAILBOX = re.compile(rb"\n(?=From \S[^\n]*\n[A-Za-z][\w-]*:)")
+_CONTENT_HEADER = re.compile(rb"^Content-[\w-]+:.*(?:\n[ \t].*|(?:(?<=;)|(?<=;[\r ]))\n[\w*-]+=.*)*", re.M | re.I)
+_PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
+_OTHER_ENCODINGS = ("base64", "quoted-printable", "uuencode", "x-uuencode", "uue", "x-uue")
+_DEFECTS = {
+    errors.CloseBoundaryNotFoundDefect: "its end, as it is cut short",
+    errors.InvalidBase64LengthDefect: "base64 that is cut short",
+    errors.InvalidBase64PaddingDefect: "base64 that is cut short",
+    errors.InvalidBase64CharactersDefect: "base64 that is damaged",
+}
+_MAX_TEXT = 64 << 10
+_MAX_BODY_BYTES = 4 << 20
+_MAX_HEADERS = 200
+_MAX_LINKS = 500
+
+
+class Letter(NamedTuple):
+    """`hidden_text` is its words, if an encoding keeps them from a scan of the file. `unread` names what was not read."""
+
+    mail: Mail
+    attachments: list[Entry]
+    hidden_text: str
+    unread: list[str]
+
+
+def _encoding(part: Message) -> str:
+    """Mail programs read `base64 ` and `"BASE64"` as base64. Python would not, and so would miss the attachment."""
+    named = re.search(r"[\w-]+", str(part.get("Content-Transfer-Encoding", "")), re.ASCII)
+    return named[0].lower() if named else ""
+
+
+class _Part(Message):
+    def get_content_type(self) -> str:
+        """Python would parse a forwarded e-mail without decoding it. As a file, it is opened in its turn."""
+        declared = super().get_content_type()
+        is_encoded_mail = declared.startswith("message/") and _encoding(self) not in _PLAIN_ENCODINGS
+        return "application/octet-stream" if is_encoded_mail else declared
 
 
 def _tidied(data: bytes) -> bytes:
-    return (data if b"\n" in data else data.replace(b"\r", b"\n")).lstrip(b"\xef\xbb\xbf\r\n")
+    data = (data if b"\n" in data else data.replace(b"\r", b"\n")).lstrip(b"\xef\xbb\xbf\r\n")
+    banner = _BANNER.match(data)
+    return data[banner.end() :] if banner else data
 
 
-def _content(part: Message) -> object:
-    """Mail programs read `base64 ` and `"BASE64"` as base64. Python would not, and so would miss the attachment."""
-    if encoding := re.search(r"[\w-]+", str(part.get("Content-Transfer-Encoding", "")), re.ASCII):
-        part.replace_header("Content-Transfer-Encoding", encoding[0])
-    return part.get_payload(decode=True)
+def _refolded(data: bytes) -> bytes:
+    """A parameter on a line of its own belongs to the header above, though its sender did not indent it."""
+    return _CONTENT_HEADER.sub(lambda header: re.sub(rb"\n(?![ \t])", b"\n ", header[0]), data)
 
 
 def is_mail(data: bytes) -> bool:
     head = re.split(rb"\r?\n\r?\n", _tidied(data[:65536]), maxsplit=1)[0]
     names = {name.lower() for name in _HEADER.findall(head)}
     return bool(_HEADER.match(head) or head.startswith(b"From ")) and len(names & _TELLING) >= 2
-
-
-class _Words(HTMLParser):
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self.links: list[str] = []
-        self.feed(html)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.links += [
-            value for name, value in attrs if value and name in ("href", "src", "action") and _LINK.match(value)
-        ]
-        self.handle_endtag(tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag in ("p", "br", "div", "tr", "td", "li", "h1", "h2", "h3"):
-            self.parts.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem is None:  # not a script or a style
-            self.parts.append(data)
 
 
 def _decoded(data: bytes, charset: str | None) -> str:
@@ -72,7 +84,7 @@ def _decoded(data: bytes, charset: str | None) -> str:
 def _header_text(value: object) -> str:
     try:
         parts = email.header.decode_header(value if isinstance(value, email.header.Header) else str(value))
-    except (HeaderParseError, ValueError):
+    except (errors.HeaderParseError, ValueError):
         parts = [(str(value), None)]
     text = "".join(
         _decoded(part, charset) if isinstance(part, bytes) else name_to_text(part) for part, charset in parts
@@ -80,44 +92,85 @@ def _header_text(value: object) -> str:
     return shorten(" ".join(text.split()), 2000)
 
 
-def _is_body(part: Message) -> bool:
+def _is_body(part: Message, content: bytes) -> bool:
     is_text = part.get_content_type() in ("text/plain", "text/html")
-    return is_text and not part.get_filename() and part.get_content_disposition() != "attachment"
+    is_named = part.get_filename() or part.get_content_disposition() == "attachment"
+    is_wide = "16" in (part.get_content_charset() or "")
+    is_a_file = content.lstrip().startswith(b"#!") or (is_binary(content) and not is_wide)
+    return is_text and not (is_named or is_a_file)
 
 
-def read_mail(data: bytes, path: str) -> tuple[Mail, list[Entry]]:
+class _Reading:
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.links: list[str] = []
+        self.attached: list[Entry] = []
+        self.unread: list[str] = []
+        self.has_encoded_text = False
+
+    def note(self, words: Words) -> None:
+        self.links += words.links
+        self.unread += words.unread
+
+    def _attach(self, part: Message, content: bytes) -> None:
+        name = _header_text(part.get_filename() or f"attachment-{len(self.attached) + 1}")
+        self.attached.append(Entry(re.split(r"[/\\]", name)[-1], len(content), [content]))
+        if part.get_content_maintype() == "text" or name.lower().endswith(".txt"):
+            is_for_reading = part.get_content_type() != "text/html" and not re.search(r"\.(?!txt)\w+$", name, re.I)
+            if is_for_reading and not content.startswith(b"#!"):
+                self.note(read_text(_decoded(content[:_MAX_BODY_BYTES], part.get_content_charset())))
+
+    def _read_body(self, part: Message, content: bytes) -> None:
+        if len(content) > _MAX_BODY_BYTES:
+            self.unread.append(f"its text past the first {_MAX_BODY_BYTES >> 20} MiB")
+        text = _decoded(content[:_MAX_BODY_BYTES], part.get_content_charset())
+        words = read_html(text) if part.get_content_type() == "text/html" else read_text(text)
+        self.texts.append(words.text)
+        self.note(words)
+        self.has_encoded_text |= _encoding(part) not in _PLAIN_ENCODINGS
+
+    def _read_margins(self, part: Message) -> None:
+        """Before the first part and after the last. Mail programs show neither, and footers end up there."""
+        for margin in filter(None, (part.preamble, part.epilogue)):
+            content = margin.encode(errors="surrogateescape").lstrip()
+            if is_mail(content) or is_binary(content) or content.startswith(b"#!"):
+                self.attached.append(Entry("(outside its parts)", len(content), [content], is_remainder=True))
+            else:
+                self.note(read_text(_decoded(content, None)))
+
+    def read(self, part: Message) -> None:
+        if encoding := _encoding(part):
+            part.replace_header("Content-Transfer-Encoding", encoding)
+        if encoding not in (*_PLAIN_ENCODINGS, *_OTHER_ENCODINGS):
+            self.unread.append("a part in an unknown encoding")
+        if part.get_content_type() in ("message/partial", "message/external-body"):
+            self.unread.append("a part that lies elsewhere")
+        content = part.get_payload(decode=True)
+        if not isinstance(content, bytes):
+            self._read_margins(part)
+        elif _is_body(part, content):
+            self._read_body(part, content)
+        else:
+            self._attach(part, content)
+        self.unread += (_DEFECTS.get(type(defect), "a part with broken headers") for defect in part.defects)
+
+
+def _read_letter(data: bytes, path: str) -> Letter:
     """A forwarded e-mail counts as part of this one."""
-    message = email.message_from_bytes(_tidied(data))
-    texts, links, attached = list[str](), list[str](), list[Entry]()
+    message = email.message_from_bytes(_refolded(data), _Part)
+    reading = _Reading()
     for part in message.walk():
-        if not isinstance(content := _content(part), bytes):
-            continue
-        if not _is_body(part):
-            name = _header_text(part.get_filename() or f"attachment-{len(attached) + 1}")
-            attached.append(Entry(re.split(r"[/\\]", name)[-1], len(content), [content]))
-            continue
-        text = _decoded(content[: 16 * _MAX_TEXT], part.get_content_charset())
-        if part.get_content_type() == "text/html":
-            words = _Words(text.replace("<![", "<!"))
-            text, links = "".join(words.parts), links + words.links
-        texts.append(re.sub(r"\n\s*\n", "\n\n", text.replace("\r\n", "\n")).strip())
-        links += (link.rstrip(".,;:!?)") for link in _LINK.findall(text))
+        reading.read(part)
+    reading.note(read_text(_header_text(message.get("Subject", ""))))
     headers = tuple((name_to_text(name)[:100], _header_text(value)) for name, value in message.items()[:_MAX_HEADERS])
-    shown = tuple(dict.fromkeys(link[:2048] for link in links))[:_MAX_LINKS]
-    body = shorten("\n\n".join(dict.fromkeys(texts)), _MAX_TEXT)
-    return Mail(path, headers, shown, tuple(entry.name for entry in attached), body), attached
+    links = tuple(dict.fromkeys(link[:2048] for link in reading.links))[:_MAX_LINKS]
+    text = "\n\n".join(dict.fromkeys(reading.texts))
+    mail = Mail(path, headers, links, tuple(entry.name for entry in reading.attached), shorten(text, _MAX_TEXT))
+    return Letter(mail, reading.attached, text if reading.has_encoded_text else "", reading.unread)
 
 
-def password_guesses(mail: Mail) -> list[str]:
-    """Words of the subject and body, likeliest first: those just after "password", then those that are not plain."""
-    subject = next((value for name, value in mail.headers if name.lower() == "subject"), "")
-    ranked, since_hint = list[tuple[int, str]](), 99
-    for word in f"{mail.text}\n{subject}".split():
-        hinted = bool(_HINT.search(word))
-        after_label = re.split(r"[:=\uff1a]", word, maxsplit=1)[-1] if hinted else word
-        for guess in (after_label.strip(_AROUND), after_label.rstrip(".,"), after_label, word.strip(_AROUND)):
-            near = 0 if hinted and after_label != word else since_hint
-            ranked.append((near if near < 8 else 9 + guess.strip(_AROUND).isalpha(), guess))
-        since_hint = 0 if hinted else since_hint + 1
-    guesses = dict.fromkeys(guess for _, guess in sorted(ranked, key=lambda pair: pair[0]))
-    return [guess for guess in guesses if 2 <= len(guess) <= 64 and guess.isprintable()][:_MAX_GUESSES]
+def read_letters(data: bytes, path: str) -> list[Letter]:
+    """One, or those of a mailbox."""
+    data = _tidied(data)
+    letters = _NEXT_IN_MAILBOX.split(data) if data.startswith(b"From ") else [data]
+    return [_read_letter(letter, path) for letter in letters]

@@ -1,104 +1,91 @@
-"""Scripts: which interpreter one wants, and undoing what an editor did to it."""
+"""Text: whether it is a script, and which interpreter it wants."""
 
-import codecs
-import re
+from msgspec.structs import replace
 
-from blastcell.intake._languages import guess_language, is_node_module
+from blastcell.intake import _desktop as desktop
+from blastcell.intake._editing import LINE_ENDS, is_undeclared_latin1, undo_editing
+from blastcell.intake._languages import guess_language, is_for_unix, is_node_module
+from blastcell.intake._shebang import SHELLS, read_shebang
+from blastcell.intake._types import DATA, TEXT, is_binary
+from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line
 from blastcell.model._intake import Identity
-from blastcell.model._job import AUTO
 from blastcell.model._launchers import LAUNCHERS
 
-_INTERPRETERS = {
-    "sh": "sh|dash",
-    "bash": "bash|ksh|zsh|mksh",
-    "ash": "ash|busybox",
-    "python": r"(python|pypy)[\d.]*",
-    "perl": r"perl[\d.]*",
-    "php": r"php[\d.]*",
-    "ruby": r"ruby[\d.]*",
-    "node": "node(js)?",
-}
-SCRIPT_TYPES = {
-    **dict.fromkeys(("sh", "bash", "ash"), "shell script"),
+UNIX_SCRIPT_TYPES = {
+    **dict.fromkeys(SHELLS, "shell script"),
     **dict.fromkeys(("node", "node-module"), "JavaScript"),
     "python": "Python script",
     "perl": "Perl script",
     "php": "PHP script",
     "ruby": "Ruby script",
+    "awk": "awk script",
+    "sed": "sed script",
+    "make": "makefile",
+}
+SCRIPT_TYPES = {
+    **UNIX_SCRIPT_TYPES,
     "bat": "batch file",
     "powershell": "PowerShell script",
     "wsh": "Windows Script Host script",
     "markup": "HTML or XML document",
 }
 _WANT_UTF8 = ("python", "ruby", "node", "node-module")
-_LINE_ENDS = "line ends converted to LF"
 
 
-def _wide_encoding(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if unmarked := re.match(rb"(?:[\t-~]\0){8}|(\0[\t-~]){8}", data):
-        return "utf-16-be" if unmarked[1] else "utf-16-le"
-    return None
+def desktop_type(name: str) -> str | None:
+    """What a desktop would take a file of this name for, if that is something that no Linux guest runs."""
+    language = desktop.language_by_name(name)
+    if language and language not in UNIX_SCRIPT_TYPES:
+        return SCRIPT_TYPES[language]
+    return desktop.launcher_type_by_name(name)
 
 
-def _adapt(data: bytes) -> tuple[bytes, list[str]]:
-    changes = []
-    if encoding := _wide_encoding(data):
-        data = data.decode(encoding, "replace").encode()
-        changes.append("converted from UTF-16")
-    elif data.startswith(codecs.BOM_UTF8):
-        data = data.removeprefix(codecs.BOM_UTF8)
-        changes.append("byte-order mark removed")
-    # A script may carry a binary payload after its text, and that must stay as it is.
-    if b"\0" not in data and b"\r" in data[:65536].lstrip(b"\n").partition(b"\n")[0]:
-        data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
-        changes.append(_LINE_ENDS)
-    if data[:1].isspace() and data.lstrip().startswith((b"#!", b"<?php")):
-        data = data.lstrip()
-        changes.append("blank space before the first line removed")
-    return data, changes
-
-
-def _from_shebang(line: str) -> tuple[str, str | None, tuple[str, ...]]:
-    """The program that it names, our launcher for that, and its flags."""
-    words = [word for word in line[2:256].replace("\0", " ").split() if word != "-S"]
-    if words and words[0].rpartition("/")[2] == "env":
-        words = words[1:]
-    program = words[0].rpartition("/")[2] if words else "sh"
-    launcher = next((name for name, pattern in _INTERPRETERS.items() if re.fullmatch(pattern, program)), None)
-    return program, launcher, tuple(word for word in words[1:] if word.startswith("-"))
-
-
-def _is_undeclared_latin1(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return b"\0" not in data and not re.search(rb"coding[:=]", b"".join(data.split(b"\n", 2)[:2]))
-    return False
-
-
-def identify_script(original: bytes, language: str | None = AUTO) -> tuple[Identity, bytes]:
-    data, changes = _adapt(original)
-    first_line, flags = data[:4096].partition(b"\n")[0], tuple[str, ...]()
-    if language == AUTO and first_line.startswith(b"#!"):
-        program, language, flags = _from_shebang(first_line.decode("latin-1"))
-        if language is None:
-            return Identity(f"script for {one_line(program, 40)}", reason="no guest has its interpreter"), original
-    elif language == AUTO:
-        language = None if b"\0" in first_line else guess_language(data)
-    if language is None:
-        return Identity("data" if re.search(rb"[\0-\x06\x0e-\x19]", data[:4096]) else "text"), original
-    if language == "node" and is_node_module(data):
-        language = "node-module"
+def as_language(original: bytes, language: str) -> tuple[Identity, bytes]:
+    """Its identity as a script in that language, and the bytes to run."""
     if language not in LAUNCHERS:
         return Identity(SCRIPT_TYPES[language]), original
-
-    if language in _WANT_UTF8 and _is_undeclared_latin1(data):
+    data, changes = undo_editing(original)
+    if language == "node" and is_node_module(data):
+        language = "node-module"
+    if language in _WANT_UTF8 and is_undeclared_latin1(data):
         data = data.decode("latin-1").encode()
         changes.append("converted from Latin-1")
-    if language == "bat" and _LINE_ENDS in changes:  # They were right as they came.
+    if language == "bat" and LINE_ENDS in changes:  # They were right as they came.
         data = data.replace(b"\n", b"\r\n")
-        changes.remove(_LINE_ENDS)
-    return Identity(SCRIPT_TYPES[language], language, flags, tuple(changes)), data if changes else original
+        changes.remove(LINE_ENDS)
+    return Identity(SCRIPT_TYPES[language], language, adaptations=tuple(changes)), data if changes else original
+
+
+def _by_shebang(original: bytes, data: bytes) -> tuple[Identity, bytes]:
+    line = read_shebang(data)
+    if line.launcher is None:
+        return Identity(f"script for {one_line(line.program, 40)}", reason="no guest has its interpreter"), original
+    identity, runnable = as_language(original, line.launcher)
+    doubts = (gaps.OTHER_INTERPRETER.gap(one_line(line.doubt, 200)),) if line.doubt else ()
+    return replace(identity, flags=line.flags, env=line.env, gaps=doubts), runnable
+
+
+def _choose(guessed: str | None, name: str, text: str) -> str | None:
+    """A guess gives way to a name, unless the text bears the guess out."""
+    named = desktop.language_by_name(name)
+    if guessed is None:
+        return named
+    if desktop_type(name) and guessed in UNIX_SCRIPT_TYPES:
+        return guessed if is_for_unix(text) else named
+    is_weak = guessed == "bash" and not is_for_unix(text)
+    return named if named and is_weak else guessed
+
+
+def identify_script(original: bytes, name: str) -> tuple[Identity, bytes]:
+    data, _ = undo_editing(original)
+    if data.startswith(b"#!"):
+        return _by_shebang(original, data)
+    if b"\0" in data[:4096].partition(b"\n")[0]:
+        return Identity(DATA), original
+    text = data.decode(errors="replace")
+    is_configuration = desktop.begins_as_configuration(text) and desktop.launcher_type_by_text(text)
+    if not is_configuration and (language := _choose(guess_language(text), name, text)):
+        return as_language(original, language)
+    kind = desktop.launcher_type_by_text(text) or desktop.launcher_type_by_name(name)
+    return Identity(kind or (DATA if is_binary(data) else TEXT)), original

@@ -17,9 +17,11 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from blastcell.intake._windows import exports
+from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, timestamp, to_text
 from blastcell.model._intake import Examined
-from blastcell.model._report import Gap, Section, Static
+from blastcell.model._proofs import Read
+from blastcell.model._report import Section, Static
 
 _MAX_SECTIONS, _MAX_NAMES, _MAX_STRINGS = 100, 1000, 1000
 _SEARCHED_BYTES, _ENTROPY_BYTES = 16 << 20, 1 << 20
@@ -192,11 +194,12 @@ _PARSERS = (
 
 
 def examine(data: bytes) -> Examined:
-    facts, gaps = Facts(), []
+    facts = Facts()
+    failures = []
     for what, start, parse in _PARSERS:
         try:
             if data.startswith(start) and (start != b"MZ" or b"\0" in data[:256]):
                 facts |= parse(data)
         except Exception as error:  # noqa: BLE001 - a crafted file can make a parser raise anything
-            gaps.append(Gap("static_failed", f"Its {what} could not be read: {one_line(repr(error), 200)}.", True))
-    return Examined(Static(**facts), tuple(gaps))
+            failures.append(gaps.STATIC_FAILED.gap(f"Its {what} could not be read: {one_line(repr(error), 200)}."))
+    return Examined(Static(**facts), tuple(failures), None if failures else Read("its headers were read"))

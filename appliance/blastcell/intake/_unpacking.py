@@ -2,28 +2,32 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
-from blastcell.intake._archives import ZIP, DamagedError, Entry, LockedError, entries, unlock
-from blastcell.intake._identify import container_type, identify, is_harmless
-from blastcell.intake._mail import MAIL, password_guesses, read_mail
-from blastcell.intake._scripts import SCRIPT_TYPES, identify_script
-from blastcell.model._display import shorten
-from blastcell.model._intake import Identity, Intake, TakeIn
-from blastcell.model._job import AUTO
+from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes
+from blastcell.intake._formats._entries import DamagedError, Entry, Keys, LockedError, TooLargeError
+from blastcell.intake._identify import container_type, identify, is_harmless, is_picture
+from blastcell.intake._mail import MAIL, read_letters
+from blastcell.intake._mail_text import password_guesses
+from blastcell.intake._types import ARCHIVE_TYPES, TEXT, known_type
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import shorten, some_of
+from blastcell.model._intake import Identity, Intake
 from blastcell.model._launchers import UNPACK
-from blastcell.model._report import Mail, Member, MemberState
+from blastcell.model._proofs import Read
+from blastcell.model._report import REMAINDER, Gap, Mail, Member, MemberState
+from blastcell.model._volumes import Volume, volume_sets
 
 USUAL_PASSWORDS = ("infected", "malware", "virus")
-_LOCKED = "locked, not analysed"
-_SCRIPT_NAME = re.compile(
-    r"\.((ba)?sh|py|pl|rb|php|[cm]?js|jse|bat|cmd|ps1|vb[se]|wsf|desktop|url|reg)$", re.IGNORECASE
-)
-_COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
+_COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|lzma|zstd?|z)$", re.IGNORECASE)
+_IMAGE_FILES = ({"manifest.json", "layer.tar"}, {"manifest.json", "repositories"}, {"oci-layout", "index.json"})
+_MAX_MAIL = 50
+_Reader = Callable[[Keys], Iterable[Entry]]
 
 
 class _LimitError(Exception):
@@ -31,10 +35,13 @@ class _LimitError(Exception):
 
 
 class _Container(NamedTuple):
+    """Without a `reader`, its data says how to open it."""
+
     path: str
     name: str
     depth: int
     data: bytes
+    reader: _Reader | None = None
 
 
 def _refusal(name: str) -> str | None:
@@ -46,17 +53,51 @@ def _refusal(name: str) -> str | None:
     return None
 
 
+def _member_name(entry: Entry, inside: _Container) -> str:
+    name = re.sub(r"(?<=/)(\.?/)+|^(\./+)+", "", entry.name.replace("\\", "/")).rstrip("/")
+    if name in ("", "."):
+        name = _COMPRESSED_NAME.sub("", inside.name.rpartition("/")[2])[-60:]
+    return name if name not in ("", ".") else "data"
+
+
+def _identify_member(content: bytes, name: str) -> Identity:
+    try:
+        return identify(content, name)[0]
+    except Exception as error:  # noqa: BLE001 - one crafted member must not cost the others their analysis
+        return Identity("unknown", reason=f"identifying it failed ({type(error).__name__})")
+
+
+def _joined(volumes: list[Volume], contents: Mapping[str, bytes]) -> _Reader | None:
+    """How to read them as one archive, if they are one."""
+    if volumes[0].scheme == "cut":
+        whole = b"".join(contents[volume.name] for volume in volumes)
+        kind = known_type(whole)
+        return partial(entries, whole, kind) if kind and kind in ARCHIVE_TYPES else None
+    by_suffix = {volume.suffix: contents[volume.name] for volume in volumes}
+    is_sound = len(by_suffix) == len(volumes) and are_one_archive(by_suffix)
+    return partial(entries_of_volumes, by_suffix) if is_sound else None
+
+
+def _is_image(contents: Mapping[str, bytes]) -> bool:
+    names = {name.rpartition("/")[2] for name in contents}
+    return any(telling <= names for telling in _IMAGE_FILES) or b'"Layers"' in contents.get("manifest.json", b"")
+
+
 class _Unpacking:
     def __init__(self, limits: Limits, passwords: Sequence[str], output: BinaryIO) -> None:
-        self._limits, self._passwords, self._output = limits, list(passwords), output
+        self._limits = limits
+        self._passwords = list(passwords)
+        self._output = output
         self._room = limits.archive_mib << 20
+        self._contents: dict[str, bytes] = {}  # of the container being opened, by name
         self.members: dict[str, Member] = {}
         self.mail: list[Mail] = []
+        self.gaps: list[Gap] = []
         self.waiting: list[_Container] = []
 
     def _list(self, inside: _Container, name: str, size: int, kind: str, state: MemberState, reason: str) -> Member:
         if len(self.members) >= self._limits.archive_members:
-            raise _LimitError(f"it has more than {self._limits.archive_members:,} members (limits.archive_members)")
+            raise _LimitError(f"It has more than {self._limits.archive_members:,} members (limits.archive_members).")
         path = first = f"{inside.path}/{name}" if inside.path else name
         if path in self.members:
             path = f"{first} ({len(self.members) + 1})"
@@ -66,128 +107,135 @@ class _Unpacking:
         return self.members[path]
 
     def _content(self, entry: Entry, blocks: Iterable[bytes]) -> bytes:
-        too_large = _LimitError(f"it expands to more than {self._limits.archive_mib:,} MiB (limits.archive_mib)")
         if entry.size > self._room:
-            raise too_large
+            raise TooLargeError
         taken = []
         for block in blocks:
             self._room -= len(block)
             if self._room < 0:
-                raise too_large
+                raise TooLargeError
             taken.append(block)
         return b"".join(taken)
 
     def _add(self, inside: _Container, entry: Entry) -> None:
-        """Raises LockedError, with nothing listed, if the entry needs a password."""
-        name = re.sub(r"(?<=/)(\.?/)+|^(\./+)+", "", entry.name.replace("\\", "/")).rstrip("/")
-        name = (
-            name if name not in ("", ".") else _COMPRESSED_NAME.sub("", inside.name.rpartition("/")[2])[:60] or "data"
-        )
+        name = _member_name(entry, inside)
+        size = max(entry.size, 0)
         if entry.blocks is None:
             self._list(inside, shorten(name, 1024), 0, "link", "refused", "links and devices are not unpacked")
         elif refusal := _refusal(name):
             self._content(entry, ())
-            self._list(inside, shorten(name, 1024), entry.size, "file", "refused", refusal)
+            self._list(inside, shorten(name, 1024), size, "file", "refused", refusal)
         else:
             try:
-                self._keep(inside, name, self._content(entry, entry.blocks))
+                content = self._content(entry, entry.blocks)
             except DamagedError as error:
-                self._list(inside, name, entry.size, "file", "damaged", str(error))
+                self._list(inside, name, size, "file", "damaged", str(error))
+            except LockedError:
+                self._list(inside, name, size, "unknown", "locked", "locked, not analysed")
+            else:
+                self._keep(inside, name, content, _identify_member(content, name), is_remainder=entry.is_remainder)
 
-    def _keep(self, inside: _Container, name: str, content: bytes) -> None:
-        try:
-            identity = identify(content)[0]
-        except Exception as error:  # noqa: BLE001 - one crafted member must not cost the others their analysis
-            identity = Identity("unknown", reason=f"identifying it failed ({type(error).__name__})")
-        state: MemberState = "runnable" if identity.launcher else "harmless" if is_harmless(identity) else "unsupported"
-        reason = identity.reason
-        if identity.type == "text" and _SCRIPT_NAME.search(name):
-            state, reason = "unsupported", "its name, unlike its content, is that of a script: pick a launcher"
-        if identity.launcher == UNPACK:
-            state = "container"
-            if inside.depth + 1 >= self._limits.archive_depth:
-                state, reason = (
-                    "refused",
-                    f"it is nested more than {self._limits.archive_depth} deep (limits.archive_depth)",
-                )
+    def _state(self, inside: _Container, identity: Identity, *, is_remainder: bool) -> tuple[MemberState, str]:
+        deepest = self._limits.archive_depth
+        if identity.launcher == UNPACK and inside.depth + 1 >= deepest:
+            return "refused", f"it is nested more than {deepest} deep (limits.archive_depth)"
+        if identity.launcher:
+            return "container" if identity.launcher == UNPACK else "runnable", ""
+        if is_remainder:
+            return "unsupported", REMAINDER
+        if is_harmless(identity):
+            return "harmless", ""
+        return "unsupported", identity.reason or ("its name is that of something else" if identity.gaps else "")
+
+    def _keep(self, inside: _Container, name: str, content: bytes, identity: Identity, *, is_remainder: bool) -> None:
+        state, reason = self._state(inside, identity, is_remainder=is_remainder)
         member = self._list(inside, name, len(content), identity.type, state, reason)
-        self.members[member.path] = replace(
-            member, sha256=hashlib.sha256(content).hexdigest(), launcher=identity.launcher
-        )
+        digest = hashlib.sha256(content).hexdigest()
+        self.members[member.path] = replace(member, sha256=digest, launcher=identity.launcher)
         self._output.write(content)
-        if state == "container":
+        self._contents[member.name] = content
+        if state == "container":  # A member that is run reports its own gaps.
+            self.gaps += identity.gaps
             self.waiting.append(_Container(member.path, name, member.depth, content))
 
+    def _join_volumes(self, inside: _Container) -> None:
+        """A volume that is a program as well is still run."""
+        if inside.depth + 1 >= self._limits.archive_depth:
+            return
+        for volumes in volume_sets(self._contents):
+            if not (reader := _joined(volumes, self._contents)):
+                continue
+            paths = [f"{inside.path}/{volume.name}" if inside.path else volume.name for volume in volumes]
+            for path in paths:
+                is_another_program = self.members[path].state == "runnable" and volumes[0].scheme != "cut"
+                if not is_another_program:
+                    self.members[path] = replace(
+                        self.members[path],
+                        type="volume of a split archive",
+                        state="container",
+                        reason="",
+                        launcher=None,
+                    )
+            self.waiting = [one for one in self.waiting if one.path not in paths]
+            self.waiting.append(_Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader))
+
+    def _open_mail(self, container: _Container) -> None:
+        unread = list[str]()
+        for letter in read_letters(container.data, container.path):
+            self.mail.append(letter.mail)
+            self._passwords += password_guesses(letter.mail)
+            unread += letter.unread
+            for entry in letter.attachments:
+                self._add(container, entry)
+            if text := letter.hidden_text.encode():
+                self._keep(container, "(its text)", text, Identity(TEXT), is_remainder=False)
+        attached = (one for one in self.members.values() if one.inside == container.path)
+        unread += (f"the picture {one.name}" for one in attached if is_picture(one.type))
+        if unread:
+            self.gaps.append(gaps.MAIL_NOT_READ.gap(f"That is {some_of(list(dict.fromkeys(unread)))}."))
+
+    def _open_archive(self, container: _Container, reader: _Reader) -> None:
+        passwords = [password for password in dict.fromkeys((*self._passwords, *USUAL_PASSWORDS)) if password]
+        for entry in reader(Keys(passwords, self._room)):
+            self._add(container, entry)
+
     def open(self, container: _Container) -> None:
-        kind = container_type(container.data) or ""
+        self._contents = {}
+        kind = "" if container.reader else container_type(container.data) or ""
         try:
             if kind == MAIL:
                 self._open_mail(container)
             else:
-                self._open_archive(container, kind)
-        except (DamagedError, RecursionError) as error:
+                self._open_archive(container, container.reader or partial(entries, container.data, kind))
+        except (DamagedError, LockedError, RecursionError) as error:
             self._list(container, "(the rest)", 0, "unknown", "damaged", str(error))
-
-    def _open_mail(self, container: _Container) -> None:
-        mail, attachments = read_mail(container.data, container.path)
-        self.mail.append(mail)
-        self._passwords += password_guesses(mail)
-        for entry in attachments:
-            self._add(container, entry)
-
-    def _open_archive(self, container: _Container, kind: str) -> None:
-        locked, opened, sealed = dict[int, Entry](), set[int](), False
-        try:
-            for number, entry in enumerate(entries(container.data, kind, self._room)):
-                try:
-                    self._add(container, entry)
-                    opened.add(number)
-                except LockedError:
-                    locked[number] = entry
-                    if len(locked) > self._limits.archive_members:
-                        break
-        except (LockedError, DamagedError) as error:
-            if not (locked or isinstance(error, LockedError)) or kind == ZIP:
-                raise DamagedError(error) from error
-            sealed = True  # Even the names are locked, or those after a locked entry.
-        if locked or sealed:
-            passwords = [password for password in dict.fromkeys((*self._passwords, *USUAL_PASSWORDS)) if password]
-            for number, entry in unlock(container.data, kind, set(locked), passwords, self._room):
-                if number not in opened:
-                    self._add(container, entry)
-                locked.pop(number, None)
-                sealed = False
-        for entry in locked.values():
-            self._list(container, shorten(entry.name, 1024), entry.size, "unknown", "locked", _LOCKED)
-        if sealed and not locked:
-            self._list(container, "(its contents)", 0, "unknown", "locked", _LOCKED)
+        self._join_volumes(container)
+        if _is_image(self._contents):
+            self.gaps.append(gaps.IMAGE_NOT_STARTED.gap())
 
 
-def _unpack(identity: Identity, data: bytes, job: TakeIn, limits: Limits, output: BinaryIO) -> Intake:
-    work, stopped = _Unpacking(limits, job.passwords, output), ""
-    work.waiting.append(_Container("", job.name, 0, data))
+def unpack(
+    identity: Identity, files: Mapping[str, bytes], passwords: Sequence[str], limits: Limits, output: BinaryIO
+) -> Intake:
+    """`files` is one container by its name, or the volumes of one. `output` gets each member that has a digest."""
+    work = _Unpacking(limits, passwords, output)
+    name, data = next(iter(files.items()))
+    volumes = [Entry(name, len(content), [content]) for name, content in files.items()]
+    work.waiting.append(_Container("", name, 0, data, (lambda _: volumes) if len(files) > 1 else None))
+    stopped = ""
     try:
         while work.waiting:
             work.open(work.waiting.pop(0))
     except _LimitError as error:
         stopped = str(error)
-    return Intake(identity, tuple(work.members.values()), tuple(work.mail[:50]), stopped)
-
-
-def take_in(data: bytes, job: TakeIn, limits: Limits, output: BinaryIO) -> Intake:
-    """`output` gets the adapted copy, or the content of each member that has a digest, in order."""
-    identity, runnable = identify(data)
-    if job.launcher == UNPACK or job.picks:
-        if container_type(data) is None:
-            return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
-        identity = Identity(identity.type, UNPACK)
-    elif job.launcher in SCRIPT_TYPES and job.launcher != identity.launcher:
-        as_script, runnable = identify_script(data, job.launcher)
-        identity = replace(as_script, type=identity.type)
-    elif job.launcher != AUTO:
-        identity = replace(identity, launcher=job.launcher)
-    if identity.launcher == UNPACK:
-        return _unpack(identity, data, job, limits, output)
-    if identity.adaptations:
-        output.write(runnable)
-    return Intake(identity)
+    except TooLargeError:
+        stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
+    if links := [link for mail in work.mail for link in mail.links]:
+        work.gaps.append(gaps.LINKS_NOT_FOLLOWED.gap(f"There are {len(links):,}." if links[1:] else "There is one."))
+    return Intake(
+        replace(identity, gaps=tuple(dict.fromkeys((*identity.gaps, *work.gaps)))),
+        tuple(work.members.values()),
+        tuple(work.mail[:_MAX_MAIL]),
+        stopped,
+        None if stopped else Read("every byte belongs to a member, to the format or to a listed remainder"),
+    )

@@ -1,6 +1,7 @@
 """Turning a sample's bytes into text that is safe to store and show."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 # Controls (but not tab and newline), invisible and bidirectional marks, line separators, lone surrogates.
@@ -31,6 +32,12 @@ def one_line(text: str, limit: int = 4096) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """The first few, on one line, and how many more there are."""
+    shown = ", ".join(one_line(name, 120) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def program_name(path: str) -> str:

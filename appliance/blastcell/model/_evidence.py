@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model._proofs import Ended, Judged, Ran, Read, Whole
 from blastcell.model._report import (
     Decoded,
     FileActivity,
@@ -18,7 +19,7 @@ from blastcell.model._report import (
     Sample,
 )
 
-EVIDENCE_VERSION = 1
+EVIDENCE_VERSION = 2
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
@@ -33,6 +34,7 @@ class Command(Struct, frozen=True):
     # A tool installs or fetches the sample, and its ordinary work is not the sample's. Wine's log is no process at all.
     role: Literal["sample", "tool", "lister", "wine log"] = "sample"
     check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
+    must_start: bool = False  # for an upload to a session: it is the session's sample
 
 
 class Secret(Struct, frozen=True):
@@ -59,6 +61,13 @@ class KeptFile(Struct, frozen=True):
     sha256: Digest
 
 
+class Sealed(Struct, frozen=True):
+    """One file of the evidence, as it was when the folder was sealed, and before any compression."""
+
+    size: int
+    sha256: Digest
+
+
 class Manifest(Struct, frozen=True):
     """Written last. A folder that has one is sealed."""
 
@@ -72,6 +81,13 @@ class Manifest(Struct, frozen=True):
     to_run: tuple[str, ...] = ()  # the paths of the members that get an analysis each
     mail: tuple[Mail, ...] = ()
     supplied: dict[Digest, str] = {}  # further content to scan, with its name
+    read: Read | None = None
+    contents: dict[str, Sealed] = {}  # by path in the folder
+    digest: Digest | None = None  # of the rest of the manifest
+
+    @property
+    def has_digests(self) -> bool:
+        return self.version > 1
 
 
 class Event(Struct, omit_defaults=True):
@@ -102,6 +118,9 @@ class Behaviour(Struct, frozen=True):
     events: int = 0
     registry: tuple[RegistryChange, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    ran: Ran | None = None
+    ended: Ended | None = None
+    whole: Whole | None = None
 
 
 class Observe(Struct, frozen=True):
@@ -114,8 +133,10 @@ class Observe(Struct, frozen=True):
 class Traffic(Struct, frozen=True):
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()
+    whole: Whole | None = None
 
 
 class Matches(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    judged: Judged | None = None

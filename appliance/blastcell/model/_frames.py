@@ -46,6 +46,8 @@ class FrameType(IntEnum):
     # Notes that the host writes into the evidence. A guest that sends one has broken the protocol.
     COMMAND = 64
     KEPT = 65
+    PASSED = 66  # as KEPT, for content past the caps: it is among the files only if a rule matched it
+    LAST_ERRORS = 67  # the end of a command's stderr, if that was cut
 
 
 class Frame(Struct, frozen=True):

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from blastcell.model._job import AUTO
+from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Mail, Member, Static
 
 
@@ -18,15 +19,18 @@ class Identity(Struct, frozen=True):
     file_name: Annotated[str, Meta(pattern=r"^(\w[\w.+!-]{0,200})?\Z")] = ""  # if the launcher reads meaning into it
     entry: str = ""  # the export of a DLL to call
     reason: str = ""
+    env: tuple[str, ...] = ()  # the options and variables that the #! line gives to env
+    gaps: tuple[Gap, ...] = ()
 
 
 class TakeIn(Struct, frozen=True, tag=True):
-    """It comes with the sample's file, and one for the adapted copy or for the members, end to end."""
+    """It comes with the sample's file, one for the adapted copy or the members, and one with `volumes`, end to end."""
 
     name: str
     launcher: str = AUTO
     passwords: tuple[str, ...] = ()
     picks: bool = False  # Members were picked, so the launcher is meant for them.
+    volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
 
 
 class Intake(Struct, frozen=True):
@@ -34,6 +38,7 @@ class Intake(Struct, frozen=True):
     members: tuple[Member, ...] = ()
     mail: tuple[Mail, ...] = ()
     stopped: str = ""  # the limit that ended the unpacking
+    read: Read | None = None
 
 
 class Examine(Struct, frozen=True, tag=True):
@@ -43,3 +48,4 @@ class Examine(Struct, frozen=True, tag=True):
 class Examined(Struct, frozen=True):
     static: Static | None = None
     gaps: tuple[Gap, ...] = ()
+    read: Read | None = None

@@ -28,11 +28,12 @@ class Sample(Struct, frozen=True):
 
 
 class Gap(Struct, frozen=True):
-    """Something that was lost, cut, skipped or failed. A blocking gap rules out `clean`."""
+    """Something that was lost, cut, skipped or failed. A blocking gap rules out `clean`. `advice` says what to do."""
 
     kind: str
     message: str
     blocking: bool
+    advice: str = ""
 
 
 class Seconds(Struct, frozen=True):
@@ -230,6 +231,9 @@ class Child(Struct, frozen=True):
     verdict: Verdict
 
 
+REMAINDER = "it lies outside every member"  # the reason of such data, which is listed as a member
+
+
 class Member(Struct, frozen=True):
     """A file in an archive or e-mail. `path` leads through each archive that holds it; `inside` is the innermost."""
 
@@ -323,3 +327,4 @@ class Report(Struct, frozen=True):
     static: Static | None = None
     similar: tuple[Similar, ...] = ()
     registry: tuple[RegistryChange, ...] = ()
+    proofs: dict[str, bool] = {}  # whether each of the five holds; empty in a report from before there were any

@@ -116,8 +116,14 @@ class ScanContent(Struct, frozen=True, tag=True):
     all_memory: bool = True  # also dumps whose process is not in `memory`
 
 
+class Sift(Struct, frozen=True, tag=True):
+    """It comes with pieces of content end to end, and is answered with the ids of the rules that each one matches."""
+
+    lengths: tuple[int, ...]
+
+
 class CheckExamples(Struct, frozen=True, tag=True):
     rules: tuple[Rule, ...]
 
 
-ScoringJob = Compile | ScanBehaviour | ScanContent | CheckExamples
+ScoringJob = Compile | ScanBehaviour | ScanContent | Sift | CheckExamples

@@ -17,6 +17,7 @@ _PHRASES = {
     "write": ("wrote to {s}", "write to {s}"),
     "content": ("put in {s}: {text}", ""),
     "encrypt": ("replaced {s} with what looks like ciphertext", ""),
+    "replace": ("put a file of the package in place of {s}", ""),
     "truncate": ("truncated {s}", "truncate {s}"),
     "delete": ("deleted {s}", "delete {s}"),
     "rename": ("renamed {from} to {s}", "rename {from} to {s}"),

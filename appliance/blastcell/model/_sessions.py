@@ -161,6 +161,7 @@ class PutFile(AboutSession, frozen=True):
     path: _Text
     mode: int
     user: User
+    is_sample: bool = False  # The session was opened with it.
 
 
 class ReadFile(AboutSession, frozen=True):

@@ -13,7 +13,7 @@ FILE_FACTS = struct.Struct("<QIIHHI")  # inode, device, open flags, mode, links,
 PAGE = struct.Struct("<8xQQ4096s")  # the ring's header, the dump's number, the address, the content
 SOCKET_FACTS = struct.Struct("<HHHHH16s")  # family, type, protocol, local port, remote port, remote address
 
-Kind = IntEnum("Kind", "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER PIPED MEMORY")
+Kind = IntEnum("Kind", "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER PIPED MEMORY COMPLAINT UNCAUGHT WAITING")
 Tag = IntEnum("Tag", "TEXT DATA PATH FILE SOCKET NONE")
 Detail = IntEnum("Detail", "OPEN DELETE MKDIR MKNOD SYMLINK LINK RENAME CHMOD CHOWN TRUNCATE TIMES XATTR CONNECT BIND")
 Access = IntEnum("Access", "READ WRITE SEND")
@@ -28,6 +28,12 @@ QUOTA_BYTES = {
     Quota.CONTROL: 32 << 20,
     Quota.PROCESSES: 96 << 20,
 }
+
+# What these write to descriptor 2 is recorded.
+SHELLS = ("/usr/bin/dash", "/usr/bin/bash", "/usr/bin/busybox")
+# Functions of the interpreters that tell of an error which nothing caught: by being called, or by returning 0.
+ERROR_IF_CALLED = ("/usr/bin/perl:Perl_my_failure_exit", "/usr/bin/python3:_PyErr_Display")
+ERROR_IF_ZERO = ("/usr/bin/python3:_Py_HandleSystemExit",)
 
 CALLS = 1024
 COMPAT = 512
@@ -119,3 +125,9 @@ def packed_plans() -> bytes:
     old_mmap = call_names().index("mmap", COMPAT)
     plans[old_mmap] = Plan(Quota.READS, fd=4, only=(2, 4, 4), special=Special.OLD_MMAP)
     return b"".join(plan.pack() for plan in plans)
+
+
+def watched_places() -> list[str]:
+    """The shells and the probes, each after the letter by which the agent knows its kind."""
+    by_letter = {"s": SHELLS, "c": ERROR_IF_CALLED, "r": ERROR_IF_ZERO}
+    return [letter + place for letter, places in by_letter.items() for place in places]

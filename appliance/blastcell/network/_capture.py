@@ -7,11 +7,14 @@ import threading
 import time
 from typing import BinaryIO
 
-from blastcell.model._machine import TAP
+from blastcell.model._machine import GATEWAY_MAC, GUEST_MAC, TAP
 
 _ETH_P_ALL = 3
 _SO_RCVBUFFORCE, _SO_TIMESTAMP = 33, 29
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
+_SOURCE = slice(6, 12)
+_GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
+_GUEST = bytes.fromhex(GUEST_MAC.replace(":", ""))
 _BUFFER_BYTES = 64 << 20
 _SNAP_LENGTH = 1 << 18
 PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, _SNAP_LENGTH, 1)
@@ -27,7 +30,11 @@ def open_tap() -> socket.socket:
 
 
 class Capture:
-    """Records from entry to exit. Afterwards `lost` counts the frames that are not in the file."""
+    """Records from entry to exit. Afterwards `lost` counts the frames that are not in the file.
+
+    In a pcap, only the source address tells which way a frame went. The kernel knows, so a frame in which the guest
+    claims to be the gateway is given the guest's address, and counted in `forged`.
+    """
 
     def __init__(self, tap: socket.socket, pcap: BinaryIO, limit_bytes: int) -> None:
         self._tap, self._pcap, self._room = tap, pcap, limit_bytes
@@ -36,6 +43,7 @@ class Capture:
         self._thread = threading.Thread(target=self._record, daemon=True)
         self.last_packet = 0.0  # by time.monotonic()
         self.lost = 0
+        self.forged = 0
         self.failure: OSError | None = None
 
     def __enter__(self) -> "Capture":
@@ -57,9 +65,12 @@ class Capture:
 
     def _next_record(self) -> bytes | None:
         try:
-            size, ancillary, _, _ = self._tap.recvmsg_into([self._buffer], 64)
+            size, ancillary, _, (_, _, packet_type, *_) = self._tap.recvmsg_into([self._buffer], 64)
         except BlockingIOError:
             return None
+        if packet_type != socket.PACKET_OUTGOING and self._buffer[_SOURCE] == _GATEWAY:
+            self._buffer[_SOURCE] = _GUEST
+            self.forged += 1
         seconds, microseconds = struct.unpack("qq", ancillary[0][2])
         return struct.pack("<IIII", seconds, microseconds, size, size) + self._buffer[:size]
 

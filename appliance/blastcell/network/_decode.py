@@ -6,16 +6,18 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from blastcell.model._display import shorten, to_text
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import one_line, shorten, some_of, to_text
 from blastcell.model._evidence import Secret, Traffic
 from blastcell.model._machine import FTP_DATA_PORTS
+from blastcell.model._proofs import Whole
 from blastcell.model._report import DnsQuery, Download, Gap, HttpRequest, Leak, Message, Network, TlsHello
 from blastcell.network._client_hello import client_hello
 from blastcell.network._conversations import MAX_ENTRIES, Conversation, Conversations
 from blastcell.network._endpoints import Endpoints
 from blastcell.network._journal import Entry, Note
 from blastcell.network._leaks import LeakFinder
-from blastcell.network._packets import Packet
+from blastcell.network._packets import Dissector, Packet
 from blastcell.network._protocols import DnsMessage, Request, dns_message, dns_messages, http_requests
 
 _MAX_SHOWN = 16384
@@ -27,6 +29,7 @@ _SPOKEN = {
 _TFTP_REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
 _DNS_QUERY = re.compile(rb"..[\0\1][\0\x10\x20\x30]\0\x01\0\0\0\0\0[\0\1]", re.DOTALL)
 _LONG_LABEL = 8
+_MAX_FAULTS = 3
 
 
 def _shown(data: bytes) -> str:
@@ -57,6 +60,8 @@ class _Decoder:
         self._dns_servers: set[tuple[str, int]] = set()
         self._ftp_servers: set[str] = set()
         self._latest_url = ""
+        self._faults: list[str] = []
+        self._refusing: list[str] = []
 
     def _has_room(self, entries: int) -> bool:
         self.skipped |= entries >= MAX_ENTRIES
@@ -96,6 +101,10 @@ class _Decoder:
     def add_entry(self, entry: Entry) -> None:
         if entry.note == Note.CLEAR:
             self.conversations.add_clear_text(entry.ends, entry.time, entry.data)
+        elif entry.note == Note.FAULT:
+            self._faults.append(one_line(to_text(entry.data), 300))
+        elif entry.note == Note.REFUSED:
+            self._refusing.append(to_text(entry.data))
         elif entry.note == Note.DIGEST:
             if latest := self.downloads.get(self._latest_url):
                 self.downloads[latest.url] = replace(latest, sha256=entry.data[:32].hex())
@@ -166,27 +175,35 @@ class _Decoder:
             for chosen in (labels, [label for label in labels if len(label) >= _LONG_LABEL], sorted(constant)):
                 self._look_for_leaks("".join(chosen).encode(), packet, domain, "DNS labels")
 
-    def gaps(self) -> list[Gap]:
-        gaps = []
+    def gaps(self, undecoded: int) -> list[Gap]:
+        conversations = self.conversations.all
+        found = [gaps.INTERNET_FAILED.gap(fault) for fault in self._faults[:_MAX_FAULTS]]
         if self.skipped or self.conversations.skipped or self.finder.gave_up:
-            gaps.append(
-                Gap("traffic_skipped", "There was too much traffic to decode it all. The pcap has the rest.", True)
-            )
-        if any(conversation.cut for conversation in self.conversations.all):
-            gaps.append(Gap("stream_cut", "Only the first 8 MiB of each connection was decoded.", False))
+            found.append(gaps.TRAFFIC_SKIPPED.gap())
+        if any(conversation.cut for conversation in conversations):
+            found.append(gaps.STREAM_CUT.gap())
+        if undecoded:
+            found.append(gaps.UNDECODED_PACKETS.gap(f"{undecoded:,} are malformed, incomplete or not IP."))
+        if any(one.sent and one.sent.has_hole() for one in conversations):
+            found.append(gaps.UNDECODED_PACKETS.gap("A connection has data beyond a stretch that was never sent."))
+        if self._refusing:
+            found.append(gaps.TLS_REFUSED.gap(f"That was with {some_of(self._refusing)}."))
         if faked := sum(not download.staged for download in self.downloads.values()):
-            advice = "Supply the real content as a stage to see what would follow."
-            gaps.append(Gap("faked_download", f"Downloads answered with made-up content: {faked:,}. {advice}", False))
-        return gaps
+            found.append(gaps.FAKED_DOWNLOAD.gap(f"That is {faked:,} of {len(self.downloads):,}."))
+        return found
 
 
 def _where(packet: Packet) -> tuple[str, int, float, int]:
     return packet.address, packet.port, packet.time, packet.local_port
 
 
-def decode_traffic(packets: Iterable[Packet], journal: Iterable[Entry] = (), secrets: Sequence[Secret] = ()) -> Traffic:
+def decode_traffic(
+    frames: Iterable[tuple[float, bytes]], journal: Iterable[Entry] = (), secrets: Sequence[Secret] = ()
+) -> Traffic:
+    """`frames` are those of the capture, each with its time."""
     decoder = _Decoder(secrets)
-    for packet in packets:
+    dissector = Dissector()
+    for packet in dissector.packets(frames):
         decoder.add_packet(packet)
     for entry in journal:
         decoder.add_entry(entry)
@@ -202,4 +219,4 @@ def decode_traffic(packets: Iterable[Packet], journal: Iterable[Entry] = (), sec
         downloads=tuple(decoder.downloads.values()),
         leaks=tuple(decoder.leaks.values()),
     )
-    return Traffic(network, tuple(decoder.gaps()))
+    return Traffic(network, tuple(decoder.gaps(dissector.undecoded)), Whole("the traffic was decoded to its end"))

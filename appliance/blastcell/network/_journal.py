@@ -1,4 +1,4 @@
-"""What the simulated internet adds to the capture: what was sent inside TLS, and which downloads it served."""
+"""What the simulated internet adds to the capture: what was sent inside TLS, the downloads, and its own faults."""
 
 import ipaddress
 import struct
@@ -8,13 +8,14 @@ from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from blastcell.store._evidence import open_stored
+from blastcell.store._evidence import readable_part
 
 _HEAD = struct.Struct("<Bd16sHHI")  # note, time, address, port, the guest's port, length
 _MAX_DATA = 1 << 20
 
 # FAKED and STAGED hold a URL. A DIGEST follows each, with the SHA-256 of what was served.
-Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST")
+# FAULT says how the simulated internet itself failed, and REFUSED why the guest broke off TLS.
+Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED")
 
 
 class Ends(NamedTuple):
@@ -39,7 +40,7 @@ def write_entry(file: BinaryIO, note: Note, ends: Ends, data: bytes) -> None:
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
-    with open_stored(path) as file:
+    with readable_part(path) as file:
         while len(head := file.read(_HEAD.size)) == _HEAD.size:
             note, at, packed, port, local_port, length = _HEAD.unpack(head)
             address = ipaddress.IPv6Address(packed)

@@ -1,27 +1,33 @@
-"""Reading a pcap into packets. scapy dissects 10,000 a second, so plain TCP and UDP take a short cut."""
+"""Reading a pcap into packets. scapy dissects 10,000 a second, so it only splits the file, and the headers are ours."""
 
 import logging
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from scapy.error import Scapy_Exception
-from scapy.layers.inet import IP, TCP, UDP
-from scapy.layers.inet6 import IPv6
-from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
 
-from blastcell.model._machine import GATEWAY_MAC
-from blastcell.store._evidence import open_stored
+from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES
+from blastcell.network._fragments import Fragments
+from blastcell.store._evidence import readable_part
 
 logging.getLogger("scapy").setLevel(logging.CRITICAL)
+SYN = 0x02
+ACK = 0x10
+
 _GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
-_PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 58: "icmp"}
-_IPV6_EXTENSIONS = (0, 43, 44, 60)
-_ECHO = (b"\x08", b"\x80")
-SYN, ACK = 0x02, 0x10
+_IPV4, _IPV6, _ARP = b"\x08\x00", b"\x86\xdd", b"\x08\x06"
+_VLAN_TAGS = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
+_ICMP, _IGMP, _TCP, _UDP, _FRAGMENT, _ICMPV6 = 1, 2, 6, 17, 44, 58
+_IPV6_OPTIONS = (0, 43, 60)
+_MORE_FRAGMENTS = 0x2000
+_ICMP_ERRORS = {_ICMP: (3, 11, 12), _ICMPV6: (1, 2, 3, 4)}
+_ICMP_ECHO = {_ICMP: 8, _ICMPV6: 128}
+_NEIGHBOURLY = (*range(130, 137), 143)  # ICMPv6 by which the guest's kernel finds its way about the link
+_OWN_ADDRESSES = (socket.inet_aton(GUEST_ADDRESSES[0]), socket.inet_pton(socket.AF_INET6, GUEST_ADDRESSES[1]))
 
 
 class Packet(NamedTuple):
@@ -38,49 +44,116 @@ class Packet(NamedTuple):
     flags: int = 0
 
 
-def _unusual_headers(frame: bytes) -> tuple[int, bytes]:
-    try:
-        packet = Ether(frame)
-    except Exception:  # noqa: BLE001 - scapy's dissectors raise whatever they run into
-        return -1, b""
-    for number, layer in ((6, TCP), (17, UDP)):
-        if layer in packet and (IP in packet or IPv6 in packet):
-            return number, bytes(packet[layer].original or b"")
-    return -1, b""
+class _UndecodableError(Exception):
+    pass
 
 
-def _parse(time: float, frame: bytes) -> Packet | None:
-    outbound = frame[6:12] != _GATEWAY
-    if frame[12:14] == b"\x08\x00" and len(frame) >= 34:
-        length, fragment, number = struct.unpack_from("!2xH2xHxB", frame, 14)
-        if fragment & 0x1FFF:
-            return None
-        address = socket.inet_ntoa(frame[30:34] if outbound else frame[26:30])
-        segment = frame[14 + (frame[14] & 15) * 4 : 14 + length if length else None]
-    elif frame[12:14] == b"\x86\xdd" and len(frame) >= 54:
-        length, number = struct.unpack_from("!HB", frame, 18)
-        address = socket.inet_ntop(socket.AF_INET6, frame[38:54] if outbound else frame[22:38])
-        segment = frame[54 : 54 + length if length else None]
-        if number in _IPV6_EXTENSIONS:
-            number, segment = _unusual_headers(frame)
-    else:
+class _Datagram(NamedTuple):
+    address: str
+    protocol: int
+    segment: bytes
+
+
+def _is_the_kernels_own(datagram: _Datagram) -> bool:
+    """Neighbour discovery, and errors that quote a packet which the guest was sent, are not the sample's work."""
+    kind = datagram.segment[0]
+    if datagram.protocol == _ICMPV6 and kind in _NEIGHBOURLY:
+        return True
+    quoted_header = datagram.segment[8:48]
+    return kind in _ICMP_ERRORS[datagram.protocol] and any(address in quoted_header for address in _OWN_ADDRESSES)
+
+
+def _packet(time: float, outbound: bool, datagram: _Datagram) -> Packet | None:
+    address, protocol, segment = datagram
+    if protocol == _IGMP:
         return None
-    if number in (1, 58):  # Neighbour discovery and errors are the guest's kernel at work, not the sample.
-        return Packet(time, outbound, "icmp", address, 0, 0, segment[8:]) if segment[:1] in _ECHO else None
-    if number not in (6, 17):
-        return Packet(time, outbound, f"ip{number}", address, 0, 0, segment) if number > 2 else None
-    if len(segment) < (20 if number == 6 else 8):
-        return None
+    if protocol not in (_ICMP, _ICMPV6, _TCP, _UDP):
+        return Packet(time, outbound, f"ip{protocol}", address, 0, 0, segment)
+    if len(segment) < (20 if protocol == _TCP else 8):
+        raise _UndecodableError
+    if protocol in (_ICMP, _ICMPV6):
+        is_wanted = segment[0] == _ICMP_ECHO[protocol] or (outbound and not _is_the_kernels_own(datagram))
+        return Packet(time, outbound, "icmp", address, 0, 0, segment[8:]) if is_wanted else None
     source, destination, sequence = struct.unpack_from("!HHI", segment)
     ports = (destination, source) if outbound else (source, destination)
-    if number == 17:
+    if protocol == _UDP:
         return Packet(time, outbound, "udp", address, *ports, segment[8:])
     return Packet(time, outbound, "tcp", address, *ports, segment[(segment[12] >> 4) * 4 :], sequence, segment[13])
 
 
-def packets(path: Path) -> Iterator[Packet]:
-    """A last record that was cut short gives what it has."""
-    with open_stored(path) as file:
+def _past_options(protocol: int, segment: bytes) -> tuple[int, bytes]:
+    while protocol in _IPV6_OPTIONS:
+        if len(segment) < 8:
+            raise _UndecodableError
+        protocol = segment[0]
+        segment = segment[(segment[1] + 1) * 8 :]
+    return protocol, segment
+
+
+class Dissector:
+    """Every frame from the guest gives a packet, is the housekeeping of its kernel, or counts in `undecoded`."""
+
+    def __init__(self) -> None:
+        self._fragments = Fragments()
+        self._undecodable = 0
+
+    @property
+    def undecoded(self) -> int:
+        return self._undecodable + self._fragments.unfinished
+
+    def _ipv4(self, data: bytes, outbound: bool) -> _Datagram | None:
+        if len(data) < 20:
+            raise _UndecodableError
+        length, fragment, protocol = struct.unpack_from("!2xH2xHxB", data)
+        address = socket.inet_ntoa(data[16:20] if outbound else data[12:16])
+        segment: bytes | None = data[(data[0] & 15) * 4 : length or None]  # A packet that is offloaded has no length.
+        offset = (fragment & 0x1FFF) * 8
+        is_last = not fragment & _MORE_FRAGMENTS
+        if segment and (offset or not is_last):
+            segment = self._fragments.add(data[4:6] + data[9:10] + data[12:20], offset, segment, is_last=is_last)
+        return None if segment is None else _Datagram(address, protocol, segment)
+
+    def _ipv6(self, data: bytes, outbound: bool) -> _Datagram | None:
+        if len(data) < 40:
+            raise _UndecodableError
+        length, protocol = struct.unpack_from("!4xHB", data)
+        address = socket.inet_ntop(socket.AF_INET6, data[24:40] if outbound else data[8:24])
+        protocol, segment = _past_options(protocol, data[40 : 40 + length if length else None])
+        if protocol != _FRAGMENT:
+            return _Datagram(address, protocol, segment)
+        if len(segment) < 8:
+            raise _UndecodableError
+        protocol, place = struct.unpack_from("!BxH", segment)
+        whole = self._fragments.add(segment[4:8] + data[8:40], place & 0xFFF8, segment[8:], is_last=not place & 1)
+        return None if whole is None else _Datagram(address, *_past_options(protocol, whole))
+
+    def _datagram(self, frame: bytes, outbound: bool) -> _Datagram | None:
+        at = 12
+        while frame[at : at + 2] in _VLAN_TAGS:
+            at += 4
+        kind = frame[at : at + 2]
+        if kind == _IPV4:
+            return self._ipv4(frame[at + 2 :], outbound)
+        if kind == _IPV6:
+            return self._ipv6(frame[at + 2 :], outbound)
+        if kind == _ARP and len(frame) <= 64:
+            return None
+        raise _UndecodableError
+
+    def packets(self, frames: Iterable[tuple[float, bytes]]) -> Iterator[Packet]:
+        for time, frame in frames:
+            outbound = frame[6:12] != _GATEWAY  # The capture lets no frame from the guest keep that address.
+            try:
+                datagram = self._datagram(frame, outbound)
+                if datagram and (packet := _packet(time, outbound, datagram)):
+                    yield packet
+            except _UndecodableError:
+                self._undecodable += outbound
+
+
+def frames(path: Path) -> Iterator[tuple[float, bytes]]:
+    """Each frame of a pcap, with its time. A last one that was cut short gives what it has."""
+    with readable_part(path) as file:
         try:
             reader = RawPcapReader(file)  # type: ignore[arg-type]
         except Scapy_Exception:
@@ -90,5 +163,4 @@ def packets(path: Path) -> Iterator[Packet]:
                 frame, facts = reader._read_packet(1 << 18)
             except EOFError:
                 return
-            if packet := _parse(facts.sec + facts.usec / 1e6, frame):
-                yield packet
+            yield facts.sec + facts.usec / 1e6, frame

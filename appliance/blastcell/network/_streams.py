@@ -31,3 +31,7 @@ class Stream:
                 break
             joined += payload[len(joined) - offset :]
         return bytes(joined)
+
+    def has_hole(self) -> bool:
+        """Whether something lies beyond what `data` gives."""
+        return max(self._segments, default=0) > len(self.data())

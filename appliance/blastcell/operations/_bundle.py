@@ -19,9 +19,10 @@ from blastcell.config._packages import package_folder
 from blastcell.config._profiles import profile_folders
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._agent_build import ensure_agent
-from blastcell.guest._cache import Progress, digest_of, run_tool
+from blastcell.guest._cache import Progress, run_tool
 from blastcell.guest._debian_packages import Package, package
 from blastcell.guest._image import ensure_image
+from blastcell.guest._integrity import digest_of
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._rules import BUILT_IN
 from blastcell.operations._components import cyclonedx

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from blastcell.guest._cache import digest_of
 from blastcell.guest._debian_packages import Package
+from blastcell.guest._integrity import digest_of
 from blastcell.model._display import timestamp
 
 Component = dict[str, object]

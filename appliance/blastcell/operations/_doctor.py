@@ -11,8 +11,12 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from blastcell.config._settings import Home, Settings
+from blastcell.guest._agent_build import agent_folder
 from blastcell.guest._cache import Progress
+from blastcell.guest._image import image_folder
+from blastcell.guest._integrity import DamagedImageError
 from blastcell.model._api import Check, Diagnosis
+from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._job import Options
 from blastcell.model._machine import GATEWAY_ADDRESSES
@@ -20,11 +24,13 @@ from blastcell.model._report import Report
 from blastcell.operations import _host_checks as host
 from blastcell.operations._host_checks import REINSTALL, check
 from blastcell.operations._role_checks import LoadWeb, check_roles
+from blastcell.operations._verifying import verify_store
 from blastcell.pipeline._guests import built_profiles, prepare_guest
 from blastcell.pipeline._one_job import Roles, analyse_file, start_roles
 from blastcell.pipeline._rulebook import failed_examples
 from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.report._summary import count
 from blastcell.store._audit import Actor
 from blastcell.store._folders import Upload
 
@@ -35,10 +41,26 @@ _BROKEN = f"Run no sample until this passes. {REINSTALL}"
 def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
     yield from (host.versions(), host.disk(home, settings), host.permissions(home))
     with contextlib.closing(Launcher(home, settings)) as launcher:
-        guests = [prepare_guest(launcher, home, settings, name, progress) for name in built_profiles(home, settings)]
-        yield host.accelerator(guests[0], settings)
-        yield from (host.images(home, guest) for guest in guests)
-        yield from host.confinement(launcher, home, settings, guests[0])
+        guests = {}
+        for name in built_profiles(home, settings):
+            folders = [image_folder(home, name), agent_folder(home.images)]
+            with contextlib.suppress(DamagedImageError):  # The check of its images says so.
+                guests[name] = prepare_guest(launcher, home, settings, name, progress)
+                folders.append(home.images / str(guests[name].machine.snapshot))
+            yield host.images(name, folders)
+        if (guest := guests.get(settings.guest.profile)) is None:
+            raise ApplianceError("The default guest cannot be started.")
+        yield host.accelerator(guest, settings)
+        yield from host.confinement(launcher, home, settings, guest)
+
+
+def _evidence(roles: Roles) -> Check:
+    results = list(verify_store(roles.stages.store))
+    damaged = [str(result.analysis) for result in results if result.faults]
+    if not damaged:
+        return Check("evidence", "ok", f"that of {count(len(results), 'analysis', 'analyses')} is as it was sealed")
+    fix = "`blastcell verify` names the files. Restore a backup, or delete those analyses and run them again."
+    return check("evidence", False, f"damaged in analysis {some_of(damaged, 20)}", fix)
 
 
 def _rules(roles: Roles) -> Check:
@@ -105,8 +127,10 @@ def diagnose(
     addresses = host.own_addresses()
     run("roles", check_roles(home, settings, load_web))
     has_guest = run("guest", _as_root(home, settings, progress))
-    with start_roles(home, settings, [settings.guest.profile] * has_guest, progress) as roles:
+    has_guest &= Check(f"images ({settings.guest.profile})", "ok", host.IMAGES_MATCH) in checks
+    with start_roles(home, settings, [settings.guest.profile] if has_guest else [], progress) as roles:
         run("rules", map(_rules, [roles]))
+        run("evidence", map(_evidence, [roles]))
         if has_guest:
             run("probe", _probe(roles, addresses))
         diagnosis = Diagnosis(time.time(), tuple(checks))

@@ -6,13 +6,14 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._accelerator import kvm_obstacle
-from blastcell.guest._cache import is_intact, run_tool
+from blastcell.guest._cache import run_tool
 from blastcell.guest._domain import QEMU
+from blastcell.guest._integrity import forget, is_intact
 from blastcell.model._api import Check
 from blastcell.model._errors import ApplianceError
 from blastcell.pipeline._guests import Guest
@@ -21,6 +22,7 @@ from blastcell.pipeline.launcher._accounts import service_ids
 from blastcell.pipeline.launcher._launcher import Launcher
 
 REINSTALL = "Install the bundle again, or in a checkout run scripts/run."
+IMAGES_MATCH = "the image, the agent and the snapshot match their digests"
 _OLDEST_QEMU = (7, 2)
 
 
@@ -73,15 +75,15 @@ def accelerator(guest: Guest, settings: Settings) -> Check:
     return Check("accelerator", "failed", f"samples are refused, because guests would be emulated: {why}", fix)
 
 
-def images(home: Home, guest: Guest) -> Check:
-    machine = guest.machine
-    folders = [home.images / str(name) for name in (machine.image, machine.agent, machine.snapshot)]
-    if damaged := " ".join(str(folder) for folder in folders if not is_intact(folder)):
-        fix = f"Delete it. A snapshot is made again at the next start. For the rest: {REINSTALL}"
-        return check(f"images ({guest.name})", False, f"damaged: {damaged}", fix)
-    return Check(
-        f"images ({guest.name})", "ok", f"image {guest.image_digest[:12]}, agent and snapshot match their digests"
-    )
+def images(name: str, folders: Sequence[Path]) -> Check:
+    """Hashes them in full, whatever is remembered of them."""
+    damaged = [folder for folder in folders if not is_intact(folder)]
+    if not damaged:
+        return Check(f"images ({name})", "ok", IMAGES_MATCH)
+    for folder in damaged:
+        forget(folder)
+    fix = f"Install the bundle again, or in a checkout run: blastcell guest build {name}"
+    return check(f"images ({name})", False, f"damaged: {' '.join(map(str, damaged))}", fix)
 
 
 def _descendants(pid: int) -> Iterator[Path]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from blastcell.config._settings import Home
 from blastcell.config._text import decode_text
-from blastcell.guest._cache import Progress, cached, is_intact, run_tool
+from blastcell.guest._cache import Progress, cached, run_tool
+from blastcell.guest._integrity import is_intact
 from blastcell.model._errors import BadInputError
 from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._rules import BUILT_IN, RuleFile

@@ -7,17 +7,15 @@ import msgspec
 from msgspec.structs import replace
 
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Manifest
-from blastcell.model._intake import Examine, Examined
-from blastcell.model._report import Finding, Gap, Report, Static
+from blastcell.model._report import Report
 from blastcell.pipeline._detonation import TakeSlot, detonate
+from blastcell.pipeline._judging import judge_evidence
 from blastcell.pipeline._metrics import count_report
-from blastcell.pipeline._reading import gap_on_failure, match, observe
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._stages import Stages
-from blastcell.report._assemble import Judgement, assemble, capped, with_children
-from blastcell.scoring._verdict import score, verdict
+from blastcell.report._assemble import assemble, capped, with_children
 from blastcell.store._analyses import Analysis
+from blastcell.store._digests import seal
 from blastcell.store._evidence import sync, write_whole
 from blastcell.store._locks import locked
 from blastcell.store._similar import similar_to
@@ -31,11 +29,13 @@ def analyse(
     An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
     """
     store, folder = stages.store, stages.store.folder(analysis)
-    if (manifest := folder.manifest()) is None:
+    if (manifest := folder.sound_manifest()) is None and analysis.kind == "session":
+        return judge(stages, analysis)  # It cannot be run again.
+    if manifest is None:
         store.clear_run(analysis)
         manifest = detonate(stages, analysis, take_slot, cancelled)
         _unless_the_launcher_died(stages)
-        folder.seal(manifest)
+        seal(folder, manifest)
     done = {child.member for child in store.analyses.children(analysis) if child.revision}
     for member in manifest.members:
         if member.path in manifest.to_run and member.path not in done:
@@ -64,46 +64,18 @@ def rescore(stages: Stages, number: int) -> Report:
     return analyses.report(analyses.get(number))
 
 
-def _examine(stages: Stages, analysis: Analysis, gaps: list[Gap]) -> Static | None:
-    examined = Examined()
-    if analysis.kind == "file":
-        with gap_on_failure(gaps, "Reading its headers and strings"):
-            examined = stages.children.run("intake", Examine(analysis.sha256), Examined, stages.store.folder(analysis))
-    gaps += examined.gaps
-    return examined.static
-
-
-def _member_reports(stages: Stages, analysis: Analysis, manifest: Manifest, gaps: list[Gap]) -> dict[str, Report]:
-    analyses = stages.store.analyses
-    reports = {one.member or "": analyses.report(one) for one in analyses.children(analysis) if one.revision}
-    if missing := len({*manifest.to_run} - reports.keys()):
-        gaps.append(Gap("member_not_run", f"{missing} of its members have no report.", True))
-    return reports
-
-
 def judge(stages: Stages, analysis: Analysis) -> Report:
     """Make the next revision of the report. Its verdict depends on nothing but the sealed evidence and the rules."""
+    analyses = stages.store.analyses
     folder = stages.store.folder(analysis)
-    manifest = folder.manifest()
-    if manifest is None:
-        raise ApplianceError(f"Analysis {analysis.id} has no sealed evidence.")
-    gaps, events_path = list(manifest.gaps), folder.events_path(analysis.revision + 1)
-    if manifest.run and not (folder.segments("trace") and folder.segments("pcap")):
-        gaps.append(Gap("evidence_missing", "The run's trace or capture is no longer in the store.", True))
-    findings, digest = tuple[Finding, ...](), ""
+    sample = analysis.sample(analysis.type or "unknown")
+    members = {one.member or "": analyses.report(one) for one in analyses.children(analysis) if one.revision}
+    events_path = folder.events_path(analysis.revision + 1)
     with events_path.open("w+b") as events:
-        behaviour = observe(stages.children, folder, events, gaps)
-        with gap_on_failure(gaps, "Loading the rules"):
-            rules = stages.rulebook.current()
-            digest = rules.digest
-            gaps += rules.gaps()
-            findings = match(stages.children, rules, folder, manifest.sample, behaviour, events, gaps)
-    static, members = _examine(stages, analysis, gaps), _member_reports(stages, analysis, manifest, gaps)
+        case = judge_evidence(stages.children, stages.rulebook.current, folder, sample, members, events)
 
-    points, parts = score(findings)
-    judgement = Judgement(digest, findings, tuple(gaps), points, parts, verdict(points, gaps))
-    whole = with_children(assemble(analysis, manifest, behaviour, judgement), members)
-    whole = replace(whole, static=static, similar=similar_to(stages.store.db, analysis, static))
+    whole = with_children(assemble(analysis, case.manifest, case.behaviour, case.judgement), members)
+    whole = replace(whole, static=case.static, similar=similar_to(stages.store.db, analysis, case.static))
     report = capped(whole)
     _unless_the_launcher_died(stages)
     sync(events_path)

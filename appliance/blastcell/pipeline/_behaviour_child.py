@@ -14,7 +14,7 @@ from blastcell.store._evidence import Folder
 
 
 def _work(job: Observe, folder: Folder, files: list[int]) -> Behaviour:
-    behaviour, events = build_behaviour(folder, job.network)
+    behaviour, events = build_behaviour(folder, job.network, job.phase)
     if job.phase:
         behaviour, events = one_phase(behaviour, events, job.phase)
     for fd in files:

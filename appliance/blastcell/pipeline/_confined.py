@@ -4,7 +4,7 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,9 +26,10 @@ def serve_one_job(
     settings: Settings,
     shape: type[Job],
     work: Callable[[Job, Folder, list[int]], object],
+    scratch_mib: Mapping[Path, int] | None = None,
 ) -> None:
     """Confine this process, then wait for a job. It comes with one analysis's folder, which is all there is to read."""
-    enter_jail(uid, uid)
+    enter_jail(uid, uid, scratch_mib=scratch_mib)
     limits = {
         resource.RLIMIT_AS: settings.limits.stage_memory_mib << 20,
         resource.RLIMIT_FSIZE: MAX_OUTPUT_BYTES,

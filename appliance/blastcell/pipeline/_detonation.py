@@ -3,26 +3,31 @@
 import contextlib
 import io
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import BinaryIO
 
 import msgspec
 from msgspec.structs import replace
 
 from blastcell.config._profiles import profile_for
+from blastcell.model import _gaps as gaps
+from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._intake import Identity, Intake, TakeIn
 from blastcell.model._job import Options, stage_key
 from blastcell.model._launchers import LAUNCHERS, UNPACK
 from blastcell.model._machine import EMULATION_WARNING
+from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Run, Seconds
+from blastcell.model._volumes import fellow_volumes
 from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._children import Children, memory_file
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._launch_plan import Placing, guest_name, plan_launch
 from blastcell.pipeline._members import member_gaps, members_to_run, siblings, store_members
-from blastcell.pipeline._reading import gap_on_failure
+from blastcell.pipeline._reading import failure, sift
 from blastcell.pipeline._run import run_sample
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline._stages import Stages
@@ -35,9 +40,14 @@ class UnbuiltProfileError(Exception):
     pass
 
 
-def take_in(children: Children, name: str, options: Options, content: BinaryIO, output: BinaryIO) -> Intake:
-    job = TakeIn(name, options.launcher, options.passwords, bool(options.members))
-    intake = children.run("intake", job, Intake, None, [content, output])
+def take_in(
+    children: Children, name: str, options: Options, content: BinaryIO, output: BinaryIO, volumes: Mapping[str, bytes]
+) -> Intake:
+    """`volumes` are the other volumes of the same archive, by name."""
+    sizes = {volume: len(data) for volume, data in volumes.items()}
+    job = TakeIn(name, options.launcher, options.passwords, bool(options.members), sizes)
+    with memory_file(b"".join(volumes.values())) as further:
+        intake = children.run("intake", job, Intake, None, [content, output, further])
     for file in (content, output):
         file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
         file.seek(0)
@@ -63,50 +73,56 @@ class _Detonation:
         self._own_stage = staged_for(self._url, list(self._staged)) if self._url else None
         self._name = url_file_name(self._url) if self._url else analysis.name
         self._type = "unknown"
+        self._read: Read | None = None
         self._gaps: list[Gap] = []
 
     def _manifest(self, run: Run | None = None) -> Manifest:
         supplied = {attached.sha256: attached.name for attached in self._options.attachments}
         if self._own_stage:
             supplied[self._staged[self._own_stage]] = self._url
-        return Manifest(EVIDENCE_VERSION, self._analysis.sample(self._type), run, tuple(self._gaps), supplied=supplied)
+        sample = self._analysis.sample(self._type)
+        return Manifest(EVIDENCE_VERSION, sample, run, tuple(self._gaps), supplied=supplied, read=self._read)
 
     def _not_run(self, reason: str) -> Manifest:
-        self._gaps.append(Gap("not_run", f"The sample was not run: {reason}", True))
+        self._gaps.append(gaps.NOT_RUN.gap(reason))
         return self._manifest()
+
+    def _volumes(self) -> dict[str, bytes]:
+        if self._analysis.parent is not None:
+            return {}
+        attached = {one.name: self._folder.files / one.sha256 for one in self._options.attachments}
+        return {name: attached[name].read_bytes() for name in fellow_volumes(self._name, attached)}
 
     def _take_in(self, content: BinaryIO, output: BinaryIO) -> Intake:
         if self._url and not self._own_stage:
-            message = (
-                "The appliance is cut off from the internet, so what was fetched is made up. Stage the real content."
-            )
-            self._gaps.append(Gap("not_staged", message, True))
-            return Intake(Identity("URL", "sh"))
-        with gap_on_failure(self._gaps, "Identifying the sample"):
-            return take_in(self._stages.children, self._name, self._options, content, output)
-        return Intake(Identity("unknown"))
+            return Intake(Identity("URL", "sh", gaps=(gaps.NOT_STAGED.gap(),)))
+        try:
+            return take_in(self._stages.children, self._name, self._options, content, output, self._volumes())
+        except ApplianceError as error:
+            return Intake(Identity("unknown", gaps=(failure("Identifying the sample", error),)))
 
     def seal(self, take_slot: TakeSlot, cancelled: Callable[[], bool]) -> Manifest:
         digest = self._staged[self._own_stage] if self._own_stage else self._analysis.sha256
         with (self._folder.files / digest).open("rb") as content, memory_file() as output:
-            identity = (intake := self._take_in(content, output)).identity
+            intake = self._take_in(content, output)
+            identity = intake.identity
+            self._read = intake.read
+            self._gaps += identity.gaps
             self._type = f"URL of a {identity.type}" if self._own_stage else identity.type
             if identity.launcher == UNPACK and self._analysis.parent is None:
                 return self._unpacked(intake, output)
             if identity.launcher not in LAUNCHERS:
                 return self._not_run(
-                    f"its type is {identity.type}, and {identity.reason or 'no launcher can start that'}."
+                    f"Its type is {identity.type}, and {identity.reason or 'no launcher can start that'}."
                 )
             if identity.adaptations:
-                self._gaps.append(
-                    Gap("adapted", f"The copy that ran was adapted: {', '.join(identity.adaptations)}.", False)
-                )
+                self._gaps.append(gaps.ADAPTED.gap(f"Changes: {', '.join(identity.adaptations)}."))
             needed = LAUNCHERS[identity.launcher].profile
             profile = profile_for(self._stages.store.home, self._stages.settings, self._options.profile, needed)
             with contextlib.suppress(UnbuiltProfileError), take_slot(profile, self._options.network == "none") as taken:
                 return self._run(*taken, identity, output if identity.adaptations else content, cancelled)
         return self._not_run(
-            f"it needs a guest that is not built. Run `blastcell guest build {profile}`, then restart."
+            f"It needs a guest that is not built. Run `blastcell guest build {profile}`, then restart."
         )
 
     def _unpacked(self, intake: Intake, content: BinaryIO) -> Manifest:
@@ -135,7 +151,9 @@ class _Detonation:
             slot.open_internet(own_authority(store.home), staged, journal)
             bait.write(msgspec.json.encode(slot.bait))
         plan = plan_launch(self._placing(), identity, options, guest.profile, slot.bait)
-        outcome = run_sample(slot, plan, content, store.folders, folder, self._stages.settings.limits, cancelled)
+        limits = self._stages.settings.limits
+        sift_file = partial(sift, self._stages.children, self._stages.rulebook)
+        outcome = run_sample(slot, plan, content, store.folders, folder, limits, sift_file, cancelled)
         slot.close()
 
         start, ran = outcome.started_at - self._analysis.submitted_at, outcome.ended_at - outcome.started_at
@@ -159,14 +177,14 @@ class _Detonation:
         )
 
     def _caveats(self, identity: Identity) -> list[Gap]:
-        gaps = []
+        found = []
         if self._options.network == "none":
-            gaps.append(Gap("no_network", "The network answered nothing, as was asked.", False))
+            found.append(gaps.NO_NETWORK.gap())
         if caveat := LAUNCHERS[identity.launcher or ""].caveat:
-            gaps.append(Gap("best_effort", caveat, True))
+            found.append(gaps.BEST_EFFORT.gap(caveat))
         if identity.launcher == "library" and not self._options.args:
-            gaps.append(Gap("not_called", "Only its constructors ran. Name functions to call as arguments.", True))
-        return gaps
+            found.append(gaps.NOT_CALLED.gap())
+        return found
 
 
 def detonate(stages: Stages, analysis: Analysis, take_slot: TakeSlot, cancelled: Callable[[], bool]) -> Manifest:

@@ -11,14 +11,15 @@ from msgspec.structs import replace
 from blastcell.config._profiles import Profile, content_key, load_profile, profile_names
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._accelerator import host_fingerprint, kvm_obstacle
-from blastcell.guest._agent_build import ensure_agent
-from blastcell.guest._cache import Progress, cached, is_intact, recorded_digests
+from blastcell.guest._agent_build import agent_folder, ensure_agent
+from blastcell.guest._cache import Progress, cached
 from blastcell.guest._domain import domain_xml
 from blastcell.guest._image import ensure_image, image_folder
+from blastcell.guest._integrity import DamagedImageError, is_intact, recorded_digests, require_intact
 from blastcell.model._display import inert
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import Accelerator, Machine
-from blastcell.model._trace import packed_plans
+from blastcell.model._trace import packed_plans, watched_places
 from blastcell.pipeline._slot import Slot
 from blastcell.pipeline.launcher._launcher import Launcher
 
@@ -57,25 +58,41 @@ def built_profiles(home: Home, settings: Settings) -> list[str]:
     return built
 
 
+def discard_damaged(home: Home, name: str, progress: Progress) -> None:
+    """Remove a profile's image, and the agent, if they are damaged, so that they are built again."""
+    for folder in (image_folder(home, name), agent_folder(home.images)):
+        try:
+            if folder.is_dir():
+                require_intact(folder)
+        except DamagedImageError:
+            progress(f"{folder} is damaged, so it is made again")
+            shutil.rmtree(folder)
+
+
 def prepare_guest(
     launcher: Launcher, home: Home, settings: Settings, name: str, progress: Progress, *, verify: bool = False
 ) -> Guest:
-    """Build whatever is missing or, with `verify`, damaged. Runs as root; what it boots has seen no sample."""
+    """Build whatever is missing and, with `verify`, a damaged snapshot. Raises DamagedImageError for a damaged image.
+
+    Runs as root; what it boots has seen no sample.
+    """
     profile, wanted = load_profile(home, name), settings.guest
     image = ensure_image(home, name, wanted.mirror, progress)
     agent = ensure_agent(home.images, progress)
+    image_digest = recorded_digests(image)["root.img"]
 
     def with_snapshot(accelerator: Accelerator) -> Guest:
         memory = wanted.memory_mib or profile.memory_mib
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
-        facts = (image.name, agent.name, domain_xml(cold), repr(profile), packed_plans().hex(), _SETTLE, _BASELINE)
+        tracing = (packed_plans().hex(), *watched_places())
+        facts = (image_digest, agent.name, domain_xml(cold), repr(profile), *tracing, _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
         if verify and folder.is_dir() and not is_intact(folder):
             progress(f"The snapshot {folder} is damaged, so it is made again")
             shutil.rmtree(folder)
         cached(folder, partial(_boot_and_save, launcher, cold, profile, progress), progress)
         machine, baseline = replace(cold, snapshot=folder.name), (folder / "baseline.tar.gz").read_bytes()
-        return Guest(name, profile, machine, recorded_digests(image)["root.img"], baseline)
+        return Guest(name, profile, machine, image_digest, baseline)
 
     obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()
     if wanted.accelerator == "kvm":

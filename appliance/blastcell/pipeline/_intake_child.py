@@ -2,12 +2,14 @@
 
 import locale
 import socket
+import tempfile
 from functools import partial
+from pathlib import Path
 
 from blastcell.config._settings import Home, Limits, Settings
 from blastcell.intake._rule_archive import rule_files
 from blastcell.intake._static import examine
-from blastcell.intake._unpacking import take_in
+from blastcell.intake._taking_in import take_in
 from blastcell.model._intake import Examine, TakeIn
 from blastcell.model._rules import UnpackRules
 from blastcell.pipeline._confined import serve_one_job
@@ -15,6 +17,7 @@ from blastcell.pipeline.launcher._messages import Request
 from blastcell.store._evidence import Folder
 
 _Job = TakeIn | Examine | UnpackRules
+_SCRATCH = Path("/scratch")
 
 
 def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object:
@@ -24,10 +27,12 @@ def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object
         data = upload.read()
     if isinstance(job, UnpackRules):
         return rule_files(data, job.file_name, job.set)
-    with open(files[1], "wb") as output:
-        return take_in(data, job, limits, output)
+    with open(files[1], "wb") as output, open(files[2], "rb") as further:
+        return take_in(data, job, limits, output, {name: further.read(size) for name, size in job.volumes.items()})
 
 
 def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # libarchive gives names in the locale's encoding.
-    serve_one_job(channel, uid, settings, _Job, partial(_work, settings.limits))  # type: ignore[arg-type]
+    tempfile.tempdir = str(_SCRATCH)  # 7-Zip and unar read archives from there.
+    scratch = {_SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
+    serve_one_job(channel, uid, settings, _Job, partial(_work, settings.limits), scratch)  # type: ignore[arg-type]

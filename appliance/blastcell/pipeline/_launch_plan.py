@@ -86,6 +86,12 @@ def _operands(launcher: str, identity: Identity, path: str, args: tuple[str, ...
     return (path, *args)
 
 
+def _through_env(identity: Identity, environment: Mapping[str, str]) -> tuple[str, ...]:
+    """`env -S` puts a variable's value in the place of ${NAME}."""
+    words = [re.sub(r"\$\{(\w+)\}", lambda name: environment.get(name[1], ""), word) for word in identity.env]
+    return ("/usr/bin/env", *words) if words else ()
+
+
 def plan_launch(placing: Placing, identity: Identity, options: Options, profile: Profile, bait: Bait) -> LaunchPlan:
     name = identity.launcher or "elf"
     launcher, base, uid = LAUNCHERS[name], incoming(profile), USER_ID * (options.user == "user")
@@ -99,13 +105,15 @@ def plan_launch(placing: Placing, identity: Identity, options: Options, profile:
         beside[f"{CHORES}/{launcher.chore}"] = PROFILES / "chores" / launcher.chore
     beside.pop(path, None)
 
+    environment = login_environment(profile, uid, bait)
     if name in PACKAGE_LAUNCHERS:
         main = Command("listing", (*launcher.argv, path, *attached), path, role="lister", check="succeeds")
     elif name == "module":
         main = Command("load", (*launcher.argv, path, *options.args), path, role="tool", check="succeeds")
     else:
-        main = Command("sample", (*launcher.argv, *_operands(name, identity, path, options.args)), path)
+        operands = _operands(name, identity, path, options.args)
+        main = Command("sample", (*_through_env(identity, environment), *launcher.argv, *operands), path)
     fetch = Command("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
-    commands, environment = (fetch, main) if placing.url else (main,), login_environment(profile, uid, bait)
+    commands = (fetch, main) if placing.url else (main,)
     cut_sleeps = options.sleeps == "cut"
     return LaunchPlan(path, commands, folder, uid, environment, options.timeout, cut_sleeps, beside, profile.wine_log)

@@ -38,6 +38,6 @@ class LiveViews:
     def _make(self, number: int) -> Live:
         if (analysis := self._stages.store.analyses.get(number)).status != "running":
             return Live()
-        seen = observe(self._stages.children, self._stages.store.folder(analysis), None, [])
+        seen = observe(self._stages.children, self._stages.store.folder(analysis), None)
         network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
         return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)

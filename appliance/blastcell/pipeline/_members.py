@@ -8,14 +8,14 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
-from blastcell.model._display import one_line
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
+from blastcell.model._gaps import GapKind
 from blastcell.model._intake import Intake
-from blastcell.model._report import Gap, Member
+from blastcell.model._report import REMAINDER, Gap, Member
 from blastcell.store._evidence import Folder
 from blastcell.store._folders import Folders
-
-_NAMED = 5
 
 
 def store_members(folders: Folders, folder: Folder, members: Sequence[Member], content: BinaryIO) -> tuple[Member, ...]:
@@ -41,32 +41,42 @@ def members_to_run(intake: Intake, picked: Sequence[str], limits: Limits) -> tup
     return tuple(runnable)[: limits.archive_runs]
 
 
-def _some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-    return ", ".join(one_line(path, 120) for path in paths[:_NAMED]) + more
+def _is_beside_a_run(member: Member, intake: Intake, to_run: Sequence[str]) -> bool:
+    return any(one.inside == member.inside for one in intake.members if one.path in to_run)
+
+
+def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: str) -> tuple[GapKind, str] | None:
+    """The kind of gap that a member which is not run leaves, and why."""
+    if member.state == "runnable":
+        return None if intake.stopped else (gaps.MEMBER_NOT_RUN, unpicked)
+    if member.reason == REMAINDER:
+        return gaps.UNREAD_DATA, f"Its type is {member.type}"
+    if member.state == "unsupported":
+        why = f", and {member.reason}" if member.reason else ""
+        return gaps.MEMBER_NOT_RUN, f"Scanned but not run, as its type is {member.type}{why}"
+    if member.state == "locked":
+        return gaps.LOCKED, "That is"
+    if member.state == "damaged":
+        return gaps.MEMBER_DAMAGED, f"Damaged ({member.reason})"
+    if member.state == "refused" and (member.type != "link" or _is_beside_a_run(member, intake, to_run)):
+        return gaps.MEMBER_REFUSED, f"Refused ({member.reason})"
+    return None
 
 
 def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
-    gaps, left = [], defaultdict[tuple[str, str, bool], list[str]](list)
-    if intake.stopped:
-        gaps.append(Gap("archive_limit", f"Unpacking stopped: {intake.stopped}.", True))
-    over = f"At most {limits.archive_runs} members are run unasked (limits.archive_runs). Pick others and run it again"
-    for one in (member for member in intake.members if member.path not in to_run):
-        if one.state == "runnable" and not intake.stopped:
-            left["member_not_run", "Not picked, so not run" if picked else over, True].append(one.path)
-        elif one.state == "unsupported":
-            why = f", and {one.reason}" if one.reason else ""
-            left["member_not_run", f"Scanned but not run, as its type is {one.type}{why}", True].append(one.path)
-        elif one.state == "locked":
-            left["locked", "No password opened it, so it is locked, not analysed", True].append(one.path)
-        elif one.state in ("refused", "damaged"):  # A link has no content that could have been missed.
-            left[f"member_{one.state}", f"{one.state.capitalize()} ({one.reason})", one.type != "link"].append(one.path)
-    gaps += (Gap(kind, f"{what}: {_some(paths)}.", blocking) for (kind, what, blocking), paths in left.items())
+    """A link has no content to miss, but a member that is run beside it may need it."""
+    found = [gaps.ARCHIVE_LIMIT.gap(intake.stopped)] if intake.stopped else []
+    unpicked = "Not picked" if picked else f"At most {limits.archive_runs} are run unasked (limits.archive_runs)"
+    left = defaultdict[tuple[GapKind, str], list[str]](list)
+    for member in intake.members:
+        if member.path not in to_run and (cause := _left_out(member, intake, to_run, unpicked)):
+            left[cause].append(member.path)
+    found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
     if unknown := [path for path in picked if path not in to_run]:
-        gaps.append(Gap("member_not_run", f"Picked, but not among what was unpacked: {_some(unknown)}.", True))
-    if not to_run and not any(gap.blocking for gap in gaps):
-        gaps.append(Gap("not_run", "Nothing in it can be run, so it was only scanned.", True))
-    return gaps
+        found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
+    if not (to_run or found):
+        found.append(gaps.NOT_RUN.gap("Nothing in it can be run, so it was only scanned."))
+    return found
 
 
 def siblings(folder: Folder, path: str) -> tuple[str, dict[str, Path]]:

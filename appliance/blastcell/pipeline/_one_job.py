@@ -1,7 +1,7 @@
 """Starting the same roles as the service does, for the length of one command."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import BinaryIO
 
@@ -11,6 +11,7 @@ from blastcell.config._profiles import profile_for
 from blastcell.config._settings import Home, Settings, installed_mark
 from blastcell.guest._cache import Progress
 from blastcell.guest._image import image_folder
+from blastcell.guest._integrity import DamagedImageError
 from blastcell.model._errors import ApplianceError
 from blastcell.model._job import AUTO, Options
 from blastcell.model._launchers import LAUNCHERS
@@ -66,7 +67,14 @@ def start_roles(
     with contextlib.closing(Launcher(home, settings)) as launcher:
         children = Children(launcher, settings.limits.stage_seconds)
         names = profiles(children) if callable(profiles) else profiles
-        guests = {name: prepare_guest(launcher, home, settings, name, progress, verify=verify) for name in names}
+        guests = {}
+        for name in names:
+            try:
+                guests[name] = prepare_guest(launcher, home, settings, name, progress, verify=verify)
+            except DamagedImageError as error:
+                if name == names[0]:
+                    raise
+                progress(str(error))  # A sample that needs it gets a gap, and the others are still served.
         step_down(home)
         store = Store(home)
         store.sweep()
@@ -82,13 +90,19 @@ def _fresh_slot(roles: Roles, profile: str, silent: bool) -> Iterator[tuple[Gues
 
 
 def profiles_needed(
-    home: Home, settings: Settings, name: str, content: BinaryIO | None, options: Options, children: Children
+    home: Home,
+    settings: Settings,
+    name: str,
+    content: BinaryIO | None,
+    volumes: Mapping[str, bytes],
+    options: Options,
+    children: Children,
 ) -> list[str]:
     """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
     launchers = ["sh"]
     if content and options.profile == AUTO:
         with contextlib.suppress(ApplianceError), memory_file() as output:  # The analysis will meet the same failure.
-            intake = take_in(children, name, options, content, output)
+            intake = take_in(children, name, options, content, output, volumes)
             to_run = members_to_run(intake, options.members, settings.limits)
             launchers = [
                 intake.identity.launcher or "",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from blastcell.model._errors import BadInputError
-from blastcell.model._report import Gap
+from blastcell.model._gaps import SCAN_FAILED, STAGE_FAILED
 from blastcell.model._rules import Imported, RuleFile, Trial, UnpackRules, suffix_for
 from blastcell.pipeline._children import memory_file
 from blastcell.pipeline._reading import match, observe
@@ -34,9 +34,11 @@ def try_rules(stages: Stages, text: str, numbers: Iterable[int]) -> Iterator[Tri
     if not rules.catalogue.rules:
         raise BadInputError(" ".join(rules.catalogue.problems) or "That holds no rule.")
     for analysis in map(stages.store.analyses.get, numbers):
-        folder, sample, gaps = stages.store.folder(analysis), stages.store.analyses.report(analysis).sample, list[Gap]()
+        folder = stages.store.folder(analysis)
+        sample = stages.store.analyses.report(analysis).sample
         with memory_file() as events:
-            behaviour = observe(stages.children, folder, events, gaps)
-            findings = match(stages.children, rules, folder, sample, behaviour, events, gaps)
-        failures = tuple(gap.message for gap in gaps if gap.kind in ("stage_failed", "scan_failed"))
-        yield Trial(analysis.id, analysis.name, analysis.verdict, findings, failures)
+            behaviour = observe(stages.children, folder, events)
+            found = match(stages.children, rules, folder, sample, behaviour, events)
+        failed = (STAGE_FAILED.name, SCAN_FAILED.name)
+        failures = tuple(gap.message for gap in (*behaviour.gaps, *found.gaps) if gap.kind in failed)
+        yield Trial(analysis.id, analysis.name, analysis.verdict, found.findings, failures)

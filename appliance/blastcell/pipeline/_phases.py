@@ -1,5 +1,6 @@
 """Running a plan's commands one after another. A lister among them adds more, one JSON object to a line."""
 
+import errno
 import os
 import time
 from typing import Annotated, Literal
@@ -8,7 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from blastcell.guest._agent import Agent
-from blastcell.model._display import one_line
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import one_line, some_of
 from blastcell.model._evidence import Command
 from blastcell.model._frames import Frame, FrameType, exit_code
 from blastcell.model._report import Gap
@@ -77,16 +79,19 @@ class Phases:
     def _conclude(self, command: Command, status: int) -> None:
         self._current = None
         if status < 0:
-            missing = " Its loader or interpreter is missing." if status == -2 else ""
-            reason = f"The guest could not start {one_line(command.argv[0], 200)}: {os.strerror(-status)}.{missing}"
-            self.gaps.append(Gap("not_started", reason, True))
+            reason = f"{one_line(command.argv[0], 200)}: {os.strerror(-status)}."
+            if -status == errno.ENOENT:
+                reason += " Its loader or interpreter is missing."
+            self.gaps.append(gaps.NOT_STARTED.gap(reason))
         if status and command.check == "succeeds":
             self._waiting.clear()
         elif command.role == "lister":
             self._take_listing()
 
     def _take_listing(self) -> None:
-        lines, self._listing = self._listing.splitlines(), bytearray()
+        self._left_out |= len(self._listing) >= _MAX_LISTING
+        lines = self._listing.splitlines()
+        self._listing = bytearray()
         for line in lines:
             try:
                 listed = msgspec.json.decode(line, type=_Listed)
@@ -111,14 +116,17 @@ class Phases:
         status = self._recorder.answers.get((FrameType.EXITED, stream))
         return self._started[stream].argv, None if status is None else exit_code(status)
 
+    def cut_off(self) -> list[Gap]:
+        """At the timeout: the steps that had yet to start, and the tools that had yet to finish."""
+        unfinished = [command for stream, command in self._started.items() if self._status(stream) is None]
+        if self._waiting or any(command.role != "sample" for command in unfinished):
+            return [gaps.TIMEOUT.gap(f"Its steps were not done after {self._plan.timeout:g} s.")]
+        return []
+
     def shortfalls(self) -> list[Gap]:
-        gaps = list(self.gaps)
+        found = list(self.gaps)
         if self._missing:
-            names = ", ".join(self._missing[:20]) + ", and more" * (len(self._missing) > 20)
-            gaps.append(
-                Gap("missing_dependency", f"It depends on {names}. Attach what is missing and run it again.", True)
-            )
+            found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))
         if self._left_out:
-            message = f"Not all of its modules and entry points were tried: a run has at most {_MAX_COMMANDS} commands."
-            gaps.append(Gap("phases_not_run", message, True))
-        return gaps
+            found.append(gaps.PHASES_NOT_RUN.gap(f"A run has at most {_MAX_COMMANDS} commands."))
+        return found

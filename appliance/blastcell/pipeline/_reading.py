@@ -1,52 +1,92 @@
-"""Reading evidence, sealed or still growing, through confined children. A stage that fails becomes a gap."""
+"""Reading evidence, sealed or still growing, through confined children. A stage that fails gives a gap and no proof."""
 
-import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Behaviour, Matches, Observe, Traffic
-from blastcell.model._report import Finding, Gap, Sample
-from blastcell.model._rules import ScanBehaviour, ScanContent
+from blastcell.model._proofs import Judged, Whole, jointly
+from blastcell.model._report import Gap, Sample
+from blastcell.model._rules import BUILT_IN, ScanBehaviour, ScanContent, Sift, set_of
 from blastcell.network._capture import PCAP_HEADER
-from blastcell.pipeline._children import Children
-from blastcell.pipeline._rulebook import CompiledRules
+from blastcell.pipeline._children import Children, memory_file
+from blastcell.pipeline._rulebook import CompiledRules, Rulebook
 from blastcell.scoring._verdict import worst_first
 from blastcell.store._evidence import Folder
 
 
-@contextlib.contextmanager
-def gap_on_failure(gaps: list[Gap], stage: str) -> Iterator[None]:
+def failure(stage: str, error: Exception) -> Gap:
+    """The gap for a stage that failed."""
+    return gaps.STAGE_FAILED.gap(f"{stage}: {error}")
+
+
+def _is_quiet(folder: Folder) -> bool:
+    """Whether there is nothing to decode. A segment that has been compressed is not empty."""
+    empty_sizes = {"pcap": len(PCAP_HEADER), "journal": 0}
+    return all(
+        segment.exists() and segment.stat().st_size <= size
+        for kind, size in empty_sizes.items()
+        for segment in folder.segments(kind)
+    )
+
+
+def _decode_traffic(children: Children, folder: Folder) -> Traffic:
+    if _is_quiet(folder):
+        return Traffic(whole=Whole("there was no traffic"))
     try:
-        yield
+        return children.run("traffic", "", Traffic, folder)
     except ApplianceError as error:
-        gaps.append(Gap("stage_failed", f"{stage} failed. {error}", True))
+        return Traffic(gaps=(failure("Decoding the traffic", error),))
 
 
-def observe(
-    children: Children, folder: Folder, events: BinaryIO | None, gaps: list[Gap], phase: str | None = None
-) -> Behaviour:
+def _read_trace(children: Children, folder: Folder, job: Observe, events: BinaryIO | None) -> Behaviour:
+    if not folder.segments("trace"):
+        return Behaviour(whole=Whole("there is no trace"))
+    try:
+        return children.run("behaviour", job, Behaviour, folder, [events] if events else [])
+    except ApplianceError as error:
+        return Behaviour(gaps=(failure("Reading the trace", error),))
+
+
+def observe(children: Children, folder: Folder, events: BinaryIO | None, phase: str | None = None) -> Behaviour:
     """What the run did. Its events are written to `events`, one to a line."""
-    traffic, behaviour = Traffic(), Behaviour()
-    if any(not pcap.exists() or pcap.stat().st_size > len(PCAP_HEADER) for pcap in folder.segments("pcap")):
-        with gap_on_failure(gaps, "Decoding the traffic"):
-            traffic = children.run("traffic", "", Traffic, folder)
-    if folder.segments("trace"):
-        with gap_on_failure(gaps, "Reading the trace"):
-            behaviour = children.run(
-                "behaviour", Observe(traffic.network, phase), Behaviour, folder, [events] if events else []
-            )
-    gaps += (*traffic.gaps, *behaviour.gaps)
-    return behaviour
+    traffic = _decode_traffic(children, folder)
+    behaviour = _read_trace(children, folder, Observe(traffic.network, phase), events)
+    return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
 def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
     """What came with the sample. Members that were run have been scanned in their own analyses."""
-    if (manifest := folder.manifest()) is None:
+    if (manifest := folder.sound_manifest()) is None:
         return {}
     members = {one.sha256: one.path for one in manifest.members if one.sha256 and one.path not in manifest.to_run}
     return {digest: (name, None) for digest, name in (members | manifest.supplied).items()}
+
+
+def _scan_behaviour(
+    children: Children, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
+) -> Matches:
+    if not behaviour.events:
+        return Matches(judged=Judged("there is no behaviour to scan"))
+    os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
+    try:
+        with rules.open("behaviour") as yara, rules.open("sigma") as sigma:
+            return children.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events])
+    except ApplianceError as error:
+        return Matches(gaps=(failure("Scanning the behaviour", error),))
+
+
+def _scan_content(children: Children, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
+    try:
+        with rules.open("content") as yara:
+            return children.run("scoring", job, Matches, folder, [yara])
+    except ApplianceError as error:
+        return Matches(gaps=(failure("Scanning the files", error),))
 
 
 def match(
@@ -56,20 +96,25 @@ def match(
     sample: Sample | None,
     behaviour: Behaviour,
     events: BinaryIO,
-    gaps: list[Gap],
-) -> tuple[Finding, ...]:
-    """A session that is still open has no `sample`."""
-    found: list[Matches] = []
-    if behaviour.events:
-        os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
-        with (
-            gap_on_failure(gaps, "Scanning the behaviour"),
-            rules.open("behaviour") as yara,
-            rules.open("sigma") as sigma,
-        ):
-            found.append(children.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events]))
-    with gap_on_failure(gaps, "Scanning the files"), rules.open("content") as yara:
-        job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, sample is not None)
-        found.append(children.run("scoring", job, Matches, folder, [yara]))
-    gaps += (gap for matches in found for gap in matches.gaps)
-    return worst_first(rules.policy.on_findings(finding for matches in found for finding in matches.findings))
+) -> Matches:
+    """What the rules find, under the admins' policy. A session that is still open has no `sample`."""
+    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, all_memory=sample is not None)
+    scans = [_scan_behaviour(children, rules, folder, behaviour, events), _scan_content(children, rules, folder, job)]
+    matched = [finding for scan in scans for finding in scan.findings]
+    found_gaps = [gap for scan in scans for gap in scan.gaps]
+    silenced = [
+        one.rule
+        for one in matched
+        if set_of(one.rule) == BUILT_IN and one.rule in rules.policy.off and one.severity != "info"
+    ]
+    if silenced:
+        found_gaps.append(gaps.RULE_OFF.gap(f"Off: {some_of(silenced)}."))
+    findings = worst_first(rules.policy.on_findings(matched))
+    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)))
+
+
+def sift(children: Children, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
+    """The ids of the rules that match each piece of content. Raises ApplianceError if the scan fails."""
+    job = Sift(tuple(map(len, pieces)))
+    with rulebook.current().open("content") as yara, memory_file(b"".join(pieces)) as content:
+        return children.run("scoring", job, list[list[str]], None, [yara, content])

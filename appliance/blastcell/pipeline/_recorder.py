@@ -9,12 +9,13 @@ from typing import BinaryIO
 import msgspec
 
 from blastcell.config._settings import Limits
-from blastcell.guest._agent import ProtocolError, number
-from blastcell.model._evidence import Command, KeptFile
-from blastcell.model._frames import FILE_BEGIN, HEARTBEAT, Frame, FrameType
+from blastcell.guest._agent import FloodError, number
+from blastcell.model import _gaps as gaps
+from blastcell.model._evidence import Command
+from blastcell.model._frames import HEARTBEAT, Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.model._trace import PAGE, QUOTA_BYTES
-from blastcell.store._blobs import BlobWriter
+from blastcell.pipeline._written_files import Sift, WrittenFiles
 from blastcell.store._evidence import Folder, append_frame
 from blastcell.store._folders import Folders
 
@@ -22,23 +23,25 @@ from blastcell.store._folders import Folders
 _MAX_TRACE_BYTES = sum(QUOTA_BYTES.values()) * 5 // 4
 _FRAME_OVERHEAD = 64
 _LARGEST_COUNT = 2**53
-
-
-class FloodError(ProtocolError):
-    pass
+_LAST_ERRORS_BYTES = 8192
 
 
 class Recorder:
-    def __init__(self, folders: Folders, folder: Folder, segment: BinaryIO, limits: Limits) -> None:
-        self._folders, self._folder, self._segment, self._limits = folders, folder, segment, limits
+    def __init__(self, folders: Folders, folder: Folder, segment: BinaryIO, limits: Limits, sift: Sift) -> None:
+        self._folder = folder
+        self._segment = segment
+        self._limits = limits
+        self._files = WrittenFiles(folders, folder, limits, sift, self._write)
+        self._last_errors: dict[int, bytes] = {}
         self._began = time.monotonic()
         self._room = _MAX_TRACE_BYTES
         self._memory_room = (limits.memory_scan_mib + 1) << 20
         self._memory: gzip.GzipFile | None = None
+        self._has_new_memory = False
         self._opened = contextlib.ExitStack()
         self._output: Counter[tuple[FrameType, int]] = Counter()
-        self._file: tuple[BlobWriter, bytes] | None = None
-        self._kept_files = self._kept_bytes = self._cut_files = self._missed_files = self._pulse = 0
+        self._missed_files = 0
+        self._pulse = 0
         self.began_at = time.time()
         self.last_sign_of_life = self._began
         self.lost_events = 0
@@ -76,12 +79,10 @@ class Recorder:
             case FrameType.MEMORY:
                 self._record_memory(frame.payload)
             case FrameType.STDOUT | FrameType.STDERR if frame.stream in self._streams:
-                room = (self._limits.output_kib << 10) - self._output[frame.type, frame.stream]
-                self._output[frame.type, frame.stream] += len(frame.payload)
-                if room > 0:
-                    self._write(Frame(frame.type, frame.stream, frame.payload[:room]))
+                self._record_output(frame)
             case FrameType.FILE_BEGIN | FrameType.FILE_DATA | FrameType.FILE_END:
-                self._record_file(frame)
+                self._files.take(frame)
+                self.last_sign_of_life = time.monotonic()  # Large files keep the agent too busy for heartbeats.
             case FrameType.HEARTBEAT | FrameType.FINISHED:
                 self._record_heartbeat(frame)
             case FrameType.HALT:
@@ -89,7 +90,17 @@ class Recorder:
                 self._write(frame)
             case _ if frame.stream in self._streams:
                 self.answers[frame.type, frame.stream] = number(frame)
+                if frame.type == FrameType.EXITED and frame.stream in self._last_errors:
+                    self._write(Frame(FrameType.LAST_ERRORS, frame.stream, self._last_errors.pop(frame.stream)))
                 self._write(frame)
+
+    def _record_output(self, frame: Frame) -> None:
+        room = max(0, (self._limits.output_kib << 10) - self._output[frame.type, frame.stream])
+        self._output[frame.type, frame.stream] += len(frame.payload)
+        if room:
+            self._write(Frame(frame.type, frame.stream, frame.payload[:room]))
+        if frame.type == FrameType.STDERR and (beyond := frame.payload[room:]):
+            self._last_errors[frame.stream] = (self._last_errors.get(frame.stream, b"") + beyond)[-_LAST_ERRORS_BYTES:]
 
     def _record_memory(self, pages: bytes) -> None:
         self.last_sign_of_life = time.monotonic()
@@ -100,6 +111,7 @@ class Recorder:
             segment = self._opened.enter_context(self._folder.new_segment("memory"))
             self._memory = self._opened.enter_context(gzip.GzipFile("", "wb", 1, segment, 0))
         self._memory.write(pages)
+        self._has_new_memory = True
 
     def _record_heartbeat(self, frame: Frame) -> None:
         _, pulse, lost, missed, self.live_threads = HEARTBEAT.unpack(frame.payload)
@@ -110,56 +122,29 @@ class Recorder:
         self._missed_files = max(self._missed_files, missed)
         self.finished |= frame.type == FrameType.FINISHED and frame.stream in self._streams
         self._write(frame)
-        self._segment.flush()
-
-    def _record_file(self, frame: Frame) -> None:
-        limits = self._limits
-        self.last_sign_of_life = time.monotonic()  # Large files keep the agent too busy for heartbeats.
-        if (frame.type == FrameType.FILE_BEGIN) != (self._file is None):
-            raise ProtocolError("The guest sent a file's frames out of order.")
-        if self._file is None:
-            self._kept_files += 1
-            self._file = self._folders.writer(self._folder), frame.payload
-        blob, begin = self._file
-        if frame.type == FrameType.FILE_DATA:
-            self._kept_bytes += len(frame.payload)
-            blob.write(frame.payload)
-        if (
-            self._kept_files > limits.kept_files
-            or self._kept_bytes > limits.kept_total_mib << 20
-            or blob.size > limits.kept_file_mib << 20
-        ):
-            raise FloodError("The guest sent more file content than it was allowed to.")
-        if frame.type == FrameType.FILE_END:
-            inode, size, device, _ = FILE_BEGIN.unpack(begin)
-            self._cut_files += blob.size < size
-            kept = KeptFile(device, inode, min(size, _LARGEST_COUNT), blob.size, blob.keep())
-            self._file = None
-            self._write(Frame(FrameType.KEPT, 0, msgspec.json.encode(kept)))
+        self._flush_segments()  # If we are killed, the evidence has all up to the last heartbeat.
 
     def flush(self) -> None:
         """For readers of evidence that is still growing."""
-        self._segment.flush()
-        if self._memory:
-            self._memory.flush()
+        self._files.scan_waiting()
+        self._flush_segments()
 
-    def close(self) -> list[Gap]:
+    def _flush_segments(self) -> None:
+        self._segment.flush()
+        if self._memory and self._has_new_memory:
+            self._memory.flush()
+            self._has_new_memory = False
+
+    def close(self) -> None:
         self._opened.close()
-        if self._file:
-            self._file[0].discard()
-        return self.gaps()
+        self._memory = None
+        self._files.close()
 
     def gaps(self) -> list[Gap]:
         """What was lost or cut."""
-        limits, gaps = self._limits, []
+        found = self._files.gaps(self._missed_files)
         if self.lost_events:
-            gaps.append(Gap("lost_events", f"{self.lost_events:,} events were lost: the sample made too many.", True))
-        if self._missed_files:
-            most = f"{limits.kept_files:,} files and {limits.kept_total_mib} MiB"
-            gaps.append(Gap("files_not_kept", f"{self._missed_files:,} written files were not kept ({most}).", False))
-        if self._cut_files:
-            message = f"Only the first {limits.kept_file_mib} MiB of {self._cut_files:,} written files was kept."
-            gaps.append(Gap("files_cut", message, False))
-        if max(self._output.values(), default=0) > limits.output_kib << 10:
-            gaps.append(Gap("output_cut", f"Only the first {limits.output_kib} KiB of output was kept.", False))
-        return gaps
+            found.append(gaps.LOST_EVENTS.gap(f"It made too many: {self.lost_events:,} did not fit."))
+        if max(self._output.values(), default=0) > self._limits.output_kib << 10:
+            found.append(gaps.OUTPUT_CUT.gap(f"The first {self._limits.output_kib} KiB are in the report."))
+        return found

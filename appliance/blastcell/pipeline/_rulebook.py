@@ -12,9 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.config._settings import Home, Settings
+from blastcell.model import _gaps as gaps
+from blastcell.model._proofs import Judged
 from blastcell.model._report import Gap
-from blastcell.model._rules import Catalogue, CheckExamples, Compile, Compiled, Policy, RuleFile
+from blastcell.model._rules import BUILT_IN, Catalogue, CheckExamples, Compile, Compiled, Policy, RuleFile, set_of
 from blastcell.pipeline._children import Children, memory_file
+from blastcell.scoring._verdict import POINTS
 from blastcell.store._evidence import write_whole
 from blastcell.store._locks import locked
 from blastcell.store._rule_files import RuleFiles, compiled_folder, read_catalogue, rules_digest
@@ -31,13 +34,26 @@ class CompiledRules(Struct, frozen=True):
     def open(self, target: Compiled) -> BinaryIO:
         return memory_file(self.saved[target])
 
+    def _has_shipped_rules(self) -> bool:
+        """An admin may silence a rule that errs. With most of those that move the score silenced, the set is off."""
+        shipped = [rule for rule in self.catalogue.rules if set_of(rule.id) == BUILT_IN]
+        weighty = [rule for rule in shipped if POINTS[rule.severity or "info"]]
+        still_on = [rule for rule in weighty if not self.policy.is_off(rule.id)]
+        is_lowered = self.policy.levels.get(BUILT_IN) in ("info", "low")
+        return 2 * len(still_on) > len(weighty) and not is_lowered
+
     def gaps(self) -> list[Gap]:
-        gaps = [
-            Gap("broken_rules", f"A rule file was left out: {problem}", True) for problem in self.catalogue.problems
-        ]
+        """What is wrong with the rules themselves, whatever the sample."""
+        found = [gaps.BROKEN_RULES.gap(problem) for problem in self.catalogue.problems]
         if all(self.policy.is_off(rule.id) for rule in self.catalogue.rules):
-            gaps.append(Gap("no_rules", "There are no rules in force, so nothing was judged.", True))
-        return gaps
+            found.append(gaps.NO_RULES.gap())
+        elif not self._has_shipped_rules():
+            found.append(gaps.SHIPPED_RULES_OFF.gap())
+        return found
+
+    def proof(self) -> Judged | None:
+        """The rules' share in the proof that a sample was judged."""
+        return None if self.gaps() else Judged("the shipped rules were on")
 
 
 def compile_files(children: Children, files: Sequence[RuleFile]) -> CompiledRules:

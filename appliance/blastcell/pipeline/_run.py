@@ -1,6 +1,5 @@
 """One run: hand the sample to a guest, record until it is over, and say how it ended."""
 
-import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -10,7 +9,8 @@ from msgspec import Struct
 
 from blastcell.config._profiles import USER_ID
 from blastcell.config._settings import Limits
-from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
+from blastcell.guest._agent import Agent, ChannelClosedError, FloodError, ProtocolError
+from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import FrameType
@@ -18,9 +18,11 @@ from blastcell.model._report import Ending, Gap
 from blastcell.network._capture import Capture
 from blastcell.pipeline._launch_plan import LaunchPlan
 from blastcell.pipeline._phases import Phases
-from blastcell.pipeline._recorder import FloodError, Recorder
+from blastcell.pipeline._recorder import Recorder
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._slot_faults import abrupt_gap, capture_gaps, halt_ending, slot_gaps
 from blastcell.pipeline._triggers import Triggers
+from blastcell.pipeline._written_files import Sift
 from blastcell.store._evidence import Folder
 from blastcell.store._folders import Folders
 
@@ -29,9 +31,8 @@ _QUIET_SECONDS = 0.2
 _IDLE_SECONDS = 0.05
 _WINE_IDLE_SECONDS = 0.5  # for the end of its log to arrive
 _PUTS_AT_ONCE = 50
-_FINISH_SECONDS = 30
+_FINISH_SECONDS = 120
 _PATIENCE = 10
-_REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
 WINE_LOG = Command("sample", (), role="wine log", check="nothing")
 
 
@@ -57,18 +58,6 @@ def follow_wine(agent: Agent, recorder: Recorder, command: str) -> int:
         return 0
     recorder.expect(stream := agent.run(["/bin/sh", "-c", command], {"PATH": "/usr/bin"}, hidden=True), WINE_LOG)
     return stream
-
-
-def halt_ending(command: int) -> Ending:
-    return "reboot" if command in _REBOOT_COMMANDS else "poweroff"
-
-
-def disk_gaps(slot: Slot) -> list[Gap]:
-    with contextlib.suppress(ApplianceError):
-        if slot.disk_is_full():
-            message = f"The guest's disk reached its cap of {slot.machine.disk_growth_mib} MiB. Later writes failed."
-            return [Gap("disk_full", message, True)]
-    return []
 
 
 class _Watch:
@@ -106,7 +95,7 @@ class _Watch:
                 self._recorder.expect(streams[-1])
             failed += sum(bool(self._answer(FrameType.RESULT, stream)) for stream in streams)
         if failed:
-            self.gaps.append(Gap("not_placed", f"{failed:,} of the files that go beside it could not be placed.", True))
+            self.gaps.append(gaps.NOT_PLACED.gap(f"That is {failed:,} of {len(files):,}."))
 
     def start(self, content: BinaryIO) -> bool:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
@@ -129,11 +118,15 @@ class _Watch:
         return pid > 0
 
     def until_over(self, cancelled: Callable[[], bool]) -> Ending:
-        timeout = self._plan.timeout
+        """Whether what still runs at a timeout is a gap is decided later, from the trace."""
         try:
-            ended = self._wait(timeout, cancelled)
-            self.gaps += self._triggers.gaps()
-            self.exit_code, cut_off = self.phases.main()[1], self.phases.unfinished
+            ended = self._wait(self._plan.timeout, cancelled)
+            self.exit_code = self.phases.main()[1]
+            if ended == "timeout":
+                self._list_the_last_jobs()
+                self.gaps += self.phases.cut_off()
+            if ended in ("exited", "timeout"):
+                self.gaps += self._triggers.gaps()
             if ended != "silent":
                 self._finish()
         except FloodError as error:
@@ -141,21 +134,21 @@ class _Watch:
         except ProtocolError as error:
             return self._abrupt("silent", str(error))
         except ChannelClosedError:
-            return self._abrupt("crashed", "The guest crashed or was stopped.")
+            return self._abrupt("crashed")
         if ended == "silent" or not self._recorder.finished:
-            return self._abrupt("silent", "The tracer went silent.")
-        if ended in ("reboot", "poweroff"):
-            return self._abrupt(
-                ended, f"The sample asked the guest to {'reboot' if ended == 'reboot' else 'power off'}."
-            )
-        if ended == "timeout":
-            who = "The sample" if cut_off else "The sample had exited, but something that it started"
-            self.gaps.append(Gap("timeout", f"{who} was still active at the timeout of {timeout:g} s.", cut_off))
+            return self._abrupt("silent")
+        if self._recorder.halt_command is not None:  # It may have come while the run was being ended.
+            return self._abrupt(halt_ending(self._recorder.halt_command))
+        self.gaps += self._triggers.shutdown_gaps()
         return ended
 
-    def _abrupt(self, ended: Ending, reason: str) -> Ending:
-        self.gaps.append(Gap(ended, f"{reason} What it did before is kept; what it would have done next is not.", True))
+    def _abrupt(self, ended: Ending, detail: str = "") -> Ending:
+        self.gaps.append(abrupt_gap(ended, detail))
         return ended
+
+    def _list_the_last_jobs(self) -> None:
+        while self._triggers.list_once_more():
+            self._step(0.1)
 
     def _wait(self, timeout: float, cancelled: Callable[[], bool]) -> Ending:
         recorder = self._recorder
@@ -182,20 +175,12 @@ class _Watch:
 
     def _finish(self) -> None:
         self._recorder.expect(self._agent.finish())
-        deadline = time.monotonic() + min(_FINISH_SECONDS, 2 * self._limits.silence_seconds)
+        deadline = time.monotonic() + _FINISH_SECONDS
         while not self._recorder.finished and time.monotonic() < deadline:
             self._step(0.5)
-        self.gaps += disk_gaps(self._slot)
-
-
-def capture_gaps(capture: Capture, limits: Limits) -> list[Gap]:
-    gaps = []
-    if capture.failure:
-        gaps.append(Gap("capture_failed", f"The packet capture failed: {capture.failure}.", True))
-    if capture.lost:
-        message = f"{capture.lost:,} packets were lost (the capture holds {limits.capture_mib} MiB)."
-        gaps.append(Gap("lost_packets", message, True))
-    return gaps
+            if time.monotonic() - self._recorder.last_sign_of_life > 2 * self._limits.silence_seconds:
+                return
+        self.gaps += slot_gaps(self._slot, self._limits)
 
 
 def run_sample(
@@ -205,10 +190,11 @@ def run_sample(
     folders: Folders,
     folder: Folder,
     limits: Limits,
+    sift: Sift,
     cancelled: Callable[[], bool],
 ) -> Outcome:
     with folder.new_segment("trace") as trace, folder.new_segment("pcap") as pcap:
-        recorder = Recorder(folders, folder, trace, limits)
+        recorder = Recorder(folders, folder, trace, limits, sift)
         try:
             with Capture(slot.tap, pcap, limits.capture_mib << 20) as capture:
                 watch = _Watch(slot, plan, recorder, capture, limits)
@@ -216,7 +202,7 @@ def run_sample(
                 started_at = time.time()
                 ended = watch.until_over(cancelled) if started else "not_started"
         finally:
-            losses = recorder.close()
-    gaps = (*watch.gaps, *watch.phases.shortfalls(), *losses, *capture_gaps(capture, limits))
+            recorder.close()
+    found = (*watch.gaps, *watch.phases.shortfalls(), *recorder.gaps(), *capture_gaps(capture, limits))
     times = (recorder.began_at, started_at, time.time())
-    return Outcome(ended, watch.phases.main()[0], watch.exit_code, *times, recorder.lost_events, capture.lost, gaps)
+    return Outcome(ended, watch.phases.main()[0], watch.exit_code, *times, recorder.lost_events, capture.lost, found)

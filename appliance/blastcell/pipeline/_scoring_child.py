@@ -9,11 +9,20 @@ import msgspec
 
 from blastcell.config._settings import Home, Settings
 from blastcell.model._evidence import Event
-from blastcell.model._rules import CheckExamples, Compile, Compiled, ScanBehaviour, ScanContent, ScoringJob, Target
+from blastcell.model._rules import (
+    CheckExamples,
+    Compile,
+    Compiled,
+    ScanBehaviour,
+    ScanContent,
+    ScoringJob,
+    Sift,
+    Target,
+)
 from blastcell.pipeline._confined import serve_one_job
 from blastcell.pipeline.launcher._messages import Request
 from blastcell.scoring._compile import compile_rules, load_compiled
-from blastcell.scoring._scan import check_examples, scan_behaviour, scan_content
+from blastcell.scoring._scan import check_examples, scan_behaviour, scan_content, sift
 from blastcell.scoring._sigma_conditions import SigmaRule
 from blastcell.store._evidence import Folder
 
@@ -38,6 +47,9 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
             with open(files[2], "rb") as lines:
                 events = map(msgspec.json.Decoder(Event).decode, lines)
                 return scan_behaviour(load_compiled(_read(files[0])), events, seconds, sigma)
+        case Sift():
+            with open(files[1], "rb") as pieces:
+                return sift(load_compiled(_read(files[0])), pieces, job.lengths, seconds)
         case ScanContent():
             return scan_content(load_compiled(_read(files[0])), folder, job, seconds)
 

@@ -17,7 +17,7 @@ from blastcell.network.internet._authority import Authority
 from blastcell.network.internet._world import Scene
 from blastcell.pipeline._children import memory_file
 from blastcell.pipeline.launcher._launcher import Launcher
-from blastcell.pipeline.launcher._messages import Request, await_reply, has_hung_up, send
+from blastcell.pipeline.launcher._messages import Reply, Request, await_reply, has_hung_up, send
 
 _ORDER_SECONDS = 10
 
@@ -91,6 +91,18 @@ class Slot:
     def disk_is_full(self) -> bool:
         return bool(self._order("disk")[0])
 
+    def image_is_intact(self, seconds: float) -> bool:
+        return bool(self._order("image", seconds)[0])
+
+    def internet_answers(self, seconds: float) -> bool:
+        """Whether the simulated internet is still at work. Only after `open_internet`."""
+        try:
+            send(self._internet, Reply())
+            await_reply(self._internet, "The simulated internet", seconds)
+        except (ApplianceError, OSError):
+            return False
+        return True
+
     def save(self, folder: Path, seconds: float) -> None:
         """Stop the guest and write its snapshot."""
         for name, fd in zip(SNAPSHOT_FILES, self._order("save", seconds)[1], strict=True):
@@ -98,4 +110,10 @@ class Slot:
                 shutil.copyfileobj(saved, copy, 1 << 20)
 
     def close(self) -> None:
+        """Returns once the simulated internet is gone, so that its journal can be sealed."""
+        self._control.close()
+        with contextlib.suppress(OSError):
+            self._internet.settimeout(_ORDER_SECONDS)
+            while self._internet.recv(256):
+                pass
         self._opened.close()

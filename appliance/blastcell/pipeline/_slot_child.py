@@ -9,6 +9,7 @@ from functools import partial
 from blastcell.config._settings import Home, Settings
 from blastcell.guest import _domain as paths
 from blastcell.guest._hypervisor import Hypervisor
+from blastcell.guest._integrity import Stamps, is_unchanged, require_intact
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 from blastcell.network._bridge import Listeners, build_bridge
@@ -31,6 +32,7 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
     if machine is None:
         raise ApplianceError("A slot needs a machine.")
     qemu_uid, internet_uid, reaper_uid = uid, uid + 1, uid + 2
+    stamps = require_intact(home.images / machine.image)
     shares = [Share(home.images / machine.image, paths.IMAGE), Share(home.images / machine.agent, paths.AGENT)]
     if request.saved:
         shares.append(Share(home.sessions / request.saved / "saved", paths.SNAPSHOT, untrusted=True))
@@ -56,7 +58,7 @@ def main(channel: socket.socket, request: Request, uid: int, home: Home, setting
         with handed_over:
             send(channel, Reply(), [handed_over.fileno()])
     essential = {
-        kernel.fork(partial(_drive_guest, channel, machine, qemu_uid)),
+        kernel.fork(partial(_drive_guest, channel, machine, stamps, qemu_uid)),
         kernel.fork(partial(_simulate_internet, ours, listeners, internet_uid, settings.limits.capture_mib)),
     }
     kernel.close_all_but()
@@ -77,10 +79,10 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, j
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
         way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed) if relay else None
-        serve_internet(listeners, World(scene.authority, stages, journal, way_out))
+        serve_internet(listeners, World(scene.authority, stages, journal, way_out), channel)
 
 
-def _drive_guest(channel: socket.socket, machine: Machine, uid: int) -> None:
+def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: int) -> None:
     kernel.close_all_but(channel.fileno())
     kernel.set_name("bc-libvirt")
     kernel.become(uid, uid)
@@ -91,12 +93,12 @@ def _drive_guest(channel: socket.socket, machine: Machine, uid: int) -> None:
             send(channel, Reply(), [guest.channel.fileno()])
         with contextlib.suppress(EOFError):
             while True:
-                _obey(channel, guest, receive(channel, str)[0])
+                _obey(channel, guest, stamps, receive(channel, str)[0])
     except ApplianceError as error:
         send(channel, Reply(error=str(error)[:4000]))
 
 
-def _obey(channel: socket.socket, guest: Hypervisor, order: str) -> None:
+def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: str) -> None:
     text, fds = "", []
     match order:
         case "pause":
@@ -109,4 +111,6 @@ def _obey(channel: socket.socket, guest: Hypervisor, order: str) -> None:
             text = guest.console()
         case "disk":
             text = "full" if guest.disk_is_full() else ""
+        case "image":
+            text = "intact" if is_unchanged(paths.IMAGE, stamps) else ""
     send(channel, Reply(text=text), fds)

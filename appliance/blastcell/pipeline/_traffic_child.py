@@ -6,14 +6,14 @@ from blastcell.config._settings import Home, Settings
 from blastcell.model._evidence import Traffic
 from blastcell.network._decode import decode_traffic
 from blastcell.network._journal import read_entries
-from blastcell.network._packets import packets
+from blastcell.network._packets import frames
 from blastcell.pipeline._confined import serve_one_job
 from blastcell.pipeline.launcher._messages import Request
 from blastcell.store._evidence import Folder
 
 
 def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
-    captured = (packet for path in folder.segments("pcap") for packet in packets(path))
+    captured = (frame for path in folder.segments("pcap") for frame in frames(path))
     journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
     return decode_traffic(captured, journal, folder.bait().secrets)
 

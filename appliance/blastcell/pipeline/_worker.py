@@ -159,7 +159,7 @@ class Worker:
             FAULTS.inc()
             warn("attempt failed", analysis=analysis.id, error=str(error), traceback=not known)
             self._owed = analysis, str(error) if known else f"Blastcell failed: {error!r}."
-            if store.folder(analysis).manifest() is None:
+            if store.folder(analysis).sound_manifest() is None and analysis.kind != "session":
                 store.clear_run(analysis)
             self._settle()
             self._signals.draining.wait(_REST_SECONDS)

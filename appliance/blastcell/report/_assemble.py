@@ -35,6 +35,7 @@ class Judgement(Struct, frozen=True):
     score: int
     score_parts: tuple[ScorePart, ...]
     verdict: Verdict
+    proofs: dict[str, bool]
 
 
 def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
@@ -43,7 +44,7 @@ def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judge
     if run:
         seconds = replace(run.seconds, total=round(finished - analysis.submitted_at, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
-    found = indicators(behaviour)
+    found = indicators(behaviour, manifest.mail)
     lists = {
         "findings": judgement.findings,
         "processes": behaviour.processes,
@@ -96,7 +97,11 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
         "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
     }
     totals = report.totals | {name: len(entries) for name, entries in lists.items()}
-    judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts}
+    proofs = {
+        name: holds and all(member.proofs.get(name) for member in members.values())
+        for name, holds in report.proofs.items()
+    }
+    judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts, "proofs": proofs}
     return replace(report, gaps=tuple(gaps), totals=totals, **judged, **lists)
 
 

@@ -1,12 +1,14 @@
 """What to block: the names, addresses, URLs and files that the sample itself brought into play."""
 
+import contextlib
 import ipaddress
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from urllib.parse import urlsplit
 
 from blastcell.model._evidence import Behaviour
 from blastcell.model._machine import GATEWAY_ADDRESSES
-from blastcell.model._report import Indicator
+from blastcell.model._report import Indicator, Mail
 
 _RECIPIENT = re.compile(r"^RCPT TO: ?<([^>\s]{3,254})>", re.IGNORECASE | re.MULTILINE)
 _LOCAL_SUFFIXES = (".arpa", ".local", ".localdomain")
@@ -43,5 +45,17 @@ def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
             yield "sha256", str(file.sha256)
 
 
-def indicators(behaviour: Behaviour) -> tuple[Indicator, ...]:
-    return tuple(Indicator(*candidate) for candidate in dict.fromkeys(_candidates(behaviour)))
+def _in_link(link: str) -> Iterator[tuple[str, str]]:
+    yield "url", link
+    with contextlib.suppress(ValueError):
+        host = urlsplit(link).hostname or ""
+        if _is_worth_blocking(host):
+            yield "ipv6" if ":" in host else "ipv4", host
+        elif re.search(r"\.[^\d.]", host):
+            yield "domain", host
+
+
+def indicators(behaviour: Behaviour, mails: Sequence[Mail] = ()) -> tuple[Indicator, ...]:
+    """Those of the run, then the links of each e-mail."""
+    linked = (found for mail in mails for link in mail.links for found in _in_link(link))
+    return tuple(Indicator(*candidate) for candidate in dict.fromkeys((*_candidates(behaviour), *linked)))

@@ -2,12 +2,14 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import yara
 
+from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, to_text
 from blastcell.model._evidence import Event, Matches
+from blastcell.model._proofs import Judged
 from blastcell.model._report import Evidence, Finding, Gap
 from blastcell.model._rules import Rule, ScanContent, Target
 from blastcell.model._sentences import sentence
@@ -24,15 +26,15 @@ class Scanner:
     def __init__(self, rules: yara.Rules, target: Target, seconds: int) -> None:
         self._rules, self._target, self._seconds = rules, target, seconds
         self._found: dict[Rule, tuple[list[Evidence], int]] = {}
-        self._gaps: dict[str, Gap] = {}
+        self._gaps: dict[Gap, None] = {}
 
-    def gap(self, kind: str, message: str, blocking: bool) -> None:
-        self._gaps[message] = Gap(kind, message, blocking)
+    def add_gap(self, gap: Gap) -> None:
+        self._gaps[gap] = None
 
     def _warned(self, kind: int, message: Any) -> Any:
         if kind == yara.CALLBACK_TOO_MANY_MATCHES:
             where = f"{message.string} of the rule {message.rule} in {message.namespace}"
-            self.gap("noisy_rule", f"The string {where} matched over 1,000,000 times; the rest was ignored.", False)
+            self.add_gap(gaps.NOISY_RULE.gap(f"Past 1,000,000 matches of {where}, the rest was ignored."))
         return yara.CALLBACK_CONTINUE
 
     def scan(self, data: bytes, what: str, path: str = "") -> Iterator[tuple[Rule, Any]]:
@@ -48,7 +50,7 @@ class Scanner:
                 console_callback=lambda message: None,
             )
         except yara.Error as error:
-            self.gap("scan_failed", f"The scan of {one_line(what, 200)} failed: {error}.", True)
+            self.add_gap(gaps.SCAN_FAILED.gap(f"That of {one_line(what, 200)} failed: {error}."))
             return
         for match in found:
             rule = describe(match.namespace, match.rule, match.meta)
@@ -64,7 +66,9 @@ class Scanner:
             Finding(rule.id, rule.title, rule.severity or "info", rule.attack, tuple(evidence), count, rule.tactic)
             for rule, (evidence, count) in self._found.items()
         ]
-        return Matches(tuple(findings), tuple(self._gaps.values()))
+        has_finished = not any(gap.blocking for gap in self._gaps)
+        judged = Judged(f"the scan of the {self._target} finished") if has_finished else None
+        return Matches(tuple(findings), tuple(self._gaps), judged)
 
 
 def _cite(scanner: Scanner, rule: Rule, hits: Iterable[Event]) -> None:
@@ -91,28 +95,41 @@ def scan_behaviour(
         _scan_with_sigma(scanner, sigma, events := list(events))
     text = BehaviourText(events)
     if not text.complete:
-        scanner.gap("scan_failed", "The run's behaviour is too long to scan in full.", True)
+        scanner.add_gap(gaps.SCAN_FAILED.gap("The run's behaviour is too long to scan in full."))
     for rule, match in scanner.scan(text.data, "the behaviour"):
         offsets = (instance.offset for string in match.strings for instance in string.instances)
         _cite(scanner, rule, {event.id: event for event in map(text.event_at, offsets) if event}.values())
     return scanner.matches()
 
 
-def _contents(folder: Folder, job: ScanContent) -> Iterator[tuple[bytes, str, str, int | None]]:
+def _contents(scanner: Scanner, folder: Folder, job: ScanContent) -> Iterator[tuple[bytes, str, str, int | None]]:
     """Each thing to scan, what to call it, its path and its event."""
     sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
     for sha256, (path, event) in (job.kept | sample).items():
         what = "the sample" if sha256 in sample else one_line(path, 200)
-        yield (folder.files / sha256).read_bytes(), what, path, event
+        try:
+            yield (folder.files / sha256).read_bytes(), what, path, event
+        except FileNotFoundError:
+            scanner.add_gap(gaps.SCAN_FAILED.gap("Content that should have been scanned is not in the store."))
+    unseen = set(job.memory)
     for number, pages in folder.memory_dumps():
+        unseen.discard(number)
         program, event = job.memory.get(number, ("a process", None))
         if job.all_memory or number in job.memory:
             yield pages, f"the memory of {one_line(program, 200)}", "", event
+    if unseen and not folder.segments("memory"):
+        scanner.add_gap(gaps.SCAN_FAILED.gap("The memory that the trace tells of is not in the store."))
+
+
+def sift(rules: yara.Rules, pieces: BinaryIO, lengths: Sequence[int], seconds: int) -> list[list[str]]:
+    """The ids of the rules that match each piece."""
+    scanner = Scanner(rules, "content", seconds)
+    return [[rule.id for rule, _ in scanner.scan(pieces.read(length), "a written file")] for length in lengths]
 
 
 def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:
     scanner = Scanner(rules, "content", seconds)
-    for data, what, path, event in _contents(folder, job):
+    for data, what, path, event in _contents(scanner, folder, job):
         for rule, match in scanner.scan(data, what, path):
             quoted = [one_line(to_text(s.instances[0].matched_data), 60) for s in match.strings[:3] if s.instances]
             reason = "contains " + ", ".join(f'"{text}"' for text in quoted) if quoted else "meets the rule's condition"

@@ -1,7 +1,12 @@
-"""From findings and gaps to a score and a verdict. docs/rules.md explains the arithmetic."""
+"""From findings, proofs and gaps to a score and a verdict. docs/rules.md explains the arithmetic."""
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from blastcell.model._gaps import KINDS, UNPROVEN, with_advice
+from blastcell.model._proofs import Proofs
 from blastcell.model._report import SEVERITIES, Finding, Gap, ScorePart, Verdict
 
 POINTS = {"info": 0, "low": 1, "medium": 3, "high": 5, "critical": 8}
@@ -31,7 +36,31 @@ def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
     return min(MAX_SCORE, sum(part.points for part in parts)), tuple(parts)
 
 
-def verdict(points: int, gaps: Sequence[Gap]) -> Verdict:
-    if points >= SUSPICIOUS:
-        return "malicious" if points >= MALICIOUS else "suspicious"
-    return "inconclusive" if any(gap.blocking for gap in gaps) else "clean"
+class Decision(Struct, frozen=True):
+    """`proofs` says whether each of the five holds."""
+
+    verdict: Verdict
+    proofs: dict[str, bool]
+    gaps: tuple[Gap, ...]
+
+
+def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
+    """The one place that says `clean`. A proof that was not handed over blocks, whether or not a gap says why."""
+    listed = list(dict.fromkeys(map(with_advice, gaps)))
+    blocking = [gap for gap in listed if gap.blocking]
+    refuted = {KINDS[gap.kind].proof for gap in blocking if gap.kind in KINDS}
+    holding = {name: proof is not None and name not in refuted for name, proof in asdict(proofs).items()}
+    lacking = [name for name, holds in holding.items() if not holds]
+    if lacking and not blocking:
+        listed.append(UNPROVEN.gap(f"Not given: {', '.join(lacking)}."))
+
+    verdict: Verdict
+    if points >= MALICIOUS:
+        verdict = "malicious"
+    elif points >= SUSPICIOUS:
+        verdict = "suspicious"
+    elif lacking or blocking:
+        verdict = "inconclusive"
+    else:
+        verdict = "clean"
+    return Decision(verdict, holding, tuple(listed))

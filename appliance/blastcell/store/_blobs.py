@@ -7,6 +7,14 @@ import secrets
 from pathlib import Path
 
 
+def _are_equal(one: Path, other: Path) -> bool:
+    with one.open("rb") as first, other.open("rb") as second:
+        while block := first.read(1 << 20):
+            if block != second.read(len(block)):
+                return False
+        return not second.read(1)
+
+
 class BlobWriter:
     """Collects one file's content in `folder`, then names it by its digest and shares it."""
 
@@ -32,7 +40,7 @@ class BlobWriter:
         own, shared = self._folder / digest, self._blobs / digest
         self._file.close()
         try:
-            if shared.stat().st_size != self.size:  # cut short by a power failure
+            if not _are_equal(shared, self._partial):  # It was damaged, or cut short by a power failure.
                 shared.unlink()
             os.link(shared, own)
         except FileExistsError:

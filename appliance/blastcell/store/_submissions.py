@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from blastcell.config._profiles import check_profile_name
 from blastcell.config._settings import Settings
@@ -16,6 +16,7 @@ from blastcell.model._api import Priority
 from blastcell.model._asks import Wake
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
 from blastcell.model._job import Options
+from blastcell.model._volumes import volume_sets
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
 from blastcell.store._evidence import Folder
@@ -46,6 +47,23 @@ class Taken(Struct, frozen=True):
     reused: bool
 
 
+class _Arrival(Struct, frozen=True):
+    folder: Folder
+    sample: Received
+    upload: Upload
+    options: Options
+
+
+def _leads(uploads: Sequence[Upload]) -> list[int]:
+    """For each upload, the position of the one that is analysed for it: its own, or that of its first volume."""
+    names = [upload.name if upload.kind == "file" else "" for upload in uploads]
+    leads = list(range(len(uploads)))
+    for volumes in volume_sets(names):
+        for volume in volumes:
+            leads[names.index(volume.name)] = names.index(volumes[0].name)
+    return leads
+
+
 class Submissions:
     def __init__(self, store: Store, settings: Settings, rules_digest: Callable[[], str]) -> None:
         self._store, self._settings, self._rules_digest = store, settings, rules_digest
@@ -61,22 +79,30 @@ class Submissions:
                 "It resumes by itself when there is room."
             )
 
+    def _receive(self, folder: Folder, upload: Upload, volumes: Sequence[Upload], order: Order) -> _Arrival:
+        folders = self._store.folders
+        limit_mib = self._settings.limits.sample_mib
+        sample = folders.receive(folder, upload, limit_mib)
+        options = folders.add_stages(folder, order.options, order.stages, limit_mib)
+        options = folders.add_attachments(folder, options, (*order.attachments, *volumes), limit_mib)
+        return _Arrival(folder, sample, upload, options)
+
     def submit(self, uploads: Sequence[Upload], order: Order) -> list[Taken]:
+        """One for each upload. The volumes of a split archive share one analysis."""
         if not 0 < len(uploads) <= MAX_FILES:
             raise BadInputError(f"Send 1 to {MAX_FILES} samples, as multipart fields named file or url.")
         check_profile_name(self._store.home, order.options.profile)
         self.require_open()
-        limit_mib = self._settings.limits.sample_mib
-        folders, received, taken = self._store.folders, list[tuple[Folder, Received, Upload]](), list[Taken]()
+        leads = _leads(uploads)
+        analysed = sorted({*leads})
+        received = list[_Arrival]()
+        taken = list[Taken]()
         with contextlib.ExitStack() as held:
             try:
-                for upload in uploads:
-                    folder = held.enter_context(folders.new())
-                    received.append((folder, folders.receive(folder, upload, limit_mib), upload))
-                    options = folders.add_stages(folder, order.options, order.stages, limit_mib)
-                    order = replace(
-                        order, options=folders.add_attachments(folder, options, order.attachments, limit_mib)
-                    )
+                for lead in analysed:
+                    volumes = [upload for at, upload in enumerate(uploads) if leads[at] == lead and at != lead]
+                    folder = held.enter_context(self._store.folders.new())
+                    received.append(self._receive(folder, uploads[lead], volumes, order))
                 digest = self._rules_digest() if order.reuse else ""
                 with self._db.transaction():
                     pending = self._accept(received, order, digest)
@@ -86,11 +112,11 @@ class Submissions:
                     raise DiskFullError("The data folder's disk is full. Nothing was accepted.") from error
                 raise
             finally:
-                for folder, _, _ in received:
-                    if not any(one.analysis.folder == folder.path.name for one in taken):
-                        folders.remove(folder)
+                for arrival in received:
+                    if not any(one.analysis.folder == arrival.folder.path.name for one in taken):
+                        self._store.folders.remove(arrival.folder)
         tell(self._store.home, Wake())
-        return taken
+        return [taken[analysed.index(lead)] for lead in leads]
 
     def rerun(self, analysis: Analysis, order: Order) -> Taken:
         """Its stages and attachments come along. A member is picked from its archive again, to have its siblings."""
@@ -112,20 +138,23 @@ class Submissions:
             sample = replace(stored(analysis.name, analysis.sha256), kind=analysis.kind)
             return self.submit([sample], replace(order, stages=stages, attachments=attached))[0]
 
-    def _accept(self, received: list[tuple[Folder, Received, Upload]], order: Order, rules: str) -> list[Taken]:
+    def _accept(self, received: list[_Arrival], order: Order, rules: str) -> list[Taken]:
         analyses, who, key = self._store.analyses, order.actor.name, order.idempotency_key
         request = hashlib.sha256(
-            msgspec.json.encode([order.options, [(one[1], one[2].name) for one in received]])
+            msgspec.json.encode(
+                [*dict.fromkeys(one.options for one in received), [(one.sample, one.upload.name) for one in received]]
+            )
         ).hexdigest()
         if key and (repeated := self._repeated(who, key, request)):
             return repeated
         taken = []
-        for position, (folder, sample, upload) in enumerate(received):
-            if earlier := order.reuse and self._reusable(sample, upload.kind, order.options, rules):
+        for position, arrival in enumerate(received):
+            folder, sample, upload, options = astuple(arrival)
+            if earlier := order.reuse and self._reusable(sample, upload.kind, options, rules):
                 taken.append(Taken(earlier, True))
             else:
                 self._require_room(order.source, len(received))
-                analysis = analyses.add(folder, sample, upload.name, order.options, order.source, who, kind=upload.kind)
+                analysis = analyses.add(folder, sample, upload.name, options, order.source, who, kind=upload.kind)
                 self._queue.enter(
                     analysis.id, _A_PERSON_IS_WAITING if order.source == "web" else _RANKS[order.priority]
                 )

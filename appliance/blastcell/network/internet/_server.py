@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 import socket
 
 from blastcell.model._machine import FTP_DATA_PORTS
 from blastcell.network._bridge import Listeners
 from blastcell.network.internet._datagrams import Datagrams
+from blastcell.network.internet._faults import NOWHERE, Faults, answer_pings
 from blastcell.network.internet._http import serve_http
 from blastcell.network.internet._irc import serve_irc
 from blastcell.network.internet._mail_and_ftp import MailAndFtp, splice
@@ -78,35 +80,47 @@ async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
     return None
 
 
-async def _serve_connection(connection: socket.socket, world: World, relayed: MailAndFtp) -> None:
-    # Whatever a sample's bytes provoke, in our code or a library's, ends this connection and no other.
-    with connection, contextlib.suppress(Exception):
+async def _serve_connection(connection: socket.socket, world: World, relayed: MailAndFtp, faults: Faults) -> None:
+    ends = NOWHERE
+    try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if world.way_out and world.way_out.takes(connection):
-            return
-        await _converse(peer := Peer(connection, world), relayed)
-        await peer.finish()
+        if not (world.way_out and world.way_out.takes(connection)):
+            peer = Peer(connection, world)
+            ends = peer.ends
+            await _converse(peer, relayed)
+            await peer.finish()
+    except Exception as error:  # noqa: BLE001 - whatever a sample's bytes provoke ends this connection and no other
+        faults.raised(error, ends)
+    finally:
+        connection.close()
 
 
-async def _accept(listener: socket.socket, world: World, relayed: MailAndFtp) -> None:
+async def _accept(listener: socket.socket, world: World, relayed: MailAndFtp, faults: Faults) -> None:
     listener.setblocking(False)
     async with asyncio.TaskGroup() as connections:
         while True:
             try:
                 connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-            except OSError:  # out of descriptors
+            except OSError as error:  # out of descriptors
+                faults.raised(error, NOWHERE)
                 await asyncio.sleep(0.1)
             else:
-                connections.create_task(_serve_connection(connection, world, relayed))
+                connections.create_task(_serve_connection(connection, world, relayed, faults))
 
 
-async def _serve(listeners: Listeners, world: World) -> None:
-    datagrams, relayed = Datagrams(world), MailAndFtp(world)
+async def _serve(listeners: Listeners, world: World, pipeline: socket.socket) -> None:
+    datagrams = Datagrams(world)
+    relayed = MailAndFtp(world)
+    faults = Faults(world)
+    logging.basicConfig(handlers=[faults], force=True)
+    answer_pings(pipeline)
     for listener in listeners.udp:
         listener.setblocking(False)
         asyncio.get_running_loop().add_reader(listener, datagrams.serve, listener)
-    await asyncio.gather(*(_accept(listener, world, relayed) for listener in listeners.tcp))
+    accepting = (_accept(listener, world, relayed, faults) for listener in listeners.tcp)
+    await asyncio.gather(faults.watch_for_stalls(), *accepting)
 
 
-def serve_internet(listeners: Listeners, world: World) -> None:
-    asyncio.run(_serve(listeners, world))
+def serve_internet(listeners: Listeners, world: World, pipeline: socket.socket) -> None:
+    """For as long as the slot lasts. Whatever comes from `pipeline` is echoed, as a sign of life."""
+    asyncio.run(_serve(listeners, world, pipeline))

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from blastcell.config._settings import Limits
-from blastcell.guest._agent import ChannelClosedError, ProtocolError, number
+from blastcell.guest._agent import ChannelClosedError, FloodError, ProtocolError, number
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._report import Ending, Gap
 from blastcell.network._capture import Capture
-from blastcell.pipeline._recorder import FloodError, Recorder
-from blastcell.pipeline._run import WINE_LOG, capture_gaps, disk_gaps, follow_wine, halt_ending
+from blastcell.pipeline._recorder import Recorder
+from blastcell.pipeline._run import WINE_LOG, follow_wine
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._slot_faults import abrupt_gap, capture_gaps, halt_ending, slot_gaps
+from blastcell.pipeline._written_files import Sift
 from blastcell.pipeline.sessions._commands import Commands
 from blastcell.pipeline.sessions._state import State
 from blastcell.store._evidence import Folder
@@ -37,6 +39,7 @@ class RunningGuest:
         folder: Folder,
         commands: Commands,
         limits: Limits,
+        sift: Sift,
         on_failure: Callable[[], None],
     ) -> None:
         self.slot, self.agent, self._commands, self._limits = slot, slot.agent, commands, limits
@@ -49,7 +52,7 @@ class RunningGuest:
         with contextlib.ExitStack() as opened:
             opened.enter_context(slot)
             trace, pcap = (opened.enter_context(folder.new_segment(kind)) for kind in ("trace", "pcap"))
-            self.recorder = Recorder(folders, folder, trace, limits)
+            self.recorder = Recorder(folders, folder, trace, limits, sift)
             opened.callback(self.recorder.close)
             self.capture = opened.enter_context(Capture(slot.tap, pcap, limits.capture_mib << 20))
             self._opened = opened.pop_all()
@@ -133,10 +136,10 @@ class RunningGuest:
             self.recorder.expect(stream, note, output=note.role == "sample")
         self.agent.run(note.argv, environment, folder, uid, stream=stream, **how)
 
-    def put(self, path: str, content: BinaryIO, mode: int, uid: int) -> int:
+    def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:
         if not (error := self.result(stream := self.agent.put(path, content, mode, uid))):
             with self._changed:
-                self.recorder.expect(stream, Command("upload", (), path, check="nothing"))
+                self.recorder.expect(stream, Command("upload", (), path, check="nothing", must_start=is_sample))
         return error
 
     def drain(self) -> list[Gap]:
@@ -145,8 +148,10 @@ class RunningGuest:
         self.result(self.agent.drain())
         with self._changed:
             self.recorder.flush()
-        silent = [Gap("silent", "The tracer went silent.", True)] * (self.recorder.last_sign_of_life < asked_at)
-        return [*silent, *disk_gaps(self.slot), *self._losses()]
+        found = [*slot_gaps(self.slot, self._limits), *self._losses()]
+        if self.recorder.last_sign_of_life < asked_at:
+            found.append(abrupt_gap("silent"))
+        return found
 
     def _losses(self) -> list[Gap]:
         return [*self.recorder.gaps(), *capture_gaps(self.capture, self._limits)]
@@ -164,7 +169,7 @@ class RunningGuest:
                         self.recorder.expect(stream)
                     self.agent.finish(stream)
                 self.result(stream)
-                gaps = disk_gaps(self.slot)
+                gaps = slot_gaps(self.slot, self._limits)
                 if save_to:
                     self.slot.save(save_to, self._limits.restore_seconds)
         except (ApplianceError, OSError) as error:

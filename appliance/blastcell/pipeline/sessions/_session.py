@@ -11,28 +11,37 @@ from collections.abc import Iterator
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from blastcell.config._log import log
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError, ConflictError
 from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._job import Options
 from blastcell.model._machine import EMULATION_WARNING
+from blastcell.model._proofs import Read
 from blastcell.model._report import Ending, Gap, Run, Sample, Seconds
 from blastcell.network._relay import Grant
 from blastcell.pipeline._analysis import judge
 from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._one_job import Roles
+from blastcell.pipeline._reading import sift
 from blastcell.pipeline._run import CancelledError
 from blastcell.pipeline._slot import Slot
+from blastcell.pipeline._slot_faults import abrupt_gap
 from blastcell.pipeline.launcher._messages import pair, send
 from blastcell.pipeline.sessions._commands import Commands
 from blastcell.pipeline.sessions._running import RunningGuest
 from blastcell.pipeline.sessions._state import State
+from blastcell.store._digests import measure_contents, seal
 from blastcell.store._evidence import Folder, sync, write_whole
 from blastcell.store._folders import Received
 from blastcell.store._locks import locked
 from blastcell.store._queue import Queue
 from blastcell.store._sessions import SessionRecord, output_path
+
+COMMANDS_READ = Read("its commands were given by its user")
 
 
 class Session:
@@ -63,7 +72,8 @@ class Session:
             slot.close()
             raise
         limits = self._settings.limits
-        self.guest = RunningGuest(slot, self._store.folders, self.folder, self.commands, limits, self._on_failure)
+        scan = partial(sift, self._roles.stages.children, self._roles.stages.rulebook)
+        self.guest = RunningGuest(slot, self._store.folders, self.folder, self.commands, limits, scan, self._on_failure)
         self.used_at = self._charged_at = time.monotonic()
         self.guest.begin(self.state, resumed=resumed)
 
@@ -89,8 +99,8 @@ class Session:
         with contextlib.suppress(ApplianceError):
             self._store.sessions.charge(self.record.owner, seconds)
 
-    def add_gaps(self, *gaps: Gap) -> None:
-        self.state.gaps = list(dict.fromkeys((*self.state.gaps, *gaps)))
+    def add_gaps(self, *found: Gap) -> None:
+        self.state.gaps = list(dict.fromkeys((*self.state.gaps, *found)))
 
     def _stop(self, *, save: bool) -> str | None:
         """Return why the guest was lost, if it was."""
@@ -102,13 +112,13 @@ class Session:
             saved.mkdir(exist_ok=True)
         self.add_gaps(*guest.stop(saved if save else None))
         self.state.next_stream = guest.agent.new_stream()
-        self.state.was_busy = save and guest.recorder.live_threads > 0
         self.state.lost_events += guest.recorder.lost_events
         self.state.lost_packets += guest.capture.lost
         if guest.failure is None:
             return None
         self._ended, reason = guest.failure
-        self.add_gaps(Gap(self._ended, f"{reason} What was done before is kept.", True))
+        plain = abrupt_gap(self._ended)
+        self.add_gaps(plain if reason in plain.message else abrupt_gap(self._ended, reason))
         return reason
 
     def pause(self, *, wakes: bool) -> None:
@@ -120,12 +130,18 @@ class Session:
                 raise ApplianceError(f"{reason} Session {self.record.id} is closed, as analysis {self.analysis}.")
             for path in (*(self.own / "saved").iterdir(), *self.folder.path.glob("segment-*")):
                 sync(path)
+            self.state.contents = measure_contents(self.folder, self.state.contents)
         self.remember()
         self._store.sessions.change(self.record.id, status="paused")
 
     def resume(self) -> None:
         """If the guest cannot be restored, the session stays paused."""
         state, seconds = self.state, self._settings.limits.restore_seconds
+        for guest in self._roles.guests.values():
+            if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
+                raise ConflictError(
+                    "Its guest's image has been built again since it was paused. It can only be closed."
+                )
         silent, saved = self.record.network == "none", self.record.folder
         slot = Slot(
             self._roles.launcher, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
@@ -155,7 +171,7 @@ class Session:
 
     def timeout_gaps(self, command: int | None = None) -> list[Gap]:
         late = [str(one.id) for one in self.commands.all() if one.timed_out and command in (None, one.id)]
-        return [Gap("timeout", f"Killed at its timeout: command {', '.join(late[:20])}.", True)] if late else []
+        return [gaps.TIMEOUT.gap(f"So it was killed: command {some_of(late, 20)}.")] if late else []
 
     def close(self, note: str | None = None, *, blocking: bool = False) -> int:
         """Return the id of its analysis. `note` says why, if its owner did not ask."""
@@ -163,14 +179,9 @@ class Session:
             if self.analysis is None:
                 note = self._stop(save=False) or note
                 self.commands.end_all()
-                if self.state.was_busy:
-                    message = (
-                        "It was closed while paused, so the memory and open files of what still ran were not scanned."
-                    )
-                    self.add_gaps(Gap("closed_paused", message, False))
-                self.add_gaps(
-                    *self.timeout_gaps(), *([Gap("closed", note, blocking)] if note and self._ended == "exited" else [])
-                )
+                self.add_gaps(*self.timeout_gaps())
+                if note and self._ended == "exited":
+                    self.add_gaps((gaps.INTERRUPTED if blocking else gaps.CLOSED).gap(note))
                 with locked(self.folder.path):
                     self._publish(note)
             assert self.analysis
@@ -192,12 +203,18 @@ class Session:
             warning=EMULATION_WARNING if state.machine.accelerator == "tcg" else None,
         )
         supplied = {one.sha256: one.path for one in state.supplied}
-        if not (self.commands.all() or any(gap.blocking for gap in state.gaps)):
-            gaps = (*state.gaps, Gap("not_run", "No command was run in it.", True))
-            return Manifest(EVIDENCE_VERSION, sample, None, gaps, supplied=supplied)
-        return Manifest(
-            EVIDENCE_VERSION, sample, run, tuple(state.gaps), state.started_at, state.baseline, supplied=supplied
+        manifest = Manifest(
+            EVIDENCE_VERSION,
+            sample,
+            None,
+            tuple(state.gaps),
+            supplied=supplied,
+            read=COMMANDS_READ,
+            contents=state.contents,
         )
+        if not (self.commands.all() or any(gap.blocking for gap in state.gaps)):
+            return replace(manifest, gaps=(*state.gaps, gaps.NOT_RUN.gap("No command was run in the session.")))
+        return replace(manifest, run=run, started_at=state.started_at, baseline=state.baseline)
 
     def _publish(self, note: str | None) -> None:
         """The list of its commands stands in for a sample."""
@@ -206,11 +223,8 @@ class Session:
         content = f"# {name}\n{listed}".encode()
         md5, sha1 = (hashlib.new(kind, content, usedforsecurity=False).hexdigest() for kind in ("md5", "sha1"))
         received = Received(len(content), md5, sha1, store.folders.keep(self.folder, content))
-        self.folder.seal(
-            self._manifest(
-                Sample("session", name, received.size, "session", received.md5, received.sha1, received.sha256)
-            )
-        )
+        sample = Sample("session", name, received.size, "session", received.md5, received.sha1, received.sha256)
+        seal(self.folder, self._manifest(sample))
         with store.db.transaction():
             options = Options(profile=record.profile, sleeps="real")
             analysis = store.analyses.add(self.folder, received, name, options, "api", record.owner, kind="session")

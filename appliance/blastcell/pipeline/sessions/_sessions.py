@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from blastcell.config._log import log
 from blastcell.config._profiles import check_profile_name
+from blastcell.model import _gaps as gaps
 from blastcell.model import _sessions as asks
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, TryLaterError
 from blastcell.model._launchers import LAUNCHERS
-from blastcell.model._report import Gap
 from blastcell.pipeline._authority import own_authority
 from blastcell.pipeline._guests import Guest
 from blastcell.pipeline._one_job import Roles
@@ -153,9 +153,9 @@ class Sessions:
         with session.folder.new_segment("bait") as bait:
             bait.write(msgspec.json.encode(session.state.bait))
         if session.state.profile.wine_log:
-            session.add_gaps(Gap("best_effort", LAUNCHERS["exe"].caveat, True))
+            session.add_gaps(gaps.BEST_EFFORT.gap(LAUNCHERS["exe"].caveat))
         if session.guest and (allowlist := self._settings.sessions.allowlists.get(session.record.network)):
-            session.add_gaps(Gap("relayed", "What was sent inside TLS to hosts on the allowlist was not read.", False))
+            session.add_gaps(gaps.RELAYED.gap())
             trusted = f"{own_authority(self._store.home).certificate}\n{allowlist.authority}"
             session.guest.result(session.guest.agent.put(TRUSTED, io.BytesIO(trusted.encode()), 0o644, 0))
         session.remember()
@@ -238,7 +238,7 @@ class Sessions:
             session.commands.get(command)
         with session.lock:
             session.require_open()
-            gaps = guest.drain() if (guest := session.guest) else []
+            guest_gaps = guest.drain() if (guest := session.guest) else []
             moment = (
                 command,
                 guest and (guest.activity, guest.capture.last_packet),
@@ -246,12 +246,12 @@ class Sessions:
                 len(session.state.supplied),
             )
         with self._judging:
-            key = (moment, gaps, self._roles.stages.rulebook.current().digest)
+            key = (moment, guest_gaps, self._roles.stages.rulebook.current().digest)
             known = self._known_findings.get(session.record.id)
-            if known is None or known[0] != key or any(gap.kind == "stage_failed" for gap in known[1].gaps):
+            if known is None or known[0] != key or any(gap.kind == gaps.STAGE_FAILED.name for gap in known[1].gaps):
                 known = self._known_findings[session.record.id] = (
                     key,
-                    findings_so_far(self._roles.stages, session, command, gaps),
+                    findings_so_far(self._roles.stages, session, command, guest_gaps),
                 )
             return known[1]
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from blastcell.config._profiles import Profile
-from blastcell.model._evidence import Bait
+from blastcell.model._evidence import Bait, Sealed
 from blastcell.model._machine import Machine
 from blastcell.model._report import Gap
 from blastcell.model._sessions import CommandState
@@ -43,5 +43,5 @@ class State(Struct):
     lost_events: int = 0
     lost_packets: int = 0
     seconds_run: float = 0
-    was_busy: bool = False  # Something that it started still ran when it was paused.
+    contents: dict[str, Sealed] = {}  # the evidence, as it was at the last pause
     wakes: bool = True  # It was not paused on request, so the next use resumes it.

@@ -76,9 +76,12 @@ def put_file(store: Store, session: Session, guest: RunningGuest, order: PutFile
     if len(supplied) >= _MAX_UPLOADS:
         raise ConflictError(f"A session takes at most {_MAX_UPLOADS:,} uploads. Send an archive.")
     content = (store.folders.get(order.folder).files / order.sha256).read_bytes()
-    if error := guest.put(path, io.BytesIO(content), order.mode, USER_ID * (order.user == "user")):
+    if error := guest.put(
+        path, io.BytesIO(content), order.mode, USER_ID * (order.user == "user"), is_sample=order.is_sample
+    ):
         raise BadInputError(f"Cannot write {one_line(path, 200)}: {os.strerror(error & 0xFFFF)}.")
     supplied.append(Supplied(path, store.folders.keep(session.folder, content), len(session.commands.all()) + 1))
+    session.remember()  # If the appliance dies, the upload is still scanned.
     return path
 
 

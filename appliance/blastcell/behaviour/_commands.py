@@ -1,0 +1,54 @@
+"""What each command that the host started put out, and how it ended."""
+
+from dataclasses import dataclass, field
+
+from blastcell.model._display import to_text
+from blastcell.model._evidence import Command
+from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
+
+_MAX_OUTPUT = 16 << 20  # of all commands together
+
+
+@dataclass
+class Started:
+    command: Command
+    exit_code: int | None = None
+    has_output: bool = False
+    errors: bytearray = field(default_factory=bytearray)
+
+
+class Commands:
+    def __init__(self) -> None:
+        self.by_stream: dict[int, Started] = {}
+        self._stdout = bytearray()
+        self._stderr = bytearray()
+
+    @property
+    def stdout(self) -> str:
+        return to_text(bytes(self._stdout[:_MAX_OUTPUT]))
+
+    @property
+    def stderr(self) -> str:
+        return to_text(bytes(self._stderr[:_MAX_OUTPUT]))
+
+    def note(self, stream: int, command: Command) -> None:
+        self.by_stream[stream] = Started(command)
+
+    def see(self, frame: Frame) -> None:
+        """What a job puts out is not the sample's output."""
+        started = self.by_stream.get(frame.stream)
+        if started is None:
+            return
+        is_shown = not started.command.source
+        if frame.type == FrameType.EXITED and len(frame.payload) == NUMBER.size:
+            started.exit_code = exit_code(NUMBER.unpack(frame.payload)[0])
+        elif frame.type == FrameType.LAST_ERRORS:
+            started.errors += b"\n" + frame.payload
+        elif frame.type == FrameType.STDERR:
+            started.errors += frame.payload
+            if is_shown:
+                self._stderr += frame.payload
+        elif frame.type == FrameType.STDOUT:
+            started.has_output = True
+            if is_shown and started.command.role != "lister":
+                self._stdout += frame.payload

@@ -1,0 +1,38 @@
+"""What a shell said in its own voice. The trace has that even if stderr was closed, redirected or flooded."""
+
+import re
+
+from blastcell.behaviour._processes import Task
+from blastcell.model._display import one_line, to_text
+
+# A shell's messages begin with the script's name and a line number. `set -x` and notices of ended jobs are no errors.
+_MESSAGE = re.compile(r"^(?!\+).*?: (?:line )?\d+: (?! *\d+ [A-Z])(.*)", re.MULTILINE)
+_FATAL = re.compile(
+    r"syntax error|unexpected EOF|bad substitution|unbound variable|parameter (null or )?not set|arithmetic expression"
+    r"|delimited by end-of-file",
+    re.IGNORECASE,
+)
+_NOT_FOUND = re.compile(r"(?:eval: |exec: )?(?!(?:type|hash|command|alias|unalias): )(.*?): (?:command )?not found$")
+
+
+def _messages(task: Task, start: int = 0) -> list[str]:
+    is_another_applet = task.path.endswith("/busybox") and not any(word.endswith("sh") for word in task.argv[:2])
+    if is_another_applet or not task.fate.complaints:
+        return []
+    return [one_line(message, 300) for message in _MESSAGE.findall(to_text(bytes(task.fate.complaints[start:])))]
+
+
+def missing_commands(task: Task) -> list[str]:
+    """The commands that this shell was to run, and did not find."""
+    return [found[1] for message in _messages(task) if (found := _NOT_FOUND.match(message))]
+
+
+def skipped_code(task: Task) -> str | None:
+    """An error for which a shell drops the code around it, whatever its exit code."""
+    return next((message for message in _messages(task) if _FATAL.search(message)), None)
+
+
+def last_words(task: Task) -> str | None:
+    """The error with which a shell ended, if it failed and started nothing after it."""
+    since_its_last_child = _messages(task, task.fate.said_before_its_last_child)
+    return since_its_last_child[-1] if since_its_last_child and task.exit_code else None

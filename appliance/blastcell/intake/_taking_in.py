@@ -1,0 +1,58 @@
+"""Taking a sample in: what its content says, overruled by the launcher that the analyst chose."""
+
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from blastcell.config._settings import Limits
+from blastcell.intake._identify import container_type, identify
+from blastcell.intake._scripts import SCRIPT_TYPES, UNIX_SCRIPT_TYPES, as_language
+from blastcell.intake._types import DATA, TEXT
+from blastcell.intake._unpacking import unpack
+from blastcell.model import _gaps as gaps
+from blastcell.model._intake import Identity, Intake, TakeIn
+from blastcell.model._job import AUTO
+from blastcell.model._launchers import UNPACK
+from blastcell.model._proofs import Read
+
+
+def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[Identity, bytes]:
+    """The analyst may correct a guess. A file that says what it is for has not been run by running it as another."""
+    chosen, runnable = as_language(data, launcher)
+    was_guessed = identity.type in UNIX_SCRIPT_TYPES.values() and not data.startswith(b"#!")
+    fits = identity.type in (TEXT, DATA, chosen.type) or was_guessed
+    doubts = () if fits else (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} ran it."),)
+    return replace(chosen, type=identity.type, gaps=(*identity.gaps, *doubts)), runnable
+
+
+def _as_container(identity: Identity) -> Identity:
+    """What it hid from its own launcher is about to be unpacked."""
+    kept = tuple(gap for gap in identity.gaps if gap.kind != gaps.UNREAD_DATA.name)
+    return Identity(identity.type, UNPACK, gaps=kept)
+
+
+def take_in(
+    data: bytes, job: TakeIn, limits: Limits, output: BinaryIO, volumes: Mapping[str, bytes] | None = None
+) -> Intake:
+    """`output` gets the adapted copy, or the content of each member that has a digest, in order.
+
+    `volumes` are the other volumes of the same archive, by name.
+    """
+    if volumes:
+        return unpack(Identity("split archive", UNPACK), {job.name: data, **volumes}, job.passwords, limits, output)
+    identity, runnable = identify(data, job.name)
+    if job.launcher == UNPACK or job.picks:
+        if container_type(data) is None:
+            return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
+        identity = _as_container(identity)
+    elif job.launcher in SCRIPT_TYPES and job.launcher != identity.launcher:
+        identity, runnable = _as_chosen_script(identity, data, job.launcher)
+    elif job.launcher != AUTO:
+        identity = replace(identity, launcher=job.launcher)
+    if identity.launcher == UNPACK:
+        return unpack(identity, {job.name: data}, job.passwords, limits, output)
+    if identity.adaptations:
+        output.write(runnable)
+    is_recognised = identity.launcher or identity.type not in (TEXT, DATA)
+    return Intake(identity, read=Read(f"its type is {identity.type}") if is_recognised else None)
