@@ -355,6 +355,22 @@ rule system_program_replaced
         $seen
 }
 
+rule package_replaces_system_file
+{
+    meta:
+        title = "Installs its own file in place of a system program or library"
+        severity = "high"
+        tactic = "persistence"
+        attack = "T1554"
+        target = "behaviour"
+        example = "replace /usr/bin/tac\tresult=ok\trole=other\tby=/usr/bin/dpkg"
+        near_miss = "replace /usr/share/misc/magic\tresult=ok\trole=other\tby=/usr/bin/dpkg"
+    strings:
+        $seen = /\nreplace (\/usr)?\/(s?bin|lib|lib32|lib64|libexec)\//
+    condition:
+        $seen
+}
+
 rule path_interception
 {
     meta:

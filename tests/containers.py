@@ -41,8 +41,8 @@ def as_tgz(files):
     return gzip.compress(as_tar(files), mtime=0)
 
 
-def by_tool(command, files, suffix=""):
-    """`command` is run in a folder with the files, and writes $OUT."""
+def volumes_by_tool(command, files, suffix=""):
+    """`command` is run in a folder with the files, and writes $OUT, or volumes beside it. They are given by name."""
     with tempfile.TemporaryDirectory() as scratch:
         tree, output = Path(scratch) / "tree", Path(scratch) / f"out{suffix}"
         for name, content in files.items():
@@ -50,7 +50,11 @@ def by_tool(command, files, suffix=""):
             (tree / name).write_bytes(content)
         environment = {**os.environ, "OUT": str(output), "LC_ALL": "C.UTF-8"}
         subprocess.run(command, shell=True, cwd=tree, env=environment, check=True, capture_output=True)
-        return output.read_bytes()
+        return {path.name: path.read_bytes() for path in sorted(Path(scratch).glob("out*"))}
+
+
+def by_tool(command, files, suffix=""):
+    return volumes_by_tool(command, files, suffix)[f"out{suffix}"]
 
 
 def _number(value):
@@ -105,11 +109,13 @@ def as_mail(text, files, html=None):
     return bytes(mail)
 
 
-def as_deb(files, depends="libc6"):
+def as_deb(files, depends="libc6", more="", prepare=":"):
+    """`more` is further lines of its control file. `prepare` is a command that is run in its tree."""
     control = (
         f"Package: tool\nVersion: 1\nArchitecture: all\nMaintainer: Test\nDepends: {depends}\nDescription: A test\n"
     )
-    return by_tool("chmod -R 755 . && dpkg-deb --build . $OUT", {"DEBIAN/control": control.encode(), **files})
+    command = f"chmod -R 755 . && {prepare} && dpkg-deb --build . $OUT"
+    return by_tool(command, {"DEBIAN/control": (control + more).encode(), **files})
 
 
 def as_wheel(name, files, metadata=""):

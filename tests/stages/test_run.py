@@ -46,7 +46,7 @@ def watch(tmp_path, frames, extra=b"", again=None):
         run = _Watch(
             slot,
             LaunchPlan("/a", (Command("sample", ("/a",)),), "/", 0, {}, 30),
-            Recorder(folders, folder, trace, limits),
+            Recorder(folders, folder, trace, limits, lambda pieces: [[] for _ in pieces]),
             capture,
             limits,
         )

@@ -5,13 +5,15 @@ import pytest
 import yara_x
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from blastcell.model._evidence import Event
+from blastcell.model._proofs import Ended, Judged, Proofs, Ran, Read, Whole
 from blastcell.model._report import SEVERITIES, Finding, Gap
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour
 from blastcell.scoring._text import MAX_LINE, BehaviourText
-from blastcell.scoring._verdict import score, verdict
+from blastcell.scoring._verdict import decide, score
 from tests.appliance import blocking, findings
 from tests.coverage_page import CATALOGUE, FILES, SAVED
 
@@ -103,10 +105,20 @@ def test_order_does_not_matter_and_a_finding_never_lowers_the_score(found):
     assert score(found)[0] >= score(found[1:])[0]
 
 
+ALL_FIVE = Proofs(Read(""), Ran(""), Ended(""), Whole(""), Judged(""))
+
+
 def test_a_blocking_gap_changes_only_clean():
-    gap = [Gap("x", "", True)]
-    assert [verdict(points, gap) for points in (0, 2, 3, 7)] == ["inconclusive"] * 2 + ["suspicious", "malicious"]
-    assert verdict(2, [Gap("x", "", False)]) == "clean"
+    verdicts = [decide(points, ALL_FIVE, [Gap("x", "", blocking=True)]).verdict for points in (0, 2, 3, 7)]
+    assert verdicts == ["inconclusive", "inconclusive", "suspicious", "malicious"]
+    assert decide(2, ALL_FIVE, [Gap("x", "", blocking=False)]).verdict == "clean"
+
+
+@pytest.mark.parametrize("name", Proofs.__struct_fields__)
+def test_a_stage_that_says_nothing_gives_inconclusive(name):
+    decision = decide(0, replace(ALL_FIVE, **{name: None}), [])
+    assert decision.verdict == "inconclusive"
+    assert [(gap.kind, name in gap.message) for gap in decision.gaps] == [("unproven", True)]
 
 
 @pytest.mark.usefixtures("built_guest")

@@ -34,7 +34,9 @@ def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages(
     languages = Counter(rule for rules in EXPECTED.values() for rule in rules)
     weighty = [rule.id for rule in CATALOGUE.rules if rule.severity != "info" and rule.target == "behaviour"]
     # Those for Windows need the Wine guest, and tests/guests/test_profiles.py has them.
-    assert [rule for rule in weighty if languages[rule] < 2 and not rule.startswith("windows_")] == []
+    # What only dpkg can do has no second language, and tests/guests/test_proofs.py has it.
+    recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_replaces_"))]
+    assert [rule for rule in recordable if languages[rule] < 2] == []
 
 
 def test_coverage_spans_every_tactic_and_its_page_is_current():

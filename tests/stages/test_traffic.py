@@ -13,7 +13,7 @@ from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
 from blastcell.network._capture import PCAP_HEADER
 from blastcell.network._client_hello import client_hello
 from blastcell.network._decode import decode_traffic
-from blastcell.network._packets import _parse, packets
+from blastcell.network._packets import frames as frames_in
 from blastcell.network._protocols import http_requests
 from blastcell.network._streams import Stream
 from blastcell.network.internet._names import address_for, answer
@@ -23,7 +23,7 @@ BACK = Ether(src=GATEWAY_MAC, dst=GUEST_MAC) / IP(src="192.0.2.1", dst=GUEST_ADD
 
 
 def decode(frames):
-    return decode_traffic(filter(None, (_parse(time, bytes(frame)) for time, frame in enumerate(frames)))).network
+    return decode_traffic(enumerate(map(bytes, frames))).network
 
 
 def segments(way, data, size, **ports):
@@ -68,7 +68,7 @@ def test_a_syn_scan_cut_short_is_one_line_in_bounded_memory(tmp_path, count):
             pcap.write(struct.pack("<IIII", 1, 0, len(syn), len(syn)) + syn)
         pcap.truncate(pcap.tell() - 20)
     tracemalloc.start()
-    (connection,) = decode_traffic(packets(tmp_path / "scan.pcap")).network.connections
+    (connection,) = decode_traffic(frames_in(tmp_path / "scan.pcap")).network.connections
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert connection.summary.startswith("scan of over 20,000 targets on 250 addresses")

@@ -12,6 +12,7 @@ from blastcell.config._attack import technique_name
 from blastcell.config._profiles import profile_names
 from blastcell.model._display import defang, inert, shorten
 from blastcell.model._job import AUTO, LAUNCHER_NAMES, MAX_TIMEOUT
+from blastcell.model._proofs import MEANINGS
 from blastcell.model._sentences import sentence
 from blastcell.report._exports import FORMATS
 from blastcell.report._summary import count, did_it_run, no_reason
@@ -83,6 +84,7 @@ def install(app: Flask) -> None:
     )
     environment.globals.update(
         did_it_run=did_it_run,
+        proof_meanings=MEANINGS,
         event_url=_event_url,
         export_formats=FORMATS,
         launcher_names=LAUNCHER_NAMES,

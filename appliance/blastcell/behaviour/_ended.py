@@ -51,22 +51,23 @@ def shutdown_gaps(events: Sequence[Event]) -> list[Gap]:
 
 
 def _unstarted_jobs(replay: Replay, events: Sequence[Event]) -> list[str]:
-    """The jobs that were installed, as the trace tells. A service counts as started if systemd started anything since."""
+    """The jobs that the trace shows installed. A service counts as started if systemd started anything since."""
     by_systemd = [task.started for task in replay.processes.all if task.started_by == "systemd"]
     last_start = max(by_systemd, default=-1)
     jobs = {}
     for event in events:
         if event.action == "exec" and _TIMER_COMMAND.match(event.details.get("command", "")):
             jobs["a timer of systemd-run"] = event
-        elif event.action in ("write", "rename") and event.subject in replay.files.by_path:
-            if _JOB_FILE.match(event.subject) and not (event.subject.endswith(".service") and event.time < last_start):
-                jobs[event.subject] = event
+        is_written = event.action in ("write", "rename") and event.subject in replay.files.by_path
+        is_a_started_service = event.subject.endswith(".service") and event.time < last_start
+        if is_written and _JOB_FILE.match(event.subject) and not is_a_started_service:
+            jobs[event.subject] = event
     started = {command.source for command in replay.commands.values()}
     return [job for job in jobs if job not in started]
 
 
 def job_gaps(replay: Replay, events: Sequence[Event], *, were_listed: bool) -> list[Gap]:
-    """The guest lists an analysis's jobs by their times, which a clock that was set defeats. A session's are not listed."""
+    """The guest lists an analysis's jobs by their times, which setting the clock defeats. It lists no session's."""
     if were_listed and not any(event.action == "set_clock" and event.result == "ok" for event in events):
         return []
     unstarted = _unstarted_jobs(replay, events)

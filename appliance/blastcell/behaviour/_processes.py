@@ -52,7 +52,7 @@ class Task:
 
     @property
     def is_alive(self) -> bool:
-        """At the end of the trace, or when the run was ended. A daemon that the run only reached into is not its own."""
+        """At the end of the trace, or when the run was ended. A daemon that it only reached into is not its own."""
         return self.ended is None and self.path != "?" and not self.hidden
 
     @property

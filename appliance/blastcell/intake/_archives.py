@@ -2,22 +2,42 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from blastcell.intake._formats import _compressed, _rar, _seven_zip, _tar, _zip
 from blastcell.intake._formats._entries import Entry, Keys, Volumes, remainder
 from blastcell.intake._types import RAR, RAR_5, TAR, ZIP, known_type
 
 _SELF_EXTRACTING = re.compile(rb"7z\xbc\xaf\x27\x1c\0|Rar!\x1a\x07(?:\0|\x01\0)")
+_COMPRESSED = re.compile(rb"\x1f\x8b\x08[\0-\x1f]|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd")
+_MARKS_TRIED = 20
+_FIRST_BLOCK_BYTES = 1 << 20  # bzip2 gives nothing until it has a whole block.
 
 
 def holds_tar(data: bytes, kind: str) -> bool:
     return kind == TAR or (kind in _compressed.METHODS and _compressed.holds_tar(data, kind))
 
 
+def _compressed_tar_start(data: bytes) -> int | None:
+    for mark in islice(_COMPRESSED.finditer(data), _MARKS_TRIED):
+        stream = data[mark.start() : mark.start() + _FIRST_BLOCK_BYTES]
+        if holds_tar(stream, known_type(stream) or ""):
+            return mark.start()
+    return None
+
+
 def carried_start(data: bytes) -> int | None:
     """Where the first tar, 7z or RAR inside it begins."""
     marked = _SELF_EXTRACTING.search(data)
-    return min((at for at in (_tar.find(data), marked and marked.start()) if at is not None), default=None)
+    starts = (_tar.find(data), _compressed_tar_start(data), marked and marked.start())
+    return min((at for at in starts if at is not None), default=None)
+
+
+def before_the_archive(data: bytes) -> bytes:
+    """What precedes the first archive that it carries."""
+    found = _zip.directory(data)
+    starts = [carried_start(data), *(member.header_offset for member in (found.members if found else ()))]
+    return data[: min((at for at in starts if at is not None), default=len(data))]
 
 
 def carried_type(data: bytes) -> str | None:

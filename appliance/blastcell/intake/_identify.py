@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from blastcell.intake import _types as types
-from blastcell.intake._archives import carried_type
+from blastcell.intake._archives import before_the_archive, carried_type
 from blastcell.intake._elf import identify_elf
 from blastcell.intake._formats import _zip
 from blastcell.intake._mail import MAIL, is_mail
@@ -14,6 +14,7 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity
 from blastcell.model._launchers import UNPACK
 from blastcell.model._report import Gap
+from blastcell.model._volumes import is_numbered_volume
 
 _PROGRAM_STARTS = (b"\x7fELF", b"MZ")
 
@@ -82,11 +83,15 @@ def _with_gap(identity: Identity, gap: Gap) -> Identity:
     return replace(identity, gaps=(*identity.gaps, gap))
 
 
-def _with_carried_archive(identity: Identity, data: bytes) -> Identity:
+def _with_carried_archive(identity: Identity, data: bytes, name: str) -> Identity:
+    """A script among the archive's members must not make a script of the whole."""
     is_a_container = identity.launcher in (UNPACK, "pip", "npm", "deb", "jar") or data.startswith(b"PK")
     if is_a_container or not (carried := _hides_an_archive(identity, data)):
         return identity
-    if identity.launcher:
+    is_a_program = identity.launcher and (
+        data.startswith(_PROGRAM_STARTS) or _by_content(before_the_archive(data), name)[0].launcher
+    )
+    if is_a_program:
         return _with_gap(identity, gaps.UNREAD_DATA.gap(f"It carries a {carried}, which was not unpacked."))
     return identity if identity.reason else Identity(carried, UNPACK)
 
@@ -94,7 +99,9 @@ def _with_carried_archive(identity: Identity, data: bytes) -> Identity:
 def identify(data: bytes, name: str = "") -> tuple[Identity, bytes]:
     """Return the sample's identity and the bytes to run, which differ only if the identity lists adaptations."""
     identity, runnable = _by_content(data, name)
-    identity = _with_carried_archive(identity, data)
+    identity = _with_carried_archive(identity, data, name)
+    if identity.launcher != UNPACK and is_numbered_volume(name):
+        identity = _with_gap(identity, gaps.MEMBER_DAMAGED.gap("Its name is that of one volume of a split archive."))
     named = desktop_type(name)
     if data and named and named != identity.type:
         identity = _with_gap(identity, gaps.OTHER_READING.gap(f"A desktop would take it for this: {named}."))

@@ -46,10 +46,13 @@ _DISTINCT = {
     language: re.compile(rf"^[ \t]*({signs})", re.MULTILINE)
     for language, signs in {
         "bat": r"(?i:@echo o(ff|n)|@?rem |setlocal|goto :?\w+$|reg(\.exe)? (add|delete) "
-        r"|schtasks|vssadmin|wmic |bcdedit|set (/[ap] )?\"?\w+=|(powershell|certutil|bitsadmin|mshta|rundll32)(\.exe)? "
-        r"|[^\n]{0,200}(%(temp|tmp|appdata|userprofile|comspec|windir|systemroot)%|%~dp0)|start (/[a-z]+ |\S+\.exe\b)"
+        r"|schtasks|vssadmin|wmic |bcdedit|set (/[ap] )?\"?\w+="
+        r"|(powershell|certutil|bitsadmin|mshta|rundll32)(\.exe)? "
+        r"|[^\n]{0,200}(%(temp|tmp|appdata|userprofile|comspec|windir|systemroot)%|%~dp0)"
+        r"|start (/[a-z]+ |\S+\.exe\b)"
         r"|cmd(\.exe)? /[ck]|if (not )?exist |(copy|del|start|move|echo) [^\n]{0,200}(%[a-z]{2,}%|\b[c-e]:\\))",
-        "powershell": r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+|(?i:iex|iwr|irm)\b|\[System\.)"
+        "powershell": r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+"
+        r"|(?i:iex|iwr|irm)\b|\[System\.)"
         r"|\$\w+ ?= ?[\"'][^\n]{0,500}[\"'][ \t]*$|[^\n]{0,200}\$env:\w",
         "wsh": r"(?i:[^\n]{0,200}\b(CreateObject|ActiveXObject) ?\(|WScript\.|On Error Resume)",
         "node": r"(const|let|var) [\w${\[][^\n]{0,200}=|require\(['\"][^\n]{1,80}\)[.;(]"

@@ -35,7 +35,7 @@ _MAX_LINKS = 500
 
 
 class Letter(NamedTuple):
-    """`hidden_text` is its words, if an encoding keeps them from a scan of the file. `unread` names what was not read."""
+    """`hidden_text` is its words, if an encoding hides them from a scan. `unread` names what was not read."""
 
     mail: Mail
     attachments: list[Entry]

@@ -20,6 +20,7 @@ TEXT = "text"
 DATA = "data"
 EMPTY = "empty file"
 MAC_METADATA = "macOS metadata"
+_AR = "ar archive"
 
 _OPENED_BY_MIME = {
     "application/x-tar": TAR,
@@ -33,7 +34,7 @@ _OPENED_BY_MIME = {
     "application/x-compress": "compress data",
     "application/x-7z-compressed": "7z archive",
     "application/x-iso9660-image": "ISO image",
-    "application/x-archive": "ar archive",
+    "application/x-archive": _AR,
     "application/x-cpio": "cpio archive",
     "application/x-arj": "ARJ archive",
     "application/x-lzh-compressed": "LHA archive",
@@ -99,7 +100,8 @@ def known_type(data: bytes) -> str | None:
     if name is None:
         description = magic.from_buffer(head)
         name = next((name for start, name in _BY_DESCRIPTION.items() if description.startswith(start)), None)
-    is_only_a_likeness = name in ARCHIVE_TYPES and not is_binary(head)  # A line of text may begin as bzip2 does.
+    # A line of text may begin as bzip2 does. Of all archives, only ar can be text throughout.
+    is_only_a_likeness = name in ARCHIVE_TYPES and name != _AR and not is_binary(head)
     return None if is_only_a_likeness else name
 
 

@@ -166,9 +166,10 @@ class _Unpacking:
             if not (reader := _joined(volumes, self._contents)):
                 continue
             paths = [f"{inside.path}/{volume.name}" if inside.path else volume.name for volume in volumes]
-            for path in paths:
-                is_another_program = self.members[path].state == "runnable" and volumes[0].scheme != "cut"
-                if not is_another_program:
+            for path, volume in zip(paths, volumes, strict=True):
+                begins_as_a_program = self._contents[volume.name].startswith((b"#!", b"\x7fELF", b"MZ"))
+                is_runnable = self.members[path].state == "runnable"
+                if not (begins_as_a_program and is_runnable and volume.scheme != "cut"):
                     self.members[path] = replace(
                         self.members[path],
                         type="volume of a split archive",

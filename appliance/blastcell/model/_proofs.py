@@ -43,6 +43,8 @@ class Proofs(Struct, frozen=True):
     judged: Judged | None
 
 
+MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Whole, Judged)}
+
 AnyProof = TypeVar("AnyProof", bound=Proof)
 
 

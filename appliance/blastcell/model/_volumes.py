@@ -11,6 +11,7 @@ _SUFFIXES: dict[Scheme, str] = {
     "zip": r"\.(?:z\d{2,3}|zip)",
     "rar": r"\.(?:part\d{1,4}\.rar|r\d\d|rar)",
 }
+_UNNUMBERED = (".zip", ".rar")
 
 
 class Volume(NamedTuple):
@@ -27,9 +28,14 @@ def _as_volume(name: str) -> Volume | None:
     return None
 
 
+def is_numbered_volume(name: str) -> bool:
+    """Whether the name alone says that there are other volumes."""
+    volume = _as_volume(name)
+    return volume is not None and volume.suffix not in _UNNUMBERED
+
+
 def _order(volume: Volume) -> tuple[int, str]:
-    has_no_number = volume.suffix in (".zip", ".rar")
-    return 0 if has_no_number else len(volume.suffix), volume.suffix
+    return 0 if volume.suffix in _UNNUMBERED else len(volume.suffix), volume.suffix
 
 
 def volume_sets(names: Iterable[str]) -> list[list[Volume]]:

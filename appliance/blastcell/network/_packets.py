@@ -19,7 +19,9 @@ SYN = 0x02
 ACK = 0x10
 
 _GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
-_IPV4, _IPV6, _ARP = b"\x08\x00", b"\x86\xdd", b"\x08\x06"
+_IPV4 = b"\x08\x00"
+_IPV6 = b"\x86\xdd"
+_ARP = (b"\x08\x06", b"\x80\x35")  # QEMU announces a restored guest in reverse ARP.
 _VLAN_TAGS = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _ICMP, _IGMP, _TCP, _UDP, _FRAGMENT, _ICMPV6 = 1, 2, 6, 17, 44, 58
 _IPV6_OPTIONS = (0, 43, 60)
@@ -136,7 +138,7 @@ class Dissector:
             return self._ipv4(frame[at + 2 :], outbound)
         if kind == _IPV6:
             return self._ipv6(frame[at + 2 :], outbound)
-        if kind == _ARP and len(frame) <= 64:
+        if kind in _ARP and len(frame) <= 64:
             return None
         raise _UndecodableError
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from blastcell.config._attack import technique_name
 from blastcell.model._display import defang, inert, shorten
 from blastcell.model._report import Report
-from blastcell.report._summary import did_it_run, no_reason
+from blastcell.report._summary import did_it_run, no_reason, proofs_sentence
 
 _ROWS = 300
 
@@ -22,5 +22,11 @@ def render(report: Report) -> str:
         finalize=lambda value: inert(value) if type(value) is str else "" if value is None else value,
     )
     environment.filters.update(command=shlex.join, defang=defang, shorten=shorten, technique_name=technique_name)
-    facts = {"report": report, "ran": did_it_run(report), "no_reason": no_reason(report), "most": _ROWS}
+    facts = {
+        "report": report,
+        "ran": did_it_run(report),
+        "proofs": proofs_sentence(report),
+        "no_reason": no_reason(report),
+        "most": _ROWS,
+    }
     return environment.get_template("report.html").render(facts) + "\n"

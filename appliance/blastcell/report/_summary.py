@@ -35,6 +35,11 @@ def did_it_run(report: Report) -> str:
     return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
 
 
+def proofs_sentence(report: Report) -> str:
+    """Which of the five proofs hold. A report of an earlier version has none."""
+    return "Proofs: " + ", ".join(name if holds else f"NOT {name}" for name, holds in report.proofs.items()) + "."
+
+
 def no_reason(report: Report) -> str:
     """What to say under "why" when no finding moved the score."""
     if report.verdict == "inconclusive":

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from blastcell.model._display import defang, one_line
 from blastcell.model._report import FileActivity, Report
-from blastcell.report._summary import did_it_run, no_reason
+from blastcell.report._summary import did_it_run, no_reason, proofs_sentence
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -30,6 +30,18 @@ def _section(title: str, rows: Sequence[RenderableType], total: int = 0) -> Iter
         yield Text(f"\n{title}", style="bold")
         more = [Text(f"and {total - len(rows):,} more", style="dim")] if total > len(rows) else []
         yield Padding(Group(*rows, *more), (0, 0, 0, 2), expand=False)
+
+
+def _completeness(report: Report) -> list[RenderableType]:
+    rows: list[RenderableType] = [Text(did_it_run(report))]
+    if report.proofs:
+        rows.append(Text(proofs_sentence(report), style="dim"))
+    for gap in report.gaps:
+        label = "Missing" if gap.blocking else "Note"
+        rows.append(_plain(f"{label}: {gap.message}", "yellow", 800))
+        if gap.advice:
+            rows.append(Padding(_plain(gap.advice, "dim"), (0, 0, 0, 2), expand=False))
+    return rows
 
 
 def _why(report: Report) -> list[RenderableType]:
@@ -81,8 +93,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if run:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
-    gaps = [_plain(f"{'Missing' if gap.blocking else 'Note'}: {gap.message}", "yellow", 800) for gap in report.gaps]
-    yield from _section("Did it run?", [Text(did_it_run(report)), *gaps])
+    yield from _section("Did it run?", _completeness(report))
     yield from _section("Members", _members(report), len(report.members))
     yield from _section("Why", _why(report))
     contacts = [item for item in report.indicators if item.type != "sha256"]

@@ -58,10 +58,15 @@ def _tail(fields: dict[str, str]) -> bytes:
     return tail[: MAX_LINE - WINDOW - 32]
 
 
+def _role(event: Event, altered: set[str]) -> str:
+    """What dpkg does for the sample's own package is the package's doing."""
+    installs_the_sample = event.program == "/usr/bin/dpkg" and event.phase == "install"
+    return "other" if installs_the_sample or event.program in altered else _ROLE_OF.get(event.program, "other")
+
+
 def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
     """`altered` holds the paths that the run has modified: a program among them has lost its role."""
-    role = "other" if event.program in altered else _ROLE_OF.get(event.program, "other")
-    actor = {"result": event.result, "role": role}
+    actor = {"result": event.result, "role": _role(event, altered)}
     short = {name: value for name, value in event.details.items() if name not in _BULKY}
     tail = _tail({**actor, **short, "by": event.program})
     subject = _escape(event.subject)

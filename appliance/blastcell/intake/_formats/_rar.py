@@ -91,7 +91,8 @@ def _with_libarchive(data: bytes, listing: _Listing) -> Iterator[Entry]:
     for entry in _libarchive.read(data, "rar5" if data.startswith(_RAR_5) else "rar"):
         count += 1
         yield entry._replace(blocks=None) if entry.name in links and not entry.size else entry
-    if count < len(listing.files) or (listing.files and listing.broke_off):
+    lacks_its_end = data.startswith(_RAR_5) and not re.search(_END_BLOCK, data)  # Older ones need have none.
+    if count < len(listing.files) or (listing.files and listing.broke_off) or lacks_its_end:
         raise DamagedError("it is cut short, or one volume of several")
 
 

@@ -31,7 +31,7 @@ class Directory(NamedTuple):
 
 def directory(data: bytes) -> Directory | None:
     """That of the last zip in the data, wherever it is."""
-    at = len(data)
+    at = max(len(data) - _END_BYTES + len(_END), 0)
     for _ in range(_ENDS_TRIED):
         if (at := data.rfind(_END, 0, at)) < 0:
             break
