@@ -13,7 +13,6 @@ from werkzeug.datastructures import Headers
 from werkzeug.sansio.multipart import MultipartDecoder
 
 from blastcell.config._settings import Home, Settings
-from blastcell.model._display import to_text
 
 from . import _access, _errors, _headers, _metrics
 from ._api import _analyses, _appliance, _results, _sessions, _specification
@@ -35,7 +34,7 @@ class _AnyNameDecoder(MultipartDecoder):
     """Werkzeug drops the whole form if a file's name is not UTF-8, and has no setting for that."""
 
     def _parse_headers(self, data: bytes | bytearray) -> Headers:
-        return super()._parse_headers(to_text(bytes(data)).encode())
+        return super()._parse_headers(data.decode(errors="replace").encode())
 
 
 def create_app(home: Home, settings: Settings) -> APIFlask:

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.appliance import SAMPLES
 from tests.browser import browse, log_in, look
+from tests.containers import volumes_by_tool
 from tests.service import Service
 
 # It must still be running when the page looks, and its sleep must not be one that is cut short.
@@ -28,6 +29,24 @@ def page(service):
 
 def file(name, content):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+def test_the_first_screen_says_which_proof_is_lacking_and_what_to_do(service, page):
+    number = service.report(service.submit("#!/bin/sh\nfrobnicate --all\ncurl -s a.example/b\nreboot\n"))["id"]
+    page.goto(f"{service.url}/analyses/{number}")
+    look(page, "inconclusive")
+    assert page.locator(".proofs .inconclusive").all_text_contents() == ["not ended"]
+    advice = page.locator(".gap.blocking .advice").last
+    expect(advice).to_contain_text("next boot")
+    expect(advice).to_be_in_viewport()
+
+
+def test_volumes_that_are_dropped_together_give_one_report(page):
+    volumes = volumes_by_tool("7zz a -mx0 -v200b $OUT .", {"run.sh": b"#!/bin/sh\necho hi\n" + b"#" * 400}, ".7z")
+    page.set_input_files(".drop input", [file(name, content) for name, content in volumes.items()])
+    page.get_by_role("button", name="Analyse").click()
+    expect(page.locator("#verdict")).to_have_text("clean", timeout=60_000)
+    look(page, "volumes")
 
 
 def test_an_analyst_uploads_watches_and_reads_the_report(service, page):

@@ -61,6 +61,16 @@ def test_a_dead_simulated_internet_is_never_taken_for_no_traffic(appliance):
     assert json.loads(run.communicate()[0])["verdict"] == "inconclusive"
 
 
+def test_a_simulated_internet_that_has_stalled_blocks(appliance):
+    appliance.configure("[limits]\nsilence_seconds = 3\n")
+    run = appliance.start(
+        "analyze", appliance.sample("echo started > /tmp/started; timeout 2 tail -f /dev/null"), "--json"
+    )
+    appliance.wait_for_content(b"started\n")
+    os.kill(next(pid for pid, name in descendants(run.pid).items() if name == "bc-internet"), signal.SIGSTOP)
+    assert "internet_failed" in blocking(json.loads(run.communicate()[0]))
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_qemu_failing_during_a_restore_is_a_fault_and_the_next_job_runs(appliance, how):
     appliance.configure("[limits]\nrestore_seconds = 4\n")

@@ -46,8 +46,7 @@ def numbers(service):
 
 
 def outputs(service, report):
-    runs = (member["analysis"] for member in report["members"] if member["analysis"])
-    return [service.report(number)["run"]["stdout"] for number in runs]
+    return [service.report(child["id"])["run"]["stdout"] for child in report["children"]]
 
 
 @pytest.mark.parametrize("name", [name for name, (kind, _) in CASES.items() if kind == "none"])
@@ -91,7 +90,7 @@ def test_a_zip_that_only_7_zip_reads_is_run(service):
 def test_volumes_that_are_submitted_together_share_one_analysis(service):
     volumes = volumes_by_tool("7zz a -mx0 -v200b $OUT .", {"run.sh": PRINTS + b"#" * 400}, ".7z")
     answer = service.api.post("/analyses", files=[("file", volume) for volume in reversed(volumes.items())]).json()
-    (number,) = {analysis["id"] for analysis in answer["analyses"]}
+    (number,) = {analysis["id"] for analysis in answer["items"]}
     report = service.report(number)
     assert outputs(service, report) == ["RAN\n"]
     assert report["verdict"] == "clean"
@@ -120,7 +119,7 @@ def test_a_name_that_is_not_utf8_is_accepted(service):
     headers = {"Content-Type": "multipart/form-data; boundary=B"}
     answer = service.api.post("/analyses", content=body % PRINTS, headers=headers)
     report = service.report(answer.json()["id"])
-    assert report["sample"]["name"] == "r\\xe9sum\\xe9.sh"
+    assert report["sample"]["name"] == "r\ufffdsum\ufffd.sh"
     assert report["run"]["stdout"] == "RAN\n"
 
 
@@ -167,3 +166,10 @@ def test_frames_that_the_guest_made_itself_are_decoded_or_block(service):
     decoded, undecoded = map(service.report, submitted)
     assert [one["address"] for one in decoded["network"]["connections"]] == ["192.0.2.77"]
     assert "undecoded_packets" in blocking(undecoded)
+
+
+def test_the_command_line_takes_volumes_as_a_shell_lists_them(appliance):
+    volumes = volumes_by_tool("7zz a -mx0 -v200b $OUT .", {"run.sh": PRINTS + b"#" * 400}, ".7z")
+    report = appliance.analyze(*(appliance.sample(content, name) for name, content in volumes.items()))
+    assert report["verdict"] == "clean"
+    assert len(report["children"]) == 1

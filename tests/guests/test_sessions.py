@@ -125,6 +125,40 @@ def test_commands_files_and_findings(client):
     assert (session.report.verdict, session.report.network.leaks[0].secret) == ("malicious", "AWS key")
 
 
+SERVES = "busybox httpd -p 8080 -h /tmp"
+
+
+@pytest.mark.parametrize(
+    ("commands", "kinds"),
+    [
+        (["frobnicate", "python3 -c 1/0", "if then"], []),
+        ([SERVES, "curl -s localhost:8080"], []),
+        ([SERVES], ["still_running"]),
+        (["setsid tail -f /dev/null > /dev/null 2>&1 &"], ["still_running"]),
+        (["echo '0 0 1 1 * root true' > /etc/cron.d/later"], ["jobs_not_started"]),
+    ],
+    ids=["failed commands", "exercised server", "unused server", "daemon", "job"],
+)
+def test_what_is_left_waiting_when_a_session_closes_blocks(client, commands, kinds):
+    with client.session() as session:
+        for command in commands:
+            session.run(command)
+    assert [gap.kind for gap in session.report.gaps if gap.blocking] == kinds
+
+
+def test_a_command_that_still_runs_at_the_close_blocks(client):
+    with client.session() as session:
+        session.start("touch /tmp/begun; sleep 600", timeout=900)
+        session.run("until [ -e /tmp/begun ]; do :; done")
+    assert [gap.kind for gap in session.report.gaps if gap.blocking] == ["still_running"]
+
+
+def test_a_sample_that_was_only_looked_at_blocks(client):
+    with client.session(sample=b"#!/bin/sh\necho hello\n", name="a.sh") as session:
+        session.run("cat a.sh")
+    assert [gap.kind for gap in session.report.gaps if gap.blocking] == ["sample_not_started"]
+
+
 def test_a_counter_carries_on_across_pause_restart_and_resume_and_forks_diverge(service, client):
     session, left_running = client.session(), client.session()
     left_running.run("echo kept > /dev/shm/note")
@@ -279,11 +313,15 @@ def test_quotas_idleness_expiry_and_a_crash(appliance):
         crashed = client.session()
         with pytest.raises(ClientError, match=r"sessions\.per_user"):
             client.session()
+        crashed.run(THEFT)
         crashed.start("sleep 60", timeout=60)
-        crashed.findings()
+        assert crashed.findings().verdict == "malicious"
         service.stop(signal.SIGKILL)
         service.start()
-        assert ("died" in crashed.info().note, crashed.close().verdict) == (True, "inconclusive")
+        assert "died" in crashed.info().note
+        report = crashed.close()
+        assert report.verdict == "malicious"
+        assert "interrupted" in [gap.kind for gap in report.gaps if gap.blocking]
         wait_until(lambda: idle.info().status == "closed", pause=0.5)
         assert ("expired" in idle.info().note, idle.close().verdict) == (True, "clean")
         wait_until(lambda: len(qemus(service.process.pid)) == 1)

@@ -1,4 +1,7 @@
-"""python -m tests.recorded: record the evidence again, after a change to the tracer or the samples."""
+"""python -m tests.recorded: record the evidence again, after a change to the tracer or the samples.
+
+version-1.tar.xz is as the first release wrote it, with a run for each verdict, and is never recorded again.
+"""
 
 import tarfile
 import tempfile
@@ -20,6 +23,7 @@ def record(appliance, archive_name, samples):
 
 with tempfile.TemporaryDirectory() as scratch:
     appliance = Appliance(Path(scratch))
+    record(appliance, "chores", [("", SAMPLES / "chores.sh")])
     appliance.configure("[limits]\nmemory_scan_mib = 0\nkept_file_mib = 1\n")
     record(appliance, "dropper", [("", SAMPLES / "dropper.sh")])
     record(appliance, "techniques", [(name, text) for name, text, _ in techniques.scripts()])

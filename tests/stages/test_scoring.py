@@ -14,6 +14,7 @@ from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour
 from blastcell.scoring._text import MAX_LINE, BehaviourText
 from blastcell.scoring._verdict import decide, score
+from tests import gaps_page
 from tests.appliance import blocking, findings
 from tests.coverage_page import CATALOGUE, FILES, SAVED
 
@@ -121,12 +122,21 @@ def test_a_stage_that_says_nothing_gives_inconclusive(name):
     assert [(gap.kind, name in gap.message) for gap in decision.gaps] == [("unproven", True)]
 
 
+def test_the_manual_has_every_kind_of_gap():
+    assert gaps_page.PAGE.read_text() == gaps_page.page(), "run: python -m tests.gaps_page"
+
+
 @pytest.mark.usefixtures("built_guest")
 class TestFaultyRules:
     def test_no_rules(self, appliance):
         appliance.configure("[rules]\nbuilt_in = false")
         report = appliance.analyze("echo hello")
         assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["no_rules"])
+
+    def test_rules_of_ones_own_do_not_stand_in_for_the_shipped_ones(self, appliance):
+        appliance.configure("[rules]\nbuilt_in = false")
+        appliance.add_rules("mine.yar", "rule never { condition: false }")
+        assert list(blocking(appliance.analyze("echo hello"))) == ["shipped_rules_off"]
 
     def test_a_syntax_error_is_named_with_file_and_line(self, appliance):
         appliance.add_rules("mine.yar", "rule a {\n  condition:\n    nonsense(\n}")

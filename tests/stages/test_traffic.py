@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scapy.layers.dns import DNS, DNSQR
-from scapy.layers.inet import IP, TCP, UDP
-from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
-from scapy.layers.l2 import Ether
+from scapy.layers.inet import IP, TCP, UDP, fragment
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment, fragment6
+from scapy.layers.l2 import Dot1Q, Ether
 
 from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
 from blastcell.network._capture import PCAP_HEADER
@@ -56,6 +56,32 @@ def test_extension_headers_hide_nothing():
     )
     (connection,) = decode([frame / UDP(sport=999, dport=7) / b"hidden"]).connections
     assert (connection.address, connection.port, connection.first_bytes) == ("2001:db8::1", 7, "hidden")
+
+
+def test_tags_fragments_and_a_made_up_address_hide_nothing():
+    payload = UDP(sport=999, dport=7) / (b"hidden" * 9)
+    over_ipv6 = IPv6(src=GUEST_ADDRESSES[1], dst="2001:db8::1") / IPv6ExtHdrFragment() / payload
+    forms = [
+        [Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / Dot1Q() / Dot1Q() / OUT[IP] / payload],
+        [Ether(src="02:00:00:00:00:99", dst=GATEWAY_MAC) / OUT[IP] / payload],
+        fragment(OUT / payload, 16)[::-1],
+        [Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / piece for piece in fragment6(over_ipv6, 72)],
+    ]
+    for frames in forms:
+        assert [connection.first_bytes for connection in decode(frames).connections] == ["hidden" * 9]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        fragment(OUT / UDP(dport=7) / bytes(64), 16)[1],
+        Ether(src=GUEST_MAC, dst=GATEWAY_MAC, type=0x88B5) / b"hidden",
+        bytes(OUT / TCP())[:40],
+    ],
+    ids=["a lone fragment", "an unknown protocol", "half a header"],
+)
+def test_a_frame_that_cannot_be_decoded_blocks(frame):
+    assert [gap.kind for gap in decode_traffic([(0, bytes(frame))]).gaps] == ["undecoded_packets"]
 
 
 @pytest.mark.parametrize("count", [60_000, pytest.param(500_000, marks=pytest.mark.full)])

@@ -128,7 +128,7 @@ def build_behaviour(folder: Folder, network: Network, phase: str | None = None) 
     add_content_events(replay, folder.files, changes)
     decoded = replay.pipes.report(replay.log)
     network = attribute(network, replay, (manifest.started_at if manifest else 0) + (reader.first_start or 0))
-    proved = prove(manifest, replay, reader.commands, phase)
+    proved = prove(manifest, replay, reader.commands, folder.files, phase)
     behaviour = Behaviour(
         processes=tuple(task.listed() for task in replay.processes.all if not task.hidden),
         files=replay.files.listed(changes.diffs),

@@ -1,8 +1,10 @@
 """What a command's stderr says went wrong. For most failures it only words the gap: the trace is what proves them."""
 
 import re
+from collections.abc import Sequence
 
 from blastcell.behaviour._commands import Started
+from blastcell.behaviour._processes import Task
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, to_text
 from blastcell.model._report import Gap
@@ -22,6 +24,8 @@ _UNCAUGHT = re.compile(
     r"^Node\.js v\d|^at .*\(node:internal/|^\S+:\d+:in .* \([A-Z][\w:]+\)$|^Exception in thread "
     r"|^goroutine \d+ \[running\]|^thread '.*' panicked at|^Traceback \(most recent call last\)"
 )
+_AT_EXIT = re.compile(r"^Exception ignored in atexit callback")
+_RUNTIME = re.compile(r"/(python[\d.]*|node|ruby[\d.]*|java)$")
 _NO_LOADER = re.compile(r"^[\w-]+: Could not open '(.*)'")
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _ERROR = re.compile(r"Error\b|error\b|ERROR|ERR!|Unavailable")
@@ -68,6 +72,8 @@ class Errors:
             return gaps.LOAD_FAILED.gap(f"It needs the loader {one_line(loader[1], 200)}, which the guest lacks.")
         return gaps.LOAD_FAILED.gap(one_line(complaint, 300))
 
-    def uncaught(self) -> Gap | None:
-        is_reported = self._started.exit_code and self._first(_UNCAUGHT)
+    def uncaught(self, tasks: Sequence[Task]) -> Gap | None:
+        """Also in a child of a runtime, such as a worker of Python's multiprocessing, whose parent goes on."""
+        has_failed = self._started.exit_code or any(task.exit_code for task in tasks if _RUNTIME.search(task.path))
+        is_reported = (has_failed and self._first(_UNCAUGHT)) or self._first(_AT_EXIT)
         return gaps.UNCAUGHT_ERROR.gap(self.reason()) if is_reported else None

@@ -48,6 +48,7 @@ class Task:
     stream: int = 0  # of the command that it belongs to
     is_first: bool = False  # The agent started it.
     was_ended_by_us: bool = False
+    last_child: "Task | None" = field(default=None, repr=False)
     fate: Fate = field(default_factory=Fate)
 
     @property

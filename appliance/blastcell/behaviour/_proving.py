@@ -1,11 +1,14 @@
 """Taking the proofs that a run ran and ended from its replayed trace, for each kind of run."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from blastcell.behaviour import _ended as ended
 from blastcell.behaviour import _ran as ran
 from blastcell.behaviour._commands import Commands
 from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._script_stops import Scripts
 from blastcell.model import _gaps as gaps
 from blastcell.model._evidence import Manifest
 from blastcell.model._launchers import LAUNCHERS, SampleLauncher
@@ -21,10 +24,16 @@ class Proved(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
-def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands) -> Proved:
+def _scripts(manifest: Manifest, replay: Replay, commands: Commands, files: Path) -> Scripts:
+    sample_paths = filter(None, (one.command.sample_path for one in commands.by_stream.values()))
+    stored = dict.fromkeys(sample_paths, files / manifest.sample.sha256)
+    return Scripts(stored | {content.path: files / kept.sha256 for content, kept in replay.files.versions})
+
+
+def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands, scripts: Scripts) -> Proved:
     """`told` has the kinds of gap that the manifest already lists."""
     launcher = LAUNCHERS.get(run.launcher or "", SampleLauncher())
-    has_run, failures = ran.prove_analysis_ran(launcher, replay, commands)
+    has_run, failures = ran.prove_analysis_ran(launcher, replay, commands, scripts)
     if run.ended not in _IN_GOOD_ORDER:  # Its last moments are those of the guest, and say nothing of the sample.
         return Proved(has_run)
     events = replay.log.events
@@ -51,7 +60,7 @@ def _of_session(run: Run | None, replay: Replay, commands: Commands, phase: str 
     return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
 
 
-def prove(manifest: Manifest | None, replay: Replay, commands: Commands, phase: str | None) -> Proved:
+def prove(manifest: Manifest | None, replay: Replay, commands: Commands, files: Path, phase: str | None) -> Proved:
     """Without a manifest, the evidence is that of an open session, and may be narrowed to one command's `phase`."""
     if manifest is None:
         return _of_session(None, replay, commands, phase)
@@ -63,4 +72,5 @@ def prove(manifest: Manifest | None, replay: Replay, commands: Commands, phase: 
     if manifest.sample.kind == "session":
         was_cut_off = any(gap.kind == gaps.INTERRUPTED.name for gap in manifest.gaps)
         return Proved() if was_cut_off else _of_session(manifest.run, replay, commands, None)
-    return _of_analysis(manifest.run, {gap.kind for gap in manifest.gaps}, replay, commands)
+    told = {gap.kind for gap in manifest.gaps}
+    return _of_analysis(manifest.run, told, replay, commands, _scripts(manifest, replay, commands, files))

@@ -9,6 +9,7 @@ from blastcell.behaviour._commands import Commands, Started
 from blastcell.behaviour._load_failures import Errors
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._script_stops import Scripts
 from blastcell.behaviour._servers import Servers
 from blastcell.behaviour._steps import signal_name
 from blastcell.model import _gaps as gaps
@@ -23,6 +24,10 @@ _NOT_LOADED = 127
 _EXEC_FAILED = (126, 127, 255)  # as shells, env and Python end a child that they could not turn into its program
 _KILL_SECONDS = 2  # between a signal to many processes and the death of one
 _MAX_GAPS = 5
+_INTERPRETERS = (
+    "bash", "dash", "busybox", "python", "perl", "node", "php", "ruby", "java", "mawk", "make", "qemu-", "ld-linux",
+)  # fmt: skip
+_UNPACKERS = ("tar", "unzip", "gzip", "bzip2", "xz", "dpkg", "dpkg-deb", "kmod")
 
 
 def _name(task: Task) -> str:
@@ -67,21 +72,28 @@ def _death(task: Task, kills: _Kills) -> Gap | None:
 def _missing_programs(task: Task) -> list[str]:
     if missing := shell.missing_commands(task):
         return missing
+    is_plain_sudo = task.path == "/usr/bin/sudo" and len(task.argv) > 1 and not task.argv[1].startswith("-")
+    if is_plain_sudo and task.exit_code and task.last_child is None:  # It looks before it tries to exec.
+        return [program_name(task.argv[1])]
     if task.fate.failed_exec is None:
         return []
     path, error = task.fate.failed_exec
     return [program_name(path)] if error == "ENOENT" or task.exit_code in _EXEC_FAILED else []
 
 
-def _error(task: Task, errors: Errors) -> Gap | None:
+def _error(task: Task, errors: Errors, scripts: Scripts) -> Gap | None:
     """An error that ended this process, or made it pass over some of its code."""
     if task.fate.has_uncaught_error:
         return errors.could_not_load() or gaps.UNCAUGHT_ERROR.gap(f"{_name(task)}: {errors.reason()}")
-    if message := shell.skipped_code(task):
+    if message := shell.syntax_error(task) or scripts.unread_source(task):
         return gaps.LOAD_FAILED.gap(f"{_name(task)}: {message}")
+    if message := shell.failed_expansion(task):
+        return gaps.UNCAUGHT_ERROR.gap(f"{_name(task)}: {message}")
     is_a_script = task.is_first or (task.has_execed and "-c" not in task.argv[:3])
     if is_a_script and not _missing_programs(task) and (message := shell.last_words(task)):
         return gaps.UNCAUGHT_ERROR.gap(f"{_name(task)}: {message}")
+    if message := scripts.stop_on_error(task):
+        return gaps.UNCAUGHT_ERROR.gap(message)
     # The dynamic loader is nearly alone in reporting with writev, and it then exits with this code.
     if task.exit_code == _NOT_LOADED and task.has_execed and task.calls["writev"] and not task.calls["write"]:
         return errors.could_not_load() or gaps.LOAD_FAILED.gap(f"A library of {_name(task)} is missing.")
@@ -94,17 +106,19 @@ def _waits_for_input(started: Started, tasks: Sequence[Task]) -> bool:
     return not (started.command.source or is_filter) and any(task.fate.has_read_its_input for task in tasks)
 
 
-def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, launcher: SampleLauncher) -> Iterator[Gap]:
+def _failures(
+    started: Started, tasks: Sequence[Task], kills: _Kills, launcher: SampleLauncher, scripts: Scripts
+) -> Iterator[Gap]:
     """Of one command and all that it started."""
     errors = Errors(started)
     if failed := errors.failed_step():
         yield failed
         return
-    seen = [gap for task in tasks if (gap := _death(task, kills) or _error(task, errors))]
+    seen = [gap for task in tasks if (gap := _death(task, kills) or _error(task, errors, scripts))]
     yield from seen
     if missing := list(dict.fromkeys(name for task in tasks for name in _missing_programs(task))):
         yield gaps.COMMAND_NOT_FOUND.gap(f"That is {some_of(missing)}.")
-    elif not seen and (told := errors.could_not_load() or errors.uncaught()):
+    elif not seen and (told := errors.could_not_load() or errors.uncaught(tasks)):
         yield told
     elif not seen and started.command.phase == "sample" and started.exit_code in launcher.error_codes:
         yield gaps.LOAD_FAILED.gap(errors.reason())
@@ -124,7 +138,9 @@ def _sign_of_running(launcher: SampleLauncher, replay: Replay, commands: Command
     return None
 
 
-def prove_analysis_ran(launcher: SampleLauncher, replay: Replay, commands: Commands) -> tuple[Ran | None, list[Gap]]:
+def prove_analysis_ran(
+    launcher: SampleLauncher, replay: Replay, commands: Commands, scripts: Scripts
+) -> tuple[Ran | None, list[Gap]]:
     """A sample that exits with an error code by its own choice has still run."""
     kills = _Kills(replay.log.events)
     by_stream = defaultdict(list)
@@ -134,7 +150,7 @@ def prove_analysis_ran(launcher: SampleLauncher, replay: Replay, commands: Comma
     found: list[Gap] = []
     for stream, started in commands.by_stream.items():
         if started.command.check != "nothing":
-            found += _failures(started, by_stream[stream], kills, launcher)
+            found += _failures(started, by_stream[stream], kills, launcher, scripts)
     found = list(dict.fromkeys(found))[:_MAX_GAPS]
     if unused := Servers(replay).never_spoken_to():
         found.append(gaps.NOT_SPOKEN_TO.gap(f"It listened on {some_of(unused)}."))
@@ -146,23 +162,8 @@ def prove_analysis_ran(launcher: SampleLauncher, replay: Replay, commands: Comma
 
 def _opens_samples(program: str) -> bool:
     """Whether a program that reads a sample runs it, or unpacks it so that it can be run."""
-    return program_name(program).startswith(
-        (
-            "bash",
-            "dash",
-            "busybox",
-            "python",
-            "perl",
-            "node",
-            "php",
-            "ruby",
-            "java",
-            "mawk",
-            "make",
-            "qemu-",
-            "ld-linux",
-        )
-    ) or program_name(program) in ("tar", "unzip", "gzip", "bzip2", "xz", "dpkg", "dpkg-deb", "kmod")
+    name = program_name(program)
+    return name.startswith(_INTERPRETERS) or name in _UNPACKERS
 
 
 def prove_session_ran(replay: Replay, commands: Commands, phase: str | None) -> tuple[Ran | None, list[Gap]]:

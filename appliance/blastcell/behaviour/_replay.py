@@ -258,6 +258,7 @@ class Replay:
         if pid == tid:
             child = self._new_task(pid & 0xFFFFFFFF, record.uid, parent.phase, parent)
             parent.fate.started_a_child()
+            parent.last_child = child
             self._step(parent, Step("fork", f"process {child.id}"))
         else:
             self._step(parent, Step("thread", "thread"))

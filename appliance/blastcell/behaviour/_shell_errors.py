@@ -7,11 +7,9 @@ from blastcell.model._display import one_line, to_text
 
 # A shell's messages begin with the script's name and a line number. `set -x` and notices of ended jobs are no errors.
 _MESSAGE = re.compile(r"^(?!\+).*?: (?:line )?\d+: (?! *\d+ [A-Z])(.*)", re.MULTILINE)
-_FATAL = re.compile(
-    r"syntax error|unexpected EOF|bad substitution|unbound variable|parameter (null or )?not set|arithmetic expression"
-    r"|delimited by end-of-file",
-    re.IGNORECASE,
-)
+_UNPARSED = re.compile(r"syntax error|unexpected EOF|delimited by end-of-file", re.IGNORECASE)
+_UNEXPANDED = re.compile(r"[Bb]ad substitution|unbound variable|parameter (null or )?not set|arithmetic expression")
+_UNOPENED = re.compile(r": line (\d{1,9}): ([^:\n]*: (?:No such file or directory|Permission denied))$", re.MULTILINE)
 _NOT_FOUND = re.compile(r"(?:eval: |exec: )?(?!(?:type|hash|command|alias|unalias): )(.*?): (?:command )?not found$")
 
 
@@ -27,9 +25,20 @@ def missing_commands(task: Task) -> list[str]:
     return [found[1] for message in _messages(task) if (found := _NOT_FOUND.match(message))]
 
 
-def skipped_code(task: Task) -> str | None:
-    """An error for which a shell drops the code around it, whatever its exit code."""
-    return next((message for message in _messages(task) if _FATAL.search(message)), None)
+def unopened_files(task: Task) -> list[tuple[int, str]]:
+    """The line number and the message, for each file that bash itself could not open."""
+    said = to_text(bytes(task.fate.complaints))
+    return [(int(number), one_line(message, 300)) for number, message in _UNOPENED.findall(said)]
+
+
+def syntax_error(task: Task) -> str | None:
+    """A shell drops the code around one, whatever its exit code."""
+    return next(filter(_UNPARSED.search, _messages(task)), None)
+
+
+def failed_expansion(task: Task) -> str | None:
+    """A shell drops the command that has one, or all the rest, whatever its exit code."""
+    return next(filter(_UNEXPANDED.search, _messages(task)), None)
 
 
 def last_words(task: Task) -> str | None:
