@@ -187,14 +187,17 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
             *(Path(COMMAND).with_name("schemathesis"), "run", f"{service.url}/api/v1/openapi.json"),
             *("--header", f"Authorization: Bearer {service.new_token('fuzzer', 'admin')}", "--checks", checks),
             *("--seed", "1", "--max-examples", "25", "--phases", "examples,coverage,fuzzing"),
+            *("--request-timeout", "120"),
         ],
         cwd=tmp_path,
-        env={"NO_PROXY": "*"},
+        env={"NO_PROXY": "*", "SCHEMATHESIS_HOOKS": str(SAMPLES.with_name("fuzzer_hooks.py"))},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout[-6000:]
     assert int(done.stdout.split("Tested: ")[1].split()[0]) >= 15
+    submitted = service.api.get("/analyses", params={"q": "submitter:fuzzer"}).json()["items"]
+    assert any(one["sample"]["kind"] == "file" for one in submitted)
 
 
 def test_tls(appliance):

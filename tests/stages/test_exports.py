@@ -51,6 +51,7 @@ def test_every_export_is_valid_whatever_the_sample_said(text, kind, verdict):
         "score": 0,
         "run": None,
         "static": None,
+        "proofs": {},
         "network": model.Network(),
         "indicators": [model.Indicator(*one) for one in values.items()],
         "totals": dict.fromkeys(("indicators", "processes", "http", "connections"), 0),

@@ -114,3 +114,11 @@ def test_the_pool_follows_cores_and_memory():
 def test_a_wrong_setting_is_named(tmp_path, text, key):
     with pytest.raises(BadInputError, match=key):
         Site(tmp_path, text)
+
+
+@pytest.mark.parametrize("wait", ["61", "1e308", "9" * 30])
+def test_a_wait_past_the_limit_ends_at_the_limit(site, monkeypatch, wait):
+    monkeypatch.setattr("blastcell.web._inputs.MAX_WAIT", 0.1)
+    api = site.api()
+    number = submit(api).json["id"]
+    assert api.get(f"/api/v1/analyses/{number}?wait={wait}").json["status"] == "queued"
