@@ -60,6 +60,7 @@ class Appliance:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(exist_ok=True)
+        self.command = [COMMAND]
         self.environment = {**os.environ, "BLASTCELL_HOME": str(self.home), "BLASTCELL_IMAGES": str(IMAGES)}
 
     def configure(self, text):
@@ -71,10 +72,10 @@ class Appliance:
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **options}
-        return subprocess.Popen([COMMAND, *map(str, arguments)], env=self.environment, text=True, **options)
+        return subprocess.Popen([*self.command, *map(str, arguments)], env=self.environment, text=True, **options)
 
     def run(self, *arguments, **options):
-        command = [COMMAND, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, text=True, capture_output=True, timeout=900, **options)
 
     def sample(self, text, name="sample.sh"):
@@ -120,3 +121,15 @@ def findings(report):
 
 def blocking(report):
     return {gap["kind"]: gap["message"] for gap in report["gaps"] if gap["blocking"]}
+
+
+def assert_holds(now, then):
+    """A later release may add keys, and nothing else."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then

@@ -37,7 +37,11 @@ def test_ordinary_programs_are_not_convicted(service):
         for name, report in reports.items()
         if report["verdict"] != "clean"
     }
-    print(f"\n{len(programs) - len(others)} of {len(programs)} ordinary programs are clean. The others: {others}")
+    alarms = {name: found for name, found in others.items() if found[0] != "inconclusive"}
+    undecided = {name: gaps for name, (verdict, _, gaps) in others.items() if verdict == "inconclusive"}
+    print(f"\nOf {len(programs)} ordinary programs, {len(alarms)} raise an alarm: {alarms}")
+    print(f"{len(undecided)} are inconclusive: {undecided}")
     assert [name for name, report in reports.items() if report["run"]["exit_code"] not in (0, 1)] == []
-    assert all(verdict != "malicious" for verdict, _, _ in others.values()), others
-    assert len(others) <= 0.05 * len(programs), others
+    assert all(verdict != "malicious" for verdict, _, _ in alarms.values()), alarms
+    assert len(alarms) <= 0.05 * len(programs), alarms
+    assert undecided == {}

@@ -12,7 +12,7 @@ import sqlite_utils
 from blastcell.config._settings import StorageSettings
 from blastcell.store._retention import apply_retention, stored_bytes
 from blastcell.store._schema import migrations
-from tests.appliance import SAMPLES, Appliance
+from tests.appliance import SAMPLES, Appliance, assert_holds
 from tests.service import Service
 from tests.web.conftest import Site, submit
 
@@ -65,18 +65,6 @@ def test_a_data_folder_of_each_schema_opens_whole(appliance, schema):
             assert browser.get(f"/analyses/1{path}").status_code == 200
         rescored = service.api.post("/analyses/1/rescore").json()
         assert (rescored["verdict"], rescored["processes"]) == ("malicious", stored["processes"])
-
-
-def assert_holds(now, then):
-    """A later release may add keys, and nothing else."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_holds(now[key], value)
-    elif isinstance(then, list):
-        for pair in zip(now, then, strict=True):
-            assert_holds(*pair)
-    else:
-        assert now == then
 
 
 def test_data_from_a_newer_version_is_refused_untouched(appliance):
