@@ -179,25 +179,31 @@ def test_twenty_thousand_files_are_paged(service):
     assert "1 to 200 of" in pages[1].text
 
 
-def test_schemathesis_finds_no_server_error(service, tmp_path):
-    service.report(service.submit("echo a > /tmp/a"))
+def fuzz(service, token, folder):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
-    done = subprocess.run(
+    return subprocess.run(
         [
             *(Path(COMMAND).with_name("schemathesis"), "run", f"{service.url}/api/v1/openapi.json"),
-            *("--header", f"Authorization: Bearer {service.new_token('fuzzer', 'admin')}", "--checks", checks),
+            *("--header", f"Authorization: Bearer {token}", "--checks", checks),
             *("--seed", "1", "--max-examples", "25", "--phases", "examples,coverage,fuzzing"),
             *("--request-timeout", "120"),
         ],
-        cwd=tmp_path,
+        cwd=folder,
         env={"NO_PROXY": "*", "SCHEMATHESIS_HOOKS": str(SAMPLES.with_name("fuzzer_hooks.py"))},
         capture_output=True,
         text=True,
     )
+
+
+def test_schemathesis_finds_no_server_error(appliance):
+    """It has a service of its own, since it leaves work in the queue."""
+    appliance.configure("[service]\ndrain_seconds = 0\n")
+    with Service(appliance, slots=1) as service:
+        service.report(service.submit("echo a > /tmp/a"))
+        done = fuzz(service, service.new_token("fuzzer", "admin"), appliance.folder)
     assert done.returncode == 0, done.stdout[-6000:]
     assert int(done.stdout.split("Tested: ")[1].split()[0]) >= 15
-    submitted = service.api.get("/analyses", params={"q": "by:fuzzer"}).json()["items"]
-    assert submitted
+    assert appliance.query("SELECT 1 FROM audit WHERE who = 'fuzzer' AND action = 'submitted'")
 
 
 def test_tls(appliance):

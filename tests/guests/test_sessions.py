@@ -186,7 +186,11 @@ def test_a_counter_carries_on_across_pause_restart_and_resume_and_forks_diverge(
     wait_until(lambda: count(first) > going + 3)
     assert count(second) == stopped
     second.pause()
-    assert [one.close().verdict for one in (session, first, second)] == ["clean", "malicious", "clean"]
+    still_counting = session.close()
+    assert still_counting.verdict == "inconclusive"
+    assert [gap.kind for gap in still_counting.gaps if gap.blocking] == ["still_running"]
+    assert first.close().verdict == "malicious"
+    assert second.close().verdict == "clean"
     assert not [*service.appliance.home.glob("store/sessions/*")]
 
 
