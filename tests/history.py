@@ -2,9 +2,9 @@
 
 import hashlib
 
+from blastcell.evidence._folders import Received
 from blastcell.model import _report as model
 from blastcell.model._job import Options
-from blastcell.store._folders import Received
 
 
 def add_invented(store, number):

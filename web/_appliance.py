@@ -5,15 +5,15 @@ import shutil
 
 import msgspec
 
+from blastcell.evidence._folders import Upload
 from blastcell.model._api import ApplianceStatus, Diagnosis, PoolState, RuleList
 from blastcell.model._asks import CompileRules, ImportRules, Rescore, ShowPool, TryRules
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import EMULATION_WARNING
 from blastcell.model._rules import Imported, Trial
-from blastcell.store._folders import Upload
+from blastcell.rule_sets._in_force import compiled_folder, read_catalogue
+from blastcell.rule_sets._sets import set_name
 from blastcell.store._pipeline_socket import ask
-from blastcell.store._rule_files import compiled_folder, read_catalogue
-from blastcell.store._rule_sets import set_name
 
 from ._access import actor
 from ._backend import backend

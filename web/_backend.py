@@ -5,9 +5,9 @@ import threading
 from flask import current_app
 
 from blastcell.config._settings import Home, Settings
+from blastcell.rule_sets._in_force import RuleFiles
 from blastcell.store._credentials import Logins
 from blastcell.store._queue import Queue
-from blastcell.store._rule_files import RuleFiles
 from blastcell.store._store import Store
 from blastcell.store._submissions import Submissions
 

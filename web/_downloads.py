@@ -11,10 +11,10 @@ from typing import NamedTuple
 import libarchive
 from flask import Response
 
+from blastcell.evidence._folder import Folder, open_stored
 from blastcell.model._errors import NotFoundError
 from blastcell.report._exports import FORMATS, export
 from blastcell.store._analyses import Analysis
-from blastcell.store._evidence import Folder, open_stored
 
 from ._access import actor
 from ._backend import backend

@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTo
 from werkzeug.http import HTTP_STATUS_CODES
 
 from blastcell.config._log import warn
+from blastcell.evidence._folders import TooLargeError
 from blastcell.model._api import Error, Problem
 from blastcell.model._display import one_line
 from blastcell.model._errors import (
@@ -21,7 +22,6 @@ from blastcell.model._errors import (
     NotFoundError,
     TryLaterError,
 )
-from blastcell.store._folders import TooLargeError
 from blastcell.store._submissions import MAX_FILES
 
 from ._access import dialect, is_api

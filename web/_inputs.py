@@ -9,6 +9,7 @@ from apiflask.validators import Length, OneOf, Range
 from marshmallow import EXCLUDE, RAISE, ValidationError, pre_load
 from werkzeug.datastructures import FileStorage, MultiDict
 
+from blastcell.evidence._folders import Upload
 from blastcell.model._api import Priority
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import (
@@ -21,7 +22,6 @@ from blastcell.model._job import (
     parse_options,
 )
 from blastcell.store._analyses import MAX_ID
-from blastcell.store._folders import Upload
 from blastcell.store._search import MAX_QUERY
 from blastcell.store._submissions import MAX_FILES
 

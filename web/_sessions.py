@@ -8,11 +8,11 @@ from typing import IO, Literal, TypeVar
 
 import msgspec
 
+from blastcell.evidence._folders import TooLargeError, Upload
 from blastcell.model import _sessions as model
 from blastcell.model._display import one_line, timestamp, to_text
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
 from blastcell.model._sessions import CommandOutput, CommandState, Exec, SessionAsk
-from blastcell.store._folders import TooLargeError, Upload
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._sessions import SessionRecord, output_path
 

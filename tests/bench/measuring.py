@@ -4,15 +4,15 @@ import statistics
 import sys
 
 from blastcell.config._settings import Home, Settings
-from blastcell.pipeline._guests import prepare_guest
-from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.confinement._spawner import Spawner
+from blastcell.slot._guests import prepare_guest
 from tests.appliance import IMAGES
 
 
 @contextlib.contextmanager
 def launcher_and_guest(appliance):
     home = Home(appliance.home, IMAGES)
-    with contextlib.closing(Launcher(home, Settings())) as launcher:
+    with contextlib.closing(Spawner(home, Settings())) as launcher:
         yield launcher, prepare_guest(launcher, home, Settings(), "debian", lambda line: print(line, file=sys.stderr))
 
 

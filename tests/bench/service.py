@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from blastcell.config._settings import Home
-from blastcell.pipeline._slot import Slot
+from blastcell.slot._slot import Slot
 from blastcell.store._store import Store
 from tests.appliance import Appliance
 from tests.bench.measuring import launcher_and_guest, show, target

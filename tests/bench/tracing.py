@@ -6,7 +6,7 @@ from blastcell.behaviour._records import records
 from blastcell.config._settings import Limits
 from blastcell.model._frames import HEARTBEAT, FrameType
 from blastcell.model._trace import Kind
-from blastcell.pipeline._slot import Slot
+from blastcell.slot._slot import Slot
 from tests.appliance import compile_sample, descendants, files
 from tests.bench.measuring import launcher_and_guest, show, target
 

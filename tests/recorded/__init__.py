@@ -3,7 +3,7 @@
 import tarfile
 from pathlib import Path
 
-from blastcell.store._evidence import Folder
+from blastcell.evidence._folder import Folder
 
 HERE = Path(__file__).parent
 

@@ -12,12 +12,12 @@ from blastcell.behaviour import _events
 from blastcell.behaviour._build import build_behaviour
 from blastcell.behaviour._records import MalformedError, Record, records
 from blastcell.behaviour._replay import Replay
+from blastcell.evidence._folder import open_stored
 from blastcell.model._evidence import Event
 from blastcell.model._frames import FrameType
 from blastcell.model._report import Network
 from blastcell.model._sentences import sentence
 from blastcell.model._trace import Kind
-from blastcell.store._evidence import open_stored
 from tests.recorded import unpack
 
 

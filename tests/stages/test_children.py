@@ -6,17 +6,17 @@ from pathlib import Path
 import pytest
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.confinement._spawner import Spawner
 from blastcell.model._errors import ApplianceError
 from blastcell.model._rules import Catalogue, Compile
-from blastcell.pipeline._children import Children, memory_file
-from blastcell.pipeline.launcher._launcher import Launcher
 from tests.appliance import descendants, is_alive, wait_until
 
 
 @pytest.fixture
 def waiting_child(tmp_path):
-    with contextlib.closing(Launcher(Home(tmp_path, tmp_path), Settings())) as launcher:
-        children = Children(launcher, 1)
+    with contextlib.closing(Spawner(Home(tmp_path, tmp_path), Settings())) as launcher:
+        children = Jails(launcher, 1)
         children.prepare({"scoring": 1})
         (pid,) = wait_until(lambda: [pid for pid, name in descendants(launcher.pid).items() if name == "bc-scoring"])
         wait_until(lambda: "Uid:\t0" not in Path(f"/proc/{pid}/status").read_text())

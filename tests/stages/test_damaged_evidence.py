@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.confinement._spawner import Spawner
+from blastcell.evidence._folder import Folder
+from blastcell.judging._judge import judge_evidence
+from blastcell.judging._rulebook import compile_files
 from blastcell.model._errors import ApplianceError
-from blastcell.pipeline._children import Children, memory_file
-from blastcell.pipeline._judging import judge_evidence
-from blastcell.pipeline._rulebook import compile_files
-from blastcell.pipeline.launcher._launcher import Launcher
-from blastcell.store._evidence import Folder
 from tests.coverage_page import FILES
 from tests.recorded import unpack
 
@@ -51,8 +51,8 @@ class Judge:
 @pytest.fixture(scope="module")
 def judge(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    with contextlib.closing(Launcher(Home(home, home), Settings())) as launcher:
-        yield Judge(Children(launcher, 60))
+    with contextlib.closing(Spawner(Home(home, home), Settings())) as launcher:
+        yield Judge(Jails(launcher, 60))
 
 
 @contextlib.contextmanager

@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.config._settings import Limits
+from blastcell.evidence._folders import Folders
 from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
 from blastcell.network._capture import Capture
-from blastcell.pipeline._launch_plan import LaunchPlan
-from blastcell.pipeline._recorder import Recorder
-from blastcell.pipeline._run import _Watch
-from blastcell.store._folders import Folders
+from blastcell.running._launch_plan import LaunchPlan
+from blastcell.running._recorder import Recorder
+from blastcell.running._watch import _Watch
 
 BEGIN, PUT, RUN = 1, 2, 3
 ZERO = NUMBER.pack(0)

@@ -4,8 +4,8 @@ import sqlite3
 import pytest
 
 from blastcell.config._settings import Home
+from blastcell.evidence._folders import Upload
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.store._folders import Upload
 from blastcell.store._store import Store
 
 

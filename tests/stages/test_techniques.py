@@ -6,10 +6,10 @@ import pytest
 
 from blastcell.behaviour._build import build_behaviour
 from blastcell.config._attack import TACTICS, techniques
+from blastcell.evidence._folder import Folder
 from blastcell.pipeline import _traffic_child
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import scan_behaviour
-from blastcell.store._evidence import Folder
 from tests.coverage_page import CATALOGUE, PAGE, SAVED, by_technique, page
 from tests.recorded import unpack
 from tests.techniques import scripts

@@ -5,7 +5,7 @@ import pytest
 
 from blastcell.model._errors import BadInputError
 from blastcell.model._machine import Machine
-from blastcell.pipeline._pool import default_pool_size
+from blastcell.service._pool import default_pool_size
 from tests.web.conftest import Site, submit
 
 

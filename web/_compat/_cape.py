@@ -10,11 +10,11 @@ import msgspec
 from apiflask import APIBlueprint
 from flask import Response, request
 
+from blastcell.evidence._folders import Upload
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
-from blastcell.store._folders import Upload
 from blastcell.store._search import quoted
 
 from .. import _appliance as appliance

@@ -8,9 +8,9 @@ from apiflask import APIBlueprint
 from flask import Response, request
 from werkzeug.exceptions import InternalServerError
 
+from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.store._analyses import Analysis
-from blastcell.store._folders import Upload
 
 from .. import _appliance as appliance
 from .. import _downloads as downloads

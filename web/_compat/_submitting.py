@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from flask import request
 
 from blastcell.config._profiles import profile_names
+from blastcell.evidence._folders import Upload
 from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._job import AUTO, MAX_TIMEOUT, parse_options
 from blastcell.model._launchers import LAUNCHERS
 from blastcell.store._analyses import Analysis
-from blastcell.store._folders import Upload
 from blastcell.store._listing import labels_of, set_labels
 from blastcell.store._submissions import Order
 

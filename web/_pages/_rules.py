@@ -11,12 +11,12 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 
 from blastcell.config._attack import TACTICS, technique_name
+from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
 from blastcell.model._rules import Rule, set_of
 from blastcell.report._summary import import_summary
-from blastcell.store import _rule_sets as rule_sets
-from blastcell.store._folders import Upload
+from blastcell.rule_sets import _sets as rule_sets
 
 from .. import _appliance as appliance
 from .._access import actor, find_analyses, needs

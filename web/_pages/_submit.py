@@ -7,9 +7,9 @@ from apiflask import APIBlueprint
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import MAX_PASSWORDS, Options
-from blastcell.store._folders import Upload
 from blastcell.store._search import quoted
 from blastcell.store._submissions import Order
 

@@ -8,18 +8,18 @@ from blastcell.behaviour._commands import Commands
 from blastcell.behaviour._content import add_content_events
 from blastcell.behaviour._flows import attribute
 from blastcell.behaviour._mentions import mentions
-from blastcell.behaviour._proving import prove
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
 from blastcell.behaviour._wine_log import WineLog
+from blastcell.behaviour.proofs._proving import prove
+from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._evidence import Behaviour, Command, Event, KeptFile
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap, Network, RegistryChange
-from blastcell.store._evidence import Folder
 
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
     "reg_create": "create",

@@ -7,8 +7,8 @@ import tarfile
 import zlib
 from functools import cached_property
 
+from blastcell.evidence._folder import Folder
 from blastcell.model._display import shorten, to_text
-from blastcell.store._evidence import Folder
 
 _MAX_DIFF_LINES, _MAX_DIFF, _MAX_DIFFS = 3000, 16384, 200
 _COVERED = ("/etc/", "/root/", "/home/")

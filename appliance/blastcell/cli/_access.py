@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
+from blastcell.confinement._home import prepare_home
+from blastcell.confinement._roles import step_down
 from blastcell.model._display import name_to_text, one_line
-from blastcell.pipeline._one_job import start_roles
-from blastcell.pipeline._stages import Stages
-from blastcell.pipeline.launcher._home import prepare_home
-from blastcell.pipeline.launcher._roles import step_down
+from blastcell.service._one_job import start_roles
+from blastcell.service._pipeline import Stages
 from blastcell.store._audit import Actor
 from blastcell.store._store import Store
 

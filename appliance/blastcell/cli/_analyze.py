@@ -19,13 +19,13 @@ from blastcell.cli._job_options import (
 )
 from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
+from blastcell.confinement._jobs import memory_file
+from blastcell.evidence._folders import TooLargeError, Upload
 from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Verdict
 from blastcell.model._volumes import fellow_volumes
-from blastcell.pipeline._children import memory_file
-from blastcell.pipeline._detonation import staged_for, url_file_name
-from blastcell.pipeline._one_job import analyse_file, profiles_needed, start_roles
-from blastcell.store._folders import TooLargeError, Upload
+from blastcell.running._job import staged_for, url_file_name
+from blastcell.service._one_job import analyse_file, profiles_needed, start_roles
 
 
 def _rereadable(content: BinaryIO, name: str, limit_mib: int) -> BinaryIO:

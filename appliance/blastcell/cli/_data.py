@@ -10,11 +10,11 @@ from blastcell.cli._access import open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
+from blastcell.confinement._home import prepare_home
 from blastcell.model._display import inert
 from blastcell.model._errors import BadInputError
 from blastcell.operations import _restoring as restoring
 from blastcell.operations._verifying import verify_store
-from blastcell.pipeline.launcher._home import prepare_home
 from blastcell.report._summary import count
 from blastcell.store._backup import unpacked
 

@@ -5,12 +5,12 @@ import click
 from blastcell.cli._output import say
 from blastcell.config._profiles import load_profile, profile_names
 from blastcell.config._settings import Home
+from blastcell.confinement._home import prepare_home
 from blastcell.guest._image import image_folder
 from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
-from blastcell.pipeline._guests import discard_damaged
-from blastcell.pipeline._one_job import start_roles
-from blastcell.pipeline.launcher._home import prepare_home
+from blastcell.service._one_job import start_roles
+from blastcell.slot._guests import discard_damaged
 
 
 @click.group()

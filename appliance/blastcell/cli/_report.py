@@ -6,8 +6,8 @@ import click
 
 from blastcell.cli._access import open_stages, open_store
 from blastcell.cli._output import print_report
-from blastcell.pipeline._analysis import rescore as rescore_one
 from blastcell.report._exports import FORMATS, export
+from blastcell.service._analysis import rescore as rescore_one
 
 
 @click.command()

@@ -11,16 +11,16 @@ from blastcell.cli._access import open_stages, open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._text import decode_text
+from blastcell.confinement._jobs import memory_file
+from blastcell.judging._rulebook import failed_examples
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
 from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, set_of
-from blastcell.pipeline._children import memory_file
-from blastcell.pipeline._own_rules import import_rules, try_rules
-from blastcell.pipeline._rulebook import failed_examples
-from blastcell.pipeline._stages import Stages
 from blastcell.report._summary import count, import_summary
-from blastcell.store import _rule_sets as rule_sets
+from blastcell.rule_sets import _sets as rule_sets
+from blastcell.service._own_rules import import_rules, try_rules
+from blastcell.service._pipeline import Stages
 from blastcell.store._search import search
 
 

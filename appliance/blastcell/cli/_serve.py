@@ -9,8 +9,8 @@ from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
 from blastcell.config._settings import MAX_SLOTS, Home, Settings
 from blastcell.model._machine import EMULATION_REFUSAL, EMULATION_WARNING
-from blastcell.pipeline._guests import Guest
-from blastcell.pipeline._supervisor import run_service
+from blastcell.service._supervisor import run_service
+from blastcell.slot._guests import Guest
 from blastcell.web._server import serve_web
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from blastcell.evidence._durable import write_whole
 from blastcell.model._errors import ApplianceError
-from blastcell.store._evidence import write_whole
 
 DIGESTS = "digests.json"
 _REMEMBERED_SECONDS = 24 * 3600  # A failing disk changes content without changing a file's times.

@@ -8,7 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from blastcell.store._evidence import readable_part
+from blastcell.evidence._folder import readable_part
 
 _HEAD = struct.Struct("<Bd16sHHI")  # note, time, address, port, the guest's port, length
 _MAX_DATA = 1 << 20

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from scapy.error import Scapy_Exception
 from scapy.utils import RawPcapReader
 
+from blastcell.evidence._folder import readable_part
 from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES
 from blastcell.network._fragments import Fragments
-from blastcell.store._evidence import readable_part
 
 logging.getLogger("scapy").setLevel(logging.CRITICAL)
 SYN = 0x02

@@ -11,10 +11,14 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._home import prepare_home
+from blastcell.confinement._spawner import Spawner
+from blastcell.evidence._folders import Upload
 from blastcell.guest._agent_build import agent_folder
 from blastcell.guest._cache import Progress
 from blastcell.guest._image import image_folder
 from blastcell.guest._integrity import DamagedImageError
+from blastcell.judging._rulebook import failed_examples
 from blastcell.model._api import Check, Diagnosis
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError, BadInputError
@@ -25,14 +29,10 @@ from blastcell.operations import _host_checks as host
 from blastcell.operations._host_checks import REINSTALL, check
 from blastcell.operations._role_checks import LoadWeb, check_roles
 from blastcell.operations._verifying import verify_store
-from blastcell.pipeline._guests import built_profiles, prepare_guest
-from blastcell.pipeline._one_job import Roles, analyse_file, start_roles
-from blastcell.pipeline._rulebook import failed_examples
-from blastcell.pipeline.launcher._home import prepare_home
-from blastcell.pipeline.launcher._launcher import Launcher
 from blastcell.report._summary import count
+from blastcell.service._one_job import Roles, analyse_file, start_roles
+from blastcell.slot._guests import built_profiles, prepare_guest
 from blastcell.store._audit import Actor
-from blastcell.store._folders import Upload
 
 _DOCTOR = Actor("doctor", "command line")
 _BROKEN = f"Run no sample until this passes. {REINSTALL}"
@@ -40,7 +40,7 @@ _BROKEN = f"Run no sample until this passes. {REINSTALL}"
 
 def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
     yield from (host.versions(), host.disk(home, settings), host.permissions(home))
-    with contextlib.closing(Launcher(home, settings)) as launcher:
+    with contextlib.closing(Spawner(home, settings)) as launcher:
         guests = {}
         for name in built_profiles(home, settings):
             folders = [image_folder(home, name), agent_folder(home.images)]

@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._accounts import service_ids
+from blastcell.confinement._spawner import Spawner
 from blastcell.guest._accelerator import kvm_obstacle
 from blastcell.guest._cache import run_tool
 from blastcell.guest._domain import QEMU
 from blastcell.guest._integrity import forget, is_intact
 from blastcell.model._api import Check
 from blastcell.model._errors import ApplianceError
-from blastcell.pipeline._guests import Guest
-from blastcell.pipeline._slot import Slot
-from blastcell.pipeline.launcher._accounts import service_ids
-from blastcell.pipeline.launcher._launcher import Launcher
+from blastcell.slot._guests import Guest
+from blastcell.slot._slot import Slot
 
 REINSTALL = "Install the bundle again, or in a checkout run scripts/run."
 IMAGES_MATCH = "the image, the agent and the snapshot match their digests"
@@ -93,7 +93,7 @@ def _descendants(pid: int) -> Iterator[Path]:
         pending += [child for children in process.glob("task/*/children") for child in children.read_text().split()]
 
 
-def confinement(launcher: Launcher, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
+def confinement(launcher: Spawner, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
     with Slot(launcher, guest.machine, settings.limits.restore_seconds):
         qemu = next(one for one in _descendants(launcher.pid) if (one / "comm").read_text().startswith("qemu-system"))
         status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines() if ":\t" in line)

@@ -10,22 +10,22 @@ from pathlib import Path
 
 from blastcell.config._settings import Home
 from blastcell.config._text import decode_text
+from blastcell.confinement._home import prepare_home
+from blastcell.confinement._roles import as_service
+from blastcell.confinement._spawner import Spawner
+from blastcell.evidence._durable import write_whole
 from blastcell.guest._cache import Progress, cached, run_tool
 from blastcell.guest._integrity import is_intact
+from blastcell.judging._rulebook import compile_files
 from blastcell.model._errors import BadInputError
 from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._rules import BUILT_IN, RuleFile
 from blastcell.operations._host_checks import own_addresses
 from blastcell.operations._web_certificate import ensure_certificate
-from blastcell.pipeline._authority import own_authority
-from blastcell.pipeline._guests import Guest, built_profiles, prepare_guest
-from blastcell.pipeline._rulebook import compile_files
-from blastcell.pipeline._stages import Stages
-from blastcell.pipeline.launcher._home import prepare_home
-from blastcell.pipeline.launcher._launcher import Launcher
-from blastcell.pipeline.launcher._roles import as_service
-from blastcell.store._evidence import write_whole
-from blastcell.store._rule_sets import install_set
+from blastcell.rule_sets._sets import install_set
+from blastcell.service._pipeline import Stages
+from blastcell.slot._authority import own_authority
+from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._sessions import images_in_use
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -51,7 +51,7 @@ def _install_guests(home: Home, tree: Path, progress: Progress) -> list[Guest]:
         shutil.rmtree(home.profiles / source.name, ignore_errors=True)
         shutil.copytree(source, home.profiles / source.name, symlinks=True)
     settings = home.load_settings()
-    with contextlib.closing(Launcher(home, settings)) as launcher:
+    with contextlib.closing(Spawner(home, settings)) as launcher:
         return [
             prepare_guest(launcher, home, settings, name, progress, verify=True)
             for name in built_profiles(home, settings)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from blastcell.config._settings import Home
+from blastcell.confinement._accounts import service_ids
+from blastcell.confinement._home import prepare_home
+from blastcell.confinement._roles import step_down
+from blastcell.evidence._locks import locked
 from blastcell.model._errors import BadInputError
-from blastcell.pipeline.launcher._accounts import service_ids
-from blastcell.pipeline.launcher._home import prepare_home
-from blastcell.pipeline.launcher._roles import step_down
 from blastcell.store._audit import Actor
 from blastcell.store._backup import ROOT_PARTS, BackupWriter, unpacked
-from blastcell.store._locks import locked
 from blastcell.store._store import Store
 
 

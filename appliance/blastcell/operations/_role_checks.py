@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._roles import become_notifier, become_relay, become_web, in_a_child, step_down
 from blastcell.model._api import Check
 from blastcell.model._errors import ApplianceError
 from blastcell.operations._host_checks import check
-from blastcell.pipeline._authority import own_authority
-from blastcell.pipeline._notifier import receivers
-from blastcell.pipeline.launcher._roles import become_notifier, become_relay, become_web, in_a_child, step_down
+from blastcell.service._notifier import receivers
+from blastcell.slot._authority import own_authority
 from blastcell.store._store import Store
 
 LoadWeb = Callable[[Home, Settings], object]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from blastcell.evidence._digests import check_evidence
 from blastcell.model._errors import ApplianceError, NotFoundError
 from blastcell.store._analyses import Analysis
-from blastcell.store._digests import check_evidence
 from blastcell.store._store import Store
 
 

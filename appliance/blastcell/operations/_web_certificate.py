@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from blastcell.store._evidence import write_whole
+from blastcell.evidence._durable import write_whole
 
 
 def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:

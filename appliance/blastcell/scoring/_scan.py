@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import yara
 
+from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, to_text
 from blastcell.model._evidence import Event, Matches
@@ -16,7 +17,6 @@ from blastcell.model._sentences import sentence
 from blastcell.scoring._compile import EXTERNALS, describe
 from blastcell.scoring._sigma_conditions import SigmaRule, records
 from blastcell.scoring._text import BehaviourText
-from blastcell.store._evidence import Folder
 
 _MAX_EVIDENCE = 10
 _FILE_TYPES = {b"\x7fELF": "ELF", b"MZ": "EXE", b"PK\x03\x04": "ZIP", b"%PDF": "PDF", b"<?php": "PHP"}

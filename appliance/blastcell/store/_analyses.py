@@ -6,13 +6,14 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from blastcell.evidence._durable import write_whole
+from blastcell.evidence._folder import Folder
+from blastcell.evidence._folders import Folders, Received
 from blastcell.model._api import Status
 from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
 from blastcell.model._report import Report, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
-from blastcell.store._evidence import Folder, write_whole
-from blastcell.store._folders import Folders, Received
 from blastcell.store._index import Index
 
 Source = Literal["cli", "web", "api"]

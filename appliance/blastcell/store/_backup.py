@@ -15,10 +15,10 @@ from typing import BinaryIO
 import msgspec
 
 from blastcell.config._settings import Home
+from blastcell.evidence._locks import locked
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.store._analyses import Analysis
 from blastcell.store._index import Index
-from blastcell.store._locks import locked
 from blastcell.store._store import Store
 
 VERSION = 1

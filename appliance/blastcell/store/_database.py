@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 import sqlite_utils
 
+from blastcell.evidence._locks import locked
 from blastcell.model._errors import ApplianceError, DiskFullError
-from blastcell.store._locks import locked
 from blastcell.store._schema import migrations
 
 T = TypeVar("T")

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 
 from blastcell.config._settings import StorageSettings
+from blastcell.evidence._locks import locked
 from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
-from blastcell.store._locks import locked
 from blastcell.store._store import Store
 
 _RETENTION = Actor("retention", "service")

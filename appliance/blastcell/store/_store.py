@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from blastcell.config._settings import Home, Limits
+from blastcell.evidence._folder import Folder
+from blastcell.evidence._folders import Folders, Upload
+from blastcell.evidence._locks import locked
 from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.model._job import AUTO
 from blastcell.model._launchers import UNPACK
@@ -17,10 +20,7 @@ from blastcell.store._analyses import Analyses, Analysis
 from blastcell.store._audit import Actor, Audit
 from blastcell.store._credentials import Tokens
 from blastcell.store._database import Database
-from blastcell.store._evidence import Folder
-from blastcell.store._folders import Folders, Upload
 from blastcell.store._index import Index
-from blastcell.store._locks import locked
 from blastcell.store._queue import seconds_allowed
 from blastcell.store._sessions import SessionRecords
 

@@ -12,6 +12,8 @@ from msgspec.structs import astuple, replace
 
 from blastcell.config._profiles import check_profile_name
 from blastcell.config._settings import Settings
+from blastcell.evidence._folder import Folder
+from blastcell.evidence._folders import Received, Upload
 from blastcell.model._api import Priority
 from blastcell.model._asks import Wake
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
@@ -19,8 +21,6 @@ from blastcell.model._job import Options
 from blastcell.model._volumes import volume_sets
 from blastcell.store._analyses import Analysis
 from blastcell.store._audit import Actor
-from blastcell.store._evidence import Folder
-from blastcell.store._folders import Received, Upload
 from blastcell.store._pipeline_socket import tell
 from blastcell.store._queue import Queue
 from blastcell.store._store import Store

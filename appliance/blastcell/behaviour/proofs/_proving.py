@@ -1,0 +1,76 @@
+"""Taking the proofs that a run ran and ended from its replayed trace, for each kind of run."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from blastcell.behaviour._commands import Commands
+from blastcell.behaviour._replay import Replay
+from blastcell.behaviour.proofs import _ended as ended
+from blastcell.behaviour.proofs import _ran as ran
+from blastcell.behaviour.proofs._script_stops import Scripts
+from blastcell.model import _gaps as gaps
+from blastcell.model._evidence import Manifest
+from blastcell.model._launchers import LAUNCHERS, SampleLauncher
+from blastcell.model._proofs import Ended, Ran
+from blastcell.model._report import Gap, Run
+
+_IN_GOOD_ORDER = ("exited", "timeout")
+
+
+class Proved(Struct, frozen=True):
+    ran: Ran | None = None
+    ended: Ended | None = None
+    gaps: tuple[Gap, ...] = ()
+
+
+def _scripts(manifest: Manifest, replay: Replay, commands: Commands, files: Path) -> Scripts:
+    sample_paths = filter(None, (one.command.sample_path for one in commands.by_stream.values()))
+    stored = dict.fromkeys(sample_paths, files / manifest.sample.sha256)
+    return Scripts(stored | {content.path: files / kept.sha256 for content, kept in replay.files.versions})
+
+
+def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands, scripts: Scripts) -> Proved:
+    """`told` has the kinds of gap that the manifest already lists."""
+    launcher = LAUNCHERS.get(run.launcher or "", SampleLauncher())
+    has_run, failures = ran.prove_analysis_ran(launcher, replay, commands, scripts)
+    if run.ended not in _IN_GOOD_ORDER:  # Its last moments are those of the guest, and say nothing of the sample.
+        return Proved(has_run)
+    events = replay.log.events
+    found = ended.job_gaps(replay, events, were_listed=True)
+    if not told & {gaps.REBOOT.name, gaps.POWEROFF.name}:
+        found += ended.shutdown_gaps(events)
+    if run.ended == "timeout" and (left := ended.unfinished(replay, None, is_open=False)):
+        kind = gaps.TIMEOUT if any(task.is_first and task.phase == "sample" for task in left) else gaps.STILL_RUNNING
+        found.append(kind.gap(f"After {run.seconds.run:.0f} s there was still: {ended.names_of(left)}."))
+    return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
+
+
+def _of_session(run: Run | None, replay: Replay, commands: Commands, phase: str | None) -> Proved:
+    """One that is still open has no `run`."""
+    has_run, failures = ran.prove_session_ran(replay, commands, phase)
+    if run and run.ended not in _IN_GOOD_ORDER:
+        return Proved(has_run, None, tuple(failures))
+    events = [event for event in replay.log.events if phase in (None, event.phase)]
+    found = [*ended.job_gaps(replay, events, were_listed=False), *ended.shutdown_gaps(events)]
+    if left := ended.unfinished(replay, phase, is_open=run is None):
+        was_closed_paused = run is not None and not any(task.was_ended_by_us for task in left)
+        kind = gaps.CLOSED_PAUSED if was_closed_paused else gaps.STILL_RUNNING
+        found.append(kind.gap(f"That is: {ended.names_of(left)}."))
+    return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
+
+
+def prove(manifest: Manifest | None, replay: Replay, commands: Commands, files: Path, phase: str | None) -> Proved:
+    """Without a manifest, the evidence is that of an open session, and may be narrowed to one command's `phase`."""
+    if manifest is None:
+        return _of_session(None, replay, commands, phase)
+    if manifest.run is None or manifest.run.ended == "not_started":
+        return Proved()
+    if not manifest.has_digests:
+        has_run, failures = ran.prove_as_version_1(replay, commands)
+        return Proved(has_run, Ended("an earlier version saw it end"), tuple(failures))
+    if manifest.sample.kind == "session":
+        was_cut_off = any(gap.kind == gaps.INTERRUPTED.name for gap in manifest.gaps)
+        return Proved() if was_cut_off else _of_session(manifest.run, replay, commands, None)
+    told = {gap.kind for gap in manifest.gaps}
+    return _of_analysis(manifest.run, told, replay, commands, _scripts(manifest, replay, commands, files))

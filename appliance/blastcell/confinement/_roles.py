@@ -1,0 +1,75 @@
+"""Stepping down from root into each of the service's roles."""
+
+import os
+import pwd
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from blastcell.config._settings import Home, Settings
+from blastcell.confinement import _kernel as kernel
+from blastcell.confinement._accounts import SERVICE, WEB
+from blastcell.confinement._jail import Share, enter_jail, name_lookup_files
+from blastcell.confinement._spawner import throw_away_uid
+from blastcell.model._errors import ApplianceError, BadInputError
+
+
+def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> None:
+    """From here on this process is unprivileged, and sees nothing of the host but system files and the data."""
+    account = pwd.getpwnam(name)
+    shares = [Share(folder, folder, writable=True) for folder in (home.store, home.rules, home.sockets)]
+    if home.profiles.is_dir():
+        shares.append(Share(home.profiles, home.profiles))
+    enter_jail(account.pw_uid, account.pw_gid, [*shares, *more], {Path("/var/tmp"): 256})
+    kernel.become(account.pw_uid, account.pw_gid)
+    os.environ["TMPDIR"] = "/var/tmp"
+    os.umask(0o002)
+
+
+def become_web(home: Home) -> None:
+    """Step down into the web role."""
+    step_down(home, WEB)
+
+
+def become_notifier(home: Home, settings: Settings) -> None:
+    """Step down into the notifier role, which also finds other hosts and the local syslog."""
+    shares = name_lookup_files()
+    syslog = Path(settings.notify.syslog.removeprefix("unix:"))
+    if syslog.is_socket():
+        shares.append(Share(syslog, syslog))
+    step_down(home, WEB, shares)
+
+
+def become_relay() -> None:
+    """Step down into the relay role, which finds other hosts and sees no data."""
+    uid = throw_away_uid()
+    enter_jail(uid, uid, name_lookup_files())
+    kernel.become(uid, uid)
+
+
+def in_a_child(*steps: Callable[[], object]) -> None:
+    """Take these steps in a child, and stay root. Raises ApplianceError, with the reason, if one fails."""
+    ours, theirs = os.pipe()
+
+    def main() -> None:
+        try:
+            for step in steps:
+                step()
+        except (ApplianceError, BadInputError, OSError) as error:
+            os.write(theirs, str(error).encode(errors="replace")[:4000])
+            sys.exit(1)
+        finally:
+            sys.stdout.flush()
+
+    sys.stdout.flush()  # Or the child would print it again.
+    child = kernel.fork(main)
+    os.close(theirs)
+    with open(ours, errors="replace") as pipe:
+        reason = pipe.read()
+    if os.waitpid(child, 0)[1]:
+        raise ApplianceError(reason or "The store could not be opened.")
+
+
+def as_service(home: Home, work: Callable[[], object]) -> None:
+    """Do one thing as the service account, in a child, and stay root."""
+    in_a_child(lambda: step_down(home), work)

@@ -1,0 +1,38 @@
+"""A confined child that identifies, unpacks or examines a sample, or unpacks rules."""
+
+import locale
+import socket
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from blastcell.config._settings import Home, Limits, Settings
+from blastcell.confinement._confined import serve_one_job
+from blastcell.confinement._messages import Request
+from blastcell.evidence._folder import Folder
+from blastcell.intake._rule_archive import rule_files
+from blastcell.intake._static import examine
+from blastcell.intake._taking_in import take_in
+from blastcell.model._intake import Examine, TakeIn
+from blastcell.model._rules import UnpackRules
+
+_Job = TakeIn | Examine | UnpackRules
+_SCRATCH = Path("/scratch")
+
+
+def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object:
+    if isinstance(job, Examine):
+        return examine((folder.files / job.sha256).read_bytes())
+    with open(files[0], "rb") as upload:
+        data = upload.read()
+    if isinstance(job, UnpackRules):
+        return rule_files(data, job.file_name, job.set)
+    with open(files[1], "wb") as output, open(files[2], "rb") as further:
+        return take_in(data, job, limits, output, {name: further.read(size) for name, size in job.volumes.items()})
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # libarchive gives names in the locale's encoding.
+    tempfile.tempdir = str(_SCRATCH)  # 7-Zip and unar read archives from there.
+    scratch = {_SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
+    serve_one_job(channel, uid, settings, _Job, partial(_work, settings.limits), scratch)  # type: ignore[arg-type]

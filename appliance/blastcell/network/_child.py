@@ -1,0 +1,22 @@
+"""A confined child that decodes a capture. It is the only kind of process that loads scapy."""
+
+import socket
+
+from blastcell.config._settings import Home, Settings
+from blastcell.confinement._confined import serve_one_job
+from blastcell.confinement._messages import Request
+from blastcell.evidence._folder import Folder
+from blastcell.model._evidence import Traffic
+from blastcell.network._decode import decode_traffic
+from blastcell.network._journal import read_entries
+from blastcell.network._packets import frames
+
+
+def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
+    captured = (frame for path in folder.segments("pcap") for frame in frames(path))
+    journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
+    return decode_traffic(captured, journal, folder.bait().secrets)
+
+
+def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+    serve_one_job(channel, uid, settings, str, _work)

@@ -1,1 +1,0 @@
-"""The order of the stages, and the processes that run them."""

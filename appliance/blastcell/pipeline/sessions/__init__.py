@@ -1,1 +1,0 @@
-"""Live sessions: guests that are kept, worked in, paused and forked."""

@@ -1,0 +1,1 @@
+"""The rule files in force, and what admins have decided about them."""

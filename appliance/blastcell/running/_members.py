@@ -1,0 +1,90 @@
+"""The members of an archive or e-mail: storing them, choosing which to run, and saying what is left out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from blastcell.config._settings import Limits
+from blastcell.evidence._folder import Folder
+from blastcell.evidence._folders import Folders
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
+from blastcell.model._errors import ApplianceError
+from blastcell.model._gaps import GapKind
+from blastcell.model._intake import Intake
+from blastcell.model._report import REMAINDER, Gap, Member
+
+
+def store_members(folders: Folders, folder: Folder, members: Sequence[Member], content: BinaryIO) -> tuple[Member, ...]:
+    """The host names each by its own digest of it."""
+    stored = []
+    for member in members:
+        if member.sha256:
+            if {"", ".", ".."} & {*member.name.split("/")} or "\0" in member.path or member.size < 0:
+                raise ApplianceError("The intake process gave a member that is not valid.")
+            blob, left = folders.writer(folder), member.size
+            while chunk := content.read(min(left, 1 << 20)):
+                blob.write(chunk)
+                left -= len(chunk)
+            member = replace(member, sha256=blob.keep())
+        stored.append(member)
+    return tuple(stored)
+
+
+def members_to_run(intake: Intake, picked: Sequence[str], limits: Limits) -> tuple[str, ...]:
+    if picked:
+        return tuple(one.path for one in intake.members if one.path in picked and one.sha256 and one.size)
+    runnable = (one.path for one in intake.members if one.state == "runnable" and not intake.stopped)
+    return tuple(runnable)[: limits.archive_runs]
+
+
+def _is_beside_a_run(member: Member, intake: Intake, to_run: Sequence[str]) -> bool:
+    return any(one.inside == member.inside for one in intake.members if one.path in to_run)
+
+
+def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: str) -> tuple[GapKind, str] | None:
+    """The kind of gap that a member which is not run leaves, and why."""
+    if member.state == "runnable":
+        return None if intake.stopped else (gaps.MEMBER_NOT_RUN, unpicked)
+    if member.reason == REMAINDER:
+        return gaps.UNREAD_DATA, f"Its type is {member.type}"
+    if member.state == "unsupported":
+        why = f", and {member.reason}" if member.reason else ""
+        return gaps.MEMBER_NOT_RUN, f"Scanned but not run, as its type is {member.type}{why}"
+    if member.state == "locked":
+        return gaps.LOCKED, "That is"
+    if member.state == "damaged":
+        return gaps.MEMBER_DAMAGED, f"Damaged ({member.reason})"
+    if member.state == "refused" and (member.type != "link" or _is_beside_a_run(member, intake, to_run)):
+        return gaps.MEMBER_REFUSED, f"Refused ({member.reason})"
+    return None
+
+
+def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
+    """A link has no content to miss, but a member that is run beside it may need it."""
+    found = [gaps.ARCHIVE_LIMIT.gap(intake.stopped)] if intake.stopped else []
+    unpicked = "Not picked" if picked else f"At most {limits.archive_runs} are run unasked (limits.archive_runs)"
+    left = defaultdict[tuple[GapKind, str], list[str]](list)
+    for member in intake.members:
+        if member.path not in to_run and (cause := _left_out(member, intake, to_run, unpicked)):
+            left[cause].append(member.path)
+    found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
+    if unknown := [path for path in picked if path not in to_run]:
+        found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
+    if not (to_run or found):
+        found.append(gaps.NOT_RUN.gap("Nothing in it can be run, so it was only scanned."))
+    return found
+
+
+def siblings(folder: Folder, path: str) -> tuple[str, dict[str, Path]]:
+    """A member's name in its own archive, and that archive's other files by theirs."""
+    manifest = folder.manifest()
+    members = manifest.members if manifest else ()
+    own = next((member for member in members if member.path == path), None)
+    if own is None:
+        raise ApplianceError("The archive that this member came from is no longer in the store.")
+    others = (one for one in members if one.inside == own.inside and one is not own)
+    return own.name, {one.name: folder.files / one.sha256 for one in others if one.sha256}

@@ -1,0 +1,132 @@
+"""Running a plan's commands one after another. A lister among them adds more, one JSON object to a line."""
+
+import errno
+import os
+import time
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from blastcell.guest._agent import Agent
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import one_line, some_of
+from blastcell.model._evidence import Command
+from blastcell.model._frames import Frame, FrameType, exit_code
+from blastcell.model._report import Gap
+from blastcell.running._launch_plan import LaunchPlan
+from blastcell.running._recorder import Recorder
+
+_MAX_COMMANDS, _MAX_LISTING = 40, 1 << 18
+_PATIENCE = 15  # An entry point may be a server, which never exits.
+
+
+class _Listed(Struct, frozen=True):
+    phase: Literal["dependencies", "install", "listing", "start-up", "import", "entry point"] = "import"
+    argv: Annotated[
+        tuple[Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*\Z")], ...], Meta(max_length=200)
+    ] = ()
+    role: Literal["sample", "tool", "lister"] = "sample"
+    check: Literal["loads", "succeeds"] = "loads"
+    missing: str = ""
+
+
+class Phases:
+    """What a lister says goes nowhere but back into the guest, and into the report as text."""
+
+    def __init__(self, agent: Agent, recorder: Recorder, plan: LaunchPlan) -> None:
+        self._agent, self._recorder, self._plan = agent, recorder, plan
+        self._waiting = list(plan.commands)
+        self._started: dict[int, Command] = {}
+        self._current: tuple[int, float] | None = None
+        self._listing = bytearray()
+        self._missing: list[str] = []
+        self._left_out = False
+        self.gaps: list[Gap] = []
+
+    def start_next(self) -> int:
+        plan, command = self._plan, self._waiting.pop(0)
+        stream = self._agent.run(command.argv, plan.environment, plan.folder, plan.uid)
+        self._recorder.expect(stream, command)
+        self._started[stream], self._current = command, (stream, time.monotonic())
+        return stream
+
+    def see(self, frame: Frame) -> None:
+        is_listing = (
+            frame.type == FrameType.STDOUT and self._started.get(frame.stream, Command("", ())).role == "lister"
+        )
+        if is_listing and len(self._listing) < _MAX_LISTING:
+            self._listing += frame.payload
+
+    def _status(self, stream: int) -> int | None:
+        """As from wait(), or a negative errno if it did not start."""
+        pid = self._recorder.answers.get((FrameType.STARTED, stream), 0)
+        return pid if pid < 0 else self._recorder.answers.get((FrameType.EXITED, stream))
+
+    def work(self) -> bool:
+        """Whether any command is still running or still to come."""
+        if self._current:
+            stream, since = self._current
+            command, status = self._started[stream], self._status(stream)
+            if status is not None:
+                self._conclude(command, status)
+            elif command.check == "loads" and time.monotonic() - since > _PATIENCE:
+                self._current = None
+        if self._waiting and not self._current:
+            self.start_next()
+        return self.unfinished
+
+    def _conclude(self, command: Command, status: int) -> None:
+        self._current = None
+        if status < 0:
+            reason = f"{one_line(command.argv[0], 200)}: {os.strerror(-status)}."
+            if -status == errno.ENOENT:
+                reason += " Its loader or interpreter is missing."
+            self.gaps.append(gaps.NOT_STARTED.gap(reason))
+        if status and command.check == "succeeds":
+            self._waiting.clear()
+        elif command.role == "lister":
+            self._take_listing()
+
+    def _take_listing(self) -> None:
+        self._left_out |= len(self._listing) >= _MAX_LISTING
+        lines = self._listing.splitlines()
+        self._listing = bytearray()
+        for line in lines:
+            try:
+                listed = msgspec.json.decode(line, type=_Listed)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                self._left_out = True
+                continue
+            if listed.missing:
+                self._missing.append(one_line(listed.missing, 80))
+            elif listed.argv and len(self._started) + len(self._waiting) < _MAX_COMMANDS:
+                self._waiting.append(Command(listed.phase, listed.argv, role=listed.role, check=listed.check))
+            else:
+                self._left_out = True
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self._waiting or self._current) or any(self._status(stream) is None for stream in self._started)
+
+    def main(self) -> tuple[tuple[str, ...], int | None]:
+        """The command that stands for the run, and its exit code."""
+        chief = (stream for stream, command in self._started.items() if command.phase in ("sample", "install", "load"))
+        stream = next(chief, next(reversed(self._started)))
+        status = self._recorder.answers.get((FrameType.EXITED, stream))
+        return self._started[stream].argv, None if status is None else exit_code(status)
+
+    def cut_off(self) -> list[Gap]:
+        """At the timeout: the steps that had yet to start, and the tools that had yet to finish."""
+        unfinished = [command for stream, command in self._started.items() if self._status(stream) is None]
+        if self._waiting or any(command.role != "sample" for command in unfinished):
+            return [gaps.TIMEOUT.gap(f"Its steps were not done after {self._plan.timeout:g} s.")]
+        return []
+
+    def shortfalls(self) -> list[Gap]:
+        found = list(self.gaps)
+        if self._missing:
+            found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))
+        if self._left_out:
+            found.append(gaps.PHASES_NOT_RUN.gap(f"A run has at most {_MAX_COMMANDS} commands."))
+        return found

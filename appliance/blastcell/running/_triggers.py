@@ -1,0 +1,161 @@
+"""Starting, once, the jobs and services that a sample installs, and learning of a shutdown that it has scheduled."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from blastcell.config._profiles import PROFILES
+from blastcell.guest._agent import Agent, number
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of, to_text
+from blastcell.model._evidence import Command
+from blastcell.model._frames import Frame, FrameType
+from blastcell.model._report import Gap
+from blastcell.running._recorder import Recorder
+
+# The guest is asked for its new jobs only if the trace, which the pipeline never decodes, has one of these in it.
+_SYSTEMD_HINTS = (b"/systemd/private", b"system_bus_socket", b"initctl")
+_HINTS = (b"cron", b".service", b".timer", b".socket", b".path", b"init.d", b"rc.local", *_SYSTEMD_HINTS)
+_MAX_JOBS = 16
+_MAX_LISTING_BYTES = 1 << 18
+_MAX_COMMAND_BYTES = 1 << 16
+_LISTING_SECONDS = 20
+_SERVICE_SECONDS = 5
+_KINDS = (b"cron job", b"at job", b"boot script", b"service", b"user service")
+_SHUTDOWNS = {b"reboot": gaps.REBOOT, b"poweroff": gaps.POWEROFF}
+_ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "SHELL": "/bin/sh"}
+
+
+class _Job(NamedTuple):
+    kind: bytes
+    uid: bytes
+    source: bytes
+    command: bytes
+
+
+@dataclass
+class _Listing:
+    stream: int
+    deadline: float
+    output: bytearray = field(default_factory=bytearray)
+
+
+@cache
+def _lister() -> str:
+    return (PROFILES / "chores/triggers.pl").read_text()
+
+
+class Triggers:
+    """The guest lists the jobs. What it says goes nowhere but back into the guest, and into the evidence as text."""
+
+    def __init__(self, agent: Agent, recorder: Recorder, home: str, patience: float) -> None:
+        self._agent = agent
+        self._recorder = recorder
+        self._home = home
+        self._patience = patience
+        self._hinted_at: float | None = None
+        self._has_used_systemd = False
+        self._listing: _Listing | None = None
+        self._has_failed_to_list = False
+        self._is_last_listing = False
+        self._started: dict[_Job, int] = {}
+        self._waiting: list[_Job] = []
+        self._left_out: list[_Job] = []
+        self._shutdown: bytes | None = None
+        self._service: tuple[int, float] | None = None
+
+    def see(self, frame: Frame) -> None:
+        if frame.type == FrameType.EVENTS:
+            self._look_for_hints(frame.payload)
+        elif self._listing and frame.stream == self._listing.stream:
+            if frame.type == FrameType.STDOUT and len(self._listing.output) < _MAX_LISTING_BYTES:
+                self._listing.output += frame.payload
+            elif frame.type == FrameType.EXITED or (frame.type == FrameType.STARTED and number(frame) < 0):
+                self._take_listing(bytes(self._listing.output), number(frame))
+
+    def _look_for_hints(self, events: bytes) -> None:
+        if self._hinted_at is None and any(hint in events for hint in _HINTS):
+            self._hinted_at = time.monotonic()
+        if self._hinted_at and not self._has_used_systemd:
+            self._has_used_systemd = any(hint in events for hint in _SYSTEMD_HINTS)
+
+    def _take_listing(self, output: bytes, status: int) -> None:
+        self._listing = None
+        self._has_failed_to_list |= status != 0 or len(output) >= _MAX_LISTING_BYTES
+        for job in map(_Job._make, zip(*[iter(output.split(b"\0"))] * len(_Job._fields), strict=False)):
+            if job.kind in _SHUTDOWNS:
+                self._shutdown = job.kind
+            elif job not in self._started:
+                self._waiting.append(job)
+
+    def _keep_listing(self, *, is_due: bool) -> None:
+        now = time.monotonic()
+        if self._listing and now > self._listing.deadline:
+            self._listing = None
+            self._has_failed_to_list = True
+        if is_due and self._hinted_at and not self._listing:
+            since = str(int(self._recorder.began_at))
+            argv = ["/usr/bin/perl", "-e", _lister(), since, str(int(self._has_used_systemd))]
+            self._listing = _Listing(self._agent.run(argv, {}, hidden=True), now + _LISTING_SECONDS)
+            self._hinted_at = None
+
+    def _is_under_way(self, stream: int) -> bool:
+        answers = self._recorder.answers
+        return (FrameType.EXITED, stream) not in answers and answers.get((FrameType.STARTED, stream), 0) >= 0
+
+    def _is_starting_a_service(self) -> bool:
+        """What systemd starts counts as the latest job's work, so the next job waits until it has forked."""
+        if self._service is None:
+            return False
+        stream, deadline = self._service
+        return time.monotonic() < deadline and self._is_under_way(stream)
+
+    def work(self, *, idle: bool) -> bool:
+        """Whether anything is still to come. A sample that keeps running gets some time to finish installing first."""
+        has_waited = self._hinted_at is not None and time.monotonic() - self._hinted_at > self._patience
+        self._keep_listing(is_due=idle or has_waited)
+        while self._waiting and not self._is_starting_a_service():
+            self._start(self._waiting.pop(0))
+        is_listing = bool(self._hinted_at or self._listing)
+        return is_listing or bool(self._waiting) or any(map(self._is_under_way, self._started.values()))
+
+    def list_once_more(self) -> bool:
+        """At the timeout, to learn of jobs that it is too late to start. Call it until it returns False."""
+        starts_the_last = not (self._listing or self._is_last_listing)
+        self._is_last_listing |= starts_the_last
+        self._keep_listing(is_due=starts_the_last)
+        return bool(self._listing) or not self._is_last_listing
+
+    def _start(self, job: _Job) -> None:
+        if job in self._started:
+            return
+        is_sound = job.kind in _KINDS and job.uid.isdigit() and len(job.uid) < 10
+        if not is_sound or len(self._started) >= _MAX_JOBS or len(job.command) > _MAX_COMMAND_BYTES:
+            self._left_out.append(job)
+            return
+        text = job.command.decode(errors="surrogateescape")
+        by_systemd = job.kind == b"service"
+        argv = ("/usr/bin/systemctl", "start", "--", text) if by_systemd else ("/bin/sh", "-c", text)
+        environment = _ENVIRONMENT | {"HOME": self._home if int(job.uid) else "/root"}
+        stream = self._agent.run(argv, environment, "/", int(job.uid), hidden=by_systemd, leads=True)
+        note = Command(job.kind.decode(), (to_text(job.command),), source=to_text(job.source[:4096]))
+        self._recorder.expect(stream, note)
+        self._started[job] = stream
+        self._service = (stream, time.monotonic() + _SERVICE_SECONDS) if by_systemd else None
+
+    def gaps(self) -> list[Gap]:
+        """The jobs that were not listed, or not started."""
+        answers = self._recorder.answers
+        refused = [job for job, stream in self._started.items() if answers.get((FrameType.STARTED, stream), 0) < 0]
+        sources = list(dict.fromkeys(to_text(job.source) for job in (*self._left_out, *self._waiting, *refused)))
+        found = []
+        if self._has_failed_to_list:
+            found.append(gaps.JOBS_NOT_STARTED.gap("Listing them failed."))
+        if sources:
+            found.append(gaps.JOBS_NOT_STARTED.gap(f"Left out: {some_of(sources)}."))
+        return found
+
+    def shutdown_gaps(self) -> list[Gap]:
+        """For a run that ended before the shutdown came."""
+        return [_SHUTDOWNS[self._shutdown].gap("systemd had it scheduled.")] if self._shutdown else []

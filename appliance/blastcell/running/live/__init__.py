@@ -1,0 +1,1 @@
+"""A run whose commands arrive later: the guest of a session."""

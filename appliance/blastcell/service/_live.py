@@ -1,0 +1,43 @@
+"""What a running sample has done so far, read from its growing evidence by the same children as the report."""
+
+import threading
+import time
+
+from msgspec.structs import asdict
+
+from blastcell.judging._reading import observe
+from blastcell.model._asks import Live
+from blastcell.model._report import Network
+from blastcell.service._pipeline import Stages
+
+_SHOWN = 100
+_REST_FACTOR = 5
+
+
+class LiveViews:
+    """However many people watch, one view is made at a time, and for at most a fifth of the time."""
+
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+        self._making = threading.Lock()
+        self._views: dict[int, tuple[float, Live]] = {}
+
+    def show(self, number: int) -> Live:
+        fresh_until, view = self._views.get(number, (0, Live()))
+        if time.monotonic() < fresh_until or not self._making.acquire(blocking=False):
+            return view
+        try:
+            began, view = time.monotonic(), self._make(number)
+            now = time.monotonic()
+            recent = {other: kept for other, kept in self._views.items() if kept[0] > now - 60}
+            self._views = {**recent, number: (now + _REST_FACTOR * (now - began), view)}
+            return view
+        finally:
+            self._making.release()
+
+    def _make(self, number: int) -> Live:
+        if (analysis := self._stages.store.analyses.get(number)).status != "running":
+            return Live()
+        seen = observe(self._stages.children, self._stages.store.folder(analysis), None)
+        network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
+        return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)

@@ -1,0 +1,1 @@
+"""Keeping sessions: their records, quotas, pauses and copies."""

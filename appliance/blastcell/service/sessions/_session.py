@@ -1,0 +1,245 @@
+"""One session's life: it gets a guest, is paused to disk and resumed, is copied, and ends as sealed evidence."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from blastcell.config._log import log
+from blastcell.confinement._messages import pair, send
+from blastcell.evidence._digests import measure_contents, seal
+from blastcell.evidence._durable import sync, write_whole
+from blastcell.evidence._folder import Folder
+from blastcell.evidence._folders import Received
+from blastcell.evidence._locks import locked
+from blastcell.judging._reading import sift
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
+from blastcell.model._errors import ApplianceError, ConflictError
+from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
+from blastcell.model._job import Options
+from blastcell.model._machine import EMULATION_WARNING
+from blastcell.model._proofs import Read
+from blastcell.model._report import Ending, Gap, Run, Sample, Seconds
+from blastcell.network._relay import Grant
+from blastcell.running._watch import CancelledError
+from blastcell.running.live._commands import Commands
+from blastcell.running.live._guest import RunningGuest
+from blastcell.running.live._state import State
+from blastcell.service._analysis import judge
+from blastcell.service._one_job import Roles
+from blastcell.slot._authority import own_authority
+from blastcell.slot._faults import abrupt_gap
+from blastcell.slot._slot import Slot
+from blastcell.store._queue import Queue
+from blastcell.store._sessions import SessionRecord, output_path
+
+COMMANDS_READ = Read("its commands were given by its user")
+
+
+class Session:
+    """Whoever changes it, or uses its guest, holds `lock`."""
+
+    def __init__(self, roles: Roles, relay: socket.socket, record: SessionRecord, state: State) -> None:
+        self._roles, self._relay, self.record, self.state = roles, relay, record, state
+        self._store, self._settings = roles.stages.store, roles.stages.settings
+        self.folder = self._store.folders.get(record.folder)
+        self.own = self._store.home.sessions / record.folder
+        (self.own / "output").mkdir(parents=True, exist_ok=True)
+        spool = partial(output_path, self._store.home, record)
+        self.commands = Commands(state.commands, spool, self._settings.sessions.output_mib << 20)
+        self.lock = threading.RLock()
+        self.guest: RunningGuest | None = None
+        self.used_at = self._charged_at = time.monotonic()
+        self.analysis: int | None = None
+        self._ended: Ending = "exited"
+
+    def remember(self) -> None:
+        write_whole(self.own / "state.json", msgspec.json.encode(self.state))
+
+    def attach(self, slot: Slot, *, resumed: bool) -> None:
+        """Takes over the slot, also if this fails."""
+        try:
+            self._connect(slot)
+        except BaseException:
+            slot.close()
+            raise
+        limits = self._settings.limits
+        scan = partial(sift, self._roles.stages.children, self._roles.stages.rulebook)
+        self.guest = RunningGuest(slot, self._store.folders, self.folder, self.commands, limits, scan, self._on_failure)
+        self.used_at = self._charged_at = time.monotonic()
+        self.guest.begin(self.state, resumed=resumed)
+
+    def _connect(self, slot: Slot) -> None:
+        authority = own_authority(self._store.home)
+        allowlist = self._settings.sessions.allowlists.get(self.record.network)
+        with self.folder.new_segment("journal") as journal, contextlib.ExitStack() as opened:
+            if allowlist is None:
+                slot.open_internet(authority, {}, journal)
+                return
+            for_relay, for_slot = map(opened.enter_context, pair())
+            send(self._relay, Grant(self.record.id, self.record.network), [for_relay.fileno()])
+            slot.open_internet(authority, {}, journal, for_slot, list(allowlist.routes()))
+
+    def _on_failure(self) -> None:
+        threading.Thread(target=self.close, daemon=True).start()
+
+    def charge(self) -> None:
+        """Add its running time to its owner's for the day."""
+        now = time.monotonic()
+        seconds, self._charged_at = now - self._charged_at, now
+        self.state.seconds_run += seconds
+        with contextlib.suppress(ApplianceError):
+            self._store.sessions.charge(self.record.owner, seconds)
+
+    def add_gaps(self, *found: Gap) -> None:
+        self.state.gaps = list(dict.fromkeys((*self.state.gaps, *found)))
+
+    def _stop(self, *, save: bool) -> str | None:
+        """Return why the guest was lost, if it was."""
+        guest, self.guest, saved = self.guest, None, self.own / "saved"
+        if guest is None:
+            return None
+        self.charge()
+        if save:
+            saved.mkdir(exist_ok=True)
+        self.add_gaps(*guest.stop(saved if save else None))
+        self.state.next_stream = guest.agent.new_stream()
+        self.state.lost_events += guest.recorder.lost_events
+        self.state.lost_packets += guest.capture.lost
+        if guest.failure is None:
+            return None
+        self._ended, reason = guest.failure
+        plain = abrupt_gap(self._ended)
+        self.add_gaps(plain if reason in plain.message else abrupt_gap(self._ended, reason))
+        return reason
+
+    def pause(self, *, wakes: bool) -> None:
+        """A guest that cannot be saved is lost, and the session is closed."""
+        self.state.wakes = wakes
+        if self.guest:
+            if reason := self._stop(save=True):
+                self.close(reason)
+                raise ApplianceError(f"{reason} Session {self.record.id} is closed, as analysis {self.analysis}.")
+            for path in (*(self.own / "saved").iterdir(), *self.folder.path.glob("segment-*")):
+                sync(path)
+            self.state.contents = measure_contents(self.folder, self.state.contents)
+        self.remember()
+        self._store.sessions.change(self.record.id, status="paused")
+
+    def resume(self) -> None:
+        """If the guest cannot be restored, the session stays paused."""
+        state, seconds = self.state, self._settings.limits.restore_seconds
+        for guest in self._roles.guests.values():
+            if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
+                raise ConflictError(
+                    "Its guest's image has been built again since it was paused. It can only be closed."
+                )
+        silent, saved = self.record.network == "none", self.record.folder
+        slot = Slot(
+            self._roles.launcher, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
+        )
+        with self.closing_on_failure():
+            self.attach(slot, resumed=True)
+        shutil.rmtree(self.own / "saved")
+
+    @contextlib.contextmanager
+    def closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (ApplianceError, OSError) as error:
+            self.close(f"It failed: {error}", blocking=True)
+            raise
+
+    def copy_into(self, folder: Folder) -> None:
+        """Of a paused session. What is never written again is shared."""
+        for source, target, copy in (
+            (self.folder.files, folder.files, os.link),
+            (self.own / "saved", self._store.home.sessions / folder.path.name / "saved", os.link),
+            (self.own / "output", self._store.home.sessions / folder.path.name / "output", shutil.copyfile),
+        ):
+            shutil.copytree(source, target, copy_function=copy, dirs_exist_ok=True)
+        for segment in self.folder.path.glob("segment-*"):
+            os.link(segment, folder.path / segment.name)
+
+    def timeout_gaps(self, command: int | None = None) -> list[Gap]:
+        late = [str(one.id) for one in self.commands.all() if one.timed_out and command in (None, one.id)]
+        return [gaps.TIMEOUT.gap(f"So it was killed: command {some_of(late, 20)}.")] if late else []
+
+    def close(self, note: str | None = None, *, blocking: bool = False) -> int:
+        """Return the id of its analysis. `note` says why, if its owner did not ask."""
+        with self.lock:
+            if self.analysis is None:
+                note = self._stop(save=False) or note
+                self.commands.end_all()
+                self.add_gaps(*self.timeout_gaps())
+                if note and self._ended == "exited":
+                    self.add_gaps((gaps.INTERRUPTED if blocking else gaps.CLOSED).gap(note))
+                with locked(self.folder.path):
+                    self._publish(note)
+            assert self.analysis
+            return self.analysis
+
+    def _manifest(self, sample: Sample) -> Manifest:
+        state, record = self.state, self.record
+        run = Run(
+            profile=record.profile,
+            image_digest=state.image_digest,
+            accelerator=state.machine.accelerator,
+            user="root",
+            command=(),
+            ended=self._ended,
+            exit_code=None,
+            lost_events=state.lost_events,
+            lost_packets=state.lost_packets,
+            seconds=Seconds(record.ready_seconds, round(state.seconds_run, 4), 0),
+            warning=EMULATION_WARNING if state.machine.accelerator == "tcg" else None,
+        )
+        supplied = {one.sha256: one.path for one in state.supplied}
+        manifest = Manifest(
+            EVIDENCE_VERSION,
+            sample,
+            None,
+            tuple(state.gaps),
+            supplied=supplied,
+            read=COMMANDS_READ,
+            contents=state.contents,
+        )
+        if not (self.commands.all() or any(gap.blocking for gap in state.gaps)):
+            return replace(manifest, gaps=(*state.gaps, gaps.NOT_RUN.gap("No command was run in the session.")))
+        return replace(manifest, run=run, started_at=state.started_at, baseline=state.baseline)
+
+    def _publish(self, note: str | None) -> None:
+        """The list of its commands stands in for a sample."""
+        store, record, name = self._store, self.record, f"Session {self.record.id}"
+        listed = "".join(f"[{one.id}] {one.command}\n" for one in self.commands.all())
+        content = f"# {name}\n{listed}".encode()
+        md5, sha1 = (hashlib.new(kind, content, usedforsecurity=False).hexdigest() for kind in ("md5", "sha1"))
+        received = Received(len(content), md5, sha1, store.folders.keep(self.folder, content))
+        sample = Sample("session", name, received.size, "session", received.md5, received.sha1, received.sha256)
+        seal(self.folder, self._manifest(sample))
+        with store.db.transaction():
+            options = Options(profile=record.profile, sleeps="real")
+            analysis = store.analyses.add(self.folder, received, name, options, "api", record.owner, kind="session")
+            store.sessions.change(record.id, status="closed", analysis=analysis.id, note=note)
+        self.analysis = analysis.id
+        shutil.rmtree(self.own, ignore_errors=True)
+        log("session closed", session=record.id, analysis=analysis.id, note=note)
+        try:
+            judge(self._roles.stages, analysis)
+        except (ApplianceError, OSError) as error:  # A worker will judge the sealed evidence.
+            Queue(store.db, self._settings).retry(analysis, str(error))
+        except CancelledError:
+            pass
+
+    def require_open(self) -> None:
+        if self.analysis:
+            raise ConflictError(f"Session {self.record.id} is closed. Its report is analysis {self.analysis}.")

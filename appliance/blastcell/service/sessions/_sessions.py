@@ -1,0 +1,282 @@
+"""All the open sessions: opening them, answering for them, and pausing or closing those that nobody tends."""
+
+import contextlib
+import io
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from blastcell.config._log import log
+from blastcell.config._profiles import check_profile_name
+from blastcell.judging._following import findings_so_far
+from blastcell.model import _gaps as gaps
+from blastcell.model import _sessions as asks
+from blastcell.model._display import one_line
+from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, TryLaterError
+from blastcell.model._launchers import LAUNCHERS
+from blastcell.running._warming import TRUSTED
+from blastcell.running.live._guest import RunningGuest
+from blastcell.running.live._state import State
+from blastcell.service._one_job import Roles
+from blastcell.service.sessions import _work as work
+from blastcell.service.sessions._quotas import Quotas
+from blastcell.service.sessions._session import Session
+from blastcell.slot._authority import own_authority
+from blastcell.slot._guests import Guest
+from blastcell.slot._slot import Slot
+from blastcell.store._sessions import SessionRecord
+
+
+class Sessions:
+    """A session takes a warm slot only when no analysis waits, and holds no worker, so it cannot starve the queue."""
+
+    def __init__(self, roles: Roles, relay: socket.socket, take_warm_slot: Callable[[], Slot | None]) -> None:
+        self._roles, self._relay, self._take_warm_slot = roles, relay, take_warm_slot
+        self._store, self._settings = roles.stages.store, roles.stages.settings
+        self._quotas = Quotas(self._store, self._settings)
+        self._open: dict[int, Session] = {}
+        self._judging = threading.Lock()
+        self._known_findings: dict[int, tuple[object, asks.Findings]] = {}
+        self._stopping = False
+
+    def recover(self) -> None:
+        """At the pipeline's start. A session that was running has lost its guest, but not its evidence."""
+        for record in self._store.sessions.open():
+            try:
+                state = msgspec.json.decode(
+                    (self._store.home.sessions / record.folder / "state.json").read_bytes(), type=State
+                )
+                self._open[record.id] = session = Session(self._roles, self._relay, record, state)
+                if record.status == "running":
+                    session.close("The appliance died while it ran.", blocking=True)
+            except (OSError, msgspec.DecodeError) as error:
+                self._store.sessions.change(record.id, status="closed", note=f"It was lost: {error}")
+        self._store.sessions.sweep()
+
+    def stop(self) -> None:
+        """At the pipeline's end: each is saved, and wakes when it is next used."""
+        self._stopping = True
+        with ThreadPoolExecutor(4) as threads:
+            list(
+                threads.map(
+                    lambda session: self._set_aside(session, "The appliance stopped"), list(self._open.values())
+                )
+            )
+
+    def _set_aside(self, session: Session, why: str) -> None:
+        with session.lock, contextlib.suppress(ApplianceError, OSError):
+            if session.guest and (
+                full := self._quotas.out_of_disk(session.record.owner, session.state.machine.memory_mib)
+            ):
+                session.close(f"{why}, and it could not be paused. {full}")
+            elif session.guest:
+                session.pause(wakes=True)
+                log("session paused", session=session.record.id, why=why)
+
+    def tend(self) -> None:
+        for session in list(self._open.values()):
+            if session.lock.acquire(blocking=False):
+                try:
+                    self._tend(session)
+                finally:
+                    session.lock.release()
+
+    def _tend(self, session: Session) -> None:
+        record = session.record
+        if session.analysis:
+            self._open.pop(record.id, None)
+            self._known_findings.pop(record.id, None)
+        elif time.time() > record.expires_at:
+            session.close("It expired (sessions.life_seconds).")
+        elif session.guest:
+            session.charge()
+            if session.commands.awaited():
+                session.used_at = time.monotonic()
+            if reason := self._quotas.out_of_disk(record.owner) or (session.guest.failure and session.guest.failure[1]):
+                session.close(reason, blocking=True)
+            elif self._quotas.out_of_time(record.owner):
+                self._set_aside(session, "Its owner ran out of time")
+            elif time.monotonic() - session.used_at > self._settings.sessions.idle_seconds:
+                self._set_aside(session, "It was idle")
+
+    def _guest_for(self, order: asks.OpenSession) -> Guest:
+        check_profile_name(self._store.home, order.profile)
+        if order.network not in (networks := ("simulated", "none", *self._settings.sessions.allowlists)):
+            raise BadInputError(f"{one_line(order.network, 40)} is not a network. Choose from: {', '.join(networks)}.")
+        if (name := self._settings.guest.chosen(order.profile)) not in self._roles.guests:
+            raise ConflictError(f"That guest is not built. Run `blastcell guest build {name}`, then restart.")
+        return self._roles.guests[name]
+
+    def _add_record(self, owner: str, **facts: Any) -> SessionRecord:
+        now = time.time()
+        return self._store.sessions.add(
+            owner=owner, created_at=now, expires_at=now + self._settings.sessions.life_seconds, **facts
+        )
+
+    def _require_going(self) -> None:
+        if self._stopping:
+            raise ApplianceError("The appliance is stopping.")
+
+    def open(self, order: asks.OpenSession) -> int:
+        guest, store = self._guest_for(order), self._store
+        self._require_going()
+        with self._quotas.admitting:
+            self._quotas.require_another(order.owner)
+            self._quotas.require_running(order.owner)
+            with store.folders.new() as folder:
+                facts = {"status": "running", "profile": guest.name, "network": order.network}
+                record = self._add_record(order.owner, folder=folder.path.name, **facts)
+        try:
+            baseline = store.folders.keep(folder, guest.baseline)
+            is_usual = guest.name == self._settings.guest.profile and order.network != "none"
+            slot = (is_usual and self._take_warm_slot()) or self._roles.restore(guest, silent=order.network == "none")
+        except BaseException as error:
+            store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
+            raise
+        state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time())
+        session = Session(self._roles, self._relay, record, state)
+        with session.lock, session.closing_on_failure():
+            self._open[record.id] = session
+            session.attach(slot, resumed=False)
+            session.record = replace(record, ready_seconds=round(time.time() - order.accepted_at, 4))
+            self._furnish(session)
+        log("session opened", session=record.id, owner=order.owner, network=order.network)
+        return record.id
+
+    def _furnish(self, session: Session) -> None:
+        with session.folder.new_segment("bait") as bait:
+            bait.write(msgspec.json.encode(session.state.bait))
+        if session.state.profile.wine_log:
+            session.add_gaps(gaps.BEST_EFFORT.gap(LAUNCHERS["exe"].caveat))
+        if session.guest and (allowlist := self._settings.sessions.allowlists.get(session.record.network)):
+            session.add_gaps(gaps.RELAYED.gap())
+            trusted = f"{own_authority(self._store.home).certificate}\n{allowlist.authority}"
+            session.guest.result(session.guest.agent.put(TRUSTED, io.BytesIO(trusted.encode()), 0o644, 0))
+        session.remember()
+        self._store.sessions.change(session.record.id, ready_seconds=session.record.ready_seconds)
+
+    def _find(self, number: int) -> Session:
+        if session := self._open.get(number):
+            return session
+        record = self._store.sessions.get(number)
+        report = f" Its report is analysis {record.analysis}." if record.analysis else ""
+        raise ConflictError(f"Session {number} is {record.status}. {record.note or ''}".strip() + report)
+
+    def _resume(self, session: Session) -> RunningGuest:
+        if session.guest is None:
+            self._require_going()
+            with self._quotas.admitting:
+                self._quotas.require_running(session.record.owner)
+                self._store.sessions.change(session.record.id, status="running")
+            try:
+                session.resume()
+            finally:
+                if not (session.guest or session.analysis):
+                    self._store.sessions.change(session.record.id, status="paused")
+        assert session.guest
+        return session.guest
+
+    def _require_disk(self, session: Session, copies: int) -> None:
+        if reason := self._quotas.out_of_disk(session.record.owner, copies * session.state.machine.memory_mib):
+            raise ConflictError(f"{reason} Close a session first.")
+
+    def _fork(self, session: Session) -> int:
+        """The copy runs if there is room for it, and else waits, paused, until it is used."""
+        record, was_running = session.record, session.guest is not None
+        self._quotas.require_another(record.owner)
+        self._require_disk(session, 1 + was_running)
+        session.pause(wakes=was_running or session.state.wakes)
+        with self._store.folders.new() as folder:
+            session.copy_into(folder)
+            with self._quotas.admitting:
+                self._quotas.require_another(record.owner)
+                facts = {"profile": record.profile, "network": record.network, "forked_from": record.id}
+                made = self._add_record(record.owner, folder=folder.path.name, status="paused", **facts)
+        self._open[made.id] = copy = Session(
+            self._roles, self._relay, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
+        )
+        with copy.lock:
+            copy.pause(wakes=True)
+            for one in (session, copy) if was_running else (copy,):
+                with contextlib.suppress(TryLaterError):
+                    self._resume(one)
+        return made.id
+
+    def _change(self, session: Session, change: str) -> int:
+        """Return the id of the session, of its copy, or of its analysis."""
+        with session.lock:
+            if change == "close":
+                return session.close()
+            session.require_open()
+            if change == "fork":
+                return self._fork(session)
+            if change == "resume":
+                self._resume(session)
+            else:
+                self._require_disk(session, session.guest is not None)
+                session.pause(wakes=False)
+            return session.record.id
+
+    @contextlib.contextmanager
+    def _using(self, session: Session) -> Iterator[RunningGuest]:
+        with session.lock:
+            session.require_open()
+            if session.guest is None and not session.state.wakes:
+                raise ConflictError(f"Session {session.record.id} is paused. Resume it first.")
+            guest, session.used_at = self._resume(session), time.monotonic()
+            yield guest
+
+    def _findings(self, session: Session, command: int | None) -> asks.Findings:
+        """One is worked out at a time, and not again while nothing has happened."""
+        if command is not None:
+            session.commands.get(command)
+        with session.lock:
+            session.require_open()
+            guest_gaps = guest.drain() if (guest := session.guest) else []
+            moment = (
+                command,
+                guest and (guest.activity, guest.capture.last_packet),
+                session.state.next_stream,
+                len(session.state.supplied),
+            )
+        with self._judging:
+            key = (moment, guest_gaps, self._roles.stages.rulebook.current().digest)
+            known = self._known_findings.get(session.record.id)
+            if known is None or known[0] != key or any(gap.kind == gaps.STAGE_FAILED.name for gap in known[1].gaps):
+                known = self._known_findings[session.record.id] = (
+                    key,
+                    findings_so_far(self._roles.stages, session, command, guest_gaps),
+                )
+            return known[1]
+
+    def answer(self, question: asks.SessionAsk) -> object:
+        session = self._find(question.session)
+        match question:
+            case asks.ChangeSession():
+                return self._change(session, question.change)
+            case asks.ListCommands():
+                return session.commands.all()
+            case asks.AwaitCommand():
+                # A terminal that was left open keeps asking too, and is no use of the session.
+                if session.commands.get(question.command).state.command not in (asks.TERMINAL, asks.SSH):
+                    session.used_at = time.monotonic()
+                return session.commands.wait(question.command, question.seen, question.seconds)
+            case asks.ShowFindings():
+                return self._findings(session, question.command)
+        with self._using(session) as guest:
+            match question:
+                case asks.StartCommand():
+                    return work.start_command(session, guest, question)
+                case asks.SteerCommand():
+                    work.steer(session, guest, question)
+                    return None
+                case asks.PutFile():
+                    return work.put_file(self._store, session, guest, question)
+                case asks.ReadFile():
+                    return work.read_file(session, guest, question)

@@ -1,0 +1,17 @@
+"""This installation's certificate authority, made when it is first needed."""
+
+import msgspec
+
+from blastcell.config._settings import Home
+from blastcell.evidence._durable import write_whole
+from blastcell.evidence._locks import locked
+from blastcell.network.internet._authority import Authority, new_authority
+
+
+def own_authority(home: Home) -> Authority:
+    folder = home.store / "keys"
+    folder.mkdir(0o700, exist_ok=True)
+    with locked(folder):
+        if not (folder / "authority.json").exists():
+            write_whole(folder / "authority.json", msgspec.json.encode(new_authority()))
+        return msgspec.json.decode((folder / "authority.json").read_bytes(), type=Authority)

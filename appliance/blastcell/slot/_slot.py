@@ -1,0 +1,119 @@
+"""The pipeline's handle on a slot."""
+
+import contextlib
+import shutil
+import socket
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from blastcell.config._allowlists import Place
+from blastcell.confinement._jobs import memory_file
+from blastcell.confinement._messages import Reply, Request, await_reply, has_hung_up, send
+from blastcell.confinement._spawner import Spawner
+from blastcell.guest._agent import Agent
+from blastcell.guest._domain import SNAPSHOT_FILES
+from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Bait
+from blastcell.model._machine import Machine
+from blastcell.network.internet._authority import Authority
+from blastcell.network.internet._world import Scene
+
+_ORDER_SECONDS = 10
+
+
+class Slot:
+    """One running guest, with its bridge and simulated internet. Closing the slot discards all of it."""
+
+    def __init__(
+        self,
+        launcher: Spawner,
+        machine: Machine,
+        seconds: float,
+        *,
+        silent: bool = False,
+        saved: str | None = None,
+        first_stream: int = 1,
+    ) -> None:
+        self.machine = machine
+        self.bait = Bait()
+        with contextlib.ExitStack() as opened:
+            self._control = opened.enter_context(launcher.spawn(Request("slot", machine, silent, saved)))
+            self.tap = opened.enter_context(self._take_socket(seconds))
+            self._internet = opened.enter_context(self._take_socket(seconds))
+            self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream)
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> "Slot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take_socket(self, seconds: float) -> socket.socket:
+        return socket.socket(fileno=await_reply(self._control, "The slot", seconds)[1][0])
+
+    def _order(self, order: str, seconds: float = _ORDER_SECONDS) -> tuple[str, list[int]]:
+        try:
+            send(self._control, order)
+        except OSError as error:
+            raise ApplianceError("The slot died unexpectedly.") from error
+        return await_reply(self._control, "The slot", seconds)
+
+    def open_internet(
+        self,
+        authority: Authority,
+        stages: Mapping[str, bytes],
+        journal: BinaryIO,
+        relay: socket.socket | None = None,
+        allowed: Sequence[Place] = (),
+    ) -> None:
+        """Until this, connections are accepted and wait."""
+        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()), tuple(allowed))
+        try:
+            with memory_file(b"".join(stages.values())) as contents:
+                send(self._internet, scene, [journal.fileno(), contents.fileno(), *([relay.fileno()] if relay else [])])
+        except OSError as error:
+            raise ApplianceError("The simulated internet died unexpectedly.") from error
+
+    def has_died(self) -> bool:
+        return has_hung_up(self._control, self.agent.fileno())
+
+    def pause(self) -> None:
+        self._order("pause")
+
+    def resume(self) -> None:
+        self._order("resume")
+
+    def console(self) -> str:
+        return self._order("console")[0]
+
+    def disk_is_full(self) -> bool:
+        return bool(self._order("disk")[0])
+
+    def image_is_intact(self, seconds: float) -> bool:
+        return bool(self._order("image", seconds)[0])
+
+    def internet_answers(self, seconds: float) -> bool:
+        """Whether the simulated internet is still at work. Only after `open_internet`."""
+        try:
+            send(self._internet, Reply())
+            await_reply(self._internet, "The simulated internet", seconds)
+        except (ApplianceError, OSError):
+            return False
+        return True
+
+    def save(self, folder: Path, seconds: float) -> None:
+        """Stop the guest and write its snapshot."""
+        for name, fd in zip(SNAPSHOT_FILES, self._order("save", seconds)[1], strict=True):
+            with open(fd, "rb") as saved, (folder / name).open("wb") as copy:
+                shutil.copyfileobj(saved, copy, 1 << 20)
+
+    def close(self) -> None:
+        """Returns once the simulated internet is gone, so that its journal can be sealed."""
+        self._control.close()
+        with contextlib.suppress(OSError):
+            self._internet.settimeout(_ORDER_SECONDS)
+            while self._internet.recv(256):
+                pass
+        self._opened.close()
