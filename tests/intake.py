@@ -9,7 +9,7 @@ from blastcell.intake._identify import identify
 from blastcell.intake._taking_in import take_in
 from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Intake, TakeIn
-from blastcell.model._launchers import UNPACK
+from blastcell.model._job import UNPACK
 from blastcell.running._members import member_gaps, members_to_run
 
 SCRIPT = b"#!/bin/sh\necho hello\n"

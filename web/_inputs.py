@@ -12,15 +12,8 @@ from werkzeug.datastructures import FileStorage, MultiDict
 from blastcell.evidence._folders import Upload
 from blastcell.model._api import Priority
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import (
-    LAUNCHER_NAMES,
-    MAX_ARGUMENTS,
-    MAX_PASSWORDS,
-    MAX_PICKS,
-    MAX_TIMEOUT,
-    Options,
-    parse_options,
-)
+from blastcell.model._job import MAX_ARGUMENTS, MAX_PASSWORDS, MAX_PICKS, MAX_TIMEOUT, Options, parse_options
+from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.store._analyses import MAX_ID
 from blastcell.store._search import MAX_QUERY
 from blastcell.store._submissions import MAX_FILES

@@ -11,7 +11,7 @@ from blastcell.evidence._folders import Upload
 from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._job import AUTO, MAX_TIMEOUT, parse_options
-from blastcell.model._launchers import LAUNCHERS
+from blastcell.platforms._kinds import KINDS
 from blastcell.store._analyses import Analysis
 from blastcell.store._listing import labels_of, set_labels
 from blastcell.store._submissions import Order
@@ -89,8 +89,8 @@ def _order() -> tuple[Order, Json]:
         given["timeout"] = min(timeout, MAX_TIMEOUT)
         ignored += [f"timeout over {MAX_TIMEOUT}"] * (timeout > MAX_TIMEOUT)
     if (package := form.get("package", "").lower()) not in _BY_CONTENT:
-        given["launcher"] = package if package in LAUNCHERS else AUTO
-        ignored += [f"package={package}"] * (package not in LAUNCHERS)
+        given["launcher"] = package if package in KINDS else AUTO
+        ignored += [f"package={package}"] * (package not in KINDS)
     if (machine := form.get("machine", "")) in profile_names(backend().home):
         given["profile"] = machine
     elif machine.lower() not in ("", "first", "all", AUTO):

@@ -16,6 +16,7 @@ from flask import request
 from blastcell.config._profiles import load_profile
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.model._machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
+from blastcell.platforms._systems import system_of
 from blastcell.store._analyses import MAX_ID, Analysis
 from blastcell.store._listing import count_tasks, labels_of, list_tasks, status_word
 
@@ -161,7 +162,6 @@ def machines() -> list[Json]:
     """One for each profile that is built. Any number of each can run."""
     found = []
     for number, name in enumerate(appliance.pool_state().profiles, 1):
-        is_wine = bool(load_profile(backend().home, name).wine_log)
         found.append(
             {
                 "id": number,
@@ -170,7 +170,7 @@ def machines() -> list[Json]:
                 "ip": GUEST_ADDRESSES[0],
                 "interface": None,
                 "snapshot": name,
-                "platform": "windows" if is_wine else "linux",
+                "platform": system_of(load_profile(backend().home, name)).name,
                 "tags": [name, "x64"],
                 "status": "poweroff",
                 "locked": False,

@@ -11,9 +11,10 @@ from markupsafe import Markup
 from blastcell.config._attack import technique_name
 from blastcell.config._profiles import profile_names
 from blastcell.model._display import defang, inert, shorten
-from blastcell.model._job import AUTO, LAUNCHER_NAMES, MAX_TIMEOUT
+from blastcell.model._job import AUTO, MAX_TIMEOUT
 from blastcell.model._proofs import MEANINGS
 from blastcell.model._sentences import sentence
+from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.report._exports import FORMATS
 from blastcell.report._summary import count, did_it_run, no_reason
 from blastcell.store._search import quoted

@@ -11,15 +11,15 @@ from blastcell.behaviour._mentions import mentions
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
-from blastcell.behaviour._wine_log import WineLog
 from blastcell.behaviour.proofs._proving import prove
 from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
-from blastcell.model._evidence import Behaviour, Command, Event, KeptFile
+from blastcell.model._evidence import SERVER_LOG, Behaviour, Command, Event, KeptFile
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap, Network, RegistryChange
+from blastcell.platforms._systems import new_server_log
 
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
     "reg_create": "create",
@@ -70,7 +70,7 @@ class _Reader:
         self.commands = Commands()
         self.malformed = 0
         self.first_start: float | None = None
-        self._wine = WineLog()
+        self._server_log = new_server_log()
 
     def read(self, folder: Folder) -> None:
         for seconds, frame in folder.frames():
@@ -78,21 +78,21 @@ class _Reader:
                 self._take(seconds, frame)
             except (MalformedError, msgspec.DecodeError, UnicodeError):
                 self.malformed += 1
-        self._take_wines_steps()
+        self._take_servers_steps()
         self.replay.end()
 
-    def _take_wines_steps(self) -> None:
-        for done in self._wine.steps():
-            self.replay.from_wine(*done)
+    def _take_servers_steps(self) -> None:
+        for done in self._server_log.steps():
+            self.replay.from_server(*done)
 
-    def _is_wines_log(self, stream: int) -> bool:
-        return stream in self.commands.by_stream and self.commands.by_stream[stream].command.role == "wine log"
+    def _is_servers_log(self, stream: int) -> bool:
+        return stream in self.commands.by_stream and self.commands.by_stream[stream].command.role == SERVER_LOG.role
 
     def _take(self, seconds: float, frame: Frame) -> None:
         if frame.type == FrameType.EVENTS:
             for record in records(frame.payload):
                 self.replay.feed(record)
-            self._take_wines_steps()  # Only now are the processes that it speaks of sure to be known.
+            self._take_servers_steps()  # Only now are the processes that it speaks of sure to be known.
         elif frame.type == FrameType.KEPT:
             self.replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.PASSED:
@@ -103,8 +103,8 @@ class _Reader:
             self.replay.command(frame.stream, command)
         elif frame.type == FrameType.STARTED and self.first_start is None:
             self.first_start = seconds
-        elif frame.type == FrameType.STDOUT and self._is_wines_log(frame.stream):
-            self._wine.add(frame.payload)
+        elif frame.type == FrameType.STDOUT and self._is_servers_log(frame.stream):
+            self._server_log.add(frame.payload)
         else:
             self.commands.see(frame)
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from blastcell.behaviour._processes import Task
-from blastcell.behaviour._records import File
-from blastcell.behaviour._steps import Step
 from blastcell.model._evidence import Event, KeptFile
 from blastcell.model._report import FileActivity
+from blastcell.model._steps import File, Step
 
 # What nearly every program reads just to start. It stays among the events, but is not worth listing.
 _ROUTINE = re.compile(
@@ -58,8 +57,8 @@ class Files:
     def origin(self, path: str) -> str:
         return content.origin if (content := self.by_path.get(path)) else "system"
 
-    def windows_file(self, path: str) -> File:
-        """Windows ignores case."""
+    def in_any_case(self, path: str) -> File:
+        """The file that a system which ignores case means by this path."""
         same = (known for known in self.by_path if known.lower() == path.lower())
         return File(path if path in self.by_path else next(same, path))
 

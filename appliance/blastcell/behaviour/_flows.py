@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
-from blastcell.behaviour._steps import endpoint
 from blastcell.model._evidence import Event
 from blastcell.model._report import Connection, DnsQuery, Download, HttpRequest, Leak, Message, Network, TlsHello
+from blastcell.model._steps import endpoint
 
 Entry = TypeVar("Entry", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.

@@ -1,21 +1,20 @@
 """The process table. Ids stay unique when the guest reuses a pid."""
 
-import re
 import shlex
 import struct
 from collections import Counter
 from dataclasses import dataclass, field
 
 from blastcell.behaviour._fate import Fate
-from blastcell.behaviour._records import File
-from blastcell.behaviour._steps import absolute
 from blastcell.model._display import shorten
 from blastcell.model._report import Process
+from blastcell.model._steps import File, absolute
 from blastcell.model._trace import CALLS, call_names
+from blastcell.platforms._activity import is_interpreter
+from blastcell.platforms._runner import Runner
 
 _COUNT_BLOCK = struct.Struct("<17I")
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_ARGUMENT, _MAX_EARLIER = 256, 8192, 8
-_INTERPRETER = re.compile(r"/usr/bin/((ba|da)?sh|busybox|python[\d.]*|perl[\d.]*|node|php[\d.]*|ruby[\d.]*)")
 
 
 @dataclass(slots=True, eq=False)
@@ -39,8 +38,8 @@ class Task:
     earlier: tuple[str, ...] = ()
     has_execed: bool = False
     is_tool: bool = False  # It installs or fetches the sample.
-    runner: str = ""  # "qemu" or "wine", if that is what the kernel really runs
-    hidden: bool = False  # It is one of Wine's own, or a tool's helper.
+    runner: Runner | None = None  # what the kernel really runs, if not the program
+    hidden: bool = False  # It is one of a runner's own, or a tool's helper.
     online: bool = False  # It has been on the network, or has read what came from there.
     ended: float | None = None
     exit_code: int | None = None
@@ -57,8 +56,12 @@ class Task:
         return self.ended is None and self.path != "?" and not self.hidden
 
     @property
+    def is_of_another_system(self) -> bool:
+        return self.runner is not None and self.runner.is_another_system
+
+    @property
     def is_interpreter(self) -> bool:
-        return bool(_INTERPRETER.fullmatch(self.path))
+        return is_interpreter(self.path)
 
     @property
     def script(self) -> str | None:
@@ -108,7 +111,7 @@ class Processes:
             task.stdin, task.online = parent.stdin, parent.online
             task.stream = parent.stream
             task.is_tool, task.runner = parent.is_tool, parent.runner
-            task.hidden = parent.is_tool or parent.runner == "wine"  # until it starts a program
+            task.hidden = parent.is_tool or parent.is_of_another_system  # until it starts a program
         self.all.append(task)
         self.by_pid[pid] = task
         return task

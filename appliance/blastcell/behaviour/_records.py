@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from blastcell.model._display import to_text
+from blastcell.model._steps import File, Socket, address_text
 from blastcell.model._trace import FILE_FACTS, RECORD, SOCKET_FACTS, Tag
 
 _RING_HEADER = struct.Struct("<I4x")
@@ -32,28 +33,6 @@ class Record(NamedTuple):
     body: bytes
 
 
-class File(NamedTuple):
-    path: str
-    device: int = 0
-    inode: int = 0
-    flags: int = 0
-    mode: int = 0
-    links: int = 1
-    created: bool = False
-
-
-class Socket(NamedTuple):
-    family: int
-    protocol: str
-    local_port: int
-    address: str
-    port: int
-
-    @property
-    def is_internet(self) -> bool:
-        return self.family in (socket.AF_INET, socket.AF_INET6)
-
-
 Field = str | bytes | File | Socket | None
 
 
@@ -76,12 +55,6 @@ def _path(data: bytes) -> str:
     if names[:1] == [b""]:
         names[0] = "…".encode()
     return "/" if names == [b"/"] else "/" + to_text(b"/".join(names))
-
-
-def address_text(family: int, packed: bytes) -> str:
-    if family == socket.AF_INET6 and not packed.startswith(bytes(10) + b"\xff\xff"):
-        return socket.inet_ntop(socket.AF_INET6, packed.ljust(16, b"\0")[:16])
-    return socket.inet_ntoa((packed[12:] if family == socket.AF_INET6 else packed).ljust(4, b"\0")[:4])
 
 
 def _socket(data: bytes) -> Socket:

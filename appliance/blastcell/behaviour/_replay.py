@@ -6,26 +6,16 @@ import stat
 
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._files import Content, Files
-from blastcell.behaviour._installers import as_the_package_meant, is_helper, is_installers_own, replaced_by
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
-from blastcell.behaviour._records import Fields, File, Record, Socket
-from blastcell.behaviour._scaffolding import EMULATOR, WINE, is_scaffolding, is_wine_helper
-from blastcell.behaviour._steps import (
-    Step,
-    absolute,
-    call_step,
-    describe_descriptor,
-    detail_step,
-    result_text,
-    signal_name,
-    socket_step,
-)
+from blastcell.behaviour._records import Fields, Record
+from blastcell.behaviour._steps import call_step, describe_descriptor, detail_step, result_text, signal_name
 from blastcell.behaviour._waits import was_idle
-from blastcell.behaviour._wine_log import windows_path
 from blastcell.model._display import to_text
 from blastcell.model._evidence import Command
+from blastcell.model._steps import File, Socket, Step, absolute, socket_step
 from blastcell.model._trace import CALLS, Access, Kind, call_names
+from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, runner_at
 
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
@@ -39,6 +29,18 @@ _TAMPERING = {
     4: "take the tracer's BPF objects",
 }
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
+
+
+def _exec_details(
+    task: Task, program: File, parent: str | None, argv: tuple[str, ...], fields: Fields
+) -> dict[str, str]:
+    details = {"origin": task.origin, "uid": str(task.uid), "deleted": "no" if program.links else "yes"}
+    for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
+        details[name] = describe_descriptor(fields.get(position))
+    details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
+    if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
+        details["environment"] = " ".join(notable)
+    return details
 
 
 class Replay:
@@ -79,11 +81,11 @@ class Replay:
         self.commands[stream] = command
         if command.sample_path:
             self._samples.add(command.sample_path)
-        if path := windows_path(command.sample_path):
-            self.files.by_path[path] = Content(path, "sample")
+            for path in {runner.path_seen(command.sample_path) for runner in RUNNERS}:
+                self.files.by_path[path] = Content(path, "sample")
 
-    def from_wine(self, pid: int, step: Step, result: str) -> None:
-        """What Wine's server did for a process. One that was never traced is Wine's own."""
+    def from_server(self, pid: int, step: Step, result: str) -> None:
+        """What the server of another system did for a process. One that was never traced is that system's own."""
         if task := self.processes.by_pid.get(pid):
             if step.action == "connect":
                 self._reach_out(task, step.subject, 0)
@@ -110,25 +112,25 @@ class Replay:
         return self.processes.add(pid, uid, phase, self._now, parent)
 
     def _step(self, task: Task, step: Step, result: str = "ok") -> None:
-        if task.runner == "wine" and step.action in ("read", "write"):
-            if step.file is None:  # Wine peeks at every file that it is handed. Its log tells what was really read.
+        if task.runner:
+            meant = task.runner.as_meant(step)
+            if meant is None:
                 return
-            path = windows_path(step.subject)
-            step = Step("write", path, None, step.file._replace(path=path))
+            step = meant
         if task.is_tool:
             self._note_replacing(task, step, result)
-            step = as_the_package_meant(step)
+            step = INSTALLERS.as_meant(step)
         self._log(task, step, result)
 
     def _note_replacing(self, tool: Task, step: Step, result: str) -> None:
         """An installer puts a file of the package in place of one that the guest had."""
-        path = replaced_by(step) if result == "ok" else None
-        if path and self.files.origin(path) == "system" and not is_installers_own(tool, Step("write", path)):
+        path = INSTALLERS.replaced_by(step) if result == "ok" else None
+        if path and self.files.origin(path) == "system" and not INSTALLERS.own(tool, Step("write", path)):
             self.log.add(self._now, tool, "replace", path)
 
     def _log(self, task: Task, step: Step, result: str) -> None:
         origin = self.files.origin((step.details or {}).get("from", step.subject))
-        if is_scaffolding(task, step, origin):
+        if is_scaffolding(task, task.runner, step, origin):
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
             return
@@ -269,50 +271,64 @@ class Replay:
         else:
             self.overflowed = True
 
-    def _exec(self, record: Record) -> None:
-        fields, (parent_pid, stream, adopted) = Fields(record.body), record.args[:3]
+    def _adopt(self, record: Record, fields: Fields) -> Task:
+        """A process that the agent or a daemon started, and that the run owns from its exec on."""
+        parent_pid, stream = record.args[:2]
         command = self.commands.get(stream, Command("sample", ()))
-        if adopted:
-            task = self._new_task(record.pid, record.uid, command.phase)
-            task.started_by = fields.text(2) if parent_pid else None
-            task.stream = stream
-            task.is_first = not parent_pid
-            task.is_tool = not parent_pid and command.role != "sample"
-            if job := self.files.by_path.get(command.source):
-                task.parent, task.started_by = job.writer, f"the {command.phase} in {command.source}"
-        else:
-            task = self._task(record)
-        program, parent = fields.file(0), task.path if task.parent or task.has_execed else task.started_by
+        task = self._new_task(record.pid, record.uid, command.phase)
+        task.started_by = fields.text(2) if parent_pid else None
+        task.stream = stream
+        task.is_first = not parent_pid
+        task.is_tool = task.is_first and command.role != "sample"
+        if job := self.files.by_path.get(command.source):
+            task.parent = job.writer
+            task.started_by = f"the {command.phase} in {command.source}"
+        return task
+
+    def _program(self, task: Task, fields: Fields, argv: tuple[str, ...]) -> tuple[File, tuple[str, ...]]:
+        """What an exec starts, and its arguments: behind a runner, the program that it carries."""
+        carried = task.runner.carried(argv, fields.text(1), fields.file(3).path) if task.runner else None
+        if carried is None:
+            return fields.file(0), argv
+        path, arguments = carried
+        return self.files.in_any_case(path) if task.is_of_another_system else File(path), arguments
+
+    def _exec(self, record: Record) -> None:
+        fields = Fields(record.body)
+        _, stream, is_adopted = record.args[:3]
+        task = self._adopt(record, fields) if is_adopted else self._task(record)
+        parent = task.path if task.parent or task.has_execed else task.started_by
         argv = tuple(map(to_text, self._argv.pop(record.tid, b"").removesuffix(b"\0").split(b"\0")))
-        again = task.runner == "wine" and task.has_execed and argv[1:2] == task.argv[:1]
-        task.runner = "qemu" if EMULATOR.fullmatch(program.path) else "wine" if WINE.fullmatch(program.path) else ""
-        if task.runner == "qemu" and len(argv) > 2 and argv[1] == fields.text(1):  # The kernel put the emulator first.
-            program, argv = File(absolute(fields.text(1), fields.file(3).path)), argv[2:]
-        elif task.runner == "wine" and len(argv) > 1:
-            if again:  # Wine's loader hands over to itself.
-                return
-            program, argv = self.files.windows_file(argv[1]), argv[1:]
+        runner = runner_at(fields.file(0).path)
+        if runner and runner is task.runner and task.has_execed and runner.hands_over_to_itself(task.argv, argv):
+            return
+        task.runner = runner
+        program, argv = self._program(task, fields, argv)
         content = self.files.content_of(program)
-        if task.is_tool and not adopted:
-            task.is_tool, parent = is_helper(absolute(fields.text(1), "/")), None
-        task.is_tool &= not content  # The run has written to that program.
-        is_wines_own = task.runner == "wine" and not content and is_wine_helper(argv)
-        task.hidden = is_wines_own or (task.is_tool and (not adopted or command.role == "lister"))
+
+        if task.is_tool and not is_adopted:
+            task.is_tool = INSTALLERS.is_helper(absolute(fields.text(1), "/"))
+            parent = None
+        if content:  # The run has written to that program.
+            task.is_tool = False
+        is_a_lister = stream in self.commands and self.commands[stream].role == "lister"
+        is_a_runners_helper = runner is not None and not content and runner.is_helper(argv)
+        task.hidden = is_a_runners_helper or (task.is_tool and (not is_adopted or is_a_lister))
+
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
         task.fate.failed_exec = None
         task.fate.started_a_child()
-        self.executed |= self._samples & {program.path, absolute(fields.text(1), fields.file(3).path)}
-        task.uid, task.cwd, task.stdin, task.stdout = record.uid, fields.file(3).path, fields.file(4), fields.file(5)
+        task.uid = record.uid
+        task.cwd = fields.file(3).path
+        task.stdin = fields.file(4)
+        task.stdout = fields.file(5)
         task.origin = content.origin if content else "system" if program.links else "dropped"
-        details = {"origin": task.origin, "uid": str(record.uid), "deleted": "no" if program.links else "yes"}
-        for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
-            details[name] = describe_descriptor(fields.get(position))
-        details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
-        if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
-            details["environment"] = " ".join(notable)
+        self.executed |= self._samples & {program.path, absolute(fields.text(1), task.cwd)}
         if not task.hidden:
-            self.log.add(self._now, task, "exec", program.path, "ok", details)
+            self.log.add(
+                self._now, task, "exec", program.path, "ok", _exec_details(task, program, parent, argv, fields)
+            )
 
     def _exit(self, record: Record) -> None:
         task = self._task(record)

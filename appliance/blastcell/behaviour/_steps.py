@@ -2,19 +2,13 @@
 
 import errno
 import os
-import posixpath
-import re
 import signal
-import socket
 import stat
-from typing import NamedTuple
 
-from blastcell.behaviour._records import FAMILIES, Field, Fields, File, Record, Socket, address_text
-from blastcell.model._display import to_text
+from blastcell.behaviour._records import FAMILIES, Field, Fields, Record
+from blastcell.model._steps import File, Socket, Step, absolute, endpoint, socket_step
 from blastcell.model._trace import Detail
 
-_MERGED_INTO_USR = re.compile(r"^/(?=(s?bin|lib(32|64)?)/)")
-_MOVED_TO_RUN = re.compile(r"^/var(?=/run/)")
 _O_CHANGING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE_NEWUSER = 0x10000000
 _RESTARTS = range(512, 517)
@@ -57,14 +51,6 @@ _REBOOT = {0x01234567: "reboot", 0x4321FEDC: "poweroff", 0xCDEF0123: "halt"}
 _FILE_FLAGS = {0x10: "immutable", 0x20: "append"}
 
 
-class Step(NamedTuple):
-    action: str
-    subject: str
-    details: dict[str, str] | None = None
-    file: File | None = None
-    target_pid: int | None = None
-
-
 def result_text(result: int) -> str:
     if result >= 0 or result == -errno.EINPROGRESS:
         return "ok"
@@ -79,39 +65,16 @@ def signal_name(number: int) -> str:
     return signal.Signals(number).name if 0 < number < 32 else str(number)
 
 
-def endpoint(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-
-
 def describe_descriptor(field: Field) -> str:
     if isinstance(field, Socket):
         return f"{field.protocol}:{endpoint(field.address, field.port)}" if field.is_internet else field.protocol
     return field.path if isinstance(field, File) else "closed"
 
 
-def absolute(path: str, folder: str) -> str:
-    """The best that can be done for a path that the kernel never resolved."""
-    joined = posixpath.normpath("/" + posixpath.join(folder, path).lstrip("/"))
-    return _MOVED_TO_RUN.sub("", _MERGED_INTO_USR.sub("/usr/", joined))
-
-
 def _named_path(fields: Fields, first: int = 0) -> str:
     if not isinstance(fields.get(first), str):
         return fields.file(first).path
     return absolute(fields.text(first), fields.file(first + 1).path)
-
-
-def socket_step(action: str, sock: Socket, address: bytes) -> Step | None:
-    family = int.from_bytes(address[:2], "little")
-    if family == socket.AF_UNIX:
-        name = address[2:]
-        path = b"@" + name[1:].rstrip(b"\0") if name.startswith(b"\0") else name.partition(b"\0")[0]
-        return Step(action, f"unix:{_MOVED_TO_RUN.sub('', to_text(path))}")
-    if family not in (socket.AF_INET, socket.AF_INET6):
-        return None
-    host = address_text(family, address[4:8] if family == socket.AF_INET else address[8:24])
-    port = 0 if sock.protocol == "icmp" else int.from_bytes(address[2:4])
-    return Step(action, f"{sock.protocol}:{endpoint(host, port)}")
 
 
 def _open_step(file: File) -> Step:

@@ -9,9 +9,10 @@ import click
 
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import LAUNCHER_NAMES, MAX_TIMEOUT, Options, is_url, parse_options, stage_url
+from blastcell.model._job import MAX_TIMEOUT, Options, is_url, parse_options, stage_url
 from blastcell.model._report import VERDICTS, Verdict
 from blastcell.model._volumes import fellow_volumes
+from blastcell.platforms._kinds import LAUNCHER_NAMES
 
 Command = TypeVar("Command", bound=Callable[..., object])
 _REACHED, _INCONCLUSIVE = 1, 4

@@ -42,6 +42,11 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     architectures: tuple[_Word, ...] = ()  # besides amd64
     wine_log: str = ""
 
+    @property
+    def incoming(self) -> str:
+        """The folder that samples go in."""
+        return f"/home/{self.user}/incoming"
+
 
 def profile_names(home: Home) -> list[str]:
     found = (path.parent.name for folder in (PROFILES, home.profiles) for path in folder.glob("*/profile.toml"))

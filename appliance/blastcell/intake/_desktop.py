@@ -2,25 +2,15 @@
 
 import re
 
+from blastcell.platforms._kinds import LANGUAGES
+
 SHORTCUT = "Internet shortcut"
 _LAUNCHER = "desktop launcher"
 _CONFIGURATION = "configuration file that fetches or runs something"
 _REGISTRY = "Windows registry file"
 _QUERY = "spreadsheet that fetches or runs something"
 
-_LANGUAGES_BY_NAME = {
-    "bat": "bat|cmd",
-    "powershell": "ps1|psm1|psd1|ps1xml",
-    "wsh": "vbs|vbe|jse|wsf|wsh|wsc|sct|hta",
-    "markup": "html?|xhtml|shtml|mht(ml)?|svg",
-    "bash": "(ba)?sh",
-    "python": "pyw?",
-    "perl": "pl",
-    "ruby": "rb",
-    "php": "php|phtml",
-    "node": "c?js",
-    "node-module": "mjs",
-}
+_LANGUAGES_BY_NAME = {name: language.suffixes for name, language in LANGUAGES.items() if language.suffixes}
 _TYPES_BY_NAME = {
     SHORTCUT: "url|website|webloc|inetloc|fileloc",
     "Windows shortcut": "lnk|pif|scf",

@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Iterator
 
-from blastcell.model._intake import Identity
+from blastcell.model._intake import Binary, Outline
 
-_NATIVE = {3: "i386", 62: "x86-64"}
-_EMULATED = {
+_X86 = {3: "i386", 62: "x86-64"}
+_OTHER_CPUS = {
     2: "SPARC", 4: "m68k", 8: "MIPS", 18: "SPARC V8+", 20: "PowerPC", 21: "PowerPC64", 22: "S/390", 40: "ARM",
     42: "SH4", 43: "SPARC V9", 183: "AArch64", 243: "RISC-V",
 }  # fmt: skip
@@ -35,26 +35,27 @@ def _is_library(data: bytes, order: str, wide: bool) -> bool:
     return _DT_NEEDED in tags or _DT_SONAME in tags or not any(data[24 : 32 if wide else 28])
 
 
-def identify_elf(data: bytes) -> Identity:
+def _cpu(machine: int, order: str, *, wide: bool) -> str:
+    cpu = _X86.get(machine) or _OTHER_CPUS.get(machine, f"machine {machine}")
+    if cpu != "MIPS":
+        return cpu
+    return f"{'MIPS64' if wide else 'MIPS'} {'little' if order == '<' else 'big'}-endian"
+
+
+def outline_elf(data: bytes) -> Outline:
     if len(data) < 52:
-        return Identity("ELF file, cut short")
+        return Outline("ELF file, cut short")
     # Linux ignores the fields for byte order and width, and malware falsifies them, so x86 is looked for first.
-    native = struct.unpack_from("<H", data, 18)[0] in _NATIVE
-    order = ">" if data[5] == 2 and not native else "<"
+    is_x86 = struct.unpack_from("<H", data, 18)[0] in _X86
+    order = ">" if data[5] == 2 and not is_x86 else "<"
     kind, machine = struct.unpack_from(order + "HH", data, 16)
-    wide = machine == 62 if native else data[4] == 2
-    cpu = (_NATIVE if native else _EMULATED).get(machine, f"machine {machine}")
-    if cpu == "MIPS":
-        cpu += "64" * wide + (" little-endian" if order == "<" else " big-endian")
+    wide = machine == 62 if is_x86 else data[4] == 2
+    cpu = _cpu(machine, order, wide=wide)
 
     if kind == _OBJECT and b"vermagic=" in data:
-        return Identity(f"ELF {cpu} kernel module", "module" if native else None)
+        return Outline(f"ELF {cpu} kernel module", Binary("ELF", "module", cpu))
     if kind == _SHARED and _is_library(data, order, wide):
-        if machine == 62:
-            return Identity(f"ELF {cpu} shared library", "library")
-        return Identity(f"ELF {cpu} shared library", reason="only libraries for x86-64 can be loaded")
-    if kind not in (_PROGRAM, _SHARED):
-        return Identity(f"ELF {cpu} " + {_OBJECT: "object file", _CORE: "core dump"}.get(kind, "file"))
-    if native or machine in _EMULATED:
-        return Identity(f"ELF {cpu} program", "elf" if native else "qemu")
-    return Identity(f"ELF {cpu} program", reason="no guest emulates its CPU")
+        return Outline(f"ELF {cpu} shared library", Binary("ELF", "library", cpu))
+    if kind in (_PROGRAM, _SHARED):
+        return Outline(f"ELF {cpu} program", Binary("ELF", "program", cpu))
+    return Outline(f"ELF {cpu} " + {_OBJECT: "object file", _CORE: "core dump"}.get(kind, "file"))

@@ -4,17 +4,18 @@ from msgspec.structs import replace
 
 from blastcell.intake import _types as types
 from blastcell.intake._archives import before_the_archive, carried_type
-from blastcell.intake._elf import identify_elf
+from blastcell.intake._elf import outline_elf
 from blastcell.intake._formats import _zip
 from blastcell.intake._mail import MAIL, is_mail
-from blastcell.intake._packages import NOT_OPENED, identify_deb, identify_package
+from blastcell.intake._packages import NOT_OPENED, identify_package, with_what_lies_outside
+from blastcell.intake._pe import outline_pe
 from blastcell.intake._scripts import desktop_type, identify_script
-from blastcell.intake._windows import identify_pe
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity
-from blastcell.model._launchers import UNPACK
+from blastcell.model._intake import Identity, Outline
+from blastcell.model._job import UNPACK
 from blastcell.model._report import Gap
 from blastcell.model._volumes import is_numbered_volume
+from blastcell.platforms._kinds import KINDS, recognise
 
 _PROGRAM_STARTS = (b"\x7fELF", b"MZ")
 
@@ -43,20 +44,22 @@ def container_type(data: bytes) -> str | None:
 def _of_known_type(data: bytes, kind: str) -> Identity:
     if is_picture(kind) and b"<?php" in data:
         return Identity(f"PHP script inside a {kind.removesuffix(' picture')}", "php")
-    if kind == types.DEB:
-        return identify_deb(data)
-    if kind == "WebAssembly module":
-        return Identity(kind, "wasi")
+    if identity := recognise(Outline(kind)):
+        return with_what_lies_outside(identity, data) if kind == types.DEB else identity
     return Identity(kind, reason=NOT_OPENED if kind.endswith("document") else "")
+
+
+def _of_program(outline: Outline) -> Identity:
+    return recognise(outline) or Identity(outline.type)
 
 
 def _by_content(data: bytes, name: str) -> tuple[Identity, bytes]:
     if not data:
         return Identity(types.EMPTY), data
     if data.startswith(b"\x7fELF"):
-        return identify_elf(data), data
+        return _of_program(outline_elf(data)), data
     if data.startswith(b"MZ") and types.is_binary(data[:256]):
-        return identify_pe(data), data
+        return _of_program(outline_pe(data)), data
     kind = None if data.startswith(b"#!") else types.known_type(data)
     if container := _own_container_type(data, kind):
         return identify_package(data, container) or Identity(container, UNPACK), data
@@ -85,7 +88,8 @@ def _with_gap(identity: Identity, gap: Gap) -> Identity:
 
 def _with_carried_archive(identity: Identity, data: bytes, name: str) -> Identity:
     """A script among the archive's members must not make a script of the whole."""
-    is_a_container = identity.launcher in (UNPACK, "pip", "npm", "deb", "jar") or data.startswith(b"PK")
+    is_a_package = identity.launcher in KINDS and KINDS[identity.launcher].sign == "installed"
+    is_a_container = identity.launcher == UNPACK or is_a_package or data.startswith(b"PK")
     if is_a_container or not (carried := _hides_an_archive(identity, data)):
         return identity
     is_a_program = identity.launcher and (

@@ -4,6 +4,8 @@ import ast
 import re
 import warnings
 
+from blastcell.platforms._kinds import LANGUAGES
+
 _WINDOW = 65536
 _MAX_PARSED = 8 << 20
 _COMMANDS = (
@@ -40,34 +42,12 @@ _PERL = re.compile(
 )
 _PYTHON = re.compile(r"^(import \w[\w., ]*$|from [\w.]+ import |def \w+\([^\n]*:$)", re.MULTILINE)
 _PYTHON_STATEMENTS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Call, ast.With, ast.While)
-_MODULE_SYNTAX = r"import\b[^\n]{0,200}\bfrom ?['\"]|import ?['\"]|export (default|const|function|async|class)\b"
-# Lines that only one language has. Of equal counts, the earlier wins.
+# Lines that only one language has. Of equal counts the earlier wins, so those that no Linux guest runs come first.
 _DISTINCT = {
-    language: re.compile(rf"^[ \t]*({signs})", re.MULTILINE)
-    for language, signs in {
-        "bat": r"(?i:@echo o(ff|n)|@?rem |setlocal|goto :?\w+$|reg(\.exe)? (add|delete) "
-        r"|schtasks|vssadmin|wmic |bcdedit|set (/[ap] )?\"?\w+="
-        r"|(powershell|certutil|bitsadmin|mshta|rundll32)(\.exe)? "
-        r"|[^\n]{0,200}(%(temp|tmp|appdata|userprofile|comspec|windir|systemroot)%|%~dp0)"
-        r"|start (/[a-z]+ |\S+\.exe\b)"
-        r"|cmd(\.exe)? /[ck]|if (not )?exist |(copy|del|start|move|echo) [^\n]{0,200}(%[a-z]{2,}%|\b[c-e]:\\))",
-        "powershell": r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+"
-        r"|(?i:iex|iwr|irm)\b|\[System\.)"
-        r"|\$\w+ ?= ?[\"'][^\n]{0,500}[\"'][ \t]*$|[^\n]{0,200}\$env:\w",
-        "wsh": r"(?i:[^\n]{0,200}\b(CreateObject|ActiveXObject) ?\(|WScript\.|On Error Resume)",
-        "node": r"(const|let|var) [\w${\[][^\n]{0,200}=|require\(['\"][^\n]{1,80}\)[.;(]"
-        r"|console\.(log|error)\(|module\.exports"
-        r"|[(!]?(async )?function\b[ *\w$]{0,80}\([^)\n]|\((async ?)?\(\) ?=>|\(function ?\("
-        r"|process\.\w+[.(]|['\"]use strict|fetch\(|" + _MODULE_SYNTAX,
-        "ruby": r"require(_relative)? ['\"][\w/.-]+['\"]$|puts[ (]|end$"
-        r"|(File|Dir|IO|FileUtils|Net::\w+|TCPSocket)\.[a-z_]+\b"
-        r"|[^\n]{0,200} do \|\w",
-    }.items()
+    name: re.compile(rf"^[ \t]*({language.signs})", re.MULTILINE)
+    for name, language in sorted(LANGUAGES.items(), key=lambda named: not named[1].is_for_windows)
+    if language.signs
 }
-
-
-def is_node_module(data: bytes) -> bool:
-    return bool(re.search(rf"^[ \t]*({_MODULE_SYNTAX})", data[:_WINDOW].decode("latin-1"), re.MULTILINE))
 
 
 def is_for_unix(text: str) -> bool:

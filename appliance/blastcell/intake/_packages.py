@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -10,15 +9,15 @@ from msgspec.structs import replace
 from blastcell.intake._archives import entries, holds_tar
 from blastcell.intake._formats import _libarchive, _seven_zip, _zip
 from blastcell.intake._formats._entries import DamagedError, Entry, Keys, LockedError, TooLargeError
-from blastcell.intake._types import BZIP2, DEB, GZIP, TAR, XZ, ZIP
+from blastcell.intake._types import BZIP2, GZIP, TAR, XZ, ZIP
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
-from blastcell.model._intake import Identity
+from blastcell.model._intake import Identity, Outline
+from blastcell.platforms._kinds import recognise
 
 _MAX_NAMES = 100_000
 _MAX_EXPANDED_BYTES = 512 << 20
 _SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: ".tar.xz"}
-_WHEEL = re.compile(r"(\w[\w.]{0,100})-(\d[\w.+!]{0,60})\.dist-info/WHEEL", re.ASCII)
 NOT_OPENED = "documents are not opened"
 
 
@@ -54,41 +53,27 @@ def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
     return replace(identity, gaps=(gaps.UNREAD_DATA.gap(f"That is {some_of(outside)}."),)) if outside else identity
 
 
-def _in_zip(names: set[str]) -> Identity | None:
-    for name in names:
-        if wheel := _WHEEL.fullmatch(name):
-            # pip reads the name, and would refuse a wheel for another Python before running any of it.
-            return Identity("Python wheel", "pip", file_name=f"{wheel[1]}-{wheel[2]}-py3-none-any.whl")
+def _not_run(names: set[str]) -> Identity | None:
+    """What a zip is, if it is of a type that no guest opens."""
     if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
         return Identity("Office document", reason=NOT_OPENED)
-    if "AndroidManifest.xml" in names:
-        return Identity("Android package")
-    if "META-INF/MANIFEST.MF" in names and any(name.endswith(".class") for name in names):
-        return Identity("Java archive", "jar")
-    return None
-
-
-def _by_names(names: set[str], kind: str) -> Identity | None:
-    if kind == ZIP and (found := _in_zip(names)):
-        return found
-    tops = {name.partition("/")[0] for name in names}
-    at_top = {name.partition("/")[2] for name in names} if len(tops) == 1 else set()
-    is_python = bool(at_top & {"setup.py", "pyproject.toml"})
-    if "package.json" in at_top and kind != ZIP and (tops == {"package"} or not is_python):
-        return Identity("npm package", "npm")
-    return Identity("Python source package", "pip", file_name=f"package{_SUFFIXES[kind]}") if is_python else None
+    return Identity("Android package") if "AndroidManifest.xml" in names else None
 
 
 def identify_package(data: bytes, kind: str) -> Identity | None:
+    """None for an archive that is no more than its members."""
     if kind not in _SUFFIXES:
         return None
-    identity = _by_names(_names_in_zip(data) if kind == ZIP else _names_in_tar(data, kind), kind)
-    if identity is None or identity.launcher is None:
-        return identity
+    names = _names_in_zip(data) if kind == ZIP else _names_in_tar(data, kind)
+    other = _not_run(names) if kind == ZIP else None
+    identity = recognise(Outline(other.type if other else kind, None, _SUFFIXES[kind], frozenset(names)))
+    if identity is None:
+        return other
     if kind == ZIP and (directory := _zip.directory(data)):
         return _with_remainders(identity, _zip.remainders(data, directory))
     return _with_remainders(identity, entries(data, kind, Keys((), _MAX_EXPANDED_BYTES)))
 
 
-def identify_deb(data: bytes) -> Identity:
-    return _with_remainders(Identity(DEB, "deb"), _seven_zip.remainders(data))
+def with_what_lies_outside(identity: Identity, data: bytes) -> Identity:
+    """For a package that is an archive of a format that only 7-Zip reads."""
+    return _with_remainders(identity, _seven_zip.remainders(data))

@@ -4,57 +4,39 @@ from msgspec.structs import replace
 
 from blastcell.intake import _desktop as desktop
 from blastcell.intake._editing import LINE_ENDS, is_undeclared_latin1, undo_editing
-from blastcell.intake._languages import guess_language, is_for_unix, is_node_module
-from blastcell.intake._shebang import SHELLS, read_shebang
+from blastcell.intake._languages import guess_language, is_for_unix
+from blastcell.intake._shebang import read_shebang
 from blastcell.intake._types import DATA, TEXT, is_binary
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line
 from blastcell.model._intake import Identity
-from blastcell.model._launchers import LAUNCHERS
+from blastcell.platforms._kinds import KINDS, LANGUAGES
 
-UNIX_SCRIPT_TYPES = {
-    **dict.fromkeys(SHELLS, "shell script"),
-    **dict.fromkeys(("node", "node-module"), "JavaScript"),
-    "python": "Python script",
-    "perl": "Perl script",
-    "php": "PHP script",
-    "ruby": "Ruby script",
-    "awk": "awk script",
-    "sed": "sed script",
-    "make": "makefile",
-}
-SCRIPT_TYPES = {
-    **UNIX_SCRIPT_TYPES,
-    "bat": "batch file",
-    "powershell": "PowerShell script",
-    "wsh": "Windows Script Host script",
-    "markup": "HTML or XML document",
-}
-_WANT_UTF8 = ("python", "ruby", "node", "node-module")
+UNIX_SCRIPT_TYPES = {name: language.type for name, language in LANGUAGES.items() if not language.is_for_windows}
 
 
 def desktop_type(name: str) -> str | None:
     """What a desktop would take a file of this name for, if that is something that no Linux guest runs."""
     language = desktop.language_by_name(name)
     if language and language not in UNIX_SCRIPT_TYPES:
-        return SCRIPT_TYPES[language]
+        return LANGUAGES[language].type
     return desktop.launcher_type_by_name(name)
 
 
-def as_language(original: bytes, language: str) -> tuple[Identity, bytes]:
-    """Its identity as a script in that language, and the bytes to run."""
-    if language not in LAUNCHERS:
-        return Identity(SCRIPT_TYPES[language]), original
+def as_language(original: bytes, name: str) -> tuple[Identity, bytes]:
+    """Its identity as a script in the language of that name, and the bytes to run."""
+    language = LANGUAGES[name]
+    if name not in KINDS:
+        return Identity(language.type), original
     data, changes = undo_editing(original)
-    if language == "node" and is_node_module(data):
-        language = "node-module"
-    if language in _WANT_UTF8 and is_undeclared_latin1(data):
+    dialect = language.dialect(data) if language.dialect else None
+    if language.wants_utf8 and is_undeclared_latin1(data):
         data = data.decode("latin-1").encode()
         changes.append("converted from Latin-1")
-    if language == "bat" and LINE_ENDS in changes:  # They were right as they came.
+    if language.is_for_windows and LINE_ENDS in changes:  # They were right as they came.
         data = data.replace(b"\n", b"\r\n")
         changes.remove(LINE_ENDS)
-    return Identity(SCRIPT_TYPES[language], language, adaptations=tuple(changes)), data if changes else original
+    return Identity(language.type, dialect or name, adaptations=tuple(changes)), data if changes else original
 
 
 def _by_shebang(original: bytes, data: bytes) -> tuple[Identity, bytes]:

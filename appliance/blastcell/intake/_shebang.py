@@ -4,32 +4,11 @@ import re
 import shlex
 from typing import NamedTuple
 
+from blastcell.platforms._kinds import KINDS, LANGUAGES
+
 _KERNEL_BYTES = 256
-_INTERPRETERS = {
-    "sh": "sh|dash",
-    "bash": "r?bash",
-    "ash": "ash|busybox",
-    "python": r"python(3[\d.]*)?",
-    "perl": r"perl(5[\d.]*)?",
-    "php": r"php[\d.]*",
-    "ruby": r"ruby[\d.]*",
-    "node": "node(js)?",
-    "awk": "[gmn]?awk",
-    "sed": "g?sed",
-    "make": "g?make",
-}
-_STAND_INS = {"bash": "m?ksh|zsh", "python": r"python2[\d.]*|pypy[\d.]*"}
-SHELLS = ("sh", "bash", "ash")
-# With these, the interpreter reads the script without running it.
-_ONLY_READS = {
-    **dict.fromkeys(SHELLS, r"-[a-zA-Z]*[nDt][a-zA-Z]*|noexec|--dump-.*|--pretty-print"),
-    "python": r"-[a-zA-Z]*?[cm].*",
-    "perl": r"-[wWTt]*[cu]\w*|-MO=.*",
-    "ruby": r"-w?[cy]\w*|--dump.*",
-    "node": "-c|--check",
-    "php": "-[lsw]|--syntax-.*|--strip",
-    "make": "-[a-z]*[nqt][a-z]*|--dry-run|--just-print",
-}
+_INTERPRETERS = {name: language.interpreters for name, language in LANGUAGES.items() if language.interpreters}
+_STAND_INS = {name: language.stands_in_for for name, language in LANGUAGES.items() if language.stands_in_for}
 _ENV_OPTIONS_WITH_VALUES = ("-u", "--unset", "-C", "--chdir")
 _SPLIT_OPTION = re.compile(r"(?:-([iv]*)S|--split-string[= ])\s*")
 
@@ -80,12 +59,11 @@ def _launcher(program: str, table: dict[str, str]) -> str | None:
 
 def _doubt(program: str, launcher: str | None, flags: list[str]) -> str:
     if stand_in := _launcher(program, _STAND_INS):
-        return f"It is for {program}, and {'Python 3' if stand_in == 'python' else stand_in} ran it."
-    only_reads = _ONLY_READS.get(launcher or "", "(?!)")
-    if flag := next(
-        (flag for flag in flags if re.fullmatch(only_reads, flag) and not flag.startswith(("-W", "-X"))), ""
-    ):
-        return f"With {flag[:20]} in its #! line, {program} does not run its text."
+        return f"It is for {program}, and {KINDS[stand_in].argv[0].rpartition('/')[2]} ran it."
+    only_reads = LANGUAGES[launcher].only_reads if launcher else ""
+    for flag in flags if only_reads else ():
+        if re.fullmatch(only_reads, flag):
+            return f"With {flag[:20]} in its #! line, {program} does not run its text."
     return ""
 
 

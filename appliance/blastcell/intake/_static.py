@@ -16,7 +16,7 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
-from blastcell.intake._windows import exports
+from blastcell.intake._pe import exports
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, timestamp, to_text
 from blastcell.model._intake import Examined

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
 from blastcell.intake._identify import container_type, identify
-from blastcell.intake._scripts import SCRIPT_TYPES, UNIX_SCRIPT_TYPES, as_language
+from blastcell.intake._scripts import UNIX_SCRIPT_TYPES, as_language
 from blastcell.intake._types import DATA, TEXT
 from blastcell.intake._unpacking import unpack
 from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Intake, TakeIn
-from blastcell.model._job import AUTO
-from blastcell.model._launchers import UNPACK
+from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._proofs import Read
+from blastcell.platforms._kinds import LANGUAGES
 
 
 def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[Identity, bytes]:
@@ -46,7 +46,7 @@ def take_in(
         if container_type(data) is None:
             return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
         identity = _as_container(identity)
-    elif job.launcher in SCRIPT_TYPES and job.launcher != identity.launcher:
+    elif job.launcher in LANGUAGES and job.launcher != identity.launcher:
         identity, runnable = _as_chosen_script(identity, data, job.launcher)
     elif job.launcher != AUTO:
         identity = replace(identity, launcher=job.launcher)

@@ -18,7 +18,7 @@ from blastcell.intake._types import ARCHIVE_TYPES, TEXT, known_type
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import shorten, some_of
 from blastcell.model._intake import Identity, Intake
-from blastcell.model._launchers import UNPACK
+from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Read
 from blastcell.model._report import REMAINDER, Gap, Mail, Member, MemberState
 from blastcell.model._volumes import Volume, volume_sets

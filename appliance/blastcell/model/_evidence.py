@@ -31,10 +31,14 @@ class Command(Struct, frozen=True):
     argv: tuple[str, ...]
     sample_path: str = ""
     source: str = ""  # for a trigger: the file that holds the job
-    # A tool installs or fetches the sample, and its ordinary work is not the sample's. Wine's log is no process at all.
+    # A tool installs or fetches the sample, and its ordinary work is not the sample's. The last is SERVER_LOG's.
     role: Literal["sample", "tool", "lister", "wine log"] = "sample"
     check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
     must_start: bool = False  # for an upload to a session: it is the session's sample
+
+
+# The log of a server that acts for the processes of another system. Evidence stores its role under this name.
+SERVER_LOG = Command("sample", (), role="wine log", check="nothing")
 
 
 class Secret(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """What is asked of intake, and what it makes of a sample."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -21,6 +21,40 @@ class Identity(Struct, frozen=True):
     reason: str = ""
     env: tuple[str, ...] = ()  # the options and variables that the #! line gives to env
     gaps: tuple[Gap, ...] = ()
+
+
+class Binary(Struct, frozen=True):
+    """What the headers of a program file say."""
+
+    format: Literal["ELF", "PE"]
+    role: Literal["program", "library", "module", ".NET"]
+    cpu: str
+    exports: tuple[str, ...] = ()
+
+    @property
+    def is_x86(self) -> bool:
+        return self.cpu in ("i386", "x86-64")
+
+
+class Outline(Struct, frozen=True):
+    """What intake has read of a file that is not a script. The kinds of sample recognise their own from it."""
+
+    type: str
+    binary: Binary | None = None
+    archive_suffix: str = ""  # such as .tar.gz
+    names: frozenset[str] = frozenset()  # of what the archive holds
+
+    def binary_of(self, form: str, role: str) -> Binary | None:
+        """Its headers, if it is such a program file."""
+        binary = self.binary
+        return binary if binary and binary.format == form and binary.role == role else None
+
+    def only_folder(self) -> tuple[str, set[str]]:
+        """The folder that holds all else in the archive, and the paths inside it. Both are empty if there is none."""
+        tops = {name.partition("/")[0] for name in self.names}
+        if len(tops) != 1:
+            return "", set()
+        return tops.pop(), {name.partition("/")[2] for name in self.names}
 
 
 class TakeIn(Struct, frozen=True, tag=True):

@@ -10,14 +10,13 @@ from msgspec import Meta, Struct
 
 from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError
-from blastcell.model._launchers import LAUNCHERS, UNPACK
 
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
 MAX_STAGES = 16
 MAX_ATTACHMENTS, MAX_PASSWORDS, MAX_PICKS = 64, 16, 100
 AUTO = "auto"  # as a profile or a launcher: the appliance chooses
-LAUNCHER_NAMES = (AUTO, *LAUNCHERS, UNPACK)
+UNPACK = "unpack"  # as a launcher: it is not run, but its members are
 
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
 
@@ -48,12 +47,6 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     passwords: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS)] = ()
     members: Annotated[tuple[str, ...], Meta(max_length=MAX_PICKS)] = ()  # of an archive; without any, all that run
     attachments: Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)] = ()
-
-    def __post_init__(self) -> None:
-        if self.launcher not in LAUNCHER_NAMES:
-            raise ValueError(
-                f"{one_line(self.launcher, 40)} is not a launcher. Choose from: {', '.join(LAUNCHER_NAMES)}"
-            )
 
 
 def is_url(text: str) -> bool:

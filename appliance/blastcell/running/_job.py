@@ -18,12 +18,12 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._intake import Identity, Intake, TakeIn
-from blastcell.model._job import Options, stage_key
-from blastcell.model._launchers import LAUNCHERS, UNPACK
+from blastcell.model._job import UNPACK, Options, stage_key
 from blastcell.model._machine import EMULATION_WARNING
 from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Run, Seconds
 from blastcell.model._volumes import fellow_volumes
+from blastcell.platforms._kinds import KINDS
 from blastcell.running._launch_plan import Placing, guest_name, plan_launch
 from blastcell.running._members import member_gaps, members_to_run, siblings, store_members
 from blastcell.running._watch import run_sample
@@ -111,13 +111,13 @@ class _Detonation:
             self._type = f"URL of a {identity.type}" if self._own_stage else identity.type
             if identity.launcher == UNPACK and self._analysis.parent is None:
                 return self._unpacked(intake, output)
-            if identity.launcher not in LAUNCHERS:
+            if identity.launcher not in KINDS:
                 return self._not_run(
                     f"Its type is {identity.type}, and {identity.reason or 'no launcher can start that'}."
                 )
             if identity.adaptations:
                 self._gaps.append(gaps.ADAPTED.gap(f"Changes: {', '.join(identity.adaptations)}."))
-            needed = LAUNCHERS[identity.launcher].profile
+            needed = KINDS[identity.launcher].profile
             profile = profile_for(self._stages.store.home, self._stages.settings, self._options.profile, needed)
             with contextlib.suppress(UnbuiltProfileError), take_slot(profile, self._options.network == "none") as taken:
                 return self._run(*taken, identity, output if identity.adaptations else content, cancelled)
@@ -150,7 +150,7 @@ class _Detonation:
         with folder.new_segment("journal") as journal, folder.new_segment("bait") as bait:
             slot.open_internet(own_authority(store.home), staged, journal)
             bait.write(msgspec.json.encode(slot.bait))
-        plan = plan_launch(self._placing(), identity, options, guest.profile, slot.bait)
+        plan = plan_launch(KINDS[identity.launcher or ""], self._placing(), identity, options, guest.profile, slot.bait)
         limits = self._stages.settings.limits
         sift_file = partial(sift, self._stages.children, self._stages.rulebook)
         outcome = run_sample(slot, plan, content, store.folders, folder, limits, sift_file, cancelled)
@@ -180,7 +180,7 @@ class _Detonation:
         found = []
         if self._options.network == "none":
             found.append(gaps.NO_NETWORK.gap())
-        if caveat := LAUNCHERS[identity.launcher or ""].caveat:
+        if caveat := KINDS[identity.launcher or ""].caveat:
             found.append(gaps.BEST_EFFORT.gap(caveat))
         if identity.launcher == "library" and not self._options.args:
             found.append(gaps.NOT_CALLED.gap())

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from blastcell.config._profiles import PROFILES, USER_ID, Profile
+from blastcell.config._profiles import PROFILES, Profile
 from blastcell.model._evidence import Bait, Command
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
-from blastcell.model._launchers import CHORES, LAUNCHERS, PACKAGE_LAUNCHERS
+from blastcell.platforms._kind import CHORES, Kind, Start
+from blastcell.platforms._systems import system_of
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")
 _FETCH = ("/usr/bin/curl", "--fail", "--silent", "--show-error", "--globoff", "--output")
-_FOR_WINE = {"WINEDEBUG": "-all,err+module", "WINEDLLOVERRIDES": "mscoree,mshtml="}
 
 
 class LaunchPlan(Struct, frozen=True):
@@ -30,7 +30,7 @@ class LaunchPlan(Struct, frozen=True):
     timeout: float = 120
     cut_sleeps: bool = False
     beside: dict[str, Path] = {}
-    wine_log: str = ""
+    log_command: str = ""  # for a guest whose system has a server
 
 
 class Placing(Struct, frozen=True):
@@ -60,30 +60,9 @@ def login_environment(profile: Profile, uid: int, bait: Bait) -> dict[str, str]:
         "TERM": "xterm",
         # Or Python's output is lost when the run ends at its timeout.
         "PYTHONUNBUFFERED": "1",
-        **(_FOR_WINE if profile.wine_log else {}),
+        **system_of(profile).environment,
         **bait.variables,
     }
-
-
-def incoming(profile: Profile) -> str:
-    return f"/home/{profile.user}/incoming"
-
-
-def _file_name(name: str, identity: Identity, launcher: str) -> str:
-    if launcher == "pip" and identity.file_name:
-        return posixpath.join(posixpath.dirname(name), identity.file_name)
-    suffix = LAUNCHERS[launcher].suffix
-    has_it = (name.lower() if LAUNCHERS[launcher].profile == "wine" else name).endswith(suffix)
-    return name if has_it else name + suffix
-
-
-def _operands(launcher: str, identity: Identity, path: str, args: tuple[str, ...]) -> tuple[str, ...]:
-    if LAUNCHERS[launcher].profile != "wine":
-        return (*identity.flags, path, *args)
-    path = "C:" + path.partition("/drive_c")[2].replace("/", "\\")
-    if launcher.startswith("dll"):  # The first argument names the export.
-        return (f"{path},{args[0] if args else identity.entry or 'DllMain'}", *args[1:])
-    return (path, *args)
 
 
 def _through_env(identity: Identity, environment: Mapping[str, str]) -> tuple[str, ...]:
@@ -92,28 +71,32 @@ def _through_env(identity: Identity, environment: Mapping[str, str]) -> tuple[st
     return ("/usr/bin/env", *words) if words else ()
 
 
-def plan_launch(placing: Placing, identity: Identity, options: Options, profile: Profile, bait: Bait) -> LaunchPlan:
-    name = identity.launcher or "elf"
-    launcher, base, uid = LAUNCHERS[name], incoming(profile), USER_ID * (options.user == "user")
-    if launcher.profile == "wine":  # Wine lets only the owner use its drive. Windows programs see an administrator.
-        base, uid = f"/home/{profile.user}/.wine/drive_c/users/{profile.user}/Downloads", USER_ID
-    path = f"{base}/{_file_name(placing.name, identity, name)}"
+def plan_launch(
+    kind: Kind, placing: Placing, identity: Identity, options: Options, profile: Profile, bait: Bait
+) -> LaunchPlan:
+    base = kind.folder(profile)
+    path = f"{base}/{kind.file_name(placing.name, identity)}"
     folder = posixpath.dirname(path)
     attached = {f"{folder}/{one}": content for one, content in placing.attached.items()}
     beside = {f"{base}/{one}": content for one, content in placing.beside.items()} | attached
-    if launcher.chore:
-        beside[f"{CHORES}/{launcher.chore}"] = PROFILES / "chores" / launcher.chore
+    if kind.chore:
+        beside[f"{CHORES}/{kind.chore}"] = PROFILES / "chores" / kind.chore
     beside.pop(path, None)
 
+    uid = kind.uid(options)
     environment = login_environment(profile, uid, bait)
-    if name in PACKAGE_LAUNCHERS:
-        main = Command("listing", (*launcher.argv, path, *attached), path, role="lister", check="succeeds")
-    elif name == "module":
-        main = Command("load", (*launcher.argv, path, *options.args), path, role="tool", check="succeeds")
-    else:
-        operands = _operands(name, identity, path, options.args)
-        main = Command("sample", (*_through_env(identity, environment), *launcher.argv, *operands), path)
+    first = kind.first_command(
+        Start(path, identity, options.args, tuple(attached), _through_env(identity, environment))
+    )
     fetch = Command("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
-    commands = (fetch, main) if placing.url else (main,)
-    cut_sleeps = options.sleeps == "cut"
-    return LaunchPlan(path, commands, folder, uid, environment, options.timeout, cut_sleeps, beside, profile.wine_log)
+    return LaunchPlan(
+        path=path,
+        commands=(fetch, first) if placing.url else (first,),
+        folder=folder,
+        uid=uid,
+        environment=environment,
+        timeout=options.timeout,
+        cut_sleeps=options.sleeps == "cut",
+        beside=beside,
+        log_command=system_of(profile).log_command,
+    )

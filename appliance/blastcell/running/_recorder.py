@@ -13,7 +13,7 @@ from blastcell.evidence._folder import Folder, append_frame
 from blastcell.evidence._folders import Folders
 from blastcell.guest._agent import FloodError, number
 from blastcell.model import _gaps as gaps
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import SERVER_LOG, Command
 from blastcell.model._frames import HEARTBEAT, Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.model._trace import PAGE, QUOTA_BYTES
@@ -57,7 +57,7 @@ class Recorder:
         self._streams.add(stream)
         if not output:
             self._unrecorded.add(stream)
-        if command and command.role == "wine log":
+        if command and command.role == SERVER_LOG.role:
             self._logs.add(stream)
         if command:
             self._write(Frame(FrameType.COMMAND, stream, msgspec.json.encode(command)))

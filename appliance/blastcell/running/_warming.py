@@ -12,7 +12,8 @@ from blastcell.model._frames import FrameType
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.network.internet._authority import Authority
-from blastcell.running._launch_plan import Placing, incoming, plan_launch
+from blastcell.platforms._kinds import KINDS
+from blastcell.running._launch_plan import Placing, plan_launch
 from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
 
@@ -27,7 +28,7 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
     agent, home = slot.agent, f"/home/{guest.profile.user}"
     slot.bait = make_bait(("/root", home))
     streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
-    streams.append(agent.put(f"{incoming(guest.profile)}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder
+    streams.append(agent.put(f"{guest.profile.incoming}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder
     for path, text in slot.bait.files.items():
         streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
     for stream in streams:
@@ -50,7 +51,7 @@ def restore_slot(
 def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
     """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`."""
     agent, seconds = slot.agent, limits.restore_seconds
-    plan = plan_launch(Placing("update.sh"), Identity("", "sh"), Options(), guest.profile, slot.bait)
+    plan = plan_launch(KINDS["sh"], Placing("update.sh"), Identity(""), Options(), guest.profile, slot.bait)
     for _ in range(_REHEARSALS):
         if wanted():
             return

@@ -102,10 +102,10 @@ class _Watch:
         agent, recorder, plan = self._agent, self._recorder, self._plan
         begun = agent.begin(self._limits, cut_sleeps=plan.cut_sleeps)
         recorder.expect(put := agent.put(plan.path, content, 0o755, USER_ID))
-        if plan.beside or plan.wine_log:
+        if plan.beside or plan.log_command:
             agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
             self._place_the_rest()
-            follow_wine(agent, recorder, plan.wine_log)
+            follow_wine(agent, recorder, plan.log_command)
             first = self.phases.start_next()
         else:  # All in one trip into the guest.
             first = self.phases.start_next()
@@ -163,7 +163,7 @@ class _Watch:
                 raise CancelledError
             if recorder.halt_command is not None:
                 return halt_ending(recorder.halt_command)
-            idle = now - busy_at >= (_WINE_IDLE_SECONDS if self._plan.wine_log else _IDLE_SECONDS)
+            idle = now - busy_at >= (_WINE_IDLE_SECONDS if self._plan.log_command else _IDLE_SECONDS)
             if self._triggers.work(idle=idle) and idle:
                 busy_at = now
             elif idle and now - self._capture.last_packet >= _QUIET_SECONDS:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from blastcell.model._evidence import Event
+from blastcell.platforms._activity import INSTALLERS
 
 MAX_LINE = 1000
 MAX_TEXT_BYTES = 192 << 20
@@ -59,9 +60,8 @@ def _tail(fields: dict[str, str]) -> bytes:
 
 
 def _role(event: Event, altered: set[str]) -> str:
-    """What dpkg does for the sample's own package is the package's doing."""
-    installs_the_sample = event.program == "/usr/bin/dpkg" and event.phase == "install"
-    return "other" if installs_the_sample or event.program in altered else _ROLE_OF.get(event.program, "other")
+    has_lost_it = event.program in altered or INSTALLERS.installs_the_sample(event.program, event.phase)
+    return "other" if has_lost_it else _ROLE_OF.get(event.program, "other")
 
 
 def lines(event: Event, altered: set[str]) -> Iterator[bytes]:

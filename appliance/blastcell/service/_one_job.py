@@ -20,9 +20,9 @@ from blastcell.guest._integrity import DamagedImageError
 from blastcell.judging._rulebook import Rulebook
 from blastcell.model._errors import ApplianceError
 from blastcell.model._job import AUTO, Options
-from blastcell.model._launchers import LAUNCHERS
 from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._report import Report
+from blastcell.platforms._kinds import KINDS
 from blastcell.running._job import UnbuiltProfileError, take_in
 from blastcell.running._members import members_to_run
 from blastcell.running._warming import restore_slot
@@ -109,7 +109,7 @@ def profiles_needed(
                 *(one.launcher or "" for one in intake.members if one.path in to_run),
             ]
         content.seek(0)
-    needed = {LAUNCHERS[one].profile for one in (options.launcher, *launchers) if one in LAUNCHERS}
+    needed = {KINDS[one].profile for one in (options.launcher, *launchers) if one in KINDS}
     names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
     return [one for one in names if not installed_mark().exists() or image_folder(home, one).is_dir()]
 

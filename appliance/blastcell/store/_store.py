@@ -12,8 +12,7 @@ from blastcell.evidence._folder import Folder
 from blastcell.evidence._folders import Folders, Upload
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import ConflictError, NotFoundError
-from blastcell.model._job import AUTO
-from blastcell.model._launchers import UNPACK
+from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._report import Member
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, Analysis

@@ -8,24 +8,13 @@ from blastcell.behaviour._processes import Task
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, to_text
 from blastcell.model._report import Gap
+from blastcell.platforms._kinds import KINDS, any_of
 
 _LAST_LINES = 80
-_CANNOT_LOAD = re.compile(
-    r"^(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError|ReferenceError): "
-    r"|error while loading shared libraries|symbol lookup error|version `[\w.]+' not found"
-    r"|^Can't (locate|load|find string)|compilation (aborted|errors)|\b[Ss]yntax error\b|unexpected EOF"
-    r"|^(qemu-[\w-]+|\w+-binfmt-P): "
-    r"|^Error( \[\w+\])?: Cannot find (module|package)|^Error \[ERR_\w+\]|\((Load|Name|Syntax)Error\)$"
-    r"|(Parse|Fatal) error: |no main manifest attribute|^Error: (Could not find|Invalid or corrupt|Main method|Linkage)"
-    r"|NoClassDefFoundError|ClassNotFoundException|UnsatisfiedLinkError|HeadlessException|err:module:"
-)
-# How runtimes that the tracer has no probe in report an error that nothing caught: Node, Ruby, Java, Go and Rust.
-_UNCAUGHT = re.compile(
-    r"^Node\.js v\d|^at .*\(node:internal/|^\S+:\d+:in .* \([A-Z][\w:]+\)$|^Exception in thread "
-    r"|^goroutine \d+ \[running\]|^thread '.*' panicked at|^Traceback \(most recent call last\)"
-)
+_CANNOT_LOAD = any_of(kind.cannot_load for kind in KINDS.values())
+_UNCAUGHT = any_of(kind.uncaught for kind in KINDS.values())
+_RUNTIME = any_of(f"/({kind.program})$" for kind in KINDS.values() if kind.uncaught)
 _AT_EXIT = re.compile(r"^Exception ignored in atexit callback")
-_RUNTIME = re.compile(r"/(python[\d.]*|node|ruby[\d.]*|java)$")
 _NO_LOADER = re.compile(r"^[\w-]+: Could not open '(.*)'")
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _ERROR = re.compile(r"Error\b|error\b|ERROR|ERR!|Unavailable")

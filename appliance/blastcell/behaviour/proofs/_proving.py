@@ -11,9 +11,10 @@ from blastcell.behaviour.proofs import _ran as ran
 from blastcell.behaviour.proofs._script_stops import Scripts
 from blastcell.model import _gaps as gaps
 from blastcell.model._evidence import Manifest
-from blastcell.model._launchers import LAUNCHERS, SampleLauncher
 from blastcell.model._proofs import Ended, Ran
 from blastcell.model._report import Gap, Run
+from blastcell.platforms._kind import Kind
+from blastcell.platforms._kinds import KINDS
 
 _IN_GOOD_ORDER = ("exited", "timeout")
 
@@ -32,8 +33,8 @@ def _scripts(manifest: Manifest, replay: Replay, commands: Commands, files: Path
 
 def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands, scripts: Scripts) -> Proved:
     """`told` has the kinds of gap that the manifest already lists."""
-    launcher = LAUNCHERS.get(run.launcher or "", SampleLauncher())
-    has_run, failures = ran.prove_analysis_ran(launcher, replay, commands, scripts)
+    kind_of_sample = KINDS.get(run.launcher or "", Kind(name="unknown"))
+    has_run, failures = ran.prove_analysis_ran(kind_of_sample, replay, commands, scripts)
     if run.ended not in _IN_GOOD_ORDER:  # Its last moments are those of the guest, and say nothing of the sample.
         return Proved(has_run)
     events = replay.log.events

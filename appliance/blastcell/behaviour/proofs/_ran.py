@@ -15,19 +15,17 @@ from blastcell.behaviour.proofs._servers import Servers
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, program_name, some_of
 from blastcell.model._evidence import Event
-from blastcell.model._launchers import SampleLauncher
 from blastcell.model._proofs import Ran
 from blastcell.model._report import Gap
+from blastcell.platforms._activity import opens_samples
+from blastcell.platforms._kind import Kind
 
 _CRASHES = (signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGSYS, signal.SIGTRAP)
 _NOT_LOADED = 127
 _EXEC_FAILED = (126, 127, 255)  # as shells, env and Python end a child that they could not turn into its program
 _KILL_SECONDS = 2  # between a signal to many processes and the death of one
 _MAX_GAPS = 5
-_INTERPRETERS = (
-    "bash", "dash", "busybox", "python", "perl", "node", "php", "ruby", "java", "mawk", "make", "qemu-", "ld-linux",
-)  # fmt: skip
-_UNPACKERS = ("tar", "unzip", "gzip", "bzip2", "xz", "dpkg", "dpkg-deb", "kmod")
+_UNPACKERS = ("tar", "unzip", "gzip", "bzip2", "xz")
 
 
 def _name(task: Task) -> str:
@@ -106,9 +104,7 @@ def _waits_for_input(started: Started, tasks: Sequence[Task]) -> bool:
     return not (started.command.source or is_filter) and any(task.fate.has_read_its_input for task in tasks)
 
 
-def _failures(
-    started: Started, tasks: Sequence[Task], kills: _Kills, launcher: SampleLauncher, scripts: Scripts
-) -> Iterator[Gap]:
+def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind, scripts: Scripts) -> Iterator[Gap]:
     """Of one command and all that it started."""
     errors = Errors(started)
     if failed := errors.failed_step():
@@ -120,50 +116,49 @@ def _failures(
         yield gaps.COMMAND_NOT_FOUND.gap(f"That is {some_of(missing)}.")
     elif not seen and (told := errors.could_not_load() or errors.uncaught(tasks)):
         yield told
-    elif not seen and started.command.phase == "sample" and started.exit_code in launcher.error_codes:
+    elif not seen and started.command.phase == "sample" and started.exit_code in kind.error_codes:
         yield gaps.LOAD_FAILED.gap(errors.reason())
     if _waits_for_input(started, tasks):
         yield gaps.NO_INPUT.gap()
 
 
-def _sign_of_running(launcher: SampleLauncher, replay: Replay, commands: Commands) -> Ran | None:
+def _sign_of_running(kind: Kind, replay: Replay, commands: Commands) -> Ran | None:
     noted = commands.by_stream.values()
     paths = [one.command.sample_path for one in noted if one.command.phase == "sample"]
-    if launcher.sign == "executed" and replay.executed.intersection(paths):
+    if kind.sign == "executed" and replay.executed.intersection(paths):
         return Ran("its file was executed")
-    if launcher.sign == "read" and any(path in replay.readers for path in paths):
+    if kind.sign == "read" and any(path in replay.readers for path in paths):
         return Ran("its interpreter read it")
-    if launcher.sign == "installed" and any(one.command.phase == "install" and one.exit_code == 0 for one in noted):
+    if kind.sign == "installed" and any(one.command.phase == "install" and one.exit_code == 0 for one in noted):
         return Ran("it was installed")
     return None
 
 
 def prove_analysis_ran(
-    launcher: SampleLauncher, replay: Replay, commands: Commands, scripts: Scripts
+    kind: Kind, replay: Replay, commands: Commands, scripts: Scripts
 ) -> tuple[Ran | None, list[Gap]]:
     """A sample that exits with an error code by its own choice has still run."""
     kills = _Kills(replay.log.events)
     by_stream = defaultdict(list)
     for task in replay.processes.all:
-        if not (task.is_tool or task.hidden or task.runner == "wine"):
+        if not (task.is_tool or task.hidden or task.is_of_another_system):
             by_stream[task.stream].append(task)
     found: list[Gap] = []
     for stream, started in commands.by_stream.items():
         if started.command.check != "nothing":
-            found += _failures(started, by_stream[stream], kills, launcher, scripts)
+            found += _failures(started, by_stream[stream], kills, kind, scripts)
     found = list(dict.fromkeys(found))[:_MAX_GAPS]
     if unused := Servers(replay).never_spoken_to():
         found.append(gaps.NOT_SPOKEN_TO.gap(f"It listened on {some_of(unused)}."))
-    proof = _sign_of_running(launcher, replay, commands)
-    if launcher.sign in ("executed", "read") and not (proof or found):
+    proof = _sign_of_running(kind, replay, commands)
+    if kind.sign in ("executed", "read") and not (proof or found):
         found.append(gaps.NO_TRACE.gap())
     return proof, found
 
 
 def _opens_samples(program: str) -> bool:
     """Whether a program that reads a sample runs it, or unpacks it so that it can be run."""
-    name = program_name(program)
-    return name.startswith(_INTERPRETERS) or name in _UNPACKERS
+    return opens_samples(program) or program_name(program) in _UNPACKERS
 
 
 def prove_session_ran(replay: Replay, commands: Commands, phase: str | None) -> tuple[Ran | None, list[Gap]]:

@@ -7,9 +7,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from blastcell.behaviour._records import Socket
-from blastcell.behaviour._steps import Step, socket_step
 from blastcell.model._display import to_text
+from blastcell.model._steps import Socket, Step, socket_step
 
 _LINE = re.compile(r"([0-9a-f]{4,8}): (\w+)\((?:\) = (\w+))?(.*)")
 _DRIVE = re.compile(r"/home/[^/]+/\.wine/(?:drive_c|dosdevices/([a-z]):)(/.*)?", re.DOTALL)

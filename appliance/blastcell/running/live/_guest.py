@@ -119,15 +119,15 @@ class RunningGuest:
         with self._changed:
             for one in state.commands.values():
                 self.recorder.expect(one.stream, output=one.is_recorded)
-            if state.wine_stream:
-                self.recorder.expect(state.wine_stream, WINE_LOG)
+            if state.log_stream:
+                self.recorder.expect(state.log_stream, WINE_LOG)
         if resumed:  # Beginning drops the files that wait to be sent.
             self.agent.drain()
         if self.result(self.agent.begin(self._limits)):
             raise ApplianceError("The guest's agent could not arm the tracer.")
         if not resumed:
             with self._changed:
-                state.wine_stream = follow_wine(self.agent, self.recorder, state.profile.wine_log)
+                state.log_stream = follow_wine(self.agent, self.recorder, state.profile.wine_log)
 
     def run(
         self, stream: int, note: Command, environment: Mapping[str, str], folder: str, uid: int, **how: bool

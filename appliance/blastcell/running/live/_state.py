@@ -1,6 +1,6 @@
 """What a session remembers while it has no guest, also across a restart."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from blastcell.config._profiles import Profile
 from blastcell.model._evidence import Bait, Sealed
@@ -36,7 +36,7 @@ class State(Struct):
     bait: Bait
     started_at: float
     next_stream: int = 1
-    wine_stream: int = 0
+    log_stream: int = field(default=0, name="wine_stream")  # of the log of its system's server
     commands: dict[int, Tracked] = {}
     supplied: list[Supplied] = []
     gaps: list[Gap] = []

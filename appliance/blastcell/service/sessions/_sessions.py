@@ -19,7 +19,7 @@ from blastcell.model import _gaps as gaps
 from blastcell.model import _sessions as asks
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, TryLaterError
-from blastcell.model._launchers import LAUNCHERS
+from blastcell.platforms._systems import system_of
 from blastcell.running._warming import TRUSTED
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import State
@@ -152,8 +152,8 @@ class Sessions:
     def _furnish(self, session: Session) -> None:
         with session.folder.new_segment("bait") as bait:
             bait.write(msgspec.json.encode(session.state.bait))
-        if session.state.profile.wine_log:
-            session.add_gaps(gaps.BEST_EFFORT.gap(LAUNCHERS["exe"].caveat))
+        if caveat := system_of(session.state.profile).caveat:
+            session.add_gaps(gaps.BEST_EFFORT.gap(caveat))
         if session.guest and (allowlist := self._settings.sessions.allowlists.get(session.record.network)):
             session.add_gaps(gaps.RELAYED.gap())
             trusted = f"{own_authority(self._store.home).certificate}\n{allowlist.authority}"

@@ -10,7 +10,7 @@ from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import MAX_PAYLOAD
 from blastcell.model._sessions import SSH, TERMINAL, CommandState, PutFile, ReadFile, StartCommand, SteerCommand
-from blastcell.running._launch_plan import incoming, login_environment
+from blastcell.running._launch_plan import login_environment
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import Supplied
 from blastcell.service.sessions._session import Session
@@ -30,7 +30,7 @@ def phase_of(command: int) -> str:
 
 
 def _absolute(session: Session, path: str) -> str:
-    return posixpath.normpath(posixpath.join(incoming(session.state.profile), path))
+    return posixpath.normpath(posixpath.join(session.state.profile.incoming, path))
 
 
 def start_command(session: Session, guest: RunningGuest, order: StartCommand) -> CommandState:

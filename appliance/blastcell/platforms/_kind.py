@@ -1,0 +1,100 @@
+"""What a kind of sample says about itself. docs/architecture.md shows how to add one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from blastcell.config._profiles import USER_ID, Profile
+from blastcell.model import _gaps as gaps
+from blastcell.model._evidence import Command
+from blastcell.model._intake import Identity, Outline
+from blastcell.model._job import Options
+from blastcell.model._report import Gap
+from blastcell.model._steps import Doer, Step
+from blastcell.platforms._runner import Runner
+
+CHORES = "/run/setup"  # where a kind's script from guest_profiles/chores/ goes in the guest
+
+# What in the trace shows that the sample's own code ran: its file was executed, or its interpreter read it, or the step
+# that installs it succeeded.
+Sign = Literal["executed", "read", "installed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Language:
+    """How a script is recognised. Each text but `type` is a regular expression, and an empty one matches nothing."""
+
+    type: str  # as reports name it
+    interpreters: str = ""  # in a #! line
+    stands_in_for: str = ""  # other interpreters in a #! line. It runs their scripts, with a gap.
+    only_reads: str = ""  # flags with which the interpreter does not run the script
+    suffixes: str = ""
+    signs: str = ""  # how lines begin that no other language has
+    wants_utf8: bool = False
+    is_for_windows: bool = False
+    dialect: Callable[[bytes], str | None] | None = None  # gives the kind to use in its place, if any
+
+
+@dataclass(frozen=True)
+class Start:
+    """A sample that is in place in the guest, and about to be started."""
+
+    path: str
+    identity: Identity
+    args: tuple[str, ...]
+    attached: tuple[str, ...]  # paths
+    env: tuple[str, ...]  # env and its arguments, if the #! line asks for them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """One kind of sample. Users know it as a launcher. One that names no `sign` never gives `clean`."""
+
+    name: str
+    language: Language | None = None
+    profile: str | None = None  # the shipped one that can run it, unless all can
+
+    argv: tuple[str, ...] = ()  # what goes before the sample's path
+    suffix: str = ""  # that the file must have in the guest
+    chore: str = ""
+    runner: Runner | None = None
+
+    program: str = ""  # a regular expression for the name of the guest's program that opens such a sample
+    takes_a_script: bool = False  # That program runs its first operand, or else its input.
+    sign: Sign | None = None
+    caveat: str = ""  # why a quiet run of this kind proves nothing
+    error_codes: tuple[int, ...] = ()  # exit codes that mean an error, and not a choice
+    cannot_load: str = ""  # a regular expression for a line on stderr that says so
+    uncaught: str = ""  # the same, for an error that nothing caught
+
+    def recognise(self, outline: Outline) -> Identity | None:
+        """Claim a file that is not a script."""
+        return None
+
+    def folder(self, profile: Profile) -> str:
+        """Where the sample goes in the guest."""
+        return profile.incoming
+
+    def uid(self, options: Options) -> int:
+        """Who runs it."""
+        return USER_ID if options.user == "user" else 0
+
+    def file_name(self, name: str, identity: Identity) -> str:
+        """The name that it must have to be run."""
+        return name if name.endswith(self.suffix) else name + self.suffix
+
+    def first_command(self, start: Start) -> Command:
+        """The first phase. If it is a lister, its output names the rest."""
+        argv = (*start.env, *self.argv, *start.identity.flags, start.path, *start.args)
+        return Command("sample", argv, start.path)
+
+    def gaps(self, options: Options) -> list[Gap]:
+        """What no run with these options can show."""
+        return [gaps.BEST_EFFORT.gap(self.caveat)] if self.caveat else []
+
+    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
+        """Whether a step of any process is the work of this kind's program, and so none of the sample's.
+
+        `origin` is that of the file that the step touches.
+        """
+        return False

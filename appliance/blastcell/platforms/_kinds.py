@@ -1,0 +1,73 @@
+"""The one list of the kinds of sample, and what is looked up in it."""
+
+import re
+from collections.abc import Iterable
+
+from blastcell.model._intake import Identity, Outline
+from blastcell.model._job import AUTO, UNPACK
+from blastcell.platforms._kind import Kind, Language
+from blastcell.platforms.linux import (
+    _awk,
+    _elf,
+    _jar,
+    _library,
+    _make,
+    _module,
+    _node,
+    _perl,
+    _php,
+    _python,
+    _qemu,
+    _ruby,
+    _sed,
+    _shell,
+    _wasi,
+)
+from blastcell.platforms.packages import _deb, _npm, _pip
+from blastcell.platforms.windows import _bat, _dll, _exe, _script_hosts
+
+# Of two that claim a file, the earlier has it.
+_IN_ORDER = (
+    _elf.ELF,
+    _qemu.QEMU,
+    _library.LIBRARY,
+    _module.MODULE,
+    _shell.SH,
+    _shell.BASH,
+    _shell.ASH,
+    _python.PYTHON,
+    _perl.PERL,
+    _awk.AWK,
+    _sed.SED,
+    _make.MAKE,
+    _php.PHP,
+    _node.NODE,
+    _node.NODE_MODULE,
+    _ruby.RUBY,
+    _wasi.WASI,
+    _npm.NPM,
+    _pip.PIP,
+    _deb.DEB,
+    _jar.JAR,
+    _exe.EXE,
+    _exe.EXE32,
+    _dll.DLL,
+    _dll.DLL32,
+    _bat.BAT,
+)
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in _IN_ORDER}
+LAUNCHER_NAMES = (AUTO, *KINDS, UNPACK)
+# By the name of its kind, where it has one.
+LANGUAGES: dict[str, Language] = {kind.name: kind.language for kind in _IN_ORDER if kind.language}
+LANGUAGES |= _script_hosts.NOT_RUN
+
+
+def recognise(outline: Outline) -> Identity | None:
+    """What the first kind to claim a file makes of it."""
+    return next(filter(None, (kind.recognise(outline) for kind in _IN_ORDER)), None)
+
+
+def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    """One regular expression from those that the kinds give. Empty ones match nothing."""
+    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns if pattern) or "(?!)")

@@ -1,0 +1,42 @@
+"""What a profile's guest is to its samples: Linux, or a stand-in for another system."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from blastcell.config._profiles import Profile
+from blastcell.model._steps import Step
+from blastcell.platforms.windows import _wine
+from blastcell.platforms.windows._wine_log import WineLog
+
+
+@dataclass(frozen=True)
+class System:
+    """A stand-in has a server that acts for its processes. `log_command` follows that server's log."""
+
+    name: str
+    environment: Mapping[str, str] = field(default_factory=dict)
+    log_command: str = ""
+    caveat: str = ""  # why a quiet session on it proves nothing
+
+
+class ServerLog(Protocol):
+    """Turns the log of a stand-in's server into steps."""
+
+    def add(self, data: bytes) -> None:
+        """Take more of the log."""
+
+    def steps(self) -> Iterator[tuple[int, Step, str]]:
+        """The process, the step and the result of each request that has been answered since the last call."""
+
+
+def system_of(profile: Profile) -> System:
+    """What the profile's guest passes for."""
+    if profile.wine_log:
+        return System("windows", _wine.ENVIRONMENT, profile.wine_log, _wine.CAVEAT)
+    return System("linux")
+
+
+def new_server_log() -> ServerLog:
+    """For one trace."""
+    return WineLog()

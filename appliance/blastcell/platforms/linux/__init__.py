@@ -1,0 +1,1 @@
+"""Programs and scripts that a Linux guest runs."""

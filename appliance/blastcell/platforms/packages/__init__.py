@@ -1,0 +1,1 @@
+"""Packages, which are installed and then started in phases."""

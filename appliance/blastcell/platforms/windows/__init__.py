@@ -1,0 +1,1 @@
+"""Windows programs and scripts, and Wine, which runs some of them."""
