@@ -10,7 +10,7 @@ from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
 
 from blastcell.model._errors import NotAllowedError, NotFoundError
 from blastcell.store._accounts import Account, Role
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 from blastcell.store._search import search
 
@@ -55,11 +55,11 @@ def actor() -> Actor:
     return Actor(account().name, request.remote_addr or "")
 
 
-def owns(analysis: Analysis) -> bool:
+def owns(analysis: AnalysisRecord) -> bool:
     return account().may("admin") or (account().may("analyst") and account().name == analysis.submitted_by)
 
 
-def visible_analysis(number: int) -> Analysis:
+def visible_analysis(number: int) -> AnalysisRecord:
     """The report of someone else's session does not exist, but for an admin."""
     analysis = backend().store.analyses.get(number)
     if analysis.kind == "session" and analysis.submitted_by != account().name and not account().may("admin"):
@@ -72,11 +72,11 @@ def viewer() -> str | None:
     return None if account().may("admin") else account().name
 
 
-def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[list[Analysis], int | None]:
+def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[list[AnalysisRecord], int | None]:
     return search(backend().store.db, query, limit, after, viewer())
 
 
-def own_analysis(number: int) -> Analysis:
+def own_analysis(number: int) -> AnalysisRecord:
     if not owns(analysis := visible_analysis(number)):
         raise NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
     return analysis

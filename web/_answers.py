@@ -5,14 +5,14 @@ from flask import Response
 
 from blastcell.model import _api as api
 from blastcell.model._display import timestamp
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 
 def answer(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, mimetype="application/json")
 
 
-def describe(analysis: Analysis, position: int | None = None) -> api.Analysis:
+def describe(analysis: AnalysisRecord, position: int | None = None) -> api.Analysis:
     return api.Analysis(
         id=analysis.id,
         status=analysis.status,

@@ -14,7 +14,7 @@ from flask import Response
 from blastcell.evidence._folder import Folder, open_stored
 from blastcell.model._errors import NotFoundError
 from blastcell.report._exports import FORMATS, export
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 from ._access import actor
 from ._backend import backend
@@ -70,12 +70,12 @@ def _zipped(paths: list[Path]) -> Iterator[bytes]:
     return packed(files, "zip", options="encryption=zipcrypt", passphrase=PASSWORD)
 
 
-def attachment(analysis: Analysis, content: Iterable[bytes], name: str, mimetype: str) -> Response:
+def attachment(analysis: AnalysisRecord, content: Iterable[bytes], name: str, mimetype: str) -> Response:
     backend().store.audit.add(actor(), "downloaded", f"analysis {analysis.id}, {name}")
     return Response(content, mimetype=mimetype, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
-def kept_files(analysis: Analysis) -> list[Path]:
+def kept_files(analysis: AnalysisRecord) -> list[Path]:
     """What the run wrote."""
     store = backend().store
     store.analyses.revision(analysis)
@@ -85,18 +85,18 @@ def kept_files(analysis: Analysis) -> list[Path]:
     return sorted(path for path in folder.files.glob("[!.]*") if path.name not in not_dropped)
 
 
-def kept_file(analysis: Analysis, sha256: str) -> Path:
+def kept_file(analysis: AnalysisRecord, sha256: str) -> Path:
     path = backend().store.folder(analysis).files / sha256
     if len(sha256) != 64 or not set(sha256) <= set("0123456789abcdef") or not path.is_file():
         raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
     return path
 
 
-def one_file(analysis: Analysis, sha256: str) -> Response:
+def one_file(analysis: AnalysisRecord, sha256: str) -> Response:
     return attachment(analysis, _zipped([kept_file(analysis, sha256.lower())]), f"{sha256}.zip", "application/zip")
 
 
-def all_files(analysis: Analysis) -> Response:
+def all_files(analysis: AnalysisRecord) -> Response:
     if not (paths := kept_files(analysis)):
         raise NotFoundError(f"Analysis {analysis.id} kept no files.")
     return attachment(analysis, _zipped(paths), f"analysis-{analysis.id}-files.zip", "application/zip")
@@ -107,14 +107,14 @@ def pcap_chunks(folder: Folder) -> Iterator[bytes]:
         yield from chunks(path, _PCAP_HEADER_BYTES if at else 0)
 
 
-def pcap(analysis: Analysis) -> Response:
+def pcap(analysis: AnalysisRecord) -> Response:
     backend().store.analyses.revision(analysis)
     if not (folder := backend().store.folder(analysis)).segments("pcap"):
         raise NotFoundError(f"Analysis {analysis.id} has no capture: the sample was not run.")
     return attachment(analysis, pcap_chunks(folder), f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
 
 
-def exported(analysis: Analysis, form: str, revision: int | None = None) -> Response:
+def exported(analysis: AnalysisRecord, form: str, revision: int | None = None) -> Response:
     if form not in FORMATS:
         raise NotFoundError(f"There is no such export. Choose from: {', '.join(FORMATS)}.")
     content = export(backend().store.analyses.report(analysis, revision, whole=form == "csv"), form)

@@ -4,13 +4,13 @@ import itertools
 
 from blastcell.model._api import EventPage
 from blastcell.model._evidence import Event
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 from ._backend import backend
 
 
 def event_page(
-    analysis: Analysis,
+    analysis: AnalysisRecord,
     limit: int,
     after: int = 0,
     revision: int | None = None,

@@ -4,7 +4,7 @@ import msgspec
 from flask import Response
 
 from blastcell.model._errors import NotAllowedError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 from .. import _downloads as downloads
 from .._access import account
@@ -39,16 +39,16 @@ def require_analyst() -> None:
         raise NotAllowedError("That holds the sample or its files, and needs the analyst role.")
 
 
-def as_zip(analysis: Analysis, files: list[Packed]) -> Response:
+def as_zip(analysis: AnalysisRecord, files: list[Packed]) -> Response:
     return downloads.attachment(analysis, downloads.packed(files, "zip"), f"{analysis.id}.zip", "application/zip")
 
 
-def as_tar(analysis: Analysis, files: list[Packed], kind: str) -> Response:
+def as_tar(analysis: AnalysisRecord, files: list[Packed], kind: str) -> Response:
     name = f"{analysis.id}.tar" + f".{kind}" * (kind != "tar")
     return downloads.attachment(analysis, downloads.packed(files, "gnutar", **TARS[kind]), name, "application/x-tar")
 
 
-def raw_sample(analysis: Analysis) -> Response:
+def raw_sample(analysis: AnalysisRecord) -> Response:
     return downloads.attachment(
         analysis, downloads.chunks(sample_path(analysis)), analysis.sha256, "application/octet-stream"
     )

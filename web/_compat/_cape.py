@@ -13,7 +13,7 @@ from flask import Response, request
 from blastcell.evidence._folders import Upload
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError, NotFoundError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 from blastcell.store._search import quoted
 
@@ -59,7 +59,7 @@ def _data(data: object, error: object = False) -> Response:
     return answer({"error": error, "data": data})
 
 
-def _task(analysis: Analysis, *, all_hashes: bool = False) -> tasks.Json:
+def _task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> tasks.Json:
     sent = tasks.labels(analysis)
     more = {
         "tlp": sent["tlp"] or None,

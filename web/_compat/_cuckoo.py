@@ -10,7 +10,7 @@ from werkzeug.exceptions import InternalServerError
 
 from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError, NotFoundError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 from .. import _appliance as appliance
 from .. import _downloads as downloads
@@ -27,7 +27,7 @@ from ._sections import View
 routes = APIBlueprint("cuckoo", __name__, enable_openapi=False)
 
 
-def _task(analysis: Analysis, *, all_hashes: bool = False) -> tasks.Json:
+def _task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> tasks.Json:
     task = tasks.task(analysis, all_hashes=all_hashes)
     duration = round(analysis.finished_at - analysis.submitted_at) if analysis.finished_at else -1
     return task | {

@@ -11,7 +11,7 @@ from blastcell.model._display import program_name
 from blastcell.model._evidence import Event
 from blastcell.model._machine import GUEST_ADDRESSES
 from blastcell.model._report import VERDICTS, HttpRequest, Process
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 
 from .._backend import backend
 from . import _tasks as tasks
@@ -36,7 +36,7 @@ def category(event: Event) -> str:
 class View:
     """A finished analysis. For an archive, `acting` is its worst member, whose run stands in for the archive's."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: AnalysisRecord) -> None:
         analyses = backend().store.analyses
         self.analysis, self.report, self.labels = analysis, analyses.report(analysis), tasks.labels(analysis)
         members = [child for child in analyses.children(analysis) if child.verdict]

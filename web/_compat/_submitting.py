@@ -12,7 +12,7 @@ from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._job import AUTO, MAX_TIMEOUT, parse_options
 from blastcell.platforms._kinds import KINDS
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._listing import labels_of, set_labels
 from blastcell.store._submissions import Order
 
@@ -134,7 +134,7 @@ def submit(samples: Sequence[Upload]) -> tuple[list[int], list[str]]:
     return numbers, sent["ignored"]
 
 
-def reschedule(analysis: Analysis, priority: int = 1) -> int:
+def reschedule(analysis: AnalysisRecord, priority: int = 1) -> int:
     db, order = backend().store.db, Order(actor(), "api", analysis.options, "high" if priority > 1 else "normal")
     number = backend().submissions.rerun(analysis, order).analysis.id
     set_labels(db, number, labels_of(db, analysis.id))

@@ -17,7 +17,7 @@ from blastcell.config._profiles import load_profile
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.model._machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
 from blastcell.platforms._systems import system_of
-from blastcell.store._analyses import MAX_ID, Analysis
+from blastcell.store._analyses import MAX_ID, AnalysisRecord
 from blastcell.store._listing import count_tasks, labels_of, list_tasks, status_word
 
 from .. import _appliance as appliance
@@ -34,11 +34,11 @@ def date(seconds: float | None) -> str | None:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S") if seconds else None
 
 
-def status(analysis: Analysis) -> str:
+def status(analysis: AnalysisRecord) -> str:
     return status_word(backend().store.db, analysis)
 
 
-def errors(analysis: Analysis) -> list[str]:
+def errors(analysis: AnalysisRecord) -> list[str]:
     """Why it has no result."""
     if analysis.verdict != "inconclusive":
         return [analysis.error] if analysis.ended and analysis.error else []
@@ -54,7 +54,7 @@ def option_pairs(text: str) -> dict[str, str]:
     }
 
 
-def labels(analysis: Analysis) -> Json:
+def labels(analysis: AnalysisRecord) -> Json:
     """What the client sent with it, which clients compare when they look for an earlier task."""
     texts = dict.fromkeys(
         ("custom", "machine", "package", "platform", "options", "route", "tlp", "tags", "tags_tasks", "clock"), ""
@@ -73,22 +73,22 @@ def _more_hashes(path: Path) -> dict[str, str]:
     return {"crc32": f"{crc:08X}", "sha512": sha512.hexdigest(), "sha3_384": sha3.hexdigest()}
 
 
-def sample_path(analysis: Analysis) -> Path:
+def sample_path(analysis: AnalysisRecord) -> Path:
     return backend().store.folder(analysis).files / analysis.sha256
 
 
-def hashes(analysis: Analysis, *, all_of_them: bool = True) -> Json:
+def hashes(analysis: AnalysisRecord, *, all_of_them: bool = True) -> Json:
     known = {"md5": analysis.md5, "sha1": analysis.sha1, "sha256": analysis.sha256, "ssdeep": None}
     return known | (_more_hashes(sample_path(analysis)) if all_of_them else {"crc32": None, "sha512": None})
 
 
-def sample(analysis: Analysis, *, all_hashes: bool = True) -> Json:
+def sample(analysis: AnalysisRecord, *, all_hashes: bool = True) -> Json:
     """A sample has no id of its own, so it takes that of the analysis."""
     facts = {"id": analysis.id, "file_size": analysis.size, "file_type": analysis.type or "", "source_url": None}
     return facts | hashes(analysis, all_of_them=all_hashes)
 
 
-def guest(analysis: Analysis, profile: str) -> Json:
+def guest(analysis: AnalysisRecord, profile: str) -> Json:
     state = "stopped" if analysis.ended else "running" if analysis.status == "running" else "init"
     times = {"started_on": date(analysis.submitted_at), "shutdown_on": date(analysis.finished_at)}
     return {
@@ -102,7 +102,7 @@ def guest(analysis: Analysis, profile: str) -> Json:
     }
 
 
-def task(analysis: Analysis, *, all_hashes: bool = False) -> Json:
+def task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> Json:
     """The fields that both APIs have."""
     sent, is_url = labels(analysis), analysis.kind == "url"
     return {
@@ -124,7 +124,7 @@ def task(analysis: Analysis, *, all_hashes: bool = False) -> Json:
     }
 
 
-def by_hash(kind: str, value: str) -> list[Analysis]:
+def by_hash(kind: str, value: str) -> list[AnalysisRecord]:
     """Newest first. `kind` is the name of a hash, or else `value` is an id."""
     if kind not in _HASH_LENGTHS:
         with contextlib.suppress(NotFoundError):
@@ -135,13 +135,13 @@ def by_hash(kind: str, value: str) -> list[Analysis]:
     return [one for one in find_analyses(f"hash:{value}", MAX_LISTED)[0] if getattr(one, kind) == value.lower()]
 
 
-def one_by_hash(kind: str, value: str) -> Analysis:
+def one_by_hash(kind: str, value: str) -> AnalysisRecord:
     for analysis in by_hash(kind, value):
         return analysis
     raise NotFoundError("Sample not found in database")
 
 
-def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool) -> list[Analysis]:
+def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool) -> list[AnalysisRecord]:
     """With the request's filters. `completed_after` is in seconds since 1970."""
     filters: Json = {
         name: value for name in ("status", "category", "owner", "option") if (value := request.args.get(name))

@@ -13,7 +13,7 @@ from blastcell.model._display import program_name
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Event
 from blastcell.model._report import Member, Report
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._search import quoted
 
@@ -44,13 +44,13 @@ def part(entries: Sequence[T], wanted: bool = True) -> Part[T]:
     return Part(entries[start : start + query["limit"]], start, query["limit"], len(entries))
 
 
-def open_report(number: int, *, whole: bool = False) -> tuple[Analysis, Report]:
+def open_report(number: int, *, whole: bool = False) -> tuple[AnalysisRecord, Report]:
     analyses = backend().store.analyses
     analysis, revision = analyses.get(number), inputs.load(inputs.RevisionQuery, request.args).get("revision")
     return analysis, analyses.report(analysis, revision, whole=whole)
 
 
-def render(template: str, analysis: Analysis, report: Report, **values: Any) -> str:
+def render(template: str, analysis: AnalysisRecord, report: Report, **values: Any) -> str:
     return render_template(
         f"report/{template}",
         analysis=analysis,
@@ -66,11 +66,11 @@ def in_tree_order(members: Sequence[Member]) -> list[Member]:
     return sorted(members, key=lambda member: member.path.split("/"))
 
 
-def _events(analysis: Analysis, report: Report) -> Iterator[Event]:
+def _events(analysis: AnalysisRecord, report: Report) -> Iterator[Event]:
     return backend().store.folder(analysis).events(report.revision)
 
 
-def _others(analysis: Analysis, field: str, value: str) -> list[Analysis]:
+def _others(analysis: AnalysisRecord, field: str, value: str) -> list[AnalysisRecord]:
     return [
         other
         for other in find_analyses(quoted(field, value), _RELATED)[0]
@@ -78,7 +78,7 @@ def _others(analysis: Analysis, field: str, value: str) -> list[Analysis]:
     ]
 
 
-def _unfinished(analysis: Analysis) -> str:
+def _unfinished(analysis: AnalysisRecord) -> str:
     shared, live = backend(), Live()
     if analysis.status == "running":
         with contextlib.suppress(ApplianceError):
@@ -98,7 +98,7 @@ def overview(id: int) -> str:
         return _unfinished(analysis)
     analysis, report = open_report(id)
     same_file = _others(analysis, "hash", analysis.sha256)
-    sharing: dict[Analysis, str] = {}
+    sharing: dict[AnalysisRecord, str] = {}
     for indicator in report.indicators[:_INDICATORS_COMPARED]:
         for other in _others(analysis, "indicator", indicator.value):
             if other not in same_file:

@@ -3,9 +3,10 @@
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from blastcell.behaviour._commands import Commands
-from blastcell.behaviour._content import add_content_events
+from blastcell.behaviour._content import ContentEvents
 from blastcell.behaviour._flows import attribute
 from blastcell.behaviour._mentions import mentions
 from blastcell.behaviour._records import MalformedError, records
@@ -13,6 +14,7 @@ from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes
 from blastcell.behaviour.proofs._proving import prove
 from blastcell.evidence._folder import Folder
+from blastcell.evidence._tails import TraceTail
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._evidence import SERVER_LOG, Behaviour, Command, Event, KeptFile
@@ -65,21 +67,21 @@ def _registry(events: list[Event]) -> tuple[RegistryChange, ...]:
 class _Reader:
     """Hands each frame of a trace to what makes sense of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Folder) -> None:
+        self._trace = TraceTail(folder)
         self.replay = Replay()
         self.commands = Commands()
         self.malformed = 0
         self.first_start: float | None = None
         self._server_log = new_server_log()
 
-    def read(self, folder: Folder) -> None:
-        for seconds, frame in folder.frames():
+    def read_on(self) -> None:
+        for seconds, frame in self._trace.new_frames():
             try:
                 self._take(seconds, frame)
             except (MalformedError, msgspec.DecodeError, UnicodeError):
                 self.malformed += 1
         self._take_servers_steps()
-        self.replay.end()
 
     def _take_servers_steps(self) -> None:
         for done in self._server_log.steps():
@@ -118,32 +120,64 @@ def _to_scan(replay: Replay, folder: Folder) -> dict[str, tuple[str, int | None]
     }
 
 
-def build_behaviour(folder: Folder, network: Network, phase: str | None = None) -> tuple[Behaviour, list[Event]]:
-    """What a run did, and its events. With a `phase`, the proofs are those of that one command of a session."""
-    manifest = folder.sound_manifest()
-    reader = _Reader()
-    reader.read(folder)
-    replay = reader.replay
-    changes = Changes(folder, manifest.baseline if manifest else None)
-    add_content_events(replay, folder.files, changes)
-    decoded = replay.pipes.report(replay.log)
-    network = attribute(network, replay, (manifest.started_at if manifest else 0) + (reader.first_start or 0))
-    proved = prove(manifest, replay, reader.commands, folder.files, phase)
-    behaviour = Behaviour(
-        processes=tuple(task.listed() for task in replay.processes.all if not task.hidden),
-        files=replay.files.listed(changes.diffs),
-        network=network,
-        kept=_to_scan(replay, folder),
-        memory=replay.dumps,
-        decoded=decoded,
-        mentions=mentions(replay.log.events),
-        stdout=reader.commands.stdout,
-        stderr=reader.commands.stderr,
-        events=len(replay.log.events),
-        registry=_registry(replay.log.events),
-        gaps=(*_shortfalls(replay, reader.malformed), *proved.gaps),
-        ran=proved.ran,
-        ended=proved.ended,
-        whole=Whole("the trace was read to its end"),
-    )
-    return behaviour, replay.log.events
+class Observer:
+    """Reads each frame of a trace once, however often it is asked what the run has done."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._manifest = folder.sound_manifest()
+        self._reader = _Reader(folder)
+        self._contents = ContentEvents(folder.files)
+
+    @property
+    def settled(self) -> int:
+        """How many of the events come from the trace alone. They are the first, and every later answer has them too."""
+        return len(self._reader.replay.log.events)
+
+    def observe(self, network: Network, phase: str | None = None) -> tuple[Behaviour, list[Event]]:
+        """What there is to scan and to prove so far. With a `phase`, the proofs are those of that one command."""
+        return self._conclude(network, phase, Changes(self._folder, None))
+
+    def report(self, network: Network) -> tuple[Behaviour, list[Event]]:
+        """The same, with the lists that a report shows."""
+        replay = self._reader.replay
+        changes = Changes(self._folder, self._manifest.baseline if self._manifest else None)
+        behaviour, events = self._conclude(network, None, changes)
+        listed = replace(
+            behaviour,
+            processes=tuple(task.listed() for task in replay.processes.all if not task.hidden),
+            files=replay.files.listed(changes.diffs),
+            mentions=mentions(events),
+            stdout=self._reader.commands.stdout,
+            stderr=self._reader.commands.stderr,
+            registry=_registry(events),
+        )
+        return listed, events
+
+    def _conclude(self, network: Network, phase: str | None, changes: Changes) -> tuple[Behaviour, list[Event]]:
+        reader = self._reader
+        replay = reader.replay
+        reader.read_on()
+        began_at = self._manifest.started_at if self._manifest else 0
+        with replay.as_if_ended():
+            self._contents.add_to(replay, changes)
+            decoded = replay.pipes.report(replay.log)
+            network = attribute(network, replay, began_at + (reader.first_start or 0))
+            proved = prove(self._manifest, replay, reader.commands, self._folder.files, phase)
+            behaviour = Behaviour(
+                network=network,
+                kept=_to_scan(replay, self._folder),
+                memory=replay.dumps,
+                decoded=decoded,
+                events=len(replay.log.events),
+                gaps=(*_shortfalls(replay, reader.malformed), *proved.gaps),
+                ran=proved.ran,
+                ended=proved.ended,
+                whole=Whole("the trace was read to its end"),
+            )
+            return behaviour, replay.log.events
+
+
+def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[Event]]:
+    """What a run did, and its events."""
+    return Observer(folder).report(network)

@@ -4,11 +4,13 @@ import math
 import posixpath
 from collections import Counter
 from pathlib import Path
+from typing import Literal
 
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes, is_text
 from blastcell.model._display import to_text
 
+_Nature = Literal["encrypted", "text", "other"]
 _MAX_TEXT_BYTES = 256 << 10
 _SAMPLE_BYTES = 4096
 # Formats that look random and are not ciphertext.
@@ -29,26 +31,48 @@ def _looks_encrypted(head: bytes) -> bool:
     return -sum(n / len(head) * math.log2(n / len(head)) for n in Counter(head).values()) > 2.5
 
 
-def add_content_events(replay: Replay, kept_files: Path, changes: Changes) -> None:
-    events = replay.log.events
-    read = {event.subject for event in events if event.action == "read" and event.result == "ok"}
-    gone = {event.subject for event in events if event.action == "delete" and event.result == "ok"}
-    gone |= {event.details["from"] for event in events if event.action == "rename" and event.result == "ok"}
-    replaced = read & gone
-    by_stem = {posixpath.splitext(path)[0]: path for path in sorted(replaced)}
-    for content, kept in replay.files.versions:
-        if content.origin == "sample":
-            continue
+class ContentEvents:
+    """Telling what a file holds is slow, so it is done once for each."""
+
+    def __init__(self, kept_files: Path) -> None:
+        self._kept_files = kept_files
+        self._natures: dict[str, _Nature] = {}
+
+    def _read(self, digest: str, length: int) -> bytes:
         try:
-            with (kept_files / kept.sha256).open("rb") as file:
-                data = file.read(_MAX_TEXT_BYTES)
+            with (self._kept_files / digest).open("rb") as file:
+                return file.read(length)
         except FileNotFoundError:  # Checking the digests, and the scan, tell of that.
-            continue
-        time, head = content.event.time if content.event else 0, data[:_SAMPLE_BYTES]
-        stem = posixpath.splitext(content.path)[0]
-        if head and _looks_encrypted(head):
-            original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
-            if original:
-                replay.log.add(time, content.writer, "encrypt", original, "ok", {"to": content.path})
-        elif is_text(head) and (text := changes.new_lines(content.path, to_text(data))):
-            replay.log.add(time, content.writer, "content", content.path, "ok", {"text": text})
+            return b""
+
+    def _text(self, digest: str) -> str:
+        return to_text(self._read(digest, _MAX_TEXT_BYTES))
+
+    def _nature(self, digest: str) -> _Nature:
+        if digest not in self._natures:
+            head = self._read(digest, _SAMPLE_BYTES)
+            if head and _looks_encrypted(head):
+                self._natures[digest] = "encrypted"
+            else:
+                self._natures[digest] = "text" if is_text(head) else "other"
+        return self._natures[digest]
+
+    def add_to(self, replay: Replay, changes: Changes) -> None:
+        done = [event for event in replay.log.events if event.result == "ok"]
+        read = {event.subject for event in done if event.action == "read"}
+        gone = {event.subject for event in done if event.action == "delete"}
+        gone |= {event.details["from"] for event in done if event.action == "rename"}
+        replaced = read & gone
+        by_stem = {posixpath.splitext(path)[0]: path for path in sorted(replaced)}
+        for content, kept in replay.files.versions:
+            if content.origin == "sample":
+                continue
+            time = content.event.time if content.event else 0
+            nature = self._nature(kept.sha256)
+            if nature == "encrypted":
+                stem = posixpath.splitext(content.path)[0]
+                original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
+                if original:
+                    replay.log.add(time, content.writer, "encrypt", original, "ok", {"to": content.path})
+            elif nature == "text" and (text := changes.new_lines(content.path, self._text(kept.sha256))):
+                replay.log.add(time, content.writer, "content", content.path, "ok", {"text": text})

@@ -19,6 +19,16 @@ class EventLog:
         self._characters: Counter[str] = Counter()
         self._dropped: Counter[str] = Counter()
 
+    def copy(self) -> "EventLog":
+        """One that can be added to, and then dropped. It shares the events."""
+        other = EventLog()
+        other.events = self.events.copy()
+        other._known = self._known.copy()
+        other._counts = self._counts.copy()
+        other._characters = self._characters.copy()
+        other._dropped = self._dropped.copy()
+        return other
+
     def add(
         self,
         time: float,

@@ -1,8 +1,10 @@
 """Replaying a trace, record by record, into events, processes and file activity."""
 
+import contextlib
 import os
 import re
 import stat
+from collections.abc import Iterator
 
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._files import Content, Files
@@ -373,9 +375,16 @@ class Replay:
         attempt = _TAMPERING.get(record.args[0], "starve the agent")
         self._step(self._task(record), Step("tamper", attempt), "EPERM")
 
-    def end(self) -> None:
-        """Calls that were still under way when the trace stopped."""
-        for tid, steps in self._pending.items():
-            if task := self.processes.by_pid.get(tid):
-                for step in steps:
-                    self._step(task, step, "EINPROGRESS")
+    @contextlib.contextmanager
+    def as_if_ended(self) -> Iterator[None]:
+        """Inside, `log` has the calls that are still under way. All that is logged there is then dropped."""
+        lasting = self.log
+        self.log = lasting.copy()
+        try:
+            for tid, steps in self._pending.items():
+                if task := self.processes.by_pid.get(tid):
+                    for step in steps:
+                        self._step(task, step, "EINPROGRESS")
+            yield
+        finally:
+            self.log = lasting

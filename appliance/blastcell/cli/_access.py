@@ -9,8 +9,7 @@ from blastcell.config._settings import Home
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._roles import step_down
 from blastcell.model._display import name_to_text, one_line
-from blastcell.service._one_job import start_roles
-from blastcell.service._pipeline import Stages
+from blastcell.service._pipeline import Pipeline, start_pipeline
 from blastcell.store._audit import Actor
 from blastcell.store._store import Store
 
@@ -28,8 +27,8 @@ def open_store() -> Store:
 
 
 @contextlib.contextmanager
-def open_stages() -> Iterator[Stages]:
+def open_pipeline() -> Iterator[Pipeline]:
     """The store and confined children, but no guests."""
     home = Home.from_environment()
-    with start_roles(home, home.load_settings(), [], say) as roles:
-        yield roles.stages
+    with start_pipeline(home, home.load_settings(), [], say) as pipeline:
+        yield pipeline

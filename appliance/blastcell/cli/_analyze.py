@@ -24,8 +24,9 @@ from blastcell.evidence._folders import TooLargeError, Upload
 from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Verdict
 from blastcell.model._volumes import fellow_volumes
-from blastcell.running._job import staged_for, url_file_name
-from blastcell.service._one_job import analyse_file, profiles_needed, start_roles
+from blastcell.running._inputs import staged_for, url_file_name
+from blastcell.service._one_job import analyse_file, profiles_needed
+from blastcell.service._pipeline import start_pipeline
 
 
 def _rereadable(content: BinaryIO, name: str, limit_mib: int) -> BinaryIO:
@@ -68,11 +69,11 @@ def analyze(
         sample = Upload(name, content)
     volumes = {volume: opened[volume].read() for volume in fellow_volumes(name, opened)}
     first_look = partial(profiles_needed, home, settings, name, content, volumes, options)
-    with start_roles(home, settings, first_look, say) as roles:
-        if refusal := roles.refusal():
+    with start_pipeline(home, settings, first_look, say) as pipeline:
+        if refusal := pipeline.refusal():
             raise ApplianceError(refusal)
         report = analyse_file(
-            roles, sample, [Upload(*stage) for stage in staged.items()], attached, options, operator()
+            pipeline, sample, [Upload(*stage) for stage in staged.items()], attached, options, operator()
         )
     if as_json:
         for gap in report.gaps:

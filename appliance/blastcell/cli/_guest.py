@@ -9,7 +9,7 @@ from blastcell.confinement._home import prepare_home
 from blastcell.guest._image import image_folder
 from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
-from blastcell.service._one_job import start_roles
+from blastcell.service._pipeline import start_pipeline
 from blastcell.slot._guests import discard_damaged
 
 
@@ -27,8 +27,8 @@ def build(name: str) -> None:
     name = settings.guest.chosen(name)
     prepare_home(home)
     discard_damaged(home, name, say)
-    with start_roles(home, settings, [name], say, verify=True) as roles:
-        machine = roles.guests[name].machine
+    with start_pipeline(home, settings, [name], say, verify=True) as pipeline:
+        machine = pipeline.guests[name].machine
     if machine.accelerator == "tcg":
         say(EMULATION_WARNING)
     click.echo(f"{name} is ready: {home.images / str(machine.snapshot)}")

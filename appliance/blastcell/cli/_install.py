@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from blastcell.cli._access import open_stages, operator
+from blastcell.cli._access import open_pipeline, operator
 from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
 from blastcell.config._profiles import profile_names
@@ -44,7 +44,7 @@ def install(tree: Path) -> None:
 @click.argument("folder", type=_FOLDER)
 def install_rules(folder: Path) -> None:
     if sets := installing.read_rule_sets(folder):
-        with open_stages() as stages:
-            count = installing.install_rules(stages, sets)
-            stages.store.audit.add(operator(), "imported rules", f"{', '.join(sets)}, {count} rules")
+        with open_pipeline() as pipeline:
+            count = installing.install_rules(pipeline, sets)
+            pipeline.store.audit.add(operator(), "imported rules", f"{', '.join(sets)}, {count} rules")
         say(f"Installed {count:,} rules. They apply from the next analysis.")

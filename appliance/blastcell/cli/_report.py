@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from blastcell.cli._access import open_stages, open_store
+from blastcell.cli._access import open_pipeline, open_store
 from blastcell.cli._output import print_report
 from blastcell.report._exports import FORMATS, export
 from blastcell.service._analysis import rescore as rescore_one
@@ -28,11 +28,11 @@ def report(number: int, form: str, revision: int | None) -> None:
 @click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
 def rescore(numbers: tuple[int, ...]) -> None:
     """Judge stored evidence again with today's rules; all of it if no ID is given. Nothing is run."""
-    with open_stages() as stages:
-        analyses = stages.store.analyses
+    with open_pipeline() as pipeline:
+        analyses = pipeline.store.analyses
         for before in [analyses.get(number) for number in numbers] or [
             one for one in analyses.with_status("done") if one.parent is None
         ]:
-            after = rescore_one(stages, before.id)
+            after = rescore_one(pipeline, before.id)
             change = f"{before.verdict} ({before.score}) -> {after.verdict} ({after.score})"
             click.echo(f"Analysis {after.id}, revision {after.revision}: {change}")

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import click
 
-from blastcell.cli._access import open_stages, open_store, operator
+from blastcell.cli._access import open_pipeline, open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._text import decode_text
@@ -20,7 +20,7 @@ from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, set_of
 from blastcell.report._summary import count, import_summary
 from blastcell.rule_sets import _sets as rule_sets
 from blastcell.service._own_rules import import_rules, try_rules
-from blastcell.service._pipeline import Stages
+from blastcell.service._pipeline import Pipeline
 from blastcell.store._search import search
 
 
@@ -32,8 +32,8 @@ def rules() -> None:
 @rules.command("list")
 def list_rules() -> None:
     """Print each rule's id, severity, techniques and title."""
-    with open_stages() as stages:
-        current = stages.rulebook.current()
+    with open_pipeline() as pipeline:
+        current = pipeline.rulebook.current()
     for rule in current.policy.on_rules(current.catalogue.rules):
         click.echo(
             f"{rule.id}\t{'off' if rule.off else rule.severity or 'info'}\t{','.join(rule.attack)}\t{rule.title}"
@@ -45,9 +45,9 @@ def list_rules() -> None:
 @rules.command()
 def test() -> int:
     """Check that every rule compiles, matches its example and leaves its near miss alone."""
-    with open_stages() as stages:
-        current = stages.rulebook.current()
-        failures = [gap.message for gap in current.gaps()] + failed_examples(stages.children, current)
+    with open_pipeline() as pipeline:
+        current = pipeline.rulebook.current()
+        failures = [gap.message for gap in current.gaps()] + failed_examples(pipeline.jails, current)
     for failure in failures:
         say(failure)
     click.echo(f"{len(current.catalogue.rules)} rules, {len(failures)} problems")
@@ -76,11 +76,11 @@ def import_set(path: str, name: str, level: Severity | None) -> None:
     """Import YARA or Sigma rules from a file, folder or archive. A set of the same name is replaced."""
     content, file_name = _as_one_file(path)
     name = rule_sets.set_name(name, file_name)
-    with content, open_stages() as stages:
-        imported = import_rules(stages, content, file_name, name)
+    with content, open_pipeline() as pipeline:
+        imported = import_rules(pipeline, content, file_name, name)
         if level:
-            rule_sets.set_level(stages.store.home, name, level)
-        stages.store.audit.add(operator(), "imported rules", f"{name}, {imported.rules} rules")
+            rule_sets.set_level(pipeline.store.home, name, level)
+        pipeline.store.audit.add(operator(), "imported rules", f"{name}, {imported.rules} rules")
     for problem in imported.skipped:
         say(f"Skipped {problem}")
     click.echo(import_summary(imported, has_level=bool(level)))
@@ -95,17 +95,17 @@ def remove(name: str) -> None:
     store.audit.add(operator(), "removed rules", name)
 
 
-def _require(stages: Stages, name: str, *, set_only: bool = False) -> None:
-    ids = {rule.id for rule in stages.rulebook.current().catalogue.rules}
+def _require(pipeline: Pipeline, name: str, *, set_only: bool = False) -> None:
+    ids = {rule.id for rule in pipeline.rulebook.current().catalogue.rules}
     if name not in {*map(set_of, ids), *(() if set_only else ids)}:
         raise NotFoundError(f"There is no {'set' if set_only else 'rule or set'} named {one_line(name, 80)}.")
 
 
 def _switch(name: str, *, on: bool) -> None:
-    with open_stages() as stages:
-        _require(stages, name)
-        rule_sets.switch(stages.store.home, name, on=on)
-        stages.store.audit.add(operator(), f"switched rules {'on' if on else 'off'}", name)
+    with open_pipeline() as pipeline:
+        _require(pipeline, name)
+        rule_sets.switch(pipeline.store.home, name, on=on)
+        pipeline.store.audit.add(operator(), f"switched rules {'on' if on else 'off'}", name)
 
 
 @rules.command()
@@ -127,10 +127,10 @@ def on(name: str) -> None:
 @click.argument("level", type=click.Choice([*SEVERITIES, "own"]))
 def set_level(name: str, level: str) -> None:
     """Give every rule of a set one severity, or with "own" each its own again."""
-    with open_stages() as stages:
-        _require(stages, name, set_only=True)
-        rule_sets.set_level(stages.store.home, name, next((one for one in SEVERITIES if one == level), None))
-        stages.store.audit.add(operator(), "set the level of rules", f"{name}, {level}")
+    with open_pipeline() as pipeline:
+        _require(pipeline, name, set_only=True)
+        rule_sets.set_level(pipeline.store.home, name, next((one for one in SEVERITIES if one == level), None))
+        pipeline.store.audit.add(operator(), "set the level of rules", f"{name}, {level}")
 
 
 @rules.command("try")
@@ -141,9 +141,9 @@ def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
     """Show what the rules in FILE would find in stored evidence. Nothing is stored or run."""
     with open_sample(file)[0] as content:
         text = decode_text(content.read())
-    with open_stages() as stages:
-        chosen, matched = numbers or [one.id for one in search(stages.store.db, "status:done", last)[0]], 0
-        for trial in try_rules(stages, text, chosen):
+    with open_pipeline() as pipeline:
+        chosen, matched = numbers or [one.id for one in search(pipeline.store.db, "status:done", last)[0]], 0
+        for trial in try_rules(pipeline, text, chosen):
             matched += bool(trial.findings)
             for problem in trial.problems:
                 say(f"Analysis {trial.analysis}: {problem}")

@@ -20,15 +20,12 @@ Job = TypeVar("Job")
 MAX_OUTPUT_BYTES = 1 << 30
 
 
-def serve_one_job(
-    channel: socket.socket,
-    uid: int,
-    settings: Settings,
-    shape: type[Job],
-    work: Callable[[Job, Folder, list[int]], object],
-    scratch_mib: Mapping[Path, int] | None = None,
-) -> None:
-    """Confine this process, then wait for a job. It comes with one analysis's folder, which is all there is to read."""
+def read_all(fd: int) -> bytes:
+    """The content of a file that came with a job."""
+    return os.pread(fd, os.fstat(fd).st_size, 0)
+
+
+def confine(uid: int, settings: Settings, scratch_mib: Mapping[Path, int] | None) -> None:
     enter_jail(uid, uid, scratch_mib=scratch_mib)
     limits = {
         resource.RLIMIT_AS: settings.limits.stage_memory_mib << 20,
@@ -40,10 +37,24 @@ def serve_one_job(
         resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     kernel.become(uid, uid)
-    _, (job_fd, result_fd, *others) = receive(channel, str)
-    folder_fd, *files = others
-    if os.path.isdir(folder_fd):
-        os.fchdir(folder_fd)
-    with open(job_fd, "rb") as job, open(result_fd, "wb") as result:
-        result.write(msgspec.json.encode(work(msgspec.json.decode(job.read(), type=shape), Folder(Path()), files)))
-    send(channel, Reply())
+
+
+def serve_jobs(
+    channel: socket.socket,
+    uid: int,
+    settings: Settings,
+    shape: type[Job],
+    work: Callable[[Job, Folder, list[int]], object],
+    scratch_mib: Mapping[Path, int] | None = None,
+) -> None:
+    """Confine this process, then do jobs until it is killed. Each comes with the one folder that it may read."""
+    confine(uid, settings, scratch_mib)
+    while True:
+        _, (job_fd, result_fd, folder_fd, *files) = receive(channel, str)
+        if os.path.isdir(folder_fd):
+            os.fchdir(folder_fd)
+        os.close(folder_fd)
+        with open(job_fd, "rb") as job, open(result_fd, "wb") as result:
+            answer = work(msgspec.json.decode(job.read(), type=shape), Folder(Path()), files)
+            result.write(msgspec.json.encode(answer))
+        send(channel, Reply())

@@ -5,18 +5,18 @@ import os
 import socket
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from blastcell.confinement._messages import ChildKind, Request, await_reply, has_hung_up, send
+from blastcell.confinement._messages import ChildKind, SpawnRequest, await_reply, has_hung_up, send
 from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._folder import Folder
 from blastcell.model._errors import ApplianceError
-from blastcell.service._metrics import STAGE_SECONDS
 
 T = TypeVar("T")
+Timed = Callable[[str], contextlib.AbstractContextManager[object]]
 _MAX_RESULT_BYTES = 256 << 20
 
 
@@ -27,23 +27,61 @@ def memory_file(data: bytes = b"") -> BinaryIO:
     return file
 
 
-class Jails:
-    """Each child does one job and dies."""
+class Jail:
+    """One confined child. It does jobs one after another, and dies when it is closed."""
 
-    def __init__(self, launcher: Spawner, seconds: float) -> None:
-        self._launcher, self._seconds = launcher, seconds
+    def __init__(self, kind: ChildKind, channel: socket.socket, seconds: float, timed: Timed) -> None:
+        self._kind = kind
+        self._channel = channel
+        self._seconds = seconds
+        self._timed = timed
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def has_died(self) -> bool:
+        return has_hung_up(self._channel)
+
+    def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
+        """The child can read `folder` and use `files`. Raises ApplianceError if it fails, dies or is too slow."""
+        with contextlib.ExitStack() as opened:
+            opened.enter_context(self._timed(self._kind))
+            request = opened.enter_context(memory_file(msgspec.json.encode(job)))
+            result = opened.enter_context(memory_file())
+            folder_fd = os.open(folder.path if folder else os.devnull, os.O_RDONLY)
+            opened.callback(os.close, folder_fd)
+            descriptors = [request.fileno(), result.fileno(), folder_fd, *(file.fileno() for file in files)]
+            with contextlib.suppress(OSError):  # If the child is dead, waiting for its reply says why.
+                send(self._channel, "job", descriptors)
+            await_reply(self._channel, f"The {self._kind} process", self._seconds)
+            answer = os.pread(result.fileno(), min(os.fstat(result.fileno()).st_size, _MAX_RESULT_BYTES), 0)
+        try:
+            return msgspec.json.decode(answer, type=shape)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ApplianceError(f"The {self._kind} process gave an invalid answer: {error}") from error
+
+
+class Jails:
+    """Starts confined children. Each job has `seconds`, and is done inside `timed`, which is given the child's kind."""
+
+    def __init__(self, spawner: Spawner, seconds: float, timed: Timed = contextlib.nullcontext) -> None:
+        self._spawner = spawner
+        self._seconds = seconds
+        self._timed = timed
         self._spares: defaultdict[ChildKind, list[socket.socket]] = defaultdict(list)
         self._lock = threading.Lock()
 
-    def launcher_has_died(self) -> bool:
-        return self._launcher.has_died()
+    def require_the_spawner(self) -> None:
+        """Its death takes the guest and every child with it. That says nothing of a sample, so it must not be a gap."""
+        if self._spawner.has_died():
+            raise ApplianceError("The spawner died.")
 
     def prepare(self, wanted: Mapping[ChildKind, int]) -> None:
         """Have this many of each kind confined and waiting."""
         with self._lock:
             for kind, count in wanted.items():
                 while len(self._spares[kind]) < count:
-                    self._spares[kind].append(self._launcher.spawn(Request(kind)))
+                    self._spares[kind].append(self._spawner.spawn(SpawnRequest(kind)))
 
     def _take(self, kind: ChildKind) -> socket.socket:
         with self._lock:
@@ -51,24 +89,15 @@ class Jails:
                 if not has_hung_up(spare := self._spares[kind].pop(0)):
                     return spare
                 spare.close()
-        return self._launcher.spawn(Request(kind))
+        return self._spawner.spawn(SpawnRequest(kind))
+
+    def start(self, kind: ChildKind) -> Jail:
+        """A child that has seen no job. The caller closes it."""
+        return Jail(kind, self._take(kind), self._seconds, self._timed)
 
     def run(
         self, kind: ChildKind, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()
     ) -> T:
-        """Raises ApplianceError if the child fails, dies, or outlives its time."""
-        with contextlib.ExitStack() as opened:
-            opened.enter_context(STAGE_SECONDS.labels(kind).time())
-            child = opened.enter_context(self._take(kind))
-            request = opened.enter_context(memory_file(msgspec.json.encode(job)))
-            result = opened.enter_context(memory_file())
-            folder_fd = os.open(folder.path if folder else os.devnull, os.O_RDONLY)
-            opened.callback(os.close, folder_fd)
-            with contextlib.suppress(OSError):  # If the child is dead, waiting for its reply says why.
-                send(child, "job", [request.fileno(), result.fileno(), folder_fd, *(file.fileno() for file in files)])
-            await_reply(child, f"The {kind} process", self._seconds)
-            answer = os.pread(result.fileno(), min(os.fstat(result.fileno()).st_size, _MAX_RESULT_BYTES), 0)
-        try:
-            return msgspec.json.decode(answer, type=shape)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise ApplianceError(f"The {kind} process gave an invalid answer: {error}") from error
+        """Do one job in a child of its own, as `Jail.run` does."""
+        with contextlib.closing(self.start(kind)) as jail:
+            return jail.run(job, shape, folder, files)

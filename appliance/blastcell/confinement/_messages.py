@@ -13,7 +13,7 @@ from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import FolderName, Machine
 
 T = TypeVar("T")
-ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring"]
+ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring", "following"]
 _MAX_BYTES, _MAX_FDS = 65536, 8
 
 
@@ -21,8 +21,8 @@ class RefusedError(BadInputError, ApplianceError):
     """A child found fault with what it was given. A caller that expects no such thing takes it for a failed stage."""
 
 
-class Request(Struct, frozen=True, forbid_unknown_fields=True):
-    """All that can be asked of the launcher. It comes with a socket for the child, whose closing ends the child."""
+class SpawnRequest(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that can be asked of the spawner. It comes with a socket for the child, whose closing ends the child."""
 
     kind: ChildKind
     machine: Machine | None = None

@@ -1,4 +1,4 @@
-"""The launcher: the first process of a PID namespace that holds every slot and confined child.
+"""The spawner: the first process of a PID namespace that holds every slot and confined child.
 
 It keeps one nursery for each kind of child. A nursery imports what that kind needs, once, and then only forks, so a
 child starts in milliseconds and no process loads both scapy and anything else of weight.
@@ -17,10 +17,10 @@ from functools import partial
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._cgroups import sweep_slot_groups
-from blastcell.confinement._messages import ChildKind, Reply, Request, has_hung_up, pair, receive, send
+from blastcell.confinement._messages import ChildKind, Reply, SpawnRequest, has_hung_up, pair, receive, send
 from blastcell.model._errors import ApplianceError, BadInputError
 
-# Throw-away uids come from the child's pid on the host, so they are unique even among several launchers.
+# Throw-away uids come from the child's pid on the host, so they are unique even among several spawners.
 _FIRST_UID = 0x70000000
 _UIDS_PER_CHILD = 4
 
@@ -31,9 +31,10 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "traffic": "blastcell.network._child",
     "behaviour": "blastcell.behaviour._child",
     "scoring": "blastcell.scoring._child",
+    "following": "blastcell.judging._child",
 }
 
-ChildMain = Callable[[socket.socket, Request, int, Home, Settings], None]
+ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
 
 
 def throw_away_uid() -> int:
@@ -41,7 +42,7 @@ def throw_away_uid() -> int:
 
 
 class Spawner:
-    """The unprivileged side's handle. The launcher, and all that it started, ends when this process does."""
+    """The unprivileged side's handle. The spawner, and all that it started, ends when this process does."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
         """Must be called as root, before any thread starts."""
@@ -52,7 +53,7 @@ class Spawner:
         except PermissionError as error:
             raise ApplianceError(f"Could not create a namespace ({error}). Containers often forbid it.") from error
 
-    def spawn(self, request: Request) -> socket.socket:
+    def spawn(self, request: SpawnRequest) -> socket.socket:
         """Start a child and return its socket. Closing that socket kills the child."""
         ours, theirs = pair()
         with theirs:
@@ -60,7 +61,7 @@ class Spawner:
                 send(self._channel, request, [theirs.fileno()])
             except OSError as error:
                 ours.close()
-                raise ApplianceError("The launcher has died.") from error
+                raise ApplianceError("The spawner has died.") from error
         return ours
 
     def has_died(self) -> bool:
@@ -89,7 +90,7 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
             kernel.fork(partial(_nurse, kind, theirs, home, settings))
     with contextlib.suppress(EOFError):
         while True:
-            request, (fd,) = receive(channel, Request)
+            request, (fd,) = receive(channel, SpawnRequest)
             send(nurseries[request.kind], request, [fd])
             os.close(fd)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -114,7 +115,7 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
         fd, _ = poll.poll()[0]
         if fd == channel.fileno():
             try:
-                request, (child_fd,) = receive(channel, Request)
+                request, (child_fd,) = receive(channel, SpawnRequest)
             except EOFError:
                 return
             theirs = socket.socket(fileno=child_fd)
@@ -139,7 +140,9 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
             signal.pidfd_send_signal(pidfds.pop(fd), signal.SIGKILL)
 
 
-def _start_child(main: ChildMain, channel: socket.socket, request: Request, home: Home, settings: Settings) -> None:
+def _start_child(
+    main: ChildMain, channel: socket.socket, request: SpawnRequest, home: Home, settings: Settings
+) -> None:
     try:
         kernel.close_all_but(channel.fileno())
         os.dup2(1, 2)  # to /dev/null: a child must not hold the analyst's terminal

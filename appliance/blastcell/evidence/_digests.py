@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from blastcell.evidence._durable import sync, write_whole
 from blastcell.evidence._folder import DamagedManifestError, Folder, manifest_digest, open_stored
+from blastcell.evidence._tails import TraceTail
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._evidence import EVIDENCE_VERSION, Manifest, Sealed
@@ -103,7 +104,7 @@ def _lacks_its_end(folder: Folder, manifest: Manifest) -> bool:
     ended_in_order = manifest.run and manifest.run.ended in ("exited", "timeout")
     if not ended_in_order or manifest.sample.kind == "session":
         return False
-    return not any(frame.type == FrameType.FINISHED for _, frame in folder.frames())
+    return not any(frame.type == FrameType.FINISHED for _, frame in TraceTail(folder).new_frames())
 
 
 def check_evidence(folder: Folder) -> Checked:

@@ -18,14 +18,12 @@ from msgspec.structs import replace
 from blastcell.evidence._durable import sync
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import EVIDENCE_VERSION, Bait, Event, Manifest
-from blastcell.model._frames import MAX_PAYLOAD, Frame, FrameType
+from blastcell.model._frames import Frame
 from blastcell.model._gaps import with_advice
 from blastcell.model._report import Report
-from blastcell.model._trace import PAGE
 
-_STORED = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
+STORED_FRAME = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
 _BLOCK = 4096
-_FRAME_TYPES = frozenset(FrameType)
 _COMPRESSED = (".trace", ".pcap", ".journal", ".jsonl")
 
 
@@ -58,10 +56,12 @@ class _UpToTheDamage(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def readable_part(path: Path) -> Iterator[BinaryIO]:
-    """A segment, as far as it can be read. It may be growing, or cut: checking the digests tells which."""
-    with gzip.open(path) if path.suffix == ".memory" else open_stored(path) as file:
-        yield io.BufferedReader(_UpToTheDamage(cast(BinaryIO, file)), 1 << 16)
+def readable_part(path: Path, start: int = 0) -> Iterator[BinaryIO]:
+    """A segment from `start`, as far as it can be read. It may be growing, or cut: checking the digests tells which."""
+    with open_stored(path) as file:
+        if start:
+            file.seek(start)
+        yield io.BufferedReader(_UpToTheDamage(file), 1 << 16)
 
 
 def manifest_digest(document: dict[str, Any]) -> str:
@@ -81,7 +81,7 @@ def _compress(path: Path) -> None:
 
 
 def append_frame(segment: BinaryIO, frame: Frame, seconds: float) -> None:
-    segment.write(_STORED.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
+    segment.write(STORED_FRAME.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
 
 
 class Folder:
@@ -101,35 +101,12 @@ class Folder:
     def new_segment(self, kind: str) -> BinaryIO:
         return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
 
-    def frames(self) -> Iterator[tuple[float, Frame]]:
-        """Every whole frame so far. The last segment may still be growing."""
-        for path in self.segments("trace"):
-            with readable_part(path) as segment:
-                while len(header := segment.read(_STORED.size)) == _STORED.size:
-                    kind, stream, length, seconds = _STORED.unpack(header)
-                    if kind not in _FRAME_TYPES or length > MAX_PAYLOAD:
-                        break
-                    if len(payload := segment.read(length)) < length:
-                        break
-                    yield seconds, Frame(FrameType(kind), stream, payload)
-
     def bait(self) -> Bait:
         """None, if its file is missing or damaged."""
         try:
             return msgspec.json.decode((self.path / "segment-0000.bait").read_bytes(), type=Bait)
         except (FileNotFoundError, ValueError):
             return Bait()
-
-    def memory_dumps(self) -> Iterator[tuple[int, bytes]]:
-        """Each dump's number, and its pages end to end. With several vCPUs a dump may come in parts."""
-        for number, pages in itertools.groupby(self._pages(), lambda page: page[0]):
-            yield number, b"".join(content for _, _, content in pages)
-
-    def _pages(self) -> Iterator[tuple[int, int, bytes]]:
-        for path in self.segments("memory"):
-            with readable_part(path) as file:
-                while len(page := file.read(PAGE.size)) == PAGE.size:
-                    yield PAGE.unpack(page)
 
     def pack(self) -> int:
         """Compress what is bulky and read in order. Return the bytes that this analysis accounts for."""

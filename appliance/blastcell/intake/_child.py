@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from blastcell.config._settings import Home, Limits, Settings
-from blastcell.confinement._confined import serve_one_job
-from blastcell.confinement._messages import Request
+from blastcell.confinement._confined import serve_jobs
+from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
 from blastcell.intake._rule_archive import rule_files
 from blastcell.intake._static import examine
@@ -17,7 +17,7 @@ from blastcell.model._intake import Examine, TakeIn
 from blastcell.model._rules import UnpackRules
 
 _Job = TakeIn | Examine | UnpackRules
-_SCRATCH = Path("/scratch")
+SCRATCH = Path("/scratch")
 
 
 def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object:
@@ -31,8 +31,8 @@ def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object
         return take_in(data, job, limits, output, {name: further.read(size) for name, size in job.volumes.items()})
 
 
-def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # libarchive gives names in the locale's encoding.
-    tempfile.tempdir = str(_SCRATCH)  # 7-Zip and unar read archives from there.
-    scratch = {_SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
-    serve_one_job(channel, uid, settings, _Job, partial(_work, settings.limits), scratch)  # type: ignore[arg-type]
+    tempfile.tempdir = str(SCRATCH)  # 7-Zip and unar read archives from there.
+    scratch = {SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
+    serve_jobs(channel, uid, settings, _Job, partial(_work, settings.limits), scratch)  # type: ignore[arg-type]

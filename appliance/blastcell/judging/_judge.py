@@ -3,93 +3,38 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.confinement._jobs import Jails
-from blastcell.evidence._digests import check_evidence
+from blastcell.evidence._digests import Checked, check_evidence
 from blastcell.evidence._folder import Folder
-from blastcell.judging._reading import failure, match, observe
+from blastcell.judging._reading import match, observe
 from blastcell.judging._rulebook import CompiledRules
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model._intake import Examine, Examined
 from blastcell.model._proofs import Ended, Proofs, Ran, Read, jointly
-from blastcell.model._report import Gap, Report, Sample, Static
-from blastcell.report._assemble import Judgement
+from blastcell.model._report import Gap, Report, Sample
+from blastcell.report._assemble import Heading, Judgement, assemble, with_children
 from blastcell.scoring._verdict import decide, score
 
 LoadRules = Callable[[], CompiledRules]
 
 
-class Case(Struct, frozen=True):
-    """All that a report is made of."""
+def judge_folder(
+    jails: Jails, load_rules: LoadRules, folder: Folder, heading: Heading, members: Mapping[str, Report]
+) -> Report:
+    """The whole report on a sealed folder, however damaged. Its verdict depends only on that and the rules.
 
-    manifest: Manifest
-    behaviour: Behaviour
-    static: Static | None
-    judgement: Judgement
-
-
-def apply_rules(
-    children: Jails,
-    load_rules: LoadRules,
-    folder: Folder,
-    sample: Sample | None,
-    behaviour: Behaviour,
-    events: BinaryIO,
-) -> tuple[str, Matches]:
-    """The digest of the rules in force, and what they find."""
-    try:
-        rules = load_rules()
-    except ApplianceError as error:
-        return "", Matches(gaps=(failure("Loading the rules", error),))
-    found = match(children, rules, folder, sample, behaviour, events)
-    return rules.digest, Matches(found.findings, (*rules.gaps(), *found.gaps), jointly(rules.proof(), found.judged))
-
-
-def weigh(rules_digest: str, matches: Matches, proofs: Proofs, earlier_gaps: Sequence[Gap]) -> Judgement:
-    """The score and the verdict."""
-    points, parts = score(matches.findings)
-    decision = decide(points, proofs, (*earlier_gaps, *matches.gaps))
-    return Judgement(rules_digest, matches.findings, decision.gaps, points, parts, decision.verdict, decision.proofs)
-
-
-def _examine(children: Jails, folder: Folder, sample: Sample) -> Examined:
-    if sample.kind != "file":
-        return Examined(read=Read("it is not a file"))
-    try:
-        return children.run("intake", Examine(sample.sha256), Examined, folder)
-    except ApplianceError as error:
-        return Examined(gaps=(failure("Reading its headers and strings", error),))
-
-
-def _through_members(manifest: Manifest, members: Mapping[str, Report]) -> Behaviour:
-    """An archive is not run itself. What its members' reports lack is added when they are joined to its own."""
-    if unreported := len({*manifest.to_run} - members.keys()):
-        return Behaviour(gaps=(gaps.MEMBER_NOT_RUN.gap(f"{unreported} of them have no report."),))
-    return Behaviour(ran=Ran("its members were analysed"), ended=Ended("its members were analysed"))
-
-
-def judge_evidence(
-    children: Jails,
-    load_rules: LoadRules,
-    folder: Folder,
-    sample: Sample,
-    members: Mapping[str, Report],
-    events: BinaryIO,
-) -> Case:
-    """Judge a sealed folder, however damaged. `sample` stands in for what a lost manifest would have said."""
+    `members` are the reports on an archive's members, by path. The revision's events are written into the folder.
+    """
     checked = check_evidence(folder)
-    manifest = checked.manifest or Manifest(EVIDENCE_VERSION, sample, None, ())
-    examined = _examine(children, folder, manifest.sample)
-    behaviour = observe(children, folder, events)
-    if checked.manifest is None:  # The trace was read as that of an open session, so its proofs mean nothing.
-        behaviour = replace(behaviour, ran=None, ended=None, gaps=())
-    elif manifest.to_run:
-        behaviour = replace(_through_members(manifest, members), whole=behaviour.whole)
-    digest, matches = apply_rules(children, load_rules, folder, manifest.sample, behaviour, events)
+    manifest = checked.manifest or Manifest(EVIDENCE_VERSION, heading.sample, None, ())
+    examined = _examine(jails, folder, manifest.sample)
+    with folder.events_path(heading.revision).open("w+b") as events:
+        behaviour = _observe(jails, folder, checked, members, events)
+        rules, matches = _apply_rules(jails, load_rules, folder, manifest.sample, behaviour, events)
 
     read = manifest.read if manifest.has_digests else Read("an earlier version read it")
     proofs = Proofs(
@@ -99,5 +44,60 @@ def judge_evidence(
         whole=jointly(checked.whole, behaviour.whole),
         judged=matches.judged,
     )
-    found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps)
-    return Case(manifest, behaviour, examined.static, weigh(digest, matches, proofs, found_gaps))
+    judgement = weigh(rules, matches, proofs, (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps))
+    report = with_children(assemble(heading, manifest, behaviour, judgement), members)
+    return replace(report, static=examined.static)
+
+
+def weigh(rules: CompiledRules | None, matches: Matches, proofs: Proofs, earlier_gaps: Sequence[Gap]) -> Judgement:
+    """The score and the verdict. `rules` is None if they could not be loaded."""
+    points, parts = score(matches.findings)
+    faults_of_the_rules = rules.gaps() if rules else []
+    proofs = replace(proofs, judged=jointly(rules.proof() if rules else None, proofs.judged))
+    decision = decide(points, proofs, (*earlier_gaps, *faults_of_the_rules, *matches.gaps))
+    return Judgement(
+        rules_digest=rules.digest if rules else "",
+        findings=matches.findings,
+        gaps=decision.gaps,
+        score=points,
+        score_parts=parts,
+        verdict=decision.verdict,
+        proofs=decision.proofs,
+    )
+
+
+def _examine(jails: Jails, folder: Folder, sample: Sample) -> Examined:
+    if sample.kind != "file":
+        return Examined(read=Read("it is not a file"))
+    try:
+        return jails.run("intake", Examine(sample.sha256), Examined, folder)
+    except ApplianceError as error:
+        return Examined(gaps=(gaps.failed_stage("Reading its headers and strings", error),))
+
+
+def _observe(
+    jails: Jails, folder: Folder, checked: Checked, members: Mapping[str, Report], events: BinaryIO
+) -> Behaviour:
+    behaviour = observe(jails, folder, events)
+    if checked.manifest is None:  # The trace was read as that of an open session, so its proofs mean nothing.
+        return replace(behaviour, ran=None, ended=None, gaps=())
+    if checked.manifest.to_run:
+        return replace(_through_members(checked.manifest, members), whole=behaviour.whole)
+    return behaviour
+
+
+def _through_members(manifest: Manifest, members: Mapping[str, Report]) -> Behaviour:
+    """An archive is not run itself. What its members' reports lack is added when they are joined to its own."""
+    if unreported := len({*manifest.to_run} - members.keys()):
+        return Behaviour(gaps=(gaps.MEMBER_NOT_RUN.gap(f"{unreported} of them have no report."),))
+    return Behaviour(ran=Ran("its members were analysed"), ended=Ended("its members were analysed"))
+
+
+def _apply_rules(
+    jails: Jails, load_rules: LoadRules, folder: Folder, sample: Sample, behaviour: Behaviour, events: BinaryIO
+) -> tuple[CompiledRules | None, Matches]:
+    try:
+        rules = load_rules()
+    except ApplianceError as error:
+        return None, Matches(gaps=(gaps.failed_stage("Loading the rules", error),))
+    return rules, match(jails, rules, folder, sample, behaviour, events)

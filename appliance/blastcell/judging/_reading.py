@@ -12,17 +12,12 @@ from blastcell.judging._rulebook import CompiledRules, Rulebook
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Behaviour, Matches, Observe, Traffic
+from blastcell.model._evidence import Behaviour, Matches, Traffic
 from blastcell.model._proofs import Judged, Whole, jointly
-from blastcell.model._report import Gap, Sample
+from blastcell.model._report import Network, Sample
 from blastcell.model._rules import BUILT_IN, ScanBehaviour, ScanContent, Sift, set_of
 from blastcell.network._capture import PCAP_HEADER
 from blastcell.scoring._verdict import worst_first
-
-
-def failure(stage: str, error: Exception) -> Gap:
-    """The gap for a stage that failed."""
-    return gaps.STAGE_FAILED.gap(f"{stage}: {error}")
 
 
 def _is_quiet(folder: Folder) -> bool:
@@ -35,28 +30,28 @@ def _is_quiet(folder: Folder) -> bool:
     )
 
 
-def _decode_traffic(children: Jails, folder: Folder) -> Traffic:
+def decode_traffic(jails: Jails, folder: Folder) -> Traffic:
     if _is_quiet(folder):
         return Traffic(whole=Whole("there was no traffic"))
     try:
-        return children.run("traffic", "", Traffic, folder)
+        return jails.run("traffic", "", Traffic, folder)
     except ApplianceError as error:
-        return Traffic(gaps=(failure("Decoding the traffic", error),))
+        return Traffic(gaps=(gaps.failed_stage("Decoding the traffic", error),))
 
 
-def _read_trace(children: Jails, folder: Folder, job: Observe, events: BinaryIO | None) -> Behaviour:
+def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO | None) -> Behaviour:
     if not folder.segments("trace"):
         return Behaviour(whole=Whole("there is no trace"))
     try:
-        return children.run("behaviour", job, Behaviour, folder, [events] if events else [])
+        return jails.run("behaviour", network, Behaviour, folder, [events] if events else [])
     except ApplianceError as error:
-        return Behaviour(gaps=(failure("Reading the trace", error),))
+        return Behaviour(gaps=(gaps.failed_stage("Reading the trace", error),))
 
 
-def observe(children: Jails, folder: Folder, events: BinaryIO | None, phase: str | None = None) -> Behaviour:
+def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
     """What the run did. Its events are written to `events`, one to a line."""
-    traffic = _decode_traffic(children, folder)
-    behaviour = _read_trace(children, folder, Observe(traffic.network, phase), events)
+    traffic = decode_traffic(jails, folder)
+    behaviour = _read_trace(jails, folder, traffic.network, events)
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
@@ -69,37 +64,43 @@ def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
 
 
 def _scan_behaviour(
-    children: Jails, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
+    jails: Jails, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
 ) -> Matches:
     if not behaviour.events:
         return Matches(judged=Judged("there is no behaviour to scan"))
     os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
     try:
         with rules.open("behaviour") as yara, rules.open("sigma") as sigma:
-            return children.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events])
+            return jails.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events])
     except ApplianceError as error:
-        return Matches(gaps=(failure("Scanning the behaviour", error),))
+        return Matches(gaps=(gaps.failed_stage("Scanning the behaviour", error),))
 
 
-def _scan_content(children: Jails, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
+def _scan_content(jails: Jails, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
     try:
         with rules.open("content") as yara:
-            return children.run("scoring", job, Matches, folder, [yara])
+            return jails.run("scoring", job, Matches, folder, [yara])
     except ApplianceError as error:
-        return Matches(gaps=(failure("Scanning the files", error),))
+        return Matches(gaps=(gaps.failed_stage("Scanning the files", error),))
 
 
 def match(
-    children: Jails,
+    jails: Jails,
     rules: CompiledRules,
     folder: Folder,
-    sample: Sample | None,
+    sample: Sample,
     behaviour: Behaviour,
     events: BinaryIO,
 ) -> Matches:
-    """What the rules find, under the admins' policy. A session that is still open has no `sample`."""
-    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, all_memory=sample is not None)
-    scans = [_scan_behaviour(children, rules, folder, behaviour, events), _scan_content(children, rules, folder, job)]
+    """What the rules find in a sealed folder, under the admins' policy."""
+    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory)
+    in_behaviour = _scan_behaviour(jails, rules, folder, behaviour, events)
+    in_content = _scan_content(jails, rules, folder, job)
+    return under_policy(rules, (in_behaviour, in_content))
+
+
+def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
+    """What several scans found, without the rules that admins have switched off, and at the levels that they set."""
     matched = [finding for scan in scans for finding in scan.findings]
     found_gaps = [gap for scan in scans for gap in scan.gaps]
     silenced = [
@@ -113,8 +114,8 @@ def match(
     return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)))
 
 
-def sift(children: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
+def sift(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
     """The ids of the rules that match each piece of content. Raises ApplianceError if the scan fails."""
     job = Sift(tuple(map(len, pieces)))
     with rulebook.current().open("content") as yara, memory_file(b"".join(pieces)) as content:
-        return children.run("scoring", job, list[list[str]], None, [yara, content])
+        return jails.run("scoring", job, list[list[str]], None, [yara, content])

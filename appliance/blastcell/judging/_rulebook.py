@@ -56,23 +56,23 @@ class CompiledRules(Struct, frozen=True):
         return None if self.gaps() else Judged("the shipped rules were on")
 
 
-def compile_files(children: Jails, files: Sequence[RuleFile]) -> CompiledRules:
+def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
     with contextlib.ExitStack() as opened:
         outputs = {target: opened.enter_context(memory_file()) for target in get_args(Compiled)}
-        catalogue = children.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
+        catalogue = jails.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
         for output in outputs.values():
             output.seek(0)
         return CompiledRules(rules_digest(tuple(files)), catalogue, {name: out.read() for name, out in outputs.items()})
 
 
-def failed_examples(children: Jails, rules: CompiledRules) -> list[str]:
+def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
     with rules.open("behaviour") as behaviour, rules.open("content") as content:
-        return children.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, [behaviour, content])
+        return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, [behaviour, content])
 
 
 class Rulebook:
-    def __init__(self, home: Home, settings: Settings, children: Jails) -> None:
-        self._home, self._files, self._children = home, RuleFiles(home, settings), children
+    def __init__(self, home: Home, settings: Settings, jails: Jails) -> None:
+        self._home, self._files, self._jails = home, RuleFiles(home, settings), jails
         self._lock = threading.Lock()
         self._current: CompiledRules | None = None
 
@@ -90,7 +90,7 @@ class Rulebook:
             if (folder / "catalogue.json").exists():
                 saved = {target: (folder / target).read_bytes() for target in get_args(Compiled)}
                 return CompiledRules(digest, read_catalogue(folder), saved)
-            rules = compile_files(self._children, files)
+            rules = compile_files(self._jails, files)
             self._save(rules, folder)
             return rules
 

@@ -127,13 +127,6 @@ class Behaviour(Struct, frozen=True):
     whole: Whole | None = None
 
 
-class Observe(Struct, frozen=True):
-    """With a `phase`, only what belongs to that, or to no process that is known."""
-
-    network: Network
-    phase: str | None = None
-
-
 class Traffic(Struct, frozen=True):
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()

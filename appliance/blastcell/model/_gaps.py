@@ -300,3 +300,8 @@ STAGE_FAILED = _blocking(
     "stage_failed", None, "A stage of the analysis failed.", "Rescore it. If it fails again, run `blastcell doctor`."
 )
 UNPROVEN = _blocking("unproven", None, "A proof that `clean` needs was not given.", _RUN_AGAIN)
+
+
+def failed_stage(stage: str, error: Exception) -> Gap:
+    """The gap for a stage that failed."""
+    return STAGE_FAILED.gap(f"{stage}: {error}")

@@ -53,3 +53,6 @@ def jointly(*parts: AnyProof | None) -> AnyProof | None:
     if not parts or any(part is None for part in parts):
         return None
     return parts[0]
+
+
+COMMANDS_READ = Read("its commands were given by its user")  # any session's

@@ -3,8 +3,8 @@
 import socket
 
 from blastcell.config._settings import Home, Settings
-from blastcell.confinement._confined import serve_one_job
-from blastcell.confinement._messages import Request
+from blastcell.confinement._confined import serve_jobs
+from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
 from blastcell.model._evidence import Traffic
 from blastcell.network._decode import decode_traffic
@@ -18,5 +18,5 @@ def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
     return decode_traffic(captured, journal, folder.bait().secrets)
 
 
-def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
-    serve_one_job(channel, uid, settings, str, _work)
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    serve_jobs(channel, uid, settings, str, _work)

@@ -30,7 +30,8 @@ from blastcell.operations._host_checks import REINSTALL, check
 from blastcell.operations._role_checks import LoadWeb, check_roles
 from blastcell.operations._verifying import verify_store
 from blastcell.report._summary import count
-from blastcell.service._one_job import Roles, analyse_file, start_roles
+from blastcell.service._one_job import analyse_file
+from blastcell.service._pipeline import Pipeline, start_pipeline
 from blastcell.slot._guests import built_profiles, prepare_guest
 from blastcell.store._audit import Actor
 
@@ -40,22 +41,22 @@ _BROKEN = f"Run no sample until this passes. {REINSTALL}"
 
 def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
     yield from (host.versions(), host.disk(home, settings), host.permissions(home))
-    with contextlib.closing(Spawner(home, settings)) as launcher:
+    with contextlib.closing(Spawner(home, settings)) as spawner:
         guests = {}
         for name in built_profiles(home, settings):
             folders = [image_folder(home, name), agent_folder(home.images)]
             with contextlib.suppress(DamagedImageError):  # The check of its images says so.
-                guests[name] = prepare_guest(launcher, home, settings, name, progress)
+                guests[name] = prepare_guest(spawner, home, settings, name, progress)
                 folders.append(home.images / str(guests[name].machine.snapshot))
             yield host.images(name, folders)
         if (guest := guests.get(settings.guest.profile)) is None:
             raise ApplianceError("The default guest cannot be started.")
         yield host.accelerator(guest, settings)
-        yield from host.confinement(launcher, home, settings, guest)
+        yield from host.confinement(spawner, home, settings, guest)
 
 
-def _evidence(roles: Roles) -> Check:
-    results = list(verify_store(roles.stages.store))
+def _evidence(pipeline: Pipeline) -> Check:
+    results = list(verify_store(pipeline.store))
     damaged = [str(result.analysis) for result in results if result.faults]
     if not damaged:
         return Check("evidence", "ok", f"that of {count(len(results), 'analysis', 'analyses')} is as it was sealed")
@@ -63,23 +64,23 @@ def _evidence(roles: Roles) -> Check:
     return check("evidence", False, f"damaged in analysis {some_of(damaged, 20)}", fix)
 
 
-def _rules(roles: Roles) -> Check:
-    rules = roles.stages.rulebook.current()
-    problems = [gap.message for gap in rules.gaps()] + failed_examples(roles.stages.children, rules)
+def _rules(pipeline: Pipeline) -> Check:
+    rules = pipeline.rulebook.current()
+    problems = [gap.message for gap in rules.gaps()] + failed_examples(pipeline.jails, rules)
     detail = problems[0] if problems else f"{len(rules.catalogue.rules):,} compile, and pass their examples"
     return check("rules", not problems, detail, "Mend or remove that file. `blastcell rules test` lists every problem.")
 
 
-def _run(roles: Roles, script: str) -> Report:
+def _run(pipeline: Pipeline, script: str) -> Report:
     """The probe leaves no analysis behind."""
     report = analyse_file(
-        roles, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), (), Options(), _DOCTOR
+        pipeline, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), (), Options(), _DOCTOR
     )
-    roles.stages.store.delete(_DOCTOR, roles.stages.store.analyses.get(report.id))
+    pipeline.store.delete(_DOCTOR, pipeline.store.analyses.get(report.id))
     return report
 
 
-def _probe(roles: Roles, addresses: list[str]) -> Iterator[Check]:
+def _probe(pipeline: Pipeline, addresses: list[str]) -> Iterator[Check]:
     """It aims only at a port that this process holds, on the host's own addresses."""
     mark, both = secrets.token_hex(8), socket.has_dualstack_ipv6()
     with socket.create_server(
@@ -89,9 +90,9 @@ def _probe(roles: Roles, addresses: list[str]) -> Iterator[Check]:
         socket.create_connection(("127.0.0.1", port), 5).close()  # The listener does hear what reaches it.
         listener.accept()[0].close()
         attempts = "".join(f"echo {mark} > /dev/tcp/{address}/{port}\n" for address in (*addresses, *GATEWAY_ADDRESSES))
-        first = _run(roles, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
+        first = _run(pipeline, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
         reached = bool(select.select([listener], [], [], 0.2)[0])
-    second = _run(roles, "cat /var/tmp/probe; echo ran")
+    second = _run(pipeline, "cat /var/tmp/probe; echo ran")
     missing = " ".join(gap.message for gap in first.gaps if gap.blocking)
     traced = any(file.path == "/var/tmp/probe" and file.sha256 for file in first.files) and not missing
     yield check("tracing", traced, missing or f"the probe's write was {'' if traced else 'not '}seen and kept", _BROKEN)
@@ -128,11 +129,11 @@ def diagnose(
     run("roles", check_roles(home, settings, load_web))
     has_guest = run("guest", _as_root(home, settings, progress))
     has_guest &= Check(f"images ({settings.guest.profile})", "ok", host.IMAGES_MATCH) in checks
-    with start_roles(home, settings, [settings.guest.profile] if has_guest else [], progress) as roles:
-        run("rules", map(_rules, [roles]))
-        run("evidence", map(_evidence, [roles]))
+    with start_pipeline(home, settings, [settings.guest.profile] if has_guest else [], progress) as pipeline:
+        run("rules", map(_rules, [pipeline]))
+        run("evidence", map(_evidence, [pipeline]))
         if has_guest:
-            run("probe", _probe(roles, addresses))
+            run("probe", _probe(pipeline, addresses))
         diagnosis = Diagnosis(time.time(), tuple(checks))
-        roles.stages.store.db.set_fact("doctor", msgspec.json.encode(diagnosis).decode())
+        pipeline.store.db.set_fact("doctor", msgspec.json.encode(diagnosis).decode())
     return diagnosis

@@ -93,9 +93,9 @@ def _descendants(pid: int) -> Iterator[Path]:
         pending += [child for children in process.glob("task/*/children") for child in children.read_text().split()]
 
 
-def confinement(launcher: Spawner, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
-    with Slot(launcher, guest.machine, settings.limits.restore_seconds):
-        qemu = next(one for one in _descendants(launcher.pid) if (one / "comm").read_text().startswith("qemu-system"))
+def confinement(spawner: Spawner, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
+    with Slot(spawner, guest.machine, settings.limits.restore_seconds):
+        qemu = next(one for one in _descendants(spawner.pid) if (one / "comm").read_text().startswith("qemu-system"))
         status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines() if ":\t" in line)
         links = set(re.findall(r"(\w+):", (qemu / "net/dev").read_text()))
         facts = {

@@ -23,7 +23,7 @@ from blastcell.model._rules import BUILT_IN, RuleFile
 from blastcell.operations._host_checks import own_addresses
 from blastcell.operations._web_certificate import ensure_certificate
 from blastcell.rule_sets._sets import install_set
-from blastcell.service._pipeline import Stages
+from blastcell.service._pipeline import Pipeline
 from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._sessions import images_in_use
@@ -51,9 +51,9 @@ def _install_guests(home: Home, tree: Path, progress: Progress) -> list[Guest]:
         shutil.rmtree(home.profiles / source.name, ignore_errors=True)
         shutil.copytree(source, home.profiles / source.name, symlinks=True)
     settings = home.load_settings()
-    with contextlib.closing(Spawner(home, settings)) as launcher:
+    with contextlib.closing(Spawner(home, settings)) as spawner:
         return [
-            prepare_guest(launcher, home, settings, name, progress, verify=True)
+            prepare_guest(spawner, home, settings, name, progress, verify=True)
             for name in built_profiles(home, settings)
         ]
 
@@ -133,12 +133,12 @@ def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:
     }
 
 
-def install_rules(stages: Stages, sets: dict[str, list[RuleFile]]) -> int:
+def install_rules(pipeline: Pipeline, sets: dict[str, list[RuleFile]]) -> int:
     """All of them or, if this release cannot compile one, none. Return the number of rules."""
-    catalogue = compile_files(stages.children, [file for files in sets.values() for file in files]).catalogue
+    catalogue = compile_files(pipeline.jails, [file for files in sets.values() for file in files]).catalogue
     if catalogue.problems:
         raise BadInputError(f"No rule was changed, because this release cannot use {catalogue.problems[0]}")
     for name, files in sets.items():
         if files:
-            install_set(stages.store.home, name, files)
+            install_set(pipeline.store.home, name, files)
     return len(catalogue.rules)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from blastcell.evidence._digests import check_evidence
 from blastcell.model._errors import ApplianceError, NotFoundError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._store import Store
 
 
@@ -15,7 +15,7 @@ class Verified(NamedTuple):
     has_digests: bool
 
 
-def _verify(store: Store, analysis: Analysis) -> Verified:
+def _verify(store: Store, analysis: AnalysisRecord) -> Verified:
     try:
         checked = check_evidence(store.folder(analysis))
     except ApplianceError as error:

@@ -19,16 +19,28 @@ from blastcell.model._report import (
     Gap,
     Network,
     Report,
+    Sample,
     ScorePart,
     Verdict,
 )
 from blastcell.report._indicators import indicators
-from blastcell.store._analyses import Analysis
 
 _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry")
 
 
+class Heading(Struct, frozen=True):
+    """Which report is to be made. `sample` stands in for what a lost manifest would have said."""
+
+    id: int
+    revision: int
+    sample: Sample
+    submitted_at: float
+    finished_at: float | None = None
+
+
 class Judgement(Struct, frozen=True):
+    """What the rules and the proofs make of a run."""
+
     rules_digest: str
     findings: tuple[Finding, ...]
     gaps: tuple[Gap, ...]
@@ -38,11 +50,11 @@ class Judgement(Struct, frozen=True):
     proofs: dict[str, bool]
 
 
-def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
+def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
     """The whole report. `capped` makes the one that is shown."""
-    finished, run = analysis.finished_at or time.time(), manifest.run
+    finished, run = heading.finished_at or time.time(), manifest.run
     if run:
-        seconds = replace(run.seconds, total=round(finished - analysis.submitted_at, 4))
+        seconds = replace(run.seconds, total=round(finished - heading.submitted_at, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
     found = indicators(behaviour, manifest.mail)
     lists = {
@@ -57,9 +69,9 @@ def assemble(analysis: Analysis, manifest: Manifest, behaviour: Behaviour, judge
     }
     return Report(
         schema=SCHEMA,
-        id=analysis.id,
-        revision=analysis.revision + 1,
-        submitted_at=timestamp(analysis.submitted_at),
+        id=heading.id,
+        revision=heading.revision,
+        submitted_at=timestamp(heading.submitted_at),
         finished_at=timestamp(finished),
         sample=manifest.sample,
         run=run,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
@@ -79,12 +80,19 @@ def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], li
     return found
 
 
-def siblings(folder: Folder, path: str) -> tuple[str, dict[str, Path]]:
+class Siblings(Struct, frozen=True):
     """A member's name in its own archive, and that archive's other files by theirs."""
-    manifest = folder.manifest()
+
+    own_name: str
+    others: dict[str, Path]
+
+
+def siblings_of(archive: Folder, path: str) -> Siblings:
+    """For the member at `path` of a sealed archive."""
+    manifest = archive.manifest()
     members = manifest.members if manifest else ()
     own = next((member for member in members if member.path == path), None)
     if own is None:
         raise ApplianceError("The archive that this member came from is no longer in the store.")
     others = (one for one in members if one.inside == own.inside and one is not own)
-    return own.name, {one.name: folder.files / one.sha256 for one in others if one.sha256}
+    return Siblings(own.name, {one.name: archive.files / one.sha256 for one in others if one.sha256})

@@ -42,7 +42,7 @@ class Phases:
         self._listing = bytearray()
         self._missing: list[str] = []
         self._left_out = False
-        self.gaps: list[Gap] = []
+        self._not_started: list[Gap] = []
 
     def start_next(self) -> int:
         plan, command = self._plan, self._waiting.pop(0)
@@ -82,7 +82,7 @@ class Phases:
             reason = f"{one_line(command.argv[0], 200)}: {os.strerror(-status)}."
             if -status == errno.ENOENT:
                 reason += " Its loader or interpreter is missing."
-            self.gaps.append(gaps.NOT_STARTED.gap(reason))
+            self._not_started.append(gaps.NOT_STARTED.gap(reason))
         if status and command.check == "succeeds":
             self._waiting.clear()
         elif command.role == "lister":
@@ -124,7 +124,7 @@ class Phases:
         return []
 
     def shortfalls(self) -> list[Gap]:
-        found = list(self.gaps)
+        found = list(self._not_started)
         if self._missing:
             found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))
         if self._left_out:

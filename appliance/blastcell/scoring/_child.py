@@ -1,6 +1,5 @@
-"""A confined child that compiles rules or scans with them. It is the only kind of process that loads YARA."""
+"""A confined child that compiles rules or scans with them."""
 
-import os
 import socket
 from functools import partial
 from typing import get_args
@@ -8,8 +7,8 @@ from typing import get_args
 import msgspec
 
 from blastcell.config._settings import Home, Settings
-from blastcell.confinement._confined import serve_one_job
-from blastcell.confinement._messages import Request
+from blastcell.confinement._confined import read_all, serve_jobs
+from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
 from blastcell.model._evidence import Event
 from blastcell.model._rules import (
@@ -23,12 +22,9 @@ from blastcell.model._rules import (
     Target,
 )
 from blastcell.scoring._compile import compile_rules, load_compiled
-from blastcell.scoring._scan import check_examples, scan_behaviour, scan_content, sift
+from blastcell.scoring._content_scan import scan_content, sift
+from blastcell.scoring._scan import check_examples, scan_behaviour, seconds_for_a_scan
 from blastcell.scoring._sigma_conditions import SigmaRule
-
-
-def _read(fd: int) -> bytes:
-    return os.pread(fd, os.fstat(fd).st_size, 0)
 
 
 def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> object:
@@ -40,20 +36,20 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
                     file.write(saved[target])
             return catalogue
         case CheckExamples():
-            compiled = {target: load_compiled(_read(fd)) for target, fd in zip(get_args(Target), files, strict=True)}
+            compiled = {target: load_compiled(read_all(fd)) for target, fd in zip(get_args(Target), files, strict=True)}
             return check_examples(job.rules, compiled)
         case ScanBehaviour():
-            sigma = msgspec.json.decode(_read(files[1]), type=list[SigmaRule])
+            sigma = msgspec.json.decode(read_all(files[1]), type=list[SigmaRule])
             with open(files[2], "rb") as lines:
                 events = map(msgspec.json.Decoder(Event).decode, lines)
-                return scan_behaviour(load_compiled(_read(files[0])), events, seconds, sigma)
+                return scan_behaviour(load_compiled(read_all(files[0])), events, seconds, sigma)
         case Sift():
             with open(files[1], "rb") as pieces:
-                return sift(load_compiled(_read(files[0])), pieces, job.lengths, seconds)
+                return sift(load_compiled(read_all(files[0])), pieces, job.lengths, seconds)
         case ScanContent():
-            return scan_content(load_compiled(_read(files[0])), folder, job, seconds)
+            return scan_content(load_compiled(read_all(files[0])), folder, job, seconds)
 
 
-def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
-    work = partial(_work, max(1, settings.limits.stage_seconds // 2))
-    serve_one_job(channel, uid, settings, ScoringJob, work)  # type: ignore[arg-type]
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    work = partial(_work, seconds_for_a_scan(settings.limits))
+    serve_jobs(channel, uid, settings, ScoringJob, work)  # type: ignore[arg-type]

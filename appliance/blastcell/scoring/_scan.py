@@ -1,18 +1,18 @@
-"""Matching rules against behaviour and content. Each match leads back to its events."""
+"""Matching rules against behaviour. Each match leads back to its events."""
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import yara
 
-from blastcell.evidence._folder import Folder
+from blastcell.config._settings import Limits
 from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line, to_text
+from blastcell.model._display import one_line
 from blastcell.model._evidence import Event, Matches
 from blastcell.model._proofs import Judged
 from blastcell.model._report import Evidence, Finding, Gap
-from blastcell.model._rules import Rule, ScanContent, Target
+from blastcell.model._rules import Rule, Target
 from blastcell.model._sentences import sentence
 from blastcell.scoring._compile import EXTERNALS, describe
 from blastcell.scoring._sigma_conditions import SigmaRule, records
@@ -30,6 +30,10 @@ class Scanner:
 
     def add_gap(self, gap: Gap) -> None:
         self._gaps[gap] = None
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return tuple(self._gaps)
 
     def _warned(self, kind: int, message: Any) -> Any:
         if kind == yara.CALLBACK_TOO_MANY_MATCHES:
@@ -87,13 +91,7 @@ def _scan_with_sigma(scanner: Scanner, rules: Sequence[SigmaRule], events: Seque
             _cite(scanner, one.rule, hits)
 
 
-def scan_behaviour(
-    rules: yara.Rules, events: Iterable[Event], seconds: int, sigma: Sequence[SigmaRule] = ()
-) -> Matches:
-    scanner = Scanner(rules, "behaviour", seconds)
-    if sigma:
-        _scan_with_sigma(scanner, sigma, events := list(events))
-    text = BehaviourText(events)
+def _scan_text(scanner: Scanner, text: BehaviourText) -> Matches:
     if not text.complete:
         scanner.add_gap(gaps.SCAN_FAILED.gap("The run's behaviour is too long to scan in full."))
     for rule, match in scanner.scan(text.data, "the behaviour"):
@@ -102,39 +100,42 @@ def scan_behaviour(
     return scanner.matches()
 
 
-def _contents(scanner: Scanner, folder: Folder, job: ScanContent) -> Iterator[tuple[bytes, str, str, int | None]]:
-    """Each thing to scan, what to call it, its path and its event."""
-    sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
-    for sha256, (path, event) in (job.kept | sample).items():
-        what = "the sample" if sha256 in sample else one_line(path, 200)
-        try:
-            yield (folder.files / sha256).read_bytes(), what, path, event
-        except FileNotFoundError:
-            scanner.add_gap(gaps.SCAN_FAILED.gap("Content that should have been scanned is not in the store."))
-    unseen = set(job.memory)
-    for number, pages in folder.memory_dumps():
-        unseen.discard(number)
-        program, event = job.memory.get(number, ("a process", None))
-        if job.all_memory or number in job.memory:
-            yield pages, f"the memory of {one_line(program, 200)}", "", event
-    if unseen and not folder.segments("memory"):
-        scanner.add_gap(gaps.SCAN_FAILED.gap("The memory that the trace tells of is not in the store."))
+def scan_behaviour(
+    rules: yara.Rules, events: Iterable[Event], seconds: int, sigma: Sequence[SigmaRule] = ()
+) -> Matches:
+    """What YARA and Sigma rules find in a run's events."""
+    scanner = Scanner(rules, "behaviour", seconds)
+    if sigma:
+        events = list(events)
+        _scan_with_sigma(scanner, sigma, events)
+    return _scan_text(scanner, BehaviourText(events))
 
 
-def sift(rules: yara.Rules, pieces: BinaryIO, lengths: Sequence[int], seconds: int) -> list[list[str]]:
-    """The ids of the rules that match each piece."""
-    scanner = Scanner(rules, "content", seconds)
-    return [[rule.id for rule, _ in scanner.scan(pieces.read(length), "a written file")] for length in lengths]
+class BehaviourScanner:
+    """Scans a run again as it grows. Rules count over all of its text, but each line of that is made only once."""
+
+    def __init__(self, rules: yara.Rules, seconds: int, sigma: Sequence[SigmaRule]) -> None:
+        self._rules = rules
+        self._seconds = seconds
+        self._sigma = sigma
+        self._text = BehaviourText()
+        self._settled = 0
+
+    def scan(self, events: Sequence[Event], settled: int) -> Matches:
+        """The first `settled` events will be the same in every later call."""
+        self._text.extend(events[self._settled : settled])
+        self._settled = settled
+        text = self._text.copy()
+        text.extend(events[settled:])
+        scanner = Scanner(self._rules, "behaviour", self._seconds)
+        if self._sigma:
+            _scan_with_sigma(scanner, self._sigma, events)
+        return _scan_text(scanner, text)
 
 
-def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:
-    scanner = Scanner(rules, "content", seconds)
-    for data, what, path, event in _contents(scanner, folder, job):
-        for rule, match in scanner.scan(data, what, path):
-            quoted = [one_line(to_text(s.instances[0].matched_data), 60) for s in match.strings[:3] if s.instances]
-            reason = "contains " + ", ".join(f'"{text}"' for text in quoted) if quoted else "meets the rule's condition"
-            scanner.add(rule, [Evidence(event, f"{what[0].upper()}{what[1:]} {reason}")], 1)
-    return scanner.matches()
+def seconds_for_a_scan(limits: Limits) -> int:
+    """A scan that is too slow must give up before its process is ended, to say which it was."""
+    return max(1, limits.stage_seconds // 2)
 
 
 def check_examples(rules: Iterable[Rule], compiled: dict[Target, yara.Rules]) -> list[str]:

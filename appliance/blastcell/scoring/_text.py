@@ -87,30 +87,50 @@ def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
 
 
 class BehaviourText:
-    def __init__(self, events: Iterable[Event]) -> None:
-        text = bytearray(b"\n")
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self._text = bytearray(b"\n")
         self._starts: list[int] = []
         self._events: list[Event] = []
-        self.complete = True
-        seen: set[bytes] = set()
-        altered: set[str] = set()
+        self._seen: set[bytes] = set()
+        self._altered: set[str] = set()
+        self.extend(events)
+
+    @property
+    def data(self) -> bytes:
+        return bytes(self._text)
+
+    @property
+    def complete(self) -> bool:
+        return len(self._text) <= MAX_TEXT_BYTES
+
+    def copy(self) -> "BehaviourText":
+        other = BehaviourText()
+        other._text = self._text.copy()
+        other._starts = self._starts.copy()
+        other._events = self._events.copy()
+        other._seen = self._seen.copy()
+        other._altered = self._altered.copy()
+        return other
+
+    def extend(self, events: Iterable[Event]) -> None:
+        text = self._text
         for event in events:
+            if len(text) > MAX_TEXT_BYTES:
+                break
             if event.action in _MODIFYING and event.result == "ok":
-                altered.add(event.subject)
+                self._altered.add(event.subject)
             start = len(text)
-            for line in lines(event, altered):
-                if line not in seen:
-                    seen.add(line)
+            for line in lines(event, self._altered):
+                if line not in self._seen:
+                    self._seen.add(line)
                     text += line + b"\n"
             if len(text) > start:
                 self._starts.append(start)
                 self._events.append(event)
-            if len(text) > MAX_TEXT_BYTES:
-                self.complete = False
-                break
-        self.data = bytes(text)
 
     def event_at(self, offset: int) -> Event | None:
         """A match usually begins at the newline before its line."""
-        index = bisect.bisect_right(self._starts, offset + (self.data[offset] == 10)) - 1
+        if self._text[offset] == ord("\n"):
+            offset += 1
+        index = bisect.bisect_right(self._starts, offset) - 1
         return self._events[index] if index >= 0 else None

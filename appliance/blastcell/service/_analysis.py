@@ -1,89 +1,111 @@
-"""One analysis, stage by stage."""
+"""One analysis from start to end, and judging one again."""
 
 import contextlib
-from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
 
-from blastcell.evidence._digests import seal
 from blastcell.evidence._durable import sync, write_whole
 from blastcell.evidence._locks import locked
-from blastcell.judging._judge import judge_evidence
+from blastcell.judging._judge import judge_folder
 from blastcell.model._errors import ApplianceError
+from blastcell.model._evidence import Manifest
 from blastcell.model._report import Report
-from blastcell.report._assemble import assemble, capped, with_children
-from blastcell.running._job import TakeSlot, detonate
-from blastcell.running._watch import CancelledError
+from blastcell.report._assemble import Heading, capped
+from blastcell.running._inputs import Job
+from blastcell.running._job import TakeSlot, run_job
+from blastcell.running._members import siblings_of
+from blastcell.running._watch import Cancelled, CancelledError
 from blastcell.service._metrics import count_report
-from blastcell.service._pipeline import Stages
-from blastcell.store._analyses import Analysis
+from blastcell.service._pipeline import Pipeline
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._similar import similar_to
+from blastcell.store._store import Store
 
 
 def analyse(
-    stages: Stages, analysis: Analysis, take_slot: TakeSlot, cancelled: Callable[[], bool] = lambda: False
+    pipeline: Pipeline, analysis: AnalysisRecord, take_slot: TakeSlot, cancelled: Cancelled = lambda: False
 ) -> Report:
-    """Run the sample, or each member of an archive, unless that is done; then judge and publish the report.
+    """Run the sample, analyse its members, judge the evidence and publish the report.
 
-    An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
+    What an earlier attempt finished is not done again. An ApplianceError is a fault of ours that trying again may cure.
     """
-    store, folder = stages.store, stages.store.folder(analysis)
-    if (manifest := folder.sound_manifest()) is None and analysis.kind == "session":
-        return judge(stages, analysis)  # It cannot be run again.
-    if manifest is None:
+    store = pipeline.store
+    folder = store.folder(analysis)
+    manifest = folder.sound_manifest()
+    if manifest is None and analysis.kind != "session":  # A session cannot be run again.
         store.clear_run(analysis)
-        manifest = detonate(stages, analysis, take_slot, cancelled)
-        _unless_the_launcher_died(stages)
-        seal(folder, manifest)
-    done = {child.member for child in store.analyses.children(analysis) if child.revision}
-    for member in manifest.members:
-        if member.path in manifest.to_run and member.path not in done:
-            with store.new_child(analysis, member, stages.settings.limits) as child:
-                if child is None or cancelled():
-                    raise CancelledError
-                analyse(stages, child, take_slot, cancelled)
-    return judge(stages, analysis)
+        manifest = run_job(pipeline.equipment, _job(store, analysis), folder, take_slot, cancelled)
+    if manifest:
+        _analyse_members(pipeline, analysis, manifest, take_slot, cancelled)
+    report = _judge(pipeline, analysis)
+    return _publish(pipeline, analysis, report)
 
 
-def _unless_the_launcher_died(stages: Stages) -> None:
-    """Its death takes the guest and every child with it. That says nothing of the sample, so it is not made a gap."""
-    if stages.children.launcher_has_died():
-        raise ApplianceError("The launcher died.")
+def judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
+    """Make the next revision of the report, from sealed evidence. The caller holds the folder's lock."""
+    return _publish(pipeline, analysis, _judge(pipeline, analysis))
 
 
-def rescore(stages: Stages, number: int) -> Report:
-    """An archive and its members are rescored together."""
-    analyses = stages.store.analyses
-    analyses.revision(asked := analyses.get(number))  # Raises, with the reason, if there is nothing to rescore.
+def rescore(pipeline: Pipeline, number: int) -> Report:
+    """Judge stored evidence with today's rules. An archive and its members are rescored together."""
+    analyses = pipeline.store.analyses
+    asked = analyses.get(number)
+    analyses.revision(asked)  # Raises, with the reason, if there is nothing to rescore.
     head = analyses.get(asked.parent or number)
     for analysis in (*analyses.children(head), head):
         if analysis.revision:
-            with locked(stages.store.folder(analysis).path):
-                judge(stages, analyses.get(analysis.id))
+            with locked(pipeline.store.folder(analysis).path):
+                judge_and_publish(pipeline, analyses.get(analysis.id))
     return analyses.report(analyses.get(number))
 
 
-def judge(stages: Stages, analysis: Analysis) -> Report:
-    """Make the next revision of the report. Its verdict depends on nothing but the sealed evidence and the rules."""
-    analyses = stages.store.analyses
-    folder = stages.store.folder(analysis)
-    sample = analysis.sample(analysis.type or "unknown")
-    members = {one.member or "": analyses.report(one) for one in analyses.children(analysis) if one.revision}
-    events_path = folder.events_path(analysis.revision + 1)
-    with events_path.open("w+b") as events:
-        case = judge_evidence(stages.children, stages.rulebook.current, folder, sample, members, events)
+def _job(store: Store, analysis: AnalysisRecord) -> Job:
+    job = Job(analysis.sample("unknown"), analysis.options, analysis.submitted_at)
+    if analysis.parent is None:
+        return job
+    archive = store.folder(store.analyses.get(analysis.parent))
+    return replace(job, siblings=siblings_of(archive, analysis.member or ""))
 
-    whole = with_children(assemble(analysis, case.manifest, case.behaviour, case.judgement), members)
-    whole = replace(whole, static=case.static, similar=similar_to(stages.store.db, analysis, case.static))
+
+def _analyse_members(
+    pipeline: Pipeline, analysis: AnalysisRecord, manifest: Manifest, take_slot: TakeSlot, cancelled: Cancelled
+) -> None:
+    reported = {child.member for child in pipeline.store.analyses.children(analysis) if child.revision}
+    for member in manifest.members:
+        if member.path in manifest.to_run and member.path not in reported:
+            with pipeline.store.new_child(analysis, member, pipeline.settings.limits) as child:
+                if child is None or cancelled():
+                    raise CancelledError
+                analyse(pipeline, child, take_slot, cancelled)
+
+
+def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
+    store = pipeline.store
+    heading = Heading(
+        id=analysis.id,
+        revision=analysis.revision + 1,
+        sample=analysis.sample(analysis.type or "unknown"),
+        submitted_at=analysis.submitted_at,
+        finished_at=analysis.finished_at,
+    )
+    reported = (child for child in store.analyses.children(analysis) if child.revision)
+    members = {child.member or "": store.analyses.report(child) for child in reported}
+    report = judge_folder(pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members)
+    pipeline.jails.require_the_spawner()
+    return replace(report, similar=similar_to(store.db, analysis, report.static))
+
+
+def _publish(pipeline: Pipeline, analysis: AnalysisRecord, whole: Report) -> Report:
+    """Return the report as it is shown, with its lists capped."""
+    folder = pipeline.store.folder(analysis)
     report = capped(whole)
-    _unless_the_launcher_died(stages)
-    sync(events_path)
+    sync(folder.events_path(report.revision))
     if report != whole:
         write_whole(folder.whole_report_path(report.revision), msgspec.json.encode(whole))
-    if not stages.store.analyses.add_report(analysis, report):
+    if not pipeline.store.analyses.add_report(analysis, report):
         raise CancelledError
     count_report(report)
     with contextlib.suppress(OSError, ApplianceError):  # The report stands. Upkeep will try again.
-        stages.store.pack(analysis)
+        pipeline.store.pack(analysis)
     return report

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from blastcell.judging._reading import observe
 from blastcell.model._asks import Live
 from blastcell.model._report import Network
-from blastcell.service._pipeline import Stages
+from blastcell.service._pipeline import Pipeline
 
 _SHOWN = 100
 _REST_FACTOR = 5
@@ -17,8 +17,8 @@ _REST_FACTOR = 5
 class LiveViews:
     """However many people watch, one view is made at a time, and for at most a fifth of the time."""
 
-    def __init__(self, stages: Stages) -> None:
-        self._stages = stages
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._making = threading.Lock()
         self._views: dict[int, tuple[float, Live]] = {}
 
@@ -36,8 +36,8 @@ class LiveViews:
             self._making.release()
 
     def _make(self, number: int) -> Live:
-        if (analysis := self._stages.store.analyses.get(number)).status != "running":
+        if (analysis := self._pipeline.store.analyses.get(number)).status != "running":
             return Live()
-        seen = observe(self._stages.children, self._stages.store.folder(analysis), None)
+        seen = observe(self._pipeline.jails, self._pipeline.store.folder(analysis), None)
         network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
         return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)

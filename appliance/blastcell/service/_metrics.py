@@ -1,5 +1,7 @@
 """What the pipeline counts, since it started. The web role adds the state of things, and serves both."""
 
+from contextlib import AbstractContextManager
+
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 
 from blastcell.model._report import VERDICTS, Report
@@ -33,3 +35,9 @@ def metrics_text() -> str:
     for verdict in VERDICTS:  # so that each is there from the start
         _VERDICTS.labels(verdict)
     return generate_latest(_REGISTRY).decode()
+
+
+def timed(stage: str) -> AbstractContextManager[object]:
+    """Count the time in a block towards a stage."""
+    timer: AbstractContextManager[object] = STAGE_SECONDS.labels(stage).time()
+    return timer

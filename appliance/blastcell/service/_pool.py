@@ -31,8 +31,8 @@ from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import rescore
 from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
-from blastcell.service._one_job import Roles
 from blastcell.service._own_rules import import_rules, try_rules
+from blastcell.service._pipeline import Pipeline
 from blastcell.service._worker import Signals, Worker
 from blastcell.service.sessions._sessions import Sessions
 from blastcell.slot._slot import Slot
@@ -51,25 +51,25 @@ def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
 
 
 class Pool:
-    def __init__(self, roles: Roles, home: Home, settings: Settings, relay: socket.socket) -> None:
-        self._roles, self._home, self._settings = roles, home, settings
-        self._guest = guest = roles.guests[settings.guest.profile]
-        self._queue, self._signals = Queue(roles.stages.store.db, settings), Signals()
-        self._live = LiveViews(roles.stages)
-        self._sessions = Sessions(roles, relay, self._spare_slot)
+    def __init__(self, pipeline: Pipeline, home: Home, settings: Settings, relay: socket.socket) -> None:
+        self._pipeline, self._home, self._settings = pipeline, home, settings
+        self._guest = guest = pipeline.guests[settings.guest.profile]
+        self._queue, self._signals = Queue(pipeline.store.db, settings), Signals()
+        self._live = LiveViews(pipeline)
+        self._sessions = Sessions(pipeline, relay, self._spare_slot)
         memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
         size = settings.service.slots or default_pool_size(guest.machine, len(os.sched_getaffinity(0)), memory_mib)
-        self._workers = [Worker(number + 1, roles, guest, self._queue, self._signals) for number in range(size)]
+        self._workers = [Worker(number + 1, pipeline, guest, self._queue, self._signals) for number in range(size)]
 
     def serve(self) -> None:
-        """Until SIGTERM, or until the launcher dies."""
-        signals, store = self._signals, self._roles.stages.store
+        """Until SIGTERM, or until the spawner dies."""
+        signals, store = self._signals, self._pipeline.store
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
         self._queue.recover()
         self._sessions.recover()
-        for gap in self._roles.stages.rulebook.current().gaps():
+        for gap in self._pipeline.rulebook.current().gaps():
             warn("rules", problem=gap.message)
-        store.db.set_fact("refusal", refusal := self._roles.refusal())
+        store.db.set_fact("refusal", refusal := self._pipeline.refusal())
         if refusal:
             warn("refusing samples", reason=refusal)
             self._workers = []
@@ -84,8 +84,8 @@ class Pool:
         log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
         while not signals.draining.is_set():
             time.sleep(0.1)
-            if self._roles.launcher.has_died():
-                raise ApplianceError("The launcher died.")
+            if self._pipeline.spawner.has_died():
+                raise ApplianceError("The spawner died.")
             if workers and all(worker.faults >= _HOPELESS for worker in self._workers):
                 raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
         self._wake()
@@ -118,7 +118,7 @@ class Pool:
             warn("deadline passed", analysis=number)
 
     def _tidy(self) -> None:
-        store = self._roles.stages.store
+        store = self._pipeline.store
         for number in apply_retention(store, self._settings.storage):
             log("analysis expired", analysis=number)
         store.purge_deleted()
@@ -129,7 +129,7 @@ class Pool:
         while True:
             self._signals.spares_used.clear()
             with contextlib.suppress(ApplianceError):
-                self._roles.stages.children.prepare({"intake": size, "behaviour": 1, "scoring": 2, "traffic": 1})
+                self._pipeline.jails.prepare({"intake": size, "behaviour": 1, "scoring": 2, "traffic": 1})
             self._signals.spares_used.wait()
 
     def _listen(self) -> None:
@@ -149,7 +149,7 @@ class Pool:
             send_answer(connection, answer)
 
     def _answer(self, question: Ask) -> object:
-        stages = self._roles.stages
+        pipeline = self._pipeline
         match question:
             case Wake():
                 self._wake()
@@ -161,19 +161,19 @@ class Pool:
                     self._guest.machine.accelerator,
                     accepting,
                     tuple(worker.state for worker in workers),
-                    tuple(self._roles.guests),
+                    tuple(self._pipeline.guests),
                 )
             case ShowMetrics():
                 return metrics_text()
             case CompileRules():
-                return stages.rulebook.current().digest
+                return pipeline.rulebook.current().digest
             case Rescore():
-                return rescore(stages, question.analysis).revision
+                return rescore(pipeline, question.analysis).revision
             case ImportRules():
-                with (stages.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
-                    return import_rules(stages, content, question.file_name, question.set)
+                with (pipeline.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
+                    return import_rules(pipeline, content, question.file_name, question.set)
             case TryRules():
-                return list(try_rules(stages, question.text, question.analyses))
+                return list(try_rules(pipeline, question.text, question.analyses))
             case ShowLive():
                 return self._live.show(question.analysis)
             case OpenSession():

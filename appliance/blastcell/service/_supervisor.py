@@ -25,7 +25,7 @@ from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.network._relay import serve_relay
 from blastcell.service._notifier import receivers, serve_notices
-from blastcell.service._one_job import start_roles
+from blastcell.service._pipeline import start_pipeline
 from blastcell.service._pool import Pool
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._notices import Notices
@@ -111,11 +111,11 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
     try:
         _tie_to(supervisor)
         profiles = built_profiles(home, settings)
-        with start_roles(home, settings, profiles, lambda step: log("guest", step=step), verify=True) as roles:
+        with start_pipeline(home, settings, profiles, lambda step: log("guest", step=step), verify=True) as pipeline:
             _tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.
             with locked(home.sockets):
-                Pool(roles, home, settings, relay).serve()
+                Pool(pipeline, home, settings, relay).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         sys.exit(1)
@@ -154,8 +154,8 @@ def run_service(
             raise BadInputError(f"Another Blastcell is already serving {home.path}.") from None
         delegate_cgroup()
         tls, listener = _tls(home, settings.service), held.enter_context(_bind(settings.service.listen))
-        with contextlib.closing(Spawner(home, settings)) as launcher:
-            guest = prepare_guest(launcher, home, settings, settings.guest.profile, progress)
+        with contextlib.closing(Spawner(home, settings)) as spawner:
+            guest = prepare_guest(spawner, home, settings, settings.guest.profile, progress)
         host = settings.service.listen.rpartition(":")[0]
         address = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
         as_service(home, partial(welcome, address, guest))

@@ -15,10 +15,10 @@ from blastcell.running._warming import warm
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import analyse
 from blastcell.service._metrics import FAULTS
-from blastcell.service._one_job import Roles
+from blastcell.service._pipeline import Pipeline
 from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._queue import Queue
 
 _LOOK_SECONDS = 1
@@ -37,14 +37,14 @@ class Signals:
 
 
 class Worker:
-    def __init__(self, number: int, roles: Roles, guest: Guest, queue: Queue, signals: Signals) -> None:
-        self._roles, self._guest, self._queue, self._signals = roles, guest, queue, signals
-        self._store, self._limits = roles.stages.store, roles.stages.settings.limits
+    def __init__(self, number: int, pipeline: Pipeline, guest: Guest, queue: Queue, signals: Signals) -> None:
+        self._pipeline, self._guest, self._queue, self._signals = pipeline, guest, queue, signals
+        self._store, self._limits = pipeline.store, pipeline.settings.limits
         self._slot: Slot | None = None
         self._paused = False
         self._at_work = threading.Lock()  # It is free only while the worker waits for something to do.
         self._checked_at = 0.0
-        self._owed: tuple[Analysis, str] | None = None
+        self._owed: tuple[AnalysisRecord, str] | None = None
         self.faults = 0
         self.wake = threading.Event()
         self.has_been_ready = False
@@ -97,8 +97,8 @@ class Worker:
 
     def _step(self) -> None:
         self._settle()
-        if self._roles.launcher.has_died():  # Every attempt would fail at once, and use one up.
-            raise ApplianceError("The launcher died.")
+        if self._pipeline.spawner.has_died():  # Every attempt would fail at once, and use one up.
+            raise ApplianceError("The spawner died.")
         if self._slot is None:
             self._restore()
         elif self._slot.has_died():
@@ -118,12 +118,12 @@ class Worker:
 
     def _has_disk(self) -> bool:
         """Intake pauses first, so that what is already queued can usually finish."""
-        return self._store.free_mib() >= self._roles.stages.settings.storage.min_free_mib / 2
+        return self._store.free_mib() >= self._pipeline.settings.storage.min_free_mib / 2
 
     def _restore(self) -> None:
         if self.state.state != "broken":
             self._show("restoring")
-        self._slot, self._paused = self._roles.restore(self._guest), False
+        self._slot, self._paused = self._pipeline.restore(self._guest), False
         warm(self._slot, self._guest, self._limits, lambda: self._signals.draining.is_set() or self._queue.has_work())
         self.has_been_ready, self.faults = True, 0
         self._show("ready")
@@ -133,7 +133,7 @@ class Worker:
             self._slot.close()
         self._slot = None
 
-    def _work_on(self, analysis: Analysis) -> None:
+    def _work_on(self, analysis: AnalysisRecord) -> None:
         self._show("running", analysis.id)
         log("analysis started", analysis=analysis.id, attempt=analysis.attempts, slot=self.state.number)
         try:
@@ -146,10 +146,10 @@ class Worker:
             self._signals.spares_used.set()
         self._show("ready" if self._slot else "restoring")
 
-    def _attempt(self, analysis: Analysis) -> None:
+    def _attempt(self, analysis: AnalysisRecord) -> None:
         store = self._store
         try:
-            report = analyse(self._roles.stages, analysis, self._take_slot, lambda: self._is_unwanted(analysis))
+            report = analyse(self._pipeline, analysis, self._take_slot, lambda: self._is_unwanted(analysis))
         except CancelledError:
             store.clear_run(analysis)
             self._queue.put_back(analysis)
@@ -166,22 +166,22 @@ class Worker:
         else:
             log("analysis done", analysis=analysis.id, verdict=report.verdict, score=report.score)
 
-    def _is_unwanted(self, analysis: Analysis) -> bool:
+    def _is_unwanted(self, analysis: AnalysisRecord) -> bool:
         if time.monotonic() - self._checked_at < _CANCEL_CHECK_SECONDS:
             return False
         self._checked_at = time.monotonic()
         return self._signals.stopping.is_set() or not self._queue.still_runs(analysis)
 
     @contextlib.contextmanager
-    def _take_slot(self, profile: str, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+    def _take_slot(self, profile: str, *, silent: bool) -> Iterator[tuple[Guest, Slot]]:
         """Only the default profile and network are kept warm. Anything else is restored when it is asked for."""
-        guest = self._roles.guests.get(profile)
+        guest = self._pipeline.guests.get(profile)
         if guest is None:
             raise UnbuiltProfileError
         if guest is self._guest and self._slot and not silent:
             slot, paused, self._slot = self._slot, self._paused, None
         else:
-            slot, paused = self._roles.restore(guest, silent=silent), False
+            slot, paused = self._pipeline.restore(guest, silent=silent), False
         with slot:
             if paused:
                 slot.resume()

@@ -10,7 +10,7 @@ from blastcell.config._settings import Home, Settings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._cgroups import enter_slot_group
 from blastcell.confinement._jail import Share, enter_jail
-from blastcell.confinement._messages import Reply, Request, pair, receive, send
+from blastcell.confinement._messages import Reply, SpawnRequest, pair, receive, send
 from blastcell.guest import _domain as paths
 from blastcell.guest._hypervisor import Hypervisor
 from blastcell.guest._integrity import Stamps, is_unchanged, require_intact
@@ -27,7 +27,7 @@ _LIBVIRT_MIB, _BOOT_MIB = 16, 128
 _HELPERS_MIB = 1536  # QEMU itself with its translated code, libvirt, and the simulated internet
 
 
-def main(channel: socket.socket, request: Request, uid: int, home: Home, settings: Settings) -> None:
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
     machine = request.machine
     if machine is None:
         raise ApplianceError("A slot needs a machine.")

@@ -15,11 +15,6 @@ def halt_ending(command: int) -> Ending:
     return "reboot" if command in _REBOOT_COMMANDS else "poweroff"
 
 
-def abrupt_gap(ended: Ending, detail: str = "") -> Gap:
-    """Each way of ending abruptly is also the name of a kind of gap."""
-    return gaps.KINDS[ended].gap(detail)
-
-
 def slot_gaps(slot: Slot, limits: Limits) -> list[Gap]:
     """Ask the slot, at the end of a run, whether it served the guest throughout."""
     found = []

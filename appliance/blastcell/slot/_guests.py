@@ -70,7 +70,7 @@ def discard_damaged(home: Home, name: str, progress: Progress) -> None:
 
 
 def prepare_guest(
-    launcher: Spawner, home: Home, settings: Settings, name: str, progress: Progress, *, verify: bool = False
+    spawner: Spawner, home: Home, settings: Settings, name: str, progress: Progress, *, verify: bool = False
 ) -> Guest:
     """Build whatever is missing and, with `verify`, a damaged snapshot. Raises DamagedImageError for a damaged image.
 
@@ -90,7 +90,7 @@ def prepare_guest(
         if verify and folder.is_dir() and not is_intact(folder):
             progress(f"The snapshot {folder} is damaged, so it is made again")
             shutil.rmtree(folder)
-        cached(folder, partial(_boot_and_save, launcher, cold, profile, progress), progress)
+        cached(folder, partial(_boot_and_save, spawner, cold, profile, progress), progress)
         machine, baseline = replace(cold, snapshot=folder.name), (folder / "baseline.tar.gz").read_bytes()
         return Guest(name, profile, machine, image_digest, baseline)
 
@@ -113,10 +113,10 @@ def prepare_guest(
     return with_snapshot("tcg")
 
 
-def _boot_and_save(launcher: Spawner, machine: Machine, profile: Profile, progress: Progress, folder: Path) -> None:
+def _boot_and_save(spawner: Spawner, machine: Machine, profile: Profile, progress: Progress, folder: Path) -> None:
     progress("Booting the guest once, to save its snapshot")
     seconds = _BOOT_SECONDS[machine.accelerator]
-    with Slot(launcher, machine, seconds) as slot:
+    with Slot(spawner, machine, seconds) as slot:
         try:
             slot.agent.handshake(seconds)
         except ApplianceError as error:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from blastcell.config._allowlists import Place
 from blastcell.confinement._jobs import memory_file
-from blastcell.confinement._messages import Reply, Request, await_reply, has_hung_up, send
+from blastcell.confinement._messages import Reply, SpawnRequest, await_reply, has_hung_up, send
 from blastcell.confinement._spawner import Spawner
 from blastcell.guest._agent import Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
@@ -27,7 +27,7 @@ class Slot:
 
     def __init__(
         self,
-        launcher: Spawner,
+        spawner: Spawner,
         machine: Machine,
         seconds: float,
         *,
@@ -38,7 +38,7 @@ class Slot:
         self.machine = machine
         self.bait = Bait()
         with contextlib.ExitStack() as opened:
-            self._control = opened.enter_context(launcher.spawn(Request("slot", machine, silent, saved)))
+            self._control = opened.enter_context(spawner.spawn(SpawnRequest("slot", machine, silent, saved)))
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
             self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream)

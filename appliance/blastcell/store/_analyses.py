@@ -21,7 +21,7 @@ MAX_ID = 2**63 - 1
 MAX_NAME = 1024
 
 
-class Analysis(Struct, frozen=True):
+class AnalysisRecord(Struct, frozen=True):
     id: int
     folder: str
     status: Status
@@ -89,7 +89,7 @@ class Analyses:
         kind: SampleKind = "file",
         parent: int | None = None,
         member: str | None = None,
-    ) -> Analysis:
+    ) -> AnalysisRecord:
         """The command line runs its own analysis at once, and an archive its members. The rest wait in the queue."""
         with self._db.transaction():
             number = self._db.insert(
@@ -110,23 +110,23 @@ class Analyses:
             self._index.add(number, analysis.sample(""), by)
         return analysis
 
-    def get(self, number: int) -> Analysis:
+    def get(self, number: int) -> AnalysisRecord:
         if 0 < number <= MAX_ID:
-            for analysis in self._db.typed(Analysis, "SELECT * FROM analyses WHERE id = ?", [number]):
+            for analysis in self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE id = ?", [number]):
                 return analysis
         raise NotFoundError(f"There is no analysis {number}.")
 
-    def with_status(self, status: Status) -> list[Analysis]:
-        return self._db.typed(Analysis, "SELECT * FROM analyses WHERE status = ? ORDER BY id", [status])
+    def with_status(self, status: Status) -> list[AnalysisRecord]:
+        return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE status = ? ORDER BY id", [status])
 
-    def children(self, analysis: Analysis) -> list[Analysis]:
-        return self._db.typed(Analysis, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
+    def children(self, analysis: AnalysisRecord) -> list[AnalysisRecord]:
+        return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
 
     def folder_names(self) -> set[str]:
         used = "SELECT folder FROM analyses UNION SELECT folder FROM sessions WHERE status != 'closed'"
         return {row["folder"] for row in self._db.rows(used)}
 
-    def revision(self, analysis: Analysis, revision: int | None = None) -> int:
+    def revision(self, analysis: AnalysisRecord, revision: int | None = None) -> int:
         """The revision that was asked for, or else the latest. Raises, with the reason, if there is none such."""
         if not analysis.revision:
             reason = f": {analysis.error}" if analysis.error else "."
@@ -135,13 +135,13 @@ class Analyses:
             raise NotFoundError(f"Analysis {analysis.id} has revisions 1 to {analysis.revision}.")
         return revision or analysis.revision
 
-    def report(self, analysis: Analysis, revision: int | None = None, *, whole: bool = False) -> Report:
+    def report(self, analysis: AnalysisRecord, revision: int | None = None, *, whole: bool = False) -> Report:
         return self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
 
     def revisions(self, number: int) -> list[Revision]:
         return self._db.typed(Revision, "SELECT * FROM revisions WHERE analysis = ? ORDER BY revision", [number])
 
-    def add_report(self, analysis: Analysis, report: Report) -> bool:
+    def add_report(self, analysis: AnalysisRecord, report: Report) -> bool:
         """Publish the next revision. False if the analysis was cancelled or deleted meanwhile."""
         write_whole(self._folders.get(analysis.folder).report_path(report.revision), msgspec.json.encode(report))
         facts = {name: getattr(report, name) for name in ("verdict", "score", "revision", "rules_digest")}

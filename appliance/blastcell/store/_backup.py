@@ -17,7 +17,7 @@ import msgspec
 from blastcell.config._settings import Home
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._index import Index
 from blastcell.store._store import Store
 
@@ -68,7 +68,7 @@ class BackupWriter:
                 if entry.isfile():
                     self._contents.digests[entry.name] = hashed.digest.hexdigest()
 
-    def _add_analysis(self, store: Store, analysis: Analysis) -> None:
+    def _add_analysis(self, store: Store, analysis: AnalysisRecord) -> None:
         folder, name = store.folder(analysis), f"store/analyses/{analysis.folder}"
         if analysis.ended or analysis.kind == "session":
             with locked(folder.path):
@@ -90,7 +90,7 @@ class BackupWriter:
         with store.folders.new() as scratch, contextlib.ExitStack() as cleanup:
             cleanup.callback(store.folders.remove, scratch)
             copy = store.db.copy_to(scratch.files / "copy.db")
-            for analysis in copy.typed(Analysis, "SELECT * FROM analyses"):
+            for analysis in copy.typed(AnalysisRecord, "SELECT * FROM analyses"):
                 try:
                     self._add_analysis(store, analysis)
                 except FileNotFoundError:  # deleted since the copy was made
@@ -139,7 +139,7 @@ def open_whole(store: Store) -> int:
     """Read every report, and find every sample. Return the number of analyses."""
     if (state := store.db.value("PRAGMA quick_check")) != "ok":
         raise ApplianceError(f"The database is damaged: {state}")
-    analyses = store.db.typed(Analysis, "SELECT * FROM analyses")
+    analyses = store.db.typed(AnalysisRecord, "SELECT * FROM analyses")
     for analysis in analyses:
         for digest in analysis.inputs:
             (store.folder(analysis).files / digest).stat()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._database import Database
 
 # They have no word for inconclusive, and it must not read as a result.
@@ -23,16 +23,18 @@ _FILTERS = {
 }
 
 
-def status_word(db: Database, analysis: Analysis) -> str:
+def status_word(db: Database, analysis: AnalysisRecord) -> str:
     return str(db.value(f"SELECT {_WORD} FROM (SELECT ? AS status, ? AS verdict)", [analysis.status, analysis.verdict]))
 
 
-def list_tasks(db: Database, filters: Mapping[str, object], limit: int, offset: int, *, newest: bool) -> list[Analysis]:
+def list_tasks(
+    db: Database, filters: Mapping[str, object], limit: int, offset: int, *, newest: bool
+) -> list[AnalysisRecord]:
     """Members and sessions are left out. Filters are those in _FILTERS; others are passed over."""
     tests = " AND ".join((_LISTED, *(test for name, test in _FILTERS.items() if name in filters)))
     order = "id DESC" if newest else "finished_at NULLS LAST, id"
     sql = f"SELECT * FROM analyses WHERE {tests} ORDER BY {order} LIMIT :limit OFFSET :offset"
-    return db.typed(Analysis, sql, {**filters, "limit": limit, "offset": offset})
+    return db.typed(AnalysisRecord, sql, {**filters, "limit": limit, "offset": offset})
 
 
 def count_tasks(db: Database) -> dict[str, int]:

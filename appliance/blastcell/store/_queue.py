@@ -3,7 +3,7 @@
 import time
 
 from blastcell.config._settings import Limits, Settings
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._database import Database
 
 _STAGES = 7
@@ -30,19 +30,19 @@ class Queue:
         sql = "SELECT count(*) FROM analyses WHERE status = ? AND source = coalesce(?, source)"
         return int(self._db.value(sql, [status, source]))
 
-    def position(self, analysis: Analysis) -> int | None:
+    def position(self, analysis: AnalysisRecord) -> int | None:
         if analysis.status != "queued":
             return None
         sql = "SELECT count(*) FROM analyses WHERE status = 'queued' AND (-priority, id) <= (?, ?)"
         return max(1, int(self._db.value(sql, [-analysis.priority, analysis.id])))
 
-    def first(self, count: int) -> list[Analysis]:
+    def first(self, count: int) -> list[AnalysisRecord]:
         sql = "SELECT * FROM analyses WHERE status = 'queued' ORDER BY priority DESC, id LIMIT ?"
-        return self._db.typed(Analysis, sql, [count])
+        return self._db.typed(AnalysisRecord, sql, [count])
 
-    def claim(self) -> Analysis | None:
+    def claim(self) -> AnalysisRecord | None:
         claimed = self._db.typed(
-            Analysis,
+            AnalysisRecord,
             """UPDATE analyses SET status = 'running', attempts = attempts + 1,
                    deadline = ? + json_extract(options, '$.timeout')
                WHERE id = (SELECT id FROM analyses INDEXED BY analyses_in_queue WHERE status = 'queued'
@@ -52,17 +52,17 @@ class Queue:
         )
         return claimed[0] if claimed else None
 
-    def still_runs(self, analysis: Analysis) -> bool:
+    def still_runs(self, analysis: AnalysisRecord) -> bool:
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ? AND status = 'running'", [analysis.id]))
 
-    def put_back(self, analysis: Analysis) -> None:
+    def put_back(self, analysis: AnalysisRecord) -> None:
         """The service is stopping, which is no fault of the sample's: this attempt does not count."""
         self._db.rows(
             "UPDATE analyses SET status = 'queued', attempts = attempts - 1 WHERE id = ? AND status = 'running'",
             [analysis.id],
         )
 
-    def retry(self, analysis: Analysis, reason: str) -> None:
+    def retry(self, analysis: AnalysisRecord, reason: str) -> None:
         """After a fault of the appliance: back to its old place in the queue, or failed if it has had its attempts."""
         now = time.time()
         if analysis.attempts < self._settings.attempts:
@@ -78,7 +78,7 @@ class Queue:
     def recover(self) -> None:
         """At the pipeline's start. Time for which the service was down does not count as waiting."""
         killed = "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli' AND parent IS NULL"
-        for analysis in self._db.typed(Analysis, killed):
+        for analysis in self._db.typed(AnalysisRecord, killed):
             self.retry(analysis, "The service was killed while this analysis ran.")
         deadline = time.time() + self._settings.wait_seconds
         self._db.rows("UPDATE analyses SET deadline = ? WHERE status = 'queued'", [deadline])

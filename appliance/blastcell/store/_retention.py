@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from blastcell.config._settings import StorageSettings
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import ConflictError, NotFoundError
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 from blastcell.store._store import Store
 
@@ -23,7 +23,7 @@ def stored_bytes(store: Store) -> int:
 def _pack_the_rest(store: Store) -> None:
     """Those that failed, were cancelled, or came from an older version."""
     for analysis in store.db.typed(
-        Analysis, f"SELECT * FROM analyses WHERE stored_bytes IS NULL AND {_ENDED} LIMIT {_BATCH}"
+        AnalysisRecord, f"SELECT * FROM analyses WHERE stored_bytes IS NULL AND {_ENDED} LIMIT {_BATCH}"
     ):
         with contextlib.suppress(BlockingIOError, FileNotFoundError), locked(store.folder(analysis).path, wait=False):
             store.pack(analysis)

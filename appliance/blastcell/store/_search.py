@@ -10,7 +10,7 @@ from blastcell.model._api import Status
 from blastcell.model._display import one_line, refang
 from blastcell.model._errors import BadInputError
 from blastcell.model._report import VERDICTS
-from blastcell.store._analyses import MAX_ID, Analysis
+from blastcell.store._analyses import MAX_ID, AnalysisRecord
 from blastcell.store._database import Database
 from blastcell.store._index import term
 
@@ -95,7 +95,7 @@ def _source(word: Word) -> tuple[str, str, str, str]:
 
 def search(
     db: Database, query: str, limit: int, after: int | None = None, viewer: str | None = None
-) -> tuple[list[Analysis], int | None]:
+) -> tuple[list[AnalysisRecord], int | None]:
     """Newest first, with the `after` of the next page. It walks one index and stops as soon as the page is full.
 
     With a `viewer`, the reports of other people's sessions are left out.
@@ -110,7 +110,7 @@ def search(
         private = "kind = 'session' AND submitted_by != ?"
         others += f" AND NOT EXISTS (SELECT 1 FROM analyses AS own WHERE own.id = first.{column} AND {private})"
     found = db.typed(
-        Analysis,
+        AnalysisRecord,
         f"""SELECT * FROM analyses WHERE id IN (
                 SELECT {column} FROM {table} AS first WHERE {test} {others} AND {column} < ?
                 ORDER BY {column} DESC LIMIT ?

@@ -3,7 +3,7 @@
 import tlsh
 
 from blastcell.model._report import Similar, Static
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._database import Database
 from blastcell.store._index import tlsh_terms
 
@@ -11,7 +11,7 @@ MAX_DISTANCE = 50
 _SHOWN, _PER_TERM = 10, 30
 
 
-def similar_to(db: Database, analysis: Analysis, static: Static | None) -> tuple[Similar, ...]:
+def similar_to(db: Database, analysis: AnalysisRecord, static: Static | None) -> tuple[Similar, ...]:
     """Nearest first. Only samples whose hash has a sixteenth in common are compared, so a few are missed."""
     if not (static and static.tlsh):
         return ()

@@ -15,7 +15,7 @@ from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._report import Member
 from blastcell.store._accounts import Accounts
-from blastcell.store._analyses import Analyses, Analysis
+from blastcell.store._analyses import Analyses, AnalysisRecord
 from blastcell.store._audit import Actor, Audit
 from blastcell.store._credentials import Tokens
 from blastcell.store._database import Database
@@ -24,7 +24,7 @@ from blastcell.store._queue import seconds_allowed
 from blastcell.store._sessions import SessionRecords
 
 
-def _require_whole(analysis: Analysis, verb: str) -> None:
+def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
     if analysis.parent:
         raise ConflictError(f"Analysis {analysis.id} is of a member. {verb} that of its archive, {analysis.parent}.")
 
@@ -45,7 +45,7 @@ class Store:
 
     def _index_everything(self) -> None:
         """After a migration that brought a new index."""
-        for analysis in self.db.typed(Analysis, "SELECT * FROM analyses"):
+        for analysis in self.db.typed(AnalysisRecord, "SELECT * FROM analyses"):
             report = None
             with contextlib.suppress(NotFoundError, OSError):
                 report = self.analyses.report(analysis)
@@ -55,14 +55,14 @@ class Store:
     def free_mib(self) -> int:
         return shutil.disk_usage(self.home.store).free >> 20
 
-    def folder(self, analysis: Analysis) -> Folder:
+    def folder(self, analysis: AnalysisRecord) -> Folder:
         return self.folders.get(analysis.folder)
 
-    def clear_run(self, analysis: Analysis) -> None:
+    def clear_run(self, analysis: AnalysisRecord) -> None:
         self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
     @contextlib.contextmanager
-    def new_child(self, parent: Analysis, member: Member, limits: Limits) -> Iterator[Analysis | None]:
+    def new_child(self, parent: AnalysisRecord, member: Member, limits: Limits) -> Iterator[AnalysisRecord | None]:
         """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended."""
         options = parent.options
         launcher = options.launcher if options.members and options.launcher != UNPACK else AUTO
@@ -87,23 +87,23 @@ class Store:
             if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
                 self._drop(child)
 
-    def _drop(self, analysis: Analysis) -> None:
+    def _drop(self, analysis: AnalysisRecord) -> None:
         with self.db.transaction():
             self.index.remove(analysis.id)
             self.db.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])
         self.remove_if_deleted(analysis)
 
-    def pack(self, analysis: Analysis) -> None:
+    def pack(self, analysis: AnalysisRecord) -> None:
         """Compress the evidence of an analysis that has ended, and note its size. The caller holds its lock."""
         self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
 
-    def pin(self, actor: Actor, analysis: Analysis, *, pinned: bool) -> None:
+    def pin(self, actor: Actor, analysis: AnalysisRecord, *, pinned: bool) -> None:
         with self.db.transaction():
             family = {"pinned": pinned, "id": analysis.parent or analysis.id}
             self.db.rows("UPDATE analyses SET pinned = :pinned WHERE id = :id OR parent = :id", family)
             self.audit.add(actor, "pinned" if pinned else "unpinned", f"analysis {analysis.id}")
 
-    def cancel(self, actor: Actor, analysis: Analysis) -> None:
+    def cancel(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """A run that is under way notices within a second."""
         _require_whole(analysis, "Cancel")
         with self.db.transaction():
@@ -111,7 +111,7 @@ class Store:
                 raise ConflictError(f"Analysis {analysis.id} has already ended.")
             self.audit.add(actor, "cancelled", f"analysis {analysis.id}")
 
-    def delete(self, actor: Actor, analysis: Analysis) -> None:
+    def delete(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """With the analyses of its members."""
         _require_whole(analysis, "Delete")
         with self.db.transaction():
@@ -125,7 +125,7 @@ class Store:
         for one in family:
             self.remove_if_deleted(one)
 
-    def remove_if_deleted(self, analysis: Analysis) -> None:
+    def remove_if_deleted(self, analysis: AnalysisRecord) -> None:
         """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
         if not self.db.value("SELECT 1 FROM analyses WHERE id = ?", [analysis.id]):
             with (

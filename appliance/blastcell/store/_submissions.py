@@ -19,7 +19,7 @@ from blastcell.model._asks import Wake
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
 from blastcell.model._job import Options
 from blastcell.model._volumes import volume_sets
-from blastcell.store._analyses import Analysis
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 from blastcell.store._pipeline_socket import tell
 from blastcell.store._queue import Queue
@@ -43,7 +43,7 @@ class Order(Struct, frozen=True):
 
 
 class Taken(Struct, frozen=True):
-    analysis: Analysis
+    analysis: AnalysisRecord
     reused: bool
 
 
@@ -118,7 +118,7 @@ class Submissions:
         tell(self._store.home, Wake())
         return [taken[analysed.index(lead)] for lead in leads]
 
-    def rerun(self, analysis: Analysis, order: Order) -> Taken:
+    def rerun(self, analysis: AnalysisRecord, order: Order) -> Taken:
         """Its stages and attachments come along. A member is picked from its archive again, to have its siblings."""
         if analysis.kind == "session":
             raise ConflictError("A session cannot be run again.")
@@ -175,10 +175,10 @@ class Submissions:
             raise ConflictError("This Idempotency-Key was used for other files or options. Use a new key.")
         return [Taken(self._store.analyses.get(row["analysis"]), True) for row in rows]
 
-    def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> Analysis | None:
+    def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> AnalysisRecord | None:
         """One that is under way will do. An inconclusive one will not: the next run may go better."""
         found = self._db.typed(
-            Analysis,
+            AnalysisRecord,
             """SELECT * FROM analyses INDEXED BY analyses_by_sha256 WHERE sha256 = ? AND options = ?
                    AND kind = ? AND parent IS NULL
                    AND (status IN ('queued', 'running') OR rules_digest = ? AND verdict != 'inconclusive')

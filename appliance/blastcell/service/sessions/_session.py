@@ -1,7 +1,6 @@
 """One session's life: it gets a guest, is paused to disk and resumed, is copied, and ends as sealed evidence."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import socket
@@ -11,51 +10,45 @@ from collections.abc import Iterator
 from functools import partial
 
 import msgspec
-from msgspec.structs import replace
 
 from blastcell.config._log import log
 from blastcell.confinement._messages import pair, send
-from blastcell.evidence._digests import measure_contents, seal
+from blastcell.evidence._digests import measure_contents
 from blastcell.evidence._durable import sync, write_whole
 from blastcell.evidence._folder import Folder
-from blastcell.evidence._folders import Received
 from blastcell.evidence._locks import locked
-from blastcell.judging._reading import sift
+from blastcell.judging._following import Follower
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError, ConflictError
-from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._job import Options
-from blastcell.model._machine import EMULATION_WARNING
-from blastcell.model._proofs import Read
-from blastcell.model._report import Ending, Gap, Run, Sample, Seconds
+from blastcell.model._report import Ending, Gap, Run, Seconds
 from blastcell.network._relay import Grant
+from blastcell.running._recording import Losses, describe_run, open_internet
 from blastcell.running._watch import CancelledError
 from blastcell.running.live._commands import Commands
 from blastcell.running.live._guest import RunningGuest
+from blastcell.running.live._sealing import seal_session
 from blastcell.running.live._state import State
-from blastcell.service._analysis import judge
-from blastcell.service._one_job import Roles
-from blastcell.slot._authority import own_authority
-from blastcell.slot._faults import abrupt_gap
+from blastcell.service._analysis import judge_and_publish
+from blastcell.service._pipeline import Pipeline
 from blastcell.slot._slot import Slot
 from blastcell.store._queue import Queue
 from blastcell.store._sessions import SessionRecord, output_path
-
-COMMANDS_READ = Read("its commands were given by its user")
 
 
 class Session:
     """Whoever changes it, or uses its guest, holds `lock`."""
 
-    def __init__(self, roles: Roles, relay: socket.socket, record: SessionRecord, state: State) -> None:
-        self._roles, self._relay, self.record, self.state = roles, relay, record, state
-        self._store, self._settings = roles.stages.store, roles.stages.settings
+    def __init__(self, pipeline: Pipeline, relay: socket.socket, record: SessionRecord, state: State) -> None:
+        self._pipeline, self._relay, self.record, self.state = pipeline, relay, record, state
+        self._store, self._settings = pipeline.store, pipeline.settings
         self.folder = self._store.folders.get(record.folder)
         self.own = self._store.home.sessions / record.folder
         (self.own / "output").mkdir(parents=True, exist_ok=True)
         spool = partial(output_path, self._store.home, record)
         self.commands = Commands(state.commands, spool, self._settings.sessions.output_mib << 20)
+        self.follower = Follower(pipeline.jails, self.folder)
         self.lock = threading.RLock()
         self.guest: RunningGuest | None = None
         self.used_at = self._charged_at = time.monotonic()
@@ -72,22 +65,20 @@ class Session:
         except BaseException:
             slot.close()
             raise
-        limits = self._settings.limits
-        scan = partial(sift, self._roles.stages.children, self._roles.stages.rulebook)
-        self.guest = RunningGuest(slot, self._store.folders, self.folder, self.commands, limits, scan, self._on_failure)
+        self.guest = RunningGuest(self._pipeline.equipment, slot, self.folder, self.commands, self._on_failure)
         self.used_at = self._charged_at = time.monotonic()
         self.guest.begin(self.state, resumed=resumed)
 
     def _connect(self, slot: Slot) -> None:
-        authority = own_authority(self._store.home)
+        equipment = self._pipeline.equipment
         allowlist = self._settings.sessions.allowlists.get(self.record.network)
-        with self.folder.new_segment("journal") as journal, contextlib.ExitStack() as opened:
-            if allowlist is None:
-                slot.open_internet(authority, {}, journal)
-                return
-            for_relay, for_slot = map(opened.enter_context, pair())
+        if allowlist is None:
+            open_internet(equipment, slot, self.folder, {})
+            return
+        for_relay, for_slot = pair()
+        with for_relay, for_slot:
             send(self._relay, Grant(self.record.id, self.record.network), [for_relay.fileno()])
-            slot.open_internet(authority, {}, journal, for_slot, list(allowlist.routes()))
+            open_internet(equipment, slot, self.folder, {}, for_slot, list(allowlist.routes()))
 
     def _on_failure(self) -> None:
         threading.Thread(target=self.close, daemon=True).start()
@@ -111,16 +102,16 @@ class Session:
         self.charge()
         if save:
             saved.mkdir(exist_ok=True)
-        self.add_gaps(*guest.stop(saved if save else None))
+        losses = guest.stop(saved if save else None)
+        self.add_gaps(*losses.gaps)
         self.state.next_stream = guest.agent.new_stream()
-        self.state.lost_events += guest.recorder.lost_events
-        self.state.lost_packets += guest.capture.lost
+        self.state.lost_events += losses.events
+        self.state.lost_packets += losses.packets
         if guest.failure is None:
             return None
-        self._ended, reason = guest.failure
-        plain = abrupt_gap(self._ended)
-        self.add_gaps(plain if reason in plain.message else abrupt_gap(self._ended, reason))
-        return reason
+        self._ended = guest.failure.ended
+        self.add_gaps(guest.failure.gap())
+        return guest.failure.reason
 
     def pause(self, *, wakes: bool) -> None:
         """A guest that cannot be saved is lost, and the session is closed."""
@@ -138,14 +129,14 @@ class Session:
     def resume(self) -> None:
         """If the guest cannot be restored, the session stays paused."""
         state, seconds = self.state, self._settings.limits.restore_seconds
-        for guest in self._roles.guests.values():
+        for guest in self._pipeline.guests.values():
             if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
                 raise ConflictError(
                     "Its guest's image has been built again since it was paused. It can only be closed."
                 )
         silent, saved = self.record.network == "none", self.record.folder
         slot = Slot(
-            self._roles.launcher, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
+            self._pipeline.spawner, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
         )
         with self.closing_on_failure():
             self.attach(slot, resumed=True)
@@ -188,44 +179,17 @@ class Session:
             assert self.analysis
             return self.analysis
 
-    def _manifest(self, sample: Sample) -> Manifest:
-        state, record = self.state, self.record
-        run = Run(
-            profile=record.profile,
-            image_digest=state.image_digest,
-            accelerator=state.machine.accelerator,
-            user="root",
-            command=(),
-            ended=self._ended,
-            exit_code=None,
-            lost_events=state.lost_events,
-            lost_packets=state.lost_packets,
-            seconds=Seconds(record.ready_seconds, round(state.seconds_run, 4), 0),
-            warning=EMULATION_WARNING if state.machine.accelerator == "tcg" else None,
-        )
-        supplied = {one.sha256: one.path for one in state.supplied}
-        manifest = Manifest(
-            EVIDENCE_VERSION,
-            sample,
-            None,
-            tuple(state.gaps),
-            supplied=supplied,
-            read=COMMANDS_READ,
-            contents=state.contents,
-        )
-        if not (self.commands.all() or any(gap.blocking for gap in state.gaps)):
-            return replace(manifest, gaps=(*state.gaps, gaps.NOT_RUN.gap("No command was run in the session.")))
-        return replace(manifest, run=run, started_at=state.started_at, baseline=state.baseline)
+    def _describe_run(self) -> Run:
+        state = self.state
+        losses = Losses(state.lost_events, state.lost_packets)
+        seconds = Seconds(self.record.ready_seconds, round(state.seconds_run, 4), 0)
+        return describe_run(self.record.profile, state.image_digest, state.machine, self._ended, losses, seconds)
 
     def _publish(self, note: str | None) -> None:
-        """The list of its commands stands in for a sample."""
-        store, record, name = self._store, self.record, f"Session {self.record.id}"
-        listed = "".join(f"[{one.id}] {one.command}\n" for one in self.commands.all())
-        content = f"# {name}\n{listed}".encode()
-        md5, sha1 = (hashlib.new(kind, content, usedforsecurity=False).hexdigest() for kind in ("md5", "sha1"))
-        received = Received(len(content), md5, sha1, store.folders.keep(self.folder, content))
-        sample = Sample("session", name, received.size, "session", received.md5, received.sha1, received.sha256)
-        seal(self.folder, self._manifest(sample))
+        store = self._store
+        record = self.record
+        name = f"Session {record.id}"
+        received = seal_session(store.folders, self.folder, name, self.state, self._describe_run(), self.commands.all())
         with store.db.transaction():
             options = Options(profile=record.profile, sleeps="real")
             analysis = store.analyses.add(self.folder, received, name, options, "api", record.owner, kind="session")
@@ -234,7 +198,7 @@ class Session:
         shutil.rmtree(self.own, ignore_errors=True)
         log("session closed", session=record.id, analysis=analysis.id, note=note)
         try:
-            judge(self._roles.stages, analysis)
+            judge_and_publish(self._pipeline, analysis)
         except (ApplianceError, OSError) as error:  # A worker will judge the sealed evidence.
             Queue(store.db, self._settings).retry(analysis, str(error))
         except CancelledError:

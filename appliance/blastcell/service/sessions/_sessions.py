@@ -3,7 +3,6 @@
 import contextlib
 import io
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,21 +13,21 @@ from msgspec.structs import replace
 
 from blastcell.config._log import log
 from blastcell.config._profiles import check_profile_name
-from blastcell.judging._following import findings_so_far
 from blastcell.model import _gaps as gaps
 from blastcell.model import _sessions as asks
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, TryLaterError
 from blastcell.platforms._systems import system_of
-from blastcell.running._warming import TRUSTED
+from blastcell.running._recording import record_bait
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import State
-from blastcell.service._one_job import Roles
+from blastcell.service._pipeline import Pipeline
 from blastcell.service.sessions import _work as work
 from blastcell.service.sessions._quotas import Quotas
 from blastcell.service.sessions._session import Session
 from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest
+from blastcell.slot._restoring import TRUSTED
 from blastcell.slot._slot import Slot
 from blastcell.store._sessions import SessionRecord
 
@@ -36,13 +35,11 @@ from blastcell.store._sessions import SessionRecord
 class Sessions:
     """A session takes a warm slot only when no analysis waits, and holds no worker, so it cannot starve the queue."""
 
-    def __init__(self, roles: Roles, relay: socket.socket, take_warm_slot: Callable[[], Slot | None]) -> None:
-        self._roles, self._relay, self._take_warm_slot = roles, relay, take_warm_slot
-        self._store, self._settings = roles.stages.store, roles.stages.settings
+    def __init__(self, pipeline: Pipeline, relay: socket.socket, take_warm_slot: Callable[[], Slot | None]) -> None:
+        self._pipeline, self._relay, self._take_warm_slot = pipeline, relay, take_warm_slot
+        self._store, self._settings = pipeline.store, pipeline.settings
         self._quotas = Quotas(self._store, self._settings)
         self._open: dict[int, Session] = {}
-        self._judging = threading.Lock()
-        self._known_findings: dict[int, tuple[object, asks.Findings]] = {}
         self._stopping = False
 
     def recover(self) -> None:
@@ -52,7 +49,7 @@ class Sessions:
                 state = msgspec.json.decode(
                     (self._store.home.sessions / record.folder / "state.json").read_bytes(), type=State
                 )
-                self._open[record.id] = session = Session(self._roles, self._relay, record, state)
+                self._open[record.id] = session = Session(self._pipeline, self._relay, record, state)
                 if record.status == "running":
                     session.close("The appliance died while it ran.", blocking=True)
             except (OSError, msgspec.DecodeError) as error:
@@ -89,16 +86,19 @@ class Sessions:
 
     def _tend(self, session: Session) -> None:
         record = session.record
+        if session.guest is None:
+            session.follower.rest()
         if session.analysis:
             self._open.pop(record.id, None)
-            self._known_findings.pop(record.id, None)
         elif time.time() > record.expires_at:
             session.close("It expired (sessions.life_seconds).")
         elif session.guest:
             session.charge()
             if session.commands.awaited():
                 session.used_at = time.monotonic()
-            if reason := self._quotas.out_of_disk(record.owner) or (session.guest.failure and session.guest.failure[1]):
+            if reason := self._quotas.out_of_disk(record.owner) or (
+                session.guest.failure and session.guest.failure.reason
+            ):
                 session.close(reason, blocking=True)
             elif self._quotas.out_of_time(record.owner):
                 self._set_aside(session, "Its owner ran out of time")
@@ -109,9 +109,9 @@ class Sessions:
         check_profile_name(self._store.home, order.profile)
         if order.network not in (networks := ("simulated", "none", *self._settings.sessions.allowlists)):
             raise BadInputError(f"{one_line(order.network, 40)} is not a network. Choose from: {', '.join(networks)}.")
-        if (name := self._settings.guest.chosen(order.profile)) not in self._roles.guests:
+        if (name := self._settings.guest.chosen(order.profile)) not in self._pipeline.guests:
             raise ConflictError(f"That guest is not built. Run `blastcell guest build {name}`, then restart.")
-        return self._roles.guests[name]
+        return self._pipeline.guests[name]
 
     def _add_record(self, owner: str, **facts: Any) -> SessionRecord:
         now = time.time()
@@ -135,12 +135,14 @@ class Sessions:
         try:
             baseline = store.folders.keep(folder, guest.baseline)
             is_usual = guest.name == self._settings.guest.profile and order.network != "none"
-            slot = (is_usual and self._take_warm_slot()) or self._roles.restore(guest, silent=order.network == "none")
+            slot = (is_usual and self._take_warm_slot()) or self._pipeline.restore(
+                guest, silent=order.network == "none"
+            )
         except BaseException as error:
             store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
             raise
         state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time())
-        session = Session(self._roles, self._relay, record, state)
+        session = Session(self._pipeline, self._relay, record, state)
         with session.lock, session.closing_on_failure():
             self._open[record.id] = session
             session.attach(slot, resumed=False)
@@ -150,8 +152,7 @@ class Sessions:
         return record.id
 
     def _furnish(self, session: Session) -> None:
-        with session.folder.new_segment("bait") as bait:
-            bait.write(msgspec.json.encode(session.state.bait))
+        record_bait(session.folder, session.state.bait)
         if caveat := system_of(session.state.profile).caveat:
             session.add_gaps(gaps.BEST_EFFORT.gap(caveat))
         if session.guest and (allowlist := self._settings.sessions.allowlists.get(session.record.network)):
@@ -199,7 +200,7 @@ class Sessions:
                 facts = {"profile": record.profile, "network": record.network, "forked_from": record.id}
                 made = self._add_record(record.owner, folder=folder.path.name, status="paused", **facts)
         self._open[made.id] = copy = Session(
-            self._roles, self._relay, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
+            self._pipeline, self._relay, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
         )
         with copy.lock:
             copy.pause(wakes=True)
@@ -233,27 +234,18 @@ class Sessions:
             yield guest
 
     def _findings(self, session: Session, command: int | None) -> asks.Findings:
-        """One is worked out at a time, and not again while nothing has happened."""
+        """Of one command, or of the whole session."""
         if command is not None:
             session.commands.get(command)
         with session.lock:
             session.require_open()
-            guest_gaps = guest.drain() if (guest := session.guest) else []
-            moment = (
-                command,
-                guest and (guest.activity, guest.capture.last_packet),
-                session.state.next_stream,
-                len(session.state.supplied),
-            )
-        with self._judging:
-            key = (moment, guest_gaps, self._roles.stages.rulebook.current().digest)
-            known = self._known_findings.get(session.record.id)
-            if known is None or known[0] != key or any(gap.kind == gaps.STAGE_FAILED.name for gap in known[1].gaps):
-                known = self._known_findings[session.record.id] = (
-                    key,
-                    findings_so_far(self._roles.stages, session, command, guest_gaps),
-                )
-            return known[1]
+            guest = session.guest
+            guest_gaps = guest.drain() if guest else []
+            moment = (session.state.next_stream, guest.activity if guest else None)
+            known = (*session.state.gaps, *guest_gaps, *session.timeout_gaps(command))
+            uploads = {one.sha256: one.path for one in session.state.supplied if command in (None, one.before_command)}
+        phase = work.phase_of(command) if command else None
+        return session.follower.findings(self._pipeline.rulebook.current(), moment, phase, uploads, known)
 
     def answer(self, question: asks.SessionAsk) -> object:
         session = self._find(question.session)

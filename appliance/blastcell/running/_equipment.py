@@ -1,0 +1,23 @@
+"""What any run needs from its host, be it an analysis or a session."""
+
+from dataclasses import dataclass
+
+from blastcell.config._settings import Home, Limits, Settings
+from blastcell.confinement._jobs import Jails
+from blastcell.evidence._folders import Folders
+from blastcell.running._written_files import Sift
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """`sift` scans content that is too much to keep. It is the only use that a run has for the rules."""
+
+    home: Home
+    settings: Settings
+    jails: Jails
+    folders: Folders
+    sift: Sift
+
+    @property
+    def limits(self) -> Limits:
+        return self.settings.limits

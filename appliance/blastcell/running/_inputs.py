@@ -1,0 +1,104 @@
+"""A job, the files that it comes with, and what intake makes of them."""
+
+import io
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.evidence._folder import Folder
+from blastcell.model import _gaps as gaps
+from blastcell.model._errors import ApplianceError
+from blastcell.model._intake import Identity, Intake, TakeIn
+from blastcell.model._job import Options, stage_key
+from blastcell.model._report import Sample
+from blastcell.model._volumes import fellow_volumes
+from blastcell.running._launch_plan import Placing, guest_name
+from blastcell.running._members import Siblings
+
+
+class Job(Struct, frozen=True):
+    """One sample to run. It and all that `options` name are among the files of the job's folder."""
+
+    sample: Sample
+    options: Options
+    submitted_at: float
+    siblings: Siblings | None = None  # for a member of an archive
+
+
+def take_in(
+    jails: Jails, name: str, options: Options, content: BinaryIO, output: BinaryIO, volumes: Mapping[str, bytes]
+) -> Intake:
+    """Have a confined child identify or unpack a file. `volumes` are the other volumes of the same archive, by name."""
+    sizes = {volume: len(data) for volume, data in volumes.items()}
+    job = TakeIn(name, options.launcher, options.passwords, bool(options.members), sizes)
+    with memory_file(b"".join(volumes.values())) as further:
+        intake = jails.run("intake", job, Intake, None, [content, output, further])
+    for file in (content, output):
+        file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
+        file.seek(0)
+    return intake
+
+
+def url_file_name(url: str) -> str:
+    """The name under which a URL's content is taken in."""
+    return posixpath.basename(stage_key(url).partition("?")[0])
+
+
+def staged_for(url: str, staged: list[str]) -> str | None:
+    """The stage that answers a URL."""
+    by_key = {stage_key(one): one for one in staged}
+    return by_key.get(stage_key(url)) or by_key.get(stage_key(url).partition("?")[0])
+
+
+class Inputs:
+    """Where a job's files are. For a URL, what is run is the stage that answers it."""
+
+    def __init__(self, job: Job, folder: Folder) -> None:
+        self._job = job
+        self._stages = {stage.url: folder.files / stage.sha256 for stage in job.options.stages}
+        self._attached = {one.name: folder.files / one.sha256 for one in job.options.attachments}
+        submitted = folder.files / job.sample.sha256
+        self.url = submitted.read_text() if job.sample.kind == "url" else ""
+        self._own_stage = staged_for(self.url, list(self._stages)) if self.url else None
+        self._name = url_file_name(self.url) if self.url else job.sample.name
+        self.content: Path = self._stages[self._own_stage] if self._own_stage else submitted
+
+    def _volumes(self) -> dict[str, bytes]:
+        if self._job.siblings:
+            return {}
+        return {name: self._attached[name].read_bytes() for name in fellow_volumes(self._name, self._attached)}
+
+    def take_in(self, jails: Jails, content: BinaryIO, output: BinaryIO) -> Intake:
+        """`output` gets the adapted copy, or the members."""
+        if self.url and not self._own_stage:
+            return Intake(Identity("URL", "sh", gaps=(gaps.NOT_STAGED.gap(),)))
+        try:
+            return take_in(jails, self._name, self._job.options, content, output, self._volumes())
+        except ApplianceError as error:
+            return Intake(Identity("unknown", gaps=(gaps.failed_stage("Identifying the sample", error),)))
+
+    def type_name(self, identity: Identity) -> str:
+        return f"URL of a {identity.type}" if self._own_stage else identity.type
+
+    def supplied(self) -> dict[str, str]:
+        """What is scanned besides the sample: its name by its digest."""
+        supplied = {path.name: name for name, path in self._attached.items()}
+        if self._own_stage:
+            supplied[self.content.name] = self.url
+        return supplied
+
+    def placing(self) -> Placing:
+        if siblings := self._job.siblings:
+            return Placing(siblings.own_name, siblings.others, self._attached)
+        return Placing(guest_name(self._name), {}, self._attached, self.url)
+
+    def stages(self, runnable: BinaryIO) -> dict[str, bytes]:
+        """What the simulated internet serves, by URL. That of the sample is the copy that is fit to run."""
+        stages = {url: path.read_bytes() for url, path in self._stages.items()}
+        if self._own_stage:
+            stages[self._own_stage] = runnable.read()
+        return stages

@@ -1,0 +1,138 @@
+"""Recording a guest into one segment of evidence, and the ways in which that can break off. Any run does this."""
+
+import contextlib
+import socket
+import time
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config._allowlists import Place
+from blastcell.evidence._folder import Folder
+from blastcell.guest._agent import ChannelClosedError, FloodError, ProtocolError
+from blastcell.model import _gaps as gaps
+from blastcell.model._evidence import SERVER_LOG, Bait
+from blastcell.model._machine import EMULATION_WARNING, Machine
+from blastcell.model._report import Ending, Gap, Run, Seconds
+from blastcell.network._capture import Capture
+from blastcell.running._equipment import Equipment
+from blastcell.running._recorder import Recorder
+from blastcell.slot._authority import own_authority
+from blastcell.slot._faults import capture_gaps, halt_ending
+from blastcell.slot._slot import Slot
+
+GUEST_FAULTS = (ProtocolError, ChannelClosedError)
+_REASONS: dict[Ending, str] = {
+    "reboot": "Something asked the guest to reboot or power off.",
+    "poweroff": "Something asked the guest to reboot or power off.",
+    "silent": "The tracer went silent.",
+    "crashed": "The guest crashed or was stopped.",
+}
+
+
+class Failure(Struct, frozen=True):
+    """How a guest ended abruptly. Each such ending is also the name of a kind of gap."""
+
+    ended: Ending
+    detail: str = ""
+
+    @classmethod
+    def of(cls, fault: Exception) -> "Failure":
+        """For one of GUEST_FAULTS."""
+        if isinstance(fault, ChannelClosedError):
+            return cls("crashed")
+        return cls("flooded" if isinstance(fault, FloodError) else "silent", str(fault))
+
+    @property
+    def reason(self) -> str:
+        return self.detail or _REASONS[self.ended]
+
+    def gap(self) -> Gap:
+        return gaps.KINDS[self.ended].gap(self.detail)
+
+
+class Losses(Struct, frozen=True):
+    """What a recording lacks."""
+
+    events: int = 0
+    packets: int = 0
+    gaps: tuple[Gap, ...] = ()
+
+
+def open_internet(
+    equipment: Equipment,
+    slot: Slot,
+    folder: Folder,
+    stages: Mapping[str, bytes],
+    relay: socket.socket | None = None,
+    allowed: Sequence[Place] = (),
+) -> None:
+    """Let the slot's simulated internet answer, with a new segment for its journal."""
+    with folder.new_segment("journal") as journal:
+        slot.open_internet(own_authority(equipment.home), stages, journal, relay, allowed)
+
+
+def record_bait(folder: Folder, bait: Bait) -> None:
+    """Once for a run, however often it is paused."""
+    with folder.new_segment("bait") as segment:
+        segment.write(msgspec.json.encode(bait))
+
+
+def describe_run(
+    profile: str, image_digest: str, machine: Machine, ended: Ending, losses: Losses, seconds: Seconds
+) -> Run:
+    """What a manifest says of any run. An analysis adds who ran which command."""
+    return Run(
+        profile=profile,
+        image_digest=image_digest,
+        accelerator=machine.accelerator,
+        user="root",
+        command=(),
+        ended=ended,
+        exit_code=None,
+        lost_events=losses.events,
+        lost_packets=losses.packets,
+        seconds=seconds,
+        warning=EMULATION_WARNING if machine.accelerator == "tcg" else None,
+    )
+
+
+class Recording:
+    """Packets are captured until it is closed. Its owner hands each of the agent's frames to `recorder`."""
+
+    def __init__(self, equipment: Equipment, slot: Slot, folder: Folder) -> None:
+        self._agent = slot.agent
+        self._limits = limits = equipment.limits
+        with contextlib.ExitStack() as opened:
+            trace = opened.enter_context(folder.new_segment("trace"))
+            pcap = opened.enter_context(folder.new_segment("pcap"))
+            self.recorder = Recorder(equipment.folders, folder, trace, limits, equipment.sift)
+            opened.callback(self.recorder.close)
+            self.capture = opened.enter_context(Capture(slot.tap, pcap, limits.capture_mib << 20))
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def follow_server_log(self, command: str) -> int:
+        """Return the stream of that log, or 0 for a guest whose system has no server."""
+        if not command:
+            return 0
+        stream = self._agent.run(["/bin/sh", "-c", command], {"PATH": "/usr/bin"}, hidden=True)
+        self.recorder.expect(stream, SERVER_LOG)
+        return stream
+
+    def halting(self) -> Failure | None:
+        """If the guest has been asked to reboot or power off."""
+        command = self.recorder.halt_command
+        return None if command is None else Failure(halt_ending(command))
+
+    def failure(self) -> Failure | None:
+        """If the guest is halting, or has gone silent."""
+        is_silent = time.monotonic() - self.recorder.last_sign_of_life > self._limits.silence_seconds
+        return self.halting() or (Failure("silent") if is_silent else None)
+
+    def losses(self) -> Losses:
+        found = (*self.recorder.gaps(), *capture_gaps(self.capture, self._limits))
+        return Losses(self.recorder.lost_events, self.capture.lost, found)

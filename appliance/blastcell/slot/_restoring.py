@@ -1,0 +1,38 @@
+"""Restoring a slot from its profile's snapshot, and putting in what no snapshot may hold."""
+
+import io
+
+from blastcell.config._profiles import USER_ID
+from blastcell.config._settings import Limits
+from blastcell.confinement._spawner import Spawner
+from blastcell.guest._bait import make_bait
+from blastcell.network.internet._authority import Authority
+from blastcell.slot._guests import Guest
+from blastcell.slot._slot import Slot
+
+# Replaced, not added to: no other authority signs anything here, and reading them all takes seconds under emulation.
+TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
+_AGE = 17 * 86400
+
+
+def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> None:
+    """Images hold no secrets, so the bait and the certificate authority go in now."""
+    agent, home = slot.agent, f"/home/{guest.profile.user}"
+    slot.bait = make_bait(("/root", home))
+    streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
+    streams.append(agent.put(f"{guest.profile.incoming}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder
+    for path, text in slot.bait.files.items():
+        streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
+    for stream in streams:
+        agent.confirm(stream, "furnish the guest", limits.restore_seconds)
+
+
+def restore_slot(spawner: Spawner, guest: Guest, limits: Limits, authority: Authority, *, silent: bool = False) -> Slot:
+    slot = Slot(spawner, guest.machine, limits.restore_seconds, silent=silent)
+    try:
+        slot.agent.handshake(limits.restore_seconds)
+        _furnish(slot, guest, limits, authority)
+    except BaseException:
+        slot.close()
+        raise
+    return slot
