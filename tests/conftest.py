@@ -3,25 +3,54 @@ import os
 import pytest
 from hypothesis import settings
 
+from blastcell.config._settings import Home
+from blastcell.store._store import Store
 from tests.appliance import Appliance
+
+LONGEST = ("test_soak", "test_fault_matrix", "test_profiles", "test_service_faults", "test_sessions", "test_service")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 
 
-def pytest_sessionstart():
-    if os.geteuid():
-        pytest.exit("The tests start real guests, which needs root. Run: sudo scripts/test", 1)
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests that need no root and no guest")
 
 
-def pytest_collection_modifyitems(items):
-    """The longest go first, so that both workers finish at about the same time."""
-    items.sort(key=lambda item: item.path.stem not in ("test_soak", "test_fault_matrix"))
+def pytest_sessionstart(session):
+    if os.geteuid() and not session.config.getoption("quick"):
+        pytest.exit("The tests start real guests, which needs root. Run: sudo scripts/test, or scripts/test --quick", 1)
+
+
+def needs_root(item):
+    runs_the_command = "appliance" in item.fixturenames
+    return runs_the_command or any(item.get_closest_marker(name) for name in ("root", "guest"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if needs_root(item)])
+        items[:] = [item for item in items if not needs_root(item)]
+    # The longest go first, so that both workers finish at about the same time.
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
+
+
+@pytest.fixture(autouse=True)
+def _guest(request):
+    """A test that is marked `guest` has the default guest built for it. None is ever skipped."""
+    if request.node.get_closest_marker("guest"):
+        request.getfixturevalue("built_guest")
 
 
 @pytest.fixture
 def appliance(tmp_path):
     return Appliance(tmp_path)
+
+
+@pytest.fixture
+def store(tmp_path):
+    (tmp_path / "store").mkdir()
+    return Store(Home(tmp_path, tmp_path))
 
 
 @pytest.fixture(scope="session")

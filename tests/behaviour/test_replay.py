@@ -13,6 +13,7 @@ from blastcell.behaviour._build import build_behaviour
 from blastcell.behaviour._records import MalformedError, Record, records
 from blastcell.behaviour._replay import Replay
 from blastcell.evidence._folder import open_stored
+from blastcell.evidence._tails import TraceTail
 from blastcell.model._evidence import Event
 from blastcell.model._frames import FrameType
 from blastcell.model._report import Network
@@ -28,7 +29,7 @@ def dropper(tmp_path):
 
 @pytest.fixture(scope="module")
 def real_records(tmp_path_factory):
-    frames = unpack("dropper", tmp_path_factory.mktemp("dropper")).frames()
+    frames = TraceTail(unpack("dropper", tmp_path_factory.mktemp("dropper"))).new_frames()
     found = [record for _, frame in frames if frame.type == FrameType.EVENTS for record in records(frame.payload)]
     return list({(record.kind, record.call, record.args[0] % 16): record for record in found}.values())
 

@@ -10,10 +10,10 @@ from tests.appliance import IMAGES
 
 
 @contextlib.contextmanager
-def launcher_and_guest(appliance):
+def spawner_and_guest(appliance):
     home = Home(appliance.home, IMAGES)
-    with contextlib.closing(Spawner(home, Settings())) as launcher:
-        yield launcher, prepare_guest(launcher, home, Settings(), "debian", lambda line: print(line, file=sys.stderr))
+    with contextlib.closing(Spawner(home, Settings())) as spawner:
+        yield spawner, prepare_guest(spawner, home, Settings(), "debian", lambda line: print(line, file=sys.stderr))
 
 
 def show(label, seconds):

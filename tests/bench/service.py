@@ -8,9 +8,9 @@ from blastcell.config._settings import Home
 from blastcell.slot._slot import Slot
 from blastcell.store._store import Store
 from tests.appliance import Appliance
-from tests.bench.measuring import launcher_and_guest, show, target
+from tests.bench.measuring import show, spawner_and_guest, target
 from tests.history import add_invented
-from tests.service import Service
+from tests.serving import Service
 
 SLOTS = 2
 SCRIPT = b"echo hello > /tmp/note\ncat /tmp/note\n"
@@ -22,16 +22,16 @@ def time_of(work, *arguments):
     return time.monotonic() - began
 
 
-def bare_restore(launcher, guest):
+def bare_restore(spawner, guest):
     """From nothing until the agent answers."""
     began = time.monotonic()
-    with Slot(launcher, guest.machine, 60) as slot:
+    with Slot(spawner, guest.machine, 60) as slot:
         slot.agent.handshake(60)
         return time.monotonic() - began
 
 
-def cold_boot_and_strace(launcher, guest):
-    with Slot(launcher, replace(guest.machine, snapshot=None), 300) as slot:
+def cold_boot_and_strace(spawner, guest):
+    with Slot(spawner, replace(guest.machine, snapshot=None), 300) as slot:
         slot.agent.handshake(300)
         slot.agent.confirm(slot.agent.detach(), "detach")
         slot.agent.confirm(slot.agent.put("/tmp/sample", io.BytesIO(SCRIPT), 0o755, 0), "upload")
@@ -47,7 +47,7 @@ def upload_to_report(client):
 def latency(appliance):
     """a short script through the REST API, with two slots"""
     restores, runs = [], []
-    with launcher_and_guest(appliance) as ours, Service(appliance, SLOTS) as service, service.client() as client:
+    with spawner_and_guest(appliance) as ours, Service(appliance, SLOTS) as service, service.client() as client:
         for _ in range(20):
             service.wait_until_warm()
             restores.append(bare_restore(*ours))

@@ -1,14 +1,14 @@
 import time
 
-from tests.bench.measuring import launcher_and_guest, show, target
+from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import bare_restore, time_of, upload_to_report
-from tests.service import Service
+from tests.serving import Service
 
 
 def sessions(appliance):
     """opening, pausing and resuming a session, beside a warm analysis and a bare restore"""
     rows = {name: [] for name in ("restore", "analysis", "ready", "open", "command", "pause", "resume")}
-    with launcher_and_guest(appliance) as ours, Service(appliance, 1) as service, service.client() as client:
+    with spawner_and_guest(appliance) as ours, Service(appliance, 1) as service, service.client() as client:
 
         def settle():
             service.wait_until_warm()

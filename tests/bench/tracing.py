@@ -8,7 +8,7 @@ from blastcell.model._frames import HEARTBEAT, FrameType
 from blastcell.model._trace import Kind
 from blastcell.slot._slot import Slot
 from tests.appliance import compile_sample, descendants, files
-from tests.bench.measuring import launcher_and_guest, show, target
+from tests.bench.measuring import show, spawner_and_guest, target
 
 ROUNDS = 100_000  # of three calls each
 
@@ -34,9 +34,9 @@ def overhead(appliance):
     """300,000 calls of an open/read/close loop"""
     program, loop = compile_sample("loop", appliance.folder, "-static"), ("/loop", "read", str(ROUNDS))
     with (
-        launcher_and_guest(appliance) as (launcher, guest),
-        Slot(launcher, guest.machine, 60) as bare,
-        Slot(launcher, guest.machine, 60) as traced,
+        spawner_and_guest(appliance) as (spawner, guest),
+        Slot(spawner, guest.machine, 60) as bare,
+        Slot(spawner, guest.machine, 60) as traced,
     ):
         bare.agent.confirm(bare.agent.detach(), "detach")
         for slot in (bare, traced):

@@ -12,21 +12,25 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._rules import Catalogue, Compile
 from tests.appliance import descendants, is_alive, wait_until
 
+pytestmark = pytest.mark.root
+
 
 @pytest.fixture
 def waiting_child(tmp_path):
-    with contextlib.closing(Spawner(Home(tmp_path, tmp_path), Settings())) as launcher:
-        children = Jails(launcher, 1)
-        children.prepare({"scoring": 1})
-        (pid,) = wait_until(lambda: [pid for pid, name in descendants(launcher.pid).items() if name == "bc-scoring"])
+    with contextlib.closing(Spawner(Home(tmp_path, tmp_path), Settings())) as spawner:
+        jails = Jails(spawner, 1)
+        jails.prepare({"scoring": 1})
+        (pid,) = wait_until(lambda: [pid for pid, name in descendants(spawner.pid).items() if name == "bc-scoring"])
         wait_until(lambda: "Uid:\t0" not in Path(f"/proc/{pid}/status").read_text())
-        yield children, pid
+        yield jails, pid
 
 
 def test_a_child_has_no_root_no_network_and_no_view_of_the_host(waiting_child, tmp_path):
     _, pid = waiting_child
     assert "NoNewPrivs:\t1" in Path(f"/proc/{pid}/status").read_text()
-    assert "default" not in Path(f"/proc/{pid}/net/route").read_text()
+    interfaces = Path(f"/proc/{pid}/net/dev").read_text().splitlines()[2:]
+    assert [line.partition(":")[0].strip() for line in interfaces] == ["lo"]
+    assert Path(f"/proc/{pid}/net/route").read_text().splitlines()[1:] == []
     assert Path(f"/proc/{pid}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
     assert not Path(f"/proc/{pid}/root{tmp_path}").exists()
     assert not Path(f"/proc/{pid}/root/etc/shadow").exists()
@@ -35,10 +39,10 @@ def test_a_child_has_no_root_no_network_and_no_view_of_the_host(waiting_child, t
 
 
 def test_a_child_that_hangs_is_ended_from_outside(waiting_child):
-    children, pid = waiting_child
+    jails, pid = waiting_child
     os.kill(pid, signal.SIGSTOP)
     with memory_file() as a, memory_file() as b, memory_file() as c:
         with pytest.raises(ApplianceError, match="did not finish within 1 s"):
-            children.run("scoring", Compile(()), Catalogue, None, [a, b, c])
+            jails.run("scoring", Compile(()), Catalogue, None, [a, b, c])
         wait_until(lambda: not is_alive(pid), 5)
-        assert children.run("scoring", Compile(()), Catalogue, None, [a, b, c]) == Catalogue()
+        assert jails.run("scoring", Compile(()), Catalogue, None, [a, b, c]) == Catalogue()

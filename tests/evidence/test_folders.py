@@ -1,18 +1,9 @@
 import io
-import sqlite3
 
 import pytest
 
-from blastcell.config._settings import Home
 from blastcell.evidence._folders import Upload
-from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.store._store import Store
-
-
-@pytest.fixture
-def store(tmp_path):
-    (tmp_path / "store").mkdir()
-    return Store(Home(tmp_path, tmp_path))
+from blastcell.model._errors import BadInputError
 
 
 def blobs(store):
@@ -42,10 +33,3 @@ def test_sweeping_spares_a_folder_that_is_in_use(store):
         assert folder.path.exists()
     store.sweep()
     assert not folder.path.exists()
-
-
-def test_data_from_a_newer_version_is_refused(store):
-    with sqlite3.connect(store.home.store / "blastcell.db") as db:
-        db.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('blastcell', '999_future')")
-    with pytest.raises(ApplianceError, match="newer Blastcell"):
-        Store(store.home)

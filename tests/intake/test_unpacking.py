@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from blastcell.intake._mail import read_letters
 from blastcell.intake._mail_text import password_guesses
 from tests.containers import as_deb, as_mail, as_rar, as_solid_rar4, as_tar, as_tgz, as_wheel, as_zip, by_tool
-from tests.intake import SCRIPT, read
+from tests.intake.taking import SCRIPT, read
 
 FILES = {"run.sh": SCRIPT, "docs/notes.txt": b"Some notes.\n"}
 LOCKS = {

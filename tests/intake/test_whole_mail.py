@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.containers import as_mail
-from tests.intake import SCRIPT, read
+from tests.intake.taking import SCRIPT, read
 
 OTHER = b"#!/bin/sh\necho the other one\n"
 HEADERS = b"From: a@a.example\nTo: b@b.example\nSubject: Hi\nMIME-Version: 1.0\n"

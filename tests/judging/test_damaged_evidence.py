@@ -11,26 +11,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement._jobs import Jails, memory_file
-from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._folder import Folder
-from blastcell.judging._judge import judge_evidence
+from blastcell.judging._judge import judge_folder
 from blastcell.judging._rulebook import compile_files
 from blastcell.model._errors import ApplianceError
+from blastcell.report._assemble import Heading
 from tests.coverage_page import FILES
 from tests.recorded import unpack
+from tests.unconfined import PlainSpawner
 
 STAGES = ("intake", "traffic", "behaviour", "scoring", "scoring")
 DAMAGE = ("drop", "cut", "zero", "reorder")
 
 
 class Judge:
-    """The real stages, in their confined children. The stage at `failing`, counted from 0, fails."""
+    """The real stages, each in a child. The stage at `failing`, counted from 0, fails."""
 
-    def __init__(self, children):
-        self._children = children
-        self._rules = compile_files(children, FILES)
+    def __init__(self, jails):
+        self._jails = jails
+        self._rules = compile_files(jails, FILES)
         self.failing = None
         self.stages = []
 
@@ -38,21 +37,19 @@ class Judge:
         self.stages.append(kind)
         if len(self.stages) - 1 == self.failing:
             raise ApplianceError("It died.")
-        return self._children.run(kind, *arguments)
+        return self._jails.run(kind, *arguments)
 
     def __call__(self, folder, sample=None, failing=None):
         self.failing = failing
         self.stages = []
-        with memory_file() as events:
-            sample = sample or folder.manifest().sample
-            return judge_evidence(self, lambda: self._rules, folder, sample, {}, events).judgement
+        heading = Heading(1, 1, sample or folder.manifest().sample, 0)
+        return judge_folder(self, lambda: self._rules, folder, heading, {})
 
 
 @pytest.fixture(scope="module")
-def judge(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    with contextlib.closing(Spawner(Home(home, home), Settings())) as launcher:
-        yield Judge(Jails(launcher, 60))
+def judge():
+    with contextlib.closing(PlainSpawner()) as spawner:
+        yield Judge(spawner.jails())
 
 
 @contextlib.contextmanager

@@ -6,9 +6,9 @@ import pytest
 
 from tests import techniques
 from tests.appliance import SAMPLES, blocking, findings
-from tests.service import Service
+from tests.serving import Service
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 
 
 @pytest.fixture(scope="module")

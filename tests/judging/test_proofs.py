@@ -11,7 +11,9 @@ from blastcell.model._gaps import KINDS
 from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
 from tests.appliance import SAMPLES, blocking, files, findings
 from tests.containers import as_deb, as_mail, as_tar, as_zip, by_tool, volumes_by_tool
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 CASES = {
     name: (kind, text)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.appliance import SAMPLES, blocking, files, findings
 
+pytestmark = pytest.mark.guest
+
 
 def test_a_dropper_is_malicious_with_the_right_evidence(appliance):
     report = appliance.analyze(SAMPLES / "dropper.sh")

@@ -1,12 +1,7 @@
-"""The parts of sessions that need no guest."""
-
-import re
+"""Where a session's allowlist may lead."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from blastcell.cli._terminal_filter import TerminalFilter
 from blastcell.config._allowlists import Allowlist
 from blastcell.network._relay import refusal
 
@@ -36,16 +31,3 @@ def test_a_bad_entry_is_named(appliance, entry):
     appliance.configure(f'[sessions.allowlists.mirror]\nhosts = ["{entry}"]')
     done = appliance.run("serve")
     assert (done.returncode, "is not HOST:PORT" in done.stderr) == (2, True)
-
-
-PIECES = [b"\x1b", b"]", b"P", b"52;c;", b"\x07", b"\\", b"[31m", b"text", b"\xc2", b"\x9d", b"\0"]
-
-
-@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map(b"".join), max_size=6))
-def test_no_control_string_reaches_the_terminal_however_it_is_split(chunks):
-    shown = b"".join(map(TerminalFilter().feed, chunks))
-    assert not re.search(rb"\x1b\0*[\]P]|\xc2\x9d", shown)
-
-
-def test_colours_and_text_pass():
-    assert b"".join(map(TerminalFilter().feed, (b"\x1b", b"[31m\xc2", b"\xa3"))) == b"\x1b[31m\xc2\xa3"

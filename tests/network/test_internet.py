@@ -4,6 +4,8 @@ import pytest
 
 from tests.appliance import Appliance, blocking, files, findings
 
+pytestmark = pytest.mark.guest
+
 WEB = r"""
 curl -s https://one.example/a.json
 wget -qO- --post-data=note=hello https://two.example:8443/api/in

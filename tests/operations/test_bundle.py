@@ -11,7 +11,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from tests.appliance import SAMPLES
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 
 ENTER = """
 set -e; cd "$0"; mount --bind . .; cd "$0"

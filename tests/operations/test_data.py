@@ -13,8 +13,10 @@ from blastcell.config._settings import StorageSettings
 from blastcell.store._retention import apply_retention, stored_bytes
 from blastcell.store._schema import migrations
 from tests.appliance import SAMPLES, Appliance, assert_holds
-from tests.service import Service
+from tests.serving import Service
 from tests.web.conftest import Site, submit
+
+pytestmark = pytest.mark.guest
 
 STORED = Path(__file__).parent / "stored"
 

@@ -3,9 +3,13 @@ import re
 import subprocess
 from pathlib import Path
 
-from blastcell.pipeline.launcher import _cgroups
+import pytest
+
+from blastcell.confinement import _cgroups
 from tests.appliance import COMMAND, qemus
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 
 def doctor(appliance):

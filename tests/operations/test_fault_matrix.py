@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from tests.appliance import IMAGES, blocking, qemus, wait_until
-from tests.guests.test_service_faults import kill
-from tests.service import Service
+from tests.service.test_service_faults import kill
+from tests.serving import Service
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 
 # It misbehaves only at its end, so a run that is cut short has seen nothing wrong.
 LATE = "echo {} > /tmp/started; nc -z 192.0.2.1 80; timeout 1.5 tail -f /dev/null; : > /var/log/wtmp"
@@ -101,7 +101,7 @@ def test_a_frozen_qemu(service):
 
 @pytest.mark.parametrize("size", [100, 64 << 20], ids=["garbage", "flood"])
 def test_an_agent_that_sends_nonsense(service, size):
-    """Written into QEMU's end of the channel. tests/stages/test_run.py has well-formed floods and silence."""
+    """Written into QEMU's end of the channel. tests/running/test_watch.py has well-formed floods and silence."""
     number = service.submit(LATE.format(size))
     service.appliance.wait_for_content(f"{size}\n".encode())
     for copy in list(sockets_of(qemus(service.process.pid)[0])):

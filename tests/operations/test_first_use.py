@@ -7,6 +7,8 @@ import pytest
 
 from tests.appliance import COMMAND
 
+pytestmark = pytest.mark.guest
+
 ACCOUNT_FILES = ("passwd", "shadow", "group", "gshadow")
 
 

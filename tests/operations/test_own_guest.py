@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from tests.appliance import IMAGES, blocking
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 PROFILE = """
 extends = "debian"

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.guest
+
 CHECKOUT = Path(__file__).parents[2]
 FOLDERS = {"appliance/blastcell/": "", "guest_profiles/": "guest_profiles/", "rules/": "rules/", "web/": "web/"}
 

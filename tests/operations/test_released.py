@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.appliance import SAMPLES, Appliance, assert_holds
-from tests.service import Service
+from tests.serving import Service
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 
 CHECKOUT = Path(__file__).parents[2]
 RELEASES = {"version 1": "b10dcc3"}

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.appliance import SAMPLES, compile_sample, descendants
-from tests.service import Service
+from tests.serving import Service
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-nursery")
 
 

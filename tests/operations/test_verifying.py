@@ -8,6 +8,8 @@ import pytest
 from tests.appliance import IMAGES, blocking
 from tests.operations.test_doctor import doctor
 
+pytestmark = pytest.mark.guest
+
 WAITS = "echo started > /tmp/started; timeout 8 tail -f /dev/null"
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from tests.appliance import SAMPLES, blocking, files, findings
 from tests.containers import as_tgz, as_wheel, by_tool
-from tests.service import Service
+from tests.serving import Service
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.guest, pytest.mark.full]
 SOURCE = SAMPLES / "everywhere.c"
 CPUS = [
     *("arm-linux-gnueabi", "arm-linux-gnueabihf", "aarch64-linux-gnu", "mips-linux-gnu", "mipsel-linux-gnu"),

@@ -9,6 +9,8 @@ import pytest
 
 from tests.appliance import blocking, findings
 
+pytestmark = pytest.mark.guest
+
 EVERYTHING = "rule everything { condition: true }"
 SIGMA = {
     "process.yml": """

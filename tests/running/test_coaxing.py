@@ -2,7 +2,11 @@
 
 import re
 
+import pytest
+
 from tests.appliance import blocking, compile_sample, files, findings
+
+pytestmark = pytest.mark.guest
 
 SLEEPS = """
 sleep 600

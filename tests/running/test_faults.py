@@ -8,6 +8,8 @@ import pytest
 
 from tests.appliance import blocking, descendants, is_alive, qemus, wait_until
 
+pytestmark = pytest.mark.guest
+
 WAITS = "echo started > /tmp/started; tail -f /dev/null"
 
 

@@ -2,6 +2,8 @@ import pytest
 
 from tests.appliance import blocking, files, findings
 
+pytestmark = pytest.mark.guest
+
 MARK = "#!/bin/sh\necho before > /tmp/before\n"
 
 

@@ -5,21 +5,23 @@ import io
 import socket
 import threading
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Limits
+from blastcell.config._settings import Limits, Settings
 from blastcell.evidence._folders import Folders
 from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Command
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
 from blastcell.network._capture import Capture
+from blastcell.running import _recording
+from blastcell.running._equipment import Equipment
 from blastcell.running._launch_plan import LaunchPlan
-from blastcell.running._recorder import Recorder
-from blastcell.running._watch import _Watch
+from blastcell.running._watch import watch_run
 
 BEGIN, PUT, RUN = 1, 2, 3
 ZERO = NUMBER.pack(0)
@@ -40,21 +42,18 @@ def watch(tmp_path, frames, extra=b"", again=None):
                 theirs.sendall(HEADER.pack(FrameType.HEARTBEAT, 0, sequence, len(again)) + again)
 
     threading.Thread(target=play).start()
-    folders, limits = Folders(tmp_path), Limits(silence_seconds=2, kept_file_mib=1)
-    with ours, theirs, folders.new() as folder, folder.new_segment("trace") as trace:
-        slot, capture = SimpleNamespace(agent=Agent(ours)), SimpleNamespace(last_packet=0)
-        run = _Watch(
-            slot,
-            LaunchPlan("/a", (Command("sample", ("/a",)),), "/", 0, {}, 30),
-            Recorder(folders, folder, trace, limits, lambda pieces: [[] for _ in pieces]),
-            capture,
-            limits,
-        )
+    folders = Folders(tmp_path)
+    settings = Settings(limits=Limits(silence_seconds=2, kept_file_mib=1))
+    equipment = Equipment(None, settings, None, folders, lambda pieces: [[] for _ in pieces])
+    slot = SimpleNamespace(agent=Agent(ours), tap=None)
+    plan = LaunchPlan("/a", (Command("sample", ("/a",)),), "/", 0, {}, 30)
+    no_packets = contextlib.nullcontext(SimpleNamespace(last_packet=0, lost=0, forged=0, failure=None))
+    with ours, theirs, folders.new() as folder, mock.patch.object(_recording, "Capture", return_value=no_packets):
         try:
-            run.start(io.BytesIO(b"x"))
-            return run.until_over(lambda: False), [gap.blocking for gap in run.gaps]
+            outcome = watch_run(equipment, slot, plan, io.BytesIO(b"x"), folder, lambda: False)
         finally:
             stop.set()
+    return outcome.ended, [gap.blocking for gap in outcome.gaps]
 
 
 def test_a_tracer_that_cannot_be_armed_is_a_fault(tmp_path):

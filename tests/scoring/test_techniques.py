@@ -7,7 +7,7 @@ import pytest
 from blastcell.behaviour._build import build_behaviour
 from blastcell.config._attack import TACTICS, techniques
 from blastcell.evidence._folder import Folder
-from blastcell.pipeline import _traffic_child
+from blastcell.network import _child as traffic
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import scan_behaviour
 from tests.coverage_page import CATALOGUE, PAGE, SAVED, by_technique, page
@@ -25,7 +25,7 @@ def recordings(tmp_path_factory):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_rules_fire_on_the_recording(recordings, name):
     folder = Folder(recordings / name)
-    _, events = build_behaviour(folder, _traffic_child._work("", folder, []).network)
+    _, events = build_behaviour(folder, traffic._work("", folder, []).network)
     found = {finding.rule for finding in scan_behaviour(load_compiled(SAVED["behaviour"]), events, 60).findings}
     assert EXPECTED[name] - found == set()
 
@@ -33,8 +33,8 @@ def test_the_rules_fire_on_the_recording(recordings, name):
 def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages():
     languages = Counter(rule for rules in EXPECTED.values() for rule in rules)
     weighty = [rule.id for rule in CATALOGUE.rules if rule.severity != "info" and rule.target == "behaviour"]
-    # Those for Windows need the Wine guest, and tests/guests/test_profiles.py has them.
-    # What only dpkg can do has no second language, and tests/guests/test_proofs.py has it.
+    # Those for Windows need the Wine guest, and tests/platforms/test_profiles.py has them.
+    # What only dpkg can do has no second language, and tests/judging/test_proofs.py has it.
     recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_replaces_"))]
     assert [rule for rule in recordable if languages[rule] < 2] == []
 

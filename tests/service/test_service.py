@@ -14,7 +14,9 @@ import pytest
 
 from blastcell.client import ClientError
 from tests.appliance import COMMAND, SAMPLES, files
-from tests.service import Service, free_port
+from tests.serving import Service, free_port
+
+pytestmark = pytest.mark.guest
 
 WAITS = "tail -f /dev/null"
 

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from tests.appliance import descendants, qemus, wait_until
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 # Runs long enough to be interrupted, and ends by itself.
 SLOW = "echo {} > /tmp/started; timeout 2 tail -f /dev/null; true"
@@ -121,7 +123,7 @@ def test_disk_use_returns_after_uploads_are_aborted_or_deleted(appliance):
 IN_A_NAMESPACE = """
 import pathlib, subprocess, sys
 from tests.appliance import SAMPLES, Appliance
-from tests.service import Service
+from tests.serving import Service
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 with Service(Appliance(pathlib.Path(sys.argv[1])), slots=1) as service, service.logged_in() as browser:
     assert service.report(service.submit((SAMPLES / "dropper.sh").read_bytes()))["verdict"] == "malicious"

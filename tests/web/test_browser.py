@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 from tests.appliance import SAMPLES
 from tests.browser import browse, log_in, look
 from tests.containers import volumes_by_tool
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 # It must still be running when the page looks, and its sleep must not be one that is cut short.
 LINGERS = b"timeout 4 tail -f /dev/null\n"

@@ -23,7 +23,9 @@ from sandboxapi.cuckoo import CuckooAPI
 from tests.appliance import SAMPLES, wait_until
 from tests.browser import browse, log_in, look
 from tests.containers import as_zip
-from tests.service import Service
+from tests.serving import Service
+
+pytestmark = pytest.mark.guest
 
 DROPPER = (SAMPLES / "dropper.sh").read_bytes()
 SECRET = "a secret of some length"

@@ -1,0 +1,38 @@
+"""What `blastcell analyze` makes of input that it cannot run."""
+
+import pytest
+
+from tests.appliance import blocking, findings
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"), [(None, "No such file"), (0, "is empty"), ((1 << 20) + 1, "limit of 1 MiB")]
+)
+def test_a_bad_file_gets_one_line_and_exit_2(appliance, size, cause):
+    appliance.configure("[limits]\nsample_mib = 1")
+    done = appliance.run("analyze", appliance.folder / "absent" if size is None else appliance.sample(bytes(size)))
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [("[limits]\nsample_mib = 'big'", "limits.sample_mib"), ("[guest]\ncpus = 2", "cpus"), ("[guest", "settings.toml")],
+)
+def test_a_bad_setting_is_named(appliance, text, named):
+    appliance.configure(text)
+    done = appliance.run("analyze", appliance.sample("echo"))
+    assert (done.returncode, named in done.stderr) == (2, True)
+
+
+def test_an_unknown_profile_is_bad_input(appliance):
+    done = appliance.run("analyze", appliance.sample("echo"), "--profile", "../x")
+    assert (done.returncode, "debian" in done.stderr) == (2, True)
+
+
+def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
+    report = appliance.analyze(b"%PDF-1.7 nothing")
+    assert (report["verdict"], report["run"]) == ("inconclusive", None)
+    assert "PDF document" in blocking(report)["not_run"]
+    report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
+    assert (report["verdict"], list(findings(report))) == ("malicious", ["eicar_test_file"])

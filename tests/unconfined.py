@@ -1,0 +1,48 @@
+"""The real children, forked but not confined, so that what follows capture can be tested without root.
+
+They are given only evidence that we recorded. tests/confinement/ and every test on a guest have the real spawner.
+"""
+
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from blastcell.config._settings import Home, Settings
+from blastcell.confinement import _confined, _kernel
+from blastcell.confinement._jobs import Jails
+from blastcell.confinement._messages import Reply, pair, send
+from blastcell.confinement._spawner import CHILD_MODULES
+
+
+class PlainSpawner:
+    def __init__(self):
+        self.pids = []
+
+    def spawn(self, request):
+        module = importlib.import_module(CHILD_MODULES[request.kind])
+        ours, theirs = pair()
+        if pid := os.fork():
+            theirs.close()
+            self.pids.append(pid)
+            return ours
+        try:
+            _kernel.close_all_but(theirs.fileno())
+            _confined.confine = lambda *_: None
+            module.SCRATCH = Path(tempfile.gettempdir())
+            module.main(theirs, request, os.getuid(), Home(Path(), Path()), Settings())
+        except Exception as error:  # noqa: BLE001 - as the real spawner does
+            send(theirs, Reply(repr(error)))
+        finally:
+            os._exit(0)
+
+    def has_died(self):
+        return False
+
+    def jails(self):
+        return Jails(self, 60)
+
+    def close(self):
+        for pid in self.pids:
+            os.kill(pid, 9)
+            os.waitpid(pid, 0)
