@@ -26,7 +26,8 @@ def wait_until(condition, seconds=60, pause=0.02):
 
 def descendants(pid):
     """The processes under one that a test started, as {pid: name}."""
-    found, pending = {}, [pid]
+    found = {}
+    pending = [pid]
     while pending:
         try:
             for children in Path(f"/proc/{pending.pop()}/task").glob("*/children"):
@@ -58,7 +59,8 @@ def compile_sample(name, folder, *flags):
 
 class Appliance:
     def __init__(self, folder):
-        self.folder, self.home = folder, folder / "home"
+        self.folder = folder
+        self.home = folder / "home"
         self.home.mkdir(exist_ok=True)
         self.command = [COMMAND]
         self.environment = {**os.environ, "BLASTCELL_HOME": str(self.home), "BLASTCELL_IMAGES": str(IMAGES)}

@@ -28,11 +28,13 @@ def as_tar(files, links=()):
     with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(content), 0o755
+            entry.size = len(content)
+            entry.mode = 0o755
             archive.addfile(entry, io.BytesIO(content))
         for name in links:
             entry = tarfile.TarInfo(name)
-            entry.type, entry.linkname = tarfile.SYMTYPE, "/etc/passwd"
+            entry.type = tarfile.SYMTYPE
+            entry.linkname = "/etc/passwd"
             archive.addfile(entry)
     return data.getvalue()
 
@@ -44,7 +46,8 @@ def as_tgz(files):
 def volumes_by_tool(command, files, suffix=""):
     """`command` is run in a folder with the files, and writes $OUT, or volumes beside it. They are given by name."""
     with tempfile.TemporaryDirectory() as scratch:
-        tree, output = Path(scratch) / "tree", Path(scratch) / f"out{suffix}"
+        tree = Path(scratch) / "tree"
+        output = Path(scratch) / f"out{suffix}"
         for name, content in files.items():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             (tree / name).write_bytes(content)
@@ -71,7 +74,8 @@ def as_rar(files, password=None):
     """RAR 5, uncompressed: no free program writes RAR."""
     archive = b"Rar!\x1a\x07\1\0" + _rar_block(1, 0, 0)
     for name, content in files.items():
-        stored, extra = content, b""
+        stored = content
+        extra = b""
         if password:
             salt = iv = bytes(range(16))
             key, proof = (hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1024 + more) for more in (0, 32))
@@ -80,7 +84,8 @@ def as_rar(files, password=None):
             extra = _number(len(record)) + record
             stored = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(content + bytes(-len(content) % 16))
         sizes = (3, len(extra), len(stored)) if extra else (2, len(stored))
-        checksum, named = zlib.crc32(content).to_bytes(4, "little"), name.encode()
+        checksum = zlib.crc32(content).to_bytes(4, "little")
+        named = name.encode()
         archive += _rar_block(2, *sizes, 4, len(content), 0o100644, checksum, 0, 1, len(named), named, extra) + stored
     return archive + _rar_block(5, 0, 0)
 
@@ -100,7 +105,9 @@ def as_solid_rar4(files):
 
 def as_mail(text, files, html=None):
     mail = EmailMessage()
-    mail["From"], mail["To"], mail["Subject"] = "billing@sender.example", "desk@corp.example", "Rechnung für März"
+    mail["From"] = "billing@sender.example"
+    mail["To"] = "desk@corp.example"
+    mail["Subject"] = "Rechnung für März"
     mail.set_content(text)
     if html:
         mail.add_alternative(html, subtype="html")

@@ -9,10 +9,14 @@ from blastcell.model._job import Options
 
 def add_invented(store, number):
     digests = (hashlib.new(name, str(number).encode()).hexdigest() for name in ("md5", "sha1", "sha256"))
-    folder, name = store.folders.get(f"invented-{number}"), f"sample-{number}.sh"
+    folder = store.folders.get(f"invented-{number}")
+    name = f"sample-{number}.sh"
     analysis = store.analyses.add(folder, Received(100, *digests), name, Options(), "api", "ci")
-    host, address, path = f"cdn.host{number}.example", f"198.51.100.{number % 256}", f"/tmp/.drop-{number}"
-    url, bad = f"http://{host}/{number}", number % 3 == 0
+    host = f"cdn.host{number}.example"
+    address = f"198.51.100.{number % 256}"
+    path = f"/tmp/.drop-{number}"
+    url = f"http://{host}/{number}"
+    bad = number % 3 == 0
     parts = dict.fromkeys(model.Report.__struct_fields__, ()) | {
         "static": None,
         "findings": [model.Finding("cron_job", "Adds a cron job", "low", ("T1053.003",), ())] * bad,

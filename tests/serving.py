@@ -22,7 +22,9 @@ def csrf_token(page):
 
 class Service:
     def __init__(self, appliance, slots=2, scheme="http", verify=False):
-        self.appliance, self._slots, self._verify = appliance, slots, verify
+        self.appliance = appliance
+        self._slots = slots
+        self._verify = verify
         self.port = free_port()
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.output = appliance.folder / "service.log"

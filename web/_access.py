@@ -89,7 +89,8 @@ def _identify() -> Account | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if dialect() != "own" and scheme.lower() == "basic" and (basic := request.authorization):
         # For clients that have no token option. Basic is never asked for, so no browser remembers it.
-        scheme, token = "bearer", basic.password or basic.username or ""
+        scheme = "bearer"
+        token = basic.password or basic.username or ""
     is_known = scheme.lower() == "bearer" or (scheme.lower() == "token" and dialect() != "own")
     return backend().store.tokens.account(token.strip()) if is_known else None
 

@@ -24,7 +24,9 @@ def pool_state() -> PoolState:
 
 
 def status() -> ApplianceStatus:
-    shared, pool, warnings = backend(), None, []
+    shared = backend()
+    pool = None
+    warnings = []
     try:
         pool = pool_state()
     except ApplianceError as error:
@@ -60,7 +62,8 @@ def rules() -> RuleList:
     folder = compiled_folder(shared.home, in_force.files_digest)
     if not (folder / "catalogue.json").exists():
         ask(shared.home, CompileRules(), str, _patience(1))
-    catalogue, policy = read_catalogue(folder), in_force.policy
+    catalogue = read_catalogue(folder)
+    policy = in_force.policy
     return RuleList(in_force.digest, policy.on_rules(catalogue.rules), catalogue.problems, policy)
 
 

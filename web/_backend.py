@@ -11,12 +11,14 @@ from blastcell.store._queue import Queue
 from blastcell.store._store import Store
 from blastcell.store._submissions import Submissions
 
-PROCESSES, THREADS = 2, 32
+PROCESSES = 2
+THREADS = 32
 
 
 class Backend:
     def __init__(self, home: Home, settings: Settings) -> None:
-        self.home, self.settings = home, settings
+        self.home = home
+        self.settings = settings
         self.store = store = Store(home)
         self.queue = Queue(store.db, settings)
         self.logins = Logins(store.db, store.accounts, store.audit, settings.access)

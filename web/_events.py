@@ -18,7 +18,8 @@ def event_page(
     action: str | None = None,
     process: int | None = None,
 ) -> EventPage:
-    store, text = backend().store, q.casefold()
+    store = backend().store
+    text = q.casefold()
 
     def wanted(event: Event) -> bool:
         return (

@@ -23,7 +23,10 @@ routes = APIBlueprint("metrics", __name__, enable_openapi=False)
 
 @routes.get("/metrics")
 def metrics() -> Response:
-    store, status, registry, counted = backend().store, appliance.status(), CollectorRegistry(), ""
+    store = backend().store
+    status = appliance.status()
+    registry = CollectorRegistry()
+    counted = ""
     slots = Counter[str](slot.state for slot in (status.pool.slots if status.pool else ()))
     sessions = Counter[str](record.status for record in store.sessions.open())
     plain = {

@@ -21,7 +21,9 @@ class _OurLog(Logger):  # type: ignore[misc]
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
     def __init__(self, home: Home, settings: Settings, options: dict[str, object]) -> None:
-        self._home, self._settings, self._options = home, settings, options
+        self._home = home
+        self._settings = settings
+        self._options = options
         super().__init__()
 
     def load_config(self) -> None:

@@ -20,7 +20,8 @@ from ._access import account, actor
 from ._backend import backend
 
 T = TypeVar("T")
-MAX_WAIT, MAX_LISTED = 30, 10_000
+MAX_WAIT = 30
+MAX_LISTED = 10_000
 _PIECE = 1 << 20
 _FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file", "d": "folder", "l": "link"}
 
@@ -139,7 +140,8 @@ def result(number: int, command: int) -> model.CommandResult:
 def put_file(
     number: int, path: str, content: IO[bytes], mode: int, user: model.User, *, is_sample: bool = False
 ) -> str:
-    folders, limit_mib = backend().store.folders, backend().settings.limits.sample_mib
+    folders = backend().store.folders
+    limit_mib = backend().settings.limits.sample_mib
     if not path or "\0" in path:
         raise BadInputError("path: Give the file's path in the guest.")
     if len(data := content.read((limit_mib << 20) + 1)) > limit_mib << 20:

@@ -83,9 +83,11 @@ def test_a_reused_pid_gets_a_new_id():
 
 @given(st.data())
 def test_damaged_records_never_break_the_replay(real_records, data):
-    replay, number = Replay(), st.integers(0, 20) | st.integers(0, 2**64 - 1)
+    replay = Replay()
+    number = st.integers(0, 20) | st.integers(0, 2**64 - 1)
     for _ in range(6):
-        record, at = data.draw(st.sampled_from(real_records)), data.draw(st.integers(0, 60))
+        record = data.draw(st.sampled_from(real_records))
+        at = data.draw(st.integers(0, 60))
         damage = data.draw(
             st.fixed_dictionaries(
                 {},

@@ -18,7 +18,8 @@ def spawner_and_guest(appliance):
 
 def show(label, seconds):
     """Print a row and return its median."""
-    median, p95 = statistics.median(seconds), sorted(seconds)[math.ceil(0.95 * len(seconds)) - 1]
+    median = statistics.median(seconds)
+    p95 = sorted(seconds)[math.ceil(0.95 * len(seconds)) - 1]
     print(f"  {label:<52}median {median * 1000:>9,.1f} ms   p95 {p95 * 1000:>9,.1f} ms   n={len(seconds)}", flush=True)
     return median
 

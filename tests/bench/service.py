@@ -39,14 +39,17 @@ def cold_boot_and_strace(spawner, guest):
 
 
 def upload_to_report(client):
-    began, report = time.monotonic(), client.analyze(SCRIPT)
-    assert (report.verdict, report.run.stdout) == ("clean", "hello\n")
+    began = time.monotonic()
+    report = client.analyze(SCRIPT)
+    assert report.verdict == "clean"
+    assert report.run.stdout == "hello\n"
     return report.run.seconds.start, time.monotonic() - began
 
 
 def latency(appliance):
     """a short script through the REST API, with two slots"""
-    restores, runs = [], []
+    restores = []
+    runs = []
     with spawner_and_guest(appliance) as ours, Service(appliance, SLOTS) as service, service.client() as client:
         for _ in range(20):
             service.wait_until_warm()

@@ -17,14 +17,18 @@ def timed(slot, *argv):
     """By the host's clock, from the request until the last event has arrived."""
     slot.resume()
     slot.agent.confirm(slot.agent.begin(Limits()), "begin")
-    began, stream, chunks, lost = time.monotonic(), slot.agent.run(argv, {}), [], 0
+    began = time.monotonic()
+    stream = slot.agent.run(argv, {})
+    chunks = []
+    lost = 0
     while (frame := slot.agent.receive(600)).type != FrameType.EXITED:
         if frame.type == FrameType.EVENTS:
             chunks.append(frame.payload)
         elif frame.type == FrameType.HEARTBEAT:
             lost = HEARTBEAT.unpack(frame.payload)[2]
     seconds = time.monotonic() - began
-    assert (frame.stream, frame.payload) == (stream, bytes(4))
+    assert frame.stream == stream
+    assert frame.payload == bytes(4)
     slot.pause()
     seen = sum(record.kind == Kind.ACCESS for chunk in chunks for record in records(chunk))
     return seconds, lost + max(0, ROUNDS - seen)
@@ -32,7 +36,8 @@ def timed(slot, *argv):
 
 def overhead(appliance):
     """300,000 calls of an open/read/close loop"""
-    program, loop = compile_sample("loop", appliance.folder, "-static"), ("/loop", "read", str(ROUNDS))
+    program = compile_sample("loop", appliance.folder, "-static")
+    loop = ("/loop", "read", str(ROUNDS))
     with (
         spawner_and_guest(appliance) as (spawner, guest),
         Slot(spawner, guest.machine, 60) as bare,
@@ -69,10 +74,12 @@ def scaling(appliance):
     reports = [appliance.analyze(program, "--", "read", rounds) for rounds in (ROUNDS // 10, ROUNDS)]
     assert all(report["verdict"] == "clean" and "/tmp/marker" in files(report) for report in reports)
     idle = appliance.analyze(program, "--", "read", 0)
-    times, peak = {report["id"]: [] for report in (idle, *reports)}, 0
+    times = {report["id"]: [] for report in (idle, *reports)}
+    peak = 0
     for _ in range(5):
         for number, seconds in times.items():
-            began, rescore = time.monotonic(), appliance.start("rescore", number)
+            began = time.monotonic()
+            rescore = appliance.start("rescore", number)
             while rescore.poll() is None:
                 peak = max(peak, *map(peak_kib, [rescore.pid, *descendants(rescore.pid)]))
                 time.sleep(0.02)

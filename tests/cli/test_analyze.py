@@ -11,7 +11,9 @@ from tests.appliance import blocking, findings
 def test_a_bad_file_gets_one_line_and_exit_2(appliance, size, cause):
     appliance.configure("[limits]\nsample_mib = 1")
     done = appliance.run("analyze", appliance.folder / "absent" if size is None else appliance.sample(bytes(size)))
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert done.returncode == 2
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1
     assert cause in done.stderr
 
 
@@ -22,17 +24,21 @@ def test_a_bad_file_gets_one_line_and_exit_2(appliance, size, cause):
 def test_a_bad_setting_is_named(appliance, text, named):
     appliance.configure(text)
     done = appliance.run("analyze", appliance.sample("echo"))
-    assert (done.returncode, named in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert named in done.stderr
 
 
 def test_an_unknown_profile_is_bad_input(appliance):
     done = appliance.run("analyze", appliance.sample("echo"), "--profile", "../x")
-    assert (done.returncode, "debian" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "debian" in done.stderr
 
 
 def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
     report = appliance.analyze(b"%PDF-1.7 nothing")
-    assert (report["verdict"], report["run"]) == ("inconclusive", None)
+    assert report["verdict"] == "inconclusive"
+    assert report["run"] is None
     assert "PDF document" in blocking(report)["not_run"]
     report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
-    assert (report["verdict"], list(findings(report))) == ("malicious", ["eicar_test_file"])
+    assert report["verdict"] == "malicious"
+    assert list(findings(report)) == ["eicar_test_file"]

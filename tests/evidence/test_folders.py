@@ -24,7 +24,8 @@ def test_content_is_stored_once_and_goes_with_its_last_user(store):
 def test_a_refused_file_leaves_nothing(store, size):
     with pytest.raises(BadInputError), store.folders.new() as folder:
         store.folders.receive(folder, Upload("a", io.BytesIO(bytes(size))), 1)
-    assert (folder.path.exists(), blobs(store)) == (False, [])
+    assert not folder.path.exists()
+    assert blobs(store) == []
 
 
 def test_sweeping_spares_a_folder_that_is_in_use(store):

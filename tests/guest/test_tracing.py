@@ -11,7 +11,8 @@ pytestmark = pytest.mark.guest
 @pytest.mark.parametrize(("how", "flags"), [("static", ["-static"]), ("thread", []), ("daemon", [])])
 def test_programs_are_traced(appliance, how, flags):
     report = appliance.analyze(compile_sample("marker", appliance.folder, *flags), "--", how)
-    assert (report["run"]["ended"], blocking(report)) == ("exited", {})
+    assert report["run"]["ended"] == "exited"
+    assert blocking(report) == {}
     assert appliance.kept(report, f"/tmp/{how}") == b"marker\n"
     assert [process["parent"] for process in report["processes"]] == ([None, 1, 2] if how == "daemon" else [None])
     writer = report["processes"][files(report)[f"/tmp/{how}"]["process"] - 1]
@@ -22,7 +23,8 @@ def test_programs_are_traced(appliance, how, flags):
 def test_an_i386_program_is_traced(appliance):
     flags = ["-m32", "-static", "-nostdlib", "-fno-pic", "-fno-stack-protector", "-mno-sse"]
     report = appliance.analyze(compile_sample("i386", appliance.folder, *flags))
-    assert (report["sample"]["type"], report["run"]["exit_code"]) == ("ELF i386 program", 0)
+    assert report["sample"]["type"] == "ELF i386 program"
+    assert report["run"]["exit_code"] == 0
     assert appliance.kept(report, "/tmp/i386") == b"marker\n"
     assert report["processes"][0]["calls"] == {
         "socketcall": 2,
@@ -102,7 +104,9 @@ os.chroot("/etc"); open("/issue").read(); os.setuid(7)
         send udp:192.0.2.9:9; connect tcp:[2001:db8::9]:99; chroot /etc; read /etc/issue; setuid 7"""
     assert {(*item.split(), "ok")[:3] for item in expected.replace("\n", ";").split(";")} - seen == set()
     started = appliance.events(report, "exec")[-1]["details"]
-    assert (started["stdin"], started["stdout"], started["stderr"]) == ("tcp:[2001:db8::9]:99", "/etc/a", "pipe")
+    assert started["stdin"] == "tcp:[2001:db8::9]:99"
+    assert started["stdout"] == "/etc/a"
+    assert started["stderr"] == "pipe"
     assert started["command"].endswith("a needle")
 
 
@@ -129,7 +133,8 @@ def test_the_guest_has_todays_date_and_fresh_randomness(appliance):
 def test_half_a_million_writes_do_not_hide_the_marker(appliance):
     report = appliance.analyze(compile_sample("loop", appliance.folder, "-static"), "--", "write", "500000")
     assert appliance.kept(report, "/tmp/marker") == b"done\n"
-    assert (report["processes"][0]["calls"]["write"], report["run"]["lost_events"]) == (500_001, 0)
+    assert report["processes"][0]["calls"]["write"] == 500_001
+    assert report["run"]["lost_events"] == 0
 
 
 @pytest.mark.full

@@ -25,8 +25,11 @@ def test_an_email_with_a_locked_zip_has_the_verdict_of_the_script_inside(applian
     locked = by_tool("zip -P Xy-2291 $OUT *", {"invoice.PDF": DROPPER, "readme.txt": b"Thank you."}, ".zip")
     report = appliance.analyze(as_mail("Hello,\nthe password is Xy-2291.", {"bill.zip": locked}))
     (child,) = report["children"]
-    assert (report["verdict"], child["path"], child["verdict"]) == ("malicious", "bill.zip/invoice.PDF", "malicious")
-    assert "cron_job" in findings(report) and {"type": "domain", "value": "stage.example"} in report["indicators"]
+    assert report["verdict"] == "malicious"
+    assert child["path"] == "bill.zip/invoice.PDF"
+    assert child["verdict"] == "malicious"
+    assert "cron_job" in findings(report)
+    assert {"type": "domain", "value": "stage.example"} in report["indicators"]
     assert "invoice.PDF" in appliance.run("report", report["id"]).stdout
     assert appliance.run("delete", child["id"]).returncode == 2
     assert appliance.run("delete", report["id"]).returncode == 0
@@ -36,7 +39,8 @@ def test_an_email_with_a_locked_zip_has_the_verdict_of_the_script_inside(applian
 def test_members_run_beside_their_siblings_and_the_worst_decides(service):
     quiet = {"app/run.sh": "#!/bin/sh\ncat data/é.txt".encode(), "app/data/é.txt": b"A sibling."}
     report = service.report(service.submit(as_zip(quiet)))
-    assert (report["verdict"], report["run"]) == ("clean", None)
+    assert report["verdict"] == "clean"
+    assert report["run"] is None
     child = report["children"][0]["id"]
     assert service.report(child)["run"]["stdout"] == "A sibling."
     again = service.report(service.api.post(f"/analyses/{child}/rerun").json()["id"])
@@ -44,17 +48,20 @@ def test_members_run_beside_their_siblings_and_the_worst_decides(service):
 
     report = service.report(service.submit(as_tar(quiet | {"b.sh": THIEF, "../note.txt": b"x"})))
     assert [child["verdict"] for child in report["children"]] == ["clean", "malicious"]
-    assert (report["verdict"], "../note.txt" in blocking(report)["member_refused"]) == ("malicious", True)
+    assert report["verdict"] == "malicious"
+    assert "../note.txt" in blocking(report)["member_refused"]
     service.api.post(f"/analyses/{report['children'][1]['id']}/rescore")
     assert service.report(report["id"])["revision"] == 2
 
 
 def test_the_launcher_and_the_profile_can_be_overridden(service):
     report = service.report(service.submit("print 6*7", launcher="perl"))
-    assert (report["run"]["launcher"], report["run"]["stdout"]) == ("perl", "42")
+    assert report["run"]["launcher"] == "perl"
+    assert report["run"]["stdout"] == "42"
     assert service.api.post("/analyses", files={"file": ("a", "b")}, data={"launcher": "cobol"}).status_code == 400
     report = service.appliance.analyze("console.log(1)", "--profile", "debian")
-    assert (report["verdict"], "/usr/bin/node" in blocking(report)["not_started"]) == ("inconclusive", True)
+    assert report["verdict"] == "inconclusive"
+    assert "/usr/bin/node" in blocking(report)["not_started"]
 
 
 def test_a_url_is_fetched_and_run_in_the_guest(service, appliance):
@@ -62,23 +69,29 @@ def test_a_url_is_fetched_and_run_in_the_guest(service, appliance):
     report = appliance.run(
         "analyze", "hxxps://get[.]example/a.sh", "--stage", f"https://get.example/a.sh={staged}"
     ).stdout
-    assert "CLEAN" in report and "launcher bash" in report
+    assert "CLEAN" in report
+    assert "launcher bash" in report
     with service.client() as client:
         report = service.report(client.submit_url("http://get.example/x", stages={"http://get.example/x": THIEF}).id)
-        assert (report["sample"]["kind"], report["verdict"]) == ("url", "malicious")
+        assert report["sample"]["kind"] == "url"
+        assert report["verdict"] == "malicious"
         assert [one["phase"] for one in report["processes"][:2]] == ["fetch", "sample"]
         report = service.report(client.submit_url("http://get.example/x").id)
-        assert (report["verdict"], "not_staged" in blocking(report)) == ("inconclusive", True)
+        assert report["verdict"] == "inconclusive"
+        assert "not_staged" in blocking(report)
 
 
 def test_a_debian_package_in_phases(service):
     program = {"usr/bin/tool": b"#!/bin/sh\necho the tool", "DEBIAN/postinst": b"#!/bin/sh\necho the hook"}
     report = service.report(service.submit(as_deb(program)))
-    assert (report["verdict"], report["findings"]) == ("clean", [])
+    assert report["verdict"] == "clean"
+    assert report["findings"] == []
     assert [one["phase"] for one in report["processes"]] == ["install", "install", "entry point"]
-    assert "the hook" in report["run"]["stdout"] and "the tool" in report["run"]["stdout"]
+    assert "the hook" in report["run"]["stdout"]
+    assert "the tool" in report["run"]["stdout"]
     report = service.report(service.submit(as_deb({"DEBIAN/postinst": THIEF, "etc/cron.d/x": b"#\n"}, "libabsent1")))
-    assert (report["verdict"], "libabsent1" in blocking(report)["missing_dependency"]) == ("malicious", True)
+    assert report["verdict"] == "malicious"
+    assert "libabsent1" in blocking(report)["missing_dependency"]
     assert "cron_job" in findings(report)
 
 
@@ -90,13 +103,15 @@ def test_a_library_a_kernel_module_and_a_program_without_sections(service, tmp_p
     source = b'char info[] __attribute__((section(".modinfo"))) = "vermagic=0 license=GPL";'
     subprocess.run(["clang", "-xc", "-c", "-", "-o", tmp_path / "a.ko"], input=source, check=True)
     report = service.report(service.submit((tmp_path / "a.ko").read_bytes()))
-    assert (report["verdict"], "kernel refused it: insmod" in blocking(report)["load_failed"]) == ("inconclusive", True)
+    assert report["verdict"] == "inconclusive"
+    assert "kernel refused it: insmod" in blocking(report)["load_failed"]
 
     program = compile_sample("everywhere", tmp_path).read_bytes()
     first, second = (
         service.report(service.submit(one)) for one in (program, program[:40] + b"\xff" * 8 + program[48:])
     )
-    assert files(second)["/tmp/note.txt"]["sha256"] and second["static"]["signs"]
+    assert files(second)["/tmp/note.txt"]["sha256"]
+    assert second["static"]["signs"]
     assert second["similar"][0]["id"] == first["id"]
 
 
@@ -107,9 +122,8 @@ def test_an_analyst_unlocks_an_archive_and_picks_a_member(service, tmp_path):
     with browse(service.url) as page:
         log_in(page, "admin", service.admin_password)
         page.goto(f"/analyses/{number}")
-        assert "locked, not analysed" in page.inner_text("#members") and "hxxp://pay[.]example/" in page.inner_text(
-            ".mail"
-        )
+        assert "locked, not analysed" in page.inner_text("#members")
+        assert "hxxp://pay[.]example/" in page.inner_text(".mail")
         page.fill("#members [name=password]", "swordfish")
         page.click("text=Analyse again")
         page.wait_for_selector("#members .badge.malicious")

@@ -66,7 +66,10 @@ def elf(machine, order="<", kind=2):
 def test_type_comes_from_content(data, type_name, launcher):
     identity, runnable = identify(data)
     started = identity.launcher and " ".join((identity.launcher, *identity.flags))
-    assert (identity.type, started, identity.adaptations, runnable) == (type_name, launcher, (), data)
+    assert identity.type == type_name
+    assert started == launcher
+    assert identity.adaptations == ()
+    assert runnable == data
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,9 @@ def test_type_comes_from_content(data, type_name, launcher):
 def test_what_an_editor_did_is_undone_and_named(save):
     text = "#!/usr/bin/python3\nprint('é')\n"
     identity, runnable = identify(save(text))
-    assert (identity.type, len(identity.adaptations), runnable) == ("Python script", 1, text.encode())
+    assert identity.type == "Python script"
+    assert len(identity.adaptations) == 1
+    assert runnable == text.encode()
 
 
 def test_a_binary_payload_after_a_script_is_left_alone():

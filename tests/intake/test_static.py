@@ -18,15 +18,22 @@ def program(tmp_path_factory):
 def test_the_facts_of_a_program(program):
     found = examine(program + "a wide string".encode("utf-16-le"))
     facts = found.static
-    assert (found.gaps, facts.signs, facts.header["libraries"]) == ((), (), "libc.so.6")
-    assert "connect" in facts.imports and "/tmp/note.txt" in facts.strings and facts.wide_strings == ("a wide string",)
-    assert facts.tlsh and 1 < next(one for one in facts.sections if one.name == ".text").entropy < 7
+    assert found.gaps == ()
+    assert facts.signs == ()
+    assert facts.header["libraries"] == "libc.so.6"
+    assert "connect" in facts.imports
+    assert "/tmp/note.txt" in facts.strings
+    assert facts.wide_strings == ("a wide string",)
+    assert facts.tlsh
+    assert 1 < next(one for one in facts.sections if one.name == ".text").entropy < 7
 
 
 @pytest.mark.parametrize(("table", "sign"), [(b"\xff" * 8, "damaged"), (bytes(8), "no section headers")])
 def test_broken_section_headers_are_a_sign_and_no_gap(program, table, sign):
     found = examine(broken := program[:40] + table + program[48:])
-    assert (found.gaps, sign in found.static.signs[0], identify(broken)[0].launcher) == ((), True, "elf")
+    assert found.gaps == ()
+    assert sign in found.static.signs[0]
+    assert identify(broken)[0].launcher == "elf"
     assert "connect" in found.static.imports
 
 
@@ -39,7 +46,8 @@ def test_a_parser_that_raises_is_a_gap_and_the_others_report(program, monkeypatc
     monkeypatch.setattr(_static.tlsh, "hash", lambda data: 1 / 0)
     found = examine(program)
     assert [(gap.kind, gap.blocking) for gap in found.gaps] == [("static_failed", True)]
-    assert found.static.header and found.static.tlsh is None
+    assert found.static.header
+    assert found.static.tlsh is None
 
 
 @given(st.lists(st.tuples(st.integers(4, 800), st.integers(0, 255)), max_size=8), st.integers(4, 2000))

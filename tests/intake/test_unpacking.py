@@ -53,7 +53,8 @@ def test_a_locked_archive_is_opened_or_named_as_locked(form):
     data = LOCKS[form]("s3cret")
     assert unpack(data, "wrong", "s3cret")[1:] == (FILES, "")
     intake, contents, gaps = unpack(data, "wrong")
-    assert (contents, {member.state for member in intake.members}) == ({}, {"locked"})
+    assert contents == {}
+    assert {member.state for member in intake.members} == {"locked"}
     assert "locked, not analysed" in gaps
 
 
@@ -67,7 +68,8 @@ def test_a_rar_that_is_cut_short_blocks(make):
 
 def test_a_link_does_not_keep_a_locked_7z_shut():
     intake, contents, _ = unpack(by_tool("ln -s run.sh link; 7zz a -snl -pvirus $OUT .", FILES, ".7z"))
-    assert (contents, [one.path for one in intake.members if one.state == "refused"]) == (FILES, ["link"])
+    assert contents == FILES
+    assert [one.path for one in intake.members if one.state == "refused"] == ["link"]
 
 
 def test_a_wrong_password_that_passes_the_quick_check_is_not_taken():
@@ -77,7 +79,8 @@ def test_a_wrong_password_that_passes_the_quick_check_is_not_taken():
 def test_nesting_and_plain_compression():
     inner = as_zip({"a.tgz": as_tgz({"run.sh.gz": gzip.compress(SCRIPT)})})
     intake, contents, gaps = unpack(lzma.compress(inner), name="outer.zip.xz")
-    assert (contents["outer.zip/a.tgz/run.sh.gz/run.sh"], gaps) == (SCRIPT, "")
+    assert contents["outer.zip/a.tgz/run.sh.gz/run.sh"] == SCRIPT
+    assert gaps == ""
     assert [(member.depth, member.name) for member in intake.members][-2:] == [(3, "run.sh.gz"), (4, "run.sh")]
 
 
@@ -96,7 +99,8 @@ def test_a_path_that_leads_out_and_a_link_are_refused_by_name():
         "a/../../b",
         "link",
     ]
-    assert (list(contents.values()), "../note.txt" in gaps) == ([SCRIPT, b"echo two"], True)
+    assert list(contents.values()) == [SCRIPT, b"echo two"]
+    assert "../note.txt" in gaps
 
 
 def test_each_limit_is_named():
@@ -115,7 +119,8 @@ def test_each_limit_is_named():
 def test_what_is_cut_short_or_not_run_blocks():
     whole = as_tar({"run.sh": SCRIPT, "big.sh": SCRIPT * 1000})
     _, contents, gaps = unpack(whole[:8000])
-    assert (list(contents), "Damaged" in gaps) == (["run.sh"], True)
+    assert list(contents) == ["run.sh"]
+    assert "Damaged" in gaps
     assert "PDF document, and documents are not opened" in unpack(as_zip(FILES | {"a.pdf": b"%PDF-1.4"}))[2]
     assert "Nothing in it can be run" in unpack(as_zip({"a.txt": b"Some notes."}))[2]
 
@@ -134,7 +139,9 @@ def test_what_is_cut_short_or_not_run_blocks():
 )
 def test_packages_are_not_taken_for_archives(make, type_name, launcher):
     intake = unpack(make())[0]
-    assert (intake.identity.type, intake.identity.launcher, intake.members) == (type_name, launcher, ())
+    assert intake.identity.type == type_name
+    assert intake.identity.launcher == launcher
+    assert intake.members == ()
 
 
 @pytest.mark.parametrize("says", ["The password is Xy-2291.", 'Passwort:"Xy-2291"', "Open it with (Xy-2291) today"])
@@ -144,9 +151,11 @@ def test_an_email_gives_its_password_headers_and_links(says):
     intake, contents, _ = unpack(as_mail("See the other part.", {"bill.zip": LOCKS["ZipCrypto"]("Xy-2291")}, html))
     (mail,) = intake.mail
     assert contents["bill.zip/run.sh"] == SCRIPT
-    assert (mail.links, mail.attachments) == (("http://pay.example/x",), ("bill.zip",))
+    assert mail.links == ("http://pay.example/x",)
+    assert mail.attachments == ("bill.zip",)
     assert dict(mail.headers)["Subject"] == "Rechnung für März"
-    assert "<" not in mail.text and "alert" not in mail.text
+    assert "<" not in mail.text
+    assert "alert" not in mail.text
 
 
 @pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b" \n"])
@@ -184,5 +193,6 @@ def test_any_email_gives_valid_text(header, body, kind):
         b"Subject: " + header + f"\nContent-Type: text/{kind}; charset=".encode() + header[:9] + f"\n\n{body}".encode()
     )
     mail = read_letters(data, "")[0].mail
-    assert repr(mail).encode() and "".join(map("".join, mail.headers)).encode()
+    assert repr(mail).encode()
+    assert "".join(map("".join, mail.headers)).encode()
     assert all(password_guesses(mail))

@@ -26,7 +26,8 @@ def test_every_technique_is_found_in_both_languages(service):
 def test_ordinary_programs_are_not_convicted(service):
     corpus = tomllib.loads((SAMPLES / "ordinary.toml").read_text())
     programs = corpus["debian"] | corpus["scripts"]
-    assert len(programs) >= 40 and len(corpus["debian"]) >= len(programs) / 2
+    assert len(programs) >= 40
+    assert len(corpus["debian"]) >= len(programs) / 2
     numbers = {
         name: service.submit(text if text.startswith("#!") else f"#!/bin/sh\n{text}", name, timeout=300)
         for name, text in programs.items()

@@ -101,7 +101,8 @@ def test_volumes_that_are_submitted_together_share_one_analysis(service):
 def test_a_link_in_a_mail_is_an_indicator_and_keeps_it_from_clean(service):
     mail = as_mail("https://login.corp-support.example/reset", {"hello.sh": PRINTS})
     report = service.report(service.submit(mail, "mail.eml"))
-    assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["links_not_followed"])
+    assert report["verdict"] == "inconclusive"
+    assert list(blocking(report)) == ["links_not_followed"]
     assert "https://login.corp-support.example/reset" in [one["value"] for one in report["indicators"]]
 
 
@@ -113,7 +114,8 @@ def test_the_encoded_text_of_a_mail_is_scanned(service):
 
 def test_a_link_that_a_sibling_may_need_blocks(service):
     report = service.report(service.submit(as_tar({"run.sh": PRINTS}, links=["settings"]), "a.tar"))
-    assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["member_refused"])
+    assert report["verdict"] == "inconclusive"
+    assert list(blocking(report)) == ["member_refused"]
 
 
 def test_a_name_that_is_not_utf8_is_accepted(service):

@@ -9,7 +9,8 @@ pytestmark = pytest.mark.guest
 
 def test_a_dropper_is_malicious_with_the_right_evidence(appliance):
     report = appliance.analyze(SAMPLES / "dropper.sh")
-    assert (report["verdict"], blocking(report)) == ("malicious", {})
+    assert report["verdict"] == "malicious"
+    assert blocking(report) == {}
     events = {event["id"]: event for event in appliance.events(report)}
     cited = {rule: {events[item["event"]]["subject"] for item in f["evidence"]} for rule, f in findings(report).items()}
     assert cited["download_and_execute"] == {"/tmp/.cache-update"}
@@ -17,7 +18,8 @@ def test_a_dropper_is_malicious_with_the_right_evidence(appliance):
     assert cited["self_deletion"] == {"/home/deploy/incoming/dropper.sh"}
     assert appliance.kept(report, "/etc/cron.d/cache-update") == b"* * * * * root /tmp/.cache-update\n"
 
-    network, programs = report["network"], {process["id"]: process["argv"] for process in report["processes"]}
+    network = report["network"]
+    programs = {process["id"]: process["argv"] for process in report["processes"]}
     assert [(request["method"], request["url"], request["body"]) for request in network["http"]] == [
         ("GET", "http://stage.example/payload.sh", ""),
         ("POST", "http://192.0.2.80:8080/register", "host=app-prod-02"),
@@ -37,8 +39,13 @@ def test_a_dropper_is_malicious_with_the_right_evidence(appliance):
 @pytest.mark.parametrize("text", ["echo hello", "print('hello')", 'use strict;\nprint "hello\\n";'])
 def test_hello_world_is_clean_and_has_no_guest_noise(appliance, text):
     report = appliance.analyze(text)
-    assert (report["verdict"], report["score"], report["findings"], report["gaps"]) == ("clean", 0, [], [])
-    assert (report["run"]["stdout"], report["run"]["exit_code"], report["run"]["ended"]) == ("hello\n", 0, "exited")
+    assert report["verdict"] == "clean"
+    assert report["score"] == 0
+    assert report["findings"] == []
+    assert report["gaps"] == []
+    assert report["run"]["stdout"] == "hello\n"
+    assert report["run"]["exit_code"] == 0
+    assert report["run"]["ended"] == "exited"
     assert len(report["processes"]) == 1
     assert [path for path in files(report) if not path.startswith("/dev/")] == []
     assert report["indicators"] == []
@@ -70,9 +77,13 @@ def test_a_timeout_blocks(appliance):
         "analyze", appliance.sample("while :; do :; done"), "--timeout=1", "--json", "--fail-on=malicious"
     )
     report = json.loads(done.stdout)
-    assert (done.returncode, report["verdict"], report["run"]["ended"]) == (4, "inconclusive", "timeout")
+    assert done.returncode == 4
+    assert report["verdict"] == "inconclusive"
+    assert report["run"]["ended"] == "timeout"
     report = appliance.analyze("tail -f /dev/null &", "--timeout=2")
-    assert (report["verdict"], report["run"]["ended"], report["run"]["exit_code"]) == ("inconclusive", "timeout", 0)
+    assert report["verdict"] == "inconclusive"
+    assert report["run"]["ended"] == "timeout"
+    assert report["run"]["exit_code"] == 0
     assert report["processes"][1]["calls"]["execve"] == 1
 
 
@@ -94,7 +105,8 @@ def test_a_sample_that_fails_to_load_is_not_clean(appliance, text, cause):
 def test_a_program_whose_loader_is_missing_is_not_clean(appliance):
     with open("/usr/bin/true", "rb") as program:
         report = appliance.analyze(program.read().replace(b"ld-linux-x86", b"ld-other-x86"))
-    assert (report["verdict"], report["run"]["ended"]) == ("inconclusive", "not_started")
+    assert report["verdict"] == "inconclusive"
+    assert report["run"]["ended"] == "not_started"
     assert "loader" in blocking(report)["not_started"]
 
 
@@ -103,10 +115,13 @@ def test_any_name_gives_the_same_behaviour(appliance, name):
     appliance.sample("import json\nopen('/tmp/out', 'w').write(json.dumps(1))", name)
     report = json.loads(appliance.run("analyze", "--json", "--", name, cwd=appliance.folder).stdout)
     assert report["sample"]["name"] == name.replace("\udcff", "\\xff")
-    assert (report["verdict"], appliance.kept(report, "/tmp/out")) == ("clean", b"1")
+    assert report["verdict"] == "clean"
+    assert appliance.kept(report, "/tmp/out") == b"1"
 
 
 def test_a_script_saved_on_windows_runs_and_keeps_its_hash(appliance):
     report = appliance.analyze("#!/bin/sh\r\necho é\r\n".encode("utf-16"))
-    assert (report["verdict"], report["run"]["stdout"], report["sample"]["size"]) == ("clean", "é\n", 40)
+    assert report["verdict"] == "clean"
+    assert report["run"]["stdout"] == "é\n"
+    assert report["sample"]["size"] == 40
     assert "UTF-16" in report["gaps"][0]["message"]

@@ -45,7 +45,8 @@ def test_another_runs_bait_is_not_this_runs():
 
 def test_a_compression_bomb_is_given_up_on():
     finder = LeakFinder(BAIT.secrets)
-    assert (finder.find(bz2.compress(b"\0" * (32 << 20)) * 200), finder.gave_up) == ({}, True)
+    assert finder.find(bz2.compress(b"\0" * (32 << 20)) * 200) == {}
+    assert finder.gave_up is True
 
 
 @given(st.lists(st.sampled_from([b"\x1f\x8b\x08", b"PK\3\4", b"BZh91AY", b"\xfd7zXZ\0", b"%"]) | st.binary()))

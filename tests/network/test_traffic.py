@@ -55,7 +55,9 @@ def test_extension_headers_hide_nothing():
         Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / IPv6(src=GUEST_ADDRESSES[1], dst="2001:db8::1") / IPv6ExtHdrDestOpt()
     )
     (connection,) = decode([frame / UDP(sport=999, dport=7) / b"hidden"]).connections
-    assert (connection.address, connection.port, connection.first_bytes) == ("2001:db8::1", 7, "hidden")
+    assert connection.address == "2001:db8::1"
+    assert connection.port == 7
+    assert connection.first_bytes == "hidden"
 
 
 def test_tags_fragments_and_a_made_up_address_hide_nothing():
@@ -90,7 +92,8 @@ def test_a_syn_scan_cut_short_is_one_line_in_bounded_memory(tmp_path, count):
     with (tmp_path / "scan.pcap").open("wb") as pcap:
         pcap.write(PCAP_HEADER)
         for number in range(count):
-            syn[33], syn[36:38] = number % 250, (1 + number // 250).to_bytes(2)
+            syn[33] = number % 250
+            syn[36:38] = (1 + number // 250).to_bytes(2)
             pcap.write(struct.pack("<IIII", 1, 0, len(syn), len(syn)) + syn)
         pcap.truncate(pcap.tell() - 20)
     tracemalloc.start()
@@ -110,7 +113,8 @@ def test_floods_and_beacons_are_pointed_out():
 
 @given(st.binary(min_size=1), st.integers(0, 2**32 - 1), st.integers(1, 9), st.randoms(use_true_random=False))
 def test_a_stream_survives_reordering_and_overlap(data, first, size, random):
-    stream, offsets = Stream(first), list(range(0, len(data), size)) * 2
+    stream = Stream(first)
+    offsets = list(range(0, len(data), size)) * 2
     random.shuffle(offsets)
     for at in offsets:
         stream.add((first + at) % 2**32, data[at : at + size + random.randrange(3)])
@@ -169,7 +173,8 @@ def test_fingerprints_agree_with_the_examples_that_their_authors_published():
 def test_a_client_hello_split_over_records_and_segments_is_reassembled():
     whole, split = (hello("0303", "1301", "0000,002b", size) for size in (999, 20))
     (found,) = decode(segments(OUT, split, 7, sport=999, dport=443)).tls
-    assert (found.sni, found.ja4) == ("a.example", client_hello(whole).ja4)
+    assert found.sni == "a.example"
+    assert found.ja4 == client_hello(whole).ja4
 
 
 @given(st.integers(0, 90), st.binary(max_size=8), st.integers(0, 120))

@@ -32,7 +32,8 @@ kill $!; wait; exit $status
 
 class Host:
     def __init__(self, folder, media):
-        self.root, self.media = folder / "root", media
+        self.root = folder / "root"
+        self.media = media
         confined = ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
         made = ["mmdebstrap", "--quiet", "--mode=root", "--variant=minbase", "--include=systemd", "bookworm", self.root]
         subprocess.run([*confined, *made, "--dpkgopt=force-unsafe-io"], check=True)
@@ -74,7 +75,8 @@ def test_install_use_update_and_upgrade_behind_an_air_gap(shared_appliance, medi
     for damage in ("truncate -s -1 bad", "printf x | dd of=bad bs=1 seek=90000000 conv=notrunc status=none"):
         subprocess.run(f"cp whole bad; {damage}", shell=True, cwd=media, check=True)
         done = host.run("sh /media/bad")
-        assert (done.returncode, "damaged or incomplete" in done.stderr) == (2, True)
+        assert done.returncode == 2
+        assert "damaged or incomplete" in done.stderr
     assert host.listing() == fresh
 
     said = host.output("sh /media/whole")

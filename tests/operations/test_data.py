@@ -22,7 +22,8 @@ STORED = Path(__file__).parent / "stored"
 
 
 def test_a_backup_made_while_serving_restores_whole(appliance, tmp_path_factory):
-    backup, elsewhere = appliance.folder / "backup.tar", Appliance(tmp_path_factory.mktemp("elsewhere"))
+    backup = appliance.folder / "backup.tar"
+    elsewhere = Appliance(tmp_path_factory.mktemp("elsewhere"))
     appliance.configure("[service]\ndrain_seconds = 0\n")
     appliance.add_rules("own.yar", 'rule own { strings: $a = "stage.example" condition: $a }')
     with Service(appliance, slots=1) as service:
@@ -47,7 +48,8 @@ def test_a_backup_made_while_serving_restores_whole(appliance, tmp_path_factory)
         assert [old_token.get(f"/analyses/{one['id']}/report").json() for one in reports] == reports
         assert [restored.report(number)["verdict"] for number in (running, queued)] == ["inconclusive", "clean"]
         rescored = restored.api.post("/analyses/1/rescore").json()
-        assert (rescored["findings"], rescored["rules_digest"]) == (reports[0]["findings"], reports[0]["rules_digest"])
+        assert rescored["findings"] == reports[0]["findings"]
+        assert rescored["rules_digest"] == reports[0]["rules_digest"]
         assert b"GET /payload.sh" in restored.api.get("/analyses/2/pcap").content
     for name in ("settings.toml", "store/keys/authority.json"):
         assert (elsewhere.home / name).read_bytes() == (appliance.home / name).read_bytes()
@@ -66,7 +68,8 @@ def test_a_data_folder_of_each_schema_opens_whole(appliance, schema):
         for path in ("", "/processes", "/attack", "/files", "/network", "/events", "/download/files", "/download/pcap"):
             assert browser.get(f"/analyses/1{path}").status_code == 200
         rescored = service.api.post("/analyses/1/rescore").json()
-        assert (rescored["verdict"], rescored["processes"]) == ("malicious", stored["processes"])
+        assert rescored["verdict"] == "malicious"
+        assert rescored["processes"] == stored["processes"]
 
 
 def test_data_from_a_newer_version_is_refused_untouched(appliance):
@@ -77,13 +80,15 @@ def test_data_from_a_newer_version_is_refused_untouched(appliance):
     before = (appliance.home / "store/blastcell.db").read_bytes()
     for command in (["serve", "--listen", "127.0.0.1:0"], ["user", "list"], ["analyze", appliance.sample("echo")]):
         done = appliance.run(*command)
-        assert (done.returncode, "newer Blastcell" in done.stderr) == (3, True)
+        assert done.returncode == 3
+        assert "newer Blastcell" in done.stderr
     assert (appliance.home / "store/blastcell.db").read_bytes() == before
 
 
 def test_retention_takes_the_oldest_and_spares_the_pinned_and_the_waiting(tmp_path):
     site = Site(tmp_path)
-    api, store = site.api(), site.store
+    api = site.api()
+    store = site.store
     submit(api, *(bytes([n]) * (1 << 20) for n in range(6)))
     for number in (1, 3, 4, 5, 6):
         api.post(f"/api/v1/analyses/{number}/cancel")

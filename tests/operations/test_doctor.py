@@ -27,7 +27,8 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     proved = ("versions", "disk", "permissions", "images (debian)", "confinement", "rules")
     proved += ("role (pipeline)", "role (web)", "role (notifier)", "role (relay)")
     assert {states[name] for name in (*proved, "tracing", "capture", "revert", "isolation")} == {"ok"}, done.stdout
-    assert (done.returncode, "none of its 3 attempts" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "none of its 3 attempts" in done.stdout
     assert appliance.query("SELECT count(*) FROM analyses") == [(0,)]
 
     (appliance.home / "store/blastcell.db").chmod(0o600)
@@ -35,7 +36,8 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     appliance.configure("[storage]\nmin_free_mib = 999999999")
     (appliance.home / "settings.toml").chmod(0o666)
     done, states = doctor(appliance)
-    assert (done.returncode, {states[name] for name in ("disk", "permissions", "rules")}) == (3, {"failed"})
+    assert done.returncode == 3
+    assert {states[name] for name in ("disk", "permissions", "rules")} == {"failed"}
     assert all(fix in done.stdout for fix in ("storage.keep_days", "chmod go-w", "blastcell rules test"))
     assert states["role (pipeline)"] == "ok"
     assert states["role (web)"] == "failed"
@@ -53,12 +55,14 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
 def test_emulation_can_be_refused(appliance):
     appliance.configure('[guest]\naccelerator = "tcg"\nallow_emulation = false')
     done = appliance.run("analyze", appliance.sample("echo"))
-    assert (done.returncode, "allow_emulation" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert "allow_emulation" in done.stderr
 
 
 def test_slots_go_beneath_a_delegated_group_of_version_2(tmp_path, monkeypatch):
     """On plain files laid out as the kernel would: this shows what is written, not that a kernel takes it."""
-    unit, own = tmp_path / "system.slice/blastcell.service", tmp_path / "own"
+    unit = tmp_path / "system.slice/blastcell.service"
+    own = tmp_path / "own"
     (unit / "blastcell-slot-7").mkdir(parents=True)
     for path in (tmp_path / "cgroup.controllers", unit / "cgroup.controllers"):
         path.write_text("io memory pids")

@@ -118,7 +118,8 @@ def test_a_locked_database(service):
     with contextlib.closing(sqlite3.connect(service.appliance.home / "store/blastcell.db")) as database:
         database.execute("BEGIN IMMEDIATE")
         refused = service.api.post("/analyses", files={"file": ("a.sh", "echo")})
-        assert (refused.status_code, service.state(number)["status"]) == (503, "running")
+        assert refused.status_code == 503
+        assert service.state(number)["status"] == "running"
         wait_until(lambda: "locked" in service.output.read_text().rpartition("slot broken")[2][:200], 60)
     assert ends_well(service, number).verdict == "suspicious"
 
@@ -141,7 +142,8 @@ def test_a_full_disk_pauses_intake_and_recovers(appliance):
         with contextlib.suppress(OSError):
             (appliance.home / "store/filler").write_bytes(bytes(64 << 20))
         refused = service.api.post("/analyses", files={"file": ("a.sh", "echo")})
-        assert (refused.status_code, "paused" in refused.json()["error"]["message"]) == (507, True)
+        assert refused.status_code == 507
+        assert "paused" in refused.json()["error"]["message"]
         assert not service.is_healthy()
         assert "Intake is paused" in service.api.get("/status").json()["warnings"][0]
         wait_until(lambda: "attempt failed" in service.output.read_text())
@@ -163,7 +165,8 @@ def test_a_corrupt_snapshot_is_found_and_made_again(appliance):
             service.wait_until_warm()
             os.truncate(images / in_use.name / "memory", 1 << 20)
             done = appliance.run("analyze", appliance.sample("echo"))
-            assert (done.returncode, "blastcell doctor" in done.stderr) == (3, True)
+            assert done.returncode == 3
+            assert "blastcell doctor" in done.stderr
             reports = [service.report(number) for number in [service.submit(LATE.format(n)) for n in range(2)]]
             assert [(one["verdict"], blocking(one)) for one in reports] == [("suspicious", {})] * 2
             assert "is damaged, so it is made again" in service.output.read_text()

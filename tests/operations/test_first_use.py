@@ -15,7 +15,8 @@ ACCOUNT_FILES = ("passwd", "shadow", "group", "gshadow")
 @pytest.fixture
 def host(appliance):
     """Runs a script in a mount namespace whose /etc is an overlay of its own. It lasts from one call to the next."""
-    upper, work = appliance.folder / "etc", appliance.folder / "work"
+    upper = appliance.folder / "etc"
+    work = appliance.folder / "work"
     for folder in (upper, work):
         folder.mkdir()
     mount = f"mount -t overlay private -o lowerdir=/etc,upperdir={upper},workdir={work} /etc"

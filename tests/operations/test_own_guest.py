@@ -68,4 +68,5 @@ def test_a_profile_extends_a_shipped_one_with_packages_files_and_users(appliance
 def test_a_wrong_profile_is_named(appliance, text, cause):
     write_profile(appliance, text)
     done = appliance.run("guest", "build", "site-test")
-    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert cause in done.stderr, done.stderr

@@ -60,7 +60,9 @@ def test_a_soak_leaves_everything_flat(appliance):
             assert list(verdicts) == [verdict for _, verdict in chosen]
             return measure(service)
 
-        early, middle, late = run(50), run(200), run(250)
+        early = run(50)
+        middle = run(200)
+        late = run(250)
     print(f"\nAfter 50 samples: {early}\nAfter 250: {middle}\nAfter 500: {late}")
     # Threads, and their caches, are made as they are first needed.
     assert late["memory, MiB"] <= middle["memory, MiB"] * 1.1

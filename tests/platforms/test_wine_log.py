@@ -20,7 +20,8 @@ LOG = rb"""00e4: init_first_thread( unix_pid=410, unix_tid=410, debug_level=0, r
 
 @given(st.integers(0, len(LOG)))
 def test_wines_log_may_arrive_in_any_pieces(split):
-    log, steps = WineLog(), []
+    log = WineLog()
+    steps = []
     for piece in (LOG[:split], LOG[split:]):
         log.add(piece)
         steps += [(pid, step.action, step.subject, (step.details or {}).get("data")) for pid, step, _ in log.steps()]
@@ -33,7 +34,8 @@ def test_wines_log_may_arrive_in_any_pieces(split):
 
 @given(st.lists(st.tuples(st.integers(0, len(LOG)), st.binary(max_size=6) | st.just(rb"\xd800")), max_size=6))
 def test_a_damaged_log_gives_valid_text(changes):
-    data, log = bytearray(LOG), WineLog()
+    data = bytearray(LOG)
+    log = WineLog()
     for at, inserted in changes:
         data[at : at + 1] = inserted
     log.add(bytes(data))

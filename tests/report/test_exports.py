@@ -33,7 +33,8 @@ def test_no_cell_is_a_formula_whichever_delimiter_a_spreadsheet_expects(text):
 
 @pytest.mark.parametrize("value", ["1234e56", "0x1f", "12345678901234567890123456789012", "1-2", "10:30"])
 def test_what_would_become_a_number_or_a_date_stays_text(value):
-    assert (cell(value), cell("192.0.2.1")) == (f"'{value}", "192.0.2.1")
+    assert cell(value) == f"'{value}"
+    assert cell("192.0.2.1") == "192.0.2.1"
 
 
 @settings(max_examples=15)
@@ -73,7 +74,8 @@ def test_any_options_text_gives_named_pairs(text):
 
 @pytest.mark.parametrize("scheme", ["tcp", "tls", "unix"])
 def test_syslog_over_each_transport(scheme, tmp_path):
-    authority, got = new_authority(), []
+    authority = new_authority()
+    got = []
     local = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     with local, socket.create_server(("127.0.0.1", 0)) as server:
         local.bind(str(tmp_path / "log"))
@@ -90,4 +92,5 @@ def test_syslog_over_each_transport(scheme, tmp_path):
         message = {"time": WHEN, "verdict": None, "name": "a\nb"}
         receivers(NotifySettings(address, authority=authority.certificate))["syslog"](None, message)
         listener.join(10)
-    assert (b"<131>" in got[0][:12], json.loads(got[0][got[0].index(b"{") :])) == (True, message)
+    assert b"<131>" in got[0][:12]
+    assert json.loads(got[0][got[0].index(b"{") :]) == message

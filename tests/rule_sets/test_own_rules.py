@@ -63,7 +63,8 @@ def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
     assert done.stdout.startswith("Imported 3,003 rules as the set Public-Set-2. 1 file could not")
     assert "set/broken.yar, line 2" in done.stderr
     report = latest(appliance)
-    assert (report["verdict"], blocking(report)) == ("clean", {})
+    assert report["verdict"] == "clean"
+    assert blocking(report) == {}
     assert {rule.partition(":")[2]: found["severity"] for rule, found in findings(report).items()} == {
         "everything": "info",
         "named": "info",
@@ -71,7 +72,8 @@ def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
     }
     appliance.run("rules", "level", "Public-Set-2", "high")
     appliance.run("rules", "off", "Public-Set-2:named")
-    assert ((report := latest(appliance))["verdict"], len(report["findings"])) == ("suspicious", 2)
+    assert (report := latest(appliance))["verdict"] == "suspicious"
+    assert len(report["findings"]) == 2
     appliance.run("rules", "off", "Public-Set-2")
     assert latest(appliance)["findings"] == []
     assert "SUSPICIOUS" in appliance.run("report", 1, "--revision", 3).stdout
@@ -87,10 +89,8 @@ def test_sigma_rules_and_trying_a_rule(appliance):
     for name, text in SIGMA.items():
         (folder / name).write_text(text)
     tried = appliance.run("rules", "try", folder / "process.yml")
-    assert (tried.stdout, tried.stderr) == (
-        "1\tclean\tsample.sh\ttrial:rules\tbasename started as: basename /secret/file\n",
-        "Matched 1 of 2 analyses.\n",
-    )
+    assert tried.stdout == "1\tclean\tsample.sh\ttrial:rules\tbasename started as: basename /secret/file\n"
+    assert tried.stderr == "Matched 1 of 2 analyses.\n"
     assert "windows.yml, it is not for Linux" in appliance.run("rules", "import", folder).stderr
     found = {rule: one for rule, one in findings(latest(appliance)).items() if rule.startswith("sigma:")}
     assert {rule: (one["severity"], one["attack"], one["matches"]) for rule, one in found.items()} == {
@@ -121,5 +121,6 @@ def bomb():
 def test_a_bad_import_says_why_and_keeps_the_old_set(appliance, content, cause):
     appliance.run("rules", "import", appliance.sample(EVERYTHING, "own.yar"))
     done = appliance.run("rules", "import", appliance.sample(content(), "own.yar"))
-    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert cause in done.stderr, done.stderr
     assert (appliance.home / "rules/own/own.yar").read_text() == EVERYTHING

@@ -19,7 +19,8 @@ for n in 1 2 3 4 5 6 7; do echo ping > /dev/tcp/192.0.2.9/7000; sleep 60; done
 
 def test_long_sleeps_are_cut_and_a_loop_is_a_beacon_not_a_flood(appliance):
     report = appliance.analyze(SLEEPS)
-    assert (report["run"]["ended"], blocking(report)) == ("exited", {})
+    assert report["run"]["ended"] == "exited"
+    assert blocking(report) == {}
     asked = [int(event["subject"]) for event in appliance.events(report, "sleep")]
     assert [round(seconds, -1) for seconds in asked] == [600, 700, 800, 900, *[60] * 7]
     assert report["network"]["connections"][0]["summary"].startswith("beacon of 7 connections")
@@ -44,7 +45,8 @@ def test_installed_jobs_run_once_as_the_samples_work(appliance):
     started = {one["started_by"]: one for one in report["processes"] if one["started_by"]}
     assert started["the service in /etc/systemd/system/x.service"]["parent"] == 1
     assert started["the cron job in /etc/cron.d/x"]["phase"] == "cron job"
-    assert (report["run"]["ended"], len(started)) == ("exited", 3)
+    assert report["run"]["ended"] == "exited"
+    assert len(started) == 3
 
 
 def test_a_sample_that_keeps_running_has_its_jobs_started_too(appliance):

@@ -52,7 +52,9 @@ def test_a_guest_that_dies_or_freezes_is_never_clean(appliance, how, ended):
     (qemu,) = qemus(run.pid)
     os.kill(qemu, how)
     report = json.loads(run.communicate()[0])
-    assert (report["verdict"], report["run"]["ended"], list(blocking(report))) == ("inconclusive", ended, [ended])
+    assert report["verdict"] == "inconclusive"
+    assert report["run"]["ended"] == ended
+    assert list(blocking(report)) == [ended]
     assert appliance.kept(report, "/tmp/started") == b"started\n"
     assert not is_alive(qemu)
 
@@ -79,7 +81,9 @@ def test_qemu_failing_during_a_restore_is_a_fault_and_the_next_job_runs(applianc
     run = appliance.start("analyze", appliance.sample("echo hello"), "--json")
     os.kill(wait_until(lambda: qemus(run.pid), pause=0.002)[0], how)
     output, errors = run.communicate()
-    assert (run.returncode, output, "Traceback" in errors) == (3, "", False)
+    assert run.returncode == 3
+    assert output == ""
+    assert "Traceback" not in errors
     assert appliance.query("SELECT status, error IS NULL FROM analyses") == [("failed", 0)]
     appliance.configure("")
     assert appliance.analyze("echo hello")["verdict"] == "clean"
@@ -93,4 +97,5 @@ def test_evidence_that_has_gone_missing_is_never_rescored_as_clean(appliance):
 
 def test_jobs_that_cannot_be_listed_are_a_blocking_gap(appliance):
     report = appliance.analyze("chmod 0 /usr/bin/perl; echo '0 0 1 1 * root true' > /etc/cron.d/x")
-    assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["jobs_not_started"])
+    assert report["verdict"] == "inconclusive"
+    assert list(blocking(report)) == ["jobs_not_started"]

@@ -18,7 +18,8 @@ MARK = "#!/bin/sh\necho before > /tmp/before\n"
 )
 def test_a_reboot_ends_the_run_and_keeps_what_was_seen(appliance, command, ended):
     report = appliance.analyze(f"{MARK}{command}; tail -f /dev/null")
-    assert (report["run"]["ended"], report["verdict"]) == (ended, "inconclusive")
+    assert report["run"]["ended"] == ended
+    assert report["verdict"] == "inconclusive"
     assert ended in blocking(report)
     assert appliance.kept(report, "/tmp/before") == b"before\n"
 
@@ -27,7 +28,8 @@ def test_killing_every_process_does_not_stop_the_trace(appliance):
     report = appliance.analyze(f"{MARK}kill -9 -1; echo b > /proc/sysrq-trigger; echo after > /tmp/after")
     assert report["run"]["ended"] == "exited"
     assert "kills_everything" in findings(report)
-    assert (appliance.kept(report, "/tmp/before"), appliance.kept(report, "/tmp/after")) == (b"before\n", b"after\n")
+    assert appliance.kept(report, "/tmp/before") == b"before\n"
+    assert appliance.kept(report, "/tmp/after") == b"after\n"
 
 
 def test_wiping_the_disk_does_not_erase_earlier_events(appliance):
@@ -63,10 +65,12 @@ def test_disk_growth_memory_and_output_are_capped(appliance):
         nproc; awk '/MemTotal/ { print $2 }' /proc/meminfo; seq 5000
         dd if=/dev/zero of=/var/big bs=1M count=80 conv=fsync""")
     cpus, memory = report["run"]["stdout"].split()[:2]
-    assert (cpus, len(report["run"]["stdout"])) == ("1", 1024)
+    assert cpus == "1"
+    assert len(report["run"]["stdout"]) == 1024
     assert int(memory) < 512 * 1024
     assert {"disk_full", "output_cut", "files_cut"} <= {gap["kind"] for gap in report["gaps"]}
-    assert (report["verdict"], len(appliance.kept(report, "/var/big"))) == ("inconclusive", 1 << 20)
+    assert report["verdict"] == "inconclusive"
+    assert len(appliance.kept(report, "/var/big")) == 1 << 20
     assert files(report)["/var/big"]["size"] > 1 << 20
 
 
@@ -74,4 +78,5 @@ def test_lost_packets_rule_out_clean(appliance):
     appliance.configure("[limits]\ncapture_mib = 1\n")
     report = appliance.analyze("head -c 3000000 /dev/zero | nc -N 192.0.2.1 9")
     assert report["run"]["lost_packets"] > 0
-    assert (report["verdict"], "lost_packets" in blocking(report)) == ("inconclusive", True)
+    assert report["verdict"] == "inconclusive"
+    assert "lost_packets" in blocking(report)

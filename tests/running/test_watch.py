@@ -23,7 +23,9 @@ from blastcell.running._equipment import Equipment
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._watch import watch_run
 
-BEGIN, PUT, RUN = 1, 2, 3
+BEGIN = 1
+PUT = 2
+RUN = 3
 ZERO = NUMBER.pack(0)
 STARTS = [(FrameType.RESULT, BEGIN, ZERO), (FrameType.RESULT, PUT, ZERO), (FrameType.STARTED, RUN, NUMBER.pack(9))]
 

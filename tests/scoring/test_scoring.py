@@ -131,7 +131,8 @@ class TestFaultyRules:
     def test_no_rules(self, appliance):
         appliance.configure("[rules]\nbuilt_in = false")
         report = appliance.analyze("echo hello")
-        assert (report["verdict"], list(blocking(report))) == ("inconclusive", ["no_rules"])
+        assert report["verdict"] == "inconclusive"
+        assert list(blocking(report)) == ["no_rules"]
 
     def test_rules_of_ones_own_do_not_stand_in_for_the_shipped_ones(self, appliance):
         appliance.configure("[rules]\nbuilt_in = false")
@@ -141,7 +142,8 @@ class TestFaultyRules:
     def test_a_syntax_error_is_named_with_file_and_line(self, appliance):
         appliance.add_rules("mine.yar", "rule a {\n  condition:\n    nonsense(\n}")
         done = appliance.run("analyze", appliance.sample("echo hello"), "--json", "--fail-on", "suspicious")
-        assert (done.returncode, "local/mine.yar, line 3" in done.stderr) == (4, True)
+        assert done.returncode == 4
+        assert "local/mine.yar, line 3" in done.stderr
         assert appliance.run("rules", "test").returncode == 1
 
     def test_a_noisy_rule_is_named_and_the_others_still_report(self, appliance):
@@ -157,4 +159,5 @@ class TestFaultyRules:
         slow = "for all i in (0..1000000): (for all j in (0..1000000): (i + j >= 0))"
         appliance.add_rules("mine.yar", f"rule slow {{ condition: {slow} }}")
         report = appliance.analyze("echo '* * * * * root true' > /etc/cron.d/x")
-        assert (report["verdict"], "cron_job" in findings(report)) == ("inconclusive", True)
+        assert report["verdict"] == "inconclusive"
+        assert "cron_job" in findings(report)

@@ -43,7 +43,9 @@ def test_the_client_from_submission_to_deletion(service, tmp_path):
     with service.client() as client:
         number = client.submit(SAMPLES / "dropper.sh", args=["a b"], progress=lambda *now: sent.append(now)).id
         report = client.report(client.wait(number).id)
-        assert (report.verdict, report.run.command[-1], sent[-1]) == ("malicious", "a b", (report.sample.size,) * 2)
+        assert report.verdict == "malicious"
+        assert report.run.command[-1] == "a b"
+        assert sent[-1] == (report.sample.size,) * 2
         for query in ("stage[.]example", report.sample.md5.upper(), "T1053", "rule:cron_job path:cron.d", 'cmd:"d +x"'):
             assert number in [found.id for found in client.search(query)]
         assert [event.id for event in client.events(number)] == list(range(1, report.totals["events"] + 1))
@@ -62,7 +64,8 @@ def test_the_client_from_submission_to_deletion(service, tmp_path):
         service.appliance.add_rules("new.yar", 'rule new { strings: $a = "never there" condition: $a }')
         assert not client.submit(SAMPLES / "dropper.sh", args=["a b"], reuse=True).reused
         again = client.report(client.wait(client.rerun(number, user="user").id).id)
-        assert (again.run.user, again.run.command[-1]) == ("user", "a b")
+        assert again.run.user == "user"
+        assert again.run.command[-1] == "a b"
         client.delete(number)
         with pytest.raises(ClientError, match=f"no analysis {number}"):
             client.get(number)
@@ -105,7 +108,8 @@ def test_an_oversized_upload_is_refused_before_it_is_sent(service):
     chunked = service.api.post(
         "/analyses", content=iter(parts), headers={"Content-Type": "multipart/form-data; boundary=b"}
     )
-    assert (chunked.status_code, chunked.json()["error"]["code"]) == (413, "too_large")
+    assert chunked.status_code == 413
+    assert chunked.json()["error"]["code"] == "too_large"
 
 
 def test_the_roles_are_confined(service):
@@ -129,7 +133,8 @@ def test_the_roles_are_confined(service):
         for pid in service.pids("bc-web")
         for fd in Path(f"/proc/{pid}/fd").glob("*")
     }
-    assert launcher_kind and not held & {f"socket:[{inode}]" for inode in launcher_kind}
+    assert launcher_kind
+    assert not held & {f"socket:[{inode}]" for inode in launcher_kind}
 
 
 def test_submit_needs_only_the_clients_packages(service):
@@ -143,9 +148,11 @@ def test_submit_needs_only_the_clients_packages(service):
 
     for command, status in ((["--help"], 0), (["analyze", "a", "--json"], 2)):
         done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True)
-        assert (done.returncode, "Needs the package" in done.stdout + done.stderr) == (status, True)
+        assert done.returncode == status
+        assert "Needs the package" in done.stdout + done.stderr
     done = submit("--json", "--fail-on", "malicious")
-    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "malicious")
+    assert done.returncode == 1
+    assert json.loads(done.stdout)["verdict"] == "malicious"
     assert service.report(int(submit("--no-wait").stdout))
     for arguments, status, reason in (
         (["--token", "bc_wrong"], 2, "valid token"),
@@ -153,14 +160,18 @@ def test_submit_needs_only_the_clients_packages(service):
         (["--url", f"http://127.0.0.1:{free_port()}"], 3, "Cannot reach"),
     ):
         done = submit(*arguments)
-        assert (done.returncode, reason in done.stderr, done.stderr.count("\n")) == (status, True, 1), done.stderr
+        assert done.returncode == status, done.stderr
+        assert reason in done.stderr, done.stderr
+        assert done.stderr.count("\n") == 1, done.stderr
 
 
 def test_a_second_service_on_the_same_data_or_port_is_refused(service, appliance):
     same_data = service.appliance.run("serve", "--listen", f"127.0.0.1:{free_port()}")
     same_port = appliance.run("serve", "--listen", f"127.0.0.1:{service.port}")
-    assert (same_data.returncode, "already serving" in same_data.stderr) == (2, True)
-    assert (same_port.returncode, "already in use" in same_port.stderr) == (2, True)
+    assert same_data.returncode == 2
+    assert "already serving" in same_data.stderr
+    assert same_port.returncode == 2
+    assert "already in use" in same_port.stderr
 
 
 @pytest.mark.full
@@ -170,10 +181,12 @@ def test_twenty_thousand_files_are_paged(service):
     )
     report = service.report(number := service.submit(script, "many.py", timeout=600))
     assert len(report["files"]) == 5000 < 20000 <= report["totals"]["files"]
-    paths, after = set(), 0
+    paths = set()
+    after = 0
     while after is not None:
         page = service.api.get(f"/analyses/{number}/report/files", params={"after": after, "limit": 5000}).json()
-        paths, after = paths | {file["path"] for file in page["items"]}, page["next"]
+        paths = paths | {file["path"] for file in page["items"]}
+        after = page["next"]
     assert paths >= {f"/tmp/{n}.b" for n in range(20000)}
     with service.logged_in() as browser:
         pages = [browser.get(f"/analyses/{number}{tab}") for tab in ("", "/files", "/events", "/processes")]

@@ -58,7 +58,8 @@ def test_each_role_comes_back_by_itself(appliance):
             number = client.submit(SLOW.format(role).encode()).id
             appliance.wait_for_content(f"{role}\n".encode())
             kill(service.pids(role))
-            assert (role, client.wait(number).verdict) == (role, "clean")
+            assert role == role
+            assert client.wait(number).verdict == "clean"
 
 
 def test_a_broken_slot_heals_and_the_job_still_runs(appliance):
@@ -83,12 +84,14 @@ def test_stopping_puts_work_back_and_retries_are_bounded(appliance):
         number = service.submit("echo a > /tmp/started; tail -f /dev/null")
         appliance.wait_for_content(b"a\n")
         service.stop()
-        assert (service.process.returncode, appliance.query("SELECT status FROM analyses")) == (0, [("queued",)])
+        assert service.process.returncode == 0
+        assert appliance.query("SELECT status FROM analyses") == [("queued",)]
         service.start()
         appliance.wait_for_content(b"a\n")
         kill(service.pids("bc-pipeline"))
         state = service.state(number, 30)
-        assert (state["status"], state["verdict"]) == ("failed", None)
+        assert state["status"] == "failed"
+        assert state["verdict"] is None
         assert "was killed while this analysis ran" in state["error"]
 
 
@@ -101,7 +104,8 @@ def disk_use(appliance):
 def test_disk_use_returns_after_uploads_are_aborted_or_deleted(appliance):
     chance = random.Random(1)
     with Service(appliance) as service:
-        before, numbers = disk_use(appliance), []
+        before = disk_use(appliance)
+        numbers = []
         for n in range(200):
             content = b"\0" + chance.randbytes(400_000) if n % 10 else f"echo {n} > /tmp/a".encode()
             if n % 4 != 3:

@@ -67,28 +67,32 @@ def count(session):
 
 
 def test_the_routes_of_the_contract_and_who_may_use_them(service):
-    api, stranger = service.api, service.api_for(service.new_token("stranger"))
+    api = service.api
+    stranger = service.api_for(service.new_token("stranger"))
     opened = api.post("/sessions")
-    assert (opened.status_code, opened.json()["status"]) == (201, "running")
+    assert opened.status_code == 201
+    assert opened.json()["status"] == "running"
     path = f"/sessions/{opened.json()['id']}"
     done = api.post(f"{path}/exec", json={"command": "cat; echo oops >&2; exit 3", "stdin": "in"}).json()
-    assert (done["exit_code"], done["stdout"], done["stderr"]) == (3, "in", "oops\n")
+    assert done["exit_code"] == 3
+    assert done["stdout"] == "in"
+    assert done["stderr"] == "oops\n"
     streamed = api.post(f"{path}/exec", json={"command": "echo a; sleep 1; echo é", "stream": True})
     lines = [json.loads(line) for line in streamed.iter_lines()]
-    assert ([line["stdout"] for line in lines if "stdout" in line], lines[-1]["exit_code"]) == (["a\n", "é\n"], 0)
+    assert [line["stdout"] for line in lines if "stdout" in line] == ["a\n", "é\n"]
+    assert lines[-1]["exit_code"] == 0
     for bad in ({}, {"command": "a\0"}, {"command": "a", "env": {"A=B": ""}}, {"command": "a", "colour": 1}):
         assert api.post(f"{path}/exec", json=bad).status_code == 400
     assert "Choose from: simulated, none, mirror" in api.post("/sessions", json={"network": "all"}).text
     refused = [stranger.get(path), stranger.post(f"{path}/exec", json={"command": "id"}), stranger.delete(path)]
-    assert ([one.status_code for one in refused], stranger.get("/sessions").json()["items"]) == ([404] * 3, [])
+    assert [one.status_code for one in refused] == [404] * 3
+    assert stranger.get("/sessions").json()["items"] == []
 
     number = api.delete(path).json()["analysis_id"]
     report = service.report(number)
-    assert (report["verdict"], report["sample"]["kind"], report["processes"][0]["phase"]) == (
-        "clean",
-        "session",
-        "command 1",
-    )
+    assert report["verdict"] == "clean"
+    assert report["sample"]["kind"] == "session"
+    assert report["processes"][0]["phase"] == "command 1"
     assert api.post(f"{path}/exec", json={"command": "id"}).status_code == 409
     assert {stranger.get(f"/analyses/{number}{part}").status_code for part in ("", "/report", "/events", "/pcap")} == {
         404
@@ -108,7 +112,8 @@ def test_commands_files_and_findings(client):
         session.write("/srv/new/blob", blob)
         session.write("/srv/new/empty", b"", mode=0o600)
         assert session.run("cmp - blob", cwd="/srv/new", stdin=blob).exit_code == 0
-        assert (session.read("/srv/new/blob"), session.read("/srv/new/empty")) == (blob, b"")
+        assert session.read("/srv/new/blob") == blob
+        assert session.read("/srv/new/empty") == b""
         assert [(one.name, one.size, one.mode) for one in session.files("/srv/new")] == [
             ("blob", 3 << 20, "0644"),
             ("empty", 0, "0600"),
@@ -118,13 +123,17 @@ def test_commands_files_and_findings(client):
         assert session.run("true", cwd="/absent").exit_code == 126
         slept = session.run("a=$(date +%s); sleep 4; echo $(($(date +%s) - a))")
         assert int(slept.stdout) >= 4
-        assert (session.findings().verdict, session.findings().gaps) == ("clean", ())
+        assert session.findings().verdict == "clean"
+        assert session.findings().gaps == ()
 
         late = session.run("sleep 60", timeout=0.5)
         thefts = [session.run(THEFT) for _ in range(2)]
-        assert (late.timed_out, late.exit_code, session.findings(late.id).verdict) == (True, -9, "inconclusive")
+        assert late.timed_out is True
+        assert late.exit_code == -9
+        assert session.findings(late.id).verdict == "inconclusive"
         assert [session.findings(one.id).verdict for one in (slept, *thefts)] == ["clean", "malicious", "malicious"]
-    assert (session.report.verdict, session.report.network.leaks[0].secret) == ("malicious", "AWS key")
+    assert session.report.verdict == "malicious"
+    assert session.report.network.leaks[0].secret == "AWS key"
 
 
 SERVES = "busybox httpd -p 8080 -h /tmp"
@@ -162,7 +171,8 @@ def test_a_sample_that_was_only_looked_at_blocks(client):
 
 
 def test_a_counter_carries_on_across_pause_restart_and_resume_and_forks_diverge(service, client):
-    session, left_running = client.session(), client.session()
+    session = client.session()
+    left_running = client.session()
     left_running.run("echo kept > /dev/shm/note")
     counter = session.start(f"{COUNTER} & read line; echo got $line", open_stdin=True)
     wait_until(lambda: count(session) > 2)
@@ -176,15 +186,18 @@ def test_a_counter_carries_on_across_pause_restart_and_resume_and_forks_diverge(
     assert count(session) >= before
     wait_until(lambda: count(session) > before + 3)
     counter.write("it\n")
-    assert (counter.wait().stdout, left_running.run("cat /dev/shm/note").stdout) == ("got it\n", "kept\n")
+    assert counter.wait().stdout == "got it\n"
+    assert left_running.run("cat /dev/shm/note").stdout == "kept\n"
     assert left_running.close().verdict == "clean"
 
-    first, second = session.fork(), session.fork()
+    first = session.fork()
+    second = session.fork()
     first.run(f"echo first > /etc/mine; {THEFT}")
     second.run("echo second > /etc/mine; pkill -f 'read lin[e]'")
     assert [one.run("cat /etc/mine").stdout for one in (session, first, second)] == ["", "first\n", "second\n"]
     assert len({one.run("head -c9 /dev/urandom | base64").stdout for one in (session, first, second)}) == 3
-    stopped, going = count(second), count(first)
+    stopped = count(second)
+    going = count(first)
     wait_until(lambda: count(first) > going + 3)
     assert count(second) == stopped
     second.pause()
@@ -208,7 +221,8 @@ def test_an_allowlisted_server_is_reached_and_nothing_else(service, client, serv
     for network in ("simulated", "none"):
         with client.session(network=network) as other:
             assert "real" not in other.run(f"curl -sm 2 http://mirror.example:{mirror.server_port}/").stdout
-    assert (mirror.asked, neighbour.asked) == (["/a", "/b"], [])
+    assert mirror.asked == ["/a", "/b"]
+    assert neighbour.asked == []
     logged = [json.loads(line) for line in service.output.read_text().splitlines() if '"relay ' in line]
     assert {(one["event"], one["host"]) for one in logged} == {
         ("relay opened", "mirror.example"),
@@ -261,7 +275,8 @@ def test_the_shell_command_and_ssh(service, client, tmp_path):
         wait_until(lambda: shows(b"# "))
         os.write(ours, b"printf '\\e]52;c;eA==\\a'; echo $((6*7))x; exit\n")
         wait_until(lambda: shows(b"42x") and shows(b"CLEAN"))
-        assert (shell.wait(30), b"\x1b]52" in shown) == (0, False)
+        assert shell.wait(30) == 0
+        assert b"\x1b]52" not in shown
 
     (tmp_path / "config").write_text(
         f"Host session-*\nProxyCommand {COMMAND} ssh-proxy %h\nUser root\n"
@@ -329,7 +344,8 @@ def test_quotas_idleness_expiry_and_a_crash(appliance):
         assert report.verdict == "malicious"
         assert "interrupted" in [gap.kind for gap in report.gaps if gap.blocking]
         wait_until(lambda: idle.info().status == "closed", pause=0.5)
-        assert ("expired" in idle.info().note, idle.close().verdict) == (True, "clean")
+        assert "expired" in idle.info().note
+        assert idle.close().verdict == "clean"
         wait_until(lambda: len(qemus(service.process.pid)) == 1)
         assert not [*appliance.home.glob("store/sessions/*")]
 

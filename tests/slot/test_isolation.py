@@ -39,8 +39,11 @@ def test_two_runs_at_once_see_nothing_of_each_other_and_qemu_is_confined(applian
         appliance.wait_for_content(word)
     (one,), (other,) = (qemus(run.pid) for run in runs)
 
-    facts, uid = status(one), status(one)["Uid"][0]
-    assert (facts["Seccomp"], facts["NoNewPrivs"], int(facts["CapEff"][0], 16)) == (["2"], ["1"], 0)
+    facts = status(one)
+    uid = status(one)["Uid"][0]
+    assert facts["Seccomp"] == ["2"]
+    assert facts["NoNewPrivs"] == ["1"]
+    assert int(facts["CapEff"][0], 16) == 0
     users = [status(pid)["Uid"][0] for pid, name in descendants(runs[0].pid).items() if name == "bc-internet"]
     assert len({"0", uid, status(other)["Uid"][0], *users}) == 4
     for kind in ("net", "mnt", "pid"):
@@ -56,13 +59,15 @@ def test_two_runs_at_once_see_nothing_of_each_other_and_qemu_is_confined(applian
     outside = ["setpriv", "--reuid", uid, "--regid", uid, "--clear-groups"]
     assert not can(outside, "cat", f"/proc/{other}/root/slot/disk.qcow2")
     listing = subprocess.run([*outside, "ls", ".", "store"], cwd=appliance.home, capture_output=True, text=True)
-    assert ("store" in listing.stdout, "Permission denied" in listing.stderr) == (True, True)
+    assert "store" in listing.stdout
+    assert "Permission denied" in listing.stderr
 
     for run, word, others in zip(runs, ("first", "second"), (b"second", b"first"), strict=True):
         report = json.loads(run.communicate()[0])
         assert report["run"]["stdout"] == f"{word}\n"
         capture = (appliance.evidence(report) / "segment-0000.pcap").read_bytes()
-        assert (word.encode() in capture, others in capture) == (True, False)
+        assert word.encode() in capture
+        assert others not in capture
 
 
 def test_a_guest_cannot_reach_a_listener_outside_its_slot(appliance):

@@ -26,11 +26,17 @@ def test_no_route_is_open_but_health_and_login(site):
     for method, path in routes(site):
         answer = site.app.test_client().open(path, method=method)
         if path.startswith("/api/"):
-            assert (path, answer.status_code, answer.json["error"]["code"]) == (path, 401, "unauthorized")
+            assert path == path
+            assert answer.status_code == 401
+            assert answer.json["error"]["code"] == "unauthorized"
         elif API.match(path) and path not in OPEN:
-            assert (path, answer.status_code, answer.is_json) == (path, 401, True)
+            assert path == path
+            assert answer.status_code == 401
+            assert answer.is_json is True
         elif path not in OPEN:
-            assert (path, answer.status_code, answer.location[:6]) == (path, 302, "/login")
+            assert path == path
+            assert answer.status_code == 302
+            assert answer.location[:6] == "/login"
         assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
         assert "unsafe" not in answer.headers["Content-Security-Policy"]
 
@@ -47,13 +53,16 @@ def test_every_form_needs_its_csrf_token_and_the_api_takes_no_cookie(site):
 
 def test_a_viewer_changes_and_downloads_nothing(site):
     submit(site.api())
-    api, browser = site.api("viewer"), site.browser("viewer")
+    api = site.api("viewer")
+    browser = site.browser("viewer")
     for method, path in routes(site):
         if (method != "GET" or GUARDED.search(path)) and not CHANGES_NOTHING_SHARED.match(path):
             client = api if API.match(path) else browser
             answer = client.open(path, method=method)
             status = 200 if path.startswith("/apiv2/") else 403  # CAPE's clients look for the refusal in the body.
-            assert (path, answer.status_code, "role, and you have viewer" in answer.text) == (path, status, True)
+            assert path == path
+            assert answer.status_code == status
+            assert "role, and you have viewer" in answer.text
     assert api.get("/api/v1/analyses/1").json["status"] == "queued"
     browser.post("/account/tokens", data={"role": "admin", "label": ""})
     assert site.store.tokens.all("viewer-person") == []
@@ -67,7 +76,8 @@ def test_an_analyst_deletes_only_their_own(site):
 
 
 def test_a_token_follows_its_account_down_but_not_up(site):
-    was_admin, was_analyst = site.api("admin"), site.api()
+    was_admin = site.api("admin")
+    was_analyst = site.api()
     site.store.accounts.set_role(TESTER, "admin", "viewer")
     site.store.accounts.set_role(TESTER, "analyst", "admin")
     assert was_admin.get("/api/v1/audit").status_code == was_analyst.get("/api/v1/audit").status_code == 403
@@ -87,7 +97,8 @@ def test_secrets_are_stored_only_as_hashes(site):
 def test_guessing_is_throttled_without_locking_out_other_addresses(tmp_path):
     site = Site(tmp_path, "[access]\nlogin_attempts = 2")
     site.browser()
-    guesser, owner = site.app.test_client(), site.app.test_client()
+    guesser = site.app.test_client()
+    owner = site.app.test_client()
     guesser.environ_base["REMOTE_ADDR"] = "192.0.2.9"
     assert [log_in(guesser, "Analyst-Person", "wrong").status_code for _ in range(3)] == [403, 403, 429]
     assert int(log_in(guesser, "analyst-person").headers["Retry-After"]) > 800
@@ -95,9 +106,12 @@ def test_guessing_is_throttled_without_locking_out_other_addresses(tmp_path):
 
 
 def test_logging_out_or_a_new_password_ends_a_login(site):
-    one, other, thief = site.browser(), site.browser(), site.app.test_client()
+    one = site.browser()
+    other = site.browser()
+    thief = site.app.test_client()
     one.post("/account/password", data={"current": PASSWORD, "new": "x" * 12, "again": "x" * 12})
-    assert (one.get("/account").status_code, other.get("/account").status_code) == (200, 302)
+    assert one.get("/account").status_code == 200
+    assert other.get("/account").status_code == 302
     thief.set_cookie("blastcell", one.get_cookie("blastcell").value)
     one.post("/logout")
     assert thief.get("/account").status_code == 302
@@ -122,7 +136,8 @@ def test_the_audit_log_says_who_did_what(site):
     submit(api)
     download = api.get("/api/v1/analyses/1/sample")
     assert download.headers["Content-Disposition"].startswith("attachment")
-    assert download.data.startswith(b"PK") and b"echo" not in download.data
+    assert download.data.startswith(b"PK")
+    assert b"echo" not in download.data
     api.post("/api/v1/analyses/1/cancel")
     api.delete("/api/v1/analyses/1")
     entries = site.api("admin").get("/api/v1/audit?q=analysis 1").json["items"]

@@ -84,7 +84,8 @@ class Receiver(http.server.BaseHTTPRequestHandler):
     """It refuses each delivery the first time."""
 
     def do_POST(self):
-        body, delivery = self.rfile.read(int(self.headers["Content-Length"])), self.headers["X-Blastcell-Delivery"]
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        delivery = self.headers["X-Blastcell-Delivery"]
         signed = hmac.digest(SECRET.encode(), f"{self.headers['X-Blastcell-Timestamp']}.".encode() + body, "sha256")
         if delivery in self.server.refused and self.headers["X-Blastcell-Signature"] == f"sha256={signed.hex()}":
             self.server.taken.append(json.loads(body))
@@ -100,7 +101,8 @@ def service(shared_appliance):
         socket.create_server(("127.0.0.1", 0)) as dead,  # It never answers.
         socket.socket(type=socket.SOCK_DGRAM) as syslog,
     ):
-        webhook.refused, webhook.taken = set(), []
+        webhook.refused = set()
+        webhook.taken = []
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         syslog.bind(("127.0.0.1", 0))
         syslog.settimeout(30)
@@ -110,7 +112,8 @@ def service(shared_appliance):
         )
         shared_appliance.configure(f'[notify]\nsyslog = "udp://127.0.0.1:{syslog.getsockname()[1]}"\n' + "".join(hooks))
         with Service(shared_appliance, slots=1) as running:
-            running.webhook, running.syslog = webhook, syslog
+            running.webhook = webhook
+            running.syslog = syslog
             yield running
         webhook.shutdown()
 
@@ -144,11 +147,14 @@ def _no_proxy(monkeypatch):
 
 def test_each_verdict_reaches_syslog_and_a_webhook_while_another_is_dead(service, report):
     header, _, line = service.syslog.recv(1 << 16).decode("ascii").partition(" - verdict - ")
-    assert (header[:7], "\n" in line) == ("<130>1 ", False)
+    assert header[:7] == "<130>1 "
+    assert "\n" not in line
     wait_until(lambda: service.webhook.taken)
     assert json.loads(line) == service.webhook.taken[0]
     assert_has(told := json.loads(line), "rules[] attack[] sha256 time")
-    assert (told["id"], told["verdict"], told["name"]) == (report["id"], "malicious", report["sample"]["name"])
+    assert told["id"] == report["id"]
+    assert told["verdict"] == "malicious"
+    assert told["name"] == report["sample"]["name"]
 
 
 def test_sandboxapi(service):
@@ -156,7 +162,8 @@ def test_sandboxapi(service):
     assert client.is_available()
     task = client.analyze(io.BytesIO(DROPPER), "dropper.sh")
     wait_until(lambda: client.check(task), pause=0.2)
-    assert (client.score(client.report(task)), client.queue_size()) == (10, 0)
+    assert client.score(client.report(task)) == 10
+    assert client.queue_size() == 0
     assert int(task) in [one["id"] for one in client.analyses()]
     assert client.delete(task)
     assert not client.check(task)
@@ -185,8 +192,10 @@ def test_cape_mcp(service, tmp_path, monkeypatch):
                 await asyncio.sleep(0.2)
             assert (await call("get_task_report", task_id=task))["malscore"] == 10
             lean = (await call("get_task_report", task_id=task, format="lean"))["data"]
-            assert (lean["score"], lean["network"]["domains"]) == (10, ["stage.example"])
-            assert lean["high_severity_signatures"] and lean["indicators"]["commands"]
+            assert lean["score"] == 10
+            assert lean["network"]["domains"] == ["stage.example"]
+            assert lean["high_severity_signatures"]
+            assert lean["indicators"]["commands"]
             assert (await call("get_task_iocs", task_id=task))["data"]["files"]["modified"]
             assert (await call("search_task", hash_value=hashlib.md5(DROPPER).hexdigest()))["data"][0]["id"] == task
             assert (await call("list_tasks"))["data"][0]["id"] == (await call("view_task", task_id=task))["data"]["id"]
@@ -206,13 +215,15 @@ def test_what_clients_read_of_cuckoos_report(cuckoo, report, reader):
 def test_what_clients_read_of_capes_report(cape, report, reader):
     bundle = zipfile.ZipFile(io.BytesIO(cape.get(f"/tasks/get/report/{report['id']}/lite/zip/").content))
     assert_has(lite := json.loads(bundle.read("reports/lite.json")), CAPE_READERS[reader])
-    assert all(0 <= one["severity"] <= 8 for one in lite["signatures"]) and bundle.read("dump.pcap")
+    assert all(0 <= one["severity"] <= 8 for one in lite["signatures"])
+    assert bundle.read("dump.pcap")
     assert all(bundle.read(json.loads(line)["path"]) for line in bundle.read("files.json").splitlines())
     assert cape.get(f"/tasks/get/report/{report['id']}/litereport").json() == lite
 
 
 def test_the_rest_of_cuckoos_routes(service, cuckoo, report):
-    number, sha256 = report["id"], report["sample"]["sha256"]
+    number = report["id"]
+    sha256 = report["sample"]["sha256"]
     with tarfile.open(fileobj=io.BytesIO(cuckoo.get(f"/tasks/report/{number}/all").content), mode="r:bz2") as bundle:
         assert bundle.extractfile("binary").read() == cuckoo.get(f"/files/get/{sha256}").content == SAMPLE
         whole = json.load(bundle.extractfile("reports/report.json"))
@@ -264,7 +275,8 @@ def test_what_assemblyline_intelowl_and_xsoar_ask_of_cape(service, cape, report)
     assert made["ignored_options"] == ["enforce_timeout", "route=internet", "options.procmemdump"]
     assert cape.get(f"/tasks/get/report/{number}/litereport").json()["error_value"] == "Task is still being analyzed"
     done = service.report(number)
-    assert (done["run"]["stdout"], cape.get(f"/tasks/status/{number}").json()["data"]) == ("b\n", "reported")
+    assert done["run"]["stdout"] == "b\n"
+    assert cape.get(f"/tasks/status/{number}").json()["data"] == "reported"
     found = cape.get(f"/tasks/search/sha256/{done['sample']['sha256']}/").json()
     keys = (
         "id",
@@ -281,7 +293,8 @@ def test_what_assemblyline_intelowl_and_xsoar_ask_of_cape(service, cape, report)
         "clock",
     )
     assert_has(found, " ".join(f"data[].{key}" for key in keys))
-    assert (found["data"][0]["options"], found["data"][0]["enforce_timeout"]) == (sent["options"], True)
+    assert found["data"][0]["options"] == sent["options"]
+    assert found["data"][0]["enforce_timeout"] is True
     assert_has(cape.get(f"/tasks/view/{number}/").json(), "data.status data.errors data.guest.status")
     assert zipfile.is_zipfile(io.BytesIO(cape.get(f"/tasks/get/report/{number}/json/zip/").content))
     assert cape.get(f"/files/view/id/{number}").json()["data"]["sha256"] == done["sample"]["sha256"]
@@ -311,7 +324,8 @@ def test_inconclusive_never_reads_as_a_result(service, cuckoo, cape):
             cuckoo.get(f"/tasks/view/{number}").json()["task"],
             cape.get(f"/tasks/view/{number}/").json()["data"],
         ):
-            assert (task["status"], "not clean" in task["errors"][0]) == ("failed_processing", True)
+            assert task["status"] == "failed_processing"
+            assert "not clean" in task["errors"][0]
         assert cuckoo.get(f"/tasks/report/{number}").status_code == 404
         for path in ("report", "iocs"):
             assert cape.get(f"/tasks/get/{path}/{number}/").json()["error_value"] == "Task failed"
@@ -329,7 +343,8 @@ def test_a_cookie_opens_neither_api_and_a_session_stays_private(service, cuckoo,
             "/metrics",
         ):
             refused = browser.get(path)
-            assert (refused.status_code, "Basic" in refused.headers["WWW-Authenticate"]) == (401, False)
+            assert refused.status_code == 401
+            assert "Basic" not in refused.headers["WWW-Authenticate"]
         for path in (f"/analysis/{report['id']}/summary", f"/submit/status/{report['id']}/"):
             assert browser.get(path).headers["Location"] == f"/analyses/{report['id']}"
     other = service.api_for(service.new_token("other"))
@@ -355,9 +370,11 @@ def test_the_exports_are_valid_and_the_same_from_rest_and_the_command_line(servi
         )
 
     checked = stix2validator.validate_string(files["stix"].decode(), stix2validator.ValidationOptions(version="2.1"))
-    assert (checked.is_valid, checked.errors) == (True, [])
+    assert checked.is_valid is True
+    assert checked.errors == []
     patterns = [one["pattern"] for one in json.loads(files["stix"])["objects"] if "pattern" in one]
-    assert "[domain-name:value = 'stage.example']" in patterns and b"under_score" in files["stix"]
+    assert "[domain-name:value = 'stage.example']" in patterns
+    assert b"under_score" in files["stix"]
 
     (event := MISPEvent()).load(files["misp"].decode())
     values = {(one.type, one.value) for one in event.attributes if one.to_ids}
@@ -368,7 +385,8 @@ def test_the_exports_are_valid_and_the_same_from_rest_and_the_command_line(servi
     } <= values
 
     rows = list(csv.DictReader(io.StringIO(files["csv"].decode("utf-8-sig"))))
-    assert {"stage.example", "'0x" + "1" * 40} <= {row["value"] for row in rows} and rows[0]["sample"].startswith("'=")
+    assert {"stage.example", "'0x" + "1" * 40} <= {row["value"] for row in rows}
+    assert rows[0]["sample"].startswith("'=")
     for delimiter in ",;":
         cells = (
             cell
@@ -387,7 +405,8 @@ def test_the_exports_are_valid_and_the_same_from_rest_and_the_command_line(servi
         assert download.value.path().read_bytes() == files["html"]
         page.goto("about:blank")
         page.set_content(files["html"].decode())
-        assert (page.locator("script, img, a, link").count(), "<img src=x" in page.inner_text("h1")) == (0, True)
+        assert page.locator("script, img, a, link").count() == 0
+        assert "<img src=x" in page.inner_text("h1")
         look(page, "export")
         assert page.pdf(path=tmp_path / "report.pdf", format="A4").startswith(b"%PDF")
 
@@ -395,10 +414,12 @@ def test_the_exports_are_valid_and_the_same_from_rest_and_the_command_line(servi
 def test_metrics(cuckoo, report):
     families = text_string_to_metric_families(cuckoo.get("/metrics").text)
     found = {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
-    assert found["blastcell_verdicts_total", "malicious"] >= 1 and found["blastcell_analyses", "queued"] == 0
+    assert found["blastcell_verdicts_total", "malicious"] >= 1
+    assert found["blastcell_analyses", "queued"] == 0
     assert all(
         found["blastcell_stage_seconds_count", stage] for stage in ("restore", "intake", "run", "scoring", "total")
     )
     assert sum(value for key, value in found.items() if key[0] == "blastcell_slots") == 1
-    assert found["blastcell_disk_free_bytes",] > 0 and found["blastcell_notices_waiting",] >= 1
+    assert found["blastcell_disk_free_bytes",] > 0
+    assert found["blastcell_notices_waiting",] >= 1
     assert found["blastcell_gaps_total", "false", "faked_download"] >= 1

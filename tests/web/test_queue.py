@@ -34,17 +34,21 @@ def test_a_full_queue_refuses_the_whole_request_but_not_a_person(tmp_path):
     api = site.api()
     assert [item["id"] for item in submit(api, b"a", b"b").json["items"]] == [1, 2]
     full = submit(api, b"c", b"d")
-    assert (full.status_code, full.headers["Retry-After"], full.json["error"]["code"]) == (429, "10", "queue_full")
+    assert full.status_code == 429
+    assert full.headers["Retry-After"] == "10"
+    assert full.json["error"]["code"] == "queue_full"
     assert stored(site) == 2
     assert [submit(api).status_code, submit(site.browser(), path="/analyses").status_code] == [202, 303]
 
 
 def test_an_idempotency_key_gives_the_same_analyses(site):
-    key, api = {"Idempotency-Key": "k"}, site.api()
+    key = {"Idempotency-Key": "k"}
+    api = site.api()
     with ThreadPoolExecutor(4) as threads:
         answers = list(threads.map(lambda _: submit(site.api(), b"a", b"b", headers=key).json["items"], range(4)))
     assert {tuple(item["id"] for item in items) for items in answers} == {(1, 2)}
-    assert (submit(api, b"a", b"c", headers=key).status_code, stored(site)) == (409, 2)
+    assert submit(api, b"a", b"c", headers=key).status_code == 409
+    assert stored(site) == 2
     assert submit(site.api("analyst", "other"), b"a", b"b", headers=key).json["id"] == 3
 
 
@@ -72,17 +76,21 @@ def test_reuse_needs_the_same_options(site):
 def test_bad_input_names_its_cause_and_stores_nothing(tmp_path, contents, fields, status, cause):
     site = Site(tmp_path, "[limits]\nsample_mib = 1")
     answer = submit(site.api(), *contents, **fields)
-    assert (answer.status_code, stored(site)) == (status, 0)
+    assert answer.status_code == status
+    assert stored(site) == 0
     assert cause in answer.json["error"]["message"]
 
 
 def test_every_state_has_a_deadline(site, monkeypatch):
-    api, queue, now = site.api(), site.backend.queue, time.time()
+    api = site.api()
+    queue = site.backend.queue
+    now = time.time()
     submit(api, b"a", b"b")
     running = queue.claim()
     assert queue.expire() == []
     monkeypatch.setattr(time, "time", lambda: now + 3600)
-    assert (queue.expire(), queue.still_runs(running)) == ([1], False)
+    assert queue.expire() == [1]
+    assert queue.still_runs(running) is False
     monkeypatch.setattr(time, "time", lambda: now + 90_000)
     assert queue.expire() == [2]
     assert "queue.wait_seconds" in api.get("/api/v1/analyses/2").json["error"]

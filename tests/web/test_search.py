@@ -57,10 +57,13 @@ def test_words_must_all_match_and_stay_text(history):
 
 @pytest.mark.parametrize("query", ["", "sample", "status:done", "by:ci drop"])
 def test_paging(history, query):
-    api, seen, after = history.api("viewer"), [], ""
+    api = history.api("viewer")
+    seen = []
+    after = ""
     while after is not None:
         page = api.get("/api/v1/analyses", query_string={"q": query, "limit": 3, "after": after}).json
-        seen, after = [*seen, [item["id"] for item in page["items"]]], page["next"]
+        seen = [*seen, [item["id"] for item in page["items"]]]
+        after = page["next"]
     assert seen == [[7, 6, 5], [4, 3, 2], [1]]
 
 
@@ -69,7 +72,8 @@ def test_a_deleted_analysis_leaves_no_text_behind(history):
     history.store.purge_deleted()
     assert found(history, "host3") == []
     stored = (history.store.home.store / "blastcell.db").read_bytes()
-    assert (b"host3" in stored, b"host4" in stored) == (False, True)
+    assert b"host3" not in stored
+    assert b"host4" in stored
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

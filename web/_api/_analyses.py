@@ -23,8 +23,10 @@ routes = APIBlueprint("analyses", __name__, tag="Analyses")
 
 
 def _order(fields: dict[str, Any], headers: dict[str, str], base: Options) -> Order:
-    options, stages = inputs.options_from(fields, base), inputs.stages(fields["stage"], fields["stage_url"])
-    reuse, attached = fields.get("reuse", False), tuple(inputs.uploads(fields["attachment"]))
+    options = inputs.options_from(fields, base)
+    stages = inputs.stages(fields["stage"], fields["stage_url"])
+    reuse = fields.get("reuse", False)
+    attached = tuple(inputs.uploads(fields["attachment"]))
     return Order(actor(), "api", options, fields["priority"], reuse, headers.get("key"), stages, attached)
 
 
@@ -67,7 +69,8 @@ def get(id: int, query: dict[str, float]) -> Response:
 
     While very many callers are waiting, the answer comes at once, so check the status and ask again.
     """
-    shared, began = backend(), time.monotonic()
+    shared = backend()
+    began = time.monotonic()
     analysis = shared.store.analyses.get(id)
     if shared.waiting_room.acquire(blocking=False):
         try:
@@ -103,7 +106,8 @@ def rescore(id: int) -> Response:
 
     Nothing is run. The report gets a new revision, and the earlier ones stay.
     """
-    analyses, revision = backend().store.analyses, appliance.rescore(id)
+    analyses = backend().store.analyses
+    revision = appliance.rescore(id)
     return answer(analyses.report(analyses.get(id), revision))
 
 

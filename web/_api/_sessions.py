@@ -60,7 +60,8 @@ def get(id: int) -> Response:
 
 def _lines(number: int, command: int) -> Iterator[str]:
     decoders = {name: codecs.getincrementaldecoder("utf-8")("backslashreplace") for name in ("stdout", "stderr")}
-    at, exit_code = dict.fromkeys(decoders, 0), None
+    at = dict.fromkeys(decoders, 0)
+    exit_code = None
     yield json.dumps({"id": command}) + "\n"
     while exit_code is None:
         try:

@@ -17,7 +17,8 @@ TARS = {"bz2": {"filter_name": "bzip2"}, "gz": {"filter_name": "gzip"}, "tar": {
 
 
 def dropped_files(view: View) -> list[Packed]:
-    dropped, kept = view.dropped(), backend().store.folder(view.acting).files
+    dropped = view.dropped()
+    kept = backend().store.folder(view.acting).files
     index = b"".join(
         msgspec.json.encode({key: one[key] for key in ("path", "filepath", "pids")}) + b"\n" for one in dropped
     )
@@ -26,7 +27,8 @@ def dropped_files(view: View) -> list[Packed]:
 
 
 def everything(view: View, name: str, report: Json, *, with_sample: bool) -> list[Packed]:
-    folder, files = backend().store.folder(view.acting), [Packed.of(f"reports/{name}", msgspec.json.encode(report))]
+    folder = backend().store.folder(view.acting)
+    files = [Packed.of(f"reports/{name}", msgspec.json.encode(report))]
     if with_sample:
         files.append(Packed.of("binary", sample_path(view.analysis)))
     if size := sum(map(len, downloads.pcap_chunks(folder))):

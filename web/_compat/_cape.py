@@ -31,7 +31,10 @@ from ._cape_report import VERSION, cape_report, iocs, lean_report
 from ._sections import View
 
 routes = APIBlueprint("cape", __name__, url_prefix="/apiv2", enable_openapi=False)
-_MOST, _MOST_DELETED, _KEPT_TOKENS, _TOKEN_LABEL = 50, 1000, 10, "CAPE client"
+_MOST = 50
+_MOST_DELETED = 1000
+_KEPT_TOKENS = 10
+_TOKEN_LABEL = "CAPE client"
 _SEARCH_FIELDS = {
     **dict.fromkeys(("md5", "sha1", "sha256", "target_sha256"), "hash"),
     "name": "name",
@@ -94,7 +97,8 @@ def _task_failed(error: _TaskFailedError) -> Response:
 @needs(None)
 def token() -> Response:
     """The password may itself be a token. Only digests are stored, so otherwise each call makes a new one."""
-    given, store = request.get_json(silent=True) if request.is_json else request.form, backend().store
+    given = request.get_json(silent=True) if request.is_json else request.form
+    store = backend().store
     name, password = (
         str(given.get(field, "")) if isinstance(given, dict) else "" for field in ("username", "password")
     )
@@ -179,7 +183,8 @@ def search(kind: str, value: str) -> Response:
 
 @_route("tasks/extendedsearch", method="POST")
 def extended_search() -> Response:
-    option, argument = request.form.get("option", "").lower(), request.form.get("argument", "")
+    option = request.form.get("option", "").lower()
+    argument = request.form.get("argument", "")
     if option == "id":
         return _data([lean_report(_view(tasks.one_by_hash("id", argument).id))])
     if option not in _SEARCH_FIELDS:
@@ -253,7 +258,8 @@ def _numbers(text: str) -> list[int]:
 @_route("tasks/delete/<numbers>")
 @needs("analyst")
 def delete(numbers: str) -> Response:
-    deleted, failed = list[str](), list[str]()
+    deleted = list[str]()
+    failed = list[str]()
     for number in _numbers(numbers):
         try:
             backend().store.delete(actor(), own_analysis(number))
@@ -309,7 +315,8 @@ def machine(name: str) -> Response:
 
 @_route("cuckoo/status")
 def server() -> Response:
-    disk, (total, available) = shutil.disk_usage(backend().home.store), tasks.memory_kib()
+    disk = shutil.disk_usage(backend().home.store)
+    (total, available) = tasks.memory_kib()
     storage = {name: size >> 30 for name, size in disk._asdict().items()} | {
         "used_by": f"{100 * disk.used // disk.total}%"
     }

@@ -84,7 +84,8 @@ def _behaviour(view: View) -> Json:
 
 def lean_report(view: View) -> Json:
     """What a search gives. It has no `detections`, which cape-mcp would take for an object and fail on."""
-    report, run = view.report, view.run.run
+    report = view.report
+    run = view.run.run
     info = {
         "started": date(view.began),
         "ended": date(view.analysis.finished_at),
@@ -121,7 +122,8 @@ def cape_report(view: View) -> Json:
 
 def iocs(view: View, *, detailed: bool) -> Json:
     lean = lean_report(view)
-    network, summary = lean["network"], lean["behavior"]["summary"]
+    network = lean["network"]
+    summary = lean["behavior"]["summary"]
     traffic = {
         f"{name}_count": len(network[name]) for name in ("tcp", "udp", "irc", "http", "dns", "smtp", "hosts", "domains")
     }

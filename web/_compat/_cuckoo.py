@@ -121,7 +121,8 @@ def delete(number: int) -> Response:
 @routes.get("/tasks/report/<int:number>")
 @routes.get("/tasks/report/<int:number>/<form>")
 def report(number: int, form: str = "json") -> Response:
-    form, kind = form.lower(), request.args.get("tar", "bz2")
+    form = form.lower()
+    kind = request.args.get("tar", "bz2")
     if form not in ("json", "html", "all", "dropped") or kind not in bundles.TARS:
         raise BadInputError("Invalid report format. Choose json, html, all or dropped, and for tar bz2, gz or tar.")
     seen = _view(number)
@@ -135,7 +136,8 @@ def report(number: int, form: str = "json") -> Response:
             else bundles.everything(seen, "report.json", cuckoo_report(seen), with_sample=True)
         )
         return bundles.as_tar(seen.analysis, files, kind)
-    whole, element = cuckoo_report(seen), request.args.get("elements")
+    whole = cuckoo_report(seen)
+    element = request.args.get("elements")
     if element and element not in whole:
         raise NotFoundError(f"A report has no such element. Choose from: {', '.join(whole)}.")
     return answer(whole[element] if element else whole)
@@ -185,7 +187,8 @@ def machine(name: str) -> Response:
 
 @routes.get("/cuckoo/status")
 def status() -> Response:
-    disk, (total, available) = shutil.disk_usage(backend().home.store)._asdict(), tasks.memory_kib()
+    disk = shutil.disk_usage(backend().home.store)._asdict()
+    (total, available) = tasks.memory_kib()
     return answer(
         {
             **tasks.server_status(),

@@ -53,7 +53,8 @@ def _behaviour(view: View) -> Json:
             **outcome,
         }
 
-    processes, apistats = view.run.processes, dict[str, Counter[str]]()
+    processes = view.run.processes
+    apistats = dict[str, Counter[str]]()
     for one in processes:
         apistats.setdefault(str(one.pid), Counter()).update(one.calls)
     summary = {
@@ -76,7 +77,8 @@ def _behaviour(view: View) -> Json:
 
 
 def cuckoo_report(view: View) -> Json:
-    analysis, static = view.analysis, view.report.static
+    analysis = view.analysis
+    static = view.report.static
     times = {"added": analysis.submitted_at, "started": view.began, "ended": analysis.finished_at}
     tls = [{"server_name": one.sni, "ja3": one.ja3} for one in view.run.network.tls]
     return {

@@ -19,7 +19,9 @@ from ._tasks import Json
 
 # Assemblyline scores 4 as suspicious and 6 as malicious.
 SEVERITIES = {"info": 0, "low": 1, "medium": 4, "high": 5, "critical": 6}
-_MAX_EVENTS, _MAX_CALLS, _MAX_DEPTH = 50_000, 500, 50
+_MAX_EVENTS = 50_000
+_MAX_CALLS = 500
+_MAX_DEPTH = 50
 _CATEGORIES = {
     "network": "socket connect send bind listen accept dns flow http tls message leak",
     "process": "exec fork thread exit kill ptrace script memory",
@@ -38,7 +40,9 @@ class View:
 
     def __init__(self, analysis: AnalysisRecord) -> None:
         analyses = backend().store.analyses
-        self.analysis, self.report, self.labels = analysis, analyses.report(analysis), tasks.labels(analysis)
+        self.analysis = analysis
+        self.report = analyses.report(analysis)
+        self.labels = tasks.labels(analysis)
         members = [child for child in analyses.children(analysis) if child.verdict]
         self.acting = min(
             members, key=lambda one: (VERDICTS.index(one.verdict or "clean"), -(one.score or 0)), default=analysis
@@ -74,7 +78,8 @@ class View:
 
     def tree(self, node: Callable[[Process], Json], key: str = "children") -> list[Json]:
         """Past a depth that every JSON reader can take, processes hang from their last ancestor above it."""
-        roots, homes = list[Json](), dict[int | None, tuple[int, list[Json]]]()
+        roots = list[Json]()
+        homes = dict[int | None, tuple[int, list[Json]]]()
         for process in self.run.processes:
             depth, siblings = homes.get(process.parent, (0, roots))
             made: Json = node(process) | {key: []}
@@ -83,7 +88,9 @@ class View:
         return roots
 
     def info(self, version: str) -> Json:
-        report, sent, run = self.report, self.labels, self.run.run
+        report = self.report
+        sent = self.labels
+        run = self.run.run
         return {
             **{name: sent[name] for name in ("custom", "owner", "platform", "route")},
             "id": report.id,
@@ -96,7 +103,8 @@ class View:
         }
 
     def target(self) -> Json:
-        sample, static = self.report.sample, self.report.static
+        sample = self.report.sample
+        static = self.report.static
         # Content rules that matched the sample's own bytes cite no event.
         matched = (
             one for one in self.report.findings if any(item.text.startswith("The sample ") for item in one.evidence)
@@ -199,9 +207,11 @@ def _http(request: HttpRequest) -> Json:
     headers = {name.lower(): value for name, value in request.headers}
     try:
         parts = urlsplit(request.url)
-        host, path = parts.hostname or "", request.url.partition(parts.netloc)[2] if parts.netloc else request.url
+        host = parts.hostname or ""
+        path = request.url.partition(parts.netloc)[2] if parts.netloc else request.url
     except ValueError:
-        host, path = headers.get("host", ""), request.url
+        host = headers.get("host", "")
+        path = request.url
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers)
     return {
         "host": host,

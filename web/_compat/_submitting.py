@@ -21,7 +21,8 @@ from .._backend import backend
 from ._tasks import Json, by_hash, option_pairs
 
 NOT_UNIQUE = "Not unique, as unique option set on submit or in conf/web.conf"  # IntelOwl compares with this.
-_TRUE, _FALSE = ("true", "yes", "1", "on"), ("", "false", "none", "no", "0", "off")
+_TRUE = ("true", "yes", "1", "on")
+_FALSE = ("", "false", "none", "no", "0", "off")
 # Packages that name a kind of file, which its content tells better.
 _BY_CONTENT = {
     "",
@@ -83,7 +84,8 @@ def _inner_options(given: Json, ignored: list[str]) -> None:
 
 
 def _order() -> tuple[Order, Json]:
-    form, given = request.form, Json()
+    form = request.form
+    given = Json()
     ignored = [name for name, value in form.items() if name not in _UNDERSTOOD and value.strip().lower() not in _FALSE]
     if (timeout := _whole_number("timeout")) > 0:
         given["timeout"] = min(timeout, MAX_TIMEOUT)
@@ -135,7 +137,8 @@ def submit(samples: Sequence[Upload]) -> tuple[list[int], list[str]]:
 
 
 def reschedule(analysis: AnalysisRecord, priority: int = 1) -> int:
-    db, order = backend().store.db, Order(actor(), "api", analysis.options, "high" if priority > 1 else "normal")
+    db = backend().store.db
+    order = Order(actor(), "api", analysis.options, "high" if priority > 1 else "normal")
     number = backend().submissions.rerun(analysis, order).analysis.id
     set_labels(db, number, labels_of(db, analysis.id))
     return number

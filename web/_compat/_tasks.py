@@ -65,7 +65,9 @@ def labels(analysis: AnalysisRecord) -> Json:
 
 @functools.lru_cache(maxsize=1024)
 def _more_hashes(path: Path) -> dict[str, str]:
-    crc, sha512, sha3 = 0, hashlib.sha512(), hashlib.sha3_384()
+    crc = 0
+    sha512 = hashlib.sha512()
+    sha3 = hashlib.sha3_384()
     for chunk in chunks(path):
         crc = zlib.crc32(chunk, crc)
         sha512.update(chunk)
@@ -104,7 +106,8 @@ def guest(analysis: AnalysisRecord, profile: str) -> Json:
 
 def task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> Json:
     """The fields that both APIs have."""
-    sent, is_url = labels(analysis), analysis.kind == "url"
+    sent = labels(analysis)
+    is_url = analysis.kind == "url"
     return {
         **{name: value for name, value in sent.items() if name not in ("ignored", "tags_tasks", "tlp")},
         "id": analysis.id,
@@ -192,7 +195,8 @@ def one_machine(name: str) -> Json:
 
 def server_status() -> Json:
     """What both APIs give alike."""
-    slots, counts = appliance.pool_state().slots, count_tasks(backend().store.db)
+    slots = appliance.pool_state().slots
+    counts = count_tasks(backend().store.db)
     tasks = {word: counts.get(word, 0) for word in ("pending", "running", "completed", "reported")}
     available = sum(slot.state in ("ready", "restoring") for slot in slots)
     return {

@@ -21,7 +21,8 @@ def _try_again(error: BadInputError) -> ResponseReturnValue:
 
 @routes.get("/account")
 def page(secret: str | None = None) -> str:
-    tokens, roles = backend().store.tokens.all(account().name), [role for role in ROLES if account().may(role)]
+    tokens = backend().store.tokens.all(account().name)
+    roles = [role for role in ROLES if account().may(role)]
     return render_template("account.html", tokens=tokens, roles=roles, secret=secret, min_password=MIN_PASSWORD)
 
 

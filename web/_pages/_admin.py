@@ -38,7 +38,9 @@ def accounts(secret: str | None = None, secret_is: str = "") -> str:
 @routes.post("/accounts")
 @needs("admin")
 def add() -> str:
-    store, name, role = backend().store, request.form["name"].strip(), request.form["role"]
+    store = backend().store
+    name = request.form["name"].strip()
+    role = request.form["role"]
     if request.form.get("kind") == "token":
         store.accounts.add(actor(), name, role, None)
         return accounts(store.tokens.create(actor(), name, role), f"The token of {name}")

@@ -13,7 +13,8 @@ from .._backend import backend
 from ._report import open_report, part, render
 
 routes = APIBlueprint("files", __name__, enable_openapi=False)
-_TEXT_BYTES, _HEX_BYTES = 64 << 10, 4 << 10
+_TEXT_BYTES = 64 << 10
+_HEX_BYTES = 4 << 10
 
 
 def _hex_dump(data: bytes, offset: int) -> str:

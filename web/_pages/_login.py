@@ -25,7 +25,8 @@ def form() -> str:
 @routes.post("/login")
 @needs(None)
 def log_in() -> ResponseReturnValue:
-    logins, who = backend().logins, Actor(request.form.get("name", "").strip()[:100], request.remote_addr or "")
+    logins = backend().logins
+    who = Actor(request.form.get("name", "").strip()[:100], request.remote_addr or "")
     try:
         account = logins.check_password(who, request.form.get("password", ""))
     except NotAllowedError as error:

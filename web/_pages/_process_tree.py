@@ -10,8 +10,10 @@ from msgspec import Struct
 from blastcell.model._evidence import Event
 from blastcell.model._report import Finding, Process, Report
 
-MAX_LANES, _MAX_EVENTS = 40, 50_000
-LEFT, WIDTH = 190, 930
+MAX_LANES = 40
+_MAX_EVENTS = 50_000
+LEFT = 190
+WIDTH = 930
 _KINDS = {
     **dict.fromkeys(("create", "write", "delete", "rename", "chmod", "chown", "truncate", "mkdir", "symlink"), "file"),
     **dict.fromkeys(("connect", "send", "listen", "accept", "dns", "http", "tls"), "network"),
@@ -25,7 +27,8 @@ def tree_order(processes: Sequence[Process]) -> list[tuple[int, Process]]:
     children = defaultdict[int | None, list[Process]](list)
     for process in processes:
         children[process.parent if process.parent in known else None].append(process)
-    ordered, pending = [], [(0, root) for root in reversed(children.pop(None, []))]
+    ordered = []
+    pending = [(0, root) for root in reversed(children.pop(None, []))]
     while pending:
         ordered.append(entry := pending.pop())
         pending += [(entry[0] + 1, child) for child in reversed(children.pop(entry[1].id, []))]

@@ -26,7 +26,8 @@ from ._process_tree import MAX_LANES, findings_by_process, timeline, tree_order
 
 T = TypeVar("T")
 routes = APIBlueprint("report", __name__, enable_openapi=False)
-_RELATED, _INDICATORS_COMPARED = 20, 25
+_RELATED = 20
+_INDICATORS_COMPARED = 25
 
 
 class Part(Struct, Generic[T], frozen=True):
@@ -46,7 +47,8 @@ def part(entries: Sequence[T], wanted: bool = True) -> Part[T]:
 
 def open_report(number: int, *, whole: bool = False) -> tuple[AnalysisRecord, Report]:
     analyses = backend().store.analyses
-    analysis, revision = analyses.get(number), inputs.load(inputs.RevisionQuery, request.args).get("revision")
+    analysis = analyses.get(number)
+    revision = inputs.load(inputs.RevisionQuery, request.args).get("revision")
     return analysis, analyses.report(analysis, revision, whole=whole)
 
 
@@ -79,7 +81,8 @@ def _others(analysis: AnalysisRecord, field: str, value: str) -> list[AnalysisRe
 
 
 def _unfinished(analysis: AnalysisRecord) -> str:
-    shared, live = backend(), Live()
+    shared = backend()
+    live = Live()
     if analysis.status == "running":
         with contextlib.suppress(ApplianceError):
             live = ask(shared.home, ShowLive(analysis.id), Live)

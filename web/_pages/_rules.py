@@ -35,7 +35,8 @@ def _place(rule: Rule) -> tuple[int, int]:
 
 @routes.get("/rules")
 def listing() -> str:
-    listed, words = appliance.rules(), request.args.get("q", "").casefold().replace("-", " ").split()
+    listed = appliance.rules()
+    words = request.args.get("q", "").casefold().replace("-", " ").split()
 
     def wanted(rule: Rule) -> bool:
         names = (rule.id, rule.title, rule.tactic, rule.severity or "", *rule.attack, *map(technique_name, rule.attack))
@@ -58,7 +59,8 @@ def rule(name: str) -> str:
 @routes.route("/rule-trial", methods=["GET", "POST"])
 @needs("analyst")
 def trial() -> str:
-    trials, problem = None, None
+    trials = None
+    problem = None
     if request.method == "POST":
         try:
             found, _ = find_analyses(f"status:done {request.form.get('q', '')}", _TRIED)

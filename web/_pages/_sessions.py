@@ -42,7 +42,8 @@ def create() -> ResponseReturnValue:
 @routes.get("/sessions/<int:id>")
 @needs("analyst")
 def page(id: int) -> ResponseReturnValue:
-    record, seen = sessions.own_session(id), None
+    record = sessions.own_session(id)
+    seen = None
     if record.analysis:
         return redirect(url_for("report.overview", id=record.analysis))
     with contextlib.suppress(ApplianceError, ConflictError):

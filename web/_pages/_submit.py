@@ -67,7 +67,8 @@ def upload() -> ResponseReturnValue:
 @routes.post("/analyses/url")
 @needs("analyst", takes_samples=True)
 def upload_url() -> ResponseReturnValue:
-    sample, content = Upload.of_url(request.form.get("url", "")), request.files.get("content")
+    sample = Upload.of_url(request.form.get("url", ""))
+    content = request.files.get("content")
     staged = (Upload(sample.name, content.stream),) if content and content.filename else ()
     (taken,) = backend().submissions.submit([sample], Order(actor(), "web", Options(), stages=staged))
     return redirect(url_for("report.overview", id=taken.analysis.id), 303)

@@ -69,7 +69,8 @@ class Files:
             content = Content(file.path, origin)
         elif task.online:
             content.origin = origin
-        content.writer, content.event = task, event or content.event
+        content.writer = task
+        content.event = event or content.event
         self.by_path[file.path] = self._by_inode[file.device, file.inode] = content
         if entry := self._entries.get(file.path):
             entry.content = content
@@ -80,7 +81,8 @@ class Files:
             content = self.by_path[step.subject] = Content(step.subject, "sample")
             self._by_inode[step.file.device, step.file.inode] = content
         elif step.action == "rename" and (moved := self.by_path.pop((step.details or {})["from"], None)):
-            self.by_path[step.subject], moved.path = moved, step.subject
+            self.by_path[step.subject] = moved
+            moved.path = step.subject
 
     def placed(self, step: Step) -> None:
         """As `unpacked`, for a step that is among the events, and so has been noted."""
@@ -109,7 +111,8 @@ class Files:
 
     def note(self, event: Event) -> None:
         """Account for a successful event."""
-        action, path = _LISTED.get(event.action), event.subject
+        action = _LISTED.get(event.action)
+        path = event.subject
         if not action or event.process is None or _NOT_STORAGE.match(path):
             return
         if action == "read" and _ROUTINE.match(path) and path not in self.by_path:
@@ -130,7 +133,8 @@ class Files:
         if entry is None:
             entry = self._entries[path] = _Entry(event.process or 0, event.id)
         elif action != "read" and entry.actions.keys() == {"read"}:
-            entry.process, entry.event = event.process or 0, event.id  # Who changed it matters more than who read it.
+            entry.process = event.process or 0
+            entry.event = event.id  # Who changed it matters more than who read it.
         entry.actions[action] = None
         return entry
 

@@ -35,7 +35,8 @@ def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
 
 class _Attribution:
     def __init__(self, replay: Replay, offset: float) -> None:
-        self._replay, self._offset = replay, offset
+        self._replay = replay
+        self._offset = offset
         self._by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
 
     def _owned(self, entry: Entry, address: str, *protocols: str) -> tuple[Entry, Task | None]:

@@ -12,7 +12,9 @@ from blastcell.model._report import Decoded
 _DECODER = re.compile(
     r"(busybox )?(base(32|64) (\S+ )*(-\w*[dD]|--dec)|xxd (\S+ )*-\w*r|openssl .* -d\b|rev$|uudecode)"
 )
-_MAX_BYTES, _MAX_PIPES, _MAX_SHOWN = 256 << 10, 50_000, 100
+_MAX_BYTES = 256 << 10
+_MAX_PIPES = 50_000
+_MAX_SHOWN = 100
 
 
 @dataclass(slots=True)
@@ -50,7 +52,8 @@ class Pipes:
             reader = self._readers.get(inode)
             if not (reader or pipe.decoded) or not is_text(bytes(pipe.data[:4096])):
                 continue
-            text, writer = to_text(bytes(pipe.data)), pipe.writer.path.rpartition("/")[2]
+            text = to_text(bytes(pipe.data))
+            writer = pipe.writer.path.rpartition("/")[2]
             if reader and pipe.decoded:
                 log.add(pipe.time, reader, "script", "standard input", "ok", {"origin": "decoded"})
             task, action = (reader, "piped") if reader else (pipe.writer, "decode")

@@ -14,7 +14,9 @@ from blastcell.platforms._activity import is_interpreter
 from blastcell.platforms._runner import Runner
 
 _COUNT_BLOCK = struct.Struct("<17I")
-_MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_ARGUMENT, _MAX_EARLIER = 256, 8192, 8
+_MAX_SHOWN_ARGUMENTS = 256
+_MAX_SHOWN_ARGUMENT = 8192
+_MAX_EARLIER = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -79,7 +81,9 @@ class Task:
         self.argv = tuple(shorten(word, _MAX_SHOWN_ARGUMENT) for word in argv[:_MAX_SHOWN_ARGUMENTS])
         if len(argv) > _MAX_SHOWN_ARGUMENTS:
             self.argv += (f"… {len(argv) - _MAX_SHOWN_ARGUMENTS:,} more",)
-        self.path, self.has_execed, self.online = path, True, False
+        self.path = path
+        self.has_execed = True
+        self.online = False
 
     def add_counts(self, data: bytes) -> None:
         names = call_names()
@@ -107,10 +111,15 @@ class Processes:
     def add(self, pid: int, uid: int, phase: str, time: float, parent: Task | None = None) -> Task:
         task = Task(len(self.all) + 1, parent, pid, uid, phase, time)
         if parent:
-            task.path, task.argv, task.origin, task.cwd = parent.path, parent.argv, parent.origin, parent.cwd
-            task.stdin, task.online = parent.stdin, parent.online
+            task.path = parent.path
+            task.argv = parent.argv
+            task.origin = parent.origin
+            task.cwd = parent.cwd
+            task.stdin = parent.stdin
+            task.online = parent.online
             task.stream = parent.stream
-            task.is_tool, task.runner = parent.is_tool, parent.runner
+            task.is_tool = parent.is_tool
+            task.runner = parent.runner
             task.hidden = parent.is_tool or parent.is_of_another_system  # until it starts a program
         self.all.append(task)
         self.by_pid[pid] = task

@@ -37,7 +37,8 @@ Field = str | bytes | File | Socket | None
 
 
 def records(payload: bytes) -> Iterator[Record]:
-    at, end = 0, len(payload)
+    at = 0
+    end = len(payload)
     while at < end:
         if end - at < _RING_HEADER.size + RECORD.size:
             raise MalformedError
@@ -67,7 +68,8 @@ def _socket(data: bytes) -> Socket:
 
 def _parse_fields(body: bytes) -> tuple[Field, ...]:
     found: list[Field] = []
-    facts, at = None, 0
+    facts = None
+    at = 0
     while at < len(body):
         tag, length = _FIELD_HEADER.unpack_from(body, at)
         at += _FIELD_HEADER.size + length

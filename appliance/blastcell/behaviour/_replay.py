@@ -47,7 +47,9 @@ def _exec_details(
 
 class Replay:
     def __init__(self) -> None:
-        self.log, self.processes, self.files = EventLog(), Processes(), Files()
+        self.log = EventLog()
+        self.processes = Processes()
+        self.files = Files()
         self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
         self.overflowed = False
         self.pipes = Pipes()
@@ -136,7 +138,9 @@ class Replay:
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
             return
-        action, subject, details = step.action, step.subject, step.details
+        action = step.action
+        subject = step.subject
+        details = step.details
         if step.target_pid is not None:
             subject = self.processes.describe_target(step.target_pid, task)
             details = {**(details or {}), "pid": str(step.target_pid)}
@@ -179,7 +183,9 @@ class Replay:
             self._pending[record.tid] = [step]
 
     def _call(self, record: Record) -> None:
-        task, name, result = self._task(record), call_names()[record.call % CALLS], result_text(record.result)
+        task = self._task(record)
+        name = call_names()[record.call % CALLS]
+        result = result_text(record.result)
         steps = self._pending.pop(record.tid, None)
         if steps and name.startswith(("open", "creat")):
             # Creating and truncating are told twice: by their own hooks, and by the open.
@@ -191,7 +197,8 @@ class Replay:
                 self._reach_out(task, step.subject, Fields(record.body).socket(0).local_port)
             elif step.action == "accept":
                 if result == "ok" and step.subject != "unix":
-                    task.online, task.peer = True, step.subject
+                    task.online = True
+                    task.peer = step.subject
             elif step.action == "exec":
                 task.fate.failed_exec = step.subject, result
             elif step.action in ("setuid", "setgid"):
@@ -201,18 +208,21 @@ class Replay:
 
     def _reach_out(self, task: Task, destination: str, local_port: int) -> None:
         if not _LOCAL.match(destination):
-            task.online, task.peer = True, destination
+            task.online = True
+            task.peer = destination
         if self._has_room(len(self.sockets) // 2):
             self.sockets[destination, local_port] = task
 
     def _access(self, record: Record) -> None:
-        task, fields = self._task(record), Fields(record.body)
+        task = self._task(record)
+        fields = Fields(record.body)
         if record.args[0] == Access.SEND:
             if step := socket_step("send", fields.socket(0), fields.data()):
                 self._reach_out(task, step.subject, fields.socket(0).local_port)
                 self._step(task, step)
             return
-        target, writing = fields.get(0), record.args[0] == Access.WRITE
+        target = fields.get(0)
+        writing = record.args[0] == Access.WRITE
         if isinstance(target, Socket):
             task.online |= target.is_internet and not writing and not _LOCAL.match(describe_descriptor(target))
         elif not isinstance(target, File):
@@ -343,7 +353,8 @@ class Replay:
         task.was_ended_by_us = bool(ended_by_us)
         if not ended_by_us:
             killer = record.result & 0x7F
-            task.ended, task.exit_code = self._now, -killer or record.result >> 8 & 0xFF
+            task.ended = self._now
+            task.exit_code = -killer or record.result >> 8 & 0xFF
             self._step(task, Step("exit", signal_name(killer) if killer else str(task.exit_code)))
 
     def _piped(self, record: Record) -> None:
@@ -351,7 +362,8 @@ class Replay:
         self.pipes.written(fields.file(0).inode, self._task(record), self._now, fields.data())
 
     def _memory(self, record: Record) -> None:
-        task, (number, size, cut) = self._task(record), record.args[:3]
+        task = self._task(record)
+        (number, size, cut) = record.args[:3]
         if cut and not task.is_tool and self._has_room(len(self.dumps_cut)):
             self.dumps_cut.append(task)
         details = {"size": f"{size >> 10} KiB"}

@@ -93,7 +93,8 @@ def _chmod_step(path: str, mode: int) -> Step:
 
 
 def detail_step(record: Record) -> Step | None:
-    fields, detail = Fields(record.body), record.args[0]
+    fields = Fields(record.body)
+    detail = record.args[0]
     match detail:
         case Detail.OPEN:
             return _open_step(fields.file(0))
@@ -193,5 +194,6 @@ def _process_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | No
 def call_step(name: str, record: Record) -> Step | None:
     """For a call that came with no detail: it has none, or it failed before the kernel found its subject."""
     name = name.removesuffix("_time64").removesuffix("32").removesuffix("64")
-    fields, args = Fields(record.body), record.args
+    fields = Fields(record.body)
+    args = record.args
     return _file_call(name, args, fields) or _socket_call(name, args, fields) or _process_call(name, args, fields)

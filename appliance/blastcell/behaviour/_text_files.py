@@ -10,7 +10,9 @@ from functools import cached_property
 from blastcell.evidence._folder import Folder
 from blastcell.model._display import shorten, to_text
 
-_MAX_DIFF_LINES, _MAX_DIFF, _MAX_DIFFS = 3000, 16384, 200
+_MAX_DIFF_LINES = 3000
+_MAX_DIFF = 16384
+_MAX_DIFFS = 200
 _COVERED = ("/etc/", "/root/", "/home/")
 
 
@@ -21,7 +23,8 @@ def is_text(data: bytes) -> bool:
 
 class Changes:
     def __init__(self, folder: Folder, baseline: str | None) -> None:
-        self._folder, self._baseline = folder, baseline
+        self._folder = folder
+        self._baseline = baseline
         self.diffs: dict[str, str] = {}
         self._compared = 0
 
@@ -42,7 +45,8 @@ class Changes:
         original = self._originals.get(path) if path.startswith(_COVERED) else None
         if original is None:
             return text
-        before, after = to_text(original).splitlines(), text.splitlines()
+        before = to_text(original).splitlines()
+        after = text.splitlines()
         self._compared += 1
         if self._compared <= _MAX_DIFFS:
             lines = difflib.unified_diff(before, after[:_MAX_DIFF_LINES], "before", "after", n=2, lineterm="")

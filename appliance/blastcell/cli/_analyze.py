@@ -53,8 +53,10 @@ def analyze(
 ) -> int:
     """Run FILE, or a URL, in a fresh guest and print the report. Arguments for the sample go after --."""
     further, args = part_volumes(file, args)
-    options, home = make_options(args, **given), Home.from_environment()
-    settings, staged = home.load_settings(), open_stages_given(stages)
+    options = make_options(args, **given)
+    home = Home.from_environment()
+    settings = home.load_settings()
+    staged = open_stages_given(stages)
     limit_mib = settings.limits.sample_mib
     opened = {
         name: _rereadable(content, name, limit_mib) for content, name in map(open_sample, (*attachments, *further))
@@ -62,7 +64,8 @@ def analyze(
     attached = [Upload(name, content) for name, content in opened.items()]
     if names_url(file):
         sample = Upload.of_url(file)
-        name, content = url_file_name(sample.name), staged.get(staged_for(sample.name, list(staged)) or "")
+        name = url_file_name(sample.name)
+        content = staged.get(staged_for(sample.name, list(staged)) or "")
     else:
         content, name = open_sample(file)
         content = _rereadable(content, name, limit_mib)

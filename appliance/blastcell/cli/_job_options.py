@@ -15,7 +15,8 @@ from blastcell.model._volumes import fellow_volumes
 from blastcell.platforms._kinds import LAUNCHER_NAMES
 
 Command = TypeVar("Command", bound=Callable[..., object])
-_REACHED, _INCONCLUSIVE = 1, 4
+_REACHED = 1
+_INCONCLUSIVE = 4
 _DEFAULTS = Options()
 _OPTIONS = (
     click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and nothing else."),

@@ -10,7 +10,9 @@ import click
 from blastcell.cli._output import say
 from blastcell.model._errors import ApplianceError, BadInputError
 
-_BAD_INPUT, _FAULT, _INTERRUPTED = 2, 3, 130
+_BAD_INPUT = 2
+_FAULT = 3
+_INTERRUPTED = 130
 _MODULES = {
     "analyze": "_analyze",
     "audit": "_accounts",

@@ -58,7 +58,8 @@ def _as_one_file(path: str) -> tuple[BinaryIO, str]:
     """A folder is packed, so that it reaches the confined child as an archive would."""
     if not os.path.isdir(path):
         return open_sample(path)
-    folder, packed = Path(path).resolve(), memory_file()
+    folder = Path(path).resolve()
+    packed = memory_file()
     with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
         archive.add(folder, "rules", recursive=False)
         for file in sorted(folder.rglob("*")):
@@ -142,7 +143,8 @@ def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
     with open_sample(file)[0] as content:
         text = decode_text(content.read())
     with open_pipeline() as pipeline:
-        chosen, matched = numbers or [one.id for one in search(pipeline.store.db, "status:done", last)[0]], 0
+        chosen = numbers or [one.id for one in search(pipeline.store.db, "status:done", last)[0]]
+        matched = 0
         for trial in try_rules(pipeline, text, chosen):
             matched += bool(trial.findings)
             for problem in trial.problems:

@@ -30,7 +30,8 @@ class _Meter:
     def __init__(self, name: str) -> None:
         columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
         self.bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-        self._task, self._said = self.bar.add_task(f"Uploading {one_line(name, 60)}"), ""
+        self._task = self.bar.add_task(f"Uploading {one_line(name, 60)}")
+        self._said = ""
 
     def uploaded(self, sent: int, total: int) -> None:
         self.bar.update(self._task, completed=sent, total=total)
@@ -39,7 +40,8 @@ class _Meter:
         place = f", number {analysis.position} in line" if analysis.position else ""
         if (line := f"Analysis {analysis.id} is {analysis.status}{place}") != self._said:
             self.bar.remove_task(self._task)
-            self._task, self._said = self.bar.add_task(line, total=None), line
+            self._task = self.bar.add_task(line, total=None)
+            self._said = line
             if self.bar.disable:
                 say(line)
 

@@ -12,14 +12,17 @@ class TerminalFilter:
     """Lets colours and cursor movement through, and drops control strings, however they are split."""
 
     def __init__(self) -> None:
-        self._inside, self._held = False, b""
+        self._inside = False
+        self._held = b""
 
     def feed(self, data: bytes) -> bytes:
-        data, shown = self._held + data, bytearray()
+        data = self._held + data
+        shown = bytearray()
         while found := (_END if self._inside else _START).search(data):
             if not self._inside:
                 shown += data[: found.start()] + b"\x18"  # CAN, so that what came before cannot join what comes after
-            self._inside, data = not self._inside, data[found.end() :]
+            self._inside = not self._inside
+            data = data[found.end() :]
         unfinished = _UNFINISHED.search(data)
         self._held = unfinished[0][:1] if unfinished else b""
         return bytes(shown) if self._inside else bytes(shown + data[: unfinished.start() if unfinished else None])

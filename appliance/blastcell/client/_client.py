@@ -40,8 +40,11 @@ class _Metered:
     """A file that tells how much of it has been read."""
 
     def __init__(self, file: BinaryIO, progress: Callable[[int, int], None]) -> None:
-        self._file, self._progress, self._size = file, progress, file.seek(0, os.SEEK_END)
-        self.seek, self.tell = file.seek, file.tell
+        self._file = file
+        self._progress = progress
+        self._size = file.seek(0, os.SEEK_END)
+        self.seek = file.seek
+        self.tell = file.tell
 
     def read(self, size: int = -1) -> bytes:
         data = self._file.read(size)
@@ -109,7 +112,8 @@ class Client:
         """Queue a URL. The guest fetches it from the simulated internet, so give its content in `stages`."""
         with contextlib.ExitStack() as held:
             fields, files = _form(options, held)
-            data, key = fields | {"url": url, "reuse": reuse}, {"Idempotency-Key": str(uuid.uuid4())}
+            data = fields | {"url": url, "reuse": reuse}
+            key = {"Idempotency-Key": str(uuid.uuid4())}
             return self._api.json(Submission, "POST", "/analyses", data=data, files=files, headers=key).items[0]
 
     def get(self, analysis_id: int) -> Analysis:

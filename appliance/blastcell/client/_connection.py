@@ -21,7 +21,8 @@ class ClientError(Exception):
 
     def __init__(self, code: str, message: str, status: int = 0) -> None:
         super().__init__(message)
-        self.code, self.status = code, status
+        self.code = code
+        self.status = status
 
 
 def _error(response: httpx.Response) -> ClientError:
@@ -35,7 +36,9 @@ def _error(response: httpx.Response) -> ClientError:
 
 class Connection:
     def __init__(self, url: str, token: str, ca_file: StrPath | None, patience: float) -> None:
-        self._url, self._patience, self._was_reached = url, patience, False
+        self._url = url
+        self._patience = patience
+        self._was_reached = False
         token = token.strip()
         if not url.startswith(("http://", "https://")):
             raise ClientError("bad_setting", f"The appliance's address must begin with http:// or https://: {url}")

@@ -24,7 +24,9 @@ class Command:
     """A command that was started, and may still run."""
 
     def __init__(self, api: Connection, session: int, number: int) -> None:
-        self._api, self._path, self.id = api, f"/sessions/{session}/commands/{number}", number
+        self._api = api
+        self._path = f"/sessions/{session}/commands/{number}"
+        self.id = number
 
     def _steer(self, **order: object) -> None:
         self._api.json(NoneType, "POST", self._path, json=order, repeatable=False)
@@ -53,7 +55,8 @@ class Command:
             at = {"stdout_at": at["stdout_at"] + len(piece.stdout), "stderr_at": at["stderr_at"] + len(piece.stderr)}
 
     def wait(self, on_output: Callable[[CommandOutput], object] | None = None) -> CommandResult:
-        stdout, stderr = bytearray(), bytearray()
+        stdout = bytearray()
+        stderr = bytearray()
         for piece in self.output():
             stdout += piece.stdout
             stderr += piece.stderr
@@ -67,7 +70,10 @@ class Session:
     """Leaving a `with` block closes it, and `report` is then that of all that was done in it."""
 
     def __init__(self, api: Connection, number: int, fetch_report: Callable[[int], Report]) -> None:
-        self._api, self._path, self._fetch_report, self.id = api, f"/sessions/{number}", fetch_report, number
+        self._api = api
+        self._path = f"/sessions/{number}"
+        self._fetch_report = fetch_report
+        self.id = number
         self.report: Report | None = None
 
     def __enter__(self) -> Self:

@@ -78,7 +78,8 @@ def profile_folders(home: Home, name: str) -> list[Path]:
 
 def load_profile(home: Home, name: str) -> Profile:
     """A list adds to that of the profile it extends. Any other value replaces."""
-    layers, facts = _layers(home, name), dict[str, Any]()
+    layers = _layers(home, name)
+    facts = dict[str, Any]()
     for _, layer in layers:
         for key, value in layer.items():
             facts[key] = facts[key] + value if isinstance(value, list) and isinstance(facts.get(key), list) else value

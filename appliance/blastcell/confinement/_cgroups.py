@@ -7,10 +7,13 @@ import contextlib
 import os
 from pathlib import Path
 
-ROOT, OWN = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+ROOT = Path("/sys/fs/cgroup")
+OWN = Path("/proc/self/cgroup")
 _CONTROLLERS = ("memory", "pids", "cpu")
-_LEAF, _PREFIX = "blastcell-roles", "blastcell-slot-"
-_MAX_TASKS, _PERIOD = 512, 100_000
+_LEAF = "blastcell-roles"
+_PREFIX = "blastcell-slot-"
+_MAX_TASKS = 512
+_PERIOD = 100_000
 
 
 def _own_groups() -> dict[str, str]:

@@ -43,7 +43,8 @@ def _python_folders() -> list[Path]:
 
 
 def _show(source_fd: int, share: Share) -> None:
-    source, target = f"/proc/self/fd/{source_fd}", Path(_STAGE + str(share.target))
+    source = f"/proc/self/fd/{source_fd}"
+    target = Path(_STAGE + str(share.target))
     mode = os.fstat(source_fd).st_mode
     target.parent.mkdir(parents=True, exist_ok=True)
     if stat.S_ISDIR(mode) and not (share.writable or share.untrusted or mode & stat.S_IROTH):

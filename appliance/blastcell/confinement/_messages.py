@@ -14,7 +14,8 @@ from blastcell.model._machine import FolderName, Machine
 
 T = TypeVar("T")
 ChildKind = Literal["slot", "intake", "traffic", "behaviour", "scoring", "following"]
-_MAX_BYTES, _MAX_FDS = 65536, 8
+_MAX_BYTES = 65536
+_MAX_FDS = 8
 
 
 class RefusedError(BadInputError, ApplianceError):

@@ -19,7 +19,8 @@ class BlobWriter:
     """Collects one file's content in `folder`, then names it by its digest and shares it."""
 
     def __init__(self, blobs: Path, folder: Path) -> None:
-        self._blobs, self._folder = blobs, folder
+        self._blobs = blobs
+        self._folder = folder
         self._partial = folder / f".partial-{secrets.token_hex(8)}"
         self._file = self._partial.open("xb")
         self._digest = hashlib.sha256()
@@ -37,7 +38,8 @@ class BlobWriter:
 
     def keep(self) -> str:
         digest = self._digest.hexdigest()
-        own, shared = self._folder / digest, self._blobs / digest
+        own = self._folder / digest
+        shared = self._blobs / digest
         self._file.close()
         try:
             if not _are_equal(shared, self._partial):  # It was damaged, or cut short by a power failure.

@@ -50,7 +50,8 @@ class Received(Struct, frozen=True):
 
 class Folders:
     def __init__(self, store: Path) -> None:
-        self._root, self._blobs = store / "analyses", store / "blobs"
+        self._root = store / "analyses"
+        self._blobs = store / "blobs"
         for path in (self._root, self._blobs):
             # Closed to others: a confined child that is handed one folder cannot step up out of it.
             path.mkdir(0o770, exist_ok=True)
@@ -73,8 +74,11 @@ class Folders:
 
     def receive(self, folder: Folder, upload: Upload, limit_mib: int) -> Received:
         """Store a file durably. If it is refused, the folder is removed."""
-        name, content = upload.name, upload.content
-        blob, md5, sha1 = self.writer(folder), hashlib.md5(usedforsecurity=False), hashlib.sha1(usedforsecurity=False)
+        name = upload.name
+        content = upload.content
+        blob = self.writer(folder)
+        md5 = hashlib.md5(usedforsecurity=False)
+        sha1 = hashlib.sha1(usedforsecurity=False)
         try:
             while chunk := content.read(1 << 20):
                 if blob.size + len(chunk) > limit_mib << 20:
@@ -98,7 +102,8 @@ class Folders:
         by_key = {stage_key(stage_url(stage.name)): stage for stage in stages}
         if len(by_key) > MAX_STAGES:
             raise BadInputError(f"An analysis can have at most {MAX_STAGES} stages.")
-        stored, room = [], limit_mib << 20
+        stored = []
+        room = limit_mib << 20
         for stage in by_key.values():
             if stage.content.seekable():  # One request's stages go to each of its samples.
                 stage.content.seek(0)

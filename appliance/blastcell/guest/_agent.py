@@ -229,7 +229,8 @@ class Agent:
     def output_of(self, script: str, seconds: float, *, hidden: bool = True) -> bytes:
         """Run a chore of our own to its end, before any sample."""
         stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)
-        output, deadline = b"", time.monotonic() + seconds
+        output = b""
+        deadline = time.monotonic() + seconds
         while frame := self.receive(deadline - time.monotonic()):
             if frame.stream != stream:
                 continue

@@ -8,7 +8,8 @@ from blastcell.guest._cache import Progress, cached, run_tool
 from blastcell.guest._integrity import require_intact
 
 _RECIPE = "2"  # Raise it when a change to this file changes the agent.
-_AGENT, _TRACER = PROFILES / "agent", PROFILES / "tracer"
+_AGENT = PROFILES / "agent"
+_TRACER = PROFILES / "tracer"
 
 
 def agent_folder(images: Path) -> Path:

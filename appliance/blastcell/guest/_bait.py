@@ -60,7 +60,9 @@ def _ssh_key() -> tuple[str, str]:
 
 def make_bait(homes: tuple[str, ...]) -> Bait:
     draw = random.SystemRandom().choices
-    secrets, files, variables = [], {}, {}
+    secrets = []
+    files = {}
+    variables = {}
 
     def secret(kind: str, path: str) -> str:
         secrets.append(Secret(kind, path, "".join(draw(string.ascii_letters + string.digits, k=36))))

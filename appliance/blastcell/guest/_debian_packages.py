@@ -17,7 +17,8 @@ class Package(Struct, frozen=True):
 
 def package(control: str, root: Path) -> Package:
     """`root` is where its files are."""
-    fields, text = dict(re.findall(r"^(Package|Version): (\S+)", control, re.MULTILINE)), ""
+    fields = dict(re.findall(r"^(Package|Version): (\S+)", control, re.MULTILINE))
+    text = ""
     with contextlib.suppress(OSError):
         text = (root / "usr/share/doc" / fields["Package"] / "copyright").read_text(errors="replace")
     licences = sorted({(stated or common).strip() for stated, common in _STATED.findall(text)})

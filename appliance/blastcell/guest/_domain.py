@@ -5,10 +5,17 @@ from pathlib import Path
 from blastcell.model._machine import GUEST_MAC, TAP, Machine
 
 QEMU = "/usr/bin/qemu-system-x86_64"
-IMAGE, AGENT, SNAPSHOT, SLOT = Path("/image"), Path("/agent"), Path("/snapshot"), Path("/slot")
-DISK, INITRD, CHANNEL, CONSOLE = SLOT / "disk.qcow2", SLOT / "initrd", SLOT / "agent.sock", SLOT / "console.log"
+IMAGE = Path("/image")
+AGENT = Path("/agent")
+SNAPSHOT = Path("/snapshot")
+SLOT = Path("/slot")
+DISK = SLOT / "disk.qcow2"
+INITRD = SLOT / "initrd"
+CHANNEL = SLOT / "agent.sock"
+CONSOLE = SLOT / "console.log"
 # Each has a file system of its own, so that a guest which has filled its disk can still be saved.
-LIBVIRT, SAVE = SLOT / "libvirt", SLOT / "save"
+LIBVIRT = SLOT / "libvirt"
+SAVE = SLOT / "save"
 # What a saved guest consists of: its memory, its changes to the image, and what libvirt learnt about QEMU.
 SNAPSHOT_FILES = ("memory", "disk.qcow2", "capabilities.xml")
 

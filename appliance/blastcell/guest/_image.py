@@ -48,7 +48,8 @@ def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path)
 
     profile = load_profile(home, name)
     progress(f"Building the {name} guest image (once; it takes a few minutes)")
-    root, sources = folder / "root", profile_folders(home, name)
+    root = folder / "root"
+    sources = profile_folders(home, name)
     # Its own namespaces, so that an interrupted build leaves no process or mount behind.
     confined = ["setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
     run_tool(

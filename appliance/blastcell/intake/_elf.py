@@ -10,9 +10,16 @@ _OTHER_CPUS = {
     2: "SPARC", 4: "m68k", 8: "MIPS", 18: "SPARC V8+", 20: "PowerPC", 21: "PowerPC64", 22: "S/390", 40: "ARM",
     42: "SH4", 43: "SPARC V9", 183: "AArch64", 243: "RISC-V",
 }  # fmt: skip
-_OBJECT, _PROGRAM, _SHARED, _CORE = 1, 2, 3, 4
-_PT_DYNAMIC, _PT_INTERP = 2, 3
-_DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
+_OBJECT = 1
+_PROGRAM = 2
+_SHARED = 3
+_CORE = 4
+_PT_DYNAMIC = 2
+_PT_INTERP = 3
+_DT_NEEDED = 1
+_DT_SONAME = 14
+_DT_FLAGS_1 = 0x6FFFFFFB
+_DF_1_PIE = 0x8000000
 
 
 def _segments(data: bytes, order: str, wide: bool) -> Iterator[tuple[int, bytes]]:
@@ -27,7 +34,8 @@ def _segments(data: bytes, order: str, wide: bool) -> Iterator[tuple[int, bytes]
 
 def _is_library(data: bytes, order: str, wide: bool) -> bool:
     """Programs built to load anywhere, and packed ones, have the same type as libraries."""
-    segments, entry = dict(_segments(data, order, wide)), struct.Struct(order + ("QQ" if wide else "II"))
+    segments = dict(_segments(data, order, wide))
+    entry = struct.Struct(order + ("QQ" if wide else "II"))
     dynamic = segments.get(_PT_DYNAMIC, b"")
     tags = dict(entry.iter_unpack(dynamic[: len(dynamic) - len(dynamic) % entry.size]))
     if _PT_INTERP in segments or tags.get(_DT_FLAGS_1, 0) & _DF_1_PIE:

@@ -87,7 +87,8 @@ def read_html(html: str) -> Words:
 def password_guesses(mail: Mail) -> list[str]:
     """Words of the subject and body, likeliest first: those just after "password", then those that are not plain."""
     subject = next((value for name, value in mail.headers if name.lower() == "subject"), "")
-    ranked, since_hint = list[tuple[int, str]](), 99
+    ranked = list[tuple[int, str]]()
+    since_hint = 99
     for word in f"{mail.text}\n{subject}".split():
         hinted = bool(_HINT.search(word))
         after_label = re.split(r"[:=\uff1a]", word, maxsplit=1)[-1] if hinted else word

@@ -10,7 +10,8 @@ from blastcell.model._display import name_to_text, to_text
 from blastcell.model._errors import BadInputError
 from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, RuleFile, suffix_for
 
-MAX_FILES, MAX_MIB = 50_000, 128
+MAX_FILES = 50_000
+MAX_MIB = 128
 _SUFFIXES = (*YARA_SUFFIXES, *SIGMA_SUFFIXES)
 _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL)
 
@@ -34,7 +35,9 @@ def rule_files(data: bytes, file_name: str, rule_set: str) -> list[RuleFile]:
         text = decode_text(data)
         stem = posixpath.splitext(file_name)[0].strip(".") or "rules"
         return [RuleFile(rule_set, _safe_path(stem + suffix_for(text), set()), text)]
-    files, taken, room = list[RuleFile](), set[str](), MAX_MIB << 20
+    files = list[RuleFile]()
+    taken = set[str]()
+    room = MAX_MIB << 20
     try:
         with libarchive.memory_reader(data) as archive:
             for entry in archive:

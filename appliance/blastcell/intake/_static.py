@@ -23,8 +23,11 @@ from blastcell.model._intake import Examined
 from blastcell.model._proofs import Read
 from blastcell.model._report import Section, Static
 
-_MAX_SECTIONS, _MAX_NAMES, _MAX_STRINGS = 100, 1000, 1000
-_SEARCHED_BYTES, _ENTROPY_BYTES = 16 << 20, 1 << 20
+_MAX_SECTIONS = 100
+_MAX_NAMES = 1000
+_MAX_STRINGS = 1000
+_SEARCHED_BYTES = 16 << 20
+_ENTROPY_BYTES = 1 << 20
 _PACKED_ENTROPY = 7.2
 _PACKER_SECTIONS = re.compile(r"UPX\d|\.(aspack|adata|MPRESS\d|themida|vmp\d|petite|nsp\d|enigma\d)")
 _ACTIVE_CONTENT = {
@@ -95,7 +98,8 @@ def _elf_sections(data: bytes, signs: list[str]) -> list[Section]:
 def _elf(data: bytes) -> Facts:
     if data[18:20] in (b"\3\0", b">\0"):  # x86 runs whatever its width and byte order claim to be
         data = data[:4] + (b"\1\1" if data[18] == 3 else b"\2\1") + data[6:]
-    image, signs = _SegmentsOnly(io.BytesIO(data)), list[str]()
+    image = _SegmentsOnly(io.BytesIO(data))
+    signs = list[str]()
     header = {
         "machine": image.get_machine_arch(),
         "width": f"{image.elfclass}-bit, {'little' if image.little_endian else 'big'}-endian",
@@ -103,7 +107,9 @@ def _elf(data: bytes) -> Facts:
         "entry point": hex(image["e_entry"]),
         "linking": "static",
     }
-    loaded, imported, exported = list[Section](), list[str](), list[str]()
+    loaded = list[Section]()
+    imported = list[str]()
+    exported = list[str]()
     for one in itertools.islice(image.iter_segments(), _MAX_SECTIONS):
         if isinstance(one, InterpSegment):
             header |= {"linking": "dynamic", "loader": one_line(one.get_interp_name(), 200)}
@@ -115,7 +121,8 @@ def _elf(data: bytes) -> Facts:
             ):
                 (imported if symbol["st_shndx"] == "SHN_UNDEF" else exported).append(symbol.name)
         elif one["p_type"] == "PT_LOAD":
-            content, flags = _part(data, one["p_offset"], one["p_filesz"]), one["p_flags"]
+            content = _part(data, one["p_offset"], one["p_filesz"])
+            flags = one["p_flags"]
             loaded.append(
                 _section(f"segment {len(loaded) + 1}", content, one["p_memsz"], flags & 4, flags & 2, flags & 1)
             )

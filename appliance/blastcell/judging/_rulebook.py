@@ -72,7 +72,9 @@ def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
 
 class Rulebook:
     def __init__(self, home: Home, settings: Settings, jails: Jails) -> None:
-        self._home, self._files, self._jails = home, RuleFiles(home, settings), jails
+        self._home = home
+        self._files = RuleFiles(home, settings)
+        self._jails = jails
         self._lock = threading.Lock()
         self._current: CompiledRules | None = None
 

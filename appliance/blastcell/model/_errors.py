@@ -22,7 +22,8 @@ class TryLaterError(Exception):
 
     def __init__(self, code: str, message: str, seconds: int) -> None:
         super().__init__(message)
-        self.code, self.seconds = code, seconds
+        self.code = code
+        self.seconds = seconds
 
 
 class ApplianceError(Exception):

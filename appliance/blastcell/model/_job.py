@@ -14,7 +14,9 @@ from blastcell.model._errors import BadInputError
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
 MAX_STAGES = 16
-MAX_ATTACHMENTS, MAX_PASSWORDS, MAX_PICKS = 64, 16, 100
+MAX_ATTACHMENTS = 64
+MAX_PASSWORDS = 16
+MAX_PICKS = 100
 AUTO = "auto"  # as a profile or a launcher: the appliance chooses
 UNPACK = "unpack"  # as a launcher: it is not run, but its members are
 

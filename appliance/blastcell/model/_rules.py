@@ -12,7 +12,8 @@ Target = Literal["behaviour", "content"]
 # What rules compile to: YARA's two sets, and the Sigma rules' conditions.
 Compiled = Literal["behaviour", "content", "sigma"]
 BUILT_IN = "blastcell"
-YARA_SUFFIXES, SIGMA_SUFFIXES = (".yar", ".yara", ".rule", ".rules"), (".yml", ".yaml")
+YARA_SUFFIXES = (".yar", ".yara", ".rule", ".rules")
+SIGMA_SUFFIXES = (".yml", ".yaml")
 
 
 def suffix_for(text: str) -> str:

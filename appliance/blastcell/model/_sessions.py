@@ -7,8 +7,11 @@ from msgspec import Meta, Struct
 from blastcell.model._evidence import Event
 from blastcell.model._report import Finding, Gap, Verdict
 
-MAX_COMMAND, MAX_INPUT, MAX_SECONDS = 100_000, 1 << 20, 7 * 86400
-TERMINAL, SSH = "(terminal)", "(ssh)"  # how these are listed among the commands
+MAX_COMMAND = 100_000
+MAX_INPUT = 1 << 20
+MAX_SECONDS = 7 * 86400
+TERMINAL = "(terminal)"
+SSH = "(ssh)"  # how these are listed among the commands
 SessionStatus = Literal["running", "paused", "closed"]
 User = Literal["root", "user"]
 _Text = Annotated[str, Meta(max_length=MAX_COMMAND, pattern=r"^[^\x00]*\Z")]

@@ -39,7 +39,8 @@ CALLS = 1024
 COMPAT = 512
 _SOCKETCALLS = 992
 _SOCKETCALL_NAMES = "- socket bind connect listen accept getsockname getpeername socketpair send recv sendto recvfrom"
-_CWD, _NO = 6, 7
+_CWD = 6
+_NO = 7
 
 
 class Plan(Struct, frozen=True):
@@ -59,7 +60,8 @@ class Plan(Struct, frozen=True):
         return struct.pack("<12BHH", *numbers, mask, value)
 
 
-_PATH, _AT = ((0, _CWD),), ((1, 0),)
+_PATH = ((0, _CWD),)
+_AT = ((1, 0),)
 _PLANS = {
     "open": Plan(Quota.READS, _PATH),
     "openat": Plan(Quota.READS, _AT),

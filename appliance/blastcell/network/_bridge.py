@@ -10,7 +10,9 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import GATEWAY_ADDRESSES, GATEWAY_MAC, TAP
 
 _CATCH_ALL_PORT = 1
-_IPV6_TRANSPARENT, _IPV6_RECVORIGDSTADDR, _IP_RECVORIGDSTADDR = 75, 74, 20
+_IPV6_TRANSPARENT = 75
+_IPV6_RECVORIGDSTADDR = 74
+_IP_RECVORIGDSTADDR = 20
 
 
 class Listeners(Struct, frozen=True):

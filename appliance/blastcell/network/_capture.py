@@ -10,8 +10,10 @@ from typing import BinaryIO
 from blastcell.model._machine import GATEWAY_MAC, GUEST_MAC, TAP
 
 _ETH_P_ALL = 3
-_SO_RCVBUFFORCE, _SO_TIMESTAMP = 33, 29
-_SOL_PACKET, _PACKET_STATISTICS = 263, 6
+_SO_RCVBUFFORCE = 33
+_SO_TIMESTAMP = 29
+_SOL_PACKET = 263
+_PACKET_STATISTICS = 6
 _SOURCE = slice(6, 12)
 _GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
 _GUEST = bytes.fromhex(GUEST_MAC.replace(":", ""))
@@ -37,7 +39,9 @@ class Capture:
     """
 
     def __init__(self, tap: socket.socket, pcap: BinaryIO, limit_bytes: int) -> None:
-        self._tap, self._pcap, self._room = tap, pcap, limit_bytes
+        self._tap = tap
+        self._pcap = pcap
+        self._room = limit_bytes
         self._buffer = memoryview(bytearray(_SNAP_LENGTH))
         self._stop, self._stopped = socket.socketpair()
         self._thread = threading.Thread(target=self._record, daemon=True)

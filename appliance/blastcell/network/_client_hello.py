@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 from blastcell.model._display import to_text
 
-_SERVER_NAME, _GROUPS, _POINT_FORMATS, _SIGNATURES, _ALPN, _VERSIONS = 0, 10, 11, 13, 16, 43
+_SERVER_NAME = 0
+_GROUPS = 10
+_POINT_FORMATS = 11
+_SIGNATURES = 13
+_ALPN = 16
+_VERSIONS = 43
 _VERSION_NAMES = {0x0304: "13", 0x0303: "12", 0x0302: "11", 0x0301: "10", 0x0300: "s3"}
 _START = re.compile(rb"(?:\A|STARTTLS\r?\n|AUTH (?:TLS|SSL)\r?\n)(?=\x16\x03)", re.IGNORECASE)
 _MAX_BYTES = 1 << 16
@@ -65,7 +70,8 @@ def client_hello(stream: bytes) -> ClientHello | None:
     """The message may be spread over several records."""
     if not (start := _START.search(stream, 0, 4096)):
         return None
-    records, message = stream[start.end() : start.end() + _MAX_BYTES], b""
+    records = stream[start.end() : start.end() + _MAX_BYTES]
+    message = b""
     while records[:1] == b"\x16" and len(message) < 4 + int.from_bytes(message[1:4]):
         fragment, records = _vector(records[3:], 2)
         message += fragment
@@ -73,9 +79,11 @@ def client_hello(stream: bytes) -> ClientHello | None:
     if message[:1] != b"\x01" or len(body) < max(38, int.from_bytes(message[1:4])):
         return None
     cipher_bytes, rest = _vector(_vector(body[34:], 1)[1], 2)
-    rest, extensions = _vector(_vector(rest, 1)[1], 2)[0], {}
+    rest = _vector(_vector(rest, 1)[1], 2)[0]
+    extensions = {}
     while len(rest) >= 4:
-        kind, (data, rest) = int.from_bytes(rest[:2]), _vector(rest[2:], 2)
+        kind = int.from_bytes(rest[:2])
+        (data, rest) = _vector(rest[2:], 2)
         if not _is_grease(kind):
             extensions[kind] = data
     name = to_text(_vector(extensions.get(_SERVER_NAME, b"")[3:], 2)[0][:255])

@@ -47,7 +47,9 @@ def _tftp_transcript(datagrams: list[bytes]) -> bytes:
 
 class _Decoder:
     def __init__(self, secrets: Sequence[Secret]) -> None:
-        self.endpoints, self.conversations, self.finder = Endpoints(), Conversations(), LeakFinder(secrets)
+        self.endpoints = Endpoints()
+        self.conversations = Conversations()
+        self.finder = LeakFinder(secrets)
         self.queries: dict[tuple[str, str], DnsQuery] = {}
         self.requests: list[HttpRequest] = []
         self.hellos: list[TlsHello] = []
@@ -109,7 +111,8 @@ class _Decoder:
             if latest := self.downloads.get(self._latest_url):
                 self.downloads[latest.url] = replace(latest, sha256=entry.data[:32].hex())
         elif self._has_room(len(self.downloads)):
-            url, (address, port, local_port) = _shown(entry.data), entry.ends
+            url = _shown(entry.data)
+            (address, port, local_port) = entry.ends
             self._latest_url = url
             self.downloads.setdefault(
                 url, Download(url, entry.note == Note.STAGED, address, port, entry.time, local_port)
@@ -168,7 +171,8 @@ class _Decoder:
         for query in self.queries.values():
             by_domain[".".join(query.name.split(".")[-2:])].setdefault(query.name, query)
         for domain, queries in by_domain.items():
-            names, first = [name.split(".")[:-2] for name in queries], next(iter(queries.values()))
+            names = [name.split(".")[:-2] for name in queries]
+            first = next(iter(queries.values()))
             packet = Packet(first.time, True, "udp", first.server, first.port, first.local_port, b"")
             constant = set(names[0]).intersection(*names) if len(names) > 1 else set()
             labels = [label for name in names for label in name if label not in constant]

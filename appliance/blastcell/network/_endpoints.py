@@ -10,8 +10,12 @@ from blastcell.model._report import Connection
 from blastcell.network._packets import ACK, SYN, Packet
 
 _MAX_ENDPOINTS = 20_000
-_SCAN_WIDTH, _SCATTERED_SCAN, _FLOOD = 25, 200, 500
-_BEACON_TIMES, _MIN_BEACONS, _FIRST_BYTES = 64, 5, 256
+_SCAN_WIDTH = 25
+_SCATTERED_SCAN = 200
+_FLOOD = 500
+_BEACON_TIMES = 64
+_MIN_BEACONS = 5
+_FIRST_BYTES = 256
 
 
 @dataclass(slots=True)
@@ -69,7 +73,8 @@ class Endpoints:
         by_port = Counter((protocol, port) for protocol, address, port in self._all if address not in hosts)
         by_address = Counter((protocol, address) for protocol, address, _ in self._all)
         scattered = sum(not endpoint.sent for endpoint in self._all.values()) >= _SCATTERED_SCAN
-        listed, scans = [], defaultdict(list)
+        listed = []
+        scans = defaultdict(list)
         for (protocol, address, port), endpoint in self._all.items():
             wide = max(by_port[protocol, port] * (address not in hosts), by_address[protocol, address]) >= _SCAN_WIDTH
             if wide or (scattered and not endpoint.sent):

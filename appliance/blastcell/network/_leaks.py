@@ -17,7 +17,10 @@ from blastcell.model._evidence import Secret
 
 # Any stretch of a secret this long counts, so that one which left in pieces is still found.
 WINDOW = 12
-_MAX_LAYERS, _MAX_UNPACKED, _MAX_WORK, _CALL_COST = 5, 32 << 20, 384 << 20, 128
+_MAX_LAYERS = 5
+_MAX_UNPACKED = 32 << 20
+_MAX_WORK = 384 << 20
+_CALL_COST = 128
 _TEXT_PROBE = 4096
 _LINE_BREAK = re.compile(rb"\r?\n|\\r|\\n")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
@@ -31,14 +34,18 @@ def _unpack(data: bytes, at: int) -> tuple[str, bytes]:
     """As much as can be had: the end of an upload is often missing."""
     unpacker: Any
     if data.startswith(b"PK", at):
-        name, unpacker = "zip", zlib.decompressobj(-zlib.MAX_WBITS)
+        name = "zip"
+        unpacker = zlib.decompressobj(-zlib.MAX_WBITS)
         at += 30 + int.from_bytes(data[at + 26 : at + 28], "little") + int.from_bytes(data[at + 28 : at + 30], "little")
     elif data.startswith(b"BZ", at):
-        name, unpacker = "bzip2", bz2.BZ2Decompressor()
+        name = "bzip2"
+        unpacker = bz2.BZ2Decompressor()
     elif data[at] == 0xFD:
-        name, unpacker = "xz", lzma.LZMADecompressor(memlimit=128 << 20)
+        name = "xz"
+        unpacker = lzma.LZMADecompressor(memlimit=128 << 20)
     else:
-        name, unpacker = "gzip" if data[at] == 0x1F else "zlib", zlib.decompressobj(32 + zlib.MAX_WBITS)
+        name = "gzip" if data[at] == 0x1F else "zlib"
+        unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)
     plain = bytearray()
     with contextlib.suppress(zlib.error, lzma.LZMAError, OSError):
         while at < len(data) and not unpacker.eof and len(plain) < _MAX_UNPACKED:

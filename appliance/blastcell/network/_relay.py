@@ -47,7 +47,8 @@ def refusal(address: str, port: int, listed: Mapping[Place, Place], own_port: in
 
 async def _messages(channel: socket.socket, shape: type[T]) -> AsyncIterator[tuple[T, socket.socket]]:
     """Each with one socket, until the other end goes or says something else."""
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
     channel.setblocking(False)
     loop.add_reader(channel, readable.set)
     try:
@@ -58,10 +59,8 @@ async def _messages(channel: socket.socket, shape: type[T]) -> AsyncIterator[tup
                 if not fds:
                     return
                 with open(fds[0], "rb", buffering=0) as received:  # It may be no socket at all.
-                    message, passed = (
-                        msgspec.json.decode(data, type=shape),
-                        socket.socket(fileno=socket.dup(received.fileno())),
-                    )
+                    message = msgspec.json.decode(data, type=shape)
+                    passed = socket.socket(fileno=socket.dup(received.fileno()))
                 yield message, passed
     finally:
         loop.remove_reader(channel)
@@ -77,7 +76,8 @@ async def _copy(source: socket.socket, target: socket.socket, counts: dict[str, 
 
 async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -> socket.socket:
     """To the very address that was checked, so that a second look-up cannot give another."""
-    loop, failure = asyncio.get_running_loop(), OSError("not on the allowlist")
+    loop = asyncio.get_running_loop()
+    failure = OSError("not on the allowlist")
     found = await loop.getaddrinfo(*routes[place], type=socket.SOCK_STREAM) if place in routes else []
     for family, _, _, _, address in found:
         if reason := refusal(str(address[0]), routes[place].port, routes, own_port):

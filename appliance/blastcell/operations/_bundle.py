@@ -41,7 +41,8 @@ def _checkout() -> Path:
 
 def _add_wheels(tree: Path, scratch: Path) -> None:
     """From a copy of the sources: a stale build/ folder would put deleted files into the wheel."""
-    source, litter = scratch / "source", shutil.ignore_patterns("__pycache__", "*.egg-info")
+    source = scratch / "source"
+    litter = shutil.ignore_patterns("__pycache__", "*.egg-info")
     source.mkdir()
     for path in (_checkout() / name for name in _SOURCES):
         if path.is_dir():
@@ -55,7 +56,9 @@ def _add_wheels(tree: Path, scratch: Path) -> None:
 def _add_debian_packages(tree: Path, scratch: Path) -> list[Package]:
     """With every dependency, as for a system that has nothing, and an index for apt."""
     names = [line for line in (_checkout() / "scripts/packages").read_text().splitlines() if not line.startswith("#")]
-    debs, unpacked, entries = tree / "debs", scratch / "unpacked", []
+    debs = tree / "debs"
+    unpacked = scratch / "unpacked"
+    entries = []
     for folder in (debs / "partial", scratch / "lists/partial"):
         folder.mkdir(parents=True)
     (scratch / "status").touch()
@@ -129,7 +132,8 @@ def make_bundle(home: Home, settings: Settings, output: Path, profiles: Sequence
     if not output.parent.is_dir() or output.is_dir():
         raise BadInputError(f"Cannot write {output}: give a file in a folder that exists.")
     with tempfile.TemporaryDirectory(prefix=".bundle-", dir=output.parent) as name:
-        scratch, tree = Path(name), Path(name) / "tree"
+        scratch = Path(name)
+        tree = Path(name) / "tree"
         tree.mkdir()
         _add_rules(tree, home, built_in=not profiles)
         if profiles:

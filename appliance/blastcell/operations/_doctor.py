@@ -82,7 +82,8 @@ def _run(pipeline: Pipeline, script: str) -> Report:
 
 def _probe(pipeline: Pipeline, addresses: list[str]) -> Iterator[Check]:
     """It aims only at a port that this process holds, on the host's own addresses."""
-    mark, both = secrets.token_hex(8), socket.has_dualstack_ipv6()
+    mark = secrets.token_hex(8)
+    both = socket.has_dualstack_ipv6()
     with socket.create_server(
         ("", 0), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both
     ) as listener:

@@ -44,14 +44,16 @@ def versions() -> Check:
 
 
 def disk(home: Home, settings: Settings) -> Check:
-    free, least = shutil.disk_usage(home.store).free >> 20, settings.storage.min_free_mib
+    free = shutil.disk_usage(home.store).free >> 20
+    least = settings.storage.min_free_mib
     fix = f"Free some space under {home.path}, or set storage.keep_days or storage.max_gib."
     return check("disk", free >= least, f"{free:,} MiB free; intake pauses below {least:,}", fix)
 
 
 def permissions(home: Home) -> Check:
     """The store must be the service's alone, and what root acts on must be root's alone."""
-    group, problems = service_ids()[1], []
+    group = service_ids()[1]
+    problems = []
     for path in (*home.store.glob("*"), *home.rules.rglob("*")):
         facts = path.lstat()
         if facts.st_gid != group and (path.parent == home.store or not facts.st_mode & stat.S_IROTH):

@@ -29,7 +29,8 @@ from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._sessions import images_in_use
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_CURRENT, _COMMAND = Path("/opt/blastcell/current"), Path("/usr/local/bin/blastcell")
+_CURRENT = Path("/opt/blastcell/current")
+_COMMAND = Path("/usr/local/bin/blastcell")
 _UNIT = Path("/etc/systemd/system/blastcell.service")
 _SHARE_OF_DISK = 0.7
 

@@ -17,9 +17,12 @@ from blastcell.evidence._durable import write_whole
 
 def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:
     """Return its SHA-256 fingerprint."""
-    certificate_file, key_file = folder / "certificate.pem", folder / "key.pem"
+    certificate_file = folder / "certificate.pem"
+    key_file = folder / "key.pem"
     if not certificate_file.exists():
-        key, now, host = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC), socket.gethostname()
+        key = ec.generate_private_key(ec.SECP256R1())
+        now = datetime.now(UTC)
+        host = socket.gethostname()
         name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host[:64])])
         names = [x509.DNSName(one) for one in {host, "localhost"}]
         numbers = [x509.IPAddress(ipaddress.ip_address(one)) for one in ("127.0.0.1", *addresses)]

@@ -52,7 +52,8 @@ class Judgement(Struct, frozen=True):
 
 def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
     """The whole report. `capped` makes the one that is shown."""
-    finished, run = heading.finished_at or time.time(), manifest.run
+    finished = heading.finished_at or time.time()
+    run = manifest.run
     if run:
         seconds = replace(run.seconds, total=round(finished - heading.submitted_at, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
@@ -93,14 +94,16 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     """An archive takes the worst verdict and score of itself and its members, with their findings and indicators."""
     if not members:
         return report
-    findings, gaps = {finding.rule: finding for finding in report.findings}, list(report.gaps)
+    findings = {finding.rule: finding for finding in report.findings}
+    gaps = list(report.gaps)
     for path, member in members.items():
         where = f"In {one_line(path, 120)}: "
         gaps += (replace(gap, message=where + gap.message) for gap in member.gaps if gap.blocking)
         for finding in member.findings:
             cited = tuple(Evidence(None, where + item.text) for item in finding.evidence)
             earlier = findings.get(finding.rule, replace(finding, evidence=(), matches=0))
-            evidence, matches = (*earlier.evidence, *cited)[:10], earlier.matches + finding.matches
+            evidence = (*earlier.evidence, *cited)[:10]
+            matches = earlier.matches + finding.matches
             findings[finding.rule] = replace(earlier, evidence=evidence, matches=matches)
     worst = min((report, *members.values()), key=lambda one: (VERDICTS.index(one.verdict), -one.score))
     lists = {

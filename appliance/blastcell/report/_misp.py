@@ -33,7 +33,9 @@ def _attribute(indicator: Indicator) -> tuple[str, str, str]:
 
 
 def render(report: Report) -> str:
-    sample, event, detect = report.sample, MISPEvent(), is_actionable(report)
+    sample = report.sample
+    event = MISPEvent()
+    detect = is_actionable(report)
     finished = datetime.fromisoformat(report.finished_at)
     event.from_dict(
         uuid=stable_uuid(report),

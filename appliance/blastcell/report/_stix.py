@@ -45,12 +45,14 @@ class _Objects:
     """The objects of one bundle, in the order of their making."""
 
     def __init__(self, report: Report) -> None:
-        self._report, self._by = report, dict[str, Any]()
+        self._report = report
+        self._by = dict[str, Any]()
         self.all: list[Any] = []
         self._by["created_by_ref"] = self.add(v21.Identity, name="Blastcell", identity_class="system")
 
     def add(self, kind: Any, about: str = "", **facts: Any) -> Any:
-        when, uuid = self._report.finished_at, stable_uuid(self._report, kind._type, about)
+        when = self._report.finished_at
+        uuid = stable_uuid(self._report, kind._type, about)
         self.all.append(kind(id=f"{kind._type}--{uuid}", created=when, modified=when, **self._by, **facts))
         return self.all[-1]
 
@@ -65,7 +67,8 @@ def _subject(sample: Sample) -> Any:
 
 
 def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: list[Any]) -> None:
-    name, when = one_line(report.sample.name, 255), report.finished_at
+    name = one_line(report.sample.name, 255)
+    when = report.finished_at
     malware = objects.add(
         v21.Malware, name=name, description=verdict_sentences(report), is_family=False, malware_types=["unknown"]
     )
@@ -90,7 +93,9 @@ def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: l
 
 
 def render(report: Report) -> str:
-    objects, subject, said = _Objects(report), _subject(report.sample), verdict_sentences(report)
+    objects = _Objects(report)
+    subject = _subject(report.sample)
+    said = verdict_sentences(report)
     found = {indicator: _observed(indicator) for indicator in report.indicators}
     seen = list({one.id: one for one in found.values() if one and one.id != subject.id}.values())
     objects.all += [subject, *seen]

@@ -22,7 +22,8 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def did_it_run(report: Report) -> str:
-    run, answer = report.run, "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+    run = report.run
+    answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
     if report.children:
         return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."

@@ -18,7 +18,8 @@ _VERDICT_STYLES = {
     "clean": "bold black on green",
 }
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "cyan", "info": "dim"}
-_MAX_ROWS, _MAX_DEPTH = 15, 12
+_MAX_ROWS = 15
+_MAX_DEPTH = 12
 
 
 def _plain(text: str, style: str = "", limit: int = 400) -> Text:
@@ -86,7 +87,8 @@ def _change(file: FileActivity) -> RenderableType:
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
-    sample, run = report.sample, report.run
+    sample = report.sample
+    run = report.run
     badge = Text(f" {report.verdict.upper()} ", style=_VERDICT_STYLES[report.verdict])
     yield Text.assemble(badge, f"  score {report.score}/10  ", _plain(sample.name, "bold"))
     yield _plain(f"Analysis {report.id}: {sample.type}, {sample.size:,} bytes", "dim")

@@ -84,12 +84,14 @@ class RuleFiles:
     """The files are read again only when one has changed."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
-        self._home, self._settings = home, settings
+        self._home = home
+        self._settings = settings
         self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
 
     def current(self) -> RulesInForce:
         with locked(self._home.rules, shared=True):
-            stamp, known = _stamp(self._home, self._settings), self._known
+            stamp = _stamp(self._home, self._settings)
+            known = self._known
             if known is None or known[0] != stamp:
                 files = read_rule_files(self._home, self._settings)
                 self._known = known = stamp, files, rules_digest(files)

@@ -31,7 +31,8 @@ def set_name(given: str, file_name: str) -> str:
 def install_set(home: Home, name: str, files: Sequence[RuleFile]) -> None:
     """It replaces any set of that name. The files' paths must already be safe."""
     with locked(home.rules):
-        new, old = home.rules / ".new", home.rules / ".old"
+        new = home.rules / ".new"
+        old = home.rules / ".old"
         for leftover in (new, old):
             shutil.rmtree(leftover, ignore_errors=True)
         for file in files:

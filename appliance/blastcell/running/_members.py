@@ -26,7 +26,8 @@ def store_members(folders: Folders, folder: Folder, members: Sequence[Member], c
         if member.sha256:
             if {"", ".", ".."} & {*member.name.split("/")} or "\0" in member.path or member.size < 0:
                 raise ApplianceError("The intake process gave a member that is not valid.")
-            blob, left = folders.writer(folder), member.size
+            blob = folders.writer(folder)
+            left = member.size
             while chunk := content.read(min(left, 1 << 20)):
                 blob.write(chunk)
                 left -= len(chunk)

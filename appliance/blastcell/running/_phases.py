@@ -17,7 +17,8 @@ from blastcell.model._report import Gap
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._recorder import Recorder
 
-_MAX_COMMANDS, _MAX_LISTING = 40, 1 << 18
+_MAX_COMMANDS = 40
+_MAX_LISTING = 1 << 18
 _PATIENCE = 15  # An entry point may be a server, which never exits.
 
 
@@ -35,7 +36,9 @@ class Phases:
     """What a lister says goes nowhere but back into the guest, and into the report as text."""
 
     def __init__(self, agent: Agent, recorder: Recorder, plan: LaunchPlan) -> None:
-        self._agent, self._recorder, self._plan = agent, recorder, plan
+        self._agent = agent
+        self._recorder = recorder
+        self._plan = plan
         self._waiting = list(plan.commands)
         self._started: dict[int, Command] = {}
         self._current: tuple[int, float] | None = None
@@ -45,10 +48,12 @@ class Phases:
         self._not_started: list[Gap] = []
 
     def start_next(self) -> int:
-        plan, command = self._plan, self._waiting.pop(0)
+        plan = self._plan
+        command = self._waiting.pop(0)
         stream = self._agent.run(command.argv, plan.environment, plan.folder, plan.uid)
         self._recorder.expect(stream, command)
-        self._started[stream], self._current = command, (stream, time.monotonic())
+        self._started[stream] = command
+        self._current = (stream, time.monotonic())
         return stream
 
     def see(self, frame: Frame) -> None:
@@ -67,7 +72,8 @@ class Phases:
         """Whether any command is still running or still to come."""
         if self._current:
             stream, since = self._current
-            command, status = self._started[stream], self._status(stream)
+            command = self._started[stream]
+            status = self._status(stream)
             if status is not None:
                 self._conclude(command, status)
             elif command.check == "loads" and time.monotonic() - since > _PATIENCE:

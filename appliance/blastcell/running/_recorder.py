@@ -117,7 +117,8 @@ class Recorder:
         _, pulse, lost, missed, self.live_threads = HEARTBEAT.unpack(frame.payload)
         # The agent's own system calls drive the pulse, so a heartbeat without it means a tracer that has stopped.
         if pulse != self._pulse:
-            self._pulse, self.last_sign_of_life = pulse, time.monotonic()
+            self._pulse = pulse
+            self.last_sign_of_life = time.monotonic()
         self.lost_events = min(max(self.lost_events, lost), _LARGEST_COUNT)
         self._missed_files = max(self._missed_files, missed)
         self.finished |= frame.type == FrameType.FINISHED and frame.stream in self._streams

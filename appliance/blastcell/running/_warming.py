@@ -19,7 +19,8 @@ _REHEARSALS = 2
 
 def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
     """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`."""
-    agent, seconds = slot.agent, limits.restore_seconds
+    agent = slot.agent
+    seconds = limits.restore_seconds
     plan = plan_launch(KINDS["sh"], Placing("update.sh"), Identity(""), Options(), guest.profile, slot.bait)
     for _ in range(_REHEARSALS):
         if wanted():

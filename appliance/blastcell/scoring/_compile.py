@@ -50,7 +50,9 @@ def _compile(sources: Mapping[str, str]) -> yara.Rules:
 
 def compile_rules(files: Sequence[RuleFile]) -> tuple[Catalogue, dict[Compiled, bytes]]:
     """Each target gets its own compiled set, so that a slow content rule cannot hold up the behaviour scan."""
-    rules, problems, sigma = [], {}, []
+    rules = []
+    problems = {}
+    sigma = []
     sources: dict[Target, dict[str, str]] = {target: {} for target in get_args(Target)}
     for file in files:
         try:

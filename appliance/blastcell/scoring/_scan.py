@@ -24,7 +24,9 @@ _FILE_TYPES = {b"\x7fELF": "ELF", b"MZ": "EXE", b"PK\x03\x04": "ZIP", b"%PDF": "
 
 class Scanner:
     def __init__(self, rules: yara.Rules, target: Target, seconds: int) -> None:
-        self._rules, self._target, self._seconds = rules, target, seconds
+        self._rules = rules
+        self._target = target
+        self._seconds = seconds
         self._found: dict[Rule, tuple[list[Evidence], int]] = {}
         self._gaps: dict[Gap, None] = {}
 

@@ -57,10 +57,8 @@ def _condition(node: Any, category: Category) -> Condition:
 
 
 def _convert(file: RuleFile, name: str, parsed: ParsedRule) -> SigmaRule:
-    product, stated = (
-        (parsed.logsource.product or "linux").lower(),
-        (parsed.logsource.category or "no category").lower(),
-    )
+    product = (parsed.logsource.product or "linux").lower()
+    stated = (parsed.logsource.category or "no category").lower()
     category = next((known for known in FIELDS if known == stated), None)
     if category is None or product != "linux":
         raise ValueError(f"it is not for Linux process, file or network events, but for {product}, {stated}")

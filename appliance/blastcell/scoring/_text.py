@@ -14,7 +14,8 @@ from blastcell.platforms._activity import INSTALLERS
 
 MAX_LINE = 1000
 MAX_TEXT_BYTES = 192 << 20
-WINDOW, OVERLAP = 512, 256
+WINDOW = 512
+OVERLAP = 256
 _MAX_VALUE = 96
 _CUT = "…".encode()
 _NEEDS_ESCAPE = re.compile(rb"[\x00-\x1f\x7f]")

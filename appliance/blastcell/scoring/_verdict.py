@@ -10,7 +10,9 @@ from blastcell.model._proofs import Proofs
 from blastcell.model._report import SEVERITIES, Finding, Gap, ScorePart, Verdict
 
 POINTS = {"info": 0, "low": 1, "medium": 3, "high": 5, "critical": 8}
-SUSPICIOUS, MALICIOUS, MAX_SCORE = 3, 7, 10
+SUSPICIOUS = 3
+MALICIOUS = 7
+MAX_SCORE = 10
 _MAX_LOW_POINTS = SUSPICIOUS - 1
 
 
@@ -20,7 +22,9 @@ def worst_first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
 
 def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
     """Each tactic counts once, for its worst finding. Low findings alone never reach `suspicious`."""
-    parts, tactics, low_points = [], set(), 0
+    parts = []
+    tactics = set()
+    low_points = 0
     for finding in worst_first(findings):
         points = POINTS[finding.severity]
         if not points or finding.tactic in tactics:

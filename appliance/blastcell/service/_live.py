@@ -27,7 +27,8 @@ class LiveViews:
         if time.monotonic() < fresh_until or not self._making.acquire(blocking=False):
             return view
         try:
-            began, view = time.monotonic(), self._make(number)
+            began = time.monotonic()
+            view = self._make(number)
             now = time.monotonic()
             recent = {other: kept for other, kept in self._views.items() if kept[0] > now - 60}
             self._views = {**recent, number: (now + _REST_FACTOR * (now - began), view)}

@@ -23,7 +23,10 @@ from blastcell.report._summary import weighty_techniques
 from blastcell.store._notices import Notice, Notices
 from blastcell.store._store import Store
 
-_SECONDS, _LOOK_SECONDS, _LONGEST_WAIT, _NAMED = 10, 0.25, 600, 20
+_SECONDS = 10
+_LOOK_SECONDS = 0.25
+_LONGEST_WAIT = 600
+_NAMED = 20
 _SYSLOG_FACILITY = 16 << 3  # local0
 _SYSLOG_SEVERITIES = {"malicious": 2, "suspicious": 4, "inconclusive": 5, "clean": 6, "failed": 3}
 Send = Callable[[Notice, dict[str, Any]], None]
@@ -53,7 +56,8 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
 def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
     if webhook.only and (message["verdict"] or "failed") not in webhook.only:
         return
-    body, now = json.dumps(message).encode(), str(int(time.time()))
+    body = json.dumps(message).encode()
+    now = str(int(time.time()))
     headers = {
         "Content-Type": "application/json",
         "X-Blastcell-Delivery": str(notice.id),
@@ -71,7 +75,8 @@ def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: di
 
 def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
     """RFC 5424. The JSON is ASCII, so it is one line whatever the sample is called."""
-    place, priority = urlsplit(address), _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[message["verdict"] or "failed"]
+    place = urlsplit(address)
+    priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[message["verdict"] or "failed"]
     line = (
         f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - verdict - {json.dumps(message)}".encode()
     )

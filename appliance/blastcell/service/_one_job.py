@@ -66,7 +66,9 @@ def analyse_file(
     options: Options,
     actor: Actor,
 ) -> Report:
-    store, name, limit_mib = pipeline.store, upload.name, pipeline.settings.limits.sample_mib
+    store = pipeline.store
+    name = upload.name
+    limit_mib = pipeline.settings.limits.sample_mib
     with store.folders.new() as folder:
         sample = store.folders.receive(folder, upload, limit_mib)
         options = store.folders.add_stages(folder, options, stages, limit_mib)

@@ -40,8 +40,12 @@ from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
 from blastcell.store._retention import apply_retention
 
-_UPKEEP_SECONDS, _SESSION_UPKEEP_SECONDS, _HOPELESS = 15, 2, 6
-_HOST_MIB, _QEMU_MIB, _MOST_BY_DEFAULT = 1024, 256, 16
+_UPKEEP_SECONDS = 15
+_SESSION_UPKEEP_SECONDS = 2
+_HOPELESS = 6
+_HOST_MIB = 1024
+_QEMU_MIB = 256
+_MOST_BY_DEFAULT = 16
 
 
 def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
@@ -52,9 +56,12 @@ def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
 
 class Pool:
     def __init__(self, pipeline: Pipeline, home: Home, settings: Settings, relay: socket.socket) -> None:
-        self._pipeline, self._home, self._settings = pipeline, home, settings
+        self._pipeline = pipeline
+        self._home = home
+        self._settings = settings
         self._guest = guest = pipeline.guests[settings.guest.profile]
-        self._queue, self._signals = Queue(pipeline.store.db, settings), Signals()
+        self._queue = Queue(pipeline.store.db, settings)
+        self._signals = Signals()
         self._live = LiveViews(pipeline)
         self._sessions = Sessions(pipeline, relay, self._spare_slot)
         memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -63,7 +70,8 @@ class Pool:
 
     def serve(self) -> None:
         """Until SIGTERM, or until the spawner dies."""
-        signals, store = self._signals, self._pipeline.store
+        signals = self._signals
+        store = self._pipeline.store
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
         self._queue.recover()
         self._sessions.recover()

@@ -32,7 +32,8 @@ from blastcell.store._notices import Notices
 from blastcell.store._store import Store
 
 ServeWeb = Callable[[Home, Settings, socket.socket, ssl.SSLContext | None], None]
-_QUICK_DEATH_SECONDS, _MOST_QUICK_DEATHS = 10, 8
+_QUICK_DEATH_SECONDS = 10
+_MOST_QUICK_DEATHS = 8
 _STOP_SECONDS = 60  # Sessions are saved first.
 
 
@@ -67,12 +68,14 @@ def _tls(home: Home, service: ServiceSettings) -> ssl.SSLContext | None:
 
 class _Role:
     def __init__(self, name: str, start: Callable[[], int]) -> None:
-        self.name, self._start = name, start
+        self.name = name
+        self._start = start
         self._quick_deaths = 0
         self.start()
 
     def start(self) -> None:
-        self._began, self.pid = time.monotonic(), self._start()
+        self._began = time.monotonic()
+        self.pid = self._start()
         self.pidfd = os.pidfd_open(self.pid)
 
     def restart(self) -> None:
@@ -153,7 +156,8 @@ def run_service(
         except BlockingIOError:
             raise BadInputError(f"Another Blastcell is already serving {home.path}.") from None
         delegate_cgroup()
-        tls, listener = _tls(home, settings.service), held.enter_context(_bind(settings.service.listen))
+        tls = _tls(home, settings.service)
+        listener = held.enter_context(_bind(settings.service.listen))
         with contextlib.closing(Spawner(home, settings)) as spawner:
             guest = prepare_guest(spawner, home, settings, settings.guest.profile, progress)
         host = settings.service.listen.rpartition(":")[0]

@@ -38,8 +38,12 @@ class Signals:
 
 class Worker:
     def __init__(self, number: int, pipeline: Pipeline, guest: Guest, queue: Queue, signals: Signals) -> None:
-        self._pipeline, self._guest, self._queue, self._signals = pipeline, guest, queue, signals
-        self._store, self._limits = pipeline.store, pipeline.settings.limits
+        self._pipeline = pipeline
+        self._guest = guest
+        self._queue = queue
+        self._signals = signals
+        self._store = pipeline.store
+        self._limits = pipeline.settings.limits
         self._slot: Slot | None = None
         self._paused = False
         self._at_work = threading.Lock()  # It is free only while the worker waits for something to do.
@@ -63,7 +67,8 @@ class Worker:
         if self.state.state != "ready" or not self._at_work.acquire(timeout=0.02):
             return None
         try:
-            slot, self._slot = self._slot, None
+            slot = self._slot
+            self._slot = None
             self._show("restoring")
         finally:
             self._at_work.release()
@@ -123,9 +128,11 @@ class Worker:
     def _restore(self) -> None:
         if self.state.state != "broken":
             self._show("restoring")
-        self._slot, self._paused = self._pipeline.restore(self._guest), False
+        self._slot = self._pipeline.restore(self._guest)
+        self._paused = False
         warm(self._slot, self._guest, self._limits, lambda: self._signals.draining.is_set() or self._queue.has_work())
-        self.has_been_ready, self.faults = True, 0
+        self.has_been_ready = True
+        self.faults = 0
         self._show("ready")
 
     def _discard(self) -> None:
@@ -179,9 +186,12 @@ class Worker:
         if guest is None:
             raise UnbuiltProfileError
         if guest is self._guest and self._slot and not silent:
-            slot, paused, self._slot = self._slot, self._paused, None
+            slot = self._slot
+            paused = self._paused
+            self._slot = None
         else:
-            slot, paused = self._pipeline.restore(guest, silent=silent), False
+            slot = self._pipeline.restore(guest, silent=silent)
+            paused = False
         with slot:
             if paused:
                 slot.resume()

@@ -23,7 +23,8 @@ from blastcell.network.internet._way_out import WayOut
 from blastcell.network.internet._world import Scene, World
 
 _INTERNET_MEMORY = 1 << 30
-_LIBVIRT_MIB, _BOOT_MIB = 16, 128
+_LIBVIRT_MIB = 16
+_BOOT_MIB = 128
 _HELPERS_MIB = 1536  # QEMU itself with its translated code, libvirt, and the simulated internet
 
 
@@ -31,7 +32,9 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
     machine = request.machine
     if machine is None:
         raise ApplianceError("A slot needs a machine.")
-    qemu_uid, internet_uid, reaper_uid = uid, uid + 1, uid + 2
+    qemu_uid = uid
+    internet_uid = uid + 1
+    reaper_uid = uid + 2
     stamps = require_intact(home.images / machine.image)
     shares = [Share(home.images / machine.image, paths.IMAGE), Share(home.images / machine.agent, paths.AGENT)]
     if request.saved:
@@ -99,7 +102,8 @@ def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: 
 
 
 def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: str) -> None:
-    text, fds = "", []
+    text = ""
+    fds = []
     match order:
         case "pause":
             guest.pause()

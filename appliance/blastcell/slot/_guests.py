@@ -76,7 +76,8 @@ def prepare_guest(
 
     Runs as root; what it boots has seen no sample.
     """
-    profile, wanted = load_profile(home, name), settings.guest
+    profile = load_profile(home, name)
+    wanted = settings.guest
     image = ensure_image(home, name, wanted.mirror, progress)
     agent = ensure_agent(home.images, progress)
     image_digest = recorded_digests(image)["root.img"]
@@ -91,7 +92,8 @@ def prepare_guest(
             progress(f"The snapshot {folder} is damaged, so it is made again")
             shutil.rmtree(folder)
         cached(folder, partial(_boot_and_save, spawner, cold, profile, progress), progress)
-        machine, baseline = replace(cold, snapshot=folder.name), (folder / "baseline.tar.gz").read_bytes()
+        machine = replace(cold, snapshot=folder.name)
+        baseline = (folder / "baseline.tar.gz").read_bytes()
         return Guest(name, profile, machine, image_digest, baseline)
 
     obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()

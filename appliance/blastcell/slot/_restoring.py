@@ -17,7 +17,8 @@ _AGE = 17 * 86400
 
 def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> None:
     """Images hold no secrets, so the bait and the certificate authority go in now."""
-    agent, home = slot.agent, f"/home/{guest.profile.user}"
+    agent = slot.agent
+    home = f"/home/{guest.profile.user}"
     slot.bait = make_bait(("/root", home))
     streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
     streams.append(agent.put(f"{guest.profile.incoming}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder

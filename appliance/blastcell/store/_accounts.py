@@ -15,7 +15,8 @@ from blastcell.store._database import Database
 
 Role = Literal["viewer", "analyst", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
-MIN_PASSWORD, MAX_PASSWORD = 12, 256
+MIN_PASSWORD = 12
+MAX_PASSWORD = 256
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 _COLUMNS = "name, role, made_at, password IS NOT NULL AS has_password"
 
@@ -50,7 +51,8 @@ def check_role(role: str) -> Role:
 
 class Accounts:
     def __init__(self, db: Database, audit: Audit) -> None:
-        self._db, self._audit = db, audit
+        self._db = db
+        self._audit = audit
 
     def all(self) -> list[Account]:
         return self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts ORDER BY name")
@@ -95,7 +97,8 @@ class Accounts:
 
     def _change(self, actor: Actor, name: str, statement: str, action: str, role: str = "") -> None:
         with self._db.transaction():
-            name, had_admin = self.get(name).name, self.has_admin()
+            name = self.get(name).name
+            had_admin = self.has_admin()
             self._db.rows(f"{statement} WHERE name = :name", {"name": name, "role": role})
             if had_admin and not self.has_admin():
                 raise ConflictError(f"{name} is the only admin. Make another one first.")

@@ -75,7 +75,9 @@ class Revision(Struct, frozen=True):
 
 class Analyses:
     def __init__(self, db: Database, folders: Folders, index: Index) -> None:
-        self._db, self._folders, self._index = db, folders, index
+        self._db = db
+        self._folders = folders
+        self._index = index
 
     def add(
         self,

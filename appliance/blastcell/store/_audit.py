@@ -19,7 +19,8 @@ class Audit:
         self._db = db
 
     def add(self, actor: Actor, action: str, subject: str = "") -> None:
-        who, subject = one_line(actor.name, 100), one_line(subject, 500)
+        who = one_line(actor.name, 100)
+        subject = one_line(subject, 500)
         self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
 
     def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:

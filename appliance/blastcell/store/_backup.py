@@ -33,7 +33,8 @@ class _Contents(msgspec.Struct):
 
 class _Hashed(io.RawIOBase):
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self.digest = file, hashlib.sha256()
+        self._file = file
+        self.digest = hashlib.sha256()
 
     def read(self, size: int = -1) -> bytes:
         self.digest.update(data := self._file.read(size))
@@ -49,10 +50,12 @@ class BackupWriter:
     def _entry(self, file: Path, name: str, facts: os.stat_result) -> tarfile.TarInfo:
         """Kept content is known by its name, a digest. An inode's number may be reused while the backup is made."""
         entry = tarfile.TarInfo(name)
-        entry.mode, entry.mtime = facts.st_mode & 0o777, int(facts.st_mtime)
+        entry.mode = facts.st_mode & 0o777
+        entry.mtime = int(facts.st_mtime)
         is_blob = name.startswith("store/analyses/") and file.parent.name == "files"
         if is_blob and (first := self._blobs.setdefault(file.name, name)) != name:
-            entry.type, entry.linkname = tarfile.LNKTYPE, first
+            entry.type = tarfile.LNKTYPE
+            entry.linkname = first
         else:
             entry.size = facts.st_size
         return entry
@@ -69,7 +72,8 @@ class BackupWriter:
                     self._contents.digests[entry.name] = hashed.digest.hexdigest()
 
     def _add_analysis(self, store: Store, analysis: AnalysisRecord) -> None:
-        folder, name = store.folder(analysis), f"store/analyses/{analysis.folder}"
+        folder = store.folder(analysis)
+        name = f"store/analyses/{analysis.folder}"
         if analysis.ended or analysis.kind == "session":
             with locked(folder.path):
                 if not folder.files.is_dir():
@@ -100,8 +104,10 @@ class BackupWriter:
             count = int(copy.value("SELECT count(*) FROM analyses"))
             copy.close()
             self.add(scratch.files / "copy.db", "store/blastcell.db")
-        entry, listed = tarfile.TarInfo(_LIST), msgspec.json.encode(self._contents)
-        entry.size, entry.mtime = len(listed), int(time.time())
+        entry = tarfile.TarInfo(_LIST)
+        listed = msgspec.json.encode(self._contents)
+        entry.size = len(listed)
+        entry.mtime = int(time.time())
         self._archive.addfile(entry, io.BytesIO(listed))
         return count
 

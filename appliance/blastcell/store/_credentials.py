@@ -42,14 +42,19 @@ def _decoy() -> str:
 
 class Logins:
     def __init__(self, db: Database, accounts: Accounts, audit: Audit, settings: AccessSettings) -> None:
-        self._db, self._accounts, self._audit, self._settings = db, accounts, audit, settings
+        self._db = db
+        self._accounts = accounts
+        self._audit = audit
+        self._settings = settings
 
     def _throttle(self, actor: Actor) -> None:
         """Counted before the password is checked, so that guesses in parallel gain nothing.
 
         One address is stopped long before the name is, so that a stranger cannot easily lock its owner out.
         """
-        now, window, most = time.time(), self._settings.lockout_seconds, self._settings.login_attempts
+        now = time.time()
+        window = self._settings.lockout_seconds
+        most = self._settings.login_attempts
         who = {"name": actor.name, "address": actor.address}
         limits = {
             "name = :name AND address = :address": most,
@@ -77,7 +82,8 @@ class Logins:
         return self._accounts.get(actor.name)
 
     def open(self, account: Account, address: str) -> str:
-        secret, now = secrets.token_urlsafe(32), time.time()
+        secret = secrets.token_urlsafe(32)
+        now = time.time()
         with self._db.transaction():
             self._db.rows("DELETE FROM logins WHERE expires_at < ?", [now])
             expires = now + self._settings.login_hours * 3600
@@ -96,7 +102,9 @@ class Logins:
 
 class Tokens:
     def __init__(self, db: Database, accounts: Accounts, audit: Audit) -> None:
-        self._db, self._accounts, self._audit = db, accounts, audit
+        self._db = db
+        self._accounts = accounts
+        self._audit = audit
 
     def create(self, actor: Actor, name: str, role: str, label: str = "") -> str:
         secret = f"bc_{secrets.token_hex(24)}"

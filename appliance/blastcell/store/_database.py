@@ -74,7 +74,8 @@ class Database:
         return next((next(iter(row.values())) for row in self.rows(sql, parameters)), None)
 
     def insert(self, table: str, **values: object) -> int:
-        columns, marks = ", ".join(values), ", ".join("?" * len(values))
+        columns = ", ".join(values)
+        marks = ", ".join("?" * len(values))
         self.rows(f"INSERT INTO {table} ({columns}) VALUES ({marks})", list(values.values()))
         return int(self.value("SELECT last_insert_rowid()"))
 

@@ -17,7 +17,9 @@ def seconds_allowed(limits: Limits) -> int:
 
 class Queue:
     def __init__(self, db: Database, settings: Settings) -> None:
-        self._db, self._settings, self._limits = db, settings.queue, settings.limits
+        self._db = db
+        self._settings = settings.queue
+        self._limits = settings.limits
 
     def enter(self, number: int, priority: int) -> None:
         deadline = time.time() + self._settings.wait_seconds

@@ -14,7 +14,8 @@ from blastcell.store._analyses import MAX_ID, AnalysisRecord
 from blastcell.store._database import Database
 from blastcell.store._index import term
 
-MAX_QUERY, MAX_WORDS = 2048, 12
+MAX_QUERY = 2048
+MAX_WORDS = 12
 # From the most selective to the least: the first one that a query has is the one that SQLite walks.
 FIELDS = (
     *("hash", "indicator", "address", "domain"),

@@ -42,7 +42,8 @@ def images_in_use(home: Home) -> set[str]:
 
 class SessionRecords:
     def __init__(self, db: Database, home: Home) -> None:
-        self._db, self._home = db, home
+        self._db = db
+        self._home = home
 
     def add(self, **facts: object) -> SessionRecord:
         return self.get(self._db.insert("sessions", **facts))

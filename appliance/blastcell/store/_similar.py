@@ -8,7 +8,8 @@ from blastcell.store._database import Database
 from blastcell.store._index import tlsh_terms
 
 MAX_DISTANCE = 50
-_SHOWN, _PER_TERM = 10, 30
+_SHOWN = 10
+_PER_TERM = 30
 
 
 def similar_to(db: Database, analysis: AnalysisRecord, static: Static | None) -> tuple[Similar, ...]:

@@ -66,7 +66,8 @@ class Store:
         """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended."""
         options = parent.options
         launcher = options.launcher if options.members and options.launcher != UNPACK else AUTO
-        options, child = replace(options, launcher=launcher, members=(), passwords=()), None
+        options = replace(options, launcher=launcher, members=(), passwords=())
+        child = None
         for stale in self.analyses.children(parent):
             if not stale.revision:
                 self._drop(stale)

@@ -66,13 +66,17 @@ def _leads(uploads: Sequence[Upload]) -> list[int]:
 
 class Submissions:
     def __init__(self, store: Store, settings: Settings, rules_digest: Callable[[], str]) -> None:
-        self._store, self._settings, self._rules_digest = store, settings, rules_digest
-        self._db, self._queue = store.db, Queue(store.db, settings)
+        self._store = store
+        self._settings = settings
+        self._rules_digest = rules_digest
+        self._db = store.db
+        self._queue = Queue(store.db, settings)
 
     def require_open(self) -> None:
         if refusal := self._db.read_fact("refusal"):
             raise ApplianceError(refusal)
-        free, least = self._store.free_mib(), self._settings.storage.min_free_mib
+        free = self._store.free_mib()
+        least = self._settings.storage.min_free_mib
         if free < least:
             raise DiskFullError(
                 f"Intake is paused: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
@@ -123,7 +127,8 @@ class Submissions:
         if analysis.kind == "session":
             raise ConflictError("A session cannot be run again.")
         if analysis.parent:
-            archive, picked = self._store.analyses.get(analysis.parent), (analysis.member or "",)
+            archive = self._store.analyses.get(analysis.parent)
+            picked = (analysis.member or "",)
             passwords = order.options.passwords or archive.options.passwords
             return self.rerun(
                 archive, replace(order, options=replace(order.options, members=picked, passwords=passwords))
@@ -139,7 +144,9 @@ class Submissions:
             return self.submit([sample], replace(order, stages=stages, attachments=attached))[0]
 
     def _accept(self, received: list[_Arrival], order: Order, rules: str) -> list[Taken]:
-        analyses, who, key = self._store.analyses, order.actor.name, order.idempotency_key
+        analyses = self._store.analyses
+        who = order.actor.name
+        key = order.idempotency_key
         request = hashlib.sha256(
             msgspec.json.encode(
                 [*dict.fromkeys(one.options for one in received), [(one.sample, one.upload.name) for one in received]]

@@ -50,14 +50,16 @@ def media_type(key: str) -> str:
 
 def _archive(name: str) -> bytes:
     """One program, named after the archive."""
-    stem, buffer = name.partition(".")[0][:64] or "setup", io.BytesIO()
+    stem = name.partition(".")[0][:64] or "setup"
+    buffer = io.BytesIO()
     if name.endswith(".zip"):
         with zipfile.ZipFile(buffer, "w") as zipped:
             zipped.writestr(stem, _SCRIPT)
     else:
         with tarfile.open(fileobj=buffer, mode="w") as tar:
             member = tarfile.TarInfo(stem)
-            member.size, member.mode = len(_SCRIPT), 0o755
+            member.size = len(_SCRIPT)
+            member.mode = 0o755
             tar.addfile(member, io.BytesIO(_SCRIPT))
     return buffer.getvalue()
 

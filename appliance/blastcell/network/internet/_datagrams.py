@@ -10,9 +10,12 @@ from blastcell.network._journal import Ends
 from blastcell.network.internet._names import answer
 from blastcell.network.internet._world import World
 
-_WRITE, _DATA, _ACK = 2, 3, 4
+_WRITE = 2
+_DATA = 3
+_ACK = 4
 _REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
-_BLOCK, _MAX_TRANSFERS = 512, 1000
+_BLOCK = 512
+_MAX_TRANSFERS = 1000
 
 
 class Datagrams:
@@ -30,7 +33,8 @@ class Datagrams:
             data = struct.pack("!HH", _ACK, 0)
         if ends not in self._transfers or len(data) < 4:
             return None
-        (operation, block), content = struct.unpack_from("!HH", data), self._transfers[ends]
+        (operation, block) = struct.unpack_from("!HH", data)
+        content = self._transfers[ends]
         if operation == _ACK and block * _BLOCK <= len(content) and block < 0xFFFF:
             return struct.pack("!HH", _DATA, block + 1) + content[block * _BLOCK : (block + 1) * _BLOCK]
         return struct.pack("!HH", _ACK, block) if operation == _DATA else None

@@ -22,7 +22,8 @@ def _answer(peer: Peer, method: bytes, target: bytes, headers: dict[bytes, bytes
 
 
 def _headers(content: Content) -> list[tuple[str, str]]:
-    length, now = str(len(content.data)), email.utils.formatdate(usegmt=True)
+    length = str(len(content.data))
+    now = email.utils.formatdate(usegmt=True)
     return [("Server", "nginx"), ("Date", now), ("Content-Type", content.media_type), ("Content-Length", length)]
 
 

@@ -7,12 +7,15 @@ _WELCOME = (b"001 %s :Welcome", b"002 %s :Your host is irc", b"004 %s irc 2.11 i
 
 
 async def serve_irc(peer: Peer, pending: bytes) -> None:
-    nick, has_user, welcomed = b"", False, False
+    nick = b""
+    has_user = False
+    welcomed = False
     while len(pending) < 1 << 16:
         *lines, pending = pending.split(b"\n")
         for line in lines:
             verb, _, rest = line.strip().partition(b" ")
-            argument, replies = rest.lstrip(b":").partition(b" ")[0], []
+            argument = rest.lstrip(b":").partition(b" ")[0]
+            replies = []
             match verb.upper():
                 case b"NICK":
                     nick = argument
@@ -27,7 +30,8 @@ async def serve_irc(peer: Peer, pending: bytes) -> None:
                 case b"QUIT":
                     return
             if nick and has_user and not welcomed:
-                welcomed, replies = True, [b":irc " + reply % nick for reply in _WELCOME]
+                welcomed = True
+                replies = [b":irc " + reply % nick for reply in _WELCOME]
             await peer.write(b"".join(reply + b"\r\n" for reply in replies))
         if not (data := await peer.read(_QUIET_SECONDS)):
             return

@@ -44,7 +44,8 @@ class _AnyFile(aioftp.Server):
         users = _AnyPassword([aioftp.User()])
         in_memory: Any = aioftp.MemoryPathIO
         super().__init__(users, path_io_factory=in_memory, data_ports=FTP_DATA_PORTS, encoding="latin-1")
-        self._world, self._ends = world, ends
+        self._world = world
+        self._ends = ends
         for verb in {"cwd", "retr", "size", "stor", "appe"} & self.commands_mapping.keys():
             self.commands_mapping[verb] = partial(self._make_first, verb, self.commands_mapping[verb])
 

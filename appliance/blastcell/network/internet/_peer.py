@@ -13,11 +13,13 @@ _PATIENCE = 30
 
 class Peer:
     def __init__(self, connection: socket.socket, world: World) -> None:
-        self._connection, self.world = connection, world
+        self._connection = connection
+        self.world = world
         address, port, *_ = connection.getsockname()
         self.ends = Ends(address, port, connection.getpeername()[1])
         self._loop = asyncio.get_running_loop()
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._incoming = ssl.MemoryBIO()
+        self._outgoing = ssl.MemoryBIO()
         self._tls: ssl.SSLObject | None = None
         self._sending = asyncio.Lock()
 

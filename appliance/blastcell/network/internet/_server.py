@@ -20,7 +20,8 @@ from blastcell.network.internet._world import World
 # Mail and FTP clients wait to be greeted, with the same words. A client that is slow to begin TLS looks the same, so
 # the port decides how long to wait before greeting; what the client then says decides the protocol.
 _SILENCE = dict.fromkeys((21, 25, 587, 2121, 2525), 0.05) | dict.fromkeys((53, 80, 443, 8080, 8443), 60)
-_USUAL_SILENCE, _IDLE_SECONDS = 3, 5
+_USUAL_SILENCE = 3
+_IDLE_SECONDS = 5
 _HTTP = re.compile(rb"(GET|POST|PUT|HEAD) |[A-Z]{3,16} \S+ HTTP/1")
 _MAIL = re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE)
 _IRC = re.compile(rb"(NICK|CAP|PASS) |USER \S+ \S+ \S+ ", re.IGNORECASE)
@@ -35,7 +36,8 @@ async def _serve_dns(peer: Peer, pending: bytes) -> None:
                 return
             pending += data
         end = 2 + int.from_bytes(pending[:2])
-        reply, pending = answer(pending[2:end], peer.world.resolved), pending[end:]
+        reply = answer(pending[2:end], peer.world.resolved)
+        pending = pending[end:]
         if reply is None:
             return
         await peer.write(len(reply).to_bytes(2) + reply)

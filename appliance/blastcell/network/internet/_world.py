@@ -58,7 +58,8 @@ class World:
         return self._stage(url) is not None
 
     def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Content:
-        key, staged = stage_key(url), self._stage(url)
+        key = stage_key(url)
+        staged = self._stage(url)
         content = invent(key, for_a_browser) if staged is None else Content(media_type(key), staged)
         if noted:
             self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))

@@ -19,9 +19,13 @@ _HIVES = {
 }
 _RESULTS = {"0": "ok", "PENDING": "ok", "OBJECT_NAME_EXISTS": "ok", "ACCESS_DENIED": "EACCES"}
 _CREATING = (0, 2, 3, 5)
-_READS, _DIRECTORY, _DELETE_ON_CLOSE = 0x90000001, 0x1, 0x1000
-_NEW_SOCKET, _CONNECT = 0x120320, 0x12032C
-_MAX_LINE, _MAX_HANDLES = 1 << 20, 200_000
+_READS = 0x90000001
+_DIRECTORY = 0x1
+_DELETE_ON_CLOSE = 0x1000
+_NEW_SOCKET = 0x120320
+_CONNECT = 0x12032C
+_MAX_LINE = 1 << 20
+_MAX_HANDLES = 200_000
 
 
 def windows_path(path: str) -> str:
@@ -137,7 +141,8 @@ class WineLog:
         return Step("read", path) if _number(asked, "access") & _READS and not options & _DIRECTORY else None
 
     def _socket(self, pid: int, handle: int, asked: str) -> Step | None:
-        code, data = _number(asked, "code"), _bytes(asked)
+        code = _number(asked, "code")
+        data = _bytes(asked)
         if code == _NEW_SOCKET:
             self._remember(pid, handle, "udp" if data[4:5] == b"\2" else "tcp")
         if code != _CONNECT or len(data) < 16:

@@ -23,7 +23,9 @@ class Commands:
     """Those of the user are numbered from 1, and transfers of files from -1 downwards."""
 
     def __init__(self, tracked: dict[int, Tracked], path_of: Callable[[int, str], Path], limit_bytes: int) -> None:
-        self._tracked, self._path_of, self._limit = tracked, path_of, limit_bytes
+        self._tracked = tracked
+        self._path_of = path_of
+        self._limit = limit_bytes
         self._by_stream = {one.stream: one for one in tracked.values()}
         self._last_transfer = min([0, *tracked])
         self._changed = threading.Condition()
@@ -100,7 +102,8 @@ class Commands:
             for one in self.awaited():
                 one.seconds_left = (one.seconds_left or 0) - elapsed
                 if one.seconds_left <= 0:
-                    one.state, one.seconds_left = replace(one.state, timed_out=True), None
+                    one.state = replace(one.state, timed_out=True)
+                    one.seconds_left = None
                     streams.append(one.stream)
         return streams
 

@@ -10,7 +10,9 @@ from blastcell.store._store import Store
 
 class Quotas:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._records, self._quota = store, store.sessions, settings.sessions
+        self._store = store
+        self._records = store.sessions
+        self._quota = settings.sessions
         self._least_free = settings.storage.min_free_mib
         self.admitting = threading.Lock()  # held from a check until the database shows its result
 

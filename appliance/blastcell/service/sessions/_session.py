@@ -41,8 +41,12 @@ class Session:
     """Whoever changes it, or uses its guest, holds `lock`."""
 
     def __init__(self, pipeline: Pipeline, relay: socket.socket, record: SessionRecord, state: State) -> None:
-        self._pipeline, self._relay, self.record, self.state = pipeline, relay, record, state
-        self._store, self._settings = pipeline.store, pipeline.settings
+        self._pipeline = pipeline
+        self._relay = relay
+        self.record = record
+        self.state = state
+        self._store = pipeline.store
+        self._settings = pipeline.settings
         self.folder = self._store.folders.get(record.folder)
         self.own = self._store.home.sessions / record.folder
         (self.own / "output").mkdir(parents=True, exist_ok=True)
@@ -86,7 +90,8 @@ class Session:
     def charge(self) -> None:
         """Add its running time to its owner's for the day."""
         now = time.monotonic()
-        seconds, self._charged_at = now - self._charged_at, now
+        seconds = now - self._charged_at
+        self._charged_at = now
         self.state.seconds_run += seconds
         with contextlib.suppress(ApplianceError):
             self._store.sessions.charge(self.record.owner, seconds)
@@ -96,7 +101,9 @@ class Session:
 
     def _stop(self, *, save: bool) -> str | None:
         """Return why the guest was lost, if it was."""
-        guest, self.guest, saved = self.guest, None, self.own / "saved"
+        guest = self.guest
+        self.guest = None
+        saved = self.own / "saved"
         if guest is None:
             return None
         self.charge()
@@ -128,13 +135,15 @@ class Session:
 
     def resume(self) -> None:
         """If the guest cannot be restored, the session stays paused."""
-        state, seconds = self.state, self._settings.limits.restore_seconds
+        state = self.state
+        seconds = self._settings.limits.restore_seconds
         for guest in self._pipeline.guests.values():
             if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
                 raise ConflictError(
                     "Its guest's image has been built again since it was paused. It can only be closed."
                 )
-        silent, saved = self.record.network == "none", self.record.folder
+        silent = self.record.network == "none"
+        saved = self.record.folder
         slot = Slot(
             self._pipeline.spawner, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
         )

@@ -36,8 +36,11 @@ class Sessions:
     """A session takes a warm slot only when no analysis waits, and holds no worker, so it cannot starve the queue."""
 
     def __init__(self, pipeline: Pipeline, relay: socket.socket, take_warm_slot: Callable[[], Slot | None]) -> None:
-        self._pipeline, self._relay, self._take_warm_slot = pipeline, relay, take_warm_slot
-        self._store, self._settings = pipeline.store, pipeline.settings
+        self._pipeline = pipeline
+        self._relay = relay
+        self._take_warm_slot = take_warm_slot
+        self._store = pipeline.store
+        self._settings = pipeline.settings
         self._quotas = Quotas(self._store, self._settings)
         self._open: dict[int, Session] = {}
         self._stopping = False
@@ -124,7 +127,8 @@ class Sessions:
             raise ApplianceError("The appliance is stopping.")
 
     def open(self, order: asks.OpenSession) -> int:
-        guest, store = self._guest_for(order), self._store
+        guest = self._guest_for(order)
+        store = self._store
         self._require_going()
         with self._quotas.admitting:
             self._quotas.require_another(order.owner)
@@ -189,7 +193,8 @@ class Sessions:
 
     def _fork(self, session: Session) -> int:
         """The copy runs if there is room for it, and else waits, paused, until it is used."""
-        record, was_running = session.record, session.guest is not None
+        record = session.record
+        was_running = session.guest is not None
         self._quotas.require_another(record.owner)
         self._require_disk(session, 1 + was_running)
         session.pause(wakes=was_running or session.state.wakes)
@@ -230,7 +235,8 @@ class Sessions:
             session.require_open()
             if session.guest is None and not session.state.wakes:
                 raise ConflictError(f"Session {session.record.id} is paused. Resume it first.")
-            guest, session.used_at = self._resume(session), time.monotonic()
+            guest = self._resume(session)
+            session.used_at = time.monotonic()
             yield guest
 
     def _findings(self, session: Session, command: int | None) -> asks.Findings:

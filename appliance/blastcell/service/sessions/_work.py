@@ -34,7 +34,9 @@ def _absolute(session: Session, path: str) -> str:
 
 
 def start_command(session: Session, guest: RunningGuest, order: StartCommand) -> CommandState:
-    what, state, stream = order.what, session.state, guest.agent.new_stream()
+    what = order.what
+    state = session.state
+    stream = guest.agent.new_stream()
     uid = USER_ID * (what.user == "user" and not what.ssh)
     environment = login_environment(state.profile, uid, state.bait) | {
         "TERM": "xterm-256color" if what.terminal else "dumb"
@@ -49,7 +51,8 @@ def start_command(session: Session, guest: RunningGuest, order: StartCommand) ->
         note = Command(
             phase_of(tracked.id), ("/bin/bash", *(("-c", what.command) if what.command else ("-l",))), check="nothing"
         )
-    stays_open, folder = what.open_stdin or what.ssh, _absolute(session, what.cwd or "")
+    stays_open = what.open_stdin or what.ssh
+    folder = _absolute(session, what.cwd or "")
     how = {"stdin": bool(stays_open or order.stdin), "terminal": bool(what.terminal), "hidden": what.ssh, "leads": True}
     guest.run(stream, note, environment | what.env, folder, uid, **how)
     close_stdin = bool(order.stdin) and not (stays_open or what.terminal)
@@ -58,7 +61,8 @@ def start_command(session: Session, guest: RunningGuest, order: StartCommand) ->
 
 
 def steer(session: Session, guest: RunningGuest, order: SteerCommand) -> None:
-    tracked, agent = session.commands.get(order.command), guest.agent
+    tracked = session.commands.get(order.command)
+    agent = guest.agent
     if order.terminal:
         agent.resize(tracked.stream, *order.terminal)
     for start in range(0, len(order.stdin), MAX_PAYLOAD):
@@ -72,7 +76,8 @@ def steer(session: Session, guest: RunningGuest, order: SteerCommand) -> None:
 
 def put_file(store: Store, session: Session, guest: RunningGuest, order: PutFile) -> str:
     """Return its path. A copy is kept with the evidence, to be scanned."""
-    path, supplied = _absolute(session, order.path), session.state.supplied
+    path = _absolute(session, order.path)
+    supplied = session.state.supplied
     if len(supplied) >= _MAX_UPLOADS:
         raise ConflictError(f"A session takes at most {_MAX_UPLOADS:,} uploads. Send an archive.")
     content = (store.folders.get(order.folder).files / order.sha256).read_bytes()
@@ -87,7 +92,8 @@ def put_file(store: Store, session: Session, guest: RunningGuest, order: PutFile
 
 def read_file(session: Session, guest: RunningGuest, order: ReadFile) -> CommandState:
     """It is traced, because the run may have replaced these programs."""
-    path, stream = _absolute(session, order.path), guest.agent.new_stream()
+    path = _absolute(session, order.path)
+    stream = guest.agent.new_stream()
     listing = ("/usr/bin/find", f"{path}/", "-mindepth", "1", "-maxdepth", "1", "-printf", r"%y %s %m %T@ %f\0")
     tracked = session.commands.add(path, stream, _TRANSFER_SECONDS, is_transfer=True, is_recorded=False)
     note = Command("download", listing if order.listing else ("/usr/bin/cat", path), role="lister", check="nothing")
