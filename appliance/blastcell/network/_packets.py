@@ -1,12 +1,17 @@
-"""Reading a pcap into packets. scapy dissects 10,000 a second, so it only splits the file, and the headers are ours."""
+"""Reading a pcap into packets, with dpkt. scapy dissects thirty times slower, so it only splits the file.
+
+The walks past VLAN tags and IPv6's extension headers are ours. dpkt raises on a fragment that has options, and reads a
+later fragment as if it were the first, so a sample could hide behind either.
+"""
 
 import logging
 import socket
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import dpkt
 from scapy.error import Scapy_Exception
 from scapy.utils import RawPcapReader
 
@@ -30,7 +35,6 @@ _UDP = 17
 _FRAGMENT = 44
 _ICMPV6 = 58
 _IPV6_OPTIONS = (0, 43, 60)
-_MORE_FRAGMENTS = 0x2000
 _ICMP_ERRORS = {_ICMP: (3, 11, 12), _ICMPV6: (1, 2, 3, 4)}
 _ICMP_ECHO = {_ICMP: 8, _ICMPV6: 128}
 _NEIGHBOURLY = (*range(130, 137), 143)  # ICMPv6 by which the guest's kernel finds its way about the link
@@ -55,6 +59,12 @@ class _UndecodableError(Exception):
     pass
 
 
+class _Ipv4(dpkt.ip.IP):  # type: ignore[misc]
+    """Leaves its payload as bytes, to be joined with the other fragments."""
+
+    _protosw: ClassVar[dict[int, Any]] = {}
+
+
 class _Datagram(NamedTuple):
     address: str
     protocol: int
@@ -70,22 +80,22 @@ def _is_the_kernels_own(datagram: _Datagram) -> bool:
     return kind in _ICMP_ERRORS[datagram.protocol] and any(address in quoted_header for address in _OWN_ADDRESSES)
 
 
-def _packet(time: float, outbound: bool, datagram: _Datagram) -> Packet | None:
+def _packet(time: float, datagram: _Datagram, *, outbound: bool) -> Packet | None:
     address, protocol, segment = datagram
     if protocol == _IGMP:
         return None
-    if protocol not in (_ICMP, _ICMPV6, _TCP, _UDP):
-        return Packet(time, outbound, f"ip{protocol}", address, 0, 0, segment)
-    if len(segment) < (20 if protocol == _TCP else 8):
-        raise _UndecodableError
     if protocol in (_ICMP, _ICMPV6):
+        if len(segment) < 8:
+            raise _UndecodableError
         is_wanted = segment[0] == _ICMP_ECHO[protocol] or (outbound and not _is_the_kernels_own(datagram))
         return Packet(time, outbound, "icmp", address, 0, 0, segment[8:]) if is_wanted else None
-    source, destination, sequence = struct.unpack_from("!HHI", segment)
-    ports = (destination, source) if outbound else (source, destination)
+    if protocol not in (_TCP, _UDP):
+        return Packet(time, outbound, f"ip{protocol}", address, 0, 0, segment)
+    header = dpkt.tcp.TCP(segment) if protocol == _TCP else dpkt.udp.UDP(segment)
+    ports = (header.dport, header.sport) if outbound else (header.sport, header.dport)
     if protocol == _UDP:
-        return Packet(time, outbound, "udp", address, *ports, segment[8:])
-    return Packet(time, outbound, "tcp", address, *ports, segment[(segment[12] >> 4) * 4 :], sequence, segment[13])
+        return Packet(time, outbound, "udp", address, *ports, header.data)
+    return Packet(time, outbound, "tcp", address, *ports, header.data, header.seq, header.flags)
 
 
 def _past_options(protocol: int, segment: bytes) -> tuple[int, bytes]:
@@ -109,16 +119,12 @@ class Dissector:
         return self._undecodable + self._fragments.unfinished
 
     def _ipv4(self, data: bytes, outbound: bool) -> _Datagram | None:
-        if len(data) < 20:
-            raise _UndecodableError
-        length, fragment, protocol = struct.unpack_from("!2xH2xHxB", data)
-        address = socket.inet_ntoa(data[16:20] if outbound else data[12:16])
-        segment: bytes | None = data[(data[0] & 15) * 4 : length or None]  # A packet that is offloaded has no length.
-        offset = (fragment & 0x1FFF) * 8
-        is_last = not fragment & _MORE_FRAGMENTS
-        if segment and (offset or not is_last):
-            segment = self._fragments.add(data[4:6] + data[9:10] + data[12:20], offset, segment, is_last=is_last)
-        return None if segment is None else _Datagram(address, protocol, segment)
+        ip = _Ipv4(data)
+        segment: bytes | None = ip.data
+        if segment and (ip.offset or ip.mf):
+            name = struct.pack("!HB4s4s", ip.id, ip.p, ip.src, ip.dst)
+            segment = self._fragments.add(name, ip.offset * 8, segment, is_last=not ip.mf)
+        return None if segment is None else _Datagram(socket.inet_ntoa(ip.dst if outbound else ip.src), ip.p, segment)
 
     def _ipv6(self, data: bytes, outbound: bool) -> _Datagram | None:
         if len(data) < 40:
@@ -152,10 +158,11 @@ class Dissector:
             outbound = frame[6:12] != _GATEWAY  # The capture lets no frame from the guest keep that address.
             try:
                 datagram = self._datagram(frame, outbound)
-                if datagram and (packet := _packet(time, outbound, datagram)):
+                if datagram and (packet := _packet(time, datagram, outbound=outbound)):
                     yield packet
-            except _UndecodableError:
-                self._undecodable += outbound
+            except (_UndecodableError, dpkt.UnpackError):
+                if outbound:
+                    self._undecodable += 1
 
 
 def frames(path: Path) -> Iterator[tuple[float, bytes]]:

@@ -1,4 +1,8 @@
-"""Putting one direction of a TCP connection back in order, in bounded memory."""
+"""Putting one direction of a TCP connection back in order, in bounded memory.
+
+dpkt has no reassembly. scapy's fills a hole with zeros, and drops what lies more than 64 KiB ahead: neither would tell
+us that some of what was sent has not been read.
+"""
 
 MAX_STREAM_BYTES = 8 << 20
 _SEGMENT_OVERHEAD = 128
