@@ -19,7 +19,7 @@ def add_invented(store, number):
     bad = number % 3 == 0
     parts = dict.fromkeys(model.Report.__struct_fields__, ()) | {
         "static": None,
-        "findings": [model.Finding("cron_job", "Adds a cron job", "low", ("T1053.003",), ())] * bad,
+        "findings": [model.Finding("cron_job", "Adds a cron job", "low", ("T1053.003",), ())] if bad else [],
         "processes": [
             model.Process(1, None, 300, "/usr/bin/dash", ("/bin/sh", name)),
             model.Process(2, 1, 301, "/usr/bin/curl", ("curl", url, "--id", str(number))),

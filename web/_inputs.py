@@ -1,5 +1,6 @@
 """What requests may hold. The API's specification is generated from these, and the pages' forms use them too."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -166,6 +167,13 @@ def options_from(given: Mapping[str, object], base: Options) -> Options:
     known = msgspec.structs.asdict(base)
     known |= {name: value for name, value in given.items() if name in known}
     return parse_options(known)
+
+
+def split_arguments(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BadInputError(f"The arguments are not quoted as a shell would want: {error}.") from error
 
 
 def uploads(files: list[FileStorage]) -> list[Upload]:

@@ -1,7 +1,5 @@
 """What requests about sessions may hold."""
 
-import base64
-import binascii
 from typing import Any
 
 import msgspec
@@ -104,9 +102,6 @@ def to_exec(given: dict[str, Any]) -> tuple[Exec, bytes]:
 
 
 def to_steering(session: int, command: int, given: dict[str, Any]) -> SteerCommand:
-    try:
-        stdin = base64.b64decode(given["stdin"], validate=True)
-    except (binascii.Error, ValueError) as error:
-        raise BadInputError("stdin: That is not base64.") from error
-    order: SteerCommand = _convert(given | {"session": session, "command": command, "stdin": stdin}, SteerCommand)
+    """msgspec decodes `stdin` from base64."""
+    order: SteerCommand = _convert(given | {"session": session, "command": command}, SteerCommand)
     return order

@@ -36,7 +36,9 @@ def real_records(tmp_path_factory):
 
 def test_the_same_evidence_gives_the_same_behaviour(dropper):
     behaviour, events = build_behaviour(dropper, Network())
-    assert (behaviour, events) == build_behaviour(dropper, Network())
+    again, events_again = build_behaviour(dropper, Network())
+    assert again == behaviour
+    assert events_again == events
     assert [file.path for file in behaviour.files if "create" in file.actions] == [
         "/tmp/.cache-update",
         "/etc/cron.d/cache-update",

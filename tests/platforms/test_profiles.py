@@ -192,7 +192,7 @@ def test_an_npm_package_that_steals_though_a_dependency_is_missing(service):
     ],
 )
 def test_real_packages_are_clean(service, tmp_path, fetch):
-    command = [sys.executable, "-m"] * fetch.startswith("pip") + fetch.split()
+    command = [sys.executable, "-m", *fetch.split()] if fetch.startswith("pip") else fetch.split()
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     (package,) = tmp_path.iterdir()
     report = judged(service, package.read_bytes())

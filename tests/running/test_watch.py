@@ -15,7 +15,7 @@ from blastcell.config._settings import Limits, Settings
 from blastcell.evidence._folders import Folders
 from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
 from blastcell.network._capture import Capture
 from blastcell.running import _recording
@@ -48,7 +48,7 @@ def watch(tmp_path, frames, extra=b"", again=None):
     settings = Settings(limits=Limits(silence_seconds=2, kept_file_mib=1))
     equipment = Equipment(None, settings, None, folders, lambda pieces: [[] for _ in pieces])
     slot = SimpleNamespace(agent=Agent(ours), tap=None)
-    plan = LaunchPlan("/a", (Command("sample", ("/a",)),), "/", 0, {}, 30)
+    plan = LaunchPlan("/a", (CommandNote("sample", ("/a",)),), "/", 0, {}, 30)
     no_packets = contextlib.nullcontext(SimpleNamespace(last_packet=0, lost=0, forged=0, failure=None))
     with ours, theirs, folders.new() as folder, mock.patch.object(_recording, "Capture", return_value=no_packets):
         try:

@@ -80,7 +80,8 @@ def test_stopping_a_run_frees_its_slot(service, how):
         getattr(client, how)(number)
         assert client.analyze(b"echo next").verdict == "clean"
     left = sorted(path.name for path in folder.glob("*"))
-    assert (service.state(number).get("status"), left) == (("cancelled", ["files"]) if how == "cancel" else (None, []))
+    assert service.state(number).get("status") == ("cancelled" if how == "cancel" else None)
+    assert left == (["files"] if how == "cancel" else [])
 
 
 def test_long_polls_do_not_starve_other_callers(service):

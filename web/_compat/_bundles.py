@@ -46,7 +46,7 @@ def as_zip(analysis: AnalysisRecord, files: list[Packed]) -> Response:
 
 
 def as_tar(analysis: AnalysisRecord, files: list[Packed], kind: str) -> Response:
-    name = f"{analysis.id}.tar" + f".{kind}" * (kind != "tar")
+    name = f"{analysis.id}.tar" if kind == "tar" else f"{analysis.id}.tar.{kind}"
     return downloads.attachment(analysis, downloads.packed(files, "gnutar", **TARS[kind]), name, "application/x-tar")
 
 

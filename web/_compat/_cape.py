@@ -124,10 +124,9 @@ def _create(samples: Sequence[Upload]) -> Response:
         numbers, ignored = submitting.submit(samples)
     except submitting.NotUniqueError as error:
         return answer({"error": True, "error_value": str(error), "errors": [{one.name: str(error)} for one in samples]})
-    message = (
-        f"Task ID(s) {', '.join(map(str, numbers))} has been submitted"
-        + f". Ignored: {', '.join(ignored)}" * bool(ignored)
-    )
+    message = f"Task ID(s) {', '.join(map(str, numbers))} has been submitted"
+    if ignored:
+        message += f". Ignored: {', '.join(ignored)}"
     links = [f"{request.host_url}submit/status/{number}/" for number in numbers]
     return answer(
         {

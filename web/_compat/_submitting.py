@@ -1,15 +1,16 @@
 """Their options, as ours. What has no meaning here is named in the answer, the task and the report."""
 
 import hashlib
-import shlex
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+from apiflask import fields
 from flask import request
 
 from blastcell.config._profiles import profile_names
 from blastcell.evidence._folders import Upload
 from blastcell.model._display import one_line, refang
-from blastcell.model._errors import BadInputError, ConflictError
+from blastcell.model._errors import ConflictError
 from blastcell.model._job import AUTO, MAX_TIMEOUT, parse_options
 from blastcell.platforms._kinds import KINDS
 from blastcell.store._analyses import AnalysisRecord
@@ -18,9 +19,12 @@ from blastcell.store._submissions import Order
 
 from .._access import actor
 from .._backend import backend
+from .._inputs import Query, load, split_arguments
 from ._tasks import Json, by_hash, option_pairs
 
 NOT_UNIQUE = "Not unique, as unique option set on submit or in conf/web.conf"  # IntelOwl compares with this.
+_MOST_IGNORED = 50
+_LARGEST_ECHOED = 999_999_999
 _TRUE = ("true", "yes", "1", "on")
 _FALSE = ("", "false", "none", "no", "0", "off")
 # Packages that name a kind of file, which its content tells better.
@@ -61,56 +65,90 @@ class NotUniqueError(ConflictError):
     pass
 
 
-def _whole_number(name: str) -> int:
-    try:
-        return int(request.form.get(name, "").strip()[:9] or 0)
-    except ValueError:
-        raise BadInputError(f"{name} must be a whole number.") from None
+class _Word(fields.String):
+    """Their clients differ in case."""
+
+    def _deserialize(self, *arguments: Any, **more: Any) -> str:
+        return super()._deserialize(*arguments, **more).lower()
 
 
-def _inner_options(given: Json, ignored: list[str]) -> None:
-    for name, value in option_pairs(request.form.get("options", "")).items():
+class _Form(Query):
+    """The fields that mean something here. Their clients send an empty one for what is not set."""
+
+    timeout = fields.Integer(load_default=0)
+    priority = fields.Integer(load_default=0)
+    package = _Word(load_default="")
+    machine = fields.String(load_default="")
+    route = _Word(load_default="")
+    platform = fields.String(load_default="")
+    options = fields.String(load_default="")
+
+
+class _Translated(NamedTuple):
+    """Some of their options as ours, and those that have no meaning here."""
+
+    options: Json
+    ignored: list[str]
+
+
+def _from_fields(form: Json) -> _Translated:
+    options = Json()
+    ignored = []
+    if form["timeout"] > 0:
+        options["timeout"] = min(form["timeout"], MAX_TIMEOUT)
+    if form["timeout"] > MAX_TIMEOUT:
+        ignored.append(f"timeout over {MAX_TIMEOUT}")
+    if form["package"] not in _BY_CONTENT:
+        if form["package"] in KINDS:
+            options["launcher"] = form["package"]
+        else:
+            ignored.append(f"package={form['package']}")
+    if form["machine"] in profile_names(backend().home):
+        options["profile"] = form["machine"]
+    elif form["machine"].lower() not in ("", "first", "all", AUTO):
+        ignored.append(f"machine={form['machine']}")
+    if form["route"] in ("none", "drop"):
+        options["network"] = "none"
+    elif form["route"] not in ("", "inetsim", "false"):
+        ignored.append(f"route={form['route']}")
+    if form["platform"].lower() not in ("", "linux", "windows"):
+        ignored.append(f"platform={form['platform']}")
+    return _Translated(options, ignored)
+
+
+def _from_pairs(text: str) -> _Translated:
+    options = Json()
+    ignored = []
+    for name, value in option_pairs(text).items():
         if name == "arguments":
-            try:
-                given["args"] = [*given.get("args", ()), *shlex.split(value)]
-            except ValueError as error:
-                raise BadInputError(f"options: The arguments are not quoted as a shell would want: {error}.") from error
+            options["args"] = [*options.get("args", ()), *split_arguments(value)]
         elif name == "function":
-            given["args"] = [value, *given.get("args", ())]
-        elif name in ("password", "file"):
-            given["passwords" if name == "password" else "members"] = [value]
+            options["args"] = [value, *options.get("args", ())]
+        elif name == "password":
+            options["passwords"] = [value]
+        elif name == "file":
+            options["members"] = [value]
         else:
             ignored.append(f"options.{name}")
+    return _Translated(options, ignored)
 
 
 def _order() -> tuple[Order, Json]:
-    form = request.form
-    given = Json()
-    ignored = [name for name, value in form.items() if name not in _UNDERSTOOD and value.strip().lower() not in _FALSE]
-    if (timeout := _whole_number("timeout")) > 0:
-        given["timeout"] = min(timeout, MAX_TIMEOUT)
-        ignored += [f"timeout over {MAX_TIMEOUT}"] * (timeout > MAX_TIMEOUT)
-    if (package := form.get("package", "").lower()) not in _BY_CONTENT:
-        given["launcher"] = package if package in KINDS else AUTO
-        ignored += [f"package={package}"] * (package not in KINDS)
-    if (machine := form.get("machine", "")) in profile_names(backend().home):
-        given["profile"] = machine
-    elif machine.lower() not in ("", "first", "all", AUTO):
-        ignored.append(f"machine={machine}")
-    if (route := form.get("route", "").lower()) in ("none", "drop"):
-        given["network"] = "none"
-    elif route not in ("", "inetsim", "false"):
-        ignored.append(f"route={route}")
-    ignored += (
-        [f"platform={form['platform']}"] if form.get("platform", "").lower() not in ("", "linux", "windows") else []
-    )
-    _inner_options(given, ignored)
+    """Also what the client sent, to be echoed in its task."""
+    form = load(_Form, {name: value.strip() for name, value in request.form.items()})
+    from_fields = _from_fields(form)
+    from_pairs = _from_pairs(form["options"])
+    were_set = (name for name, value in request.form.items() if value.strip().lower() not in _FALSE)
+    unknown = [name for name in were_set if name not in _UNDERSTOOD]
+    ignored = [*unknown, *from_fields.ignored, *from_pairs.ignored][:_MOST_IGNORED]
 
-    priority = _whole_number("priority")
-    sent: Json = {name: form[name][:2000] for name in _ECHOED if form.get(name)}
-    sent |= {name: form.get(name, "").lower() in _TRUE for name in ("memory", "enforce_timeout")}
-    sent |= {"timeout": timeout, "priority": priority or 1, "ignored": [one_line(name, 80) for name in ignored[:50]]}
-    return Order(actor(), "api", parse_options(given), "high" if priority > 1 else "normal"), sent
+    sent: Json = {name: request.form[name][:2000] for name in _ECHOED if request.form.get(name)}
+    sent |= {name: request.form.get(name, "").lower() in _TRUE for name in ("memory", "enforce_timeout")}
+    sent["timeout"] = min(form["timeout"], _LARGEST_ECHOED)
+    sent["priority"] = min(form["priority"], _LARGEST_ECHOED) or 1
+    sent["ignored"] = [one_line(name, 80) for name in ignored]
+    options = parse_options(from_fields.options | from_pairs.options)
+    return Order(actor(), "api", options, "high" if form["priority"] > 1 else "normal"), sent
 
 
 def url_sample(text: str) -> Upload:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from apiflask import fields
 from flask import request
 
 from blastcell.config._profiles import load_profile
@@ -24,6 +25,7 @@ from .. import _appliance as appliance
 from .._access import find_analyses, visible_analysis
 from .._backend import backend
 from .._downloads import chunks
+from .._inputs import Query, load
 
 Json = dict[str, Any]
 MAX_LISTED = 1000
@@ -144,18 +146,20 @@ def one_by_hash(kind: str, value: str) -> AnalysisRecord:
     raise NotFoundError("Sample not found in database")
 
 
+class _Filters(Query):
+    status = fields.String()
+    category = fields.String()
+    owner = fields.String()
+    option = fields.String()
+    completed_after = fields.Float()
+    ids = fields.DelimitedList(fields.Integer())
+
+
 def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool) -> list[AnalysisRecord]:
     """With the request's filters. `completed_after` is in seconds since 1970."""
-    filters: Json = {
-        name: value for name in ("status", "category", "owner", "option") if (value := request.args.get(name))
-    }
-    try:
-        if after := request.args.get("completed_after"):
-            filters["completed_after"] = float(after)
-        if ids := request.args.get("ids"):
-            filters["ids"] = json.dumps([int(one) for one in ids.split(",")])
-    except ValueError as error:
-        raise BadInputError("completed_after and ids take numbers.") from error
+    filters = load(_Filters, request.args)
+    if "ids" in filters:
+        filters["ids"] = json.dumps(filters["ids"])
     return list_tasks(
         backend().store.db, filters | dict(more), min(limit, MAX_LISTED), min(offset, MAX_ID), newest=newest
     )

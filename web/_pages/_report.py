@@ -30,7 +30,7 @@ _RELATED = 20
 _INDICATORS_COMPARED = 25
 
 
-class Part(Struct, Generic[T], frozen=True):
+class Excerpt(Struct, Generic[T], frozen=True):
     """One page of a list."""
 
     items: Sequence[T]
@@ -39,10 +39,10 @@ class Part(Struct, Generic[T], frozen=True):
     total: int
 
 
-def part(entries: Sequence[T], wanted: bool = True) -> Part[T]:
+def part(entries: Sequence[T], wanted: bool = True) -> Excerpt[T]:
     query = inputs.load(inputs.ListQuery, request.args)
     start = query.get("after", 0) if wanted else 0
-    return Part(entries[start : start + query["limit"]], start, query["limit"], len(entries))
+    return Excerpt(entries[start : start + query["limit"]], start, query["limit"], len(entries))
 
 
 def open_report(number: int, *, whole: bool = False) -> tuple[AnalysisRecord, Report]:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import tarfile
 from collections import Counter
 
 from apiflask import APIBlueprint
@@ -17,6 +16,7 @@ from blastcell.model._report import SEVERITIES, Severity
 from blastcell.model._rules import Rule, set_of
 from blastcell.report._summary import import_summary
 from blastcell.rule_sets import _sets as rule_sets
+from blastcell.rule_sets._packing import pack_folder
 
 from .. import _appliance as appliance
 from .._access import actor, find_analyses, needs
@@ -82,19 +82,13 @@ def _level() -> Severity | None:
 
 
 def _as_one_file(files: list[FileStorage]) -> Upload:
-    """A folder's files are packed, so that they reach the confined child as an archive would."""
     if not files:
         raise BadInputError("Choose a file or a folder first.")
     name = files[0].filename or ""
     if len(files) == 1 and "/" not in name:
         return Upload(name, files[0].stream)
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-        for file in files:
-            (entry := tarfile.TarInfo(file.filename or "")).size = file.stream.seek(0, io.SEEK_END)
-            file.stream.seek(0)
-            archive.addfile(entry, file.stream)
-    packed.seek(0)
-    return Upload(name.partition("/")[0], packed)
+    packed = pack_folder((file.filename or "", file.stream) for file in files)
+    return Upload(name.partition("/")[0], io.BytesIO(packed))
 
 
 @routes.post("/rule-sets")

@@ -1,6 +1,5 @@
 """Uploading samples, and what else can be done to an analysis."""
 
-import shlex
 from urllib.parse import unquote
 
 from apiflask import APIBlueprint
@@ -24,10 +23,7 @@ routes = APIBlueprint("submit", __name__, enable_openapi=False)
 
 def _order(base: Options) -> Order:
     form = request.form
-    try:
-        arguments = shlex.split(form.get("arguments", ""))
-    except ValueError as error:
-        raise BadInputError(f"The arguments are not quoted as a shell would want: {error}.") from error
+    arguments = inputs.split_arguments(form.get("arguments", ""))
     given: dict[str, object] = {
         name: value for name, value in form.items() if value and name in Options.__struct_fields__
     }

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from blastcell.behaviour._commands import Commands
+from blastcell.behaviour._commands import CommandResults
 from blastcell.behaviour._content import ContentEvents
 from blastcell.behaviour._flows import attribute
 from blastcell.behaviour._mentions import mentions
@@ -17,7 +17,7 @@ from blastcell.evidence._folder import Folder
 from blastcell.evidence._tails import TraceTail
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
-from blastcell.model._evidence import SERVER_LOG, Behaviour, Command, Event, KeptFile
+from blastcell.model._evidence import SERVER_LOG, Behaviour, CommandNote, Event, KeptFile
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap, Network, RegistryChange
@@ -70,7 +70,7 @@ class _Reader:
     def __init__(self, folder: Folder) -> None:
         self._trace = TraceTail(folder)
         self.replay = Replay()
-        self.commands = Commands()
+        self.commands = CommandResults()
         self.malformed = 0
         self.first_start: float | None = None
         self._server_log = new_server_log()
@@ -100,7 +100,7 @@ class _Reader:
         elif frame.type == FrameType.PASSED:
             self.replay.files.pass_by(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.COMMAND:
-            command = msgspec.json.decode(frame.payload, type=Command)
+            command = msgspec.json.decode(frame.payload, type=CommandNote)
             self.commands.note(frame.stream, command)
             self.replay.command(frame.stream, command)
         elif frame.type == FrameType.STARTED and self.first_start is None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from blastcell.model._display import to_text
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
 
 _MAX_OUTPUT = 16 << 20  # of all commands together
@@ -11,13 +11,13 @@ _MAX_OUTPUT = 16 << 20  # of all commands together
 
 @dataclass
 class Started:
-    command: Command
+    command: CommandNote
     exit_code: int | None = None
     has_output: bool = False
     errors: bytearray = field(default_factory=bytearray)
 
 
-class Commands:
+class CommandResults:
     def __init__(self) -> None:
         self.by_stream: dict[int, Started] = {}
         self._stdout = bytearray()
@@ -31,7 +31,7 @@ class Commands:
     def stderr(self) -> str:
         return to_text(bytes(self._stderr[:_MAX_OUTPUT]))
 
-    def note(self, stream: int, command: Command) -> None:
+    def note(self, stream: int, command: CommandNote) -> None:
         self.by_stream[stream] = Started(command)
 
     def see(self, frame: Frame) -> None:

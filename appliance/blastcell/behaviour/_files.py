@@ -36,7 +36,7 @@ class Content:
 
 
 @dataclass(slots=True)
-class _Entry:
+class _Touched:
     process: int
     event: int
     actions: dict[str, None] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Files:
         self.versions: list[tuple[Content, KeptFile]] = []
         self.passed: list[tuple[Content, KeptFile]] = []
         self._by_inode: dict[tuple[int, int], Content] = {}
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _Touched] = {}
 
     def content_of(self, file: File) -> Content | None:
         return self.by_path.get(file.path) if file.links else self._by_inode.get((file.device, file.inode))
@@ -128,13 +128,14 @@ class Files:
         elif action == "delete":
             self.by_path.pop(path, None)
 
-    def _list(self, path: str, action: str, event: Event) -> _Entry:
+    def _list(self, path: str, action: str, event: Event) -> _Touched:
         entry = self._entries.get(path)
         if entry is None:
-            entry = self._entries[path] = _Entry(event.process or 0, event.id)
+            entry = self._entries[path] = _Touched(event.process or 0, event.id)
         elif action != "read" and entry.actions.keys() == {"read"}:
+            # Who changed it matters more than who read it.
             entry.process = event.process or 0
-            entry.event = event.id  # Who changed it matters more than who read it.
+            entry.event = event.id
         entry.actions[action] = None
         return entry
 

@@ -14,7 +14,7 @@ from blastcell.model._evidence import Event
 from blastcell.model._report import Connection, DnsQuery, Download, HttpRequest, Leak, Message, Network, TlsHello
 from blastcell.model._steps import endpoint
 
-Entry = TypeVar("Entry", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
+Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
 
 
@@ -39,7 +39,7 @@ class _Attribution:
         self._offset = offset
         self._by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
 
-    def _owned(self, entry: Entry, address: str, *protocols: str) -> tuple[Entry, Task | None]:
+    def _owned(self, entry: Flow, address: str, *protocols: str) -> tuple[Flow, Task | None]:
         destinations: list[str] = [f"{protocol}:{endpoint(address, entry.port)}" for protocol in protocols]
         exact: list[Task | None] = [
             self._replay.sockets.get((destination, entry.local_port)) for destination in destinations

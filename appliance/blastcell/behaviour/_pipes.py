@@ -36,7 +36,7 @@ class Pipes:
 
     def written(self, inode: int, task: Task, time: float, data: bytes) -> None:
         if inode not in self._pipes and len(self._pipes) < _MAX_PIPES:
-            self._pipes[inode] = _Pipe(task, time, False)
+            self._pipes[inode] = _Pipe(task, time, decoded=False)
         if (pipe := self._pipes.get(inode)) and len(pipe.data) < _MAX_BYTES:
             # As in `base64 -d | gunzip | sh`, where the decoder is not the last.
             source = self._pipes.get(task.stdin.inode) if task.stdin and task.stdin.path == "pipe" else None

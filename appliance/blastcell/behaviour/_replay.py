@@ -14,7 +14,7 @@ from blastcell.behaviour._records import Fields, Record
 from blastcell.behaviour._steps import call_step, describe_descriptor, detail_step, result_text, signal_name
 from blastcell.behaviour._waits import was_idle
 from blastcell.model._display import to_text
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import File, Socket, Step, absolute, socket_step
 from blastcell.model._trace import CALLS, Access, Kind, call_names
 from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, runner_at
@@ -58,7 +58,7 @@ class Replay:
         self.executed: set[str] = set()  # Of the samples: those that were executed, and which programs read each.
         self.readers: dict[str, set[str]] = {}
         self._samples: set[str] = set()
-        self.commands: dict[int, Command] = {}
+        self.commands: dict[int, CommandNote] = {}
         self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
         self._argv: dict[int, bytes] = {}
         self._pipe_readers: dict[int, set[Task]] = {}
@@ -81,7 +81,7 @@ class Replay:
             Kind.WAITING: self._waiting,
         }
 
-    def command(self, stream: int, command: Command) -> None:
+    def command(self, stream: int, command: CommandNote) -> None:
         self.commands[stream] = command
         if command.sample_path:
             self._samples.add(command.sample_path)
@@ -286,7 +286,7 @@ class Replay:
     def _adopt(self, record: Record, fields: Fields) -> Task:
         """A process that the agent or a daemon started, and that the run owns from its exec on."""
         parent_pid, stream = record.args[:2]
-        command = self.commands.get(stream, Command("sample", ()))
+        command = self.commands.get(stream, CommandNote("sample", ()))
         task = self._new_task(record.pid, record.uid, command.phase)
         task.started_by = fields.text(2) if parent_pid else None
         task.stream = stream

@@ -113,10 +113,16 @@ def detail_step(record: Record) -> Step | None:
     return None
 
 
+def _open_flags(name: str, args: tuple[int, ...], fields: Fields) -> int:
+    if name == "openat2":
+        return int.from_bytes(fields.data(), "little")
+    return args[2] if name == "openat" else args[1]
+
+
 def _file_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | None:
     match name:
         case "open" | "openat" | "openat2":
-            flags = int.from_bytes(fields.data(), "little") if name == "openat2" else args[1 + (name == "openat")]
+            flags = _open_flags(name, args, fields)
             action = "write" if flags & _O_CHANGING else "list" if flags & os.O_DIRECTORY else "read"
             return Step(action, _named_path(fields))
         case "rename" | "renameat" | "renameat2" | "link" | "linkat":
@@ -125,7 +131,8 @@ def _file_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | None:
         case "symlink" | "symlinkat":
             return Step("symlink", _named_path(fields), {"target": fields.text(2)})
         case "chmod" | "fchmod" | "fchmodat":
-            return _chmod_step(_named_path(fields), args[1 + (name == "fchmodat")] & 0o7777)
+            mode = args[2] if name == "fchmodat" else args[1]
+            return _chmod_step(_named_path(fields), mode & 0o7777)
         case "setxattr" | "lsetxattr" | "removexattr" | "lremovexattr":
             return Step("xattr", _named_path(fields), {"name": fields.text(2), "call": name.lstrip("l")})
         case "fsetxattr" | "fremovexattr":
@@ -164,7 +171,7 @@ def _process_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | No
     first = signed(args[0])
     match name:
         case "kill" | "tkill" | "tgkill":
-            number = signed(args[1 + (name == "tgkill")])
+            number = signed(args[2] if name == "tgkill" else args[1])
             return Step("kill", "", {"signal": signal_name(number)}, target_pid=first)
         case "pidfd_send_signal":
             return Step("kill", "other", {"signal": signal_name(signed(args[1]))})

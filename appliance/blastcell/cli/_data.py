@@ -1,7 +1,9 @@
 """blastcell backup, restore, verify, pin, unpin and delete"""
 
 import os
+import stat
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -11,6 +13,7 @@ from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
 from blastcell.confinement._home import prepare_home
+from blastcell.evidence._durable import sync
 from blastcell.model._display import inert
 from blastcell.model._errors import BadInputError
 from blastcell.operations import _restoring as restoring
@@ -35,7 +38,10 @@ def backup(file: str) -> None:
     with sys.stdout.buffer if file == "-" else _create(file) as output:
         saved = restoring.back_up(Home.from_environment(), output, operator())
         output.flush()
-        os.sync()
+        if stat.S_ISREG(os.fstat(output.fileno()).st_mode):
+            os.fsync(output.fileno())
+    if file != "-":
+        sync(Path(file).parent)
     say(f"Backed up {count(saved, 'analysis', 'analyses')}. The file holds live samples and keys: guard it.")
 
 
@@ -63,7 +69,8 @@ def verify(numbers: tuple[int, ...]) -> int:
     damaged = 0
     for result in verify_store(open_store(), numbers):
         checked += 1
-        damaged += bool(result.faults)
+        if result.faults:
+            damaged += 1
         for fault in result.faults:
             click.echo(f"Analysis {result.analysis}: {inert(fault)}")
         if not (result.faults or result.has_digests):

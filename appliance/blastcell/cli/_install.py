@@ -26,7 +26,8 @@ def bundle(file: Path, profiles: tuple[str, ...], all_profiles: bool, rules_only
     """Make one file that installs or upgrades Blastcell on a host with no network."""
     home = Home.from_environment()
     settings = home.load_settings()
-    profiles += tuple(profile_names(home)) * all_profiles
+    if all_profiles:
+        profiles += tuple(profile_names(home))
     chosen = [] if rules_only else list(dict.fromkeys(("debian", settings.guest.profile, *profiles)))
     make_bundle(home, settings, file.resolve(), chosen, say)
     click.echo(f"{digest_of(file)}  {file}")

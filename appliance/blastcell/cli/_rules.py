@@ -1,7 +1,7 @@
 """blastcell rules"""
 
+import io
 import os
-import tarfile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,9 +16,10 @@ from blastcell.judging._rulebook import failed_examples
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
-from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, set_of
+from blastcell.model._rules import set_of
 from blastcell.report._summary import count, import_summary
 from blastcell.rule_sets import _sets as rule_sets
+from blastcell.rule_sets._packing import is_rule_file, pack_folder
 from blastcell.service._own_rules import import_rules, try_rules
 from blastcell.service._pipeline import Pipeline
 from blastcell.store._search import search
@@ -55,18 +56,12 @@ def test() -> int:
 
 
 def _as_one_file(path: str) -> tuple[BinaryIO, str]:
-    """A folder is packed, so that it reaches the confined child as an archive would."""
     if not os.path.isdir(path):
         return open_sample(path)
     folder = Path(path).resolve()
-    packed = memory_file()
-    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
-        archive.add(folder, "rules", recursive=False)
-        for file in sorted(folder.rglob("*")):
-            if file.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES) and file.is_file():
-                archive.add(file, str(file.relative_to(folder)))
-    packed.seek(0)
-    return packed, name_to_text(folder.name)
+    found = [file for file in sorted(folder.rglob("*")) if is_rule_file(file.name) and file.is_file()]
+    packed = pack_folder((str(file.relative_to(folder)), io.BytesIO(file.read_bytes())) for file in found)
+    return memory_file(packed), name_to_text(folder.name)
 
 
 @rules.command("import")
@@ -146,7 +141,8 @@ def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
         chosen = numbers or [one.id for one in search(pipeline.store.db, "status:done", last)[0]]
         matched = 0
         for trial in try_rules(pipeline, text, chosen):
-            matched += bool(trial.findings)
+            if trial.findings:
+                matched += 1
             for problem in trial.problems:
                 say(f"Analysis {trial.analysis}: {problem}")
             for finding in trial.findings:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType
 from typing import BinaryIO, Literal, Self, TypedDict, Unpack
 
-from blastcell.client._connection import ClientError, Connection, StrPath
+from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.client._session import Session
 from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
 from blastcell.model._display import name_to_text
@@ -73,7 +73,7 @@ class Client:
     """Every failure is a ClientError. A full queue or a restart is waited out for up to `patience` seconds."""
 
     def __init__(self, url: str, token: str, *, ca_file: StrPath | None = None, patience: float = 60) -> None:
-        self._api = Connection(url, token, ca_file, patience)
+        self._api = Transport(url, token, ca_file, patience)
 
     def __enter__(self) -> Self:
         return self

@@ -34,7 +34,7 @@ def _error(response: httpx.Response) -> ClientError:
     return ClientError(problem.code, problem.message, response.status_code)
 
 
-class Connection:
+class Transport:
     def __init__(self, url: str, token: str, ca_file: StrPath | None, patience: float) -> None:
         self._url = url
         self._patience = patience

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import NoneType
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-from blastcell.client._connection import ClientError, Connection, StrPath
+from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.model import _sessions as model
 from blastcell.model._display import to_text
 from blastcell.model._report import Report
@@ -23,7 +23,7 @@ class CommandOptions(TypedDict, total=False):
 class Command:
     """A command that was started, and may still run."""
 
-    def __init__(self, api: Connection, session: int, number: int) -> None:
+    def __init__(self, api: Transport, session: int, number: int) -> None:
         self._api = api
         self._path = f"/sessions/{session}/commands/{number}"
         self.id = number
@@ -69,7 +69,7 @@ class Command:
 class Session:
     """Leaving a `with` block closes it, and `report` is then that of all that was done in it."""
 
-    def __init__(self, api: Connection, number: int, fetch_report: Callable[[int], Report]) -> None:
+    def __init__(self, api: Transport, number: int, fetch_report: Callable[[int], Report]) -> None:
         self._api = api
         self._path = f"/sessions/{number}"
         self._fetch_report = fetch_report

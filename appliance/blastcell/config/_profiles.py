@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import stat
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +47,11 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     def incoming(self) -> str:
         """The folder that samples go in."""
         return f"/home/{self.user}/incoming"
+
+
+def uid_of(user: str) -> int:
+    """For "root" or "user", as a job names who runs it."""
+    return USER_ID if user == "user" else 0
 
 
 def profile_names(home: Home) -> list[str]:
@@ -103,6 +109,8 @@ def content_key(*parts: Path | str) -> str:
             continue
         for path in sorted(part.rglob("*")) if part.is_dir() else [part]:
             if path.is_file():
-                digest.update(b"x" * (not path.is_relative_to(PROFILES) and bool(path.stat().st_mode & 0o100)))
+                is_an_operators = not path.is_relative_to(PROFILES)  # The modes of our own files mean nothing.
+                if is_an_operators and path.stat().st_mode & stat.S_IXUSR:
+                    digest.update(b"x")
                 digest.update(bytes(path.relative_to(part.parent)) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]

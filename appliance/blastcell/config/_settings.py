@@ -20,11 +20,11 @@ def installed_mark() -> Path:
     return Path(sys.prefix) / "installed-from-bundle"
 
 
-class _Section(Struct, frozen=True, forbid_unknown_fields=True):
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class GuestSettings(_Section, frozen=True):
+class GuestSettings(_Table, frozen=True):
     accelerator: Literal["auto", "kvm", "tcg"] = "auto"
     allow_emulation: bool | None = None
     profile: str = "debian"
@@ -42,7 +42,7 @@ class GuestSettings(_Section, frozen=True):
         return not installed_mark().exists() if self.allow_emulation is None else self.allow_emulation
 
 
-class Limits(_Section, frozen=True):
+class Limits(_Table, frozen=True):
     sample_mib: _Positive = 128
     kept_file_mib: _Positive = 32
     kept_total_mib: _Positive = 256
@@ -71,11 +71,11 @@ class Limits(_Section, frozen=True):
         return self.kept_total_mib + self.passing_total_mib
 
 
-class RuleSettings(_Section, frozen=True):
+class RuleSettings(_Table, frozen=True):
     built_in: bool = True
 
 
-class ServiceSettings(_Section, frozen=True):
+class ServiceSettings(_Table, frozen=True):
     listen: Annotated[str, Meta(pattern=LISTEN_PATTERN)] = "127.0.0.1:8090"
     slots: Annotated[int, Meta(ge=1, le=MAX_SLOTS)] | None = None
     tls_certificate: str = ""
@@ -83,25 +83,25 @@ class ServiceSettings(_Section, frozen=True):
     drain_seconds: Annotated[int, Meta(ge=0)] = 5
 
 
-class QueueSettings(_Section, frozen=True):
+class QueueSettings(_Table, frozen=True):
     size: _Positive = 1000
     wait_seconds: _Positive = 24 * 3600
     attempts: _Positive = 3
 
 
-class AccessSettings(_Section, frozen=True):
+class AccessSettings(_Table, frozen=True):
     login_hours: _Positive = 12
     login_attempts: _Positive = 5
     lockout_seconds: _Positive = 900
 
 
-class StorageSettings(_Section, frozen=True):
+class StorageSettings(_Table, frozen=True):
     min_free_mib: Annotated[int, Meta(ge=0)] = 1024
     keep_days: Annotated[float, Meta(gt=0)] | None = None
     max_gib: Annotated[float, Meta(gt=0)] | None = None
 
 
-class SessionSettings(_Section, frozen=True):
+class SessionSettings(_Table, frozen=True):
     running: Annotated[int, Meta(ge=0, le=MAX_SLOTS)] = 4
     per_user: _Positive = 8
     hours_per_day: Annotated[float, Meta(gt=0)] = 24
@@ -112,20 +112,20 @@ class SessionSettings(_Section, frozen=True):
     allowlists: dict[Annotated[str, Meta(pattern=r"^(?!(none|simulated)\Z)[a-z][a-z0-9_-]{0,31}\Z")], Allowlist] = {}
 
 
-class Webhook(_Section, frozen=True):
+class Webhook(_Table, frozen=True):
     url: Annotated[str, Meta(pattern=r"^https?://[^\s/]+(/[!-~]*)?\Z")]
     secret: Annotated[str, Meta(min_length=16)]
     only: tuple[Literal["malicious", "suspicious", "inconclusive", "clean", "failed"], ...] = ()
 
 
-class NotifySettings(_Section, frozen=True):
+class NotifySettings(_Table, frozen=True):
     syslog: Annotated[str, Meta(pattern=r"^((udp|tcp|tls)://(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}|unix:/\S+)?\Z")] = ""
     webhooks: tuple[Webhook, ...] = ()
     authority: str = ""  # PEM certificates to trust, besides the system's
     retry_hours: Annotated[float, Meta(gt=0)] = 24
 
 
-class Settings(_Section, frozen=True):
+class Settings(_Table, frozen=True):
     service: ServiceSettings = ServiceSettings()
     queue: QueueSettings = QueueSettings()
     access: AccessSettings = AccessSettings()

@@ -1,7 +1,6 @@
 """Sealing a folder of evidence with the size and digest of each file, and checking it against them."""
 
 import hashlib
-import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.evidence._durable import sync, write_whole
+from blastcell.evidence._durable import sync_all, write_whole
 from blastcell.evidence._folder import DamagedManifestError, Folder, manifest_digest, open_stored
 from blastcell.evidence._tails import TraceTail
 from blastcell.model import _gaps as gaps
@@ -21,7 +20,6 @@ from blastcell.model._frames import FrameType
 from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap
 
-_MANY_FILES = 32
 _MANIFEST = "manifest.json"
 
 
@@ -58,11 +56,7 @@ def seal(folder: Folder, manifest: Manifest) -> None:
     """Add every file of the evidence to the manifest's contents, and write that last."""
     kept = folder.kept_files()
     listed = measure_contents(folder, manifest.contents)
-    if len(kept) > _MANY_FILES:
-        os.sync()
-    else:
-        for path in (*kept, folder.files, *folder.path.glob("segment-*")):
-            sync(path)
+    sync_all((*kept, folder.files, *folder.path.glob("segment-*")))
     manifest = replace(manifest, version=EVIDENCE_VERSION, contents=listed)
     manifest = replace(manifest, digest=manifest_digest(msgspec.json.decode(msgspec.json.encode(manifest))))
     write_whole(folder.path / _MANIFEST, msgspec.json.encode(manifest))

@@ -1,7 +1,11 @@
 """Writing so that a power failure leaves either all or nothing."""
 
 import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+_AT_ONCE = 16
 
 
 def sync(path: Path) -> None:
@@ -23,3 +27,14 @@ def write_whole(path: Path, data: bytes) -> None:
     finally:
         partial.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def sync_all(paths: Iterable[Path]) -> None:
+    """Several at a time: the file system then commits them together, which for thousands is many times faster."""
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        list(threads.map(sync, paths))
+
+
+def sync_tree(folder: Path) -> None:
+    """Sync a folder, or a file, and all that is beneath it."""
+    sync_all(path for path in (folder, *folder.rglob("*")) if not path.is_symlink())

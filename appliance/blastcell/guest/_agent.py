@@ -34,6 +34,11 @@ _LENGTHS = {
     FrameType.HEARTBEAT: HEARTBEAT.size,
     FrameType.FINISHED: HEARTBEAT.size,
 }
+# How a command is run.
+_HIDDEN = 1
+_WITH_STDIN = 2
+_LEADS = 4
+_ON_A_TERMINAL = 8
 
 
 class ChannelClosedError(ApplianceError):
@@ -195,9 +200,9 @@ class Agent:
     ) -> int:
         """Start a command. A hidden one, and all that it starts, is not traced; what daemons start for it is,
         and counts as its work if it `leads`."""
-        head = struct.pack(
-            "<5I", hidden | stdin << 1 | leads << 2 | terminal << 3, uid, uid, len(argv), len(environment)
-        )
+        wanted = {_HIDDEN: hidden, _WITH_STDIN: stdin, _LEADS: leads, _ON_A_TERMINAL: terminal}
+        flags = sum(flag for flag, is_wanted in wanted.items() if is_wanted)
+        head = struct.pack("<5I", flags, uid, uid, len(argv), len(environment))
         variables = [f"{name}={value}" for name, value in environment.items()]
         return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables), stream)
 

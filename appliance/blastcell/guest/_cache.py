@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from blastcell.evidence._durable import sync, sync_tree
 from blastcell.guest._integrity import DIGESTS, digest_of, remember_intact
 from blastcell.model._errors import ApplianceError
 
@@ -40,8 +41,9 @@ def cached(folder: Path, build: Callable[[Path], None], progress: Progress) -> P
             # Throw-away accounts read these. They hold no secrets.
             for path in [partial, *partial.rglob("*")]:
                 path.chmod(0o755 if path.is_dir() else 0o644)
-            os.sync()
+            sync_tree(partial)
             partial.rename(folder)
+            sync(folder.parent)
             remember_intact(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)

@@ -9,21 +9,21 @@ from msgspec import Struct
 _STATED = re.compile(r"^License: *(\S[^\n]{0,100})|/usr/share/common-licenses/([\w.-]*\w)", re.MULTILINE)
 
 
-class Package(Struct, frozen=True):
+class InstalledPackage(Struct, frozen=True):
     name: str
     version: str
     licences: tuple[str, ...]
 
 
-def package(control: str, root: Path) -> Package:
+def package(control: str, root: Path) -> InstalledPackage:
     """`root` is where its files are."""
     fields = dict(re.findall(r"^(Package|Version): (\S+)", control, re.MULTILINE))
     text = ""
     with contextlib.suppress(OSError):
         text = (root / "usr/share/doc" / fields["Package"] / "copyright").read_text(errors="replace")
     licences = sorted({(stated or common).strip() for stated, common in _STATED.findall(text)})
-    return Package(fields["Package"], fields["Version"], tuple(licences) or ("See its copyright file",))
+    return InstalledPackage(fields["Package"], fields["Version"], tuple(licences) or ("See its copyright file",))
 
 
-def installed_packages(root: Path) -> list[Package]:
+def installed_packages(root: Path) -> list[InstalledPackage]:
     return [package(entry, root) for entry in (root / "var/lib/dpkg/status").read_text().split("\n\n") if entry.strip()]

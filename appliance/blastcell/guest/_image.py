@@ -71,10 +71,10 @@ def _customise(profile: Profile, sources: list[Path]) -> Iterator[str]:
     for source in sources:
         if (source / "files").is_dir():
             # An operator's files keep their modes. Ours come from a checkout or a wheel, where modes mean nothing.
-            modes = "--no-preserve=mode" * source.is_relative_to(PROFILES)
+            modes = "--no-preserve=mode" if source.is_relative_to(PROFILES) else ""
             yield f'cp -r {modes} --remove-destination {shlex.quote(f"{source}/files/.")} "$1"'
         for user in profile.users if source == sources[-1] else ():
-            groups = f"--groups {','.join(user.groups)}" * bool(user.groups)
+            groups = f"--groups {','.join(user.groups)}" if user.groups else ""
             yield f'chroot "$1" useradd --create-home --shell {user.shell} {groups} {user.name}'
             yield f'chroot "$1" chown -R {user.name}: /home/{user.name}'
         if (source / "setup.sh").exists():

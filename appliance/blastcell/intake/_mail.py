@@ -8,7 +8,7 @@ from email.message import Message
 from typing import NamedTuple
 
 from blastcell.intake._formats._entries import Entry
-from blastcell.intake._mail_text import Words, read_html, read_text
+from blastcell.intake._mail_text import MailText, read_html, read_text
 from blastcell.intake._types import is_binary
 from blastcell.model._display import name_to_text, shorten
 from blastcell.model._report import Mail
@@ -108,7 +108,7 @@ class _Reading:
         self.unread: list[str] = []
         self.has_encoded_text = False
 
-    def note(self, words: Words) -> None:
+    def note(self, words: MailText) -> None:
         self.links += words.links
         self.unread += words.unread
 

@@ -25,7 +25,7 @@ _AROUND = "\"'`.,;:!?()[]{}<>*«»“”„\u2018\u2019。"
 _MAX_GUESSES = 60
 
 
-class Words(NamedTuple):
+class MailText(NamedTuple):
     text: str
     links: list[str]
     unread: list[str]
@@ -69,19 +69,19 @@ class _Page(HTMLParser):
             self.links += _LINK.findall(data)
 
 
-def read_text(text: str) -> Words:
+def read_text(text: str) -> MailText:
     text = text.replace("\r\n", "\n")
     unread = [what for what, pattern in _ENCODED.items() if re.search(pattern, text, re.MULTILINE)]
     if _OTHER_LINK.search(_LINK.sub("", text)):
         unread.append("a link that is not written as a web address")
     links = [link.rstrip(".,;:!?)") for link in _LINK.findall(text)]
-    return Words(re.sub(r"\n\s*\n", "\n\n", text).strip(), links, unread)
+    return MailText(re.sub(r"\n\s*\n", "\n\n", text).strip(), links, unread)
 
 
-def read_html(html: str) -> Words:
+def read_html(html: str) -> MailText:
     page = _Page(html)
     words = read_text("".join(page.parts))
-    return Words(words.text, page.links + words.links, page.unread + words.unread)
+    return MailText(words.text, page.links + words.links, page.unread + words.unread)
 
 
 def password_guesses(mail: Mail) -> list[str]:

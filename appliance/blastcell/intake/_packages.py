@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from blastcell.intake._archives import entries, holds_tar
 from blastcell.intake._formats import _libarchive, _seven_zip, _zip
-from blastcell.intake._formats._entries import DamagedError, Entry, Keys, LockedError, TooLargeError
+from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._types import BZIP2, GZIP, TAR, XZ, ZIP
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
@@ -48,7 +48,7 @@ def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
         outside = [entry.name for entry in found if entry.is_remainder]
     except DamagedError as error:
         return replace(identity, gaps=(gaps.MEMBER_DAMAGED.gap(f"The package is damaged: {error}."),))
-    except TooLargeError:
+    except ExpansionError:
         return replace(identity, gaps=(gaps.ARCHIVE_LIMIT.gap("The package expands to more than 512 MiB."),))
     return replace(identity, gaps=(gaps.UNREAD_DATA.gap(f"That is {some_of(outside)}."),)) if outside else identity
 

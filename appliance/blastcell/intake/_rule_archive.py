@@ -1,5 +1,6 @@
 """Taking the rule files out of what an analyst imports: one file, or an archive."""
 
+import itertools
 import posixpath
 import re
 
@@ -23,7 +24,8 @@ def _safe_path(path: str, taken: set[str]) -> str:
     )
     stem, suffix = posixpath.splitext(name)
     safe = "/".join([*(folder.replace(".", "_")[:100] for folder in folders if folder != "_"), stem[:150]])
-    unique = next(one for n in range(len(taken) + 1) if (one := f"{safe}{f'_{n + 1}' * (n > 0)}{suffix}") not in taken)
+    numbered = (f"{safe}_{number}{suffix}" for number in itertools.count(2))
+    unique = next(one for one in itertools.chain([safe + suffix], numbered) if one not in taken)
     taken.add(unique)
     return unique
 

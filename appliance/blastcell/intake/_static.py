@@ -81,25 +81,27 @@ class _SegmentsOnly(ELFFile):
         return header
 
 
-def _elf_sections(data: bytes, signs: list[str]) -> list[Section]:
+def _elf_section(data: bytes, header: Any) -> Section:
+    takes_no_room = header["sh_type"] == "SHT_NOBITS"
+    content = b"" if takes_no_room else _part(data, header["sh_offset"], header["sh_size"])
+    flags = header["sh_flags"]
+    return _section(header.name, content, header["sh_size"], flags & 2, flags & 1, flags & 4)
+
+
+def _elf_sections(data: bytes) -> tuple[list[Section], list[str]]:
+    """And the sign that there is something wrong with them, if there is."""
     try:
-        found = [
-            _section(one.name, _part(data, one["sh_offset"], one["sh_size"] * (one["sh_type"] != "SHT_NOBITS")),
-                     one["sh_size"], one["sh_flags"] & 2, one["sh_flags"] & 1, one["sh_flags"] & 4)
-            for one in itertools.islice(ELFFile(io.BytesIO(data)).iter_sections(), 1, _MAX_SECTIONS)
-        ]  # fmt: skip
+        headers = itertools.islice(ELFFile(io.BytesIO(data)).iter_sections(), 1, _MAX_SECTIONS)
+        found = [_elf_section(data, header) for header in headers]
     except (ELFError, OverflowError, ValueError, AssertionError):
-        signs.append("Its section headers are damaged")
-        return []
-    signs += ["It has no section headers"] * (not found)
-    return found
+        return [], ["Its section headers are damaged"]
+    return found, [] if found else ["It has no section headers"]
 
 
 def _elf(data: bytes) -> Facts:
     if data[18:20] in (b"\3\0", b">\0"):  # x86 runs whatever its width and byte order claim to be
         data = data[:4] + (b"\1\1" if data[18] == 3 else b"\2\1") + data[6:]
     image = _SegmentsOnly(io.BytesIO(data))
-    signs = list[str]()
     header = {
         "machine": image.get_machine_arch(),
         "width": f"{image.elfclass}-bit, {'little' if image.little_endian else 'big'}-endian",
@@ -126,7 +128,8 @@ def _elf(data: bytes) -> Facts:
             loaded.append(
                 _section(f"segment {len(loaded) + 1}", content, one["p_memsz"], flags & 4, flags & 2, flags & 1)
             )
-    sections = _elf_sections(data, signs) or loaded
+    listed, signs = _elf_sections(data)
+    sections = listed or loaded
     signs += _packing(sections, data)
     return {
         "header": header,

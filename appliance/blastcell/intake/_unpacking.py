@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes
-from blastcell.intake._formats._entries import DamagedError, Entry, Keys, LockedError, TooLargeError
+from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._identify import container_type, identify, is_harmless, is_picture
 from blastcell.intake._mail import MAIL, read_letters
 from blastcell.intake._mail_text import password_guesses
@@ -108,12 +108,12 @@ class _Unpacking:
 
     def _content(self, entry: Entry, blocks: Iterable[bytes]) -> bytes:
         if entry.size > self._room:
-            raise TooLargeError
+            raise ExpansionError
         taken = []
         for block in blocks:
             self._room -= len(block)
             if self._room < 0:
-                raise TooLargeError
+                raise ExpansionError
             taken.append(block)
         return b"".join(taken)
 
@@ -229,7 +229,7 @@ def unpack(
             work.open(work.waiting.pop(0))
     except _LimitError as error:
         stopped = str(error)
-    except TooLargeError:
+    except ExpansionError:
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
     if links := [link for mail in work.mail for link in mail.links]:
         work.gaps.append(gaps.LINKS_NOT_FOLLOWED.gap(f"There are {len(links):,}." if links[1:] else "There is one."))

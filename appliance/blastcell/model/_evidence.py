@@ -24,7 +24,7 @@ EVIDENCE_VERSION = 2
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 
-class Command(Struct, frozen=True):
+class CommandNote(Struct, frozen=True):
     """A note in the trace: the host started this command, and what it does belongs to this phase."""
 
     phase: str
@@ -38,7 +38,7 @@ class Command(Struct, frozen=True):
 
 
 # The log of a server that acts for the processes of another system. Evidence stores its role under this name.
-SERVER_LOG = Command("sample", (), role="wine log", check="nothing")
+SERVER_LOG = CommandNote("sample", (), role="wine log", check="nothing")
 
 
 class Secret(Struct, frozen=True):

@@ -10,8 +10,9 @@ from blastcell.model._report import Finding, Gap, Verdict
 MAX_COMMAND = 100_000
 MAX_INPUT = 1 << 20
 MAX_SECONDS = 7 * 86400
+# How these are listed among the commands.
 TERMINAL = "(terminal)"
-SSH = "(ssh)"  # how these are listed among the commands
+SSH = "(ssh)"
 SessionStatus = Literal["running", "paused", "closed"]
 User = Literal["root", "user"]
 _Text = Annotated[str, Meta(max_length=MAX_COMMAND, pattern=r"^[^\x00]*\Z")]

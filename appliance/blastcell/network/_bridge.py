@@ -74,7 +74,8 @@ def build_bridge(qemu_uid: int, *, silent: bool) -> Listeners:
     if ipv6:
         links += f"address add {GATEWAY_ADDRESSES[1]}/64 dev br0 nodad\nroute add local ::/0 dev lo table main\n"
     _run(["ip", "-batch", "-"], links)
-    silence = 'iifname "br0" icmpv6 type != nd-neighbor-solicit drop; iifname "br0" meta l4proto != 58 drop' * silent
+    drop_all = 'iifname "br0" icmpv6 type != nd-neighbor-solicit drop; iifname "br0" meta l4proto != 58 drop'
+    silence = drop_all if silent else ""
     # tproxy keeps no state, so a flood cannot fill the host's connection-tracking table.
     _run(
         ["nft", "-f", "-"],

@@ -68,11 +68,16 @@ class Conversations:
         wanted = packet.payload and (packet.outbound or packet.port == 53)
         if not wanted or not (conversation := self._conversation(ends, packet)):
             return
-        side = "sent" if packet.outbound else "received"
-        if getattr(conversation, side) is None:
-            setattr(conversation, side, Stream(self._first_sequences.get((ends, packet.outbound), packet.sequence)))
-        self._held += getattr(conversation, side).add(packet.sequence + (packet.flags & SYN > 0), packet.payload)
-        conversation.cut |= getattr(conversation, side).cut
+        stream = conversation.sent if packet.outbound else conversation.received
+        if stream is None:
+            stream = Stream(self._first_sequences.get((ends, packet.outbound), packet.sequence))
+            if packet.outbound:
+                conversation.sent = stream
+            else:
+                conversation.received = stream
+        first_byte = packet.sequence + 1 if packet.flags & SYN else packet.sequence  # SYN takes a number itself.
+        self._held += stream.add(first_byte, packet.payload)
+        conversation.cut |= stream.cut
 
     def add_clear_text(self, ends: Ends, time: float, data: bytes) -> None:
         """The guest may have used the same port twice."""

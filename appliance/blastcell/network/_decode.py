@@ -1,6 +1,5 @@
 """The traffic stage: from a run's capture and the simulated internet's journal to what the sample said, and to whom."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -12,22 +11,17 @@ from blastcell.model._evidence import Secret, Traffic
 from blastcell.model._machine import FTP_DATA_PORTS
 from blastcell.model._proofs import Whole
 from blastcell.model._report import DnsQuery, Download, Gap, HttpRequest, Leak, Message, Network, TlsHello
+from blastcell.network import _openings as openings
 from blastcell.network._client_hello import client_hello
 from blastcell.network._conversations import MAX_ENTRIES, Conversation, Conversations
 from blastcell.network._endpoints import Endpoints
-from blastcell.network._journal import Entry, Note
+from blastcell.network._journal import JournalEntry, Note
 from blastcell.network._leaks import LeakFinder
 from blastcell.network._packets import Dissector, Packet
-from blastcell.network._protocols import DnsMessage, Request, dns_message, dns_messages, http_requests
+from blastcell.network._protocols import DnsMessage, ParsedRequest, dns_message, dns_messages, http_requests
 
 _MAX_SHOWN = 16384
-_SPOKEN = {
-    "smtp": re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE),
-    "irc": re.compile(rb"((PASS|CAP) [^\n]*\n)*(NICK |USER \S+ \S+ \S+ )", re.IGNORECASE),
-    "ftp": re.compile(rb"(USER|AUTH|FEAT|SYST|OPTS)\b", re.IGNORECASE),
-}
-_TFTP_REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
-_DNS_QUERY = re.compile(rb"..[\0\1][\0\x10\x20\x30]\0\x01\0\0\0\0\0[\0\1]", re.DOTALL)
+_SPOKEN = {"smtp": openings.SMTP, "irc": openings.IRC, "ftp": openings.FTP}
 _LONG_LABEL = 8
 _MAX_FAULTS = 3
 
@@ -38,7 +32,7 @@ def _shown(data: bytes) -> str:
 
 def _tftp_transcript(datagrams: list[bytes]) -> bytes:
     def part(datagram: bytes) -> bytes:
-        if request := _TFTP_REQUEST.match(datagram):
+        if request := openings.TFTP_REQUEST.match(datagram):
             return (b"GET %s\n" if request[1] == b"\1" else b"PUT %s\n") % request[2]
         return datagram[4:] if datagram.startswith(b"\0\3") else b""
 
@@ -78,7 +72,7 @@ class _Decoder:
 
     def _take_as_dns(self, packet: Packet) -> bool:
         server = (packet.address, packet.port)
-        if not (_DNS_QUERY.match(packet.payload) or packet.port == 53 or server in self._dns_servers):
+        if not (openings.DNS_QUERY.match(packet.payload) or packet.port == 53 or server in self._dns_servers):
             return False
         without_id = packet.payload[2:600]
         if without_id in self._datagrams or not self._has_room(len(self._datagrams) // 2):
@@ -100,7 +94,7 @@ class _Decoder:
                 *key, message.answers, packet.address, packet.time, packet.local_port, port=packet.port
             )
 
-    def add_entry(self, entry: Entry) -> None:
+    def add_entry(self, entry: JournalEntry) -> None:
         if entry.note == Note.CLEAR:
             self.conversations.add_clear_text(entry.ends, entry.time, entry.data)
         elif entry.note == Note.FAULT:
@@ -118,7 +112,7 @@ class _Decoder:
                 url, Download(url, entry.note == Note.STAGED, address, port, entry.time, local_port)
             )
 
-    def _add_request(self, request: Request, packet: Packet, scheme: str) -> None:
+    def _add_request(self, request: ParsedRequest, packet: Packet, scheme: str) -> None:
         address = f"[{packet.address}]" if ":" in packet.address else packet.address
         host = request.header("host") or (address if packet.port in (80, 443) else f"{address}:{packet.port}")
         url = f"{scheme}://{host}{request.target}" if request.target.startswith("/") else request.target
@@ -140,7 +134,7 @@ class _Decoder:
 
     def read_datagrams(self, conversation: Conversation) -> None:
         sent = b"".join(conversation.datagrams)
-        if conversation.first.protocol == "udp" and _TFTP_REQUEST.match(sent):
+        if conversation.first.protocol == "udp" and openings.TFTP_REQUEST.match(sent):
             self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), conversation.first)
         self._look_for_leaks(sent, conversation.first)
 
@@ -151,7 +145,7 @@ class _Decoder:
             self.hellos.append(TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)))
             sent = sent[: hello.offset] + conversation.clear
             self.endpoints.show_in_clear(first, sent)
-        if first.port == 53 or _DNS_QUERY.match(sent, 2):
+        if first.port == 53 or openings.DNS_QUERY.match(sent, 2):
             for message in (*dns_messages(sent), *dns_messages(received)):
                 self._add_dns(message, first)
         for request in http_requests(sent):
@@ -162,7 +156,8 @@ class _Decoder:
             self._add_message("ftp-data", sent, first)
         elif protocol := next((name for name, opening in _SPOKEN.items() if opening.match(sent)), None):
             self._add_message(protocol, sent, first)
-            self._ftp_servers |= {first.address} if protocol == "ftp" else set()
+            if protocol == "ftp":
+                self._ftp_servers.add(first.address)
         self._look_for_leaks(sent, first)
 
     def read_names(self) -> None:
@@ -173,7 +168,15 @@ class _Decoder:
         for domain, queries in by_domain.items():
             names = [name.split(".")[:-2] for name in queries]
             first = next(iter(queries.values()))
-            packet = Packet(first.time, True, "udp", first.server, first.port, first.local_port, b"")
+            packet = Packet(
+                first.time,
+                outbound=True,
+                protocol="udp",
+                address=first.server,
+                port=first.port,
+                local_port=first.local_port,
+                payload=b"",
+            )
             constant = set(names[0]).intersection(*names) if len(names) > 1 else set()
             labels = [label for name in names for label in name if label not in constant]
             for chosen in (labels, [label for label in labels if len(label) >= _LONG_LABEL], sorted(constant)):
@@ -202,7 +205,7 @@ def _where(packet: Packet) -> tuple[str, int, float, int]:
 
 
 def decode_traffic(
-    frames: Iterable[tuple[float, bytes]], journal: Iterable[Entry] = (), secrets: Sequence[Secret] = ()
+    frames: Iterable[tuple[float, bytes]], journal: Iterable[JournalEntry] = (), secrets: Sequence[Secret] = ()
 ) -> Traffic:
     """`frames` are those of the capture, each with its time."""
     decoder = _Decoder(secrets)

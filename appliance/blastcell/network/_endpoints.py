@@ -76,8 +76,9 @@ class Endpoints:
         listed = []
         scans = defaultdict(list)
         for (protocol, address, port), endpoint in self._all.items():
-            wide = max(by_port[protocol, port] * (address not in hosts), by_address[protocol, address]) >= _SCAN_WIDTH
-            if wide or (scattered and not endpoint.sent):
+            is_one_of_many_addresses = address not in hosts and by_port[protocol, port] >= _SCAN_WIDTH
+            is_one_of_many_ports = by_address[protocol, address] >= _SCAN_WIDTH
+            if is_one_of_many_addresses or is_one_of_many_ports or (scattered and not endpoint.sent):
                 scans[protocol].append(endpoint)
             else:
                 listed.append(_connection([endpoint], hosts.get(address), endpoint.summary()))

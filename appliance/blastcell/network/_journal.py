@@ -26,7 +26,7 @@ class Ends(NamedTuple):
     local_port: int
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     note: int
     time: float
     ends: Ends
@@ -39,10 +39,10 @@ def write_entry(file: BinaryIO, note: Note, ends: Ends, data: bytes) -> None:
     file.flush()
 
 
-def read_entries(path: Path) -> Iterator[Entry]:
+def read_entries(path: Path) -> Iterator[JournalEntry]:
     with readable_part(path) as file:
         while len(head := file.read(_HEAD.size)) == _HEAD.size:
             note, at, packed, port, local_port, length = _HEAD.unpack(head)
             address = ipaddress.IPv6Address(packed)
             ends = Ends(str(address.ipv4_mapped or address), port, local_port)
-            yield Entry(note, at if 0 < at < 2**40 else 0, ends, file.read(min(length, _MAX_DATA)))
+            yield JournalEntry(note, at if 0 < at < 2**40 else 0, ends, file.read(min(length, _MAX_DATA)))

@@ -21,7 +21,7 @@ class DnsMessage(NamedTuple):
     answers: tuple[str, ...]
 
 
-class Request(NamedTuple):
+class ParsedRequest(NamedTuple):
     method: str
     target: str
     headers: tuple[tuple[str, str], ...]
@@ -63,7 +63,7 @@ def _unchunk(stream: bytes, at: int) -> tuple[bytes, int]:
     return bytes(body), at
 
 
-def http_requests(stream: bytes) -> Iterator[Request]:
+def http_requests(stream: bytes) -> Iterator[ParsedRequest]:
     """Lenient, as servers are: samples write their requests by hand."""
     at = 0
     while line := _REQUEST_LINE.match(stream, at):
@@ -72,7 +72,7 @@ def http_requests(stream: bytes) -> Iterator[Request]:
         start = HTTPRequest(line[0].rstrip().replace(b"\t", b" ") + b"\r\n\r\n")
         lines = [text.partition(":") for text in to_text(stream[line.end() : end]).split("\n", _MAX_HEADERS)[:-1]]
         headers = tuple((name.strip()[:256], value.strip()[:4096]) for name, colon, value in lines if colon)
-        request = Request(to_text(start.Method or b""), to_text(start.Path or b""), headers, b"")
+        request = ParsedRequest(to_text(start.Method or b""), to_text(start.Path or b""), headers, b"")
         if "chunked" in request.header("transfer-encoding").lower():
             body, at = _unchunk(stream, end)
         else:

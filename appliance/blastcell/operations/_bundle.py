@@ -20,7 +20,7 @@ from blastcell.config._profiles import profile_folders
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._agent_build import ensure_agent
 from blastcell.guest._cache import Progress, run_tool
-from blastcell.guest._debian_packages import Package, package
+from blastcell.guest._debian_packages import InstalledPackage, package
 from blastcell.guest._image import ensure_image
 from blastcell.guest._integrity import digest_of
 from blastcell.model._errors import ApplianceError, BadInputError
@@ -53,7 +53,7 @@ def _add_wheels(tree: Path, scratch: Path) -> None:
     run_tool([sys.executable, "-m", "pip", "wheel", "--use-pep517", "-c", pins, "-w", tree / "wheels", source])
 
 
-def _add_debian_packages(tree: Path, scratch: Path) -> list[Package]:
+def _add_debian_packages(tree: Path, scratch: Path) -> list[InstalledPackage]:
     """With every dependency, as for a system that has nothing, and an index for apt."""
     names = [line for line in (_checkout() / "scripts/packages").read_text().splitlines() if not line.startswith("#")]
     debs = tree / "debs"
@@ -142,7 +142,7 @@ def make_bundle(home: Home, settings: Settings, output: Path, profiles: Sequence
             progress("Fetching the Debian packages")
             for_host = _add_debian_packages(tree, scratch)
             in_guests = {
-                image.name: msgspec.json.decode((image / "packages.json").read_bytes(), type=list[Package])
+                image.name: msgspec.json.decode((image / "packages.json").read_bytes(), type=list[InstalledPackage])
                 for image in _add_guests(tree, home, settings, profiles, progress)
             }
             components = cyclonedx(importlib.metadata.version("blastcell"), tree.glob("wheels/*"), for_host, in_guests)

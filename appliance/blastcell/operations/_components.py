@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from blastcell.guest._debian_packages import Package
+from blastcell.guest._debian_packages import InstalledPackage
 from blastcell.guest._integrity import digest_of
 from blastcell.model._display import timestamp
 
@@ -33,14 +33,14 @@ def _wheel(path: Path) -> Component:
     return component | {"hashes": [{"alg": "SHA-256", "content": digest_of(path)}]}
 
 
-def _debian(package: Package) -> Component:
+def _debian(package: InstalledPackage) -> Component:
     return _component(
         "library", package.name, package.version, package.licences, f"pkg:deb/debian/{quote(package.name)}"
     )
 
 
 def cyclonedx(
-    version: str, wheels: Iterable[Path], host: Iterable[Package], images: Mapping[str, list[Package]]
+    version: str, wheels: Iterable[Path], host: Iterable[InstalledPackage], images: Mapping[str, list[InstalledPackage]]
 ) -> str:
     guests = [
         {"type": "operating-system", "name": name, "components": [*map(_debian, packages)]}

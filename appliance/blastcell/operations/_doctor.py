@@ -61,7 +61,7 @@ def _evidence(pipeline: Pipeline) -> Check:
     if not damaged:
         return Check("evidence", "ok", f"that of {count(len(results), 'analysis', 'analyses')} is as it was sealed")
     fix = "`blastcell verify` names the files. Restore a backup, or delete those analyses and run them again."
-    return check("evidence", False, f"damaged in analysis {some_of(damaged, 20)}", fix)
+    return Check("evidence", "failed", f"damaged in analysis {some_of(damaged, 20)}", fix)
 
 
 def _rules(pipeline: Pipeline) -> Check:
@@ -121,7 +121,7 @@ def diagnose(
                 show(one)
         except (ApplianceError, BadInputError, OSError) as error:
             return not run(
-                name, iter([check(name, False, str(error), f"See to the failures above first. {REINSTALL}")])
+                name, iter([Check(name, "failed", str(error), f"See to the failures above first. {REINSTALL}")])
             )
         return True
 

@@ -37,7 +37,7 @@ def versions() -> Check:
     try:
         found = re.findall(r"version (\d+)\.(\d+)", run_tool([QEMU, "--version"]))[0]
     except (ApplianceError, IndexError):
-        return check("versions", False, "QEMU does not start", REINSTALL)
+        return Check("versions", "failed", "QEMU does not start", REINSTALL)
     missing = [tool for tool in ("qemu-img", "nft", "ip") if not shutil.which(tool, path="/usr/sbin:/usr/bin")]
     detail = f"{ours}, QEMU {'.'.join(found)}" + (f"; missing: {', '.join(missing)}" if missing else "")
     return check("versions", tuple(map(int, found)) >= _OLDEST_QEMU and not missing, detail, REINSTALL)
@@ -62,7 +62,7 @@ def permissions(home: Home) -> Check:
         if path.exists() and (path.stat().st_uid or path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)):
             problems.append((f"{path} can be changed by others than root", f"chown root {path}; chmod go-w {path}"))
     if problems:
-        return check("permissions", False, problems[0][0], f"Run: {'; '.join(fix for _, fix in problems[:5])}")
+        return Check("permissions", "failed", problems[0][0], f"Run: {'; '.join(fix for _, fix in problems[:5])}")
     return Check("permissions", "ok", "the store is the service's, and the settings and images are root's")
 
 
@@ -85,7 +85,7 @@ def images(name: str, folders: Sequence[Path]) -> Check:
     for folder in damaged:
         forget(folder)
     fix = f"Install the bundle again, or in a checkout run: blastcell guest build {name}"
-    return check(f"images ({name})", False, f"damaged: {' '.join(map(str, damaged))}", fix)
+    return Check(f"images ({name})", "failed", f"damaged: {' '.join(map(str, damaged))}", fix)
 
 
 def _descendants(pid: int) -> Iterator[Path]:

@@ -10,6 +10,7 @@ from blastcell.config._settings import Home
 from blastcell.confinement._accounts import service_ids
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._roles import step_down
+from blastcell.evidence._durable import sync, sync_tree
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import BadInputError
 from blastcell.store._audit import Actor
@@ -48,13 +49,15 @@ def restore(home: Home, file: BinaryIO) -> tuple[int, Path | None]:
             for name in ("store", "rules"):
                 (folder / name).mkdir(exist_ok=True)
                 _give_to_the_service(folder / name)
+            sync_tree(folder)
             aside = next(path for n in range(1, 10**6) if not (path := home.path / f"before-restore-{n}").exists())
             aside.mkdir(0o700)
             for part in list(folder.iterdir()):
                 if (home.path / part.name).exists():
                     (home.path / part.name).rename(aside / part.name)
                 part.rename(home.path / part.name)
-            os.sync()
+            sync(aside)
+            sync(home.path)
     except BlockingIOError:
         raise BadInputError(f"Blastcell is serving {home.path}. Stop it first.") from None
     prepare_home(home)

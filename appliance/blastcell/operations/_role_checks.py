@@ -8,7 +8,6 @@ from blastcell.config._settings import Home, Settings
 from blastcell.confinement._roles import become_notifier, become_relay, become_web, in_a_child, step_down
 from blastcell.model._api import Check
 from blastcell.model._errors import ApplianceError
-from blastcell.operations._host_checks import check
 from blastcell.service._notifier import receivers
 from blastcell.slot._authority import own_authority
 from blastcell.store._store import Store
@@ -40,6 +39,6 @@ def check_roles(home: Home, settings: Settings, load_web: LoadWeb) -> Iterator[C
         try:
             in_a_child(*steps)
         except ApplianceError as error:
-            yield check(f"role ({role})", False, f"it cannot start: {error}", fix)
+            yield Check(f"role ({role})", "failed", f"it cannot start: {error}", fix)
         else:
             yield Check(f"role ({role})", "ok", "it starts under its own account")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from blastcell.config._profiles import USER_ID, Profile
+from blastcell.config._profiles import Profile, uid_of
 from blastcell.model import _gaps as gaps
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._intake import Identity, Outline
 from blastcell.model._job import Options
 from blastcell.model._report import Gap
@@ -77,16 +77,16 @@ class Kind:
 
     def uid(self, options: Options) -> int:
         """Who runs it."""
-        return USER_ID if options.user == "user" else 0
+        return uid_of(options.user)
 
     def file_name(self, name: str, identity: Identity) -> str:
         """The name that it must have to be run."""
         return name if name.endswith(self.suffix) else name + self.suffix
 
-    def first_command(self, start: Start) -> Command:
+    def first_command(self, start: Start) -> CommandNote:
         """The first phase. If it is a lister, its output names the rest."""
         argv = (*start.env, *self.argv, *start.identity.flags, start.path, *start.args)
-        return Command("sample", argv, start.path)
+        return CommandNote("sample", argv, start.path)
 
     def gaps(self, options: Options) -> list[Gap]:
         """What no run with these options can show."""

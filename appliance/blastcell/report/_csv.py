@@ -5,7 +5,7 @@ import io
 import re
 
 from blastcell.model._display import defang, one_line
-from blastcell.model._report import Indicator, Report
+from blastcell.model._report import Indicator, Report, Sample
 
 # A formula, or what would be turned into a number or a date.
 _NOT_TEXT = re.compile(
@@ -19,16 +19,17 @@ def cell(text: str) -> str:
     return f"'{text}" if _NOT_TEXT.match(text) else text
 
 
+def _own_indicators(sample: Sample) -> list[Indicator]:
+    if sample.kind == "session":
+        return []
+    return [Indicator("url", sample.name) if sample.kind == "url" else Indicator("sha256", sample.sha256)]
+
+
 def render(report: Report) -> str:
     """The byte-order mark tells Excel that it is UTF-8."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample"))
-    own = (
-        Indicator("url", report.sample.name)
-        if report.sample.kind == "url"
-        else Indicator("sha256", report.sample.sha256)
-    )
-    for one in dict.fromkeys((*[own] * (report.sample.kind != "session"), *report.indicators)):
+    for one in dict.fromkeys((*_own_indicators(report.sample), *report.indicators)):
         writer.writerow(
             (one.type, cell(one.value), cell(defang(one.value)), report.verdict, report.id, cell(report.sample.name))
         )

@@ -20,6 +20,7 @@ _TYPES = {
     "email": ("email-dst", _NETWORK),
     "sha256": ("sha256", "Artifacts dropped"),
 }
+_ONLY_CONTEXT = False  # as `to_ids`: nothing should be detected by it
 
 
 def _attribute(indicator: Indicator) -> tuple[str, str, str]:
@@ -51,8 +52,9 @@ def render(report: Report) -> str:
         else {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
     )
     rows = [(kind, "Payload delivery", value, detect) for kind, value in own.items() if sample.kind != "session"]
-    rows += [("filename", "Payload delivery", one_line(sample.name, 255), False)] * (sample.kind == "file")
-    rows.append(("text", "External analysis", verdict_sentences(report), False))
+    if sample.kind == "file":
+        rows.append(("filename", "Payload delivery", one_line(sample.name, 255), _ONLY_CONTEXT))
+    rows.append(("text", "External analysis", verdict_sentences(report), _ONLY_CONTEXT))
     rows += ((*_attribute(indicator), detect) for indicator in report.indicators)
     for kind, category, value, to_ids in dict.fromkeys(rows):
         event.add_attribute(

@@ -15,7 +15,8 @@ from blastcell.config._text import decode_text
 from blastcell.evidence._locks import locked
 from blastcell.model._display import name_to_text
 from blastcell.model._errors import ApplianceError
-from blastcell.model._rules import BUILT_IN, SIGMA_SUFFIXES, YARA_SUFFIXES, Catalogue, Policy, RuleFile
+from blastcell.model._rules import BUILT_IN, Catalogue, Policy, RuleFile
+from blastcell.rule_sets._packing import is_rule_file
 from blastcell.rule_sets._sets import LOCAL, read_policy
 
 _BUILT_IN_FOLDER = package_folder("blastcell.rules")
@@ -29,7 +30,7 @@ def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
         first = path.relative_to(home.rules).parts[0]
         hidden = first.startswith(".") or path.name.startswith("._")
         wanted = first != BUILT_IN or settings.rules.built_in
-        if path.suffix.lower() in (*YARA_SUFFIXES, *SIGMA_SUFFIXES) and wanted and not hidden:
+        if is_rule_file(path.name) and wanted and not hidden:
             loose = path.parent == home.rules
             yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
 

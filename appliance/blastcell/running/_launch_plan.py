@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from blastcell.config._profiles import PROFILES, Profile
-from blastcell.model._evidence import Bait, Command
+from blastcell.model._evidence import Bait, CommandNote
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.platforms._kind import CHORES, Kind, Start
@@ -23,7 +23,7 @@ class LaunchPlan(Struct, frozen=True):
     """`commands` run one after another. `beside` holds further files, by their path in the guest."""
 
     path: str
-    commands: tuple[Command, ...]
+    commands: tuple[CommandNote, ...]
     folder: str
     uid: int
     environment: dict[str, str]
@@ -88,7 +88,7 @@ def plan_launch(
     first = kind.first_command(
         Start(path, identity, options.args, tuple(attached), _through_env(identity, environment))
     )
-    fetch = Command("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
+    fetch = CommandNote("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
     return LaunchPlan(
         path=path,
         commands=(fetch, first) if placing.url else (first,),

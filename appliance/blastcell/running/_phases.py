@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from blastcell.guest._agent import Agent
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, some_of
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import Frame, FrameType, exit_code
 from blastcell.model._report import Gap
 from blastcell.running._launch_plan import LaunchPlan
@@ -40,7 +40,7 @@ class Phases:
         self._recorder = recorder
         self._plan = plan
         self._waiting = list(plan.commands)
-        self._started: dict[int, Command] = {}
+        self._started: dict[int, CommandNote] = {}
         self._current: tuple[int, float] | None = None
         self._listing = bytearray()
         self._missing: list[str] = []
@@ -58,7 +58,7 @@ class Phases:
 
     def see(self, frame: Frame) -> None:
         is_listing = (
-            frame.type == FrameType.STDOUT and self._started.get(frame.stream, Command("", ())).role == "lister"
+            frame.type == FrameType.STDOUT and self._started.get(frame.stream, CommandNote("", ())).role == "lister"
         )
         if is_listing and len(self._listing) < _MAX_LISTING:
             self._listing += frame.payload
@@ -82,7 +82,7 @@ class Phases:
             self.start_next()
         return self.unfinished
 
-    def _conclude(self, command: Command, status: int) -> None:
+    def _conclude(self, command: CommandNote, status: int) -> None:
         self._current = None
         if status < 0:
             reason = f"{one_line(command.argv[0], 200)}: {os.strerror(-status)}."
@@ -107,7 +107,7 @@ class Phases:
             if listed.missing:
                 self._missing.append(one_line(listed.missing, 80))
             elif listed.argv and len(self._started) + len(self._waiting) < _MAX_COMMANDS:
-                self._waiting.append(Command(listed.phase, listed.argv, role=listed.role, check=listed.check))
+                self._waiting.append(CommandNote(listed.phase, listed.argv, role=listed.role, check=listed.check))
             else:
                 self._left_out = True
 

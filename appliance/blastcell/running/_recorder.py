@@ -13,7 +13,7 @@ from blastcell.evidence._folder import Folder, append_frame
 from blastcell.evidence._folders import Folders
 from blastcell.guest._agent import FloodError, number
 from blastcell.model import _gaps as gaps
-from blastcell.model._evidence import SERVER_LOG, Command
+from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import HEARTBEAT, Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.model._trace import PAGE, QUOTA_BYTES
@@ -53,7 +53,7 @@ class Recorder:
         self.halt_command: int | None = None
         self.finished = False
 
-    def expect(self, stream: int, command: Command | None = None, *, output: bool = True) -> None:
+    def expect(self, stream: int, command: CommandNote | None = None, *, output: bool = True) -> None:
         self._streams.add(stream)
         if not output:
             self._unrecorded.add(stream)

@@ -9,7 +9,7 @@ from blastcell.config._profiles import PROFILES
 from blastcell.guest._agent import Agent, number
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of, to_text
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.running._recorder import Recorder
@@ -27,7 +27,7 @@ _SHUTDOWNS = {b"reboot": gaps.REBOOT, b"poweroff": gaps.POWEROFF}
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "SHELL": "/bin/sh"}
 
 
-class _Job(NamedTuple):
+class _Trigger(NamedTuple):
     kind: bytes
     uid: bytes
     source: bytes
@@ -35,7 +35,7 @@ class _Job(NamedTuple):
 
 
 @dataclass
-class _Listing:
+class _JobListing:
     stream: int
     deadline: float
     output: bytearray = field(default_factory=bytearray)
@@ -56,12 +56,12 @@ class Triggers:
         self._patience = patience
         self._hinted_at: float | None = None
         self._has_used_systemd = False
-        self._listing: _Listing | None = None
+        self._listing: _JobListing | None = None
         self._has_failed_to_list = False
         self._is_last_listing = False
-        self._started: dict[_Job, int] = {}
-        self._waiting: list[_Job] = []
-        self._left_out: list[_Job] = []
+        self._started: dict[_Trigger, int] = {}
+        self._waiting: list[_Trigger] = []
+        self._left_out: list[_Trigger] = []
         self._shutdown: bytes | None = None
         self._service: tuple[int, float] | None = None
 
@@ -83,7 +83,7 @@ class Triggers:
     def _take_listing(self, output: bytes, status: int) -> None:
         self._listing = None
         self._has_failed_to_list |= status != 0 or len(output) >= _MAX_LISTING_BYTES
-        for job in map(_Job._make, zip(*[iter(output.split(b"\0"))] * len(_Job._fields), strict=False)):
+        for job in map(_Trigger._make, zip(*[iter(output.split(b"\0"))] * len(_Trigger._fields), strict=False)):
             if job.kind in _SHUTDOWNS:
                 self._shutdown = job.kind
             elif job not in self._started:
@@ -97,7 +97,7 @@ class Triggers:
         if is_due and self._hinted_at and not self._listing:
             since = str(int(self._recorder.began_at))
             argv = ["/usr/bin/perl", "-e", _lister(), since, str(int(self._has_used_systemd))]
-            self._listing = _Listing(self._agent.run(argv, {}, hidden=True), now + _LISTING_SECONDS)
+            self._listing = _JobListing(self._agent.run(argv, {}, hidden=True), now + _LISTING_SECONDS)
             self._hinted_at = None
 
     def _is_under_way(self, stream: int) -> bool:
@@ -127,7 +127,7 @@ class Triggers:
         self._keep_listing(is_due=starts_the_last)
         return bool(self._listing) or not self._is_last_listing
 
-    def _start(self, job: _Job) -> None:
+    def _start(self, job: _Trigger) -> None:
         if job in self._started:
             return
         is_sound = job.kind in _KINDS and job.uid.isdigit() and len(job.uid) < 10
@@ -139,7 +139,7 @@ class Triggers:
         argv = ("/usr/bin/systemctl", "start", "--", text) if by_systemd else ("/bin/sh", "-c", text)
         environment = _ENVIRONMENT | {"HOME": self._home if int(job.uid) else "/root"}
         stream = self._agent.run(argv, environment, "/", int(job.uid), hidden=by_systemd, leads=True)
-        note = Command(job.kind.decode(), (to_text(job.command),), source=to_text(job.source[:4096]))
+        note = CommandNote(job.kind.decode(), (to_text(job.command),), source=to_text(job.source[:4096]))
         self._recorder.expect(stream, note)
         self._started[job] = stream
         self._service = (stream, time.monotonic() + _SERVICE_SECONDS) if by_systemd else None

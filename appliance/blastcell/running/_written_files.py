@@ -112,7 +112,8 @@ class WrittenFiles:
         if file.has_new_bytes:
             self._pass_on(file)
         if file.blob:
-            self._cut_files += file.blob.size < file.size
+            if file.blob.size < file.size:
+                self._cut_files += 1
             self._tell(FrameType.KEPT, file, file.blob.size, file.blob.keep())
 
     def _tell(self, kind: FrameType, file: _Arriving, length: int, digest: str) -> None:

@@ -54,7 +54,8 @@ def built_profiles(home: Home, settings: Settings) -> list[str]:
     built = [settings.guest.profile]
     for name in profile_names(home):
         with contextlib.suppress(BadInputError):  # One that is being written must not stop the service.
-            built += [name] * (name not in built and image_folder(home, name).is_dir())
+            if name not in built and image_folder(home, name).is_dir():
+                built.append(name)
     return built
 
 

@@ -23,7 +23,8 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
     streams = [agent.begin(limits), agent.put(TRUSTED, io.BytesIO(authority.certificate.encode()), 0o644, 0, _AGE)]
     streams.append(agent.put(f"{guest.profile.incoming}/.keep", io.BytesIO(), 0o644, USER_ID, _AGE))  # for its folder
     for path, text in slot.bait.files.items():
-        streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, USER_ID * path.startswith(home), _AGE))
+        owner = USER_ID if path.startswith(home) else 0
+        streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, owner, _AGE))
     for stream in streams:
         agent.confirm(stream, "furnish the guest", limits.restore_seconds)
 

@@ -71,7 +71,7 @@ class Queue:
             change = "status = 'queued', error = :reason, deadline = :deadline"
         else:
             change = "status = 'failed', error = :reason, deadline = NULL, finished_at = :now"
-            reason = f"{reason} It was tried {analysis.attempts} time{'s' * (analysis.attempts > 1)}."
+            reason = f"{reason} It was tried {analysis.attempts} {'times' if analysis.attempts > 1 else 'time'}."
         self._db.rows(
             f"UPDATE analyses SET {change} WHERE id = :id AND status = 'running'",
             {"id": analysis.id, "reason": reason, "now": now, "deadline": now + self._settings.wait_seconds},

@@ -158,14 +158,14 @@ class Submissions:
         for position, arrival in enumerate(received):
             folder, sample, upload, options = astuple(arrival)
             if earlier := order.reuse and self._reusable(sample, upload.kind, options, rules):
-                taken.append(Taken(earlier, True))
+                taken.append(Taken(earlier, reused=True))
             else:
                 self._require_room(order.source, len(received))
                 analysis = analyses.add(folder, sample, upload.name, options, order.source, who, kind=upload.kind)
                 self._queue.enter(
                     analysis.id, _A_PERSON_IS_WAITING if order.source == "web" else _RANKS[order.priority]
                 )
-                taken.append(Taken(analysis, False))
+                taken.append(Taken(analysis, reused=False))
             number = taken[-1].analysis.id
             self._store.audit.add(
                 order.actor, "reused" if earlier else "submitted", f"analysis {number}, {sample.sha256}"
@@ -180,7 +180,7 @@ class Submissions:
         rows = self._db.rows("SELECT * FROM idempotency WHERE account = ? AND key = ? ORDER BY position", [who, key])
         if rows and rows[0]["request"] != request:
             raise ConflictError("This Idempotency-Key was used for other files or options. Use a new key.")
-        return [Taken(self._store.analyses.get(row["analysis"]), True) for row in rows]
+        return [Taken(self._store.analyses.get(row["analysis"]), reused=True) for row in rows]
 
     def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> AnalysisRecord | None:
         """One that is under way will do. An inconclusive one will not: the next run may go better."""

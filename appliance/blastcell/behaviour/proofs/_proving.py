@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from blastcell.behaviour._commands import Commands
+from blastcell.behaviour._commands import CommandResults
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour.proofs import _ended as ended
 from blastcell.behaviour.proofs import _ran as ran
@@ -25,13 +25,13 @@ class Proved(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
-def _scripts(manifest: Manifest, replay: Replay, commands: Commands, files: Path) -> Scripts:
+def _scripts(manifest: Manifest, replay: Replay, commands: CommandResults, files: Path) -> Scripts:
     sample_paths = filter(None, (one.command.sample_path for one in commands.by_stream.values()))
     stored = dict.fromkeys(sample_paths, files / manifest.sample.sha256)
     return Scripts(stored | {content.path: files / kept.sha256 for content, kept in replay.files.versions})
 
 
-def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands, scripts: Scripts) -> Proved:
+def _of_analysis(run: Run, told: set[str], replay: Replay, commands: CommandResults, scripts: Scripts) -> Proved:
     """`told` has the kinds of gap that the manifest already lists."""
     kind_of_sample = KINDS.get(run.launcher or "", Kind(name="unknown"))
     has_run, failures = ran.prove_analysis_ran(kind_of_sample, replay, commands, scripts)
@@ -47,7 +47,7 @@ def _of_analysis(run: Run, told: set[str], replay: Replay, commands: Commands, s
     return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
 
 
-def _of_session(run: Run | None, replay: Replay, commands: Commands, phase: str | None) -> Proved:
+def _of_session(run: Run | None, replay: Replay, commands: CommandResults, phase: str | None) -> Proved:
     """One that is still open has no `run`."""
     has_run, failures = ran.prove_session_ran(replay, commands, phase)
     if run and run.ended not in _IN_GOOD_ORDER:
@@ -61,7 +61,9 @@ def _of_session(run: Run | None, replay: Replay, commands: Commands, phase: str 
     return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
 
 
-def prove(manifest: Manifest | None, replay: Replay, commands: Commands, files: Path, phase: str | None) -> Proved:
+def prove(
+    manifest: Manifest | None, replay: Replay, commands: CommandResults, files: Path, phase: str | None
+) -> Proved:
     """Without a manifest, the evidence is that of an open session, and may be narrowed to one command's `phase`."""
     if manifest is None:
         return _of_session(None, replay, commands, phase)

@@ -4,7 +4,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from blastcell.behaviour._commands import Commands, Started
+from blastcell.behaviour._commands import CommandResults, Started
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._steps import signal_name
@@ -122,7 +122,7 @@ def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind
         yield gaps.NO_INPUT.gap()
 
 
-def _sign_of_running(kind: Kind, replay: Replay, commands: Commands) -> Ran | None:
+def _sign_of_running(kind: Kind, replay: Replay, commands: CommandResults) -> Ran | None:
     noted = commands.by_stream.values()
     paths = [one.command.sample_path for one in noted if one.command.phase == "sample"]
     if kind.sign == "executed" and replay.executed.intersection(paths):
@@ -135,7 +135,7 @@ def _sign_of_running(kind: Kind, replay: Replay, commands: Commands) -> Ran | No
 
 
 def prove_analysis_ran(
-    kind: Kind, replay: Replay, commands: Commands, scripts: Scripts
+    kind: Kind, replay: Replay, commands: CommandResults, scripts: Scripts
 ) -> tuple[Ran | None, list[Gap]]:
     """A sample that exits with an error code by its own choice has still run."""
     kills = _Kills(replay.log.events)
@@ -161,7 +161,7 @@ def _opens_samples(program: str) -> bool:
     return opens_samples(program) or program_name(program) in _UNPACKERS
 
 
-def prove_session_ran(replay: Replay, commands: Commands, phase: str | None) -> tuple[Ran | None, list[Gap]]:
+def prove_session_ran(replay: Replay, commands: CommandResults, phase: str | None) -> tuple[Ran | None, list[Gap]]:
     """A command that fails is no gap, since its user saw it fail. With a `phase`, only that command counts."""
     noted = [one.command for one in commands.by_stream.values()]
     unstarted = [
@@ -176,7 +176,7 @@ def prove_session_ran(replay: Replay, commands: Commands, phase: str | None) -> 
     return Ran("its user ran its commands"), []
 
 
-def prove_as_version_1(replay: Replay, commands: Commands) -> tuple[Ran | None, list[Gap]]:
+def prove_as_version_1(replay: Replay, commands: CommandResults) -> tuple[Ran | None, list[Gap]]:
     """Evidence of version 1 lacks the records that the proof is taken from, and is judged as it was then."""
     found = []
     for started in commands.by_stream.values():

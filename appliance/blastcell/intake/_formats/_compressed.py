@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from backports import zstd
 
 from blastcell.intake._formats import _tar
-from blastcell.intake._formats._entries import DamagedError, Entry, TooLargeError, remainder
+from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, remainder
 from blastcell.intake._types import BZIP2, GZIP, LZMA, XZ, ZSTD
 
 _FED_BYTES = 1 << 16
@@ -56,7 +56,7 @@ def _expand(data: bytes, method: _Method, room: int) -> _Expanded:
             at += len(fed)
             blocks.append(stream.decompress(fed, room + 1))
             if (room := room - len(blocks[-1])) < 0:
-                raise TooLargeError
+                raise ExpansionError
             if not stream.eof:
                 continue
             at -= len(stream.unused_data)
@@ -66,7 +66,7 @@ def _expand(data: bytes, method: _Method, room: int) -> _Expanded:
             stream = method.new()
     except (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError):
         return _Expanded(b"".join(blocks), len(data), DamagedError("it is corrupt"))
-    except (DamagedError, TooLargeError) as error:
+    except (DamagedError, ExpansionError) as error:
         return _Expanded(b"".join(blocks), len(data), error)
 
 

@@ -16,7 +16,7 @@ class DamagedError(Exception):
     pass
 
 
-class TooLargeError(Exception):
+class ExpansionError(Exception):
     """It expands to more than there is room for."""
 
 

@@ -28,7 +28,7 @@ _END_BLOCK = rb"\xc4\x3d\x7b\x00\x40\x07\x00|\x1d\x77\x56\x51\x03\x05\x04\x00|\x
 _MAX_LISTING_BYTES = 64 << 20
 
 
-class _Listing(NamedTuple):
+class _RarListing(NamedTuple):
     files: list[dict[str, Any]]
     broke_off: bool
     volumes: int
@@ -38,15 +38,15 @@ def _options(password: str) -> tuple[str, ...]:
     return "-password", password or "-", "-no-recursion"
 
 
-def _list(path: str, password: str, *options: str) -> _Listing:
+def _list(path: str, password: str, *options: str) -> _RarListing:
     with running("/usr/bin/lsar", *_options(password), "-json", *options, path) as (_, output):
         text = output.read(_MAX_LISTING_BYTES)
     try:
         answer = json.loads(text)
     except ValueError:
-        return _Listing([], broke_off=True, volumes=0)
+        return _RarListing([], broke_off=True, volumes=0)
     files = [one for one in answer.get("lsarContents", []) if not one.get("XADIsDirectory")]
-    return _Listing(files, "lsarError" in answer, len(answer.get("lsarProperties", {}).get("XADVolumes", ())))
+    return _RarListing(files, "lsarError" in answer, len(answer.get("lsarProperties", {}).get("XADVolumes", ())))
 
 
 def _checksums_hold(path: str, password: str) -> bool:
@@ -77,7 +77,7 @@ def _with_unar(path: str, password: str, room: int) -> list[Entry]:
         return [] if output.read(1) or process.wait() or not _checksums_hold(path, password) else found
 
 
-def _unlocked(path: str, listing: _Listing, keys: Keys) -> list[Entry]:
+def _unlocked(path: str, listing: _RarListing, keys: Keys) -> list[Entry]:
     for password in keys.passwords:
         if found := _with_unar(path, password, keys.room):
             return found
@@ -85,7 +85,7 @@ def _unlocked(path: str, listing: _Listing, keys: Keys) -> list[Entry]:
     return shut or [locked("(its contents)", 0)]
 
 
-def _with_libarchive(data: bytes, listing: _Listing) -> Iterator[Entry]:
+def _with_libarchive(data: bytes, listing: _RarListing) -> Iterator[Entry]:
     links = {facts.get("XADFileName") for facts in listing.files if facts.get("XADIsLink")}
     count = 0
     for entry in _libarchive.read(data, "rar5" if data.startswith(_RAR_5) else "rar"):

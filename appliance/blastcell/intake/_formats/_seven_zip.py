@@ -7,8 +7,8 @@ from typing import NamedTuple
 from blastcell.intake._formats._entries import (
     DamagedError,
     Entry,
+    ExpansionError,
     Keys,
-    TooLargeError,
     Volumes,
     entry_name,
     locked,
@@ -25,7 +25,7 @@ _CORRUPT = "it is cut short or corrupt, or one volume of several"
 Facts = dict[str, str]
 
 
-class _Listing(NamedTuple):
+class _SevenZipListing(NamedTuple):
     archive: Facts
     files: list[Facts]
     is_sound: bool
@@ -54,17 +54,17 @@ def _size(facts: Facts) -> int | None:
     return int(size) if (size := facts.get("Size", "")).isdecimal() else None
 
 
-def _list(path: str, password: str) -> _Listing:
+def _list(path: str, password: str) -> _SevenZipListing:
     with running(_PROGRAM, "l", "-slt", *_options(password), path) as (process, output):
         text = entry_name(output.read(_MAX_LISTING_BYTES))
         is_sound = not output.read(1) and process.wait() == 0
     about, _, rest = text.partition("\n----------\n")
     listed = (dict(_FACT.findall(block)) for block in rest.split("\n\n"))
     files = [facts for facts in listed if "Size" in facts and not _is_folder(facts)]
-    return _Listing(dict(_FACT.findall(about)), files, is_sound)
+    return _SevenZipListing(dict(_FACT.findall(about)), files, is_sound)
 
 
-def _extract(path: str, password: str, listing: _Listing, room: int) -> _Extracted:
+def _extract(path: str, password: str, listing: _SevenZipListing, room: int) -> _Extracted:
     """7-Zip writes every file to its output, end to end, in the order of its list."""
     found = list[Entry]()
     with running(_PROGRAM, "x", "-so", *_options(password), path) as (process, output):
@@ -75,7 +75,7 @@ def _extract(path: str, password: str, listing: _Listing, room: int) -> _Extract
                 return _Extracted([*found, Entry(name, size or 0, [])], is_sound=True)
             content = output.read(room + 1 if size is None else size)
             if len(content) > room:
-                raise TooLargeError
+                raise ExpansionError
             if size is not None and len(content) < size:
                 return _Extracted(found, is_sound=False)
             room -= len(content)
@@ -83,7 +83,7 @@ def _extract(path: str, password: str, listing: _Listing, room: int) -> _Extract
         return _Extracted(found, is_sound=not output.read(1) and process.wait() == 0)
 
 
-def _unlocked(path: str, listing: _Listing, keys: Keys) -> tuple[_Listing, list[Entry]]:
+def _unlocked(path: str, listing: _SevenZipListing, keys: Keys) -> tuple[_SevenZipListing, list[Entry]]:
     for password in keys.passwords:
         opened = listing if listing.files else _list(path, password)
         if opened.files and (extracted := _extract(path, password, opened, keys.room)).is_sound:
@@ -92,7 +92,7 @@ def _unlocked(path: str, listing: _Listing, keys: Keys) -> tuple[_Listing, list[
     return listing, shut or [locked("(its contents)", 0)]
 
 
-def _has_locked_names(data: bytes, listing: _Listing) -> bool:
+def _has_locked_names(data: bytes, listing: _SevenZipListing) -> bool:
     """The header of a 7z is at its end, and names the method that it is itself packed with."""
     aes = b"\x06\xf1\x07\x01"
     return not listing.files and data.startswith(b"7z") and aes in data

@@ -41,7 +41,17 @@ def _draft(subject: x509.Name, key: rsa.RSAPrivateKey, days: int) -> x509.Certif
 def new_authority() -> Authority:
     key, server_key = (rsa.generate_private_key(65537, 2048) for _ in range(2))
     name = _name(f"Global Root CA {os.urandom(2).hex().upper()}")
-    signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+    signs_certificates = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=True,
+        encipher_only=False,
+        decipher_only=False,
+    )
     certificate = (
         _draft(name, key, 30 * 365)
         .issuer_name(name)

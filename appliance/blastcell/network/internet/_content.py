@@ -34,7 +34,7 @@ _BY_SUFFIX = {
 _COMPRESSORS = {".gz": gzip.compress, ".tgz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 
 
-class Content(NamedTuple):
+class Served(NamedTuple):
     media_type: str
     data: bytes
 
@@ -64,18 +64,18 @@ def _archive(name: str) -> bytes:
     return buffer.getvalue()
 
 
-def invent(key: str, for_a_browser: bool) -> Content:
+def invent(key: str, for_a_browser: bool) -> Served:
     """`key` is a URL without its scheme."""
     name = _file_name(key)
     suffix = posixpath.splitext(name)[1]
     if _ASKS_ITS_ADDRESS.search(key.partition("?")[0]):
         as_json = b'{"ip": "%s", "query": "%s", "country": "NL"}\n' % (_PUBLIC_ADDRESS, _PUBLIC_ADDRESS)
-        return Content("application/json", as_json) if "json" in key else Content("text/plain", _PUBLIC_ADDRESS + b"\n")
+        return Served("application/json", as_json) if "json" in key else Served("text/plain", _PUBLIC_ADDRESS + b"\n")
     if suffix in (".zip", ".tar", *_COMPRESSORS):
         plain = _archive(name) if suffix in (".zip", ".tgz") or ".tar" in name else _SCRIPT
-        return Content(media_type(key), _COMPRESSORS.get(suffix, bytes)(plain))  # type: ignore[operator]
+        return Served(media_type(key), _COMPRESSORS.get(suffix, bytes)(plain))  # type: ignore[operator]
     if suffix in _BY_SUFFIX:
-        return Content(media_type(key), _BY_SUFFIX[suffix])
+        return Served(media_type(key), _BY_SUFFIX[suffix])
     if not suffix and re.search(r"(^|[./])api[./]|/v\d+/|health|status", key):
-        return Content("application/json", _BY_SUFFIX[".json"])
-    return Content("text/html", _PAGE) if for_a_browser and suffix != ".sh" else Content("text/plain", _SCRIPT)
+        return Served("application/json", _BY_SUFFIX[".json"])
+    return Served("text/html", _PAGE) if for_a_browser and suffix != ".sh" else Served("text/plain", _SCRIPT)

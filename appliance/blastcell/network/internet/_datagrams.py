@@ -1,19 +1,18 @@
 """UDP to any address and port: DNS and TFTP are answered."""
 
 import contextlib
-import re
 import socket
 import struct
 
 from blastcell.model._display import to_text
 from blastcell.network._journal import Ends
+from blastcell.network._openings import TFTP_REQUEST
 from blastcell.network.internet._names import answer
 from blastcell.network.internet._world import World
 
 _WRITE = 2
 _DATA = 3
 _ACK = 4
-_REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
 _BLOCK = 512
 _MAX_TRANSFERS = 1000
 
@@ -24,7 +23,7 @@ class Datagrams:
         self._transfers: dict[Ends, bytes] = {}
 
     def _tftp(self, data: bytes, ends: Ends) -> bytes | None:
-        if (request := _REQUEST.match(data)) and len(self._transfers) < _MAX_TRANSFERS:
+        if (request := TFTP_REQUEST.match(data)) and len(self._transfers) < _MAX_TRANSFERS:
             if ord(request[1]) == _WRITE:
                 self._transfers[ends] = b""
                 return struct.pack("!HH", _ACK, 0)

@@ -5,13 +5,13 @@ import email.utils
 import h11
 
 from blastcell.model._display import to_text
-from blastcell.network.internet._content import Content
+from blastcell.network.internet._content import Served
 from blastcell.network.internet._peer import Peer
 
-_ACCEPTED = Content("application/json", b'{"status": "ok"}\n')
+_ACCEPTED = Served("application/json", b'{"status": "ok"}\n')
 
 
-def _answer(peer: Peer, method: bytes, target: bytes, headers: dict[bytes, bytes]) -> Content:
+def _answer(peer: Peer, method: bytes, target: bytes, headers: dict[bytes, bytes]) -> Served:
     scheme, port = ("https", 443) if peer.is_encrypted else ("http", 80)
     host = to_text(headers.get(b"host", b"")) or peer.world.host(peer.ends, port)
     url = f"{scheme}://{host}{to_text(target)}" if target.startswith(b"/") else to_text(target)
@@ -21,7 +21,7 @@ def _answer(peer: Peer, method: bytes, target: bytes, headers: dict[bytes, bytes
     return content if fetches or method == b"HEAD" or peer.world.is_staged(url) else _ACCEPTED
 
 
-def _headers(content: Content) -> list[tuple[str, str]]:
+def _headers(content: Served) -> list[tuple[str, str]]:
     length = str(len(content.data))
     now = email.utils.formatdate(usegmt=True)
     return [("Server", "nginx"), ("Date", now), ("Content-Type", content.media_type), ("Content-Length", length)]

@@ -7,6 +7,7 @@ import re
 import socket
 
 from blastcell.model._machine import FTP_DATA_PORTS
+from blastcell.network import _openings as openings
 from blastcell.network._bridge import Listeners
 from blastcell.network.internet._datagrams import Datagrams
 from blastcell.network.internet._faults import NOWHERE, Faults, answer_pings
@@ -23,10 +24,6 @@ _SILENCE = dict.fromkeys((21, 25, 587, 2121, 2525), 0.05) | dict.fromkeys((53, 8
 _USUAL_SILENCE = 3
 _IDLE_SECONDS = 5
 _HTTP = re.compile(rb"(GET|POST|PUT|HEAD) |[A-Z]{3,16} \S+ HTTP/1")
-_MAIL = re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE)
-_IRC = re.compile(rb"(NICK|CAP|PASS) |USER \S+ \S+ \S+ ", re.IGNORECASE)
-_FTP = re.compile(rb"(USER|AUTH|FEAT|SYST|OPTS)\b", re.IGNORECASE)
-_DNS = re.compile(rb"[\0-\2]...[\0\1][\0\x10\x20\x30]\0\x01\0\0", re.DOTALL)
 
 
 async def _serve_dns(peer: Peer, pending: bytes) -> None:
@@ -68,10 +65,10 @@ async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
     first = await _opening(peer)
     for pattern, serve in (
         (_HTTP, serve_http),
-        (_MAIL, relayed.serve_mail),
-        (_IRC, serve_irc),
-        (_FTP, relayed.serve_ftp),
-        (_DNS, _serve_dns),
+        (openings.SMTP, relayed.serve_mail),
+        (openings.IRC_FIRST_LINE, serve_irc),
+        (openings.FTP, relayed.serve_ftp),
+        (openings.DNS_OVER_TCP, _serve_dns),
     ):
         if pattern.match(first):
             return await serve(peer, first)

@@ -11,7 +11,7 @@ from blastcell.config._allowlists import Place
 from blastcell.model._job import stage_key
 from blastcell.network._journal import Ends, Note, write_entry
 from blastcell.network.internet._authority import Authority, Certificates
-from blastcell.network.internet._content import Content, invent, media_type
+from blastcell.network.internet._content import Served, invent, media_type
 from blastcell.network.internet._way_out import WayOut
 
 _MAX_NAMES = 50_000
@@ -57,10 +57,10 @@ class World:
     def is_staged(self, url: str) -> bool:
         return self._stage(url) is not None
 
-    def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Content:
+    def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Served:
         key = stage_key(url)
         staged = self._stage(url)
-        content = invent(key, for_a_browser) if staged is None else Content(media_type(key), staged)
+        content = invent(key, for_a_browser) if staged is None else Served(media_type(key), staged)
         if noted:
             self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
             self.note(Note.DIGEST, ends, hashlib.sha256(content.data).digest())

@@ -1,6 +1,6 @@
 """A kernel module."""
 
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._intake import Identity, Outline
 from blastcell.platforms._kind import Kind, Start
 
@@ -10,8 +10,8 @@ class _Module(Kind):
         binary = outline.binary_of("ELF", "module")
         return Identity(outline.type, self.name) if binary and binary.is_x86 else None
 
-    def first_command(self, start: Start) -> Command:
-        return Command("load", (*self.argv, start.path, *start.args), start.path, role="tool", check="succeeds")
+    def first_command(self, start: Start) -> CommandNote:
+        return CommandNote("load", (*self.argv, start.path, *start.args), start.path, role="tool", check="succeeds")
 
 
 MODULE = _Module(

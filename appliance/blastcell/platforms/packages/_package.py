@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import NETWORK_ACTIONS, Doer, Step
 from blastcell.platforms._kind import Kind, Sign, Start
 
@@ -34,9 +34,9 @@ class Package(Kind):
     backup_suffix: str = ""  # of the link that its installer makes to a file before replacing that
     installs_as: str = ""  # its installer's path, if rules would take that program for the system's own
 
-    def first_command(self, start: Start) -> Command:
+    def first_command(self, start: Start) -> CommandNote:
         argv = (*self.argv, start.path, *start.attached)
-        return Command("listing", argv, start.path, role="lister", check="succeeds")
+        return CommandNote("listing", argv, start.path, role="lister", check="succeeds")
 
 
 class Installers:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from blastcell.config._profiles import USER_ID, Profile
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.model._steps import NETWORK_ACTIONS, Doer, Step
@@ -106,6 +106,6 @@ class UnderWine(Kind):
         """What follows `argv`. `path` is the sample's, as Windows writes it."""
         return (path, *start.args)
 
-    def first_command(self, start: Start) -> Command:
+    def first_command(self, start: Start) -> CommandNote:
         operands = self.operands(windows_path(start.path), start)
-        return Command("sample", (*start.env, *self.argv, *operands), start.path)
+        return CommandNote("sample", (*start.env, *self.argv, *operands), start.path)

@@ -19,7 +19,7 @@ _COULD_NOT_START = 126
 _STREAMS = {FrameType.STDOUT: "stdout", FrameType.STDERR: "stderr"}
 
 
-class Commands:
+class SessionCommands:
     """Those of the user are numbered from 1, and transfers of files from -1 downwards."""
 
     def __init__(self, tracked: dict[int, Tracked], path_of: Callable[[int, str], Path], limit_bytes: int) -> None:

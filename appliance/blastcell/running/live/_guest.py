@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from blastcell.evidence._folder import Folder
 from blastcell.guest._agent import number
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import SERVER_LOG, Command
+from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.platforms._systems import system_of
 from blastcell.running._equipment import Equipment
 from blastcell.running._recording import GUEST_FAULTS, Failure, Losses, Recording
-from blastcell.running.live._commands import Commands
+from blastcell.running.live._commands import SessionCommands
 from blastcell.running.live._state import State
 from blastcell.slot._faults import slot_gaps
 from blastcell.slot._slot import Slot
@@ -32,7 +32,12 @@ class RunningGuest:
     """Owns the slot. If the guest fails, `failure` says how, and `on_failure` is called from the recording thread."""
 
     def __init__(
-        self, equipment: Equipment, slot: Slot, folder: Folder, commands: Commands, on_failure: Callable[[], None]
+        self,
+        equipment: Equipment,
+        slot: Slot,
+        folder: Folder,
+        commands: SessionCommands,
+        on_failure: Callable[[], None],
     ) -> None:
         self.slot = slot
         self.agent = slot.agent
@@ -124,7 +129,7 @@ class RunningGuest:
                 state.log_stream = self._recording.follow_server_log(system_of(state.profile).log_command)
 
     def run(
-        self, stream: int, note: Command, environment: Mapping[str, str], folder: str, uid: int, **how: bool
+        self, stream: int, note: CommandNote, environment: Mapping[str, str], folder: str, uid: int, **how: bool
     ) -> None:
         with self._changed:
             self._recorder.expect(stream, note, output=note.role == "sample")
@@ -133,7 +138,7 @@ class RunningGuest:
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:
         if not (error := self.result(stream := self.agent.put(path, content, mode, uid))):
             with self._changed:
-                self._recorder.expect(stream, Command("upload", (), path, check="nothing", must_start=is_sample))
+                self._recorder.expect(stream, CommandNote("upload", (), path, check="nothing", must_start=is_sample))
         return error
 
     def drain(self) -> list[Gap]:

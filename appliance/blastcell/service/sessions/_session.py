@@ -26,7 +26,7 @@ from blastcell.model._report import Ending, Gap, Run, Seconds
 from blastcell.network._relay import Grant
 from blastcell.running._recording import Losses, describe_run, open_internet
 from blastcell.running._watch import CancelledError
-from blastcell.running.live._commands import Commands
+from blastcell.running.live._commands import SessionCommands
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._sealing import seal_session
 from blastcell.running.live._state import State
@@ -37,7 +37,7 @@ from blastcell.store._queue import Queue
 from blastcell.store._sessions import SessionRecord, output_path
 
 
-class Session:
+class KeptSession:
     """Whoever changes it, or uses its guest, holds `lock`."""
 
     def __init__(self, pipeline: Pipeline, relay: socket.socket, record: SessionRecord, state: State) -> None:
@@ -51,7 +51,7 @@ class Session:
         self.own = self._store.home.sessions / record.folder
         (self.own / "output").mkdir(parents=True, exist_ok=True)
         spool = partial(output_path, self._store.home, record)
-        self.commands = Commands(state.commands, spool, self._settings.sessions.output_mib << 20)
+        self.commands = SessionCommands(state.commands, spool, self._settings.sessions.output_mib << 20)
         self.follower = Follower(pipeline.jails, self.folder)
         self.lock = threading.RLock()
         self.guest: RunningGuest | None = None

@@ -24,7 +24,7 @@ from blastcell.running.live._state import State
 from blastcell.service._pipeline import Pipeline
 from blastcell.service.sessions import _work as work
 from blastcell.service.sessions._quotas import Quotas
-from blastcell.service.sessions._session import Session
+from blastcell.service.sessions._session import KeptSession
 from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest
 from blastcell.slot._restoring import TRUSTED
@@ -42,7 +42,7 @@ class Sessions:
         self._store = pipeline.store
         self._settings = pipeline.settings
         self._quotas = Quotas(self._store, self._settings)
-        self._open: dict[int, Session] = {}
+        self._open: dict[int, KeptSession] = {}
         self._stopping = False
 
     def recover(self) -> None:
@@ -52,7 +52,7 @@ class Sessions:
                 state = msgspec.json.decode(
                     (self._store.home.sessions / record.folder / "state.json").read_bytes(), type=State
                 )
-                self._open[record.id] = session = Session(self._pipeline, self._relay, record, state)
+                self._open[record.id] = session = KeptSession(self._pipeline, self._relay, record, state)
                 if record.status == "running":
                     session.close("The appliance died while it ran.", blocking=True)
             except (OSError, msgspec.DecodeError) as error:
@@ -69,7 +69,7 @@ class Sessions:
                 )
             )
 
-    def _set_aside(self, session: Session, why: str) -> None:
+    def _set_aside(self, session: KeptSession, why: str) -> None:
         with session.lock, contextlib.suppress(ApplianceError, OSError):
             if session.guest and (
                 full := self._quotas.out_of_disk(session.record.owner, session.state.machine.memory_mib)
@@ -87,7 +87,7 @@ class Sessions:
                 finally:
                     session.lock.release()
 
-    def _tend(self, session: Session) -> None:
+    def _tend(self, session: KeptSession) -> None:
         record = session.record
         if session.guest is None:
             session.follower.rest()
@@ -146,7 +146,7 @@ class Sessions:
             store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
             raise
         state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time())
-        session = Session(self._pipeline, self._relay, record, state)
+        session = KeptSession(self._pipeline, self._relay, record, state)
         with session.lock, session.closing_on_failure():
             self._open[record.id] = session
             session.attach(slot, resumed=False)
@@ -155,7 +155,7 @@ class Sessions:
         log("session opened", session=record.id, owner=order.owner, network=order.network)
         return record.id
 
-    def _furnish(self, session: Session) -> None:
+    def _furnish(self, session: KeptSession) -> None:
         record_bait(session.folder, session.state.bait)
         if caveat := system_of(session.state.profile).caveat:
             session.add_gaps(gaps.BEST_EFFORT.gap(caveat))
@@ -166,14 +166,14 @@ class Sessions:
         session.remember()
         self._store.sessions.change(session.record.id, ready_seconds=session.record.ready_seconds)
 
-    def _find(self, number: int) -> Session:
+    def _find(self, number: int) -> KeptSession:
         if session := self._open.get(number):
             return session
         record = self._store.sessions.get(number)
         report = f" Its report is analysis {record.analysis}." if record.analysis else ""
         raise ConflictError(f"Session {number} is {record.status}. {record.note or ''}".strip() + report)
 
-    def _resume(self, session: Session) -> RunningGuest:
+    def _resume(self, session: KeptSession) -> RunningGuest:
         if session.guest is None:
             self._require_going()
             with self._quotas.admitting:
@@ -187,16 +187,16 @@ class Sessions:
         assert session.guest
         return session.guest
 
-    def _require_disk(self, session: Session, copies: int) -> None:
+    def _require_disk(self, session: KeptSession, copies: int) -> None:
         if reason := self._quotas.out_of_disk(session.record.owner, copies * session.state.machine.memory_mib):
             raise ConflictError(f"{reason} Close a session first.")
 
-    def _fork(self, session: Session) -> int:
+    def _fork(self, session: KeptSession) -> int:
         """The copy runs if there is room for it, and else waits, paused, until it is used."""
         record = session.record
         was_running = session.guest is not None
         self._quotas.require_another(record.owner)
-        self._require_disk(session, 1 + was_running)
+        self._require_disk(session, 2 if was_running else 1)
         session.pause(wakes=was_running or session.state.wakes)
         with self._store.folders.new() as folder:
             session.copy_into(folder)
@@ -204,7 +204,7 @@ class Sessions:
                 self._quotas.require_another(record.owner)
                 facts = {"profile": record.profile, "network": record.network, "forked_from": record.id}
                 made = self._add_record(record.owner, folder=folder.path.name, status="paused", **facts)
-        self._open[made.id] = copy = Session(
+        self._open[made.id] = copy = KeptSession(
             self._pipeline, self._relay, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
         )
         with copy.lock:
@@ -214,7 +214,7 @@ class Sessions:
                     self._resume(one)
         return made.id
 
-    def _change(self, session: Session, change: str) -> int:
+    def _change(self, session: KeptSession, change: str) -> int:
         """Return the id of the session, of its copy, or of its analysis."""
         with session.lock:
             if change == "close":
@@ -225,12 +225,12 @@ class Sessions:
             if change == "resume":
                 self._resume(session)
             else:
-                self._require_disk(session, session.guest is not None)
+                self._require_disk(session, 1 if session.guest else 0)
                 session.pause(wakes=False)
             return session.record.id
 
     @contextlib.contextmanager
-    def _using(self, session: Session) -> Iterator[RunningGuest]:
+    def _using(self, session: KeptSession) -> Iterator[RunningGuest]:
         with session.lock:
             session.require_open()
             if session.guest is None and not session.state.wakes:
@@ -239,7 +239,7 @@ class Sessions:
             session.used_at = time.monotonic()
             yield guest
 
-    def _findings(self, session: Session, command: int | None) -> asks.Findings:
+    def _findings(self, session: KeptSession, command: int | None) -> asks.Findings:
         """Of one command, or of the whole session."""
         if command is not None:
             session.commands.get(command)

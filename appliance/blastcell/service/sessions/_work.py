@@ -4,16 +4,16 @@ import io
 import os
 import posixpath
 
-from blastcell.config._profiles import USER_ID
+from blastcell.config._profiles import uid_of
 from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError, ConflictError
-from blastcell.model._evidence import Command
+from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import MAX_PAYLOAD
 from blastcell.model._sessions import SSH, TERMINAL, CommandState, PutFile, ReadFile, StartCommand, SteerCommand
 from blastcell.running._launch_plan import login_environment
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import Supplied
-from blastcell.service.sessions._session import Session
+from blastcell.service.sessions._session import KeptSession
 from blastcell.store._store import Store
 
 _TRANSFER_SECONDS = 60
@@ -29,15 +29,15 @@ def phase_of(command: int) -> str:
     return f"command {command}"
 
 
-def _absolute(session: Session, path: str) -> str:
+def _absolute(session: KeptSession, path: str) -> str:
     return posixpath.normpath(posixpath.join(session.state.profile.incoming, path))
 
 
-def start_command(session: Session, guest: RunningGuest, order: StartCommand) -> CommandState:
+def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand) -> CommandState:
     what = order.what
     state = session.state
     stream = guest.agent.new_stream()
-    uid = USER_ID * (what.user == "user" and not what.ssh)
+    uid = 0 if what.ssh else uid_of(what.user)
     environment = login_environment(state.profile, uid, state.bait) | {
         "TERM": "xterm-256color" if what.terminal else "dumb"
     }
@@ -46,9 +46,9 @@ def start_command(session: Session, guest: RunningGuest, order: StartCommand) ->
     text = SSH if what.ssh else what.command or TERMINAL
     tracked = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh)
     if what.ssh:
-        note = Command(phase_of(tracked.id), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
+        note = CommandNote(phase_of(tracked.id), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
     else:
-        note = Command(
+        note = CommandNote(
             phase_of(tracked.id), ("/bin/bash", *(("-c", what.command) if what.command else ("-l",))), check="nothing"
         )
     stays_open = what.open_stdin or what.ssh
@@ -60,7 +60,7 @@ def start_command(session: Session, guest: RunningGuest, order: StartCommand) ->
     return tracked
 
 
-def steer(session: Session, guest: RunningGuest, order: SteerCommand) -> None:
+def steer(session: KeptSession, guest: RunningGuest, order: SteerCommand) -> None:
     tracked = session.commands.get(order.command)
     agent = guest.agent
     if order.terminal:
@@ -74,29 +74,27 @@ def steer(session: Session, guest: RunningGuest, order: SteerCommand) -> None:
     agent.flush()
 
 
-def put_file(store: Store, session: Session, guest: RunningGuest, order: PutFile) -> str:
+def put_file(store: Store, session: KeptSession, guest: RunningGuest, order: PutFile) -> str:
     """Return its path. A copy is kept with the evidence, to be scanned."""
     path = _absolute(session, order.path)
     supplied = session.state.supplied
     if len(supplied) >= _MAX_UPLOADS:
         raise ConflictError(f"A session takes at most {_MAX_UPLOADS:,} uploads. Send an archive.")
     content = (store.folders.get(order.folder).files / order.sha256).read_bytes()
-    if error := guest.put(
-        path, io.BytesIO(content), order.mode, USER_ID * (order.user == "user"), is_sample=order.is_sample
-    ):
+    if error := guest.put(path, io.BytesIO(content), order.mode, uid_of(order.user), is_sample=order.is_sample):
         raise BadInputError(f"Cannot write {one_line(path, 200)}: {os.strerror(error & 0xFFFF)}.")
     supplied.append(Supplied(path, store.folders.keep(session.folder, content), len(session.commands.all()) + 1))
     session.remember()  # If the appliance dies, the upload is still scanned.
     return path
 
 
-def read_file(session: Session, guest: RunningGuest, order: ReadFile) -> CommandState:
+def read_file(session: KeptSession, guest: RunningGuest, order: ReadFile) -> CommandState:
     """It is traced, because the run may have replaced these programs."""
     path = _absolute(session, order.path)
     stream = guest.agent.new_stream()
     listing = ("/usr/bin/find", f"{path}/", "-mindepth", "1", "-maxdepth", "1", "-printf", r"%y %s %m %T@ %f\0")
     tracked = session.commands.add(path, stream, _TRANSFER_SECONDS, is_transfer=True, is_recorded=False)
-    note = Command("download", listing if order.listing else ("/usr/bin/cat", path), role="lister", check="nothing")
+    note = CommandNote("download", listing if order.listing else ("/usr/bin/cat", path), role="lister", check="nothing")
     guest.run(stream, note, {}, "/", 0)
     guest.agent.flush()
     return tracked
