@@ -22,6 +22,8 @@ Sample = StrPath | bytes | BinaryIO
 
 
 class RunOptions(TypedDict, total=False):
+    """How to run a sample. What is left out has its default, or on a rerun its old value."""
+
     timeout: int
     user: Literal["root", "user"]
     profile: str
@@ -82,6 +84,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connections. Sessions stay open."""
         self._api.close()
 
     def submit(
@@ -117,6 +120,7 @@ class Client:
             return self._api.json(Submission, "POST", "/analyses", data=data, files=files, headers=key).items[0]
 
     def get(self, analysis_id: int) -> Analysis:
+        """An analysis's status, and its verdict once it is done."""
         return self._api.json(Analysis, "GET", f"/analyses/{analysis_id}")
 
     def wait(
@@ -138,6 +142,7 @@ class Client:
             time.sleep(0.05)  # An appliance with many callers waiting answers at once.
 
     def report(self, analysis_id: int, *, revision: int | None = None) -> Report:
+        """The latest report on an analysis that is done, or an earlier revision."""
         return self._api.json(Report, "GET", f"/analyses/{analysis_id}/report", params={"revision": revision})
 
     def analyze(
@@ -158,6 +163,7 @@ class Client:
     def events(
         self, analysis_id: int, *, text: str | None = None, action: str | None = None, process: int | None = None
     ) -> Iterator[Event]:
+        """A run's events in order, fetched as they are needed. Each argument that is given narrows them."""
         wanted = {"q": text, "action": action, "process": process, "limit": 1000, "after": 0}
         while wanted["after"] is not None:
             page = self._api.json(EventPage, "GET", f"/analyses/{analysis_id}/events", params=wanted)
@@ -165,9 +171,11 @@ class Client:
             wanted["after"] = page.next
 
     def save_export(self, analysis_id: int, form: Literal["html", "stix", "misp", "csv"], to: StrPath) -> None:
+        """Save the report in one of the export formats."""
         self._api.save(f"/analyses/{analysis_id}/export/{form}", to)
 
     def save_pcap(self, analysis_id: int, to: StrPath) -> None:
+        """Save the run's packets."""
         self._api.save(f"/analyses/{analysis_id}/pcap", to)
 
     def save_sample(self, analysis_id: int, to: StrPath) -> None:
@@ -191,6 +199,7 @@ class Client:
         return self._api.json(Report, "POST", f"/analyses/{analysis_id}/rescore", repeatable=False)
 
     def cancel(self, analysis_id: int) -> Analysis:
+        """Stop an analysis that is queued or running."""
         return self._api.json(Analysis, "POST", f"/analyses/{analysis_id}/cancel", repeatable=False)
 
     def pin(self, analysis_id: int, *, pinned: bool = True) -> None:
@@ -198,9 +207,11 @@ class Client:
         self._api.json(NoneType, "PUT" if pinned else "DELETE", f"/analyses/{analysis_id}/pin")
 
     def delete(self, analysis_id: int) -> None:
+        """Delete an analysis, with its sample and evidence."""
         self._api.json(NoneType, "DELETE", f"/analyses/{analysis_id}", repeatable=False)
 
     def status(self) -> ApplianceStatus:
+        """The state of the appliance: its queue, slots and disk."""
         return self._api.json(ApplianceStatus, "GET", "/status")
 
     def session(
@@ -221,4 +232,5 @@ class Client:
         return Session(self._api, session_id, lambda analysis_id: self.report(self.wait(analysis_id).id))
 
     def sessions(self) -> tuple[SessionInfo, ...]:
+        """The sessions that this token may see."""
         return self._api.json(SessionList, "GET", "/sessions").items

@@ -15,6 +15,8 @@ _INPUT_PIECE = 1 << 19
 
 
 class CommandOptions(TypedDict, total=False):
+    """More variables, the folder to start in, and who runs it."""
+
     env: Mapping[str, str]
     cwd: str
     user: Literal["root", "user"]
@@ -32,17 +34,21 @@ class Command:
         self._api.json(NoneType, "POST", self._path, json=order, repeatable=False)
 
     def write(self, data: str | bytes) -> None:
+        """Send it more input. It must have been started with its input open."""
         data = data.encode() if isinstance(data, str) else data
         for start in range(0, len(data), _INPUT_PIECE):
             self._steer(stdin=base64.b64encode(data[start : start + _INPUT_PIECE]).decode())
 
     def close_stdin(self) -> None:
+        """End its input."""
         self._steer(close_stdin=True)
 
     def resize(self, rows: int, columns: int) -> None:
+        """Change the size of its terminal."""
         self._steer(terminal=[rows, columns])
 
     def kill(self, signal: int = 9) -> None:
+        """Send a signal to it and to what it started."""
         self._steer(signal=signal)
 
     def output(self) -> Iterator[CommandOutput]:
@@ -55,6 +61,7 @@ class Command:
             at = {"stdout_at": at["stdout_at"] + len(piece.stdout), "stderr_at": at["stderr_at"] + len(piece.stderr)}
 
     def wait(self, on_output: Callable[[CommandOutput], object] | None = None) -> CommandResult:
+        """Wait for it to end. `on_output` gets each piece of output as it comes."""
         stdout = bytearray()
         stderr = bytearray()
         for piece in self.output():
@@ -87,6 +94,7 @@ class Session:
                 raise
 
     def info(self) -> model.Session:
+        """Its status, owner and expiry."""
         return self._api.json(model.Session, "GET", self._path)
 
     def _start(self, **fields: Any) -> Command:
@@ -125,25 +133,31 @@ class Session:
         return self._start(ssh=True)
 
     def command(self, number: int) -> Command:
+        """A command that was started earlier, perhaps by another client."""
         return Command(self._api, self.id, number)
 
     def commands(self) -> tuple[CommandState, ...]:
+        """The state of each command that has been started."""
         return self._api.json(model.CommandList, "GET", f"{self._path}/commands").items
 
     def write(
         self, path: str, content: str | bytes, *, mode: int = 0o644, user: Literal["root", "user"] = "root"
     ) -> None:
+        """Put a file into the guest. A copy is scanned and kept with the evidence."""
         facts = {"path": path, "mode": f"{mode:03o}", "user": user}
         self._api.json(NoneType, "PUT", f"{self._path}/file", params=facts, content=content)
 
     def read(self, path: str) -> bytes:
+        """The content of a file in the guest."""
         with self._api.open("GET", f"{self._path}/file", params={"path": path}) as response:
             return response.read()
 
     def save(self, path: str, to: StrPath) -> None:
+        """Copy a file from the guest to this machine."""
         self._api.save(f"{self._path}/file", to, params={"path": path})
 
     def files(self, path: str = ".") -> tuple[GuestFile, ...]:
+        """List a folder in the guest."""
         return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": path}).items
 
     def findings(self, command: int | None = None) -> Findings:
@@ -151,15 +165,19 @@ class Session:
         return self._api.json(Findings, "GET", f"{self._path}/findings", params={"command": command})
 
     def pause(self) -> None:
+        """Save the guest to disk. It refuses commands until it is resumed."""
         self._api.json(model.Session, "POST", f"{self._path}/pause")
 
     def resume(self) -> None:
+        """Go on from where it was paused."""
         self._api.json(model.Session, "POST", f"{self._path}/resume")
 
     def fork(self) -> "Session":
+        """A new session that is a copy of this one, with its memory, disk and evidence."""
         copy = self._api.json(model.Session, "POST", f"{self._path}/fork", repeatable=False)
         return Session(self._api, copy.id, self._fetch_report)
 
     def close(self) -> Report:
+        """Discard the guest, and return the report on all that was done in it."""
         self.report = self.report or self._fetch_report(self._api.json(model.Closed, "DELETE", self._path).analysis_id)
         return self.report

@@ -10,6 +10,8 @@ _PLACE = r"\s*(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,251})):(\d{1,5
 
 
 class Place(NamedTuple):
+    """A name or an address, and a port."""
+
     host: str
     port: int
 
@@ -41,4 +43,5 @@ class Allowlist(Struct, frozen=True, forbid_unknown_fields=True):
         self.routes()
 
     def routes(self) -> dict[Place, Place]:
+        """Where each place that a guest may ask for really is."""
         return {_place(entry.partition("=")[0]): _place(entry.split("=", 1)[-1]) for entry in self.hosts}

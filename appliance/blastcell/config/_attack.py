@@ -21,6 +21,7 @@ class Technique(Struct, frozen=True):
 
 @cache
 def techniques() -> dict[str, Technique]:
+    """ATT&CK's techniques, by id."""
     lines = (package_folder("blastcell.rules") / "attack.tsv").read_text().splitlines()
     rows = (line.split("\t") for line in lines if not line.startswith("#"))
     return {key: Technique(name, tuple(tactics.replace(",", " ").split())) for key, name, tactics in rows}

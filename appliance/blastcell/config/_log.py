@@ -20,6 +20,7 @@ class _JsonLines(logging.Formatter):
 
 
 def start_logging() -> None:
+    """Send the log to stderr, one JSON object to a line."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -27,8 +28,10 @@ def start_logging() -> None:
 
 
 def log(event: str, **fields: object) -> None:
+    """Log something that happened in the ordinary way."""
     _logger.info(event, extra={"fields": fields})
 
 
 def warn(event: str, *, traceback: bool = False, **fields: object) -> None:
+    """Log something that went wrong. With `traceback`, add that of the exception being handled."""
     _logger.warning(event, extra={"fields": fields}, exc_info=traceback)

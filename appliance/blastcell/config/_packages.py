@@ -7,4 +7,5 @@ PACKAGES = ("blastcell", "blastcell.guest_profiles", "blastcell.rules", "blastce
 
 
 def package_folder(name: str) -> Path:
+    """Where one of PACKAGES lies on disk."""
     return Path(importlib.import_module(name).__path__[0])

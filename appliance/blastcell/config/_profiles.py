@@ -55,11 +55,13 @@ def uid_of(user: str) -> int:
 
 
 def profile_names(home: Home) -> list[str]:
+    """The shipped profiles and the operator's own, whether or not they are built."""
     found = (path.parent.name for folder in (PROFILES, home.profiles) for path in folder.glob("*/profile.toml"))
     return sorted({name for name in found if re.fullmatch(_NAME, name) and name != AUTO})
 
 
 def check_profile_name(home: Home, name: str) -> None:
+    """Raises BadInputError unless there is such a profile, or the name leaves the choice to us."""
     if name not in (AUTO, *profile_names(home)):
         known = ", ".join(profile_names(home))
         raise BadInputError(f"There is no profile named {one_line(name, 60)}. Choose one of: {known}.")
@@ -79,6 +81,7 @@ def _layers(home: Home, name: str) -> list[tuple[Path, dict[str, Any]]]:
 
 
 def profile_folders(home: Home, name: str) -> list[Path]:
+    """Those of the profiles that it extends, and then its own."""
     return [folder for folder, _ in _layers(home, name)]
 
 

@@ -17,6 +17,7 @@ _Positive = Annotated[int, Meta(ge=1, le=2**31)]
 
 
 def installed_mark() -> Path:
+    """A file that exists only in an installation from a bundle, which builds no guests."""
     return Path(sys.prefix) / "installed-from-bundle"
 
 
@@ -34,6 +35,7 @@ class GuestSettings(_Table, frozen=True):
     mirror: str = ""
 
     def chosen(self, profile: str) -> str:
+        """The profile that a request means: the default, unless it names one."""
         return self.profile if profile == AUTO else profile
 
     @property
@@ -169,5 +171,6 @@ class Home(Struct, frozen=True):
         return self.path / "sockets"
 
     def load_settings(self) -> Settings:
+        """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one."""
         file = self.path / "settings.toml"
         return read_toml(file, Settings) if file.exists() else Settings()

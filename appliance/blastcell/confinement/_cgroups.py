@@ -53,6 +53,7 @@ def parents() -> dict[str, Path]:
 
 
 def enter_slot_group(host_pid: int, memory_mib: int, cpus: int) -> None:
+    """Put a slot's first process into a cgroup of its own, with these limits, where the host allows that."""
     limits: dict[str, dict[str, object]] = {
         "memory": {"memory.max": memory_mib << 20, "memory.limit_in_bytes": memory_mib << 20},
         "pids": {"pids.max": _MAX_TASKS},

@@ -19,6 +19,8 @@ _STAGE = "/tmp"  # Any folder will do: the mount is private, and what it hides i
 
 
 class Share(Struct, frozen=True):
+    """A file or folder of the host that is shown inside a jail, at `target`."""
+
     source: Path
     target: Path
     writable: bool = False

@@ -21,6 +21,7 @@ _MAX_RESULT_BYTES = 256 << 20
 
 
 def memory_file(data: bytes = b"") -> BinaryIO:
+    """A file with no name, to hand to a child. It is positioned at its start."""
     file = open(os.memfd_create("job"), "w+b")  # noqa: SIM115 - the caller closes it
     file.write(data)
     file.seek(0)
@@ -37,9 +38,11 @@ class Jail:
         self._timed = timed
 
     def close(self) -> None:
+        """End the child."""
         self._channel.close()
 
     def has_died(self) -> bool:
+        """Whether it has gone, as when it was killed between two jobs."""
         return has_hung_up(self._channel)
 
     def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:

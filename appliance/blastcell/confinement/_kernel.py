@@ -41,6 +41,7 @@ def _call(name: str, *arguments: object) -> None:
 
 
 def unshare(flags: int) -> None:
+    """Give this process new namespaces of these kinds."""
     _call("unshare", flags)
 
 
@@ -55,6 +56,7 @@ def make_cwd_the_root() -> None:
 
 
 def set_name(name: str) -> None:
+    """Set the name that ps shows."""
     _call("prctl", _PR_SET_NAME, name.encode(), 0, 0, 0)
 
 
@@ -96,6 +98,7 @@ def _run_and_exit(main: Callable[[], object]) -> NoReturn:
 
 
 def fork(main: Callable[[], object]) -> int:
+    """Run `main` in a child that then exits, and return the child's pid."""
     return os.fork() or _run_and_exit(main)
 
 

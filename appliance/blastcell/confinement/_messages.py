@@ -32,16 +32,20 @@ class SpawnRequest(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Reply(Struct, frozen=True):
+    """A child's answer. With `bad_input`, its `error` is the fault of what it was given."""
+
     error: str | None = None
     text: str = ""
     bad_input: bool = False
 
 
 def pair() -> tuple[socket.socket, socket.socket]:
+    """Two connected sockets that keep messages apart and can carry descriptors."""
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
 def has_hung_up(*channels: socket.socket | int) -> bool:
+    """Whether the other end of any of these has closed. Does not wait."""
     poll = select.poll()
     for channel in channels:
         poll.register(channel, select.POLLRDHUP)
@@ -49,6 +53,7 @@ def has_hung_up(*channels: socket.socket | int) -> bool:
 
 
 def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> None:
+    """Send one message, with copies of these descriptors."""
     socket.send_fds(channel, [msgspec.json.encode(message)], fds)
 
 
@@ -71,6 +76,7 @@ def receive(channel: socket.socket, shape: type[T]) -> tuple[T, list[int]]:
 
 
 def await_reply(channel: socket.socket, who: str, seconds: float) -> tuple[str, list[int]]:
+    """Return the reply's text and descriptors. An error, silence or death raises ApplianceError, naming `who`."""
     channel.settimeout(seconds)
     try:
         reply, fds = receive(channel, Reply)

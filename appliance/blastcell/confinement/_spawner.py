@@ -65,6 +65,7 @@ class Spawner:
         return ours
 
     def has_died(self) -> bool:
+        """If it has, so has every slot and child."""
         return self._channel.fileno() < 0 or has_hung_up(self._channel)
 
     def close(self) -> None:

@@ -27,16 +27,19 @@ class BlobWriter:
         self.size = 0
 
     def write(self, data: bytes) -> None:
+        """Add to the content."""
         self._file.write(data)
         self._digest.update(data)
         self.size += len(data)
 
     def discard(self) -> None:
+        """Drop what has been written."""
         with contextlib.suppress(OSError):
             self._file.close()
         self._partial.unlink(missing_ok=True)
 
     def keep(self) -> str:
+        """Return the content's digest, which is now its name in the folder."""
         digest = self._digest.hexdigest()
         own = self._folder / digest
         shared = self._blobs / digest

@@ -81,10 +81,13 @@ def _compress(path: Path) -> None:
 
 
 def append_frame(segment: BinaryIO, frame: Frame, seconds: float) -> None:
+    """Write a frame to a trace. `seconds` count from the start of the segment."""
     segment.write(STORED_FRAME.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
 
 
 class Folder:
+    """One analysis's or session's folder. docs/architecture.md lists what it holds."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.files = path / "files"
@@ -99,6 +102,7 @@ class Folder:
         return sorted(self.files.glob("[0-9a-f]*"))
 
     def new_segment(self, kind: str) -> BinaryIO:
+        """Create the next segment of a kind. The caller closes it."""
         return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
 
     def bait(self) -> Bait:
@@ -145,9 +149,11 @@ class Folder:
             return None
 
     def events_path(self, revision: int) -> Path:
+        """Where a revision's events are written, before they are compressed."""
         return self.path / f"events-{revision}.jsonl"
 
     def report_path(self, revision: int) -> Path:
+        """Where a revision's report is, as it is shown."""
         return self.path / f"report-{revision}.json"
 
     def whole_report_path(self, revision: int) -> Path:
@@ -155,6 +161,7 @@ class Folder:
         return self.path / f"whole-{revision}.json"
 
     def report(self, revision: int, *, whole: bool = False) -> Report:
+        """A stored report, with today's advice for its gaps. With `whole`, its lists are not capped."""
         uncapped = self.whole_report_path(revision)
         path = uncapped if whole and uncapped.exists() else self.report_path(revision)
         stored = msgspec.json.decode(path.read_bytes(), type=Report)

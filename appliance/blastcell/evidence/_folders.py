@@ -25,6 +25,8 @@ from blastcell.model._report import SampleKind
 
 
 class TooLargeError(BadInputError):
+    """An upload is over the limit."""
+
     def __init__(self, name: str, limit_mib: int) -> None:
         super().__init__(f"{one_line(name)} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
 
@@ -42,6 +44,8 @@ class Upload(Struct, frozen=True):
 
 
 class Received(Struct, frozen=True):
+    """The size and digests of a file that has been stored."""
+
     size: int
     md5: str
     sha1: str
@@ -49,6 +53,8 @@ class Received(Struct, frozen=True):
 
 
 class Folders:
+    """All folders of evidence, and the content that they share."""
+
     def __init__(self, store: Path) -> None:
         self._root = store / "analyses"
         self._blobs = store / "blobs"
@@ -57,6 +63,7 @@ class Folders:
             path.mkdir(0o770, exist_ok=True)
 
     def get(self, name: str) -> Folder:
+        """The folder of this name. It need not exist."""
         return Folder(self._root / name)
 
     @contextlib.contextmanager
@@ -70,6 +77,7 @@ class Folders:
             yield folder
 
     def writer(self, folder: Folder) -> BlobWriter:
+        """For content that arrives in pieces."""
         return BlobWriter(self._blobs, folder.files)
 
     def receive(self, folder: Folder, upload: Upload, limit_mib: int) -> Received:
@@ -128,6 +136,7 @@ class Folders:
         return replace(options, attachments=tuple(stored))
 
     def keep(self, folder: Folder, content: bytes) -> str:
+        """Put content among a folder's files, and return its digest."""
         blob = self.writer(folder)
         blob.write(content)
         return blob.keep()
@@ -140,6 +149,7 @@ class Folders:
         collect(self._blobs, [path.name for path in dropped])
 
     def remove(self, folder: Folder) -> None:
+        """Remove a folder, and any content that no other has."""
         digests = [path.name for path in folder.files.glob("*")]
         shutil.rmtree(folder.path, ignore_errors=True)
         collect(self._blobs, digests)

@@ -54,6 +54,7 @@ class FloodError(ProtocolError):
 
 
 def number(frame: Frame) -> int:
+    """The one number that a frame such as RESULT, STARTED or EXITED carries."""
     return int(NUMBER.unpack(frame.payload)[0])
 
 
@@ -79,6 +80,7 @@ class Agent:
         self._sequence: int | None = None
 
     def fileno(self) -> int:
+        """The channel's descriptor, to see whether it has closed."""
         return self._channel.fileno()
 
     def close(self) -> None:
@@ -152,6 +154,7 @@ class Agent:
         raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
 
     def confirm(self, stream: int, what: str, seconds: float = 60) -> None:
+        """Wait for a request to succeed. Raises ApplianceError, saying that the agent could not do `what`."""
         if error := number(self.wait_for(FrameType.RESULT, stream, seconds)):
             raise ApplianceError(f"The guest's agent could not {what}: {os.strerror(error)}.")
 
@@ -168,6 +171,7 @@ class Agent:
         raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
 
     def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
+        """Tell the tracer which calls to record, which programs to leave alone, and which are interpreters."""
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
         return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_places()))
 
@@ -180,6 +184,7 @@ class Agent:
         return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
+        """Write a file in the guest, dated `age_seconds` ago. Return the stream of the answer."""
         stream = self._send(FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
         while chunk := content.read(MAX_PAYLOAD):
             self._send(FrameType.PUT_DATA, chunk, stream)
@@ -211,9 +216,11 @@ class Agent:
         self._send(FrameType.STDIN, data, stream)
 
     def signal(self, stream: int, signal: int) -> None:
+        """Signal a command and what it started."""
         self._send(FrameType.SIGNAL, NUMBER.pack(signal), stream)
 
     def resize(self, stream: int, rows: int, columns: int) -> None:
+        """Change the size of a command's terminal."""
         self._send(FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
 
     def drain(self, *, hold: bool = False, stream: int = 0) -> int:
@@ -229,6 +236,7 @@ class Agent:
         return self._send(FrameType.DETACH)
 
     def shell(self, script: str, seconds: float = 60, *, hidden: bool = True) -> str:
+        """Run a script of our own, wait for it, and return its output as text."""
         return self.output_of(script, seconds, hidden=hidden).decode(errors="replace")
 
     def output_of(self, script: str, seconds: float, *, hidden: bool = True) -> bytes:

@@ -13,6 +13,7 @@ _TRACER = PROFILES / "tracer"
 
 
 def agent_folder(images: Path) -> Path:
+    """Where the agent that today's sources give is, or will be once it is built."""
     return images / f"agent-{content_key(_RECIPE, _AGENT, _TRACER)}"
 
 

@@ -59,6 +59,7 @@ def _ssh_key() -> tuple[str, str]:
 
 
 def make_bait(homes: tuple[str, ...]) -> Bait:
+    """Fresh secrets for one run, in files under these home folders and in variables."""
     draw = random.SystemRandom().choices
     secrets = []
     files = {}

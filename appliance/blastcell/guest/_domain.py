@@ -40,6 +40,7 @@ _CPU_NAME = """<qemu:commandline>
 
 
 def domain_xml(machine: Machine) -> str:
+    """libvirt's description of the guest."""
     kvm = machine.accelerator == "kvm"
     cpu = "<cpu mode='host-passthrough'>" if kvm else "<cpu check='none'><model>Nehalem</model>"
     return f"""

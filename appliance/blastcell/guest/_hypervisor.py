@@ -93,10 +93,12 @@ class Hypervisor:
         return connection.lookupByName("guest")
 
     def pause(self) -> None:
+        """Stop the guest's CPUs."""
         with _doing("pause"):
             self._domain.suspend()
 
     def resume(self) -> None:
+        """Start the guest's CPUs again."""
         with _doing("resume"):
             self._domain.resume()
 
@@ -108,9 +110,11 @@ class Hypervisor:
             return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
 
     def disk_is_full(self) -> bool:
+        """Whether the guest's disk has grown to its cap."""
         return shutil.disk_usage(SLOT).free < _NEARLY_FULL
 
     def console(self) -> str:
+        """The end of what the guest wrote to its console."""
         with CONSOLE.open("rb") as log:
             log.seek(max(0, CONSOLE.stat().st_size - 1500))
             return log.read(1500).decode(errors="replace")

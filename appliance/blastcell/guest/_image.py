@@ -27,6 +27,7 @@ _STEPS = {
 
 
 def image_folder(home: Home, name: str) -> Path:
+    """Where a profile's image is, or will be. The name changes with all that the image is made from."""
     profile = load_profile(home, name)
     facts = repr((profile.suite, profile.hostname, profile.user, profile.disk_mib, profile.packages, profile.users))
     parts = (folder / part for folder in profile_folders(home, name) for part in ("files", "setup.sh"))

@@ -57,6 +57,7 @@ class CompiledRules(Struct, frozen=True):
 
 
 def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
+    """Compile rules in a confined child. A file that does not compile is among the catalogue's problems."""
     with contextlib.ExitStack() as opened:
         outputs = {target: opened.enter_context(memory_file()) for target in get_args(Compiled)}
         catalogue = jails.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
@@ -66,11 +67,14 @@ def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
 
 
 def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
+    """A sentence for each rule that misses its example or matches its near miss."""
     with rules.open("behaviour") as behaviour, rules.open("content") as content:
         return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, [behaviour, content])
 
 
 class Rulebook:
+    """The rules of one data folder, shared by all its threads."""
+
     def __init__(self, home: Home, settings: Settings, jails: Jails) -> None:
         self._home = home
         self._files = RuleFiles(home, settings)
@@ -79,6 +83,7 @@ class Rulebook:
         self._current: CompiledRules | None = None
 
     def current(self) -> CompiledRules:
+        """The rules as they are now, under the admins' policy. They are compiled only if a file has changed."""
         with self._lock:
             in_force = self._files.current()
             if self._current is None or self._current.digest != in_force.files_digest:

@@ -36,6 +36,8 @@ class Analysis(Struct, frozen=True):
 
 
 class Accepted(Struct, frozen=True):
+    """One analysis that a submission gave. If it is `reused`, it is an earlier one."""
+
     id: int
     status: Status
     name: str
@@ -58,6 +60,8 @@ class AnalysisPage(Struct, frozen=True):
 
 
 class EventPage(Struct, frozen=True):
+    """Some of a run's events. Pass `next` as `after` for more."""
+
     items: tuple[Event, ...]
     next: int | None
 
@@ -71,6 +75,8 @@ class ListPage(Struct, frozen=True):
 
 
 class RuleList(Struct, frozen=True):
+    """The rules in force, and the files that could not be used."""
+
     digest: str
     items: tuple[Rule, ...]
     problems: tuple[str, ...]
@@ -78,6 +84,8 @@ class RuleList(Struct, frozen=True):
 
 
 class SlotState(Struct, frozen=True):
+    """What one worker of the pool is doing, and since when."""
+
     number: int
     state: Literal["restoring", "ready", "running", "judging", "broken"]
     since: float
@@ -86,6 +94,8 @@ class SlotState(Struct, frozen=True):
 
 
 class PoolState(Struct, frozen=True):
+    """The workers, and the profiles that are built."""
+
     accelerator: str
     accepting: bool
     slots: tuple[SlotState, ...]
@@ -93,6 +103,8 @@ class PoolState(Struct, frozen=True):
 
 
 class Check(Struct, frozen=True):
+    """One of the doctor's findings. `fix` says what to do about it."""
+
     name: str
     state: Literal["ok", "warning", "failed"]
     detail: str
@@ -130,14 +142,20 @@ class AuditEntry(Struct, frozen=True):
 
 
 class AuditPage(Struct, frozen=True):
+    """Part of the audit log, newest first. Pass `next` as `after` for more."""
+
     items: tuple[AuditEntry, ...]
     next: int | None
 
 
 class Problem(Struct, frozen=True):
+    """`code` is for programs, and `message` for people."""
+
     code: str
     message: str
 
 
 class Error(Struct, frozen=True):
+    """The body of any answer that is not a success."""
+
     error: Problem

@@ -11,11 +11,11 @@ class Wake(Struct, frozen=True, tag=True):
 
 
 class ShowPool(Struct, frozen=True, tag=True):
-    pass
+    """Answered with a PoolState."""
 
 
 class ShowMetrics(Struct, frozen=True, tag=True):
-    pass
+    """Answered with the pipeline's counters, in Prometheus's text format."""
 
 
 class CompileRules(Struct, frozen=True, tag=True):
@@ -23,10 +23,14 @@ class CompileRules(Struct, frozen=True, tag=True):
 
 
 class ShowLive(Struct, frozen=True, tag=True):
+    """Answered with what a running analysis has done so far."""
+
     analysis: int
 
 
 class Rescore(Struct, frozen=True, tag=True):
+    """Answered with the number of the new revision."""
+
     analysis: int
 
 
@@ -40,6 +44,8 @@ class ImportRules(Struct, frozen=True, tag=True):
 
 
 class TryRules(Struct, frozen=True, tag=True):
+    """Answered with a Trial for each analysis."""
+
     text: str
     analyses: tuple[int, ...]
 

@@ -27,10 +27,12 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 4096) -> str:
+    """Text from a sample, cut to a limit and made safe to show on one line."""
     return inert(shorten(text, limit)).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def shorten(text: str, limit: int) -> str:
+    """Cut text to `limit` characters, of which the last is then an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -58,4 +60,5 @@ def refang(value: str) -> str:
 
 
 def timestamp(seconds: float) -> str:
+    """Seconds since 1970 as ISO 8601, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

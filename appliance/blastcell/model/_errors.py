@@ -6,7 +6,7 @@ class BadInputError(Exception):
 
 
 class NotFoundError(BadInputError):
-    pass
+    """There is no such thing, or none that this account may see."""
 
 
 class ConflictError(BadInputError):
@@ -14,7 +14,7 @@ class ConflictError(BadInputError):
 
 
 class NotAllowedError(BadInputError):
-    pass
+    """This account may not do that."""
 
 
 class TryLaterError(Exception):
@@ -31,4 +31,4 @@ class ApplianceError(Exception):
 
 
 class DiskFullError(ApplianceError):
-    pass
+    """There is too little room to take anything more."""

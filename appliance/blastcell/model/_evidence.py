@@ -50,6 +50,8 @@ class Secret(Struct, frozen=True):
 
 
 class Bait(Struct, frozen=True):
+    """The secrets of one run, and the files and variables that hold them."""
+
     secrets: tuple[Secret, ...] = ()
     files: dict[str, str] = {}
     variables: dict[str, str] = {}
@@ -110,6 +112,8 @@ class Event(Struct, omit_defaults=True):
 
 
 class Behaviour(Struct, frozen=True):
+    """What the trace shows of a run, with its share of the proofs. `events` is how many there are."""
+
     processes: tuple[Process, ...] = ()
     files: tuple[FileActivity, ...] = ()
     network: Network = Network()
@@ -128,12 +132,16 @@ class Behaviour(Struct, frozen=True):
 
 
 class Traffic(Struct, frozen=True):
+    """What the capture and the journal show of a run, with their share of the proofs."""
+
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()
     whole: Whole | None = None
 
 
 class Matches(Struct, frozen=True):
+    """What a scan found. It has `judged` only if it finished."""
+
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
     judged: Judged | None = None

@@ -15,6 +15,8 @@ FILE_BEGIN = struct.Struct("<QQII")  # inode, size, device, unused
 
 
 class FrameType(IntEnum):
+    """Up to 31 they go to the agent. The rest come from it, or are the host's notes in a trace."""
+
     HELLO = 1
     CONFIGURE = 2
     BEGIN = 3

@@ -68,6 +68,8 @@ class TakeIn(Struct, frozen=True, tag=True):
 
 
 class Intake(Struct, frozen=True):
+    """What a sample is and, for an archive or an e-mail, what it holds."""
+
     identity: Identity
     members: tuple[Member, ...] = ()
     mail: tuple[Mail, ...] = ()
@@ -76,10 +78,14 @@ class Intake(Struct, frozen=True):
 
 
 class Examine(Struct, frozen=True, tag=True):
+    """Asks for the static facts of a file in the folder. Answered with Examined."""
+
     sha256: str
 
 
 class Examined(Struct, frozen=True):
+    """A sample's static facts, with their share of the proof that it was read."""
+
     static: Static | None = None
     gaps: tuple[Gap, ...] = ()
     read: Read | None = None

@@ -38,6 +38,8 @@ class Attachment(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    """How to run a sample. docs/report.md describes each."""
+
     timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
     user: Literal["root", "user"] = "root"
     profile: str = AUTO
@@ -52,6 +54,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def is_url(text: str) -> bool:
+    """Whether text, defanged or not, is a URL that the simulated internet can answer."""
     return (
         bool(re.fullmatch(r"(?i:https?|t?ftp)://[^/\s\0]+(/[^\s\0]*)?", url := refang(text.strip())))
         and len(url) <= 2048
@@ -72,6 +75,7 @@ def stage_key(url: str) -> str:
 
 
 def parse_options(given: Mapping[str, object]) -> Options:
+    """Raises BadInputError, naming the option that is wrong."""
     try:
         return msgspec.convert(given, Options)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -18,6 +18,8 @@ SEVERITIES: tuple[Severity, ...] = ("info", "low", "medium", "high", "critical")
 
 
 class Sample(Struct, frozen=True):
+    """What was submitted."""
+
     kind: SampleKind
     name: str
     size: int
@@ -37,12 +39,16 @@ class Gap(Struct, frozen=True):
 
 
 class Seconds(Struct, frozen=True):
+    """From acceptance to the sample's start, from then to its end, and from acceptance to the report."""
+
     start: float
     run: float
     total: float
 
 
 class Run(Struct, frozen=True):
+    """Where and how the sample ran, and how that ended."""
+
     profile: str
     image_digest: str
     accelerator: str
@@ -60,11 +66,15 @@ class Run(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
+    """One reason for a finding, with the event that shows it if there is one."""
+
     event: int | None  # None for a match in the sample's own bytes
     text: str
 
 
 class Finding(Struct, frozen=True):
+    """A rule that matched. It has `matches` reasons, of which `evidence` gives the first."""
+
     rule: str
     title: str
     severity: Severity
@@ -75,12 +85,16 @@ class Finding(Struct, frozen=True):
 
 
 class ScorePart(Struct, frozen=True):
+    """What one finding, or a combination of them, adds to the score."""
+
     points: int
     reason: str
     rule: str | None = None
 
 
 class Process(Struct, frozen=True):
+    """One process of the run. `id` stays unique when the guest reuses a pid."""
+
     id: int
     parent: int | None
     pid: int
@@ -97,6 +111,8 @@ class Process(Struct, frozen=True):
 
 
 class FileActivity(Struct, frozen=True, omit_defaults=True):
+    """What the run did to one file. It has a `sha256` if its content was kept."""
+
     path: str
     process: int
     actions: tuple[str, ...]
@@ -111,6 +127,8 @@ class FileActivity(Struct, frozen=True, omit_defaults=True):
 
 
 class DnsQuery(Struct, frozen=True):
+    """A name that was looked up, and the addresses that the guest was given."""
+
     name: str
     type: str
     answers: tuple[str, ...]
@@ -122,6 +140,8 @@ class DnsQuery(Struct, frozen=True):
 
 
 class Connection(Struct, frozen=True):
+    """All traffic to one address and port, or a whole scan."""
+
     protocol: str
     address: str
     port: int
@@ -137,6 +157,8 @@ class Connection(Struct, frozen=True):
 
 
 class HttpRequest(Struct, frozen=True):
+    """A request as the sample sent it, in clear or inside TLS."""
+
     method: str
     url: str
     body: str
@@ -149,6 +171,8 @@ class HttpRequest(Struct, frozen=True):
 
 
 class TlsHello(Struct, frozen=True):
+    """The name and the fingerprints of a TLS client's first message."""
+
     sni: str | None
     ja3: str
     ja4: str
@@ -202,6 +226,8 @@ class Leak(Struct, frozen=True):
 
 
 class Network(Struct, frozen=True):
+    """All that the run said on the network."""
+
     dns: tuple[DnsQuery, ...] = ()
     connections: tuple[Connection, ...] = ()
     http: tuple[HttpRequest, ...] = ()
@@ -221,11 +247,15 @@ class Decoded(Struct, frozen=True):
 
 
 class Indicator(Struct, frozen=True):
+    """Something to look for elsewhere, such as a domain or a hash."""
+
     type: str
     value: str
 
 
 class Child(Struct, frozen=True):
+    """The analysis of one member of an archive."""
+
     id: int
     path: str
     verdict: Verdict
@@ -264,6 +294,8 @@ class Mail(Struct, frozen=True):
 
 
 class Section(Struct, frozen=True):
+    """A section or segment of a program. `entropy` is in bits per byte."""
+
     name: str
     size: int
     entropy: float
@@ -294,6 +326,8 @@ class Similar(Struct, frozen=True):
 
 
 class RegistryChange(Struct, frozen=True):
+    """A key that a Windows program created or deleted, or a value that it set or deleted."""
+
     action: Literal["create", "set", "delete"]
     key: str
     value: str | None
@@ -302,6 +336,8 @@ class RegistryChange(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
+    """One revision of the verdict on an analysis, with all that it rests on. docs/report.md describes each key."""
+
     schema: int
     id: int
     revision: int

@@ -17,10 +17,13 @@ SIGMA_SUFFIXES = (".yml", ".yaml")
 
 
 def suffix_for(text: str) -> str:
+    """The suffix that rules which were typed in would have as a file: Sigma's or YARA's."""
     return ".yml" if "\ndetection:" in f"\n{text}" else ".yar"
 
 
 class RuleFile(Struct, frozen=True):
+    """One file of YARA or Sigma rules."""
+
     set: str
     path: str  # within its set
     text: str
@@ -51,6 +54,7 @@ class Rule(Struct, frozen=True):
 
 
 def set_of(rule_id: str) -> str:
+    """The name of the set that a rule belongs to."""
     return rule_id.rpartition(":")[0] or BUILT_IN
 
 
@@ -61,20 +65,25 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     levels: dict[str, Severity] = {}
 
     def is_off(self, rule_id: str) -> bool:
+        """Whether the rule, or its whole set, is switched off."""
         return rule_id in self.off or set_of(rule_id) in self.off
 
     def on_rules(self, rules: Iterable[Rule]) -> tuple[Rule, ...]:
+        """The rules, each with the level and the state that it has under this policy."""
         return tuple(
             replace(rule, severity=self.levels.get(set_of(rule.id), rule.severity), off=self.is_off(rule.id))
             for rule in rules
         )
 
     def on_findings(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those of rules that are on, each with the level that it has under this policy."""
         kept = (finding for finding in findings if not self.is_off(finding.rule))
         return [replace(one, severity=self.levels.get(set_of(one.rule), one.severity)) for one in kept]
 
 
 class Imported(Struct, frozen=True):
+    """What came of importing a set of rules."""
+
     set: str
     rules: int
     unrated: int  # of those, how many have no severity
@@ -92,25 +101,33 @@ class Trial(Struct, frozen=True):
 
 
 class Catalogue(Struct, frozen=True):
+    """The rules that compiled, and what is wrong with the rest."""
+
     rules: tuple[Rule, ...] = ()
     problems: tuple[str, ...] = ()  # each names a file and a line
     broken: tuple[str, ...] = ()  # the labels of those files
 
 
 class UnpackRules(Struct, frozen=True, tag=True):
+    """It comes with a file or an archive, and is answered with its rule files."""
+
     file_name: str
     set: str
 
 
 class Compile(Struct, frozen=True, tag=True):
+    """It comes with a file for each of Compiled, to be filled, and is answered with a Catalogue."""
+
     files: tuple[RuleFile, ...]
 
 
 class ScanBehaviour(Struct, frozen=True, tag=True):
-    pass
+    """It comes with the compiled YARA and Sigma rules and the events, and is answered with Matches."""
 
 
 class ScanContent(Struct, frozen=True, tag=True):
+    """What to scan in a folder: files by digest and dumps by number, each with its path and its event."""
+
     sample: Sample | None
     kept: dict[str, tuple[str, int | None]]
     memory: dict[int, tuple[str, int | None]] = {}
@@ -124,6 +141,8 @@ class Sift(Struct, frozen=True, tag=True):
 
 
 class CheckExamples(Struct, frozen=True, tag=True):
+    """Answered with a sentence for each rule that misses its example or matches its near miss."""
+
     rules: tuple[Rule, ...]
 
 

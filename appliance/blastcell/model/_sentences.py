@@ -77,6 +77,7 @@ class _Words(dict[str, str]):
 
 
 def sentence(event: Event, limit: int = 300) -> str:
+    """An event in plain words, for a report."""
     generic = f"{event.action} ({{s}})"
     did, tried = _PHRASES.get(event.action, (f"called {generic}", f"call {generic}"))
     words = _Words({name: one_line(value.strip(), limit) for name, value in event.details.items()})

@@ -37,10 +37,14 @@ class Session(Struct, frozen=True):
 
 
 class SessionList(Struct, frozen=True):
+    """The sessions that the caller may see."""
+
     items: tuple[Session, ...]
 
 
 class Closed(Struct, frozen=True):
+    """The analysis that holds the report on a session that was closed."""
+
     analysis_id: int
 
 
@@ -70,6 +74,8 @@ class CommandState(Struct, frozen=True):
 
 
 class CommandList(Struct, frozen=True):
+    """A session's commands, in the order in which they were started."""
+
     items: tuple[CommandState, ...]
 
 
@@ -95,6 +101,8 @@ class CommandResult(Struct, frozen=True):
 
 
 class GuestFile(Struct, frozen=True):
+    """One entry of a folder in the guest. `mode` is in octal."""
+
     name: str
     type: Literal["file", "folder", "link", "other"]
     size: int
@@ -103,6 +111,8 @@ class GuestFile(Struct, frozen=True):
 
 
 class FileList(Struct, frozen=True):
+    """A folder in the guest. If it is `truncated`, there are more."""
+
     items: tuple[GuestFile, ...]
     truncated: bool
 
@@ -118,6 +128,8 @@ class Findings(Struct, frozen=True):
 
 
 class OpenSession(Struct, frozen=True, tag=True):
+    """Answered with the new session's id."""
+
     owner: str
     profile: str
     network: str
@@ -129,16 +141,20 @@ class AboutSession(Struct, frozen=True, tag=True):
 
 
 class ChangeSession(AboutSession, frozen=True):
+    """Answered with the id of the session, of its copy, or of its analysis."""
+
     change: Literal["pause", "resume", "fork", "close"]
 
 
 class StartCommand(AboutSession, frozen=True):
+    """Answered with the command's state, as soon as it has been sent."""
+
     what: Exec
     stdin: bytes = b""
 
 
 class ListCommands(AboutSession, frozen=True):
-    pass
+    """Answered with the state of each command."""
 
 
 class AwaitCommand(AboutSession, frozen=True):
@@ -150,6 +166,8 @@ class AwaitCommand(AboutSession, frozen=True):
 
 
 class SteerCommand(AboutSession, frozen=True):
+    """Input, a signal or a new terminal size for a command that runs."""
+
     command: int
     stdin: bytes = b""
     close_stdin: bool = False
@@ -176,6 +194,8 @@ class ReadFile(AboutSession, frozen=True):
 
 
 class ShowFindings(AboutSession, frozen=True):
+    """Answered with the verdict so far: on the session, or on one command."""
+
     command: int | None = None
 
 

@@ -13,6 +13,8 @@ _MOVED_TO_RUN = re.compile(r"^/var(?=/run/)")
 
 
 class File(NamedTuple):
+    """A file, as the guest's kernel saw it. One that has been deleted has no `links`."""
+
     path: str
     device: int = 0
     inode: int = 0
@@ -23,6 +25,8 @@ class File(NamedTuple):
 
 
 class Socket(NamedTuple):
+    """A socket, as the guest's kernel saw it. `address` and `port` are the far end's."""
+
     family: int
     protocol: str
     local_port: int
@@ -35,6 +39,8 @@ class Socket(NamedTuple):
 
 
 class Step(NamedTuple):
+    """An action, its subject and some details. With a `target_pid`, the subject is that process."""
+
     action: str
     subject: str
     details: dict[str, str] | None = None
@@ -54,12 +60,14 @@ class Doer(Protocol):
 
 
 def address_text(family: int, packed: bytes) -> str:
+    """An IP address as text. IPv4 that is mapped into IPv6 is written as IPv4."""
     if family == socket.AF_INET6 and not packed.startswith(bytes(10) + b"\xff\xff"):
         return socket.inet_ntop(socket.AF_INET6, packed.ljust(16, b"\0")[:16])
     return socket.inet_ntoa((packed[12:] if family == socket.AF_INET6 else packed).ljust(4, b"\0")[:4])
 
 
 def endpoint(address: str, port: int) -> str:
+    """An address and a port, as events write them."""
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
@@ -70,6 +78,7 @@ def absolute(path: str, folder: str) -> str:
 
 
 def socket_step(action: str, sock: Socket, address: bytes) -> Step | None:
+    """For a call that names a `struct sockaddr`. None if that is neither Unix nor IP."""
     family = int.from_bytes(address[:2], "little")
     if family == socket.AF_UNIX:
         name = address[2:]

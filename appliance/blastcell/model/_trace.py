@@ -122,6 +122,7 @@ def call_names() -> tuple[str, ...]:
 
 
 def packed_plans() -> bytes:
+    """What the tracer records of each system call, as the table that it is sent."""
     by_name = {name: plan for names, plan in _PLANS.items() for name in names.split()}
     plans = [by_name.get(name, Plan(0)) for name in call_names()]
     old_mmap = call_names().index("mmap", COMPAT)

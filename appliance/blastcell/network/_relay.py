@@ -139,4 +139,5 @@ async def _serve(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], o
 
 
 def serve_relay(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
+    """Carry sessions' connections to what their allowlists name, as the pipeline grants them."""
     asyncio.run(_serve(pipeline, allowlists, own_port))

@@ -124,6 +124,7 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
 
 
 def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:
+    """The files of each set in a folder that has one folder for each."""
     return {
         one.name: [
             RuleFile(one.name, str(path.relative_to(one)), decode_text(path.read_bytes()))

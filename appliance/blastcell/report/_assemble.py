@@ -121,6 +121,7 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
 
 
 def capped(report: Report) -> Report:
+    """The report as it is shown, with each list cut to MAX_LISTED. Its totals still count all."""
     network = Network(**{name: entries[:MAX_LISTED] for name, entries in asdict(report.network).items()})
     lists = {name: getattr(report, name)[:MAX_LISTED] for name in _CAPPED}
     return replace(report, network=network, **lists)

@@ -18,10 +18,12 @@ _ENDINGS = {
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun, such as "1 file" or "2,000 files"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def did_it_run(report: Report) -> str:
+    """The answer to that question, in a sentence or two."""
     run = report.run
     answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
@@ -49,6 +51,7 @@ def no_reason(report: Report) -> str:
 
 
 def import_summary(imported: Imported, *, has_level: bool) -> str:
+    """What to tell the admin who imported a set."""
     said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
     said += f" {count(len(imported.skipped), 'file')} could not be used." if imported.skipped else ""
     if imported.unrated and not has_level:

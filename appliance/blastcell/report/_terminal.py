@@ -125,4 +125,5 @@ def _parts(report: Report) -> Iterator[RenderableType]:
 
 
 def render(report: Report) -> RenderableType:
+    """The report, for a terminal."""
     return Group(*_parts(report))

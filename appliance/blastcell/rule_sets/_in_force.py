@@ -52,6 +52,7 @@ def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
 
 
 def rules_digest(files: tuple[RuleFile, ...]) -> str:
+    """It changes with the name or the text of any file."""
     return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
 
 
@@ -61,10 +62,12 @@ def _compilers() -> str:
 
 
 def compiled_folder(home: Home, digest: str) -> Path:
+    """Where rules of this digest are cached. Another version of a compiler has another folder."""
     return home.store / "compiled" / f"{digest[:32]}-{_compilers()}"
 
 
 def read_catalogue(folder: Path) -> Catalogue:
+    """From a `compiled_folder`."""
     return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)
 
 
@@ -90,6 +93,7 @@ class RuleFiles:
         self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
 
     def current(self) -> RulesInForce:
+        """The files and the policy as they are now."""
         with locked(self._home.rules, shared=True):
             stamp = _stamp(self._home, self._settings)
             known = self._known

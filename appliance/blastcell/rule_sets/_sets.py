@@ -45,6 +45,7 @@ def install_set(home: Home, name: str, files: Sequence[RuleFile]) -> None:
 
 
 def remove_set(home: Home, name: str) -> None:
+    """Raises NotFoundError unless it is an imported set."""
     with locked(home.rules):
         if not _NAME.fullmatch(name) or not (home.rules / name).is_dir():
             raise NotFoundError(f"There is no imported set named {one_line(name, 80)}.")
@@ -68,6 +69,7 @@ def _change_policy(home: Home, change: Callable[[Policy], Policy]) -> None:
 
 
 def switch(home: Home, rule_or_set: str, *, on: bool) -> None:
+    """Switch a rule, by its id, or a whole set on or off."""
     off = set() if on else {rule_or_set}
     _change_policy(home, lambda policy: replace(policy, off=tuple(sorted({*policy.off} - {rule_or_set} | off))))
 

@@ -49,6 +49,7 @@ def guest_name(name: str) -> str:
 
 
 def login_environment(profile: Profile, uid: int, bait: Bait) -> dict[str, str]:
+    """The variables that a sample or a session's command starts with, bait included."""
     user = profile.user if uid else "root"
     return {
         "HOME": f"/home/{user}" if uid else "/root",

@@ -37,6 +37,7 @@ def store_members(folders: Folders, folder: Folder, members: Sequence[Member], c
 
 
 def members_to_run(intake: Intake, picked: Sequence[str], limits: Limits) -> tuple[str, ...]:
+    """The paths of those that were picked or, if none was, of the first that can be run."""
     if picked:
         return tuple(one.path for one in intake.members if one.path in picked and one.sha256 and one.size)
     runnable = (one.path for one in intake.members if one.state == "runnable" and not intake.stopped)

@@ -49,6 +49,7 @@ class Failure(Struct, frozen=True):
         return self.detail or _REASONS[self.ended]
 
     def gap(self) -> Gap:
+        """It always blocks."""
         return gaps.KINDS[self.ended].gap(self.detail)
 
 

@@ -71,6 +71,7 @@ class ContentScanner:
             self._in_memory.append((dump.number, self._hits(dump.content, _memory_of(program))))
 
     def scan(self, job: ScanContent) -> Matches:
+        """What the rules find in all that the job names, be it new or scanned before."""
         scanner = Scanner(self._rules, "content", self._seconds)
         sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
         for digest, (path, event) in (job.kept | sample).items():

@@ -17,6 +17,7 @@ _MAX_LOW_POINTS = SUSPICIOUS - 1
 
 
 def worst_first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """By severity, and then by the rule's name."""
     return tuple(sorted(findings, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.rule)))
 
 

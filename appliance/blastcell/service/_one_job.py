@@ -66,6 +66,7 @@ def analyse_file(
     options: Options,
     actor: Actor,
 ) -> Report:
+    """Store an upload and analyse it at once, in a slot of its own. A failure is stored, and then raised."""
     store = pipeline.store
     name = upload.name
     limit_mib = pipeline.settings.limits.sample_mib

@@ -9,6 +9,7 @@ from blastcell.network.internet._authority import Authority, new_authority
 
 
 def own_authority(home: Home) -> Authority:
+    """The same for every slot of this data folder."""
     folder = home.store / "keys"
     folder.mkdir(0o700, exist_ok=True)
     with locked(folder):

@@ -77,12 +77,15 @@ class Slot:
             raise ApplianceError("The simulated internet died unexpectedly.") from error
 
     def has_died(self) -> bool:
+        """Whether its processes or its guest have gone."""
         return has_hung_up(self._control, self.agent.fileno())
 
     def pause(self) -> None:
+        """Stop the guest's CPUs, so that it costs nothing while it waits."""
         self._order("pause")
 
     def resume(self) -> None:
+        """Undo `pause`."""
         self._order("resume")
 
     def console(self) -> str:

@@ -30,10 +30,12 @@ class Account(Struct, frozen=True):
     has_password: bool = False
 
     def may(self, role: Role) -> bool:
+        """Whether it has this role, or a higher one."""
         return ROLES.index(self.role) >= ROLES.index(role)
 
 
 def new_password() -> str:
+    """A random one that can be read out and typed."""
     return "-".join("".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(5)) for _ in range(4))
 
 
@@ -55,20 +57,25 @@ class Accounts:
         self._audit = audit
 
     def all(self) -> list[Account]:
+        """By name."""
         return self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts ORDER BY name")
 
     def find(self, name: str) -> Account | None:
+        """None if there is no such account."""
         return next(iter(self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts WHERE name = ?", [name])), None)
 
     def get(self, name: str) -> Account:
+        """Raises NotFoundError if there is no such account."""
         if account := self.find(name):
             return account
         raise NotFoundError(f"There is no account named {one_line(name, 80)}.")
 
     def has_admin(self) -> bool:
+        """Whether any admin can log in."""
         return any(account.role == "admin" and account.has_password for account in self.all())
 
     def add(self, actor: Actor, name: str, role: str, password: str | None) -> Account:
+        """One with no password can only have tokens. Raises BadInputError for a name or password that will not do."""
         if not _NAME.fullmatch(name):
             raise BadInputError("A name has 1 to 64 letters, digits or . _ @ -, and begins with a letter or digit.")
         hashed = None if password is None else _hashed(password)
@@ -90,9 +97,11 @@ class Accounts:
             self._audit.add(actor, "set password", name)
 
     def set_role(self, actor: Actor, name: str, role: str) -> None:
+        """Refused if it would leave no admin."""
         self._change(actor, name, "UPDATE accounts SET role = :role", "set role", check_role(role))
 
     def remove(self, actor: Actor, name: str) -> None:
+        """Refused if it would leave no admin."""
         self._change(actor, name, "DELETE FROM accounts", "removed account")
 
     def _change(self, actor: Actor, name: str, statement: str, action: str, role: str = "") -> None:

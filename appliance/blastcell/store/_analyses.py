@@ -63,6 +63,7 @@ class AnalysisRecord(Struct, frozen=True):
         return self.status not in ("queued", "running")
 
     def sample(self, type_name: str) -> Sample:
+        """What was submitted, as a report names it."""
         return Sample(self.kind, self.name, self.size, type_name, self.md5, self.sha1, self.sha256)
 
 
@@ -113,15 +114,18 @@ class Analyses:
         return analysis
 
     def get(self, number: int) -> AnalysisRecord:
+        """Raises NotFoundError if there is no such analysis."""
         if 0 < number <= MAX_ID:
             for analysis in self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE id = ?", [number]):
                 return analysis
         raise NotFoundError(f"There is no analysis {number}.")
 
     def with_status(self, status: Status) -> list[AnalysisRecord]:
+        """Oldest first."""
         return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE status = ? ORDER BY id", [status])
 
     def children(self, analysis: AnalysisRecord) -> list[AnalysisRecord]:
+        """The analyses of an archive's members, in the order in which they were run."""
         return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
 
     def folder_names(self) -> set[str]:
@@ -138,9 +142,11 @@ class Analyses:
         return revision or analysis.revision
 
     def report(self, analysis: AnalysisRecord, revision: int | None = None, *, whole: bool = False) -> Report:
+        """The latest revision, unless another is named. With `whole`, its lists are not capped."""
         return self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
 
     def revisions(self, number: int) -> list[Revision]:
+        """The verdict of each revision, oldest first."""
         return self._db.typed(Revision, "SELECT * FROM revisions WHERE analysis = ? ORDER BY revision", [number])
 
     def add_report(self, analysis: AnalysisRecord, report: Report) -> bool:

@@ -10,6 +10,8 @@ from blastcell.store._database import Database
 
 
 class Actor(Struct, frozen=True):
+    """Who does something, and from where, as the audit log records it."""
+
     name: str
     address: str
 
@@ -19,11 +21,13 @@ class Audit:
         self._db = db
 
     def add(self, actor: Actor, action: str, subject: str = "") -> None:
+        """Record an action. Inside a transaction, it stands or falls with the action itself."""
         who = one_line(actor.name, 100)
         subject = one_line(subject, 500)
         self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
 
     def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:
+        """Newest first, and only entries that contain the text, in any case."""
         entries = self._db.typed(
             AuditEntry,
             """SELECT * FROM audit WHERE id < coalesce(?, 1 << 62)

@@ -42,6 +42,8 @@ class _Hashed(io.RawIOBase):
 
 
 class BackupWriter:
+    """Writes a backup into a tar archive, with shared content only once."""
+
     def __init__(self, archive: tarfile.TarFile) -> None:
         self._archive = archive
         self._contents = _Contents(VERSION, {})

@@ -41,6 +41,8 @@ def _decoy() -> str:
 
 
 class Logins:
+    """Browsers' logins. Only a digest of each secret is stored."""
+
     def __init__(self, db: Database, accounts: Accounts, audit: Audit, settings: AccessSettings) -> None:
         self._db = db
         self._accounts = accounts
@@ -72,6 +74,7 @@ class Logins:
             self._db.insert("login_attempts", at=now, **who)
 
     def check_password(self, actor: Actor, password: str) -> Account:
+        """Return the account. A wrong password raises, and counts towards throttling."""
         self._throttle(actor)
         hashed = self._db.value("SELECT password FROM accounts WHERE name = ?", [actor.name])
         if not check_password_hash(hashed or _decoy(), password[: MAX_PASSWORD + 1]):
@@ -82,6 +85,7 @@ class Logins:
         return self._accounts.get(actor.name)
 
     def open(self, account: Account, address: str) -> str:
+        """Return the secret for the browser's cookie."""
         secret = secrets.token_urlsafe(32)
         now = time.time()
         with self._db.transaction():
@@ -92,11 +96,13 @@ class Logins:
         return secret
 
     def account(self, secret: str) -> Account | None:
+        """Whose login this is. None if it has ended."""
         sql = "SELECT account FROM logins WHERE digest = ? AND expires_at > ?"
         name = self._db.value(sql, [_digest(secret), time.time()])
         return self._accounts.find(name) if name else None
 
     def close(self, secret: str) -> None:
+        """Log out."""
         self._db.rows("DELETE FROM logins WHERE digest = ?", [_digest(secret)])
 
 
@@ -107,6 +113,7 @@ class Tokens:
         self._audit = audit
 
     def create(self, actor: Actor, name: str, role: str, label: str = "") -> str:
+        """Return the secret, which is not stored. Its role cannot be above its account's."""
         secret = f"bc_{secrets.token_hex(24)}"
         with self._db.transaction():
             account = self._accounts.get(name)
@@ -118,9 +125,11 @@ class Tokens:
         return secret
 
     def all(self, name: str | None = None) -> list[Token]:
+        """Those of one account or, without a name, of all."""
         return self._db.typed(Token, "SELECT * FROM tokens WHERE account = coalesce(?, account) ORDER BY id", [name])
 
     def revoke(self, actor: Actor, number: int, owner: str | None = None) -> None:
+        """With an `owner`, only one of theirs. Raises NotFoundError if there is no such token."""
         with self._db.transaction():
             token = next((token for token in self.all(owner) if token.id == number), None)
             if token is None:

@@ -86,10 +86,12 @@ class Database:
         return str(self.read_fact(name))
 
     def read_fact(self, name: str) -> str | None:
+        """One of the installation's named values. None if it is not set."""
         value: str | None = self.value("SELECT value FROM facts WHERE name = ?", [name])
         return value
 
     def set_fact(self, name: str, value: str | None) -> None:
+        """None removes it."""
         if value is not None:
             self.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
         elif self.read_fact(name) is not None:

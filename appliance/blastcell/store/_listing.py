@@ -24,6 +24,7 @@ _FILTERS = {
 
 
 def status_word(db: Database, analysis: AnalysisRecord) -> str:
+    """An analysis's status, as Cuckoo and CAPE name it."""
     return str(db.value(f"SELECT {_WORD} FROM (SELECT ? AS status, ? AS verdict)", [analysis.status, analysis.verdict]))
 
 
@@ -38,13 +39,16 @@ def list_tasks(
 
 
 def count_tasks(db: Database) -> dict[str, int]:
+    """How many analyses have each of those statuses."""
     rows = db.rows(f"SELECT {_WORD} AS word, count(*) AS count FROM analyses WHERE {_LISTED} GROUP BY word")
     return {row["word"]: row["count"] for row in rows}
 
 
 def set_labels(db: Database, number: int, labels: Mapping[str, object]) -> None:
+    """Keep what a Cuckoo or CAPE client sent with an analysis, to be echoed."""
     db.rows("INSERT OR REPLACE INTO labels SELECT id, ? FROM analyses WHERE id = ?", [json.dumps(labels), number])
 
 
 def labels_of(db: Database, number: int) -> dict[str, Any]:
+    """What `set_labels` kept, or nothing."""
     return dict(json.loads(db.value("SELECT labels FROM labels WHERE analysis = ?", [number]) or "{}"))

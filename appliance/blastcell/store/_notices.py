@@ -18,6 +18,8 @@ class Notice(Struct, frozen=True):
 
 
 class Notices:
+    """The notices that wait to be sent, for each receiver."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -31,20 +33,25 @@ class Notices:
                 self._db.rows("INSERT OR IGNORE INTO receivers VALUES (?)", [name])
 
     def next_due(self, receiver: str) -> Notice | None:
+        """The one that has been due longest, if any is."""
         sql = "SELECT * FROM notices WHERE receiver = ? AND due_at <= ? ORDER BY due_at, id LIMIT 1"
         return next(iter(self._db.typed(Notice, sql, [receiver, time.time()])), None)
 
     def drop(self, notice: Notice) -> None:
+        """It was delivered, or never can be."""
         self._db.rows("DELETE FROM notices WHERE id = ?", [notice.id])
 
     def drop_older(self, receiver: str, seconds: float) -> int:
+        """Give up on those that are this old, and return how many."""
         old = "DELETE FROM notices WHERE receiver = ? AND made_at < ? RETURNING id"
         return len(self._db.rows(old, [receiver, time.time() - seconds]))
 
     def put_off(self, notice: Notice, seconds: float) -> None:
+        """Count a failed attempt, and make it due again later."""
         self._db.rows(
             "UPDATE notices SET attempts = attempts + 1, due_at = ? WHERE id = ?", [time.time() + seconds, notice.id]
         )
 
     def waiting(self) -> int:
+        """How many there are, for all receivers."""
         return int(self._db.value("SELECT count(*) FROM notices"))

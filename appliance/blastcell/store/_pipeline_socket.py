@@ -37,6 +37,7 @@ def _address(home: Home) -> Iterator[str]:
 
 
 def listen(home: Home) -> socket.socket:
+    """The pipeline's end. It takes the place of any that a dead pipeline left."""
     (home.sockets / _NAME).unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     with _address(home) as address:
@@ -46,12 +47,14 @@ def listen(home: Home) -> socket.socket:
 
 
 def read_ask(connection: socket.socket) -> Ask:
+    """Read the one question that a connection brings."""
     with connection.makefile("rb") as stream:
         question: Ask = msgspec.json.decode(stream.read(_MAX_ASK_BYTES), type=Ask)
     return question
 
 
 def send_answer(connection: socket.socket, value: object) -> None:
+    """An exception is sent so that `ask` raises one of its kind."""
     if isinstance(value, Exception):
         kind = next((name for name, error in _ERRORS.items() if isinstance(value, error)), "")
         retry = (value.code, value.seconds) if isinstance(value, TryLaterError) else None
@@ -78,6 +81,7 @@ def tell(home: Home, news: Ask) -> None:
 
 
 def ask(home: Home, question: Ask, shape: type[T], seconds: float = 5) -> T:
+    """Put a question to the pipeline. Raises what that raised, or ApplianceError if it does not answer."""
     try:
         with _asked(home, question, seconds) as connection, connection.makefile("rb") as stream:
             answer = msgspec.json.decode(stream.read(), type=_Answer)

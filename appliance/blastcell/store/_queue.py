@@ -16,6 +16,8 @@ def seconds_allowed(limits: Limits) -> int:
 
 
 class Queue:
+    """The analyses that wait or run. Its state is all in the database, so any process may have one."""
+
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
         self._settings = settings.queue
@@ -26,23 +28,28 @@ class Queue:
         self._db.rows("UPDATE analyses SET priority = ?, deadline = ? WHERE id = ?", [priority, deadline, number])
 
     def has_work(self) -> bool:
+        """Whether any analysis is waiting."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE status = 'queued' LIMIT 1"))
 
     def count(self, status: str, source: str | None = None) -> int:
+        """How many analyses have this status, from one source or from all."""
         sql = "SELECT count(*) FROM analyses WHERE status = ? AND source = coalesce(?, source)"
         return int(self._db.value(sql, [status, source]))
 
     def position(self, analysis: AnalysisRecord) -> int | None:
+        """Counted from 1. None unless it is waiting."""
         if analysis.status != "queued":
             return None
         sql = "SELECT count(*) FROM analyses WHERE status = 'queued' AND (-priority, id) <= (?, ?)"
         return max(1, int(self._db.value(sql, [-analysis.priority, analysis.id])))
 
     def first(self, count: int) -> list[AnalysisRecord]:
+        """Those that will be claimed next, in order."""
         sql = "SELECT * FROM analyses WHERE status = 'queued' ORDER BY priority DESC, id LIMIT ?"
         return self._db.typed(AnalysisRecord, sql, [count])
 
     def claim(self) -> AnalysisRecord | None:
+        """Take the next analysis and mark it running, in one statement, so that no other worker gets it."""
         claimed = self._db.typed(
             AnalysisRecord,
             """UPDATE analyses SET status = 'running', attempts = attempts + 1,
@@ -55,6 +62,7 @@ class Queue:
         return claimed[0] if claimed else None
 
     def still_runs(self, analysis: AnalysisRecord) -> bool:
+        """False once it has been cancelled, deleted or given up on."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ? AND status = 'running'", [analysis.id]))
 
     def put_back(self, analysis: AnalysisRecord) -> None:
@@ -86,6 +94,7 @@ class Queue:
         self._db.rows("UPDATE analyses SET deadline = ? WHERE status = 'queued'", [deadline])
 
     def expire(self) -> list[int]:
+        """End the analyses that are past their deadline, and return their ids."""
         waited = f"It waited in the queue for more than {self._settings.wait_seconds:,} s (queue.wait_seconds)."
         overdue = "SELECT 1 FROM analyses WHERE status IN ('queued', 'running') AND deadline < ?"
         if not self._db.value(overdue, [time.time()]):  # Looking takes no write lock.

@@ -17,6 +17,7 @@ _BATCH = 500
 
 
 def stored_bytes(store: Store) -> int:
+    """What all analyses that have ended take on disk."""
     return int(store.db.value("SELECT coalesce(sum(stored_bytes), 0) FROM analyses"))
 
 

@@ -31,6 +31,7 @@ class SessionRecord(Struct, frozen=True):
 
 
 def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
+    """The file that the pipeline writes a command's "stdout" or "stderr" to, and the web role reads."""
     return home.sessions / session.folder / "output" / f"{command}.{stream}"
 
 
@@ -46,29 +47,35 @@ class SessionRecords:
         self._home = home
 
     def add(self, **facts: object) -> SessionRecord:
+        """`facts` are the fields of its record."""
         return self.get(self._db.insert("sessions", **facts))
 
     def get(self, number: int) -> SessionRecord:
+        """Raises NotFoundError if there is no such session."""
         if 0 < number <= MAX_ID:
             for record in self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number]):
                 return record
         raise NotFoundError(f"There is no session {number}.")
 
     def open(self, owner: str | None = None) -> list[SessionRecord]:
+        """Those that are running or paused, of one owner or of all, newest first."""
         sql = "SELECT * FROM sessions WHERE status != 'closed' AND owner = coalesce(?, owner) ORDER BY id DESC"
         return self._db.typed(SessionRecord, sql, [owner])
 
     def change(self, number: int, **facts: object) -> None:
+        """Set these fields of its record."""
         changes = ", ".join(f"{name} = :{name}" for name in facts)
         self._db.rows(f"UPDATE sessions SET {changes} WHERE id = :id", {**facts, "id": number})
 
     def charge(self, owner: str, seconds: float) -> None:
+        """Add running time to an owner's for today."""
         self._db.rows(
             "INSERT INTO session_time VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET seconds = seconds + excluded.seconds",
             [owner, time.time() // 86400, seconds],
         )
 
     def seconds_today(self, owner: str) -> float:
+        """How long an owner's sessions have run since 00:00 UTC."""
         sql = "SELECT seconds FROM session_time WHERE owner = ? AND day = ?"
         return float(self._db.value(sql, [owner, time.time() // 86400]) or 0)
 

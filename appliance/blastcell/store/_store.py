@@ -30,6 +30,8 @@ def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
 
 
 class Store:
+    """One data folder. Opening it migrates its database."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.db = Database(home.store / "blastcell.db")
@@ -53,12 +55,15 @@ class Store:
         self.db.set_fact("not_indexed", None)
 
     def free_mib(self) -> int:
+        """On the data folder's disk."""
         return shutil.disk_usage(self.home.store).free >> 20
 
     def folder(self, analysis: AnalysisRecord) -> Folder:
+        """Where an analysis's evidence and reports are."""
         return self.folders.get(analysis.folder)
 
     def clear_run(self, analysis: AnalysisRecord) -> None:
+        """Discard the evidence of an unfinished run, and keep what was submitted."""
         self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
     @contextlib.contextmanager
@@ -99,6 +104,7 @@ class Store:
         self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
 
     def pin(self, actor: Actor, analysis: AnalysisRecord, *, pinned: bool) -> None:
+        """An archive and its members are pinned and unpinned together."""
         with self.db.transaction():
             family = {"pinned": pinned, "id": analysis.parent or analysis.id}
             self.db.rows("UPDATE analyses SET pinned = :pinned WHERE id = :id OR parent = :id", family)

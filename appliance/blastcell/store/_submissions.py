@@ -32,6 +32,8 @@ _RETRY_SECONDS = 10
 
 
 class Order(Struct, frozen=True):
+    """Who submits samples, and what they ask for."""
+
     actor: Actor
     source: Literal["web", "api"]
     options: Options
@@ -65,6 +67,8 @@ def _leads(uploads: Sequence[Upload]) -> list[int]:
 
 
 class Submissions:
+    """Takes samples into the queue: all of a request's, or none."""
+
     def __init__(self, store: Store, settings: Settings, rules_digest: Callable[[], str]) -> None:
         self._store = store
         self._settings = settings
@@ -73,6 +77,7 @@ class Submissions:
         self._queue = Queue(store.db, settings)
 
     def require_open(self) -> None:
+        """Raises, with the reason, if no sample can be taken now."""
         if refusal := self._db.read_fact("refusal"):
             raise ApplianceError(refusal)
         free = self._store.free_mib()

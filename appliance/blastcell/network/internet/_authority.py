@@ -39,6 +39,7 @@ def _draft(subject: x509.Name, key: rsa.RSAPrivateKey, days: int) -> x509.Certif
 
 
 def new_authority() -> Authority:
+    """A fresh certificate authority, and the key that its servers share."""
     key, server_key = (rsa.generate_private_key(65537, 2048) for _ in range(2))
     name = _name(f"Global Root CA {os.urandom(2).hex().upper()}")
     signs_certificates = x509.KeyUsage(

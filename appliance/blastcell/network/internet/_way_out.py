@@ -10,6 +10,8 @@ from blastcell.network.internet._names import address_for
 
 
 class WayOut:
+    """Hands a connection to the relay, if it is for a place that the session's allowlist names."""
+
     def __init__(self, relay: socket.socket, allowed: Sequence[Place]) -> None:
         self._relay = relay
         self._places = {(str(literal(place.host) or address_for(place.host)), place.port): place for place in allowed}

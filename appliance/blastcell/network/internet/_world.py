@@ -26,6 +26,8 @@ class Scene(Struct, frozen=True):
 
 
 class World:
+    """All that one slot's simulated servers share: certificates, stages and the journal."""
+
     def __init__(
         self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO, way_out: WayOut | None = None
     ) -> None:

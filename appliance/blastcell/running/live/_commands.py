@@ -31,10 +31,12 @@ class SessionCommands:
         self._changed = threading.Condition()
 
     def all(self) -> list[CommandState]:
+        """The state of each of the user's commands."""
         with self._changed:
             return [one.state for one in self._tracked.values() if one.state.id > 0]
 
     def get(self, command: int) -> Tracked:
+        """Raises NotFoundError if there is no such command."""
         if command not in self._tracked:
             raise NotFoundError(f"The session has no command {command}.")
         return self._tracked[command]
@@ -42,6 +44,7 @@ class SessionCommands:
     def add(
         self, text: str, stream: int, timeout: float | None, *, is_transfer: bool, is_recorded: bool
     ) -> CommandState:
+        """Number a command that is about to be sent. Raises ConflictError if the session has had too many."""
         with self._changed:
             if is_transfer:
                 self._last_transfer = command = self._last_transfer - 1
@@ -80,6 +83,8 @@ class SessionCommands:
         tracked.state = replace(tracked.state, truncated=truncated, **{f"{stream}_bytes": size + len(kept)})
 
     def wait(self, command: int, seen: int, seconds: float) -> CommandState:
+        """Wait until a command has ended, or has put out more than `seen` bytes, or `seconds` have passed."""
+
         def has_news() -> bool:
             return tracked.state.exit_code is not None or tracked.state.stdout_bytes + tracked.state.stderr_bytes > seen
 

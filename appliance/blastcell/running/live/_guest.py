@@ -115,6 +115,7 @@ class RunningGuest:
             return self._results[stream] if stream == self._last_stream else self._results.pop(stream)
 
     def begin(self, state: State, *, resumed: bool) -> None:
+        """Arm the tracer. A guest that is `resumed` may have commands from before, which `state` knows."""
         with self._changed:
             for one in state.commands.values():
                 self._recorder.expect(one.stream, output=one.is_recorded)
@@ -131,11 +132,13 @@ class RunningGuest:
     def run(
         self, stream: int, note: CommandNote, environment: Mapping[str, str], folder: str, uid: int, **how: bool
     ) -> None:
+        """Start a command, and note it in the trace. `how` goes to `Agent.run`."""
         with self._changed:
             self._recorder.expect(stream, note, output=note.role == "sample")
         self.agent.run(note.argv, environment, folder, uid, stream=stream, **how)
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:
+        """Write a file in the guest. Return 0, or an errno."""
         if not (error := self.result(stream := self.agent.put(path, content, mode, uid))):
             with self._changed:
                 self._recorder.expect(stream, CommandNote("upload", (), path, check="nothing", must_start=is_sample))
