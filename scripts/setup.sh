@@ -9,12 +9,18 @@ stop() {
   exit 3
 }
 
-install_packages() {
-  local wanted missing
+# Prints those of the packages in these lists that are not installed.
+missing_packages() {
+  local wanted
   wanted=$(grep -hv '^#' "$@" | sort -u)
   # shellcheck disable=SC2086
-  missing=$(comm -23 <(echo "$wanted") <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null |
-    sed -n 's/^installed //p' | sort -u))
+  comm -23 <(echo "$wanted") <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null |
+    sed -n 's/^installed //p' | sort -u)
+}
+
+install_packages() {
+  local missing
+  missing=$(missing_packages "$@")
   [ -n "$missing" ] || return 0
   echo "Installing Debian packages:" $missing
   dpkg --configure --pending > /dev/null || true  # An earlier try may have been cut off.
@@ -49,5 +55,18 @@ set_up() {
     flock 9
     install_packages "$checkout"/scripts/{packages,build-packages} ${1:+"$checkout/scripts/test-packages"}
     install_environment "${1:+[test]}"
+  ) 9< "$checkout/scripts" < /dev/null >&2
+}
+
+# As `set_up test`, but anyone may run it. Without root it can only name the Debian packages that are missing.
+set_up_quick() {
+  [ "$(id -u)" != 0 ] || { set_up test; return; }
+  local missing
+  missing=$(missing_packages "$checkout"/scripts/{packages,build-packages,test-packages})
+  [ -z "$missing" ] || stop "Install these first: sudo apt-get install --no-install-recommends ${missing//$'\n'/ }"
+  (
+    umask 022
+    flock 9
+    install_environment "[test]"
   ) 9< "$checkout/scripts" < /dev/null >&2
 }
