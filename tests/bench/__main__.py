@@ -12,6 +12,7 @@ BENCHMARKS = {
     "scaling": tracing.scaling,
     "latency": service.latency,
     "sessions": sessions.sessions,
+    "findings": sessions.findings,
     "history": service.history,
 }
 

@@ -41,3 +41,28 @@ def sessions(appliance):
         target("ready against a warm analysis's start", ready / analysis, at_most=1),
         target("resuming against a restore", resume / restore, at_most=1.5),
     ]
+
+
+def findings(appliance):
+    """live findings after each command, in a new session and in one that has run 300, beside judging that afresh"""
+    command = "echo $RANDOM > /tmp/$RANDOM; ls /tmp | wc -l"
+    rows = {(age, scope): [] for age in ("new", "old") for scope in ("session", "command")}
+    with Service(appliance, 1) as service, service.client() as client:
+        sessions = {"old": client.session(), "new": client.session()}
+        for _ in range(300):
+            sessions["old"].run(command)
+        service.wait_until_warm()
+        for session in sessions.values():
+            session.run(command)
+            session.findings()
+        for _ in range(10):
+            for (age, scope), row in rows.items():
+                number = sessions[age].run(command).id
+                row.append(time_of(sessions[age].findings, number if scope == "command" else None))
+        report = sessions["old"].close()
+        afresh = show("judging the old one afresh", [time_of(client.rescore, report.id) for _ in range(3)])
+    medians = {(age, scope): show(f"{age} session: findings of the {scope}", row) for (age, scope), row in rows.items()}
+    return [
+        target("a command's, old against new", medians["old", "command"] / medians["new", "command"], at_most=2),
+        target("the old session's, against judging it afresh", medians["old", "session"] / afresh, at_most=0.2),
+    ]

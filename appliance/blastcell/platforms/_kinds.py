@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from blastcell.config._profiles import Profile
 from blastcell.model._intake import Identity, Outline
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.platforms._kind import Kind, Language
@@ -66,6 +67,12 @@ LANGUAGES |= _script_hosts.NOT_RUN
 def recognise(outline: Outline) -> Identity | None:
     """What the first kind to claim a file makes of it."""
     return next(filter(None, (kind.recognise(outline) for kind in _IN_ORDER)), None)
+
+
+def interpreters(profile: Profile) -> tuple[str, ...]:
+    """The programs whose memory is scanned: the profile's own list, and those that a kind adds to some guest."""
+    added = (kind.argv[0] for kind in _IN_ORDER if kind.takes_a_script and kind.profile)
+    return tuple(dict.fromkeys((*profile.interpreters, *added)))
 
 
 def any_of(patterns: Iterable[str]) -> re.Pattern[str]:

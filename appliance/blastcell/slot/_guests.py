@@ -21,6 +21,7 @@ from blastcell.model._display import inert
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import Accelerator, Machine
 from blastcell.model._trace import packed_plans, watched_places
+from blastcell.platforms._kinds import interpreters
 from blastcell.slot._slot import Slot
 
 _BOOT_SECONDS = {"kvm": 90, "tcg": 300}
@@ -86,7 +87,7 @@ def prepare_guest(
     def with_snapshot(accelerator: Accelerator) -> Guest:
         memory = wanted.memory_mib or profile.memory_mib
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
-        tracing = (packed_plans().hex(), *watched_places())
+        tracing = (packed_plans().hex(), *watched_places(), *interpreters(profile))
         facts = (image_digest, agent.name, domain_xml(cold), repr(profile), *tracing, _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
         if verify and folder.is_dir() and not is_intact(folder):
@@ -124,7 +125,7 @@ def _boot_and_save(spawner: Spawner, machine: Machine, profile: Profile, progres
             slot.agent.handshake(seconds)
         except ApplianceError as error:
             raise ApplianceError(f"{error} The end of its console:\n{inert(slot.console())}") from error
-        slot.agent.confirm(slot.agent.configure(profile.background, profile.interpreters), "configure the tracer")
+        slot.agent.confirm(slot.agent.configure(profile.background, interpreters(profile)), "configure the tracer")
         (folder / "baseline.tar.gz").write_bytes(slot.agent.output_of(_BASELINE, seconds))
         slot.agent.shell(_SETTLE, seconds)
         for command in profile.preload:

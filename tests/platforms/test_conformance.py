@@ -1,0 +1,146 @@
+"""What must hold of every kind of sample. A new kind is tested here without a change, unless it is not a script."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from blastcell.config._profiles import PROFILES, load_profile
+from blastcell.config._settings import Home
+from blastcell.intake._identify import identify
+from blastcell.model._evidence import Bait
+from blastcell.model._intake import Binary, Identity, Outline
+from blastcell.model._job import Options
+from blastcell.platforms import _kinds
+from blastcell.platforms._activity import is_interpreter, opens_samples
+from blastcell.platforms._kind import CHORES
+from blastcell.platforms._kinds import KINDS, LANGUAGES, recognise
+from blastcell.running._launch_plan import Placing, plan_launch
+
+CHECKOUT = Path(__file__).parents[2]
+OUTLINES = {
+    "elf": Outline("", Binary("ELF", "program", "x86-64")),
+    "qemu": Outline("", Binary("ELF", "program", "MIPS big-endian")),
+    "library": Outline("", Binary("ELF", "library", "x86-64")),
+    "module": Outline("", Binary("ELF", "module", "x86-64")),
+    "wasi": Outline("WebAssembly module"),
+    "npm": Outline("gzip data", None, ".tar.gz", frozenset({"package/package.json"})),
+    "pip": Outline("gzip data", None, ".tar.gz", frozenset({"a-1/setup.py"})),
+    "deb": Outline("Debian package"),
+    "jar": Outline("zip archive", None, ".zip", frozenset({"META-INF/MANIFEST.MF", "A.class"})),
+    "exe": Outline("", Binary("PE", "program", "x86-64")),
+    "exe32": Outline("", Binary("PE", "program", "i386")),
+    "dll": Outline("", Binary("PE", "library", "x86-64")),
+    "dll32": Outline("", Binary("PE", "library", "i386")),
+}
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return KINDS[request.param]
+
+
+def profile_of(kind):
+    return load_profile(Home(CHECKOUT / "none", CHECKOUT / "none"), kind.profile or "debian")
+
+
+def plan_for(kind):
+    return plan_launch(kind, Placing("a"), Identity(""), Options(args=("first",)), profile_of(kind), Bait())
+
+
+def test_it_recognises_its_own_and_no_other_kind_does(kind):
+    if kind.language is None:
+        outline = OUTLINES[kind.name]
+        claims = (other.recognise(outline) for other in KINDS.values())
+        assert [claim.launcher for claim in claims if claim and claim.launcher] == [kind.name]
+        assert recognise(outline).launcher == kind.name
+    elif kind.language.interpreters:
+        line = f"#!{' '.join(word for word in kind.argv[:2] if not word.startswith('-'))}\n"
+        assert identify(line.encode())[0] == Identity(kind.language.type, kind.name)
+    else:
+        assert identify(b"x", f"a{kind.suffix}")[0].launcher == kind.name
+
+
+def test_it_claims_nothing_that_says_nothing(kind):
+    assert kind.recognise(Outline("data")) is None
+    assert kind.recognise(Outline("zip archive", None, ".zip", frozenset({"a/notes.txt"}))) is None
+
+
+def test_its_patterns_compile_and_none_matches_an_empty_line(kind):
+    language = kind.language
+    of_the_language = (
+        (language.interpreters, language.only_reads, language.suffixes, language.signs) if language else ()
+    )
+    for pattern in filter(None, (kind.program, kind.cannot_load, kind.uncaught, *of_the_language)):
+        assert not re.search(pattern, "")
+
+
+def test_its_plan_starts_the_sample_where_it_was_put(kind):
+    plan = plan_for(kind)
+    (command,) = plan.commands
+    assert command.sample_path == plan.path
+    assert plan.path.endswith(kind.suffix)
+    assert any(Path(plan.path).name in word for word in command.argv[len(kind.argv) :])
+    assert command.argv[0].startswith("/")
+
+
+def test_every_script_that_its_command_names_is_put_in_the_guest(kind):
+    plan = plan_for(kind)
+    named = [word for word in plan.commands[0].argv if word.startswith(CHORES)]
+    assert named == list(plan.beside)
+    assert all(source.is_file() and source.is_relative_to(PROFILES) for source in plan.beside.values())
+
+
+def test_it_can_prove_that_it_ran_or_else_says_why_it_is_never_clean(kind):
+    caveats = [gap for gap in kind.gaps(Options(args=("first",))) if gap.blocking]
+    assert bool(kind.sign) != bool(caveats)
+
+
+def test_an_interpreter_is_known_by_the_path_that_starts_it(kind):
+    program = f"/usr/bin/{Path(kind.argv[0]).name}" if kind.argv else ""
+    if kind.takes_a_script:
+        assert is_interpreter(program)
+        assert opens_samples(program)
+    else:
+        assert not (kind.program and is_interpreter(f"/usr/bin/{kind.program}"))
+
+
+def test_the_manual_has_it(kind):
+    table = (CHECKOUT / "docs/samples.md").read_text().partition("\n## ")[0]
+    assert f"`{kind.name}`" in table
+
+
+def test_no_two_languages_share_a_suffix_or_an_interpreter():
+    for field in ("suffixes", "interpreters"):
+        patterns = [getattr(language, field) for language in LANGUAGES.values()]
+        for word in {word for pattern in patterns for word in pattern.split("|") if word.isalnum()}:
+            assert sum(1 for pattern in patterns if re.fullmatch(pattern, word)) == 1, word
+
+
+def test_every_file_of_a_kind_is_in_the_list():
+    listed = Path(_kinds.__file__).read_text()
+    for path in Path(_kinds.__file__).parent.glob("*/_*.py"):
+        for name in re.findall(r"^([A-Z][A-Z_\d]*) = \w+\(\s*(?:[A-Z]+,\s*)?name=", path.read_text(), re.MULTILINE):
+            assert f"{path.stem}.{name}," in listed
+
+
+# Where the words stand for something else than a kind of sample.
+MAY_NAME_THEM = {
+    "cli/_install.py": "help text",
+    "config/_profiles.py": "a key of profiles",
+    "guest/_bait.py": "bait for thieves of tokens",
+    "guest/_debian_packages.py": "building images",
+    "guest/_image.py": "building images",
+    "model/_evidence.py": "a name that evidence stores",
+    "operations/_bundle.py": "installing Blastcell",
+    "operations/_components.py": "installing Blastcell",
+    "running/live/_state.py": "a name that paused sessions store",
+    "scoring/_text.py": "the roles that rules match",
+}
+
+
+def test_no_other_code_knows_of_wine_pip_npm_or_dpkg():
+    source = CHECKOUT / "appliance/blastcell"
+    paths = [path for path in (*source.rglob("*.py"), *CHECKOUT.glob("web/**/*.py")) if "platforms" not in path.parts]
+    naming = [path for path in paths if re.search(r"(?i)(?<![a-z])(wine|pip|npm|dpkg)(?![a-z])", path.read_text())]
+    assert sorted(str(path).removeprefix(f"{source}/") for path in naming) == sorted(MAY_NAME_THEM)
