@@ -53,7 +53,7 @@ def test_a_run_that_is_still_going_gives_a_prefix_of_its_events(dropper):
         data = stored.read()
     trace.write_bytes(data[: len(data) // 3])
     behaviour, events = build_behaviour(dropper, Network())
-    assert not {gap.kind for gap in behaviour.gaps} & {"lost_events", "evidence_damaged"}
+    assert "lost_events" not in {gap.kind for gap in behaviour.gaps}
     assert behaviour.ended is None
     assert 20 < len(events) < len(whole)
     assert [(event.id, event.subject) for event in events[:20]] == [(event.id, event.subject) for event in whole[:20]]

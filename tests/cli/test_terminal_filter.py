@@ -18,3 +18,9 @@ def test_no_control_string_reaches_the_terminal_however_it_is_split(chunks):
 
 def test_colours_and_text_pass():
     assert b"".join(map(TerminalFilter().feed, (b"\x1b", b"[31m\xc2", b"\xa3"))) == b"\x1b[31m\xc2\xa3"
+
+
+def test_what_surrounds_a_dropped_string_cannot_join_into_another():
+    shown = TerminalFilter().feed(b"\x1b" + b"\x1b]0;title\x07" + b"]52;c;eA==\x07")
+    assert b"\x1b]" not in shown
+    assert shown.endswith(b"]52;c;eA==\x07")

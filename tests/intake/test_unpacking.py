@@ -154,6 +154,7 @@ def test_an_email_gives_its_password_headers_and_links(says):
     assert mail.links == ("http://pay.example/x",)
     assert mail.attachments == ("bill.zip",)
     assert dict(mail.headers)["Subject"] == "Rechnung für März"
+    assert says in mail.text
     assert "<" not in mail.text
     assert "alert" not in mail.text
 

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from blastcell.evidence._folder import Folder
 from blastcell.judging._judge import judge_folder
 from blastcell.judging._rulebook import compile_files
 from blastcell.model._errors import ApplianceError
+from blastcell.model._rules import BUILT_IN, Policy
 from blastcell.report._assemble import Heading
 from tests.coverage_page import FILES
 from tests.recorded import unpack
@@ -29,7 +31,7 @@ class Judge:
 
     def __init__(self, jails):
         self._jails = jails
-        self._rules = compile_files(jails, FILES)
+        self.rules = compile_files(jails, FILES)
         self.failing = None
         self.stages = []
 
@@ -43,7 +45,7 @@ class Judge:
         self.failing = failing
         self.stages = []
         heading = Heading(1, 1, sample or folder.manifest().sample, 0)
-        return judge_folder(self, lambda: self._rules, folder, heading, {})
+        return judge_folder(self, lambda: self.rules, folder, heading, {})
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +140,23 @@ def test_no_file_can_be_dropped(judge):
             path.unlink()
             assert "evidence_missing" in kinds(judge(folder, sample)), path.name
             path.write_bytes(content)
+
+
+def test_a_segment_that_was_added_is_damage(judge):
+    with recorded("chores") as folder:
+        (folder.path / "segment-0001.journal").write_bytes(b"")
+        assert "evidence_damaged" in kinds(judge(folder))
+
+
+@pytest.mark.parametrize(
+    ("policy", "gap"), [(Policy(off=(BUILT_IN,)), "no_rules"), (Policy(levels={BUILT_IN: "info"}), "shipped_rules_off")]
+)
+def test_without_the_shipped_rules_nothing_is_judged(judge, monkeypatch, policy, gap):
+    monkeypatch.setattr(judge, "rules", replace(judge.rules, policy=policy))
+    with recorded("chores") as folder:
+        report = judge(folder)
+    assert kinds(report) == {gap}
+    assert report.proofs["judged"] is False
 
 
 def test_files_that_swap_places_are_damaged(judge):

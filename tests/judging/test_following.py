@@ -127,6 +127,16 @@ def test_a_dump_that_was_half_there_is_given_again_whole(tmp_path):
         assert list(tail.new_dumps()) == []
 
 
+def test_a_dump_that_grew_counts_once(tmp_path):
+    scanner = ContentScanner(load_compiled(SAVED["content"]), Folder(tmp_path), 60)
+    with gzip.open(tmp_path / "segment-0000.memory", "wb") as segment:
+        for _ in range(2):
+            segment.write(PAGE.pack(1, 0, b"UPX! packed with the UPX"))
+            segment.flush()
+            (finding,) = scanner.scan(ScanContent(None, {})).findings
+            assert finding.matches == 1
+
+
 def test_a_child_that_died_is_replaced_and_new_rules_apply_to_all_that_was_done(spawner, rules, tmp_path):
     growing = Growing("chores", tmp_path)
     growing.grow_to(1)

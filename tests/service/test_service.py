@@ -123,8 +123,8 @@ def test_the_roles_are_confined(service):
             assert not Path(f"/proc/{pid}/root/etc/shadow").exists()
             assert "libvirt" not in Path(f"/proc/{pid}/maps").read_text()
     assert os.readlink(f"/proc/{service.pids('bc-pipeline')[0]}/ns/net") != os.readlink("/proc/self/ns/net")
-    # The launcher is asked over sequenced-packet sockets, and the web role holds none.
-    launcher_kind = {
+    # The spawner is asked over sequenced-packet sockets, and the web role holds none.
+    spawner_kind = {
         line.split()[6]
         for line in Path(f"/proc/{service.pids('bc-pipeline')[0]}/net/unix").read_text().splitlines()
         if " 0005 " in line
@@ -134,8 +134,8 @@ def test_the_roles_are_confined(service):
         for pid in service.pids("bc-web")
         for fd in Path(f"/proc/{pid}/fd").glob("*")
     }
-    assert launcher_kind
-    assert not held & {f"socket:[{inode}]" for inode in launcher_kind}
+    assert spawner_kind
+    assert not held & {f"socket:[{inode}]" for inode in spawner_kind}
 
 
 def test_submit_needs_only_the_clients_packages(service):

@@ -1,4 +1,6 @@
+import io
 import re
+import zipfile
 
 import pytest
 
@@ -136,8 +138,11 @@ def test_the_audit_log_says_who_did_what(site):
     submit(api)
     download = api.get("/api/v1/analyses/1/sample")
     assert download.headers["Content-Disposition"].startswith("attachment")
-    assert download.data.startswith(b"PK")
-    assert b"echo" not in download.data
+    archive = zipfile.ZipFile(io.BytesIO(download.data))
+    (name,) = archive.namelist()
+    with pytest.raises(RuntimeError, match="encrypted"):
+        archive.read(name)
+    assert archive.read(name, b"infected") == b"echo"
     api.post("/api/v1/analyses/1/cancel")
     api.delete("/api/v1/analyses/1")
     entries = site.api("admin").get("/api/v1/audit?q=analysis 1").json["items"]

@@ -8,7 +8,7 @@ from blastcell.model._display import defang, refang
 from blastcell.model._errors import BadInputError
 from blastcell.store._search import FIELDS, Word, parse, quoted, search
 from tests.history import add_invented
-from tests.web.conftest import TESTER
+from tests.web.conftest import TESTER, submit
 
 
 @pytest.fixture
@@ -74,6 +74,18 @@ def test_a_deleted_analysis_leaves_no_text_behind(history):
     stored = (history.store.home.store / "blastcell.db").read_bytes()
     assert b"host3" not in stored
     assert b"host4" in stored
+
+
+def test_a_deleted_analysis_leaves_nothing_in_the_index(history):
+    """The index holds text in threes of letters, so only a word of three can be looked for in it."""
+    word = "ᚠᚢᚦ"
+    api = history.api()
+    number = submit(api, name=word).json["id"]
+    assert found(history, word) == [number]
+    api.delete(f"/api/v1/analyses/{number}")
+    history.store.purge_deleted()
+    index = b"".join(row["block"] for row in history.store.db.rows("SELECT block FROM texts_data"))
+    assert word.encode() not in index
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

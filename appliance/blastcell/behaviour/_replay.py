@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
+from blastcell.behaviour._execs import exec_details, started_program
 from blastcell.behaviour._files import Content, Files
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
@@ -23,7 +24,6 @@ _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
-_NOTABLE_VARIABLES = re.compile(rb"(LD_(PRELOAD|AUDIT|LIBRARY_PATH)|HIST\w+|PROMPT_COMMAND|BASH_ENV|(?i:\w+_proxy))=")
 _TAMPERING = {
     1: "signal the agent",
     2: "trace the agent",
@@ -31,18 +31,6 @@ _TAMPERING = {
     4: "take the tracer's BPF objects",
 }
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
-
-
-def _exec_details(
-    task: Task, program: File, parent: str | None, argv: tuple[str, ...], fields: Fields
-) -> dict[str, str]:
-    details = {"origin": task.origin, "uid": str(task.uid), "deleted": "no" if program.links else "yes"}
-    for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
-        details[name] = describe_descriptor(fields.get(position))
-    details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
-    if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
-        details["environment"] = " ".join(notable)
-    return details
 
 
 class Replay:
@@ -297,14 +285,6 @@ class Replay:
             task.started_by = f"the {command.phase} in {command.source}"
         return task
 
-    def _program(self, task: Task, fields: Fields, argv: tuple[str, ...]) -> tuple[File, tuple[str, ...]]:
-        """What an exec starts, and its arguments: behind a runner, the program that it carries."""
-        carried = task.runner.carried(argv, fields.text(1), fields.file(3).path) if task.runner else None
-        if carried is None:
-            return fields.file(0), argv
-        path, arguments = carried
-        return self.files.in_any_case(path) if task.is_of_another_system else File(path), arguments
-
     def _exec(self, record: Record) -> None:
         fields = Fields(record.body)
         _, stream, is_adopted = record.args[:3]
@@ -315,7 +295,7 @@ class Replay:
         if runner and runner is task.runner and task.has_execed and runner.hands_over_to_itself(task.argv, argv):
             return
         task.runner = runner
-        program, argv = self._program(task, fields, argv)
+        program, argv = started_program(task, fields, argv, self.files)
         content = self.files.content_of(program)
 
         if task.is_tool and not is_adopted:
@@ -338,9 +318,8 @@ class Replay:
         task.origin = content.origin if content else "system" if program.links else "dropped"
         self.executed |= self._samples & {program.path, absolute(fields.text(1), task.cwd)}
         if not task.hidden:
-            self.log.add(
-                self._now, task, "exec", program.path, "ok", _exec_details(task, program, parent, argv, fields)
-            )
+            details = exec_details(task, program, parent, argv, fields)
+            self.log.add(self._now, task, "exec", program.path, "ok", details)
 
     def _exit(self, record: Record) -> None:
         task = self._task(record)

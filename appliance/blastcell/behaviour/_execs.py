@@ -1,0 +1,33 @@
+"""What an exec really starts, and what its event says of that."""
+
+import re
+
+from blastcell.behaviour._files import Files
+from blastcell.behaviour._processes import Task
+from blastcell.behaviour._records import Fields
+from blastcell.behaviour._steps import describe_descriptor
+from blastcell.model._display import to_text
+from blastcell.model._steps import File
+
+_NOTABLE_VARIABLES = re.compile(rb"(LD_(PRELOAD|AUDIT|LIBRARY_PATH)|HIST\w+|PROMPT_COMMAND|BASH_ENV|(?i:\w+_proxy))=")
+
+
+def started_program(task: Task, fields: Fields, argv: tuple[str, ...], files: Files) -> tuple[File, tuple[str, ...]]:
+    """The program and its arguments. Behind a runner, that is the program that it carries."""
+    carried = task.runner.carried(argv, fields.text(1), fields.file(3).path) if task.runner else None
+    if carried is None:
+        return fields.file(0), argv
+    path, arguments = carried
+    return files.in_any_case(path) if task.is_of_another_system else File(path), arguments
+
+
+def exec_details(
+    task: Task, program: File, parent: str | None, argv: tuple[str, ...], fields: Fields
+) -> dict[str, str]:
+    details = {"origin": task.origin, "uid": str(task.uid), "deleted": "no" if program.links else "yes"}
+    for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
+        details[name] = describe_descriptor(fields.get(position))
+    details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
+    if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
+        details["environment"] = " ".join(notable)
+    return details
