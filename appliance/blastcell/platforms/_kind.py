@@ -64,6 +64,7 @@ class Kind:
     sign: Sign | None = None
     caveat: str = ""  # why a quiet run of this kind proves nothing
     error_codes: tuple[int, ...] = ()  # exit codes that mean an error, and not a choice
+    does_without: tuple[str, ...] = ()  # programs that its tools look for, whatever the sample
     cannot_load: str = ""  # a regular expression for a line on stderr that says so
     uncaught: str = ""  # the same, for an error that nothing caught
 

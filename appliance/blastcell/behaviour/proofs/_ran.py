@@ -67,6 +67,16 @@ def _death(task: Task, kills: _Kills) -> Gap | None:
     return gaps.CRASHED_SAMPLE.gap(f"{_name(task)} ended with {signal_name(killer)}.") if task.is_first else None
 
 
+def _is_an_optional_helper(task: Task, path: str) -> bool:
+    """A program of the guest looked for it unasked, and succeeded without it, as useradd does for nscd."""
+    looker = task.parent
+    if task.has_execed or looker is None or looker.exit_code != 0:
+        return False
+    runs_the_samples_code = task.origin != "system" or opens_samples(task.path)
+    was_asked_for = any(program_name(path) in word for word in task.argv)
+    return not (runs_the_samples_code or was_asked_for)
+
+
 def _missing_programs(task: Task) -> list[str]:
     if missing := shell.missing_commands(task):
         return missing
@@ -76,7 +86,8 @@ def _missing_programs(task: Task) -> list[str]:
     if task.fate.failed_exec is None:
         return []
     path, error = task.fate.failed_exec
-    return [program_name(path)] if error == "ENOENT" or task.exit_code in _EXEC_FAILED else []
+    has_given_up = error == "ENOENT" or task.exit_code in _EXEC_FAILED
+    return [program_name(path)] if has_given_up and not _is_an_optional_helper(task, path) else []
 
 
 def _error(task: Task, errors: Errors, scripts: Scripts) -> Gap | None:
@@ -112,7 +123,9 @@ def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind
         return
     seen = [gap for task in tasks if (gap := _death(task, kills) or _error(task, errors, scripts))]
     yield from seen
-    if missing := list(dict.fromkeys(name for task in tasks for name in _missing_programs(task))):
+    looked_for = dict.fromkeys(name for task in tasks for name in _missing_programs(task))
+    does_without = kind.does_without if started.command.role == "tool" else ()
+    if missing := [name for name in looked_for if name not in does_without]:
         yield gaps.COMMAND_NOT_FOUND.gap(f"That is {some_of(missing)}.")
     elif not seen and (told := errors.could_not_load() or errors.uncaught(tasks)):
         yield told

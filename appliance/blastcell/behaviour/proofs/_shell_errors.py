@@ -10,14 +10,16 @@ _MESSAGE = re.compile(r"^(?!\+).*?: (?:line )?\d+: (?! *\d+ [A-Z])(.*)", re.MULT
 _UNPARSED = re.compile(r"syntax error|unexpected EOF|delimited by end-of-file", re.IGNORECASE)
 _UNEXPANDED = re.compile(r"[Bb]ad substitution|unbound variable|parameter (null or )?not set|arithmetic expression")
 _UNOPENED = re.compile(r": line (\d{1,9}): ([^:\n]*: (?:No such file or directory|Permission denied))$", re.MULTILINE)
-_NOT_FOUND = re.compile(r"(?:eval: |exec: )?(?!(?:type|hash|command|alias|unalias): )(.*?): (?:command )?not found$")
+_NOT_FOUND = re.compile(r"(?:eval: |exec: )?(.*?): (?:command )?not found$")
+_ONLY_LOOKED = re.compile(r"(type|hash|command|alias|unalias): .*: not found$")
 
 
 def _messages(task: Task, start: int = 0) -> list[str]:
     is_another_applet = task.path.endswith("/busybox") and not any(word.endswith("sh") for word in task.argv[:2])
     if is_another_applet or not task.fate.complaints:
         return []
-    return [one_line(message, 300) for message in _MESSAGE.findall(to_text(bytes(task.fate.complaints[start:])))]
+    said = _MESSAGE.findall(to_text(bytes(task.fate.complaints[start:])))
+    return [one_line(message, 300) for message in said if not _ONLY_LOOKED.match(message)]
 
 
 def missing_commands(task: Task) -> list[str]:

@@ -51,6 +51,7 @@ PIP = _Pip(
     argv=("/usr/bin/python3", "-IS", f"{CHORES}/pip_steps.py"),
     suffix=".tar.gz",
     chore="pip_steps.py",
+    does_without=("hg",),  # setuptools asks each version control system for the files of any project.
     bookkeeping="/tmp/pip-",
     own_tree=rf"(/usr/local|{HOME}/\.local)/lib/python[\d.]+/(site|dist)-packages/(?!(site|user)customize)",
 )
