@@ -76,16 +76,20 @@ def test_a_deleted_analysis_leaves_no_text_behind(history):
     assert b"host4" in stored
 
 
-def test_a_deleted_analysis_leaves_nothing_in_the_index(history):
+def stored_index(site):
+    return b"".join(row["block"] for row in site.store.db.rows("SELECT block FROM texts_data"))
+
+
+def test_a_deleted_analysis_leaves_nothing_in_the_index(site):
     """The index holds text in threes of letters, so only a word of three can be looked for in it."""
     word = "ᚠᚢᚦ"
-    api = history.api()
+    api = site.api()
     number = submit(api, name=word).json["id"]
-    assert found(history, word) == [number]
+    assert found(site, word) == [number]
     api.delete(f"/api/v1/analyses/{number}")
-    history.store.purge_deleted()
-    index = b"".join(row["block"] for row in history.store.db.rows("SELECT block FROM texts_data"))
-    assert word.encode() not in index
+    assert word.encode() in stored_index(site)
+    site.store.purge_deleted()
+    assert word.encode() not in stored_index(site)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
