@@ -16,6 +16,11 @@ pytestmark = [pytest.mark.guest, pytest.mark.full]
 LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-nursery")
 
 
+def count_mounts(process):
+    """But for the small disk that the fault matrix, which runs beside this test, mounts for a while."""
+    return sum(" - tmpfs small " not in line for line in (process / "mountinfo").read_text().splitlines())
+
+
 def measure(service):
     service.wait_until_warm()
     time.sleep(3)  # Connections that were kept alive close, and spare children are replaced.
@@ -32,7 +37,7 @@ def measure(service):
         # Each of the web role's threads opens the database when it is first used.
         "descriptors": sum("blastcell.db" not in link for link in links),
         "database handles": sum(link.endswith("blastcell.db") for link in links),
-        "mounts": sum(len((one / "mountinfo").read_text().splitlines()) for one in (Path("/proc/self"), *lasting)),
+        "mounts": sum(map(count_mounts, (Path("/proc/self"), *lasting))),
         "temporary files": len([*store.rglob(".partial*"), *store.glob("tmp*")])
         + sum(
             len(os.listdir(f"/proc/{pid}/root/var/tmp")) for pid in service.pids("bc-pipeline") + service.pids("bc-web")

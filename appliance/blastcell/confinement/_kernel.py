@@ -1,6 +1,7 @@
 """The system calls for confinement that Python 3.11 does not wrap."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,7 @@ def close_all_but(*keep: int) -> None:
 
 
 def _run_and_exit(main: Callable[[], object]) -> NoReturn:
+    gc.freeze()  # A full collection writes to every object, and so would copy all the pages shared with the parent.
     status = 1
     try:
         main()
