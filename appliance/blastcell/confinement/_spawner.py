@@ -106,7 +106,10 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     kernel.close_all_but(channel.fileno())
     kernel.set_name("bc-nursery")
-    main: ChildMain = importlib.import_module(CHILD_MODULES[kind]).main
+    module = importlib.import_module(CHILD_MODULES[kind])
+    main: ChildMain = module.main
+    if rehearse := getattr(module, "rehearse", None):
+        rehearse()
     gc.freeze()
     poll = select.poll()
     poll.register(channel, select.POLLIN)

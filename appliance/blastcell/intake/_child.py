@@ -10,6 +10,7 @@ from blastcell.config._settings import Home, Limits, Settings
 from blastcell.confinement._confined import serve_jobs
 from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
+from blastcell.intake._identify import identify
 from blastcell.intake._rule_archive import rule_files
 from blastcell.intake._static import examine
 from blastcell.intake._taking_in import take_in
@@ -29,6 +30,12 @@ def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object
         return rule_files(data, job.file_name, job.set)
     with open(files[1], "wb") as output, open(files[2], "rb") as further:
         return take_in(data, job, limits, output, {name: further.read(size) for name, size in job.volumes.items()})
+
+
+def rehearse() -> None:
+    """Run once, before any child is forked, so that no sample waits for libmagic's patterns and ours to be compiled."""
+    for script in (b"echo hello\n", b"#!/bin/sh\necho hello\n"):
+        identify(script, "sample")
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
