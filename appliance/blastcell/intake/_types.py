@@ -96,8 +96,9 @@ def known_type(data: bytes) -> str | None:
     if data.startswith(_ZIP_STARTS):
         return ZIP
     head = data[:_SEARCHED_BYTES]
-    name = _BY_MIME.get(magic.from_buffer(head, mime=True))
-    if name is None:
+    mime = magic.from_buffer(head, mime=True)
+    name = _BY_MIME.get(mime)
+    if name is None and mime != "text/plain":  # Asking again costs as much again.
         description = magic.from_buffer(head)
         name = next((name for start, name in _BY_DESCRIPTION.items() if description.startswith(start)), None)
     # A line of text may begin as bzip2 does. Of all archives, only ar can be text throughout.
