@@ -32,9 +32,8 @@ _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
 
 def _shortfalls(replay: Replay, malformed: int) -> list[Gap]:
     """What the trace itself says was lost, cut or changed."""
-    events = replay.log.events
     found = replay.log.gaps()
-    if sleeps := [event for event in events if event.action == "sleep"]:
+    if sleeps := replay.log.of("sleep"):
         number = sum(event.count for event in sleeps)
         longest = max(int(event.subject) for event in sleeps)
         found.append(gaps.SLEEPS_CUT.gap(f"There were {number:,}, the longest of {longest:,} s."))
@@ -42,7 +41,7 @@ def _shortfalls(replay: Replay, malformed: int) -> list[Gap]:
         found.append(gaps.PROGRAM_MEMORY_CUT.gap(f"That is {some_of(brought)}."))
     elif replay.dumps_cut:
         found.append(gaps.MEMORY_CUT.gap(f"That is {some_of(sorted({task.path for task in replay.dumps_cut}))}."))
-    mounted = [event.subject for event in events if event.action == "mount" and event.result == "ok"]
+    mounted = [event.subject for event in replay.log.done("mount")]
     if unsent := replay.files.unsent(mounted):
         found.append(gaps.FILES_NOT_KEPT.gap(f"They were on a file system that it mounted: {some_of(unsent)}."))
     if malformed:
@@ -160,7 +159,7 @@ class Observer:
         reader.read_on()
         began_at = self._manifest.started_at if self._manifest else 0
         with replay.as_if_ended():
-            self._contents.add_to(replay, changes)
+            self._contents.add_to(replay, changes, phase)
             decoded = replay.pipes.report(replay.log)
             network = attribute(network, replay, began_at + (reader.first_start or 0))
             proved = prove(self._manifest, replay, reader.commands, self._folder.files, phase)

@@ -57,15 +57,16 @@ class ContentEvents:
                 self._natures[digest] = "text" if is_text(head) else "other"
         return self._natures[digest]
 
-    def add_to(self, replay: Replay, changes: Changes) -> None:
-        done = [event for event in replay.log.events if event.result == "ok"]
-        read = {event.subject for event in done if event.action == "read"}
-        gone = {event.subject for event in done if event.action == "delete"}
-        gone |= {event.details["from"] for event in done if event.action == "rename"}
+    def add_to(self, replay: Replay, changes: Changes, phase: str | None) -> None:
+        """With a `phase`, the files that other phases wrote are left out."""
+        read = {event.subject for event in replay.log.done("read")}
+        gone = {event.subject for event in replay.log.done("delete")}
+        gone |= {event.details["from"] for event in replay.log.done("rename")}
         replaced = read & gone
         by_stem = {posixpath.splitext(path)[0]: path for path in sorted(replaced)}
         for content, kept in replay.files.versions:
-            if content.origin == "sample":
+            is_anothers = content.writer is not None and phase not in (None, content.writer.phase)
+            if content.origin == "sample" or is_anothers:
                 continue
             time = content.event.time if content.event else 0
             nature = self._nature(kept.sha256)

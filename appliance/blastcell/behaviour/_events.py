@@ -1,6 +1,7 @@
 """The run's events. Repeats are folded, and each action has room of its own, so noise cannot crowd out an exec."""
 
-from collections import Counter
+import heapq
+from collections import Counter, defaultdict
 
 from blastcell.behaviour._processes import Task
 from blastcell.model._evidence import Event
@@ -15,7 +16,7 @@ class EventLog:
     def __init__(self) -> None:
         self.events: list[Event] = []
         self._known: dict[tuple[object, ...], Event] = {}
-        self._counts: Counter[str] = Counter()
+        self._by_action = defaultdict[str, list[Event]](list)
         self._characters: Counter[str] = Counter()
         self._dropped: Counter[str] = Counter()
 
@@ -24,7 +25,7 @@ class EventLog:
         other = EventLog()
         other.events = self.events.copy()
         other._known = self._known.copy()
-        other._counts = self._counts.copy()
+        other._by_action.update((action, events.copy()) for action, events in self._by_action.items())
         other._characters = self._characters.copy()
         other._dropped = self._dropped.copy()
         return other
@@ -43,15 +44,24 @@ class EventLog:
         if event := self._known.get(key):
             event.count += 1
             return event
-        if self._counts[action] >= MAX_PER_ACTION or self._characters[action] > _MAX_CHARACTERS_PER_ACTION:
+        alike = self._by_action[action]
+        if len(alike) >= MAX_PER_ACTION or self._characters[action] > _MAX_CHARACTERS_PER_ACTION:
             self._dropped[action] += 1
             return None
-        self._counts[action] += 1
         self._characters[action] += len(subject) + sum(map(len, details.values() if details else ()))
         event = Event(len(self.events) + 1, time, phase, process, program, action, subject, result, details or {})
         self.events.append(event)
+        alike.append(event)
         self._known[key] = event
         return event
+
+    def of(self, *actions: str) -> list[Event]:
+        """The events with one of these actions, in order."""
+        return list(heapq.merge(*(self._by_action[action] for action in actions), key=lambda event: event.id))
+
+    def done(self, *actions: str) -> list[Event]:
+        """Those of them that succeeded."""
+        return [event for event in self.of(*actions) if event.result == "ok"]
 
     def gaps(self) -> list[Gap]:
         return [

@@ -86,9 +86,8 @@ class _Attribution:
     @cached_property
     def _reads(self) -> dict[str, list[Event]]:
         reads = defaultdict(list)
-        for event in self._replay.log.events:
-            if event.action == "read" and event.result == "ok":
-                reads[event.subject].append(event)
+        for event in self._replay.log.done("read"):
+            reads[event.subject].append(event)
         return reads
 
     def leak(self, raw: Leak) -> Leak:

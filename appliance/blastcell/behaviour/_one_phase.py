@@ -18,7 +18,10 @@ def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Be
         through_dns = event.action == "leak" and "DNS" in event.details["wrappings"]
         return through_dns and was_online and (event.subject in read or event.subject.startswith("$"))
 
-    chosen = [event for event in events if event.phase == phase or event.process is None or is_shared(event)]
+    # What others did can be shared only with a phase that was online, and most are not.
+    chosen = [
+        event for event in events if event.phase == phase or event.process is None or (was_online and is_shared(event))
+    ]
     ids = {None, *(event.id for event in chosen)}
     kept = {digest: place for digest, place in behaviour.kept.items() if place[1] in ids}
     memory = {number: place for number, place in behaviour.memory.items() if place[1] in ids}

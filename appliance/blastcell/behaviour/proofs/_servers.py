@@ -16,9 +16,7 @@ class Servers:
         self._spoken_to: set[str] = set()
         bound: dict[str, int | None] = {}
         senders = set()
-        for event in replay.log.events:
-            if event.result != "ok":
-                continue
+        for event in replay.log.done("listen", "accept", "bind", "connect", "send"):
             if event.action in ("listen", "accept"):
                 self._listeners.setdefault(event.subject, set()).add(event.process)
             if event.action == "accept":
