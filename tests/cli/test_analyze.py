@@ -42,3 +42,10 @@ def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
     report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
     assert report["verdict"] == "malicious"
     assert list(findings(report)) == ["eicar_test_file"]
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(appliance, built_guest):
+    appliance.environment["PYTHONIOENCODING"] = "ascii"
+    done = appliance.run("analyze", appliance.sample(b"%PDF-1.7 nothing", "März.pdf"))
+    assert done.returncode == 0, done.stderr
+    assert r"M\xe4rz.pdf" in done.stdout

@@ -1,6 +1,7 @@
 """The blastcell command, and its exit codes."""
 
 import importlib
+import io
 import signal
 import sys
 import traceback
@@ -65,6 +66,8 @@ def _blastcell() -> None:
 def main() -> None:
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A sample's text may not fit the terminal's encoding.
     try:
         status = _blastcell(prog_name="blastcell", standalone_mode=False)
     except click.ClickException as error:
