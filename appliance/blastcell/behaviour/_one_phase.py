@@ -14,9 +14,9 @@ def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Be
 
     def is_shared(event: Event) -> bool:
         if event.action == "flow":
-            return event.subject in contacted or (was_online and event.details["summary"].startswith("scan"))
+            return event.subject in contacted or event.details["summary"].startswith("scan")
         through_dns = event.action == "leak" and "DNS" in event.details["wrappings"]
-        return through_dns and was_online and (event.subject in read or event.subject.startswith("$"))
+        return through_dns and (event.subject in read or event.subject.startswith("$"))
 
     # What others did can be shared only with a phase that was online, and most are not.
     chosen = [

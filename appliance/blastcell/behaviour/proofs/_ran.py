@@ -35,12 +35,10 @@ def _name(task: Task) -> str:
 class _Kills:
     """The signals that the run itself sent."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, sent: Sequence[Event]) -> None:
         self._aimed: set[tuple[str, str]] = set()
         self._scattered = defaultdict[str, list[Event]](list)
-        for event in events:
-            if event.action != "kill" or event.result != "ok":
-                continue
+        for event in sent:
             pid = event.details.get("pid", "0")
             if int(pid) > 0:
                 self._aimed.add((event.details["signal"], pid))
@@ -151,7 +149,7 @@ def prove_analysis_ran(
     kind: Kind, replay: Replay, commands: CommandResults, scripts: Scripts
 ) -> tuple[Ran | None, list[Gap]]:
     """A sample that exits with an error code by its own choice has still run."""
-    kills = _Kills(replay.log.events)
+    kills = _Kills(replay.log.done("kill"))
     by_stream = defaultdict(list)
     for task in replay.processes.all:
         if not (task.is_tool or task.hidden or task.is_of_another_system):
