@@ -1,14 +1,15 @@
 """Who is asking, and whether they may. Every route needs at least a viewer unless it is marked as open."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 from flask import current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, Unauthorized
 
-from blastcell.model._errors import NotAllowedError, NotFoundError
+from blastcell.model._errors import ApplianceError, BadInputError, NotAllowedError, NotFoundError, TryLaterError
 from blastcell.store._accounts import Account, Role
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
@@ -17,6 +18,7 @@ from blastcell.store._search import search
 from ._backend import backend
 
 API = "/api/v1"
+BODY_FAULT = "blastcell.body_fault"  # In the environ: the error that kept the body from arriving whole.
 View = TypeVar("View", bound=Callable[..., object])
 _DIALECTS = {
     "own": re.compile(r"/api/|/metrics$"),
@@ -95,10 +97,8 @@ def _identify() -> Account | None:
     return backend().store.tokens.account(token.strip()) if is_known else None
 
 
-def admit() -> ResponseReturnValue | None:
-    """Runs before anything reads the request's body."""
-    if request.endpoint == "static":
-        return None
+def _admit_caller() -> ResponseReturnValue | None:
+    """By the request's head alone."""
     view = current_app.view_functions.get(request.endpoint or "")
     role = cast(Role | None, getattr(view, "role", "viewer"))
     g.account = _identify()
@@ -117,8 +117,28 @@ def admit() -> ResponseReturnValue | None:
         if (request.content_length or 0) > request.max_content_length:
             raise RequestEntityTooLarge
         backend().submissions.require_open()
+    return None
+
+
+def room_for_body() -> int:
+    """How many bytes this caller may send to this route. None at all, if `admit` will refuse it anyway."""
+    with contextlib.suppress(ApplianceError, BadInputError, HTTPException, TryLaterError):
+        if _admit_caller() is None:
+            return request.max_content_length or 0
+    return 0
+
+
+def admit() -> ResponseReturnValue | None:
+    """Runs before any route reads the request's body."""
+    if request.endpoint == "static":
+        return None
+    refusal = _admit_caller()
+    if refusal or request.endpoint is None:
+        return refusal
+    if fault := request.environ.get(BODY_FAULT):
+        raise fault
     if not is_api():
         current_app.extensions["csrf"].protect()
-    if role and "/analyses/<int:id>" in str(request.url_rule):
+    if "/analyses/<int:id>" in str(request.url_rule):
         visible_analysis((request.view_args or {})["id"])
     return None

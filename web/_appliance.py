@@ -20,7 +20,7 @@ from ._backend import backend
 
 
 def pool_state() -> PoolState:
-    return ask(backend().home, ShowPool(), PoolState, 2)
+    return ask(backend().home, ShowPool(), PoolState, backend().settings.limits.scaled(2))
 
 
 def status() -> ApplianceStatus:

@@ -11,7 +11,6 @@ from blastcell.store._queue import Queue
 from blastcell.store._store import Store
 from blastcell.store._submissions import Submissions
 
-PROCESSES = 2
 THREADS = 32
 
 

@@ -17,6 +17,7 @@ from blastcell.model._errors import (
     ApplianceError,
     BadInputError,
     ConflictError,
+    DamagedDatabaseError,
     DiskFullError,
     NotAllowedError,
     NotFoundError,
@@ -35,6 +36,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     TooLargeError: (413, "too_large"),
     BadInputError: (400, "bad_request"),
     DiskFullError: (507, "disk_full"),
+    DamagedDatabaseError: (503, "database_damaged"),
     ApplianceError: (503, "unavailable"),
 }
 

@@ -1,56 +1,81 @@
-"""The web role: threaded gunicorn, on a socket that the supervisor opened."""
+"""The web role: uvicorn, on a socket that the supervisor opened. Its event loop does all the waiting on clients."""
 
-import os
+import asyncio
+import resource
 import socket
 import ssl
+from typing import ClassVar
 
-from flask import Flask
-from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from blastcell.config._settings import Home, Settings
 
 from ._app import create_app
-from ._backend import PROCESSES, THREADS
+from ._bridge import Bridge
+
+_HEAD_SECONDS = 20
+_UNREAD_SECONDS = 120
+_MOST_FILES = 65536
 
 
-class _OurLog(Logger):  # type: ignore[misc]
-    def setup(self, cfg: object) -> None:
-        self.error_log.propagate = True
+class _Impatient(H11Protocol):
+    """uvicorn waits for ever for the rest of a request's head, and has no setting for that."""
+
+    head_seconds: ClassVar[float] = _HEAD_SECONDS
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_head()
+
+    def on_response_complete(self) -> None:
+        self._await_head()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _await_head(self) -> None:
+        self._stop_timer()
+        self._timer = self.loop.call_later(self.head_seconds, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
 
 
-class _Gunicorn(BaseApplication):  # type: ignore[misc]
-    def __init__(self, home: Home, settings: Settings, options: dict[str, object]) -> None:
-        self._home = home
-        self._settings = settings
-        self._options = options
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self._options.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> Flask:
-        return create_app(self._home, self._settings)
+def _allow_many_connections() -> None:
+    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(_MOST_FILES, ceiling), ceiling))
 
 
 def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-    options: dict[str, object] = {
-        "bind": f"fd://{listener.fileno()}",
-        "worker_class": "gthread",
-        "workers": PROCESSES,
-        "threads": THREADS,
-        "graceful_timeout": 2,
-        "worker_tmp_dir": "/var/tmp",
-        "control_socket_disable": True,
-        "limit_request_line": 8190,
-        "umask": 0o002,
-        "chdir": "/",  # The folder that we were started in is not in the narrowed root.
-        "user": os.geteuid(),
-        "group": os.getegid(),
-        "logger_class": _OurLog,
-    }
-    if tls:
-        # gunicorn turns TLS on when it is given a file. The real ones were read before root was given up.
-        options |= {"certfile": os.devnull, "ssl_context": lambda config, default: tls}
-    _Gunicorn(home, settings, options).run()
+    """Until SIGTERM. Several processes may serve one listener."""
+    limits = settings.limits
+    _allow_many_connections()
+    _Impatient.head_seconds = limits.scaled(_HEAD_SECONDS)
+    # The kernel drops a client that has stopped reading. Connections inherit both options.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * limits.scaled(_UNREAD_SECONDS)))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        Bridge(create_app(home, settings), home.store, limits),
+        interface="asgi3",
+        loop="asyncio",
+        http=_Impatient,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+        ssl_context_factory=(lambda config, default: tls) if tls else None,
+    )
+    uvicorn.Server(config).run([listener])

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Home
+from blastcell.config._settings import Home, Limits
 from blastcell.slot._slot import Slot
 from blastcell.store._store import Store
 from tests.appliance import Appliance
@@ -25,17 +25,17 @@ def time_of(work, *arguments):
 def bare_restore(spawner, guest):
     """From nothing until the agent answers."""
     began = time.monotonic()
-    with Slot(spawner, guest.machine, 60) as slot:
+    with Slot(spawner, guest.machine, Limits()) as slot:
         slot.agent.handshake(60)
         return time.monotonic() - began
 
 
 def cold_boot_and_strace(spawner, guest):
-    with Slot(spawner, replace(guest.machine, snapshot=None), 300) as slot:
+    with Slot(spawner, replace(guest.machine, snapshot=None), Limits()) as slot:
         slot.agent.handshake(300)
-        slot.agent.confirm(slot.agent.detach(), "detach")
-        slot.agent.confirm(slot.agent.put("/tmp/sample", io.BytesIO(SCRIPT), 0o755, 0), "upload")
-        assert "execve" in slot.agent.shell("strace -f sh /tmp/sample")
+        slot.agent.confirm(slot.agent.detach(), "detach", 60)
+        slot.agent.confirm(slot.agent.put("/tmp/sample", io.BytesIO(SCRIPT), 0o755, 0), "upload", 60)
+        assert "execve" in slot.agent.shell("strace -f sh /tmp/sample", 60)
 
 
 def upload_to_report(client):

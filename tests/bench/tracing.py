@@ -16,7 +16,7 @@ ROUNDS = 100_000  # of three calls each
 def timed(slot, *argv):
     """By the host's clock, from the request until the last event has arrived."""
     slot.resume()
-    slot.agent.confirm(slot.agent.begin(Limits()), "begin")
+    slot.agent.confirm(slot.agent.begin(Limits()), "begin", 60)
     began = time.monotonic()
     stream = slot.agent.run(argv, {})
     chunks = []
@@ -40,13 +40,13 @@ def overhead(appliance):
     loop = ("/loop", "read", str(ROUNDS))
     with (
         spawner_and_guest(appliance) as (spawner, guest),
-        Slot(spawner, guest.machine, 60) as bare,
-        Slot(spawner, guest.machine, 60) as traced,
+        Slot(spawner, guest.machine, Limits()) as bare,
+        Slot(spawner, guest.machine, Limits()) as traced,
     ):
-        bare.agent.confirm(bare.agent.detach(), "detach")
+        bare.agent.confirm(bare.agent.detach(), "detach", 60)
         for slot in (bare, traced):
             with program.open("rb") as content:
-                slot.agent.confirm(slot.agent.put("/loop", content, 0o755, 0), "upload")
+                slot.agent.confirm(slot.agent.put("/loop", content, 0o755, 0), "upload", 60)
             slot.pause()
         pairs = [(timed(bare, *loop), timed(traced, *loop)) for _ in range(7)]
         short = ("/loop", "read", str(ROUNDS // 10))  # The whole loop would take minutes under strace.

@@ -58,8 +58,7 @@ def test_each_role_comes_back_by_itself(appliance):
             number = client.submit(SLOW.format(role).encode()).id
             appliance.wait_for_content(f"{role}\n".encode())
             kill(service.pids(role))
-            assert role == role
-            assert client.wait(number).verdict == "clean"
+            assert client.wait(number).verdict == "clean", role
 
 
 def test_a_broken_slot_heals_and_the_job_still_runs(appliance):

@@ -3,7 +3,8 @@
 from apiflask import APIBlueprint
 from flask import Response, render_template
 
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, DamagedDatabaseError
+from blastcell.store._damage import glance_at_database
 
 from .. import _appliance as appliance
 from .._access import needs
@@ -16,7 +17,8 @@ routes = APIBlueprint("status", __name__, enable_openapi=False)
 @routes.get("/healthz")
 @needs(None)
 def health() -> Response:
-    """Open to all, so it gives no detail."""
+    """Open to all, so it gives no detail, unless the status page cannot be shown either."""
+    glance_at_database(backend().home.store)
     try:
         backend().submissions.require_open()
         if appliance.pool_state().accepting:
@@ -33,4 +35,7 @@ def page() -> str:
 
 @routes.app_template_global()
 def warnings() -> tuple[str, ...]:
-    return appliance.status().warnings
+    try:
+        return appliance.status().warnings
+    except DamagedDatabaseError as error:
+        return (str(error),)

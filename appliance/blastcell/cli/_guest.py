@@ -10,6 +10,7 @@ from blastcell.guest._image import image_folder
 from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
 from blastcell.service._pipeline import start_pipeline
+from blastcell.slot._choosing import forget_kvm_failure
 from blastcell.slot._guests import discard_damaged
 
 
@@ -27,6 +28,7 @@ def build(name: str) -> None:
     name = settings.guest.chosen(name)
     prepare_home(home)
     discard_damaged(home, name, say)
+    forget_kvm_failure(home)
     with start_pipeline(home, settings, [name], say, verify=True) as pipeline:
         machine = pipeline.guests[name].machine
     if machine.accelerator == "tcg":

@@ -1,4 +1,4 @@
-"""blastcell bundle, and the two commands that a bundle runs"""
+"""blastcell bundle and upgrade, and the two commands that a bundle runs"""
 
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,9 @@ from blastcell.config._settings import Home
 from blastcell.guest._integrity import digest_of
 from blastcell.operations import _install as installing
 from blastcell.operations._bundle import make_bundle
+from blastcell.operations._signing import ensure_signing_key, load_signing_key, public_half
 
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -22,16 +24,31 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A guest to add to the default one.")
 @click.option("--all-profiles", is_flag=True, help="Every guest: other CPUs, Wine and each runtime.")
 @click.option("--rules-only", is_flag=True, help="Only the built-in and imported rules, to update detection.")
-def bundle(file: Path, profiles: tuple[str, ...], all_profiles: bool, rules_only: bool) -> None:
+@click.option("--signing-key", type=_FILE, help="A private key, in place of the one that is made on first use.")
+def bundle(
+    file: Path, profiles: tuple[str, ...], all_profiles: bool, rules_only: bool, signing_key: Path | None
+) -> None:
     """Make one file that installs or upgrades Blastcell on a host with no network."""
     home = Home.from_environment()
     settings = home.load_settings()
     if all_profiles:
         profiles += tuple(profile_names(home))
     chosen = [] if rules_only else list(dict.fromkeys(("debian", settings.guest.profile, *profiles)))
-    make_bundle(home, settings, file.resolve(), chosen, say)
+    key = load_signing_key(signing_key or ensure_signing_key(home.path / "signing"))
+    make_bundle(home, settings, file.resolve(), chosen, key, say)
+    public_key = file.with_name(f"{file.name}.pub")
+    public_key.write_bytes(public_half(key))
     click.echo(f"{digest_of(file)}  {file}")
-    say(f"On the other host, run: sudo sh {file.name}")
+    say(f"It is signed by the key in {public_key}, whose SHA-256 is {digest_of(public_key)}")
+    say(f"On the other host, run: sudo sh {file.name} --key {public_key.name}")
+    say(f"Where the key is already pinned, run: sudo blastcell upgrade {file.name}")
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+def upgrade(file: Path) -> int:
+    """Install a bundle, but run nothing in it unless the pinned key has signed it."""
+    return installing.run_signed_bundle(file)
 
 
 @click.command(hidden=True)

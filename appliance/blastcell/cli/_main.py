@@ -20,7 +20,7 @@ _MODULES = {
     "guest": "_guest",
     "doctor": "_doctor",
     **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete", "verify"), "_data"),
-    **dict.fromkeys(("bundle", "install", "install-rules"), "_install"),
+    **dict.fromkeys(("bundle", "upgrade", "install", "install-rules"), "_install"),
     "report": "_report",
     "rescore": "_report",
     "rules": "_rules",

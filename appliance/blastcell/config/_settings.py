@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from blastcell.config._allowlists import Allowlist
+from blastcell.config._apart import apart
 from blastcell.config._text import read_toml
 from blastcell.model._job import AUTO
 
@@ -45,6 +47,8 @@ class GuestSettings(_Table, frozen=True):
 
 
 class Limits(_Table, frozen=True):
+    """Once they are loaded, those in seconds have been multiplied by `time_scale`."""
+
     sample_mib: _Positive = 128
     kept_file_mib: _Positive = 32
     kept_total_mib: _Positive = 256
@@ -58,10 +62,20 @@ class Limits(_Table, frozen=True):
     stage_memory_mib: Annotated[int, Meta(ge=512)] = 2048
     silence_seconds: Annotated[int, Meta(ge=2)] = 15
     restore_seconds: _Positive = 60
+    boot_seconds: _Positive = 300
+    time_scale: Annotated[float, Meta(ge=1, le=100)] = 1
     archive_depth: Annotated[int, Meta(ge=1, le=64)] = 8
     archive_members: _Positive = 5000
     archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
     archive_runs: _Positive = 25
+
+    def scaled(self, seconds: float) -> float:
+        """A time limit that has no setting of its own, as it applies on this host."""
+        return seconds * self.time_scale
+
+    def with_scale_applied(self) -> "Limits":
+        timed = (name for name in self.__struct_fields__ if name.endswith("_seconds"))
+        return replace(self, **{name: round(self.scaled(getattr(self, name))) for name in timed})
 
     @property
     def sent_files(self) -> int:
@@ -170,7 +184,22 @@ class Home(Struct, frozen=True):
     def sockets(self) -> Path:
         return self.path / "sockets"
 
-    def load_settings(self) -> Settings:
-        """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one."""
+    def _read_settings(self) -> Settings:
         file = self.path / "settings.toml"
         return read_toml(file, Settings) if file.exists() else Settings()
+
+    def _without_webhooks(self) -> Settings:
+        written = self._read_settings()
+        return replace(written, notify=replace(written.notify, webhooks=()))
+
+    def load_settings(self) -> Settings:
+        """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one.
+
+        The webhooks are left out, because their secrets, and their URLs, are for the notifier alone.
+        """
+        written = apart(self._without_webhooks, Settings)
+        return replace(written, limits=written.limits.with_scale_applied())
+
+    def load_notify_settings(self) -> NotifySettings:
+        """With the webhooks. Only for a process that will fork no other role."""
+        return self._read_settings().notify

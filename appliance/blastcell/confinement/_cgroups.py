@@ -1,19 +1,28 @@
-"""Bounding each slot's memory, processes and CPU with a cgroup, where the host allows it.
+"""Bounding the memory, processes and CPU of each slot and parser with a cgroup, where the host allows it.
 
-Slots' groups are made only beneath our own, so whatever limits an operator has put on Blastcell still hold.
+Whatever limits an operator has put on Blastcell still hold: a group that has any is never left.
 """
 
 import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 ROOT = Path("/sys/fs/cgroup")
 OWN = Path("/proc/self/cgroup")
 _CONTROLLERS = ("memory", "pids", "cpu")
 _LEAF = "blastcell-roles"
-_PREFIX = "blastcell-slot-"
+_SLOT = "blastcell-slot-"
+_PARSER = "blastcell-parser-"
+_PARSER_CPUS = 2
 _MAX_TASKS = 512
 _PERIOD = 100_000
+_NEW_SCOPE = ("systemd-run", "--scope", "--quiet", "--collect", "--description=Blastcell", "--property=Delegate=yes")
+
+
+def systemd_is_running() -> bool:
+    """Whether it is this host's first process, and not merely installed."""
+    return Path("/run/systemd/system").is_dir()
 
 
 def _own_groups() -> dict[str, str]:
@@ -26,22 +35,51 @@ def _is_version_2() -> bool:
     return (ROOT / "cgroup.controllers").exists()
 
 
+def _step_into_leaf(group: Path) -> None:
+    (group / _LEAF).mkdir(exist_ok=True)
+    (group / _LEAF / "cgroup.procs").write_text("0")
+
+
+def _is_limited(group: Path) -> bool:
+    files = (one / name for one in (group, *group.parents) for name in ("memory.max", "memory.high", "cpu.max"))
+    return any(file.exists() and not file.read_text().startswith("max") for file in files)
+
+
+def _move_to_new_scope() -> Path:
+    """systemd makes a scope only around a process, so a helper holds it open until we are inside."""
+    command = [*_NEW_SCOPE, "cat", "/proc/self/cgroup", "-"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as helper:
+        line = next((line for line in helper.stdout or () if line.startswith("0::/")), None)
+        if line is None:
+            raise OSError("systemd made no scope.")
+        scope = ROOT / line.strip().removeprefix("0::/")
+        _step_into_leaf(scope)
+    return scope
+
+
 def delegate_cgroup() -> None:
-    """Version 2 lets a group have limited children only if it holds no process. If we are alone in ours, as under
-    systemd, step down into a child of it."""
+    """Version 2 lets a group have limited children only if it holds no process, so step down into a child of ours.
+
+    That needs a group with nobody else in it. The service has one. A command in a shell asks systemd for one.
+    """
     with contextlib.suppress(OSError, KeyError):
         group = ROOT / _own_groups()[""]
-        if _is_version_2() and (group / "cgroup.procs").read_text().split() == [str(os.getpid())]:
-            (group / _LEAF).mkdir(exist_ok=True)
-            (group / _LEAF / "cgroup.procs").write_text("0")
-            available = (group / "cgroup.controllers").read_text().split()
-            (group / "cgroup.subtree_control").write_text(
-                " ".join(f"+{one}" for one in _CONTROLLERS if one in available)
-            )
+        if not _is_version_2() or group.name == _LEAF:
+            return
+        if (group / "cgroup.procs").read_text().split() == [str(os.getpid())]:
+            _step_into_leaf(group)
+        elif systemd_is_running() and not _is_limited(group):
+            group = _move_to_new_scope()
+        else:
+            return
+        available = (group / "cgroup.controllers").read_text().split()
+        (group / "cgroup.subtree_control").write_text(" ".join(f"+{one}" for one in _CONTROLLERS if one in available))
 
 
 def parents() -> dict[str, Path]:
-    """For each controller that we can use, the group beneath which slots go."""
+    """For each controller that we can use, the group beneath which slots and parsers go."""
     with contextlib.suppress(OSError, KeyError):
         own = _own_groups()
         if not _is_version_2():
@@ -52,8 +90,7 @@ def parents() -> dict[str, Path]:
     return {}
 
 
-def enter_slot_group(host_pid: int, memory_mib: int, cpus: int) -> None:
-    """Put a slot's first process into a cgroup of its own, with these limits, where the host allows that."""
+def _enter_group(group_name: str, memory_mib: int, cpus: int) -> None:
     limits: dict[str, dict[str, object]] = {
         "memory": {"memory.max": memory_mib << 20, "memory.limit_in_bytes": memory_mib << 20},
         "pids": {"pids.max": _MAX_TASKS},
@@ -62,16 +99,27 @@ def enter_slot_group(host_pid: int, memory_mib: int, cpus: int) -> None:
     for controller, parent in parents().items():
         # Version 1 refuses a CPU limit above the parent's, which then bounds the slot anyway.
         with contextlib.suppress(OSError):
-            (group := parent / f"{_PREFIX}{host_pid}").mkdir(exist_ok=True)
+            group = parent / group_name
+            group.mkdir(exist_ok=True)
             for name, value in limits.get(controller, {}).items():
                 if (group / name).exists():
                     (group / name).write_text(str(value))
             (group / "cgroup.procs").write_text("0")
 
 
-def sweep_slot_groups() -> None:
+def enter_slot_group(host_pid: int, memory_mib: int, cpus: int) -> None:
+    """Put a slot's first process into a cgroup of its own, with these limits, where the host allows that."""
+    _enter_group(f"{_SLOT}{host_pid}", memory_mib, cpus)
+
+
+def enter_parser_group(host_pid: int, memory_mib: int) -> None:
+    _enter_group(f"{_PARSER}{host_pid}", memory_mib, _PARSER_CPUS)
+
+
+def sweep_groups() -> None:
+    """Remove the groups of slots and parsers that have ended."""
     for parent in set(parents().values()):
-        for group in parent.glob(f"{_PREFIX}*"):
-            if not Path("/proc", group.name.removeprefix(_PREFIX)).exists():
+        for group in (*parent.glob(f"{_SLOT}*"), *parent.glob(f"{_PARSER}*")):
+            if not Path("/proc", group.name.rpartition("-")[2]).exists():
                 with contextlib.suppress(OSError):
                     group.rmdir()

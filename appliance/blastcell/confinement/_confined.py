@@ -1,4 +1,4 @@
-"""The child's side of a confined job: no network, no store, its own uid, and limits on memory and output."""
+"""The child's side of a confined job: no network, no store, its own uid, few system calls, and limits."""
 
 import os
 import resource
@@ -12,8 +12,10 @@ import msgspec
 
 from blastcell.config._settings import Settings
 from blastcell.confinement import _kernel as kernel
+from blastcell.confinement._cgroups import enter_parser_group
 from blastcell.confinement._jail import enter_jail
 from blastcell.confinement._messages import Reply, receive, send
+from blastcell.confinement._seccomp import filter_calls
 from blastcell.evidence._folder import Folder
 
 Job = TypeVar("Job")
@@ -26,6 +28,10 @@ def read_all(fd: int) -> bytes:
 
 
 def confine(uid: int, settings: Settings, scratch_mib: Mapping[Path, int] | None) -> None:
+    """A child that is given scratch folders, to unpack in, may also run programs."""
+    # Itself and a program that it runs, its scratch folders, and its answer, which is a file in memory.
+    memory_mib = 2 * settings.limits.stage_memory_mib + sum((scratch_mib or {}).values()) + (MAX_OUTPUT_BYTES >> 20)
+    enter_parser_group(int(os.readlink("/proc/self")), memory_mib)
     enter_jail(uid, uid, scratch_mib=scratch_mib)
     limits = {
         resource.RLIMIT_AS: settings.limits.stage_memory_mib << 20,
@@ -37,6 +43,7 @@ def confine(uid: int, settings: Settings, scratch_mib: Mapping[Path, int] | None
         resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     kernel.become(uid, uid)
+    filter_calls(may_run_programs=bool(scratch_mib))
 
 
 def serve_jobs(

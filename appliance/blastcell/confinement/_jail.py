@@ -11,9 +11,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from blastcell.config._packages import PACKAGES, package_folder
+from blastcell.config._userland import system_path
 from blastcell.confinement import _kernel as kernel
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
+_TIME_ZONE = Path("/etc/localtime")
 _DEVICES = {"null": (1, 3), "zero": (1, 5), "random": (1, 8), "urandom": (1, 9), "net/tun": (10, 200), "kvm": (10, 232)}
 _STAGE = "/tmp"  # Any folder will do: the mount is private, and what it hides is already open.
 
@@ -75,8 +77,9 @@ def enter_jail(
     kernel.unshare(kernel.NEW_MOUNTS)
     kernel.mount("", "/", flags=kernel.RECURSIVE | kernel.PRIVATE)
     os.umask(0o022)
-    system = [Path(path) for path in _SYSTEM if os.path.exists(path)]
-    shown = [*(Share(path, path) for path in (*system, *_python_folders())), *shares]
+    system = [Share(system_path(path), Path(path)) for path in _SYSTEM]
+    as_they_are = [Share(path, path) for path in (_TIME_ZONE, *_python_folders())]
+    shown = [*(share for share in (*system, *as_they_are) if share.source.exists()), *shares]
     opened = [(os.open(share.source, os.O_PATH), share) for share in shown]
     if any(share.untrusted and os.readlink(f"/proc/self/fd/{fd}") != str(share.source) for fd, share in opened):
         raise PermissionError("A folder of the store is a link.")

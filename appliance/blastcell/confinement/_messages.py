@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._errors import ApplianceError, BadInputError, TooSlowError
 from blastcell.model._machine import FolderName, Machine
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ def await_reply(channel: socket.socket, who: str, seconds: float) -> tuple[str, 
     try:
         reply, fds = receive(channel, Reply)
     except TimeoutError:
-        raise ApplianceError(f"{who} did not finish within {seconds:g} s and was ended.") from None
+        raise TooSlowError(f"{who} did not finish within {seconds:g} s and was ended.") from None
     except (EOFError, OSError, msgspec.DecodeError, UnicodeError):
         raise ApplianceError(f"{who} died unexpectedly.") from None
     if reply.error is not None:

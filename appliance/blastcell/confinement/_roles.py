@@ -40,11 +40,27 @@ def become_notifier(home: Home, settings: Settings) -> None:
     step_down(home, WEB, shares)
 
 
+def _become_throw_away(shares: Sequence[Share]) -> None:
+    uid = throw_away_uid()
+    enter_jail(uid, uid, shares)
+    kernel.become(uid, uid)
+
+
 def become_relay() -> None:
     """Step down into the relay role, which finds other hosts and sees no data."""
-    uid = throw_away_uid()
-    enter_jail(uid, uid, name_lookup_files())
-    kernel.become(uid, uid)
+    _become_throw_away(name_lookup_files())
+
+
+def become_nobody() -> None:
+    """Step down to an account that has no network and sees no data."""
+    kernel.unshare(kernel.NEW_NETWORK)
+    _become_throw_away(())
+
+
+def become_pipeline(home: Home) -> None:
+    """Step down into the pipeline role, which has no network."""
+    kernel.unshare(kernel.NEW_NETWORK)
+    step_down(home)
 
 
 def in_a_child(*steps: Callable[[], object]) -> None:

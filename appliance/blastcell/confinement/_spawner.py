@@ -15,8 +15,9 @@ from collections.abc import Callable
 from functools import partial
 
 from blastcell.config._settings import Home, Settings
+from blastcell.config._userland import library_environment
 from blastcell.confinement import _kernel as kernel
-from blastcell.confinement._cgroups import sweep_slot_groups
+from blastcell.confinement._cgroups import delegate_cgroup, sweep_groups
 from blastcell.confinement._messages import ChildKind, Reply, SpawnRequest, has_hung_up, pair, receive, send
 from blastcell.model._errors import ApplianceError, BadInputError
 
@@ -46,6 +47,7 @@ class Spawner:
 
     def __init__(self, home: Home, settings: Settings) -> None:
         """Must be called as root, before any thread starts."""
+        delegate_cgroup()
         self._channel, theirs = pair()
         try:
             with theirs:
@@ -79,8 +81,9 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
     kernel.close_all_but(channel.fileno())
     kernel.set_name("bc-launcher")
     os.setsid()  # Ctrl-C goes to our owner, whose exit ends us.
+    kernel.unshare(kernel.NEW_NETWORK)
     os.environ.clear()
-    os.environ.update(PATH="/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL="C.UTF-8")
+    os.environ.update(library_environment(), PATH="/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL="C.UTF-8")
     for inherited in (signal.SIGINT, signal.SIGTERM):
         signal.signal(inherited, signal.SIG_IGN)  # A service manager sends them to every process at once.
     signal.signal(signal.SIGCHLD, lambda *_: os._exit(1))  # A nursery died.
@@ -99,7 +102,7 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
         os.kill(-1, signal.SIGKILL)  # everything in this namespace
         while True:
             os.wait()
-    sweep_slot_groups()
+    sweep_groups()
 
 
 def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
@@ -132,8 +135,7 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
             # Our copy of the socket closes last, so its owner sees the end only when the child is really gone.
             pid, theirs = children.pop(fd)
             os.waitpid(pid, 0)
-            if kind == "slot":
-                sweep_slot_groups()
+            sweep_groups()
             poll.unregister(fd)
             os.close(fd)
             if pidfds.pop(theirs.fileno(), None) is not None:

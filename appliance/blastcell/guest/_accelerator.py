@@ -5,21 +5,28 @@ import os
 import re
 from pathlib import Path
 
-from blastcell.guest._domain import QEMU
+from blastcell.config._userland import system_path
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Accelerator
 
+QEMU = "/usr/bin/qemu-system-x86_64"
 _KVM_CREATE_VM = 0xAE01
 
 
-def _cpu_fact(name: str) -> str:
+def cpu_fact(name: str) -> str:
+    """A line of /proc/cpuinfo."""
     found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return found[1] if found else ""
 
 
+def can_virtualise() -> bool:
+    """Whether the CPU has what KVM needs."""
+    return bool({"vmx", "svm"} & set(cpu_fact("flags").split()))
+
+
 def kvm_obstacle() -> str | None:
     """Why KVM cannot work here, or None if it may. Some hosts have a /dev/kvm on which no stock kernel boots."""
-    if not {"vmx", "svm"} & set(_cpu_fact("flags").split()):
+    if not can_virtualise():
         return "the CPU offers neither vmx nor svm"
     try:
         with open("/dev/kvm", "r+b", buffering=0) as kvm:
@@ -31,9 +38,10 @@ def kvm_obstacle() -> str | None:
 
 def host_fingerprint(accelerator: Accelerator) -> str:
     """Changes when QEMU, libvirt or the kernel is upgraded and, under KVM, when the CPU changes."""
-    programs = [Path(QEMU), *sorted(Path("/usr/lib").glob("*/libvirt/connection-driver/libvirt_driver_qemu.so"))]
+    drivers = system_path("/usr/lib").glob("*/libvirt/connection-driver/libvirt_driver_qemu.so")
+    programs = [system_path(QEMU), *sorted(drivers)]
     if not programs[0].exists() or len(programs) < 2:
         raise ApplianceError("QEMU or libvirt's QEMU driver is missing. Install the packages in scripts/packages.")
     stamps = [(path.stat().st_size, int(path.stat().st_ctime)) for path in programs]
-    cpu = _cpu_fact("model name") + _cpu_fact("flags") if accelerator == "kvm" else ""
-    return repr((stamps, os.uname().release, os.uname().version, _cpu_fact("microcode"), cpu))
+    cpu = cpu_fact("model name") + cpu_fact("flags") if accelerator == "kvm" else ""
+    return repr((stamps, os.uname().release, os.uname().version, cpu_fact("microcode"), cpu))

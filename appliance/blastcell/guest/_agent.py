@@ -11,11 +11,11 @@ from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 from blastcell.config._settings import Limits
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, TooSlowError
 from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Frame, FrameType
 from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans, watched_places
 
-_SEND_SECONDS = 30
+SEND_SECONDS = 30
 _ANY = -1
 # The frames that a guest may send, and the length that each must have.
 _LENGTHS = {
@@ -68,9 +68,9 @@ class Agent:
     Any thread may send, but only one may receive, and only one may put a file at a time.
     """
 
-    def __init__(self, channel: socket.socket, first_stream: int = 1) -> None:
+    def __init__(self, channel: socket.socket, first_stream: int = 1, send_seconds: float = SEND_SECONDS) -> None:
         self._channel = channel
-        self._channel.settimeout(_SEND_SECONDS)
+        self._channel.settimeout(send_seconds)
         self._poll = select.poll()
         self._poll.register(channel, select.POLLIN)
         self._received = bytearray()
@@ -151,24 +151,32 @@ class Agent:
         while frame := self.receive(deadline - time.monotonic()):
             if (frame.type, frame.stream) == (kind, stream):
                 return frame
-        raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
+        raise TooSlowError(f"The guest's agent did not answer within {seconds:g} s.")
 
-    def confirm(self, stream: int, what: str, seconds: float = 60) -> None:
+    def confirm(self, stream: int, what: str, seconds: float) -> None:
         """Wait for a request to succeed. Raises ApplianceError, saying that the agent could not do `what`."""
         if error := number(self.wait_for(FrameType.RESULT, stream, seconds)):
             raise ApplianceError(f"The guest's agent could not {what}: {os.strerror(error)}.")
 
+    def _has_room(self) -> bool:
+        poll = select.poll()
+        poll.register(self._channel, select.POLLOUT)
+        return bool(poll.poll(0))
+
     def handshake(self, seconds: float) -> None:
         """A greeting sent while the guest boots may be lost, so it is repeated."""
         deadline = time.monotonic() + seconds
+        stream = self.new_stream()
         while time.monotonic() < deadline:
-            stream = self._send(FrameType.HELLO)
+            # Greetings that a booting guest leaves unread fill the socket, and one more would block.
+            if self._has_room():
+                self._send(FrameType.HELLO, stream=stream)
             while frame := self.receive(min(1, deadline - time.monotonic())):
                 if (frame.type, frame.stream) == (FrameType.HELLO, stream):
                     if number(frame) != PROTOCOL:
                         raise ApplianceError(f"The guest's agent speaks protocol {number(frame)}, not {PROTOCOL}.")
                     return
-        raise ApplianceError(f"The guest's agent did not answer within {seconds:g} s.")
+        raise TooSlowError(f"The guest's agent did not answer within {seconds:g} s.")
 
     def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
         """Tell the tracer which calls to record, which programs to leave alone, and which are interpreters."""
@@ -235,7 +243,7 @@ class Agent:
         """Remove the tracer for good, to measure the guest without it."""
         return self._send(FrameType.DETACH)
 
-    def shell(self, script: str, seconds: float = 60, *, hidden: bool = True) -> str:
+    def shell(self, script: str, seconds: float, *, hidden: bool = True) -> str:
         """Run a script of our own, wait for it, and return its output as text."""
         return self.output_of(script, seconds, hidden=hidden).decode(errors="replace")
 
@@ -252,5 +260,6 @@ class Agent:
             elif frame.type == FrameType.EXITED and not number(frame):
                 return output
             elif frame.type == FrameType.EXITED or number(frame) < 0:
-                break
-        raise ApplianceError(f"Preparing the guest failed: {script}\n{output.decode(errors='replace')[-2000:]}")
+                said = output.decode(errors="replace")[-2000:]
+                raise ApplianceError(f"Preparing the guest failed: {script}\n{said}")
+        raise TooSlowError(f"Preparing the guest took over {seconds:g} s.")

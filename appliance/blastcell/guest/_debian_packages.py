@@ -15,7 +15,7 @@ class InstalledPackage(Struct, frozen=True):
     licences: tuple[str, ...]
 
 
-def package(control: str, root: Path) -> InstalledPackage:
+def _package(control: str, root: Path) -> InstalledPackage:
     """`root` is where its files are."""
     fields = dict(re.findall(r"^(Package|Version): (\S+)", control, re.MULTILINE))
     text = ""
@@ -26,4 +26,6 @@ def package(control: str, root: Path) -> InstalledPackage:
 
 
 def installed_packages(root: Path) -> list[InstalledPackage]:
-    return [package(entry, root) for entry in (root / "var/lib/dpkg/status").read_text().split("\n\n") if entry.strip()]
+    return [
+        _package(entry, root) for entry in (root / "var/lib/dpkg/status").read_text().split("\n\n") if entry.strip()
+    ]

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from blastcell.guest._accelerator import QEMU, cpu_fact
 from blastcell.model._machine import GUEST_MAC, TAP, Machine
 
-QEMU = "/usr/bin/qemu-system-x86_64"
 IMAGE = Path("/image")
 AGENT = Path("/agent")
 SNAPSHOT = Path("/snapshot")
@@ -20,8 +20,22 @@ SAVE = SLOT / "save"
 SNAPSHOT_FILES = ("memory", "disk.qcow2", "capabilities.xml")
 
 _KERNEL_ARGUMENTS = "root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 panic=-1 fsck.mode=skip no5lvl"
-# Under emulation, mitigations only cost time, and fixed addresses let QEMU reuse the code that it has translated.
-_WHEN_EMULATED = " mitigations=off norandmaps tsc=reliable no_timer_check cryptomgr.notests"
+# A guest that is not told of its hypervisor takes each moment without a CPU for a fault in its clocks.
+_TRUST_THE_CLOCKS = "tsc=reliable no_timer_check"
+_FURTHER_ARGUMENTS = {
+    "kvm": _TRUST_THE_CLOCKS,
+    # Under emulation, mitigations only cost time, and fixed addresses let QEMU reuse the code that it has translated.
+    "tcg": f"mitigations=off norandmaps {_TRUST_THE_CLOCKS} cryptomgr.notests",
+}
+# Each feature is code in the host's kernel that a sample can reach. x86-64-v2 programs need this much.
+_CPU = """<cpu check='none'>
+    <model>Nehalem</model>
+    <feature policy='disable' name='hypervisor'/>
+    <feature policy='disable' name='vmx'/>
+    <feature policy='disable' name='svm'/>
+  </cpu>"""
+_KVM_FEATURES = "<pmu state='off'/><kvm><hidden state='on'/></kvm>"
+_KVM_CLOCK = "<clock offset='utc'><timer name='kvmclock' present='no'/><timer name='hpet' present='no'/></clock>"
 _FIRMWARE = """<sysinfo type='smbios'>
     <bios>
       <entry name='vendor'>American Megatrends Inc.</entry><entry name='version'>3.4</entry>
@@ -34,15 +48,17 @@ _FIRMWARE = """<sysinfo type='smbios'>
     <baseBoard><entry name='manufacturer'>Supermicro</entry><entry name='product'>X11DDW-L</entry></baseBoard>
     <chassis><entry name='manufacturer'>Supermicro</entry><entry name='version'>0123456789</entry></chassis>
   </sysinfo>"""
+_XEON = "Intel(R) Xeon(R) CPU E5540 @ 2.53GHz"
+_OPTERON = "AMD Opteron(tm) Processor 4284"
 _CPU_NAME = """<qemu:commandline>
-    <qemu:arg value='-global'/><qemu:arg value='x86_64-cpu.model-id=Intel(R) Xeon(R) CPU E5540 @ 2.53GHz'/>
+    <qemu:arg value='-global'/><qemu:arg value='x86_64-cpu.model-id={}'/>
   </qemu:commandline>"""
 
 
 def domain_xml(machine: Machine) -> str:
     """libvirt's description of the guest."""
     kvm = machine.accelerator == "kvm"
-    cpu = "<cpu mode='host-passthrough'>" if kvm else "<cpu check='none'><model>Nehalem</model>"
+    is_amd = kvm and cpu_fact("vendor_id") == "AuthenticAMD"  # Under KVM, a guest sees the host's vendor.
     return f"""
 <domain type='{"kvm" if kvm else "qemu"}' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>guest</name>
@@ -55,10 +71,11 @@ def domain_xml(machine: Machine) -> str:
     <type arch='x86_64' machine='pc-i440fx-7.2'>hvm</type>
     <kernel>{IMAGE}/vmlinuz</kernel>
     <initrd>{INITRD}</initrd>
-    <cmdline>{_KERNEL_ARGUMENTS}{"" if kvm else _WHEN_EMULATED}</cmdline>
+    <cmdline>{_KERNEL_ARGUMENTS} {_FURTHER_ARGUMENTS[machine.accelerator]}</cmdline>
   </os>
-  <features><acpi/><apic/></features>
-  {cpu}<feature policy='disable' name='hypervisor'/></cpu>
+  <features><acpi/><apic/>{_KVM_FEATURES if kvm else ""}</features>
+  {_CPU}
+  {_KVM_CLOCK if kvm else ""}
   <on_poweroff>destroy</on_poweroff>
   <on_reboot>destroy</on_reboot>
   <on_crash>destroy</on_crash>
@@ -86,6 +103,6 @@ def domain_xml(machine: Machine) -> str:
     <controller type='usb' model='none'/>
     <memballoon model='none'/>
   </devices>
-  {"" if kvm else _CPU_NAME}
+  {_CPU_NAME.format(_OPTERON if is_amd else _XEON)}
 </domain>
 """

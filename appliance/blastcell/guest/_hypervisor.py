@@ -8,10 +8,12 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import libvirt
 
+from blastcell.guest._accelerator import QEMU
 from blastcell.guest._domain import (
     AGENT,
     CHANNEL,
@@ -20,7 +22,6 @@ from blastcell.guest._domain import (
     IMAGE,
     INITRD,
     LIBVIRT,
-    QEMU,
     SAVE,
     SLOT,
     SNAPSHOT,
@@ -56,6 +57,22 @@ def _doing(what: str) -> Iterator[None]:
         raise ApplianceError(f"Could not {what} the guest: {error}. `blastcell doctor` may say why.") from error
 
 
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    """Always the same one. Afterwards, all that runs in the slot under this account has every core again.
+
+    Under KVM, libvirt probes QEMU again if CPUID is not as it was last time, and leaf 0x1F differs between cores.
+    """
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        for thread in Path("/proc").glob("[0-9]*/task/*"):
+            with suppress(OSError):
+                os.sched_setaffinity(int(thread.name), cores)
+
+
 class Hypervisor:
     """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
 
@@ -69,7 +86,8 @@ class Hypervisor:
             libvirt.registerErrorHandler(lambda *_: None, None)
             libvirt.virEventRegisterDefaultImpl()
             threading.Thread(target=_run_event_loop, daemon=True).start()
-            self._domain = self._restore() if machine.snapshot else self._boot(machine)
+            with _on_one_core() if machine.accelerator == "kvm" else nullcontext():
+                self._domain = self._restore() if machine.snapshot else self._boot(machine)
             self.channel = listener.accept()[0]
 
     def _connect(self) -> libvirt.virConnect:

@@ -16,6 +16,9 @@ from blastcell.guest._debian_packages import installed_packages
 from blastcell.guest._integrity import require_intact
 
 _RECIPE = "2"  # Raise it when a change to this file changes the image.
+# Its own namespaces, so that an interrupted build leaves no process or mount behind.
+_CONFINED = ("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--mount-proc", "--kill-child")
+MMDEBSTRAP = (*_CONFINED, "mmdebstrap", "--mode=root", "--dpkgopt=force-unsafe-io")
 _BOOT_MODULES = "virtio_pci\\nvirtio_blk\\nvirtio_console\\nvirtio_net\\next4\\n"
 _STEPS = {
     "I: running apt-get update": "reading the package lists",
@@ -51,10 +54,8 @@ def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path)
     progress(f"Building the {name} guest image (once; it takes a few minutes)")
     root = folder / "root"
     sources = profile_folders(home, name)
-    # Its own namespaces, so that an interrupted build leaves no process or mount behind.
-    confined = ["setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
     run_tool(
-        [*confined, *_mmdebstrap(profile, sources), profile.suite, root, *([mirror] if mirror else [])],
+        [*MMDEBSTRAP, *_options(profile, sources), profile.suite, root, *([mirror] if mirror else [])],
         report,
         {"GUEST_HOSTNAME": profile.hostname, "GUEST_USER": profile.user, "TMPDIR": str(folder)},
     )
@@ -83,15 +84,12 @@ def _customise(profile: Profile, sources: list[Path]) -> Iterator[str]:
             yield f'chroot "$1" sh -ec {shlex.quote(script)}'
 
 
-def _mmdebstrap(profile: Profile, sources: list[Path]) -> list[str]:
+def _options(profile: Profile, sources: list[Path]) -> list[str]:
     initramfs = '"$1/etc/initramfs-tools"'
     return [
-        "mmdebstrap",
-        "--mode=root",
         "--variant=minbase",
         f"--architectures={','.join(('amd64', *profile.architectures))}",
         f"--include={','.join(profile.packages)}",
-        "--dpkgopt=force-unsafe-io",
         "--dpkgopt=path-exclude=/usr/share/man/*",
         "--dpkgopt=path-include=/usr/share/man/man[1-8]",  # Java's packages want the folders.
         "--dpkgopt=path-exclude=/usr/share/locale/*/*",

@@ -32,3 +32,11 @@ class ApplianceError(Exception):
 
 class DiskFullError(ApplianceError):
     """There is too little room to take anything more."""
+
+
+class DamagedDatabaseError(ApplianceError):
+    """The database's file is not as SQLite wrote it. The message may be shown to anyone."""
+
+
+class TooSlowError(ApplianceError):
+    """A time limit passed. With more time, it may have worked."""

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from blastcell.config._settings import Home, Settings
+from blastcell.config._settings import Home, Settings, installed_mark
 from blastcell.confinement._home import prepare_home
+from blastcell.confinement._roles import as_service
 from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._folders import Upload
 from blastcell.guest._agent_build import agent_folder
@@ -27,13 +28,17 @@ from blastcell.model._machine import GATEWAY_ADDRESSES
 from blastcell.model._report import Report
 from blastcell.operations import _host_checks as host
 from blastcell.operations._host_checks import REINSTALL, check
+from blastcell.operations._kernel_checks import check_kernel
 from blastcell.operations._role_checks import LoadWeb, check_roles
 from blastcell.operations._verifying import verify_store
 from blastcell.report._summary import count
 from blastcell.service._one_job import analyse_file
 from blastcell.service._pipeline import Pipeline, start_pipeline
+from blastcell.slot._choosing import forget_kvm_failure
 from blastcell.slot._guests import built_profiles, prepare_guest
 from blastcell.store._audit import Actor
+from blastcell.store._damage import examine_database
+from blastcell.store._store import Store
 
 _DOCTOR = Actor("doctor", "command line")
 _BROKEN = f"Run no sample until this passes. {REINSTALL}"
@@ -41,6 +46,9 @@ _BROKEN = f"Run no sample until this passes. {REINSTALL}"
 
 def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
     yield from (host.versions(), host.disk(home, settings), host.permissions(home))
+    if installed_mark().exists():
+        yield host.pinned_key()
+    forget_kvm_failure(home)
     with contextlib.closing(Spawner(home, settings)) as spawner:
         guests = {}
         for name in built_profiles(home, settings):
@@ -51,8 +59,21 @@ def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Che
             yield host.images(name, folders)
         if (guest := guests.get(settings.guest.profile)) is None:
             raise ApplianceError("The default guest cannot be started.")
-        yield host.accelerator(guest, settings)
+        yield host.accelerator(home, guest, settings)
         yield from host.confinement(spawner, home, settings, guest)
+
+
+def _database(home: Home) -> Check:
+    def examine() -> None:
+        Store(home)  # On first use, this makes it.
+        examine_database(home.store)
+
+    try:
+        as_service(home, examine)
+    except ApplianceError as error:
+        cause, _, fix = str(error).partition(". ")
+        return Check("database", "failed", cause, fix)
+    return Check("database", "ok", "every page of it is sound")
 
 
 def _evidence(pipeline: Pipeline) -> Check:
@@ -80,19 +101,22 @@ def _run(pipeline: Pipeline, script: str) -> Report:
     return report
 
 
-def _probe(pipeline: Pipeline, addresses: list[str]) -> Iterator[Check]:
+def _listen_on_the_host() -> socket.socket:
+    """On a free port of every address. It must be opened before this process leaves the host's network."""
+    both = socket.has_dualstack_ipv6()
+    listener = socket.create_server(("", 0), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both)
+    socket.create_connection(("127.0.0.1", listener.getsockname()[1]), 5).close()  # It does hear what reaches it.
+    listener.accept()[0].close()
+    return listener
+
+
+def _probe(pipeline: Pipeline, listener: socket.socket, addresses: list[str]) -> Iterator[Check]:
     """It aims only at a port that this process holds, on the host's own addresses."""
     mark = secrets.token_hex(8)
-    both = socket.has_dualstack_ipv6()
-    with socket.create_server(
-        ("", 0), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both
-    ) as listener:
-        port = listener.getsockname()[1]
-        socket.create_connection(("127.0.0.1", port), 5).close()  # The listener does hear what reaches it.
-        listener.accept()[0].close()
-        attempts = "".join(f"echo {mark} > /dev/tcp/{address}/{port}\n" for address in (*addresses, *GATEWAY_ADDRESSES))
-        first = _run(pipeline, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
-        reached = bool(select.select([listener], [], [], 0.2)[0])
+    port = listener.getsockname()[1]
+    attempts = "".join(f"echo {mark} > /dev/tcp/{address}/{port}\n" for address in (*addresses, *GATEWAY_ADDRESSES))
+    first = _run(pipeline, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
+    reached = bool(select.select([listener], [], [], 0.2)[0])
     second = _run(pipeline, "cat /var/tmp/probe; echo ran")
     missing = " ".join(gap.message for gap in first.gaps if gap.blocking)
     traced = any(file.path == "/var/tmp/probe" and file.sha256 for file in first.files) and not missing
@@ -127,14 +151,19 @@ def diagnose(
 
     prepare_home(home)
     addresses = host.own_addresses()
+    run("kernel", iter([check_kernel()]))
+    run("database", iter([database := _database(home)]))
+    if database.state == "failed":  # Every role, and the probe, needs it.
+        return Diagnosis(time.time(), tuple(checks))
     run("roles", check_roles(home, settings, load_web))
     has_guest = run("guest", _as_root(home, settings, progress))
     has_guest &= Check(f"images ({settings.guest.profile})", "ok", host.IMAGES_MATCH) in checks
-    with start_pipeline(home, settings, [settings.guest.profile] if has_guest else [], progress) as pipeline:
+    profiles = [settings.guest.profile] if has_guest else []
+    with _listen_on_the_host() as listener, start_pipeline(home, settings, profiles, progress) as pipeline:
         run("rules", map(_rules, [pipeline]))
         run("evidence", map(_evidence, [pipeline]))
         if has_guest:
-            run("probe", _probe(pipeline, addresses))
+            run("probe", _probe(pipeline, listener, addresses))
         diagnosis = Diagnosis(time.time(), tuple(checks))
         pipeline.store.db.set_fact("doctor", msgspec.json.encode(diagnosis).decode())
     return diagnosis

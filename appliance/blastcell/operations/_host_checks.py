@@ -10,19 +10,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blastcell.config._settings import Home, Settings
+from blastcell.config._userland import system_path, system_program
 from blastcell.confinement._accounts import service_ids
 from blastcell.confinement._spawner import Spawner
-from blastcell.guest._accelerator import kvm_obstacle
+from blastcell.guest._accelerator import QEMU, can_virtualise, kvm_obstacle
 from blastcell.guest._cache import run_tool
-from blastcell.guest._domain import QEMU
 from blastcell.guest._integrity import forget, is_intact
 from blastcell.model._api import Check
+from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError
+from blastcell.operations._signing import PINNED_KEY
+from blastcell.slot._choosing import recent_kvm_failure
 from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
 
 REINSTALL = "Install the bundle again, or in a checkout run scripts/run."
 IMAGES_MATCH = "the image, the agent and the snapshot match their digests"
+_IP = "/bin/ip"
+_TOOLS = ("/usr/bin/qemu-img", "/usr/sbin/nft", _IP)
 _OLDEST_QEMU = (7, 2)
 
 
@@ -35,10 +40,10 @@ def versions() -> Check:
         f"{name} {importlib.metadata.version(name)}" for name in ("blastcell", "libvirt-python", "yara-python")
     )
     try:
-        found = re.findall(r"version (\d+)\.(\d+)", run_tool([QEMU, "--version"]))[0]
+        found = re.findall(r"version (\d+)\.(\d+)", run_tool([*system_program(QEMU), "--version"]))[0]
     except (ApplianceError, IndexError):
         return Check("versions", "failed", "QEMU does not start", REINSTALL)
-    missing = [tool for tool in ("qemu-img", "nft", "ip") if not shutil.which(tool, path="/usr/sbin:/usr/bin")]
+    missing = [tool for tool in _TOOLS if not system_path(tool).exists()]
     detail = f"{ours}, QEMU {'.'.join(found)}" + (f"; missing: {', '.join(missing)}" if missing else "")
     return check("versions", tuple(map(int, found)) >= _OLDEST_QEMU and not missing, detail, REINSTALL)
 
@@ -66,11 +71,33 @@ def permissions(home: Home) -> Check:
     return Check("permissions", "ok", "the store is the service's, and the settings and images are root's")
 
 
-def accelerator(guest: Guest, settings: Settings) -> Check:
+def pinned_key() -> Check:
+    if PINNED_KEY.exists():
+        return Check("bundle key", "ok", f"only bundles that {PINNED_KEY} has signed are installed")
+    fix = f"Copy the .pub file that came with your bundle to {PINNED_KEY}"
+    return Check("bundle key", "warning", "none is pinned, so a bundle's signature is not checked", fix)
+
+
+def _why_emulated(home: Home, settings: Settings) -> tuple[str, str]:
+    """The cause, and what to do about it."""
+    if settings.guest.accelerator == "tcg":
+        return "the settings choose it", "Remove guest.accelerator from settings.toml."
+    if not can_virtualise():
+        fix = "Turn on VT-x or AMD-V in the firmware, or nested virtualisation if this host is a virtual machine."
+        return str(kvm_obstacle()), fix
+    if obstacle := kvm_obstacle():
+        return obstacle, "Run `modprobe kvm_intel` or `modprobe kvm_amd`. If that fails, dmesg says why."
+    failure = recent_kvm_failure(home, settings.limits)
+    if failure and failure.was_slow:
+        return "guests were too slow to boot under KVM", "Try again when the host is quiet, or raise limits.time_scale."
+    said = f": {one_line(failure.reason, 300)}" if failure else ""
+    return f"no guest booted under KVM{said}", "Update the host's kernel or, in a virtual machine, its hypervisor."
+
+
+def accelerator(home: Home, guest: Guest, settings: Settings) -> Check:
     if guest.machine.accelerator == "kvm":
         return Check("accelerator", "ok", "a guest has booted under KVM")
-    why = "the settings choose it" if settings.guest.accelerator == "tcg" else kvm_obstacle() or "no guest boots on KVM"
-    fix = "Turn on VT-x or AMD-V in the firmware, or nested virtualisation if this host is itself a virtual machine."
+    why, fix = _why_emulated(home, settings)
     if settings.guest.may_emulate:
         return Check("accelerator", "warning", f"emulation, which is not a security boundary: {why}", fix)
     fix += " To accept emulation, set allow_emulation = true under [guest] in settings.toml."
@@ -96,7 +123,7 @@ def _descendants(pid: int) -> Iterator[Path]:
 
 
 def confinement(spawner: Spawner, home: Home, settings: Settings, guest: Guest) -> Iterator[Check]:
-    with Slot(spawner, guest.machine, settings.limits.restore_seconds):
+    with Slot(spawner, guest.machine, settings.limits):
         qemu = next(one for one in _descendants(spawner.pid) if (one / "comm").read_text().startswith("qemu-system"))
         status = dict(line.split(":\t", 1) for line in (qemu / "status").read_text().splitlines() if ":\t" in line)
         links = set(re.findall(r"(\w+):", (qemu / "net/dev").read_text()))
@@ -115,7 +142,7 @@ def confinement(spawner: Spawner, home: Home, settings: Settings, guest: Guest) 
     lacking = [fact for fact, holds in facts.items() if not holds]
     detail = f"QEMU lacks: {', '.join(lacking)}" if lacking else f"QEMU has {', '.join(facts)}"
     yield check("confinement", not lacking, detail, f"Run no sample on this host. {REINSTALL}")
-    fix = "With cgroup v2, only the systemd service's slots get one. Check with: systemd-cgls -u blastcell"
+    fix = "cgroup v2 gives one only under systemd, and not to a command in a group that has limits of its own."
     yield (
         Check("cgroups", "ok", "a slot has its own")
         if bounded
@@ -124,5 +151,5 @@ def confinement(spawner: Spawner, home: Home, settings: Settings, guest: Guest) 
 
 
 def own_addresses() -> list[str]:
-    links = json.loads(run_tool(["ip", "-json", "address", "show", "up"]))
+    links = json.loads(run_tool([*system_program(_IP), "-json", "address", "show", "up"]))
     return [one["local"] for link in links for one in link.get("addr_info", ()) if one.get("scope") == "global"][:8]

@@ -3,13 +3,16 @@
 import contextlib
 import re
 import shutil
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from blastcell.config._settings import Home
 from blastcell.config._text import decode_text
+from blastcell.confinement._cgroups import systemd_is_running
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._roles import as_service
 from blastcell.confinement._spawner import Spawner
@@ -21,6 +24,8 @@ from blastcell.model._errors import BadInputError
 from blastcell.model._machine import EMULATION_REFUSAL
 from blastcell.model._rules import BUILT_IN, RuleFile
 from blastcell.operations._host_checks import own_addresses
+from blastcell.operations._release import TEMPLATES
+from blastcell.operations._signing import PINNED_KEY, require_signature
 from blastcell.operations._web_certificate import ensure_certificate
 from blastcell.rule_sets._sets import install_set
 from blastcell.service._pipeline import Pipeline
@@ -28,15 +33,10 @@ from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._sessions import images_in_use
 
-_TEMPLATES = Path(__file__).parent / "templates"
 _CURRENT = Path("/opt/blastcell/current")
 _COMMAND = Path("/usr/local/bin/blastcell")
 _UNIT = Path("/etc/systemd/system/blastcell.service")
 _SHARE_OF_DISK = 0.7
-
-
-def _systemd_is_running() -> bool:
-    return Path("/run/systemd/system").is_dir()
 
 
 def _copy_into(source: Path, folder: Path) -> None:
@@ -79,12 +79,12 @@ def _link(link: Path, target: Path) -> None:
 @contextlib.contextmanager
 def _service_stopped() -> Iterator[None]:
     """Whatever happens meanwhile, the release that is current afterwards is started."""
-    if _systemd_is_running() and _UNIT.exists():
+    if systemd_is_running() and _UNIT.exists():
         run_tool(["systemctl", "stop", _UNIT.name])
     try:
         yield
     finally:
-        if _systemd_is_running() and _UNIT.exists():
+        if systemd_is_running() and _UNIT.exists():
             run_tool(["systemctl", "daemon-reload"])
             run_tool(["systemctl", "start", _UNIT.name])
 
@@ -100,7 +100,7 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
     prepare_home(home)
     if not (settings_file := home.path / "settings.toml").exists():
         share = max(1, int(shutil.disk_usage(home.path).free * _SHARE_OF_DISK) >> 30)
-        template = (_TEMPLATES / "settings.toml").read_text()
+        template = (TEMPLATES / "settings.toml").read_text()
         write_whole(settings_file, template.replace("@MAX_GIB@", str(share)).encode())
     fingerprint = ensure_certificate(home.path / "tls", own_addresses())
     guests = _install_guests(home, tree, progress)
@@ -108,7 +108,7 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
         as_service(home, partial(_first_data, home, welcome))
         _link(_CURRENT, Path(sys.prefix))
         _link(_COMMAND, _CURRENT / "bin/blastcell")
-        unit = (_TEMPLATES / _UNIT.name).read_text().replace("@HOME@", str(home.path))
+        unit = (TEMPLATES / _UNIT.name).read_text().replace("@HOME@", str(home.path))
         (_UNIT.parent / "multi-user.target.wants").mkdir(parents=True, exist_ok=True)
         _UNIT.write_text(unit.replace("@IMAGES@", str(home.images)))
         _link(_UNIT.parent / "multi-user.target.wants" / _UNIT.name, _UNIT)
@@ -116,11 +116,22 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
     for old in (*unused_images(home, guests), *(path for path in releases if path.resolve() != _CURRENT.resolve())):
         shutil.rmtree(old)
     settings = home.load_settings()
-    how = "It is running" if _systemd_is_running() else "systemd is not running here, so start it with: blastcell serve"
+    how = "It is running" if systemd_is_running() else "systemd is not running here, so start it with: blastcell serve"
     progress(f"Blastcell is installed, to listen on {settings.service.listen}. {how}")
     progress(f"The SHA-256 of its certificate is {fingerprint}")
     if guests[0].machine.accelerator == "tcg" and not settings.guest.may_emulate:
         progress(EMULATION_REFUSAL)
+
+
+def run_signed_bundle(bundle: Path) -> int:
+    """Return its exit status. It is copied first, so that what runs is what was verified."""
+    if not PINNED_KEY.exists():
+        raise BadInputError(f"No key is pinned. Copy the public key of the machine that makes bundles to {PINNED_KEY}.")
+    with tempfile.NamedTemporaryFile(prefix="blastcell-bundle.", dir="/var/tmp") as copy:
+        shutil.copyfile(bundle, copy.name)
+        with open(copy.name, "rb") as content:
+            require_signature(content, PINNED_KEY)
+        return subprocess.run(["/bin/sh", copy.name], check=False).returncode
 
 
 def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:

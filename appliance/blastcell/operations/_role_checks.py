@@ -25,13 +25,19 @@ def _use_the_store(home: Home) -> None:
     os.listdir(home.sockets)
 
 
+def _start_as_notifier(home: Home, settings: Settings) -> None:
+    notify = home.load_notify_settings()
+    become_notifier(home, settings)
+    receivers(notify)
+
+
 def check_roles(home: Home, settings: Settings, load_web: LoadWeb) -> Iterator[Check]:
     """One check for each role. Needs root."""
     use_the_store = partial(_use_the_store, home)
     first_steps: dict[str, list[Callable[[], object]]] = {
         "pipeline": [partial(step_down, home), use_the_store, partial(own_authority, home)],
         "web": [partial(become_web, home), use_the_store, partial(load_web, home, settings)],
-        "notifier": [partial(become_notifier, home, settings), use_the_store, partial(receivers, settings.notify)],
+        "notifier": [partial(_start_as_notifier, home, settings), use_the_store],
         "relay": [become_relay],
     }
     fix = f"If it cannot open the store, run: chown -R blastcell: {home.store}; chmod -R g+rwX {home.store}"

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from blastcell.config._profiles import PROFILES
+from blastcell.config._settings import Limits
 from blastcell.guest._agent import Agent, number
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of, to_text
@@ -49,11 +50,13 @@ def _lister() -> str:
 class Triggers:
     """The guest lists the jobs. What it says goes nowhere but back into the guest, and into the evidence as text."""
 
-    def __init__(self, agent: Agent, recorder: Recorder, home: str, patience: float) -> None:
+    def __init__(self, agent: Agent, recorder: Recorder, home: str, patience: float, limits: Limits) -> None:
         self._agent = agent
         self._recorder = recorder
         self._home = home
         self._patience = patience
+        self._listing_seconds = limits.scaled(_LISTING_SECONDS)
+        self._service_seconds = limits.scaled(_SERVICE_SECONDS)
         self._hinted_at: float | None = None
         self._has_used_systemd = False
         self._listing: _JobListing | None = None
@@ -97,7 +100,7 @@ class Triggers:
         if is_due and self._hinted_at and not self._listing:
             since = str(int(self._recorder.began_at))
             argv = ["/usr/bin/perl", "-e", _lister(), since, str(int(self._has_used_systemd))]
-            self._listing = _JobListing(self._agent.run(argv, {}, hidden=True), now + _LISTING_SECONDS)
+            self._listing = _JobListing(self._agent.run(argv, {}, hidden=True), now + self._listing_seconds)
             self._hinted_at = None
 
     def _is_under_way(self, stream: int) -> bool:
@@ -142,7 +145,7 @@ class Triggers:
         note = CommandNote(job.kind.decode(), (to_text(job.command),), source=to_text(job.source[:4096]))
         self._recorder.expect(stream, note)
         self._started[job] = stream
-        self._service = (stream, time.monotonic() + _SERVICE_SECONDS) if by_systemd else None
+        self._service = (stream, time.monotonic() + self._service_seconds) if by_systemd else None
 
     def gaps(self) -> list[Gap]:
         """The jobs that were not listed, or not started."""

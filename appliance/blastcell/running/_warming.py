@@ -33,5 +33,5 @@ def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -
             if not wanted():
                 agent.shell(command, seconds)
     # Whatever the rehearsal still has to say must not end up in the sample's evidence.
-    time.sleep(0.03)
+    time.sleep(limits.scaled(0.03))
     agent.confirm(agent.begin(limits), "arm the tracer", seconds)

@@ -69,7 +69,7 @@ class _Watch:
         self._recorder = recording.recorder
         self._limits = limits
         home = "/".join(plan.folder.split("/")[:3])
-        self._triggers = Triggers(slot.agent, self._recorder, home, min(_PATIENCE, plan.timeout / 2))
+        self._triggers = Triggers(slot.agent, self._recorder, home, min(_PATIENCE, plan.timeout / 2), limits)
         self.phases = Phases(slot.agent, self._recorder, plan)
 
     def _step(self, seconds: float) -> None:
@@ -145,7 +145,7 @@ class _Watch:
         return _Over(ended, exit_code, (*found, *self._triggers.shutdown_gaps()))
 
     def _wait(self, cancelled: Cancelled) -> Ending:
-        idle_seconds = _IDLE_SECONDS_WITH_A_LOG if self._plan.log_command else _IDLE_SECONDS
+        idle_seconds = self._limits.scaled(_IDLE_SECONDS_WITH_A_LOG if self._plan.log_command else _IDLE_SECONDS)
         busy_at = time.monotonic()
         deadline = busy_at + self._plan.timeout
         while True:
@@ -159,7 +159,7 @@ class _Watch:
                 return halting.ended
             is_idle = now - busy_at >= idle_seconds
             has_jobs_to_come = self._triggers.work(idle=is_idle)
-            is_quiet = now - self._recording.capture.last_packet >= _QUIET_SECONDS
+            is_quiet = now - self._recording.capture.last_packet >= self._limits.scaled(_QUIET_SECONDS)
             if is_idle and has_jobs_to_come:
                 busy_at = now
             elif is_idle and is_quiet:
@@ -178,7 +178,7 @@ class _Watch:
 
     def _finish(self) -> list[Gap]:
         self._recorder.expect(self._agent.finish())
-        deadline = time.monotonic() + _FINISH_SECONDS
+        deadline = time.monotonic() + self._limits.scaled(_FINISH_SECONDS)
         while not self._recorder.finished and time.monotonic() < deadline:
             self._step(0.5)
             if time.monotonic() - self._recorder.last_sign_of_life > 2 * self._limits.silence_seconds:

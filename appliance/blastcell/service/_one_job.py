@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import BinaryIO
 
+from blastcell.config._apart import apart
 from blastcell.config._profiles import profile_for
-from blastcell.config._settings import Home, Settings, installed_mark
+from blastcell.config._settings import Home, Limits, Settings, installed_mark
 from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.confinement._roles import become_nobody
 from blastcell.evidence._folders import Upload
 from blastcell.guest._image import image_folder
 from blastcell.model._errors import ApplianceError
@@ -33,6 +35,18 @@ def _fresh_slot(pipeline: Pipeline, profile: str, *, silent: bool) -> Iterator[t
         yield pipeline.guests[profile], slot
 
 
+def _launchers(
+    jails: Jails, name: str, content: BinaryIO, volumes: Mapping[str, bytes], options: Options, limits: Limits
+) -> list[str]:
+    """In a child, so that root decodes nothing that a parser wrote."""
+    become_nobody()
+    with memory_file() as output:
+        intake = take_in(jails, name, options, content, output, volumes)
+    to_run = members_to_run(intake, options.members, limits)
+    named = {intake.identity.launcher, *(one.launcher for one in intake.members if one.path in to_run)}
+    return [launcher for launcher in KINDS if launcher in named]
+
+
 def profiles_needed(
     home: Home,
     settings: Settings,
@@ -45,13 +59,9 @@ def profiles_needed(
     """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
     launchers = ["sh"]
     if content and options.profile == AUTO:
-        with contextlib.suppress(ApplianceError), memory_file() as output:  # The analysis will meet the same failure.
-            intake = take_in(jails, name, options, content, output, volumes)
-            to_run = members_to_run(intake, options.members, settings.limits)
-            launchers = [
-                intake.identity.launcher or "",
-                *(one.launcher or "" for one in intake.members if one.path in to_run),
-            ]
+        look = partial(_launchers, jails, name, content, volumes, options, settings.limits)
+        with contextlib.suppress(ApplianceError):  # The analysis will meet the same failure.
+            launchers = apart(look, list[str])
         content.seek(0)
     needed = {KINDS[one].profile for one in (options.launcher, *launchers) if one in KINDS}
     names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})

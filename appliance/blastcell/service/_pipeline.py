@@ -7,7 +7,7 @@ from functools import partial
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._jobs import Jails
-from blastcell.confinement._roles import step_down
+from blastcell.confinement._roles import become_pipeline
 from blastcell.confinement._spawner import Spawner
 from blastcell.guest._cache import Progress
 from blastcell.guest._integrity import DamagedImageError
@@ -71,7 +71,7 @@ def start_pipeline(
                 if name == names[0]:
                     raise
                 progress(str(error))  # A sample that needs it gets a gap, and the others are still served.
-        step_down(home)
+        become_pipeline(home)
         store = Store(home)
         store.sweep()
         yield Pipeline(store, settings, spawner, jails, guests)

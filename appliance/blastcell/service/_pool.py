@@ -12,6 +12,7 @@ import msgspec
 
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
+from blastcell.guest._accelerator import can_virtualise
 from blastcell.model._api import PoolState
 from blastcell.model._asks import (
     Ask,
@@ -36,12 +37,14 @@ from blastcell.service._pipeline import Pipeline
 from blastcell.service._worker import Signals, Worker
 from blastcell.service.sessions._sessions import Sessions
 from blastcell.slot._slot import Slot
+from blastcell.store._damage import examine_database, is_marked_damaged
 from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
 from blastcell.store._retention import apply_retention
 
 _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2
+_KVM_LOOK_SECONDS = 300
 _HOPELESS = 6
 _HOST_MIB = 1024
 _QEMU_MIB = 256
@@ -73,6 +76,8 @@ class Pool:
         signals = self._signals
         store = self._pipeline.store
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
+        if is_marked_damaged(self._home.store):
+            examine_database(self._home.store)  # It may have been mended.
         self._queue.recover()
         self._sessions.recover()
         for gap in self._pipeline.rulebook.current().gaps():
@@ -90,8 +95,12 @@ class Pool:
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
         log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
+        kvm_may_come = bool(refusal) and self._settings.guest.accelerator == "auto" and can_virtualise()
+        look_again_at = time.monotonic() + _KVM_LOOK_SECONDS
         while not signals.draining.is_set():
             time.sleep(0.1)
+            if kvm_may_come and time.monotonic() > look_again_at:
+                raise ApplianceError("Samples are refused without KVM. Starting over, which looks for it again.")
             if self._pipeline.spawner.has_died():
                 raise ApplianceError("The spawner died.")
             if workers and all(worker.faults >= _HOPELESS for worker in self._workers):

@@ -11,27 +11,30 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import BinaryIO
 
+from blastcell.config._apart import apart, read_answer, unread_answer
 from blastcell.config._log import log, start_logging, warn
-from blastcell.config._settings import LISTEN_PATTERN, Home, ServiceSettings, Settings
+from blastcell.config._settings import LISTEN_PATTERN, Home, NotifySettings, ServiceSettings, Settings
 from blastcell.confinement import _kernel as kernel
-from blastcell.confinement._cgroups import delegate_cgroup
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._messages import pair
 from blastcell.confinement._roles import as_service, become_notifier, become_relay, become_web
 from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._locks import locked
 from blastcell.guest._cache import Progress
-from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._errors import ApplianceError, BadInputError, DamagedDatabaseError
 from blastcell.network._relay import serve_relay
 from blastcell.service._notifier import receivers, serve_notices
 from blastcell.service._pipeline import start_pipeline
 from blastcell.service._pool import Pool
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
+from blastcell.store._damage import is_marked_damaged
 from blastcell.store._notices import Notices
 from blastcell.store._store import Store
 
 ServeWeb = Callable[[Home, Settings, socket.socket, ssl.SSLContext | None], None]
+_WEB_PROCESSES = 2
 _QUICK_DEATH_SECONDS = 10
 _MOST_QUICK_DEATHS = 8
 _STOP_SECONDS = 60  # Sessions are saved first.
@@ -51,7 +54,7 @@ def _bind(listen: str) -> socket.socket:
 
 
 def _tls(home: Home, service: ServiceSettings) -> ssl.SSLContext | None:
-    """Read as root, so that the key's file can stay closed to the web account."""
+    """Read as root, so that the key's file can stay closed to the web account, but only in a child."""
     if not (service.tls_certificate or service.tls_key):
         return None
     for key in ("tls_certificate", "tls_key"):
@@ -110,7 +113,6 @@ def _tie_to(supervisor: int) -> None:
 
 def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervisor: int) -> None:
     _detach("bc-pipeline", supervisor, relay.fileno())
-    kernel.unshare(kernel.NEW_NETWORK)
     try:
         _tie_to(supervisor)
         profiles = built_profiles(home, settings)
@@ -121,14 +123,17 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
                 Pool(pipeline, home, settings, relay).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
+        if is_marked_damaged(home.store):
+            time.sleep(_QUICK_DEATH_SECONDS)  # The service stays up, so that the web role can say what is wrong.
         sys.exit(1)
 
 
-def _run_web(serve: Callable[[], None], home: Home, listener: socket.socket, supervisor: int) -> None:
+def _run_web(serve: ServeWeb, home: Home, settings: Settings, listener: socket.socket, supervisor: int) -> None:
     _detach("bc-web", supervisor, listener.fileno())
+    tls = _tls(home, settings.service)
     become_web(home)
     _tie_to(supervisor)
-    serve()
+    serve(home, settings, listener, tls)
 
 
 def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
@@ -138,11 +143,14 @@ def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, super
     serve_relay(pipeline, settings.sessions.allowlists, own_port)
 
 
-def _run_notifier(home: Home, settings: Settings, supervisor: int) -> None:
+def _run_notifier(home: Home, settings: Settings, notify_file: BinaryIO, supervisor: int) -> None:
+    notify = read_answer(notify_file, NotifySettings)
     _detach("bc-notifier", supervisor)
     become_notifier(home, settings)
     _tie_to(supervisor)
-    serve_notices(Store(home), settings.notify)
+    with contextlib.suppress(DamagedDatabaseError):
+        serve_notices(Store(home), notify)
+    time.sleep(_QUICK_DEATH_SECONDS if is_marked_damaged(home.store) else 0)
 
 
 def run_service(
@@ -155,28 +163,30 @@ def run_service(
             held.enter_context(locked(home.path, wait=False))
         except BlockingIOError:
             raise BadInputError(f"Another Blastcell is already serving {home.path}.") from None
-        delegate_cgroup()
-        tls = _tls(home, settings.service)
+        has_tls = apart(lambda: _tls(home, settings.service) is not None, bool)
+        notify_file = held.enter_context(unread_answer(home.load_notify_settings))
+        told = apart(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
         listener = held.enter_context(_bind(settings.service.listen))
         with contextlib.closing(Spawner(home, settings)) as spawner:
             guest = prepare_guest(spawner, home, settings, settings.guest.profile, progress)
         host = settings.service.listen.rpartition(":")[0]
-        address = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
+        address = f"http{'s' if has_tls else ''}://{host}:{listener.getsockname()[1]}"
         as_service(home, partial(welcome, address, guest))
-        told = receivers(settings.notify)
         as_service(home, lambda: Notices(Store(home).db).set_receivers(told))
         start_logging()
         own = os.pidfd_open(os.getpid())
-        web = partial(_run_web, partial(serve_web, home, settings, listener, tls), home, listener, own)
+        web = partial(_run_web, serve_web, home, settings, listener, own)
         to_relay, from_pipeline = map(held.enter_context, pair())
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
-        roles = [_Role("pipeline", partial(kernel.fork, pipeline)), _Role("web", partial(kernel.fork_tree, web))]
+        roles = [_Role("pipeline", partial(kernel.fork, pipeline))]
+        roles += [_Role("web", partial(kernel.fork_tree, web)) for _ in range(_WEB_PROCESSES)]
         if settings.sessions.allowlists:
             relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
             roles.append(_Role("relay", partial(kernel.fork, relay)))
         if told:
-            roles.append(_Role("notifier", partial(kernel.fork, partial(_run_notifier, home, settings, own))))
-        _supervise(roles, settings.service.drain_seconds + _STOP_SECONDS)
+            notifier = partial(_run_notifier, home, settings, notify_file, own)
+            roles.append(_Role("notifier", partial(kernel.fork, notifier)))
+        _supervise(roles, settings.service.drain_seconds + settings.limits.scaled(_STOP_SECONDS))
 
 
 def _supervise(roles: list[_Role], stop_seconds: float) -> None:

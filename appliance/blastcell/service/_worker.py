@@ -115,7 +115,7 @@ class Worker:
             self._work_on(analysis)
             return
         if self._slot and not self._paused:
-            self._slot.pause()  # An idle guest takes a seventh of a core.
+            self._slot.pause()  # An idle emulated guest takes a seventh of a core.
             self._paused = True
         self._at_work.release()
         self.wake.wait(_LOOK_SECONDS)

@@ -6,11 +6,12 @@ import resource
 import socket
 from functools import partial
 
-from blastcell.config._settings import Home, Settings
+from blastcell.config._settings import Home, Limits, Settings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._cgroups import enter_slot_group
 from blastcell.confinement._jail import Share, enter_jail
 from blastcell.confinement._messages import Reply, SpawnRequest, pair, receive, send
+from blastcell.confinement._seccomp import filter_calls
 from blastcell.guest import _domain as paths
 from blastcell.guest._hypervisor import Hypervisor
 from blastcell.guest._integrity import Stamps, is_unchanged, require_intact
@@ -62,7 +63,7 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
             send(channel, Reply(), [handed_over.fileno()])
     essential = {
         kernel.fork(partial(_drive_guest, channel, machine, stamps, qemu_uid)),
-        kernel.fork(partial(_simulate_internet, ours, listeners, internet_uid, settings.limits.capture_mib)),
+        kernel.fork(partial(_simulate_internet, ours, listeners, internet_uid, settings.limits)),
     }
     kernel.close_all_but()
     kernel.become(reaper_uid, reaper_uid)
@@ -70,19 +71,21 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
         pass
 
 
-def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, journal_mib: int) -> None:
+def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, limits: Limits) -> None:
     kernel.close_all_but(*(kept.fileno() for kept in (channel, *listeners.tcp, *listeners.udp)))
     kernel.set_name("bc-internet")
     resource.setrlimit(resource.RLIMIT_AS, (_INTERNET_MEMORY, _INTERNET_MEMORY))
     most_files = min(16384, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2 * journal_mib << 20, 2 * journal_mib << 20))
+    journal_bytes = 2 * limits.capture_mib << 20
+    resource.setrlimit(resource.RLIMIT_FSIZE, (journal_bytes, journal_bytes))
     kernel.become(uid, uid)
+    filter_calls(may_serve=True)
     scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
         way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed) if relay else None
-        serve_internet(listeners, World(scene.authority, stages, journal, way_out), channel)
+        serve_internet(listeners, World(scene.authority, stages, journal, way_out, limits.time_scale), channel)
 
 
 def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: int) -> None:

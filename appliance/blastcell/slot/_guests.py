@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.config._profiles import Profile, content_key, load_profile, profile_names
-from blastcell.config._settings import Home, Settings
+from blastcell.config._settings import Home, Limits, Settings
 from blastcell.confinement._spawner import Spawner
-from blastcell.guest._accelerator import host_fingerprint, kvm_obstacle
+from blastcell.guest._accelerator import host_fingerprint
 from blastcell.guest._agent_build import agent_folder, ensure_agent
 from blastcell.guest._cache import Progress, cached
 from blastcell.guest._domain import domain_xml
@@ -22,15 +22,27 @@ from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.model._machine import Accelerator, Machine
 from blastcell.model._trace import packed_plans, watched_places
 from blastcell.platforms._kinds import interpreters
+from blastcell.slot._choosing import on_best_accelerator
 from blastcell.slot._slot import Slot
 
-_BOOT_SECONDS = {"kvm": 90, "tcg": 300}
-# Nothing may be left starting, or waiting to be written, when the snapshot is taken.
-_SETTLE = """
+# Nothing may be left starting, or waiting to be written, when the snapshot is taken, and no log may name the tracer.
+# The kernel's own log can only be marked as read, so it is overwritten.
+_SETTLE = r"""
 systemctl is-system-running --wait
 rm -r /run/systemd/system/host-setup.service /run/systemd/system/multi-user.target.wants
 systemctl daemon-reload
+blank=$(printf '%900s')
+for round in $(seq 40); do
+    dd if=/dev/kmsg iflag=nonblock bs=8k 2> /dev/null | grep -qa 'bpf_probe_write_user\|host-setup' || break
+    for line in $(seq 80); do echo "<15>$blank" > /dev/kmsg; done
+done
 dmesg --clear
+journalctl --sync
+journalctl --quiet --rotate --vacuum-size=1
+for log in $(grep -rlI 'bpf_probe_write_user\|host-setup' /var/log); do
+    kept=$(grep -v 'bpf_probe_write_user\|host-setup\|Lockdown\|   $' "$log")
+    printf '%s\n' "$kept" > "$log"
+done
 sync; echo 3 > /proc/sys/vm/drop_caches
 """
 # The guest's own small files, so that a report can show what a sample changed in one.
@@ -84,7 +96,7 @@ def prepare_guest(
     agent = ensure_agent(home.images, progress)
     image_digest = recorded_digests(image)["root.img"]
 
-    def with_snapshot(accelerator: Accelerator) -> Guest:
+    def with_snapshot(accelerator: Accelerator, limits: Limits) -> Guest:
         memory = wanted.memory_mib or profile.memory_mib
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
         tracing = (packed_plans().hex(), *watched_places(), *interpreters(profile))
@@ -93,41 +105,28 @@ def prepare_guest(
         if verify and folder.is_dir() and not is_intact(folder):
             progress(f"The snapshot {folder} is damaged, so it is made again")
             shutil.rmtree(folder)
-        cached(folder, partial(_boot_and_save, spawner, cold, profile, progress), progress)
+        cached(folder, partial(_boot_and_save, spawner, cold, profile, limits, progress), progress)
         machine = replace(cold, snapshot=folder.name)
         baseline = (folder / "baseline.tar.gz").read_bytes()
         return Guest(name, profile, machine, image_digest, baseline)
 
-    obstacle = "the settings choose emulation" if wanted.accelerator == "tcg" else kvm_obstacle()
-    if wanted.accelerator == "kvm":
-        if obstacle:
-            raise ApplianceError(f"guest.accelerator is kvm, but {obstacle}.")
-        return with_snapshot("kvm")
-    if not obstacle:
-        # The only proof that KVM works is a guest that booted on it. A failure is remembered for this host.
-        failed = home.images / f"kvm-failed-{content_key(host_fingerprint('kvm'))}"
-        if not failed.exists():
-            try:
-                return with_snapshot("kvm")
-            except ApplianceError as error:
-                guest = with_snapshot("tcg")  # If this fails too, KVM was not the cause.
-                failed.write_text(str(error))
-                progress(f"No guest boots under KVM here, so guests are emulated. To retry, delete {failed}")
-                return guest
-    return with_snapshot("tcg")
+    return on_best_accelerator(home, settings, with_snapshot, progress)
 
 
-def _boot_and_save(spawner: Spawner, machine: Machine, profile: Profile, progress: Progress, folder: Path) -> None:
+def _boot_and_save(
+    spawner: Spawner, machine: Machine, profile: Profile, limits: Limits, progress: Progress, folder: Path
+) -> None:
     progress("Booting the guest once, to save its snapshot")
-    seconds = _BOOT_SECONDS[machine.accelerator]
-    with Slot(spawner, machine, seconds) as slot:
+    seconds = limits.boot_seconds
+    with Slot(spawner, machine, limits) as slot:
+        agent = slot.agent
         try:
-            slot.agent.handshake(seconds)
+            agent.handshake(seconds)
         except ApplianceError as error:
-            raise ApplianceError(f"{error} The end of its console:\n{inert(slot.console())}") from error
-        slot.agent.confirm(slot.agent.configure(profile.background, interpreters(profile)), "configure the tracer")
-        (folder / "baseline.tar.gz").write_bytes(slot.agent.output_of(_BASELINE, seconds))
-        slot.agent.shell(_SETTLE, seconds)
+            raise type(error)(f"{error} The end of its console:\n{inert(slot.console())}") from error
+        agent.confirm(agent.configure(profile.background, interpreters(profile)), "configure the tracer", seconds)
+        (folder / "baseline.tar.gz").write_bytes(agent.output_of(_BASELINE, seconds))
+        agent.shell(_SETTLE, seconds)
         for command in profile.preload:
-            slot.agent.shell(command, seconds)
+            agent.shell(command, seconds)
         slot.save(folder, seconds)

@@ -31,7 +31,7 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
 
 def restore_slot(spawner: Spawner, guest: Guest, limits: Limits, authority: Authority, *, silent: bool = False) -> Slot:
     """A slot whose guest has its bait and trusts the authority. A `silent` one's network answers nothing."""
-    slot = Slot(spawner, guest.machine, limits.restore_seconds, silent=silent)
+    slot = Slot(spawner, guest.machine, limits, silent=silent)
     try:
         slot.agent.handshake(limits.restore_seconds)
         _furnish(slot, guest, limits, authority)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from blastcell.config._allowlists import Place
+from blastcell.config._settings import Limits
 from blastcell.confinement._jobs import memory_file
 from blastcell.confinement._messages import Reply, SpawnRequest, await_reply, has_hung_up, send
 from blastcell.confinement._spawner import Spawner
-from blastcell.guest._agent import Agent
+from blastcell.guest._agent import SEND_SECONDS, Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Bait
@@ -29,7 +30,7 @@ class Slot:
         self,
         spawner: Spawner,
         machine: Machine,
-        seconds: float,
+        limits: Limits,
         *,
         silent: bool = False,
         saved: str | None = None,
@@ -37,11 +38,14 @@ class Slot:
     ) -> None:
         self.machine = machine
         self.bait = Bait()
+        self._order_seconds = limits.scaled(_ORDER_SECONDS)
+        seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
+        send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
         with contextlib.ExitStack() as opened:
             self._control = opened.enter_context(spawner.spawn(SpawnRequest("slot", machine, silent, saved)))
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
-            self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream)
+            self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream, send_seconds)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> "Slot":
@@ -53,12 +57,12 @@ class Slot:
     def _take_socket(self, seconds: float) -> socket.socket:
         return socket.socket(fileno=await_reply(self._control, "The slot", seconds)[1][0])
 
-    def _order(self, order: str, seconds: float = _ORDER_SECONDS) -> tuple[str, list[int]]:
+    def _order(self, order: str, seconds: float | None = None) -> tuple[str, list[int]]:
         try:
             send(self._control, order)
         except OSError as error:
             raise ApplianceError("The slot died unexpectedly.") from error
-        return await_reply(self._control, "The slot", seconds)
+        return await_reply(self._control, "The slot", seconds or self._order_seconds)
 
     def open_internet(
         self,
@@ -81,12 +85,18 @@ class Slot:
         return has_hung_up(self._control, self.agent.fileno())
 
     def pause(self) -> None:
-        """Stop the guest's CPUs, so that it costs nothing while it waits."""
-        self._order("pause")
+        """Have the guest cost next to nothing while it waits."""
+        if self.machine.accelerator == "kvm":
+            # The TSC would run on in a stopped guest, whose clocks would then jump and set off its watchdogs.
+            # So only the agent sleeps, until it is next spoken to.
+            self.agent.confirm(self.agent.drain(hold=True), "go to sleep", self._order_seconds)
+        else:
+            self._order("pause")
 
     def resume(self) -> None:
         """Undo `pause`."""
-        self._order("resume")
+        if self.machine.accelerator != "kvm":
+            self._order("resume")
 
     def console(self) -> str:
         return self._order("console")[0]
@@ -116,7 +126,7 @@ class Slot:
         """Returns once the simulated internet is gone, so that its journal can be sealed."""
         self._control.close()
         with contextlib.suppress(OSError):
-            self._internet.settimeout(_ORDER_SECONDS)
+            self._internet.settimeout(self._order_seconds)
             while self._internet.recv(256):
                 pass
         self._opened.close()

@@ -13,6 +13,7 @@ import sqlite_utils
 
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import ApplianceError, DiskFullError
+from blastcell.store._damage import noting_damage
 from blastcell.store._schema import migrations
 
 T = TypeVar("T")
@@ -29,13 +30,17 @@ class Database:
                 # SQLite would make it 0644, and both service accounts must write it.
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o660))
             try:
-                if not path.stat().st_size:
-                    self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-                self._refuse_if_newer()
-                self._db.enable_wal()
-                migrations.apply(self._db)
+                with noting_damage(path.parent):
+                    self._prepare()
             except sqlite3.DatabaseError as error:
                 raise ApplianceError(f"{path} cannot be opened: {error}.") from error
+
+    def _prepare(self) -> None:
+        if not self._path.stat().st_size:
+            self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        self._refuse_if_newer()
+        self._db.enable_wal()
+        migrations.apply(self._db)
 
     def _refuse_if_newer(self) -> None:
         if "_sqlite_migrations" not in self._db.table_names():
@@ -59,8 +64,9 @@ class Database:
     def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """Run one statement, which may write, to its end."""
         try:
-            cursor = self._db.conn.execute(sql, parameters)
-            return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+            with noting_damage(self._path.parent):
+                cursor = self._db.conn.execute(sql, parameters)
+                return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
                 raise DiskFullError("The data folder's disk is full.") from error
@@ -116,7 +122,9 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Takes the write lock first: a transaction that reads and then writes would fail at once when busy."""
-        if self._db.conn.in_transaction:
+        with noting_damage(self._path.parent):
+            is_nested = self._db.conn.in_transaction
+        if is_nested:
             yield
             return
         self.rows("BEGIN IMMEDIATE")

@@ -18,6 +18,7 @@ from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, AnalysisRecord
 from blastcell.store._audit import Actor, Audit
 from blastcell.store._credentials import Tokens
+from blastcell.store._damage import DATABASE
 from blastcell.store._database import Database
 from blastcell.store._index import Index
 from blastcell.store._queue import seconds_allowed
@@ -34,7 +35,7 @@ class Store:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.db = Database(home.store / "blastcell.db")
+        self.db = Database(home.store / DATABASE)
         self.folders = Folders(home.store)
         self.index = Index(self.db)
         self.analyses = Analyses(self.db, self.folders, self.index)

@@ -52,7 +52,7 @@ class Faults(logging.Handler):
         while True:
             before = time.monotonic()
             await asyncio.sleep(_TICK_SECONDS)
-            if (stalled := time.monotonic() - before) > _STALL_SECONDS:
+            if (stalled := time.monotonic() - before) > _STALL_SECONDS * self._world.time_scale:
                 self._note(Note.FAULT, NOWHERE, f"It stalled for {stalled:.0f} s.")
 
 

@@ -47,7 +47,7 @@ async def _opening(peer: Peer) -> bytes:
         first = await peer.read(0.2 if peer.ends.port in (465, 990) and peer.is_encrypted else _silence(peer))
     except TimeoutError:
         await peer.write(greeting)
-        first = await peer.read(_IDLE_SECONDS)
+        first = await peer.read(_IDLE_SECONDS * peer.world.time_scale)
     if first.startswith(b"\x16") and not peer.is_encrypted:
         peer.start_tls(first)
         return await _opening(peer)
@@ -55,7 +55,7 @@ async def _opening(peer: Peer) -> bytes:
 
 
 def _silence(peer: Peer) -> float:
-    return _SILENCE.get(peer.ends.port, _USUAL_SILENCE)
+    return _SILENCE.get(peer.ends.port, _USUAL_SILENCE) * peer.world.time_scale
 
 
 async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
@@ -75,7 +75,7 @@ async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
     if peer.ends.port == 53:
         return await _serve_dns(peer, first)
     while first:
-        first = await peer.read(_IDLE_SECONDS)
+        first = await peer.read(_IDLE_SECONDS * peer.world.time_scale)
     return None
 
 

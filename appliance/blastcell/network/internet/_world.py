@@ -29,8 +29,14 @@ class World:
     """All that one slot's simulated servers share: certificates, stages and the journal."""
 
     def __init__(
-        self, authority: Authority, stages: Mapping[str, bytes], journal: BinaryIO, way_out: WayOut | None = None
+        self,
+        authority: Authority,
+        stages: Mapping[str, bytes],
+        journal: BinaryIO,
+        way_out: WayOut | None = None,
+        time_scale: float = 1,
     ) -> None:
+        self.time_scale = time_scale
         self.way_out = way_out
         self.certificates = Certificates(authority)
         self._stages = {stage_key(url): content for url, content in stages.items()}

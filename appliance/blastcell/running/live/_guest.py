@@ -42,7 +42,7 @@ class RunningGuest:
         self.slot = slot
         self.agent = slot.agent
         self._commands = commands
-        self._limits = equipment.limits
+        self.limits = equipment.limits
         self._on_failure = on_failure
         self._changed = threading.Condition()
         self._results: dict[int, int] = {}
@@ -109,7 +109,7 @@ class RunningGuest:
         """Wait for the answer to a request: 0, or an errno."""
         self.agent.flush()
         with self._changed:
-            self._changed.wait_for(lambda: stream in self._results or self.failure, self._limits.restore_seconds)
+            self._changed.wait_for(lambda: stream in self._results or self.failure, self.limits.restore_seconds)
             if stream not in self._results:
                 raise ApplianceError(self.failure.reason if self.failure else "The guest's agent did not answer.")
             return self._results[stream] if stream == self._last_stream else self._results.pop(stream)
@@ -123,7 +123,7 @@ class RunningGuest:
                 self._recorder.expect(state.log_stream, SERVER_LOG)
         if resumed:  # Beginning drops the files that wait to be sent.
             self.agent.drain()
-        if self.result(self.agent.begin(self._limits)):
+        if self.result(self.agent.begin(self.limits)):
             raise ApplianceError("The guest's agent could not arm the tracer.")
         if not resumed:
             with self._changed:
@@ -150,7 +150,7 @@ class RunningGuest:
         self.result(self.agent.drain())
         with self._changed:
             self._recorder.flush()
-        found = [*slot_gaps(self.slot, self._limits), *self._recording.losses().gaps]
+        found = [*slot_gaps(self.slot, self.limits), *self._recording.losses().gaps]
         if self._recorder.last_sign_of_life < asked_at:
             found.append(Failure("silent").gap())
         return found
@@ -171,9 +171,9 @@ class RunningGuest:
         try:
             if not self.failure:
                 self._hold_or_finish(hold=save_to is not None)
-                faults = slot_gaps(self.slot, self._limits)
+                faults = slot_gaps(self.slot, self.limits)
                 if save_to:
-                    self.slot.save(save_to, self._limits.restore_seconds)
+                    self.slot.save(save_to, self.limits.restore_seconds)
         except (ApplianceError, OSError) as error:
             detail = f"The guest could not be {'saved' if save_to else 'ended'}: {error}"
             self.failure = self.failure or Failure("crashed", detail)

@@ -136,7 +136,7 @@ class KeptSession:
     def resume(self) -> None:
         """If the guest cannot be restored, the session stays paused."""
         state = self.state
-        seconds = self._settings.limits.restore_seconds
+        limits = self._settings.limits
         for guest in self._pipeline.guests.values():
             if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
                 raise ConflictError(
@@ -145,7 +145,7 @@ class KeptSession:
         silent = self.record.network == "none"
         saved = self.record.folder
         slot = Slot(
-            self._pipeline.spawner, state.machine, seconds, silent=silent, saved=saved, first_stream=state.next_stream
+            self._pipeline.spawner, state.machine, limits, silent=silent, saved=saved, first_stream=state.next_stream
         )
         with self.closing_on_failure():
             self.attach(slot, resumed=True)

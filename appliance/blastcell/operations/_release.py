@@ -1,0 +1,97 @@
+"""Building a release: Blastcell, its Python packages and the Debian userland that they stand on, in one folder.
+
+The folder works wherever it is put, on any x86-64 Linux. Its Python is started by its own dynamic loader, and a jail
+shows its userland as /usr, so the host's libraries and programs are never used.
+"""
+
+import os
+import platform
+import shutil
+import stat
+import sys
+from pathlib import Path
+
+from blastcell.config._packages import package_folder
+from blastcell.guest._cache import Progress, run_tool
+from blastcell.guest._debian_packages import InstalledPackage, installed_packages
+from blastcell.guest._image import MMDEBSTRAP
+from blastcell.model._errors import BadInputError
+
+TEMPLATES = Path(__file__).parent / "templates"
+_SOURCES = ("appliance", "guest_profiles", "rules", "web", "setup.cfg", "pyproject.toml", "README.md", "LICENSE")
+_LAUNCHERS = ("blastcell", "python", "in-userland")
+_FOR_BUNDLES = ("openssl", "ca-certificates")
+_LEFT_OUT = ("man/*", "info/*", "locale/*/*", "doc/*")
+_PYTHON = f"python3.{sys.version_info.minor}"
+
+
+def _checkout() -> Path:
+    checkout = package_folder("blastcell.rules").parent
+    if not (checkout / "constraints.txt").exists():
+        raise BadInputError("A whole bundle is made from a checkout. Run: sudo scripts/run bundle FILE")
+    return checkout
+
+
+def _build_wheels(scratch: Path) -> list[Path]:
+    """From a copy of the sources: a stale build/ folder would put deleted files into the wheel."""
+    source = scratch / "source"
+    litter = shutil.ignore_patterns("__pycache__", "*.egg-info")
+    source.mkdir()
+    for path in (_checkout() / name for name in _SOURCES):
+        if path.is_dir():
+            shutil.copytree(path, source / path.name, ignore=litter)
+        else:
+            shutil.copy(path, source)
+    pins = _checkout() / "constraints.txt"
+    run_tool([sys.executable, "-m", "pip", "wheel", "--use-pep517", "-c", pins, "-w", scratch / "wheels", source])
+    return sorted(scratch.glob("wheels/*.whl"))
+
+
+def _make_movable_and_harmless(root: Path) -> None:
+    """Links stay inside it, and it brings the host no device and no program that runs as its owner."""
+    shutil.rmtree(root / "dev")
+    for path in list(root.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(stat.S_IMODE(path.stat().st_mode) & 0o755)
+        elif (target := os.readlink(path)).startswith("/"):
+            path.unlink()
+            path.symlink_to("../" * (len(path.relative_to(root).parts) - 1) + target.lstrip("/"))
+
+
+def _build_userland(root: Path, mirror: str) -> list[InstalledPackage]:
+    """Of this machine's own version of Debian, which the wheels are compiled against."""
+    lines = (_checkout() / "scripts/packages").read_text().splitlines()
+    names = [*(line for line in lines if not line.startswith("#")), *_FOR_BUNDLES]
+    options = [
+        "--variant=essential",
+        f"--include={','.join(names)}",
+        *(f"--dpkgopt=path-exclude=/usr/share/{files}" for files in _LEFT_OUT),
+        "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    ]
+    suite = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+    run_tool([*MMDEBSTRAP, *options, suite, root, *([mirror] if mirror else [])])
+    if not (root / "usr/bin" / _PYTHON).exists():
+        raise BadInputError(f"A bundle is made with Debian's own Python, not {_PYTHON}. Run: sudo scripts/run bundle")
+    _make_movable_and_harmless(root)
+    customisation = root / "usr/lib" / _PYTHON / "sitecustomize.py"
+    customisation.unlink(missing_ok=True)
+    shutil.copyfile(TEMPLATES / customisation.name, customisation)
+    return installed_packages(root)
+
+
+def build_release(
+    release: Path, scratch: Path, mirror: str, progress: Progress
+) -> tuple[list[Path], list[InstalledPackage]]:
+    """Return the wheels and the Debian packages that it is made of."""
+    progress("Building the wheels")
+    wheels = _build_wheels(scratch)
+    packages = release / "lib" / _PYTHON / "site-packages"
+    run_tool([sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--target", packages, *wheels])
+    shutil.rmtree(packages / "bin")
+    progress("Building the userland")
+    in_userland = _build_userland(release / "userland", mirror)
+    (release / "bin").mkdir()
+    for name in _LAUNCHERS:
+        shutil.copyfile(TEMPLATES / f"{name}.sh", release / "bin" / name)
+        (release / "bin" / name).chmod(0o755)
+    return wheels, in_userland
