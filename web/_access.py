@@ -18,7 +18,7 @@ from blastcell.store._search import search
 from ._backend import backend
 
 API = "/api/v1"
-BODY_FAULT = "blastcell.body_fault"  # In the environ: the error that kept the body from arriving whole.
+FAULT = "blastcell.fault"  # In the environ: the error that kept the request from being taken in whole.
 View = TypeVar("View", bound=Callable[..., object])
 _DIALECTS = {
     "own": re.compile(r"/api/|/metrics$"),
@@ -135,7 +135,7 @@ def admit() -> ResponseReturnValue | None:
     refusal = _admit_caller()
     if refusal or request.endpoint is None:
         return refusal
-    if fault := request.environ.get(BODY_FAULT):
+    if fault := request.environ.get(FAULT):
         raise fault
     if not is_api():
         current_app.extensions["csrf"].protect()

@@ -16,12 +16,12 @@ from typing import IO, Any, TypeVar
 
 from flask import Flask
 from uvicorn.middleware.wsgi import build_environ
-from werkzeug.exceptions import RequestEntityTooLarge, RequestTimeout
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout, RequestURITooLarge
 from werkzeug.wsgi import FileWrapper
 
 from blastcell.config._settings import Limits
 
-from ._access import BODY_FAULT, room_for_body
+from ._access import FAULT, room_for_body
 from ._backend import THREADS
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 _UNASKED_BYTES = 64 << 10  # A body up to this size stays in memory, and is taken before the caller is known.
+_MOST_URL_BYTES = 8190
 _PIECE_BYTES = 256 << 10
 _PAUSE_SECONDS = 30
 _LEAST_BYTES_PER_SECOND = 500
@@ -68,9 +69,9 @@ class Bridge:
             try:
                 await self._take_body(environ, body, receive)
             except TimeoutError:
-                environ[BODY_FAULT] = RequestTimeout("The request's body arrived too slowly.")
-            except (RequestEntityTooLarge, OSError) as error:
-                environ[BODY_FAULT] = error
+                environ[FAULT] = RequestTimeout("The request's body arrived too slowly.")
+            except (HTTPException, OSError) as error:
+                environ[FAULT] = error
             await self._respond(environ, receive, send)
 
     async def _in_thread(self, work: Callable[..., T], *arguments: object) -> T:
@@ -81,6 +82,8 @@ class Bridge:
             return room_for_body()
 
     async def _take_body(self, environ: Environ, body: IO[bytes], receive: Receive) -> None:
+        if len(environ["PATH_INFO"]) + len(environ["QUERY_STRING"]) > _MOST_URL_BYTES:
+            raise RequestURITooLarge(f"The URL is over {_MOST_URL_BYTES:,} bytes.")
         clock = asyncio.get_running_loop().time
         is_chunked = "HTTP_TRANSFER_ENCODING" in environ
         announced = 0 if is_chunked else int(environ.get("CONTENT_LENGTH", 0))
@@ -128,7 +131,7 @@ class Bridge:
     async def _respond(self, environ: Environ, receive: Receive, send: Send) -> None:
         context = contextvars.Context()  # Flask keeps a streamed response's request here, and threads take turns.
         messages: Any = self._messages(environ)
-        hang_up = asyncio.create_task(_hang_up(receive, has_body_left=BODY_FAULT in environ))
+        hang_up = asyncio.create_task(_hang_up(receive, has_body_left=FAULT in environ))
         try:
             while not hang_up.done():
                 message = await self._in_thread(context.run, next, messages)

@@ -1,0 +1,188 @@
+"""An appliance's whole life on a host with KVM and systemd. A host's tests build on each other, in this order."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from blastcell.evidence._locks import locked
+from tests.appliance import Appliance
+from tests.bundles import fill_media, uninstall_commands
+from tests.lab.host import Lab
+
+pytestmark = [pytest.mark.guest, pytest.mark.lab]
+
+OUR_PACKAGES = set(re.findall(r"^[^#\n]+", (Path(__file__).parents[2] / "scripts/packages").read_text(), re.MULTILINE))
+IN_EVERY_DEBIAN = {"passwd", "libseccomp2"}
+PACKAGE_LIST = "dpkg-query -W -f '${Package} ${Version}\\n'"
+# A guest in the lab is emulated twice over. The smaller disk makes a slot's memory quicker to fill.
+SETTINGS = r"printf 'disk_growth_mib = 64\n[limits]\ntime_scale = 10\n' >> /var/lib/blastcell/settings.toml"
+CLIENT = """
+import json, time
+from blastcell.client import Client, ClientError
+token = open("/root/token").read().strip()
+client = Client("https://127.0.0.1:8090", token, ca_file="/var/lib/blastcell/tls/certificate.pem")
+"""
+UNTIL_READY = """
+for _ in range(300):
+    try:
+        pool = client.status().pool
+        if pool and pool.slots and all(slot.state == "ready" for slot in pool.slots):
+            break
+    except ClientError:
+        pass
+    time.sleep(5)
+else:
+    raise SystemExit("No slot became ready.")
+"""
+WHAT_A_GUEST_SEES = """
+grep -m1 ^flags /proc/cpuinfo
+modprobe kvm_amd 2> /dev/null; ls /dev/kvm 2> /dev/null
+echo clock=$(cat /sys/devices/system/clocksource/clocksource0/current_clocksource)
+ls /sys/bus/event_source/devices
+dmesg; journalctl --no-pager; cat /var/log/*.log /var/log/syslog
+"""
+# Stands for a QEMU that a guest has led to take all the memory that it can. It stops at 4 GiB by itself.
+HOG = """
+import os
+open(group + "/cgroup.procs", "w").write("0")
+open("/proc/self/oom_score_adj", "w").write("1000")
+held = [bytes([1]) * (64 << 20) for _ in range(64)]
+"""
+
+
+@pytest.fixture(scope="session")
+def media(tmp_path_factory, built_guest, worker_id):
+    """One for all workers."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "lab-media"
+    with locked(folder.parent):
+        if not (folder / "dropper.sh").exists():
+            fill_media(Appliance(tmp_path_factory.mktemp("maker")), folder)
+    return folder
+
+
+def python(lab, code):
+    return lab.output(f"/opt/blastcell/current/bin/python - <<'END'\n{textwrap.dedent(code)}\nEND")
+
+
+def with_client(lab, code):
+    return python(lab, CLIENT + UNTIL_READY + textwrap.dedent(code))
+
+
+class Life:
+    @pytest.fixture(scope="class")
+    def lab(self, tmp_path_factory, media):
+        with Lab(tmp_path_factory.mktemp(self.suite), self.suite, media) as lab:
+            lab.wait_for_boot()
+            yield lab
+
+    def test_a_bundle_installs_with_no_network_and_changes_no_package(self, lab):
+        assert lab.output("ls /sys/class/net") == "lo\n"
+        assert lab.output("cat /sys/module/apparmor/parameters/enabled; stat -fc %T /sys/fs/cgroup") == "Y\ncgroup2fs\n"
+        before = lab.output(PACKAGE_LIST)
+        assert OUR_PACKAGES & set(before.split()) <= IN_EVERY_DEBIAN
+        said = lab.output("sh /media/whole --key /media/whole.pub")
+        assert "It is running" in said
+        assert "emulation" not in said
+        assert lab.output(PACKAGE_LIST) == before
+
+    def test_the_service_comes_up_after_a_reboot(self, lab):
+        lab.output(f"{SETTINGS}; blastcell token create test > /root/token")
+        # With udev kept from loading the module, only the unit's own wish for it brings /dev/kvm.
+        lab.output("ln -s /dev/null /etc/udev/rules.d/80-drivers.rules")
+        lab.reboot()
+        assert with_client(lab, "print(client.status().pool.accelerator)") == "kvm\n"
+
+    def test_the_dropper_is_convicted_under_kvm(self, lab):
+        code = """
+            report = client.analyze("/media/dropper.sh", timeout=600)
+            print(report.verdict, report.run.accelerator, [gap.kind for gap in report.gaps if gap.blocking])
+        """
+        assert with_client(lab, code) == "malicious kvm []\n"
+
+    def test_a_guest_sees_no_hypervisor_no_tracer_and_the_right_time(self, lab):
+        code = f"""
+            time.sleep(60)  # The slot waits, as a warm one does.
+            with client.session() as session:
+                before = time.time()
+                inside = float(session.run("date +%s.%N", timeout=600).stdout)
+                times = [before, inside, time.time()]
+                print(json.dumps([times, session.run({WHAT_A_GUEST_SEES!r}, timeout=600).stdout]))
+        """
+        (before, inside, after), seen = json.loads(with_client(lab, code))
+        assert before - 5 < inside < after + 5
+        assert "sse4_2" in seen
+        assert "clock=tsc\n" in seen
+        assert not {"svm", "vmx", "hypervisor", "/dev/kvm", "perfctr_core", "arch_perfmon"} & set(seen.split())
+        assert not re.search("bpf_probe_write_user|kvm-clock|lockup|unstable", seen)
+
+    def test_a_session_pauses_and_resumes(self, lab):
+        code = """
+            with client.session() as session:
+                session.run("echo remembered > /dev/shm/note", timeout=600)
+                session.pause()
+                time.sleep(30)
+                session.resume()
+                before = time.time()
+                look = "cat /dev/shm/note /sys/devices/system/clocksource/*0/current*; date +%s"
+                said = session.run(look, timeout=600)
+                print(said.stdout, before, time.time())
+        """
+        note, clock, inside, before, after = with_client(lab, code).split()
+        assert note == "remembered"
+        assert clock == "tsc"
+        assert float(before) - 5 < float(inside) < float(after) + 5
+
+    def test_a_memory_hog_is_held_to_its_slots_cgroup(self, lab):
+        with_client(lab, "")
+        group = lab.output("ls -d /sys/fs/cgroup/system.slice/blastcell.service/blastcell-slot-*").split()[0]
+        assert "qemu-system" in lab.output(f"for pid in $(cat {group}/cgroup.procs); do cat /proc/$pid/comm; done")
+        main_pid = lab.output("systemctl show -p MainPID blastcell")
+        status, _ = lab.run(f"/opt/blastcell/current/bin/python - <<'END'\ngroup = {group!r}\n{HOG}\nEND")
+        assert status == 128 + 9
+        assert f"oom_memcg={group.removeprefix('/sys/fs/cgroup')}," in lab.output("dmesg | grep oom-kill:")
+        assert lab.output("systemctl show -p MainPID blastcell") == main_pid
+        assert with_client(lab, "print(client.analyze(b'echo hello', timeout=600).verdict)") == "clean\n"
+
+    def test_the_doctor_finds_nothing_and_a_command_gets_cgroups_too(self, lab):
+        said = lab.output("blastcell doctor")
+        assert "cgroups: a slot has its own" in said
+        assert {line.split()[0] for line in said.splitlines()} == {"ok"}
+
+    def test_an_upgrade_keeps_everything(self, lab):
+        code = """
+            session = client.session()
+            session.run("echo remembered > /dev/shm/note", timeout=600)
+            session.pause()
+            print(session.id)
+        """
+        paused = int(with_client(lab, code))
+        kept = "cat /var/lib/blastcell/{settings.toml,tls/*,store/keys/*}; blastcell report 1; blastcell user list"
+        before = lab.output(kept)
+        release = lab.output("readlink /opt/blastcell/current")
+        assert "It is running" in lab.output("blastcell upgrade /media/newer")
+        assert lab.output("readlink /opt/blastcell/current") != release
+        assert lab.output(kept) == before
+        code = f"""
+            session = client.attach({paused})
+            session.resume()
+            print(session.run("cat /dev/shm/note", timeout=600).stdout, end="")
+        """
+        assert with_client(lab, code) == "remembered\n"
+
+    def test_uninstalling_leaves_nothing(self, lab):
+        lab.output(uninstall_commands())
+        assert lab.output("find / -xdev -iname '*blastcell*'; find /sys/fs/cgroup -iname '*blastcell*'") == ""
+        assert "blastcell" not in lab.output("cat /etc/passwd /etc/group")
+        assert not re.search("^(bc-|qemu)", lab.output("cat /proc/[0-9]*/comm || true"), re.MULTILINE)
+
+
+class TestDebian12(Life):
+    suite = "bookworm"
+
+
+class TestDebian13(Life):
+    suite = "trixie"
