@@ -9,13 +9,10 @@ stop() {
   exit 3
 }
 
-# Prints those of the packages in these lists that are not installed.
+# Prints those of the packages in these lists that are neither installed nor provided by one that is.
 missing_packages() {
-  local wanted
-  wanted=$(grep -hv '^#' "$@" | sort -u)
-  # shellcheck disable=SC2086
-  comm -23 <(echo "$wanted") <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null |
-    sed -n 's/^installed //p' | sort -u)
+  comm -23 <(grep -hv '^#' "$@" | sort -u) <(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+    sed -n 's/^installed //p' | sed 's/([^)]*)//g' | tr -s ', ' '\n' | sort -u)
 }
 
 install_packages() {
@@ -49,7 +46,7 @@ install_environment() {
 # set_up [test]
 set_up() {
   [ "$(id -u)" = 0 ] || { echo "blastcell: This needs root. Run it with sudo." >&2; exit 2; }
-  command -v dpkg-query > /dev/null || stop "This script needs Debian 12. See docs/install.md for other ways."
+  command -v dpkg-query > /dev/null || stop "This script needs Debian 12 or 13. See docs/install.md for other ways."
   (
     umask 022  # Unprivileged children import from the environment.
     flock 9

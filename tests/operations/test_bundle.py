@@ -4,61 +4,51 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from tests.appliance import SAMPLES
+from blastcell.operations._signing import ensure_signing_key
+from tests.appliance import assert_holds
+from tests.bundles import altered, fill_media
+from tests.debian import Debian
+from tests.releases import RELEASES, check_out
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
 
-ENTER = """
-set -e; cd "$0"; mount --bind . .; cd "$0"
-mount --rbind /dev dev; mount -t proc proc proc; mount -t sysfs sys sys; mount --bind "$1" media
-ip link set lo up
-pivot_root . mnt; umount --lazy /mnt; cd /
-exec env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin LANG=C.UTF-8 bash -c "$2"
-"""
 SERVE = """
 blastcell serve --slots 1 > /tmp/log 2>&1 &
 export BLASTCELL_TOKEN=$(blastcell token create test) BLASTCELL_URL=https://127.0.0.1:8090
 export BLASTCELL_CA_FILE=/var/lib/blastcell/tls/certificate.pem
-for n in $(seq 120); do grep -q 'pipeline started' /tmp/log && break; sleep 0.5; done
-blastcell submit /media/dropper.sh --json; status=$?
+for n in $(seq 600); do grep -q 'pipeline started' /tmp/log && break; sleep 0.5; done
+{}; status=$?
 kill $!; wait; exit $status
 """
-
-
-class Host:
-    def __init__(self, folder, media):
-        self.root = folder / "root"
-        self.media = media
-        confined = ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
-        made = ["mmdebstrap", "--quiet", "--mode=root", "--variant=minbase", "--include=systemd", "bookworm", self.root]
-        subprocess.run([*confined, *made, "--dpkgopt=force-unsafe-io"], check=True)
-
-    def run(self, script):
-        confined = ["unshare", "--mount", "--net", "--pid", "--kill-child", "bash", "-c", ENTER, self.root, self.media]
-        return subprocess.run([*confined, script], capture_output=True, text=True, timeout=1200)
-
-    def output(self, script):
-        done = self.run(script)
-        assert done.returncode == 0, done.stderr
-        return done.stdout + done.stderr
-
-    def listing(self):
-        return {(path, path.lstat().st_size) for path in self.root.rglob("*") if not path.is_dir()}
+SUBMIT = SERVE.format("blastcell submit /media/dropper.sh --json")
+IN_PYTHON = """/opt/blastcell/current/bin/python -c '
+import os
+from blastcell.client import Client
+url, token, ca_file = (os.environ["BLASTCELL_" + name] for name in ("URL", "TOKEN", "CA_FILE"))
+client = Client(url, token, ca_file=ca_file)
+{}'"""
+ALLOW_EMULATION = "sed -i 's/^# allow_emulation/allow_emulation/' /var/lib/blastcell/settings.toml"
+KEPT = "cat /var/lib/blastcell/{settings.toml,tls/*,store/keys/*}; blastcell user list"
 
 
 @pytest.fixture(scope="module")
 def media(shared_appliance):
-    (folder := shared_appliance.folder / "media").mkdir()
-    done = shared_appliance.run("bundle", folder / "whole")
-    assert done.returncode == 0, done.stderr
-    shutil.copy(SAMPLES / "dropper.sh", folder)
+    folder = shared_appliance.folder / "media"
+    fill_media(shared_appliance, folder)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def host(media, tmp_path, request):
+    with Debian(tmp_path, request.param, media) as host:
+        yield host
 
 
 def test_the_components_are_listed_with_their_licences(media):
@@ -66,50 +56,83 @@ def test_the_components_are_listed_with_their_licences(media):
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     components = {one["name"]: one for one in json.loads(text)["components"]}
     assert "GPL-2.0" in json.dumps(components["scapy"]["licenses"] + components["qemu-system-x86"]["licenses"])
+    assert {"libc6", "python3", "libvirt0", "openssl"} <= set(components)
     assert any(one["name"] == "sudo" for image in components.values() for one in image.get("components", ()))
 
 
-def test_install_use_update_and_upgrade_behind_an_air_gap(shared_appliance, media, tmp_path):
-    host = Host(tmp_path, media)
+@pytest.mark.parametrize("host", ["trixie"], indirect=True)
+def test_install_use_update_and_upgrade_behind_an_air_gap(shared_appliance, media, host, tmp_path):
     fresh = host.listing()
     for damage in ("truncate -s -1 bad", "printf x | dd of=bad bs=1 seek=90000000 conv=notrunc status=none"):
         subprocess.run(f"cp whole bad; {damage}", shell=True, cwd=media, check=True)
         done = host.run("sh /media/bad")
         assert done.returncode == 2
         assert "damaged or incomplete" in done.stderr
+    altered(media / "whole", media / "forged", ensure_signing_key(tmp_path / "other"))
+    assert "not signed by the key" in host.run("sh /media/forged --key /media/whole.pub").stderr
     assert host.listing() == fresh
 
-    said = host.output("sh /media/whole")
+    packages = host.output("dpkg -l")
+    said = host.output("sh /media/whole --key /media/whole.pub")
+    assert host.output("dpkg -l") == packages
+    assert host.output("find /opt/blastcell -type f -perm /6022 -o -type b -o -type c") == ""
     assert "Log in as admin with the password" in said
     unit = "/etc/systemd/system/blastcell.service"
     assert host.output(f"systemd-analyze verify {unit}") == ""
     if "runs no sample under software emulation" in said:
-        for command in ("blastcell analyze /media/dropper.sh", SERVE):
+        for command in ("blastcell analyze /media/dropper.sh", SUBMIT):
             assert "allow_emulation" in (done := host.run(command)).stderr
             assert done.returncode == 3
-        host.output("sed -i 's/^# allow_emulation/allow_emulation/' /var/lib/blastcell/settings.toml")
+    host.output(ALLOW_EMULATION)
     # With no more capabilities than the unit allows.
     allowed = re.findall(r"CAP_(\w+)", (host.root / unit[1:]).read_text())
     bounded = f"setpriv --no-new-privs --bounding-set=-all,+{',+'.join(allowed).lower()} blastcell serve"
-    report = json.JSONDecoder().raw_decode(host.output(SERVE.replace("blastcell serve", bounded)))[0]
+    report = json.JSONDecoder().raw_decode(host.output(SUBMIT.replace("blastcell serve", bounded)))[0]
     assert report["verdict"] == "malicious"
     assert "failed" not in host.output("blastcell doctor")
+    subprocess.run(["7zz", "a", "-bso0", "-pinfected", "dropper.7z", "dropper.sh"], cwd=media, check=True)
+    assert "MALICIOUS" in host.output("blastcell analyze /media/dropper.7z")
 
     rule = 'rule carried { strings: $a = "stage.example" condition: $a }'
     shared_appliance.run("rules", "import", shared_appliance.sample(rule, "site.yar"))
     shared_appliance.run("bundle", "--rules-only", media / "rules")
     assert "site:carried" in host.output("sh /media/rules && blastcell rescore 1 && blastcell report 1 --format json")
 
-    kept = "cat /var/lib/blastcell/{settings.toml,tls/*,store/keys/*}; blastcell report 1; blastcell user list"
+    kept = f"{KEPT}; blastcell report 1"
     before = host.output(kept)
-    # Another digest makes it another release.
-    newer = """(echo '# newer'; tail -n +3 whole) > body
-               (echo '#!/bin/sh'; echo whole=$(sha256sum < body | cut -c1-64); cat body) > bad"""
-    subprocess.run(newer, shell=True, cwd=media, check=True)
     release = (host.root / "opt/blastcell/current").readlink()
-    assert "password" not in host.output("sh /media/bad")
+    for command in ("sh /media/forged", "blastcell upgrade /media/forged"):
+        done = host.run(command)
+        assert done.returncode == 2
+        assert "not signed by the key in /etc/blastcell/bundle-key.pem" in done.stderr
+    assert "password" not in host.output("blastcell upgrade /media/newer")
     assert host.output(kept) == before
     assert (host.root / "opt/blastcell/current").readlink() != release
     assert len(list((host.root / "opt/blastcell").iterdir())) == 2
     assert "MALICIOUS" in host.output("blastcell analyze /media/dropper.sh")
-    shutil.rmtree(host.root)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("host", ["bookworm"], indirect=True)
+def test_upgrading_from_a_release_keeps_everything(shared_appliance, media, host, tmp_path_factory, release):
+    source = check_out(RELEASES[release], tmp_path_factory.mktemp("source"))
+    subprocess.run([sys.executable, "-m", "venv", source / ".venv"], check=True)
+    pip = [source / ".venv/bin/pip", "install", "-q", "--use-pep517", "-c", source / "constraints.txt", "-e", source]
+    subprocess.run(pip, check=True, capture_output=True)
+    subprocess.run(
+        [source / ".venv/bin/blastcell", "bundle", media / "old"], env=shared_appliance.environment, check=True
+    )
+    host.output(f"sh /media/old && {ALLOW_EMULATION}")
+    then = json.JSONDecoder().raw_decode(host.output(SUBMIT))[0]
+    assert "proofs" not in then, "It was not the release that ran."
+    pause = 'session = client.session(); session.run("echo remembered > /dev/shm/note"); session.pause()'
+    host.output(SERVE.format(IN_PYTHON.format(pause)))
+    before = host.output(KEPT)
+
+    assert "No key is pinned" in host.output("sh /media/whole")
+    assert (host.root / "opt/blastcell" / (host.root / "opt/blastcell/current").readlink().name / "userland").is_dir()
+    assert host.output(KEPT) == before
+    assert_holds(json.loads(host.output("blastcell report 1 --format json")), then)
+    resume = 'session = client.attach(1); session.resume(); print(session.run("cat /dev/shm/note").stdout)'
+    assert "remembered" in host.output(SERVE.format(IN_PYTHON.format(resume)))
+    assert '"verdict": "malicious"' in host.output(SUBMIT)

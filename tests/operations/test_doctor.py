@@ -24,7 +24,7 @@ def doctor(appliance):
 
 def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     done, states = doctor(appliance)
-    proved = ("versions", "disk", "permissions", "images (debian)", "confinement", "rules")
+    proved = ("kernel", "database", "versions", "disk", "permissions", "images (debian)", "confinement", "rules")
     proved += ("role (pipeline)", "role (web)", "role (notifier)", "role (relay)")
     assert {states[name] for name in (*proved, "tracing", "capture", "revert", "isolation")} == {"ok"}, done.stdout
     assert done.returncode == 0

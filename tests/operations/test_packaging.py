@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.serving import Service
+
 pytestmark = pytest.mark.guest
 
 CHECKOUT = Path(__file__).parents[2]
@@ -60,3 +62,22 @@ def test_installing_from_a_git_url(appliance, clean_copy):
     commit = "git init -q && git add . && git -c user.name=test -c user.email=test@host.example commit -qm test"
     subprocess.run(commit, shell=True, cwd=clean_copy, check=True)
     assert analyze_after_installing(f"git+file://{clean_copy}", appliance)["verdict"] == "suspicious"
+
+
+def test_the_client_alone_needs_no_compiler_and_few_packages(appliance, clean_copy):
+    venv = appliance.folder / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    install = [venv / "bin/pip", "install", "-q", "--only-binary", ":all:", clean_copy / "client"]
+    subprocess.run(install, check=True)
+    shutil.rmtree(clean_copy)
+    assert len(list(venv.glob("lib/*/site-packages/*.dist-info"))) < 20
+
+    def run(*arguments):
+        return subprocess.run([venv / "bin/blastcell", *arguments], capture_output=True, text=True)
+
+    assert run("--version").stdout == appliance.run("--version").stdout
+    assert "Needs" not in run("session", "--help").stdout
+    assert "Needs the whole appliance" in run("serve").stderr
+    with Service(appliance, slots=1) as service:
+        done = run("submit", appliance.sample("rm $0"), "--url", service.url, "--token", service.token)
+    assert "SUSPICIOUS" in done.stdout, done.stderr

@@ -8,6 +8,7 @@ import traceback
 
 import click
 
+from blastcell._version import VERSION
 from blastcell.cli._output import say
 from blastcell.model._errors import ApplianceError, BadInputError
 
@@ -52,13 +53,15 @@ class _Commands(click.Group):
         try:
             module = importlib.import_module(f"blastcell.cli.{_MODULES[cmd_name]}")
         except ModuleNotFoundError as error:
-            return _unavailable(cmd_name, f"Needs the package {error.name}, which is not installed here.")
+            is_ours = str(error.name).startswith("blastcell.")
+            missing = "the whole appliance" if is_ours else f"the package {error.name}"
+            return _unavailable(cmd_name, f"Needs {missing}, which is not installed here.")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="blastcell")
+@click.version_option(VERSION)
 def _blastcell() -> None:
     """Run suspicious files in disposable guests and judge what they do."""
 

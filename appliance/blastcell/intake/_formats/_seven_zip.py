@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from blastcell.config._userland import system_path
 from blastcell.intake._formats._entries import (
     DamagedError,
     Entry,
@@ -17,7 +18,7 @@ from blastcell.intake._formats._entries import (
     running,
 )
 
-_PROGRAM = "/usr/bin/7zz"
+_PROGRAM = "/usr/bin/7zz" if system_path("/usr/bin/7zz").exists() else "/usr/bin/7z"  # Debian 12, Debian 13
 _NO_PASSWORD = "-"
 _MAX_LISTING_BYTES = 64 << 20
 _FACT = re.compile(r"^([\w ]+) = (.*)$", re.MULTILINE)
