@@ -3,32 +3,21 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from tests.checkout import CHECKOUT, copy_sources, sources
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest
 
-CHECKOUT = Path(__file__).parents[2]
 FOLDERS = {"appliance/blastcell/": "", "guest_profiles/": "guest_profiles/", "rules/": "rules/", "web/": "web/"}
-
-
-def sources():
-    listed = subprocess.check_output(
-        ["git", "-c", "safe.directory=*", "ls-files", "-co", "--exclude-standard"], cwd=CHECKOUT, text=True
-    )
-    return [name for name in listed.splitlines() if (CHECKOUT / name).exists()]
 
 
 @pytest.fixture
 def clean_copy(tmp_path):
     """A stale build/ folder would put deleted files back into the wheel."""
-    for name in sources():
-        (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(CHECKOUT / name, tmp_path / "source" / name)
-    return tmp_path / "source"
+    return copy_sources(tmp_path / "source")
 
 
 def analyze_after_installing(requirement, appliance):

@@ -132,8 +132,8 @@ MAY_NAME_THEM = {
     "guest/_debian_packages.py": "building images",
     "guest/_image.py": "building images",
     "model/_evidence.py": "a name that evidence stores",
-    "operations/_bundle.py": "installing Blastcell",
     "operations/_components.py": "installing Blastcell",
+    "operations/_release.py": "installing Blastcell",
     "running/live/_state.py": "a name that paused sessions store",
     "scoring/_text.py": "the roles that rules match",
 }

@@ -96,3 +96,11 @@ def test_the_cheap_signs_of_a_sandbox_are_gone(appliance):
     assert int(uptime) > 7 * 86400
     assert "Supermicro" in rest
     assert re.findall(r"(?i)qemu|bochs|seabios|kvm|hypervisor|52:54:00|blastcell|sandbox|agent|helper", rest) == []
+
+
+def test_no_log_of_the_guest_names_the_tracer(appliance):
+    script = """logger a line of its own; sleep 1
+                dmesg; dd if=/dev/kmsg iflag=nonblock bs=8k | tr -s ' '; journalctl --no-pager; grep -rIh . /var/log"""
+    logs = appliance.analyze(f"({script}) | grep -a 'of its own\\|bpf_probe\\|host-setup'")["run"]["stdout"]
+    assert "a line of its own" in logs
+    assert re.findall("bpf_probe|host-setup", logs) == []
