@@ -37,6 +37,8 @@ for _ in range(300):
 else:
     raise SystemExit("No slot became ready.")
 """
+# Linux calls the counter "early" until it has checked its rate against another timer, which is too slow to read here.
+TSC_CLOCKS = ("tsc", "tsc-early")
 WHAT_A_GUEST_SEES = """
 grep -m1 ^flags /proc/cpuinfo
 modprobe kvm_amd 2> /dev/null; ls /dev/kvm 2> /dev/null
@@ -115,7 +117,7 @@ class Life:
         (before, inside, after), seen = json.loads(with_client(lab, code))
         assert before - 5 < inside < after + 5
         assert "sse4_2" in seen
-        assert "clock=tsc\n" in seen
+        assert re.search("clock=(.*)", seen)[1] in TSC_CLOCKS
         assert not {"svm", "vmx", "hypervisor", "/dev/kvm", "perfctr_core", "arch_perfmon"} & set(seen.split())
         assert not re.search("bpf_probe_write_user|kvm-clock|lockup|unstable", seen)
 
@@ -133,7 +135,7 @@ class Life:
         """
         note, clock, inside, before, after = with_client(lab, code).split()
         assert note == "remembered"
-        assert clock == "tsc"
+        assert clock in TSC_CLOCKS
         assert float(before) - 5 < float(inside) < float(after) + 5
 
     def test_a_memory_hog_is_held_to_its_slots_cgroup(self, lab):

@@ -35,6 +35,14 @@ def done(service):
     return service.appliance.query("SELECT count(*) FROM analyses WHERE status = 'done'")[0][0]
 
 
+def test_it_starts_from_a_folder_that_only_root_may_enter(appliance, monkeypatch):
+    private = appliance.folder / "private"
+    private.mkdir(0o700)
+    monkeypatch.chdir(private)
+    with Service(appliance, slots=1) as service:
+        assert service.report(service.submit("echo hello"))["verdict"] == "clean"
+
+
 def test_fifty_submissions_and_two_kills_give_fifty_reports(appliance):
     with Service(appliance) as service:
         numbers = [service.submit(f"echo {n}") for n in range(30)]

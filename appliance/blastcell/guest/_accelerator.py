@@ -11,6 +11,8 @@ from blastcell.model._machine import Accelerator
 
 QEMU = "/usr/bin/qemu-system-x86_64"
 _KVM_CREATE_VM = 0xAE01
+_KVM_CREATE_VCPU = 0xAE41
+_KVM_GET_TSC_KHZ = 0xAEA3
 
 
 def cpu_fact(name: str) -> str:
@@ -34,6 +36,16 @@ def kvm_obstacle() -> str | None:
     except OSError as error:
         return f"/dev/kvm: {error.strerror}"
     return None
+
+
+def kvm_tsc_khz() -> int:
+    """The rate at which a guest's time stamp counter runs under KVM. Raises OSError."""
+    with (
+        open("/dev/kvm", "r+b", buffering=0) as kvm,
+        open(fcntl.ioctl(kvm, _KVM_CREATE_VM, 0), "rb", buffering=0) as machine,
+        open(fcntl.ioctl(machine, _KVM_CREATE_VCPU, 0), "rb", buffering=0) as cpu,
+    ):
+        return fcntl.ioctl(cpu, _KVM_GET_TSC_KHZ, 0)
 
 
 def host_fingerprint(accelerator: Accelerator) -> str:

@@ -55,9 +55,15 @@ _CPU_NAME = """<qemu:commandline>
   </qemu:commandline>"""
 
 
-def domain_xml(machine: Machine) -> str:
-    """libvirt's description of the guest."""
+def domain_xml(machine: Machine, tsc_khz: int | None = None) -> str:
+    """libvirt's description of the guest.
+
+    Without `tsc_khz` its kernel measures the time stamp counter itself, and gives it up if the host is slow just then.
+    """
     kvm = machine.accelerator == "kvm"
+    arguments = [_KERNEL_ARGUMENTS, _FURTHER_ARGUMENTS[machine.accelerator]]
+    if tsc_khz:
+        arguments.append(f"tsc_early_khz={tsc_khz}")
     is_amd = kvm and cpu_fact("vendor_id") == "AuthenticAMD"  # Under KVM, a guest sees the host's vendor.
     return f"""
 <domain type='{"kvm" if kvm else "qemu"}' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
@@ -71,7 +77,7 @@ def domain_xml(machine: Machine) -> str:
     <type arch='x86_64' machine='pc-i440fx-7.2'>hvm</type>
     <kernel>{IMAGE}/vmlinuz</kernel>
     <initrd>{INITRD}</initrd>
-    <cmdline>{_KERNEL_ARGUMENTS} {_FURTHER_ARGUMENTS[machine.accelerator]}</cmdline>
+    <cmdline>{" ".join(arguments)}</cmdline>
   </os>
   <features><acpi/><apic/>{_KVM_FEATURES if kvm else ""}</features>
   {_CPU}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import libvirt
 
-from blastcell.guest._accelerator import QEMU
+from blastcell.guest._accelerator import QEMU, kvm_tsc_khz
 from blastcell.guest._domain import (
     AGENT,
     CHANNEL,
@@ -99,7 +99,8 @@ class Hypervisor:
         INITRD.write_bytes(initrd + bytes(-len(initrd) % 4) + (AGENT / "agent.cpio").read_bytes())
         overlay = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", f"{IMAGE}/root.img", str(DISK)]
         subprocess.run(overlay, check=True)
-        return self._connect().createXML(domain_xml(machine))
+        tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
+        return self._connect().createXML(domain_xml(machine, tsc_khz))
 
     def _restore(self) -> libvirt.virDomain:
         INITRD.write_bytes(b"\0")  # QEMU wants the file, but the guest has already booted.
