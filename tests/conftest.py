@@ -7,7 +7,15 @@ from blastcell.config._settings import Home
 from blastcell.store._store import Store
 from tests.appliance import Appliance
 
-LONGEST = ("test_soak", "test_fault_matrix", "test_profiles", "test_service_faults", "test_sessions", "test_service")
+LONGEST = (
+    "test_hosts",
+    "test_soak",
+    "test_fault_matrix",
+    "test_profiles",
+    "test_service_faults",
+    "test_sessions",
+    "test_service",
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
