@@ -116,9 +116,11 @@ class Life:
         """
         (before, inside, after), seen = json.loads(with_client(lab, code))
         assert before - 5 < inside < after + 5
-        assert "sse4_2" in seen
+        flags = set(seen.splitlines()[0].split())
+        assert "sse4_2" in flags
+        assert not {"svm", "vmx", "hypervisor", "perfctr_core", "arch_perfmon"} & flags
+        assert "/dev/kvm" not in seen
         assert re.search("clock=(.*)", seen)[1] in TSC_CLOCKS
-        assert not {"svm", "vmx", "hypervisor", "/dev/kvm", "perfctr_core", "arch_perfmon"} & set(seen.split())
         assert not re.search("bpf_probe_write_user|kvm-clock|lockup|unstable", seen)
 
     def test_a_session_pauses_and_resumes(self, lab):
