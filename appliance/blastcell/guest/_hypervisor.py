@@ -40,6 +40,8 @@ seccomp_sandbox = 1
 namespaces = []
 cgroup_controllers = []
 remember_owner = 0
+# Newer libvirt asks for core dumps without a limit, which a slot does not grant, and then starts no guest.
+max_core = 0
 """
 _NEARLY_FULL = 4 << 20
 
