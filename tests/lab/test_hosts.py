@@ -76,8 +76,9 @@ def with_client(lab, code):
 
 class Life:
     @pytest.fixture(scope="class")
-    def lab(self, tmp_path_factory, media):
-        with Lab(tmp_path_factory.mktemp(self.suite), self.suite, media) as lab:
+    @classmethod
+    def lab(cls, tmp_path_factory, media):
+        with Lab(tmp_path_factory.mktemp(cls.suite), cls.suite, media) as lab:
             lab.wait_for_boot()
             yield lab
 
