@@ -16,7 +16,8 @@ from blastcell.confinement._spawner import CHILD_MODULES
 
 
 class PlainSpawner:
-    def __init__(self):
+    def __init__(self, settings=None):
+        self.settings = settings or Settings()
         self.pids = []
 
     def spawn(self, request):
@@ -30,7 +31,7 @@ class PlainSpawner:
             _kernel.close_all_but(theirs.fileno())
             _confined.confine = lambda *_: None
             module.SCRATCH = Path(tempfile.gettempdir())
-            module.main(theirs, request, os.getuid(), Home(Path(), Path()), Settings())
+            module.main(theirs, request, os.getuid(), Home(Path(), Path()), self.settings)
         except Exception as error:  # noqa: BLE001 - as the real spawner does
             send(theirs, Reply(repr(error)))
         finally:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from blastcell.config._settings import Limits
 from blastcell.intake._identify import identify
 from blastcell.intake._taking_in import take_in
+from blastcell.intake._unpacking import unpack
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Intake, TakeIn
+from blastcell.model._intake import Identity, Intake, TakeIn
 from blastcell.model._job import UNPACK
 from blastcell.running._members import member_gaps, members_to_run
 
@@ -33,13 +34,19 @@ def read(data, name="sample", volumes=None, passwords=(), **limits):
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # as in the intake child: libarchive converts names by it
     limits = Limits(**limits)
     output = io.BytesIO()
-    intake = take_in(data, TakeIn(name, passwords=passwords), limits, output, volumes)
+    intake = (
+        Intake(Identity("split archive", UNPACK), is_to_open=True)
+        if volumes
+        else take_in(data, TakeIn(name), io.BytesIO())
+    )
+    if intake.is_to_open:
+        intake = unpack(intake.identity, {name: data, **(volumes or {})}, passwords, limits, output)
     output.seek(0)
     contents = {member.path: output.read(member.size) for member in intake.members if member.sha256}
-    assert output.read() == b"" or not intake.members
+    assert len(output.read()) == sum(extract.size for extract in intake.extracts)
     to_run = members_to_run(intake, (), limits)
     found = list(intake.identity.gaps)
-    if intake.identity.launcher == UNPACK:
+    if intake.identity.launcher == UNPACK or (intake.documents and not intake.identity.launcher):
         found += member_gaps(intake, to_run, (), limits)
         found += (gap for one in intake.members if one.path in to_run for gap in _own_gaps(one, contents))
     elif intake.identity.launcher is None:

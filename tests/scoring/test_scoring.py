@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from blastcell.model._evidence import Event
+from blastcell.model._lines import MAX_LINE
 from blastcell.model._proofs import Ended, Judged, Proofs, Ran, Read, Whole
 from blastcell.model._report import SEVERITIES, Finding, Gap
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour
-from blastcell.scoring._text import MAX_LINE, BehaviourText
+from blastcell.scoring._text import BehaviourText
 from blastcell.scoring._verdict import decide, score
 from tests import gaps_page
 from tests.appliance import blocking, findings

@@ -16,6 +16,7 @@ from blastcell.model._job import AUTO
 MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
 _Positive = Annotated[int, Meta(ge=1, le=2**31)]
+_Domain = Annotated[str, Meta(pattern=r"^[\w-]+(\.[\w-]+)*\.?\Z", max_length=253)]
 
 
 def installed_mark() -> Path:
@@ -68,6 +69,11 @@ class Limits(_Table, frozen=True):
     archive_members: _Positive = 5000
     archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
     archive_runs: _Positive = 25
+    links: _Positive = 20_000
+    mail_parts: _Positive = 5000
+    mailbox_messages: _Positive = 2000
+    document_pages: _Positive = 2000
+    document_text_mib: Annotated[int, Meta(ge=1, le=64)] = 16
 
     def scaled(self, seconds: float) -> float:
         """A time limit that has no setting of its own, as it applies on this host."""
@@ -85,6 +91,14 @@ class Limits(_Table, frozen=True):
     @property
     def sent_total_mib(self) -> int:
         return self.kept_total_mib + self.passing_total_mib
+
+
+class MailSettings(_Table, frozen=True):
+    """Each name also stands for all below it. Without `servers`, any host in `domains` is one."""
+
+    domains: tuple[_Domain, ...] = ()
+    servers: tuple[_Domain, ...] = ()
+    trusted_domains: tuple[_Domain, ...] = ()
 
 
 class RuleSettings(_Table, frozen=True):
@@ -149,6 +163,7 @@ class Settings(_Table, frozen=True):
     guest: GuestSettings = GuestSettings()
     limits: Limits = Limits()
     rules: RuleSettings = RuleSettings()
+    mail: MailSettings = MailSettings()
     sessions: SessionSettings = SessionSettings()
     notify: NotifySettings = NotifySettings()
 

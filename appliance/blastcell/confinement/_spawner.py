@@ -29,11 +29,15 @@ _UIDS_PER_CHILD = 4
 CHILD_MODULES: dict[ChildKind, str] = {
     "slot": "blastcell.slot._child",
     "intake": "blastcell.intake._child",
+    "opening": "blastcell.intake._opening_child",
+    "facts": "blastcell.facts._child",
     "traffic": "blastcell.network._child",
     "behaviour": "blastcell.behaviour._child",
     "scoring": "blastcell.scoring._child",
     "following": "blastcell.judging._child",
 }
+# Their libraries take a second to load, and a command that analyses a program needs none of them.
+_LOADED_ON_DEMAND = ("opening", "facts")
 
 ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
 
@@ -109,13 +113,15 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     kernel.close_all_but(channel.fileno())
     kernel.set_name("bc-nursery")
+    poll = select.poll()
+    poll.register(channel, select.POLLIN)
+    if kind in _LOADED_ON_DEMAND:
+        poll.poll()
     module = importlib.import_module(CHILD_MODULES[kind])
     main: ChildMain = module.main
     if rehearse := getattr(module, "rehearse", None):
         rehearse()
     gc.freeze()
-    poll = select.poll()
-    poll.register(channel, select.POLLIN)
     children: dict[int, tuple[int, socket.socket]] = {}  # by pidfd
     pidfds: dict[int, int] = {}  # by the child's socket
     while True:

@@ -24,7 +24,7 @@ from blastcell.model._report import Report
 
 STORED_FRAME = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
 _BLOCK = 4096
-_COMPRESSED = (".trace", ".pcap", ".journal", ".jsonl")
+_COMPRESSED = (".trace", ".pcap", ".journal", ".jsonl", ".txt")
 
 
 class DamagedManifestError(ApplianceError):
@@ -151,6 +151,10 @@ class Folder:
     def events_path(self, revision: int) -> Path:
         """Where a revision's events are written, before they are compressed."""
         return self.path / f"events-{revision}.jsonl"
+
+    def facts_path(self, revision: int) -> Path:
+        """Where the text of a revision's facts is written, if anything in the sample was read."""
+        return self.path / f"facts-{revision}.txt"
 
     def report_path(self, revision: int) -> Path:
         """Where a revision's report is, as it is shown."""

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from itertools import islice
 
 from blastcell.intake._formats import _compressed, _rar, _seven_zip, _tar, _zip
-from blastcell.intake._formats._entries import Entry, Keys, Volumes, remainder
+from blastcell.intake._formats._entries import (
+    DamagedError,
+    Entry,
+    ExpansionError,
+    Keys,
+    LockedError,
+    Volumes,
+    remainder,
+)
 from blastcell.intake._types import RAR, RAR_5, TAR, ZIP, known_type
 
 _SELF_EXTRACTING = re.compile(rb"7z\xbc\xaf\x27\x1c\0|Rar!\x1a\x07(?:\0|\x01\0)")
 _COMPRESSED = re.compile(rb"\x1f\x8b\x08[\0-\x1f]|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd")
 _MARKS_TRIED = 20
+_ENTRIES_TRIED = 3
 _FIRST_BLOCK_BYTES = 1 << 20  # bzip2 gives nothing until it has a whole block.
 
 
@@ -70,6 +79,23 @@ def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
     start = (carried_start(data) or 0) if is_carried else 0
     yield from remainder(data, 0, start)
     yield from _by_type(data[start:], kind, keys)
+
+
+def is_locked(data: bytes, kind: str, room: int) -> bool:
+    """Whether it needs a password."""
+    if kind == ZIP:
+        found = _zip.directory(data)
+        return bool(found and any(member.flag_bits & 1 for member in found.members))
+    if kind == TAR or kind in _compressed.METHODS:
+        return False
+    try:
+        for entry in islice(entries(data, kind, Keys((), room)), _ENTRIES_TRIED):
+            next(iter(entry.blocks or ()), None)
+    except LockedError:
+        return True
+    except (DamagedError, ExpansionError):
+        return False
+    return False
 
 
 def _is_zip(volumes: Volumes) -> bool:

@@ -1,12 +1,11 @@
-"""A confined child that identifies, unpacks or examines a sample, or unpacks rules."""
+"""A confined child that identifies or examines a sample, or unpacks rules."""
 
 import locale
 import socket
 import tempfile
-from functools import partial
 from pathlib import Path
 
-from blastcell.config._settings import Home, Limits, Settings
+from blastcell.config._settings import Home, Settings
 from blastcell.confinement._confined import serve_jobs
 from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
@@ -21,15 +20,15 @@ _Job = TakeIn | Examine | UnpackRules
 SCRATCH = Path("/scratch")
 
 
-def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> object:
+def _work(job: _Job, folder: Folder, files: list[int]) -> object:
     if isinstance(job, Examine):
         return examine((folder.files / job.sha256).read_bytes())
     with open(files[0], "rb") as upload:
         data = upload.read()
     if isinstance(job, UnpackRules):
         return rule_files(data, job.file_name, job.set)
-    with open(files[1], "wb") as output, open(files[2], "rb") as further:
-        return take_in(data, job, limits, output, {name: further.read(size) for name, size in job.volumes.items()})
+    with open(files[1], "wb") as output:
+        return take_in(data, job, output)
 
 
 def rehearse() -> None:
@@ -42,4 +41,4 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # libarchive gives names in the locale's encoding.
     tempfile.tempdir = str(SCRATCH)  # 7-Zip and unar read archives from there.
     scratch = {SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
-    serve_jobs(channel, uid, settings, _Job, partial(_work, settings.limits), scratch)  # type: ignore[arg-type]
+    serve_jobs(channel, uid, settings, _Job, _work, scratch)  # type: ignore[arg-type]

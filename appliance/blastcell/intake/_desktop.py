@@ -19,6 +19,7 @@ _TYPES_BY_NAME = {
     _REGISTRY: "reg",
     _QUERY: "iqy|oqy|dqy|rqy|slk",
 }
+TYPES = tuple(_TYPES_BY_NAME)
 _RUNNING_KEYS = r"(try)?exec\w*|\w*command|shellexecute|open|run\w*|fsmonitor|\w*hook\w*|icon(file|resource)"
 _TYPES_BY_TEXT = {
     kind: re.compile(pattern, re.MULTILINE | re.IGNORECASE)

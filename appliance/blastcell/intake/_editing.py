@@ -16,6 +16,12 @@ def _wide_encoding(data: bytes) -> str | None:
     return None
 
 
+def from_wide(data: bytes) -> bytes:
+    """As UTF-8, if it is in UTF-16."""
+    encoding = _wide_encoding(data)
+    return data.decode(encoding, "replace").encode() if encoding else data
+
+
 def _with_line_feeds(data: bytes) -> bytes:
     if b"\0" in data or b"\r" not in data:  # A script may carry a binary payload, and that must stay as it is.
         return data
@@ -28,8 +34,8 @@ def _with_line_feeds(data: bytes) -> bytes:
 def undo_editing(data: bytes) -> tuple[bytes, list[str]]:
     """The text as an interpreter on Linux wants it, and what was changed."""
     changes = []
-    if encoding := _wide_encoding(data):
-        data = data.decode(encoding, "replace").encode()
+    if _wide_encoding(data):
+        data = from_wide(data)
         changes.append("converted from UTF-16")
     elif data.startswith(codecs.BOM_UTF8):
         data = data.removeprefix(codecs.BOM_UTF8)

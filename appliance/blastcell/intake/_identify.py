@@ -6,10 +6,12 @@ from blastcell.intake import _types as types
 from blastcell.intake._archives import before_the_archive, carried_type
 from blastcell.intake._elf import outline_elf
 from blastcell.intake._formats import _zip
-from blastcell.intake._mail import MAIL, is_mail
-from blastcell.intake._packages import NOT_OPENED, identify_package, with_what_lies_outside
+from blastcell.intake._packages import identify_package, with_what_lies_outside
 from blastcell.intake._pe import outline_pe
+from blastcell.intake._readable import DOCUMENTS, MAILS
+from blastcell.intake._saved_mail import MAIL, is_mail
 from blastcell.intake._scripts import desktop_type, identify_script
+from blastcell.intake._types import is_picture
 from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Outline
 from blastcell.model._job import UNPACK
@@ -20,10 +22,6 @@ from blastcell.platforms._kinds import KINDS, recognise
 _PROGRAM_STARTS = (b"\x7fELF", b"MZ")
 
 
-def is_picture(kind: str) -> bool:
-    return kind.endswith(" picture")
-
-
 def is_harmless(identity: Identity) -> bool:
     """Whether leaving it unrun, beside a program, takes nothing from a verdict."""
     is_inert = identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA) or is_picture(identity.type)
@@ -31,7 +29,7 @@ def is_harmless(identity: Identity) -> bool:
 
 
 def _own_container_type(data: bytes, kind: str | None) -> str | None:
-    if kind in types.ARCHIVE_TYPES:
+    if kind in types.ARCHIVE_TYPES or kind in MAILS:
         return kind
     return MAIL if is_mail(data) else None
 
@@ -46,7 +44,8 @@ def _of_known_type(data: bytes, kind: str) -> Identity:
         return Identity(f"PHP script inside a {kind.removesuffix(' picture')}", "php")
     if identity := recognise(Outline(kind)):
         return with_what_lies_outside(identity, data) if kind == types.DEB else identity
-    return Identity(kind, reason=NOT_OPENED if kind.endswith("document") else "")
+    is_unread = kind.endswith("document") and kind not in DOCUMENTS
+    return Identity(kind, reason="no reader knows that format" if is_unread else "")
 
 
 def _of_program(outline: Outline) -> Identity:
@@ -97,7 +96,7 @@ def _with_carried_archive(identity: Identity, data: bytes, name: str) -> Identit
     )
     if is_a_program:
         return _with_gap(identity, gaps.UNREAD_DATA.gap(f"It carries a {carried}, which was not unpacked."))
-    return identity if identity.reason else Identity(carried, UNPACK)
+    return identity if identity.reason or identity.type in DOCUMENTS else Identity(carried, UNPACK)
 
 
 def identify(data: bytes, name: str = "") -> tuple[Identity, bytes]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from blastcell.intake._archives import entries, holds_tar
 from blastcell.intake._formats import _libarchive, _seven_zip, _zip
 from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
-from blastcell.intake._types import BZIP2, GZIP, TAR, XZ, ZIP
+from blastcell.intake._types import BZIP2, GZIP, OFFICE, TAR, XZ, ZIP
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._intake import Identity, Outline
@@ -18,7 +18,6 @@ from blastcell.platforms._kinds import recognise
 _MAX_NAMES = 100_000
 _MAX_EXPANDED_BYTES = 512 << 20
 _SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: ".tar.xz"}
-NOT_OPENED = "documents are not opened"
 
 
 def _names_in_zip(data: bytes) -> set[str]:
@@ -56,7 +55,7 @@ def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
 def _not_run(names: set[str]) -> Identity | None:
     """What a zip is, if it is of a type that no guest opens."""
     if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
-        return Identity("Office document", reason=NOT_OPENED)
+        return Identity(OFFICE)
     return Identity("Android package") if "AndroidManifest.xml" in names else None
 
 

@@ -1,15 +1,13 @@
 """Taking a sample in: what its content says, overruled by the launcher that the analyst chose."""
 
-from collections.abc import Mapping
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Limits
 from blastcell.intake._identify import container_type, identify
+from blastcell.intake._readable import sample_read_as
 from blastcell.intake._scripts import UNIX_SCRIPT_TYPES, as_language
 from blastcell.intake._types import DATA, TEXT
-from blastcell.intake._unpacking import unpack
 from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Intake, TakeIn
 from blastcell.model._job import AUTO, UNPACK
@@ -32,27 +30,21 @@ def _as_container(identity: Identity) -> Identity:
     return Identity(identity.type, UNPACK, gaps=kept)
 
 
-def take_in(
-    data: bytes, job: TakeIn, limits: Limits, output: BinaryIO, volumes: Mapping[str, bytes] | None = None
-) -> Intake:
-    """`output` gets the adapted copy, or the content of each member that has a digest, in order.
-
-    `volumes` are the other volumes of the same archive, by name.
-    """
-    if volumes:
-        return unpack(Identity("split archive", UNPACK), {job.name: data, **volumes}, job.passwords, limits, output)
+def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
+    """`output` gets the adapted copy, if there is one."""
     identity, runnable = identify(data, job.name)
+    is_readable = sample_read_as(identity, job.name) is not None
     if job.launcher == UNPACK or job.picks:
-        if container_type(data) is None:
+        if container_type(data):
+            identity = _as_container(identity)
+        elif identity.launcher or not is_readable:
             return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
-        identity = _as_container(identity)
     elif job.launcher in LANGUAGES and job.launcher != identity.launcher:
         identity, runnable = _as_chosen_script(identity, data, job.launcher)
     elif job.launcher != AUTO:
         identity = replace(identity, launcher=job.launcher)
-    if identity.launcher == UNPACK:
-        return unpack(identity, {job.name: data}, job.passwords, limits, output)
     if identity.adaptations:
         output.write(runnable)
     is_recognised = identity.launcher or identity.type not in (TEXT, DATA)
-    return Intake(identity, read=Read(f"its type is {identity.type}") if is_recognised else None)
+    read = Read(f"its type is {identity.type}") if is_recognised else None
+    return Intake(identity, read=read, is_to_open=identity.launcher == UNPACK or is_readable)

@@ -1,9 +1,13 @@
 """File types, as libmagic tells them, under the names that reports give them."""
 
+import io
 import re
+import struct
 
 import magic
+import olefile
 
+from blastcell.intake._editing import from_wide
 from blastcell.model._display import one_line
 
 TAR = "tar archive"
@@ -20,7 +24,19 @@ TEXT = "text"
 DATA = "data"
 EMPTY = "empty file"
 MAC_METADATA = "macOS metadata"
+OFFICE = "Office document"
+ACTIVE_MIME = "Office macro project"
+RTF = "RTF document"
+ONENOTE = "OneNote document"
+PDF = "PDF document"
+CALENDAR = "calendar entry"
+OUTLOOK = "Outlook message"
+TNEF = "TNEF message"
+WINDOWS_SHORTCUT = "Windows shortcut"
 _AR = "ar archive"
+
+COMPOUND_START = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+TNEF_START = b"\x78\x9f\x3e\x22"
 
 _OPENED_BY_MIME = {
     "application/x-tar": TAR,
@@ -45,12 +61,12 @@ _OPENED_BY_MIME = {
 _OTHERS_BY_MIME = {
     "application/vnd.debian.binary-package": DEB,
     "application/x-rpm": "RPM package",
-    "application/x-ms-shortcut": "Windows shortcut",
-    "application/pdf": "PDF document",
+    "application/x-ms-shortcut": WINDOWS_SHORTCUT,
+    "application/pdf": PDF,
     "application/postscript": "PostScript document",
-    "text/rtf": "RTF document",
-    "text/calendar": "calendar entry",
-    "application/vnd.ms-outlook": "Outlook message",
+    "text/rtf": RTF,
+    "text/calendar": CALENDAR,
+    "application/vnd.ms-outlook": OUTLOOK,
     "application/x-msi": "Windows installer",
     "application/x-mach-binary": "Mach-O program",
     "application/x-java-applet": "Java class or Mach-O program",
@@ -63,7 +79,9 @@ _PICTURES_BY_MIME = {
     "image/bmp": "BMP picture",
     "image/webp": "WebP picture",
     "image/vnd.microsoft.icon": "icon picture",
+    "image/tiff": "TIFF picture",
 }
+RASTER_PICTURES = tuple(_PICTURES_BY_MIME.values())
 # libmagic has no MIME type for these, or one for many. The first that fits counts.
 _OPENED_BY_DESCRIPTION = {
     "RAR archive data, v5": RAR_5,
@@ -72,8 +90,12 @@ _OPENED_BY_DESCRIPTION = {
     "UDF filesystem": "ISO image",
 }
 _OTHERS_BY_DESCRIPTION = {
-    "Composite Document File": "Office document",
-    "Rich Text Format": "RTF document",
+    "Composite Document File": OFFICE,
+    "CDFV2": OFFICE,
+    "OLE 2 Compound Document": OFFICE,
+    "Rich Text Format": RTF,
+    "Windows Enhanced Metafile": "metafile picture",
+    "Windows metafile": "metafile picture",
     "WebAssembly": "WebAssembly module",
     "AppleDouble": MAC_METADATA,
     "Apple Desktop Services Store": MAC_METADATA,
@@ -83,6 +105,15 @@ _BY_MIME = _OPENED_BY_MIME | _OTHERS_BY_MIME | _PICTURES_BY_MIME
 _BY_DESCRIPTION = _OPENED_BY_DESCRIPTION | _OTHERS_BY_DESCRIPTION
 # libmagic names a zip for what its first member suggests, which its maker is free to choose.
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6", b"PK\7\x08PK", b"PK00PK")
+# libmagic lacks some of these, and is stricter about others than the program that opens them.
+_BY_START = {
+    TNEF_START: TNEF,
+    b"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d": ONENOTE,
+    b"ActiveMime\0": ACTIVE_MIME,
+    b"{\\rt": RTF,
+    b"L\0\0\0\1\x14\2\0": WINDOWS_SHORTCUT,
+}
+_CALENDAR_START = re.compile(rb"\s*BEGIN:VCALENDAR", re.IGNORECASE)
 _CONTROLS = re.compile(rb"[\0-\x06\x0e-\x19]")
 _SEARCHED_BYTES = 1 << 20
 
@@ -91,10 +122,35 @@ def is_binary(data: bytes) -> bool:
     return bool(_CONTROLS.search(data))
 
 
+def is_picture(kind: str) -> bool:
+    return kind.endswith(" picture")
+
+
+def _is_outlook_message(data: bytes) -> bool:
+    """libmagic looks only at the start of its directory, and a document may embed one."""
+    if not data.startswith(COMPOUND_START) or "__substg1.0_".encode("utf-16-le") not in data:
+        return False
+    try:
+        return any(path[0].startswith("__substg1.0_") for path in olefile.OleFileIO(io.BytesIO(data)).listdir())
+    except (OSError, ValueError, IndexError, struct.error, RecursionError):
+        return False
+
+
+def _by_own_signs(data: bytes) -> str | None:
+    if _is_outlook_message(data):
+        return OUTLOOK
+    head = from_wide(data[:256]).removeprefix(b"\xef\xbb\xbf")
+    if _CALENDAR_START.match(head):
+        return CALENDAR
+    return next((kind for start, kind in _BY_START.items() if data.startswith(start)), None)
+
+
 def known_type(data: bytes) -> str | None:
     """One of the types that have a name here, unless it is a program, a script or an e-mail."""
     if data.startswith(_ZIP_STARTS):
         return ZIP
+    if own := _by_own_signs(data):
+        return own
     head = data[:_SEARCHED_BYTES]
     mime = magic.from_buffer(head, mime=True)
     name = _BY_MIME.get(mime)

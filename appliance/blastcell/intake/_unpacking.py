@@ -1,7 +1,8 @@
-"""Unpacking archives and e-mails, however they are nested, within limits."""
+"""Unpacking archives, and reading mail and documents, however they are nested, within limits."""
 
 import hashlib
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -9,24 +10,28 @@ from typing import BinaryIO, NamedTuple
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
-from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes
+from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
+from blastcell.intake._dossier import Dossier
 from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
-from blastcell.intake._identify import container_type, identify, is_harmless, is_picture
-from blastcell.intake._mail import MAIL, read_letters
-from blastcell.intake._mail_text import password_guesses
-from blastcell.intake._types import ARCHIVE_TYPES, TEXT, known_type
+from blastcell.intake._identify import container_type, identify, is_harmless
+from blastcell.intake._readable import MAILS, read_as, sample_read_as
+from blastcell.intake._readers._choosing import TOO_SLOW, read_apart
+from blastcell.intake._readers._notes import Noted, Source
+from blastcell.intake._saved_mail import MAIL, messages
+from blastcell.intake._types import ARCHIVE_TYPES, known_type
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import shorten, some_of
+from blastcell.model._documents import Feature
 from blastcell.model._intake import Identity, Intake
 from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Read
-from blastcell.model._report import REMAINDER, Gap, Mail, Member, MemberState
+from blastcell.model._report import REMAINDER, Gap, Member, MemberState
 from blastcell.model._volumes import Volume, volume_sets
 
 USUAL_PASSWORDS = ("infected", "malware", "virus")
 _COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|lzma|zstd?|z)$", re.IGNORECASE)
 _IMAGE_FILES = ({"manifest.json", "layer.tar"}, {"manifest.json", "repositories"}, {"oci-layout", "index.json"})
-_MAX_MAIL = 50
+_SHARE_OF_ONE_FILE = 2 / 3  # of the time that is left for reading
 _Reader = Callable[[Keys], Iterable[Entry]]
 
 
@@ -35,13 +40,15 @@ class _LimitError(Exception):
 
 
 class _Container(NamedTuple):
-    """Without a `reader`, its data says how to open it."""
+    """Without a `reader`, its data says how to open it. `holder` is the nearest document that it lies in."""
 
     path: str
     name: str
     depth: int
     data: bytes
     reader: _Reader | None = None
+    holder: int | None = None
+    read_as: str | None = None  # for a document or a mail
 
 
 def _refusal(name: str) -> str | None:
@@ -89,11 +96,15 @@ class _Unpacking:
         self._passwords = list(passwords)
         self._output = output
         self._room = limits.archive_mib << 20
+        # It must end before its process is ended, to say which limit it met.
+        self._deadline = time.monotonic() + 0.75 * limits.stage_seconds
         self._contents: dict[str, bytes] = {}  # of the container being opened, by name
         self.members: dict[str, Member] = {}
-        self.mail: list[Mail] = []
+        self.dossier = Dossier(limits)
         self.gaps: list[Gap] = []
         self.waiting: list[_Container] = []
+        self.reason = ""  # why reading does not clear the sample itself
+        self._only_read = set[str]()  # members whose state their reading decides
 
     def _list(self, inside: _Container, name: str, size: int, kind: str, state: MemberState, reason: str) -> Member:
         if len(self.members) >= self._limits.archive_members:
@@ -104,6 +115,8 @@ class _Unpacking:
         while path in self.members:
             path += "+"
         self.members[path] = Member(path, inside.path, inside.depth + 1, min(size, 2**53), kind, state, reason)
+        if inside.read_as and inside.holder is not None:
+            self.dossier.add_member(inside.holder, path)
         return self.members[path]
 
     def _content(self, entry: Entry, blocks: Iterable[bytes]) -> bytes:
@@ -135,9 +148,12 @@ class _Unpacking:
             else:
                 self._keep(inside, name, content, _identify_member(content, name), is_remainder=entry.is_remainder)
 
-    def _state(self, inside: _Container, identity: Identity, *, is_remainder: bool) -> tuple[MemberState, str]:
+    def _state(
+        self, inside: _Container, identity: Identity, *, is_remainder: bool, is_read: bool
+    ) -> tuple[MemberState, str]:
         deepest = self._limits.archive_depth
-        if identity.launcher == UNPACK and inside.depth + 1 >= deepest:
+        may_hold_more = identity.launcher == UNPACK or (is_read and not identity.launcher)
+        if may_hold_more and inside.depth + 1 >= deepest:
             return "refused", f"it is nested more than {deepest} deep (limits.archive_depth)"
         if identity.launcher:
             return "container" if identity.launcher == UNPACK else "runnable", ""
@@ -148,7 +164,8 @@ class _Unpacking:
         return "unsupported", identity.reason or ("its name is that of something else" if identity.gaps else "")
 
     def _keep(self, inside: _Container, name: str, content: bytes, identity: Identity, *, is_remainder: bool) -> None:
-        state, reason = self._state(inside, identity, is_remainder=is_remainder)
+        kind = read_as(identity, name, is_in_a_document=inside.holder is not None)
+        state, reason = self._state(inside, identity, is_remainder=is_remainder, is_read=kind is not None)
         member = self._list(inside, name, len(content), identity.type, state, reason)
         digest = hashlib.sha256(content).hexdigest()
         self.members[member.path] = replace(member, sha256=digest, launcher=identity.launcher)
@@ -156,7 +173,17 @@ class _Unpacking:
         self._contents[member.name] = content
         if state == "container":  # A member that is run reports its own gaps.
             self.gaps += identity.gaps
-            self.waiting.append(_Container(member.path, name, member.depth, content))
+        # A script that lies in no document is read in its own analysis.
+        is_read_here = kind and state != "refused" and (state != "runnable" or inside.holder is not None)
+        if state == "container" or is_read_here:
+            is_an_archive = state == "container" and identity.type not in MAILS
+            self.waiting.append(
+                _Container(
+                    member.path, name, member.depth, content, None, inside.holder, None if is_an_archive else kind
+                )
+            )
+            if not identity.launcher and not identity.gaps and not is_remainder:
+                self._only_read.add(member.path)
 
     def _join_volumes(self, inside: _Container) -> None:
         """A volume that is a program as well is still run."""
@@ -178,51 +205,95 @@ class _Unpacking:
                         launcher=None,
                     )
             self.waiting = [one for one in self.waiting if one.path not in paths]
-            self.waiting.append(_Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader))
+            self.waiting.append(_Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
 
-    def _open_mail(self, container: _Container) -> None:
-        unread = list[str]()
-        for letter in read_letters(container.data, container.path):
-            self.mail.append(letter.mail)
-            self._passwords += password_guesses(letter.mail)
-            unread += letter.unread
-            for entry in letter.attachments:
-                self._add(container, entry)
-            if text := letter.hidden_text.encode():
-                self._keep(container, "(its text)", text, Identity(TEXT), is_remainder=False)
-        attached = (one for one in self.members.values() if one.inside == container.path)
-        unread += (f"the picture {one.name}" for one in attached if is_picture(one.type))
-        if unread:
-            self.gaps.append(gaps.MAIL_NOT_READ.gap(f"That is {some_of(list(dict.fromkeys(unread)))}."))
+    def _passwords_for(self, container: _Container) -> list[str]:
+        likely = (*self._passwords, *self.dossier.passwords(container.holder), *USUAL_PASSWORDS)
+        return [password for password in dict.fromkeys(likely) if password]
+
+    def _settle(self, container: _Container, noted: Noted) -> None:
+        """What reading a file says of whether leaving it unrun takes from a verdict."""
+        does = f"its active content was read and not run ({some_of(noted.active)})" if noted.active else ""
+        if container.path in self._only_read:
+            is_whole = not (noted.unread or noted.limits)
+            state: MemberState = "unsupported" if does else "harmless" if is_whole else "container"
+            state, reason = ("locked", "locked, not analysed") if noted.is_locked else (state, does)
+            self.members[container.path] = replace(self.members[container.path], state=state, reason=reason)
+        elif noted.is_locked:
+            self.gaps.append(gaps.LOCKED.gap())
+        elif does and container.read_as in MAILS:
+            self.gaps.append(gaps.NOT_RUN.gap(f"It is an e-mail, and {does}."))
+        elif does and not container.path:
+            self.reason = does
+
+    def _read(self, container: _Container, kind: str, data: bytes) -> None:
+        seconds = (self._deadline - time.monotonic()) * _SHARE_OF_ONE_FILE
+        source = Source(data, container.name, self._passwords_for(container))
+        noted = (
+            read_apart(kind, source, self._limits, self._room, seconds) if seconds > 0.1 else Noted(limits=[TOO_SLOW])
+        )
+        number = self.dossier.add(container.path, kind, container.holder, noted)
+        self._settle(container, noted)
+        self._room -= sum(map(len, (*noted.decoded, *noted.pictures)))
+        for one in noted.embedded:
+            entry = Entry(one.name, len(one.content), [one.content], one.is_remainder)
+            self._add(container._replace(holder=number), entry)
+        if noted.is_too_large:
+            raise ExpansionError
+
+    def _open_document(self, container: _Container, kind: str) -> None:
+        most = self._limits.mailbox_messages
+        parts = messages(container.data) if kind == MAIL else [container.data]
+        for data in parts[:most]:
+            self._read(container, kind, data)
+        if len(parts) > most:
+            self.gaps.append(gaps.READING_LIMIT.gap(f"It has more than {most:,} messages (limits.mailbox_messages)."))
 
     def _open_archive(self, container: _Container, reader: _Reader) -> None:
-        passwords = [password for password in dict.fromkeys((*self._passwords, *USUAL_PASSWORDS)) if password]
-        for entry in reader(Keys(passwords, self._room)):
+        for entry in reader(Keys(self._passwords_for(container), self._room)):
             self._add(container, entry)
+
+    def _note_lock(self, container: _Container, kind: str) -> None:
+        """A lock keeps a mail's attachment from the gateway's scanner."""
+        if container.holder is not None and kind and is_locked(container.data, kind, self._room):
+            opened = "yes" if self._contents else "no"
+            feature = Feature("locked", "with a password", {"opened": opened, "name": container.name})
+            self.dossier.add_feature(container.holder, feature)
 
     def open(self, container: _Container) -> None:
         self._contents = {}
-        kind = "" if container.reader else container_type(container.data) or ""
+        kind = "" if container.reader or container.read_as else container_type(container.data) or ""
         try:
-            if kind == MAIL:
-                self._open_mail(container)
+            if container.read_as:
+                self._open_document(container, container.read_as)
             else:
                 self._open_archive(container, container.reader or partial(entries, container.data, kind))
         except (DamagedError, LockedError, RecursionError) as error:
             self._list(container, "(the rest)", 0, "unknown", "damaged", str(error))
+        self._note_lock(container, kind)
         self._join_volumes(container)
         if _is_image(self._contents):
             self.gaps.append(gaps.IMAGE_NOT_STARTED.gap())
 
 
+def _first_container(identity: Identity, files: Mapping[str, bytes]) -> _Container:
+    name, data = next(iter(files.items()))
+    if len(files) > 1:
+        volumes = [Entry(name, len(content), [content]) for name, content in files.items()]
+        return _Container("", name, 0, data, lambda _: volumes)
+    is_an_archive = identity.launcher == UNPACK and identity.type not in MAILS
+    return _Container("", name, 0, data, read_as=None if is_an_archive else sample_read_as(identity, name))
+
+
 def unpack(
     identity: Identity, files: Mapping[str, bytes], passwords: Sequence[str], limits: Limits, output: BinaryIO
 ) -> Intake:
-    """`files` is one container by its name, or the volumes of one. `output` gets each member that has a digest."""
+    """`files` is one sample by its name, or the volumes of one.
+
+    `output` gets each member that has a digest, and then each extract.
+    """
     work = _Unpacking(limits, passwords, output)
-    name, data = next(iter(files.items()))
-    volumes = [Entry(name, len(content), [content]) for name, content in files.items()]
-    work.waiting.append(_Container("", name, 0, data, (lambda _: volumes) if len(files) > 1 else None))
+    work.waiting.append(_first_container(identity, files))
     stopped = ""
     try:
         while work.waiting:
@@ -231,12 +302,16 @@ def unpack(
         stopped = str(error)
     except ExpansionError:
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
-    if links := [link for mail in work.mail for link in mail.links]:
-        work.gaps.append(gaps.LINKS_NOT_FOLLOWED.gap(f"There are {len(links):,}." if links[1:] else "There is one."))
+    dossier = work.dossier
+    output.writelines(dossier.extracts.values())
+    found_gaps = tuple(dict.fromkeys((*identity.gaps, *work.gaps, *dossier.gaps)))
     return Intake(
-        replace(identity, gaps=tuple(dict.fromkeys((*identity.gaps, *work.gaps)))),
-        tuple(work.members.values()),
-        tuple(work.mail[:_MAX_MAIL]),
-        stopped,
-        None if stopped else Read("every byte belongs to a member, to the format or to a listed remainder"),
+        identity=replace(identity, gaps=found_gaps, reason=work.reason or identity.reason),
+        members=tuple(work.members.values()),
+        mail=dossier.mail(),
+        stopped=stopped,
+        read=None if stopped else Read("every byte belongs to a member, to the format or to a listed remainder"),
+        documents=dossier.documents(),
+        links=tuple(dossier.links),
+        extracts=tuple(dossier.extracts),
     )

@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.confinement._jobs import Jails
+from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.evidence._digests import Checked, check_evidence
 from blastcell.evidence._folder import Folder
-from blastcell.judging._reading import match, observe
+from blastcell.judging._reading import gather_facts, match, observe
 from blastcell.judging._rulebook import CompiledRules
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
@@ -16,7 +16,7 @@ from blastcell.model._evidence import EVIDENCE_VERSION, Behaviour, Manifest, Mat
 from blastcell.model._intake import Examine, Examined
 from blastcell.model._proofs import Ended, Proofs, Ran, Read, jointly
 from blastcell.model._report import Gap, Report, Sample
-from blastcell.report._assemble import Heading, Judgement, assemble, with_children
+from blastcell.report._assemble import Heading, Judgement, assemble, with_children, with_delivery
 from blastcell.scoring._verdict import decide, score
 
 LoadRules = Callable[[], CompiledRules]
@@ -27,32 +27,45 @@ def judge_folder(
 ) -> Report:
     """The whole report on a sealed folder, however damaged. Its verdict depends only on that and the rules.
 
-    `members` are the reports on an archive's members, by path. The revision's events are written into the folder.
+    `members` are the reports on an archive's members, by path. The revision's events and facts go into the folder.
     """
     checked = check_evidence(folder)
     manifest = checked.manifest or Manifest(EVIDENCE_VERSION, heading.sample, None, ())
     examined = _examine(jails, folder, manifest.sample)
-    with folder.events_path(heading.revision).open("w+b") as events:
+    with folder.events_path(heading.revision).open("w+b") as events, _facts_file(folder, manifest, heading) as text:
         behaviour = _observe(jails, folder, checked, members, events)
-        rules, matches = _apply_rules(jails, load_rules, folder, manifest.sample, behaviour, events)
+        facts = gather_facts(jails, folder, checked.manifest, text)
+        rules, matches = _apply_rules(jails, load_rules, folder, manifest.sample, behaviour, events, text)
 
     read = manifest.read if manifest.has_digests else Read("an earlier version read it")
     proofs = Proofs(
         read=jointly(read, examined.read),
-        ran=behaviour.ran,
+        ran=jointly(behaviour.ran, facts.ran),
         ended=behaviour.ended,
         whole=jointly(checked.whole, behaviour.whole),
         judged=matches.judged,
     )
-    judgement = weigh(rules, matches, proofs, (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps))
-    report = with_children(assemble(heading, manifest, behaviour, judgement), members)
-    return replace(report, static=examined.static)
+    found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps)
+    judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
+    report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
+    return replace(with_delivery(with_children(report, members)), static=examined.static)
 
 
-def weigh(rules: CompiledRules | None, matches: Matches, proofs: Proofs, earlier_gaps: Sequence[Gap]) -> Judgement:
+def _facts_file(folder: Folder, manifest: Manifest, heading: Heading) -> BinaryIO:
+    return folder.facts_path(heading.revision).open("w+b") if manifest.documents else memory_file()
+
+
+def weigh(
+    rules: CompiledRules | None,
+    matches: Matches,
+    proofs: Proofs,
+    earlier_gaps: Sequence[Gap],
+    *,
+    has_facts: bool = False,
+) -> Judgement:
     """The score and the verdict. `rules` is None if they could not be loaded."""
     points, parts = score(matches.findings)
-    faults_of_the_rules = rules.gaps() if rules else []
+    faults_of_the_rules = rules.gaps(has_facts=has_facts) if rules else []
     proofs = replace(proofs, judged=jointly(rules.proof() if rules else None, proofs.judged))
     decision = decide(points, proofs, (*earlier_gaps, *faults_of_the_rules, *matches.gaps))
     return Judgement(
@@ -83,6 +96,8 @@ def _observe(
         return replace(behaviour, ran=None, ended=None, gaps=())
     if checked.manifest.to_run:
         return replace(_through_members(checked.manifest, members), whole=behaviour.whole)
+    if checked.manifest.inert:
+        return replace(behaviour, ran=checked.manifest.inert, ended=Ended("nothing was started"))
     return behaviour
 
 
@@ -94,10 +109,16 @@ def _through_members(manifest: Manifest, members: Mapping[str, Report]) -> Behav
 
 
 def _apply_rules(
-    jails: Jails, load_rules: LoadRules, folder: Folder, sample: Sample, behaviour: Behaviour, events: BinaryIO
+    jails: Jails,
+    load_rules: LoadRules,
+    folder: Folder,
+    sample: Sample,
+    behaviour: Behaviour,
+    events: BinaryIO,
+    facts: BinaryIO,
 ) -> tuple[CompiledRules | None, Matches]:
     try:
         rules = load_rules()
     except ApplianceError as error:
         return None, Matches(gaps=(gaps.failed_stage("Loading the rules", error),))
-    return rules, match(jails, rules, folder, sample, behaviour, events)
+    return rules, match(jails, rules, folder, sample, behaviour, events, facts)

@@ -12,10 +12,10 @@ from blastcell.judging._rulebook import CompiledRules, Rulebook
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Behaviour, Matches, Traffic
-from blastcell.model._proofs import Judged, Whole, jointly
+from blastcell.model._evidence import Behaviour, Facts, Manifest, Matches, Traffic
+from blastcell.model._proofs import Judged, Ran, Whole, jointly
 from blastcell.model._report import Network, Sample
-from blastcell.model._rules import BUILT_IN, ScanBehaviour, ScanContent, Sift, set_of
+from blastcell.model._rules import BUILT_IN, ScanBehaviour, ScanContent, ScanFacts, Sift, set_of
 from blastcell.network._capture import PCAP_HEADER
 from blastcell.scoring._verdict import worst_first
 
@@ -55,6 +55,26 @@ def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
+def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: BinaryIO) -> Facts:
+    """What was read in the sample, under the admin's settings. The text that rules match is written to `text`."""
+    if not (manifest and manifest.documents):
+        return Facts(mail=manifest.mail if manifest else (), ran=Ran("nothing in it was read"))
+    try:
+        return jails.run("facts", "", Facts, folder, [text])
+    except ApplianceError as error:
+        return Facts(manifest.mail, manifest.links, (gaps.failed_stage("Gathering the facts", error),))
+
+
+def _scan_facts(jails: Jails, rules: CompiledRules, folder: Folder, text: BinaryIO) -> Matches:
+    if not os.fstat(text.fileno()).st_size:
+        return Matches(judged=Judged("there are no facts to scan"))
+    try:
+        with rules.open("facts") as yara:
+            return jails.run("scoring", ScanFacts(), Matches, folder, [yara, text])
+    except ApplianceError as error:
+        return Matches(gaps=(gaps.failed_stage("Scanning the facts", error),))
+
+
 def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
     """What came with the sample. Members that were run have been scanned in their own analyses."""
     if (manifest := folder.sound_manifest()) is None:
@@ -91,12 +111,13 @@ def match(
     sample: Sample,
     behaviour: Behaviour,
     events: BinaryIO,
+    facts: BinaryIO,
 ) -> Matches:
     """What the rules find in a sealed folder, under the admins' policy."""
     job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory)
     in_behaviour = _scan_behaviour(jails, rules, folder, behaviour, events)
     in_content = _scan_content(jails, rules, folder, job)
-    return under_policy(rules, (in_behaviour, in_content))
+    return under_policy(rules, (in_behaviour, in_content, _scan_facts(jails, rules, folder, facts)))
 
 
 def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:

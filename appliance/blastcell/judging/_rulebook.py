@@ -18,7 +18,17 @@ from blastcell.evidence._locks import locked
 from blastcell.model import _gaps as gaps
 from blastcell.model._proofs import Judged
 from blastcell.model._report import Gap
-from blastcell.model._rules import BUILT_IN, Catalogue, CheckExamples, Compile, Compiled, Policy, RuleFile, set_of
+from blastcell.model._rules import (
+    BUILT_IN,
+    Catalogue,
+    CheckExamples,
+    Compile,
+    Compiled,
+    Policy,
+    RuleFile,
+    Target,
+    set_of,
+)
 from blastcell.rule_sets._in_force import RuleFiles, compiled_folder, read_catalogue, rules_digest
 from blastcell.scoring._verdict import POINTS
 
@@ -34,20 +44,21 @@ class CompiledRules(Struct, frozen=True):
     def open(self, target: Compiled) -> BinaryIO:
         return memory_file(self.saved[target])
 
-    def _has_shipped_rules(self) -> bool:
+    def _has_shipped_rules(self, targets: Sequence[Target]) -> bool:
         """An admin may silence a rule that errs. With most of those that move the score silenced, the set is off."""
-        shipped = [rule for rule in self.catalogue.rules if set_of(rule.id) == BUILT_IN]
+        shipped = [rule for rule in self.catalogue.rules if set_of(rule.id) == BUILT_IN and rule.target in targets]
         weighty = [rule for rule in shipped if POINTS[rule.severity or "info"]]
         still_on = [rule for rule in weighty if not self.policy.is_off(rule.id)]
         is_lowered = self.policy.levels.get(BUILT_IN) in ("info", "low")
         return 2 * len(still_on) > len(weighty) and not is_lowered
 
-    def gaps(self) -> list[Gap]:
-        """What is wrong with the rules themselves, whatever the sample."""
+    def gaps(self, *, has_facts: bool = False) -> list[Gap]:
+        """What is wrong with the rules themselves. Those for facts matter only to a sample that has any."""
+        lacks_those_for_facts = has_facts and not self._has_shipped_rules(("facts",))
         found = [gaps.BROKEN_RULES.gap(problem) for problem in self.catalogue.problems]
         if all(self.policy.is_off(rule.id) for rule in self.catalogue.rules):
             found.append(gaps.NO_RULES.gap())
-        elif not self._has_shipped_rules():
+        elif lacks_those_for_facts or not self._has_shipped_rules(("behaviour", "content")):
             found.append(gaps.SHIPPED_RULES_OFF.gap())
         return found
 
@@ -68,8 +79,9 @@ def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
 
 def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
     """A sentence for each rule that misses its example or matches its near miss."""
-    with rules.open("behaviour") as behaviour, rules.open("content") as content:
-        return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, [behaviour, content])
+    with contextlib.ExitStack() as opened:
+        compiled = [opened.enter_context(rules.open(target)) for target in get_args(Target)]
+        return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, compiled)
 
 
 class Rulebook:
@@ -94,7 +106,7 @@ class Rulebook:
         folder = compiled_folder(self._home, digest)
         folder.parent.mkdir(exist_ok=True)
         with locked(folder.parent):
-            if (folder / "catalogue.json").exists():
+            if all((folder / name).exists() for name in ("catalogue.json", *get_args(Compiled))):
                 saved = {target: (folder / target).read_bytes() for target in get_args(Compiled)}
                 return CompiledRules(digest, read_catalogue(folder), saved)
             rules = compile_files(self._jails, files)

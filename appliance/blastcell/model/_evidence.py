@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model._documents import Document, Link
 from blastcell.model._proofs import Ended, Judged, Ran, Read, Whole
 from blastcell.model._report import (
     Decoded,
@@ -90,6 +91,9 @@ class Manifest(Struct, frozen=True):
     read: Read | None = None
     contents: dict[str, Sealed] = {}  # by path in the folder
     digest: Digest | None = None  # of the rest of the manifest
+    documents: tuple[Document, ...] = ()
+    links: tuple[Link, ...] = ()
+    inert: Ran | None = None  # Reading showed that there is nothing in it to run.
 
     @property
     def has_digests(self) -> bool:
@@ -137,6 +141,15 @@ class Traffic(Struct, frozen=True):
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()
     whole: Whole | None = None
+
+
+class Facts(Struct, frozen=True):
+    """The mail and the links of a manifest, under the admin's settings. It has `ran` if no link waits for a visit."""
+
+    mail: tuple[Mail, ...] = ()
+    links: tuple[Link, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    ran: Ran | None = None
 
 
 class Matches(Struct, frozen=True):

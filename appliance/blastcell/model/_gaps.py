@@ -79,6 +79,24 @@ MAIL_NOT_READ = _blocking(
     "Part of the e-mail was not read.",
     "Look at that part, and submit it as a file of its own.",
 )
+MAIL_ENCRYPTED = _blocking(
+    "mail_encrypted",
+    "read",
+    "The e-mail is encrypted, so only its headers were read.",
+    "Have its recipient save it decrypted, and submit that.",
+)
+DOCUMENT_NOT_READ = _blocking(
+    "document_not_read",
+    "read",
+    "Part of a document was not read.",
+    "Get a whole copy if it is damaged. Otherwise examine that part with a tool for its type.",
+)
+READING_LIMIT = _blocking(
+    "reading_limit",
+    "read",
+    "Reading stopped at a limit, and the rest was refused.",
+    "Submit it in parts, or have an admin raise the limit.",
+)
 OTHER_READING = _blocking(
     "other_reading",
     "read",
@@ -114,8 +132,9 @@ IMAGE_NOT_STARTED = _blocking(
 LINKS_NOT_FOLLOWED = _blocking(
     "links_not_followed",
     "ran",
-    "The e-mail has links, and none was followed.",
-    "Check them among the indicators. To run what one leads to, submit it as a URL with its content staged.",
+    "It has links that nobody visited.",
+    "Check them among the indicators. To run what one leads to, submit it as a URL with its content staged. "
+    "An admin can name sites that need no visit in mail.trusted_domains.",
 )
 OTHER_INTERPRETER = _blocking(
     "other_interpreter",

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model._documents import Document, Link
 from blastcell.model._job import AUTO
 from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Mail, Member, Static
@@ -58,23 +59,42 @@ class Outline(Struct, frozen=True):
 
 
 class TakeIn(Struct, frozen=True, tag=True):
-    """It comes with the sample's file, one for the adapted copy or the members, and one with `volumes`, end to end."""
+    """It comes with the sample's file, and one for the adapted copy."""
 
     name: str
     launcher: str = AUTO
-    passwords: tuple[str, ...] = ()
     picks: bool = False  # Members were picked, so the launcher is meant for them.
+
+
+class Open(Struct, frozen=True, tag=True):
+    """It comes with the sample's file, one for the members and then the extracts, and one with `volumes`."""
+
+    name: str
+    identity: Identity
+    passwords: tuple[str, ...] = ()
     volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
 
 
+class Extract(Struct, frozen=True):
+    """Made from a document, and no file of its own: a picture of a page, or decoded text that is to be scanned."""
+
+    sha256: str
+    size: int
+    scanned_as: str = ""  # empty for a picture
+
+
 class Intake(Struct, frozen=True):
-    """What a sample is and, for an archive or an e-mail, what it holds."""
+    """What a sample is and, for an archive, an e-mail or a document, what it holds."""
 
     identity: Identity
     members: tuple[Member, ...] = ()
     mail: tuple[Mail, ...] = ()
     stopped: str = ""  # the limit that ended the unpacking
     read: Read | None = None
+    is_to_open: bool = False  # It was only identified, and has members or can be read.
+    documents: tuple[Document, ...] = ()
+    links: tuple[Link, ...] = ()
+    extracts: tuple[Extract, ...] = ()
 
 
 class Examine(Struct, frozen=True, tag=True):

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model._documents import Document, Link, Sender
+
 SCHEMA = 1
 MAX_LISTED = 5000
 
@@ -66,10 +68,11 @@ class Run(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    """One reason for a finding, with the event that shows it if there is one."""
+    """One reason for a finding, with the event that shows it, or its place in what was read."""
 
     event: int | None  # None for a match in the sample's own bytes
     text: str
+    place: str = ""  # link-N, document-N, header-N-M or code-N-M: indexes into the report's lists
 
 
 class Finding(Struct, frozen=True):
@@ -247,10 +250,11 @@ class Decoded(Struct, frozen=True):
 
 
 class Indicator(Struct, frozen=True):
-    """Something to look for elsewhere, such as a domain or a hash."""
+    """Something to look for elsewhere, such as a domain or a hash. `source` says how it was met."""
 
     type: str
     value: str
+    source: str = ""  # empty in a report from before there were any
 
 
 class Child(Struct, frozen=True):
@@ -284,13 +288,24 @@ class Member(Struct, frozen=True):
 
 
 class Mail(Struct, frozen=True):
-    """`path` is empty for the sample itself. `text` is the body, with any HTML reduced to its words."""
+    """`path` is empty for the sample itself. `text` is the body, with any HTML reduced to its words.
+
+    A `wrapper` only forwards another mail, whose `forwarded` is "attached" or "inline". Wrappers are listed last.
+    """
 
     path: str
     headers: tuple[tuple[str, str], ...]
     links: tuple[str, ...]
     attachments: tuple[str, ...]
     text: str
+    document: int | None = None
+    forwarded: str = ""
+    wrapper: bool = False
+    sender: Sender | None = None
+
+    def header(self, name: str) -> str:
+        """The first of this name, or nothing."""
+        return next((value for key, value in self.headers if key.lower() == name.lower()), "")
 
 
 class Section(Struct, frozen=True):
@@ -364,3 +379,5 @@ class Report(Struct, frozen=True):
     similar: tuple[Similar, ...] = ()
     registry: tuple[RegistryChange, ...] = ()
     proofs: dict[str, bool] = {}  # whether each of the five holds; empty in a report from before there were any
+    documents: tuple[Document, ...] = ()
+    links: tuple[Link, ...] = ()

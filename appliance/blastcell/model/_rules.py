@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from blastcell.model._report import Finding, Sample, Severity, Verdict
 
-Target = Literal["behaviour", "content"]
-# What rules compile to: YARA's two sets, and the Sigma rules' conditions.
-Compiled = Literal["behaviour", "content", "sigma"]
+Target = Literal["behaviour", "content", "facts"]
+# What rules compile to: YARA's set for each target, and the Sigma rules' conditions.
+Compiled = Literal["behaviour", "content", "facts", "sigma"]
 BUILT_IN = "blastcell"
 YARA_SUFFIXES = (".yar", ".yara", ".rule", ".rules")
 SIGMA_SUFFIXES = (".yml", ".yaml")
@@ -125,6 +125,10 @@ class ScanBehaviour(Struct, frozen=True, tag=True):
     """It comes with the compiled YARA and Sigma rules and the events, and is answered with Matches."""
 
 
+class ScanFacts(Struct, frozen=True, tag=True):
+    """It comes with the compiled rules and the text of facts, and is answered with Matches."""
+
+
 class ScanContent(Struct, frozen=True, tag=True):
     """What to scan in a folder: files by digest and dumps by number, each with its path and its event."""
 
@@ -146,4 +150,4 @@ class CheckExamples(Struct, frozen=True, tag=True):
     rules: tuple[Rule, ...]
 
 
-ScoringJob = Compile | ScanBehaviour | ScanContent | Sift | CheckExamples
+ScoringJob = Compile | ScanBehaviour | ScanFacts | ScanContent | Sift | CheckExamples

@@ -23,9 +23,9 @@ from blastcell.model._report import (
     ScorePart,
     Verdict,
 )
-from blastcell.report._indicators import indicators
+from blastcell.report._indicators import distinct, indicators, of_delivery
 
-_CAPPED = ("findings", "processes", "files", "indicators", "members", "registry")
+_CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
 
 
 class Heading(Struct, frozen=True):
@@ -57,7 +57,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
     if run:
         seconds = replace(run.seconds, total=round(finished - heading.submitted_at, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
-    found = indicators(behaviour, manifest.mail)
+    found = indicators(behaviour, manifest)
     lists = {
         "findings": judgement.findings,
         "processes": behaviour.processes,
@@ -66,6 +66,8 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         "children": (),
         "members": manifest.members,
         "registry": behaviour.registry,
+        "documents": manifest.documents,
+        "links": manifest.links,
         **asdict(behaviour.network),
     }
     return Report(
@@ -84,6 +86,8 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         decoded=behaviour.decoded,
         members=manifest.members,
         mail=manifest.mail,
+        documents=manifest.documents,
+        links=manifest.links,
         registry=behaviour.registry,
         totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},
         **asdict(judgement),
@@ -108,7 +112,7 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     worst = min((report, *members.values()), key=lambda one: (VERDICTS.index(one.verdict), -one.score))
     lists = {
         "findings": tuple(sorted(findings.values(), key=lambda one: (-SEVERITIES.index(one.severity), one.rule))),
-        "indicators": tuple(dict.fromkeys(found for one in (report, *members.values()) for found in one.indicators)),
+        "indicators": distinct(found for one in (report, *members.values()) for found in one.indicators),
         "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
     }
     totals = report.totals | {name: len(entries) for name, entries in lists.items()}
@@ -118,6 +122,14 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     }
     judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts, "proofs": proofs}
     return replace(report, gaps=tuple(gaps), totals=totals, **judged, **lists)
+
+
+def with_delivery(report: Report) -> Report:
+    """Unless a mail is clean, who sent it and what it carried are worth blocking too."""
+    if report.verdict == "clean" or not report.mail:
+        return report
+    found = distinct((*report.indicators, *of_delivery(report)))
+    return replace(report, indicators=found, totals=report.totals | {"indicators": len(found)})
 
 
 def capped(report: Report) -> Report:

@@ -3,13 +3,20 @@
 import contextlib
 import ipaddress
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
-from blastcell.model._evidence import Behaviour
+from blastcell.model._documents import PICTURE, Sender
+from blastcell.model._evidence import Behaviour, Manifest
 from blastcell.model._machine import GATEWAY_ADDRESSES
-from blastcell.model._report import Indicator, Mail
+from blastcell.model._report import Indicator, Report
 
+# Sources, besides the ways in which a document has a link.
+RUN = "run"
+SENDER = "sender"
+REPLY_TO = "reply-to"
+ATTACHMENT = "attachment"
+_SMALLEST_FILE = 32
 _RECIPIENT = re.compile(r"^RCPT TO: ?<([^>\s]{3,254})>", re.IGNORECASE | re.MULTILINE)
 _LOCAL_SUFFIXES = (".arpa", ".local", ".localdomain")
 
@@ -41,21 +48,63 @@ def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
     made_up = {None, *(download.sha256 for download in network.downloads if not download.staged)}
     for file in behaviour.files:
         # A file that the run only added to is mostly the guest's, and a tiny one matches countless others.
-        if file.sha256 not in made_up and (file.size or 0) >= 32 and {"create", "rename"} & {*file.actions}:
+        if file.sha256 not in made_up and (file.size or 0) >= _SMALLEST_FILE and {"create", "rename"} & {*file.actions}:
             yield "sha256", str(file.sha256)
 
 
-def _in_link(link: str) -> Iterator[tuple[str, str]]:
-    yield "url", link
-    with contextlib.suppress(ValueError):
-        host = urlsplit(link).hostname or ""
-        if _is_worth_blocking(host):
-            yield "ipv6" if ":" in host else "ipv4", host
-        elif re.search(r"\.[^\d.]", host):
-            yield "domain", host
+def _in_link(url: str, host: str, source: str) -> Iterator[Indicator]:
+    if host:
+        yield Indicator("url", url, source)
+    if _is_worth_blocking(host):
+        yield Indicator("ipv6" if ":" in host else "ipv4", host, source)
+    elif re.search(r"\.[^\d.]", host):
+        yield Indicator("domain", host, source)
 
 
-def indicators(behaviour: Behaviour, mails: Sequence[Mail] = ()) -> tuple[Indicator, ...]:
-    """Those of the run, then the links of each e-mail."""
-    linked = (found for mail in mails for link in mail.links for found in _in_link(link))
-    return tuple(Indicator(*candidate) for candidate in dict.fromkeys((*_candidates(behaviour), *linked)))
+def _linked(manifest: Manifest) -> Iterator[Indicator]:
+    """A picture that a page shows is the least likely to be the lure, so those come last."""
+    for link in sorted(manifest.links, key=lambda link: link.how == PICTURE):
+        if not link.trusted:
+            yield from _in_link(link.url, link.host, link.how)
+    for mail in () if manifest.documents else manifest.mail:  # An earlier version read it.
+        for url in mail.links:
+            with contextlib.suppress(ValueError):
+                yield from _in_link(url, urlsplit(url).hostname or "", "link")
+
+
+def distinct(found: Iterable[Indicator]) -> tuple[Indicator, ...]:
+    """Each once, with the source where it was first met."""
+    first: dict[tuple[str, str], Indicator] = {}
+    for one in found:
+        first.setdefault((one.type, one.value), one)
+    return tuple(first.values())
+
+
+def indicators(behaviour: Behaviour, manifest: Manifest) -> tuple[Indicator, ...]:
+    """Those of the run, then the links of what was read."""
+    of_the_run = (Indicator(kind, value, RUN) for kind, value in _candidates(behaviour))
+    return distinct((*of_the_run, *_linked(manifest)))
+
+
+def _of_sender(sender: Sender) -> Iterator[Indicator]:
+    """A server that the sender's domain vouches for is most often a provider's, which carries everyone's mail."""
+    if sender.address and not sender.is_ours:
+        yield Indicator("email", sender.address, SENDER)
+    yield from (Indicator("email", address, REPLY_TO) for address in sender.foreign_reply_to)
+    has_failed = any(one.method == "spf" and one.result in ("fail", "softfail") for one in sender.authentication)
+    if has_failed and sender.entry and _is_worth_blocking(sender.entry.address):
+        yield Indicator("ipv6" if ":" in sender.entry.address else "ipv4", sender.entry.address, SENDER)
+
+
+def of_delivery(report: Report) -> Iterator[Indicator]:
+    """The senders of a report's mail, and the files that came with it, but for text and pictures that say nothing."""
+    for mail in report.mail:
+        if mail.sender:
+            yield from _of_sender(mail.sender)
+    linking = {report.documents[link.document].path for link in report.links if not link.trusted}
+    cleared = {child.path for child in report.children if child.verdict == "clean"}
+    mail_paths = {mail.path for mail in report.mail}
+    for member in report.members:
+        is_cleared = member.path in cleared or (member.state == "harmless" and member.path not in linking)
+        if member.sha256 and member.size >= _SMALLEST_FILE and not is_cleared and member.path not in mail_paths:
+            yield Indicator("sha256", member.sha256, ATTACHMENT)

@@ -1,10 +1,11 @@
 """A job, the files that it comes with, and what intake makes of them."""
 
+import contextlib
 import io
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from msgspec import Struct
 
@@ -12,8 +13,8 @@ from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
-from blastcell.model._intake import Identity, Intake, TakeIn
-from blastcell.model._job import Options, stage_key
+from blastcell.model._intake import Identity, Intake, Open, TakeIn
+from blastcell.model._job import UNPACK, Options, stage_key
 from blastcell.model._report import Sample
 from blastcell.model._volumes import fellow_volumes
 from blastcell.running._launch_plan import Placing, guest_name
@@ -29,15 +30,34 @@ class Job(Struct, frozen=True):
     siblings: Siblings | None = None  # for a member of an archive
 
 
+class Outputs(NamedTuple):
+    """What intake writes: the copy that is fit to run, and the members followed by the extracts."""
+
+    adapted: BinaryIO
+    unpacked: BinaryIO
+
+
+@contextlib.contextmanager
+def new_outputs() -> Iterator[Outputs]:
+    with memory_file() as adapted, memory_file() as unpacked:
+        yield Outputs(adapted, unpacked)
+
+
 def take_in(
-    jails: Jails, name: str, options: Options, content: BinaryIO, output: BinaryIO, volumes: Mapping[str, bytes]
+    jails: Jails, name: str, options: Options, content: BinaryIO, outputs: Outputs, volumes: Mapping[str, bytes]
 ) -> Intake:
-    """Have a confined child identify or unpack a file. `volumes` are the other volumes of the same archive, by name."""
-    sizes = {volume: len(data) for volume, data in volumes.items()}
-    job = TakeIn(name, options.launcher, options.passwords, bool(options.members), sizes)
-    with memory_file(b"".join(volumes.values())) as further:
-        intake = jails.run("intake", job, Intake, None, [content, output, further])
-    for file in (content, output):
+    """Have confined children identify a file, and open it. `volumes` are the rest of a split archive, by name."""
+    if volumes:
+        intake = Intake(Identity("split archive", UNPACK), is_to_open=True)
+    else:
+        job = TakeIn(name, options.launcher, bool(options.members))
+        intake = jails.run("intake", job, Intake, None, [content, outputs.adapted])
+    if intake.is_to_open:
+        sizes = {volume: len(data) for volume, data in volumes.items()}
+        with memory_file(b"".join(volumes.values())) as further:
+            opening = Open(name, intake.identity, options.passwords, sizes)
+            intake = jails.run("opening", opening, Intake, None, [content, outputs.unpacked, further])
+    for file in (content, *outputs):
         file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
         file.seek(0)
     return intake
@@ -72,12 +92,11 @@ class Inputs:
             return {}
         return {name: self._attached[name].read_bytes() for name in fellow_volumes(self._name, self._attached)}
 
-    def take_in(self, jails: Jails, content: BinaryIO, output: BinaryIO) -> Intake:
-        """`output` gets the adapted copy, or the members."""
+    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs) -> Intake:
         if self.url and not self._own_stage:
             return Intake(Identity("URL", "sh", gaps=(gaps.NOT_STAGED.gap(),)))
         try:
-            return take_in(jails, self._name, self._job.options, content, output, self._volumes())
+            return take_in(jails, self._name, self._job.options, content, outputs, self._volumes())
         except ApplianceError as error:
             return Intake(Identity("unknown", gaps=(gaps.failed_stage("Identifying the sample", error),)))
 

@@ -8,19 +8,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.config._profiles import profile_for
-from blastcell.confinement._jobs import memory_file
 from blastcell.evidence._digests import seal
 from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._intake import Identity, Intake
-from blastcell.model._job import UNPACK, Options
-from blastcell.model._report import Gap, Member, Run, Seconds
+from blastcell.model._job import UNPACK
+from blastcell.model._proofs import Ran
+from blastcell.model._report import Gap, Run, Seconds
 from blastcell.platforms._kinds import KINDS
 from blastcell.running._equipment import Equipment
-from blastcell.running._inputs import Inputs, Job
+from blastcell.running._inputs import Inputs, Job, new_outputs
 from blastcell.running._launch_plan import plan_launch
-from blastcell.running._members import member_gaps, members_to_run, store_members
+from blastcell.running._members import (
+    has_documents,
+    member_gaps,
+    members_to_run,
+    not_run,
+    store_extracts,
+    store_members,
+)
 from blastcell.running._recording import describe_run, open_internet, record_bait
 from blastcell.running._watch import Cancelled, watch_run
 from blastcell.slot._guests import Guest
@@ -38,14 +45,14 @@ class TakeSlot(Protocol):
 
 
 class _Done(Struct, frozen=True):
-    """What came of a sample: a run, members, or only the gaps that say why neither."""
+    """What came of a sample: a run, members to run, nothing that needs a run, or only the gaps that say why none."""
 
     gaps: tuple[Gap, ...]
     run: Run | None = None
     started_at: float = 0
     baseline: str | None = None
-    members: tuple[Member, ...] = ()
     to_run: tuple[str, ...] = ()
+    inert: Ran | None = None
 
 
 def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot, cancelled: Cancelled) -> Manifest:
@@ -54,17 +61,18 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
     An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
     """
     inputs = Inputs(job, folder)
-    with inputs.content.open("rb") as content, memory_file() as output:
-        intake = inputs.take_in(equipment.jails, content, output)
+    with inputs.content.open("rb") as content, new_outputs() as outputs:
+        intake = inputs.take_in(equipment.jails, content, outputs)
         identity = intake.identity
-        if identity.launcher == UNPACK and job.siblings is None:
-            done = _unpack(equipment, job.options, folder, intake, output)
-        elif identity.launcher in KINDS:
-            runnable = output if identity.adaptations else content
+        members = store_members(equipment.folders, folder, intake.members, outputs.unpacked)
+        store_extracts(equipment.folders, folder, intake, outputs.unpacked)
+        if identity.launcher in KINDS:
+            runnable = outputs.adapted if identity.adaptations else content
             done = _Launch(equipment, job, inputs, folder, identity).run(runnable, take_slot, cancelled)
+        elif identity.launcher == UNPACK or intake.documents:
+            done = _choose_members(equipment, job, intake)
         else:
-            reason = identity.reason or "no launcher can start that"
-            done = _Done((gaps.NOT_RUN.gap(f"Its type is {identity.type}, and {reason}."),))
+            done = _Done((not_run(identity),))
 
     equipment.jails.require_the_spawner()
     manifest = Manifest(
@@ -74,21 +82,26 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
         gaps=(*identity.gaps, *done.gaps),
         started_at=done.started_at,
         baseline=done.baseline,
-        members=done.members,
+        members=members,
         to_run=done.to_run,
         mail=intake.mail,
-        supplied=inputs.supplied(),
+        supplied=inputs.supplied() | {one.sha256: one.scanned_as for one in intake.extracts if one.scanned_as},
         read=intake.read,
+        documents=intake.documents,
+        links=intake.links,
+        inert=done.inert,
     )
     seal(folder, manifest)
     return manifest
 
 
-def _unpack(equipment: Equipment, options: Options, folder: Folder, intake: Intake, content: BinaryIO) -> _Done:
-    members = store_members(equipment.folders, folder, intake.members, content)
-    to_run = members_to_run(intake, options.members, equipment.limits)
-    left_out = member_gaps(intake, to_run, options.members, equipment.limits)
-    return _Done(tuple(left_out), members=members, to_run=to_run)
+def _choose_members(equipment: Equipment, job: Job, intake: Intake) -> _Done:
+    """A sample that is a member itself has no members analysed."""
+    picked = job.options.members
+    to_run = members_to_run(intake, picked, equipment.limits) if job.siblings is None else ()
+    left_out = member_gaps(intake, to_run, picked, equipment.limits)
+    is_inert = has_documents(intake) and not (to_run or left_out)
+    return _Done(tuple(left_out), to_run=to_run, inert=Ran("nothing in it would run") if is_inert else None)
 
 
 class _Launch:

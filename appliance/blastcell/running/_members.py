@@ -15,8 +15,27 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
 from blastcell.model._gaps import GapKind
-from blastcell.model._intake import Intake
+from blastcell.model._intake import Identity, Intake
+from blastcell.model._job import UNPACK
 from blastcell.model._report import REMAINDER, Gap, Member
+
+
+def _store(folders: Folders, folder: Folder, content: BinaryIO, size: int) -> str:
+    blob = folders.writer(folder)
+    left = max(size, 0)
+    while chunk := content.read(min(left, 1 << 20)):
+        blob.write(chunk)
+        left -= len(chunk)
+    return blob.keep()
+
+
+def store_extracts(folders: Folders, folder: Folder, intake: Intake, content: BinaryIO) -> None:
+    """They follow the members. Documents name their pictures by digest, so each must be what it is said to be."""
+    stored = {_store(folders, folder, content, extract.size) for extract in intake.extracts}
+    named = {extract.sha256 for extract in intake.extracts}
+    pictures = {digest for document in intake.documents for digest in document.pictures}
+    if not (named | pictures) <= stored:
+        raise ApplianceError("The opening process gave an extract that is not valid.")
 
 
 def store_members(folders: Folders, folder: Folder, members: Sequence[Member], content: BinaryIO) -> tuple[Member, ...]:
@@ -25,13 +44,8 @@ def store_members(folders: Folders, folder: Folder, members: Sequence[Member], c
     for member in members:
         if member.sha256:
             if {"", ".", ".."} & {*member.name.split("/")} or "\0" in member.path or member.size < 0:
-                raise ApplianceError("The intake process gave a member that is not valid.")
-            blob = folders.writer(folder)
-            left = member.size
-            while chunk := content.read(min(left, 1 << 20)):
-                blob.write(chunk)
-                left -= len(chunk)
-            member = replace(member, sha256=blob.keep())
+                raise ApplianceError("The opening process gave a member that is not valid.")
+            member = replace(member, sha256=_store(folders, folder, content, member.size))
         stored.append(member)
     return tuple(stored)
 
@@ -77,9 +91,22 @@ def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], li
     found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
     if unknown := [path for path in picked if path not in to_run]:
         found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
-    if not (to_run or found):
+    is_unexplained = not (to_run or found or has_documents(intake))
+    if intake.identity.reason or (is_unexplained and intake.identity.launcher != UNPACK):
+        found.append(not_run(intake.identity))
+    elif is_unexplained:
         found.append(gaps.NOT_RUN.gap("Nothing in it can be run, so it was only scanned."))
     return found
+
+
+def has_documents(intake: Intake) -> bool:
+    """Whether any mail or document was read. A picture is only searched for codes, which does not clear it."""
+    return any(not document.type.endswith(" picture") for document in intake.documents)
+
+
+def not_run(identity: Identity) -> Gap:
+    """The gap for a sample that no guest was given."""
+    return gaps.NOT_RUN.gap(f"Its type is {identity.type}, and {identity.reason or 'no launcher can start that'}.")
 
 
 class Siblings(Struct, frozen=True):

@@ -17,12 +17,14 @@ from blastcell.model._rules import (
     Compiled,
     ScanBehaviour,
     ScanContent,
+    ScanFacts,
     ScoringJob,
     Sift,
     Target,
 )
 from blastcell.scoring._compile import compile_rules, load_compiled
 from blastcell.scoring._content_scan import scan_content, sift
+from blastcell.scoring._facts_scan import scan_facts
 from blastcell.scoring._scan import check_examples, scan_behaviour, seconds_for_a_scan
 from blastcell.scoring._sigma_conditions import SigmaRule
 
@@ -43,6 +45,8 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
             with open(files[2], "rb") as lines:
                 events = map(msgspec.json.Decoder(Event).decode, lines)
                 return scan_behaviour(load_compiled(read_all(files[0])), events, seconds, sigma)
+        case ScanFacts():
+            return scan_facts(load_compiled(read_all(files[0])), read_all(files[1]), seconds)
         case Sift():
             with open(files[1], "rb") as pieces:
                 return sift(load_compiled(read_all(files[0])), pieces, job.lengths, seconds)

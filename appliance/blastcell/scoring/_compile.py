@@ -17,6 +17,7 @@ from blastcell.model._rules import BUILT_IN, Catalogue, Compiled, Rule, RuleFile
 EXTERNALS = dict.fromkeys(("filename", "filepath", "extension", "filetype", "owner"), "")
 _TECHNIQUE = re.compile(r"\bT\d{4}(?:\.\d{3})?\b")
 _SYNONYMS: dict[str, Severity] = {"informational": "info", "moderate": "medium", "severe": "critical"}
+_TARGETS: dict[str, Target] = {"behaviour": "behaviour", "behavior": "behaviour", "facts": "facts"}
 _SCORE_LEVELS: tuple[tuple[int, Severity], ...] = ((80, "critical"), (70, "high"), (60, "medium"), (40, "low"))
 
 
@@ -34,7 +35,7 @@ def describe(label: str, name: str, meta: Mapping[str, Any]) -> Rule:
         id=name if rule_set == BUILT_IN else f"{rule_set}:{name}",
         file=label,
         title=one_line(str(meta.get("title") or meta.get("description") or name), 160),
-        target="behaviour" if meta.get("target") in ("behaviour", "behavior") else "content",
+        target=_TARGETS.get(str(meta.get("target")), "content"),
         severity=_severity(meta),
         tactic=one_line(str(meta.get("tactic", "signature")), 40),
         attack=tuple(_TECHNIQUE.findall(" ".join(str(meta.get(key, "")) for key in ("attack", "mitre_att", "mitre")))),

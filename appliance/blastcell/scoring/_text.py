@@ -1,24 +1,13 @@
-"""The behaviour text that YARA scans: one line for each distinct thing done. docs/rules.md describes it.
-
-A sample cannot forge a line or a field, because newlines and tabs in its strings are escaped. It cannot pad its way
-past a rule, because every line is shorter than the 1,024 bytes at which YARA gives up on a regular expression: a long
-subject is repeated in overlapping windows.
-"""
+"""The behaviour text that YARA scans: one line for each distinct thing done. docs/rules.md describes it."""
 
 import bisect
-import re
 from collections.abc import Iterable, Iterator
 
 from blastcell.model._evidence import Event
+from blastcell.model._lines import escape, fields, subjects, windows
 from blastcell.platforms._activity import INSTALLERS
 
-MAX_LINE = 1000
 MAX_TEXT_BYTES = 192 << 20
-WINDOW = 512
-OVERLAP = 256
-_MAX_VALUE = 96
-_CUT = "…".encode()
-_NEEDS_ESCAPE = re.compile(rb"[\x00-\x1f\x7f]")
 # Details that are too long to be fields. Each becomes lines of its own, with this action.
 _BULKY = {"command": "command", "text": "text", "environment": "environment", "body": "body", "data": "data"}
 _MODIFYING = frozenset({"create", "write", "truncate", "rename", "link", "symlink"})
@@ -35,31 +24,6 @@ _ROLE_OF = {
 }
 
 
-def _escape(text: str) -> bytes:
-    return _NEEDS_ESCAPE.sub(lambda match: b"\\x%02x" % match[0][0], text.encode())
-
-
-def _ends(value: bytes, limit: int) -> bytes:
-    half = (limit - len(_CUT)) // 2
-    return value if len(value) <= limit else value[:half] + _CUT + value[-half:]
-
-
-def _windows(value: bytes) -> Iterator[bytes]:
-    yield value[:WINDOW]
-    for start in range(WINDOW - OVERLAP, len(value) - OVERLAP, WINDOW - OVERLAP):
-        yield _CUT + value[start : start + WINDOW]
-
-
-def _tail(fields: dict[str, str]) -> bytes:
-    tail = b""
-    for name, value in fields.items():
-        field = b"\t%s=%s" % (name.encode(), _ends(_escape(value), _MAX_VALUE))
-        if len(tail) + len(field) > MAX_LINE - WINDOW - 32:
-            field = _ends(field, 24)
-        tail += field
-    return tail[: MAX_LINE - WINDOW - 32]
-
-
 def _role(event: Event, altered: set[str]) -> str:
     has_lost_it = event.program in altered or INSTALLERS.installs_the_sample(event.program, event.phase)
     return "other" if has_lost_it else _ROLE_OF.get(event.program, "other")
@@ -69,20 +33,19 @@ def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
     """`altered` holds the paths that the run has modified: a program among them has lost its role."""
     actor = {"result": event.result, "role": _role(event, altered)}
     short = {name: value for name, value in event.details.items() if name not in _BULKY}
-    tail = _tail({**actor, **short, "by": event.program})
-    subject = _escape(event.subject)
-    subjects = [subject] if len(subject) <= WINDOW else [_ends(subject, WINDOW), *_windows(subject)]
+    tail = fields({**actor, **short, "by": event.program})
+    parts = subjects(event.subject)
     actions = [event.action]
     if event.action in _MODIFYING or (event.action == "open" and event.details.get("access") != "read"):
         actions.append("modify")
     for action in actions:
-        for part in subjects:
+        for part in parts:
             yield b"%s %s%s" % (action.encode(), part, tail)
     for name, action in _BULKY.items():
         if value := event.details.get(name):
-            tail = _tail({**actor, "in": event.subject, "by": event.program})
+            tail = fields({**actor, "in": event.subject, "by": event.program})
             for line in value.split("\n") if name == "text" else [value]:
-                for part in _windows(_escape(" ".join(line.split()))):
+                for part in windows(escape(" ".join(line.split()))):
                     if part:
                         yield b"%s %s%s" % (action.encode(), part, tail)
 

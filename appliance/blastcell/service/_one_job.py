@@ -8,7 +8,7 @@ from typing import BinaryIO
 from blastcell.config._apart import apart
 from blastcell.config._profiles import profile_for
 from blastcell.config._settings import Home, Limits, Settings, installed_mark
-from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.confinement._jobs import Jails
 from blastcell.confinement._roles import become_nobody
 from blastcell.evidence._folders import Upload
 from blastcell.guest._image import image_folder
@@ -16,7 +16,7 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._job import AUTO, Options
 from blastcell.model._report import Report
 from blastcell.platforms._kinds import KINDS
-from blastcell.running._inputs import take_in
+from blastcell.running._inputs import new_outputs, take_in
 from blastcell.running._job import UnbuiltProfileError
 from blastcell.running._members import members_to_run
 from blastcell.running._watch import CancelledError
@@ -40,8 +40,8 @@ def _launchers(
 ) -> list[str]:
     """In a child, so that root decodes nothing that a parser wrote."""
     become_nobody()
-    with memory_file() as output:
-        intake = take_in(jails, name, options, content, output, volumes)
+    with new_outputs() as outputs:
+        intake = take_in(jails, name, options, content, outputs, volumes)
     to_run = members_to_run(intake, options.members, limits)
     named = {intake.identity.launcher, *(one.launcher for one in intake.members if one.path in to_run)}
     return [launcher for launcher in KINDS if launcher in named]

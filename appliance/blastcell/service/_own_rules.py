@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from blastcell.confinement._jobs import memory_file
-from blastcell.judging._reading import match, observe
+from blastcell.judging._reading import gather_facts, match, observe
 from blastcell.judging._rulebook import compile_files
 from blastcell.model._errors import BadInputError
 from blastcell.model._gaps import SCAN_FAILED, STAGE_FAILED
@@ -36,9 +36,10 @@ def try_rules(pipeline: Pipeline, text: str, numbers: Iterable[int]) -> Iterator
     for analysis in map(pipeline.store.analyses.get, numbers):
         folder = pipeline.store.folder(analysis)
         sample = pipeline.store.analyses.report(analysis).sample
-        with memory_file() as events:
+        with memory_file() as events, memory_file() as of_facts:
             behaviour = observe(pipeline.jails, folder, events)
-            found = match(pipeline.jails, rules, folder, sample, behaviour, events)
+            facts = gather_facts(pipeline.jails, folder, folder.sound_manifest(), of_facts)
+            found = match(pipeline.jails, rules, folder, sample, behaviour, events, of_facts)
         failed = (STAGE_FAILED.name, SCAN_FAILED.name)
-        failures = tuple(gap.message for gap in (*behaviour.gaps, *found.gaps) if gap.kind in failed)
+        failures = tuple(gap.message for gap in (*behaviour.gaps, *facts.gaps, *found.gaps) if gap.kind in failed)
         yield Trial(analysis.id, analysis.name, analysis.verdict, found.findings, failures)

@@ -12,6 +12,7 @@ import msgspec
 
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._messages import ChildKind
 from blastcell.guest._accelerator import can_virtualise
 from blastcell.model._api import PoolState
 from blastcell.model._asks import (
@@ -143,10 +144,18 @@ class Pool:
     def _keep_spares(self) -> None:
         """Confining a child takes longer than most of its jobs, so it is done ahead."""
         size = len(self._workers)
+        wanted: dict[ChildKind, int] = {
+            "intake": size,
+            "behaviour": 1,
+            "scoring": 2,
+            "traffic": 1,
+            "opening": 1,
+            "facts": 1,
+        }
         while True:
             self._signals.spares_used.clear()
             with contextlib.suppress(ApplianceError):
-                self._pipeline.jails.prepare({"intake": size, "behaviour": 1, "scoring": 2, "traffic": 1})
+                self._pipeline.jails.prepare(wanted)
             self._signals.spares_used.wait()
 
     def _listen(self) -> None:

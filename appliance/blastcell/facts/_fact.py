@@ -1,0 +1,28 @@
+"""One fact, and its lines in the text that rules match."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blastcell.model import _lines
+
+
+class Fact(NamedTuple):
+    """`place` is where in the report it comes from."""
+
+    action: str
+    subject: str
+    place: str
+    fields: dict[str, str]
+
+    def lines(self) -> Iterator[bytes]:
+        tail = _lines.fields({"at": self.place, **self.fields})
+        for subject in _lines.subjects(self.subject):
+            yield b"%s %s%s\n" % (self.action.encode(), subject, tail)
+
+
+def fact(action: str, subject: str, place: str, /, **fields: str | bool) -> Fact:
+    """A field that is true or false is written as `yes` or `no`."""
+    words = {True: "yes", False: "no"}
+    return Fact(
+        action, subject, place, {key: words[one] if isinstance(one, bool) else one for key, one in fields.items()}
+    )

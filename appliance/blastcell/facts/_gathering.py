@@ -1,0 +1,115 @@
+"""The text of facts: for each mail and document, a block of lines. docs/mail.md describes it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from blastcell.config._settings import MailSettings
+from blastcell.facts._domains import Organisation
+from blastcell.facts._fact import Fact, fact
+from blastcell.facts._of_links import Links, shown_host
+from blastcell.facts._of_mail import Letter
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import defang, some_of
+from blastcell.model._documents import IN_CODE, PICTURE, Document, Link
+from blastcell.model._evidence import Facts, Manifest
+from blastcell.model._proofs import Ran
+from blastcell.model._report import Gap, Member
+
+_VISITED_SAFELY = ("http://", "https://")
+
+
+def _members_by_document(manifest: Manifest) -> dict[int, list[tuple[Member, str]]]:
+    """What each holds, also inside archives, with the type of the archive if it is in one."""
+    holders = {path: number for number, document in enumerate(manifest.documents) for path in document.members}
+    types = {member.path: member.type for member in manifest.members}
+    found = defaultdict(list)
+    for member in manifest.members:
+        is_direct = member.path in holders
+        if is_direct or member.inside in holders:
+            number = holders.setdefault(member.path, holders.get(member.inside, 0))
+            found[number].append((member, "nothing" if is_direct else types[member.inside]))
+    return found
+
+
+def _lines_of(text: str) -> Iterator[str]:
+    return filter(None, (" ".join(line.split()) for line in text.split("\n")))
+
+
+def _of_content(number: int, document: Document, members: list[tuple[Member, str]]) -> Iterator[Fact]:
+    at = f"document-{number}"
+    for member, archive in members:
+        yield fact("member", member.name, at, type=member.type, state=member.state, archive=archive)
+    for feature in document.features:
+        yield Fact(feature.kind, feature.subject, at, feature.details)
+    for index, code in enumerate(document.code):
+        for line in _lines_of(code.text):
+            yield fact(
+                "code", line, f"code-{number}-{index}", language=code.language, layer=str(code.layer), name=code.name
+            )
+    # Where a line breaks is chance, so a paragraph is one line.
+    for paragraph in document.text.split("\n\n"):
+        if words := " ".join(paragraph.split()):
+            yield fact("words", words, at)
+
+
+def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None, Letter]) -> Letter | None:
+    """The mail that a document is, or came in."""
+    while number is not None and number not in letters:
+        parent = manifest.documents[number].parent
+        number = parent if parent is not None and parent < number else None
+    return letters.get(number)
+
+
+def _unvisited(links: tuple[Link, ...], ours: Organisation) -> tuple[Gap, ...]:
+    """What code names is not among them: code that was not run has a gap of its own."""
+    waiting = [link for link in links if not link.trusted and link.how != IN_CODE]
+    urls = list(dict.fromkeys(link.url for link in sorted(waiting, key=lambda link: link.how == PICTURE)))
+    # A reader may type in the address that a link shows, wherever that link leads.
+    urls += dict.fromkeys(
+        link.text for link in links if link.trusted and (host := shown_host(link.text)) and not ours.trusts(host)
+    )
+    if not urls:
+        return ()
+    listed = some_of([defang(url) for url in urls])
+    return (
+        gaps.LINKS_NOT_FOLLOWED.gap(f"There are {len(urls):,}: {listed}." if urls[1:] else f"There is one: {listed}."),
+    )
+
+
+def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
+    """Write the facts to `text`, and return the mail and the links as the report gives them."""
+    ours = Organisation(settings)
+    links = tuple(
+        replace(link, trusted=ours.trusts(link.host) and link.url.lower().startswith(_VISITED_SAFELY))
+        for link in manifest.links
+    )
+    links_by_document = defaultdict[int, dict[int, Link]](dict)
+    for number, link in enumerate(links):
+        links_by_document[link.document][number] = link
+    letters = {mail.document: Letter(mail, number, ours) for number, mail in enumerate(manifest.mail)}
+    members = _members_by_document(manifest)
+
+    for number, document in enumerate(manifest.documents):
+        at = f"document-{number}"
+        letter = _letter_of(number, manifest, letters)
+        is_mail = number in letters
+        found = [
+            fact(
+                "document", document.type, at, mail=is_mail, attached=bool(letter and not is_mail), path=document.path
+            ),
+            fact("name", document.path.rpartition("/")[2] or manifest.sample.name, at),
+            *(letter.facts() if letter and is_mail else ()),
+            *([fact("mail_says", letter.gist, letter.place("subject"))] if letter and not is_mail else ()),
+            *Links(links_by_document[number], letter, ours).facts(is_the_mail=is_mail),
+            *_of_content(number, document, members[number]),
+        ]
+        text.writelines(dict.fromkeys(line for one in found for line in one.lines()))
+        text.write(b"\n")
+
+    reported_to = {site for letter in letters.values() for site in letter.recipient_sites}
+    mail = tuple(replace(one, sender=letters[one.document].sender(reported_to)) for one in manifest.mail)
+    unvisited = _unvisited(links, ours)
+    return Facts(mail, links, unvisited, None if unvisited else Ran("it has no link that waits for a visit"))

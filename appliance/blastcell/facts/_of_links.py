@@ -1,0 +1,130 @@
+"""The facts of links and of the names in them: what each shows, where it leads, and what it resembles."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from blastcell.facts._domains import (
+    Organisation,
+    as_ascii,
+    as_read,
+    domain_of,
+    has_public_suffix,
+    is_an_address,
+    is_free_mail,
+    site_of,
+)
+from blastcell.facts._fact import Fact, fact
+from blastcell.facts._lookalikes import likeness, skeleton, writing
+from blastcell.facts._of_mail import Letter
+from blastcell.model._documents import Link
+
+# A word such as report.zip or Node.js is not taken for a host, though it could be one.
+_SHOWN_HOST = re.compile(
+    r"(?:\bhttps?://|\b(?=www\.))([\w-]+(?:\.[\w-]+)+)"
+    r"|\A\W*([\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}(?=/)|com|net|org|gov|edu|co\.uk|de|example|test))(?:[/?]\S*)?\W*\Z",
+    re.IGNORECASE,
+)
+_COUNTS_CLICKS = re.compile(
+    r"\w+://((clicks?|links?|track\w*|trk|e?mail|news|go|url\d+|[a-z]{1,2}\d*)\.|[^/]*/(\w+/)?(click|track|c|cl\d?)\b)",
+    re.I,
+)
+_WITH_A_USER = re.compile(r"[a-z]+://[^/\\?#@]*\.[^/\\?#@]*@", re.IGNORECASE)
+_ONLY_BY_CHANCE = ("suffix", "word")  # One firm has many such names.
+
+
+class Use(NamedTuple):
+    """Where a host is named. `role` is `sender`, `reply_to` or `link`."""
+
+    host: str
+    role: str
+    place: str
+
+
+def shown_host(text: str) -> str:
+    """The host that a link's own words name, if they do."""
+    found = _SHOWN_HOST.search(text)
+    host = as_ascii(found[1] or found[2]) if found else ""
+    return host if has_public_suffix(host) else ""
+
+
+class Links:
+    """Those of one document. `letter` is the mail that it is, or came in."""
+
+    def __init__(self, links: Mapping[int, Link], letter: Letter | None, ours: Organisation) -> None:
+        self._links = links
+        self._letter = letter
+        self._ours = ours
+        self._recipients = letter.recipient_sites if letter else []
+        self._passed_on = {(link.via[-1], site_of(link.host)) for link in links.values() if link.via}
+
+    def _is_tracking(self, link: Link, shown: str) -> bool:
+        """Whether it may only count a click on its way to what it shows, as honest senders' links do."""
+        letter = self._letter
+        if (link.url, site_of(shown)) in self._passed_on:
+            return True
+        if letter is None or letter.result("dmarc") == "fail":
+            return False
+        shows_the_sender = site_of(shown) == letter.site
+        is_vouched_for = letter.result("dmarc") == "pass" or bool(_COUNTS_CLICKS.match(link.url))
+        return letter.is_of_a_list or (shows_the_sender and is_vouched_for)
+
+    def _of_link(self, link: Link, at: str) -> Iterator[Fact]:
+        yield fact(
+            "link",
+            link.url,
+            at,
+            how=link.how,
+            trusted=link.trusted,
+            ours=self._ours.owns(link.host) or site_of(link.host) in self._recipients,
+            number=is_an_address(link.host),
+            user=bool(_WITH_A_USER.match(link.url)),
+            wrappers=str(len(link.via)),
+            host=link.host,
+        )
+        if link.text:
+            yield fact("link_text", link.text, at, trusted=link.trusted)
+        shown = shown_host(link.text)
+        if shown and link.host and not link.trusted and site_of(shown) != site_of(link.host):
+            is_ours = self._ours.owns(shown) or site_of(shown) in self._recipients
+            is_ours &= not (self._letter and self._letter.site == site_of(shown) and self._is_tracking(link, shown))
+            yield fact("misleading", link.url, at, tracking=self._is_tracking(link, shown), ours=is_ours, shown=shown)
+
+    def _genuine_sites(self, uses: Sequence[Use]) -> dict[str, str]:
+        """Those worth imitating, each with whose it is."""
+        of_the_sender = [site_of(use.host) for use in uses if use.role == "sender"]
+        of_the_sender += [self._letter.site] if self._letter else []
+        return {
+            **{site: "other" for site in of_the_sender if "." in site and not is_an_address(site)},
+            **dict.fromkeys(self._recipients, "recipient"),
+            **dict.fromkeys(map(site_of, self._ours.trusted), "trusted"),
+            **dict.fromkeys(map(site_of, self._ours.domains), "ours"),
+        }
+
+    def _of_hosts(self, uses: Sequence[Use]) -> Iterator[Fact]:
+        genuine = self._genuine_sites(uses)
+        first_with_look: dict[str, str] = {}
+        for host, role, at in uses:
+            site = site_of(host)
+            twin = first_with_look.setdefault(skeleton(site.partition(".")[0]), site)
+            if self._ours.trusts(host) or is_an_address(host) or is_free_mail(host):
+                continue
+            if "xn--" in host:
+                worst = {writing(label) for label in as_read(host).split(".")} - {"plain"}
+                yield fact("host", host, at, writing=max(worst, default="plain"), role=role, reads=as_read(host))
+            for other, whose in ({twin: "other"} | genuine).items():
+                how = likeness(host, other)
+                is_chance = whose in ("other", "trusted") and how in _ONLY_BY_CHANCE
+                if how and not is_chance and site not in self._recipients:
+                    yield fact("lookalike", host, at, how=how, whose=whose, role=role, of=other)
+
+    def facts(self, *, is_the_mail: bool) -> Iterator[Fact]:
+        uses: dict[tuple[str, str], Use] = {}
+        if is_the_mail and (letter := self._letter):
+            uses[letter.domain, "sender"] = Use(letter.domain, "sender", letter.place("from"))
+            for domain in map(domain_of, letter.reply_to):
+                uses[domain, "reply_to"] = Use(domain, "reply_to", letter.place("reply-to"))
+        for number, link in self._links.items():
+            yield from self._of_link(link, f"link-{number}")
+            uses.setdefault((link.host, "link"), Use(link.host, "link", f"link-{number}"))
+        yield from self._of_hosts([use for use in uses.values() if use.host])

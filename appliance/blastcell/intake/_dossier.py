@@ -1,0 +1,178 @@
+"""All that was read in one sample: its documents, its mail and their links, each tied to what holds it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from blastcell.config._settings import Limits
+from blastcell.intake._readers._notes import Headers, Noted
+from blastcell.intake._readers._urls import addresses_in, as_url
+from blastcell.intake._readers.mail._forwarding import quoted_mail
+from blastcell.intake._readers.mail._passwords import password_guesses
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import one_line, shorten, some_of
+from blastcell.model._documents import Document, Feature, Link
+from blastcell.model._intake import Extract
+from blastcell.model._report import Gap, Mail
+
+_MAX_TEXT = 64 << 10
+_MAX_TEXT_IN_ALL = 8 << 20
+_MAX_CODE_IN_ALL = 16 << 20
+_OTHER_MAILS_ASKED = 3
+
+
+@dataclass
+class _Draft:
+    document: Document
+    headers: Headers | None
+    forwarded: str = ""
+    is_wrapper: bool = False
+    members: list[str] = field(default_factory=list)
+    features: list[Feature] = field(default_factory=list)
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers or () if key.lower() == name), "")
+
+    @cached_property
+    def passwords(self) -> list[str]:
+        return password_guesses(f"{self.document.text}\n{self.header('subject')}")
+
+
+def _distinct(links: list[Link]) -> list[Link]:
+    """A mail says the same in text and in HTML. An address in a link's own words is not where that leads."""
+    labelled = {link.url for link in links if link.text}
+    followed = {link.url for link in links if link.how != "text"}
+    only_shown = {as_url(address) for link in links for address in addresses_in(link.text)}
+    repeats = {"text": followed | only_shown, "link": labelled}
+    return [
+        link
+        for link in dict.fromkeys(links)
+        if link.text or not {link.url, *link.via[:1]} & repeats.get(link.how, set())
+    ]
+
+
+class Dossier:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._drafts: list[_Draft] = []
+        self._text_left = _MAX_TEXT_IN_ALL
+        self._code_left = _MAX_CODE_IN_ALL
+        self.links: list[Link] = []
+        self.gaps: list[Gap] = []
+        self.extracts: dict[Extract, bytes] = {}
+
+    def _extract(self, content: bytes, scanned_as: str = "") -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        self.extracts[Extract(digest, len(content), scanned_as)] = content
+        return digest
+
+    def _new(self, document: Document, headers: Headers | None) -> int:
+        kept = shorten(document.text, max(min(_MAX_TEXT, self._text_left), 1000))
+        self._text_left -= len(kept)
+        self._drafts.append(_Draft(replace(document, text=kept), headers))
+        return len(self._drafts) - 1
+
+    def _add_links(self, links: list[Link], number: int) -> None:
+        room = self._limits.links - len(self.links)
+        distinct = _distinct(links)
+        self.links += (replace(link, document=number) for link in distinct[:room])
+        if len(distinct) > room or len(links) > self._limits.links:
+            self.gaps.append(gaps.READING_LIMIT.gap(f"It has more than {self._limits.links:,} links (limits.links)."))
+
+    def _add_gaps(self, document: Document, noted: Noted) -> None:
+        where = f"In {one_line(document.path, 120)}: " if document.path else ""
+        self.gaps += (gaps.READING_LIMIT.gap(where + sentence) for sentence in noted.limits)
+        if noted.is_encrypted_mail:
+            self.gaps.append(gaps.MAIL_ENCRYPTED.gap(f"That is {one_line(document.path, 120)}." if where else ""))
+        if document.unread:
+            kind = gaps.DOCUMENT_NOT_READ if noted.headers is None else gaps.MAIL_NOT_READ
+            self.gaps.append(kind.gap(f"{where or 'That is '}{some_of(document.unread)}."))
+
+    def _forward(self, outer: int, inner: int, how: str) -> None:
+        self._drafts[outer].is_wrapper = True
+        self._drafts[inner].forwarded = how
+
+    def _add_mail(self, document: Document, headers: Headers) -> int:
+        """Return the number of the mail that its links and attachments belong to: the innermost that it quotes."""
+        subject = next((value for name, value in headers if name.lower() == "subject"), "")
+        quoted = quoted_mail(subject, document.text) if len(self._lineage(document.parent)) < 8 else None
+        if quoted:
+            number = self._new(Document(document.path, document.type, document.parent, quoted.comment), headers)
+            innermost = self._add_mail(replace(document, parent=number, text=quoted.text), quoted.headers)
+            self._forward(number, number + 1, "inline")
+        else:
+            innermost = number = self._new(document, headers)
+        holder = document.parent
+        is_a_page = document.path.lower().endswith((".mht", ".mhtml")) or not self._drafts[number].header("from")
+        if holder is not None and self._drafts[holder].headers is not None and not is_a_page:
+            self._forward(holder, number, "attached")
+        return innermost
+
+    def add(self, path: str, kind: str, parent: int | None, noted: Noted) -> int:
+        """Return the number of the document, for its members to name."""
+        self._code_left -= sum(len(code.text) for code in noted.code)
+        has_room_for_code = self._code_left >= 0 or not noted.code
+        document = Document(
+            path=path,
+            type=kind,
+            parent=parent,
+            text="\n\n".join(noted.texts),
+            features=tuple(noted.features),
+            code=tuple(noted.code) if has_room_for_code else (),
+            pictures=tuple(map(self._extract, noted.pictures)),
+            active=tuple(noted.active),
+            unread=(*noted.unread, *(() if has_room_for_code else ("its code, as the sample has too much",))),
+        )
+        if decoded := b"\n".join(filter(None, noted.decoded)):
+            self._extract(decoded, f"{path or 'the sample'} (decoded)")
+        number = self._new(document, None) if noted.headers is None else self._add_mail(document, noted.headers)
+        self._add_links(noted.links, number)
+        self._add_gaps(document, noted)
+        return number
+
+    def add_member(self, number: int, path: str) -> None:
+        self._drafts[number].members.append(path)
+
+    def add_feature(self, number: int, feature: Feature) -> None:
+        self._drafts[number].features.append(feature)
+
+    def _lineage(self, number: int | None) -> list[_Draft]:
+        found = []
+        while number is not None:
+            found.append(self._drafts[number])
+            number = found[-1].document.parent
+        return found
+
+    def passwords(self, number: int | None) -> list[str]:
+        """From the documents that hold a file, and then from other mail: a password is often sent apart."""
+        others = [draft for draft in self._drafts if draft.headers is not None][:_OTHER_MAILS_ASKED]
+        return [password for draft in (*self._lineage(number), *others) for password in draft.passwords]
+
+    def documents(self) -> tuple[Document, ...]:
+        return tuple(
+            replace(draft.document, members=tuple(draft.members), features=(*draft.document.features, *draft.features))
+            for draft in self._drafts
+        )
+
+    def mail(self) -> tuple[Mail, ...]:
+        """What was reported comes before the mail that reports it."""
+        links: dict[int, list[str]] = {}
+        for link in self.links:
+            links.setdefault(link.document, []).extend((*link.via[:1], link.url))
+        found = [
+            Mail(
+                path=draft.document.path,
+                headers=tuple(draft.headers),
+                links=tuple(dict.fromkeys(links.get(number, ()))),
+                attachments=tuple(path.removeprefix(f"{draft.document.path}/") for path in draft.members),
+                text=draft.document.text,
+                document=number,
+                forwarded=draft.forwarded,
+                wrapper=draft.is_wrapper,
+            )
+            for number, draft in enumerate(self._drafts)
+            if draft.headers is not None
+        ]
+        return tuple(sorted(found, key=lambda mail: mail.wrapper))

@@ -1,0 +1,56 @@
+"""A confined child that unpacks a sample, and reads the mail and the documents in it."""
+
+import gc
+import io
+import locale
+import logging
+import mimetypes
+import socket
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pikepdf
+from PIL import Image
+
+from blastcell.config._settings import Home, Limits, Settings
+from blastcell.confinement._confined import read_all, serve_jobs
+from blastcell.confinement._messages import SpawnRequest
+from blastcell.evidence._folder import Folder
+from blastcell.intake import _types as types
+from blastcell.intake._identify import identify
+from blastcell.intake._readers._choosing import read
+from blastcell.intake._readers._notes import Notes, Source
+from blastcell.intake._saved_mail import MAIL
+from blastcell.intake._unpacking import unpack
+from blastcell.model._intake import Intake, Open
+
+SCRATCH = Path("/scratch")
+_A_MAIL = b"From: a@a.example\nSubject: Fwd: a\nContent-Type: text/html\n\n<a href='https://a.example/?u=b'>a</a>\n"
+
+
+def _work(limits: Limits, job: Open, folder: Folder, files: list[int]) -> Intake:
+    with open(files[1], "wb") as output, open(files[2], "rb") as further:
+        volumes = {name: further.read(size) for name, size in job.volumes.items()}
+        return unpack(job.identity, {job.name: read_all(files[0]), **volumes}, job.passwords, limits, output)
+
+
+def rehearse() -> None:
+    """Run once, before any child is forked, so that no sample waits for tables to load and patterns to compile."""
+    mimetypes.init()
+    Image.init()
+    blank = pikepdf.new()
+    blank.add_blank_page(page_size=(72, 72))
+    blank.save(pdf := io.BytesIO())
+    for kind, data in ((MAIL, _A_MAIL), (types.PDF, pdf.getvalue()), (types.TEXT, b"echo hello\n")):
+        identify(data, "sample")
+        read(kind, Source(data, "sample"), Notes(Limits(), 1 << 20))
+    gc.collect()
+
+
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    locale.setlocale(locale.LC_CTYPE, "C.UTF-8")  # libarchive gives names in the locale's encoding.
+    logging.disable()  # The parsers log what they think of a sample.
+    tempfile.tempdir = str(SCRATCH)  # 7-Zip and unar read archives from there.
+    scratch = {SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
+    serve_jobs(channel, uid, settings, Open, partial(_work, settings.limits), scratch)

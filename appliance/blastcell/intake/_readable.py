@@ -1,0 +1,41 @@
+"""Which files are read, and as what. The readers themselves are loaded only by the child that opens samples."""
+
+from blastcell.intake import _desktop as desktop
+from blastcell.intake import _types as types
+from blastcell.intake._saved_mail import MAIL
+from blastcell.intake._scripts import desktop_type
+from blastcell.model._intake import Identity
+from blastcell.platforms._kinds import LANGUAGES
+
+MAILS = (MAIL, types.OUTLOOK, types.TNEF)
+MARKUP = LANGUAGES["markup"].type
+POINTERS = tuple(kind for kind in desktop.TYPES if kind != types.WINDOWS_SHORTCUT)
+_JAVASCRIPT = LANGUAGES["node"].type
+_BATCH = LANGUAGES["bat"].type
+# The language that facts name, for each type of script.
+SCRIPTS = {
+    LANGUAGES["powershell"].type: "powershell",
+    LANGUAGES["wsh"].type: "wsh",
+    _BATCH: "batch",
+    _JAVASCRIPT: "javascript",
+}
+DOCUMENTS = (types.OFFICE, types.ACTIVE_MIME, types.RTF, types.ONENOTE, types.PDF, types.CALENDAR)
+_ALWAYS = {*MAILS, *DOCUMENTS, *POINTERS, *SCRIPTS, MARKUP, types.WINDOWS_SHORTCUT} - {_JAVASCRIPT}
+# Beside a program these tell nothing. In a mail they may hold its link, and Windows would run the script itself.
+_IN_A_DOCUMENT = {types.TEXT, _JAVASCRIPT, *types.RASTER_PICTURES}
+
+
+def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | None:
+    """The type by whose reader it is read. A text that is none by its content may be one by its name."""
+    if identity.type in _ALWAYS:
+        return identity.type
+    named = desktop_type(name)
+    is_text = identity.type in (types.TEXT, *(language.type for language in LANGUAGES.values()))
+    if named in _ALWAYS and is_text:
+        return named
+    return identity.type if is_in_a_document and identity.type in _IN_A_DOCUMENT else None
+
+
+def sample_read_as(identity: Identity, name: str) -> str | None:
+    """A picture that is submitted by itself is searched for codes too."""
+    return read_as(identity, name, is_in_a_document=identity.type in types.RASTER_PICTURES)

@@ -1,0 +1,83 @@
+"""Which reader has which type, and running one so that its failure costs no other file its reading."""
+
+import signal
+from collections.abc import Callable
+from functools import partial
+
+from blastcell.config._apart import apart
+from blastcell.config._settings import Limits
+from blastcell.intake import _readable as readable
+from blastcell.intake import _types as types
+from blastcell.intake._formats._entries import ExpansionError
+from blastcell.intake._readers import _shortcuts, _texts
+from blastcell.intake._readers._calendar import read_calendar
+from blastcell.intake._readers._notes import Noted, Notes, Source
+from blastcell.intake._readers._onenote import read_onenote
+from blastcell.intake._readers._pdf import read_pdf
+from blastcell.intake._readers._pictures import read_picture
+from blastcell.intake._readers.mail._mime import read_mime
+from blastcell.intake._readers.mail._msg import read_msg
+from blastcell.intake._readers.mail._tnef import read_tnef
+from blastcell.intake._readers.office._compound import read_office
+from blastcell.intake._readers.office._macros import read_active_mime
+from blastcell.intake._readers.office._rtf import read_rtf
+from blastcell.intake._saved_mail import MAIL
+from blastcell.model._errors import ApplianceError
+
+TOO_SLOW = "It took too long to read (limits.stage_seconds)."
+Reader = Callable[[Source, Notes], None]
+READERS: dict[str, Reader] = {
+    MAIL: read_mime,
+    types.OUTLOOK: read_msg,
+    types.TNEF: read_tnef,
+    types.OFFICE: read_office,
+    types.ACTIVE_MIME: read_active_mime,
+    types.RTF: read_rtf,
+    types.ONENOTE: read_onenote,
+    types.PDF: read_pdf,
+    types.CALENDAR: read_calendar,
+    types.WINDOWS_SHORTCUT: _shortcuts.read_windows_shortcut,
+    types.TEXT: _texts.read_text,
+    readable.MARKUP: _texts.read_markup,
+    **dict.fromkeys(readable.POINTERS, _shortcuts.read_pointer),
+    **dict.fromkeys(types.RASTER_PICTURES, read_picture),
+    **{kind: partial(_texts.read_script, language) for kind, language in readable.SCRIPTS.items()},
+}
+
+
+class _TooSlow(BaseException):
+    """No Exception, which a reader would take for a fault of one part."""
+
+
+def read(kind: str, source: Source, notes: Notes) -> None:
+    """Whatever the file is, this returns, and the notes say what was not read."""
+    try:
+        with notes.part("the rest of it"):
+            READERS[kind](source, notes)
+    except ExpansionError:
+        notes.noted.is_too_large = True
+
+
+def _read_in_time(kind: str, source: Source, limits: Limits, room: int, seconds: float) -> Noted:
+    def give_up(*_: object) -> None:
+        raise _TooSlow
+
+    notes = Notes(limits, room)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, seconds + 1)  # Inside a library's own code no handler runs, so this kills.
+    try:
+        read(kind, source, notes)
+    except _TooSlow:
+        notes.limit(TOO_SLOW)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return notes.noted
+
+
+def read_apart(kind: str, source: Source, limits: Limits, room: int, seconds: float) -> Noted:
+    """In a process of its own, since native parsers can crash or hang. `room` is how many bytes it may unpack."""
+    try:
+        return apart(partial(_read_in_time, kind, source, limits, room, seconds), Noted)
+    except ApplianceError:
+        return Noted(unread=["all of it, as its parser crashed or hung"])

@@ -1,0 +1,85 @@
+"""Pictures, for the QR codes in them."""
+
+import contextlib
+import io
+import itertools
+import re
+
+import zxingcpp
+from PIL import Image, ImageSequence
+
+from blastcell.intake._readers._notes import Notes, Source
+from blastcell.intake._readers._urls import addresses_in, as_url
+
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "ICO")
+_CODES = zxingcpp.barcode_formats_from_str("QRCode,DataMatrix,Aztec")
+_SMALLEST_CODE = 21  # pixels
+_ENLARGED_BELOW = 300
+_LARGEST_SCANNED = (4000, 4000)
+_MAX_FRAMES = 500
+_PREVIEW = (900, 1200)
+_STARTS = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff[\xdb\xe0-\xee]")
+_MAX_CARVED = 500
+
+
+def _on_paper(picture: Image.Image) -> list[Image.Image]:
+    """What is transparent shows the page, and that is white or, in a dark theme, black."""
+    if not picture.has_transparency_data:
+        return [picture.convert("L")]
+    layer = picture.convert("RGBA")
+    papers = (Image.new("RGBA", layer.size, colour) for colour in ("white", "black"))
+    return [Image.alpha_composite(paper, layer).convert("L") for paper in papers]
+
+
+def read_codes(picture: Image.Image, notes: Notes) -> bool:
+    """Whether it has any."""
+    if min(picture.size) < _SMALLEST_CODE:
+        return False
+    for view in _on_paper(picture):
+        view.thumbnail(_LARGEST_SCANNED)
+        if max(view.size) < _ENLARGED_BELOW:
+            view = view.resize((3 * view.width, 3 * view.height), Image.Resampling.NEAREST)
+        codes = zxingcpp.read_barcodes(view, formats=_CODES, text_mode=zxingcpp.TextMode.Plain)
+        for code in codes:
+            notes.feature("qr", code.text)
+            is_one_address = (
+                " " not in code.text.strip() and re.match(r"(?!\w+:(?!//))", code.text) and as_url(code.text)
+            )
+            for address in [code.text] if is_one_address else addresses_in(code.text):
+                notes.link(address, "qr")
+        if codes:
+            return True
+    return False
+
+
+def keep_preview(picture: Image.Image, notes: Notes) -> None:
+    """Encoded afresh, so that none of the sample's own bytes reach a browser."""
+    preview = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+    preview.thumbnail(_PREVIEW)
+    preview.info.clear()
+    preview.save(output := io.BytesIO(), "PNG", compress_level=1)
+    notes.spend(output.tell())
+    notes.noted.pictures.append(output.getvalue())
+
+
+def read_picture(source: Source, notes: Notes) -> None:
+    with Image.open(io.BytesIO(source.data), formats=_FORMATS) as picture:
+        for number, frame in enumerate(ImageSequence.Iterator(picture)):
+            if number == _MAX_FRAMES:
+                notes.unread(f"its frames past the first {_MAX_FRAMES}")
+                break
+            frame.load()
+            if read_codes(frame, notes) and not notes.noted.pictures:
+                keep_preview(frame, notes)
+
+
+def read_pictures_in(stream: bytes, notes: Notes) -> None:
+    """Those that an older document keeps among other data. What only begins like one is passed over."""
+    file = io.BytesIO(stream)
+    for start in itertools.islice(_STARTS.finditer(stream), _MAX_CARVED):
+        file.seek(start.start())
+        with (
+            contextlib.suppress(OSError, ValueError, SyntaxError),
+            Image.open(io.BytesIO(file.read(32 << 20))) as found,
+        ):
+            read_codes(found, notes)

@@ -1,0 +1,1 @@
+"""Mail, in each form in which it is saved."""

@@ -1,0 +1,1 @@
+"""Office documents: zipped, compound and RTF."""

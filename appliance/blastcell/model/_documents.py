@@ -1,0 +1,91 @@
+"""What reading finds in mail and documents. docs/mail.md describes it."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+_Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+IN_CODE = "code"  # as a link's `how`: an address that a script or a macro names
+PICTURE = "picture"  # as a link's `how`: shown in the page, and fetched without a click
+
+
+class Link(Struct, frozen=True):
+    """An address in a document. `url` is where it leads, `via` what wrapped that, and `text` what a reader sees."""
+
+    url: str
+    host: str
+    how: str
+    text: str = ""
+    via: tuple[str, ...] = ()
+    document: int = 0
+    trusted: bool = False
+
+
+class Feature(Struct, frozen=True):
+    """Something in a document that is neither a link nor code, such as a form or an embedded object."""
+
+    kind: Annotated[str, Meta(pattern=r"^[a-z_]{1,20}\Z")]
+    subject: str
+    details: dict[Annotated[str, Meta(pattern=r"^[a-z_]{1,20}\Z")], str] = {}
+
+
+class Code(Struct, frozen=True):
+    """A macro, a script or a command. `layer` counts the decodings that it was found under."""
+
+    name: str
+    language: str
+    text: str
+    layer: int = 0
+
+
+class Document(Struct, frozen=True):
+    """A mail or a file that was read. `path` is empty for the sample, and `parent` is the document that holds it.
+
+    `active` names what in it would run or act, and `unread` what could not be read. `pictures` are of its first pages.
+    """
+
+    path: str
+    type: str
+    parent: int | None = None
+    text: str = ""
+    features: tuple[Feature, ...] = ()
+    code: tuple[Code, ...] = ()
+    pictures: tuple[_Digest, ...] = ()
+    members: tuple[str, ...] = ()
+    active: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+
+
+class Hop(Struct, frozen=True):
+    """One Received line. Only one that is `trusted` was written by the admin's own server."""
+
+    host: str
+    address: str
+    by: str
+    time: str
+    trusted: bool
+
+
+class Authentication(Struct, frozen=True):
+    """What the server `by` recorded for one of SPF, DKIM and DMARC."""
+
+    method: str
+    result: str
+    domain: str
+    by: str
+    trusted: bool
+
+
+class Sender(Struct, frozen=True):
+    """Who a mail says it is from, and what bears that out. `route` begins at the recipient's end."""
+
+    name: str
+    address: str
+    reply_to: tuple[str, ...]
+    return_path: str
+    route: tuple[Hop, ...]
+    entry: Hop | None  # where it came in from outside
+    authentication: tuple[Authentication, ...]
+    is_ours: bool  # The address is in the admin's domains, or is that of the user who reported another mail.
+    foreign_reply_to: tuple[str, ...] = ()  # those in another domain than the sender's, and not in ours
