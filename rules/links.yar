@@ -194,7 +194,7 @@ rule link_starts_a_program
         example = "link search-ms:query=a&crumb=location:\\\\a.example\\b\thow=link"
         near_miss = "link msteams://a.example/meeting\thow=link"
     strings:
-        $fact = /\nlink (search-ms|search|ms-msdt|ms-appinstaller|ms-officecmd|ms-its|mk|mhtml|script|shell):/ nocase
+        $fact = /\nlink (search-ms|search|ms-msdt|ms-appinstaller|ms-officecmd|(ms-its|mk:@MSITStore|mhtml|script)(:mhtml)?:(https?|file)):/ nocase
     condition:
         any of them
 }

@@ -119,7 +119,7 @@ rule mail_name_imitates_an_address
         near_miss = "display_name it@corp.example via Users\timitates=address\tours=yes\nlist discussion\tat=header-0-3"
     strings:
         $name = /\ndisplay_name [^\n]*\timitates=address/
-        $passed_on = /\ndisplay_name [^\t]* via [^\n]*\tours=no/ private
+        $passed_on = /\ndisplay_name [^\t]*[ (]via [^\n]*\tours=no/ private
         $list = "\nlist discussion\t" private
     condition:
         $name and not $passed_on and not $list

@@ -18,7 +18,20 @@ from . import _access, _errors, _headers, _metrics
 from ._api import _analyses, _appliance, _results, _sessions, _specification
 from ._backend import Backend, backend
 from ._compat import _cape, _cuckoo, _links
-from ._pages import _account, _admin, _docs, _files, _formats, _history, _login, _report, _rules, _status, _submit
+from ._pages import (
+    _account,
+    _admin,
+    _docs,
+    _documents,
+    _files,
+    _formats,
+    _history,
+    _login,
+    _report,
+    _rules,
+    _status,
+    _submit,
+)
 from ._pages import _sessions as _session_pages
 
 _FORM_BYTES = 1 << 20
@@ -61,7 +74,9 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     _specification.install(app)
     for module in (_analyses, _results, _sessions, _appliance):
         app.register_blueprint(module.routes, url_prefix=_access.API)
-    for page in (_login, _submit, _history, _report, _files, _status, _rules, _docs, _account, _admin, _session_pages):
+    for page in (_report, _files, _documents):
+        app.register_blueprint(page.routes)
+    for page in (_login, _submit, _history, _status, _rules, _docs, _account, _admin, _session_pages):
         app.register_blueprint(page.routes)
     for module in (_cuckoo, _cape, _links, _metrics):
         app.register_blueprint(module.routes)

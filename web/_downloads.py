@@ -114,6 +114,15 @@ def pcap(analysis: AnalysisRecord) -> Response:
     return attachment(analysis, pcap_chunks(folder), f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
 
 
+def facts(analysis: AnalysisRecord, revision: int | None = None) -> Response:
+    store = backend().store
+    report = store.analyses.report(analysis, revision)
+    if not report.documents:
+        raise NotFoundError(f"Analysis {analysis.id} has no facts: no mail or document was read in it.")
+    text = chunks(store.folder(analysis).facts_path(report.revision))
+    return attachment(analysis, text, f"analysis-{analysis.id}.facts.txt", "text/plain")
+
+
 def exported(analysis: AnalysisRecord, form: str, revision: int | None = None) -> Response:
     if form not in FORMATS:
         raise NotFoundError(f"There is no such export. Choose from: {', '.join(FORMATS)}.")

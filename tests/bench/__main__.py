@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import service, sessions, tracing
+from tests.bench import mail, service, sessions, tracing
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
     "latency": service.latency,
+    "mail": mail.latency,
     "sessions": sessions.sessions,
     "findings": sessions.findings,
     "history": service.history,

@@ -48,9 +48,9 @@ def test_a_webhooks_secrets_are_in_the_notifier_alone(service):
     assert [name for pid, name in ours.items() if memory_holds(pid, (SECRET, PATH))] == ["bc-notifier"]
 
 
-@pytest.mark.parametrize("name", ["intake", "traffic", "behaviour", "scoring", "internet"])
+@pytest.mark.parametrize("name", ["intake", "opening", "facts", "traffic", "behaviour", "scoring", "internet"])
 def test_parsers_and_the_internet_have_a_filter_and_a_cgroup(service, name):
-    pid = service.pids(f"bc-{name}")[0]
+    pid = wait_until(lambda: service.pids(f"bc-{name}"))[0]
     wait_until(lambda: is_filtered(pid))
     groups = Path(f"/proc/{pid}/cgroup").read_text()
     group = "blastcell-slot-" if name == "internet" else f"blastcell-parser-{pid}"

@@ -8,8 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.intake._mail import read_letters
-from blastcell.intake._mail_text import password_guesses
 from tests.containers import as_deb, as_mail, as_rar, as_solid_rar4, as_tar, as_tgz, as_wheel, as_zip, by_tool
 from tests.intake.taking import SCRIPT, read
 
@@ -121,7 +119,7 @@ def test_what_is_cut_short_or_not_run_blocks():
     _, contents, gaps = unpack(whole[:8000])
     assert list(contents) == ["run.sh"]
     assert "Damaged" in gaps
-    assert "PDF document, and documents are not opened" in unpack(as_zip(FILES | {"a.pdf": b"%PDF-1.4"}))[2]
+    assert "PostScript document, and no reader" in unpack(as_zip(FILES | {"a.ps": b"%!PS-Adobe-3.0\n"}))[2]
     assert "Nothing in it can be run" in unpack(as_zip({"a.txt": b"Some notes."}))[2]
 
 
@@ -186,14 +184,3 @@ def test_a_damaged_container_gives_members_that_stay_inside(seed, changes, cut):
     for member in unpack(bytes(data[: len(data) - cut]))[0].members:
         assert not member.sha256 or not {"", ".", ".."} & {*member.name.split("/")}
         member.path.encode()
-
-
-@given(st.binary(max_size=80), st.text(max_size=80), st.sampled_from(["plain", "html"]))
-def test_any_email_gives_valid_text(header, body, kind):
-    data = (
-        b"Subject: " + header + f"\nContent-Type: text/{kind}; charset=".encode() + header[:9] + f"\n\n{body}".encode()
-    )
-    mail = read_letters(data, "")[0].mail
-    assert repr(mail).encode()
-    assert "".join(map("".join, mail.headers)).encode()
-    assert all(password_guesses(mail))

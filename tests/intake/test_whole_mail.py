@@ -50,15 +50,12 @@ PARTLY_READ = {
     "broken headers": b"Content-Type: text/plain\nnot a header\nContent-Transfer-Encoding: base64\n\nYWJj",
     "damaged base64": b"Content-Type: text/plain\nContent-Transfer-Encoding: base64\n\nYW*Jj",
     "no boundary": b"Content-Type: multipart/mixed\n\n--C\n\nabc\n--C--",
-    "picture": b"Content-Type: image/gif\nContent-Transfer-Encoding: base64\n\n" + base64.b64encode(PICTURE),
-    "link": b"Content-Type: text/plain\n\nSee https://login.example/reset",
-    "bare link": b"Content-Type: text/plain\n\nSee www.login.example",
-    "link in HTML": b'Content-Type: text/html\n\n<a href="https://login.example/">here</a>',
+    "damaged picture": b"Content-Type: image/gif\nContent-Transfer-Encoding: base64\n\n" + base64.b64encode(PICTURE),
     "form": b'Content-Type: text/html\n\n<form action="/collect"><input type="password"></form>',
     "script in HTML": b"Content-Type: text/html\n\n<script>lure()</script>",
-    "uuencoded": b"Content-Type: text/plain\n\nbegin 644 a.sh\n#86)C\n`\nend\n",
-    "calendar": b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\nEND:VCALENDAR",
-    "TNEF": b"Content-Type: application/ms-tnef\nContent-Transfer-Encoding: base64\n\neJ8+IgAAAQ==",
+    "uuencoded and cut short": b"Content-Type: text/plain\n\nbegin 644 a.sh\n#86)C\n",
+    "calendar that is cut short": b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR",
+    "damaged TNEF": b"Content-Type: application/ms-tnef\nContent-Transfer-Encoding: base64\n\neJ8+IgAAAQ==",
 }
 
 

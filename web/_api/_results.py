@@ -71,6 +71,14 @@ def events(id: int, query: dict[str, Any]) -> Response:
     return answer(event_page(backend().store.analyses.get(id), **query))
 
 
+@routes.get("/analyses/<int:id>/facts")
+@routes.input(inputs.RevisionQuery, location="query", arg_name="query")
+@answers(routes, 200, "text/plain", 404)
+def facts(id: int, query: dict[str, int]) -> Response:
+    """Download the facts of its mail and documents, as rules see them"""
+    return downloads.facts(backend().store.analyses.get(id), query.get("revision"))
+
+
 @routes.get("/analyses/<int:id>/pcap")
 @needs("analyst")
 @answers(routes, 200, "application/vnd.tcpdump.pcap", 404)

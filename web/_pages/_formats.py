@@ -15,8 +15,10 @@ from blastcell.model._job import AUTO, MAX_TIMEOUT
 from blastcell.model._proofs import MEANINGS
 from blastcell.model._sentences import sentence
 from blastcell.platforms._kinds import LAUNCHER_NAMES
+from blastcell.report import _mail_summary as mail_summary
 from blastcell.report._exports import FORMATS
-from blastcell.report._summary import count, did_it_run, no_reason
+from blastcell.report._indicators import shortlist
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason
 from blastcell.store._search import quoted
 
 from .._access import owns
@@ -76,6 +78,7 @@ def install(app: Flask) -> None:
         command=shlex.join,
         count_of=count,
         defang=defang,
+        link_kind=link_kind,
         sentence=sentence,
         shorten=shorten,
         size=_size,
@@ -84,6 +87,11 @@ def install(app: Flask) -> None:
         words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
     )
     environment.globals.update(
+        checks_sentence=mail_summary.checks_sentence,
+        origin_sentence=mail_summary.origin_sentence,
+        recorder_sentence=mail_summary.recorder_sentence,
+        reporter_of=mail_summary.reporter_of,
+        shortlist=shortlist,
         did_it_run=did_it_run,
         proof_meanings=MEANINGS,
         event_url=_event_url,

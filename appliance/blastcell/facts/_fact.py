@@ -17,7 +17,8 @@ class Fact(NamedTuple):
     def lines(self) -> Iterator[bytes]:
         tail = _lines.fields({"at": self.place, **self.fields})
         for subject in _lines.subjects(self.subject):
-            yield b"%s %s%s\n" % (self.action.encode(), subject, tail)
+            line = b"%s %s%s\n" % (self.action.encode(), subject, tail)
+            yield line.decode(errors="ignore").encode()  # A window may end inside a character.
 
 
 def fact(action: str, subject: str, place: str, /, **fields: str | bool) -> Fact:

@@ -85,7 +85,7 @@ class Links:
         if link.text:
             yield fact("link_text", link.text, at, trusted=link.trusted)
         shown = shown_host(link.text)
-        if shown and link.host and not link.trusted and site_of(shown) != site_of(link.host):
+        if shown and re.search(r"[.:]", link.host) and not link.trusted and site_of(shown) != site_of(link.host):
             is_ours = self._ours.owns(shown) or site_of(shown) in self._recipients
             is_ours &= not (self._letter and self._letter.site == site_of(shown) and self._is_tracking(link, shown))
             yield fact("misleading", link.url, at, tracking=self._is_tracking(link, shown), ours=is_ours, shown=shown)

@@ -21,6 +21,7 @@ _INSIDE = [
     for network in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "::1/128", "fc00::/7", "fe80::/10")
 ]
 _COMMENT = re.compile(r'\([^()]*\)|"[^"]*"')
+_FROM = re.compile(r"from\s+(\S+)(?:\s+\(([\w-]+\.[\w.-]*[a-z])\.?\s+\[)?", re.IGNORECASE)
 _METHODS = ("spf", "dkim", "dmarc")
 _RESULT = re.compile(rf"\s*({'|'.join(_METHODS)})(?:/\d)?\s*=\s*(\w+)(.*)", re.IGNORECASE)
 _ABOUT = re.compile(r"(?:smtp\.mailfrom|header\.(?:from|d|i)|smtp\.helo)\s*=\s*(?:[^\s@]*@)?([\w.-]+)", re.IGNORECASE)
@@ -59,7 +60,7 @@ def _hop(value: str) -> Hop:
     seen = re.sub(r"(?i)\b[he]{2}lo[= ]\S+", "", origin)
     written = re.findall(r"(?i)[\[(](?:IPv6:)?([0-9a-f:.]{3,45})[\])]", seen)
     address = next(filter(is_an_address, reversed(written)), "")
-    named = re.match(r"(?i)from\s+(\S+)(?:\s+\(([\w-]+\.[\w.-]*[a-z])\.?\s+\[)?", origin)
+    named = _FROM.match(origin)
     host = (named[2] or named[1]) if named else ""
     return Hop(as_ascii(host)[:253], address, as_ascii(by[1])[:253] if by else "", time.strip()[:80], trusted=False)
 
@@ -68,19 +69,26 @@ def _is_inside(address: str) -> bool:
     return not address or any(ipaddress.ip_address(address) in network for network in _INSIDE)
 
 
+def _is_from_a_peer(hop: Hop, line: str, ours: Organisation) -> bool:
+    """By the name that the server looked up, and not by the greeting, which the sender chooses."""
+    if is_under(hop.by, _MICROSOFT):
+        return is_under(hop.host, _MICROSOFT) and not hop.by.endswith(".mail.protection.outlook.com")
+    named = _FROM.match(line)
+    is_looked_up = bool(named and named[2])
+    return is_looked_up and (ours.runs(hop.host) if ours.servers else site_of(hop.host) == site_of(hop.by))
+
+
 def _hops(headers: Headers, ours: Organisation) -> tuple[dict[int, Hop], int | None]:
     """And the number of the header at which it entered."""
     hops = {number: _hop(value) for number, (name, value) in enumerate(headers) if name.lower() == "received"}
+    last = max(hops, default=0)
     for number, hop in hops.items():
         is_ours = ours.runs(hop.by)
         is_local_delivery = _is_inside(hop.address) and not re.search(r"\.[a-z]", hop.by)
         if ours.servers and not (is_ours or is_local_delivery):
             return hops, None
         hops[number] = replace(hop, trusted=is_ours)
-        is_from_a_peer = ours.runs(hop.host) if ours.servers else site_of(hop.host) == site_of(hop.by)
-        is_from_microsoft = is_under(hop.by, _MICROSOFT) and is_under(hop.host, _MICROSOFT)
-        has_more = number != max(hops)
-        if not (_is_inside(hop.address) or ((is_from_a_peer or is_from_microsoft) and has_more)):
+        if not (_is_inside(hop.address) or (number != last and _is_from_a_peer(hop, headers[number][1], ours))):
             return hops, number
     return hops, None
 

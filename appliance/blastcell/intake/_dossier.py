@@ -13,7 +13,7 @@ from blastcell.intake._readers.mail._forwarding import quoted_mail
 from blastcell.intake._readers.mail._passwords import password_guesses
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, shorten, some_of
-from blastcell.model._documents import Document, Feature, Link
+from blastcell.model._documents import IN_CODE, Document, Feature, Link
 from blastcell.model._intake import Extract
 from blastcell.model._report import Gap, Mail
 
@@ -44,8 +44,9 @@ def _distinct(links: list[Link]) -> list[Link]:
     """A mail says the same in text and in HTML. An address in a link's own words is not where that leads."""
     labelled = {link.url for link in links if link.text}
     followed = {link.url for link in links if link.how != "text"}
-    only_shown = {as_url(address) for link in links for address in addresses_in(link.text)}
-    repeats = {"text": followed | only_shown, "link": labelled}
+    pointed_to = {link.url for link in links if link.how in ("target", "icon")}
+    only_shown = {as_url(address) or "" for link in links for address in addresses_in(link.text)}
+    repeats = {"text": followed | only_shown, "link": labelled, IN_CODE: pointed_to}
     return [
         link
         for link in dict.fromkeys(links)

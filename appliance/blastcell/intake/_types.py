@@ -95,6 +95,7 @@ _OTHERS_BY_DESCRIPTION = {
     "OLE 2 Compound Document": OFFICE,
     "Rich Text Format": RTF,
     "Windows Enhanced Metafile": "metafile picture",
+    "StarView MetaFile": "metafile picture",
     "Windows metafile": "metafile picture",
     "WebAssembly": "WebAssembly module",
     "AppleDouble": MAC_METADATA,

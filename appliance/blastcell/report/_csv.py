@@ -6,6 +6,7 @@ import re
 
 from blastcell.model._display import defang, one_line
 from blastcell.model._report import Indicator, Report, Sample
+from blastcell.report._indicators import distinct
 
 # A formula, or what would be turned into a number or a date.
 _NOT_TEXT = re.compile(
@@ -22,15 +23,24 @@ def cell(text: str) -> str:
 def _own_indicators(sample: Sample) -> list[Indicator]:
     if sample.kind == "session":
         return []
-    return [Indicator("url", sample.name) if sample.kind == "url" else Indicator("sha256", sample.sha256)]
+    return [
+        Indicator("url", sample.name, "sample")
+        if sample.kind == "url"
+        else Indicator("sha256", sample.sha256, "sample")
+    ]
+
+
+def _of_members(report: Report) -> list[Indicator]:
+    """Those of a mail or a document that are no indicators themselves are still listed, under a source of their own."""
+    members = report.members if report.documents else ()
+    return [Indicator("sha256", member.sha256, "member") for member in members if member.sha256 and member.size]
 
 
 def render(report: Report) -> str:
     """The byte-order mark tells Excel that it is UTF-8."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample"))
-    for one in dict.fromkeys((*_own_indicators(report.sample), *report.indicators)):
-        writer.writerow(
-            (one.type, cell(one.value), cell(defang(one.value)), report.verdict, report.id, cell(report.sample.name))
-        )
+    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample", "source"))
+    for one in distinct((*_own_indicators(report.sample), *report.indicators, *_of_members(report))):
+        value = (one.type, cell(one.value), cell(defang(one.value)))
+        writer.writerow((*value, report.verdict, report.id, cell(report.sample.name), cell(one.source)))
     return "\ufeff" + output.getvalue()

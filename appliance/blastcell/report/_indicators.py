@@ -3,7 +3,7 @@
 import contextlib
 import ipaddress
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import urlsplit
 
 from blastcell.model._documents import PICTURE, Sender
@@ -108,3 +108,11 @@ def of_delivery(report: Report) -> Iterator[Indicator]:
         is_cleared = member.path in cleared or (member.state == "harmless" and member.path not in linking)
         if member.sha256 and member.size >= _SMALLEST_FILE and not is_cleared and member.path not in mail_paths:
             yield Indicator("sha256", member.sha256, ATTACHMENT)
+
+
+def shortlist(found: Sequence[Indicator], most: int = 5) -> list[Indicator]:
+    """The first few. Of what was read, one of each type comes first, so that links do not crowd out the sender."""
+    if all(one.source in (RUN, "") for one in found):
+        return list(found[:most])
+    first_of_kind = {one.type: one for one in reversed(found)}
+    return sorted(found, key=lambda one: first_of_kind[one.type] is not one)[:most]

@@ -1,17 +1,19 @@
 """A report as a STIX 2.1 bundle."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
 from stix2 import EqualityComparisonExpression, ObservationExpression, StringConstant, v21
 
 from blastcell.config._attack import technique_name
-from blastcell.model._display import one_line
+from blastcell.model._display import inert, one_line, shorten
 from blastcell.model._report import Indicator, Report, Sample
 from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
+_MAX_BODY = 10_000
 _HOST = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)+"
 # The class for each type of indicator, and the form that STIX wants its value in.
 _VALUES = {
@@ -66,6 +68,20 @@ def _subject(sample: Sample) -> Any:
     return url or v21.File(name=one_line(sample.name, 255), size=sample.size, hashes=hashes)
 
 
+def _of_mail(report: Report) -> Iterator[Any]:
+    """The mail that was reported, with its sender, and the files in a mail or a document."""
+    for mail in (one for one in report.mail if not one.wrapper):
+        sender = _observed(Indicator("email", mail.sender.address)) if mail.sender else None
+        said = {"subject": mail.header("Subject"), "message_id": mail.header("Message-ID"), "body": mail.text}
+        facts = {name: inert(shorten(value, _MAX_BODY)) for name, value in said.items() if value}
+        yield from filter(
+            None, (sender, v21.EmailMessage(is_multipart=False, from_ref=sender, **facts) if facts else None)
+        )
+    for member in report.members if report.documents else ():
+        if member.sha256:
+            yield v21.File(name=one_line(member.name, 255), size=member.size, hashes={"SHA-256": member.sha256})
+
+
 def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: list[Any]) -> None:
     name = one_line(report.sample.name, 255)
     when = report.finished_at
@@ -98,7 +114,9 @@ def render(report: Report) -> str:
     said = verdict_sentences(report)
     found = {indicator: _observed(indicator) for indicator in report.indicators}
     seen = list({one.id: one for one in found.values() if one and one.id != subject.id}.values())
-    objects.all += [subject, *seen]
+    known = {one.id for one in (subject, *seen)}
+    context = list({one.id: one for one in _of_mail(report) if one.id not in known}.values())
+    objects.all += [subject, *seen, *context]
     analysis = objects.add(
         v21.MalwareAnalysis,
         product="blastcell",
@@ -107,7 +125,7 @@ def render(report: Report) -> str:
         sample_ref=subject if subject.type == "file" else None,  # STIX allows no URL there.
         submitted=report.submitted_at,
         analysis_ended=report.finished_at,
-        analysis_sco_refs=seen if subject.type == "file" else [subject, *seen],
+        analysis_sco_refs=[*seen, *context] if subject.type == "file" else [subject, *seen, *context],
     )
     others = "".join(f"\n{indicator.type}: {one_line(indicator.value)}" for indicator, one in found.items() if not one)
     objects.add(v21.Note, abstract="Verdict", content=said + others, object_refs=[analysis])

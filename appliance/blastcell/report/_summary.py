@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 
+from blastcell.model._gaps import LINKS_NOT_FOLLOWED
 from blastcell.model._report import Report
 from blastcell.model._rules import Imported
 
@@ -15,6 +16,15 @@ _ENDINGS = {
     "silent": "The tracer went silent",
     "flooded": "The guest flooded the host and was stopped",
 }
+_LINK_KINDS = {
+    "text": "written out",
+    "qr": "QR code",
+    "code": "named by code",
+    "form": "a form sends there",
+    "refresh": "redirect",
+    "picture": "remote picture",
+    "target": "shortcut's target",
+}
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -22,11 +32,27 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def link_kind(how: str) -> str:
+    """How a document has a link, in words."""
+    return _LINK_KINDS.get(how, how)
+
+
+def _was_it_read(report: Report) -> str:
+    answer = "It was read whole" if report.proofs.get("read") else "It was read in part"
+    if report.children:
+        return f"{answer}, and {count(len(report.children), 'member')} of it went on to be analysed."
+    if report.proofs.get("ran"):
+        return f"{answer}. Nothing in it would run, and it has no link that needs a visit."
+    return f"{answer}. Nothing in it was opened, run or visited."
+
+
 def did_it_run(report: Report) -> str:
     """The answer to that question, in a sentence or two."""
     run = report.run
     answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
+    if report.documents and run is None:
+        return _was_it_read(report)
     if report.children:
         return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
     if run is None or run.ended == "not_started":
@@ -45,6 +71,8 @@ def proofs_sentence(report: Report) -> str:
 
 def no_reason(report: Report) -> str:
     """What to say under "why" when no finding moved the score."""
+    if [gap.kind for gap in report.gaps if gap.blocking] == [LINKS_NOT_FOLLOWED.name]:
+        return "Nothing harmful was seen, but nobody visited its links, so this is not a clean result."
     if report.verdict == "inconclusive":
         return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
     return "Nothing that it did or contains moved the score."

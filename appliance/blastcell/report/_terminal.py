@@ -8,8 +8,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from blastcell.model._display import defang, one_line
+from blastcell.model._documents import Link
 from blastcell.model._report import FileActivity, Report
-from blastcell.report._summary import did_it_run, no_reason, proofs_sentence
+from blastcell.report._mail_summary import mail_rows
+from blastcell.report._summary import did_it_run, link_kind, no_reason, proofs_sentence
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -19,6 +21,7 @@ _VERDICT_STYLES = {
 }
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "cyan", "info": "dim"}
 _MAX_ROWS = 15
+_MAX_MAIL = 3
 _MAX_DEPTH = 12
 
 
@@ -73,11 +76,18 @@ def _processes(report: Report) -> list[RenderableType]:
 
 def _members(report: Report) -> list[RenderableType]:
     analysed = {child.path: f"{child.verdict} (analysis {child.id})" for child in report.children}
+    read = {one.path: ", ".join(("read", *one.active)) for one in report.documents if not one.unread}
+    results = {one.path: read.get(one.path) for one in report.members if one.state != "locked"} | analysed
     shown = sorted(report.members, key=lambda member: member.path not in analysed)[:_MAX_ROWS]
     return [
-        _plain(one.path) + _plain(f"  {one.type}, {analysed.get(one.path, one.reason or one.state)}", "dim")
+        _plain(one.path) + _plain(f"  {one.type}, {results.get(one.path) or one.reason or one.state}", "dim")
         for one in shown
     ]
+
+
+def _link(link: Link) -> RenderableType:
+    shown = f', shown as "{link.text}"' if link.text else ""
+    return _plain(defang(link.url)) + _plain(f"  {link_kind(link.how)}{shown}", "dim")
 
 
 def _change(file: FileActivity) -> RenderableType:
@@ -95,12 +105,19 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if run:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
-    yield from _section("Did it run?", _completeness(report))
+    is_only_read = bool(report.documents) and run is None
+    for mail in [one for one in report.mail if not one.wrapper][:_MAX_MAIL]:
+        rows: list[RenderableType] = [
+            _plain(f"{label:<13}", "dim") + _plain(value) for label, value in mail_rows(report, mail)
+        ]
+        yield from _section("Mail", rows)
+    yield from _section("Links", [_link(link) for link in report.links[:_MAX_ROWS]], report.totals.get("links", 0))
+    yield from _section("Was it read?" if is_only_read else "Did it run?", _completeness(report))
     yield from _section("Members", _members(report), len(report.members))
     yield from _section("Why", _why(report))
     contacts = [item for item in report.indicators if item.type != "sha256"]
     rows = [_plain(f"{item.type:<11} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
-    yield from _section("Contacted", rows, len(contacts))
+    yield from _section("What to block" if is_only_read else "Contacted", rows, len(contacts))
     faked = [download.url for download in report.network.downloads if not download.staged]
     rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]
     yield from _section("To supply a download that was made up", rows, len(faked))

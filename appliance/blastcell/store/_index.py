@@ -36,7 +36,14 @@ def _report_terms(report: Report) -> Iterator[str]:
     yield from (term("hash", member.sha256) for member in report.members if member.sha256)
     yield from tlsh_terms(report.static.tlsh) if report.static and report.static.tlsh else ()
     yield from (term("address", connection.address) for connection in network.connections)
-    for name in (*(query.name for query in network.dns), *(hello.sni for hello in network.tls if hello.sni)):
+    contacted = (*(query.name for query in network.dns), *(hello.sni for hello in network.tls if hello.sni))
+    named = {one.value for one in report.indicators if one.type == "domain"}
+    named |= {
+        one.value.rpartition("@")[2]
+        for one in report.indicators
+        if one.source in ("sender", "reply-to") and one.type == "email"
+    }
+    for name in (*contacted, *named):
         yield from (term("domain", domain) for domain in _domains(name))
 
 
@@ -57,13 +64,18 @@ def _report_texts(report: Report) -> dict[str, str]:
         ),
         "command": _text(line for process in processes for line in (*process.earlier, " ".join(process.argv))),
         "url": _text(
-            [*(request.url for request in report.network.http), *(link for one in report.mail for link in one.links)]
+            [
+                *(request.url for request in report.network.http),
+                *(link for one in report.mail for link in one.links),
+                *(link.url for link in report.links),
+            ]
         ),
         "other": _text(
             [
                 *(f"{finding.rule} {finding.title}" for finding in report.findings),
                 *(indicator.value for indicator in report.indicators if indicator.type not in ("url", "sha256")),
                 *(query.name for query in report.network.dns),
+                *(one.header(name) for one in report.mail for name in ("Subject", "From", "Message-ID")),
             ]
         ),
     }

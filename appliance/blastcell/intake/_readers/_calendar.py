@@ -37,7 +37,7 @@ def _property(name: str, value: str, parameters: icalendar.Parameters, notes: No
 def read_calendar(source: Source, notes: Notes) -> None:
     """Line by line, so that a date which the library would refuse costs nothing else."""
     text = notes.within_limit(as_text(source.data))
-    for line in filter(None, icalendar.parser.Contentlines.from_ical(text)):
+    for line in filter(None, icalendar.parser.Contentlines.from_ical(text)):  # type: ignore[no-untyped-call]
         try:
             name, parameters, value = line.parts()
         except ValueError:  # Some programs do not fold a description of several lines.

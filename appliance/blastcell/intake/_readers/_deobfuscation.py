@@ -5,7 +5,7 @@ from collections.abc import Callable
 from urllib.parse import unquote
 
 _NUMBER = r"(?:0x[0-9a-f]{1,4}|&H[0-9a-f]{1,4}|\d{1,5})"
-_LITERAL = r"""(?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}')"""
+_LITERAL = r"""(?:"[^"\n]*+"|'[^'\n]*+')"""
 _ASSIGNED_IN_BATCH = re.compile(r'(?:^|&)[ \t@]*set "?(\w+)=([^"&\r\n]{0,500})', re.IGNORECASE | re.MULTILINE)
 _ROUNDS = 4
 _MAX_GROWTH = 4
@@ -27,6 +27,11 @@ def _replaced(match: re.Match[str]) -> str:
     return f'"{text.replace(old, new)}"' if old and len(new) <= len(old) else match[0]
 
 
+def _joined(match: re.Match[str]) -> str:
+    quote = match[0][0]
+    return quote + "".join(literal[1:-1] for literal in re.findall(_LITERAL, match[0])) + quote
+
+
 _Step = tuple[str, str | Callable[[re.Match[str]], str]]
 _STEPS: tuple[_Step, ...] = (
     (r"[ \t]_\r?\n[ \t]*", " "),
@@ -43,8 +48,7 @@ _STEPS: tuple[_Step, ...] = (
     (rf"""({_LITERAL})\.split\((?:""|'')\)\.reverse\(\)\.join\((?:""|'')\)""", lambda match: match[1][::-1]),
     (r"""("(?:\{\d{1,3}\}){2,200}"|'(?:\{\d{1,3}\}){2,200}') ?-f ?""" + rf"((?:{_LITERAL} ?,? ?)++)", _formatted),
     (rf"\bReplace\(({_LITERAL}), ?({_LITERAL}), ?({_LITERAL})\)", _replaced),
-    (r"""(?<=[^\s(,=])["'][ \t]{0,8}[+&]\s{0,40}["']""", ""),
-    (r"""(?<=\w )["'][ \t]{0,8}[+&]\s{0,40}["']""", ""),
+    (rf"{_LITERAL}(?:[ \t]{{0,8}}[+&]\s{{0,40}}{_LITERAL})*+", _joined),
 )
 _COMPILED = [(re.compile(pattern, re.IGNORECASE), replacement) for pattern, replacement in _STEPS]
 # cmd drops a caret, and PowerShell a backtick, before a letter.

@@ -157,6 +157,8 @@ class _Page:
             self._base = as_url(base.attributes.get("href") or "") or ""
         document = tree.root and tree.root.parent
         for node in document.traverse(include_text=True) if document else ():
+            if node.prev is not None and _tag(node.prev) in _BLOCKS:
+                self._words.append("\n")
             if node.is_text_node:
                 if node.parent is None or _tag(node.parent) not in ("script", "style"):
                     self._words.append(node.text_content or "")

@@ -1,6 +1,7 @@
 """PDF. qpdf gives its objects: actions, scripts and embedded files. PDFium gives what a reader sees."""
 
 import io
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -145,14 +146,17 @@ class _Objects:
 
 
 def _links_with_their_text(page: pikepdf.Page, words: pypdfium2.PdfTextPage, objects: _Objects, notes: Notes) -> None:
+    """A link that runs over the end of a line is several annotations."""
     annotations = page.obj.get("/Annots")
+    found = []
     for annotation in annotations if isinstance(annotations, Array) else ():
         action = annotation.get("/A") if isinstance(annotation, Dictionary) else None
         if isinstance(action, Dictionary) and "/URI" in action and isinstance(annotation.get("/Rect"), Array):
             box = pikepdf.Rectangle(Array(list(annotation["/Rect"])[:4]))
-            address = objects.target(action)
-            if not address.lower().startswith("javascript:"):
-                notes.link(address, "link", words.get_text_bounded(box.llx, box.lly, box.urx, box.ury))
+            found.append((objects.target(action), words.get_text_bounded(box.llx, box.lly, box.urx, box.ury)))
+    for address, pieces in itertools.groupby(found, key=lambda pair: pair[0]):
+        if not address.lower().startswith("javascript:"):
+            notes.link(address, "link", "".join(dict.fromkeys(text for _, text in pieces)))
 
 
 def _look_at(page: pypdfium2.PdfPage, text: str, notes: Notes, *, is_shown: bool) -> None:

@@ -97,9 +97,10 @@ def _read_attachment(message: extract_msg.MSGFile, attachment: AttachmentBase, n
         notes.embed(f"{name.removesuffix('.msg')}.msg", attachment.data.exportBytes(allowBadEmbed=True))
     elif attachment.exists(_OBJECT):
         writer = OleWriter()
-        for path_in_object in attachment.listDir():
-            if path_in_object[0] == _OBJECT:
-                writer.addEntry(list(path_in_object)[1:], attachment.getStream(path_in_object))
+        for stream in attachment.listDir():
+            storage, _, inside = str(stream).partition("/")
+            if storage == _OBJECT:
+                writer.addEntry(inside, attachment.getStream(stream))
         writer.write(output := io.BytesIO())
         notes.embed(name, output.getvalue())
     else:

@@ -18,6 +18,6 @@ def header_block(text: str) -> Headers:
 
 def read_compressed_rtf(data: bytes, notes: Notes) -> None:
     with notes.part("its body in RTF"):
-        content = compressed_rtf.decompress(data)
+        content = compressed_rtf.decompress(data + b"\0")  # TNEF's parser drops a final zero.
         notes.to_scan(content)
         read_rtf_content(content.rstrip(b"\0"), notes)

@@ -38,8 +38,8 @@ def read_tnef_parts(data: bytes, notes: Notes) -> TNEF:
         is_an_object = attachment.data.startswith(COMPOUND_START, _GUID_BYTES)
         content = attachment.data[_GUID_BYTES:] if is_an_object else attachment.data
         notes.embed(name or f"attachment-{len(notes.noted.embedded) + 1}", content)
-    if not message.objects or not all(one.good_checksum for one in message.objects):
-        notes.unread("TNEF that is damaged")
+    if not (message.objects and message.objects[-1].good_checksum):  # Real programs get earlier ones wrong.
+        notes.unread("the end of its TNEF, which is cut short or damaged")
     notes.remainder(data, _BEFORE_OBJECTS + sum(one.length for one in message.objects), len(data))
     return message
 

@@ -9,6 +9,7 @@ from blastcell.intake._readers._notes import Notes
 
 _HEADER = struct.Struct("<HHI")
 _IS_A_CONTAINER = 0xF
+_TABLE_STYLES = 1064  # PowerPoint 2007 marks this atom as a container.
 _WIDE_TEXT = 4000
 _NARROW_TEXT = 4008
 _STRING = 4026
@@ -27,7 +28,7 @@ def _atoms(stream: bytes) -> Iterator[tuple[int, int, bytes]]:
     while at + _HEADER.size <= len(stream):
         version, kind, length = _HEADER.unpack_from(stream, at)
         at += _HEADER.size
-        if version & 0xF != _IS_A_CONTAINER:
+        if version & 0xF != _IS_A_CONTAINER or kind == _TABLE_STYLES:
             yield kind, version >> 4, stream[at : at + length]
             at += length
     if at > len(stream):

@@ -117,8 +117,10 @@ class _Streams:
             notes.active("an Equation Editor object")
             notes.feature("object", "Equation.3")
             self._strings_of(content, "Equation Editor object")
+        elif name == "dir" and folder[-1:] == ["VBA"]:
+            notes.active("macros")
         else:
-            return name == "dir" and folder[-1:] == ["VBA"]
+            return False
         return True
 
     def _strings_of(self, content: bytes, name: str) -> None:
@@ -160,7 +162,9 @@ def _read_streams(data: bytes, notes: Notes) -> None:
         streams.note_class(path)
     if not streams.is_known:
         notes.unread("its streams, which are of no kind that is known")
-    read_macros(data, notes)
+    # A presentation keeps its macros as an object, which has become a member.
+    if not file.exists("PowerPoint Document") or any("VBA" in path for path in file.listdir()):
+        read_macros(data, notes)
     notes.to_scan("\n".join(notes.noted.texts).encode())
 
 

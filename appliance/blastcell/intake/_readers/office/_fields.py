@@ -7,7 +7,7 @@ from blastcell.intake._readers._notes import Notes
 from blastcell.intake._readers._urls import addresses_in_code, as_url, host_of
 from blastcell.model._documents import PICTURE
 
-_TARGET = re.compile(r"""\s*(?:\\\w\s+)*(?:"([^"]*)"|(\S+))""")
+_TARGET = re.compile(r"""\s*(?:\\+\w\s+)*(?:"([^"]*)"|(\S+))""")
 _FETCHING = ("INCLUDETEXT", "INCLUDE", "LINK", "DATABASE", "IMPORT")
 _IN_FORMULA = re.compile(r"\b(WEBSERVICE|CALL|EXEC|REGISTER(?:\.ID)?|RTD|DDE|IMAGE|HYPERLINK)\s*\(", re.IGNORECASE)
 _DDE_IN_FORMULA = re.compile(r"""^[^"]*[\w']\|\s*['\w]""")

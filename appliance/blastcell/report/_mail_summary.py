@@ -1,0 +1,57 @@
+"""The sentences in which every rendering of a report says who sent a mail."""
+
+from blastcell.model._display import defang
+from blastcell.model._documents import Sender
+from blastcell.model._report import Mail, Report
+
+
+def checks_sentence(sender: Sender) -> str:
+    """SPF, DKIM and DMARC, and whose word they rest on."""
+    if not sender.authentication:
+        return "No server of ours recorded SPF, DKIM or DMARC, so nothing bears the address out."
+    results = ", ".join(f"{one.method.upper()} {one.result}" for one in sender.authentication)
+    return f"{results}. {recorder_sentence(sender)}"
+
+
+def recorder_sentence(sender: Sender) -> str:
+    """Who recorded the checks."""
+    first = sender.authentication[0]
+    if first.trusted:
+        return f"Recorded by our server {defang(first.by)}."
+    return f"Claimed by {defang(first.by)}. Until an admin sets mail.servers, a pass earns no trust."
+
+
+def origin_sentence(sender: Sender) -> str:
+    """Where it came in from outside, if its headers tell."""
+    entry = sender.entry
+    if entry is None:
+        return "No header shows it coming in from outside."
+    caveat = "" if entry.trusted else ", by its own headers"
+    return f"{defang(entry.address)} ({defang(entry.host)}), to {defang(entry.by)}{caveat}"
+
+
+def reporter_of(report: Report, mail: Mail) -> Mail | None:
+    """The mail that forwards this one."""
+    if not mail.forwarded or mail.document is None:
+        return None
+    holder = report.documents[mail.document].parent
+    return next((other for other in report.mail if other.document == holder), None)
+
+
+def mail_rows(report: Report, mail: Mail) -> list[tuple[str, str]]:
+    """Labels and values, for formats that are only text."""
+    rows = [("Subject", mail.header("Subject")), ("Date", mail.header("Date"))]
+    if sender := mail.sender:
+        rows += [
+            ("From", defang(sender.address)),
+            ("Shown as", sender.name),
+            ("Replies to", ", ".join(map(defang, sender.reply_to))),
+            ("Bounces to", defang(sender.return_path)),
+            ("Came from", origin_sentence(sender)),
+            ("Checks", checks_sentence(sender)),
+        ]
+    else:
+        rows.append(("From", mail.header("From")))
+    if reporter := reporter_of(report, mail):
+        rows.append(("Forwarded by", f"{reporter.header('From')} ({mail.forwarded})"))
+    return [(label, value) for label, value in rows if value]
