@@ -133,6 +133,8 @@ NOT_CLEARED = {
     "unknown.ole": made.compound({"Other": b"abc"}),
     "equation.rtf": as_rtf(made.rtf_object("Equation.3", made.compound({"Equation Native": bytes(40)}))),
     "form.pdf": as_pdf(AcroForm=pikepdf.Dictionary(XFA=["a", "b"])),
+    "late start.txt": b"a" * 900 + b"\n%PDF-1.4\n1 0 obj <</JS (a)>> endobj\n%%EOF\n",
+    "built link.xls": as_xls(records=made.biff(6, bytes(22) + b"\x44\0\0\0\0\x42\1\x67\1")),
     "handler.html": b'<body onload="go()">',
     "entity.svg": b'<!DOCTYPE svg [<!ENTITY a "b">]><svg>&a;</svg>',
     "other.xml": b"<Project><Target/></Project>",

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 from blastcell.intake._readers._unwrapping import destinations
 from blastcell.intake._readers._urls import addresses_in, addresses_in_code, as_url, host_of
+from tests.containers import as_zip
 from tests.documents import as_doc, as_docx, as_pdf, as_rtf, drawn_as_squares, qr_code, saved
 from tests.intake.taking import read
 from tests.mail import mail
@@ -47,6 +48,8 @@ IN_HTML = {
     '<a href="https://a.example/?x=1&amp;y=2">a</a>': "https://a.example/?x=1&y=2",
     '<a href="www.a.example/b">a</a>': "http://www.a.example/b",
     '<a href=" \nht\ttps://a.example/c">a</a>': "https://a.example/c",
+    '<a href="a.invalid?b">a</a><a href="index.html">a</a>': "http://a.invalid?b",
+    '<a href="/\\a.example/d">a</a>': "https://a.example/d",
     "<a href=https://a.example/e>a</a>": "https://a.example/e",
     '<a href="//a.example/f">a</a>': "https://a.example/f",
     '<meta http-equiv="Refresh" content="0; URL=\'https://a.example/g\'">': "https://a.example/g",
@@ -72,7 +75,20 @@ def animated(code):
     return output.getvalue()
 
 
+SMALL = qr_code(TARGET, scale=1)
+DARK = [[not SMALL.getpixel((x, y)) for x in range(SMALL.width)] for y in range(SMALL.height)]
+CELLS = ["".join(f'<td style="background-color:{"#000" if dark else "white"}">' for dark in row) for row in DARK]
+SQUARES = "".join(f"M{x} {y}h1v1h-1z" for y, row in enumerate(DARK) for x, dark in enumerate(row) if dark)
+HALVES = [
+    "".join(" \u2584\u2580\u2588"[2 * upper + lower] for upper, lower in zip(*pair, strict=True))
+    for pair in zip(DARK[::2], DARK[1::2], strict=False)
+]
 WITH_A_CODE = {
+    "table": mail(html=f"<table><tr>{'<tr>'.join(CELLS)}</table>"),
+    "half blocks": mail(html=f"<div>{'<br>'.join(HALVES).replace(' ', '&nbsp;')}</div>"),
+    "whole blocks": mail("\n".join("".join("\u2588\u2588" if dark else "  " for dark in row) for row in DARK)),
+    "SVG": f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 50 50"><path d="{SQUARES}"/></svg>'.encode(),
+    "beside a document": as_zip({"a.pdf": as_pdf(), "a.png": saved(CODE)}),
     "PNG": mail(files={"a.png": saved(CODE)}),
     "JPEG, turned": mail(files={"a.jpg": saved(CODE.rotate(20, expand=True, fillcolor=255), "JPEG")}),
     "tiny": mail(files={"a.png": saved(qr_code(TARGET, scale=1))}),

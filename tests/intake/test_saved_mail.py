@@ -35,6 +35,10 @@ SAVED = {
     "with a line above": b"Microsoft Mail Internet Headers Version 2.0\n" + PLAIN,
     "with a header that is not indented": mail(TEXT, files=FILES, headers=["X-Filter: scanned", "and passed"]),
     "with a space before a colon": PLAIN.replace(b"Subject:", b"Subject :"),
+    "with spaces at the ends of lines": of_parts(part("text/plain", TEXT.encode()), ATTACHED)
+    .replace(b"\n", b" \n")
+    .replace(b"\n \n", b"\n\n"),
+    "with a stray zero": PLAIN.replace(b"Go to", b"Go\0 to"),
     "mbox": made.as_mbox(PLAIN),
     "emlx": made.as_emlx(PLAIN),
     "msg": as_msg(**OUTLOOKS),

@@ -112,10 +112,10 @@ def test_a_mail_is_found_by_its_links_its_sender_and_its_subject(service, number
 
 def test_a_rule_can_be_written_from_its_facts_and_tried_on_it(service, number):
     line = "from alerts@c0rp-support.example"
-    rule = f'rule ours {{ meta: target = "facts" title = "Our sender" strings: $a = "\\n{line}\\t" condition: $a }}'
+    rule = f'rule ours {{ meta: target = "facts" strings: $a = "\\n{line}\\t" condition: $a }}'
     tried = service.appliance.run("rules", "try", service.appliance.sample(rule, "ours.yar"), number)
     assert f"\n{line}\t" in service.api.get(f"/analyses/{number}/facts").text
-    assert "Our sender" in tried.stdout, tried.stderr
+    assert f"trial:ours\tIn forwarded.eml: {line.capitalize()}" in tried.stdout, tried.stderr
 
 
 def test_rescoring_applies_todays_trusted_domains(appliance):

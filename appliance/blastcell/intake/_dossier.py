@@ -13,12 +13,12 @@ from blastcell.intake._readers.mail._forwarding import quoted_mail
 from blastcell.intake._readers.mail._passwords import password_guesses
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, shorten, some_of
-from blastcell.model._documents import IN_CODE, Document, Feature, Link
+from blastcell.model._documents import IN_CODE, SHOWN_TEXT, Document, Feature, Link
 from blastcell.model._intake import Extract
 from blastcell.model._report import Gap, Mail
 
-_MAX_TEXT = 64 << 10
-_MAX_TEXT_IN_ALL = 8 << 20
+_MAX_TEXT = 1 << 20
+_MAX_TEXT_IN_ALL = 16 << 20
 _MAX_CODE_IN_ALL = 16 << 20
 _OTHER_MAILS_ASKED = 3
 
@@ -37,7 +37,7 @@ class _Draft:
 
     @cached_property
     def passwords(self) -> list[str]:
-        return password_guesses(f"{self.document.text}\n{self.header('subject')}")
+        return password_guesses(f"{self.document.text[:SHOWN_TEXT]}\n{self.header('subject')}")
 
 
 def _distinct(links: list[Link]) -> list[Link]:
@@ -72,6 +72,10 @@ class Dossier:
     def _new(self, document: Document, headers: Headers | None) -> int:
         kept = shorten(document.text, max(min(_MAX_TEXT, self._text_left), 1000))
         self._text_left -= len(kept)
+        if headers is not None and kept != document.text:
+            self.gaps.append(
+                gaps.MAIL_NOT_READ.gap("That is the end of its words, which are too many to match rules against.")
+            )
         self._drafts.append(_Draft(replace(document, text=kept), headers))
         return len(self._drafts) - 1
 
@@ -133,6 +137,9 @@ class Dossier:
         self._add_gaps(document, noted)
         return number
 
+    def has_any(self) -> bool:
+        return bool(self._drafts)
+
     def add_member(self, number: int, path: str) -> None:
         self._drafts[number].members.append(path)
 
@@ -168,7 +175,7 @@ class Dossier:
                 headers=tuple(draft.headers),
                 links=tuple(dict.fromkeys(links.get(number, ()))),
                 attachments=tuple(path.removeprefix(f"{draft.document.path}/") for path in draft.members),
-                text=draft.document.text,
+                text=shorten(draft.document.text, SHOWN_TEXT),
                 document=number,
                 forwarded=draft.forwarded,
                 wrapper=draft.is_wrapper,

@@ -25,6 +25,7 @@ def _tidied(data: bytes) -> bytes:
     flags_start = data.rfind(b"<?xml ")
     if _APPLE_LENGTH.match(data) and flags_start > 0 and _APPLE_FLAGS.fullmatch(data, flags_start):
         data = data[:flags_start]
+    data = re.sub(rb"\AFrom\xc2\xa0", b"From ", data)  # It was pasted from a page.
     banner = _BANNER.match(data)
     return data[banner.end() :] if banner else data
 

@@ -114,6 +114,7 @@ _BY_START = {
     b"{\\rt": RTF,
     b"L\0\0\0\1\x14\2\0": WINDOWS_SHORTCUT,
 }
+_LATE_PDF = re.compile(rb"%PDF-\d\.\d\s")
 _CALENDAR_START = re.compile(rb"\s*BEGIN:VCALENDAR", re.IGNORECASE)
 _CONTROLS = re.compile(rb"[\0-\x06\x0e-\x19]")
 _SEARCHED_BYTES = 1 << 20
@@ -158,6 +159,10 @@ def known_type(data: bytes) -> str | None:
     if name is None and mime != "text/plain":  # Asking again costs as much again.
         description = magic.from_buffer(head)
         name = next((name for start, name in _BY_DESCRIPTION.items() if description.startswith(start)), None)
+    if (
+        name is None and _LATE_PDF.search(data[:1024]) and b"%%EOF" in data[-32:]
+    ):  # Readers look this far for its start.
+        return PDF
     # A line of text may begin as bzip2 does. Of all archives, only ar can be text throughout.
     is_only_a_likeness = name in ARCHIVE_TYPES and name != _AR and not is_binary(head)
     return None if is_only_a_likeness else name

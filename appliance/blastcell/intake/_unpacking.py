@@ -103,6 +103,7 @@ class _Unpacking:
         self.dossier = Dossier(limits)
         self.gaps: list[Gap] = []
         self.waiting: list[_Container] = []
+        self.beside: list[_Container] = []  # text and pictures that lie in no document
         self.reason = ""  # why reading does not clear the sample itself
         self._only_read = set[str]()  # members whose state their reading decides
 
@@ -184,6 +185,9 @@ class _Unpacking:
             )
             if not identity.launcher and not identity.gaps and not is_remainder:
                 self._only_read.add(member.path)
+        elif state == "harmless" and (kind := read_as(identity, name, is_in_a_document=True)):
+            self.beside.append(_Container(member.path, name, member.depth, content, read_as=kind))
+            self._only_read.add(member.path)
 
     def _join_volumes(self, inside: _Container) -> None:
         """A volume that is a program as well is still run."""
@@ -275,6 +279,14 @@ class _Unpacking:
         if _is_image(self._contents):
             self.gaps.append(gaps.IMAGE_NOT_STARTED.gap())
 
+    def open_all(self) -> None:
+        """Text and pictures beside a document are read too, since reading may then give the verdict."""
+        while self.waiting:
+            self.open(self.waiting.pop(0))
+            if not self.waiting and self.dossier.has_any():
+                self.waiting = self.beside
+                self.beside = []
+
 
 def _first_container(identity: Identity, files: Mapping[str, bytes]) -> _Container:
     name, data = next(iter(files.items()))
@@ -296,8 +308,7 @@ def unpack(
     work.waiting.append(_first_container(identity, files))
     stopped = ""
     try:
-        while work.waiting:
-            work.open(work.waiting.pop(0))
+        work.open_all()
     except _LimitError as error:
         stopped = str(error)
     except ExpansionError:

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 _Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
+SHOWN_TEXT = 64 << 10  # characters of each document's words in a report
 IN_CODE = "code"  # as a link's `how`: an address that a script or a macro names
 PICTURE = "picture"  # as a link's `how`: shown in the page, and fetched without a click
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from blastcell.model._display import one_line, timestamp
+from blastcell.model._display import one_line, shorten, timestamp
+from blastcell.model._documents import SHOWN_TEXT
 from blastcell.model._evidence import Behaviour, Manifest
 from blastcell.model._report import (
     MAX_LISTED,
@@ -86,7 +87,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         decoded=behaviour.decoded,
         members=manifest.members,
         mail=manifest.mail,
-        documents=manifest.documents,
+        documents=tuple(replace(one, text=shorten(one.text, SHOWN_TEXT)) for one in manifest.documents),
         links=manifest.links,
         registry=behaviour.registry,
         totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},

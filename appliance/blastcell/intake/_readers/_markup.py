@@ -8,6 +8,7 @@ from urllib.parse import unquote_to_bytes
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from blastcell.intake._readers._code import encoded_in, read_code
+from blastcell.intake._readers._drawn_codes import read_block_characters, read_table
 from blastcell.intake._readers._notes import Notes
 from blastcell.intake._readers._urls import addresses_in_code, against, as_url, host_of, tidied
 from blastcell.model._documents import PICTURE
@@ -26,6 +27,10 @@ _HIDING = re.compile(r"display\s*:\s*none|font-size\s*:\s*0(?![.\d])|visibility\
 _FOR_A_PASSWORD = re.compile(r"pass(wor[dt]|wd|code|phrase)?\b|\bpwd?\b|kennwort|contrase|senha|mot de passe", re.I)
 _FOR_A_CARD = re.compile(r"cc-(number|csc)|card.?(number|no\b)|\bcv[vc]2?\b", re.IGNORECASE)
 _WRITTEN_PAGE = re.compile(r"<(form|input|meta|iframe|a|html|body)[\s>]", re.IGNORECASE)
+# Mail programs put http:// before what is no file's name.
+_BARE_HOST = re.compile(
+    r"([\w-]+\.)+(?!(s?html?|php|aspx?|pdf|txt|xml|png|jpe?g|gif|svg|docx?|xlsx?|gz|css|js)\b)[^\W\d_]{2,}([:?#].*)?"
+)
 _UNSEEN = re.compile("[\u00ad\u034f\u200b-\u200d\u2060\ufeff]")
 _MAX_NESTING = 4
 
@@ -89,6 +94,8 @@ class _Page:
             self._data(address, how, name)
         elif self._base and not address.startswith(("#", "\\\\")):
             self._notes.link(against(self._base, address), how, text)
+        elif how == "link" and _BARE_HOST.fullmatch(address):
+            self._notes.link(f"http://{address}", how, text)
         else:
             self._notes.link(address, how, text)
 
@@ -142,6 +149,8 @@ class _Page:
             self._form = as_url(said.get("action", "")) or said.get("action", "")
             self._notes.active("a form")
             self._notes.feature("form", self._form or "nowhere", asks="input", host=host_of(self._form))
+        elif tag == "tbody":
+            read_table(node, self._notes)
         elif tag == "input":
             self._field(node)
         elif tag == "application":
@@ -169,6 +178,7 @@ class _Page:
             elif node.is_element_node:
                 self._element(node)
         if is_shown:
+            read_block_characters("".join(self._words), self._notes)
             lines = (" ".join(line.split()) for line in _UNSEEN.sub("", "".join(self._words)).split("\n"))
             self._notes.words("\n".join(filter(None, lines)))
 

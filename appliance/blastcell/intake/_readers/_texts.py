@@ -4,6 +4,7 @@ import re
 
 from blastcell.intake._readers._charsets import decoded
 from blastcell.intake._readers._code import as_text, read_code
+from blastcell.intake._readers._drawn_codes import read_drawing
 from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers._notes import Notes, Source
 from blastcell.intake._readers._urls import addresses_in_code
@@ -50,7 +51,9 @@ def read_markup(source: Source, notes: Notes) -> None:
         return
     if _TRANSFORMED.search(text):
         notes.unread("what its entities or its style sheet would make of it")
-    if first and first[1].lower().endswith("svg"):
-        notes.feature("picture", "SVG")
     declared = _CHARSET.search(source.data[:1024])
     read_html(decoded(source.data, declared[1].decode()) if declared else text, notes)
+    if first and first[1].lower().endswith("svg"):
+        notes.feature("picture", "SVG")
+        with notes.part("its drawing"):
+            read_drawing(text, notes)

@@ -73,8 +73,8 @@ def as_url(written: str) -> str | None:
     address = tidied(written)
     if share := _SHARE.match(address):
         return f"file://{share[1]}{share[2]}".replace("\\", "/")
-    if address.startswith("//"):
-        return f"https:{address}"
+    if re.match(r"[/\\]{2}", address):
+        return "https://" + address.lstrip("/\\")
     if _BEGINS_WITH_HOST.match(address):
         return f"http://{address}"
     has_a_scheme = _SCHEME.match(address) and not address.endswith(":")

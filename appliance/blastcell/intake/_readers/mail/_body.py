@@ -3,6 +3,7 @@
 import binascii
 import re
 
+from blastcell.intake._readers._drawn_codes import read_block_characters
 from blastcell.intake._readers._notes import Notes
 
 _UUENCODED = re.compile(r"^begin(-base64)? [0-7]{3,4} ([^\n]+)\n((?:[ -~]*\n)*?)(?:end|====)[ \t]*$", re.MULTILINE)
@@ -43,6 +44,7 @@ def read_plain(text: str, notes: Notes) -> None:
         for what, pattern in _ENCODED.items():
             if re.search(pattern, text, re.MULTILINE):
                 notes.unread(what)
+    read_block_characters(text, notes)
     for shown, target in _AS_OUTLOOK_WRITES_A_LINK.findall(text):
         notes.link(target, "link", shown)
     notes.words(re.sub(r"\n\s*\n", "\n\n", text))

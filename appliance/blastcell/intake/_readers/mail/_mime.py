@@ -15,7 +15,7 @@ from blastcell.intake._readers.mail._body import read_plain
 from blastcell.intake._readers.mail._headers import header_text, headers_of, note_headers, refolded
 from blastcell.intake._readers.mail._tnef import read_tnef_parts
 from blastcell.intake._saved_mail import is_mail
-from blastcell.intake._types import TNEF_START, is_binary
+from blastcell.intake._types import TNEF_START, is_binary, known_type
 
 _PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
 _OTHER_ENCODINGS = ("base64", "quoted-printable", "uuencode", "x-uuencode", "uue", "x-uue")
@@ -29,6 +29,7 @@ _DEFECTS = {
     errors.InvalidBase64PaddingDefect: "base64 that is cut short",
     errors.InvalidBase64CharactersDefect: "base64 that is damaged",
 }
+_STRAY_ZEROS = 4
 _MAX_SIGNATURES = 8  # one inside another
 
 
@@ -46,6 +47,14 @@ class _Part(Message):
         """Python would parse a forwarded e-mail without decoding it. As a file, it is opened in its turn."""
         declared = self.declared_type()
         return "application/octet-stream" if declared.startswith("message/") else declared
+
+    def content(self) -> bytes | None:
+        """None for one that holds parts. Blank space that was added at the ends of encoded lines means nothing."""
+        payload: object = vars(self)["_payload"]  # As it came: get_payload would convert it.
+        if isinstance(payload, str) and _encoding(self) in ("base64", "quoted-printable"):
+            self.set_payload("\n".join(line.rstrip(" \t\r") for line in payload.split("\n")))
+        content = self.get_payload(decode=True)
+        return content if isinstance(content, bytes) else None
 
     def file_name(self) -> str:
         """Python loses bytes above ASCII in a name that its sender did not encode."""
@@ -68,11 +77,17 @@ def _parsed(data: bytes, notes: Notes) -> _Part:
     return email.message_from_bytes(refolded(data), new_part)
 
 
+def _is_binary(content: bytes) -> bool:
+    """Some charsets shift with a control character, and some programs leave a stray one in their text."""
+    is_stray = 0 < content.count(b"\0") <= _STRAY_ZEROS and known_type(content) is None
+    return is_binary(content.translate(None, b"\x0e\x0f\0" if is_stray else b"\x0e\x0f"))
+
+
 def _is_body(part: _Part, content: bytes) -> bool:
     is_text = part.declared_type() in (*_WORDS, *_PAGES)
     is_named = part.file_name() or part.get_content_disposition() == "attachment"
     is_wide = "16" in (part.get_content_charset() or "")
-    is_a_file = content.lstrip().startswith(b"#!") or (is_binary(content.replace(b"\x0e", b"")) and not is_wide)
+    is_a_file = content.lstrip().startswith(b"#!") or (_is_binary(content) and not is_wide)
     return is_text and not (is_named or is_a_file)
 
 
@@ -88,7 +103,7 @@ class _Parts:
         self._depth = depth
 
     def _read_body(self, part: _Part, content: bytes) -> None:
-        text = decoded(content, part.get_content_charset())
+        text = decoded(content, part.get_content_charset()).replace("\0", "")
         if part.declared_type() in _PAGES:
             read_html(text, self._notes)
         else:
@@ -147,8 +162,8 @@ class _Parts:
             notes.unread("a part that lies elsewhere")
         if len({str(one).partition(";")[0].strip().lower() for one in part.get_all("Content-Type", ())}) > 1:
             notes.unread("a part that claims two types")
-        content = part.get_payload(decode=True)
-        if not isinstance(content, bytes):
+        content = part.content()
+        if content is None:
             self._read_margins(part)
         elif _is_body(part, content):
             self._read_body(part, content)

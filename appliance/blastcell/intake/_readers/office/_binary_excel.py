@@ -21,6 +21,9 @@ _QUERIES = (0x00CD, 0x00DC, 0x01AD, 0x0876)
 _MACRO_SHEET = 1
 _IS_BUILT_IN = 0x20
 _AUTOMATIC_NAMES = {b"\1": "Auto_Open", b"\2": "Auto_Close"}
+_BEFORE_TOKENS = 22
+_LITERAL_ADDRESS = re.compile(rb"\x17(.)(?=[\0\1](?:h\0?t\0?t\0?p|\\\0?\\))", re.DOTALL)
+_CALLS_HYPERLINK = re.compile(rb"[\x22\x42\x62][\1\2]\x67\x01")
 _STATES = {1: "hidden", 2: "veryHidden"}
 
 
@@ -48,6 +51,14 @@ def _read_other_book(record: bytes, notes: Notes) -> None:
         note_remote(notes, "workbook", address)
 
 
+def _read_formula(tokens: bytes, notes: Notes) -> None:
+    literals = list(_LITERAL_ADDRESS.finditer(tokens))
+    for literal in literals:
+        notes.link(_string(tokens[literal.end() :], literal[1][0]), "link")
+    if not literals and _CALLS_HYPERLINK.search(tokens):
+        notes.active("a formula with HYPERLINK")
+
+
 def _read_record(kind: int, record: bytes, notes: Notes) -> None:
     if kind == _SHEET:
         if record[5] == _MACRO_SHEET:
@@ -65,8 +76,7 @@ def _read_record(kind: int, record: bytes, notes: Notes) -> None:
         for address in addresses_in_code(record.replace(b"\0", b"").decode("latin-1")):
             note_remote(notes, "query", address)
     elif kind == _FORMULA:
-        for literal in re.finditer(rb"\x17(.)(?=[\0\1](?:h\0?t\0?t\0?p|\\\0?\\))", record, re.DOTALL):
-            notes.link(_string(record[literal.end() :], literal[1][0]), "link")
+        _read_formula(record[_BEFORE_TOKENS:], notes)
 
 
 def _read_cells(stream: bytes, notes: Notes) -> None:
