@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import signal
 
 import pytest
 import stix2validator
@@ -66,6 +68,27 @@ def test_a_trusted_name_in_a_link_does_not_clear_where_else_it_leads(html):
 def test_without_the_rules_for_facts_no_mail_is_clean():
     off = tuple(rule.id for rule in CATALOGUE.rules if rule.target == "facts")
     assert list(judged(mail(), rules=replace(RULES, policy=Policy(off))).gaps) == ["shipped_rules_off"]
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "intake._opening_child.unpack",
+        "intake._readers.mail._mime._read_parts",
+        "facts._child.gather",
+        "scoring._child.scan_facts",
+    ],
+)
+def test_a_mail_is_not_clean_if_any_stage_dies(monkeypatch, stage):
+    monkeypatch.setattr(f"blastcell.{stage}", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    assert judged(mail()).verdict == "inconclusive"
+
+
+def test_a_body_that_kills_its_parser_does_not_hide_who_sent_it(monkeypatch):
+    monkeypatch.setattr(
+        "blastcell.intake._readers.mail._mime.read_html", lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    )
+    assert "mail_dmarc_fails" in judged(PHISH).rules
 
 
 def test_what_to_block_says_where_each_thing_was_met():

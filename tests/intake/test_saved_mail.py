@@ -104,6 +104,13 @@ def test_a_reply_that_quotes_headers_is_no_forward():
     assert only.sender.address == "staff@corp.example"
 
 
+def test_a_forward_by_a_stranger_does_not_pass_for_the_mail_that_it_quotes():
+    quoted = "---------- Forwarded message ---------\nFrom: ceo@corp.example\nSubject: Pay this"
+    first, second = judged(mail(quoted, headers=[made.RECEIVED])).report.mail
+    assert first.sender.address == "billing@sender.example"
+    assert second.forwarded == "inline"
+
+
 def test_a_mail_that_wraps_a_harmless_one_is_still_judged_itself():
     wrapper = of_parts(part("message/rfc822", mail()), sender="it@c0rp.example")
     found = judged(wrapper)

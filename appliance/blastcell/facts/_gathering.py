@@ -16,7 +16,7 @@ from blastcell.model._display import defang, some_of
 from blastcell.model._documents import IN_CODE, PICTURE, Document, Link
 from blastcell.model._evidence import Facts, Manifest
 from blastcell.model._proofs import Ran
-from blastcell.model._report import Gap, Member
+from blastcell.model._report import Gap, Mail, Member
 
 _VISITED_SAFELY = ("http://", "https://")
 
@@ -55,6 +55,21 @@ def _of_content(number: int, document: Document, members: list[tuple[Member, str
             yield fact("words", words, at)
 
 
+def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[Mail, ...]:
+    """A stranger who forwards a mail reports nothing, and may have made it up. So theirs comes first."""
+    letters = [Letter(one, number, ours) for number, one in enumerate(mail)]
+    reported_to = {site for letter in letters for site in letter.recipient_sites}
+    by_strangers = []
+    others = []
+    for one, letter in zip(mail, letters, strict=True):
+        sender = letter.sender(reported_to)
+        if one.wrapper and sender.entry and not sender.is_ours:
+            by_strangers.append(replace(one, sender=sender, wrapper=False))
+        else:
+            others.append(replace(one, sender=sender))
+    return (*by_strangers, *others)
+
+
 def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None, Letter]) -> Letter | None:
     """The mail that a document is, or came in."""
     while number is not None and number not in letters:
@@ -89,7 +104,8 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
     links_by_document = defaultdict[int, dict[int, Link]](dict)
     for number, link in enumerate(links):
         links_by_document[link.document][number] = link
-    letters = {mail.document: Letter(mail, number, ours) for number, mail in enumerate(manifest.mail)}
+    mail = _with_senders(manifest.mail, ours)
+    letters = {one.document: Letter(one, number, ours) for number, one in enumerate(mail)}
     members = _members_by_document(manifest)
 
     for number, document in enumerate(manifest.documents):
@@ -109,7 +125,5 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
         text.writelines(dict.fromkeys(line for one in found for line in one.lines()))
         text.write(b"\n")
 
-    reported_to = {site for letter in letters.values() for site in letter.recipient_sites}
-    mail = tuple(replace(one, sender=letters[one.document].sender(reported_to)) for one in manifest.mail)
     unvisited = _unvisited(links, ours)
     return Facts(mail, links, unvisited, None if unvisited else Ran("it has no link that waits for a visit"))

@@ -15,7 +15,7 @@ from blastcell.intake._readers._notes import Noted, Notes, Source
 from blastcell.intake._readers._onenote import read_onenote
 from blastcell.intake._readers._pdf import read_pdf
 from blastcell.intake._readers._pictures import read_picture
-from blastcell.intake._readers.mail._mime import read_mime
+from blastcell.intake._readers.mail._mime import read_mime, read_only_headers
 from blastcell.intake._readers.mail._msg import read_msg
 from blastcell.intake._readers.mail._tnef import read_tnef
 from blastcell.intake._readers.office._compound import read_office
@@ -25,6 +25,7 @@ from blastcell.intake._saved_mail import MAIL
 from blastcell.model._errors import ApplianceError
 
 TOO_SLOW = "It took too long to read (limits.stage_seconds)."
+_HEAD_BYTES = 256 << 10
 Reader = Callable[[Source, Notes], None]
 READERS: dict[str, Reader] = {
     MAIL: read_mime,
@@ -80,4 +81,9 @@ def read_apart(kind: str, source: Source, limits: Limits, room: int, seconds: fl
     try:
         return apart(partial(_read_in_time, kind, source, limits, room, seconds), Noted)
     except ApplianceError:
-        return Noted(unread=["all of it, as its parser crashed or hung"])
+        noted = Noted(unread=["all of it, as its parser crashed or hung"])
+    if kind == MAIL:  # Who sent it can still be told.
+        notes = Notes(limits, room)
+        read_only_headers(source.data[:_HEAD_BYTES], notes)
+        noted.headers = notes.noted.headers
+    return noted

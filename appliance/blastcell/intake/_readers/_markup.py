@@ -1,6 +1,7 @@
 """HTML and SVG, as a browser parses them: words, links, forms, redirects, scripts and smuggled files."""
 
 import base64
+import itertools
 import mimetypes
 import re
 from urllib.parse import unquote_to_bytes
@@ -32,12 +33,25 @@ _BARE_HOST = re.compile(
     r"([\w-]+\.)+(?!(s?html?|php|aspx?|pdf|txt|xml|png|jpe?g|gif|svg|docx?|xlsx?|gz|css|js)\b)[^\W\d_]{2,}([:?#].*)?"
 )
 _UNSEEN = re.compile("[\u00ad\u034f\u200b-\u200d\u2060\ufeff]")
+_FIRST_WORDS = 300  # characters
+_FIRST_NODES = 200
 _MAX_NESTING = 4
 
 
 def _tag(node: LexborNode) -> str:
     """In XML any prefix may stand for the namespace of HTML or SVG."""
     return (node.tag or "").rpartition(":")[2].lower()
+
+
+def _first_words(node: LexborNode) -> str:
+    """Taking all of them would cost the square of the page's length, where elements lie deep inside each other."""
+    text = ""
+    for inner in itertools.islice(node.traverse(include_text=True), _FIRST_NODES):
+        if inner.is_text_node:
+            text += re.sub(r"\s+", " ", _UNSEEN.sub("", inner.text_content or ""))
+        if len(text) > _FIRST_WORDS:
+            break
+    return text.strip()
 
 
 def _asks_for(field: LexborNode) -> str:
@@ -108,7 +122,7 @@ class _Page:
         how = _HOW_BY_TAG.get(tag, PICTURE)
         for name, value in said.items():
             if name in _ADDRESSES or name.endswith(":href"):
-                text = _UNSEEN.sub("", node.text()) if how == "link" else ""
+                text = _first_words(node) if how == "link" else ""
                 self._follow(value, how, text, said.get("download", ""))
             elif name == "srcset":
                 for candidate in re.split(r",\s+|(?<=\d[wx]),", value):
@@ -135,8 +149,8 @@ class _Page:
         self._attributes(node, tag, said)
         if tag in _BLOCKS:
             self._words.append("\n")
-        if _HIDING.search(said.get("style", "")) and (hidden := " ".join(_UNSEEN.sub("", node.text()).split())):
-            self._notes.feature("hidden", hidden[:200])
+        if _HIDING.search(said.get("style", "")) and (hidden := _first_words(node)):
+            self._notes.feature("hidden", hidden[:_FIRST_WORDS])
         if tag == "script" and not _DATA_SCRIPT.fullmatch(said.get("type", "")):
             is_basic = "vb" in f"{said.get('language')} {said.get('type')}".lower()
             self._script("script", node.text(), "vbscript" if is_basic else "javascript")

@@ -185,11 +185,15 @@ def read_entity(data: bytes, notes: Notes, depth: int = 1) -> None:
     _read_parts(_parsed(data, notes), notes, depth)
 
 
+def read_only_headers(data: bytes, notes: Notes) -> None:
+    note_headers(headers_of(email.parser.BytesHeaderParser().parsebytes(data)), notes)
+
+
 def read_mime(source: Source, notes: Notes) -> None:
     try:
         message = _parsed(source.data, notes)
     except (LimitError, RecursionError):  # Who sent it can still be told.
-        note_headers(headers_of(email.parser.BytesHeaderParser().parsebytes(source.data)), notes)
+        read_only_headers(source.data, notes)
         raise
     note_headers(headers_of(message), notes)
     _read_parts(message, notes, 0)
