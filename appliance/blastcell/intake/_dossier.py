@@ -21,6 +21,7 @@ _MAX_TEXT = 1 << 20
 _MAX_TEXT_IN_ALL = 16 << 20
 _MAX_CODE_IN_ALL = 16 << 20
 _OTHER_MAILS_ASKED = 3
+_MAX_QUOTING = 8  # forwards inside each other
 
 
 @dataclass
@@ -102,7 +103,7 @@ class Dossier:
     def _add_mail(self, document: Document, headers: Headers) -> int:
         """Return the number of the mail that its links and attachments belong to: the innermost that it quotes."""
         subject = next((value for name, value in headers if name.lower() == "subject"), "")
-        quoted = quoted_mail(subject, document.text) if len(self._lineage(document.parent)) < 8 else None
+        quoted = quoted_mail(subject, document.text) if len(self._lineage(document.parent)) < _MAX_QUOTING else None
         if quoted:
             number = self._new(Document(document.path, document.type, document.parent, quoted.comment), headers)
             innermost = self._add_mail(replace(document, parent=number, text=quoted.text), quoted.headers)

@@ -5,6 +5,7 @@ from blastcell.intake import _types as types
 from blastcell.intake._saved_mail import MAIL
 from blastcell.intake._scripts import desktop_type
 from blastcell.model._intake import Identity
+from blastcell.model._job import UNPACK
 from blastcell.platforms._kinds import LANGUAGES
 
 MAILS = (MAIL, types.OUTLOOK, types.TNEF)
@@ -23,6 +24,11 @@ DOCUMENTS = (types.OFFICE, types.ACTIVE_MIME, types.RTF, types.ONENOTE, types.PD
 _ALWAYS = {*MAILS, *DOCUMENTS, *POINTERS, *SCRIPTS, MARKUP, types.WINDOWS_SHORTCUT} - {_JAVASCRIPT}
 # Beside a program these tell nothing. In a mail they may hold its link, and Windows would run the script itself.
 _IN_A_DOCUMENT = {types.TEXT, _JAVASCRIPT, *types.RASTER_PICTURES}
+
+
+def is_an_archive(identity: Identity) -> bool:
+    """Whether it is only unpacked. A mail has members too, but is read."""
+    return identity.launcher == UNPACK and identity.type not in MAILS
 
 
 def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | None:

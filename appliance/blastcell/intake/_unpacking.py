@@ -1,26 +1,23 @@
 """Unpacking archives, and reading mail and documents, however they are nested, within limits."""
 
 import hashlib
-import re
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
-from blastcell.intake._dossier import Dossier
+from blastcell.intake._containers import Container, Reader, first_container, member_name, refusal
 from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._identify import container_type, identify, is_harmless
-from blastcell.intake._readable import MAILS, read_as, sample_read_as
-from blastcell.intake._readers._choosing import TOO_SLOW, read_apart
-from blastcell.intake._readers._notes import Noted, Source
+from blastcell.intake._readable import MAILS, is_an_archive, read_as
+from blastcell.intake._reading import Reading, own_gaps, state_after_reading, why_reading_is_not_enough
 from blastcell.intake._saved_mail import MAIL, messages
 from blastcell.intake._types import ARCHIVE_TYPES, known_type
 from blastcell.model import _gaps as gaps
-from blastcell.model._display import shorten, some_of
+from blastcell.model._display import shorten
 from blastcell.model._documents import Feature
 from blastcell.model._intake import Identity, Intake
 from blastcell.model._job import UNPACK
@@ -28,43 +25,11 @@ from blastcell.model._proofs import Read
 from blastcell.model._report import REMAINDER, Gap, Member, MemberState
 from blastcell.model._volumes import Volume, volume_sets
 
-USUAL_PASSWORDS = ("infected", "malware", "virus")
-_COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|lzma|zstd?|z)$", re.IGNORECASE)
 _IMAGE_FILES = ({"manifest.json", "layer.tar"}, {"manifest.json", "repositories"}, {"oci-layout", "index.json"})
-_SHARE_OF_ONE_FILE = 2 / 3  # of the time that is left for reading
-_Reader = Callable[[Keys], Iterable[Entry]]
 
 
 class _LimitError(Exception):
     pass
-
-
-class _Container(NamedTuple):
-    """Without a `reader`, its data says how to open it. `holder` is the nearest document that it lies in."""
-
-    path: str
-    name: str
-    depth: int
-    data: bytes
-    reader: _Reader | None = None
-    holder: int | None = None
-    read_as: str | None = None  # for a document or a mail
-
-
-def _refusal(name: str) -> str | None:
-    parts = name.split("/")
-    if ".." in parts or re.match(r"/|[A-Za-z]:/", name):
-        return "its path leads outside the archive"
-    if "\0" in name or len(name.encode()) > 1024 or any(len(part.encode()) > 255 for part in parts):
-        return "its name is too long for a file"
-    return None
-
-
-def _member_name(entry: Entry, inside: _Container) -> str:
-    name = re.sub(r"(?<=/)(\.?/)+|^(\./+)+", "", entry.name.replace("\\", "/")).rstrip("/")
-    if name in ("", "."):
-        name = _COMPRESSED_NAME.sub("", inside.name.rpartition("/")[2])[-60:]
-    return name if name not in ("", ".") else "data"
 
 
 def _identify_member(content: bytes, name: str) -> Identity:
@@ -74,7 +39,7 @@ def _identify_member(content: bytes, name: str) -> Identity:
         return Identity("unknown", reason=f"identifying it failed ({type(error).__name__})")
 
 
-def _joined(volumes: list[Volume], contents: Mapping[str, bytes]) -> _Reader | None:
+def _joined(volumes: list[Volume], contents: Mapping[str, bytes]) -> Reader | None:
     """How to read them as one archive, if they are one."""
     if volumes[0].scheme == "cut":
         whole = b"".join(contents[volume.name] for volume in volumes)
@@ -93,21 +58,18 @@ def _is_image(contents: Mapping[str, bytes]) -> bool:
 class _Unpacking:
     def __init__(self, limits: Limits, passwords: Sequence[str], output: BinaryIO) -> None:
         self._limits = limits
-        self._passwords = list(passwords)
         self._output = output
         self._room = limits.archive_mib << 20
-        # It must end before its process is ended, to say which limit it met.
-        self._deadline = time.monotonic() + 0.75 * limits.stage_seconds
         self._contents: dict[str, bytes] = {}  # of the container being opened, by name
         self.members: dict[str, Member] = {}
-        self.dossier = Dossier(limits)
+        self.reading = Reading(limits, passwords)
         self.gaps: list[Gap] = []
-        self.waiting: list[_Container] = []
-        self.beside: list[_Container] = []  # text and pictures that lie in no document
+        self.waiting: list[Container] = []
+        self._beside: list[Container] = []  # text and pictures that lie in no document
         self.reason = ""  # why reading does not clear the sample itself
         self._only_read = set[str]()  # members whose state their reading decides
 
-    def _list(self, inside: _Container, name: str, size: int, kind: str, state: MemberState, reason: str) -> Member:
+    def _list(self, inside: Container, name: str, size: int, kind: str, state: MemberState, reason: str) -> Member:
         if len(self.members) >= self._limits.archive_members:
             raise _LimitError(f"It has more than {self._limits.archive_members:,} members (limits.archive_members).")
         path = first = f"{inside.path}/{name}" if inside.path else name
@@ -117,7 +79,7 @@ class _Unpacking:
             path += "+"
         self.members[path] = Member(path, inside.path, inside.depth + 1, min(size, 2**53), kind, state, reason)
         if inside.read_as and inside.holder is not None:
-            self.dossier.add_member(inside.holder, path)
+            self.reading.dossier.add_member(inside.holder, path)
         return self.members[path]
 
     def _content(self, entry: Entry, blocks: Iterable[bytes]) -> bytes:
@@ -131,14 +93,14 @@ class _Unpacking:
             taken.append(block)
         return b"".join(taken)
 
-    def _add(self, inside: _Container, entry: Entry) -> None:
-        name = _member_name(entry, inside)
+    def _add(self, inside: Container, entry: Entry) -> None:
+        name = member_name(entry, inside)
         size = max(entry.size, 0)
         if entry.blocks is None:
             self._list(inside, shorten(name, 1024), 0, "link", "refused", "links and devices are not unpacked")
-        elif refusal := _refusal(name):
+        elif cause := refusal(name):
             self._content(entry, ())
-            self._list(inside, shorten(name, 1024), size, "file", "refused", refusal)
+            self._list(inside, shorten(name, 1024), size, "file", "refused", cause)
         else:
             try:
                 content = self._content(entry, entry.blocks)
@@ -150,7 +112,7 @@ class _Unpacking:
                 self._keep(inside, name, content, _identify_member(content, name), is_remainder=entry.is_remainder)
 
     def _state(
-        self, inside: _Container, identity: Identity, *, is_remainder: bool, is_read: bool
+        self, inside: Container, identity: Identity, *, is_remainder: bool, is_read: bool
     ) -> tuple[MemberState, str]:
         deepest = self._limits.archive_depth
         may_hold_more = identity.launcher == UNPACK or (is_read and not identity.launcher)
@@ -164,7 +126,7 @@ class _Unpacking:
             return "harmless", ""
         return "unsupported", identity.reason or ("its name is that of something else" if identity.gaps else "")
 
-    def _keep(self, inside: _Container, name: str, content: bytes, identity: Identity, *, is_remainder: bool) -> None:
+    def _keep(self, inside: Container, name: str, content: bytes, identity: Identity, *, is_remainder: bool) -> None:
         kind = read_as(identity, name, is_in_a_document=inside.holder is not None)
         state, reason = self._state(inside, identity, is_remainder=is_remainder, is_read=kind is not None)
         member = self._list(inside, name, len(content), identity.type, state, reason)
@@ -174,22 +136,22 @@ class _Unpacking:
         self._contents[member.name] = content
         if state == "container":  # A member that is run reports its own gaps.
             self.gaps += identity.gaps
-        # A script that lies in no document is read in its own analysis.
-        is_read_here = kind and state != "refused" and (state != "runnable" or inside.holder is not None)
-        if state == "container" or is_read_here:
-            is_an_archive = state == "container" and identity.type not in MAILS
-            self.waiting.append(
-                _Container(
-                    member.path, name, member.depth, content, None, inside.holder, None if is_an_archive else kind
-                )
-            )
-            if not identity.launcher and not identity.gaps and not is_remainder:
-                self._only_read.add(member.path)
-        elif state == "harmless" and (kind := read_as(identity, name, is_in_a_document=True)):
-            self.beside.append(_Container(member.path, name, member.depth, content, read_as=kind))
-            self._only_read.add(member.path)
+        if state != "refused":
+            container = Container(member.path, name, member.depth, content, holder=inside.holder, read_as=kind)
+            self._queue(container, identity, is_remainder=is_remainder)
 
-    def _join_volumes(self, inside: _Container) -> None:
+    def _queue(self, container: Container, identity: Identity, *, is_remainder: bool) -> None:
+        is_read_in_its_own_analysis = identity.launcher not in (None, UNPACK) and container.holder is None
+        if is_an_archive(identity):
+            self.waiting.append(container._replace(read_as=None))
+        elif container.read_as and not is_read_in_its_own_analysis:
+            self.waiting.append(container)
+        elif is_harmless(identity) and (kind := read_as(identity, container.name, is_in_a_document=True)):
+            self._beside.append(container._replace(read_as=kind))
+        if not (identity.launcher or identity.gaps or is_remainder):
+            self._only_read.add(container.path)
+
+    def _join_volumes(self, inside: Container) -> None:
         """A volume that is a program as well is still run."""
         if inside.depth + 1 >= self._limits.archive_depth:
             return
@@ -209,43 +171,25 @@ class _Unpacking:
                         launcher=None,
                     )
             self.waiting = [one for one in self.waiting if one.path not in paths]
-            self.waiting.append(_Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
+            self.waiting.append(Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
 
-    def _passwords_for(self, container: _Container) -> list[str]:
-        likely = (*self._passwords, *self.dossier.passwords(container.holder), *USUAL_PASSWORDS)
-        return [password for password in dict.fromkeys(likely) if password]
-
-    def _settle(self, container: _Container, noted: Noted) -> None:
-        """What reading a file says of whether leaving it unrun takes from a verdict."""
-        does = f"its active content was read and not run ({some_of(noted.active)})" if noted.active else ""
-        if container.path in self._only_read:
-            is_whole = not (noted.unread or noted.limits)
-            state: MemberState = "unsupported" if does else "harmless" if is_whole else "container"
-            state, reason = ("locked", "locked, not analysed") if noted.is_locked else (state, does)
-            self.members[container.path] = replace(self.members[container.path], state=state, reason=reason)
-        elif noted.is_locked:
-            self.gaps.append(gaps.LOCKED.gap())
-        elif does and container.read_as in MAILS:
-            self.gaps.append(gaps.NOT_RUN.gap(f"It is an e-mail, and {does}."))
-        elif does and not container.path:
-            self.reason = does
-
-    def _read(self, container: _Container, kind: str, data: bytes) -> None:
-        seconds = (self._deadline - time.monotonic()) * _SHARE_OF_ONE_FILE
-        source = Source(data, container.name, self._passwords_for(container))
-        noted = (
-            read_apart(kind, source, self._limits, self._room, seconds) if seconds > 0.1 else Noted(limits=[TOO_SLOW])
-        )
-        number = self.dossier.add(container.path, kind, container.holder, noted)
-        self._settle(container, noted)
+    def _read(self, container: Container, kind: str, data: bytes) -> None:
+        number, noted = self.reading.read(container, kind, data, self._room)
         self._room -= sum(map(len, (*noted.decoded, *noted.pictures)))
+        if container.path in self._only_read:
+            state, reason = state_after_reading(noted)
+            self.members[container.path] = replace(self.members[container.path], state=state, reason=reason)
+        else:
+            self.gaps += own_gaps(noted, kind)
+        if not container.path and kind not in MAILS:
+            self.reason = why_reading_is_not_enough(noted)
         for one in noted.embedded:
             entry = Entry(one.name, len(one.content), [one.content], one.is_remainder)
             self._add(container._replace(holder=number), entry)
         if noted.is_too_large:
             raise ExpansionError
 
-    def _open_document(self, container: _Container, kind: str) -> None:
+    def _open_document(self, container: Container, kind: str) -> None:
         most = self._limits.mailbox_messages
         parts = messages(container.data) if kind == MAIL else [container.data]
         for data in parts[:most]:
@@ -253,18 +197,18 @@ class _Unpacking:
         if len(parts) > most:
             self.gaps.append(gaps.READING_LIMIT.gap(f"It has more than {most:,} messages (limits.mailbox_messages)."))
 
-    def _open_archive(self, container: _Container, reader: _Reader) -> None:
-        for entry in reader(Keys(self._passwords_for(container), self._room)):
+    def _open_archive(self, container: Container, reader: Reader) -> None:
+        for entry in reader(Keys(self.reading.passwords_for(container), self._room)):
             self._add(container, entry)
 
-    def _note_lock(self, container: _Container, kind: str) -> None:
+    def _note_lock(self, container: Container, kind: str) -> None:
         """A lock keeps a mail's attachment from the gateway's scanner."""
         if container.holder is not None and kind and is_locked(container.data, kind, self._room):
             opened = "yes" if self._contents else "no"
             feature = Feature("locked", "with a password", {"opened": opened, "name": container.name})
-            self.dossier.add_feature(container.holder, feature)
+            self.reading.dossier.add_feature(container.holder, feature)
 
-    def open(self, container: _Container) -> None:
+    def open(self, container: Container) -> None:
         self._contents = {}
         kind = "" if container.reader or container.read_as else container_type(container.data) or ""
         try:
@@ -279,22 +223,17 @@ class _Unpacking:
         if _is_image(self._contents):
             self.gaps.append(gaps.IMAGE_NOT_STARTED.gap())
 
-    def open_all(self) -> None:
-        """Text and pictures beside a document are read too, since reading may then give the verdict."""
+    def _open_what_waits(self) -> None:
         while self.waiting:
             self.open(self.waiting.pop(0))
-            if not self.waiting and self.dossier.has_any():
-                self.waiting = self.beside
-                self.beside = []
 
-
-def _first_container(identity: Identity, files: Mapping[str, bytes]) -> _Container:
-    name, data = next(iter(files.items()))
-    if len(files) > 1:
-        volumes = [Entry(name, len(content), [content]) for name, content in files.items()]
-        return _Container("", name, 0, data, lambda _: volumes)
-    is_an_archive = identity.launcher == UNPACK and identity.type not in MAILS
-    return _Container("", name, 0, data, read_as=None if is_an_archive else sample_read_as(identity, name))
+    def open_all(self) -> None:
+        """With documents and nothing to run, reading gives the verdict, so text and pictures are read too."""
+        self._open_what_waits()
+        has_a_program = any(member.state == "runnable" for member in self.members.values())
+        if self.reading.dossier.has_any() and not has_a_program:
+            self.waiting = self._beside
+            self._open_what_waits()
 
 
 def unpack(
@@ -305,7 +244,7 @@ def unpack(
     `output` gets each member that has a digest, and then each extract.
     """
     work = _Unpacking(limits, passwords, output)
-    work.waiting.append(_first_container(identity, files))
+    work.waiting.append(first_container(identity, files))
     stopped = ""
     try:
         work.open_all()
@@ -313,7 +252,7 @@ def unpack(
         stopped = str(error)
     except ExpansionError:
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
-    dossier = work.dossier
+    dossier = work.reading.dossier
     output.writelines(dossier.extracts.values())
     found_gaps = tuple(dict.fromkeys((*identity.gaps, *work.gaps, *dossier.gaps)))
     return Intake(

@@ -18,6 +18,7 @@ from blastcell.intake._readers._urls import against, as_url, host_of
 _PAGES_SHOWN = 3
 _SCALE = 2  # 144 dots to the inch
 _MAX_SIDE = 3000
+_HALVED_ABOVE = 1200
 _END = b"%%EOF"
 _MAX_STRAY = 8
 _HARMLESS_ACTIONS = ("/GoTo", "/URI", "/Named", "/Hide", "/ResetForm", "/SetOCGState", "/Trans", "/Thread", "/GoToR")
@@ -170,7 +171,7 @@ def _look_at(page: pypdfium2.PdfPage, text: str, notes: Notes, *, is_shown: bool
     picture = page.render(scale=min(_SCALE, _MAX_SIDE / max(page.get_size()))).to_pil()
     has_a_code = read_codes(picture, notes)
     if is_shown:
-        keep_preview(picture.reduce(2) if max(picture.size) > 1200 else picture, notes)
+        keep_preview(picture.reduce(2) if max(picture.size) > _HALVED_ABOVE else picture, notes)
     for image in () if has_a_code else images:  # A code that is printed small is clear only at its own size.
         width, height = image.get_px_size()
         if width < 2 * height and height < 2 * width and width <= _MAX_SIDE // 2:

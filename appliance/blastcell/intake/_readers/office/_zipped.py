@@ -63,7 +63,7 @@ def read_zipped(source: Source, notes: Notes) -> None:
         return
     trees = {}
     for name, content in parts.items():
-        notes.noted.decoded.append(content)
+        notes.noted.decoded.append(content)  # It has been counted against the room.
         if not _XML.fullmatch(name):
             _read_binary(name, content, notes)
         elif content.strip():

@@ -1,0 +1,65 @@
+"""Reading the mail and documents of one sample: in the time that it has, and with the passwords that they give."""
+
+import time
+from collections.abc import Sequence
+
+from blastcell.config._settings import Limits
+from blastcell.intake._containers import Container
+from blastcell.intake._dossier import Dossier
+from blastcell.intake._readable import MAILS
+from blastcell.intake._readers._choosing import TOO_SLOW, read_apart
+from blastcell.intake._readers._notes import Noted, Source
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
+from blastcell.model._report import Gap, MemberState
+
+USUAL_PASSWORDS = ("infected", "malware", "virus")
+_SHARE_OF_THE_STAGE = 3 / 4  # Reading must end before its process is ended, to say which limit it met.
+_SHARE_OF_ONE_FILE = 2 / 3  # of the time that is left
+_LEAST_SECONDS = 0.1
+
+
+class Reading:
+    def __init__(self, limits: Limits, passwords: Sequence[str]) -> None:
+        self._limits = limits
+        self._passwords = passwords
+        self._deadline = time.monotonic() + _SHARE_OF_THE_STAGE * limits.stage_seconds
+        self.dossier = Dossier(limits)
+
+    def passwords_for(self, container: Container) -> list[str]:
+        likely = (*self._passwords, *self.dossier.passwords(container.holder), *USUAL_PASSWORDS)
+        return [password for password in dict.fromkeys(likely) if password]
+
+    def read(self, container: Container, kind: str, data: bytes, room: int) -> tuple[int, Noted]:
+        """Return its number in the dossier, and all that was found. `data` is the file, or one mail of a mailbox."""
+        seconds = (self._deadline - time.monotonic()) * _SHARE_OF_ONE_FILE
+        if seconds < _LEAST_SECONDS:
+            noted = Noted(limits=[TOO_SLOW])
+        else:
+            source = Source(data, container.name, self.passwords_for(container))
+            noted = read_apart(kind, source, self._limits, room, seconds)
+        return self.dossier.add(container.path, kind, container.holder, noted), noted
+
+
+def why_reading_is_not_enough(noted: Noted) -> str:
+    """Empty if nothing in it would run."""
+    return f"its active content was read and not run ({some_of(noted.active)})" if noted.active else ""
+
+
+def state_after_reading(noted: Noted) -> tuple[MemberState, str]:
+    """And the reason for it. One that was read in part has gaps of its own, as an archive has."""
+    if noted.is_locked:
+        return "locked", "locked, not analysed"
+    if noted.active:
+        return "unsupported", why_reading_is_not_enough(noted)
+    is_whole = not (noted.unread or noted.limits)
+    return "harmless" if is_whole else "container", ""
+
+
+def own_gaps(noted: Noted, kind: str) -> list[Gap]:
+    """For the sample itself, or a mail. Of any other file, its state tells."""
+    if noted.is_locked:
+        return [gaps.LOCKED.gap()]
+    if noted.active and kind in MAILS:
+        return [gaps.NOT_RUN.gap(f"It is an e-mail, and {why_reading_is_not_enough(noted)}.")]
+    return []
