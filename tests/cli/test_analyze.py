@@ -35,10 +35,10 @@ def test_an_unknown_profile_is_bad_input(appliance):
 
 
 def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
-    report = appliance.analyze(b"%PDF-1.7 nothing")
+    report = appliance.analyze(b"%!PS-Adobe-3.0\n")
     assert report["verdict"] == "inconclusive"
     assert report["run"] is None
-    assert "PDF document" in blocking(report)["not_run"]
+    assert "PostScript document" in blocking(report)["not_run"]
     report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
     assert report["verdict"] == "malicious"
     assert list(findings(report)) == ["eicar_test_file"]

@@ -41,8 +41,8 @@ def test_a_child_has_no_root_no_network_and_no_view_of_the_host(waiting_child, t
 def test_a_child_that_hangs_is_ended_from_outside(waiting_child):
     jails, pid = waiting_child
     os.kill(pid, signal.SIGSTOP)
-    with memory_file() as a, memory_file() as b, memory_file() as c:
+    with memory_file() as a, memory_file() as b, memory_file() as c, memory_file() as d:
         with pytest.raises(ApplianceError, match="did not finish within 1 s"):
-            jails.run("scoring", Compile(()), Catalogue, None, [a, b, c])
+            jails.run("scoring", Compile(()), Catalogue, None, [a, b, c, d])
         wait_until(lambda: not is_alive(pid), 5)
-        assert jails.run("scoring", Compile(()), Catalogue, None, [a, b, c]) == Catalogue()
+        assert jails.run("scoring", Compile(()), Catalogue, None, [a, b, c, d]) == Catalogue()

@@ -75,9 +75,9 @@ def test_reading_on_finds_what_reading_afresh_does(spawner, rules, tmp_path_fact
         growing.grow_to(share)
         found = ask(follower, rules, share)
     assert found == ask(Follower(jails, growing.folder), rules, 1)
-    with memory_file() as events:
+    with memory_file() as events, memory_file() as facts:
         behaviour = observe(jails, growing.folder, events)
-        as_in_a_report = match(jails, rules, growing.folder, growing.sample, behaviour, events)
+        as_in_a_report = match(jails, rules, growing.folder, growing.sample, behaviour, events, facts)
     assert found.findings == as_in_a_report.findings
     assert {"dropper": "cron_job", "chores": "own:variable"}[name] in {finding.rule for finding in found.findings}
 
