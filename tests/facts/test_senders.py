@@ -141,6 +141,12 @@ def test_only_a_misleading_alphabet_is_flagged(label, kind):
     assert writing(label) == kind
 
 
+@pytest.mark.parametrize("settings", [CORP, UNSET])
+def test_a_lookalike_that_copies_itself_in_is_still_one(settings):
+    data = mail(sender="ceo@c0rp.example", headers=["Cc: cfo@c0rp.example"])
+    assert "sender_looks_like_our_domain" in judged(data, mail=settings).rules
+
+
 def test_a_link_is_trusted_only_below_a_trusted_name():
     urls = [
         "https://wiki.corp.example/",

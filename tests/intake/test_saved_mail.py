@@ -31,6 +31,7 @@ def inline(lines, subject="Fwd: Hello", kind="text/plain"):
 SAVED = {
     "plain": PLAIN,
     "from Windows": PLAIN.replace(b"\n", b"\r\n"),
+    "converted for Windows twice": PLAIN.replace(b"\n", b"\r\r\n"),
     "by Notepad, in UTF-16": PLAIN.decode().encode("utf-16"),
     "with a line above": b"Microsoft Mail Internet Headers Version 2.0\n" + PLAIN,
     "with a header that is not indented": mail(TEXT, files=FILES, headers=["X-Filter: scanned", "and passed"]),
@@ -72,6 +73,7 @@ FORWARDED = {
         "From: Billing [mailto:billing@sender.example]\nSent: Friday\nSubject: Hello", "FW: Hi"
     ),
     "inline, by Apple Mail": inline(f"Begin forwarded message:\n\n> From: {made.SENDER}\n> Subject: Hello"),
+    "inline, with all headers": inline(f"From: {made.SENDER}\nMessage-ID: <1@a>\nX-Mailer: a\nSubject: Hello"),
     "inline, in German": inline(f"Von: {made.SENDER}\nGesendet: Freitag\nBetreff: Hello", "WG: Hello"),
     "inline, in HTML": inline(
         "<div><b>From:</b> Billing &lt;billing@sender.example&gt;<br><b>Subject:</b> Hello</div><p>", kind="text/html"
@@ -135,6 +137,15 @@ def test_an_encrypted_mail_says_so(data):
     found = judged(data)
     assert found.verdict == "inconclusive"
     assert list(found.gaps) == ["mail_encrypted"]
+
+
+def test_a_mail_with_only_a_sender_is_one():
+    assert judged(f"From: a@a.example\nContent-Type: text/plain\n\n{TEXT}".encode()).urls == [URL]
+
+
+def test_an_attached_page_with_no_name_is_read_as_a_page():
+    page = b"Content-Type: text/html\nContent-Disposition: attachment\n\nHello <input type=password>"
+    assert "page_asks_for_a_password" in judged(of_parts(page)).rules
 
 
 def test_a_script_that_is_named_as_a_signature_is_run():

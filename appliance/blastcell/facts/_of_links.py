@@ -58,6 +58,10 @@ class Links:
         self._recipients = letter.recipient_sites if letter else []
         self._passed_on = {(link.via[-1], site_of(link.host)) for link in links.values() if link.via}
 
+    def _is_ours(self, host: str) -> bool:
+        """Until the admin names their domains, the recipients' stand in."""
+        return self._ours.owns(host) if self._ours.domains else site_of(host) in self._recipients
+
     def _is_tracking(self, link: Link, shown: str) -> bool:
         """Whether it may only count a click on its way to what it shows, as honest senders' links do."""
         letter = self._letter
@@ -76,7 +80,7 @@ class Links:
             at,
             how=link.how,
             trusted=link.trusted,
-            ours=self._ours.owns(link.host) or site_of(link.host) in self._recipients,
+            ours=self._is_ours(link.host),
             number=is_an_address(link.host),
             user=bool(_WITH_A_USER.match(link.url)),
             wrappers=str(len(link.via)),
@@ -115,7 +119,9 @@ class Links:
             for other, whose in ({twin: "other"} | genuine).items():
                 how = likeness(host, other)
                 is_chance = whose in ("other", "trusted") and how in _ONLY_BY_CHANCE
-                if how and not is_chance and site not in self._recipients:
+                # The sender writes the recipients too, so being among them clears no disguise of another's name.
+                is_a_recipients = site in self._recipients and (whose == "other" or how in _ONLY_BY_CHANCE)
+                if how and not (is_chance or is_a_recipients):
                     yield fact("lookalike", host, at, how=how, whose=whose, role=role, of=other)
 
     def facts(self, *, is_the_mail: bool) -> Iterator[Fact]:

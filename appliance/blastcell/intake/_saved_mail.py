@@ -8,6 +8,7 @@ MAIL = "e-mail"
 _NAME = rb"[A-Za-z][\w.-]*[ \t]?:"
 _HEADER = re.compile(rb"^([A-Za-z][\w.-]*)[ \t]?:", re.MULTILINE)
 _TELLING = {b"from", b"to", b"subject", b"date", b"received", b"message-id", b"mime-version", b"return-path"}
+_OF_A_BARE_MAIL = {b"from", b"content-type"}
 _OF_A_SAVED_PAGE = {b"mime-version", b"content-type"}
 # Lines of words that a mail program or a filter put above the headers. A script that writes a mail has more than words.
 _BANNER = re.compile(rb"(?:(?!%s|From )[^\n\0#<|$;`/]{0,200}\n){1,4}(?=%s|From )" % (_NAME, _NAME))
@@ -25,6 +26,8 @@ def _tidied(data: bytes) -> bytes:
     flags_start = data.rfind(b"<?xml ")
     if _APPLE_LENGTH.match(data) and flags_start > 0 and _APPLE_FLAGS.fullmatch(data, flags_start):
         data = data[:flags_start]
+    if data.partition(b"\n")[0].endswith(b"\r\r"):  # Its line ends were converted for Windows twice.
+        data = data.replace(b"\r\r\n", b"\r\n")
     data = re.sub(rb"\AFrom\xc2\xa0", b"From ", data)  # It was pasted from a page.
     banner = _BANNER.match(data)
     return data[banner.end() :] if banner else data
@@ -34,7 +37,8 @@ def is_mail(data: bytes) -> bool:
     head = re.split(rb"\r?\n\r?\n", _tidied(data[:262144]), maxsplit=1)[0]
     names = {name.lower() for name in _HEADER.findall(head)}
     is_a_saved_page = names >= _OF_A_SAVED_PAGE and b"multipart/related" in head.lower()
-    return bool(_HEADER.match(head) or head.startswith(b"From ")) and (len(names & _TELLING) >= 2 or is_a_saved_page)
+    has_enough = len(names & _TELLING) >= 2 or names >= _OF_A_BARE_MAIL or is_a_saved_page
+    return bool(_HEADER.match(head) or head.startswith(b"From ")) and has_enough
 
 
 def messages(data: bytes) -> list[bytes]:

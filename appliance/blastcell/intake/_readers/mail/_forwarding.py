@@ -25,6 +25,7 @@ _LABELS = {
 _LINES = {
     name: re.compile(rf"\*?(?:{labels})\s?[:\uff1a]\*?\s*(.*)", re.IGNORECASE) for name, labels in _LABELS.items()
 }
+_OTHER_HEADER = re.compile(r"(X-[\w-]+|Message-ID|Return-Path|Sender|Organi[sz]ation|Importance|Attachments): ", re.I)
 _SEARCHED_LINES = 200
 _BLOCK_LINES = 16
 
@@ -51,6 +52,9 @@ def _block(lines: list[str]) -> tuple[dict[str, str], int]:
             found[header[0]] = header[1]
         elif line and number == taken and found and (line.startswith("<") or not found[next(reversed(found))]):
             found[next(reversed(found))] += f" {line}"  # A long sender was wrapped, or a table has a line to a cell.
+        elif number == taken and _OTHER_HEADER.match(line):
+            name, _, value = line.partition(":")
+            found.setdefault(name, value)
         elif line:
             break
         taken = number + 1 if line else taken

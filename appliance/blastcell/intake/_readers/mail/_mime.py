@@ -19,10 +19,21 @@ from blastcell.intake._types import TNEF_START, is_binary, known_type
 
 _PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
 _OTHER_ENCODINGS = ("base64", "quoted-printable", "uuencode", "x-uuencode", "uue", "x-uue")
-_WORDS = ("text/plain", "text/enriched", "message/delivery-status", "message/disposition-notification")
+_WORDS = (
+    "text/plain",
+    "text/enriched",
+    "text/rfc822-headers",
+    "message/delivery-status",
+    "message/disposition-notification",
+)
 _PAGES = ("text/html", "text/x-amp-html", "text/watch-html")
 _OF_PGP = ("application/pgp-signature", "application/pgp-keys")
-_NAMES = {"message/rfc822": "forwarded.eml", "message/global": "forwarded.eml", "text/calendar": "invite.ics"}
+_NAMES = {
+    "text/html": "page.html",
+    "message/rfc822": "forwarded.eml",
+    "message/global": "forwarded.eml",
+    "text/calendar": "invite.ics",
+}
 _DEFECTS = {
     errors.CloseBoundaryNotFoundDefect: "its end, as it is cut short",
     errors.InvalidBase64LengthDefect: "base64 that is cut short",

@@ -7,6 +7,7 @@ from email.utils import format_datetime
 
 import extract_msg
 from extract_msg.attachments import AttachmentBase
+from extract_msg.encoding import lookupCodePage
 from extract_msg.enums import ErrorBehavior
 from extract_msg.ole_writer import OleWriter
 
@@ -63,7 +64,7 @@ def _headers(message: extract_msg.MSGFile) -> Headers:
 def _read_bodies(message: extract_msg.MSGFile, notes: Notes) -> None:
     code_page = message.getPropertyVal(_CODE_PAGE)
     raw = message.getStream(f"__substg1.0_{_HTML}0102")
-    html = decoded(raw, f"cp{code_page}" if code_page else None) if raw else _string(message, _HTML)
+    html = decoded(raw, lookupCodePage(code_page) if code_page else None) if raw else _string(message, _HTML)
     text = _string(message, _BODY)
     read_plain(text, notes)
     read_html(html, notes)
