@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ import libarchive
 from flask import Response
 
 from blastcell.evidence._folder import Folder, open_stored
+from blastcell.model._asks import Live, ShowLive
 from blastcell.model._errors import NotFoundError
 from blastcell.report._exports import FORMATS, export
 from blastcell.store._analyses import AnalysisRecord
+from blastcell.store._pipeline_socket import ask
 
 from ._access import actor
 from ._backend import backend
@@ -86,10 +89,28 @@ def kept_files(analysis: AnalysisRecord) -> list[Path]:
 
 
 def kept_file(analysis: AnalysisRecord, sha256: str) -> Path:
-    path = backend().store.folder(analysis).files / sha256
-    if len(sha256) != 64 or not set(sha256) <= set("0123456789abcdef") or not path.is_file():
-        raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
-    return path
+    """Also a member's screenshot, which the report lists."""
+    store = backend().store
+    path = store.folder(analysis).files / sha256
+    if len(sha256) == 64 and set(sha256) <= set("0123456789abcdef") and path.is_file():
+        return path
+    if analysis.revision and any(one.sha256 == sha256 for one in store.analyses.report(analysis).screenshots):
+        return store.in_family(analysis, sha256)
+    raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
+
+
+def screenshot(analysis: AnalysisRecord, sha256: str) -> Response:
+    """Only one that the appliance encoded itself. While a sample runs, the pipeline says which those are."""
+    shared = backend()
+    if analysis.revision:
+        known = shared.store.analyses.report(analysis).screenshots
+    else:
+        known = ask(shared.home, ShowLive(analysis.id), Live).screenshots
+    if not any(one.sha256 == sha256 for one in known):
+        raise NotFoundError(f"Analysis {analysis.id} has no such screenshot.")
+    response = Response(shared.store.in_family(analysis, sha256).read_bytes(), mimetype="image/png")
+    response.headers["Cache-Control"] = "private, max-age=60"  # The live view shows it again twice a second.
+    return response
 
 
 def one_file(analysis: AnalysisRecord, sha256: str) -> Response:
@@ -126,5 +147,6 @@ def facts(analysis: AnalysisRecord, revision: int | None = None) -> Response:
 def exported(analysis: AnalysisRecord, form: str, revision: int | None = None) -> Response:
     if form not in FORMATS:
         raise NotFoundError(f"There is no such export. Choose from: {', '.join(FORMATS)}.")
-    content = export(backend().store.analyses.report(analysis, revision, whole=form == "csv"), form)
+    report = backend().store.analyses.report(analysis, revision, whole=form == "csv")
+    content = export(report, form, partial(backend().store.in_family, analysis))
     return attachment(analysis, [content], f"analysis-{analysis.id}.{FORMATS[form].suffix}", FORMATS[form].media_type)

@@ -48,7 +48,10 @@ class RunFields(Schema):
     args = fields.List(
         fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=says("The sample's arguments, one to a field.")
     )
-    network = fields.String(validate=OneOf(["simulated", "none"]), metadata=says("`none` answers nothing."))
+    network = fields.String(
+        metadata=says("`simulated`; `none`, which answers nothing; or one that an admin has opened to analyses.")
+        | {"examples": [Options().network]}
+    )
     sleeps = fields.String(validate=OneOf(["cut", "real"]), metadata=says("`real` lets long sleeps last."))
     stage = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]

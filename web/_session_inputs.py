@@ -9,7 +9,8 @@ from marshmallow import RAISE
 
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import AUTO, Options
-from blastcell.model._sessions import MAX_COMMAND, MAX_SECONDS, Exec, SteerCommand
+from blastcell.model._screen import MAX_ACTIONS, MAX_TYPED
+from blastcell.model._sessions import MAX_COMMAND, MAX_SECONDS, Exec, SteerCommand, UseScreen
 
 from ._inputs import Query, number, says
 
@@ -64,6 +65,27 @@ class SteerFields(_Body):
     terminal = _terminal("Its terminal's new rows and columns.")
 
 
+class _ActionFields(_Body):
+    action = fields.String(required=True, validate=OneOf(["move", "press", "release", "click", "key", "type"]))
+    x = fields.Float(validate=Range(0, 1), metadata=says("As a share of the screen's width."))
+    y = fields.Float(validate=Range(0, 1), metadata=says("As a share of its height."))
+    button = fields.String(validate=OneOf(["left", "middle", "right", "wheel-up", "wheel-down"]))
+    text = fields.String(
+        validate=Length(max=MAX_TYPED), metadata=says("What to type, or a key such as `Enter` or `ctrl+l`.")
+    )
+
+
+class ScreenFields(_Body):
+    actions = fields.List(fields.Nested(_ActionFields), required=True, validate=Length(max=MAX_ACTIONS))
+
+
+class ScreenQuery(Query):
+    seen = number("The `Screen-Version` of the picture that you have.", load_default=0, most=2**53)
+    wait = fields.Float(
+        load_default=5, validate=Range(min=0), metadata=says("Wait up to this long, at most 30 s, for another.")
+    )
+
+
 class OutputQuery(Query):
     stdout_at = number("How many bytes of its output you have.", load_default=0, most=2**53)
     stderr_at = number("How many bytes of its errors you have.", load_default=0, most=2**53)
@@ -99,6 +121,11 @@ def to_exec(given: dict[str, Any]) -> tuple[Exec, bytes]:
     lasting = given["background"] or given["ssh"] or "terminal" in given
     what: Exec = _convert({"timeout": None if lasting else Options().timeout} | given, Exec)
     return what, given["stdin"].encode()
+
+
+def to_screen_use(session: int, given: dict[str, Any]) -> UseScreen:
+    order: UseScreen = _convert(given | {"session": session}, UseScreen)
+    return order
 
 
 def to_steering(session: int, command: int, given: dict[str, Any]) -> SteerCommand:

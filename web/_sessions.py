@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import IO, Literal, TypeVar
 
 import msgspec
+from flask import Response
 
 from blastcell.evidence._folders import TooLargeError, Upload
 from blastcell.model import _sessions as model
 from blastcell.model._display import one_line, timestamp, to_text
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
+from blastcell.model._screen import ScreenView
 from blastcell.model._sessions import CommandOutput, CommandState, Exec, SessionAsk
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._sessions import SessionRecord, output_path
@@ -117,6 +119,15 @@ def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: f
     stderr = _piece(number, command, "stderr", stderr_at, state.stderr_bytes)
     is_all = stdout_at + len(stdout) >= state.stdout_bytes and stderr_at + len(stderr) >= state.stderr_bytes
     return CommandOutput(stdout, stderr, state.exit_code if is_all else None, state.timed_out, state.truncated)
+
+
+def screen(number: int, seen: int, seconds: float) -> Response:
+    """Waits for another picture than the one that was seen. With none, the answer is empty."""
+    with _waiting():
+        view = request(model.ShowScreen(number, seen, min(seconds, MAX_WAIT)), ScreenView)
+    if not view.png:
+        return Response(status=204)
+    return Response(view.png, mimetype="image/png", headers={"Screen-Version": str(view.version)})
 
 
 def _until_it_ends(number: int, command: int) -> CommandState:

@@ -63,6 +63,13 @@ def export(id: int, form: str, query: dict[str, int]) -> Response:
     return downloads.exported(backend().store.analyses.get(id), form, query.get("revision"))
 
 
+@routes.get("/analyses/<int:id>/screenshots/<sha256>")
+@answers(routes, 200, "image/png", 404)
+def screenshot(id: int, sha256: str) -> Response:
+    """Get one of the report's screenshots, as a PNG that the appliance encoded"""
+    return downloads.screenshot(backend().store.analyses.get(id), sha256)
+
+
 @routes.get("/analyses/<int:id>/events")
 @routes.input(inputs.EventQuery, location="query", arg_name="query")
 @answers(routes, 200, EventPage, 404)

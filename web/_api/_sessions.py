@@ -125,6 +125,28 @@ def steer(id: int, command: int, fields: dict[str, Any]) -> Response:
     return Response(status=204)
 
 
+@routes.get("/sessions/<int:id>/screen")
+@needs("analyst")
+@routes.input(inputs.ScreenQuery, location="query", arg_name="query")
+@answers(routes, 200, "image/png", *_ERRORS)
+def screen(id: int, query: dict[str, Any]) -> Response:
+    """Get, or wait for, a picture of the screen
+
+    Its header `Screen-Version` can be given as `seen`. If the screen then stays as it is, the answer is 204.
+    """
+    return sessions.screen(id, query["seen"], query["wait"])
+
+
+@routes.post("/sessions/<int:id>/screen")
+@needs("analyst")
+@routes.input(inputs.ScreenFields, arg_name="fields")
+@answers(routes, 204, None, *_ERRORS, 415)
+def use_screen(id: int, fields: dict[str, Any]) -> Response:
+    """Work the mouse and the keyboard"""
+    sessions.request(inputs.to_screen_use(id, fields), NoneType)
+    return Response(status=204)
+
+
 @routes.get("/sessions/<int:id>/files")
 @needs("analyst")
 @routes.input(inputs.PathQuery, location="query", arg_name="query")

@@ -18,7 +18,7 @@ from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.report import _mail_summary as mail_summary
 from blastcell.report._exports import FORMATS
 from blastcell.report._indicators import shortlist
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason, spread
 from blastcell.store._search import quoted
 
 from .._access import owns
@@ -98,11 +98,13 @@ def install(app: Flask) -> None:
         export_formats=FORMATS,
         launcher_names=LAUNCHER_NAMES,
         max_timeout=MAX_TIMEOUT,
+        networks=lambda: backend().settings.networks_for_analyses(),
         no_reason=no_reason,
         owns=owns,
         profile_names=lambda: (AUTO, *profile_names(backend().home)),
         rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
+        spread=spread,
         tab=_tab,
         this_page=_this_page,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from apiflask import APIBlueprint
-from flask import render_template, request
+from flask import Response, render_template, request
 from msgspec import Struct
 
 from blastcell.model._asks import Live, ShowLive
@@ -17,6 +17,7 @@ from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._search import quoted
 
+from .. import _downloads as downloads
 from .. import _inputs as inputs
 from .._access import find_analyses
 from .._backend import backend
@@ -114,6 +115,16 @@ def overview(id: int) -> str:
 def members(id: int) -> str:
     analysis, report = open_report(id, whole=True)
     return render("members.html", analysis, report, rows=part(in_tree_order(report.members)))
+
+
+@routes.get("/analyses/<int:id>/screen")
+def screen(id: int) -> str:
+    return render("screen.html", *open_report(id))
+
+
+@routes.get("/analyses/<int:id>/screenshots/<sha256>.png")
+def screenshot(id: int, sha256: str) -> Response:
+    return downloads.screenshot(backend().store.analyses.get(id), sha256)
 
 
 @routes.get("/analyses/<int:id>/static")

@@ -8,7 +8,8 @@ from apiflask import APIBlueprint
 from flask import Response, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blastcell.model._errors import ApplianceError, ConflictError
+from blastcell.config._profiles import load_profile
+from blastcell.model._errors import ApplianceError, BadInputError, ConflictError
 from blastcell.model._sessions import TERMINAL, CommandState, Exec, Findings, ListCommands, ShowFindings
 
 from .. import _session_inputs as inputs
@@ -48,7 +49,10 @@ def page(id: int) -> ResponseReturnValue:
         return redirect(url_for("report.overview", id=record.analysis))
     with contextlib.suppress(ApplianceError, ConflictError):
         seen = sessions.request(ShowFindings(id), Findings)
-    response = make_response(render_template("session.html", record=record, seen=seen))
+    has_screen = False
+    with contextlib.suppress(BadInputError):  # Its profile may have been removed.
+        has_screen = load_profile(backend().home, record.profile).screen
+    response = make_response(render_template("session.html", record=record, seen=seen, has_screen=has_screen))
     # xterm.js writes style elements. Scripts stay confined to our own files.
     response.headers["Content-Security-Policy"] = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
     return response
@@ -80,4 +84,18 @@ def output(id: int, command: int) -> Response:
 @needs("analyst")
 def steer(id: int, command: int) -> Response:
     sessions.request(inputs.to_steering(id, command, load(inputs.SteerFields, request.get_json())), NoneType)
+    return Response(status=204)
+
+
+@routes.get("/sessions/<int:id>/screen")
+@needs("analyst")
+def screen(id: int) -> Response:
+    query = load(inputs.ScreenQuery, request.args)
+    return sessions.screen(id, query["seen"], query["wait"])
+
+
+@routes.post("/sessions/<int:id>/screen")
+@needs("analyst")
+def use_screen(id: int) -> Response:
+    sessions.request(inputs.to_screen_use(id, load(inputs.ScreenFields, request.get_json())), NoneType)
     return Response(status=204)

@@ -66,7 +66,8 @@ def upload_url() -> ResponseReturnValue:
     sample = Upload.of_url(request.form.get("url", ""))
     content = request.files.get("content")
     staged = (Upload(sample.name, content.stream),) if content and content.filename else ()
-    (taken,) = backend().submissions.submit([sample], Order(actor(), "web", Options(), stages=staged))
+    options = inputs.options_from({"network": request.form.get("network", Options().network)}, Options())
+    (taken,) = backend().submissions.submit([sample], Order(actor(), "web", options, stages=staged))
     return redirect(url_for("report.overview", id=taken.analysis.id), 303)
 
 

@@ -67,5 +67,5 @@ terminal.onData((text) => {
 });
 terminal.onResize(send);
 addEventListener("resize", () => fit.fit());
-terminal.focus();
+if (!document.getElementById("desktop")) terminal.focus();
 begin();

@@ -21,6 +21,7 @@ from blastcell.model._evidence import SERVER_LOG, Behaviour, CommandNote, Event,
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._proofs import Whole
 from blastcell.model._report import Gap, Network, RegistryChange
+from blastcell.model._screen import Screenshot
 from blastcell.platforms._systems import new_server_log
 
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
@@ -72,6 +73,7 @@ class _Reader:
         self.commands = CommandResults()
         self.malformed = 0
         self.first_start: float | None = None
+        self.screenshots: list[Screenshot] = []
         self._server_log = new_server_log()
 
     def read_on(self) -> None:
@@ -86,8 +88,16 @@ class _Reader:
         for done in self._server_log.steps():
             self.replay.from_server(*done)
 
-    def _is_servers_log(self, stream: int) -> bool:
-        return stream in self.commands.by_stream and self.commands.by_stream[stream].command.role == SERVER_LOG.role
+    def _role(self, stream: int) -> str:
+        return self.commands.by_stream[stream].command.role if stream in self.commands.by_stream else ""
+
+    def _since_the_start(self, seconds: float) -> float:
+        return max(0, round(seconds - (self.first_start or 0), 3))
+
+    def _take_screenshot(self, seconds: float, digest: str) -> None:
+        phases = (one.command.phase for one in reversed(self.commands.by_stream.values()) if one.command.argv)
+        screenshot = {"sha256": digest, "seconds": self._since_the_start(seconds), "phase": next(phases, "sample")}
+        self.screenshots.append(msgspec.convert(screenshot, Screenshot))
 
     def _take(self, seconds: float, frame: Frame) -> None:
         if frame.type == FrameType.EVENTS:
@@ -95,7 +105,9 @@ class _Reader:
                 self.replay.feed(record)
             self._take_servers_steps()  # Only now are the processes that it speaks of sure to be known.
         elif frame.type == FrameType.KEPT:
-            self.replay.files.keep(msgspec.json.decode(frame.payload, type=KeptFile))
+            kept = msgspec.json.decode(frame.payload, type=KeptFile)
+            self.replay.files.keep(kept)
+            self.replay.layers.keep(kept)
         elif frame.type == FrameType.PASSED:
             self.replay.files.pass_by(msgspec.json.decode(frame.payload, type=KeptFile))
         elif frame.type == FrameType.COMMAND:
@@ -104,8 +116,12 @@ class _Reader:
             self.replay.command(frame.stream, command)
         elif frame.type == FrameType.STARTED and self.first_start is None:
             self.first_start = seconds
-        elif frame.type == FrameType.STDOUT and self._is_servers_log(frame.stream):
+        elif frame.type == FrameType.STDOUT and self._role(frame.stream) == SERVER_LOG.role:
             self._server_log.add(frame.payload)
+        elif frame.type == FrameType.STDOUT and self._role(frame.stream) == "visit":
+            self.replay.from_visit(frame.stream, frame.payload, self._since_the_start(seconds))
+        elif frame.type == FrameType.SCREENSHOT:
+            self._take_screenshot(seconds, frame.payload.decode())
         else:
             self.commands.see(frame)
 
@@ -113,7 +129,7 @@ class _Reader:
 def _to_scan(replay: Replay, folder: Folder) -> dict[str, tuple[str, int | None]]:
     """What was kept, and what passed and was kept after all: each with its path and the event that wrote it."""
     matched = [(content, piece) for content, piece in replay.files.passed if (folder.files / piece.sha256).exists()]
-    return {
+    return replay.layers.to_scan() | {
         kept.sha256: (content.path, content.event.id if content.event else None)
         for content, kept in (*replay.files.versions, *matched)
     }
@@ -160,19 +176,21 @@ class Observer:
         began_at = self._manifest.started_at if self._manifest else 0
         with replay.as_if_ended():
             self._contents.add_to(replay, changes, phase)
-            decoded = replay.pipes.report(replay.log)
+            decoded = (*replay.layers.report(replay.log, self._folder.files), *replay.pipes.report(replay.log))
             network = attribute(network, replay, began_at + (reader.first_start or 0))
-            proved = prove(self._manifest, replay, reader.commands, self._folder.files, phase)
+            proved = prove(self._manifest, replay, reader.commands, network, self._folder.files, phase)
             behaviour = Behaviour(
                 network=network,
                 kept=_to_scan(replay, self._folder),
                 memory=replay.dumps,
                 decoded=decoded,
                 events=len(replay.log.events),
-                gaps=(*_shortfalls(replay, reader.malformed), *proved.gaps),
+                gaps=(*_shortfalls(replay, reader.malformed + replay.visit.malformed), *proved.gaps),
                 ran=proved.ran,
                 ended=proved.ended,
                 whole=Whole("the trace was read to its end"),
+                screenshots=tuple(reader.screenshots),
+                visit=replay.visit.story(replay.log),
             )
             return behaviour, replay.log.events
 

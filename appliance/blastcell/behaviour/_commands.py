@@ -50,5 +50,5 @@ class CommandResults:
                 self._stderr += frame.payload
         elif frame.type == FrameType.STDOUT:
             started.has_output = True
-            if is_shown and started.command.role != "lister":
+            if is_shown and started.command.role not in ("lister", "visit"):
                 self._stdout += frame.payload

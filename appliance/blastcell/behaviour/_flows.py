@@ -13,6 +13,7 @@ from blastcell.behaviour._replay import Replay
 from blastcell.model._evidence import Event
 from blastcell.model._report import Connection, DnsQuery, Download, HttpRequest, Leak, Message, Network, TlsHello
 from blastcell.model._steps import endpoint
+from blastcell.model._visit import TYPED_PASSWORD
 
 Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
@@ -45,6 +46,7 @@ class _Attribution:
             self._replay.sockets.get((destination, entry.local_port)) for destination in destinations
         ]
         task = next(filter(None, [*exact, *map(self._by_destination.get, destinations)]), None)
+        task = task or self._replay.visit.program  # The browser is not traced.
         time = max(0, round(entry.time - self._offset, 6))
         return replace(entry, process=task.id if task else None, time=time), task
 
@@ -93,6 +95,10 @@ class _Attribution:
     def leak(self, raw: Leak) -> Leak:
         """Of those that read the secret, the sender is the likeliest source; after it, the last before it left."""
         leak, task = self._owned(raw, raw.address, raw.protocol, "raw")
+        if leak.secret == TYPED_PASSWORD:
+            typed_in = self._replay.visit.where_it_was_typed(leak.host)
+            self._replay.log.add(leak.time, task, "login", leak.host, "ok", {"typed": typed_in})
+            return leak
         reads = self._reads.get(leak.path, [])
         earlier = [read for read in reads if read.time <= leak.time]
         read = next(iter([read for read in reads if read.process == leak.process] or earlier[-1:] or reads), None)

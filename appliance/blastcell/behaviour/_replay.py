@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._execs import exec_details, started_program
 from blastcell.behaviour._files import Content, Files
+from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, Record
 from blastcell.behaviour._steps import call_step, describe_descriptor, detail_step, result_text, signal_name
+from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
+from blastcell.config._profiles import USER_ID
 from blastcell.model._display import to_text
 from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import File, Socket, Step, absolute, socket_step
@@ -41,6 +44,9 @@ class Replay:
         self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
         self.overflowed = False
         self.pipes = Pipes()
+        self.layers = Layers()
+        self.visit = VisitLog()
+        self._visitors: set[int] = set()  # the pids of a visit's command, and of what that starts
         self.dumps: dict[int, tuple[str, int | None]] = {}
         self.dumps_cut: list[Task] = []
         self.executed: set[str] = set()  # Of the samples: those that were executed, and which programs read each.
@@ -87,8 +93,25 @@ class Replay:
         if self._zero is None:
             self._zero = record.time
         self._now = (record.time - self._zero) // 1000 / 1e6
-        if handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
+        if record.pid in self._visitors:
+            self._follow_visitor(record)
+        elif handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
             handler(record)
+
+    def _follow_visitor(self, record: Record) -> None:
+        if record.kind == Kind.FORK and record.args[0] == record.args[1]:
+            self._visitors.add(record.args[0] & 0xFFFFFFFF)
+        elif record.kind == Kind.EXIT and record.args[0]:
+            self._visitors.remove(record.pid)
+
+    def from_visit(self, stream: int, output: bytes, seconds: float) -> None:
+        """More of a visit's notes. The program that they name was running before the trace began."""
+        for note in self.visit.notes_in(stream, output):
+            pid = note.detail("pid")
+            if note.what == "program" and self.visit.program is None and pid.isdecimal():
+                self.visit.program = self._new_task(int(pid[:9]), USER_ID, "sample")
+                self.visit.program.replace_program(note.subject, (note.subject,))
+            self.visit.log(note, seconds, self.log)
 
     def _has_room(self, size: int) -> bool:
         self.overflowed |= size >= _MAX_TRACKED
@@ -109,6 +132,7 @@ class Replay:
             if meant is None:
                 return
             step = meant
+            self.layers.see(step, task, self._now)
         if task.is_tool:
             self._note_replacing(task, step, result)
             step = INSTALLERS.as_meant(step)
@@ -287,13 +311,23 @@ class Replay:
 
     def _exec(self, record: Record) -> None:
         fields = Fields(record.body)
-        _, stream, is_adopted = record.args[:3]
+        parent_pid, stream, is_adopted = record.args[:3]
+        if is_adopted and not parent_pid and stream in self.commands and self.commands[stream].role == "visit":
+            self._argv.pop(record.tid, None)
+            self._visitors.add(record.pid)
+            return
         task = self._adopt(record, fields) if is_adopted else self._task(record)
         parent = task.path if task.parent or task.has_execed else task.started_by
         argv = tuple(map(to_text, self._argv.pop(record.tid, b"").removesuffix(b"\0").split(b"\0")))
         runner = runner_at(fields.file(0).path)
         if runner and runner is task.runner and task.has_execed and runner.hands_over_to_itself(task.argv, argv):
             return
+        if runner and runner.acts_for_its_parent:
+            if task.parent and task.is_of_another_system and not task.has_execed:
+                task.parent.runner = runner
+                self.processes.by_pid[record.pid] = task.parent
+                return
+            runner = None  # Anything else that starts it has started an ordinary program.
         task.runner = runner
         program, argv = started_program(task, fields, argv, self.files)
         content = self.files.content_of(program)

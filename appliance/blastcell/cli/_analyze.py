@@ -21,7 +21,8 @@ from blastcell.cli._output import print_report, say
 from blastcell.config._settings import Home
 from blastcell.confinement._jobs import memory_file
 from blastcell.evidence._folders import TooLargeError, Upload
-from blastcell.model._errors import ApplianceError
+from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model._job import CLOSED_NETWORKS
 from blastcell.model._report import Verdict
 from blastcell.model._volumes import fellow_volumes
 from blastcell.running._inputs import staged_for, url_file_name
@@ -56,6 +57,9 @@ def analyze(
     options = make_options(args, **given)
     home = Home.from_environment()
     settings = home.load_settings()
+    settings.check_network(options.network)
+    if options.network not in CLOSED_NETWORKS:
+        raise BadInputError(f"Only the service reaches the network {options.network}. Use `blastcell submit`.")
     staged = open_stages_given(stages)
     limit_mib = settings.limits.sample_mib
     opened = {

@@ -47,7 +47,7 @@ _OPTIONS = (
     ),
     click.option("--stage", "stages", multiple=True, metavar="URL=FILE", help="Answer URL with FILE. Repeatable."),
     click.option(
-        "--network", type=click.Choice(["simulated", "none"]), default=_DEFAULTS.network, help="none answers nothing."
+        "--network", default=_DEFAULTS.network, metavar="NAME", help="simulated, none, or one that an admin has named."
     ),
     click.option(
         "--sleeps", type=click.Choice(["cut", "real"]), default=_DEFAULTS.sleeps, help="real lets long sleeps last."

@@ -1,6 +1,7 @@
 """blastcell report and blastcell rescore"""
 
 import sys
+from functools import partial
 
 import click
 
@@ -16,10 +17,11 @@ from blastcell.service._analysis import rescore as rescore_one
 @click.option("--revision", type=int, help="An earlier revision, from before a rescore.")
 def report(number: int, form: str, revision: int | None) -> None:
     """Print a stored report, or an export of it."""
-    analyses = open_store().analyses
-    stored = analyses.report(analyses.get(number), revision, whole=form == "csv")
+    store = open_store()
+    analysis = store.analyses.get(number)
+    stored = store.analyses.report(analysis, revision, whole=form == "csv")
     if form in FORMATS:
-        sys.stdout.buffer.write(export(stored, form))
+        sys.stdout.buffer.write(export(stored, form, partial(store.in_family, analysis)))
     else:
         print_report(stored, as_json=form == "json")
 

@@ -29,7 +29,7 @@ class RunOptions(TypedDict, total=False):
     profile: str
     args: Sequence[str]
     priority: Priority
-    network: Literal["simulated", "none"]
+    network: str
     sleeps: Literal["cut", "real"]
     stages: Mapping[str, Sample]  # by URL
     launcher: str

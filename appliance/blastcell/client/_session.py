@@ -9,6 +9,7 @@ from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.model import _sessions as model
 from blastcell.model._display import to_text
 from blastcell.model._report import Report
+from blastcell.model._screen import MAX_TYPED
 from blastcell.model._sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
 
 _INPUT_PIECE = 1 << 19
@@ -159,6 +160,27 @@ class Session:
     def files(self, path: str = ".") -> tuple[GuestFile, ...]:
         """List a folder in the guest."""
         return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": path}).items
+
+    def screenshot(self) -> bytes:
+        """The screen as it is now, as a PNG. The guest must have one."""
+        with self._api.open("GET", f"{self._path}/screen") as response:
+            return response.read()
+
+    def _use_screen(self, **action: object) -> None:
+        self._api.json(NoneType, "POST", f"{self._path}/screen", json={"actions": [action]}, repeatable=False)
+
+    def click(self, x: float, y: float, button: Literal["left", "middle", "right"] = "left") -> None:
+        """`x` and `y` are shares of the screen's width and height, from 0 to 1."""
+        self._use_screen(action="click", x=x, y=y, button=button)
+
+    def type_text(self, text: str) -> None:
+        """On the guest's American keyboard."""
+        for start in range(0, len(text), MAX_TYPED):
+            self._use_screen(action="type", text=text[start : start + MAX_TYPED])
+
+    def press(self, key: str) -> None:
+        """A key such as `Enter` or `ctrl+l`."""
+        self._use_screen(action="key", text=key)
 
     def findings(self, command: int | None = None) -> Findings:
         """The verdict so far: on the session, or on the command with that id."""

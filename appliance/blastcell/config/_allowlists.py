@@ -1,10 +1,10 @@
-"""Allowlists: the only places outside its slot that a session can reach."""
+"""Allowlists: the only places outside its slot that a guest can reach."""
 
 import ipaddress
 import re
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 _PLACE = r"\s*(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,251})):(\d{1,5})\s*"
 
@@ -34,10 +34,16 @@ def _place(text: str) -> Place:
 
 
 class Allowlist(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each of `hosts` is HOST:PORT, or HOST:PORT=HOST:PORT: what the guest asks for, then where that really is."""
+    """Each of `hosts` is HOST:PORT, or HOST:PORT=HOST:PORT: what the guest asks for, then where that really is.
 
-    hosts: tuple[str, ...]
-    authority: str = ""  # PEM certificates for the guest to trust
+    With a `proxy`, all other HTTP and HTTPS goes through that.
+    """
+
+    hosts: tuple[str, ...] = ()
+    authority: str = ""  # PEM certificates to trust
+    analyses: bool = False  # Analyses may choose it too.
+    proxy: Annotated[str, Meta(pattern=r"^(https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}/?)?\Z")] = ""
+    proxy_checks_addresses: bool = False  # so names are not looked up here
 
     def __post_init__(self) -> None:
         self.routes()

@@ -17,6 +17,7 @@ from blastcell.model._job import AUTO
 
 PROFILES = package_folder("blastcell.guest_profiles")
 USER_ID = 1000
+DESKTOP = "desktop"
 
 _NAME = r"[a-z][a-z0-9_-]{0,31}"
 _Word = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
@@ -26,6 +27,13 @@ class User(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")]
     groups: tuple[_Word, ...] = ()
     shell: Annotated[str, Meta(pattern=r"^/[\w/.-]+\Z")] = "/bin/bash"
+
+
+class Download(Struct, frozen=True, forbid_unknown_fields=True):
+    """A file that setup.sh finds in /downloads."""
+
+    url: Annotated[str, Meta(pattern=r"^https?://\S+/\w[\w.+-]*\Z")]
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,6 +50,10 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     preload: tuple[str, ...] = ()
     architectures: tuple[_Word, ...] = ()  # besides amd64
     wine_log: str = ""
+    screen: bool = False
+    downloads: tuple[Download, ...] = ()
+    start: tuple[str, ...] = ()  # run once, before the snapshot is saved
+    furnish: tuple[str, ...] = ()  # run in each slot, once it has its bait and the authority
 
     @property
     def incoming(self) -> str:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from blastcell.config._allowlists import Allowlist
 from blastcell.config._apart import apart
 from blastcell.config._text import read_toml
-from blastcell.model._job import AUTO
+from blastcell.model._errors import BadInputError
+from blastcell.model._job import AUTO, CLOSED_NETWORKS
 
 MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
@@ -36,6 +37,7 @@ class GuestSettings(_Table, frozen=True):
     memory_mib: Annotated[int, Meta(ge=256, le=65536)] | None = None
     disk_growth_mib: Annotated[int, Meta(ge=16, le=65536)] = 1024
     mirror: str = ""
+    desktop: bool = True
 
     def chosen(self, profile: str) -> str:
         """The profile that a request means: the default, unless it names one."""
@@ -73,6 +75,7 @@ class Limits(_Table, frozen=True):
     mail_parts: _Positive = 5000
     mailbox_messages: _Positive = 2000
     document_pages: _Positive = 2000
+    screenshots: _Positive = 60
     document_text_mib: Annotated[int, Meta(ge=1, le=64)] = 16
 
     def scaled(self, seconds: float) -> float:
@@ -111,6 +114,7 @@ class ServiceSettings(_Table, frozen=True):
     tls_certificate: str = ""
     tls_key: str = ""
     drain_seconds: Annotated[int, Meta(ge=0)] = 5
+    warm: dict[str, Annotated[int, Meta(ge=0, le=MAX_SLOTS)]] = {}  # further slots that wait, by profile
 
 
 class QueueSettings(_Table, frozen=True):
@@ -166,6 +170,15 @@ class Settings(_Table, frozen=True):
     mail: MailSettings = MailSettings()
     sessions: SessionSettings = SessionSettings()
     notify: NotifySettings = NotifySettings()
+
+    def networks_for_analyses(self) -> tuple[str, ...]:
+        """Those that an analysis may choose. Sessions may choose any."""
+        return (*CLOSED_NETWORKS, *(name for name, one in self.sessions.allowlists.items() if one.analyses))
+
+    def check_network(self, name: str) -> None:
+        """Raises BadInputError unless an analysis may choose it."""
+        if name not in (known := self.networks_for_analyses()):
+            raise BadInputError(f"{name} is not a network that an analysis may use. Choose from: {', '.join(known)}.")
 
 
 class Home(Struct, frozen=True):

@@ -35,9 +35,10 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "behaviour": "blastcell.behaviour._child",
     "scoring": "blastcell.scoring._child",
     "following": "blastcell.judging._child",
+    "screen": "blastcell.screen._child",
 }
 # Their libraries take a second to load, and a command that analyses a program needs none of them.
-_LOADED_ON_DEMAND = ("opening", "facts")
+_LOADED_ON_DEMAND = ("opening", "facts", "screen")
 
 ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
 

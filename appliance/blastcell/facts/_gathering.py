@@ -78,9 +78,11 @@ def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None,
     return letters.get(number)
 
 
-def _unvisited(links: tuple[Link, ...], ours: Organisation) -> tuple[Gap, ...]:
+def _unvisited(links: tuple[Link, ...], visited: set[str], ours: Organisation) -> tuple[Gap, ...]:
     """What code names is not among them: code that was not run has a gap of its own."""
-    waiting = [link for link in links if not link.trusted and link.how != IN_CODE]
+    waiting = [
+        link for link in links if not (link.trusted or link.how == IN_CODE or link.url.partition("#")[0] in visited)
+    ]
     urls = list(dict.fromkeys(link.url for link in sorted(waiting, key=lambda link: link.how == PICTURE)))
     # A reader may type in the address that a link shows, wherever that link leads.
     urls += dict.fromkeys(
@@ -125,5 +127,5 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
         text.writelines(dict.fromkeys(line for one in found for line in one.lines()))
         text.write(b"\n")
 
-    unvisited = _unvisited(links, ours)
+    unvisited = _unvisited(links, {*manifest.visited}, ours)
     return Facts(mail, links, unvisited, None if unvisited else Ran("it has no link that waits for a visit"))

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from blastcell.model._evidence import Bait, Secret
+from blastcell.model._visit import TYPED_PASSWORD
 
 _SQLITE = "SQLite format 3\0\x10\0\1\1\0@  " + "\0" * 76
 # What the secret is called, and its file's content, with {} where the secret goes.
@@ -77,4 +78,5 @@ def make_bait(homes: tuple[str, ...]) -> Bait:
             files[f"{home}/{name}"] = template.replace("{}", secret(kind, f"{home}/{name}"))
     for name, prefix in _VARIABLES.items():
         variables[name] = prefix + secret("CI variable", f"${name}")
+    secret(TYPED_PASSWORD, "a login form")
     return Bait(tuple(secrets), files, variables)

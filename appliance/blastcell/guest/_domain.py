@@ -48,6 +48,11 @@ _FIRMWARE = """<sysinfo type='smbios'>
     <baseBoard><entry name='manufacturer'>Supermicro</entry><entry name='product'>X11DDW-L</entry></baseBoard>
     <chassis><entry name='manufacturer'>Supermicro</entry><entry name='version'>0123456789</entry></chassis>
   </sysinfo>"""
+# The display with the least code behind it. No server shows it: the slot asks QEMU for pictures.
+_SCREEN = """
+    <video><model type='bochs' vram='8192'/></video>
+    <input type='tablet' bus='virtio'/>
+    <input type='keyboard' bus='virtio'/>"""
 _XEON = "Intel(R) Xeon(R) CPU E5540 @ 2.53GHz"
 _OPTERON = "AMD Opteron(tm) Processor 4284"
 _CPU_NAME = """<qemu:commandline>
@@ -107,7 +112,7 @@ def domain_xml(machine: Machine, tsc_khz: int | None = None) -> str:
     </channel>
     <serial type='file'><source path='{CONSOLE}'/></serial>
     <controller type='usb' model='none'/>
-    <memballoon model='none'/>
+    <memballoon model='none'/>{_SCREEN if machine.has_screen else ""}
   </devices>
   {_CPU_NAME.format(_OPTERON if is_amd else _XEON)}
 </domain>

@@ -2,16 +2,19 @@
 module touches it."""
 
 import hashlib
+import json
 import os
 import shutil
 import socket
 import subprocess
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import libvirt
+import libvirt_qemu
 
 from blastcell.guest._accelerator import QEMU, kvm_tsc_khz
 from blastcell.guest._domain import (
@@ -28,6 +31,7 @@ from blastcell.guest._domain import (
     SNAPSHOT_FILES,
     domain_xml,
 )
+from blastcell.guest._input import Stroke
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 
@@ -44,6 +48,7 @@ remember_owner = 0
 max_core = 0
 """
 _NEARLY_FULL = 4 << 20
+_PICTURE = SAVE / "screen.ppm"
 
 
 def _run_event_loop() -> None:
@@ -79,6 +84,7 @@ class Hypervisor:
     """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
 
     def __init__(self, machine: Machine) -> None:
+        self._last_picture: int | None = None
         with _doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
             (_ROOT / "etc").mkdir(parents=True)
             (_ROOT / "etc/qemu.conf").write_text(_QEMU_CONF)
@@ -129,6 +135,27 @@ class Hypervisor:
             memory = SAVE / SNAPSHOT_FILES[0]
             self._domain.save(str(memory))
             return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
+
+    def _tell_qemu(self, command: str, **arguments: object) -> None:
+        """libvirt has no call for the mouse, and its own for a picture copies that twice more."""
+        order = json.dumps({"execute": command, "arguments": arguments})
+        if error := json.loads(libvirt_qemu.qemuMonitorCommand(self._domain, order, 0)).get("error"):
+            raise OSError(error["desc"])
+
+    def new_picture(self) -> list[int]:
+        """A descriptor of a picture of the screen, unless that is the same as the last."""
+        with _doing("take a picture of"):
+            self._tell_qemu("screendump", filename=str(_PICTURE))
+            check = zlib.crc32(_PICTURE.read_bytes())
+            fds = [] if check == self._last_picture else [os.open(_PICTURE, os.O_RDONLY)]
+            self._last_picture = check
+            _PICTURE.unlink()
+            return fds
+
+    def send_input(self, stroke: Stroke) -> None:
+        """Move the mouse, or press keys."""
+        with _doing("send input to"):
+            self._tell_qemu("input-send-event", events=stroke)
 
     def disk_is_full(self) -> bool:
         """Whether the guest's disk has grown to its cap."""

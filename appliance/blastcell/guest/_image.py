@@ -13,6 +13,7 @@ from blastcell.config._settings import Home
 from blastcell.config._text import decode_text
 from blastcell.guest._cache import Progress, cached, run_tool
 from blastcell.guest._debian_packages import installed_packages
+from blastcell.guest._downloads import fetch
 from blastcell.guest._integrity import require_intact
 
 _RECIPE = "2"  # Raise it when a change to this file changes the image.
@@ -34,7 +35,8 @@ def image_folder(home: Home, name: str) -> Path:
     profile = load_profile(home, name)
     facts = repr((profile.suite, profile.hostname, profile.user, profile.disk_mib, profile.packages, profile.users))
     parts = (folder / part for folder in profile_folders(home, name) for part in ("files", "setup.sh"))
-    return home.images / f"image-{name}-{content_key(_RECIPE, facts, *profile.architectures, *parts)}"
+    digests = (download.sha256 for download in profile.downloads)
+    return home.images / f"image-{name}-{content_key(_RECIPE, facts, *profile.architectures, *digests, *parts)}"
 
 
 def ensure_image(home: Home, name: str, mirror: str, progress: Progress) -> Path:
@@ -54,10 +56,11 @@ def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path)
     progress(f"Building the {name} guest image (once; it takes a few minutes)")
     root = folder / "root"
     sources = profile_folders(home, name)
+    downloads = [fetch(download, home.images) for download in profile.downloads]
     run_tool(
-        [*MMDEBSTRAP, *_options(profile, sources), profile.suite, root, *([mirror] if mirror else [])],
+        [*MMDEBSTRAP, *_options(profile, sources, downloads), profile.suite, root, *([mirror] if mirror else [])],
         report,
-        {"GUEST_HOSTNAME": profile.hostname, "GUEST_USER": profile.user, "TMPDIR": str(folder)},
+        {"GUEST_HOSTNAME": profile.hostname, "GUEST_USER": profile.user, "TMPDIR": str(folder), **_scripts(sources)},
     )
     progress("  writing the disk")
     for boot_file in ("vmlinuz", "initrd.img"):
@@ -68,23 +71,28 @@ def _build(home: Home, name: str, mirror: str, progress: Progress, folder: Path)
     shutil.rmtree(root)
 
 
+def _scripts(sources: list[Path]) -> dict[str, str]:
+    """As variables. mmdebstrap quotes a hook that fails, and a whole script would crowd out its error."""
+    scripts = {f"SETUP_{number}": source / "setup.sh" for number, source in enumerate(sources)}
+    return {name: decode_text(path.read_bytes()) for name, path in scripts.items() if path.exists()}
+
+
 def _customise(profile: Profile, sources: list[Path]) -> Iterator[str]:
     """Each layer's files and then its script. The users are added just before the last script."""
-    for source in sources:
+    for number, source in enumerate(sources):
         if (source / "files").is_dir():
             # An operator's files keep their modes. Ours come from a checkout or a wheel, where modes mean nothing.
-            modes = "--no-preserve=mode" if source.is_relative_to(PROFILES) else ""
+            modes = "--no-preserve=mode --dereference" if source.is_relative_to(PROFILES) else ""
             yield f'cp -r {modes} --remove-destination {shlex.quote(f"{source}/files/.")} "$1"'
         for user in profile.users if source == sources[-1] else ():
             groups = f"--groups {','.join(user.groups)}" if user.groups else ""
             yield f'chroot "$1" useradd --create-home --shell {user.shell} {groups} {user.name}'
             yield f'chroot "$1" chown -R {user.name}: /home/{user.name}'
         if (source / "setup.sh").exists():
-            script = decode_text((source / "setup.sh").read_bytes())
-            yield f'chroot "$1" sh -ec {shlex.quote(script)}'
+            yield f'chroot "$1" sh -ec "$SETUP_{number}"'
 
 
-def _options(profile: Profile, sources: list[Path]) -> list[str]:
+def _options(profile: Profile, sources: list[Path], downloads: list[Path]) -> list[str]:
     initramfs = '"$1/etc/initramfs-tools"'
     return [
         "--variant=minbase",
@@ -96,6 +104,8 @@ def _options(profile: Profile, sources: list[Path]) -> list[str]:
         f'--essential-hook=mkdir -p {initramfs}/conf.d "$1/usr/share/initramfs-tools/modules.d"',
         f"--essential-hook=printf 'MODULES=list\\nRESUME=none\\n' > {initramfs}/conf.d/virtual",
         f"--essential-hook=printf '{_BOOT_MODULES}' > \"$1/usr/share/initramfs-tools/modules.d/virtual\"",
+        *(f'--customize-hook=install -D -t "$1/downloads" {shlex.quote(str(path))}' for path in downloads),
         *(f"--customize-hook={hook}" for hook in _customise(profile, sources)),
+        '--customize-hook=rm -rf "$1/downloads"',
         '--customize-hook=rm "$1/etc/dpkg/dpkg.cfg.d/99mmdebstrap"',
     ]

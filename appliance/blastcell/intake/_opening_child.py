@@ -32,7 +32,18 @@ _A_MAIL = b"From: a@a.example\nSubject: Fwd: a\nContent-Type: text/html\n\n<a hr
 def _work(limits: Limits, job: Open, folder: Folder, files: list[int]) -> Intake:
     with open(files[1], "wb") as output, open(files[2], "rb") as further:
         volumes = {name: further.read(size) for name, size in job.volumes.items()}
-        return unpack(job.identity, {job.name: read_all(files[0]), **volumes}, job.passwords, limits, output)
+        downloads = [further.read(size) for _, size in job.haul.downloads] if job.haul else []
+        contents = {job.name: read_all(files[0]), **volumes}
+        return unpack(
+            job.identity,
+            contents,
+            job.passwords,
+            limits,
+            output,
+            has_desktop=job.has_desktop,
+            haul=job.haul,
+            downloads=downloads,
+        )
 
 
 def rehearse() -> None:

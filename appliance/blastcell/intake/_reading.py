@@ -8,7 +8,7 @@ from blastcell.intake._containers import Container
 from blastcell.intake._dossier import Dossier
 from blastcell.intake._readable import MAILS
 from blastcell.intake._readers._choosing import TOO_SLOW, read_apart
-from blastcell.intake._readers._notes import Noted, Source
+from blastcell.intake._readers._notes import Noted, Notes, Source
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._report import Gap, MemberState
@@ -39,6 +39,18 @@ class Reading:
             source = Source(data, container.name, self.passwords_for(container))
             noted = read_apart(kind, source, self._limits, room, seconds)
         return self.dossier.add(container.path, kind, container.holder, noted), noted
+
+    def read_what_was_shown(self, kind: str, links: Sequence[tuple[str, str]]) -> int:
+        """Return the number of the document that a visit's haul belongs to. Scripts may have made further links."""
+        notes = Notes(self._limits, 0)
+        for url, words in links:
+            if not url.startswith(("file:", "blob:", "javascript:")):
+                notes.link(url, "link", words)
+        known = {link.url for link in self.dossier.links}
+        notes.noted.links = [link for link in notes.noted.links if link.url not in known]
+        if not self.dossier.has_any():
+            return self.dossier.add("", kind, None, notes.noted)
+        return self.dossier.add("", kind, 0, notes.noted) if notes.noted.links else 0
 
 
 def why_reading_is_not_enough(noted: Noted) -> str:

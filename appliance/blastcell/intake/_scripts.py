@@ -10,7 +10,7 @@ from blastcell.intake._types import DATA, TEXT, is_binary
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line
 from blastcell.model._intake import Identity
-from blastcell.platforms._kinds import KINDS, LANGUAGES
+from blastcell.platforms._kinds import KINDS, LANGUAGES, OPENERS
 
 UNIX_SCRIPT_TYPES = {name: language.type for name, language in LANGUAGES.items() if not language.is_for_windows}
 
@@ -26,7 +26,7 @@ def desktop_type(name: str) -> str | None:
 def as_language(original: bytes, name: str) -> tuple[Identity, bytes]:
     """Its identity as a script in the language of that name, and the bytes to run."""
     language = LANGUAGES[name]
-    if name not in KINDS:
+    if name not in KINDS or name in OPENERS:
         return Identity(language.type), original
     data, changes = undo_editing(original)
     dialect = language.dialect(data) if language.dialect else None

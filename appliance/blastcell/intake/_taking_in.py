@@ -12,7 +12,7 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Intake, TakeIn
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._proofs import Read
-from blastcell.platforms._kinds import LANGUAGES
+from blastcell.platforms._kinds import LANGUAGES, OPENERS
 
 
 def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[Identity, bytes]:
@@ -39,6 +39,8 @@ def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
             identity = _as_container(identity)
         elif identity.launcher or not is_readable:
             return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
+    elif job.launcher in OPENERS:
+        identity = replace(identity, launcher=job.launcher, flags=(), env=(), adaptations=())
     elif job.launcher in LANGUAGES and job.launcher != identity.launcher:
         identity, runnable = _as_chosen_script(identity, data, job.launcher)
     elif job.launcher != AUTO:

@@ -10,21 +10,25 @@ from msgspec.structs import replace
 from blastcell.config._settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
 from blastcell.intake._containers import Container, Reader, first_container, member_name, refusal
+from blastcell.intake._for_the_desktop import as_opened, opener, pasted_commands
 from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._identify import container_type, identify, is_harmless
 from blastcell.intake._readable import MAILS, is_an_archive, read_as
+from blastcell.intake._readers._notes import Noted
 from blastcell.intake._reading import Reading, own_gaps, state_after_reading, why_reading_is_not_enough
 from blastcell.intake._saved_mail import MAIL, messages
 from blastcell.intake._types import ARCHIVE_TYPES, known_type
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import shorten
 from blastcell.model._documents import Feature
-from blastcell.model._intake import Identity, Intake
+from blastcell.model._intake import Haul, Identity, Intake
 from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Read
 from blastcell.model._report import REMAINDER, Gap, Member, MemberState
 from blastcell.model._volumes import Volume, volume_sets
+from blastcell.platforms._kinds import OPENERS
 
+_SHOWN = "page, as the browser showed it"
 _IMAGE_FILES = ({"manifest.json", "layer.tar"}, {"manifest.json", "repositories"}, {"oci-layout", "index.json"})
 
 
@@ -56,7 +60,10 @@ def _is_image(contents: Mapping[str, bytes]) -> bool:
 
 
 class _Unpacking:
-    def __init__(self, limits: Limits, passwords: Sequence[str], output: BinaryIO) -> None:
+    def __init__(self, limits: Limits, passwords: Sequence[str], output: BinaryIO, *, has_desktop: bool) -> None:
+        self._has_desktop = has_desktop
+        self.opened: Identity | None = None  # how a desktop opens the sample itself
+        self.active: tuple[str, ...] = ()
         self._limits = limits
         self._output = output
         self._room = limits.archive_mib << 20
@@ -173,6 +180,16 @@ class _Unpacking:
             self.waiting = [one for one in self.waiting if one.path not in paths]
             self.waiting.append(Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
 
+    def _choose_opener(self, container: Container, kind: str, noted: Noted) -> None:
+        """A member is opened only if reading it is not enough."""
+        opened = opener(container, kind, noted) if self._has_desktop else None
+        if not container.path:
+            self.opened = opened
+            self.active = tuple(noted.active)
+        elif opened and noted.active and self.members[container.path].launcher in (None, "node"):
+            member = self.members[container.path]
+            self.members[member.path] = replace(member, state="runnable", reason="", launcher=opened.launcher)
+
     def _read(self, container: Container, kind: str, data: bytes) -> None:
         number, noted = self.reading.read(container, kind, data, self._room)
         self._room -= sum(map(len, (*noted.decoded, *noted.pictures)))
@@ -183,6 +200,7 @@ class _Unpacking:
             self.gaps += own_gaps(noted, kind)
         if not container.path and kind not in MAILS:
             self.reason = why_reading_is_not_enough(noted)
+        self._choose_opener(container, kind, noted)
         for one in noted.embedded:
             entry = Entry(one.name, len(one.content), [one.content], one.is_remainder)
             self._add(container._replace(holder=number), entry)
@@ -230,33 +248,61 @@ class _Unpacking:
     def open_all(self) -> None:
         """With documents and nothing to run, reading gives the verdict, so text and pictures are read too."""
         self._open_what_waits()
-        has_a_program = any(member.state == "runnable" for member in self.members.values())
+        has_a_program = any(one.state == "runnable" and one.launcher not in OPENERS for one in self.members.values())
         if self.reading.dossier.has_any() and not has_a_program:
             self.waiting = self._beside
+            self._beside = []
             self._open_what_waits()
+
+    def add_haul(self, haul: Haul, downloads: Sequence[bytes]) -> None:
+        """As if the sample held them. What reading has already found in it is not listed again."""
+        known = {member.sha256 for member in self.members.values()}
+        inside = Container("", "", 0, b"", read_as=_SHOWN, holder=self.reading.read_what_was_shown(_SHOWN, haul.links))
+        names = (name for name, _ in haul.downloads)
+        for name, content in (*zip(names, downloads, strict=True), *pasted_commands(haul.pasted)):
+            if hashlib.sha256(content).hexdigest() not in known:
+                self._add(inside, Entry(name, len(content), [content]))
 
 
 def unpack(
-    identity: Identity, files: Mapping[str, bytes], passwords: Sequence[str], limits: Limits, output: BinaryIO
+    identity: Identity,
+    files: Mapping[str, bytes],
+    passwords: Sequence[str],
+    limits: Limits,
+    output: BinaryIO,
+    *,
+    has_desktop: bool = False,
+    haul: Haul | None = None,
+    downloads: Sequence[bytes] = (),
 ) -> Intake:
-    """`files` is one sample by its name, or the volumes of one.
+    """`files` is one sample by its name, or the volumes of one. `downloads` are the contents of those in the haul.
 
     `output` gets each member that has a digest, and then each extract.
     """
-    work = _Unpacking(limits, passwords, output)
-    work.waiting.append(first_container(identity, files))
+    work = _Unpacking(limits, passwords, output, has_desktop=has_desktop or identity.launcher in OPENERS)
+    first = first_container(identity, files)
+    if first.read_as or haul is None:  # A URL has no content, and an analyst may have anything opened.
+        work.waiting.append(first)
     stopped = ""
+    held: int | None = None
     try:
         work.open_all()
+        if haul:
+            held = len(work.members)
+            work.add_haul(haul, downloads)
+            work.open_all()
     except _LimitError as error:
         stopped = str(error)
     except ExpansionError:
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
     dossier = work.reading.dossier
     output.writelines(dossier.extracts.values())
-    found_gaps = tuple(dict.fromkeys((*identity.gaps, *work.gaps, *dossier.gaps)))
+    if work.opened and identity.launcher in (None, UNPACK, *OPENERS):
+        identity = as_opened(identity, work.opened)
+    else:
+        identity = replace(identity, reason=work.reason or identity.reason)
     return Intake(
-        identity=replace(identity, gaps=found_gaps, reason=work.reason or identity.reason),
+        identity=replace(identity, gaps=tuple(dict.fromkeys((*identity.gaps, *work.gaps, *dossier.gaps)))),
         members=tuple(work.members.values()),
         mail=dossier.mail(),
         stopped=stopped,
@@ -264,4 +310,6 @@ def unpack(
         documents=dossier.documents(),
         links=tuple(dossier.links),
         extracts=tuple(dossier.extracts),
+        hauled=() if held is None else tuple(work.members)[held:],
+        active=work.active,
     )

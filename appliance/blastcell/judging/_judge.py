@@ -95,7 +95,11 @@ def _observe(
     if checked.manifest is None:  # The trace was read as that of an open session, so its proofs mean nothing.
         return replace(behaviour, ran=None, ended=None, gaps=())
     if checked.manifest.to_run:
-        return replace(_through_members(checked.manifest, members), whole=behaviour.whole)
+        through = _through_members(checked.manifest, members)
+        if checked.manifest.run is None:
+            return replace(through, whole=behaviour.whole)
+        ran = jointly(behaviour.ran, through.ran)
+        return replace(behaviour, ran=ran, gaps=(*behaviour.gaps, *through.gaps))
     if checked.manifest.inert:
         return replace(behaviour, ran=checked.manifest.inert, ended=Ended("nothing was started"))
     return behaviour

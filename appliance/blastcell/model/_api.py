@@ -100,6 +100,7 @@ class PoolState(Struct, frozen=True):
     accepting: bool
     slots: tuple[SlotState, ...]
     profiles: tuple[str, ...] = ()  # those that are built
+    warm: dict[str, int] = {}  # how many further slots are ready, for each profile in service.warm
 
 
 class Check(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from blastcell.model._report import Network, Process
+from blastcell.model._screen import Screenshot
 from blastcell.model._sessions import OpenSession, SessionAsk
 
 
@@ -57,6 +58,7 @@ class Live(Struct, frozen=True):
     network: Network = Network()
     process_count: int = 0
     event_count: int = 0
+    screenshots: tuple[Screenshot, ...] = ()
 
 
 Ask = (

@@ -19,6 +19,8 @@ from blastcell.model._report import (
     Run,
     Sample,
 )
+from blastcell.model._screen import Screenshot
+from blastcell.model._visit import Visit
 
 EVIDENCE_VERSION = 2
 
@@ -32,8 +34,9 @@ class CommandNote(Struct, frozen=True):
     argv: tuple[str, ...]
     sample_path: str = ""
     source: str = ""  # for a trigger: the file that holds the job
-    # A tool installs or fetches the sample, and its ordinary work is not the sample's. The last is SERVER_LOG's.
-    role: Literal["sample", "tool", "lister", "wine log"] = "sample"
+    # A tool installs or fetches the sample, and its ordinary work is not the sample's. The output of a visit is
+    # its notes, and none of its work is the sample's. The last is SERVER_LOG's.
+    role: Literal["sample", "tool", "lister", "visit", "wine log"] = "sample"
     check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
     must_start: bool = False  # for an upload to a session: it is the session's sample
 
@@ -94,6 +97,7 @@ class Manifest(Struct, frozen=True):
     documents: tuple[Document, ...] = ()
     links: tuple[Link, ...] = ()
     inert: Ran | None = None  # Reading showed that there is nothing in it to run.
+    visited: tuple[str, ...] = ()  # the addresses that the browser went to
 
     @property
     def has_digests(self) -> bool:
@@ -133,6 +137,8 @@ class Behaviour(Struct, frozen=True):
     ran: Ran | None = None
     ended: Ended | None = None
     whole: Whole | None = None
+    screenshots: tuple[Screenshot, ...] = ()
+    visit: Visit | None = None
 
 
 class Traffic(Struct, frozen=True):

@@ -50,6 +50,7 @@ class FrameType(IntEnum):
     KEPT = 65
     PASSED = 66  # as KEPT, for content past the caps: it is among the files only if a rule matched it
     LAST_ERRORS = 67  # the end of a command's stderr, if that was cut
+    SCREENSHOT = 68
 
 
 class Frame(Struct, frozen=True):

@@ -118,10 +118,15 @@ NOT_RUN = _blocking(
     "not_run",
     "ran",
     "The sample was not run.",
-    "If it is code that a guest can run, choose its launcher. Otherwise examine it with a tool for its type.",
+    "If it is code that a guest can run, choose its launcher. Pages, documents and Windows scripts are opened once the "
+    "`desktop` guest is built. Otherwise examine it with a tool for its type.",
 )
 MEMBER_NOT_RUN = _blocking(
-    "member_not_run", "ran", "Not every member was run.", "Pick them, with a launcher if need be, and run it again."
+    "member_not_run",
+    "ran",
+    "Not every member was run.",
+    "Pick them, with a launcher if need be, and run it again. "
+    "Pages, documents and Windows scripts are opened once the `desktop` guest is built.",
 )
 IMAGE_NOT_STARTED = _blocking(
     "image_not_started",
@@ -198,6 +203,30 @@ PHASES_NOT_RUN = _blocking(
     "ran",
     "Not all of its modules and entry points were tried.",
     "Give it a longer timeout, or try the rest in a session.",
+)
+NOT_OPENED = _blocking(
+    "not_opened",
+    "ran",
+    "The desktop could not show all of it.",
+    "Look at the screenshots. Submit a page together with the files that it loads, in one archive.",
+)
+NOT_ALL_TRIED = _blocking(
+    "not_all_tried",
+    "ran",
+    "Not all that it offers was tried.",
+    "Open a session on the desktop with the sample, and go through it by hand.",
+)
+NOT_FETCHED = _blocking(
+    "not_fetched",
+    "ran",
+    "A request to the live web was refused, or failed.",
+    "The service's log has each request. Stage the content, or have an admin check the proxy.",
+)
+LIVE_NETWORK = _note(
+    "live_network",
+    "ran",
+    "The guest could reach hosts outside its slot, as was asked.",
+    "Their owners may have seen that the sample is being analysed, and may answer otherwise next time.",
 )
 FAKED_DOWNLOAD = _note(
     "faked_download",
@@ -276,6 +305,12 @@ PROGRAM_MEMORY_CUT = _blocking(
 MEMORY_CUT = _note("memory_cut", "whole", "The memory of an interpreter was scanned only in part.", _MORE_MEMORY)
 OUTPUT_CUT = _note(
     "output_cut", "whole", "Its output was kept only in part.", "To read more, have an admin raise limits.output_kib."
+)
+SCREENSHOTS_CUT = _note(
+    "screenshots_cut",
+    "whole",
+    "Not every change of the screen has a picture.",
+    "Have an admin raise limits.screenshots.",
 )
 RELAYED = _note(
     "relayed",

@@ -1,5 +1,6 @@
 """What is asked of intake, and what it makes of a sample."""
 
+import posixpath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -8,6 +9,8 @@ from blastcell.model._documents import Document, Link
 from blastcell.model._job import AUTO
 from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Mail, Member, Static
+
+URL = "URL"  # the type of one whose content is not known
 
 
 class Identity(Struct, frozen=True):
@@ -58,6 +61,29 @@ class Outline(Struct, frozen=True):
         return tops.pop(), {name.partition("/")[2] for name in self.names}
 
 
+class Sighting(Struct, frozen=True):
+    """A file that has been read. The kinds that a desktop opens recognise their own from it."""
+
+    type: str
+    name: str
+    head: str  # the start of its text, in lower case
+    shortcut: tuple[str, ...] = ()  # its target and its arguments
+    is_in_mail: bool = False
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, with its dot. Windows drops dots and spaces at the end of a name."""
+        return posixpath.splitext(self.name.rstrip(". "))[1].lower()
+
+
+class Haul(Struct, frozen=True):
+    """What a visit brought: downloads, by name and size; text that may be a command; and links, with their words."""
+
+    downloads: tuple[tuple[str, int], ...] = ()
+    pasted: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
+
+
 class TakeIn(Struct, frozen=True, tag=True):
     """It comes with the sample's file, and one for the adapted copy."""
 
@@ -67,12 +93,15 @@ class TakeIn(Struct, frozen=True, tag=True):
 
 
 class Open(Struct, frozen=True, tag=True):
-    """It comes with the sample's file, one for the members and then the extracts, and one with `volumes`."""
+    """It comes with the sample's file, one for the members and then the extracts, and one with `volumes` and then
+    the downloads."""
 
     name: str
     identity: Identity
     passwords: tuple[str, ...] = ()
     volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
+    has_desktop: bool = False
+    haul: Haul | None = None
 
 
 class Extract(Struct, frozen=True):
@@ -95,6 +124,8 @@ class Intake(Struct, frozen=True):
     documents: tuple[Document, ...] = ()
     links: tuple[Link, ...] = ()
     extracts: tuple[Extract, ...] = ()
+    hauled: tuple[str, ...] = ()  # the paths of the members that only the visit brought
+    active: tuple[str, ...] = ()  # what in the sample itself would run or act
 
 
 class Examine(Struct, frozen=True, tag=True):

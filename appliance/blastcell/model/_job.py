@@ -18,6 +18,7 @@ MAX_ATTACHMENTS = 64
 MAX_PASSWORDS = 16
 MAX_PICKS = 100
 AUTO = "auto"  # as a profile or a launcher: the appliance chooses
+CLOSED_NETWORKS = ("simulated", "none")  # Any other is one that an admin has named.
 UNPACK = "unpack"  # as a launcher: it is not run, but its members are
 
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
@@ -44,7 +45,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     user: Literal["root", "user"] = "root"
     profile: str = AUTO
     args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
-    network: Literal["simulated", "none"] = "simulated"
+    network: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")] = "simulated"
     sleeps: Literal["cut", "real"] = "cut"
     stages: Annotated[tuple[Stage, ...], Meta(max_length=MAX_STAGES)] = ()
     launcher: str = AUTO

@@ -36,3 +36,4 @@ class Machine(Struct, frozen=True):
     memory_mib: Annotated[int, Meta(ge=256, le=65536)]
     vcpus: Annotated[int, Meta(ge=1, le=8)]
     disk_growth_mib: Annotated[int, Meta(ge=16, le=65536)]
+    has_screen: bool = False

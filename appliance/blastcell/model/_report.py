@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from blastcell.model._documents import Document, Link, Sender
+from blastcell.model._screen import Screenshot
+from blastcell.model._visit import Visit
 
 SCHEMA = 1
 MAX_LISTED = 5000
@@ -65,6 +67,7 @@ class Run(Struct, frozen=True):
     stderr: str = ""
     warning: str | None = None
     launcher: str | None = None
+    network: str | None = None  # the admin's name for it, if the guest could reach anything outside its slot
 
 
 class Evidence(Struct, frozen=True):
@@ -200,7 +203,7 @@ class Message(Struct, frozen=True):
 
 
 class Download(Struct, frozen=True):
-    """Unless it was `staged`, its content was made up."""
+    """Unless it was `staged`, its content was made up. What came `live` through a proxy counts as staged."""
 
     url: str
     staged: bool
@@ -210,6 +213,7 @@ class Download(Struct, frozen=True):
     local_port: int = 0
     process: int | None = None
     sha256: str | None = None
+    live: bool = False
 
 
 class Leak(Struct, frozen=True):
@@ -241,7 +245,7 @@ class Network(Struct, frozen=True):
 
 
 class Decoded(Struct, frozen=True):
-    """Text that was never in a file: what a decoder put out, or what an interpreter was given through a pipe."""
+    """Text that was never in a file: what a decoder put out, or what an interpreter was given to run."""
 
     source: str
     text: str
@@ -265,6 +269,8 @@ class Child(Struct, frozen=True):
     verdict: Verdict
 
 
+# Between a member's path and that of what its run downloaded. No path in an archive has it.
+THEN = "//"
 REMAINDER = "it lies outside every member"  # the reason of such data, which is listed as a member
 
 
@@ -381,3 +387,5 @@ class Report(Struct, frozen=True):
     proofs: dict[str, bool] = {}  # whether each of the five holds; empty in a report from before there were any
     documents: tuple[Document, ...] = ()
     links: tuple[Link, ...] = ()
+    screenshots: tuple[Screenshot, ...] = ()
+    visit: Visit | None = None

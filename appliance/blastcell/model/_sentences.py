@@ -67,6 +67,18 @@ _PHRASES = {
     "reg_set": ("set {s} to {data}", "set {s}"),
     "reg_delete": ("deleted {s} from the registry", "delete {s} from the registry"),
     "mutex": ("made the mutex {s}", "make the mutex {s}"),
+    "layer": ("ran this {s}: {code}", ""),
+    "navigate": ("went to {s} ({how})", ""),
+    "request": ("asked for {s} ({type})", ""),
+    "page": ("showed {s}: {title}", ""),
+    "document": ("opened {s}", ""),
+    "dialog": ("showed a dialog, which was accepted: {s}", ""),
+    "clipboard": ("put on the clipboard: {s}", ""),
+    "paste": ("showed this, and told the user to paste it: {s}", ""),
+    "save": ("saved the download {s}", ""),
+    "type": ("was given a made-up {bait} in the field {s}", ""),
+    "press": ("had “{s}” pressed", ""),
+    "login": ("sent the typed password to {s}", ""),
     "tamper": ("", "{s}"),
 }
 

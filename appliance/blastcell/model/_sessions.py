@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from blastcell.model._evidence import Event
 from blastcell.model._report import Finding, Gap, Verdict
+from blastcell.model._screen import ScreenAction
 
 MAX_COMMAND = 100_000
 MAX_INPUT = 1 << 20
@@ -199,6 +200,28 @@ class ShowFindings(AboutSession, frozen=True):
     command: int | None = None
 
 
+class ShowScreen(AboutSession, frozen=True):
+    """Answered with a ScreenView: as soon as that is another than the version `seen`, or after `seconds`."""
+
+    seen: int
+    seconds: float
+
+
+class UseScreen(AboutSession, frozen=True):
+    """The mouse and the keyboard."""
+
+    actions: tuple[ScreenAction, ...]
+
+
 SessionAsk = (
-    ChangeSession | StartCommand | ListCommands | AwaitCommand | SteerCommand | PutFile | ReadFile | ShowFindings
+    ChangeSession
+    | StartCommand
+    | ListCommands
+    | AwaitCommand
+    | SteerCommand
+    | PutFile
+    | ReadFile
+    | ShowFindings
+    | ShowScreen
+    | UseScreen
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line, shorten, some_of, to_text
+from blastcell.model._display import defang, one_line, shorten, some_of, to_text
 from blastcell.model._evidence import Secret, Traffic
 from blastcell.model._machine import FTP_DATA_PORTS
 from blastcell.model._proofs import Whole
@@ -57,6 +57,7 @@ class _Decoder:
         self._ftp_servers: set[str] = set()
         self._latest_url = ""
         self._faults: list[str] = []
+        self._not_fetched: dict[str, None] = {}
         self._refusing: list[str] = []
 
     def _has_room(self, entries: int) -> bool:
@@ -101,6 +102,8 @@ class _Decoder:
             self._faults.append(one_line(to_text(entry.data), 300))
         elif entry.note == Note.REFUSED:
             self._refusing.append(to_text(entry.data))
+        elif entry.note == Note.NOT_FETCHED:
+            self._not_fetched[defang(one_line(to_text(entry.data), 400))] = None
         elif entry.note == Note.DIGEST:
             if latest := self.downloads.get(self._latest_url):
                 self.downloads[latest.url] = replace(latest, sha256=entry.data[:32].hex())
@@ -108,9 +111,9 @@ class _Decoder:
             url = _shown(entry.data)
             (address, port, local_port) = entry.ends
             self._latest_url = url
-            self.downloads.setdefault(
-                url, Download(url, entry.note == Note.STAGED, address, port, entry.time, local_port)
-            )
+            is_live = entry.note == Note.LIVE
+            is_real = is_live or entry.note == Note.STAGED
+            self.downloads.setdefault(url, Download(url, is_real, address, port, entry.time, local_port, live=is_live))
 
     def _add_request(self, request: ParsedRequest, packet: Packet, scheme: str) -> None:
         address = f"[{packet.address}]" if ":" in packet.address else packet.address
@@ -195,6 +198,8 @@ class _Decoder:
             found.append(gaps.UNDECODED_PACKETS.gap("A connection has data beyond a stretch that was never sent."))
         if self._refusing:
             found.append(gaps.TLS_REFUSED.gap(f"That was with {some_of(self._refusing)}."))
+        if self._not_fetched:
+            found.append(gaps.NOT_FETCHED.gap(f"That is {some_of(list(self._not_fetched))}."))
         if faked := sum(not download.staged for download in self.downloads.values()):
             found.append(gaps.FAKED_DOWNLOAD.gap(f"That is {faked:,} of {len(self.downloads):,}."))
         return found

@@ -13,9 +13,10 @@ from blastcell.evidence._folder import readable_part
 _HEAD = struct.Struct("<Bd16sHHI")  # note, time, address, port, the guest's port, length
 _MAX_DATA = 1 << 20
 
-# FAKED and STAGED hold a URL. A DIGEST follows each, with the SHA-256 of what was served.
+# FAKED, STAGED and LIVE hold a URL. A DIGEST follows each, with the SHA-256 of what was served.
 # FAULT says how the simulated internet itself failed, and REFUSED why the guest broke off TLS.
-Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED")
+# NOT_FETCHED has a URL that the live web did not give, and why.
+Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED LIVE NOT_FETCHED")
 
 
 class Ends(NamedTuple):

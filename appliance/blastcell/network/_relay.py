@@ -1,36 +1,35 @@
-"""The relay: it carries sessions' connections to the hosts on an allowlist, and trusts nothing that a slot says."""
+"""The relay: it carries guests' connections to the hosts on an allowlist, and trusts nothing that a slot says."""
 
 import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator, Mapping
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from blastcell.config._allowlists import Allowlist, Place, literal
 from blastcell.config._log import log, warn
+from blastcell.network._fetching import MAX_REQUEST_BYTES, SECONDS, Fetch, WebAnswer, WebRequest, put, take
+from blastcell.network._live_web import LiveWeb, is_ours
 
 T = TypeVar("T")
-MAX_CONNECTIONS = 64  # of one session, at once
+MAX_CONNECTIONS = 64  # of one slot, at once
+MAX_REQUESTS = 10_000  # of one slot, through a proxy
 _CONNECT_SECONDS = 10
+_Wish = Place | Fetch
 
 
 class Grant(Struct, frozen=True):
-    """From the pipeline, with a socket whose other end goes into the session's slot."""
+    """From the pipeline, with a socket whose other end goes into the slot of that session or analysis."""
 
-    session: int
+    number: int
     allowlist: str
+    holder: Literal["session", "analysis"] = "session"
 
-
-def _is_ours(address: str) -> bool:
-    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
-        try:
-            probe.bind((address, 0))
-        except OSError:
-            return False
-    return True
+    def for_the_log(self) -> dict[str, Any]:
+        return {self.holder: self.number, "allowlist": self.allowlist}
 
 
 def refusal(address: str, port: int, listed: Mapping[Place, Place], own_port: int) -> str | None:
@@ -42,7 +41,7 @@ def refusal(address: str, port: int, listed: Mapping[Place, Place], own_port: in
         return None
     if found.is_loopback or found.is_link_local or found.is_unspecified or found.is_multicast:
         return "a loopback, link-local or multicast address"
-    return "the appliance's own port" if port == own_port and _is_ours(str(found)) else None
+    return "the appliance's own port" if port == own_port and is_ours(str(found)) else None
 
 
 async def _messages(channel: socket.socket, shape: type[T]) -> AsyncIterator[tuple[T, socket.socket]]:
@@ -98,7 +97,7 @@ async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -
 async def _carry(
     grant: Grant, place: Place, guest: socket.socket, routes: Mapping[Place, Place], own_port: int
 ) -> None:
-    facts = {"session": grant.session, "allowlist": grant.allowlist, "host": place.host[:255], "port": place.port}
+    facts = {**grant.for_the_log(), "host": place.host[:255], "port": place.port}
     counts = {"sent": 0, "received": 0}
     with guest:
         try:
@@ -117,27 +116,51 @@ async def _carry(
                 log("relay closed", **facts, **counts)
 
 
-async def _serve_session(grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int) -> None:
+async def _fetch(grant: Grant, guest: socket.socket, web: LiveWeb | None) -> None:
+    """Without `web`, the slot may make no request, or no further one."""
+    with guest, contextlib.suppress(OSError, ValueError):
+        guest.setblocking(False)
+        async with asyncio.timeout(SECONDS):
+            asked = await take(guest, WebRequest, MAX_REQUEST_BYTES)
+            facts = {**grant.for_the_log(), "method": asked.method[:20], "url": asked.url[:2048]}
+            log("relay asked", **facts)
+            answer = await web.fetch(asked) if web else WebAnswer(failure=f"at most {MAX_REQUESTS:,} are passed on")
+            if answer.failure:
+                warn("relay refused", traceback=False, reason=answer.failure[:300], **facts)
+            await put(guest, answer)
+
+
+async def _serve_slot(grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int) -> None:
     """Its connections end with its slot."""
     carried = set[asyncio.Task[None]]()
+    web = None
+    requests = 0
     with slot, contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
-        async for place, guest in _messages(slot, Place):
+        web = LiveWeb(allowlist) if allowlist.proxy else None
+        async for wish, guest in _messages(slot, _Wish):  # type: ignore[arg-type, var-annotated]
             if len(carried) >= MAX_CONNECTIONS:
-                warn("relay refused", session=grant.session, reason=f"over {MAX_CONNECTIONS} connections at once")
+                warn("relay refused", reason=f"over {MAX_CONNECTIONS} connections at once", **grant.for_the_log())
                 guest.close()
+                continue
+            if isinstance(wish, Fetch):
+                requests += 1
+                work = _fetch(grant, guest, web if requests <= MAX_REQUESTS else None)
             else:
-                carried.add(task := asyncio.create_task(_carry(grant, place, guest, allowlist.routes(), own_port)))
-                task.add_done_callback(carried.discard)
+                work = _carry(grant, wish, guest, allowlist.routes(), own_port)
+            carried.add(task := asyncio.create_task(work))
+            task.add_done_callback(carried.discard)
     for task in list(carried):
         task.cancel()
+    if web:
+        await web.aclose()
 
 
 async def _serve(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
-    async with asyncio.TaskGroup() as sessions:
+    async with asyncio.TaskGroup() as slots:
         async for grant, slot in _messages(pipeline, Grant):
-            sessions.create_task(_serve_session(grant, slot, allowlists[grant.allowlist], own_port))
+            slots.create_task(_serve_slot(grant, slot, allowlists[grant.allowlist], own_port))
 
 
 def serve_relay(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
-    """Carry sessions' connections to what their allowlists name, as the pipeline grants them."""
+    """Carry guests' connections to what their allowlists name, as the pipeline grants them."""
     asyncio.run(_serve(pipeline, allowlists, own_port))

@@ -7,9 +7,10 @@ from blastcell.platforms._kind import Kind
 from blastcell.platforms._kinds import KINDS, any_of
 from blastcell.platforms._runner import Runner
 from blastcell.platforms.packages._package import Installers, Package
+from blastcell.platforms.windows import _stand_ins
 
 INSTALLERS = Installers([kind for kind in KINDS.values() if isinstance(kind, Package)])
-RUNNERS = tuple(dict.fromkeys(kind.runner for kind in KINDS.values() if kind.runner))
+RUNNERS = (*dict.fromkeys(kind.runner for kind in KINDS.values() if kind.runner), _stand_ins.RUNNER)
 
 _OWNING = tuple(kind for kind in KINDS.values() if type(kind).owns is not Kind.owns)  # This is asked of every step.
 _INTERPRETER = any_of(f"/usr/bin/({kind.program})" for kind in KINDS.values() if kind.takes_a_script)

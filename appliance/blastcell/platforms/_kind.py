@@ -1,13 +1,13 @@
 """What a kind of sample says about itself. docs/architecture.md shows how to add one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from blastcell.config._profiles import Profile, uid_of
+from blastcell.config._profiles import DESKTOP, Profile, uid_of
 from blastcell.model import _gaps as gaps
-from blastcell.model._evidence import CommandNote
-from blastcell.model._intake import Identity, Outline
+from blastcell.model._evidence import Bait, CommandNote
+from blastcell.model._intake import Identity, Outline, Sighting
 from blastcell.model._job import Options
 from blastcell.model._report import Gap
 from blastcell.model._steps import Doer, Step
@@ -16,8 +16,8 @@ from blastcell.platforms._runner import Runner
 CHORES = "/run/setup"  # where a kind's script from guest_profiles/chores/ goes in the guest
 
 # What in the trace shows that the sample's own code ran: its file was executed, or its interpreter read it, or the step
-# that installs it succeeded.
-Sign = Literal["executed", "read", "installed"]
+# that installs it succeeded, or a visit opened it and came to its end.
+Sign = Literal["executed", "read", "installed", "opened"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,7 @@ class Start:
     args: tuple[str, ...]
     attached: tuple[str, ...]  # paths
     env: tuple[str, ...]  # env and its arguments, if the #! line asks for them
+    url: str = ""  # if it was submitted as one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,8 @@ class Kind:
     name: str
     language: Language | None = None
     profile: str | None = None  # the shipped one that can run it, unless all can
+    is_better_on_a_desktop: bool = False  # so it runs there if that guest is ready
+    opens_urls: bool = False  # Such a sample need not be fetched first.
 
     argv: tuple[str, ...] = ()  # what goes before the sample's path
     suffix: str = ""  # that the file must have in the guest
@@ -71,6 +74,18 @@ class Kind:
     def recognise(self, outline: Outline) -> Identity | None:
         """Claim a file that is not a script."""
         return None
+
+    def opens(self, sighting: Sighting) -> Identity | None:
+        """Claim a file that has been read, and that only a desktop opens."""
+        return None
+
+    def profile_needed(self, *, has_desktop: bool) -> str | None:
+        """None if any will do."""
+        return DESKTOP if has_desktop and self.is_better_on_a_desktop else self.profile
+
+    def variables(self, options: Options, bait: Bait) -> dict[str, str]:
+        """What its commands get besides those of a login."""
+        return {}
 
     def folder(self, profile: Profile) -> str:
         """Where the sample goes in the guest."""
@@ -92,6 +107,10 @@ class Kind:
     def gaps(self, options: Options) -> list[Gap]:
         """What no run with these options can show."""
         return [gaps.BEST_EFFORT.gap(self.caveat)] if self.caveat else []
+
+    def doubts(self, active: Sequence[str]) -> list[Gap]:
+        """What no run can show of the active content that reading found in it."""
+        return []
 
     def owns(self, doer: Doer, step: Step, origin: str) -> bool:
         """Whether a step of any process is the work of this kind's program, and so none of the sample's.

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from blastcell.config._profiles import Profile
-from blastcell.model._intake import Identity, Outline
+from blastcell.model._intake import Identity, Outline, Sighting
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.platforms._kind import Kind, Language
+from blastcell.platforms.desktop import _document, _page, _pdf
 from blastcell.platforms.linux import (
     _awk,
     _elf,
@@ -26,7 +27,7 @@ from blastcell.platforms.linux import (
     _wasi,
 )
 from blastcell.platforms.packages import _deb, _npm, _pip
-from blastcell.platforms.windows import _bat, _dll, _exe, _script_hosts
+from blastcell.platforms.windows import _bat, _dll, _dotnet, _exe, _lnk, _msi, _script_hosts
 
 # Of two that claim a file, the earlier has it.
 _IN_ORDER = (
@@ -57,18 +58,35 @@ _IN_ORDER = (
     _dll.DLL,
     _dll.DLL32,
     _bat.BAT,
+    _dotnet.DOTNET,
+    _msi.MSI,
+    _lnk.LNK,
+    _script_hosts.HTA,
+    _script_hosts.POWERSHELL,
+    _script_hosts.WSH,
+    _page.PAGE,
+    _pdf.PDF,
+    _document.DOCUMENT,
 )
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _IN_ORDER}
 LAUNCHER_NAMES = (AUTO, *KINDS, UNPACK)
 # By the name of its kind, where it has one.
 LANGUAGES: dict[str, Language] = {kind.name: kind.language for kind in _IN_ORDER if kind.language}
-LANGUAGES |= _script_hosts.NOT_RUN
+LANGUAGES |= _script_hosts.READ_FIRST
+BROWSER = _page.PAGE.name
+# The kinds that get a file only once it has been read.
+OPENERS = frozenset(kind.name for kind in _IN_ORDER if type(kind).opens is not Kind.opens)
 
 
 def recognise(outline: Outline) -> Identity | None:
     """What the first kind to claim a file makes of it."""
     return next(filter(None, (kind.recognise(outline) for kind in _IN_ORDER)), None)
+
+
+def opener_for(sighting: Sighting) -> Identity | None:
+    """The same, for a file that a desktop would open."""
+    return next(filter(None, (kind.opens(sighting) for kind in _IN_ORDER)), None)
 
 
 def interpreters(profile: Profile) -> tuple[str, ...]:

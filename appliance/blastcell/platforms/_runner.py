@@ -13,6 +13,8 @@ class Runner(ABC):
     # What it carries is for another system: paths ignore case, a fork is no process until it starts a program, and an
     # exit code tells nothing of a failure.
     is_another_system = False
+    # A process of another system starts it, and waits while it does that process's work. They are shown as one.
+    acts_for_its_parent = False
 
     @abstractmethod
     def carried(self, argv: tuple[str, ...], named: str, folder: str) -> tuple[str, tuple[str, ...]] | None:

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from blastcell.config._profiles import Profile
+from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import Step
-from blastcell.platforms.windows import _wine
+from blastcell.platforms.desktop._visiting import ANSWERING_DIALOGS
+from blastcell.platforms.windows import _stand_ins, _wine
+from blastcell.platforms.windows._layers import LAYERS, Layer, read_layer
 from blastcell.platforms.windows._wine_log import WineLog
 
 
@@ -18,6 +21,7 @@ class System:
     environment: Mapping[str, str] = field(default_factory=dict)
     log_command: str = ""
     caveat: str = ""  # why a quiet session on it proves nothing
+    companion: CommandNote | None = None  # runs beside an analysis's sample
 
 
 class ServerLog(Protocol):
@@ -32,9 +36,22 @@ class ServerLog(Protocol):
 
 def system_of(profile: Profile) -> System:
     """What the profile's guest passes for."""
+    if profile.wine_log and profile.screen:
+        environment = _wine.ENVIRONMENT | _stand_ins.ENVIRONMENT
+        return System("windows", environment, profile.wine_log, _wine.CAVEAT, ANSWERING_DIALOGS)
     if profile.wine_log:
         return System("windows", _wine.ENVIRONMENT, profile.wine_log, _wine.CAVEAT)
     return System("linux")
+
+
+def is_a_layer(path: str) -> bool:
+    """Whether a stand-in keeps a script there that it was given to run."""
+    return path.startswith(LAYERS)
+
+
+def script_layer(path: str, content: bytes) -> Layer | None:
+    """What such a file holds, unless that is the interpreter's own."""
+    return read_layer(path, content)
 
 
 def new_server_log() -> ServerLog:

@@ -1,7 +1,7 @@
 """Putting the stages' results together into one report."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -13,6 +13,7 @@ from blastcell.model._report import (
     MAX_LISTED,
     SCHEMA,
     SEVERITIES,
+    THEN,
     VERDICTS,
     Child,
     Evidence,
@@ -24,6 +25,7 @@ from blastcell.model._report import (
     ScorePart,
     Verdict,
 )
+from blastcell.model._screen import Screenshot
 from blastcell.report._indicators import distinct, indicators, of_delivery
 
 _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
@@ -69,6 +71,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         "registry": behaviour.registry,
         "documents": manifest.documents,
         "links": manifest.links,
+        "screenshots": behaviour.screenshots,
         **asdict(behaviour.network),
     }
     return Report(
@@ -90,9 +93,17 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         documents=tuple(replace(one, text=shorten(one.text, SHOWN_TEXT)) for one in manifest.documents),
         links=manifest.links,
         registry=behaviour.registry,
+        screenshots=behaviour.screenshots,
+        visit=behaviour.visit,
         totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},
         **asdict(judgement),
     )
+
+
+def _screenshots_of(members: Mapping[str, Report]) -> Iterator[Screenshot]:
+    for path, member in members.items():
+        for one in member.screenshots:
+            yield replace(one, member=f"{path}{THEN}{one.member}" if one.member else path)
 
 
 def with_children(report: Report, members: Mapping[str, Report]) -> Report:
@@ -115,6 +126,7 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
         "findings": tuple(sorted(findings.values(), key=lambda one: (-SEVERITIES.index(one.severity), one.rule))),
         "indicators": distinct(found for one in (report, *members.values()) for found in one.indicators),
         "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
+        "screenshots": (*report.screenshots, *_screenshots_of(members)),
     }
     totals = report.totals | {name: len(entries) for name, entries in lists.items()}
     proofs = {

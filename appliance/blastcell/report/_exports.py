@@ -1,6 +1,8 @@
 """The files that a report can leave as."""
 
 import importlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from blastcell.model._report import Report
@@ -20,7 +22,11 @@ FORMATS = {
 }
 
 
-def export(report: Report, form: str) -> bytes:
-    """Each module is imported when it is first used: two of the libraries take a second and tens of megabytes."""
-    text: str = importlib.import_module(f"blastcell.report._{form}").render(report)
+def export(report: Report, form: str, find_file: Callable[[str], Path] | None = None) -> bytes:
+    """`find_file` gives a screenshot by its digest, for the one format that shows them.
+
+    Each module is imported when it is first used: two of the libraries take a second and tens of megabytes.
+    """
+    render = importlib.import_module(f"blastcell.report._{form}").render
+    text: str = render(report, find_file) if form == "html" else render(report)
     return text.encode()

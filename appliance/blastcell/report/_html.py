@@ -1,19 +1,33 @@
 """A report as one HTML file, with no script, link or outside resource, for sending and printing."""
 
+import base64
+import contextlib
 import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from blastcell.config._attack import technique_name
 from blastcell.model._display import defang, inert, shorten
+from blastcell.model._errors import NotFoundError
 from blastcell.model._report import Report
+from blastcell.model._screen import Screenshot
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import did_it_run, link_kind, no_reason, proofs_sentence
+from blastcell.report._summary import did_it_run, link_kind, no_reason, proofs_sentence, spread
 
 _ROWS = 300
+_PICTURES = 12
 
 
-def render(report: Report) -> str:
+def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[tuple[Screenshot, str]]:
+    """Each in base64. One that is missing from the store is left out; `blastcell verify` tells of that."""
+    for one in spread(report.screenshots, _PICTURES):
+        with contextlib.suppress(NotFoundError):
+            yield one, base64.b64encode(find_file(one.sha256).read_bytes()).decode()
+
+
+def render(report: Report, find_file: Callable[[str], Path] | None = None) -> str:
     environment = Environment(
         loader=PackageLoader("blastcell.report"),
         autoescape=True,
@@ -32,5 +46,6 @@ def render(report: Report) -> str:
         "no_reason": no_reason(report),
         "mail_rows": mail_rows,
         "most": _ROWS,
+        "pictures": list(_pictures(report, find_file)) if find_file else [],
     }
     return environment.get_template("report.html").render(facts) + "\n"

@@ -2,10 +2,12 @@
 
 import hashlib
 import uuid
+from collections.abc import Sequence
 
 from blastcell.model._gaps import LINKS_NOT_FOLLOWED
 from blastcell.model._report import Report
 from blastcell.model._rules import Imported
+from blastcell.model._screen import Screenshot
 
 _ENDINGS = {
     "exited": "Everything that it started exited",
@@ -32,6 +34,13 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def spread(screenshots: Sequence[Screenshot], most: int) -> list[Screenshot]:
+    """So many of them, evenly apart, from the first to the last."""
+    if len(screenshots) <= most:
+        return list(screenshots)
+    return [screenshots[round(at * (len(screenshots) - 1) / (most - 1))] for at in range(most)]
+
+
 def link_kind(how: str) -> str:
     """How a document has a link, in words."""
     return _LINK_KINDS.get(how, how)
@@ -53,6 +62,9 @@ def did_it_run(report: Report) -> str:
     processes = count(report.totals["processes"], "process", "processes")
     if report.documents and run is None:
         return _was_it_read(report)
+    further = f" {count(len(report.children), 'member')} of it went on to be analysed." if report.children else ""
+    if run and report.visit:
+        return f"{answer}. It was open on the desktop for {run.seconds.run:.0f} s.{further}"
     if report.children:
         return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
     if run is None or run.ended == "not_started":

@@ -11,7 +11,7 @@ from blastcell.model._display import defang, one_line
 from blastcell.model._documents import Link
 from blastcell.model._report import FileActivity, Report
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import did_it_run, link_kind, no_reason, proofs_sentence
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason, proofs_sentence
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -113,6 +113,11 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield from _section("Mail", rows)
     yield from _section("Links", [_link(link) for link in report.links[:_MAX_ROWS]], report.totals.get("links", 0))
     yield from _section("Was it read?" if is_only_read else "Did it run?", _completeness(report))
+    steps = report.visit.steps if report.visit else ()
+    rows = [_plain(f"{one.seconds:5.1f} s  ", "dim") + _plain(one.sentence.replace("://", "[://]")) for one in steps]
+    yield from _section("On the screen", rows[:_MAX_ROWS], len(rows))
+    if report.screenshots:
+        yield Text(f"\n{count(len(report.screenshots), 'screenshot')}, in the web UI and the HTML export", style="dim")
     yield from _section("Members", _members(report), len(report.members))
     yield from _section("Why", _why(report))
     contacts = [item for item in report.indicators if item.type != "sha256"]

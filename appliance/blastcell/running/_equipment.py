@@ -1,5 +1,6 @@
 """What any run needs from its host, be it an analysis or a session."""
 
+import socket
 from dataclasses import dataclass
 
 from blastcell.config._settings import Home, Limits, Settings
@@ -17,6 +18,8 @@ class Equipment:
     jails: Jails
     folders: Folders
     sift: Sift
+    desktops: frozenset[str] = frozenset()  # the profiles that are ready to run, and have a screen
+    relay: socket.socket | None = None  # Only the service has one.
 
     @property
     def limits(self) -> Limits:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,10 +13,12 @@ from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
-from blastcell.model._intake import Identity, Intake, Open, TakeIn
-from blastcell.model._job import UNPACK, Options, stage_key
+from blastcell.model._intake import URL, Haul, Identity, Intake, Open, TakeIn
+from blastcell.model._job import AUTO, CLOSED_NETWORKS, UNPACK, Options, stage_key
+from blastcell.model._proofs import Read
 from blastcell.model._report import Sample
 from blastcell.model._volumes import fellow_volumes
+from blastcell.platforms._kinds import BROWSER, KINDS
 from blastcell.running._launch_plan import Placing, guest_name
 from blastcell.running._members import Siblings
 
@@ -28,6 +30,8 @@ class Job(Struct, frozen=True):
     options: Options
     submitted_at: float
     siblings: Siblings | None = None  # for a member of an archive
+    number: int = 0  # of its analysis, for the relay's log
+    depth: int = 0  # how many runs before it each downloaded the next
 
 
 class Outputs(NamedTuple):
@@ -43,24 +47,53 @@ def new_outputs() -> Iterator[Outputs]:
         yield Outputs(adapted, unpacked)
 
 
-def take_in(
-    jails: Jails, name: str, options: Options, content: BinaryIO, outputs: Outputs, volumes: Mapping[str, bytes]
+class Circumstances(Struct, frozen=True):
+    """`volumes` are the rest of a split archive, by name. `downloads` are the contents of those in the haul."""
+
+    volumes: Mapping[str, bytes] = {}
+    has_desktop: bool = False
+    haul: Haul | None = None
+    downloads: Sequence[Path] = ()
+
+
+def _open(
+    jails: Jails, name: str, identity: Identity, options: Options, files: Sequence[BinaryIO], given: Circumstances
 ) -> Intake:
-    """Have confined children identify a file, and open it. `volumes` are the rest of a split archive, by name."""
-    if volumes:
+    sizes = {volume: len(data) for volume, data in given.volumes.items()}
+    job = Open(name, identity, options.passwords, sizes, given.has_desktop, given.haul)
+    with memory_file(b"".join((*given.volumes.values(), *map(Path.read_bytes, given.downloads)))) as further:
+        return jails.run("opening", job, Intake, None, [*files, further])
+
+
+def _rewind(*files: BinaryIO) -> None:
+    for file in files:
+        file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
+        file.seek(0)
+
+
+def take_in(
+    jails: Jails, name: str, options: Options, content: BinaryIO, outputs: Outputs, given: Circumstances
+) -> Intake:
+    """Have confined children identify a file, and open it."""
+    if given.volumes:
         intake = Intake(Identity("split archive", UNPACK), is_to_open=True)
     else:
         job = TakeIn(name, options.launcher, bool(options.members))
         intake = jails.run("intake", job, Intake, None, [content, outputs.adapted])
     if intake.is_to_open:
-        sizes = {volume: len(data) for volume, data in volumes.items()}
-        with memory_file(b"".join(volumes.values())) as further:
-            opening = Open(name, intake.identity, options.passwords, sizes)
-            intake = jails.run("opening", opening, Intake, None, [content, outputs.unpacked, further])
-    for file in (content, *outputs):
-        file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
-        file.seek(0)
+        intake = _open(jails, name, intake.identity, options, [content, outputs.unpacked], given)
+    _rewind(content, *outputs)
     return intake
+
+
+def identify_url(url: str, options: Options, *, has_desktop: bool) -> Identity:
+    """For one that has no stage. A browser opens it if there is one, and else it is fetched and run as a script."""
+    is_for_a_browser = has_desktop and url.lower().startswith("http") and options.launcher in (AUTO, BROWSER)
+    launcher = BROWSER if is_for_a_browser else "sh"
+    is_live = options.network not in CLOSED_NETWORKS
+    if is_live and options.launcher in KINDS:
+        launcher = options.launcher
+    return Identity(URL, launcher, gaps=() if is_live else (gaps.NOT_STAGED.gap(),))
 
 
 def url_file_name(url: str) -> str:
@@ -92,13 +125,29 @@ class Inputs:
             return {}
         return {name: self._attached[name].read_bytes() for name in fellow_volumes(self._name, self._attached)}
 
-    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs) -> Intake:
+    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs, *, has_desktop: bool) -> Intake:
+        options = self._job.options
         if self.url and not self._own_stage:
-            return Intake(Identity("URL", "sh", gaps=(gaps.NOT_STAGED.gap(),)))
+            identity = identify_url(self.url, options, has_desktop=has_desktop)
+            is_told_by_the_browser = identity.launcher == BROWSER and not identity.gaps
+            return Intake(identity, read=Read("the browser tells its type") if is_told_by_the_browser else None)
         try:
-            return take_in(jails, self._name, self._job.options, content, outputs, self._volumes())
+            return take_in(jails, self._name, options, content, outputs, Circumstances(self._volumes(), has_desktop))
         except ApplianceError as error:
             return Intake(Identity("unknown", gaps=(gaps.failed_stage("Identifying the sample", error),)))
+
+    def take_in_again(
+        self, jails: Jails, content: BinaryIO, unpacked: BinaryIO, identity: Identity, given: Circumstances
+    ) -> Intake:
+        """After a visit, together with what that brought. Raises ApplianceError if the child fails."""
+        intake = _open(jails, self._name, identity, self._job.options, [content, unpacked], given)
+        _rewind(unpacked)
+        return intake
+
+    def is_made_up(self, url: str) -> bool:
+        """Whether the simulated internet invents what this address serves."""
+        is_simulated = self._job.options.network in CLOSED_NETWORKS
+        return is_simulated and url.startswith("http") and staged_for(url, list(self._stages)) is None
 
     def type_name(self, identity: Identity) -> str:
         return f"URL of a {identity.type}" if self._own_stage else identity.type

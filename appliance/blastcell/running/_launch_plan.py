@@ -31,6 +31,7 @@ class LaunchPlan(Struct, frozen=True):
     cut_sleeps: bool = False
     beside: dict[str, Path] = {}
     log_command: str = ""  # for a guest whose system has a server
+    companion: CommandNote | None = None  # runs, untraced, beside the commands
 
 
 class Placing(Struct, frozen=True):
@@ -86,18 +87,21 @@ def plan_launch(
 
     uid = kind.uid(options)
     environment = login_environment(profile, uid, bait)
-    first = kind.first_command(
-        Start(path, identity, options.args, tuple(attached), _through_env(identity, environment))
-    )
+    start = Start(path, identity, options.args, tuple(attached), _through_env(identity, environment), placing.url)
+    first = kind.first_command(start)
+    environment |= kind.variables(options, bait)
+    system = system_of(profile)
+    is_fetched = bool(placing.url) and not kind.opens_urls
     fetch = CommandNote("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
     return LaunchPlan(
         path=path,
-        commands=(fetch, first) if placing.url else (first,),
+        commands=(fetch, first) if is_fetched else (first,),
         folder=folder,
         uid=uid,
         environment=environment,
         timeout=options.timeout,
         cut_sleeps=options.sleeps == "cut",
         beside=beside,
-        log_command=system_of(profile).log_command,
+        log_command=system.log_command,
+        companion=None if first.role == "visit" else system.companion,
     )

@@ -19,6 +19,9 @@ from blastcell.model._intake import Identity, Intake
 from blastcell.model._job import UNPACK
 from blastcell.model._report import REMAINDER, Gap, Member
 
+_MAX_DEPTH = 3
+_MAX_RUNS_OF_A_MEMBER = 3
+
 
 def _store(folders: Folders, folder: Folder, content: BinaryIO, size: int) -> str:
     blob = folders.writer(folder)
@@ -80,15 +83,36 @@ def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: s
     return None
 
 
-def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
+def _gaps_of_the_rest(intake: Intake, to_run: Sequence[str], unpicked: str) -> list[Gap]:
     """A link has no content to miss, but a member that is run beside it may need it."""
     found = [gaps.ARCHIVE_LIMIT.gap(intake.stopped)] if intake.stopped else []
-    unpicked = "Not picked" if picked else f"At most {limits.archive_runs} are run unasked (limits.archive_runs)"
     left = defaultdict[tuple[GapKind, str], list[str]](list)
     for member in intake.members:
         if member.path not in to_run and (cause := _left_out(member, intake, to_run, unpicked)):
             left[cause].append(member.path)
-    found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
+    return [*found, *(kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())]
+
+
+def _too_many(limits: Limits) -> str:
+    return f"At most {limits.archive_runs} are run unasked (limits.archive_runs)"
+
+
+def members_after_a_run(
+    intake: Intake, depth: int, limits: Limits, *, is_a_member: bool
+) -> tuple[tuple[str, ...], list[Gap]]:
+    """Those to run, and the gaps for the rest. What a member holds is its archive's to run; its haul is its own."""
+    if is_a_member:
+        intake = replace(intake, members=tuple(one for one in intake.members if one.path in intake.hauled))
+    if depth >= _MAX_DEPTH:
+        return (), _gaps_of_the_rest(intake, (), f"At most {_MAX_DEPTH} downloads in a row are followed")
+    to_run = members_to_run(intake, (), limits)[: _MAX_RUNS_OF_A_MEMBER if is_a_member else None]
+    too_many = f"At most {_MAX_RUNS_OF_A_MEMBER} of a member's downloads are run" if is_a_member else _too_many(limits)
+    return to_run, _gaps_of_the_rest(intake, to_run, too_many)
+
+
+def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
+    """For a sample that is not run itself."""
+    found = _gaps_of_the_rest(intake, to_run, "Not picked" if picked else _too_many(limits))
     if unknown := [path for path in picked if path not in to_run]:
         found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
     is_unexplained = not (to_run or found or has_documents(intake))

@@ -111,6 +111,9 @@ class Phases:
             else:
                 self._left_out = True
 
+    def is_a_visit(self, stream: int) -> bool:
+        return stream in self._started and self._started[stream].role == "visit"
+
     @property
     def unfinished(self) -> bool:
         return bool(self._waiting or self._current) or any(self._status(stream) is None for stream in self._started)

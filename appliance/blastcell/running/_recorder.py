@@ -57,10 +57,13 @@ class Recorder:
         self._streams.add(stream)
         if not output:
             self._unrecorded.add(stream)
-        if command and command.role == SERVER_LOG.role:
+        if command and command.role in (SERVER_LOG.role, "visit"):
             self._logs.add(stream)
         if command:
             self._write(Frame(FrameType.COMMAND, stream, msgspec.json.encode(command)))
+
+    def note_screenshot(self, digest: str) -> None:
+        self._write(Frame(FrameType.SCREENSHOT, 0, digest.encode()))
 
     def _write(self, frame: Frame) -> None:
         self._room -= len(frame.payload) + _FRAME_OVERHEAD

@@ -1,14 +1,14 @@
 """Recording a guest into one segment of evidence, and the ways in which that can break off. Any run does this."""
 
 import contextlib
-import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import msgspec
 from msgspec import Struct
 
-from blastcell.config._allowlists import Place
+from blastcell.config._settings import Settings
+from blastcell.confinement._messages import pair, send
 from blastcell.evidence._folder import Folder
 from blastcell.guest._agent import ChannelClosedError, FloodError, ProtocolError
 from blastcell.model import _gaps as gaps
@@ -16,10 +16,14 @@ from blastcell.model._evidence import SERVER_LOG, Bait
 from blastcell.model._machine import EMULATION_WARNING, Machine
 from blastcell.model._report import Ending, Gap, Run, Seconds
 from blastcell.network._capture import Capture
+from blastcell.network._relay import Grant
+from blastcell.running._camera import Camera
 from blastcell.running._equipment import Equipment
 from blastcell.running._recorder import Recorder
 from blastcell.slot._authority import own_authority
 from blastcell.slot._faults import capture_gaps, halt_ending
+from blastcell.slot._guests import Guest
+from blastcell.slot._restoring import trust_also
 from blastcell.slot._slot import Slot
 
 GUEST_FAULTS = (ProtocolError, ChannelClosedError)
@@ -61,17 +65,37 @@ class Losses(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
-def open_internet(
-    equipment: Equipment,
-    slot: Slot,
-    folder: Folder,
-    stages: Mapping[str, bytes],
-    relay: socket.socket | None = None,
-    allowed: Sequence[Place] = (),
-) -> None:
-    """Let the slot's simulated internet answer, with a new segment for its journal."""
+def open_internet(equipment: Equipment, slot: Slot, folder: Folder, stages: Mapping[str, bytes], grant: Grant) -> None:
+    """Let the slot's simulated internet answer, with a new segment for its journal.
+
+    If the grant names an allowlist, the slot and the relay each get one end of a socket.
+    """
+    authority = own_authority(equipment.home)
+    allowlist = equipment.settings.sessions.allowlists.get(grant.allowlist)
     with folder.new_segment("journal") as journal:
-        slot.open_internet(own_authority(equipment.home), stages, journal, relay, allowed)
+        if allowlist is None or equipment.relay is None:
+            slot.open_internet(authority, stages, journal)
+            return
+        for_relay, for_slot = pair()
+        with for_relay, for_slot:
+            send(equipment.relay, grant, [for_relay.fileno()])
+            slot.open_internet(authority, stages, journal, for_slot, allowlist)
+
+
+def trust_network(equipment: Equipment, slot: Slot, guest: Guest, network: str) -> None:
+    """Before the guest is recorded: have it trust the certificates that the admin gives for this network."""
+    allowlist = equipment.settings.sessions.allowlists.get(network)
+    if allowlist and allowlist.authority:
+        trust_also(slot, guest, equipment.limits, own_authority(equipment.home), allowlist.authority)
+
+
+def network_gaps(settings: Settings, network: str) -> list[Gap]:
+    """What a report must say of a network that an admin has named."""
+    allowlist = settings.sessions.allowlists.get(network)
+    found = [gaps.RELAYED.gap()] if allowlist and allowlist.hosts else []
+    if allowlist and allowlist.proxy:
+        found.append(gaps.LIVE_NETWORK.gap(f"On the network {network}, its requests went to the live web."))
+    return found
 
 
 def record_bait(folder: Folder, bait: Bait) -> None:
@@ -111,10 +135,19 @@ class Recording:
             self.recorder = Recorder(equipment.folders, folder, trace, limits, equipment.sift)
             opened.callback(self.recorder.close)
             self.capture = opened.enter_context(Capture(slot.tap, pcap, limits.capture_mib << 20))
+            self.camera: Camera | None = None
+            if slot.machine.has_screen:
+                camera = Camera(equipment, slot, folder, self.recorder.note_screenshot)
+                self.camera = opened.enter_context(contextlib.closing(camera))
             self._opened = opened.pop_all()
 
     def close(self) -> None:
         self._opened.close()
+
+    def look(self, *, is_the_last: bool = False) -> None:
+        """At the screen, if there is one. Call it often, from where frames are recorded."""
+        if self.camera:
+            self.camera.look(is_the_last=is_the_last)
 
     def follow_server_log(self, command: str) -> int:
         """Return the stream of that log, or 0 for a guest whose system has no server."""
@@ -136,4 +169,5 @@ class Recording:
 
     def losses(self) -> Losses:
         found = (*self.recorder.gaps(), *capture_gaps(self.capture, self._limits))
-        return Losses(self.recorder.lost_events, self.capture.lost, found)
+        of_the_screen = self.camera.gaps() if self.camera else []
+        return Losses(self.recorder.lost_events, self.capture.lost, (*found, *of_the_screen))

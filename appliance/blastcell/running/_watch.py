@@ -15,7 +15,9 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
 from blastcell.model._frames import FrameType
 from blastcell.model._report import Ending, Gap
+from blastcell.model._visit import VisitNote
 from blastcell.running._equipment import Equipment
+from blastcell.running._haul import VisitNotes
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._phases import Phases
 from blastcell.running._recording import GUEST_FAULTS, Failure, Losses, Recording
@@ -47,6 +49,7 @@ class Outcome(Struct, frozen=True):
     ended_at: float
     losses: Losses
     gaps: tuple[Gap, ...]
+    notes: tuple[VisitNote, ...] = ()
 
 
 class _Started(Struct, frozen=True):
@@ -71,12 +74,14 @@ class _Watch:
         home = "/".join(plan.folder.split("/")[:3])
         self._triggers = Triggers(slot.agent, self._recorder, home, min(_PATIENCE, plan.timeout / 2), limits)
         self.phases = Phases(slot.agent, self._recorder, plan)
+        self.notes = VisitNotes(self.phases.is_a_visit)
 
     def _step(self, seconds: float) -> None:
         if frame := self._agent.receive(seconds):
             self._recorder.record(frame)
             self._triggers.see(frame)
             self.phases.see(frame)
+            self.notes.see(frame)
 
     def _answer(self, kind: FrameType, stream: int) -> int:
         deadline = time.monotonic() + self._limits.restore_seconds
@@ -103,15 +108,22 @@ class _Watch:
             failed += sum(1 for stream in streams if self._answer(FrameType.RESULT, stream))
         return (gaps.NOT_PLACED.gap(f"That is {failed:,} of {len(files):,}."),) if failed else ()
 
+    def _start_companion(self) -> None:
+        if command := self._plan.companion:
+            stream = self._agent.run(command.argv, self._plan.environment, "/", USER_ID, hidden=True)
+            self._recorder.expect(stream, command)
+
     def start(self, content: BinaryIO) -> _Started:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
         plan = self._plan
+        self._recording.look()
         begun = self._agent.begin(self._limits, cut_sleeps=plan.cut_sleeps)
         put = self._put(plan.path, content)
         if plan.beside or plan.log_command:
             self._agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
             unplaced = self._place_the_rest()
             self._recording.follow_server_log(plan.log_command)
+            self._start_companion()
             first = self.phases.start_next()
         else:  # All in one trip into the guest.
             unplaced = ()
@@ -132,6 +144,7 @@ class _Watch:
         try:
             ended = self._wait(cancelled)
             exit_code = self.phases.main()[1]  # Finishing kills whatever still runs.
+            self._recording.look(is_the_last=True)
             found += self._left_undone(ended)
             if ended != "silent":
                 found += self._finish()
@@ -150,6 +163,7 @@ class _Watch:
         deadline = busy_at + self._plan.timeout
         while True:
             self._step(0.1 if self._recorder.live_threads else 0.01)
+            self._recording.look()
             now = time.monotonic()
             if self.phases.work() or self._recorder.live_threads > 0:
                 busy_at = now
@@ -205,4 +219,5 @@ def watch_run(
         ended_at=time.time(),
         losses=losses,
         gaps=(*started.gaps, *over.gaps, *watch.phases.shortfalls(), *losses.gaps),
+        notes=watch.notes.all(),
     )

@@ -8,8 +8,9 @@ from blastcell.model._lines import escape, fields, subjects, windows
 from blastcell.platforms._activity import INSTALLERS
 
 MAX_TEXT_BYTES = 192 << 20
-# Details that are too long to be fields. Each becomes lines of its own, with this action.
-_BULKY = {"command": "command", "text": "text", "environment": "environment", "body": "body", "data": "data"}
+# Details that are too long to be fields. Each becomes lines of its own, with its name as the action.
+_BULKY = ("command", "text", "environment", "body", "data", "words", "code")
+_OF_MANY_LINES = ("text", "code")
 _MODIFYING = frozenset({"create", "write", "truncate", "rename", "link", "symlink"})
 _ROLES = {
     "auth": "sudo su login passwd chpasswd chage chsh chfn gpasswd newgrp useradd usermod userdel groupadd groupmod "
@@ -41,13 +42,13 @@ def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
     for action in actions:
         for part in parts:
             yield b"%s %s%s" % (action.encode(), part, tail)
-    for name, action in _BULKY.items():
+    for name in _BULKY:
         if value := event.details.get(name):
             tail = fields({**actor, "in": event.subject, "by": event.program})
-            for line in value.split("\n") if name == "text" else [value]:
+            for line in value.split("\n") if name in _OF_MANY_LINES else [value]:
                 for part in windows(escape(" ".join(line.split()))):
                     if part:
-                        yield b"%s %s%s" % (action.encode(), part, tail)
+                        yield b"%s %s%s" % (name.encode(), part, tail)
 
 
 class BehaviourText:

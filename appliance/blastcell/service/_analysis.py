@@ -10,7 +10,9 @@ from blastcell.evidence._locks import locked
 from blastcell.judging._judge import judge_folder
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Manifest
-from blastcell.model._report import Report
+from blastcell.model._job import AUTO
+from blastcell.model._report import THEN, Report
+from blastcell.platforms._kinds import OPENERS
 from blastcell.report._assemble import Heading, capped
 from blastcell.running._inputs import Job
 from blastcell.running._job import TakeSlot, run_job
@@ -53,7 +55,7 @@ def rescore(pipeline: Pipeline, number: int) -> Report:
     asked = analyses.get(number)
     analyses.revision(asked)  # Raises, with the reason, if there is nothing to rescore.
     head = analyses.get(asked.parent or number)
-    for analysis in (*analyses.children(head), head):
+    for analysis in (*reversed(analyses.children(head)), head):  # What a member downloaded comes before that member.
         if analysis.revision:
             with locked(pipeline.store.folder(analysis).path):
                 judge_and_publish(pipeline, analyses.get(analysis.id))
@@ -61,20 +63,23 @@ def rescore(pipeline: Pipeline, number: int) -> Report:
 
 
 def _job(store: Store, analysis: AnalysisRecord) -> Job:
-    job = Job(analysis.sample("unknown"), analysis.options, analysis.submitted_at)
+    job = Job(analysis.sample("unknown"), analysis.options, analysis.submitted_at, number=analysis.id)
     if analysis.parent is None:
         return job
-    archive = store.folder(store.analyses.get(analysis.parent))
-    return replace(job, siblings=siblings_of(archive, analysis.member or ""))
+    holder, path = store.analyses.holder_of(analysis)
+    depth = 1 + (analysis.member or "").count(THEN)
+    return replace(job, siblings=siblings_of(store.folder(holder), path), depth=depth)
 
 
 def _analyse_members(
     pipeline: Pipeline, analysis: AnalysisRecord, manifest: Manifest, take_slot: TakeSlot, cancelled: Cancelled
 ) -> None:
-    reported = {child.member for child in pipeline.store.analyses.children(analysis) if child.revision}
+    reported = {path for path, child in pipeline.store.analyses.members_of(analysis).items() if child.revision}
     for member in manifest.members:
         if member.path in manifest.to_run and member.path not in reported:
-            with pipeline.store.new_child(analysis, member, pipeline.settings.limits) as child:
+            # How a member is opened may depend on what it came in, which its own analysis does not see.
+            launcher = member.launcher if member.launcher in OPENERS else None
+            with pipeline.store.new_child(analysis, member, pipeline.settings.limits, launcher or AUTO) as child:
                 if child is None or cancelled():
                     raise CancelledError
                 analyse(pipeline, child, take_slot, cancelled)
@@ -89,8 +94,8 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
         submitted_at=analysis.submitted_at,
         finished_at=analysis.finished_at,
     )
-    reported = (child for child in store.analyses.children(analysis) if child.revision)
-    members = {child.member or "": store.analyses.report(child) for child in reported}
+    children = store.analyses.members_of(analysis)
+    members = {path: store.analyses.report(child) for path, child in children.items() if child.revision}
     report = judge_folder(pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members)
     pipeline.jails.require_the_spawner()
     return replace(report, similar=similar_to(store.db, analysis, report.static))

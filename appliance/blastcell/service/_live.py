@@ -3,7 +3,7 @@
 import threading
 import time
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from blastcell.judging._reading import observe
 from blastcell.model._asks import Live
@@ -39,6 +39,15 @@ class LiveViews:
     def _make(self, number: int) -> Live:
         if (analysis := self._pipeline.store.analyses.get(number)).status != "running":
             return Live()
-        seen = observe(self._pipeline.jails, self._pipeline.store.folder(analysis), None)
+        store = self._pipeline.store
+        seen = observe(self._pipeline.jails, store.folder(analysis), None)
+        screenshots = list(seen.screenshots)
+        for member in store.analyses.children(analysis):
+            if member.revision:
+                earlier = (one for one in store.analyses.report(member).screenshots if not one.member)
+                screenshots += (replace(one, member=member.member or "") for one in earlier)
+            elif member.status == "running":  # That is where anything happens.
+                seen = observe(self._pipeline.jails, store.folder(member), None)
+                screenshots += (replace(one, member=member.member or "") for one in seen.screenshots)
         network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
-        return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events)
+        return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events, tuple(screenshots))

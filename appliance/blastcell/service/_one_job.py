@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import BinaryIO
 
+from msgspec import Struct
+
 from blastcell.config._apart import apart
-from blastcell.config._profiles import profile_for
+from blastcell.config._profiles import DESKTOP, profile_for
 from blastcell.config._settings import Home, Limits, Settings, installed_mark
 from blastcell.confinement._jobs import Jails
 from blastcell.confinement._roles import become_nobody
@@ -15,8 +17,8 @@ from blastcell.guest._image import image_folder
 from blastcell.model._errors import ApplianceError
 from blastcell.model._job import AUTO, Options
 from blastcell.model._report import Report
-from blastcell.platforms._kinds import KINDS
-from blastcell.running._inputs import new_outputs, take_in
+from blastcell.platforms._kinds import BROWSER, KINDS, OPENERS
+from blastcell.running._inputs import Circumstances, new_outputs, take_in
 from blastcell.running._job import UnbuiltProfileError
 from blastcell.running._members import members_to_run
 from blastcell.running._watch import CancelledError
@@ -35,16 +37,23 @@ def _fresh_slot(pipeline: Pipeline, profile: str, *, silent: bool) -> Iterator[t
         yield pipeline.guests[profile], slot
 
 
-def _launchers(
-    jails: Jails, name: str, content: BinaryIO, volumes: Mapping[str, bytes], options: Options, limits: Limits
-) -> list[str]:
+class _Needs(Struct):
+    """With `may_only_read`, the sample is opened if that guest is built, and is not worth building it for."""
+
+    launchers: list[str]
+    may_only_read: bool = False
+
+
+def _look(jails: Jails, name: str, content: BinaryIO, given: Circumstances, options: Options, limits: Limits) -> _Needs:
     """In a child, so that root decodes nothing that a parser wrote."""
     become_nobody()
     with new_outputs() as outputs:
-        intake = take_in(jails, name, options, content, outputs, volumes)
+        intake = take_in(jails, name, options, content, outputs, given)
     to_run = members_to_run(intake, options.members, limits)
-    named = {intake.identity.launcher, *(one.launcher for one in intake.members if one.path in to_run)}
-    return [launcher for launcher in KINDS if launcher in named]
+    of_members = {one.launcher for one in intake.members if one.path in to_run}
+    own = intake.identity.launcher
+    may_only_read = own in OPENERS and not (intake.active or of_members & OPENERS or options.launcher in KINDS)
+    return _Needs([launcher for launcher in KINDS if launcher in {own, *of_members}], may_only_read)
 
 
 def profiles_needed(
@@ -57,13 +66,22 @@ def profiles_needed(
     jails: Jails,
 ) -> list[str]:
     """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
-    launchers = ["sh"]
+    desktop = profile_for(home, settings, AUTO, DESKTOP)
+    has_desktop = settings.guest.desktop and image_folder(home, desktop).is_dir()
+    may_have_desktop = has_desktop or (settings.guest.desktop and not installed_mark().exists())
+    needs = _Needs(["sh", BROWSER], may_only_read=True)
     if content and options.profile == AUTO:
-        look = partial(_launchers, jails, name, content, volumes, options, settings.limits)
+        given = Circumstances(volumes, has_desktop=may_have_desktop)
         with contextlib.suppress(ApplianceError):  # The analysis will meet the same failure.
-            launchers = apart(look, list[str])
+            needs = apart(partial(_look, jails, name, content, given, options, settings.limits), _Needs)
         content.seek(0)
-    needed = {KINDS[one].profile for one in (options.launcher, *launchers) if one in KINDS}
+    launchers = [one for one in needs.launchers if has_desktop or not (needs.may_only_read and one in OPENERS)]
+    kinds = [KINDS[one] for one in (options.launcher, *launchers) if one in KINDS]
+    if any(kind.sign == "opened" for kind in kinds):
+        kinds.append(KINDS["sh"])  # for what it may download
+    needed = {kind.profile_needed(has_desktop=has_desktop) for kind in kinds}
+    if not settings.guest.desktop:
+        needed.discard(DESKTOP)
     names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
     return [one for one in names if not installed_mark().exists() or image_folder(home, one).is_dir()]
 

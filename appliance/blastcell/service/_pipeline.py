@@ -1,6 +1,7 @@
 """The pipeline role: how a process becomes it, and what it then has to work with."""
 
 import contextlib
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -27,7 +28,13 @@ class Pipeline:
     """All that analyses and sessions need. `guests` are the profiles that are ready to run, by name."""
 
     def __init__(
-        self, store: Store, settings: Settings, spawner: Spawner, jails: Jails, guests: dict[str, Guest]
+        self,
+        store: Store,
+        settings: Settings,
+        spawner: Spawner,
+        jails: Jails,
+        guests: dict[str, Guest],
+        relay: socket.socket | None = None,
     ) -> None:
         self.store = store
         self.settings = settings
@@ -35,7 +42,9 @@ class Pipeline:
         self.jails = jails
         self.guests = guests
         self.rulebook = Rulebook(store.home, settings, jails)
-        self.equipment = Equipment(store.home, settings, jails, store.folders, partial(sift, jails, self.rulebook))
+        desktops = frozenset(name for name, guest in guests.items() if guest.profile.screen)
+        scan = partial(sift, jails, self.rulebook)
+        self.equipment = Equipment(store.home, settings, jails, store.folders, scan, desktops, relay)
 
     def refusal(self) -> str | None:
         """Why no sample may be run here, if none may."""
@@ -57,6 +66,7 @@ def start_pipeline(
     progress: Progress,
     *,
     verify: bool = False,
+    relay: socket.socket | None = None,
 ) -> Iterator[Pipeline]:
     """Start a spawner, build the guests that are missing, then give up root. This process becomes the pipeline."""
     prepare_home(home)
@@ -74,4 +84,4 @@ def start_pipeline(
         become_pipeline(home)
         store = Store(home)
         store.sweep()
-        yield Pipeline(store, settings, spawner, jails, guests)
+        yield Pipeline(store, settings, spawner, jails, guests, relay)

@@ -35,6 +35,7 @@ from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
 from blastcell.service._own_rules import import_rules, try_rules
 from blastcell.service._pipeline import Pipeline
+from blastcell.service._waiting import WarmSlots
 from blastcell.service._worker import Signals, Worker
 from blastcell.service.sessions._sessions import Sessions
 from blastcell.slot._slot import Slot
@@ -59,7 +60,7 @@ def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
 
 
 class Pool:
-    def __init__(self, pipeline: Pipeline, home: Home, settings: Settings, relay: socket.socket) -> None:
+    def __init__(self, pipeline: Pipeline, home: Home, settings: Settings) -> None:
         self._pipeline = pipeline
         self._home = home
         self._settings = settings
@@ -67,10 +68,13 @@ class Pool:
         self._queue = Queue(pipeline.store.db, settings)
         self._signals = Signals()
         self._live = LiveViews(pipeline)
-        self._sessions = Sessions(pipeline, relay, self._spare_slot)
+        self._warm = WarmSlots(pipeline)
+        self._sessions = Sessions(pipeline, self._spare_slot)
         memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
         size = settings.service.slots or default_pool_size(guest.machine, len(os.sched_getaffinity(0)), memory_mib)
-        self._workers = [Worker(number + 1, pipeline, guest, self._queue, self._signals) for number in range(size)]
+        self._workers = [
+            Worker(number + 1, pipeline, guest, self._queue, self._signals, self._warm) for number in range(size)
+        ]
 
     def serve(self) -> None:
         """Until SIGTERM, or until the spawner dies."""
@@ -88,6 +92,8 @@ class Pool:
             warn("refusing samples", reason=refusal)
             self._workers = []
         workers = [_start(worker.serve) for worker in self._workers]
+        if workers:
+            _start(lambda: self._warm.keep(signals.draining))
         _start(self._listen)
         _start(self._keep_spares)
         _start(lambda: self._every(1, self._expire))
@@ -115,10 +121,11 @@ class Pool:
             signals.stopping.set()
         saving.join()
 
-    def _spare_slot(self) -> Slot | None:
+    def _spare_slot(self, profile: str) -> Slot | None:
         if self._queue.has_work():
             return None
-        return next(filter(None, (worker.give_slot() for worker in self._workers)), None)
+        workers = self._workers if profile == self._guest.name else []
+        return self._warm.take(profile, for_long=True) or next(filter(None, map(Worker.give_slot, workers)), None)
 
     def _wake(self) -> None:
         for worker in self._workers:
@@ -151,6 +158,7 @@ class Pool:
             "traffic": 1,
             "opening": 1,
             "facts": 1,
+            "screen": 1 if self._pipeline.equipment.desktops else 0,
         }
         while True:
             self._signals.spares_used.clear()
@@ -188,6 +196,7 @@ class Pool:
                     accepting,
                     tuple(worker.state for worker in workers),
                     tuple(self._pipeline.guests),
+                    self._warm.counts(),
                 )
             case ShowMetrics():
                 return metrics_text()

@@ -116,11 +116,13 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
     try:
         _tie_to(supervisor)
         profiles = built_profiles(home, settings)
-        with start_pipeline(home, settings, profiles, lambda step: log("guest", step=step), verify=True) as pipeline:
+        with start_pipeline(
+            home, settings, profiles, lambda step: log("guest", step=step), verify=True, relay=relay
+        ) as pipeline:
             _tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.
             with locked(home.sockets):
-                Pool(pipeline, home, settings, relay).serve()
+                Pool(pipeline, home, settings).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         if is_marked_damaged(home.store):

@@ -16,6 +16,7 @@ from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import analyse
 from blastcell.service._metrics import FAULTS
 from blastcell.service._pipeline import Pipeline
+from blastcell.service._waiting import WarmSlots
 from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
 from blastcell.store._analyses import AnalysisRecord
@@ -37,7 +38,10 @@ class Signals:
 
 
 class Worker:
-    def __init__(self, number: int, pipeline: Pipeline, guest: Guest, queue: Queue, signals: Signals) -> None:
+    def __init__(
+        self, number: int, pipeline: Pipeline, guest: Guest, queue: Queue, signals: Signals, warm_slots: WarmSlots
+    ) -> None:
+        self._warm_slots = warm_slots
         self._pipeline = pipeline
         self._guest = guest
         self._queue = queue
@@ -181,7 +185,7 @@ class Worker:
 
     @contextlib.contextmanager
     def _take_slot(self, profile: str, *, silent: bool) -> Iterator[tuple[Guest, Slot]]:
-        """Only the default profile and network are kept warm. Anything else is restored when it is asked for."""
+        """A slot that nobody has kept warm is restored when it is asked for."""
         guest = self._pipeline.guests.get(profile)
         if guest is None:
             raise UnbuiltProfileError
@@ -190,7 +194,8 @@ class Worker:
             paused = self._paused
             self._slot = None
         else:
-            slot = self._pipeline.restore(guest, silent=silent)
+            kept = None if silent else self._warm_slots.take(profile)
+            slot = kept or self._pipeline.restore(guest, silent=silent)
             paused = False
         with slot:
             if paused:

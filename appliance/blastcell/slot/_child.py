@@ -14,6 +14,7 @@ from blastcell.confinement._messages import Reply, SpawnRequest, pair, receive, 
 from blastcell.confinement._seccomp import filter_calls
 from blastcell.guest import _domain as paths
 from blastcell.guest._hypervisor import Hypervisor
+from blastcell.guest._input import Stroke
 from blastcell.guest._integrity import Stamps, is_unchanged, require_intact
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
@@ -23,6 +24,7 @@ from blastcell.network.internet._server import serve_internet
 from blastcell.network.internet._way_out import WayOut
 from blastcell.network.internet._world import Scene, World
 
+_Order = str | Stroke
 _INTERNET_MEMORY = 1 << 30
 _LIBVIRT_MIB = 16
 _BOOT_MIB = 128
@@ -84,7 +86,7 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, l
     scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
-        way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed) if relay else None
+        way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed, has_proxy=scene.has_proxy) if relay else None
         serve_internet(listeners, World(scene.authority, stages, journal, way_out, limits.time_scale), channel)
 
 
@@ -99,12 +101,12 @@ def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: 
             send(channel, Reply(), [guest.channel.fileno()])
         with contextlib.suppress(EOFError):
             while True:
-                _obey(channel, guest, stamps, receive(channel, str)[0])
+                _obey(channel, guest, stamps, receive(channel, _Order)[0])  # type: ignore[arg-type]
     except ApplianceError as error:
         send(channel, Reply(error=str(error)[:4000]))
 
 
-def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: str) -> None:
+def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: _Order) -> None:
     text = ""
     fds = []
     match order:
@@ -114,6 +116,10 @@ def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: str)
             guest.resume()
         case "save":
             fds = guest.save()
+        case "picture":
+            fds = guest.new_picture()
+        case list():
+            guest.send_input(order)
         case "console":
             text = guest.console()
         case "disk":
@@ -121,3 +127,5 @@ def _obey(channel: socket.socket, guest: Hypervisor, stamps: Stamps, order: str)
         case "image":
             text = "intact" if is_unchanged(paths.IMAGE, stamps) else ""
     send(channel, Reply(text=text), fds)
+    for fd in fds:
+        os.close(fd)

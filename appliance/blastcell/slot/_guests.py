@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.config._profiles import Profile, content_key, load_profile, profile_names
+from blastcell.config._profiles import DESKTOP, Profile, content_key, load_profile, profile_names
 from blastcell.config._settings import Home, Limits, Settings
 from blastcell.confinement._spawner import Spawner
 from blastcell.guest._accelerator import host_fingerprint
@@ -67,7 +67,8 @@ def built_profiles(home: Home, settings: Settings) -> list[str]:
     built = [settings.guest.profile]
     for name in profile_names(home):
         with contextlib.suppress(BadInputError):  # One that is being written must not stop the service.
-            if name not in built and image_folder(home, name).is_dir():
+            is_wanted = name != DESKTOP or settings.guest.desktop
+            if is_wanted and name not in built and image_folder(home, name).is_dir():
                 built.append(name)
     return built
 
@@ -99,6 +100,7 @@ def prepare_guest(
     def with_snapshot(accelerator: Accelerator, limits: Limits) -> Guest:
         memory = wanted.memory_mib or profile.memory_mib
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
+        cold = replace(cold, has_screen=profile.screen)
         tracing = (packed_plans().hex(), *watched_places(), *interpreters(profile))
         facts = (image_digest, agent.name, domain_xml(cold), repr(profile), *tracing, _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
@@ -127,6 +129,6 @@ def _boot_and_save(
         agent.confirm(agent.configure(profile.background, interpreters(profile)), "configure the tracer", seconds)
         (folder / "baseline.tar.gz").write_bytes(agent.output_of(_BASELINE, seconds))
         agent.shell(_SETTLE, seconds)
-        for command in profile.preload:
+        for command in (*profile.start, *profile.preload):
             agent.shell(command, seconds)
         slot.save(folder, seconds)

@@ -15,6 +15,11 @@ TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
 _AGE = 17 * 86400
 
 
+def _run_furnishing(slot: Slot, guest: Guest, limits: Limits) -> None:
+    for command in guest.profile.furnish:
+        slot.agent.shell(command, limits.restore_seconds)
+
+
 def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> None:
     """Images hold no secrets, so the bait and the certificate authority go in now."""
     agent = slot.agent
@@ -27,6 +32,14 @@ def _furnish(slot: Slot, guest: Guest, limits: Limits, authority: Authority) -> 
         streams.append(agent.put(path, io.BytesIO(text.encode()), 0o600, owner, _AGE))
     for stream in streams:
         agent.confirm(stream, "furnish the guest", limits.restore_seconds)
+    _run_furnishing(slot, guest, limits)
+
+
+def trust_also(slot: Slot, guest: Guest, limits: Limits, authority: Authority, certificates: str) -> None:
+    """Have a restored guest, which is not yet recorded, trust these besides the authority."""
+    trusted = io.BytesIO(f"{authority.certificate}\n{certificates}".encode())
+    slot.agent.confirm(slot.agent.put(TRUSTED, trusted, 0o644, 0, _AGE), "furnish the guest", limits.restore_seconds)
+    _run_furnishing(slot, guest, limits)
 
 
 def restore_slot(spawner: Spawner, guest: Guest, limits: Limits, authority: Authority, *, silent: bool = False) -> Slot:

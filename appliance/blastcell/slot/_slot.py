@@ -3,24 +3,31 @@
 import contextlib
 import shutil
 import socket
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from blastcell.config._allowlists import Place
+from msgspec.structs import replace
+
+from blastcell.config._allowlists import Allowlist
 from blastcell.config._settings import Limits
 from blastcell.confinement._jobs import memory_file
 from blastcell.confinement._messages import Reply, SpawnRequest, await_reply, has_hung_up, send
 from blastcell.confinement._spawner import Spawner
 from blastcell.guest._agent import SEND_SECONDS, Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
+from blastcell.guest._input import Stroke, strokes
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Bait
 from blastcell.model._machine import Machine
+from blastcell.model._screen import ScreenAction
 from blastcell.network.internet._authority import Authority
 from blastcell.network.internet._world import Scene
 
 _ORDER_SECONDS = 10
+_STROKE_SECONDS = 0.015  # The keyboard drops what the guest has not taken in time.
 
 
 class Slot:
@@ -38,6 +45,8 @@ class Slot:
     ) -> None:
         self.machine = machine
         self.bait = Bait()
+        self.is_closed = False
+        self._ordering = threading.Lock()
         self._order_seconds = limits.scaled(_ORDER_SECONDS)
         seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
         send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
@@ -57,12 +66,13 @@ class Slot:
     def _take_socket(self, seconds: float) -> socket.socket:
         return socket.socket(fileno=await_reply(self._control, "The slot", seconds)[1][0])
 
-    def _order(self, order: str, seconds: float | None = None) -> tuple[str, list[int]]:
-        try:
-            send(self._control, order)
-        except OSError as error:
-            raise ApplianceError("The slot died unexpectedly.") from error
-        return await_reply(self._control, "The slot", seconds or self._order_seconds)
+    def _order(self, order: str | Stroke, seconds: float | None = None) -> tuple[str, list[int]]:
+        with self._ordering:
+            try:
+                send(self._control, order)
+            except OSError as error:
+                raise ApplianceError("The slot died unexpectedly.") from error
+            return await_reply(self._control, "The slot", seconds or self._order_seconds)
 
     def open_internet(
         self,
@@ -70,10 +80,12 @@ class Slot:
         stages: Mapping[str, bytes],
         journal: BinaryIO,
         relay: socket.socket | None = None,
-        allowed: Sequence[Place] = (),
+        allowlist: Allowlist | None = None,
     ) -> None:
         """Until this, connections are accepted and wait."""
-        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()), tuple(allowed))
+        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
+        if allowlist:
+            scene = replace(scene, allowed=tuple(allowlist.routes()), has_proxy=bool(allowlist.proxy))
         try:
             with memory_file(b"".join(stages.values())) as contents:
                 send(self._internet, scene, [journal.fileno(), contents.fileno(), *([relay.fileno()] if relay else [])])
@@ -97,6 +109,17 @@ class Slot:
         """Undo `pause`."""
         if self.machine.accelerator != "kvm":
             self._order("resume")
+
+    def new_picture(self) -> BinaryIO | None:
+        """Of the screen, as QEMU writes them. None if that has not changed since the last. The caller closes it."""
+        fds = self._order("picture")[1]
+        return open(fds[0], "rb") if fds else None
+
+    def use_screen(self, actions: Sequence[ScreenAction]) -> None:
+        """Work the mouse and the keyboard."""
+        for stroke in strokes(actions):
+            self._order(stroke)
+            time.sleep(_STROKE_SECONDS)
 
     def console(self) -> str:
         return self._order("console")[0]
@@ -124,6 +147,7 @@ class Slot:
 
     def close(self) -> None:
         """Returns once the simulated internet is gone, so that its journal can be sealed."""
+        self.is_closed = True
         self._control.close()
         with contextlib.suppress(OSError):
             self._internet.settimeout(self._order_seconds)

@@ -12,7 +12,7 @@ from blastcell.evidence._folders import Folders, Received
 from blastcell.model._api import Status
 from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
-from blastcell.model._report import Report, Sample, SampleKind, Verdict
+from blastcell.model._report import THEN, Report, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
 from blastcell.store._index import Index
 
@@ -127,6 +127,19 @@ class Analyses:
     def children(self, analysis: AnalysisRecord) -> list[AnalysisRecord]:
         """The analyses of an archive's members, in the order in which they were run."""
         return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
+
+    def members_of(self, analysis: AnalysisRecord) -> dict[str, AnalysisRecord]:
+        """The analyses of its own members, by their paths in it. It may be a member itself."""
+        prefix = f"{analysis.member}{THEN}" if analysis.parent else ""
+        family = self.children(self.get(analysis.parent) if analysis.parent else analysis)
+        below = {one.member.removeprefix(prefix): one for one in family if one.member and one.member.startswith(prefix)}
+        return {path: one for path, one in below.items() if THEN not in path}
+
+    def holder_of(self, member: AnalysisRecord) -> tuple[AnalysisRecord, str]:
+        """The analysis that a member's came from, and its path in that."""
+        head = self.get(member.parent or 0)
+        before, _, path = (member.member or "").rpartition(THEN)
+        return next((one for one in self.children(head) if one.member == before), head), path
 
     def folder_names(self) -> set[str]:
         used = "SELECT folder FROM analyses UNION SELECT folder FROM sessions WHERE status != 'closed'"

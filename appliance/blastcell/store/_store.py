@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from blastcell.evidence._folders import Folders, Upload
 from blastcell.evidence._locks import locked
 from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.model._job import AUTO, UNPACK
-from blastcell.model._report import Member
+from blastcell.model._report import THEN, Member
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, AnalysisRecord
 from blastcell.store._audit import Actor, Audit
@@ -63,18 +64,32 @@ class Store:
         """Where an analysis's evidence and reports are."""
         return self.folders.get(analysis.folder)
 
+    def in_family(self, analysis: AnalysisRecord, sha256: str) -> Path:
+        """A file that it, or any member of its family, has kept. Raises NotFoundError if none has."""
+        for one in (analysis, *self.analyses.children(self.analyses.get(analysis.parent or analysis.id))):
+            if (path := self.folder(one).files / sha256).is_file():
+                return path
+        raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
+
     def clear_run(self, analysis: AnalysisRecord) -> None:
         """Discard the evidence of an unfinished run, and keep what was submitted."""
         self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
     @contextlib.contextmanager
-    def new_child(self, parent: AnalysisRecord, member: Member, limits: Limits) -> Iterator[AnalysisRecord | None]:
-        """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended."""
+    def new_child(
+        self, parent: AnalysisRecord, member: Member, limits: Limits, launcher: str = AUTO
+    ) -> Iterator[AnalysisRecord | None]:
+        """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended.
+
+        A family is flat: the analysis of what a member downloaded is a child of the first too.
+        """
         options = parent.options
-        launcher = options.launcher if options.members and options.launcher != UNPACK else AUTO
-        options = replace(options, launcher=launcher, members=(), passwords=())
+        is_chosen = options.members and options.launcher not in (AUTO, UNPACK)
+        options = replace(options, launcher=options.launcher if is_chosen else launcher, members=(), passwords=())
+        head = parent.parent or parent.id
+        path = f"{parent.member}{THEN}{member.path}" if parent.parent else member.path
         child = None
-        for stale in self.analyses.children(parent):
+        for stale in self.analyses.members_of(parent).values():
             if not stale.revision:
                 self._drop(stale)
         try:
@@ -86,15 +101,18 @@ class Store:
                     more = (
                         "UPDATE analyses SET deadline = deadline + ? WHERE id = ? AND status = 'running' RETURNING id"
                     )
-                    if self.db.rows(more, [options.timeout + seconds_allowed(limits), parent.id]):
+                    if self.db.rows(more, [options.timeout + seconds_allowed(limits), head]):
                         facts = (member.name, options, parent.source, parent.submitted_by)
-                        child = self.analyses.add(folder, received, *facts, parent=parent.id, member=member.path)
+                        child = self.analyses.add(folder, received, *facts, parent=head, member=path)
                 yield child
         finally:
             if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
                 self._drop(child)
 
     def _drop(self, analysis: AnalysisRecord) -> None:
+        with contextlib.suppress(NotFoundError):  # Its family may have been deleted.
+            for download in self.analyses.members_of(analysis).values():
+                self._drop(download)
         with self.db.transaction():
             self.index.remove(analysis.id)
             self.db.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])

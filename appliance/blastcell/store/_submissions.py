@@ -17,7 +17,8 @@ from blastcell.evidence._folders import Received, Upload
 from blastcell.model._api import Priority
 from blastcell.model._asks import Wake
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
-from blastcell.model._job import Options
+from blastcell.model._job import CLOSED_NETWORKS, Options
+from blastcell.model._report import THEN
 from blastcell.model._volumes import volume_sets
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
@@ -101,6 +102,7 @@ class Submissions:
         if not 0 < len(uploads) <= MAX_FILES:
             raise BadInputError(f"Send 1 to {MAX_FILES} samples, as multipart fields named file or url.")
         check_profile_name(self._store.home, order.options.profile)
+        self._settings.check_network(order.options.network)
         self.require_open()
         leads = _leads(uploads)
         analysed = sorted({*leads})
@@ -133,7 +135,9 @@ class Submissions:
             raise ConflictError("A session cannot be run again.")
         if analysis.parent:
             archive = self._store.analyses.get(analysis.parent)
-            picked = (analysis.member or "",)
+            first = (analysis.member or "").partition(THEN)[0]
+            was_opened = self._store.analyses.report(archive).run if archive.revision else None
+            picked = () if was_opened else (first,)  # What a page downloads is there only once it is opened again.
             passwords = order.options.passwords or archive.options.passwords
             return self.rerun(
                 archive, replace(order, options=replace(order.options, members=picked, passwords=passwords))
@@ -172,8 +176,9 @@ class Submissions:
                 )
                 taken.append(Taken(analysis, reused=False))
             number = taken[-1].analysis.id
+            network = "" if options.network in CLOSED_NETWORKS else f", network {options.network}"
             self._store.audit.add(
-                order.actor, "reused" if earlier else "submitted", f"analysis {number}, {sample.sha256}"
+                order.actor, "reused" if earlier else "submitted", f"analysis {number}, {sample.sha256}{network}"
             )
             if key:
                 self._db.insert(

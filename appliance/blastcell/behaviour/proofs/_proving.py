@@ -12,7 +12,7 @@ from blastcell.behaviour.proofs._script_stops import Scripts
 from blastcell.model import _gaps as gaps
 from blastcell.model._evidence import Manifest
 from blastcell.model._proofs import Ended, Ran
-from blastcell.model._report import Gap, Run
+from blastcell.model._report import Gap, Network, Run
 from blastcell.platforms._kind import Kind
 from blastcell.platforms._kinds import KINDS
 
@@ -31,10 +31,15 @@ def _scripts(manifest: Manifest, replay: Replay, commands: CommandResults, files
     return Scripts(stored | {content.path: files / kept.sha256 for content, kept in replay.files.versions})
 
 
-def _of_analysis(run: Run, told: set[str], replay: Replay, commands: CommandResults, scripts: Scripts) -> Proved:
+def _of_analysis(
+    run: Run, told: set[str], replay: Replay, commands: CommandResults, scripts: Scripts, network: Network
+) -> Proved:
     """`told` has the kinds of gap that the manifest already lists."""
     kind_of_sample = KINDS.get(run.launcher or "", Kind(name="unknown"))
     has_run, failures = ran.prove_analysis_ran(kind_of_sample, replay, commands, scripts)
+    if kind_of_sample.sign == "opened":
+        has_run, of_the_visit = replay.visit.prove(network)
+        failures += (gap for gap in of_the_visit if gap.kind not in told)
     if run.ended not in _IN_GOOD_ORDER:  # Its last moments are those of the guest, and say nothing of the sample.
         return Proved(has_run)
     events = replay.log.events
@@ -62,7 +67,12 @@ def _of_session(run: Run | None, replay: Replay, commands: CommandResults, phase
 
 
 def prove(
-    manifest: Manifest | None, replay: Replay, commands: CommandResults, files: Path, phase: str | None
+    manifest: Manifest | None,
+    replay: Replay,
+    commands: CommandResults,
+    network: Network,
+    files: Path,
+    phase: str | None,
 ) -> Proved:
     """Without a manifest, the evidence is that of an open session, and may be narrowed to one command's `phase`."""
     if manifest is None:
@@ -76,4 +86,4 @@ def prove(
         was_cut_off = any(gap.kind == gaps.INTERRUPTED.name for gap in manifest.gaps)
         return Proved() if was_cut_off else _of_session(manifest.run, replay, commands, None)
     told = {gap.kind for gap in manifest.gaps}
-    return _of_analysis(manifest.run, told, replay, commands, _scripts(manifest, replay, commands, files))
+    return _of_analysis(manifest.run, told, replay, commands, _scripts(manifest, replay, commands, files), network)

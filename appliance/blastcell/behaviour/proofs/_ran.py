@@ -129,6 +129,8 @@ def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind
         yield told
     elif not seen and started.command.phase == "sample" and started.exit_code in kind.error_codes:
         yield gaps.LOAD_FAILED.gap(errors.reason())
+    elif started.command.role == "visit" and started.exit_code:
+        yield gaps.NOT_OPENED.gap(f"The visit failed: {errors.reason()}")
     if _waits_for_input(started, tasks):
         yield gaps.NO_INPUT.gap()
 

@@ -52,6 +52,7 @@ class Noted(Struct):
     active: list[str] = []
     unread: list[str] = []
     limits: list[str] = []  # a sentence for each that was reached
+    shortcut: tuple[str, ...] = ()  # its target and its arguments
     is_locked: bool = False
     is_encrypted_mail: bool = False
     is_too_large: bool = False

@@ -5,7 +5,7 @@ import re
 import LnkParse3
 
 from blastcell.intake._readers._code import as_text, read_code
-from blastcell.intake._readers._notes import Notes, Source
+from blastcell.intake._readers._notes import Notes, Source, valid
 from blastcell.intake._readers._urls import addresses_in_code, as_url
 
 _SETTING = re.compile(r"^[ \t]*\"?([A-Za-z][\w .\[\]-]{0,60}?)\"?[ \t]*(?:=|:[sib]:)[ \t]*(.*?)[ \t]*$", re.MULTILINE)
@@ -52,6 +52,7 @@ def read_windows_shortcut(source: Source, notes: Notes) -> None:
     notes.feature(
         "shortcut", target, arguments="yes" if arguments else "no", padded=is_padded, window=window, icon=icon
     )
+    notes.noted.shortcut = tuple(valid(text).replace("\0", "") for text in (target, arguments.strip()))
     notes.link(target, "target")
     notes.link(icon, "icon")
     read_code(notes, "its command", "command", f"{target} {arguments.strip()}")

@@ -15,6 +15,8 @@ from typing import NamedTuple
 # Runs as a program, and is a comment to sh, Python and Perl, so whatever the sample does with it succeeds.
 _SCRIPT = b"#!/bin/sh\n# 1.4.2\n"
 _PAGE = b"<!doctype html>\n<html><head><title>Welcome</title></head><body><h1>It works</h1></body></html>\n"
+_PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+_NOT_SHOWN_AS_HTML = (".svg", ".xml", ".xhtml", ".hta", ".wsf", ".sct")
 _PUBLIC_ADDRESS = b"203.0.113.45"
 _ASKS_ITS_ADDRESS = re.compile(r"ifconfig\.|ipify|icanhazip|ipinfo|ip-api|ident\.me|checkip|my-?ip|ipecho|/ip$")
 _PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
@@ -46,6 +48,12 @@ def _file_name(key: str) -> str:
 def media_type(key: str) -> str:
     suffix = posixpath.splitext(_file_name(key))[1]
     return mimetypes.types_map.get(suffix, "application/octet-stream")
+
+
+def as_staged(key: str, content: bytes, for_a_browser: bool) -> Served:
+    """A page's address often does not say that it is one."""
+    is_a_page = for_a_browser and _PAGE_START.match(content) and not _file_name(key).endswith(_NOT_SHOWN_AS_HTML)
+    return Served("text/html" if is_a_page else media_type(key), content)
 
 
 def _archive(name: str) -> bytes:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from blastcell.config._allowlists import Place
 from blastcell.model._job import stage_key
+from blastcell.network._fetching import WebAnswer, WebRequest
 from blastcell.network._journal import Ends, Note, write_entry
 from blastcell.network.internet._authority import Authority, Certificates
-from blastcell.network.internet._content import Served, invent, media_type
+from blastcell.network.internet._content import Served, as_staged, invent
 from blastcell.network.internet._way_out import WayOut
 
 _MAX_NAMES = 50_000
@@ -23,6 +24,7 @@ class Scene(Struct, frozen=True):
     authority: Authority
     stages: tuple[tuple[str, int], ...]  # a URL and its length
     allowed: tuple[Place, ...] = ()  # With any, a socket to the relay comes too.
+    has_proxy: bool = False  # The same.
 
 
 class World:
@@ -65,10 +67,22 @@ class World:
     def is_staged(self, url: str) -> bool:
         return self._stage(url) is not None
 
+    async def fetch_live(self, request: WebRequest, ends: Ends) -> WebAnswer | None:
+        """None if the network has no proxy, or if the analyst has staged that address."""
+        if not (self.way_out and self.way_out.has_proxy) or self.is_staged(request.url):
+            return None
+        answer = await self.way_out.fetch(request)
+        if answer.failure:
+            self.note(Note.NOT_FETCHED, ends, f"{request.url[:200]} ({answer.failure[:200]})".encode(errors="replace"))
+        else:
+            self.note(Note.LIVE, ends, request.url.encode(errors="replace"))
+            self.note(Note.DIGEST, ends, hashlib.sha256(answer.body).digest())
+        return answer
+
     def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Served:
         key = stage_key(url)
         staged = self._stage(url)
-        content = invent(key, for_a_browser) if staged is None else Served(media_type(key), staged)
+        content = invent(key, for_a_browser) if staged is None else as_staged(key, staged, for_a_browser)
         if noted:
             self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
             self.note(Note.DIGEST, ends, hashlib.sha256(content.data).digest())

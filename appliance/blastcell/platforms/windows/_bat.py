@@ -18,4 +18,5 @@ BAT = UnderWine(
     ),
     argv=(WINE64, "C:\\windows\\system32\\cmd.exe", "/c"),
     suffix=".bat",
+    is_better_on_a_desktop=True,
 )

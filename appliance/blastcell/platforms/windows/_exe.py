@@ -11,8 +11,6 @@ class _Exe(UnderWine):
     cpu: str
 
     def recognise(self, outline: Outline) -> Identity | None:
-        if outline.binary_of("PE", ".NET"):
-            return Identity(outline.type, reason="the Wine guest has no .NET runtime")
         binary = outline.binary_of("PE", "program")
         if binary and not binary.is_x86:
             return Identity(outline.type, reason="it is not for x86")

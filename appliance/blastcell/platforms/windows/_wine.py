@@ -40,12 +40,12 @@ _HELPERS = re.compile(
 )
 
 
-class _Wine(Runner):
+class Wine(Runner):
     path = re.compile(r"/usr/lib/wine/wine(64)?(-preloader)?")
     is_another_system = True
 
     def carried(self, argv: tuple[str, ...], named: str, folder: str) -> tuple[str, tuple[str, ...]] | None:
-        return (argv[1], argv[1:]) if len(argv) > 1 else None
+        return (windows_path(argv[1]), argv[1:]) if len(argv) > 1 else None
 
     def hands_over_to_itself(self, before: tuple[str, ...], argv: tuple[str, ...]) -> bool:
         return len(argv) > 1 and argv[1:2] == before[:1]
@@ -80,7 +80,7 @@ class _Wine(Runner):
         return step.action not in _ALWAYS_THE_PROGRAMS or subject.startswith(("unix", "netlink"))
 
 
-_RUNNER = _Wine()
+_RUNNER = Wine()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,6 +54,7 @@ class RunningGuest:
             self._recording = opened.enter_context(contextlib.closing(Recording(equipment, slot, folder)))
             self._opened = opened.pop_all()
         self._recorder = self._recording.recorder
+        self.camera = self._recording.camera
         self._thread = threading.Thread(target=self._record, daemon=True)
         self._thread.start()
 
@@ -83,6 +84,8 @@ class RunningGuest:
                 for stream in self._commands.overdue(now - ticked):  # Not from here: sending may have to wait.
                     threading.Thread(target=self._kill, args=[stream], daemon=True).start()
                 ticked = now
+                with self._changed:
+                    self._recording.look()
             if failure := self._recording.failure():
                 return failure
         return None

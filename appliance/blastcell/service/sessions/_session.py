@@ -3,16 +3,15 @@
 import contextlib
 import os
 import shutil
-import socket
 import threading
 import time
 from collections.abc import Iterator
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from blastcell.config._log import log
-from blastcell.confinement._messages import pair, send
 from blastcell.evidence._digests import measure_contents
 from blastcell.evidence._durable import sync, write_whole
 from blastcell.evidence._folder import Folder
@@ -21,7 +20,7 @@ from blastcell.judging._following import Follower
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError, ConflictError
-from blastcell.model._job import Options
+from blastcell.model._job import CLOSED_NETWORKS, Options
 from blastcell.model._report import Ending, Gap, Run, Seconds
 from blastcell.network._relay import Grant
 from blastcell.running._recording import Losses, describe_run, open_internet
@@ -40,9 +39,8 @@ from blastcell.store._sessions import SessionRecord, output_path
 class KeptSession:
     """Whoever changes it, or uses its guest, holds `lock`."""
 
-    def __init__(self, pipeline: Pipeline, relay: socket.socket, record: SessionRecord, state: State) -> None:
+    def __init__(self, pipeline: Pipeline, record: SessionRecord, state: State) -> None:
         self._pipeline = pipeline
-        self._relay = relay
         self.record = record
         self.state = state
         self._store = pipeline.store
@@ -65,24 +63,13 @@ class KeptSession:
     def attach(self, slot: Slot, *, resumed: bool) -> None:
         """Takes over the slot, also if this fails."""
         try:
-            self._connect(slot)
+            open_internet(self._pipeline.equipment, slot, self.folder, {}, Grant(self.record.id, self.record.network))
         except BaseException:
             slot.close()
             raise
         self.guest = RunningGuest(self._pipeline.equipment, slot, self.folder, self.commands, self._on_failure)
         self.used_at = self._charged_at = time.monotonic()
         self.guest.begin(self.state, resumed=resumed)
-
-    def _connect(self, slot: Slot) -> None:
-        equipment = self._pipeline.equipment
-        allowlist = self._settings.sessions.allowlists.get(self.record.network)
-        if allowlist is None:
-            open_internet(equipment, slot, self.folder, {})
-            return
-        for_relay, for_slot = pair()
-        with for_relay, for_slot:
-            send(self._relay, Grant(self.record.id, self.record.network), [for_relay.fileno()])
-            open_internet(equipment, slot, self.folder, {}, for_slot, list(allowlist.routes()))
 
     def _on_failure(self) -> None:
         threading.Thread(target=self.close, daemon=True).start()
@@ -192,7 +179,8 @@ class KeptSession:
         state = self.state
         losses = Losses(state.lost_events, state.lost_packets)
         seconds = Seconds(self.record.ready_seconds, round(state.seconds_run, 4), 0)
-        return describe_run(self.record.profile, state.image_digest, state.machine, self._ended, losses, seconds)
+        run = describe_run(self.record.profile, state.image_digest, state.machine, self._ended, losses, seconds)
+        return run if self.record.network in CLOSED_NETWORKS else replace(run, network=self.record.network)
 
     def _publish(self, note: str | None) -> None:
         store = self._store

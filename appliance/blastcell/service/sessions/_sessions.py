@@ -1,8 +1,6 @@
 """All the open sessions: opening them, answering for them, and pausing or closing those that nobody tends."""
 
 import contextlib
-import io
-import socket
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,16 +16,15 @@ from blastcell.model import _sessions as asks
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, TryLaterError
 from blastcell.platforms._systems import system_of
-from blastcell.running._recording import record_bait
+from blastcell.running._camera import Camera
+from blastcell.running._recording import network_gaps, record_bait, trust_network
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import State
 from blastcell.service._pipeline import Pipeline
 from blastcell.service.sessions import _work as work
 from blastcell.service.sessions._quotas import Quotas
 from blastcell.service.sessions._session import KeptSession
-from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest
-from blastcell.slot._restoring import TRUSTED
 from blastcell.slot._slot import Slot
 from blastcell.store._sessions import SessionRecord
 
@@ -35,9 +32,8 @@ from blastcell.store._sessions import SessionRecord
 class Sessions:
     """A session takes a warm slot only when no analysis waits, and holds no worker, so it cannot starve the queue."""
 
-    def __init__(self, pipeline: Pipeline, relay: socket.socket, take_warm_slot: Callable[[], Slot | None]) -> None:
+    def __init__(self, pipeline: Pipeline, take_warm_slot: Callable[[str], Slot | None]) -> None:
         self._pipeline = pipeline
-        self._relay = relay
         self._take_warm_slot = take_warm_slot
         self._store = pipeline.store
         self._settings = pipeline.settings
@@ -52,7 +48,7 @@ class Sessions:
                 state = msgspec.json.decode(
                     (self._store.home.sessions / record.folder / "state.json").read_bytes(), type=State
                 )
-                self._open[record.id] = session = KeptSession(self._pipeline, self._relay, record, state)
+                self._open[record.id] = session = KeptSession(self._pipeline, record, state)
                 if record.status == "running":
                     session.close("The appliance died while it ran.", blocking=True)
             except (OSError, msgspec.DecodeError) as error:
@@ -126,6 +122,15 @@ class Sessions:
         if self._stopping:
             raise ApplianceError("The appliance is stopping.")
 
+    def _slot_for(self, guest: Guest, network: str) -> Slot:
+        is_silent = network == "none"
+        kept = None if is_silent else self._take_warm_slot(guest.name)
+        with contextlib.ExitStack() as unfinished:
+            slot = unfinished.enter_context(kept or self._pipeline.restore(guest, silent=is_silent))
+            trust_network(self._pipeline.equipment, slot, guest, network)
+            unfinished.pop_all()
+        return slot
+
     def open(self, order: asks.OpenSession) -> int:
         guest = self._guest_for(order)
         store = self._store
@@ -138,15 +143,12 @@ class Sessions:
                 record = self._add_record(order.owner, folder=folder.path.name, **facts)
         try:
             baseline = store.folders.keep(folder, guest.baseline)
-            is_usual = guest.name == self._settings.guest.profile and order.network != "none"
-            slot = (is_usual and self._take_warm_slot()) or self._pipeline.restore(
-                guest, silent=order.network == "none"
-            )
+            slot = self._slot_for(guest, order.network)
         except BaseException as error:
             store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
             raise
         state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time())
-        session = KeptSession(self._pipeline, self._relay, record, state)
+        session = KeptSession(self._pipeline, record, state)
         with session.lock, session.closing_on_failure():
             self._open[record.id] = session
             session.attach(slot, resumed=False)
@@ -159,10 +161,7 @@ class Sessions:
         record_bait(session.folder, session.state.bait)
         if caveat := system_of(session.state.profile).caveat:
             session.add_gaps(gaps.BEST_EFFORT.gap(caveat))
-        if session.guest and (allowlist := self._settings.sessions.allowlists.get(session.record.network)):
-            session.add_gaps(gaps.RELAYED.gap())
-            trusted = f"{own_authority(self._store.home).certificate}\n{allowlist.authority}"
-            session.guest.result(session.guest.agent.put(TRUSTED, io.BytesIO(trusted.encode()), 0o644, 0))
+        session.add_gaps(*network_gaps(self._settings, session.record.network))
         session.remember()
         self._store.sessions.change(session.record.id, ready_seconds=session.record.ready_seconds)
 
@@ -205,7 +204,7 @@ class Sessions:
                 facts = {"profile": record.profile, "network": record.network, "forked_from": record.id}
                 made = self._add_record(record.owner, folder=folder.path.name, status="paused", **facts)
         self._open[made.id] = copy = KeptSession(
-            self._pipeline, self._relay, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
+            self._pipeline, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)
         )
         with copy.lock:
             copy.pause(wakes=True)
@@ -253,6 +252,16 @@ class Sessions:
         phase = work.phase_of(command) if command else None
         return session.follower.findings(self._pipeline.rulebook.current(), moment, phase, uploads, known)
 
+    def _screen(self, session: KeptSession) -> Camera:
+        """Looking at it is no use of the session, and does not wake it."""
+        session.require_open()
+        guest = session.guest
+        if not session.state.machine.has_screen:
+            raise ConflictError(f"The guest of session {session.record.id} has no screen. Open one on the desktop.")
+        if guest is None or guest.camera is None:
+            raise ConflictError(f"Session {session.record.id} is paused.")
+        return guest.camera
+
     def answer(self, question: asks.SessionAsk) -> object:
         session = self._find(question.session)
         match question:
@@ -267,12 +276,18 @@ class Sessions:
                 return session.commands.wait(question.command, question.seen, question.seconds)
             case asks.ShowFindings():
                 return self._findings(session, question.command)
+            case asks.ShowScreen():
+                return self._screen(session).view(question.seen, question.seconds)
         with self._using(session) as guest:
             match question:
                 case asks.StartCommand():
                     return work.start_command(session, guest, question)
                 case asks.SteerCommand():
                     work.steer(session, guest, question)
+                    return None
+                case asks.UseScreen():
+                    self._screen(session)
+                    guest.slot.use_screen(question.actions)
                     return None
                 case asks.PutFile():
                     return work.put_file(self._store, session, guest, question)

@@ -1,0 +1,55 @@
+"""Which of the files that were read a desktop opens, and what a visit brought, as files."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from blastcell.intake._containers import Container
+from blastcell.intake._editing import from_wide
+from blastcell.intake._readers._notes import Noted
+from blastcell.model import _gaps as gaps
+from blastcell.model._intake import Identity, Sighting
+from blastcell.platforms._kinds import KINDS, OPENERS, opener_for
+
+_HEAD_BYTES = 8192
+_FOR_CMD = re.compile(
+    r"\"?(\S*\\)?(powershell|pwsh|cmd|mshta|[wc]script|rundll32|regsvr32|msiexec|certutil|bitsadmin|conhost|schtasks"
+    r"|forfiles|wmic|start|%comspec%)(\.exe)?\"?\s|[\w-]+\.exe\s",
+    re.IGNORECASE,
+)
+_FOR_POWERSHELL = re.compile(
+    r"[(&. ]*(iex|iwr|irm|(invoke|start|new|set|add)-\w+)\b|\$\w+\s*=|\[[\w.]+\]::", re.IGNORECASE
+)
+_FOR_A_SHELL = re.compile(r"(sudo +)?(/\S*/)?(curl|wget|(ba|z)?sh|echo|base64|python3?|perl|nohup|eval|osascript)\s")
+_ONLY_ON_WINDOWS = re.compile(r"%\w{3,}%|\.(exe|bat|vbs|hta)\b|\b[a-z]:\\|\| *(cmd|powershell)", re.IGNORECASE)
+
+
+def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
+    """How a desktop opens a file that was read as that kind. No guest has the password of one that is locked."""
+    if noted.is_locked or any(feature.kind == "locked" for feature in noted.features):
+        return None
+    head = from_wide(container.data[:_HEAD_BYTES]).decode(errors="replace").lower().lstrip("\ufeff")
+    return opener_for(Sighting(kind, container.name, head, noted.shortcut, container.holder is not None))
+
+
+def as_opened(identity: Identity, opened: Identity) -> Identity:
+    """The sample's identity, with its launcher. A kind that is never clean opens it as its name says."""
+    if identity.launcher in OPENERS and identity.launcher != opened.launcher:
+        return identity  # The analyst chose another.
+    is_as_named = bool(KINDS[opened.launcher or ""].caveat)
+    found = tuple(gap for gap in identity.gaps if not (is_as_named and gap.kind == gaps.OTHER_READING.name))
+    return replace(opened, type=identity.type, gaps=found)
+
+
+def pasted_commands(texts: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """A name and a script for each text that is a command. Its first word tells where it was to be pasted."""
+    commands = dict.fromkeys(text.strip() for text in texts)
+    for number, command in enumerate(commands, 1):
+        is_for_a_shell = bool(_FOR_A_SHELL.match(command))
+        if _FOR_CMD.match(command) or (is_for_a_shell and _ONLY_ON_WINDOWS.search(command)):
+            yield f"pasted-{number}.bat", "\r\n".join(("@echo off", *command.splitlines(), "")).encode()
+        elif _FOR_POWERSHELL.match(command) or (is_for_a_shell and re.search(r"(?i)\| *iex\b", command)):
+            yield f"pasted-{number}.ps1", f"{command}\n".encode()
+        elif is_for_a_shell:
+            yield f"pasted-{number}.sh", f"#!/bin/bash\n{command}\n".encode()

@@ -1,0 +1,41 @@
+"""A guest's screen: pictures of it, and what an analyst does with its mouse and keyboard."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+MAX_ACTIONS = 100
+MAX_TYPED = 500  # characters in one request
+_Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Screenshot(Struct, frozen=True, omit_defaults=True):
+    """A PNG among the kept files. `seconds` count from the start of the run: that of `member`, if it names one."""
+
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    seconds: float
+    phase: str
+    member: str = ""
+
+
+class Encode(Struct, frozen=True):
+    """It comes with a picture as QEMU writes them and, `if_changed`, an earlier one. Answered with a PNG, or none."""
+
+    if_changed: bool = False
+
+
+class ScreenAction(Struct, frozen=True, forbid_unknown_fields=True):
+    """`x` and `y` are shares of the screen's width and height. `text` is what to type, or a key such as `ctrl+l`."""
+
+    action: Literal["move", "press", "release", "click", "key", "type"]
+    x: _Share = 0
+    y: _Share = 0
+    button: Literal["left", "middle", "right", "wheel-up", "wheel-down"] = "left"
+    text: Annotated[str, Meta(max_length=MAX_TYPED)] = ""
+
+
+class ScreenView(Struct, frozen=True):
+    """`png` is empty if the screen is still as it was at the `version` that the caller has."""
+
+    version: int
+    png: bytes = b""

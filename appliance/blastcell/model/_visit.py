@@ -1,0 +1,59 @@
+"""A visit: a page or a document is opened on the guest's screen, and a victim's part is played."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+TYPED_PASSWORD = "typed password"  # the kind of the bait that goes into login forms
+MAX_NOTES_BYTES = 16 << 20
+
+NoteKind = Literal[
+    "program", "opened", "navigate", "request", "page", "link", "dialog", "clipboard", "paste", "download", "type",
+    "press", "error", "failed", "unfinished", "done",
+]  # fmt: skip
+
+
+class VisitNote(Struct, frozen=True):
+    """One line from the guest's side of a visit, which is guest_profiles/desktop/files/usr/local/lib/desktop."""
+
+    what: NoteKind
+    subject: str = ""
+    details: Annotated[dict[Annotated[str, Meta(pattern=r"^[a-z0-9]{1,12}\Z")], str], Meta(max_length=8)] = {}
+
+    def detail(self, name: str) -> str:
+        """Empty if it has none of that name."""
+        return self.details.get(name, "")
+
+
+def read_note(line: bytes) -> VisitNote | None:
+    """None for a line that is not one."""
+    try:
+        return msgspec.json.decode(line, type=VisitNote)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+class Page(Struct, frozen=True):
+    """A page or a frame, as it was last seen."""
+
+    url: str
+    title: str
+    text: str
+
+
+class VisitStep(Struct, frozen=True):
+    """One of the events that tell the story of a visit."""
+
+    event: int
+    seconds: float
+    action: str
+    subject: str
+    sentence: str
+
+
+class Visit(Struct, frozen=True):
+    """What happened on the screen, in order, and the pages that were shown."""
+
+    steps: tuple[VisitStep, ...] = ()
+    pages: tuple[Page, ...] = ()

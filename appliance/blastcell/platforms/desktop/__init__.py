@@ -1,0 +1,1 @@
+"""Pages and documents, which programs that are already running open on the screen."""

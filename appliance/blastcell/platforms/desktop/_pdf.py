@@ -1,0 +1,23 @@
+"""A PDF. Chromium's viewer opens it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from blastcell.model import _gaps as gaps
+from blastcell.model._display import some_of
+from blastcell.model._intake import Identity, Sighting
+from blastcell.model._report import Gap
+from blastcell.platforms.desktop._visiting import VISIT, Visited
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Pdf(Visited):
+    def opens(self, sighting: Sighting) -> Identity | None:
+        return Identity(sighting.type, self.name) if sighting.type == "PDF document" else None
+
+    def doubts(self, active: Sequence[str]) -> list[Gap]:
+        doubt = f"The browser's viewer is not Acrobat, and may not have run all of this: {some_of(active)}."
+        return [gaps.BEST_EFFORT.gap(doubt)] if active else []
+
+
+PDF = _Pdf(name="pdf", argv=(*VISIT, "page"), suffix=".pdf")

@@ -1,0 +1,1 @@
+"""Turning pictures of a guest's screen into PNG."""

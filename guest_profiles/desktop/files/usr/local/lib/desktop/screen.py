@@ -1,0 +1,62 @@
+"""The windows on the screen, its keyboard and its clipboard."""
+
+import re
+import subprocess
+import time
+
+from notes import tell
+
+_LOOK_SECONDS = 2  # for the host to take a picture of a dialog
+_CLIPBOARD_SECONDS = 20
+
+
+def _output(*command: str, timeout: float | None = None) -> str:
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=timeout).stdout
+
+
+def _listed(text: str) -> list[str]:
+    return re.findall(r"0x[0-9a-f]+", text)
+
+
+def windows() -> list[str]:
+    return _listed(_output("xprop", "-root", "_NET_CLIENT_LIST"))
+
+
+def describe(window: str) -> tuple[str, bool]:
+    """Its title, and whether it is a dialog."""
+    facts = _output("xprop", "-id", window, "_NET_WM_NAME", "_NET_WM_WINDOW_TYPE")
+    title = re.search(r'NAME\(\w+\) = "(.*)"', facts)
+    return title[1] if title else "", "TYPE_DIALOG" in facts
+
+
+def press(window: str, key: str) -> None:
+    _output("xdotool", "windowactivate", window, "sleep", "0.2", "key", key)
+
+
+def show(window: str) -> None:
+    _output("xdotool", "windowactivate", window)
+
+
+def answer(window: str) -> None:
+    """Press its default button."""
+    time.sleep(_LOOK_SECONDS)
+    if title := describe(window)[0]:
+        tell("dialog", title, type="window")
+    press(window, "Return")
+
+
+def answer_dialogs_for_ever() -> None:
+    known = set(windows())
+    with subprocess.Popen(["xprop", "-spy", "-root", "_NET_CLIENT_LIST"], stdout=subprocess.PIPE, text=True) as spy:
+        for line in spy.stdout or ():
+            shown = set(_listed(line))
+            for window in shown - known:
+                answer(window)
+            known = shown
+
+
+def clipboard() -> str:
+    try:
+        return _output("xclip", "-selection", "clipboard", "-out", timeout=_CLIPBOARD_SECONDS)
+    except subprocess.TimeoutExpired:
+        return ""

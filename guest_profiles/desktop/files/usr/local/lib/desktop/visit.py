@@ -1,0 +1,24 @@
+"""Opens a page or a document on the screen, and does there what a victim would."""
+
+import os
+import sys
+
+
+def main(task: str, *operands: str) -> None:
+    """Each module is loaded only if it is needed, which under emulation saves a second."""
+    os.environ["DISPLAY"] = ":0"
+    if task in ("page", "ready-browser", "rehearse"):
+        import browsing
+
+        {"page": browsing.visit, "ready-browser": browsing.make_ready, "rehearse": browsing.rehearse}[task](*operands)
+    elif task in ("document", "ready-office"):
+        import office
+
+        {"document": office.visit, "ready-office": office.make_ready}[task](*operands)
+    else:
+        import screen
+
+        screen.answer_dialogs_for_ever()
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+../../../../../../../appliance/blastcell/intake/_readers/_script_encoder.py
