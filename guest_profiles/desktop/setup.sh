@@ -23,7 +23,7 @@ for target in x86_64:system32 i386:syswow64; do
   compile="$(echo "$machine" | sed s/i386/i686/)-w64-mingw32-gcc -O2 -s -Wl,--kill-at,--no-insert-timestamp"
   folder=$windows/${target#*:}
   # Wine's own programs, which the stand-ins call. Without its mark, Wine takes each for any other program.
-  for name in cscript regsvr32 rundll32; do
+  for name in cscript wscript regsvr32 rundll32; do
     install -D "/usr/lib/$machine-linux-gnu/wine/$machine-windows/$name.exe" "$folder/hosts/$name.exe"
     printf '    ' | dd of="$folder/hosts/$name.exe" bs=1 seek=64 conv=notrunc status=none
   done
@@ -61,5 +61,5 @@ certutil -d sql:.pki/nssdb -N --empty-password
 
 dpkg-query -W -f '${Package}\n' 'linux-image-*cloud*' | xargs apt-get purge -qq -y --autoremove \
   zstd gcc libc6-dev gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32
-# The browser would ask these who handles a link, and they would be taken for the page's work.
-rm -f /usr/bin/xdg-*
+# The browser and the office would start these for themselves, which would be taken for the sample's work.
+rm -f /usr/bin/xdg-* /usr/bin/gpg /usr/bin/gpgconf /usr/bin/gpgsm

@@ -1,6 +1,8 @@
 import ctypes
 import json
+import os
 import select
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -34,10 +36,15 @@ def can(prefix, *command):
 def test_two_runs_at_once_see_nothing_of_each_other_and_qemu_is_confined(appliance):
     script = LEAVE + "ping -b -c 1 -w 1 -p {} 10.20.4.255 > /dev/null; timeout 4 nc -lu 9999; cat /tmp/marker"
     samples = [appliance.sample(script.format(word, word.encode().hex()), word) for word in ("first", "second")]
-    runs = [appliance.start("analyze", sample, "--json") for sample in samples]
-    for word in (b"first\n", b"second\n"):
-        appliance.wait_for_content(word)
-    (one,), (other,) = (qemus(run.pid) for run in runs)
+    appliance.configure("[limits]\nsilence_seconds = 120")
+    runs = []
+    guests = []
+    for sample in samples:
+        runs.append(appliance.start("analyze", sample, "--json"))
+        appliance.wait_for_content(f"{sample.name}\n".encode())
+        guests += qemus(runs[-1].pid)
+        os.kill(guests[-1], signal.SIGSTOP)  # Or it may end before the other has begun.
+    one, other = guests
 
     facts = status(one)
     uid = status(one)["Uid"][0]
@@ -62,6 +69,8 @@ def test_two_runs_at_once_see_nothing_of_each_other_and_qemu_is_confined(applian
     assert "store" in listing.stdout
     assert "Permission denied" in listing.stderr
 
+    for guest in guests:
+        os.kill(guest, signal.SIGCONT)
     for run, word, others in zip(runs, ("first", "second"), (b"second", b"first"), strict=True):
         report = json.loads(run.communicate()[0])
         assert report["run"]["stdout"] == f"{word}\n"

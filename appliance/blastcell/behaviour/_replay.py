@@ -93,7 +93,8 @@ class Replay:
         if self._zero is None:
             self._zero = record.time
         self._now = (record.time - self._zero) // 1000 / 1e6
-        if record.pid in self._visitors:
+        is_the_viewer = self.visit.program is not None and record.pid == self.visit.program.pid
+        if record.pid in self._visitors and not is_the_viewer:
             self._follow_visitor(record)
         elif handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
             handler(record)
@@ -105,7 +106,7 @@ class Replay:
             self._visitors.remove(record.pid)
 
     def from_visit(self, stream: int, output: bytes, seconds: float) -> None:
-        """More of a visit's notes. The program that they name was running before the trace began."""
+        """More of a visit's notes. The start of the program that they name is not in the trace."""
         for note in self.visit.notes_in(stream, output):
             pid = note.detail("pid")
             if note.what == "program" and self.visit.program is None and pid.isdecimal():

@@ -18,12 +18,6 @@ class Screenshot(Struct, frozen=True, omit_defaults=True):
     member: str = ""
 
 
-class Encode(Struct, frozen=True):
-    """It comes with a picture as QEMU writes them and, `if_changed`, an earlier one. Answered with a PNG, or none."""
-
-    if_changed: bool = False
-
-
 class ScreenAction(Struct, frozen=True, forbid_unknown_fields=True):
     """`x` and `y` are shares of the screen's width and height. `text` is what to type, or a key such as `ctrl+l`."""
 

@@ -9,7 +9,7 @@ from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
 from blastcell.model._report import Gap
-from blastcell.model._screen import Encode, ScreenView
+from blastcell.model._screen import ScreenView
 from blastcell.running._equipment import Equipment
 from blastcell.slot._slot import Slot
 
@@ -28,7 +28,7 @@ class Camera:
         self._encoder = equipment.jails.start("screen")
         self._changed = threading.Condition()
         self._latest: BinaryIO | None = None
-        self._last_kept: BinaryIO | None = None
+        self._known: list[BinaryIO] = []  # the first, and the last that was kept
         self._unkept_since: float | None = None
         self._version = time.time_ns() // 1_000_000  # A viewer may have one from before a pause.
         self._view = ScreenView(0)
@@ -38,28 +38,29 @@ class Camera:
         self._has_failed = False
 
     def _encode(self, *pictures: BinaryIO) -> bytes:
-        return self._encoder.run(Encode(if_changed=len(pictures) > 1), bytes, None, pictures)
+        return self._encoder.run("", bytes, None, pictures)
 
     def _keep_latest(self) -> None:
         self._unkept_since = None
-        if self._latest is None or self._last_kept is None or self._latest is self._last_kept:
-            return
-        if png := self._encode(self._latest, self._last_kept):
+        if self._latest and (png := self._encode(self._latest, *self._known)):
             self._note(self._equipment.folders.keep(self._folder, png))
             self._room -= 1
-            self._last_kept.close()
-            self._last_kept = self._latest
+            for superseded in self._known[1:]:
+                superseded.close()
+            self._known[1:] = [self._latest]
 
     def _look(self, *, is_the_last: bool) -> None:
         now = time.monotonic()
         self._next_look = now + _LOOK_SECONDS
         picture = self._slot.new_picture()
         if picture:
-            if self._latest and self._latest is not self._last_kept:
+            if self._latest and self._latest not in self._known:
                 self._latest.close()
             self._latest = picture
-            self._last_kept = self._last_kept or picture
-            self._unkept_since = self._unkept_since or now
+            if self._known:
+                self._unkept_since = self._unkept_since or now
+            else:
+                self._known.append(picture)
             self._version += 1
             self._changed.notify_all()
         if self._unkept_since is None:
@@ -98,7 +99,7 @@ class Camera:
             self._has_failed = True
             self._changed.notify_all()
             self._encoder.close()
-            for picture in filter(None, (self._latest, self._last_kept)):
+            for picture in filter(None, (self._latest, *self._known)):
                 picture.close()
 
     def gaps(self) -> list[Gap]:

@@ -10,9 +10,8 @@ from blastcell.config._settings import Home, Settings
 from blastcell.confinement._confined import read_all, serve_jobs
 from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
-from blastcell.model._screen import Encode
 
-_LEAST_CHANGE = 100  # pixels. A text cursor that blinks has fewer.
+_LEAST_CHANGE = 500  # pixels. A text cursor that blinks has fewer, as has the sign that a page is loading.
 
 
 def _picture(fd: int) -> Image.Image:
@@ -26,13 +25,14 @@ def _differ(picture: Image.Image, earlier: Image.Image) -> bool:
     return picture.width * picture.height - unchanged >= _LEAST_CHANGE
 
 
-def _work(job: Encode, folder: Folder, files: list[int]) -> bytes:
-    pictures = [_picture(fd) for fd in files]
+def _work(job: str, folder: Folder, files: list[int]) -> bytes:
+    """The first picture as a PNG, or nothing if it is much like any of the others."""
+    picture, *earlier = map(_picture, files)
     for fd in files:
         os.close(fd)
-    if job.if_changed and not _differ(*pictures):
+    if not all(_differ(picture, one) for one in earlier):
         return b""
-    pictures[0].save(png := io.BytesIO(), "PNG", compress_level=3)
+    picture.save(png := io.BytesIO(), "PNG", compress_level=3)
     return png.getvalue()
 
 
@@ -42,4 +42,4 @@ def rehearse() -> None:
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
-    serve_jobs(channel, uid, settings, Encode, _work)
+    serve_jobs(channel, uid, settings, str, _work)

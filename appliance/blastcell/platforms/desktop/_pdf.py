@@ -1,4 +1,4 @@
-"""A PDF. Chromium's viewer opens it."""
+"""A PDF. MuPDF opens it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ class _Pdf(Visited):
         return Identity(sighting.type, self.name) if sighting.type == "PDF document" else None
 
     def doubts(self, active: Sequence[str]) -> list[Gap]:
-        doubt = f"The browser's viewer is not Acrobat, and may not have run all of this: {some_of(active)}."
+        doubt = f"MuPDF is not Acrobat, and may not have run all of this: {some_of(active)}."
         return [gaps.BEST_EFFORT.gap(doubt)] if active else []
 
 
-PDF = _Pdf(name="pdf", argv=(*VISIT, "page"), suffix=".pdf")
+PDF = _Pdf(name="pdf", argv=(*VISIT, "pdf"), suffix=".pdf", viewer="/usr/lib/mupdf/mupdf-x11")

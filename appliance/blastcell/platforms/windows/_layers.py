@@ -9,6 +9,10 @@ _LANGUAGES = {"js": "JScript", "vbs": "VBScript"}
 _COMPILED = re.compile(
     r"Creating Scriptblock text \(\d+ of \d+\):\n(.*)\n\nScriptBlock ID: \S+\nPath: ([^\n]*)", re.DOTALL
 )
+# What it runs to start, to end, and to show a value or an error.
+_ITS_OWN = re.compile(
+    r"\s*|\. '/opt/powershell/profile\.ps1'|\$global:\?|\{ Set-StrictMode -Version 1; \$(this|_)(\.\w+)+ \}"
+)
 
 
 class Layer(NamedTuple):
@@ -23,6 +27,6 @@ def read_layer(path: str, content: bytes) -> Layer | None:
     if language := _LANGUAGES.get(path.rpartition(".")[2]):
         return Layer(language, content.decode("utf-16", "replace"))
     compiled = _COMPILED.search(content.decode(errors="replace"))
-    if compiled is None or compiled[2].startswith("/opt/powershell/") or not compiled[1].strip():
+    if compiled is None or compiled[2].startswith("/opt/powershell/") or _ITS_OWN.fullmatch(compiled[1]):
         return None
-    return Layer("PowerShell", compiled[1])
+    return Layer("PowerShell", compiled[1].replace("\N{RETURN SYMBOL}", "\n"))

@@ -20,7 +20,7 @@ ENVIRONMENT = {"WINEDEBUG": "-all,err+module", "WINEDLLOVERRIDES": "mscoree,msht
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir"}
 _ALWAYS_THE_PROGRAMS = {*NETWORK_ACTIONS, "sleep", "exit", "tamper"}
 _OWN_FILES = re.compile(
-    r"/(usr|proc|sys|dev|run|var/cache|tmp/\.wine-\d+|tmp/wine-\w+)(/|$)|/memfd:|$"
+    r"/(usr|proc|sys|dev|run|var/cache|tmp/\.wine-\d+|tmp/wine-\w+)(/|$)|/memfd:|/SYSV\w{8}$|$"
     r"|/home/[^/]+/\.(cache|config|local/share|fonts|fontconfig|wine)(/|$)"
 )
 _OWN_READS = re.compile(r"C:\\windows\\|/etc/(fonts|localtime)", re.IGNORECASE)
@@ -31,6 +31,14 @@ _OWN_KEYS = re.compile(
     r"|System\\CurrentControlSet\\(Enum|Control\\(TimeZoneInformation|Video|Class|DeviceClasses|Nls))"
     r"|Software\\Microsoft\\Windows\\CurrentVersion\\(Explorer\\Shell Folders|Internet Settings\\(Connections|5\.0)))"
     r"(\\|$)",
+    re.IGNORECASE,
+)
+_OWN_CACHE = re.compile(r"\\Windows\\(INetCookies|INetCache\\Content\.IE5|History[^:]*)(\\index\.dat|\\\w{8})?$")
+_SCRIPT_HOST = "\\hosts\\cscript.exe"
+# It registers its own types at each start. For a script that fetches, it fills a cache and the store of certificates.
+_OF_THE_SCRIPT_HOST = re.compile(
+    r"\\Classes\\(Interface\\|Typelib\\\{60254CA0-953B-11CF-8C96-00AA00B8708C\})|\\INetCache\\"
+    r"|\\SystemCertificates\b|^\?\\(CRLs|CTLs|Certificates)|\\Internet Settings(\\ProxyEnable)?$",
     re.IGNORECASE,
 )
 _HELPERS = re.compile(
@@ -67,6 +75,8 @@ class Wine(Runner):
     def owns(self, doer: Doer, step: Step) -> bool:
         subject = step.subject
         if doer.hidden:
+            return True
+        if _OWN_CACHE.search(subject) or (doer.path.endswith(_SCRIPT_HOST) and _OF_THE_SCRIPT_HOST.search(subject)):
             return True
         if step.action == "read":
             is_the_program = subject.lower() == doer.path.lower()

@@ -5,6 +5,7 @@ import hashlib
 import time
 from pathlib import Path
 
+import screen
 from devtools import DevTools, Message, RefusedError
 from notes import tell
 
@@ -15,6 +16,7 @@ _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": Tru
 _NOT_REQUESTS = ("data:", "blob:", "about:", "chrome", "devtools:")
 _QUIET_SECONDS = 1.5
 _LOOK_SECONDS = 1.5  # for the host to take a picture of a dialog
+_DRAWING_SECONDS = 6
 _LONG_POLL_SECONDS = 20
 
 
@@ -49,7 +51,9 @@ class Browser:
         self.tools.ask("Target.setAutoAttach", filter=[{"type": "page"}], **_ATTACHING)
         while not self.pages:
             self.tools.listen(1)
-        return next(iter(self.pages))
+        session = next(iter(self.pages))
+        self.tools.send("Page.bringToFront", session)
+        return session
 
     def detach(self) -> None:
         self.tools.ask("Target.setAutoAttach", autoAttach=False, waitForDebuggerOnStart=False, flatten=True)
@@ -76,12 +80,16 @@ class Browser:
         is_fetching = any(now - began < _LONG_POLL_SECONDS for began in self._requests.values())
         return bool(is_fetching or self._loading or self._downloads or now - self._active_at < _QUIET_SECONDS)
 
+    def _is_drawing(self) -> bool:
+        """An animation never ends."""
+        return screen.is_guest_busy(1, self.tools.listen) and time.monotonic() - self._active_at < _DRAWING_SECONDS
+
     def await_rest(self) -> None:
-        """Until nothing loads, and no timer is yet to fire."""
+        """Until nothing loads, all is drawn, and no timer is yet to fire."""
         self._active_at = time.monotonic()
         while True:
-            while self._is_busy():
-                self.tools.listen(0.3)
+            while self._is_drawing() or self._is_busy():
+                pass
             waiting = (self.evaluate(frame, "setTimeout.waiting()").get("value") for frame in self.own_frames())
             if any(waiting):
                 self._active_at = time.monotonic()

@@ -14,13 +14,13 @@ from devtools import Message, RefusedError
 from notes import tell
 
 _LOOKING = (Path(__file__).parent / "looking.js").read_text()
+_REHEARSAL = Path(__file__).parent / "rehearsal.html"
 _MOST_ACTS = 12
 _MOST_LOGINS = 2  # on one page. Many refuse the first password, to be given another.
 _MOST_LINKS = 500
 _ASKS_TO_PASTE = re.compile(
     r"\bpaste\b|(ctrl|cmd|⌘)\W{0,5}v\b|win(dows)?( key| button)?\W{0,5}[rx]\b|\brun dialog", re.I
 )
-_REHEARSAL = "data:text/html,<h1>Ready</h1><p><a href=a>a</a><form><input><button>b</button></form><script>1</script>"
 
 Frame = tuple[str, int]
 
@@ -48,10 +48,10 @@ class _Victim:
             tell("paste", code)
         return seen
 
-    def _click(self, frame: Frame, group: str, index: int) -> None:
+    def _click(self, frame: Frame, index: int) -> None:
         """With the mouse, since pages ask whether a click is real."""
         session = frame[0]
-        element = self._browser.evaluate(frame, f"{_LOOKING}.{group}[{index}]", by_value=False).get("objectId")
+        element = self._browser.evaluate(frame, f"{_LOOKING}.toPress({index})", by_value=False).get("objectId")
         self._tools.ask("DOM.scrollIntoViewIfNeeded", session, objectId=element)
         for corners in self._tools.ask("DOM.getContentQuads", session, objectId=element)["quads"][:1]:
             place = {"x": sum(corners[::2]) / 4, "y": sum(corners[1::2]) / 4}
@@ -83,7 +83,7 @@ class _Victim:
         for index, key in self._unpressed(frame, seen)[:1]:
             self._pressed.add(key)
             tell("press", key[1], page=key[0])
-            self._click(frame, "buttons", index)
+            self._click(frame, index)
             return True
         return False
 
@@ -140,9 +140,11 @@ def rehearse() -> None:
     """Show a page, so that QEMU has translated the code for that, and then a blank one again."""
     browser = Browser()
     session = browser.attach()
-    for address in (_REHEARSAL, "about:blank"):
+    for address in (_REHEARSAL.as_uri(), "about:blank"):
         browser.tools.ask("Page.navigate", session, url=address)
         browser.await_rest()
+        for frame in browser.own_frames():
+            browser.evaluate(frame, f"{_LOOKING}.seen")
     browser.tools.ask("Page.resetNavigationHistory", session)
     browser.detach()
 

@@ -7,6 +7,7 @@
     "[role=checkbox], [onclick], [onmousedown], [ondblclick], a[download], a[href^='javascript:' i], a[href='#']";
   const FOR_WINDOWS = "script[language*=vb i], script[type*=vb i], script[language*=encode i], object[classid]";
   const A_NAME = /mail|user|login|account|ident/i;
+  const MOST_PRESSES = 3;
   const MOST_LOOKED_AT = 3000;
 
   const within = (root) =>
@@ -34,13 +35,17 @@
   const invitingLinks = followsLinks ? shown("a[href]").filter((one) => isALink(one) && INVITING.test(label(one))) : [];
   const styled = all.slice(0, MOST_LOOKED_AT).filter((one) => looksPressable(one) && isShown(one));
   const rank = (one) => 2 * isALink(one) + !(INVITING.test(label(one)) || one.type === "submit");
-  const buttons = [...new Set([...shown(PRESSABLE), ...styled, ...invitingLinks])].sort((a, b) => rank(a) - rank(b));
+  // One whose words change at each press is not a new one each time.
+  const presses = (document[Symbol.for("presses")] ??= new WeakMap());
+  const buttons = [...new Set([...shown(PRESSABLE), ...styled, ...invitingLinks])]
+    .filter((one) => !(presses.get(one) >= MOST_PRESSES))
+    .sort((a, b) => rank(a) - rank(b));
 
   const address = (one) => URL.parse(one.href.baseVal ?? one.href, document.baseURI)?.href ?? "";
   const refresh = document.querySelector("meta[http-equiv=refresh i]")?.content.match(/[;,]\s*(?:url\s*=)?\s*['"]?([^'"]+)/i);
   return {
     fields,
-    buttons,
+    toPress: (index) => (presses.set(buttons[index], (presses.get(buttons[index]) ?? 0) + 1), buttons[index]),
     seen: {
       needsWindows: all.some((one) => one.matches(FOR_WINDOWS)),
       title: document.title,

@@ -16,17 +16,11 @@ from notes import tell
 _PROGRAM = "/usr/lib/libreoffice/program/soffice.bin"
 _SOCKET = "/tmp/OSL_PIPE_*_SingleOfficeIPC_*"
 _MOST_DIALOGS = 10
-_IDLE_SECONDS = 2
-_BUSY_TICKS = 10  # hundredths of a second, in each second
+_IDLE_SECONDS = 1.5
 
 
 def _pid() -> int:
     return int(Path("/run/office/pid").read_text())
-
-
-def _ticks(pid: int) -> int:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return int(fields[11]) + int(fields[12])
 
 
 class _Office:
@@ -55,12 +49,8 @@ class _Office:
                 self._answer_dialogs()
 
     def await_rest(self) -> None:
-        while True:
-            before = _ticks(self.pid)
-            time.sleep(_IDLE_SECONDS)
-            is_busy = _ticks(self.pid) - before > _BUSY_TICKS * _IDLE_SECONDS
-            if not (self._answer_dialogs() or is_busy):
-                return
+        while screen.is_guest_busy(_IDLE_SECONDS) or self._answer_dialogs():
+            pass
 
 
 def _window_of(name: str) -> str | None:
@@ -69,13 +59,13 @@ def _window_of(name: str) -> str | None:
 
 def _read_and_close(office: _Office, path: str) -> None:
     """Some macros wait for the document to be closed."""
-    if start_centre := _window_of("LibreOffice"):
-        screen.show(start_centre)
     office.open(Path(path).as_uri())
     office.await_rest()
     if window := _window_of(" - LibreOffice"):
         tell("opened", screen.describe(window)[0])
-        screen.press(window, "ctrl+w")
+        screen.show(window)
+        office.await_rest()
+        screen.close_unseen(window)
         office.await_rest()
     else:
         tell("failed", "LibreOffice did not open it")

@@ -1,8 +1,11 @@
 """The windows on the screen, its keyboard and its clipboard."""
 
+import os
 import re
 import subprocess
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from notes import tell
 
@@ -12,6 +15,10 @@ _CLIPBOARD_SECONDS = 20
 
 def _output(*command: str, timeout: float | None = None) -> str:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=timeout).stdout
+
+
+def _idle_seconds() -> float:
+    return float(Path("/proc/uptime").read_text().split()[1])
 
 
 def _listed(text: str) -> list[str]:
@@ -31,6 +38,20 @@ def describe(window: str) -> tuple[str, bool]:
 
 def press(window: str, key: str) -> None:
     _output("xdotool", "windowactivate", window, "sleep", "0.2", "key", key)
+
+
+def close_unseen(window: str) -> None:
+    """What is left when a document has gone is not worth a picture."""
+    _output("xdotool", "windowactivate", window, "sleep", "0.2", "key", "ctrl+w", "windowminimize", window)
+
+
+def is_guest_busy(seconds: float, wait: Callable[[float], object] = time.sleep) -> bool:
+    """Whether it works for more than half of that time, as it does while anything is drawn."""
+    idle_before = _idle_seconds()
+    began = time.monotonic()
+    while (left := began + seconds - time.monotonic()) > 0:
+        wait(left)
+    return _idle_seconds() - idle_before < (time.monotonic() - began) * ((os.cpu_count() or 1) - 0.5)
 
 
 def show(window: str) -> None:

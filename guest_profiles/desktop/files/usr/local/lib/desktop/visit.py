@@ -15,6 +15,10 @@ def main(task: str, *operands: str) -> None:
         import office
 
         {"document": office.visit, "ready-office": office.make_ready}[task](*operands)
+    elif task == "pdf":
+        import pdf
+
+        pdf.visit(*operands)
     else:
         import screen
 

@@ -82,7 +82,31 @@ function __inAnyCase(members) {
   return made;
 }
 
+// Wine's leaves a NUL after each text that it expands, and so cuts short every path that is made from one.
+function __Shell() {
+  var real = new __real.make("WScript.Shell");
+  var expand = function (text) { return real.ExpandEnvironmentStrings(text).replace(/\x00/g, ""); };
+  var variable = function (name) { return expand("%" + name + "%"); };
+  variable.Item = variable.item = variable;
+  return __inAnyCase({
+    ExpandEnvironmentStrings: expand,
+    Environment: function () { return variable; },
+    Run: function (command, style, waits) { return real.Run(expand(command), Number(style || 0), Boolean(waits)); },
+    Exec: function (command) { return real.Exec(expand(command)); },
+    RegRead: function (key) { return real.RegRead(key); },
+    RegWrite: function (key, value, type) { real.RegWrite(key, value, type || "REG_SZ"); },
+    Popup: function (text, seconds, title) { return real.Popup(text, seconds || 0, title || ""); },
+    CreateShortcut: function (path) { return real.CreateShortcut(path); },
+    SpecialFolders: function (name) { return real.SpecialFolders.Item(name); },
+    CurrentDirectory: real.CurrentDirectory,
+    RegDelete: __nothing,
+    SendKeys: __nothing,
+    AppActivate: __nothing
+  });
+}
+
 function __make(name) {
+  if (/^wscript\.shell/i.test(name)) return __Shell();
   return /^adodb\.stream/i.test(name) ? __Stream() : new __real.make(name);
 }
 
@@ -119,4 +143,10 @@ function __begin(name) {
 
 function __end() {
   if (typeof this.onload == "function") this.onload();
+}
+
+// Wine's host ends without a word.
+function __fail(error) {
+  __real.host.Echo("The script ended with an error: " + (error.description || error.number || error));
+  __real.host.Quit(1);
 }

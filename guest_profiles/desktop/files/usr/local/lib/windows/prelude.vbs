@@ -3,7 +3,11 @@ Dim FullName__, Name__
 
 ' ADODB.Stream, whose content is a string with one character for each byte.
 Class Stream__
-  Public Type, Mode, Position, Charset, Content
+  Public Type
+  Public Mode
+  Public Position
+  Public Charset
+  Public Content
 
   Public Sub Open()
   End Sub
@@ -21,9 +25,9 @@ Class Stream__
 
   Public Sub Write(bytes)
     Dim node, digits, characters(), at
-    Set node = CreateObject("MSXML2.DOMDocument").createElement("a")
+    Set node = WScript.CreateObject("MSXML2.DOMDocument").createElement("a")
     node.dataType = "bin.hex"
-    node.nodeTypedValue = bytes
+    node.nodeTypedValue = Copy(bytes)
     digits = node.text
     ReDim characters(Len(digits) \ 2)
     For at = 0 To Len(digits) \ 2 - 1
@@ -31,6 +35,11 @@ Class Stream__
     Next
     Content = Content & Joined(characters, 0, Len(digits) \ 2 - 1)
   End Sub
+
+  ' Wine would hand a variable over by reference, which the node does not take.
+  Private Function Copy(value)
+    Copy = value
+  End Function
 
   Private Function Digit(character)
     Digit = InStr("0123456789abcdef", LCase(character)) - 1
@@ -57,8 +66,16 @@ Function Make__(name)
   If LCase(Left(name, 12)) = "adodb.stream" Then
     Set Make__ = New Stream__
   Else
-    Set Make__ = CreateObject(name)
+    Set Make__ = WScript.CreateObject(name)
   End If
+End Function
+
+' Wine's leaves a NUL after each text that it expands, and so cuts short every path that is made from one.
+Function Expand__(text)
+  Dim expanded
+  expanded = CreateObject("WScript.Shell").ExpandEnvironmentStrings(text)
+  If Right(expanded, 1) = Chr(0) Then expanded = Left(expanded, Len(expanded) - 1)
+  Expand__ = expanded
 End Function
 
 ' The code runs as a script of its own, and so without its caller's variables.

@@ -20,7 +20,7 @@ _SETTINGS = {
     "POWERSHELL_DIAGNOSTICS_OPTOUT": "1",
     "DOTNET_EnableDiagnostics": "0",
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-    # These two more than halve its start under emulation.
+    # These two spare an emulator much work.
     "DOTNET_EnableWriteXorExecute": "0",
     "DOTNET_TieredPGO": "0",
     "SSL_CERT_DIR": "/nonexistent",
@@ -43,9 +43,8 @@ def _environment(call: Call) -> dict[str, str]:
         for spelt in (name, name.upper(), name.lower(), name.title(), name.title().replace("data", "Data"))
         if not re.fullmatch(r"(?i)path|home|wine.*|psmodulepath", name)
     }
-    folders = {"TMPDIR": variables.get("TEMP", "/tmp"), "DRIVE_C": call.path("C:\\")}
-    path = {"PATH": f"{_HERE}/bin:/usr/bin"}
-    return call.environment() | spellings | folders | path | _SETTINGS
+    places = {"DRIVE_C": call.path("C:\\"), "PATH": f"{_HERE}/bin:/usr/bin"}
+    return call.environment() | spellings | places | _SETTINGS
 
 
 def _what_to_run(call: Call) -> list[str]:

@@ -19,6 +19,7 @@ _SCRIPT = re.compile(r"<script\b([^>]*?)(?:/>|>(.*?)</script\s*>)", re.IGNORECAS
 _WRAPPING = re.compile(r"\A\s*(<!\[CDATA\[|<!--)|(\]\]>|-->)\s*\Z")
 # What the prelude has in the place of each of these in VBScript.
 _IN_THE_PRELUDE = {
+    r"((WScript\.)?\w+(\([^()]*\))?)?\.ExpandEnvironmentStrings": "Expand__",
     r"(WScript\.)?CreateObject": "Make__",
     r"Execute(Global)?": "Execute__",
     r"WScript\.Sleep": "Sleep__",
@@ -58,7 +59,8 @@ def run_script(call: Call, language: str, code: str, name: str, *arguments: str)
     layer = to_windows(_new_file("/run/script-layers", language, code))
     prelude = (_HERE / f"prelude.{language}").read_text()
     if language == "js":
-        hosted = f"{prelude}\n__begin({json.dumps(name)});\neval(__hooked(__read({json.dumps(layer)})));\n__end();"
+        running = f"eval(__hooked(__read({json.dumps(layer)}))); __end();"
+        hosted = f"{prelude}\n__begin({json.dumps(name)});\ntry {{ {running} }} catch (error) {{ __fail(error); }}"
     else:
         quoted = name.replace('"', '""')
         names = f'FullName__ = "{quoted}"\nName__ = "{ntpath.basename(quoted)}"'
