@@ -44,7 +44,7 @@ rule windows_powershell_downloads
         example = "http https://a.example/a\tresult=ok\trole=other\tby=C:\\windows\\system32\\powershell.exe"
         near_miss = "read C:\\a.ps1\tresult=ok\trole=other\tby=C:\\windows\\system32\\powershell.exe"
     strings:
-        $seen = /\nhttp [^\n]*\tby=[^\t\n]*\\(powershell|pwsh)\.exe/ nocase
+        $seen = /\nhttp [^\n]*\tby=([^\t\n]*\\)?(powershell|pwsh)\b/ nocase
     condition:
         any of them
 }
@@ -93,7 +93,7 @@ rule windows_script_host_starts_a_shell
         example = "exec C:\\windows\\system32\\cmd.exe\tresult=ok\trole=other\tparent=C:\\windows\\system32\\hosts\\cscript.exe\tfolder=/"
         near_miss = "exec C:\\windows\\notepad.exe\tresult=ok\trole=other\tparent=C:\\windows\\system32\\hosts\\cscript.exe\tfolder=/"
     strings:
-        $seen = /\nexec [^\t]*\\(powershell|pwsh|cmd|mshta|[wc]script|rundll32|regsvr32|msiexec|certutil|bitsadmin|conhost|schtasks|forfiles|wmic)\.exe\t[^\n]*\tparent=[^\t]*\\hosts\\cscript\.exe\t/ nocase
+        $seen = /\nexec ([^\t]*\\)?(powershell|pwsh|cmd|mshta|[wc]script|rundll32|regsvr32|msiexec|certutil|bitsadmin|conhost|schtasks|forfiles|wmic)(\.exe)?\t[^\n]*\tparent=[^\t]*\\hosts\\cscript\.exe\t/ nocase
     condition:
         any of them
 }

@@ -76,9 +76,9 @@ class Appliance:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **options}
         return subprocess.Popen([*self.command, *map(str, arguments)], env=self.environment, text=True, **options)
 
-    def run(self, *arguments, **options):
+    def run(self, *arguments, seconds=900, **options):
         command = [*self.command, *map(str, arguments)]
-        return subprocess.run(command, env=self.environment, text=True, capture_output=True, timeout=900, **options)
+        return subprocess.run(command, env=self.environment, text=True, capture_output=True, timeout=seconds, **options)
 
     def sample(self, text, name="sample.sh"):
         path = self.folder / name

@@ -9,6 +9,7 @@ from tests.appliance import Appliance
 
 LONGEST = (
     "test_hosts",
+    "test_guests",
     "test_soak",
     "test_fault_matrix",
     "test_profiles",

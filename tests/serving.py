@@ -94,8 +94,8 @@ class Service:
     def state(self, number, wait=0):
         return self.api.get(f"/analyses/{number}", params={"wait": wait}).json()
 
-    def report(self, number):
-        wait_until(lambda: self.state(number, 30)["status"] not in ("queued", "running"), 300)
+    def report(self, number, seconds=300):
+        wait_until(lambda: self.state(number, 30)["status"] not in ("queued", "running"), seconds)
         answer = self.api.get(f"/analyses/{number}/report")
         assert answer.status_code == 200, answer.text
         return answer.json()

@@ -11,9 +11,10 @@ chmod 755 /opt/powershell/pwsh
 cp $stand_ins/profile.ps1 $stand_ins/powershell.config.json /opt/powershell
 rm -r /tmp/package
 
-# By its own copy of Python, the trace tells our programs from a sample's.
+# By their own copies of Python and curl, the trace tells our programs from a sample's.
 cp -L /usr/bin/python3 /usr/local/lib/desktop/python
 cp -L /usr/bin/python3 $stand_ins/python
+cp /usr/bin/curl $stand_ins/curl
 python3 -m compileall -q /usr/local/lib/desktop $stand_ins
 
 cd $stand_ins

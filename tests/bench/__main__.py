@@ -5,13 +5,14 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import mail, service, sessions, tracing
+from tests.bench import desktop, mail, service, sessions, tracing
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
     "latency": service.latency,
     "mail": mail.latency,
+    "desktop": desktop.first_screenshot,
     "sessions": sessions.sessions,
     "findings": sessions.findings,
     "history": service.history,

@@ -10,10 +10,10 @@ from tests.appliance import IMAGES
 
 
 @contextlib.contextmanager
-def spawner_and_guest(appliance):
+def spawner_and_guest(appliance, profile="debian"):
     home = Home(appliance.home, IMAGES)
     with contextlib.closing(Spawner(home, Settings())) as spawner:
-        yield spawner, prepare_guest(spawner, home, Settings(), "debian", lambda line: print(line, file=sys.stderr))
+        yield spawner, prepare_guest(spawner, home, Settings(), profile, lambda line: print(line, file=sys.stderr))
 
 
 def show(label, seconds):

@@ -9,7 +9,7 @@ from blastcell.config._profiles import PROFILES, load_profile
 from blastcell.config._settings import Home
 from blastcell.intake._identify import identify
 from blastcell.model._evidence import Bait
-from blastcell.model._intake import Binary, Identity, Outline
+from blastcell.model._intake import Binary, Identity, Outline, Sighting
 from blastcell.model._job import Options
 from blastcell.platforms import _kinds
 from blastcell.platforms._activity import is_interpreter, opens_samples
@@ -32,6 +32,17 @@ OUTLINES = {
     "exe32": Outline("", Binary("PE", "program", "i386")),
     "dll": Outline("", Binary("PE", "library", "x86-64")),
     "dll32": Outline("", Binary("PE", "library", "i386")),
+    "dotnet": Outline("", Binary("PE", ".NET", "i386")),
+    "msi": Outline("Windows installer"),
+}
+SIGHTINGS = {
+    "lnk": Sighting("Windows shortcut", "a", "", ("a.exe", "")),
+    "hta": Sighting("text", "a.hta", ""),
+    "powershell": Sighting("PowerShell script", "a", ""),
+    "wsh": Sighting("Windows Script Host script", "a", ""),
+    "page": Sighting("HTML or XML document", "a", "<p>"),
+    "pdf": Sighting("PDF document", "a", ""),
+    "document": Sighting("Office document", "a", ""),
 }
 
 
@@ -49,7 +60,10 @@ def plan_for(kind):
 
 
 def test_it_recognises_its_own_and_no_other_kind_does(kind):
-    if kind.language is None:
+    if kind.name in SIGHTINGS:
+        claims = (other.opens(SIGHTINGS[kind.name]) for other in KINDS.values())
+        assert [claim.launcher for claim in claims if claim] == [kind.name]
+    elif kind.language is None:
         outline = OUTLINES[kind.name]
         claims = (other.recognise(outline) for other in KINDS.values())
         assert [claim.launcher for claim in claims if claim and claim.launcher] == [kind.name]
@@ -62,6 +76,7 @@ def test_it_recognises_its_own_and_no_other_kind_does(kind):
 
 
 def test_it_claims_nothing_that_says_nothing(kind):
+    assert kind.opens(Sighting("text", "a", "")) is None
     assert kind.recognise(Outline("data")) is None
     assert kind.recognise(Outline("zip archive", None, ".zip", frozenset({"a/notes.txt"}))) is None
 

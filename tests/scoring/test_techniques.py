@@ -35,6 +35,8 @@ def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages(
     weighty = [rule.id for rule in CATALOGUE.rules if rule.severity != "info" and rule.target == "behaviour"]
     # Those for Windows need the Wine guest, and tests/platforms/test_profiles.py has them.
     # What only dpkg can do has no second language, and tests/judging/test_proofs.py has it.
+    # Those for the desktop have one way each, and tests/desktop/ has them.
+    weighty = [rule for rule in weighty if rule not in {one.id for one in CATALOGUE.rules if "desktop" in one.file}]
     recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_replaces_"))]
     assert [rule for rule in recordable if languages[rule] < 2] == []
 

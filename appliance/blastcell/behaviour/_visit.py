@@ -31,6 +31,7 @@ _ONLY_SHOWN = (
     "Preflight",
     "Other",
 )
+_SHOWN_SCHEMES = ("http:", "https:", "file:")
 _MAX_STEPS = 500
 _MAX_PAGES = 100
 _MAX_SUBJECT = 8192
@@ -114,7 +115,7 @@ class VisitLog:
             kinds[note.what].gap(f"It was this: {one_line(note.subject, 300).replace('://', '[://]').rstrip('.')}.")
             for note in self._of(*kinds)[:_MAX_GAPS]
         ]
-        elsewhere = [note.subject for note in self._of("navigate") if not note.detail("type")]
+        elsewhere = [note.subject for note in self._of("navigate") if not note.subject.startswith(_SHOWN_SCHEMES)]
         if elsewhere:
             found.append(
                 gaps.NOT_OPENED.gap(f"No program here opens {some_of([one_line(url, 120) for url in elsewhere])}.")

@@ -22,7 +22,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A guest to add to the default one.")
-@click.option("--all-profiles", is_flag=True, help="Every guest: other CPUs, Wine and each runtime.")
+@click.option("--all-profiles", is_flag=True, help="Every guest: other CPUs, Wine, the desktop and each runtime.")
 @click.option("--rules-only", is_flag=True, help="Only the built-in and imported rules, to update detection.")
 @click.option("--signing-key", type=_FILE, help="A private key, in place of the one that is made on first use.")
 def bundle(

@@ -34,6 +34,7 @@ class Download(Struct, frozen=True, forbid_unknown_fields=True):
 
     url: Annotated[str, Meta(pattern=r"^https?://\S+/\w[\w.+-]*\Z")]
     sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    licence: str = ""  # for a bundle's list of components
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -123,8 +124,9 @@ def content_key(*parts: Path | str) -> str:
             digest.update(part.encode() + b"\0")
             continue
         for path in sorted(part.rglob("*")) if part.is_dir() else [part]:
-            if path.is_file():
-                is_an_operators = not path.is_relative_to(PROFILES)  # The modes of our own files mean nothing.
+            is_an_operators = not path.is_relative_to(PROFILES)  # The modes of our own files mean nothing.
+            is_from_installing = "__pycache__" in path.parts and not is_an_operators
+            if path.is_file() and not is_from_installing:
                 if is_an_operators and path.stat().st_mode & stat.S_IXUSR:
                     digest.update(b"x")
                 digest.update(bytes(path.relative_to(part.parent)) + b"\0" + hashlib.sha256(path.read_bytes()).digest())

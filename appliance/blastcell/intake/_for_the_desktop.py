@@ -33,11 +33,13 @@ def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
     return opener_for(Sighting(kind, container.name, head, noted.shortcut, container.holder is not None))
 
 
-def as_opened(identity: Identity, opened: Identity) -> Identity:
-    """The sample's identity, with its launcher. A kind that is never clean opens it as its name says."""
+def as_opened(identity: Identity, opened: Identity, name: str) -> Identity:
+    """The sample's identity, with its launcher. Its name is no other reading if that is how it is opened."""
     if identity.launcher in OPENERS and identity.launcher != opened.launcher:
         return identity  # The analyst chose another.
-    is_as_named = bool(KINDS[opened.launcher or ""].caveat)
+    kind = KINDS[opened.launcher or ""]
+    goes_by_the_name = bool(kind.suffix or opened.file_name)
+    is_as_named = goes_by_the_name and kind.file_name(name, opened) == name
     found = tuple(gap for gap in identity.gaps if not (is_as_named and gap.kind == gaps.OTHER_READING.name))
     return replace(opened, type=identity.type, gaps=found)
 

@@ -298,7 +298,7 @@ def unpack(
     dossier = work.reading.dossier
     output.writelines(dossier.extracts.values())
     if work.opened and identity.launcher in (None, UNPACK, *OPENERS):
-        identity = as_opened(identity, work.opened)
+        identity = as_opened(identity, work.opened, first.name)
     else:
         identity = replace(identity, reason=work.reason or identity.reason)
     return Intake(

@@ -16,7 +16,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 from blastcell.config._packages import package_folder
-from blastcell.config._profiles import profile_folders
+from blastcell.config._profiles import load_profile, profile_folders
 from blastcell.config._settings import Home, Settings
 from blastcell.guest._agent_build import ensure_agent
 from blastcell.guest._cache import Progress, run_tool
@@ -109,7 +109,8 @@ def make_bundle(
                 image.name: msgspec.json.decode((image / "packages.json").read_bytes(), type=list[InstalledPackage])
                 for image in _add_guests(tree, home, settings, profiles, progress)
             }
-            components = cyclonedx(importlib.metadata.version("blastcell"), wheels, for_host, in_guests)
+            downloads = dict.fromkeys(one for name in profiles for one in load_profile(home, name).downloads)
+            components = cyclonedx(importlib.metadata.version("blastcell"), wheels, for_host, in_guests, downloads)
             (tree / "components.cdx.json").write_text(components)
             shutil.copy(TEMPLATES / "install.sh", tree)
         progress("Packing")

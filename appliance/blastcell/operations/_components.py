@@ -2,6 +2,7 @@
 
 import email
 import json
+import posixpath
 import time
 import uuid
 import zipfile
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
+from blastcell.config._profiles import Download
 from blastcell.guest._debian_packages import InstalledPackage
 from blastcell.guest._integrity import digest_of
 from blastcell.model._display import timestamp
@@ -39,8 +41,21 @@ def _debian(package: InstalledPackage) -> Component:
     )
 
 
+def _download(download: Download) -> Component:
+    return {
+        "type": "file",
+        "name": posixpath.basename(download.url),
+        "hashes": [{"alg": "SHA-256", "content": download.sha256}],
+        "licenses": [{"license": {"name": download.licence or "See its licence file"}}],
+    }
+
+
 def cyclonedx(
-    version: str, wheels: Iterable[Path], host: Iterable[InstalledPackage], images: Mapping[str, list[InstalledPackage]]
+    version: str,
+    wheels: Iterable[Path],
+    host: Iterable[InstalledPackage],
+    images: Mapping[str, list[InstalledPackage]],
+    downloads: Iterable[Download] = (),
 ) -> str:
     guests = [
         {"type": "operating-system", "name": name, "components": [*map(_debian, packages)]}
@@ -56,6 +71,12 @@ def cyclonedx(
         "serialNumber": uuid.uuid4().urn,
         "version": 1,
         "metadata": {"timestamp": timestamp(time.time()), "component": ours},
-        "components": [*map(_wheel, sorted(wheels)), *map(_debian, host), *guests, *shipped],
+        "components": [
+            *map(_wheel, sorted(wheels)),
+            *map(_debian, host),
+            *guests,
+            *map(_download, downloads),
+            *shipped,
+        ],
     }
     return json.dumps(document, indent=1)

@@ -31,7 +31,7 @@ def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -
     if guest.machine.accelerator == "tcg":
         for command in guest.profile.preload:
             if not wanted():
-                agent.shell(command, seconds)
+                agent.shell(command, limits.boot_seconds)
     # Whatever the rehearsal still has to say must not end up in the sample's evidence.
     time.sleep(limits.scaled(0.03))
     agent.confirm(agent.begin(limits), "arm the tracer", seconds)

@@ -9,15 +9,15 @@ from blastcell.platforms._runner import Runner
 from blastcell.platforms.windows._wine import UnderWine, Wine
 from blastcell.platforms.windows._wine_log import windows_path
 
-ENVIRONMENT = {"DISPLAY": ":0", "WINEDLLOVERRIDES": "mscoree=n;mshtml="}
+ENVIRONMENT = {"DISPLAY": ":0", "WINEDLLOVERRIDES": "mscoree=n;mshtml,winedbg.exe="}
 SYSTEM32 = "C:\\windows\\system32"
 _OWN_READS = re.compile(
-    r"/opt/powershell/|/etc/(ld\.so|mono/|ssl/|passwd$|group$|nsswitch|hosts?\b|resolv|gai\.conf|os-release|timezone|locale)"
+    r"/opt/powershell/|/etc/(protocols|services|ld\.so|mono/|ssl/|passwd$|group$|nsswitch|hosts?\b|resolv|gai\.conf|os-release|timezone|locale)"
 )
 
 
 class _StandIn(Wine):
-    path = re.compile(r"/usr/local/lib/windows/python|/opt/powershell/pwsh|/usr/bin/mono-sgen")
+    path = re.compile(r"/usr/local/lib/windows/(python|curl)|/opt/powershell/pwsh|/usr/bin/mono-sgen")
     acts_for_its_parent = True
 
     def carried(self, argv: tuple[str, ...], named: str, folder: str) -> tuple[str, tuple[str, ...]] | None:
@@ -34,7 +34,12 @@ class _StandIn(Wine):
         return step._replace(subject=path, file=file, details=details)
 
     def owns(self, doer: Doer, step: Step) -> bool:
-        return super().owns(doer, step) or (step.action == "read" and bool(_OWN_READS.match(step.subject)))
+        is_monos_probe = "\\CASESENSITIVETEST" in step.subject
+        return (
+            super().owns(doer, step)
+            or is_monos_probe
+            or (step.action == "read" and bool(_OWN_READS.match(step.subject)))
+        )
 
 
 RUNNER: Runner = _StandIn()

@@ -76,7 +76,9 @@ class Wine(Runner):
         subject = step.subject
         if doer.hidden:
             return True
-        if _OWN_CACHE.search(subject) or (doer.path.endswith(_SCRIPT_HOST) and _OF_THE_SCRIPT_HOST.search(subject)):
+        if doer.path.endswith(_SCRIPT_HOST) and (step.action == "sleep" or _OF_THE_SCRIPT_HOST.search(subject)):
+            return True  # A script's own sleeps never reach it.
+        if _OWN_CACHE.search(subject):
             return True
         if step.action == "read":
             is_the_program = subject.lower() == doer.path.lower()

@@ -14,6 +14,7 @@ CONTEXT = Path("/run/browser/context")
 DOWNLOADS = Path.home() / "Downloads"
 _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
 _NOT_REQUESTS = ("data:", "blob:", "about:", "chrome", "devtools:")
+_OWN_SCHEMES = ("http:", "https:", "file:", "javascript:", *_NOT_REQUESTS)
 _QUIET_SECONDS = 1.5
 _LOOK_SECONDS = 1.5  # for the host to take a picture of a dialog
 _DRAWING_SECONDS = 6
@@ -39,15 +40,19 @@ class Browser:
         self._downloads: dict[str, Message] = {}
         self._active_at = time.monotonic()
 
-    def attach(self) -> str:
-        """Follow every page, and return the session of the one that is shown."""
+    def _allow_downloads(self, *, are_followed: bool) -> None:
+        """One that is followed is saved under its number, since a page may give many the same name."""
         self.tools.send(
             "Browser.setDownloadBehavior",
-            behavior="allowAndName",
+            behavior="allowAndName" if are_followed else "allow",
             browserContextId=CONTEXT.read_text(),
             downloadPath=str(DOWNLOADS),
-            eventsEnabled=True,
+            eventsEnabled=are_followed,
         )
+
+    def attach(self) -> str:
+        """Follow every page, and return the session of the one that is shown."""
+        self._allow_downloads(are_followed=True)
         self.tools.ask("Target.setAutoAttach", filter=[{"type": "page"}], **_ATTACHING)
         while not self.pages:
             self.tools.listen(1)
@@ -56,6 +61,8 @@ class Browser:
         return session
 
     def detach(self) -> None:
+        """Leave the browser to an analyst."""
+        self._allow_downloads(are_followed=False)
         self.tools.ask("Target.setAutoAttach", autoAttach=False, waitForDebuggerOnStart=False, flatten=True)
 
     def address_of(self, frame: tuple[str, int]) -> str:
@@ -145,7 +152,7 @@ class Browser:
     def _on_frameRequestedNavigation(self, event: Message, _: str) -> None:
         """One to another program's scheme gets no further than this."""
         self._reasons[event["url"]] = event["reason"]
-        if not event["url"].startswith(("http", "file:", *_NOT_REQUESTS)):
+        if not event["url"].startswith(_OWN_SCHEMES):
             tell("navigate", event["url"], how=event["reason"], page=self._addresses.get(event["frameId"], ""))
 
     def _on_frameNavigated(self, event: Message, _: str) -> None:
@@ -157,7 +164,9 @@ class Browser:
     def _on_requestWillBeSent(self, event: Message, _: str) -> None:
         url = event["request"]["url"]
         kind = event.get("type", "Other")
-        if url.startswith(_NOT_REQUESTS) or (kind == "Other" and url.endswith("/favicon.ico")):
+        is_for_its_icon = kind == "Other" and url.endswith("/favicon.ico")
+        is_told_already = url in self._reasons and not url.startswith(_OWN_SCHEMES)
+        if url.startswith(_NOT_REQUESTS) or is_for_its_icon or is_told_already:
             return
         self._requests[event["requestId"]] = time.monotonic()
         page = self._addresses.get(event.get("frameId", ""), "")

@@ -42,8 +42,11 @@ class _Victim:
         if seen["needsWindows"]:
             tell("failed", "it has script or a control that only Windows runs")
         tell("page", address[:2048], title=seen["title"], text=seen["text"])
-        for url, words in seen["links"][:_MOST_LINKS]:
+        links = {url.partition("#")[0]: words for url, words in seen["links"]}
+        for url, words in list(links.items())[:_MOST_LINKS]:
             tell("link", url[:2048], text=words)
+        if len(links) > _MOST_LINKS:
+            tell("unfinished", f"it has more than {_MOST_LINKS} links")
         for code in seen["code"] if _ASKS_TO_PASTE.search(seen["text"]) else ():
             tell("paste", code)
         return seen

@@ -15,6 +15,7 @@ from notes import tell
 
 _PROGRAM = "/usr/lib/libreoffice/program/soffice.bin"
 _SOCKET = "/tmp/OSL_PIPE_*_SingleOfficeIPC_*"
+_AUTOMATIC_MACROS = "macro:///Standard.Module1.RunAutomaticMacros"  # in victim.xba
 _MOST_DIALOGS = 10
 _IDLE_SECONDS = 1.5
 
@@ -64,6 +65,7 @@ def _read_and_close(office: _Office, path: str) -> None:
     if window := _window_of(" - LibreOffice"):
         tell("opened", screen.describe(window)[0])
         screen.show(window)
+        office.open(_AUTOMATIC_MACROS)
         office.await_rest()
         screen.close_unseen(window)
         office.await_rest()

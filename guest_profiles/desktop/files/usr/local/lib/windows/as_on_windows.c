@@ -15,6 +15,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* What it starts is a Windows program, or a stand-in that preloads this again. */
+__attribute__((constructor)) static void stay_in_this_program(void)
+{
+	unsetenv("LD_PRELOAD");
+}
+
 static int exists(const char *path)
 {
 	return !syscall(SYS_access, path, F_OK);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from caller import Call
 
+_CURL = Path(__file__).with_name("curl")
 _JOBS = Path("/run/stand-ins/transfers.json")
 _URL = re.compile(r"(?i)(https?|ftp)://")
 
@@ -74,4 +75,4 @@ def curl(call: Call) -> int:
             words[at] = os.devnull if word.lower() == "nul" else call.path(word)
         elif upload := re.fullmatch(r"(\w+=@|@)(.+)", word):
             words[at] = upload[1] + call.path(upload[2])
-    return os.spawnve(os.P_WAIT, "/usr/bin/curl", ["curl", *words], call.environment())
+    os.execve(_CURL, ["curl", "--no-progress-meter", *words], call.environment())

@@ -24,16 +24,19 @@ Class Stream__
   End Function
 
   Public Sub Write(bytes)
-    Dim node, digits, characters(), at
+    Dim node, digits, piece, at
     Set node = WScript.CreateObject("MSXML2.DOMDocument").createElement("a")
     node.dataType = "bin.hex"
     node.nodeTypedValue = Copy(bytes)
     digits = node.text
-    ReDim characters(Len(digits) \ 2)
-    For at = 0 To Len(digits) \ 2 - 1
-      characters(at) = Chr(16 * Digit(Mid(digits, 2 * at + 1, 1)) + Digit(Mid(digits, 2 * at + 2, 1)))
+    piece = ""
+    For at = 1 To Len(digits) Step 2
+      piece = piece & Chr(16 * Digit(Mid(digits, at, 1)) + Digit(Mid(digits, at + 1, 1)))
+      If Len(piece) = 2048 Or at + 1 = Len(digits) Then
+        Content = Content & piece
+        piece = ""
+      End If
     Next
-    Content = Content & Joined(characters, 0, Len(digits) \ 2 - 1)
   End Sub
 
   ' Wine would hand a variable over by reference, which the node does not take.
@@ -43,15 +46,6 @@ Class Stream__
 
   Private Function Digit(character)
     Digit = InStr("0123456789abcdef", LCase(character)) - 1
-  End Function
-
-  ' By halves, since adding one character at a time copies all the others.
-  Private Function Joined(parts, first, last)
-    If first >= last Then
-      Joined = parts(first)
-    Else
-      Joined = Joined(parts, first, (first + last) \ 2) & Joined(parts, (first + last) \ 2 + 1, last)
-    End If
   End Function
 
   Public Sub SaveToFile(path, how)

@@ -1,6 +1,5 @@
 # Makes PowerShell 7 on Linux behave as Windows PowerShell does, where a downloader would notice.
 $ProgressPreference = 'SilentlyContinue'
-$env:LD_PRELOAD = $null
 $null = $ExecutionContext.SessionState.Drive.New(
     [Management.Automation.PSDriveInfo]::new('C', $PWD.Provider, $env:DRIVE_C, '', $null), 'global')
 

@@ -9,9 +9,6 @@ from caller import Call
 _HERE = os.path.dirname(__file__)
 _POWERSHELL = "/opt/powershell/pwsh"
 _MONO = "/usr/bin/mono-sgen"
-_FOLDERS = re.compile(
-    r"(?i)TE?MP|(LOCAL)?APPDATA|USERPROFILE|PUBLIC|ProgramData|ALLUSERSPROFILE|windir|SystemRoot|ProgramFiles"
-)
 _WITH_A_VALUE = ("executionpolicy", "ep", "windowstyle", "version", "inputformat", "outputformat", "configurationname")
 _SETTINGS = {
     "LD_PRELOAD": f"{_HERE}/as_on_windows.so",
@@ -34,12 +31,9 @@ _SETTINGS = {
 
 def _environment(call: Call) -> dict[str, str]:
     """Windows ignores the case of a variable's name, so each is there in the usual ones."""
-    variables = {
-        name: call.path(value) if _FOLDERS.fullmatch(name) else value for name, value in call.variables.items()
-    }
     spellings = {
         spelt: value
-        for name, value in variables.items()
+        for name, value in call.variables.items()
         for spelt in (name, name.upper(), name.lower(), name.title(), name.title().replace("data", "Data"))
         if not re.fullmatch(r"(?i)path|home|wine.*|psmodulepath", name)
     }
