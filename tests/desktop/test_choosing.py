@@ -65,6 +65,12 @@ def test_the_analyst_may_choose_another_launcher():
     assert opened(PAGE, "a.html", "hta").identity.launcher == "hta"
 
 
+@pytest.mark.parametrize("data", [b"#!/bin/sh\nid\n", b"WScript.Echo 1\n", made.as_pdf()])
+def test_what_is_shown_as_a_page_and_is_none_is_not_cleared_by_that(data):
+    assert "other_interpreter" in [gap.kind for gap in opened(data, "a", "page").identity.gaps]
+    assert opened(PAGE, "a", "page").identity.gaps == ()
+
+
 def test_of_a_mail_only_what_reading_cannot_clear_is_opened():
     attached = {
         "plain.pdf": made.as_pdf(),
@@ -102,9 +108,9 @@ def test_a_haul_is_unpacked_as_if_the_page_held_it():
 
 def test_downloads_are_followed_only_so_far():
     intake = with_haul(PAGE, {f"{number}.sh": b"#!/bin/sh\necho %d\n" % number for number in range(5)})
-    assert len(members_after_a_run(intake, 0, Limits(), is_a_member=False)[0]) == 5
+    assert len(members_after_a_run(intake, (), 0, Limits())[0]) == 5
     for depth, runs in ((1, 3), (3, 0)):
-        to_run, left_out = members_after_a_run(intake, depth, Limits(), is_a_member=True)
+        to_run, left_out = members_after_a_run(intake, (), depth, Limits())
         assert len(to_run) == runs
         assert [gap.kind for gap in left_out] == ["member_not_run"]
 

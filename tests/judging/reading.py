@@ -15,7 +15,8 @@ from blastcell.model._report import Sample
 from blastcell.report._assemble import Heading
 from blastcell.running._equipment import Equipment
 from blastcell.running._inputs import Job
-from blastcell.running._job import UnbuiltProfileError, run_job
+from blastcell.running._job import run_job
+from blastcell.running._launch import UnbuiltProfileError
 from tests.coverage_page import CATALOGUE, SAVED
 from tests.unconfined import PlainSpawner
 

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from blastcell.intake._containers import Container
 from blastcell.intake._editing import from_wide
 from blastcell.intake._readers._notes import Noted
+from blastcell.intake._taking_in import opened_as_another
 from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Sighting
-from blastcell.platforms._kinds import KINDS, OPENERS, opener_for
+from blastcell.model._job import UNPACK
+from blastcell.platforms._kinds import KINDS, opener_for
 
 _HEAD_BYTES = 8192
 _FOR_CMD = re.compile(
@@ -33,10 +35,10 @@ def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
     return opener_for(Sighting(kind, container.name, head, noted.shortcut, container.holder is not None))
 
 
-def as_opened(identity: Identity, opened: Identity, name: str) -> Identity:
+def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identity:
     """The sample's identity, with its launcher. Its name is no other reading if that is how it is opened."""
-    if identity.launcher in OPENERS and identity.launcher != opened.launcher:
-        return identity  # The analyst chose another.
+    if opened is None or identity.launcher not in (None, UNPACK, opened.launcher):  # The analyst chose this one.
+        return replace(identity, gaps=(*identity.gaps, *opened_as_another(identity, identity.launcher or "")))
     kind = KINDS[opened.launcher or ""]
     goes_by_the_name = bool(kind.suffix or opened.file_name)
     is_as_named = goes_by_the_name and kind.file_name(name, opened) == name

@@ -12,7 +12,8 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._intake import Identity, Intake, TakeIn
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._proofs import Read
-from blastcell.platforms._kinds import LANGUAGES, OPENERS
+from blastcell.model._report import Gap
+from blastcell.platforms._kinds import KINDS, LANGUAGES, OPENERS
 
 
 def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[Identity, bytes]:
@@ -22,6 +23,16 @@ def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[I
     fits = identity.type in (TEXT, DATA, chosen.type) or was_guessed
     doubts = () if fits else (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} ran it."),)
     return replace(chosen, type=identity.type, gaps=(*identity.gaps, *doubts)), runnable
+
+
+def opened_as_another(identity: Identity, launcher: str) -> tuple[Gap, ...]:
+    """A program that is shown as a page has not run."""
+    could_be_clean = bool(KINDS[launcher].sign)
+    return (
+        (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} opened it."),)
+        if could_be_clean
+        else ()
+    )
 
 
 def _as_container(identity: Identity) -> Identity:
@@ -40,7 +51,8 @@ def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
         elif identity.launcher or not is_readable:
             return Intake(Identity(identity.type, reason="it is not an archive or an e-mail, so it has no members"))
     elif job.launcher in OPENERS:
-        identity = replace(identity, launcher=job.launcher, flags=(), env=(), adaptations=())
+        doubts = () if is_readable else opened_as_another(identity, job.launcher)
+        identity = Identity(identity.type, job.launcher, gaps=(*identity.gaps, *doubts))
     elif job.launcher in LANGUAGES and job.launcher != identity.launcher:
         identity, runnable = _as_chosen_script(identity, data, job.launcher)
     elif job.launcher != AUTO:

@@ -297,7 +297,8 @@ def unpack(
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
     dossier = work.reading.dossier
     output.writelines(dossier.extracts.values())
-    if work.opened and identity.launcher in (None, UNPACK, *OPENERS):
+    is_chosen = identity.launcher in OPENERS and haul is None
+    if is_chosen or (work.opened and identity.launcher in (None, UNPACK)):
         identity = as_opened(identity, work.opened, first.name)
     else:
         identity = replace(identity, reason=work.reason or identity.reason)

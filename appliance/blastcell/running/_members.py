@@ -83,14 +83,18 @@ def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: s
     return None
 
 
-def _gaps_of_the_rest(intake: Intake, to_run: Sequence[str], unpicked: str) -> list[Gap]:
+def _gaps_of_the_rest(intake: Intake, to_run: Sequence[str], picked: Sequence[str], too_many: str) -> list[Gap]:
     """A link has no content to miss, but a member that is run beside it may need it."""
     found = [gaps.ARCHIVE_LIMIT.gap(intake.stopped)] if intake.stopped else []
+    unpicked = "Not picked" if picked else too_many
     left = defaultdict[tuple[GapKind, str], list[str]](list)
     for member in intake.members:
         if member.path not in to_run and (cause := _left_out(member, intake, to_run, unpicked)):
             left[cause].append(member.path)
-    return [*found, *(kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())]
+    found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
+    if unknown := [path for path in picked if path not in to_run]:
+        found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
+    return found
 
 
 def _too_many(limits: Limits) -> str:
@@ -98,23 +102,26 @@ def _too_many(limits: Limits) -> str:
 
 
 def members_after_a_run(
-    intake: Intake, depth: int, limits: Limits, *, is_a_member: bool
+    intake: Intake, picked: Sequence[str], depth: int, limits: Limits
 ) -> tuple[tuple[str, ...], list[Gap]]:
-    """Those to run, and the gaps for the rest. What a member holds is its archive's to run; its haul is its own."""
-    if is_a_member:
-        intake = replace(intake, members=tuple(one for one in intake.members if one.path in intake.hauled))
+    """Those to run, and the gaps for the rest. `depth` is 0 unless the sample is a member itself.
+
+    What a member holds is its archive's to run, and only its haul is its own.
+    """
+    if depth == 0:
+        to_run = members_to_run(intake, picked, limits)
+        return to_run, _gaps_of_the_rest(intake, to_run, picked, _too_many(limits))
+    intake = replace(intake, members=tuple(one for one in intake.members if one.path in intake.hauled))
     if depth >= _MAX_DEPTH:
-        return (), _gaps_of_the_rest(intake, (), f"At most {_MAX_DEPTH} downloads in a row are followed")
-    to_run = members_to_run(intake, (), limits)[: _MAX_RUNS_OF_A_MEMBER if is_a_member else None]
-    too_many = f"At most {_MAX_RUNS_OF_A_MEMBER} of a member's downloads are run" if is_a_member else _too_many(limits)
-    return to_run, _gaps_of_the_rest(intake, to_run, too_many)
+        return (), _gaps_of_the_rest(intake, (), (), f"At most {_MAX_DEPTH} downloads in a row are followed")
+    to_run = members_to_run(intake, (), limits)[:_MAX_RUNS_OF_A_MEMBER]
+    too_many = f"At most {_MAX_RUNS_OF_A_MEMBER} of a member's downloads are run"
+    return to_run, _gaps_of_the_rest(intake, to_run, (), too_many)
 
 
 def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
     """For a sample that is not run itself."""
-    found = _gaps_of_the_rest(intake, to_run, "Not picked" if picked else _too_many(limits))
-    if unknown := [path for path in picked if path not in to_run]:
-        found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
+    found = _gaps_of_the_rest(intake, to_run, picked, _too_many(limits))
     is_unexplained = not (to_run or found or has_documents(intake))
     if intake.identity.reason or (is_unexplained and intake.identity.launcher != UNPACK):
         found.append(not_run(intake.identity))

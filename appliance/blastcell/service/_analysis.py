@@ -15,7 +15,8 @@ from blastcell.model._report import THEN, Report
 from blastcell.platforms._kinds import OPENERS
 from blastcell.report._assemble import Heading, capped
 from blastcell.running._inputs import Job
-from blastcell.running._job import TakeSlot, run_job
+from blastcell.running._job import run_job
+from blastcell.running._launch import TakeSlot
 from blastcell.running._members import siblings_of
 from blastcell.running._watch import Cancelled, CancelledError
 from blastcell.service._metrics import count_report

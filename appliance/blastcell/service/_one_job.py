@@ -19,7 +19,7 @@ from blastcell.model._job import AUTO, Options
 from blastcell.model._report import Report
 from blastcell.platforms._kinds import BROWSER, KINDS, OPENERS
 from blastcell.running._inputs import Circumstances, new_outputs, take_in
-from blastcell.running._job import UnbuiltProfileError
+from blastcell.running._launch import UnbuiltProfileError
 from blastcell.running._members import members_to_run
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import analyse

@@ -10,7 +10,7 @@ from blastcell.config._log import log, warn
 from blastcell.evidence._locks import locked
 from blastcell.model._api import SlotState
 from blastcell.model._errors import ApplianceError
-from blastcell.running._job import UnbuiltProfileError
+from blastcell.running._launch import UnbuiltProfileError
 from blastcell.running._warming import warm
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import analyse

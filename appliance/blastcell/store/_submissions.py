@@ -135,9 +135,7 @@ class Submissions:
             raise ConflictError("A session cannot be run again.")
         if analysis.parent:
             archive = self._store.analyses.get(analysis.parent)
-            first = (analysis.member or "").partition(THEN)[0]
-            was_opened = self._store.analyses.report(archive).run if archive.revision else None
-            picked = () if was_opened else (first,)  # What a page downloads is there only once it is opened again.
+            picked = ((analysis.member or "").partition(THEN)[0],)  # It downloads again what it did.
             passwords = order.options.passwords or archive.options.passwords
             return self.rerun(
                 archive, replace(order, options=replace(order.options, members=picked, passwords=passwords))

@@ -32,7 +32,9 @@ def read_script(language: str, source: Source, notes: Notes) -> None:
 
 def _read_other_xml(text: str, source: Source, notes: Notes) -> None:
     """It may be a workbook, a console file, a build file or mere data. What its program would do is not known."""
-    notes.unread("its XML, which is of no kind that can be judged")
+    is_for_the_script_host = re.search(r"(?i)<(job|scriptlet)\b", text) and "<script" in text.lower()
+    if not is_for_the_script_host:
+        notes.unread("its XML, which is of no kind that can be judged")
     for address in addresses_in_code(re.sub(r"""xmlns(:\w+)?\s*=\s*("[^"]*"|'[^']*')""", "", text)):
         notes.link(address.replace("&amp;", "&"), "text")
     for script in re.findall(r"(?is)<script\b[^>]{0,500}>(.*?)(?:</script|\Z)", text):

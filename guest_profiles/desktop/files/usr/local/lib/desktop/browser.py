@@ -117,6 +117,7 @@ class Browser:
         if not _is_the_browsers(target["url"]):
             for domain in ("Page", "Runtime", "Network", "Inspector"):
                 send(f"{domain}.enable", session)
+            send("Emulation.setNavigatorOverrides", session, platform="Win32")
             send("Network.setBlockedURLs", session, urls=["*/favicon.ico"])
             send("Page.addScriptToEvaluateOnNewDocument", session, source=self._hooks)
             send("Target.setAutoAttach", session, **_ATTACHING)

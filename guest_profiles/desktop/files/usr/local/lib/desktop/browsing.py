@@ -112,7 +112,19 @@ class _Victim:
         except RefusedError:  # The page changed under our hands.
             return True
 
+    def _move_about(self) -> None:
+        """Some pages wait for a sign that a person is there."""
+        self._browser.await_rest()
+        for session in list(self._browser.pages):
+            for step in range(1, 5):
+                self._tools.send("Input.dispatchMouseEvent", session, type="mouseMoved", x=170 * step, y=90 * step)
+            for way in (1, -1):
+                self._tools.send(
+                    "Input.dispatchMouseEvent", session, type="mouseWheel", x=640, y=400, deltaX=0, deltaY=400 * way
+                )
+
     def go_through(self) -> None:
+        self._move_about()
         for _ in range(_MOST_ACTS):
             self._browser.await_rest()
             if not self._act():

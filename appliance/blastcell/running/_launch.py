@@ -1,0 +1,110 @@
+"""Running one sample in a slot of the profile that it needs."""
+
+import io
+from contextlib import AbstractContextManager
+from typing import BinaryIO, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.config._profiles import DESKTOP, profile_for
+from blastcell.evidence._folder import Folder
+from blastcell.model import _gaps as gaps
+from blastcell.model._intake import Intake
+from blastcell.model._job import AUTO, CLOSED_NETWORKS, Options
+from blastcell.model._proofs import Ran
+from blastcell.model._report import Gap, Run, Seconds
+from blastcell.model._visit import VisitNote
+from blastcell.network._relay import Grant
+from blastcell.platforms._kinds import KINDS
+from blastcell.running._equipment import Equipment
+from blastcell.running._inputs import Inputs, Job
+from blastcell.running._launch_plan import plan_launch
+from blastcell.running._recording import describe_run, network_gaps, open_internet, record_bait, trust_network
+from blastcell.running._watch import Cancelled, watch_run
+from blastcell.slot._guests import Guest
+from blastcell.slot._slot import Slot
+
+
+class UnbuiltProfileError(Exception):
+    """Raised by a TakeSlot that has no guest of that profile."""
+
+
+class TakeSlot(Protocol):
+    """Lends a fresh slot of a profile. A `silent` one has a network that answers nothing."""
+
+    def __call__(self, profile: str, *, silent: bool) -> AbstractContextManager[tuple[Guest, Slot]]: ...
+
+
+class Done(Struct, frozen=True):
+    """What came of a sample: a run, members to run, nothing that needs a run, or only the gaps that say why none."""
+
+    gaps: tuple[Gap, ...]
+    run: Run | None = None
+    started_at: float = 0
+    baseline: str | None = None
+    to_run: tuple[str, ...] = ()
+    inert: Ran | None = None
+    notes: tuple[VisitNote, ...] = ()
+
+
+def has_desktop(equipment: Equipment, options: Options) -> bool:
+    """Whether pages, documents and Windows scripts are opened, and not only read."""
+    profile = profile_for(equipment.home, equipment.settings, options.profile, DESKTOP)
+    is_wanted = equipment.settings.guest.desktop or options.profile != AUTO
+    return is_wanted and profile in equipment.desktops
+
+
+class Launch:
+    def __init__(self, equipment: Equipment, job: Job, inputs: Inputs, folder: Folder, intake: Intake) -> None:
+        self._equipment = equipment
+        self._job = job
+        self._inputs = inputs
+        self._folder = folder
+        self._identity = intake.identity
+        self._active = intake.active
+        self._kind = KINDS[intake.identity.launcher or ""]
+
+    def run(self, runnable: BinaryIO, take_slot: TakeSlot, cancelled: Cancelled) -> Done:
+        equipment = self._equipment
+        options = self._job.options
+        needed = self._kind.profile_needed(has_desktop=has_desktop(equipment, options))
+        profile = profile_for(equipment.home, equipment.settings, options.profile, needed)
+        try:
+            with take_slot(profile, silent=options.network == "none") as (guest, slot):
+                done = self._run_in(guest, slot, runnable, cancelled)
+        except UnbuiltProfileError:
+            advice = f"Run `blastcell guest build {profile}`, then restart."
+            done = Done((gaps.NOT_RUN.gap(f"It needs a guest that is not built. {advice}"),))
+        if changes := ", ".join(self._identity.adaptations):
+            return replace(done, gaps=(gaps.ADAPTED.gap(f"Changes: {changes}."), *done.gaps))
+        return done
+
+    def _run_in(self, guest: Guest, slot: Slot, runnable: BinaryIO, cancelled: Cancelled) -> Done:
+        equipment = self._equipment
+        options = self._job.options
+        network = options.network
+        trust_network(equipment, slot, guest, network)
+        grant = Grant(self._job.number, network, "analysis")
+        open_internet(equipment, slot, self._folder, self._inputs.stages(runnable), grant)
+        record_bait(self._folder, slot.bait)
+        plan = plan_launch(self._kind, self._inputs.placing(), self._identity, options, guest.profile, slot.bait)
+        content = io.BytesIO() if self._inputs.url else runnable  # The guest fetches a URL into an empty file.
+        outcome = watch_run(equipment, slot, plan, content, self._folder, cancelled)
+        slot.close()
+
+        waited = outcome.started_at - self._job.submitted_at
+        ran = outcome.ended_at - outcome.started_at
+        seconds = Seconds(round(waited, 4), round(ran, 4), 0)
+        run = replace(
+            describe_run(guest.name, guest.image_digest, guest.machine, outcome.ended, outcome.losses, seconds),
+            user="user" if plan.uid else "root",
+            command=outcome.command,
+            exit_code=outcome.exit_code,
+            launcher=self._kind.name,
+            network=None if network in CLOSED_NETWORKS else network,
+        )
+        of_the_network = [gaps.NO_NETWORK.gap()] if network == "none" else network_gaps(equipment.settings, network)
+        found = (*of_the_network, *self._kind.gaps(options), *self._kind.doubts(self._active), *outcome.gaps)
+        baseline = equipment.folders.keep(self._folder, guest.baseline)
+        return Done(found, run, outcome.began_at, baseline, notes=outcome.notes)
