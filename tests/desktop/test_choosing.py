@@ -132,8 +132,13 @@ def test_pasted_text_is_run_where_it_was_meant_for(text, launcher):
     assert list(launchers(with_haul(PAGE, {}, pasted=(text,))).values()) == ([launcher] if launcher else [])
 
 
+def test_anything_is_a_command_on_a_page_that_names_the_run_box():
+    intake = with_haul(PAGE, {}, pasted=("%windir:~0,1%md /c a",), names_the_run_box=True)
+    assert launchers(intake) == {"pasted-1.bat": "bat"}
+
+
 @given(st.sampled_from(["cmd ", "iex ", "curl ", ""]), st.text())
 def test_any_pasted_text_gives_at_most_one_script(start, rest):
-    for name, script in pasted_commands([start + rest] * 2):
+    for name, script in pasted_commands(Haul(pasted=(start + rest,) * 2)):
         assert name.startswith("pasted-1.")
         assert identify(script, name)[0].type

@@ -105,9 +105,8 @@ class VisitLog:
         """What it asked for, could have acted on, and was not really given."""
         real = {stage_key(download.url) for download in network.downloads if download.staged}
         asked = (note.subject for note in self._of("navigate", "request") if note.detail("type") not in _ONLY_SHOWN)
-        return list(
-            dict.fromkeys(url for url in asked if url.startswith(("http", "ws")) and stage_key(url) not in real)
-        )
+        on_the_web = dict.fromkeys(url for url in asked if url.startswith(("http", "ws")))
+        return [url for url in on_the_web if stage_key(url) not in real]
 
     def prove(self, network: Network) -> tuple[Ran | None, list[Gap]]:
         kinds = {"failed": gaps.NOT_OPENED, "error": gaps.UNCAUGHT_ERROR, "unfinished": gaps.NOT_ALL_TRIED}
@@ -115,11 +114,9 @@ class VisitLog:
             kinds[note.what].gap(f"It was this: {one_line(note.subject, 300).replace('://', '[://]').rstrip('.')}.")
             for note in self._of(*kinds)[:_MAX_GAPS]
         ]
-        elsewhere = [note.subject for note in self._of("navigate") if not note.subject.startswith(_SHOWN_SCHEMES)]
-        if elsewhere:
-            found.append(
-                gaps.NOT_OPENED.gap(f"No program here opens {some_of([one_line(url, 120) for url in elsewhere])}.")
-            )
+        gone_to = (one_line(note.subject, 120) for note in self._of("navigate"))
+        if elsewhere := [url for url in gone_to if not url.startswith(_SHOWN_SCHEMES)]:
+            found.append(gaps.NOT_OPENED.gap(f"No program here opens {some_of(elsewhere)}."))
         if unanswered := self._unanswered(network):
             found.append(gaps.NOT_STAGED.gap(f"That is {some_of([defang(shorten(url, 200)) for url in unanswered])}."))
         is_through = self._of("opened") and self._of("done")

@@ -1,7 +1,7 @@
 """Which of the files that were read a desktop opens, and what a visit brought, as files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from blastcell.intake._editing import from_wide
 from blastcell.intake._readers._notes import Noted
 from blastcell.intake._taking_in import opened_as_another
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity, Sighting
+from blastcell.model._intake import Haul, Identity, Sighting
 from blastcell.model._job import UNPACK
 from blastcell.platforms._kinds import KINDS, opener_for
 
@@ -24,6 +24,7 @@ _FOR_POWERSHELL = re.compile(
     r"[(&. ]*(iex|iwr|irm|(invoke|start|new|set|add)-\w+)\b|\$\w+\s*=|\[[\w.]+\]::", re.IGNORECASE
 )
 _FOR_A_SHELL = re.compile(r"(sudo +)?(/\S*/)?(curl|wget|(ba|z)?sh|echo|base64|python3?|perl|nohup|eval|osascript)\s")
+_INTO_POWERSHELL = re.compile(r"\| *iex\b", re.IGNORECASE)
 _ONLY_ON_WINDOWS = re.compile(r"%\w{3,}%|\.(exe|bat|vbs|hta)\b|\b[a-z]:\\|\| *(cmd|powershell)", re.IGNORECASE)
 
 
@@ -46,14 +47,16 @@ def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identit
     return replace(opened, type=identity.type, gaps=found)
 
 
-def pasted_commands(texts: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-    """A name and a script for each text that is a command. Its first word tells where it was to be pasted."""
-    commands = dict.fromkeys(text.strip() for text in texts)
+def pasted_commands(haul: Haul) -> Iterator[tuple[str, bytes]]:
+    """A name and a script for each text that is a command. Its first word, or else the page, tells where it was to be pasted."""
+    commands = dict.fromkeys(text.strip() for text in haul.pasted)
     for number, command in enumerate(commands, 1):
         is_for_a_shell = bool(_FOR_A_SHELL.match(command))
-        if _FOR_CMD.match(command) or (is_for_a_shell and _ONLY_ON_WINDOWS.search(command)):
+        is_for_powershell = _FOR_POWERSHELL.match(command) or (is_for_a_shell and _INTO_POWERSHELL.search(command))
+        is_for_cmd = _FOR_CMD.match(command.replace("^", "")) or (is_for_a_shell and _ONLY_ON_WINDOWS.search(command))
+        if is_for_cmd or (haul.names_the_run_box and not is_for_powershell):
             yield f"pasted-{number}.bat", "\r\n".join(("@echo off", *command.splitlines(), "")).encode()
-        elif _FOR_POWERSHELL.match(command) or (is_for_a_shell and re.search(r"(?i)\| *iex\b", command)):
+        elif is_for_powershell:
             yield f"pasted-{number}.ps1", f"{command}\n".encode()
         elif is_for_a_shell:
             yield f"pasted-{number}.sh", f"#!/bin/bash\n{command}\n".encode()

@@ -27,12 +27,9 @@ def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[I
 
 def opened_as_another(identity: Identity, launcher: str) -> tuple[Gap, ...]:
     """A program that is shown as a page has not run."""
-    could_be_clean = bool(KINDS[launcher].sign)
-    return (
-        (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} opened it."),)
-        if could_be_clean
-        else ()
-    )
+    if KINDS[launcher].caveat:  # It is never clean anyway.
+        return ()
+    return (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} opened it."),)
 
 
 def _as_container(identity: Identity) -> Identity:

@@ -259,7 +259,7 @@ class _Unpacking:
         known = {member.sha256 for member in self.members.values()}
         inside = Container("", "", 0, b"", read_as=_SHOWN, holder=self.reading.read_what_was_shown(_SHOWN, haul.links))
         names = (name for name, _ in haul.downloads)
-        for name, content in (*zip(names, downloads, strict=True), *pasted_commands(haul.pasted)):
+        for name, content in (*zip(names, downloads, strict=True), *pasted_commands(haul)):
             if hashlib.sha256(content).hexdigest() not in known:
                 self._add(inside, Entry(name, len(content), [content]))
 

@@ -82,6 +82,7 @@ class Haul(Struct, frozen=True):
     downloads: tuple[tuple[str, int], ...] = ()
     pasted: tuple[str, ...] = ()
     links: tuple[tuple[str, str], ...] = ()
+    names_the_run_box: bool = False  # The page tells the user to open it, so whatever is pasted would be run.
 
 
 class TakeIn(Struct, frozen=True, tag=True):

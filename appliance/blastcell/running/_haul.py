@@ -11,6 +11,7 @@ from blastcell.model._intake import Haul
 from blastcell.model._report import Gap
 from blastcell.model._visit import MAX_NOTES_BYTES, VisitNote, read_note
 
+_RUN_BOX = re.compile(r"(\bwin(dows)?( key| button)?|⊞)\W{0,5}r\b|\brun (box|dialog)", re.IGNORECASE)
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
@@ -53,6 +54,7 @@ def take_haul(
         downloads=tuple((name, path.stat().st_size) for path, name in names.items()),
         pasted=tuple(dict.fromkeys(note.subject for note in notes if note.what in ("clipboard", "paste"))),
         links=tuple((note.subject, note.detail("text")) for note in notes if note.what == "link"),
+        names_the_run_box=any(_RUN_BOX.search(note.detail("text")) for note in notes if note.what == "page"),
     )
     found = [gaps.FILES_CUT.gap(f"These downloads were not analysed: {some_of(lost)}.")] if lost else []
     return haul, list(names), found
