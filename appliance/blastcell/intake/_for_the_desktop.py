@@ -48,7 +48,7 @@ def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identit
 
 
 def pasted_commands(haul: Haul) -> Iterator[tuple[str, bytes]]:
-    """A name and a script for each text that is a command. Its first word, or else the page, tells where it was to be pasted."""
+    """A name and a script for each text that is a command. Its first word, or the page, tells what it is for."""
     commands = dict.fromkeys(text.strip() for text in haul.pasted)
     for number, command in enumerate(commands, 1):
         is_for_a_shell = bool(_FOR_A_SHELL.match(command))
