@@ -14,6 +14,7 @@ from blastcell.evidence._folder import open_stored
 SAMPLES = Path(__file__).parent / "samples"
 IMAGES = Path(os.environ.get("BLASTCELL_IMAGES") or "/var/lib/blastcell/images")
 COMMAND = str(Path(sys.executable).parent / "blastcell")
+ONLY_READING = "[guest]\ndesktop = false\n"  # for tests that must not depend on whether the desktop is built
 
 
 def wait_until(condition, seconds=60, pause=0.02):

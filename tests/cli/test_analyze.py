@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.appliance import blocking, findings
+from tests.appliance import ONLY_READING, blocking, findings
 
 
 @pytest.mark.parametrize(
@@ -39,12 +39,14 @@ def test_an_unsupported_type_is_scanned_and_never_clean(appliance, built_guest):
     assert report["verdict"] == "inconclusive"
     assert report["run"] is None
     assert "PostScript document" in blocking(report)["not_run"]
+    appliance.configure(ONLY_READING)
     report = appliance.analyze(b"%PDF-1.7 $EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$")
     assert report["verdict"] == "malicious"
     assert list(findings(report)) == ["eicar_test_file"]
 
 
 def test_text_that_the_terminal_cannot_show_is_escaped(appliance, built_guest):
+    appliance.configure(ONLY_READING)
     appliance.environment["PYTHONIOENCODING"] = "ascii"
     done = appliance.run("analyze", appliance.sample(b"%PDF-1.7 nothing", "März.pdf"))
     assert done.returncode == 0, done.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.appliance import SAMPLES, compile_sample, descendants
+from tests.appliance import ONLY_READING, SAMPLES, compile_sample, descendants
 from tests.serving import Service
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
@@ -46,6 +46,7 @@ def measure(service):
 
 
 def test_a_soak_leaves_everything_flat(appliance):
+    appliance.configure(ONLY_READING)
     chance = random.Random(5)
     kinds = [
         (b"echo hello", "clean"),
