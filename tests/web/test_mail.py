@@ -3,7 +3,7 @@
 import pytest
 
 from tests import documents as made
-from tests.appliance import blocking, findings
+from tests.appliance import ONLY_READING, blocking, findings
 from tests.browser import browse, log_in, look
 from tests.facts.test_lures import LURES
 from tests.intake.test_saved_mail import SAVED
@@ -27,7 +27,7 @@ PHISH = mail(
 
 @pytest.fixture(scope="module")
 def service(shared_appliance):
-    shared_appliance.configure('[mail]\ndomains = ["corp.example"]\n')
+    shared_appliance.configure(ONLY_READING + '[mail]\ndomains = ["corp.example"]\n')
     with Service(shared_appliance) as running:
         yield running
 
