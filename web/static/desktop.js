@@ -3,7 +3,7 @@
 
 {
   const MOST_ACTIONS = 100;
-  const MOST_TYPED = 500;
+  const MOST_TYPED = 200;
   const place = document.getElementById("desktop");
   const canvas = place.querySelector("canvas");
   const status = place.querySelector("[role=status]");

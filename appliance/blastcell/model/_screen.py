@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 MAX_ACTIONS = 100
-MAX_TYPED = 500  # characters in one request
+MAX_TYPED = 200  # characters in one request
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
 

@@ -27,7 +27,9 @@ from blastcell.network.internet._authority import Authority
 from blastcell.network.internet._world import Scene
 
 _ORDER_SECONDS = 10
-_STROKE_SECONDS = 0.015  # The keyboard drops what the guest has not taken in time.
+_STROKE_SECONDS = 0.015
+# The guest's kernel holds about 20 keys, and then drops them all. An emulated screen may take seconds to ask for them.
+_EMULATED_KEY_SECONDS = 0.15
 
 
 class Slot:
@@ -117,9 +119,10 @@ class Slot:
 
     def use_screen(self, actions: Sequence[ScreenAction]) -> None:
         """Work the mouse and the keyboard."""
+        is_emulated = self.machine.accelerator == "tcg"
         for stroke in strokes(actions):
             self._order(stroke)
-            time.sleep(_STROKE_SECONDS)
+            time.sleep(_EMULATED_KEY_SECONDS if is_emulated and stroke[0]["type"] == "key" else _STROKE_SECONDS)
 
     def console(self) -> str:
         return self._order("console")[0]
