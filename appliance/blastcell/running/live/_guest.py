@@ -16,6 +16,7 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._report import Gap
+from blastcell.model._screen import ScreenAction
 from blastcell.platforms._systems import system_of
 from blastcell.running._equipment import Equipment
 from blastcell.running._recording import GUEST_FAULTS, Failure, Losses, Recording
@@ -26,6 +27,8 @@ from blastcell.slot._slot import Slot
 
 _TICK_SECONDS = 0.1
 _MAX_UNCLAIMED = 1000
+# The first input keeps an emulated screen busy for seconds, during which an analyst's keys would be dropped.
+_FIRST_INPUT = (ScreenAction("move", 1, 1), ScreenAction("key", text="shift"))
 
 
 class RunningGuest:
@@ -128,6 +131,8 @@ class RunningGuest:
             self.agent.drain()
         if self.result(self.agent.begin(self.limits)):
             raise ApplianceError("The guest's agent could not arm the tracer.")
+        if self.camera:
+            self.slot.use_screen(_FIRST_INPUT)
         if not resumed:
             with self._changed:
                 state.log_stream = self._recording.follow_server_log(system_of(state.profile).log_command)
