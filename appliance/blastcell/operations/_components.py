@@ -41,6 +41,12 @@ def _debian(package: InstalledPackage) -> Component:
     )
 
 
+def _each_once(packages: Iterable[InstalledPackage]) -> list[Component]:
+    """A package can be installed for two architectures, and CycloneDX allows no component twice."""
+    distinct = {(package.name, package.version): package for package in packages}
+    return [*map(_debian, distinct.values())]
+
+
 def _download(download: Download) -> Component:
     return {
         "type": "file",
@@ -58,7 +64,7 @@ def cyclonedx(
     downloads: Iterable[Download] = (),
 ) -> str:
     guests = [
-        {"type": "operating-system", "name": name, "components": [*map(_debian, packages)]}
+        {"type": "operating-system", "name": name, "components": _each_once(packages)}
         for name, packages in images.items()
     ]
     shipped = [
@@ -73,7 +79,7 @@ def cyclonedx(
         "metadata": {"timestamp": timestamp(time.time()), "component": ours},
         "components": [
             *map(_wheel, sorted(wheels)),
-            *map(_debian, host),
+            *_each_once(host),
             *guests,
             *map(_download, downloads),
             *shipped,
