@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/user.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,13 +23,14 @@
 #define PROTOCOL 1
 #define MAX_PAYLOAD (1 << 20)
 #define MAX_COMMANDS 64
+#define SECOND 1000000000ULL
 
 enum frame_type {
 	/* from the host */
 	HELLO = 1, CONFIGURE, BEGIN, PUT, PUT_DATA, PUT_END, RUN, STDIN, SIGNAL, FINISH, DETACH, RESIZE, FLUSH,
 	/* to the host */
 	RESULT = 32, STARTED, STDOUT, STDERR, EXITED, EVENTS, FILE_BEGIN, FILE_DATA, FILE_END, HEARTBEAT, HALT, FINISHED,
-	MEMORY,
+	MEMORY, LISTENING,
 };
 
 struct frame {
@@ -37,6 +39,7 @@ struct frame {
 
 /* main.c */
 void send_heartbeat(uint32_t type, uint32_t stream);
+void write_setting(const char *path, const char *value);
 
 /* channel.c */
 extern int port;
@@ -54,6 +57,32 @@ int tracing_configure(char *payload, size_t length);
 void tracing_detach(void);
 void tracing_drain(void);
 int tracing_next_request(struct request *request);
+void tracing_send(const struct record *record);
+
+/* clocks.c */
+uint64_t nanoseconds(void);
+uint64_t idle_nanoseconds(void);
+long clocks_add_uptime(void);
+void clocks_show_uptime(void);
+void clocks_skip(uint32_t seconds);
+
+/* waits.c */
+extern int waits_fd;
+void waits_serve(void);
+
+/* interrupt.c */
+#define SCRATCH_WORDS 4
+struct thread {
+	pid_t tid;
+	int signal;
+	struct user_regs_struct registers; /* those that it gets when it is released */
+};
+int thread_stop(struct thread *thread, pid_t tid);
+int thread_is_compat(const struct thread *thread);
+uint64_t thread_scratch(const struct thread *thread);
+unsigned long long *call_argument(struct user_regs_struct *call, int position);
+int thread_call(struct thread *thread, struct user_regs_struct *call, long words[SCRATCH_WORDS]);
+void thread_release(struct thread *thread);
 
 /* commands.c */
 void command_run(uint32_t stream, char *payload, size_t length);

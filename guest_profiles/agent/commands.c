@@ -1,6 +1,7 @@
 /* Starting commands, several at once, and relaying their input, output and exit status. */
 #include "agent.h"
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -191,19 +192,35 @@ static int relay(struct command *command)
 	return sent;
 }
 
+static void tell_of_exit(pid_t pid, int status)
+{
+	for (struct command *command = commands; command < commands + MAX_COMMANDS; command++)
+		if (command->stream && command->pid == pid) {
+			for (int round = 0; round < 32 && relay(command); round++)
+				; /* a terminal gives its last output in small pieces */
+			send_heartbeat(HEARTBEAT, 0); /* so that the host knows what it left running */
+			send_number(EXITED, command->stream, status);
+			command->pid = 0;
+		}
+}
+
+/* It asked its parent to trace it, or was too slow to stop for a cut. The trap is ptrace's own. */
+static void let_go(pid_t pid, int status)
+{
+	int signal = WSTOPSIG(status) & 0x7f;
+
+	ptrace(PTRACE_DETACH, pid, 0, signal == SIGTRAP ? 0 : signal);
+}
+
 void commands_serve(void)
 {
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		for (struct command *command = commands; command < commands + MAX_COMMANDS; command++)
-			if (command->stream && command->pid == pid) {
-				for (int round = 0; round < 32 && relay(command); round++)
-					; /* a terminal gives its last output in small pieces */
-				send_heartbeat(HEARTBEAT, 0); /* so that the host knows what it left running */
-				send_number(EXITED, command->stream, status);
-				command->pid = 0;
-			}
+		if (WIFSTOPPED(status))
+			let_go(pid, status);
+		else
+			tell_of_exit(pid, status);
 	for (struct command *command = commands; command < commands + MAX_COMMANDS; command++) {
 		if (!command->stream)
 			continue;

@@ -17,7 +17,7 @@ struct begin {
 	int64_t seconds, nanoseconds;
 	uint64_t max_file, max_total, max_count;
 	int64_t room[QUOTAS];
-	uint32_t cut_sleeps, memory_mib;
+	uint32_t coaxing, memory_mib;
 	uint8_t seed[32];
 };
 
@@ -28,14 +28,6 @@ struct heartbeat {
 
 static int child_fd, random_fd, was_busy;
 static uint64_t next_heartbeat;
-
-static uint64_t nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
 
 void send_heartbeat(uint32_t type, uint32_t stream)
 {
@@ -60,12 +52,12 @@ static int begin(const struct begin *order)
 	tracing_drain();
 	keep_reset(order->max_file, order->max_total, order->max_count);
 	memcpy((void *)control->room, order->room, sizeof(order->room));
-	control->cut_sleeps = order->cut_sleeps;
+	control->coaxing = order->coaxing;
 	control->memory_room = (int64_t)order->memory_mib << 20;
 	control->piped_room = PIPED_BYTES;
 	control->began = order->seconds;
 	control->clock_offset = order->seconds - nanoseconds() / 1000000000;
-	control->lost = control->sleeps_cut = 0;
+	control->lost = 0;
 	control->armed = 1;
 	return 0;
 }
@@ -91,11 +83,14 @@ static void serve_guest(int timeout_ms)
 			keep_held_files(1);
 		else if (request.kind == WANT_HALT)
 			tracing_drain(), send_number(HALT, 0, request.value);
+		else if (request.kind == WANT_KNOCK)
+			send_number(LISTENING, 0, request.value);
 	}
 	while (fds[3].revents && read(child_fd, &child, sizeof(child)) > 0)
 		;
 	if (ready > 0)
 		commands_serve();
+	waits_serve();
 	tracing_drain();
 	if (control->armed && (was_busy != (control->live > 0) || nanoseconds() >= next_heartbeat))
 		send_heartbeat(HEARTBEAT, 0);
@@ -166,28 +161,12 @@ static void obey(const struct frame *frame, char *payload)
 	}
 }
 
-static void write_setting(const char *path, const char *value)
+void write_setting(const char *path, const char *value)
 {
 	int fd = open(path, O_WRONLY);
 
 	if (fd < 0 || write(fd, value, strlen(value)) < 0)
 		die(path);
-	close(fd);
-}
-
-/* Commands inherit this, so the guest does not look freshly booted. */
-static void add_uptime(void)
-{
-	char offset[64];
-
-	snprintf(offset, sizeof(offset), "boottime %ld 0", 20 * 86400 + time(NULL) % (60 * 86400));
-	if (unshare(CLONE_NEWTIME))
-		die("make a time namespace");
-	write_setting("/proc/self/timens_offsets", offset);
-	int fd = open("/proc/self/ns/time_for_children", O_RDONLY);
-
-	if (setns(fd, CLONE_NEWTIME))
-		die("enter the time namespace");
 	close(fd);
 }
 
@@ -198,9 +177,11 @@ int main(int argc, char **argv)
 
 	(void)argc;
 	unlink(argv[0]);
-	add_uptime();
+	long uptime_offset = clocks_add_uptime();
+
 	channel_open();
 	tracing_load();
+	control->uptime_offset = uptime_offset;
 	keep_open();
 	/* From here on not even root can write kernel memory or load an unsigned module. */
 	write_setting("/sys/kernel/security/lockdown", "integrity");

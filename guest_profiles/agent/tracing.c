@@ -9,7 +9,8 @@
 #define PAGE 4096
 #define MAX_PROGRAMS 64
 
-enum { PROBE_CALL = 'c', PROBE_RETURN = 'r' };
+/* The program for each letter that the host puts before a place to probe. */
+static const char *const probes[128] = { ['c'] = "error_if_called", ['r'] = "error_if_zero", ['u'] = "looks_up_a_user" };
 
 asm(".section .rodata\n.balign 8\ntracer_start:\n.incbin \"tracer.bpf.o\"\ntracer_end:\n.text");
 extern const char tracer_start[], tracer_end[];
@@ -60,6 +61,7 @@ void tracing_load(void)
 	pages = map_ring("pages", MEMORY_RING_BYTES);
 	requests = map_ring("requests", REQUEST_RING_BYTES);
 	request_fd = bpf_object__find_map_fd_by_name(tracer, "requests");
+	waits_fd = bpf_object__find_map_fd_by_name(tracer, "waits");
 	if (stat("/", &root) || fstat(port, &device))
 		die("stat");
 	control->agent = getpid();
@@ -81,13 +83,13 @@ void tracing_detach(void)
 }
 
 /* `place` is PATH:FUNCTION. A guest need not have that interpreter, nor the interpreter that function. */
-static void attach_probe(const char *place, int on_return)
+static void attach_probe(const char *place, int letter)
 {
 	char *path = strdup(place), *function = strchr(path, ':');
-	struct bpf_program *program = bpf_object__find_program_by_name(tracer, on_return ? "error_if_zero" : "error_if_called");
+	struct bpf_program *program = bpf_object__find_program_by_name(tracer, probes[letter]);
 
 	*function++ = 0;
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = function, .retprobe = on_return);
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = function, .retprobe = letter == 'r');
 	if (link_count < MAX_PROGRAMS && (links[link_count] = bpf_program__attach_uprobe_opts(program, -1, path, 0, &options)))
 		link_count++;
 	free(path);
@@ -105,8 +107,8 @@ int tracing_configure(char *payload, size_t length)
 		glob_t found = {};
 		struct stat file;
 
-		if (*pattern == PROBE_CALL || *pattern == PROBE_RETURN) {
-			attach_probe(pattern + 1, *pattern == PROBE_RETURN);
+		if (probes[*pattern & 127]) {
+			attach_probe(pattern + 1, *pattern);
 			continue;
 		}
 		glob(pattern + 1, 0, NULL, &found);
@@ -149,6 +151,18 @@ void tracing_drain(void)
 {
 	drain(&events, EVENTS);
 	drain(&pages, MEMORY);
+}
+
+/* A record of the agent's own, in its place among the tracer's. */
+void tracing_send(const struct record *record)
+{
+	struct {
+		uint32_t length, unused;
+		struct record record;
+	} framed = { sizeof(*record), 0, *record };
+
+	tracing_drain();
+	send_frame(EVENTS, 0, &framed, sizeof(framed));
 }
 
 int tracing_next_request(struct request *request)

@@ -39,10 +39,35 @@ for my $waiter (grep { /\.(timer|path|socket)$/ and is_new $_ } inside @unit_fol
 for my $drop_in (grep is_new($_), inside grep /\.service\.d$/, inside @unit_folders) {
     job 'other', 0, $drop_in, '' if grep /^Exec\w+=\S/, lines $drop_in;
 }
-my @user_folders = (map("$_/systemd/user", qw(/etc /usr/lib)), map "$_/.config/systemd/user", '/root', inside '/home');
+my @homes = ('/root', inside '/home');
+my @user_folders = (map("$_/systemd/user", qw(/etc /usr/lib)), map "$_/.config/systemd/user", @homes);
 for my $unit (grep { /\.service$/ and is_new $_ } inside @user_folders) {
     /^ExecStart=[-@+!]*(.+)/ and job 'user service', owner($unit), $unit, $1 for lines $unit;
 }
+
+my @own_files = qw(.bashrc .bash_profile .bash_login .bash_logout .profile .shrc .zshrc .zshenv .zprofile .ssh/rc);
+my @shared_files = qw(/etc/profile /etc/bash.bashrc /etc/bashrc /etc/zsh/zshrc /etc/ssh/sshrc);
+# What useradd has copied for a new account is the guest's own.
+sub is_stock { my ($name) = $_[0] =~ m{([^/]+)$}; join("\n", lines $_[0]) eq join "\n", lines "/etc/skel/$name" }
+for my $file (@shared_files, inside('/etc/profile.d'), map { my $home = $_; map "$home/$_", @own_files } @homes) {
+    job 'start-up file', owner($file), $file, 'bash --norc +m -ic ' . quoted '. ' . quoted $file
+        if is_new $file and not is_stock $file;
+}
+for my $entry (grep is_new($_), inside '/etc/xdg/autostart', map "$_/.config/autostart", @homes) {
+    /^Exec=(.+)/ and job 'start-up file', owner($entry), $entry, $1 =~ s/ %\w//gr for lines $entry;
+}
+job 'hook', 0, $_, quoted $_ for grep { is_new $_ and -x _ } inside qw(/etc/update-motd.d /etc/network/if-up.d);
+for my $rules (grep is_new($_), inside map "$_/udev/rules.d", qw(/etc /run /usr/lib)) {
+    job 'hook', 0, $rules, $_ for map /^[^#]*\bRUN(?:\{program\})?\+?="([^"]+)"/, lines $rules;
+}
+for my $settings (grep is_new($_), '/etc/apt/apt.conf', inside '/etc/apt/apt.conf.d') {
+    job 'hook', 0, $settings, $_ for map /-Invoke[\w-]*(?:::)?\s*\{?\s*"([^"]+)"/, lines $settings;
+}
+# Any Python loads the first kind, and any program the second.
+my @libraries = inside grep m{/python3[\d.]*$}, inside qw(/usr/lib /usr/local/lib), map "$_/.local/lib", @homes;
+my @python_files = (@libraries, inside grep(/-packages$/, @libraries), grep m{/python3[\d.]*$}, inside '/etc');
+job 'hook', owner($_), $_, 'python3 -c pass' for grep { /(\.pth|customize\.py)$/ and is_new $_ } @python_files;
+job 'hook', 0, $_, 'ls /' for grep is_new($_), '/etc/ld.so.preload';
 
 if ($asks_systemd) {
     my $pending = `/usr/bin/systemctl list-jobs --no-legend --full`;

@@ -1,24 +1,11 @@
 /* System calls: every one is counted, and those that the host's plan names are recorded with their result. */
 #pragma once
-#include "sleeps.h"
+#include "pipes.h"
+#include "waits.h"
 
-#define MAX_PIPED (64 << 10) /* for each process */
 #define MAX_COMPLAINT 512
 #define REBOOT_MAGIC 0xfee1dead
 #define REBOOT_CAD_ON 0x89abcdef
-
-static __always_inline void load_arguments(struct state *state, struct pt_regs *regs, int compat)
-{
-	__u64 *args = state->args;
-
-	if (compat) {
-		args[0] = (__u32)regs->bx, args[1] = (__u32)regs->cx, args[2] = (__u32)regs->dx;
-		args[3] = (__u32)regs->si, args[4] = (__u32)regs->di, args[5] = (__u32)regs->bp;
-	} else {
-		args[0] = regs->di, args[1] = regs->si, args[2] = regs->dx;
-		args[3] = regs->r10, args[4] = regs->r8, args[5] = regs->r9;
-	}
-}
 
 /* Two old i386 calls pass their arguments in memory. */
 static __always_inline void load_arguments_from(struct state *state, __u32 *address)
@@ -29,12 +16,6 @@ static __always_inline void load_arguments_from(struct state *state, __u32 *addr
 		bpf_probe_read_user(&word, sizeof(word), address + i);
 		state->args[i] = word;
 	}
-}
-
-static __always_inline __u64 argument(struct state *state, __u64 position)
-{
-	asm volatile("" : "+r"(position));
-	return position < 6 ? state->args[position] : 0;
 }
 
 /* Whoever asks, systemd included: the call itself is refused, and the agent tells the host. */
@@ -84,9 +65,15 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 	state->call = call;
 	if (state->is_shell && plan->special == S_WRITE)
 		send_complaint(task, state, regs);
-	if (!plan->quota)
+	int is_timed = plan->special >= S_CLOCK && control.coaxing & CUT_SLEEPS;
+
+	if (!plan->quota && !is_timed && plan->special != S_SPLICE)
 		return 0;
 	load_arguments(state, regs, compat);
+	if (is_timed)
+		wait_begins(task, state, plan, compat);
+	else if (plan->special == S_SPLICE)
+		splice_begins(task, state, plan);
 	if (plan->special == S_SOCKETCALL) {
 		state->call = SOCKETCALLS + (state->args[0] & 31);
 		plan = &control.plans[SOCKETCALLS + (state->args[0] & 31)];
@@ -94,9 +81,9 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 	} else if (plan->special == S_OLD_MMAP) {
 		load_arguments_from(state, (void *)state->args[0]);
 	}
-	state->recording = plan->quota && (argument(state, plan->filter) & plan->mask) == plan->value;
-	if (plan->special >= S_SLEEP && plan->special <= S_SELECT)
-		state->recording = cut_sleep(state, plan->special, compat);
+	__u16 chosen = argument(state, plan->filter) & plan->mask;
+
+	state->recording = plan->quota && (chosen == plan->values[0] || chosen == plan->values[1]);
 	return 0;
 }
 
@@ -122,22 +109,36 @@ static __always_inline int is_in_usr_bin(__u64 path)
 	return start == 0x6e69622f7273752fULL; /* "/usr/bin" */
 }
 
-/* What goes through a pipe is never in a file. This is extra: past its limits, nothing counts as lost. */
-static __always_inline void send_piped(struct task_struct *task, struct state *state, struct pt_regs *regs, long length)
+static __always_inline struct sock *socket_of(struct task_struct *task, __u32 fd)
 {
-	if (length <= 0 || state->piped >= MAX_PIPED || control.piped_room <= 0 ||
-	    control.plans[state->call & (CALLS - 1)].special != S_WRITE)
-		return;
-	struct scratch *s = begin(task, R_PIPED, state->call);
+	struct file *file = file_of(task, fd);
+	struct socket *socket = BPF_CORE_READ(file, private_data);
 
-	if (!s)
+	return BPF_CORE_READ(socket, sk);
+}
+
+/* A port that has just been opened, for the host to have it knocked on. */
+static __always_inline void notice_listening(struct task_struct *task, struct state *state)
+{
+	struct sock *sk = socket_of(task, state->args[0]);
+	__u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
+
+	if (!(control.coaxing & TELL_OF_PORTS) || (family != AF_INET && family != AF_INET6))
 		return;
-	load_arguments(state, regs, state->call >= COMPAT);
-	add_file(s, file_of(task, state->args[0]));
-	add_data(s, state->args[1], length < CHUNK / 2 ? length : CHUNK / 2);
-	state->piped += s->used;
-	control.piped_room -= s->used;
-	bpf_ringbuf_output(&events, s->bytes, s->used & (2 * CHUNK - 1), BPF_RB_NO_WAKEUP);
+	control.network_at = bpf_ktime_get_ns();
+	ask_agent(WANT_KNOCK, task->tgid, BPF_CORE_READ(sk, sk_protocol) << 16 | BPF_CORE_READ(sk, __sk_common.skc_num));
+}
+
+/* A client binds too, but to port 0, and a stream's server goes on to listen. */
+static __always_inline int opens_a_port(struct task_struct *task, struct state *state, struct plan *plan)
+{
+	struct sock *sk = socket_of(task, state->args[0]);
+	__u16 port = 0;
+
+	if (plan->data == NO_ARG)
+		return 1;
+	bpf_probe_read_user(&port, sizeof(port), (void *)state->args[1] + 2);
+	return port && BPF_CORE_READ(sk, sk_protocol) == IPPROTO_UDP;
 }
 
 SEC("tp_btf/sys_exit")
@@ -150,10 +151,11 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 		state->to_pipe = 0;
 		send_piped(task, state, regs, result);
 	}
+	if (state && state->is_timed)
+		wait_ends(task, state, result);
 	if (!state || !state->recording)
 		return 0;
 	state->recording = 0;
-	restore_sleep(state, result);
 	struct plan *plan = &control.plans[state->call & (CALLS - 1)];
 
 	if (plan->special == S_EXEC && !result)
@@ -180,5 +182,7 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	send(s, plan->quota);
 	if (plan->special == S_MEMFD && result >= 0)
 		ask_agent(WANT_MEMFD, task->pid, result);
+	if (plan->special == S_LISTEN && !result && opens_a_port(task, state, plan))
+		notice_listening(task, state);
 	return 0;
 }

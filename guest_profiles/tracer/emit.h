@@ -19,8 +19,9 @@ struct state {
 	__u32 call, recording;
 	__u64 args[6];
 	__u64 last_send;
-	__u64 sleep_address;
-	__u32 sleep_asked;
+	__u64 rewritten; /* the address of a time that the tracer has changed from `asked` to `given` */
+	__u32 asked, given;
+	__u32 is_timed, is_waiting, reads_clock;
 	__u32 dump, to_pipe, piped;
 	__u32 is_shell;
 	__u32 counts[CALLS];
@@ -75,6 +76,25 @@ static __always_inline struct state *traced(struct task_struct *task)
 	struct state *state = bpf_task_storage_get(&states, task, 0, 0);
 
 	return state && state->role > ROLE_PENDING ? state : 0;
+}
+
+static __always_inline void load_arguments(struct state *state, struct pt_regs *regs, int compat)
+{
+	__u64 *args = state->args;
+
+	if (compat) {
+		args[0] = (__u32)regs->bx, args[1] = (__u32)regs->cx, args[2] = (__u32)regs->dx;
+		args[3] = (__u32)regs->si, args[4] = (__u32)regs->di, args[5] = (__u32)regs->bp;
+	} else {
+		args[0] = regs->di, args[1] = regs->si, args[2] = regs->dx;
+		args[3] = regs->r10, args[4] = regs->r8, args[5] = regs->r9;
+	}
+}
+
+static __always_inline __u64 argument(struct state *state, __u64 position)
+{
+	asm volatile("" : "+r"(position));
+	return position < 6 ? state->args[position] : 0;
 }
 
 static __always_inline void ask_agent(__u32 kind, __u32 pid, __u64 value)
@@ -260,4 +280,15 @@ static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
 static __always_inline void add_cwd(struct scratch *s, struct task_struct *task)
 {
 	add_path(s, task->fs->pwd.mnt, task->fs->pwd.dentry);
+}
+
+/* A record that says no more than its kind. */
+static __always_inline int send_mark(__u16 kind)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *s = traced(task) ? begin(task, kind, 0) : 0;
+
+	if (s)
+		send(s, Q_PROCESSES);
+	return 0;
 }

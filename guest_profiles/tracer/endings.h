@@ -2,27 +2,17 @@
 #pragma once
 #include "calls.h"
 
-static __always_inline int send_uncaught(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct scratch *s = traced(task) ? begin(task, R_UNCAUGHT, 0) : 0;
-
-	if (s)
-		send(s, Q_PROCESSES);
-	return 0;
-}
-
 /* The host names the interpreters' functions that these two are attached to. */
 SEC("uprobe")
 int error_if_called(struct pt_regs *regs)
 {
-	return send_uncaught();
+	return send_mark(R_UNCAUGHT);
 }
 
 SEC("uretprobe")
 int error_if_zero(struct pt_regs *regs)
 {
-	return (int)regs->ax ? 0 : send_uncaught();
+	return (int)regs->ax ? 0 : send_mark(R_UNCAUGHT);
 }
 
 /* The call that a thread was in when the run was ended. Three arguments may point at a time limit, so each is read. */

@@ -3,7 +3,7 @@
  * The host joins each detail to the call that follows it. Work done through io_uring has details but no call.
  */
 #pragma once
-#include "emit.h"
+#include "pipes.h"
 
 #define SEEN_SLOTS 4096
 
@@ -87,7 +87,7 @@ static __always_inline int accessed(struct file *file, int writing)
 
 	if (!state || (state->recording && control.plans[state->call & (CALLS - 1)].special == S_EXEC))
 		return 0;
-	state->to_pipe = writing && (file->f_inode->i_mode & S_IFMT) == S_IFIFO;
+	state->to_pipe = is_copied_here(file, writing);
 	__u64 address = address_of(file), inode = file->f_inode->i_ino;
 	struct seen *slot = seen_slot(address);
 
@@ -189,4 +189,11 @@ SEC("fentry/vfs_utimes")
 int BPF_PROG(on_utimes, const struct path *path, void *times)
 {
 	return changed(D_TIMES, path->mnt, path->dentry, times != 0);
+}
+
+/* The host names the functions with which an interpreter looks a user up, and reads /etc/shadow unasked. */
+SEC("uprobe")
+int looks_up_a_user(struct pt_regs *regs)
+{
+	return send_mark(R_USER_LOOKUP);
 }

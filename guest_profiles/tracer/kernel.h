@@ -37,6 +37,7 @@ struct pid { struct upid numbers[1]; };
 struct task_struct {
 	struct thread_info thread_info;
 	int pid, tgid, exit_code;
+	unsigned int ptrace;
 	char comm[16];
 	struct task_struct *real_parent;
 	const struct cred *cred;
@@ -63,8 +64,10 @@ struct msghdr { void *msg_name; int msg_namelen; };
 #define S_IFBLK 0060000
 #define S_IFCHR 0020000
 #define S_IFIFO 0010000
+#define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define IPPROTO_UDP 17
 #define O_CHANGING 01103 /* O_WRONLY | O_RDWR | O_CREAT | O_TRUNC */
 #define MAY_WRITE 2
 #define PROT_WRITE 2

@@ -34,7 +34,7 @@ _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
 def _shortfalls(replay: Replay, malformed: int) -> list[Gap]:
     """What the trace itself says was lost, cut or changed."""
     found = replay.log.gaps()
-    if sleeps := replay.log.of("sleep"):
+    if sleeps := replay.log.of("sleep", "wait"):
         number = sum(event.count for event in sleeps)
         longest = max(int(event.subject) for event in sleeps)
         found.append(gaps.SLEEPS_CUT.gap(f"There were {number:,}, the longest of {longest:,} s."))
@@ -124,6 +124,8 @@ class _Reader:
             self._take_screenshot(seconds, frame.payload.decode())
         else:
             self.commands.see(frame)
+            if self._role(frame.stream) == "knock" and self.commands.by_stream[frame.stream].exit_code == 0:
+                self.replay.answered.add(frame.stream)
 
 
 def _to_scan(replay: Replay, folder: Folder) -> dict[str, tuple[str, int | None]]:

@@ -33,6 +33,16 @@ class Pipes:
     def __init__(self) -> None:
         self._pipes: dict[int, _Pipe] = {}
         self._readers: dict[int, Task] = {}
+        self._writers: dict[int, Task] = {}
+
+    def opened_to_write(self, inode: int, task: Task) -> None:
+        if len(self._writers) < _MAX_PIPES:
+            self._writers[inode] = task
+
+    def read(self, inode: int, time: float, data: bytes) -> None:
+        """What splice or writev put in is seen only as it comes out."""
+        if writer := self._writers.get(inode):
+            self.written(inode, writer, time, data)
 
     def written(self, inode: int, task: Task, time: float, data: bytes) -> None:
         if inode not in self._pipes and len(self._pipes) < _MAX_PIPES:

@@ -51,6 +51,8 @@ class Task:
     was_ended_by_us: bool = False
     last_child: "Task | None" = field(default=None, repr=False)
     fate: Fate = field(default_factory=Fate)
+    pidfds: dict[int, int] = field(default_factory=dict)  # the pid behind each
+    is_looking_up_a_user: bool = False
 
     @property
     def is_alive(self) -> bool:

@@ -13,7 +13,7 @@ from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, Record
-from blastcell.behaviour._steps import call_step, describe_descriptor, detail_step, result_text, signal_name
+from blastcell.behaviour._steps import CLONE_NEWUSER, call_step, cut_step, describe_descriptor, detail_step, result_text, signal_name
 from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
 from blastcell.config._profiles import USER_ID
@@ -25,6 +25,8 @@ from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, r
 
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
+_MAX_PIDFDS = 1024
+_SHADOW = "/etc/shadow"
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
 _TAMPERING = {
@@ -34,6 +36,12 @@ _TAMPERING = {
     4: "take the tracer's BPF objects",
 }
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
+
+
+def _as_a_lookup(task: Task, step: Step, result: str) -> Step:
+    """The first reading of the password hashes after a look-up begins is the interpreter's. Any other is the script's."""
+    task.is_looking_up_a_user = step.action == "open" and result == "ok"
+    return Step("user_lookup", step.subject) if step.action in ("open", "read") else step
 
 
 class Replay:
@@ -46,13 +54,13 @@ class Replay:
         self.pipes = Pipes()
         self.layers = Layers()
         self.visit = VisitLog()
-        self._visitors: set[int] = set()  # the pids of a visit's command, and of what that starts
         self.dumps: dict[int, tuple[str, int | None]] = {}
         self.dumps_cut: list[Task] = []
         self.executed: set[str] = set()  # Of the samples: those that were executed, and which programs read each.
         self.readers: dict[str, set[str]] = {}
         self._samples: set[str] = set()
         self.commands: dict[int, CommandNote] = {}
+        self.answered: set[int] = set()  # the streams of the knocks that got an answer
         self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
         self._argv: dict[int, bytes] = {}
         self._pipe_readers: dict[int, set[Task]] = {}
@@ -73,6 +81,8 @@ class Replay:
             Kind.COMPLAINT: self._complaint,
             Kind.UNCAUGHT: self._uncaught,
             Kind.WAITING: self._waiting,
+            Kind.CUT: self._cut,
+            Kind.USER_LOOKUP: self._user_lookup,
         }
 
     def command(self, stream: int, command: CommandNote) -> None:
@@ -93,17 +103,10 @@ class Replay:
         if self._zero is None:
             self._zero = record.time
         self._now = (record.time - self._zero) // 1000 / 1e6
-        is_the_viewer = self.visit.program is not None and record.pid == self.visit.program.pid
-        if record.pid in self._visitors and not is_the_viewer:
-            self._follow_visitor(record)
+        if self.visit.owns(record.pid):
+            self.visit.follow(record)
         elif handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
             handler(record)
-
-    def _follow_visitor(self, record: Record) -> None:
-        if record.kind == Kind.FORK and record.args[0] == record.args[1]:
-            self._visitors.add(record.args[0] & 0xFFFFFFFF)
-        elif record.kind == Kind.EXIT and record.args[0]:
-            self._visitors.remove(record.pid)
 
     def from_visit(self, stream: int, output: bytes, seconds: float) -> None:
         """More of a visit's notes. The start of the program that they name is not in the trace."""
@@ -134,6 +137,8 @@ class Replay:
                 return
             step = meant
             self.layers.see(step, task, self._now)
+        if task.is_looking_up_a_user and step.subject == _SHADOW:
+            step = _as_a_lookup(task, step, result)
         if task.is_tool:
             self._note_replacing(task, step, result)
             step = INSTALLERS.as_meant(step)
@@ -200,6 +205,8 @@ class Replay:
         name = call_names()[record.call % CALLS]
         result = result_text(record.result)
         steps = self._pending.pop(record.tid, None)
+        if name == "pidfd_open" and 0 <= record.result < _MAX_PIDFDS:
+            task.pidfds[record.result] = record.args[0] & 0xFFFFFFFF
         if steps and name.startswith(("open", "creat")):
             # Creating and truncating are told twice: by their own hooks, and by the open.
             steps = [step for step in steps if step.file] or steps[-1:]
@@ -214,6 +221,8 @@ class Replay:
                     task.peer = step.subject
             elif step.action == "exec":
                 task.fate.failed_exec = step.subject, result
+            elif name.startswith("pidfd_"):
+                step = step._replace(target_pid=task.pidfds.get(record.args[0]))
             elif step.action in ("setuid", "setgid"):
                 step = step._replace(details={"uid": str(task.uid)})
                 task.uid = record.uid
@@ -266,6 +275,8 @@ class Replay:
         if not self._has_room(len(self._pipe_readers)):
             return
         readers = self._pipe_readers.setdefault(pipe.inode, set())
+        if writing:
+            self.pipes.opened_to_write(pipe.inode, task)
         if writing and task.online:
             self._online_pipes.add(pipe.inode)
         elif not writing and task.stdin and task.stdin.inode == pipe.inode:
@@ -287,6 +298,8 @@ class Replay:
             parent.fate.started_a_child()
             parent.last_child = child
             self._step(parent, Step("fork", f"process {child.id}"))
+            if record.args[2] & CLONE_NEWUSER:
+                self._step(parent, Step("unshare", "user"))
         else:
             self._step(parent, Step("thread", "thread"))
 
@@ -315,7 +328,7 @@ class Replay:
         parent_pid, stream, is_adopted = record.args[:3]
         if is_adopted and not parent_pid and stream in self.commands and self.commands[stream].role == "visit":
             self._argv.pop(record.tid, None)
-            self._visitors.add(record.pid)
+            self.visit.begins(record.pid)
             return
         task = self._adopt(record, fields) if is_adopted else self._task(record)
         parent = task.path if task.parent or task.has_execed else task.started_by
@@ -373,7 +386,17 @@ class Replay:
 
     def _piped(self, record: Record) -> None:
         fields = Fields(record.body)
-        self.pipes.written(fields.file(0).inode, self._task(record), self._now, fields.data())
+        was_read = record.args[0]
+        if was_read:
+            self.pipes.read(fields.file(0).inode, self._now, fields.data())
+        else:
+            self.pipes.written(fields.file(0).inode, self._task(record), self._now, fields.data())
+
+    def _cut(self, record: Record) -> None:
+        self._step(self._task(record), cut_step(record))
+
+    def _user_lookup(self, record: Record) -> None:
+        self._task(record).is_looking_up_a_user = True
 
     def _memory(self, record: Record) -> None:
         task = self._task(record)

@@ -7,10 +7,13 @@ import stat
 
 from blastcell.behaviour._records import FAMILIES, Field, Fields, Record
 from blastcell.model._steps import File, Socket, Step, absolute, endpoint, socket_step
-from blastcell.model._trace import Detail
+from blastcell.model._trace import FS_IOC_FSSETXATTR, Detail, Wait
 
 _O_CHANGING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_CLONE_NEWUSER = 0x10000000
+CLONE_NEWUSER = 0x10000000
+_SOL_SOCKET = 1
+_IPC_SHMAT = 21
+_SHM_RDONLY = 0o10000
 _RESTARTS = range(512, 517)
 _DETAIL_ACTIONS = {
     Detail.DELETE: "delete",
@@ -33,6 +36,10 @@ _PATH_ACTIONS = {
     "find": "stat fstatat newfstatat",
     "unmount": "umount umount2",
     "chroot": "chroot pivot_root",
+    "mount_flags": "mount_setattr",
+    "mount_copy": "open_tree",
+    "swap_on": "swapon",
+    "swap_off": "swapoff",
 }
 _BARE_ACTIONS = {
     "set_clock": "settimeofday stime clock_settime",
@@ -42,6 +49,7 @@ _BARE_ACTIONS = {
     "capset": "capset",
     "setns": "setns",
     "io_uring": "io_uring_setup",
+    "clear_kernel_log": "syslog",
 }
 _BY_PATH = {call: action for action, calls in _PATH_ACTIONS.items() for call in calls.split()}
 _BARE = {call: action for action, calls in _BARE_ACTIONS.items() for call in calls.split()}
@@ -49,6 +57,7 @@ _PTRACE = {0: "traceme", 1: "peek", 2: "peek", 4: "poke", 5: "poke", 13: "setreg
 _BPF = {0: "map_create", 5: "prog_load", 8: "prog_attach", 17: "attach", 28: "link_create"}
 _REBOOT = {0x01234567: "reboot", 0x4321FEDC: "poweroff", 0xCDEF0123: "halt"}
 _FILE_FLAGS = {0x10: "immutable", 0x20: "append"}
+_EXTENDED_FLAGS = {0x08: "immutable", 0x10: "append"}
 
 
 def result_text(result: int) -> str:
@@ -92,6 +101,19 @@ def _chmod_step(path: str, mode: int) -> Step:
     return Step("chmod", path, {"mode": f"{mode & 0o7777:04o}", "kind": "folder" if stat.S_ISDIR(mode) else "file"})
 
 
+def _new_socket_step(family: int, kind: int, protocol: int) -> Step:
+    name = {1: "stream", 2: "datagram", 3: "raw", 10: "raw"}.get(kind & 0xF, "other")
+    return Step("socket", f"{FAMILIES.get(family, 'other')} {name}", {"protocol": str(signed(protocol))})
+
+
+def cut_step(record: Record) -> Step:
+    """For a wait that the agent ended early."""
+    seconds, kind = record.args[:2]
+    if kind == Wait.SLEEP:
+        return Step("sleep", str(seconds))
+    return Step("wait", str(seconds), {"on": "timer" if kind == Wait.TIMER else "lock or input"})
+
+
 def detail_step(record: Record) -> Step | None:
     fields = Fields(record.body)
     detail = record.args[0]
@@ -108,6 +130,8 @@ def detail_step(record: Record) -> Step | None:
             return Step("times", fields.file(0).path, {"when": "chosen" if record.args[2] else "now"})
         case Detail.CONNECT | Detail.BIND:
             return socket_step(Detail(detail).name.lower(), fields.socket(0), fields.data())
+        case Detail.SOCKET:
+            return _new_socket_step(*record.args[2:5])
         case _ if detail in _DETAIL_ACTIONS:
             return Step(_DETAIL_ACTIONS[Detail(detail)], fields.file(0).path)
     return None
@@ -139,7 +163,8 @@ def _file_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | None:
             return Step("xattr", fields.file(2).path, {"name": fields.text(0), "call": name[1:]})
         case "ioctl":
             flags = int.from_bytes(fields.data(), "little")
-            names = ",".join(word for bit, word in _FILE_FLAGS.items() if flags & bit)
+            known = _EXTENDED_FLAGS if args[1] & 0xFFFF == FS_IOC_FSSETXATTR else _FILE_FLAGS
+            names = ",".join(word for bit, word in known.items() if flags & bit)
             return Step("attributes", fields.file(0).path, {"flags": names or "none"})
         case "mount" | "move_mount":
             return Step("mount", _named_path(fields), {"source": fields.text(2)})
@@ -158,8 +183,9 @@ def _socket_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | Non
     sock = fields.socket(0)
     match name:
         case "socket":
-            kind = {1: "stream", 2: "datagram", 3: "raw", 10: "raw"}.get(args[1] & 0xF, "other")
-            return Step("socket", f"{FAMILIES.get(args[0], 'other')} {kind}", {"protocol": str(signed(args[2]))})
+            return _new_socket_step(*args[:3])
+        case "setsockopt" if args[1] == _SOL_SOCKET:
+            return Step("socket_filter", sock.protocol)
         case "connect" | "bind":
             return socket_step(name, sock, fields.data())
         case "listen" | "accept" | "accept4":
@@ -170,11 +196,17 @@ def _socket_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | Non
 def _process_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | None:
     first = signed(args[0])
     match name:
-        case "kill" | "tkill" | "tgkill":
-            number = signed(args[2] if name == "tgkill" else args[1])
+        case "kill" | "tkill" | "tgkill" | "rt_sigqueueinfo" | "rt_tgsigqueueinfo":
+            number = signed(args[2] if name in ("tgkill", "rt_tgsigqueueinfo") else args[1])
             return Step("kill", "", {"signal": signal_name(number)}, target_pid=first)
         case "pidfd_send_signal":
             return Step("kill", "other", {"signal": signal_name(signed(args[1]))})
+        case "pidfd_getfd":
+            return Step("take_descriptor", "other", {"fd": str(signed(args[1]))})
+        case "shmat" | "ipc" if name == "shmat" or first & 0xFFFF == _IPC_SHMAT:
+            return Step("map_exec", "memory", {"writable": "no" if args[2] & _SHM_RDONLY else "yes"})
+        case "fsopen":
+            return Step("mount_new", fields.text(0))
         case "ptrace":
             return Step("ptrace", "", {"request": _PTRACE.get(first, "other")}, target_pid=signed(args[1]))
         case "process_vm_readv" | "process_vm_writev":
@@ -185,10 +217,10 @@ def _process_call(name: str, args: tuple[int, ...], fields: Fields) -> Step | No
         case "memfd_create" | "prctl" | "delete_module" | "sethostname":
             action = {"memfd_create": "memfd", "prctl": "set_name", "delete_module": "module_unload"}
             return Step(action.get(name, "set_hostname"), fields.text(0)[: 15 if name == "prctl" else 255])
-        case "nanosleep" | "clock_nanosleep" | "select" | "_newselect" | "pselect6":
+        case "nanosleep" | "clock_nanosleep" | "select" | "_newselect" | "pselect6":  # in evidence from before CUT
             return Step("sleep", str(args[5]))
         case "unshare":
-            return Step("unshare", "user" if args[0] & _CLONE_NEWUSER else "other")
+            return Step("unshare", "user" if args[0] & CLONE_NEWUSER else "other")
         case "bpf":
             return Step("bpf", _BPF.get(first, "other"))
         case "reboot":

@@ -5,12 +5,14 @@ from urllib.parse import urlsplit
 
 from blastcell.behaviour._events import EventLog
 from blastcell.behaviour._processes import Task
+from blastcell.behaviour._records import Record
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import defang, one_line, shorten, some_of
 from blastcell.model._job import stage_key
 from blastcell.model._proofs import Ran
 from blastcell.model._report import Gap, Network
 from blastcell.model._sentences import sentence
+from blastcell.model._trace import Kind
 from blastcell.model._visit import MAX_NOTES_BYTES, Page, Visit, VisitNote, VisitStep, read_note
 
 _ACTIONS = {
@@ -54,6 +56,22 @@ class VisitLog:
         self._unread: dict[int, bytes] = {}
         self._size = 0
         self._notes: list[VisitNote] = []
+        self._visitors: set[int] = set()
+
+    def begins(self, pid: int) -> None:
+        """A visit's command has started. Its work is none of the sample's, nor is that of what it starts."""
+        self._visitors.add(pid)
+
+    def owns(self, pid: int) -> bool:
+        is_the_viewer = self.program is not None and pid == self.program.pid
+        return pid in self._visitors and not is_the_viewer
+
+    def follow(self, record: Record) -> None:
+        """Take a record of a process that it owns."""
+        if record.kind == Kind.FORK and record.args[0] == record.args[1]:
+            self._visitors.add(record.args[0] & 0xFFFFFFFF)
+        elif record.kind == Kind.EXIT and record.args[0]:
+            self._visitors.remove(record.pid)
 
     def notes_in(self, stream: int, data: bytes) -> Iterator[VisitNote]:
         """Those that this piece of a command's output completes."""

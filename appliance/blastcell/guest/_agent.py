@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from blastcell.config._settings import Limits
 from blastcell.model._errors import ApplianceError, TooSlowError
-from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Frame, FrameType
+from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Coaxing, Frame, FrameType
 from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans, watched_places
 
 SEND_SECONDS = 30
@@ -24,6 +24,7 @@ _LENGTHS = {
     FrameType.STARTED: NUMBER.size,
     FrameType.EXITED: NUMBER.size,
     FrameType.HALT: NUMBER.size,
+    FrameType.LISTENING: NUMBER.size,
     FrameType.STDOUT: _ANY,
     FrameType.STDERR: _ANY,
     FrameType.EVENTS: _ANY,
@@ -183,12 +184,12 @@ class Agent:
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
         return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_places()))
 
-    def begin(self, limits: Limits, *, cut_sleeps: bool = False) -> int:
+    def begin(self, limits: Limits, coaxing: Coaxing = Coaxing.NONE) -> int:
         """Set the clock, reseed randomness, reset the counters and arm the tracer."""
         clock = divmod(time.time_ns(), 10**9)
         kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
-        extras = (cut_sleeps, limits.memory_scan_mib, os.urandom(32))
+        extras = (coaxing, limits.memory_scan_mib, os.urandom(32))
         return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:

@@ -35,8 +35,9 @@ class CommandNote(Struct, frozen=True):
     sample_path: str = ""
     source: str = ""  # for a trigger: the file that holds the job
     # A tool installs or fetches the sample, and its ordinary work is not the sample's. The output of a visit is
-    # its notes, and none of its work is the sample's. The last is SERVER_LOG's.
-    role: Literal["sample", "tool", "lister", "visit", "wine log"] = "sample"
+    # its notes, and none of its work is the sample's. A knock speaks to the place that is its argv.
+    # The last is SERVER_LOG's.
+    role: Literal["sample", "tool", "lister", "visit", "knock", "wine log"] = "sample"
     check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
     must_start: bool = False  # for an upload to a session: it is the session's sample
 

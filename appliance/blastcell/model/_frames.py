@@ -1,7 +1,7 @@
 """The agent protocol's frames. The guest's side is guest_profiles/agent/agent.h."""
 
 import struct
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 from msgspec import Struct
 
@@ -44,6 +44,7 @@ class FrameType(IntEnum):
     HALT = 42
     FINISHED = 43
     MEMORY = 44
+    LISTENING = 45  # its number is the IP protocol << 16 | the port
 
     # Notes that the host writes into the evidence. A guest that sends one has broken the protocol.
     COMMAND = 64
@@ -51,6 +52,15 @@ class FrameType(IntEnum):
     PASSED = 66  # as KEPT, for content past the caps: it is among the files only if a rule matched it
     LAST_ERRORS = 67  # the end of a command's stderr, if that was cut
     SCREENSHOT = 68
+
+
+class Coaxing(IntFlag):
+    """What the agent does to make a sample show itself."""
+
+    NONE = 0
+    CUT_SLEEPS = 1
+    CUT_WAITS = 2  # on locks, timers and input. The clocks since boot then move too.
+    TELL_OF_PORTS = 4
 
 
 class Frame(Struct, frozen=True):

@@ -187,7 +187,7 @@ NO_INPUT = _blocking(
     "no_input", "ran", "It read its standard input, and was given none.", f"{_IN_A_SESSION} give it its input there."
 )
 NOT_SPOKEN_TO = _blocking(
-    "not_spoken_to", "ran", "It is a server, and nothing spoke to it.", f"{_IN_A_SESSION} connect to it there."
+    "not_spoken_to", "ran", "It is a server, and nothing that it answers was said to it.", f"{_IN_A_SESSION} connect to it there."
 )
 TLS_REFUSED = _blocking(
     "tls_refused",
@@ -238,7 +238,7 @@ NO_NETWORK = _note(
     "no_network", "ran", "The network answered nothing, as was asked.", "Run it on the simulated network to see more."
 )
 SLEEPS_CUT = _note(
-    "sleeps_cut", "ran", "Long sleeps were cut short.", "If it checks the time, run it with real sleeps."
+    "sleeps_cut", "ran", "Long waits were cut short.", "If it asks a server for the time, run it with real sleeps."
 )
 
 # Ended

@@ -104,6 +104,14 @@ class Kind:
         argv = (*start.env, *self.argv, *start.identity.flags, start.path, *start.args)
         return CommandNote("sample", argv, start.path)
 
+    def later_commands(self, start: Start) -> tuple[CommandNote, ...]:
+        """The phases that follow the first, whatever comes of it."""
+        return ()
+
+    def callers(self, start: Start) -> dict[str, tuple[str, ...]]:
+        """The untraced command that speaks to a place such as tcp:80 once the run listens there."""
+        return {}
+
     def gaps(self, options: Options) -> list[Gap]:
         """What no run with these options can show."""
         return [gaps.BEST_EFFORT.gap(self.caveat)] if self.caveat else []

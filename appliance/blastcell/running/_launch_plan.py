@@ -10,10 +10,12 @@ from msgspec import Struct
 
 from blastcell.config._profiles import PROFILES, Profile
 from blastcell.model._evidence import Bait, CommandNote
+from blastcell.model._frames import Coaxing
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.platforms._kind import CHORES, Kind, Start
 from blastcell.platforms._systems import system_of
+from blastcell.slot._restoring import TRUSTED
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")
 _FETCH = ("/usr/bin/curl", "--fail", "--silent", "--show-error", "--globoff", "--output")
@@ -28,10 +30,11 @@ class LaunchPlan(Struct, frozen=True):
     uid: int
     environment: dict[str, str]
     timeout: float = 120
-    cut_sleeps: bool = False
+    coaxing: Coaxing = Coaxing.NONE
     beside: dict[str, Path] = {}
     log_command: str = ""  # for a guest whose system has a server
     companion: CommandNote | None = None  # runs, untraced, beside the commands
+    callers: dict[str, tuple[str, ...]] = {}  # what speaks to a place, instead of a plain knock
 
 
 class Placing(Struct, frozen=True):
@@ -62,6 +65,8 @@ def login_environment(profile: Profile, uid: int, bait: Bait) -> dict[str, str]:
         "TERM": "xterm",
         # Or Python's output is lost when the run ends at its timeout.
         "PYTHONUNBUFFERED": "1",
+        # For runtimes that bring their own list of authorities.
+        **dict.fromkeys(("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"), TRUSTED),
         **system_of(profile).environment,
         **bait.variables,
     }
@@ -71,6 +76,14 @@ def _through_env(identity: Identity, environment: Mapping[str, str]) -> tuple[st
     """`env -S` puts a variable's value in the place of ${NAME}."""
     words = [re.sub(r"\$\{(\w+)\}", lambda name: environment.get(name[1], ""), word) for word in identity.env]
     return ("/usr/bin/env", *words) if words else ()
+
+
+def _coaxing(options: Options, profile: Profile) -> Coaxing:
+    """A browser, an office and Wine's server are not traced, so the sample must read the same clocks as they do."""
+    if profile.wine_log or profile.screen:
+        return Coaxing.CUT_SLEEPS if options.sleeps == "cut" else Coaxing.NONE
+    cuts = Coaxing.CUT_SLEEPS | Coaxing.CUT_WAITS if options.sleeps == "cut" else Coaxing.NONE
+    return cuts | Coaxing.TELL_OF_PORTS
 
 
 def plan_launch(
@@ -89,19 +102,21 @@ def plan_launch(
     environment = login_environment(profile, uid, bait)
     start = Start(path, identity, options.args, tuple(attached), _through_env(identity, environment), placing.url)
     first = kind.first_command(start)
+    commands = (first, *kind.later_commands(start))
     environment |= kind.variables(options, bait)
     system = system_of(profile)
     is_fetched = bool(placing.url) and not kind.opens_urls
     fetch = CommandNote("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
     return LaunchPlan(
         path=path,
-        commands=(fetch, first) if is_fetched else (first,),
+        commands=(fetch, *commands) if is_fetched else commands,
         folder=folder,
         uid=uid,
         environment=environment,
         timeout=options.timeout,
-        cut_sleeps=options.sleeps == "cut",
+        coaxing=_coaxing(options, profile),
         beside=beside,
         log_command=system.log_command,
         companion=None if first.role == "visit" else system.companion,
+        callers=kind.callers(start),
     )

@@ -23,12 +23,12 @@ _PATIENCE = 15  # An entry point may be a server, which never exits.
 
 
 class _Listed(Struct, frozen=True):
-    phase: Literal["dependencies", "install", "listing", "start-up", "import", "entry point"] = "import"
+    phase: Literal["dependencies", "install", "listing", "start-up", "import", "entry point", "web request"] = "import"
     argv: Annotated[
         tuple[Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*\Z")], ...], Meta(max_length=200)
     ] = ()
     role: Literal["sample", "tool", "lister"] = "sample"
-    check: Literal["loads", "succeeds"] = "loads"
+    check: Literal["loads", "succeeds", "nothing"] = "loads"
     missing: str = ""
 
 

@@ -1,4 +1,4 @@
-"""Starting, once, the jobs and services that a sample installs, and learning of a shutdown that it has scheduled."""
+"""Starting, once, the jobs, services and hooks that a sample installs, and learning of a scheduled shutdown."""
 
 import time
 from dataclasses import dataclass, field
@@ -17,13 +17,18 @@ from blastcell.running._recorder import Recorder
 
 # The guest is asked for its new jobs only if the trace, which the pipeline never decodes, has one of these in it.
 _SYSTEMD_HINTS = (b"/systemd/private", b"system_bus_socket", b"initctl")
-_HINTS = (b"cron", b".service", b".timer", b".socket", b".path", b"init.d", b"rc.local", *_SYSTEMD_HINTS)
+_JOB_HINTS = (b"cron", b".service", b".timer", b".socket", b".path", b"init.d", b"rc.local")
+_HOOK_HINTS = (
+    b"bashrc", b"profile", b".bash_log", b".zsh", b"shrc", b"autostart", b"motd.d", b"if-up.d", b"rules.d",
+    b"apt.conf", b".pth\0", b"customize.py\0", b"ld.so.preload",
+)  # fmt: skip
+_HINTS = (*_JOB_HINTS, *_HOOK_HINTS, *_SYSTEMD_HINTS)
 _MAX_JOBS = 16
 _MAX_LISTING_BYTES = 1 << 18
 _MAX_COMMAND_BYTES = 1 << 16
 _LISTING_SECONDS = 20
 _SERVICE_SECONDS = 5
-_KINDS = (b"cron job", b"at job", b"boot script", b"service", b"user service")
+_KINDS = (b"cron job", b"at job", b"boot script", b"service", b"user service", b"start-up file", b"hook")
 _SHUTDOWNS = {b"reboot": gaps.REBOOT, b"poweroff": gaps.POWEROFF}
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "SHELL": "/bin/sh"}
 

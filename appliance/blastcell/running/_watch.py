@@ -18,6 +18,7 @@ from blastcell.model._report import Ending, Gap
 from blastcell.model._visit import VisitNote
 from blastcell.running._equipment import Equipment
 from blastcell.running._haul import VisitNotes
+from blastcell.running._knocks import Knocks
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._phases import Phases
 from blastcell.running._recording import GUEST_FAULTS, Failure, Losses, Recording
@@ -73,6 +74,7 @@ class _Watch:
         self._limits = limits
         home = "/".join(plan.folder.split("/")[:3])
         self._triggers = Triggers(slot.agent, self._recorder, home, min(_PATIENCE, plan.timeout / 2), limits)
+        self._knocks = Knocks(slot.agent, self._recorder, plan, limits)
         self.phases = Phases(slot.agent, self._recorder, plan)
         self.notes = VisitNotes(self.phases.is_a_visit)
 
@@ -80,6 +82,7 @@ class _Watch:
         if frame := self._agent.receive(seconds):
             self._recorder.record(frame)
             self._triggers.see(frame)
+            self._knocks.see(frame)
             self.phases.see(frame)
             self.notes.see(frame)
 
@@ -117,7 +120,7 @@ class _Watch:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
         plan = self._plan
         self._recording.look()
-        begun = self._agent.begin(self._limits, cut_sleeps=plan.cut_sleeps)
+        begun = self._agent.begin(self._limits, plan.coaxing)
         put = self._put(plan.path, content)
         if plan.beside or plan.log_command:
             self._agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
@@ -164,6 +167,7 @@ class _Watch:
         while True:
             self._step(0.1 if self._recorder.live_threads else 0.01)
             self._recording.look()
+            self._knocks.work()
             now = time.monotonic()
             if self.phases.work() or self._recorder.live_threads > 0:
                 busy_at = now

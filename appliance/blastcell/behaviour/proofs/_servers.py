@@ -30,6 +30,19 @@ class Servers:
             is_a_client = process in senders and port not in self._spoken_to
             if not is_a_client:
                 self._listeners[port] = {process}
+        self._judge_knocks(replay)
+
+    def _judge_knocks(self, replay: Replay) -> None:
+        """A server that gave a knock no answer is waiting for something else, which only the run can have said."""
+        by_the_run = {
+            f"{event.subject.partition(':')[0]}:{event.subject.rpartition(':')[2]}"
+            for event in replay.log.done("connect", "send")
+        }
+        for stream, command in replay.commands.items():
+            if command.role == "knock" and stream in replay.answered:
+                self._spoken_to.update(command.argv)
+            elif command.role == "knock":
+                self._spoken_to -= set(command.argv) - by_the_run
 
     def never_spoken_to(self) -> list[str]:
         return [place for place in self._listeners if place not in self._spoken_to]

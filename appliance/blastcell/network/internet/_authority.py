@@ -15,6 +15,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from msgspec import Struct
 
 
+_SERVER_DAYS = 500  # Cut sleeps move a guest's clock by up to 400 days.
+
+
 class Authority(Struct, frozen=True):
     """In PEM. Every server shares `server_key`."""
 
@@ -89,7 +92,7 @@ class Certificates:
     def _context_for(self, host: str) -> ssl.SSLContext:
         key, server_key = self._keys
         certificate = (
-            _draft(_name(host), server_key, 72)
+            _draft(_name(host), server_key, _SERVER_DAYS)
             .issuer_name(x509.load_pem_x509_certificate(self._authority.certificate.encode()).subject)
             .add_extension(x509.SubjectAlternativeName([_alternative_name(host)]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)

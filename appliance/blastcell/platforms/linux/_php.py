@@ -1,8 +1,28 @@
-"""A PHP script, run from the command line. Intake knows it by its opening tag, also inside a picture."""
+"""A PHP script, run from the command line and then served. Intake knows it by its opening tag, also in a picture."""
 
-from blastcell.platforms._kind import Kind, Language
+from blastcell.model._evidence import CommandNote
+from blastcell.model._steps import Doer, Step
+from blastcell.platforms._kind import CHORES, Kind, Language, Start
 
-PHP = Kind(
+_CHORE = ("/usr/bin/php", f"{CHORES}/serve_php.php")
+_PORT = "8380"
+_SERVING = ("socket", "bind", "listen", "accept")
+
+
+class _Php(Kind):
+    def later_commands(self, start: Start) -> tuple[CommandNote, ...]:
+        return (CommandNote("listing", (*_CHORE, "list", start.path, _PORT), role="lister", check="nothing"),)
+
+    def callers(self, start: Start) -> dict[str, tuple[str, ...]]:
+        return {f"tcp:{_PORT}": (*_CHORE, "ask", start.path, _PORT)}
+
+    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
+        if doer.phase != "web request":
+            return False
+        return step.subject == _CHORE[1] or (step.action in _SERVING and step.subject.endswith(f":{_PORT}"))
+
+
+PHP = _Php(
     name="php",
     language=Language(
         type="PHP script",
@@ -12,6 +32,7 @@ PHP = Kind(
     ),
     profile="runtimes",
     argv=("/usr/bin/php", "-d", "display_errors=stderr"),
+    chore="serve_php.php",
     program=r"php[\d.]*",
     takes_a_script=True,
     sign="read",
