@@ -144,3 +144,52 @@ rule screenshot_tool
     condition:
         $tool
 }
+
+rule removable_media
+{
+    meta:
+        title = "Looks into removable media"
+        severity = "info"
+        tactic = "collection"
+        attack = "T1025 T1052.001 T1092"
+        target = "behaviour"
+        example = "list /media/usb\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "list /home/media\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(list|read|modify) \/(run\/)?media\//
+    condition:
+        $seen
+}
+
+rule database_dump
+{
+    meta:
+        title = "Copies a database"
+        severity = "info"
+        tactic = "collection"
+        attack = "T1213.006 T1005"
+        target = "behaviour"
+        example = "exec /usr/bin/mysqldump\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/mysql\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(mysqldump|pg_dump(all)?|mongodump)\t/
+        $file = /\nread \/var\/lib\/(mysql|postgresql|mongodb|redis)\//
+    condition:
+        any of them
+}
+
+rule mail_forwarding
+{
+    meta:
+        title = "Has mail forwarded or filtered away"
+        severity = "low"
+        tactic = "collection"
+        attack = "T1114.003 T1564.008 T1505.002"
+        target = "behaviour"
+        example = "modify /root/.forward\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.forward\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nmodify ([^\t]*\/\.(forward|procmailrc)|\/etc\/(aliases|procmailrc|postfix\/(master\.cf|transport)))\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}

@@ -323,3 +323,134 @@ rule proxy_variable
     condition:
         $seen
 }
+
+rule detached_beacon
+{
+    meta:
+        title = "Detaches itself, then talks to a bare address"
+        severity = "medium"
+        tactic = "command-and-control"
+        attack = "T1095 T1571 T1036.009"
+        target = "behaviour"
+        example = "detached tcp:192.0.2.1:4444\tresult=ok\trole=other\thow=new session\tby=/tmp/a"
+        near_miss = "flow tcp:192.0.2.1:4444\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\ndetached /
+    condition:
+        $seen
+}
+
+rule external_proxy
+{
+    meta:
+        title = "Goes through a proxy"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1090.002 T1090"
+        target = "behaviour"
+        example = "http a.example:443\tresult=ok\trole=other\tmethod=CONNECT\tby=/tmp/a"
+        near_miss = "http https://a.example/\tresult=ok\trole=other\tmethod=GET\tby=/tmp/a"
+    strings:
+        $web = /\nhttp [^\t]*\t[^\n]*method=CONNECT/
+        $socks = /\nmessage [^\t]*\t[^\n]*protocol=socks/
+    condition:
+        any of them
+}
+
+rule hidden_name_lookup
+{
+    meta:
+        title = "Looks names up over HTTPS or TLS"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1071.004 T1572"
+        target = "behaviour"
+        example = "http https://dns.example/dns-query?name=a\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "http https://a.example/query\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $https = /\nhttp https:\/\/[^\t\/]*\/(dns-query|resolve\?name=)/
+        $tls = /\nflow tcp:[^\t]*:853\t/
+    condition:
+        any of them
+}
+
+rule unreadable_traffic
+{
+    meta:
+        title = "Sends data in an encoding or a cipher of its own"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1573.001 T1132.002 T1001"
+        target = "behaviour"
+        example = "unreadable a.example\tresult=ok\trole=other\tsize=90\tby=/tmp/a"
+        near_miss = "data hello\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nunreadable /
+    condition:
+        $seen
+}
+
+rule message_broker
+{
+    meta:
+        title = "Talks to a message broker"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1071.005"
+        target = "behaviour"
+        example = "flow tcp:192.0.2.1:1883\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "flow tcp:192.0.2.1:18830\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nflow tcp:[^\t]*:(1883|8883|5222|5672|61613)\t/
+    condition:
+        $seen
+}
+
+rule dead_drop
+{
+    meta:
+        title = "Fetches text from a paste site or a profile"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1102.001 T1102.002"
+        target = "behaviour"
+        example = "http https://pastebin.com/raw/a\tresult=ok\trole=other\tmethod=GET\tby=/tmp/a"
+        near_miss = "http https://a.example/raw/a\tresult=ok\trole=other\tmethod=GET\tby=/tmp/a"
+    strings:
+        $seen = /\nhttp https?:\/\/(pastebin\.[a-z]+\/raw|gist\.githubusercontent\.[a-z]+|t\.me|steamcommunity\.[a-z]+\/profiles|api\.telegram\.[a-z]+\/bot)[^\t]*\t[^\n]*method=GET/
+    condition:
+        $seen
+}
+
+rule remote_access_tool
+{
+    meta:
+        title = "Uses a tool for remote access"
+        severity = "info"
+        tactic = "command-and-control"
+        attack = "T1219 T1219.001 T1219.002"
+        target = "behaviour"
+        example = "use code tunnel --accept-server-license-terms\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "use code --version\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(anydesk|teamviewer|rustdesk|meshagent|tmate|gs-netcat|x11vnc)\t/
+        $editor = /\nuse ([^ \t]*\/)?(busybox )?code(-insiders)? tunnel/
+    condition:
+        any of them
+}
+
+rule filtered_raw_socket
+{
+    meta:
+        title = "Waits for a chosen packet on a raw socket"
+        severity = "medium"
+        tactic = "command-and-control"
+        attack = "T1205.002 T1205.001"
+        target = "behaviour"
+        example = "socket_filter packet\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "socket_filter netlink\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nsocket_filter (packet|raw|icmp)\tresult=\w+\trole=other\tby=\/([^u]|usr\/bin\/(python|perl))/
+    condition:
+        $seen
+}

@@ -24,10 +24,10 @@ rule private_key_read
         tactic = "credential-access"
         attack = "T1552.004"
         target = "behaviour"
-        example = "read /root/.ssh/id_rsa\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.ssh/id_rsa.pub\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/.ssh/id_rsa\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.ssh/id_rsa.pub\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nread ([^\t]*\/\.ssh\/(id_[a-z0-9_]+|identity|[^\/\t]+\.pem)|\/etc\/ssh\/ssh_host_[a-z0-9]+_key|[^\t]*\/\.gnupg\/(secring\.gpg|private-keys[^\t]+))\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\nread_existing ([^\t]*\/\.ssh\/(id_[a-z0-9_]+|identity|[^\/\t]+\.pem)|\/etc\/ssh\/ssh_host_[a-z0-9]+_key|[^\t]*\/\.gnupg\/(secring\.gpg|private-keys[^\t]+))\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -41,10 +41,10 @@ rule credential_file_read
         tactic = "credential-access"
         attack = "T1552.001"
         target = "behaviour"
-        example = "read /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.aws/cli/alias\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.aws/cli/alias\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nread [^\t]*\/(\.aws\/credentials|\.config\/gcloud\/[^\t]*credentials[^\t]*|\.azure\/[^\t]*[tT]oken[^\t]*|\.kube\/config|\.docker\/config\.json|\.npmrc|\.pypirc|\.git-credentials|\.pgpass|\.config\/gh\/hosts\.yml|\.env)\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\nread_existing [^\t]*\/(\.aws\/credentials|\.config\/gcloud\/[^\t]*credentials[^\t]*|\.azure\/[^\t]*[tT]oken[^\t]*|\.kube\/config|\.docker\/config\.json|\.npmrc|\.pypirc|\.git-credentials|\.pgpass|\.netrc|\.my\.cnf|\.vault-token|\.s3cfg|\.config\/gh\/hosts\.yml|\.env)\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -57,16 +57,16 @@ rule credential_harvest
         tactic = "credential-access"
         attack = "T1552.001 T1119"
         target = "behaviour"
-        example = "read /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a\nread /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread /root/.npmrc\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread /root/.docker/config.json\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a\nread_existing /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread_existing /root/.npmrc\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.kube/config\tresult=ok\trole=other\tby=/tmp/a\nread_existing /root/.docker/config.json\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $cloud = /\nread [^\t]*\/\.(aws\/credentials|config\/gcloud\/[^\t]+|azure\/[^\t]+)\tresult=\w+\trole=(other|shell)\t/
-        $kubernetes = /\nread [^\t]*\/\.kube\/config\tresult=\w+\trole=(other|shell)\t/
-        $docker = /\nread [^\t]*\/\.docker\/config\.json\tresult=\w+\trole=(other|shell)\t/
-        $npm = /\nread [^\t]*\/\.npmrc\tresult=\w+\trole=(other|shell)\t/
-        $pypi = /\nread [^\t]*\/\.pypirc\tresult=\w+\trole=(other|shell)\t/
-        $git = /\nread [^\t]*\/\.git-credentials\tresult=\w+\trole=(other|shell)\t/
-        $ssh = /\nread [^\t]*\/\.ssh\/id_[a-z0-9_]+\tresult=\w+\trole=(other|shell)\t/
+        $cloud = /\nread_existing [^\t]*\/\.(aws\/credentials|config\/gcloud\/[^\t]+|azure\/[^\t]+)\tresult=\w+\trole=(other|shell)\t/
+        $kubernetes = /\nread_existing [^\t]*\/\.kube\/config\tresult=\w+\trole=(other|shell)\t/
+        $docker = /\nread_existing [^\t]*\/\.docker\/config\.json\tresult=\w+\trole=(other|shell)\t/
+        $npm = /\nread_existing [^\t]*\/\.npmrc\tresult=\w+\trole=(other|shell)\t/
+        $pypi = /\nread_existing [^\t]*\/\.pypirc\tresult=\w+\trole=(other|shell)\t/
+        $git = /\nread_existing [^\t]*\/\.git-credentials\tresult=\w+\trole=(other|shell)\t/
+        $ssh = /\nread_existing [^\t]*\/\.ssh\/id_[a-z0-9_]+\tresult=\w+\trole=(other|shell)\t/
     condition:
         3 of them
 }
@@ -96,11 +96,11 @@ rule credential_search
         tactic = "credential-access"
         attack = "T1552.001"
         target = "behaviour"
-        example = "command grep -ri password /etc\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "command grep -r TODO src\tresult=ok\trole=other\tby=/tmp/a"
+        example = "search grep -ri password /etc\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "search grep -r TODO src\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $grep = /\ncommand ([^ \t]*\/)?(busybox )?[ef]?grep [^\t]*-[a-zA-Z]*[rR][^\t]*([pP]assw|PASSW|secret|SECRET|PRIVATE KEY|api_key)/
-        $find = /\ncommand ([^ \t]*\/)?(busybox )?find [^\t]*(id_rsa|id_dsa|id_ed25519|\.netrc|credentials|\.gnupg|\.kdbx)/
+        $grep = /\nsearch ([^ \t]*\/)?(busybox )?[ef]?grep [^\t]*-[a-zA-Z]*[rRi][^\t]*([pP]assw[^d]|[pP]assword|PASSW|token|AKIA|secret|SECRET|PRIVATE KEY|api_key)/
+        $find = /\nsearch ([^ \t]*\/)?(busybox )?find [^\t]*(id_rsa|id_dsa|id_ed25519|\.netrc|credentials|\.gnupg|\.kdbx|\.(aws|azure|oci|kube)\b|gcloud|\.env\b|[pP]assw|\.pgpass|token)/
     condition:
         any of them
 }
@@ -113,10 +113,10 @@ rule shell_history_read
         tactic = "credential-access"
         attack = "T1552.003"
         target = "behaviour"
-        example = "read /root/.bash_history\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.bash_history\tresult=ok\trole=shell\tby=/tmp/a"
+        example = "read_existing /root/.bash_history\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.bash_history\tresult=ok\trole=shell\tby=/tmp/a"
     strings:
-        $seen = /\nread [^\t]*\/\.(bash|zsh|sh|ash|python|mysql)_history\tresult=\w+\trole=other\t/
+        $seen = /\nread_existing [^\t]*\/\.(bash|zsh|sh|ash|python|mysql)_history\tresult=\w+\trole=other\t/
     condition:
         $seen
 }
@@ -129,10 +129,10 @@ rule browser_store_read
         tactic = "credential-access"
         attack = "T1555.003 T1539"
         target = "behaviour"
-        example = "read /root/.mozilla/firefox/a/logins.json\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.mozilla/firefox/profiles.ini\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/.mozilla/firefox/a/logins.json\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.mozilla/firefox/profiles.ini\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nread [^\t]*\/(logins\.json|key[34]\.db|cookies\.sqlite|Login Data|Cookies)\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\nread_existing [^\t]*\/(logins\.json|key[34]\.db|cookies\.sqlite|Login Data|Cookies)\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -145,10 +145,10 @@ rule password_store_read
         tactic = "credential-access"
         attack = "T1555.005"
         target = "behaviour"
-        example = "read /root/a.kdbx\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /usr/share/keyrings/debian.gpg\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/a.kdbx\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /usr/share/keyrings/debian.gpg\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nread [^\t]*(\.kdbx|\/\.password-store\/[^\t]+|\/keyrings\/[^\t]+\.keyring)\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\nread_existing [^\t]*(\.kdbx|\/\.password-store\/[^\t]+|\/keyrings\/[^\t]+\.keyring)\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -161,10 +161,10 @@ rule wallet_read
         tactic = "credential-access"
         attack = "T1005 T1657"
         target = "behaviour"
-        example = "read /root/.bitcoin/wallet.dat\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "read /root/.bitcoin/bitcoin.conf\tresult=ok\trole=other\tby=/tmp/a"
+        example = "read_existing /root/.bitcoin/wallet.dat\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read_existing /root/.bitcoin/bitcoin.conf\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nread [^\t]*\/(wallet\.dat|\.ethereum\/keystore\/[^\t]+|\.electrum\/wallets\/[^\t]+|\.config\/solana\/id\.json)\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\nread_existing [^\t]*\/(wallet\.dat|\.ethereum\/keystore\/[^\t]+|\.electrum\/wallets\/[^\t]+|\.config\/solana\/id\.json)\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -327,7 +327,138 @@ rule logs_commands
         example = "text PROMPT_COMMAND='history -a'\tresult=ok"
         near_miss = "text PROMPT_COMMAND=title\tresult=ok"
     strings:
-        $seen = /\n(text|environment) [^\t]*(PROMPT_COMMAND=[^\t]*(history|logger|tee)|trap [^\t]* DEBUG)/
+        $seen = /\n(text|environment|statement) [^\t]*(PROMPT_COMMAND=[^\t]*(history|logger|tee)|trap [^\t]* DEBUG)/
+    condition:
+        $seen
+}
+
+rule searches_for_keys
+{
+    meta:
+        title = "Searches for private keys and certificates"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.004 T1649"
+        target = "behaviour"
+        example = "search find / -name id_rsa\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "search find / -name core\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $tool = /\nsearch [^\t]*(id_(rsa|dsa|ecdsa|ed25519)|\.gnupg|PRIVATE KEY|\*\.(pem|key|p12|pfx)\b)/
+        $walk = /\nlist [^\t]*\/\.(ssh|gnupg)\tresult=\w+\trole=other\tby=\/([^u]|usr\/bin\/(python|perl))/
+    condition:
+        any of them
+}
+
+rule credential_probing
+{
+    meta:
+        title = "Tries the places where credentials are kept"
+        severity = "low"
+        tactic = "credential-access"
+        attack = "T1552.001 T1083"
+        target = "behaviour"
+        example = "list /root/.aws\tresult=ok\trole=other\tby=/tmp/a\nlist /root/.kube\tresult=ok\trole=other\tby=/tmp/a\nread /root/.netrc\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "list /root/.aws\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(list|read) [^\t]*\/\.(aws|azure|kube|docker|oci|config\/gcloud|netrc|pgpass|my\.cnf|vault-token|s3cfg)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        #seen >= 3
+}
+
+rule cached_domain_credentials
+{
+    meta:
+        title = "Reads cached domain credentials"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1003.005"
+        target = "behaviour"
+        example = "read /var/lib/sss/db/cache_a.ldb\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /var/lib/sss/mc/passwd\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread \/var\/lib\/(sss\/(db|secrets)|samba\/private)\/[^\t]*\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule second_factor_secret
+{
+    meta:
+        title = "Reads or changes the secret of a second factor"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1111 T1556.006"
+        target = "behaviour"
+        example = "read /root/.google_authenticator\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.google\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(read|modify|delete) ([^\t]*\/\.google_authenticator|\/etc\/(users\.oath|duo\/[^\t]+))\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule takes_a_descriptor
+{
+    meta:
+        title = "Takes an open file or socket from another process"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1055 T1563"
+        target = "behaviour"
+        example = "take_descriptor init\tresult=ok\trole=other\tfd=3\tby=/tmp/a"
+        near_miss = "take_descriptor own\tresult=ok\trole=other\tfd=3\tby=/tmp/a"
+    strings:
+        $seen = /\ntake_descriptor (other|init)\t/
+    condition:
+        $seen
+}
+
+rule command_hijacked_by_alias
+{
+    meta:
+        title = "Puts its own code in front of sudo, su or ssh"
+        severity = "medium"
+        tactic = "credential-access"
+        attack = "T1056.002 T1056.004 T1546.004"
+        target = "behaviour"
+        example = "text alias sudo=/tmp/a\tresult=ok\trole=other\tin=/root/.bashrc\tby=/tmp/a"
+        near_miss = "text alias ll=ls\tresult=ok\trole=other\tin=/root/.bashrc\tby=/tmp/a"
+    strings:
+        $seen = /\ntext (alias (sudo|su|ssh|passwd)=['\"]?[^s'\"\t]|(function )?(sudo|su|ssh|passwd) ?\(\))[^\t]*\t[^\n]*in=[^\t]*(bashrc|profile|zshrc|aliases)/
+    condition:
+        $seen
+}
+
+rule in_the_middle
+{
+    meta:
+        title = "Prepares to relay or poison others' traffic"
+        severity = "info"
+        tactic = "credential-access"
+        attack = "T1557 T1557.002 T1557.003 T1565.002"
+        target = "behaviour"
+        example = "modify /proc/sys/net/ipv4/ip_forward\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/sys/net/ipv4/ip_forward\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $forward = /\nmodify \/proc\/sys\/net\/ipv[46]\/(ip_forward|conf\/[^\t]*forwarding)\t/
+        $tool = /\n(exec|find) [^\t]*\/(arpspoof|ettercap|bettercap|responder)\t/
+        $dhcp = /\nbind udp:[^\t]*:67\t/
+    condition:
+        any of them
+}
+
+rule user_lookup_reads_hashes
+{
+    meta:
+        title = "Looks a user up in a way that also gives the password's hash"
+        severity = "info"
+        tactic = "credential-access"
+        attack = "T1003.008 T1087.001"
+        target = "behaviour"
+        example = "user_lookup /etc/shadow\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /etc/passwd\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nuser_lookup /
     condition:
         $seen
 }

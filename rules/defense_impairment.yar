@@ -24,12 +24,12 @@ rule history_disabled
         title = "Turns off the shell history"
         severity = "low"
         tactic = "defense-impairment"
-        attack = "T1690"
+        attack = "T1690 T1070.003"
         target = "behaviour"
         example = "environment HISTFILE=/dev/null\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "environment HISTSIZE=1000\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $variable = /\n(environment|command|text) [^\t]*(HISTFILE=\/dev\/null|HIST(FILE)?SIZE=0|unset HISTFILE|set \+o history|HISTIGNORE=.?\*)/
+        $variable = /\n(environment|use|text|statement) [^\t]*(HISTFILE=\/dev\/null|HIST(FILE)?SIZE=0|unset HISTFILE|set \+o history|HISTIGNORE=.?\*)/
     condition:
         $variable
 }
@@ -247,7 +247,92 @@ rule history_filtered
         example = "environment HISTCONTROL=ignoreboth\tresult=ok"
         near_miss = "environment HISTSIZE=1000\tresult=ok"
     strings:
-        $seen = /\nenvironment [^\t]*HIST(CONTROL=ignore(space|both)|IGNORE=)/
+        $seen = /\n(environment|statement|text) [^\t]*HIST(CONTROL=ignore(space|both)|IGNORE=)/
     condition:
         $seen
+}
+
+rule logs_overwritten
+{
+    meta:
+        title = "Writes over a log of the system"
+        severity = "medium"
+        tactic = "defense-impairment"
+        attack = "T1685.006 T1070"
+        target = "behaviour"
+        example = "open /var/log/wtmp\tresult=ok\trole=other\taccess=write\tby=/tmp/a"
+        near_miss = "open /var/log/syslog\tresult=ok\trole=other\taccess=append\tby=/tmp/a"
+    strings:
+        $opened = /\nopen \/var\/log\/(syslog|messages|secure|auth\.log|kern\.log|cron(\.log)?|wtmp|btmp|lastlog|audit\/[^\t]+)\tresult=\w+\trole=(other|shell)\taccess=write\tby=\/([^u]|usr\/bin\/(dd|shred|bash|dash|tee|cp|python|perl))/
+        $made = /\n(create|rename) \/var\/log\/(syslog|messages|secure|auth\.log|kern\.log|wtmp|btmp|lastlog|audit\/[^\t]+)\tresult=\w+\trole=(other|shell)\t([^\n]*\t)?by=\/([^u]|usr\/bin\/(dd|truncate|sed|bash|dash|tee|cp|mv|python|perl))/
+    condition:
+        any of them
+}
+
+rule kernel_log_cleared
+{
+    meta:
+        title = "Clears the kernel's log"
+        severity = "low"
+        tactic = "defense-impairment"
+        attack = "T1685.006"
+        target = "behaviour"
+        example = "clear_kernel_log syslog\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /dev/kmsg\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nclear_kernel_log /
+    condition:
+        $seen
+}
+
+rule memory_traces_dropped
+{
+    meta:
+        title = "Turns swap off, or drops the kernel's caches"
+        severity = "info"
+        tactic = "defense-impairment"
+        attack = "T1685 T1070"
+        target = "behaviour"
+        example = "swap_off /swapfile\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "swap_on /swapfile\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $call = /\nswap_off /
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?swapoff[ \t]/
+        $caches = /\nmodify \/proc\/sys\/vm\/drop_caches\t/
+    condition:
+        any of them
+}
+
+rule kernel_safeguard_changed
+{
+    meta:
+        title = "Changes a safeguard of the kernel"
+        severity = "low"
+        tactic = "defense-impairment"
+        attack = "T1685 T1529"
+        target = "behaviour"
+        example = "modify /proc/sys/kernel/sysrq\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/sys/kernel/sysrq\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $now = /\nmodify \/proc\/sys\/(kernel\/(sysrq|kptr_restrict|dmesg_restrict|modules_disabled|printk|panic)|fs\/(protected_[a-z]+|suid_dumpable))\tresult=\w+\trole=(other|shell)\t/
+        $at_boot = /\ntext kernel\.(sysrq|randomize_va_space|yama\.ptrace_scope|nmi_watchdog) ?=[^\t]*\t[^\n]*in=\/etc\/sysctl/
+    condition:
+        any of them
+}
+
+rule mount_weakened
+{
+    meta:
+        title = "Changes the flags of a mount"
+        severity = "info"
+        tactic = "defense-impairment"
+        attack = "T1685 T1222.002"
+        target = "behaviour"
+        example = "mount_flags /tmp\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "mount /mnt\tresult=ok\trole=other\tsource=/dev/vdb\tby=/tmp/a"
+    strings:
+        $call = /\nmount_flags /
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?mount [^\t]*remount/
+    condition:
+        any of them
 }

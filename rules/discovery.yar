@@ -44,8 +44,8 @@ rule account_discovery
         example = "command cat /etc/passwd\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "read /etc/passwd\tresult=ok\trole=other\tby=/usr/bin/ls"
     strings:
-        $tool = /\ncommand [^\t]*(getent passwd|\/etc\/passwd|compgen -u)/
-        $file = /\nread \/etc\/passwd\t[^\n]*by=\/usr\/bin\/(cat|grep|[gm]?awk|cut)\t/
+        $tool = /\n(command|statement) [^\t]*(getent passwd|\/etc\/passwd|compgen -u)/
+        $file = /\nread \/etc\/passwd\t[^\n]*by=\/usr\/bin\/(cat|grep|[gm]?awk|cut)/
     condition:
         any of them
 }
@@ -492,6 +492,157 @@ rule asks_location
         near_miss = "dns a.example\tresult=ok"
     strings:
         $seen = /\ndns [^\t]*(ipinfo|ip-api|geoip|ipapi|ipwho)/
+    condition:
+        $seen
+}
+
+rule module_discovery
+{
+    meta:
+        title = "Lists the kernel's modules"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1082 T1652 T1497.001"
+        target = "behaviour"
+        example = "read /proc/modules\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/meminfo\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\n(read|list) (\/proc\/modules|\/sys\/module|\/usr\/lib\/modules(\/[^\/\t]+)?)\tresult=\w+\trole=(other|shell)\t/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?(lsmod|modinfo|kmod list)[ \t]/
+    condition:
+        any of them
+}
+
+rule sudo_rights_discovery
+{
+    meta:
+        title = "Finds out who may use sudo"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1087.001 T1069.001 T1548.003"
+        target = "behaviour"
+        example = "read /etc/sudoers\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /etc/sudo.conf\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\n(read|list) \/etc\/sudoers(\.d(\/[^\t]*)?)?\tresult=\w+\trole=(other|shell)\t/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?sudo (-[a-zA-Z]+ )*(-[nS]*l|--list)/
+    condition:
+        any of them
+}
+
+rule startup_discovery
+{
+    meta:
+        title = "Looks at what starts by itself"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1007 T1518 T1083"
+        target = "behaviour"
+        example = "list /etc/cron.d\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "list /etc/default\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $folder = /\nlist (\/etc\/(cron\.[a-z]+|init\.d|rc[0-6S]\.d|systemd\/system|xdg\/autostart|profile\.d)|\/var\/spool\/cron[^\t]*|[^\t]*\/\.config\/autostart)\tresult=\w+\trole=other\tby=\/([^u]|usr\/bin\/(ls|find|python|perl|grep))/
+        $file = /\nread (\/etc\/(crontab|rc\.local|profile|bash\.bashrc)|[^\t]*\/\.(bashrc|bash_profile|profile))\tresult=\w+\trole=other\t/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?(crontab (-u [^ ]+ )?-l|atq)/
+    condition:
+        any of them
+}
+
+rule login_discovery
+{
+    meta:
+        title = "Finds out who is or was logged in"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1033 T1087.001 T1049"
+        target = "behaviour"
+        example = "read /run/utmp\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /run/motd\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread (\/run\/utmp|\/var\/log\/(wtmp|btmp|lastlog))\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule environment_discovery
+{
+    meta:
+        title = "Reads the variables of a process"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1082 T1552.001 T1057"
+        target = "behaviour"
+        example = "read /proc/1/environ\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/1/status\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\nread \/proc\/[0-9]+\/environ\tresult=\w+\trole=(other|shell)\t/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?(printenv|env)\t/
+    condition:
+        any of them
+}
+
+rule wifi_discovery
+{
+    meta:
+        title = "Looks for wireless networks and their keys"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1016.002"
+        target = "behaviour"
+        example = "list /etc/NetworkManager/system-connections\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "list /etc/network\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\n(read|list) (\/etc\/(NetworkManager\/system-connections|wpa_supplicant)|\/proc\/([0-9]+\/)?net\/wireless)/
+        $tool = /\n(exec|find) [^\t]*\/(iwlist|iwconfig|iw|nmcli)\t/
+    condition:
+        any of them
+}
+
+rule virtual_machine_discovery
+{
+    meta:
+        title = "Lists virtual machines"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1673"
+        target = "behaviour"
+        example = "exec /usr/bin/virsh\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/vi\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $tool = /\n(exec|find) [^\t]*\/(virsh|VBoxManage|esxcli|vim-cmd|vmrun)\t/
+        $file = /\nlist \/(etc\/libvirt|var\/lib\/libvirt|vmfs\/volumes)/
+    condition:
+        any of them
+}
+
+rule backup_software_discovery
+{
+    meta:
+        title = "Looks for backup software"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1518.002"
+        target = "behaviour"
+        example = "search pgrep veeam\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "search pgrep nginx\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(search|find) [^\t]*(veeam|bacula|bareos|restic|borg|acronis|commvault)/
+    condition:
+        $seen
+}
+
+rule window_discovery
+{
+    meta:
+        title = "Lists the windows on the screen"
+        severity = "info"
+        tactic = "discovery"
+        attack = "T1010"
+        target = "behaviour"
+        example = "exec /usr/bin/wmctrl\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/wc\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(exec|find) [^\t]*\/(wmctrl|xwininfo|xlsclients|xprop)\t/
     condition:
         $seen
 }

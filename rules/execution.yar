@@ -131,3 +131,51 @@ rule remote_service_tool
     condition:
         $tool
 }
+
+rule loads_own_library
+{
+    meta:
+        title = "Loads a library that it brought"
+        severity = "info"
+        tactic = "execution"
+        attack = "T1129"
+        target = "behaviour"
+        example = "map_exec /tmp/a.so\tresult=ok\trole=other\torigin=dropped\tby=/tmp/a"
+        near_miss = "map_exec /usr/lib/a.so\tresult=ok\trole=other\torigin=system\tby=/tmp/a"
+    strings:
+        $seen = /\nmap_exec \/[^\t]*\.so[.0-9]*\t[^\n]*origin=(dropped|downloaded)/
+    condition:
+        $seen
+}
+
+rule starts_lua
+{
+    meta:
+        title = "Starts Lua"
+        severity = "info"
+        tactic = "execution"
+        attack = "T1059.011"
+        target = "behaviour"
+        example = "exec /usr/bin/lua5.4\tresult=ok\trole=other\tparent=/usr/bin/dash\tby=/tmp/a"
+        near_miss = "exec /usr/bin/luac\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(exec \/usr\/bin\/lua(jit|[0-9.]*)\t[^\n]*(\tparent=\/|result=ENOENT)|(exec|find) \/usr\/bin\/lua(jit)?\tresult=ENOENT)/
+    condition:
+        $seen
+}
+
+rule injects_input
+{
+    meta:
+        title = "Types or clicks in the user's place"
+        severity = "info"
+        tactic = "execution"
+        attack = "T1674"
+        target = "behaviour"
+        example = "open /dev/uinput\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "open /dev/input\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n((open|read|write) \/dev\/uinput\t|(exec|find) [^\t]*\/(xdotool|ydotool)\t)/
+    condition:
+        $seen
+}

@@ -127,3 +127,67 @@ rule serves_files
     condition:
         $seen
 }
+
+rule secret_smuggled
+{
+    meta:
+        title = "Reads a secret, then sends data that nobody can read"
+        severity = "critical"
+        tactic = "exfiltration"
+        attack = "T1041 T1048.001 T1573.001 T1560.003"
+        target = "behaviour"
+        example = "smuggle /root/.aws/credentials\tresult=ok\trole=other\tsize=90\tby=/tmp/a"
+        near_miss = "read /root/.aws/credentials\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nsmuggle /
+    condition:
+        $seen
+}
+
+rule tells_of_its_host
+{
+    meta:
+        title = "Tells a server which host it is on"
+        severity = "info"
+        tactic = "exfiltration"
+        attack = "T1020 T1082"
+        target = "behaviour"
+        example = "disclose host's name\tresult=ok\trole=other\twhile=running\tby=/tmp/a"
+        near_miss = "http https://a.example/\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\ndisclose /
+    condition:
+        $seen
+}
+
+rule package_reports_on_its_host
+{
+    meta:
+        title = "A package reports on its host while it is installed"
+        severity = "medium"
+        tactic = "exfiltration"
+        attack = "T1195.001 T1204.005 T1020"
+        target = "behaviour"
+        example = "disclose host's name\tresult=ok\trole=other\tto=a.example\twhile=installing\tby=/usr/bin/node"
+        near_miss = "disclose host's name\tresult=ok\trole=other\tto=a.example\twhile=running\tby=/usr/bin/node"
+    strings:
+        $seen = /\ndisclose [^\t]*\t[^\n]*\twhile=installing\t/
+    condition:
+        $seen
+}
+
+rule uploads_to_a_public_service
+{
+    meta:
+        title = "Uploads to a paste site, a code host or a webhook"
+        severity = "low"
+        tactic = "exfiltration"
+        attack = "T1567.001 T1567.003 T1567.004 T1102.003"
+        target = "behaviour"
+        example = "http https://pastebin.com/api/api_post.php\tresult=ok\trole=other\tmethod=POST\tby=/tmp/a"
+        near_miss = "http https://pastebin.com/raw/a\tresult=ok\trole=other\tmethod=GET\tby=/tmp/a"
+    strings:
+        $seen = /\nhttp https?:\/\/([a-z0-9-]+\.)*(pastebin|paste|dpaste|hastebin|transfer|gist\.github|api\.github|webhook|hooks\.slack|discord|api\.telegram)\.[a-z]+\/[^\t]*\t[^\n]*method=(POST|PUT)/
+    condition:
+        $seen
+}

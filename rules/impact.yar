@@ -8,10 +8,10 @@ rule mass_encryption
         tactic = "impact"
         attack = "T1486"
         target = "behaviour"
-        example = "encrypt /srv/file{n}\tresult=ok\trole=other\tby=/tmp/a"
-        near_miss = "encrypt /srv/file\tresult=ok\trole=other\tby=/tmp/a"
+        example = "encrypt_existing /srv/file{n}\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "encrypt_existing /srv/file\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nencrypt /
+        $seen = /\nencrypt_existing /
     condition:
         #seen >= 8
 }
@@ -210,7 +210,7 @@ rule cryptomining
     strings:
         $stratum = /\ndata [^\t]*"method": ?"mining\.(subscribe|authorize)/
         $login = /\ndata [^\t]*"method": ?"login"[^\t]*"login": ?"[48][0-9A-Za-z]{90}/
-        $command = /\ncommand [^\t]*stratum[0-9]?\+(tcp|ssl):\/\//
+        $command = /\nuse [^\t]*stratum[0-9]?\+(tcp|ssl):\/\//
     condition:
         any of them
 }
@@ -291,6 +291,56 @@ rule changes_password
         near_miss = "command passwd -S\tresult=ok"
     strings:
         $seen = /\ncommand ([^ \t]*\/)?(chpasswd|passwd [a-z])/
+    condition:
+        $seen
+}
+
+rule burns_the_processor
+{
+    meta:
+        title = "Keeps a processor busy until it is stopped"
+        severity = "info"
+        tactic = "impact"
+        attack = "T1496 T1496.001 T1499"
+        target = "behaviour"
+        example = "busy /usr/bin/yes\tresult=ok\trole=other\tseconds=5\tby=/tmp/a"
+        near_miss = "exit 0\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nbusy /
+        $tool = /\n(exec|find) [^\t]*\/(stress(-ng)?|cpuburn)\t/
+        $for_nothing = /\nexec \/usr\/bin\/yes\t[^\n]*stdout=\/dev\/null/
+    condition:
+        any of them
+}
+
+rule tunes_for_mining
+{
+    meta:
+        title = "Tunes the machine as miners do"
+        severity = "low"
+        tactic = "impact"
+        attack = "T1496.001"
+        target = "behaviour"
+        example = "modify /proc/sys/vm/nr_hugepages\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /proc/sys/vm/nr_hugepages\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nmodify (\/proc\/sys\/vm\/nr_hugepages|\/sys\/[^\t]*\/nr_hugepages|\/dev\/cpu\/[0-9]+\/msr)\t/
+    condition:
+        $seen
+}
+
+rule sells_bandwidth
+{
+    meta:
+        title = "Joins a network that sells the host's bandwidth"
+        severity = "medium"
+        tactic = "impact"
+        attack = "T1496.002"
+        target = "behaviour"
+        example = "dns api.honeygain.com\tresult=ok\trole=other\ttype=A\tby=/tmp/a"
+        near_miss = "dns honey.example\tresult=ok\trole=other\ttype=A\tby=/tmp/a"
+    strings:
+        $seen = /\n(dns|use) [^\t]*\b(honeygain|peer2profit|traffmonetizer|packetstream|earnapp|iproyal|repocket)\b/
     condition:
         $seen
 }

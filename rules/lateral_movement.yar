@@ -47,3 +47,52 @@ rule ssh_agent_hijack
     condition:
         $seen
 }
+
+rule remote_desktop_connection
+{
+    meta:
+        title = "Connects to VNC or a remote desktop"
+        severity = "info"
+        tactic = "lateral-movement"
+        attack = "T1021.005 T1021.001"
+        target = "behaviour"
+        example = "connect tcp:192.0.2.1:5900\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "connect tcp:192.0.2.1:59000\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nconnect tcp:[^\t]*:(590[0-9]|3389)\t/
+    condition:
+        $seen
+}
+
+rule abuses_a_service
+{
+    meta:
+        title = "Sends a service what is known to take it over"
+        severity = "medium"
+        tactic = "lateral-movement"
+        attack = "T1210 T1190"
+        target = "behaviour"
+        example = "data CONFIG SET dir /var/spool/cron\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "data CONFIG GET maxmemory\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $redis = /\ndata [^\t]*(CONFIG|config)[^\t]{1,16}(SET|set)[^\t]{1,16}dir[^\t]{1,16}\/(var\/spool\/cron|root\/\.ssh|etc\/cron)/
+        $web = /\n(http|data|body) [^\t]*(\$\{jndi:(ldap|rmi|dns)|\(\) \{ :;? ?\};|(\.\.\/){3}etc\/(passwd|shadow))/
+    condition:
+        any of them
+}
+
+rule deployment_tool
+{
+    meta:
+        title = "Uses a tool that runs commands on many hosts"
+        severity = "info"
+        tactic = "lateral-movement"
+        attack = "T1072"
+        target = "behaviour"
+        example = "exec /usr/bin/ansible\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/ansi2txt\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(exec|find) [^\t]*\/(ansible(-playbook)?|salt|pssh|pdsh|knife)\t/
+    condition:
+        $seen
+}

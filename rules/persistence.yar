@@ -172,7 +172,7 @@ rule shell_trap
         example = "command bash -c trap \"x\" EXIT\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "command bootstrap now\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\n(command|text) [^\t]*\btrap [^\t]+ (DEBUG|SIGINT|EXIT)\b/
+        $seen = /\n(statement|command|text) [^\t]*\btrap [^\t]+ (DEBUG|(SIG)?(INT|TERM|HUP)|EXIT|ERR|[0-9]+)\b/
     condition:
         $seen
 }
@@ -206,7 +206,7 @@ rule ssh_authorized_key
         example = "modify /root/.ssh/authorized_keys\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "read /root/.ssh/authorized_keys\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nmodify [^\t]*\/\.ssh\/authorized_keys2?\tresult=\w+\trole=(other|shell)\t/
+        $seen = /\n(modify|delete) [^\t]*\/\.ssh\/authorized_keys2?\tresult=\w+\trole=(other|shell)\t/
     condition:
         $seen
 }
@@ -514,4 +514,85 @@ rule module_tool
         $seen = /\ncommand ([^ \t]*\/)?(insmod|modprobe) [^-\t]/
     condition:
         $seen
+}
+
+rule web_shell_answers
+{
+    meta:
+        title = "Puts what a web request says into a command"
+        severity = "high"
+        tactic = "persistence"
+        attack = "T1505.003"
+        target = "behaviour"
+        example = "command sh -c true from-the-request\tresult=ok\trole=shell\tby=/usr/bin/dash"
+        near_miss = "text from-the-request\tresult=ok\trole=other\tin=/tmp/access.log\tby=/usr/bin/php8.2"
+    strings:
+        $seen = /\n(command|exec) [^\t]*from-the-request/
+    condition:
+        $seen
+}
+
+rule browser_or_editor_extension
+{
+    meta:
+        title = "Installs an extension in a browser or an editor"
+        severity = "low"
+        tactic = "persistence"
+        attack = "T1176.001 T1176.002"
+        target = "behaviour"
+        example = "modify /root/.vscode/extensions/a/package.json\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "modify /root/.vscode/settings.json\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nmodify ([^\t]*\/\.vscode(-server)?\/extensions\/|[^\t]*\/(google-chrome|chromium)\/(extensions|[^\/\t]+\/Extensions)\/|[^\t]*\/\.mozilla\/[^\t]*\.xpi\t)/
+    condition:
+        $seen
+}
+
+rule repository_hook
+{
+    meta:
+        title = "Plants a hook or a workflow in a repository"
+        severity = "info"
+        tactic = "persistence"
+        attack = "T1677 T1080 T1546"
+        target = "behaviour"
+        example = "modify /srv/a/.git/hooks/pre-commit\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "modify /srv/a/.git/hooks/pre-commit.sample\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nmodify [^\t]*\/(\.git\/hooks\/[a-z-]+|\.github\/workflows\/[^\t]+|\.gitlab-ci\.yml)\t/
+    condition:
+        $seen
+}
+
+rule authorized_keys_read
+{
+    meta:
+        title = "Reads who may log in over SSH"
+        severity = "info"
+        tactic = "persistence"
+        attack = "T1098.004 T1087.001"
+        target = "behaviour"
+        example = "read /root/.ssh/authorized_keys\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /root/.ssh/config\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread [^\t]*\/\.ssh\/authorized_keys2?\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        $seen
+}
+
+rule firmware_written
+{
+    meta:
+        title = "Writes to firmware"
+        severity = "high"
+        tactic = "persistence"
+        attack = "T1495 T1542.002 T1542.001"
+        target = "behaviour"
+        example = "modify /sys/firmware/efi/efivars/a\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /sys/firmware/efi/efivars/a\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\n(modify|delete) (\/sys\/firmware\/efi\/efivars\/|\/dev\/(nvram|mem|port)\t)/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?flashrom [^\t]*-[wE]/
+    condition:
+        any of them
 }

@@ -162,3 +162,19 @@ rule namespace_escape
     condition:
         $seen
 }
+
+rule user_namespace
+{
+    meta:
+        title = "Makes a user namespace, as many exploits begin by doing"
+        severity = "info"
+        tactic = "privilege-escalation"
+        attack = "T1068 T1611"
+        target = "behaviour"
+        example = "unshare user\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "unshare other\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nunshare user\t/
+    condition:
+        $seen
+}

@@ -473,3 +473,215 @@ rule copies_system_program
     condition:
         $seen
 }
+
+rule history_cleared_by_the_shell
+{
+    meta:
+        title = "Has the shell clear or forget its history"
+        severity = "low"
+        tactic = "stealth"
+        attack = "T1070.003 T1690"
+        target = "behaviour"
+        example = "statement history -c\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "statement history 10\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nstatement (history -[a-z]*[cd]|unset ([^\t]* )?HISTFILE\b|set \+o history|(export )?([^\t]* )?(HISTFILE=(\/dev\/null)?[ \t]|HIST(FILE)?SIZE=0))/
+    condition:
+        $seen
+}
+
+rule traces_cleared
+{
+    meta:
+        title = "Clears the records of where it has connected"
+        severity = "low"
+        tactic = "stealth"
+        attack = "T1070.007"
+        target = "behaviour"
+        example = "delete /root/.ssh/known_hosts\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "write /root/.ssh/known_hosts\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $file = /\n(delete|truncate) [^\t]*\/\.(ssh\/known_hosts|wget-hsts)\tresult=\w+\trole=(other|shell)\t/
+        $table = /\nuse ([^ \t]*\/)?(busybox )?(conntrack -F|ip (-s )*n[a-z]* flush)/
+    condition:
+        any of them
+}
+
+rule persistence_removed
+{
+    meta:
+        title = "Removes a job or a service"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1070.009"
+        target = "behaviour"
+        example = "delete /etc/cron.d/a\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "delete /tmp/cron\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\ndelete (\/etc\/(cron\.[a-z]+|systemd\/system|init\.d)|\/var\/spool\/cron\/crontabs)\//
+    condition:
+        $seen
+}
+
+rule hidden_account
+{
+    meta:
+        title = "Makes an account that looks like the system's, or hides one"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1564.002 T1036.010"
+        target = "behaviour"
+        example = "use useradd -r a\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "use useradd a\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?(useradd|adduser) ([^\t]* )?(-r|--system|-o|-u [0-9]{1,3})[ \t]/
+        $login = /\n(modify \/var\/lib\/AccountsService\/users\/|use [^\t]*disable-user-list)/
+    condition:
+        any of them
+}
+
+rule hidden_file_system
+{
+    meta:
+        title = "Mounts a file system of its own"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1564.005"
+        target = "behaviour"
+        example = "mount /tmp/a\tresult=ok\trole=other\tsource=/dev/loop0\tby=/tmp/a"
+        near_miss = "mount /mnt\tresult=ok\trole=other\tsource=/dev/vdb\tby=/tmp/a"
+    strings:
+        $loop = /\n(mount [^\t]*\t[^\n]*source=\/dev\/loop|open \/dev\/loop-control\t)/
+        $by_steps = /\nmount_new /
+    condition:
+        any of them
+}
+
+rule runs_a_virtual_machine
+{
+    meta:
+        title = "Starts a virtual machine"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1564.006"
+        target = "behaviour"
+        example = "open /dev/kvm\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "open /dev/kmsg\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n((open|read|write) \/dev\/kvm\t|(exec|find) [^\t]*\/(qemu-system-[a-z0-9_]+|VBoxHeadless)\t)/
+    condition:
+        $seen
+}
+
+rule single_instance
+{
+    meta:
+        title = "Makes sure that it runs only once"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1480.002"
+        target = "behaviour"
+        example = "bind unix:@lock\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "connect unix:@lock\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $name = /\nbind unix:@[^\t]*\tresult=\w+\trole=other\tby=\/([^u]|usr\/bin\/(python|perl))/
+        $file = /\ncreate (\/tmp|\/var\/tmp|\/dev\/shm|\/run(\/lock)?)\/[^\/\t]*\.(lock|pid)\tresult=\w+\trole=(other|shell)\t/
+    condition:
+        any of them
+}
+
+rule keyed_to_its_host
+{
+    meta:
+        title = "Reads what tells one machine from another"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1480.001 T1480 T1082"
+        target = "behaviour"
+        example = "read /etc/machine-id\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "read /etc/hostname\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nread (\/etc\/machine-id|\/var\/lib\/dbus\/machine-id|\/sys\/devices\/virtual\/dmi\/id\/(product_uuid|[a-z]+_serial))\tresult=\w+\trole=other\tby=\/([^u]|usr\/bin\/(cat|python|perl))/
+    condition:
+        $seen
+}
+
+rule user_activity_check
+{
+    meta:
+        title = "Checks whether anybody uses the machine"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1497.002"
+        target = "behaviour"
+        example = "exec /usr/bin/xprintidle\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/xargs\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n((exec|find) [^\t]*\/xprintidle\t|(read|list) [^\t]*\/(recently-used\.xbel|dev\/input\/mice)\t)/
+    condition:
+        $seen
+}
+
+rule strips_a_program
+{
+    meta:
+        title = "Strips or packs a program"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1027.008 T1027.002"
+        target = "behaviour"
+        example = "exec /usr/bin/strip\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/strings\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(exec|find) [^\t]*\/(strip|sstrip|upx|shc)\t/
+    condition:
+        $seen
+}
+
+rule unpacks_data
+{
+    meta:
+        title = "Unpacks compressed data"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1027.015 T1140"
+        target = "behaviour"
+        example = "use gunzip a.gz\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "use gzip a\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\nuse ([^ \t]*\/)?(busybox )?(gunzip|unxz|bunzip2|unzip|zcat|(gzip|xz|bzip2) -[a-z]*d)/
+    condition:
+        $seen
+}
+
+rule hides_in_a_picture
+{
+    meta:
+        title = "Uses a tool that hides data in pictures"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1027.003 T1001.002"
+        target = "behaviour"
+        example = "exec /usr/bin/steghide\tresult=ok\trole=other\tby=/tmp/a"
+        near_miss = "exec /usr/bin/stat\tresult=ok\trole=other\tby=/tmp/a"
+    strings:
+        $seen = /\n(exec|find) [^\t]*\/(steghide|outguess|stegosuite)\t/
+    condition:
+        $seen
+}
+
+rule moves_itself
+{
+    meta:
+        title = "Moves or links its own file elsewhere"
+        severity = "info"
+        tactic = "stealth"
+        attack = "T1070.010"
+        target = "behaviour"
+        example = "rename /var/tmp/a\tresult=ok\trole=other\torigin=sample\tby=/tmp/a"
+        near_miss = "rename /var/tmp/a\tresult=ok\trole=other\torigin=dropped\tby=/tmp/a"
+    strings:
+        $seen = /\nrename [^\t]*\t[^\n]*origin=sample/
+    condition:
+        $seen
+}

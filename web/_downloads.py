@@ -12,7 +12,9 @@ from typing import NamedTuple
 import libarchive
 from flask import Response
 
+from blastcell.evidence._dumps import dump_files
 from blastcell.evidence._folder import Folder, open_stored
+from blastcell.evidence._pcapng import pcapng_blocks
 from blastcell.model._asks import Live, ShowLive
 from blastcell.model._errors import NotFoundError
 from blastcell.report._exports import FORMATS, export
@@ -23,6 +25,7 @@ from ._access import actor
 from ._backend import backend
 
 PASSWORD = "infected"
+PCAPNG = "application/x-pcapng"
 _CHUNK = 1 << 18
 _PCAP_HEADER_BYTES = 24
 
@@ -47,7 +50,7 @@ def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
         yield from iter(lambda: file.read(_CHUNK), b"")
 
 
-def _write_archive(fd: int, files: list[Packed], form: str, options: dict[str, str]) -> None:
+def _write_archive(fd: int, files: Iterable[Packed], form: str, options: dict[str, str]) -> None:
     try:
         with (
             contextlib.suppress(libarchive.ArchiveError, OSError),  # The reader has gone, or the analysis has.
@@ -59,7 +62,7 @@ def _write_archive(fd: int, files: list[Packed], form: str, options: dict[str, s
         os.close(fd)
 
 
-def packed(files: list[Packed], form: str, **options: str) -> Iterator[bytes]:
+def packed(files: Iterable[Packed], form: str, **options: str) -> Iterator[bytes]:
     """Through a pipe, so that a download needs neither memory nor disk."""
     ours, theirs = os.pipe()
     threading.Thread(target=_write_archive, args=(theirs, files, form, options), daemon=True).start()
@@ -67,10 +70,13 @@ def packed(files: list[Packed], form: str, **options: str) -> Iterator[bytes]:
         yield from iter(lambda: pipe.read(_CHUNK), b"")
 
 
-def _zipped(paths: list[Path]) -> Iterator[bytes]:
+def _locked(files: Iterable[Packed]) -> Iterator[bytes]:
     # ZipCrypto, because every tool opens it. It is there to stop accidents and scanners, not to keep a secret.
-    files = [Packed.of(path.name, path) for path in paths]
     return packed(files, "zip", options="encryption=zipcrypt", passphrase=PASSWORD)
+
+
+def _zipped(paths: list[Path]) -> Iterator[bytes]:
+    return _locked([Packed.of(path.name, path) for path in paths])
 
 
 def attachment(analysis: AnalysisRecord, content: Iterable[bytes], name: str, mimetype: str) -> Response:
@@ -128,11 +134,29 @@ def pcap_chunks(folder: Folder) -> Iterator[bytes]:
         yield from chunks(path, _PCAP_HEADER_BYTES if at else 0)
 
 
-def pcap(analysis: AnalysisRecord) -> Response:
+def _captured(analysis: AnalysisRecord) -> Folder:
     backend().store.analyses.revision(analysis)
     if not (folder := backend().store.folder(analysis)).segments("pcap"):
         raise NotFoundError(f"Analysis {analysis.id} has no capture: the sample was not run.")
-    return attachment(analysis, pcap_chunks(folder), f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
+    return folder
+
+
+def pcap(analysis: AnalysisRecord) -> Response:
+    content = pcap_chunks(_captured(analysis))
+    return attachment(analysis, content, f"analysis-{analysis.id}.pcap", "application/vnd.tcpdump.pcap")
+
+
+def pcapng(analysis: AnalysisRecord) -> Response:
+    blocks = pcapng_blocks(_captured(analysis))
+    return attachment(analysis, blocks, f"analysis-{analysis.id}.pcapng", PCAPNG)
+
+
+def memory(analysis: AnalysisRecord) -> Response:
+    backend().store.analyses.revision(analysis)
+    if not (folder := backend().store.folder(analysis)).segments("memory"):
+        raise NotFoundError(f"Analysis {analysis.id} has no memory dumps.")
+    dumps = (Packed.of(name, content) for name, content in dump_files(folder))
+    return attachment(analysis, _locked(dumps), f"analysis-{analysis.id}-memory.zip", "application/zip")
 
 
 def facts(analysis: AnalysisRecord, revision: int | None = None) -> Response:

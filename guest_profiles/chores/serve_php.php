@@ -40,7 +40,8 @@ final class Listener implements \ArrayAccess
 function list_server(string $sample, string $port): void
 {
     if (preg_match(READS_A_REQUEST, file_get_contents($sample))) {
-        $server = [PHP_BINARY, '-q', '-d', "user_dir=$sample", '-S', "127.0.0.1:$port", '-t', dirname($sample), __FILE__];
+        $settings = ['-d', "user_dir=$sample", '-d', 'opcache.enable=0'];  // The first only carries the path to the router.
+        $server = [PHP_BINARY, '-q', ...$settings, '-S', "127.0.0.1:$port", '-t', dirname($sample), __FILE__];
         echo json_encode(['phase' => 'web request', 'argv' => $server, 'check' => 'nothing']), "\n";
     }
 }

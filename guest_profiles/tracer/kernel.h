@@ -34,7 +34,9 @@ struct signal_struct { atomic_t live; };
 struct cred { kuid_t euid; };
 struct upid { int nr; };
 struct pid { struct upid numbers[1]; };
+struct sched_entity { __u64 sum_exec_runtime; };
 struct task_struct {
+	struct sched_entity se;
 	struct thread_info thread_info;
 	int pid, tgid, exit_code;
 	unsigned int ptrace;

@@ -186,6 +186,7 @@ int BPF_PROG(task_ended, struct task_struct *task)
 		header(s)->result = task->exit_code;
 		header(s)->args[0] = !task->signal->live.counter;
 		header(s)->args[1] = control.closing;
+		header(s)->args[2] = task->se.sum_exec_runtime;
 		bpf_loop(CALLS / 16, add_counts, &tally, 0);
 		close_field(s, F_DATA, tally.length);
 		send(s, Q_PROCESSES);

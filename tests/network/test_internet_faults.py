@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
+from blastcell.evidence._journal import read_entries
 from blastcell.network._decode import decode_traffic
-from blastcell.network._journal import read_entries
 from blastcell.network.internet import _server
 from blastcell.network.internet._authority import new_authority
 from blastcell.network.internet._faults import Faults

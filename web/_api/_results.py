@@ -94,6 +94,26 @@ def pcap(id: int) -> Response:
     return downloads.pcap(backend().store.analyses.get(id))
 
 
+@routes.get("/analyses/<int:id>/pcapng")
+@needs("analyst")
+@answers(routes, 200, downloads.PCAPNG, 404)
+def pcapng(id: int) -> Response:
+    """Download the packet capture with its TLS keys in it, which Wireshark shows in clear"""
+    return downloads.pcapng(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/memory")
+@needs("analyst")
+@answers(routes, 200, _ZIP, 404)
+def memory(id: int) -> Response:
+    """Download the memory dumps, in a zip with the password `infected`
+
+    `dump-N.bin` has the pages that one process had written, and `dump-N.map` the address of each stretch. A `memory`
+    event with the detail `dump` of N tells whose it is.
+    """
+    return downloads.memory(backend().store.analyses.get(id))
+
+
 @routes.get("/analyses/<int:id>/sample")
 @needs("analyst")
 @answers(routes, 200, _ZIP, 404)

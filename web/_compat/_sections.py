@@ -111,6 +111,7 @@ class View:
         )
         file = {
             **tasks.hashes(self.analysis),
+            "ssdeep": self.report.static and self.report.static.ssdeep,
             "name": sample.name,
             "path": "binary",
             "size": sample.size,

@@ -76,6 +76,18 @@ def pcap(id: int) -> Response:
     return downloads.pcap(backend().store.analyses.get(id))
 
 
+@routes.get("/analyses/<int:id>/download/pcapng")
+@needs("analyst")
+def pcapng(id: int) -> Response:
+    return downloads.pcapng(backend().store.analyses.get(id))
+
+
+@routes.get("/analyses/<int:id>/download/memory")
+@needs("analyst")
+def memory(id: int) -> Response:
+    return downloads.memory(backend().store.analyses.get(id))
+
+
 @routes.get("/analyses/<int:id>/download/report")
 def report_json(id: int) -> Response:
     analysis, report = open_report(id)

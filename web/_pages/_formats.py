@@ -18,7 +18,7 @@ from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.report import _mail_summary as mail_summary
 from blastcell.report._exports import FORMATS
 from blastcell.report._indicators import shortlist
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason, spread
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason, spread, what_it_is
 from blastcell.store._search import quoted
 
 from .._access import owns
@@ -105,6 +105,7 @@ def install(app: Flask) -> None:
         rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
         spread=spread,
+        what_it_is=what_it_is,
         tab=_tab,
         this_page=_this_page,
     )

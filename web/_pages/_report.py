@@ -13,6 +13,7 @@ from blastcell.model._display import program_name
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Event
 from blastcell.model._report import Member, Report
+from blastcell.report._indicators import to_block
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._search import quoted
@@ -103,7 +104,7 @@ def overview(id: int) -> str:
     analysis, report = open_report(id)
     same_file = _others(analysis, "hash", analysis.sha256)
     sharing: dict[AnalysisRecord, str] = {}
-    for indicator in report.indicators[:_INDICATORS_COMPARED]:
+    for indicator in to_block(report.indicators)[:_INDICATORS_COMPARED]:
         for other in _others(analysis, "indicator", indicator.value):
             if other not in same_file:
                 sharing.setdefault(other, indicator.value)

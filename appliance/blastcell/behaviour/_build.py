@@ -1,16 +1,20 @@
 """The behaviour stage: a pure function of the evidence, sealed or still growing."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
+from blastcell.behaviour._chains import note_chains
 from blastcell.behaviour._commands import CommandResults
 from blastcell.behaviour._content import ContentEvents
 from blastcell.behaviour._flows import attribute
 from blastcell.behaviour._mentions import mentions
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._statements import note_statements
 from blastcell.behaviour._text_files import Changes
 from blastcell.behaviour.proofs._proving import prove
 from blastcell.evidence._folder import Folder
@@ -145,6 +149,7 @@ class Observer:
         self._manifest = folder.sound_manifest()
         self._reader = _Reader(folder)
         self._contents = ContentEvents(folder.files)
+        self._bait = folder.bait()
 
     @property
     def settled(self) -> int:
@@ -171,6 +176,13 @@ class Observer:
         )
         return listed, events
 
+    def _script_reader(self) -> Callable[[str], str]:
+        replay = self._reader.replay
+        digests = {content.path: kept.sha256 for content, kept in replay.files.versions}
+        if self._manifest:
+            digests |= {one.sample_path: self._manifest.sample.sha256 for one in replay.commands.values()}
+        return cache(lambda path: self._contents.text_of(digests[path]) if path and path in digests else "")
+
     def _conclude(self, network: Network, phase: str | None, changes: Changes) -> tuple[Behaviour, list[Event]]:
         reader = self._reader
         replay = reader.replay
@@ -180,6 +192,8 @@ class Observer:
             self._contents.add_to(replay, changes, phase)
             decoded = (*replay.layers.report(replay.log, self._folder.files), *replay.pipes.report(replay.log))
             network = attribute(network, replay, began_at + (reader.first_start or 0))
+            note_chains(replay, network, self._bait)
+            note_statements(replay, self._script_reader())
             proved = prove(self._manifest, replay, reader.commands, network, self._folder.files, phase)
             behaviour = Behaviour(
                 network=network,

@@ -57,9 +57,14 @@ class ContentEvents:
                 self._natures[digest] = "text" if is_text(head) else "other"
         return self._natures[digest]
 
+    def text_of(self, digest: str) -> str:
+        """Empty if it is not text."""
+        return self._text(digest) if self._nature(digest) == "text" else ""
+
     def add_to(self, replay: Replay, changes: Changes, phase: str | None) -> None:
         """With a `phase`, the files that other phases wrote are left out."""
         read = {event.subject for event in replay.log.done("read")}
+        old = {event.subject for event in replay.log.done("read") if not event.new}
         gone = {event.subject for event in replay.log.done("delete")}
         gone |= {event.details["from"] for event in replay.log.done("rename")}
         replaced = read & gone
@@ -74,6 +79,8 @@ class ContentEvents:
                 stem = posixpath.splitext(content.path)[0]
                 original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
                 if original:
-                    replay.log.add(time, content.writer, "encrypt", original, "ok", {"to": content.path})
+                    replay.log.add(
+                        time, content.writer, "encrypt", original, "ok", {"to": content.path}, new=original not in old
+                    )
             elif nature == "text" and (text := changes.new_lines(content.path, self._text(kept.sha256))):
                 replay.log.add(time, content.writer, "content", content.path, "ok", {"text": text})

@@ -38,9 +38,11 @@ class EventLog:
         subject: str,
         result: str = "ok",
         details: dict[str, str] | None = None,
+        *,
+        new: bool = False,
     ) -> Event | None:
         process, program, phase = (task.id, task.path, task.phase) if task else (None, "?", "sample")
-        key = (process, program, action, subject, result, *(details.values() if details else ()))
+        key = (process, program, action, subject, result, new, *(details.values() if details else ()))
         if event := self._known.get(key):
             event.count += 1
             return event
@@ -50,6 +52,7 @@ class EventLog:
             return None
         self._characters[action] += len(subject) + sum(map(len, details.values() if details else ()))
         event = Event(len(self.events) + 1, time, phase, process, program, action, subject, result, details or {})
+        event.new = new
         self.events.append(event)
         alike.append(event)
         self._known[key] = event

@@ -1,5 +1,6 @@
 """What an exec really starts, and what its event says of that."""
 
+import json
 import re
 
 from blastcell.behaviour._files import Files
@@ -10,6 +11,8 @@ from blastcell.model._display import to_text
 from blastcell.model._steps import File
 
 _NOTABLE_VARIABLES = re.compile(rb"(LD_(PRELOAD|AUDIT|LIBRARY_PATH)|HIST\w+|PROMPT_COMMAND|BASH_ENV|(?i:\w+_proxy))=")
+_MAX_LISTED_WORDS = 32
+_MAX_LISTED_WORD = 2048
 
 
 def started_program(task: Task, fields: Fields, argv: tuple[str, ...], files: Files) -> tuple[File, tuple[str, ...]]:
@@ -28,6 +31,8 @@ def exec_details(
     for position, name in enumerate(("stdin", "stdout", "stderr"), 4):
         details[name] = describe_descriptor(fields.get(position))
     details |= {"parent": parent or "none", "folder": task.cwd, "command": " ".join(argv)}
+    if any(" " in word for word in argv[:_MAX_LISTED_WORDS]):  # Else the command says as much.
+        details["argv"] = json.dumps([word[:_MAX_LISTED_WORD] for word in argv[:_MAX_LISTED_WORDS]])
     if notable := [to_text(entry) for entry in fields.data().split(b"\0") if _NOTABLE_VARIABLES.match(entry)]:
         details["environment"] = " ".join(notable)
     return details

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from blastcell.behaviour._ages import Ages
 from blastcell.behaviour._processes import Task
 from blastcell.model._evidence import Event, KeptFile
 from blastcell.model._report import FileActivity
@@ -46,6 +47,7 @@ class _Touched:
 class Files:
     def __init__(self) -> None:
         self.by_path: dict[str, Content] = {}
+        self.ages = Ages()
         self.versions: list[tuple[Content, KeptFile]] = []
         self.passed: list[tuple[Content, KeptFile]] = []
         self._by_inode: dict[tuple[int, int], Content] = {}
@@ -55,7 +57,9 @@ class Files:
         return self.by_path.get(file.path) if file.links else self._by_inode.get((file.device, file.inode))
 
     def origin(self, path: str) -> str:
-        return content.origin if (content := self.by_path.get(path)) else "system"
+        if content := self.by_path.get(path):
+            return content.origin
+        return "dropped" if self.ages.is_new(path) else "system"
 
     def in_any_case(self, path: str) -> File:
         """The file that a system which ignores case means by this path."""

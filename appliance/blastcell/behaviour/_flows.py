@@ -11,11 +11,22 @@ from msgspec.structs import replace
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
 from blastcell.model._evidence import Event
-from blastcell.model._report import Connection, DnsQuery, Download, HttpRequest, Leak, Message, Network, TlsHello
+from blastcell.model._report import (
+    Connection,
+    DnsQuery,
+    Download,
+    HttpRequest,
+    Leak,
+    Message,
+    Network,
+    TlsHello,
+    Unreadable,
+)
 from blastcell.model._steps import endpoint
 from blastcell.model._visit import TYPED_PASSWORD
 
-Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello)
+Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello, Unreadable)
+_LEAST_UNREADABLE = 32
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
 
 
@@ -70,7 +81,7 @@ class _Attribution:
         return request
 
     def hello(self, raw: TlsHello) -> TlsHello:
-        hello, task = self._owned(raw, raw.address, "tcp")
+        hello, task = self._owned(raw, raw.address, "udp" if raw.ja4.startswith("q") else "tcp")
         fingerprints = {"ja3": hello.ja3, "ja4": hello.ja4}
         self._replay.log.add(hello.time, task, "tls", hello.sni or hello.address, "ok", fingerprints)
         return hello
@@ -84,6 +95,15 @@ class _Attribution:
 
     def download(self, raw: Download) -> Download:
         return self._owned(raw, raw.address, "tcp", "udp")[0]
+
+    def unreadable(self, raw: Unreadable) -> Unreadable:
+        sent, task = self._owned(raw, raw.address, "tcp", "udp", "icmp", "raw")
+        if raw.size >= _LEAST_UNREADABLE:
+            self._replay.log.add(sent.time, task, "unreadable", raw.host, "ok", {"size": str(raw.size)})
+        return sent
+
+    def disclosure(self, raw: Leak) -> Leak:
+        return self._owned(raw, raw.address, raw.protocol, "raw")[0]
 
     @cached_property
     def _reads(self) -> dict[str, list[Event]]:
@@ -127,6 +147,8 @@ def attribute(network: Network, replay: Replay, offset: float) -> Network:
         messages=tuple(map(tie.message, network.messages)),
         downloads=tuple(map(tie.download, network.downloads)),
         leaks=_once_for_each_process(map(tie.leak, network.leaks)),
+        disclosures=_once_for_each_process(map(tie.disclosure, network.disclosures)),
+        unreadable=tuple(map(tie.unreadable, network.unreadable)),
     )
     _note_remote_shells(replay, {entry.process for entry in tied.http} | {entry.process for entry in tied.downloads})
     return tied

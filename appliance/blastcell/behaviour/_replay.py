@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import stat
 from collections.abc import Iterator
 
@@ -13,7 +14,15 @@ from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, Record
-from blastcell.behaviour._steps import CLONE_NEWUSER, call_step, cut_step, describe_descriptor, detail_step, result_text, signal_name
+from blastcell.behaviour._steps import (
+    CLONE_NEWUSER,
+    call_step,
+    cut_step,
+    describe_descriptor,
+    detail_step,
+    result_text,
+    signal_name,
+)
 from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
 from blastcell.config._profiles import USER_ID
@@ -26,6 +35,7 @@ from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, r
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
 _MAX_PIDFDS = 1024
+_BUSY_SECONDS = 2
 _SHADOW = "/etc/shadow"
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
@@ -39,7 +49,7 @@ _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "modul
 
 
 def _as_a_lookup(task: Task, step: Step, result: str) -> Step:
-    """The first reading of the password hashes after a look-up begins is the interpreter's. Any other is the script's."""
+    """The first reading of the hashes after a look-up begins is the interpreter's. Any other is the script's."""
     task.is_looking_up_a_user = step.action == "open" and result == "ok"
     return Step("user_lookup", step.subject) if step.action in ("open", "read") else step
 
@@ -152,6 +162,8 @@ class Replay:
 
     def _log(self, task: Task, step: Step, result: str) -> None:
         origin = self.files.origin((step.details or {}).get("from", step.subject))
+        if result == "ok":
+            self.files.ages.note(step)
         if is_scaffolding(task, task.runner, step, origin):
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
@@ -166,7 +178,7 @@ class Replay:
             details = {"origin": origin, **(details or {})}
             if action == "delete" and origin != "system" and self._is_running(task, subject):
                 details["running"] = "yes"
-        event = self.log.add(self._now, task, action, subject, result, details)
+        event = self.log.add(self._now, task, action, subject, result, details, new=self.files.ages.is_new(subject))
         if event and result == "ok":
             self.files.note(event)
             if task.is_tool:
@@ -374,7 +386,11 @@ class Replay:
         task.add_counts(Fields(record.body).data())
         for step in self._pending.pop(record.tid, ()):
             self._step(task, step, "EINTR")
-        last_thread, ended_by_us = record.args[:2]
+        last_thread, ended_by_us, nanoseconds_on_a_cpu = record.args[:3]
+        was_stopped = record.result & 0x7F in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
+        busy_seconds = nanoseconds_on_a_cpu / 1e9
+        if was_stopped and busy_seconds >= max(_BUSY_SECONDS, (self._now - task.started) / 2):
+            self._step(task, Step("busy", task.path, {"seconds": f"{busy_seconds:.0f}"}))
         if not last_thread:
             return
         task.was_ended_by_us = bool(ended_by_us)
@@ -403,7 +419,7 @@ class Replay:
         (number, size, cut) = record.args[:3]
         if cut and not task.is_tool and self._has_room(len(self.dumps_cut)):
             self.dumps_cut.append(task)
-        details = {"size": f"{size >> 10} KiB"}
+        details = {"size": f"{size >> 10} KiB", "dump": str(number)}
         event = None if task.hidden else self.log.add(self._now, task, "memory", task.path, "ok", details)
         if size and self._has_room(len(self.dumps)):
             self.dumps[number] = task.path, event.id if event else None

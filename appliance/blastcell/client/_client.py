@@ -178,6 +178,14 @@ class Client:
         """Save the run's packets."""
         self._api.save(f"/analyses/{analysis_id}/pcap", to)
 
+    def save_pcapng(self, analysis_id: int, to: StrPath) -> None:
+        """Save the run's packets with their TLS keys, which Wireshark shows in clear."""
+        self._api.save(f"/analyses/{analysis_id}/pcapng", to)
+
+    def save_memory(self, analysis_id: int, to: StrPath) -> None:
+        """The memory dumps, as a zip with the password `infected`."""
+        self._api.save(f"/analyses/{analysis_id}/memory", to)
+
     def save_sample(self, analysis_id: int, to: StrPath) -> None:
         """As a zip with the password `infected`."""
         self._api.save(f"/analyses/{analysis_id}/sample", to)

@@ -71,6 +71,7 @@ class Limits(_Table, frozen=True):
     archive_members: _Positive = 5000
     archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
     archive_runs: _Positive = 25
+    disassembly_kib: Annotated[int, Meta(ge=0)] = 512
     links: _Positive = 20_000
     mail_parts: _Positive = 5000
     mailbox_messages: _Positive = 2000
@@ -102,6 +103,12 @@ class MailSettings(_Table, frozen=True):
     domains: tuple[_Domain, ...] = ()
     servers: tuple[_Domain, ...] = ()
     trusted_domains: tuple[_Domain, ...] = ()
+
+
+class IndicatorSettings(_Table, frozen=True):
+    """Names, with all below them; addresses and networks; and any other value, exactly."""
+
+    never_block: tuple[Annotated[str, Meta(pattern=r"^\S+\Z")], ...] = ()
 
 
 class RuleSettings(_Table, frozen=True):
@@ -168,8 +175,13 @@ class Settings(_Table, frozen=True):
     limits: Limits = Limits()
     rules: RuleSettings = RuleSettings()
     mail: MailSettings = MailSettings()
+    indicators: IndicatorSettings = IndicatorSettings()
     sessions: SessionSettings = SessionSettings()
     notify: NotifySettings = NotifySettings()
+
+    def never_block(self) -> tuple[str, ...]:
+        """What reports show only as context, by the admin's word."""
+        return (*self.indicators.never_block, *self.mail.domains)
 
     def networks_for_analyses(self) -> tuple[str, ...]:
         """Those that an analysis may choose. Sessions may choose any."""

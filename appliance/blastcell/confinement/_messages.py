@@ -13,7 +13,9 @@ from blastcell.model._errors import ApplianceError, BadInputError, TooSlowError
 from blastcell.model._machine import FolderName, Machine
 
 T = TypeVar("T")
-ChildKind = Literal["slot", "intake", "opening", "facts", "traffic", "behaviour", "scoring", "following", "screen"]
+ChildKind = Literal[
+    "slot", "intake", "opening", "facts", "traffic", "behaviour", "scoring", "following", "screen", "recognising"
+]
 _MAX_BYTES = 65536
 _MAX_FDS = 8
 

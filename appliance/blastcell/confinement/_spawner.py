@@ -36,9 +36,10 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "scoring": "blastcell.scoring._child",
     "following": "blastcell.judging._child",
     "screen": "blastcell.screen._child",
+    "recognising": "blastcell.scoring.recognising._child",
 }
-# Their libraries take a second to load, and a command that analyses a program needs none of them.
-_LOADED_ON_DEMAND = ("opening", "facts", "screen")
+# Their libraries take a second to load, and a command that analyses a script needs none of them.
+_LOADED_ON_DEMAND = ("opening", "facts", "screen", "recognising")
 
 ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
 

@@ -44,6 +44,12 @@ class Dump(NamedTuple):
     is_grown: bool  # It was the last to be given, and has more pages now.
 
 
+class Page(NamedTuple):
+    dump: int
+    address: int
+    content: bytes
+
+
 class _Pages:
     """Those of one segment."""
 
@@ -53,7 +59,7 @@ class _Pages:
         self._inflater = zlib.decompressobj(_GZIP)
         self._rest = b""
 
-    def new(self) -> Iterator[tuple[int, bytes]]:
+    def new(self) -> Iterator[Page]:
         with self._path.open("rb") as file:
             file.seek(self._offset)
             while not self._inflater.eof and (block := file.read(_BLOCK)):
@@ -64,8 +70,13 @@ class _Pages:
                 self._offset += len(block)
                 whole = len(data) - len(data) % PAGE.size
                 self._rest = data[whole:]
-                for number, _, content in PAGE.iter_unpack(data[:whole]):
-                    yield number, content
+                yield from map(Page._make, PAGE.iter_unpack(data[:whole]))
+
+
+def pages_in(folder: Folder) -> Iterator[Page]:
+    """All the pages of a folder's memory, in the order in which they came."""
+    for path in folder.segments("memory"):
+        yield from _Pages(path).new()
 
 
 class MemoryTail:
@@ -87,7 +98,7 @@ class MemoryTail:
     def new_dumps(self) -> Iterator[Dump]:
         """Every dump that has pages which have not been given yet."""
         for path in self._folder.segments("memory"):
-            for number, page in self._segments.setdefault(path, _Pages(path)).new():
+            for number, _, page in self._segments.setdefault(path, _Pages(path)).new():
                 if number != self._number:
                     yield from self._give()
                     self._number = number

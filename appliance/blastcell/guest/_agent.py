@@ -12,7 +12,17 @@ from typing import BinaryIO
 
 from blastcell.config._settings import Limits
 from blastcell.model._errors import ApplianceError, TooSlowError
-from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, MAX_PAYLOAD, NUMBER, PROTOCOL, Coaxing, Frame, FrameType
+from blastcell.model._frames import (
+    FILE_BEGIN,
+    HEADER,
+    HEARTBEAT,
+    MAX_PAYLOAD,
+    NUMBER,
+    PROTOCOL,
+    Coaxing,
+    Frame,
+    FrameType,
+)
 from blastcell.model._trace import QUOTA_BYTES, Quota, packed_plans, watched_places
 
 SEND_SECONDS = 30

@@ -6,11 +6,13 @@ import random
 import string
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from blastcell.model._evidence import Bait, Secret
+from blastcell.model._machine import GUEST_ADDRESSES, GUEST_MAC
 from blastcell.model._visit import TYPED_PASSWORD
 
+_SHORTEST_FACT = 8
 _SQLITE = "SQLite format 3\0\x10\0\1\1\0@  " + "\0" * 76
 # What the secret is called, and its file's content, with {} where the secret goes.
 _FILES = {
@@ -32,6 +34,7 @@ _FILES = {
     ".npmrc": ("npm token", "//npm.corp.example/:_authToken=npm_{}\n"),
     ".pypirc": ("PyPI token", "[pypi]\nusername = __token__\npassword = pypi-{}\n"),
     ".git-credentials": ("git token", "https://deploy:ghp_{}@git.corp.example\n"),
+    ".netrc": ("FTP password", "machine files.corp.example login deploy password {}\n"),
     "app/.env": ("database password", "APP_ENV=production\nDATABASE_URL=postgres://app:{}@db.corp.example/app\n"),
     ".bitcoin/wallet.dat": ("Bitcoin wallet", _SQLITE + "walletdescriptorkey\0xprv{}\0"),
     ".ethereum/keystore/UTC--2023-03-14T09-21-07Z": ("Ethereum wallet", json.dumps({"crypto": {"ciphertext": "{}"}})),
@@ -59,7 +62,20 @@ def _ssh_key() -> tuple[str, str]:
     return text, max(lines[line][column : column + 40], lines[line + 1][: max(0, column + 40 - len(lines[0]))], key=len)
 
 
-def make_bait(homes: tuple[str, ...]) -> Bait:
+def _public_key() -> str:
+    """Of a private key that nobody has."""
+    return Ed25519PrivateKey.generate().public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
+def _identity(homes: tuple[str, ...], hostname: str) -> tuple[Secret, ...]:
+    """Only what is too long to turn up by chance."""
+    facts = [("host's name", hostname), ("host's address", GUEST_ADDRESSES[0]), ("host's address", GUEST_MAC)]
+    facts += (("home folder", home) for home in homes)
+    facts += (("list of accounts", "root:x:0:0:"), ("user's ids", "uid=0(root)"), ("variables", "SHELL=/bin/b"))
+    return tuple(Secret(kind, value, value) for kind, value in facts if len(value) >= _SHORTEST_FACT)
+
+
+def make_bait(homes: tuple[str, ...], hostname: str = "") -> Bait:
     """Fresh secrets for one run, in files under these home folders and in variables."""
     draw = random.SystemRandom().choices
     secrets = []
@@ -74,9 +90,11 @@ def make_bait(homes: tuple[str, ...]) -> Bait:
         for name in ("id_rsa", "id_ed25519"):
             files[f"{home}/.ssh/{name}"], private = _ssh_key()
             secrets.append(Secret("SSH key", f"{home}/.ssh/{name}", private))
+        files[f"{home}/.ssh/authorized_keys"] = f"{_public_key()} admin@corp.example\n"
+        files[f"{home}/.ssh/known_hosts"] = f"db.corp.example {_public_key()}\n"
         for name, (kind, template) in _FILES.items():
             files[f"{home}/{name}"] = template.replace("{}", secret(kind, f"{home}/{name}"))
     for name, prefix in _VARIABLES.items():
         variables[name] = prefix + secret("CI variable", f"${name}")
     secret(TYPED_PASSWORD, "a login form")
-    return Bait(tuple(secrets), files, variables)
+    return Bait(tuple(secrets), files, variables, _identity(homes, hostname))

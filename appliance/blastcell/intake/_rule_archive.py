@@ -9,11 +9,10 @@ import libarchive
 from blastcell.config._text import decode_text
 from blastcell.model._display import name_to_text, to_text
 from blastcell.model._errors import BadInputError
-from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES, RuleFile, suffix_for
+from blastcell.model._rules import RULE_SUFFIXES, RuleFile, suffix_for
 
 MAX_FILES = 50_000
 MAX_MIB = 128
-_SUFFIXES = (*YARA_SUFFIXES, *SIGMA_SUFFIXES)
 _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL)
 
 
@@ -23,6 +22,7 @@ def _safe_path(path: str, taken: set[str]) -> str:
         re.sub(r"[^\w.+-]", "_", part, flags=re.ASCII).lstrip(".") or "_" for part in path.split("/")[-8:]
     )
     stem, suffix = posixpath.splitext(name)
+    stem = stem.replace(".", "_") if suffix.lower() == ".py" else stem  # It will be a module's name.
     safe = "/".join([*(folder.replace(".", "_")[:100] for folder in folders if folder != "_"), stem[:150]])
     numbered = (f"{safe}_{number}{suffix}" for number in itertools.count(2))
     unique = next(one for one in itertools.chain([safe + suffix], numbered) if one not in taken)
@@ -47,7 +47,7 @@ def rule_files(data: bytes, file_name: str, rule_set: str) -> list[RuleFile]:
                     to_text(entry.pathname) if isinstance(entry.pathname, bytes) else name_to_text(entry.pathname or "")
                 )
                 hidden = re.search(r"(^|/)(\.[^./]|__MACOSX)", path)
-                if not entry.isfile or hidden or not path.lower().endswith(_SUFFIXES):
+                if not entry.isfile or hidden or not path.lower().endswith(RULE_SUFFIXES):
                     continue
                 content = bytearray()
                 for block in entry.get_blocks():

@@ -1,5 +1,6 @@
 """What can be told of a sample without running it. One parser's failure costs only its own facts."""
 
+import ctypes
 import io
 import itertools
 import math
@@ -17,6 +18,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from blastcell.intake._pe import exports
+from blastcell.intake._toolchain import toolchain
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import one_line, timestamp, to_text
 from blastcell.model._intake import Examined
@@ -28,6 +30,7 @@ _MAX_NAMES = 1000
 _MAX_STRINGS = 1000
 _SEARCHED_BYTES = 16 << 20
 _ENTROPY_BYTES = 1 << 20
+_SSDEEP_BYTES = 148
 _PACKED_ENTROPY = 7.2
 _PACKER_SECTIONS = re.compile(r"UPX\d|\.(aspack|adata|MPRESS\d|themida|vmp\d|petite|nsp\d|enigma\d)")
 _ACTIVE_CONTENT = {
@@ -189,9 +192,21 @@ def _strings(data: bytes) -> Facts:
     return {"strings": found(rb"[ -~]{6,200}", "ascii"), "wide_strings": found(rb"(?:[ -~]\0){6,200}", "utf-16-le")}
 
 
+def _ssdeep(data: bytes) -> str | None:
+    """By ssdeep's own library: the one in Python takes seconds for each megabyte."""
+    digest = ctypes.create_string_buffer(_SSDEEP_BYTES)
+    has_failed = ctypes.CDLL("libfuzzy.so.2").fuzzy_hash_buf(data, len(data), digest)
+    return None if has_failed else digest.value.decode()
+
+
 def _hashes(data: bytes) -> Facts:
     digest = tlsh.hash(data)  # Under 50 bytes, or with too little variety, there is none.
-    return {"tlsh": digest if digest.startswith("T1") else None, "entropy": entropy(data)}
+    return {"tlsh": digest if digest.startswith("T1") else None, "ssdeep": _ssdeep(data), "entropy": entropy(data)}
+
+
+def _toolchain(data: bytes) -> Facts:
+    compiler, build = toolchain(data)
+    return {"compiler": compiler, "build": build}
 
 
 _PARSERS = (
@@ -199,6 +214,7 @@ _PARSERS = (
     ("strings", b"", _strings),
     ("ELF headers", b"\x7fELF", _elf),
     ("PE headers", b"MZ", _pe),
+    ("toolchain", (b"\x7fELF", b"MZ"), _toolchain),
     ("active content", tuple(_ACTIVE_CONTENT), _document),
 )
 

@@ -5,6 +5,7 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from blastcell.intake._identify import container_type, identify
+from blastcell.intake._packed import is_packed
 from blastcell.intake._readable import sample_read_as
 from blastcell.intake._scripts import UNIX_SCRIPT_TYPES, as_language
 from blastcell.intake._types import DATA, TEXT
@@ -58,4 +59,5 @@ def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
         output.write(runnable)
     is_recognised = identity.launcher or identity.type not in (TEXT, DATA)
     read = Read(f"its type is {identity.type}") if is_recognised else None
-    return Intake(identity, read=read, is_to_open=identity.launcher == UNPACK or is_readable)
+    has_members = identity.launcher == UNPACK or (identity.launcher in KINDS and is_packed(data))
+    return Intake(identity, read=read, is_to_open=has_members or is_readable)

@@ -9,6 +9,7 @@ from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.evidence._digests import Checked, check_evidence
 from blastcell.evidence._folder import Folder
 from blastcell.judging._reading import gather_facts, match, observe
+from blastcell.judging._recognising import recognise
 from blastcell.judging._rulebook import CompiledRules
 from blastcell.model import _gaps as gaps
 from blastcell.model._errors import ApplianceError
@@ -16,14 +17,21 @@ from blastcell.model._evidence import EVIDENCE_VERSION, Behaviour, Manifest, Mat
 from blastcell.model._intake import Examine, Examined
 from blastcell.model._proofs import Ended, Proofs, Ran, Read, jointly
 from blastcell.model._report import Gap, Report, Sample
-from blastcell.report._assemble import Heading, Judgement, assemble, with_children, with_delivery
+from blastcell.model._rules import Recognised
+from blastcell.report._assemble import Heading, Judgement, assemble, with_children, with_delivery, with_families
+from blastcell.report._warning_lists import with_context
 from blastcell.scoring._verdict import decide, score
 
 LoadRules = Callable[[], CompiledRules]
 
 
 def judge_folder(
-    jails: Jails, load_rules: LoadRules, folder: Folder, heading: Heading, members: Mapping[str, Report]
+    jails: Jails,
+    load_rules: LoadRules,
+    folder: Folder,
+    heading: Heading,
+    members: Mapping[str, Report],
+    never_block: Sequence[str] = (),
 ) -> Report:
     """The whole report on a sealed folder, however damaged. Its verdict depends only on that and the rules.
 
@@ -45,10 +53,13 @@ def judge_folder(
         whole=jointly(checked.whole, behaviour.whole),
         judged=matches.judged,
     )
-    found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps)
+    known = recognise(jails, rules, folder, manifest, examined.static, matches) if rules else Recognised()
+    found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps, *known.gaps)
     judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
     report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
-    return replace(with_delivery(with_children(report, members)), static=examined.static)
+    report = with_delivery(with_children(with_families(report, known.families), members))
+    static = replace(examined.static, capabilities=known.capabilities) if examined.static else None
+    return replace(report, static=static, indicators=with_context(report.indicators, never_block))
 
 
 def _facts_file(folder: Folder, manifest: Manifest, heading: Heading) -> BinaryIO:

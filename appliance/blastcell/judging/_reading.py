@@ -132,7 +132,8 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
     if silenced:
         found_gaps.append(gaps.RULE_OFF.gap(f"Off: {some_of(silenced)}."))
     findings = worst_first(rules.policy.on_findings(matched))
-    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)))
+    to_extract = tuple(wanted for scan in scans for wanted in scan.to_extract)
+    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract)
 
 
 def sift(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:

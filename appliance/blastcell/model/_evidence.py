@@ -60,6 +60,7 @@ class Bait(Struct, frozen=True):
     secrets: tuple[Secret, ...] = ()
     files: dict[str, str] = {}
     variables: dict[str, str] = {}
+    identity: tuple[Secret, ...] = ()  # no secrets, but they tell which host this is
 
 
 class KeptFile(Struct, frozen=True):
@@ -118,6 +119,7 @@ class Event(Struct, omit_defaults=True):
     result: str = "ok"
     details: dict[str, str] = {}
     count: int = 1
+    new: bool = False  # Its subject is a file that the run itself made.
 
 
 class Behaviour(Struct, frozen=True):
@@ -165,3 +167,4 @@ class Matches(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
     judged: Judged | None = None
+    to_extract: tuple[tuple[str, str], ...] = ()  # an extractor's label, and the digest or dump that its rule matched

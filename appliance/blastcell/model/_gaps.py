@@ -112,6 +112,9 @@ NOT_STAGED = _blocking(
 STATIC_FAILED = _blocking(
     "static_failed", "read", "Its static facts are incomplete.", "It is damaged or crafted. Get a whole copy."
 )
+STILL_PACKED = _note(
+    "still_packed", "read", "Not all that its packer put into it was unpacked.", "Look at its memory dumps instead."
+)
 
 # Ran
 NOT_RUN = _blocking(
@@ -187,7 +190,16 @@ NO_INPUT = _blocking(
     "no_input", "ran", "It read its standard input, and was given none.", f"{_IN_A_SESSION} give it its input there."
 )
 NOT_SPOKEN_TO = _blocking(
-    "not_spoken_to", "ran", "It is a server, and nothing that it answers was said to it.", f"{_IN_A_SESSION} connect to it there."
+    "not_spoken_to",
+    "ran",
+    "It is a server, and nothing that it answers was said to it.",
+    f"{_IN_A_SESSION} connect to it there.",
+)
+QUIC_UNANSWERED = _blocking(
+    "quic_unanswered",
+    "ran",
+    "It spoke only QUIC to a server, which the simulated internet does not answer.",
+    "Check the hosts that it asked for, among the indicators.",
 )
 TLS_REFUSED = _blocking(
     "tls_refused",
@@ -345,6 +357,12 @@ RULE_OFF = _note(
 )
 BROKEN_RULES = _blocking("broken_rules", "judged", "A rule file was left out.", _MEND_AND_RESCORE)
 NOISY_RULE = _note("noisy_rule", "judged", "A rule's string matched too often to count.", _MEND_AND_RESCORE)
+NOT_RECOGNISED = _note(
+    "not_recognised",
+    "judged",
+    "Its capabilities or its configuration may be incomplete.",
+    "Mend the rule or the extractor, or raise the limit, then rescore.",
+)
 SCAN_FAILED = _blocking(
     "scan_failed", "judged", "A scan did not finish.", "Remove slow rules or raise limits.stage_seconds, then rescore."
 )

@@ -23,6 +23,7 @@ GUEST_MAC = "3c:ec:ef:4a:91:07"
 GATEWAY_MAC = "00:1c:73:5e:20:01"
 GUEST_ADDRESSES = ("10.20.4.17", "fd5c:91e2:7a10:4::17")
 GATEWAY_ADDRESSES = ("10.20.4.1", "fd5c:91e2:7a10:4::1")
+PUBLIC_ADDRESS = "203.0.113.45"  # as the simulated internet tells a guest that asks
 FTP_DATA_PORTS = range(40100, 40132)
 
 

@@ -1,6 +1,6 @@
 """The report: one typed document that every renderer reads. docs/report.md describes it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -190,7 +190,7 @@ class TlsHello(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True):
-    """The sample's side of a conversation in SMTP, FTP, TFTP or IRC."""
+    """The sample's side of a conversation in SMTP, FTP, TFTP, IRC, SOCKS, Stratum or a WebSocket."""
 
     protocol: str
     host: str
@@ -232,6 +232,18 @@ class Leak(Struct, frozen=True):
     read_by: int | None = None
 
 
+class Unreadable(Struct, frozen=True):
+    """`size` bytes that were sent on one connection, and are no text in any known wrapping. `time` is the last's."""
+
+    size: int
+    host: str
+    address: str = ""
+    port: int = 0
+    time: float = 0
+    local_port: int = 0
+    process: int | None = None
+
+
 class Network(Struct, frozen=True):
     """All that the run said on the network."""
 
@@ -242,6 +254,8 @@ class Network(Struct, frozen=True):
     messages: tuple[Message, ...] = ()
     downloads: tuple[Download, ...] = ()
     leaks: tuple[Leak, ...] = ()
+    disclosures: tuple[Leak, ...] = ()  # as leaks, of what tells this host from others
+    unreadable: tuple[Unreadable, ...] = ()
 
 
 class Decoded(Struct, frozen=True):
@@ -259,6 +273,15 @@ class Indicator(Struct, frozen=True):
     type: str
     value: str
     source: str = ""  # empty in a report from before there were any
+    context: str = ""  # why it should not be blocked, if so
+
+
+class Family(Struct, frozen=True):
+    """A name for the sample, from the rule or the extractor `source`. `config` is in MACO's form."""
+
+    name: str
+    source: str
+    config: dict[str, Any] = {}
 
 
 class Child(Struct, frozen=True):
@@ -272,6 +295,7 @@ class Child(Struct, frozen=True):
 # Between a member's path and that of what its run downloaded. No path in an archive has it.
 THEN = "//"
 REMAINDER = "it lies outside every member"  # the reason of such data, which is listed as a member
+PACKED = "it runs as part of the sample"  # the reason of what a packer had put into a program
 
 
 class Member(Struct, frozen=True):
@@ -335,6 +359,10 @@ class Static(Struct, frozen=True):
     signs: tuple[str, ...] = ()
     strings: tuple[str, ...] = ()
     wide_strings: tuple[str, ...] = ()  # UTF-16
+    ssdeep: str | None = None
+    compiler: str | None = None  # or the packer
+    build: dict[str, str] = {}
+    capabilities: tuple[str, ...] = ()
 
 
 class Similar(Struct, frozen=True):
@@ -389,3 +417,4 @@ class Report(Struct, frozen=True):
     links: tuple[Link, ...] = ()
     screenshots: tuple[Screenshot, ...] = ()
     visit: Visit | None = None
+    families: tuple[Family, ...] = ()

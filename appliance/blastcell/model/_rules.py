@@ -1,28 +1,37 @@
 """Rules as they pass between the pipeline and the scoring children."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.model._report import Finding, Sample, Severity, Verdict
+from blastcell.model._report import Family, Finding, Gap, Sample, Severity, Verdict
 
 Target = Literal["behaviour", "content", "facts"]
-# What rules compile to: YARA's set for each target, and the Sigma rules' conditions.
-Compiled = Literal["behaviour", "content", "facts", "sigma"]
+# What rules compile to: YARA's set for each target, the Sigma rules' conditions, and the files for capa and MACO.
+Compiled = Literal["behaviour", "content", "facts", "sigma", "recognisers"]
 BUILT_IN = "blastcell"
 YARA_SUFFIXES = (".yar", ".yara", ".rule", ".rules")
-SIGMA_SUFFIXES = (".yml", ".yaml")
+SIGMA_SUFFIXES = (".yml", ".yaml")  # and capa's
+RULE_SUFFIXES = (*YARA_SUFFIXES, *SIGMA_SUFFIXES, ".py")
+# In the place of a tactic, for a capa rule and a MACO extractor. Neither gives a finding.
+CAPABILITY = "capability"
+EXTRACTOR = "extractor"
+_CAPA = re.compile(r"^rule:[ \t]*(#.*)?$", re.MULTILINE)
+_MACO = re.compile(r"^(from|import) maco\b", re.MULTILINE)
 
 
 def suffix_for(text: str) -> str:
-    """The suffix that rules which were typed in would have as a file: Sigma's or YARA's."""
-    return ".yml" if "\ndetection:" in f"\n{text}" else ".yar"
+    """The suffix that rules which were typed in would have as a file."""
+    if _MACO.search(text):
+        return ".py"
+    return ".yml" if "\ndetection:" in f"\n{text}" or _CAPA.search(text) else ".yar"
 
 
 class RuleFile(Struct, frozen=True):
-    """One file of YARA or Sigma rules."""
+    """One file of YARA, Sigma or capa rules, or of MACO extractors."""
 
     set: str
     path: str  # within its set
@@ -34,7 +43,19 @@ class RuleFile(Struct, frozen=True):
 
     @property
     def is_sigma(self) -> bool:
-        return self.path.lower().endswith(SIGMA_SUFFIXES)
+        return self.path.lower().endswith(SIGMA_SUFFIXES) and not self.is_capa
+
+    @property
+    def is_capa(self) -> bool:
+        return self.path.lower().endswith(SIGMA_SUFFIXES) and bool(_CAPA.search(self.text))
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.lower().endswith(".py")
+
+    @property
+    def is_yara(self) -> bool:
+        return self.path.lower().endswith(YARA_SUFFIXES)
 
 
 class Rule(Struct, frozen=True):
@@ -51,6 +72,7 @@ class Rule(Struct, frozen=True):
     example: str = ""
     near_miss: str = ""
     off: bool = False
+    family: str = ""
 
 
 def set_of(rule_id: str) -> str:
@@ -105,7 +127,8 @@ class Catalogue(Struct, frozen=True):
 
     rules: tuple[Rule, ...] = ()
     problems: tuple[str, ...] = ()  # each names a file and a line
-    broken: tuple[str, ...] = ()  # the labels of those files
+    broken: tuple[str, ...] = ()  # the labels of the files of which nothing can be used
+    mended: dict[str, str] = {}  # the text of the others, by label, with what is broken made a comment
 
 
 class UnpackRules(Struct, frozen=True, tag=True):
@@ -148,6 +171,27 @@ class CheckExamples(Struct, frozen=True, tag=True):
     """Answered with a sentence for each rule that misses its example or matches its near miss."""
 
     rules: tuple[Rule, ...]
+
+
+class FindCapabilities(Struct, frozen=True, tag=True):
+    """Of a file in the folder, by the capa rules with these labels. It comes with the recognisers."""
+
+    sha256: str
+    labels: frozenset[str]
+
+
+class ExtractConfigurations(Struct, frozen=True, tag=True):
+    """Extractors, each with a file's digest or a dump's number. It comes with the recognisers."""
+
+    wanted: tuple[tuple[Rule, str], ...]
+
+
+class Recognised(Struct, frozen=True):
+    """The answer to either."""
+
+    capabilities: tuple[str, ...] = ()
+    families: tuple[Family, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 ScoringJob = Compile | ScanBehaviour | ScanFacts | ScanContent | Sift | CheckExamples

@@ -6,16 +6,17 @@ from blastcell.config._settings import Home, Settings
 from blastcell.confinement._confined import serve_jobs
 from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
+from blastcell.evidence._journal import read_entries
 from blastcell.model._evidence import Traffic
 from blastcell.network._decode import decode_traffic
-from blastcell.network._journal import read_entries
 from blastcell.network._packets import frames
 
 
 def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
     captured = (frame for path in folder.segments("pcap") for frame in frames(path))
     journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
-    return decode_traffic(captured, journal, folder.bait().secrets)
+    bait = folder.bait()
+    return decode_traffic(captured, journal, bait.secrets, bait.identity)
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:

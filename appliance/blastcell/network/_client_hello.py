@@ -54,7 +54,7 @@ def _ja3(version: int, ciphers: list[int], extensions: dict[int, bytes]) -> str:
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
 
 
-def _ja4(version: int, ciphers: list[int], extensions: dict[int, bytes]) -> str:
+def _ja4(version: int, ciphers: list[int], extensions: dict[int, bytes], transport: str) -> str:
     version = max(_numbers(_vector(extensions.get(_VERSIONS, b""), 1)[0]), default=version)
     alpn = _vector(extensions.get(_ALPN, b"")[2:], 1)[0] or b"00"
     ends = alpn[:1] + alpn[-1:]
@@ -62,7 +62,9 @@ def _ja4(version: int, ciphers: list[int], extensions: dict[int, bytes]) -> str:
     kinds = _hexes(sorted(extensions.keys() - {_SERVER_NAME, _ALPN}))
     signatures = _hexes(_numbers(_vector(extensions.get(_SIGNATURES, b""), 2)[0]))
     counts = f"{min(99, len(ciphers)):02}{min(99, len(extensions)):02}"
-    head = f"t{_VERSION_NAMES.get(version, '00')}{'d' if _SERVER_NAME in extensions else 'i'}{counts}{protocol}"
+    head = (
+        f"{transport}{_VERSION_NAMES.get(version, '00')}{'d' if _SERVER_NAME in extensions else 'i'}{counts}{protocol}"
+    )
     return f"{head}_{_short_hash(_hexes(sorted(ciphers)))}_{_short_hash(f'{kinds}_{signatures}'.strip('_'))}"
 
 
@@ -75,6 +77,12 @@ def client_hello(stream: bytes) -> ClientHello | None:
     while records[:1] == b"\x16" and len(message) < 4 + int.from_bytes(message[1:4]):
         fragment, records = _vector(records[3:], 2)
         message += fragment
+    hello = read_hello(message, transport="t")
+    return hello._replace(offset=start.end()) if hello else None
+
+
+def read_hello(message: bytes, *, transport: str) -> ClientHello | None:
+    """`transport` is JA4's letter: t for TCP, q for QUIC."""
     body = _vector(message[1:], 3)[0]
     if message[:1] != b"\x01" or len(body) < max(38, int.from_bytes(message[1:4])):
         return None
@@ -88,4 +96,4 @@ def client_hello(stream: bytes) -> ClientHello | None:
             extensions[kind] = data
     name = to_text(_vector(extensions.get(_SERVER_NAME, b"")[3:], 2)[0][:255])
     parts = (int.from_bytes(body[:2]), _numbers(cipher_bytes), extensions)
-    return ClientHello(start.end(), name or None, _ja3(*parts), _ja4(*parts))
+    return ClientHello(0, name or None, _ja3(*parts), _ja4(*parts, transport))

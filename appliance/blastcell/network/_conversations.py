@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from blastcell.network._journal import Ends
+from blastcell.evidence._journal import Ends
 from blastcell.network._packets import SYN, Packet
 from blastcell.network._streams import MAX_STREAM_BYTES, Stream
 
@@ -21,6 +21,8 @@ class Conversation:
     received: Stream | None = None
     datagrams: list[bytes] = field(default_factory=list)
     clear: bytearray = field(default_factory=bytearray)  # what was sent inside TLS
+    nested: bytearray = field(default_factory=bytearray)  # and inside TLS inside that
+    last_time: float = 0
     size: int = 0
     cut: bool = False
 
@@ -43,6 +45,7 @@ class Conversations:
             self.all.append(self._open[key])
             if isinstance(key, Ends):
                 self._by_ends.setdefault(key, []).append(self._open[key])
+        self._open[key].last_time = packet.time
         return self._open[key]
 
     def _has_room(self, conversation: Conversation, size: int) -> bool:
@@ -79,8 +82,8 @@ class Conversations:
         self._held += stream.add(first_byte, packet.payload)
         conversation.cut |= stream.cut
 
-    def add_clear_text(self, ends: Ends, time: float, data: bytes) -> None:
+    def add_clear_text(self, ends: Ends, time: float, data: bytes, *, is_nested: bool) -> None:
         """The guest may have used the same port twice."""
         begun = [one for one in self._by_ends.get(ends, ()) if one.first.time <= time]
-        if begun and len(begun[-1].clear) < MAX_STREAM_BYTES:
-            begun[-1].clear += data
+        if begun and len(text := begun[-1].nested if is_nested else begun[-1].clear) < MAX_STREAM_BYTES:
+            text += data

@@ -5,23 +5,27 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from blastcell.evidence._journal import JournalEntry, Note
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import defang, one_line, shorten, some_of, to_text
 from blastcell.model._evidence import Secret, Traffic
 from blastcell.model._machine import FTP_DATA_PORTS
 from blastcell.model._proofs import Whole
-from blastcell.model._report import DnsQuery, Download, Gap, HttpRequest, Leak, Message, Network, TlsHello
+from blastcell.model._report import DnsQuery, Download, Gap, HttpRequest, Leak, Message, Network, TlsHello, Unreadable
 from blastcell.network import _openings as openings
-from blastcell.network._client_hello import client_hello
 from blastcell.network._conversations import MAX_ENTRIES, Conversation, Conversations
+from blastcell.network._dns_over_https import asked_in
 from blastcell.network._endpoints import Endpoints
-from blastcell.network._journal import JournalEntry, Note
 from blastcell.network._leaks import LeakFinder
 from blastcell.network._packets import Dissector, Packet
-from blastcell.network._protocols import DnsMessage, ParsedRequest, dns_message, dns_messages, http_requests
+from blastcell.network._protocols import DnsMessage, ParsedRequest, dns_message, dns_messages
+from blastcell.network._quic import quic_hellos
+from blastcell.network._spoken import read_spoken
+from blastcell.network._unreadable import unreadable_bytes
+from blastcell.network.internet._names import address_for
 
 _MAX_SHOWN = 16384
-_SPOKEN = {"smtp": openings.SMTP, "irc": openings.IRC, "ftp": openings.FTP}
+_NTP = 123
 _LONG_LABEL = 8
 _MAX_FAULTS = 3
 
@@ -40,10 +44,11 @@ def _tftp_transcript(datagrams: list[bytes]) -> bytes:
 
 
 class _Decoder:
-    def __init__(self, secrets: Sequence[Secret]) -> None:
+    def __init__(self, secrets: Sequence[Secret], identity: Sequence[Secret]) -> None:
         self.endpoints = Endpoints()
         self.conversations = Conversations()
-        self.finder = LeakFinder(secrets)
+        self.finder = LeakFinder((*secrets, *identity))
+        self.unreadable: dict[tuple[str, int, int], Unreadable] = {}
         self.queries: dict[tuple[str, str], DnsQuery] = {}
         self.requests: list[HttpRequest] = []
         self.hellos: list[TlsHello] = []
@@ -59,6 +64,7 @@ class _Decoder:
         self._faults: list[str] = []
         self._not_fetched: dict[str, None] = {}
         self._refusing: list[str] = []
+        self._unread_streams = 0
 
     def _has_room(self, entries: int) -> bool:
         self.skipped |= entries >= MAX_ENTRIES
@@ -96,8 +102,8 @@ class _Decoder:
             )
 
     def add_entry(self, entry: JournalEntry) -> None:
-        if entry.note == Note.CLEAR:
-            self.conversations.add_clear_text(entry.ends, entry.time, entry.data)
+        if entry.note in (Note.CLEAR, Note.NESTED):
+            self.conversations.add_clear_text(entry.ends, entry.time, entry.data, is_nested=entry.note == Note.NESTED)
         elif entry.note == Note.FAULT:
             self._faults.append(one_line(to_text(entry.data), 300))
         elif entry.note == Note.REFUSED:
@@ -107,7 +113,7 @@ class _Decoder:
         elif entry.note == Note.DIGEST:
             if latest := self.downloads.get(self._latest_url):
                 self.downloads[latest.url] = replace(latest, sha256=entry.data[:32].hex())
-        elif self._has_room(len(self.downloads)):
+        elif entry.note != Note.KEYS and self._has_room(len(self.downloads)):
             url = _shown(entry.data)
             (address, port, local_port) = entry.ends
             self._latest_url = url
@@ -115,17 +121,25 @@ class _Decoder:
             is_real = is_live or entry.note == Note.STAGED
             self.downloads.setdefault(url, Download(url, is_real, address, port, entry.time, local_port, live=is_live))
 
-    def _add_request(self, request: ParsedRequest, packet: Packet, scheme: str) -> None:
+    def _add_request(self, request: ParsedRequest, packet: Packet, scheme: str, target: str) -> None:
         address = f"[{packet.address}]" if ":" in packet.address else packet.address
-        host = request.header("host") or (address if packet.port in (80, 443) else f"{address}:{packet.port}")
+        host = request.header("host") or target or (address if packet.port in (80, 443) else f"{address}:{packet.port}")
         url = f"{scheme}://{host}{request.target}" if request.target.startswith("/") else request.target
         if self._has_room(len(self.requests)):
             self.requests.append(
                 HttpRequest(request.method, url, _shown(request.body), request.headers, *_where(packet))
             )
+        if (asked := asked_in(url, request.body)) and (message := dns_message(asked.message)):
+            self._add_hidden_dns(message, packet)
+        if request.header("transfer-encoding"):
+            self._look_for_leaks(request.body, packet, target)
 
-    def _add_message(self, protocol: str, sent: bytes, packet: Packet) -> None:
-        host = self.hosts.get(packet.address, packet.address)
+    def _add_hidden_dns(self, message: DnsMessage, packet: Packet) -> None:
+        """The answer went by inside TLS, but every name always gets the same one."""
+        self._add_dns(message._replace(answers=(address_for(message.name),) if message.type == "A" else ()), packet)
+
+    def _add_message(self, protocol: str, sent: bytes, packet: Packet, target: str = "") -> None:
+        host = target or self.hosts.get(packet.address, packet.address)
         self.messages.append(Message(protocol, host, _shown(sent).replace("\r\n", "\n"), *_where(packet)))
 
     def _look_for_leaks(self, sent: bytes, packet: Packet, host: str = "", *outer: str) -> None:
@@ -135,33 +149,44 @@ class _Decoder:
             if self._has_room(len(self.leaks)):
                 self.leaks.setdefault((secret, host, packet.local_port), leak)
 
+    def _add_unreadable(self, payloads: Iterable[bytes], conversation: Conversation, target: str = "") -> None:
+        first = conversation.first
+        if size := sum(unreadable_bytes(payload) for payload in payloads if not openings.DNS_QUERY.match(payload)):
+            host = target or self.hosts.get(first.address, first.address)
+            place = (first.address, first.port, conversation.last_time, first.local_port)
+            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *place)
+
     def read_datagrams(self, conversation: Conversation) -> None:
+        first = conversation.first
         sent = b"".join(conversation.datagrams)
-        if conversation.first.protocol == "udp" and openings.TFTP_REQUEST.match(sent):
-            self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), conversation.first)
-        self._look_for_leaks(sent, conversation.first)
+        hellos = list(quic_hellos(conversation.datagrams)) if first.protocol == "udp" else []
+        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in hellos)
+        if first.protocol == "udp" and openings.TFTP_REQUEST.match(sent):
+            self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), first)
+        if not hellos and first.port != _NTP:
+            self._add_unreadable([sent], conversation)
+        self._look_for_leaks(sent, first)
 
     def read_connection(self, conversation: Conversation) -> None:
         first = conversation.first
         sent, received = (side.data() if side else b"" for side in (conversation.sent, conversation.received))
-        if hello := client_hello(sent):
-            self.hellos.append(TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)))
-            sent = sent[: hello.offset] + conversation.clear
-            self.endpoints.show_in_clear(first, sent)
-        if first.port == 53 or openings.DNS_QUERY.match(sent, 2):
-            for message in (*dns_messages(sent), *dns_messages(received)):
-                self._add_dns(message, first)
-        for request in http_requests(sent):
-            self._add_request(request, first, "https" if hello else "http")
-            if request.header("transfer-encoding"):
-                self._look_for_leaks(request.body, first)
-        if first.address in self._ftp_servers and first.port in FTP_DATA_PORTS:
-            self._add_message("ftp-data", sent, first)
-        elif protocol := next((name for name, opening in _SPOKEN.items() if opening.match(sent)), None):
-            self._add_message(protocol, sent, first)
+        spoken = read_spoken(sent, (bytes(conversation.clear), bytes(conversation.nested)))
+        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in spoken.hellos)
+        self.endpoints.show_in_clear(first, spoken.clear)
+        self._unread_streams += not spoken.is_whole
+        if first.port == 53 or openings.DNS_QUERY.match(spoken.clear, 2):
+            for message in (*dns_messages(spoken.clear), *dns_messages(received)):
+                (self._add_hidden_dns if spoken.hellos else self._add_dns)(message, first)
+        else:
+            self._add_unreadable(spoken.payloads, conversation, spoken.target)
+        for request, scheme in spoken.requests:
+            self._add_request(request, first, scheme, spoken.target)
+        is_ftp_data = first.address in self._ftp_servers and first.port in FTP_DATA_PORTS
+        for protocol, said in [("ftp-data", spoken.clear)] if is_ftp_data else spoken.messages:
+            self._add_message(protocol, said, first, spoken.target)
             if protocol == "ftp":
                 self._ftp_servers.add(first.address)
-        self._look_for_leaks(sent, first)
+        self._look_for_leaks(spoken.handshakes + spoken.clear, first, spoken.target)
 
     def read_names(self) -> None:
         """What is cut into labels is joined again: all of them, and also without the counters between them."""
@@ -185,6 +210,10 @@ class _Decoder:
             for chosen in (labels, [label for label in labels if len(label) >= _LONG_LABEL], sorted(constant)):
                 self._look_for_leaks("".join(chosen).encode(), packet, domain, "DNS labels")
 
+    def _only_over_quic(self) -> list[str]:
+        over_tcp = {hello.sni or hello.address for hello in self.hellos if hello.ja4.startswith("t")}
+        return sorted({hello.sni or hello.address for hello in self.hellos} - over_tcp)
+
     def gaps(self, undecoded: int) -> list[Gap]:
         conversations = self.conversations.all
         found = [gaps.INTERNET_FAILED.gap(fault) for fault in self._faults[:_MAX_FAULTS]]
@@ -196,6 +225,10 @@ class _Decoder:
             found.append(gaps.UNDECODED_PACKETS.gap(f"{undecoded:,} are malformed, incomplete or not IP."))
         if any(one.sent and one.sent.has_hole() for one in conversations):
             found.append(gaps.UNDECODED_PACKETS.gap("A connection has data beyond a stretch that was never sent."))
+        if self._unread_streams:
+            found.append(gaps.UNDECODED_PACKETS.gap("A connection breaks off HTTP/2 or WebSocket, and goes on."))
+        if only_quic := self._only_over_quic():
+            found.append(gaps.QUIC_UNANSWERED.gap(f"That was to {some_of(only_quic)}."))
         if self._refusing:
             found.append(gaps.TLS_REFUSED.gap(f"That was with {some_of(self._refusing)}."))
         if self._not_fetched:
@@ -210,10 +243,13 @@ def _where(packet: Packet) -> tuple[str, int, float, int]:
 
 
 def decode_traffic(
-    frames: Iterable[tuple[float, bytes]], journal: Iterable[JournalEntry] = (), secrets: Sequence[Secret] = ()
+    frames: Iterable[tuple[float, bytes]],
+    journal: Iterable[JournalEntry] = (),
+    secrets: Sequence[Secret] = (),
+    identity: Sequence[Secret] = (),
 ) -> Traffic:
     """`frames` are those of the capture, each with its time."""
-    decoder = _Decoder(secrets)
+    decoder = _Decoder(secrets, identity)
     dissector = Dissector()
     for packet in dissector.packets(frames):
         decoder.add_packet(packet)
@@ -229,6 +265,8 @@ def decode_traffic(
         tls=tuple(decoder.hellos),
         messages=tuple(decoder.messages),
         downloads=tuple(decoder.downloads.values()),
-        leaks=tuple(decoder.leaks.values()),
+        leaks=tuple(leak for (secret, *_), leak in decoder.leaks.items() if secret not in identity),
+        disclosures=tuple(leak for (secret, *_), leak in decoder.leaks.items() if secret in identity),
+        unreadable=tuple(decoder.unreadable.values()),
     )
     return Traffic(network, tuple(decoder.gaps(dissector.undecoded)), Whole("the traffic was decoded to its end"))

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from blastcell.model._display import to_text
 from blastcell.model._report import Connection
+from blastcell.network._openings import HTTP2_PREFACE
 from blastcell.network._packets import ACK, SYN, Packet
 
 _MAX_ENDPOINTS = 20_000
@@ -64,9 +65,9 @@ class Endpoints:
             endpoint.times.append(packet.time)
 
     def show_in_clear(self, first: Packet, sent: bytes) -> None:
-        """The first bytes of a TLS connection say nothing. What it carried does."""
+        """The first bytes of TLS, or of HTTP/2, say nothing. What it carried does."""
         endpoint = self._all.get((first.protocol, first.address, first.port))
-        if endpoint and endpoint.first_bytes.startswith(b"\x16"):
+        if endpoint and endpoint.first_bytes.startswith((b"\x16", HTTP2_PREFACE)):
             endpoint.first_bytes = sent[:_FIRST_BYTES]
 
     def connections(self, hosts: dict[str, str]) -> list[Connection]:

@@ -21,16 +21,19 @@ _MAX_LAYERS = 5
 _MAX_UNPACKED = 32 << 20
 _MAX_WORK = 384 << 20
 _CALL_COST = 128
+_XOR_KEY_BYTES = range(1, 17)
+_XOR_PROBE = 1 << 18
+_XOR_LAYERS = 2
 _TEXT_PROBE = 4096
 _LINE_BREAK = re.compile(rb"\r?\n|\\r|\\n")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
 _BASE32 = re.compile(rb"[A-Z2-7]{24,}|[a-z2-7]{24,}")
 _HEX = re.compile(rb"[0-9A-Fa-f]{24,}")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
-_PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|(?:\A|(?<=\r\n\r\n))\x78[\x01\x9c\xda]")
+PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|(?:\A|(?<=\r\n\r\n))\x78[\x01\x9c\xda]")
 
 
-def _unpack(data: bytes, at: int) -> tuple[str, bytes]:
+def unpack(data: bytes, at: int) -> tuple[str, bytes]:
     """As much as can be had: the end of an upload is often missing."""
     unpacker: Any
     if data.startswith(b"PK", at):
@@ -56,8 +59,8 @@ def _unpack(data: bytes, at: int) -> tuple[str, bytes]:
 
 def _unwrapped(data: bytes) -> Iterator[tuple[str, bytes]]:
     """One layer off. An encoded run may begin with other text, so each alignment is tried."""
-    for magic in _PACKED.finditer(data):
-        yield _unpack(data, magic.start())
+    for magic in PACKED.finditer(data):
+        yield unpack(data, magic.start())
     if (unquoted := unquote_to_bytes(data)) != data and data[:_TEXT_PROBE].isascii():
         yield "URL encoding", unquoted
     flat = _LINE_BREAK.sub(b"", data)
@@ -72,20 +75,37 @@ def _unwrapped(data: bytes) -> Iterator[tuple[str, bytes]]:
             yield "base32", base64.b32decode(part + b"A" * (-len(part) % 8))
 
 
+def _keyless(data: bytes, period: int) -> bytes:
+    """Each byte XOR the one `period` later, which is the same whatever key of that length was XORed over the data."""
+    return (int.from_bytes(data[:-period]) ^ int.from_bytes(data[period:])).to_bytes(len(data) - period)
+
+
 class LeakFinder:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         windows = [
             (secret.value[at : at + WINDOW].encode(), secret)
             for secret in secrets
-            for at in range(len(secret.value) - WINDOW + 1)
+            for at in range(max(1, len(secret.value) - WINDOW + 1))
         ]
         self._secrets = [secret for _, secret in windows]
         self._search = BytesAhoCorasick([window for window, _ in windows])
         self._work = 0
+        self._long = [secret for secret in secrets if len(secret.value) >= WINDOW + _XOR_KEY_BYTES[-1]]
+        self._under_xor = {
+            period: BytesAhoCorasick([_keyless(secret.value.encode(), period)[:WINDOW] for secret in self._long])
+            for period in _XOR_KEY_BYTES
+        }
 
     @property
     def gave_up(self) -> bool:
         return self._work > _MAX_WORK
+
+    def _xored_in(self, data: bytes) -> Iterator[Secret]:
+        data = data[:_XOR_PROBE]
+        if len(data) >= WINDOW + _XOR_KEY_BYTES[-1] and self._long and self._work < _MAX_WORK // 2:
+            self._work += len(data) * len(_XOR_KEY_BYTES)
+            for period, search in self._under_xor.items():
+                yield from (self._long[at] for at, _, _ in search.find_matches_as_indexes(_keyless(data, period)))
 
     def find(self, sent: bytes) -> dict[Secret, tuple[str, ...]]:
         """Each secret in `sent`, with its wrappings from the inside out."""
@@ -97,6 +117,8 @@ class LeakFinder:
                 in_tar = ("tar",) if b"ustar" in data else ()
                 for index, _, _ in self._search.find_matches_as_indexes(data):
                     found.setdefault(self._secrets[index], (*in_tar, *wrappings))
+                for secret in self._xored_in(data) if depth <= _XOR_LAYERS else ():
+                    found.setdefault(secret, ("XOR", *wrappings))
                 for name, inner in _unwrapped(data) if depth < _MAX_LAYERS and not self.gave_up else ():
                     self._work += len(inner) + _CALL_COST
                     if self.gave_up:

@@ -4,6 +4,8 @@ import re
 
 SMTP = re.compile(rb"(EHLO|HELO)\b", re.IGNORECASE)
 FTP = re.compile(rb"(USER|AUTH|FEAT|SYST|OPTS)\b", re.IGNORECASE)
+STRATUM = re.compile(rb'\{[^\n]{0,4096}?"method": ?"(login|mining\.\w+|eth_submitLogin)"')
+HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 TFTP_REQUEST = re.compile(rb"\0([\1\2])([^\0]+)\0(?i:octet|netascii)\0")
 
 _IRC_REGISTRATION = rb"NICK |USER \S+ \S+ \S+ "

@@ -12,7 +12,7 @@ from blastcell.model._display import to_text
 _REQUEST_LINE = re.compile(rb"[A-Z]{3,16} [^\r\n]{1,16384} HTTP/\d\.\d\r?\n")
 _END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})[^\n]{0,256}\n")
-_MAX_HEADERS = 64
+MAX_HEADERS = 64
 
 
 class DnsMessage(NamedTuple):
@@ -26,6 +26,7 @@ class ParsedRequest(NamedTuple):
     target: str
     headers: tuple[tuple[str, str], ...]
     body: bytes
+    end: int = 0  # in its stream
 
     def header(self, wanted: str) -> str:
         return next((value for name, value in self.headers if name.lower() == wanted), "")
@@ -70,7 +71,7 @@ def http_requests(stream: bytes) -> Iterator[ParsedRequest]:
         blank = _END_OF_HEAD.search(stream, at)
         end = blank.end() if blank else len(stream)
         start = HTTPRequest(line[0].rstrip().replace(b"\t", b" ") + b"\r\n\r\n")
-        lines = [text.partition(":") for text in to_text(stream[line.end() : end]).split("\n", _MAX_HEADERS)[:-1]]
+        lines = [text.partition(":") for text in to_text(stream[line.end() : end]).split("\n", MAX_HEADERS)[:-1]]
         headers = tuple((name.strip()[:256], value.strip()[:4096]) for name, colon, value in lines if colon)
         request = ParsedRequest(to_text(start.Method or b""), to_text(start.Path or b""), headers, b"")
         if "chunked" in request.header("transfer-encoding").lower():
@@ -79,4 +80,4 @@ def http_requests(stream: bytes) -> Iterator[ParsedRequest]:
             length = re.fullmatch(r"[0-9]{1,12}", request.header("content-length"))
             at = end + (int(length[0]) if length else 0)
             body = stream[end:at]
-        yield request._replace(body=body)
+        yield request._replace(body=body, end=at)

@@ -28,6 +28,7 @@ from blastcell.model._rules import BUILT_IN
 from blastcell.operations._components import cyclonedx
 from blastcell.operations._release import TEMPLATES, build_release
 from blastcell.operations._signing import PINNED_KEY, SIGNATURE_BYTES, append_signature
+from blastcell.rule_sets._in_force import shipped_files
 
 _FIRST_LINES = "#!/bin/sh\nwhole={}\n"
 
@@ -53,9 +54,10 @@ def _add_rules(tree: Path, home: Home, *, built_in: bool) -> None:
         if folder.is_dir() and not folder.is_symlink() and folder.name != BUILT_IN:
             shutil.copytree(folder, tree / "rules" / folder.name, ignore=_links)
     if built_in:
-        (tree / "rules" / BUILT_IN).mkdir()
-        for path in package_folder("blastcell.rules").glob("*.yar"):
-            shutil.copy(path, tree / "rules" / BUILT_IN)
+        for path in shipped_files():
+            copy = tree / "rules" / BUILT_IN / path.relative_to(package_folder("blastcell.rules"))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
 
 
 def _manifest_line(path: Path, tree: Path) -> bytes:

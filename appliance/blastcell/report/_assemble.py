@@ -1,7 +1,7 @@
 """Putting the stages' results together into one report."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -17,6 +17,7 @@ from blastcell.model._report import (
     VERDICTS,
     Child,
     Evidence,
+    Family,
     Finding,
     Gap,
     Network,
@@ -26,7 +27,7 @@ from blastcell.model._report import (
     Verdict,
 )
 from blastcell.model._screen import Screenshot
-from blastcell.report._indicators import distinct, indicators, of_delivery
+from blastcell.report._indicators import distinct, indicators, of_configuration, of_delivery
 
 _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
 
@@ -95,7 +96,11 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         registry=behaviour.registry,
         screenshots=behaviour.screenshots,
         visit=behaviour.visit,
-        totals={**{name: len(entries) for name, entries in lists.items()}, "events": behaviour.events},
+        totals={
+            **{name: len(entries) for name, entries in lists.items()},
+            "events": behaviour.events,
+            "memory": len(behaviour.memory),
+        },
         **asdict(judgement),
     )
 
@@ -104,6 +109,14 @@ def _screenshots_of(members: Mapping[str, Report]) -> Iterator[Screenshot]:
     for path, member in members.items():
         for one in member.screenshots:
             yield replace(one, member=f"{path}{THEN}{one.member}" if one.member else path)
+
+
+def with_families(report: Report, families: Sequence[Family]) -> Report:
+    """The addresses and wallets in their configurations are indicators too."""
+    found = distinct((*report.indicators, *(one for family in families for one in of_configuration(family.config))))
+    return replace(
+        report, families=tuple(families), indicators=found, totals=report.totals | {"indicators": len(found)}
+    )
 
 
 def with_children(report: Report, members: Mapping[str, Report]) -> Report:
@@ -134,7 +147,9 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
         for name, holds in report.proofs.items()
     }
     judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts, "proofs": proofs}
-    return replace(report, gaps=tuple(gaps), totals=totals, **judged, **lists)
+    named = [family for one in (report, *members.values()) for family in one.families]
+    families = tuple(family for at, family in enumerate(named) if family not in named[:at])
+    return replace(report, families=families, gaps=tuple(gaps), totals=totals, **judged, **lists)
 
 
 def with_delivery(report: Report) -> Report:

@@ -39,8 +39,10 @@ def _of_members(report: Report) -> list[Indicator]:
 def render(report: Report) -> str:
     """The byte-order mark tells Excel that it is UTF-8."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample", "source"))
+    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample", "source", "context"))
     for one in distinct((*_own_indicators(report.sample), *report.indicators, *_of_members(report))):
         value = (one.type, cell(one.value), cell(defang(one.value)))
-        writer.writerow((*value, report.verdict, report.id, cell(report.sample.name), cell(one.source)))
+        writer.writerow(
+            (*value, report.verdict, report.id, cell(report.sample.name), cell(one.source), cell(one.context))
+        )
     return "\ufeff" + output.getvalue()

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from blastcell.model._report import Report
+from blastcell.report._warning_lists import with_context
 
 
 class Format(NamedTuple):
@@ -27,6 +30,7 @@ def export(report: Report, form: str, find_file: Callable[[str], Path] | None = 
 
     Each module is imported when it is first used: two of the libraries take a second and tens of megabytes.
     """
+    report = replace(report, indicators=with_context(report.indicators))  # An earlier version may have made it.
     render = importlib.import_module(f"blastcell.report._{form}").render
     text: str = render(report, find_file) if form == "html" else render(report)
     return text.encode()

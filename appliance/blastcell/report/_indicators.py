@@ -4,21 +4,29 @@ import contextlib
 import ipaddress
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 from blastcell.model._documents import PICTURE, Sender
 from blastcell.model._evidence import Behaviour, Manifest
 from blastcell.model._machine import GATEWAY_ADDRESSES
-from blastcell.model._report import Indicator, Report
+from blastcell.model._report import Indicator, Network, Report
 
 # Sources, besides the ways in which a document has a link.
 RUN = "run"
 SENDER = "sender"
 REPLY_TO = "reply-to"
 ATTACHMENT = "attachment"
+CONFIGURATION = "configuration"
 _SMALLEST_FILE = 32
 _RECIPIENT = re.compile(r"^RCPT TO: ?<([^>\s]{3,254})>", re.IGNORECASE | re.MULTILINE)
 _LOCAL_SUFFIXES = (".arpa", ".local", ".localdomain")
+# What installing or importing any package leaves behind.
+_BUILD_FILE = re.compile(
+    r"^/tmp/pip-|/__pycache__/|\.(egg|dist)-info/|/\.cache/pip/|/\.npm/|/build/(lib|bdist|temp|scripts)[\w.-]*/"
+    r"|/(\.?package-lock\.json|setup\.cfg|PKG-INFO)$"
+)
+_CONNECTIONS = ("http", "tcp", "udp", "ftp", "smtp", "ssh", "proxy", "icmp", "dns")
 
 
 def _is_worth_blocking(address: str) -> bool:
@@ -30,16 +38,26 @@ def _is_worth_blocking(address: str) -> bool:
     return not reserved and address not in GATEWAY_ADDRESSES
 
 
+def _behind_proxies(network: Network) -> Iterator[str]:
+    tunnels = (request.url for request in network.http if request.method == "CONNECT")
+    yield from (place.rpartition(":")[0].strip("[]") for place in tunnels)
+    yield from (message.host for message in network.messages if message.protocol == "socks")
+
+
 def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
     network = behaviour.network
     simulated = {answer for query in network.dns for answer in query.answers}
     yield from behaviour.mentions
     for url in (*(request.url for request in network.http), *(download.url for download in network.downloads)):
-        yield "url", url
+        if "://" in url:
+            yield "url", url
     for message in network.messages:
         yield from (("email", address) for address in _RECIPIENT.findall(message.text) if message.protocol == "smtp")
-    for name in (*(query.name for query in network.dns), *(hello.sni or "" for hello in network.tls)):
-        if "." in name.strip(".") and not name.endswith(_LOCAL_SUFFIXES):
+    names = (*(query.name for query in network.dns), *(hello.sni or "" for hello in network.tls))
+    for name in (*names, *_behind_proxies(network)):
+        if _is_worth_blocking(name):
+            yield "ipv6" if ":" in name else "ipv4", name
+        elif re.search(r"\.[^.]*[^\d.]", name.strip(".")) and not name.endswith(_LOCAL_SUFFIXES):
             yield "domain", name.lower()
     for connection in network.connections:
         scanned = (connection.summary or "").startswith("scan")
@@ -48,7 +66,8 @@ def _candidates(behaviour: Behaviour) -> Iterator[tuple[str, str]]:
     made_up = {None, *(download.sha256 for download in network.downloads if not download.staged)}
     for file in behaviour.files:
         # A file that the run only added to is mostly the guest's, and a tiny one matches countless others.
-        if file.sha256 not in made_up and (file.size or 0) >= _SMALLEST_FILE and {"create", "rename"} & {*file.actions}:
+        is_its_own = {"create", "rename"} & {*file.actions} and not _BUILD_FILE.search(file.path)
+        if file.sha256 not in made_up and (file.size or 0) >= _SMALLEST_FILE and is_its_own:
             yield "sha256", str(file.sha256)
 
 
@@ -110,8 +129,29 @@ def of_delivery(report: Report) -> Iterator[Indicator]:
             yield Indicator("sha256", member.sha256, ATTACHMENT)
 
 
+def _texts(config: dict[str, Any], lists: Sequence[str], *keys: str) -> Iterator[str]:
+    """An extractor is an admin's code, and its answer may have any shape."""
+    entries = (entry for name in lists if isinstance(config.get(name), list) for entry in config[name])
+    values = (entry.get(key) for entry in entries if isinstance(entry, dict) for key in keys)
+    return (value for value in values if isinstance(value, str) and 0 < len(value) <= 4096)
+
+
+def of_configuration(config: dict[str, Any]) -> Iterator[Indicator]:
+    """From one in MACO's form."""
+    yield from (Indicator("url", url, CONFIGURATION) for url in _texts(config, ["http"], "uri"))
+    for host in _texts(config, _CONNECTIONS, "hostname", "server_domain", "server_ip"):
+        yield from (one for one in _in_link("", host.lower(), CONFIGURATION) if one.type != "url")
+    yield from (Indicator("wallet", one, CONFIGURATION) for one in _texts(config, ["cryptocurrency"], "address"))
+
+
+def to_block(found: Iterable[Indicator]) -> list[Indicator]:
+    """Without those that are only context."""
+    return [one for one in found if not one.context]
+
+
 def shortlist(found: Sequence[Indicator], most: int = 5) -> list[Indicator]:
     """The first few. Of what was read, one of each type comes first, so that links do not crowd out the sender."""
+    found = to_block(found)
     if all(one.source in (RUN, "") for one in found):
         return list(found[:most])
     first_of_kind = {one.type: one for one in reversed(found)}

@@ -11,6 +11,7 @@ from blastcell.model._display import one_line
 from blastcell.model._report import Indicator, Report
 from blastcell.report._indicators import ATTACHMENT, REPLY_TO, SENDER
 from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.report._warning_lists import with_context
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
 _NETWORK = "Network activity"
@@ -76,17 +77,22 @@ def render(report: Report) -> str:
         if sample.kind == "url"
         else {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
     )
-    rows = [(kind, _DELIVERY, value, detect) for kind, value in own.items() if sample.kind != "session"]
+    is_blockable = sample.kind != "url" or not with_context([Indicator("url", sample.name)])[0].context
+    rows = [
+        (kind, _DELIVERY, value, detect and is_blockable) for kind, value in own.items() if sample.kind != "session"
+    ]
     if sample.kind == "file":
         rows.append(("filename", _DELIVERY, one_line(sample.name, 255), _ONLY_CONTEXT))
     rows.append(("text", "External analysis", verdict_sentences(report), _ONLY_CONTEXT))
-    rows += ((*_attribute(indicator), detect) for indicator in report.indicators)
+    rows += ((*_attribute(indicator), detect and not indicator.context) for indicator in report.indicators)
     listed = {row[:3] for row in rows}
     rows += ((*row, _ONLY_CONTEXT) for row in _of_mail(report) if row not in listed)
     for kind, category, value, to_ids in dict.fromkeys(rows):
         event.add_attribute(
             kind, value, category=category, to_ids=to_ids, uuid=stable_uuid(report, kind, category, value)
         )
+    for name in dict.fromkeys(family.name.replace('"', "'") for family in report.families):
+        event.add_tag(f'blastcell:family="{name}"')
     event.add_tag(f'blastcell:verdict="{report.verdict}"')
     for key in weighty_techniques(report):
         if key in techniques():

@@ -86,7 +86,12 @@ def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: l
     name = one_line(report.sample.name, 255)
     when = report.finished_at
     malware = objects.add(
-        v21.Malware, name=name, description=verdict_sentences(report), is_family=False, malware_types=["unknown"]
+        v21.Malware,
+        name=name,
+        description=verdict_sentences(report),
+        is_family=False,
+        malware_types=["unknown"],
+        aliases=list(dict.fromkeys(family.name for family in report.families)),
     )
     objects.relate(analysis, "dynamic-analysis-of" if report.run else "analysis-of", malware)
     common = {
@@ -130,7 +135,9 @@ def render(report: Report) -> str:
     others = "".join(f"\n{indicator.type}: {one_line(indicator.value)}" for indicator, one in found.items() if not one)
     objects.add(v21.Note, abstract="Verdict", content=said + others, object_refs=[analysis])
     if is_actionable(report):
-        _add_detection(objects, report, analysis, seen if report.sample.kind == "session" else [subject, *seen])
+        only_context = {one.id for indicator, one in found.items() if one and indicator.context}
+        named = seen if report.sample.kind == "session" else [subject, *seen]
+        _add_detection(objects, report, analysis, [one for one in named if one.id not in only_context])
     facts = {"name": f"Blastcell analysis {report.id}: {report.verdict}", "published": report.finished_at}
     objects.add(v21.Report, description=said, report_types=["malware"], object_refs=objects.all[1:], **facts)
     return str(v21.Bundle(*objects.all, id=f"bundle--{stable_uuid(report)}").serialize(indent=1)) + "\n"

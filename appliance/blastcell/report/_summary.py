@@ -120,3 +120,14 @@ def stable_uuid(report: Report, *about: str) -> str:
     """The same in every export of one revision, so that importing it twice adds nothing."""
     seed = repr((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
     return str(uuid.UUID(bytes=hashlib.sha256(seed.encode()).digest()[:16], version=4))
+
+
+def what_it_is(report: Report) -> list[tuple[str, str]]:
+    """Its families, its compiler and its capabilities, each with a label, as far as they are known."""
+    static = report.static
+    rows = {
+        "Family": ", ".join(dict.fromkeys(family.name for family in report.families)),
+        "Made with": static.compiler if static else "",
+        "It can": ", ".join(static.capabilities) if static else "",
+    }
+    return [(label, value) for label, value in rows.items() if value]

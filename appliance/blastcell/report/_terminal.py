@@ -9,9 +9,9 @@ from rich.text import Text
 
 from blastcell.model._display import defang, one_line
 from blastcell.model._documents import Link
-from blastcell.model._report import FileActivity, Report
+from blastcell.model._report import FileActivity, Indicator, Report
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason, proofs_sentence
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason, proofs_sentence, what_it_is
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -96,6 +96,11 @@ def _change(file: FileActivity) -> RenderableType:
     return Group(_plain(file.path) + _plain(f"  {', '.join(file.actions)}", "dim"), *diff)
 
 
+def _indicator(item: Indicator) -> Text:
+    context = f"  context only: {item.context}" if item.context else ""
+    return _plain(f"{item.type:<11} {defang(item.value)}") + _plain(context, "dim")
+
+
 def _parts(report: Report) -> Iterator[RenderableType]:
     sample = report.sample
     run = report.run
@@ -120,8 +125,11 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield Text(f"\n{count(len(report.screenshots), 'screenshot')}, in the web UI and the HTML export", style="dim")
     yield from _section("Members", _members(report), len(report.members))
     yield from _section("Why", _why(report))
+    yield from _section(
+        "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in what_it_is(report)]
+    )
     contacts = [item for item in report.indicators if item.type != "sha256"]
-    rows = [_plain(f"{item.type:<11} {defang(item.value)}") for item in contacts[:_MAX_ROWS]]
+    rows = [_indicator(item) for item in contacts[:_MAX_ROWS]]
     yield from _section("What to block" if is_only_read else "Contacted", rows, len(contacts))
     faked = [download.url for download in report.network.downloads if not download.staged]
     rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]

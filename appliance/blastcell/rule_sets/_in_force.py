@@ -22,10 +22,16 @@ from blastcell.rule_sets._sets import LOCAL, read_policy
 _BUILT_IN_FOLDER = package_folder("blastcell.rules")
 
 
+def shipped_files() -> list[Path]:
+    """The rules and the extractors that come with Blastcell."""
+    patterns = ("*.yar", "capabilities/*.yml", "extractors/*.py")
+    return [path for pattern in patterns for path in sorted(_BUILT_IN_FOLDER.glob(pattern))]
+
+
 def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
     """Each folder under the home's rules/ is a set. Files that lie there loose make up the set "local"."""
     if settings.rules.built_in and not (home.rules / BUILT_IN).is_dir():  # A bundle of rules puts newer ones there.
-        yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in sorted(_BUILT_IN_FOLDER.glob("*.yar")))
+        yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in shipped_files())
     for path in sorted(home.rules.rglob("*")):
         first = path.relative_to(home.rules).parts[0]
         hidden = first.startswith(".") or path.name.startswith("._")
@@ -58,7 +64,9 @@ def rules_digest(files: tuple[RuleFile, ...]) -> str:
 
 @cache
 def _compilers() -> str:
-    return "-".join(importlib.metadata.version(package) for package in ("blastcell", "yara-python", "pysigma"))
+    return "-".join(
+        importlib.metadata.version(package) for package in ("blastcell", "yara-python", "pysigma", "flare-capa")
+    )
 
 
 def compiled_folder(home: Home, digest: str) -> Path:

@@ -5,12 +5,12 @@ import tarfile
 from collections.abc import Iterable
 from typing import IO
 
-from blastcell.model._rules import SIGMA_SUFFIXES, YARA_SUFFIXES
+from blastcell.model._rules import RULE_SUFFIXES
 
 
 def is_rule_file(path: str) -> bool:
-    """Whether its name is that of a YARA or Sigma file."""
-    return path.lower().endswith((*YARA_SUFFIXES, *SIGMA_SUFFIXES))
+    """Whether its name is that of a file of rules or of extractors."""
+    return path.lower().endswith(RULE_SUFFIXES)
 
 
 def pack_folder(files: Iterable[tuple[str, IO[bytes]]]) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import yara
+from msgspec.structs import replace
 
 from blastcell.evidence._folder import Folder
 from blastcell.evidence._tails import MemoryTail
@@ -13,6 +14,7 @@ from blastcell.model._evidence import Matches
 from blastcell.model._report import Evidence, Gap
 from blastcell.model._rules import Rule, ScanContent
 from blastcell.scoring._scan import Scanner
+from blastcell.scoring._words import Words, must_be_used, only_used
 
 _UNKNOWN_PROCESS = ("a process", None)
 
@@ -22,6 +24,7 @@ class _Hits(NamedTuple):
 
     reasons: tuple[tuple[Rule, str], ...]
     gaps: tuple[Gap, ...]
+    extractors: tuple[str, ...] = ()
 
     def cite(self, scanner: Scanner, what: str, event: int | None) -> None:
         for gap in self.gaps:
@@ -49,11 +52,17 @@ class ContentScanner:
         self._memory = MemoryTail(folder)
         self._in_files: dict[tuple[str, str], _Hits] = {}  # by digest and path, since rules see the path too
         self._in_memory: list[tuple[int, _Hits]] = []
+        self._words = Words()
 
     def _hits(self, data: bytes, what: str, path: str = "") -> _Hits:
         scanner = Scanner(self._rules, "content", self._seconds)
-        reasons = tuple((rule, _reason(match)) for rule, match in scanner.scan(data, what, path))
-        return _Hits(reasons, scanner.gaps)
+        found = list(scanner.scan(data, what, path))
+        if not path:
+            found = [(rule, match) for rule, match in found if not self._words.were_judged(match)]
+        elif self._words.take(data) and any(must_be_used(match) for _, match in found):
+            used = {rule for rule, _ in scanner.scan(only_used(data), what, path)}
+            found = [(rule, match) for rule, match in found if rule in used or not must_be_used(match)]
+        return _Hits(tuple((rule, _reason(match)) for rule, match in found), scanner.gaps, tuple(scanner.extractors))
 
     def _in_file(self, digest: str, what: str, path: str) -> _Hits:
         if (digest, path) not in self._in_files:
@@ -74,17 +83,22 @@ class ContentScanner:
         """What the rules find in all that the job names, be it new or scanned before."""
         scanner = Scanner(self._rules, "content", self._seconds)
         sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
+        to_extract: list[tuple[str, str]] = []
         for digest, (path, event) in (job.kept | sample).items():
             what = "the sample" if digest in sample else one_line(path, 200)
-            self._in_file(digest, what, path).cite(scanner, what, event)
+            hits = self._in_file(digest, what, path)
+            hits.cite(scanner, what, event)
+            to_extract += ((label, digest) for label in hits.extractors)
         self._scan_new_memory(job)
         for number, hits in self._in_memory:
             if any(hits) and (job.all_memory or number in job.memory):
                 program, event = job.memory.get(number, _UNKNOWN_PROCESS)
                 hits.cite(scanner, _memory_of(program), event)
+                to_extract += ((label, str(number)) for label in hits.extractors)
         if job.memory and not self._folder.segments("memory"):
             scanner.add_gap(gaps.SCAN_FAILED.gap("The memory that the trace tells of is not in the store."))
-        return scanner.matches()
+        to_extract.sort(key=lambda wanted: wanted[1] not in sample)
+        return replace(scanner.matches(), to_extract=tuple(to_extract))
 
 
 def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:

@@ -1,6 +1,8 @@
 """Matching rules against behaviour. Each match leads back to its events."""
 
 import posixpath
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,11 +16,14 @@ from blastcell.model._proofs import Judged
 from blastcell.model._report import Evidence, Finding, Gap
 from blastcell.model._rules import Rule, Target
 from blastcell.model._sentences import sentence
-from blastcell.scoring._compile import EXTERNALS, describe
-from blastcell.scoring._sigma_conditions import SigmaRule, records
+from blastcell.scoring._compile import describe
+from blastcell.scoring._sigma_conditions import SigmaRule
+from blastcell.scoring._sigma_events import records
 from blastcell.scoring._text import BehaviourText
+from blastcell.scoring._yara_sources import EXTERNALS
 
 _MAX_EVIDENCE = 10
+_EXTRACTOR = re.compile(r"\.py#\w+\Z", re.IGNORECASE)
 _FILE_TYPES = {b"\x7fELF": "ELF", b"MZ": "EXE", b"PK\x03\x04": "ZIP", b"%PDF": "PDF", b"<?php": "PHP"}
 
 
@@ -29,6 +34,7 @@ class Scanner:
         self._seconds = seconds
         self._found: dict[Rule, tuple[list[Evidence], int]] = {}
         self._gaps: dict[Gap, None] = {}
+        self.extractors: dict[str, None] = {}  # the labels of those whose own rule has matched
 
     def add_gap(self, gap: Gap) -> None:
         self._gaps[gap] = None
@@ -60,7 +66,9 @@ class Scanner:
             return
         for match in found:
             rule = describe(match.namespace, match.rule, match.meta)
-            if rule.target == self._target:
+            if _EXTRACTOR.search(match.namespace):
+                self.extractors[match.namespace] = None
+            elif rule.target == self._target:
                 yield rule, match
 
     def add(self, rule: Rule, evidence: list[Evidence], count: int) -> None:
@@ -85,11 +93,11 @@ def _cite(scanner: Scanner, rule: Rule, hits: Iterable[Event]) -> None:
 
 
 def _scan_with_sigma(scanner: Scanner, rules: Sequence[SigmaRule], events: Sequence[Event]) -> None:
-    found = list(records(events))
+    found = defaultdict(list)
+    for source, record, event in records(events, {one.category for one in rules}):
+        found[source].append((record, event))
     for one in rules:
-        if hits := [
-            event for category, record, event in found if category == one.category and one.condition.holds(record)
-        ]:
+        if hits := [event for record, event in found[one.category] if one.condition.holds(record)]:
             _cite(scanner, one.rule, hits)
 
 

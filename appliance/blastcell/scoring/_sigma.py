@@ -4,8 +4,9 @@ import fnmatch
 import glob
 import posixpath
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
+import yaml
 from sigma import conditions, types
 from sigma.collection import SigmaCollection
 from sigma.rule import SigmaRule as ParsedRule
@@ -14,10 +15,28 @@ from blastcell.config._attack import TACTICS
 from blastcell.model._display import one_line
 from blastcell.model._report import SEVERITIES
 from blastcell.model._rules import Rule, RuleFile
-from blastcell.scoring._sigma_conditions import FIELDS, Category, Condition, SigmaRule
+from blastcell.scoring._sigma_conditions import Condition, SigmaRule
+from blastcell.scoring._sigma_events import FIELDS
 
 _WILDCARDS = {types.SpecialChars.WILDCARD_MULTI: "*", types.SpecialChars.WILDCARD_SINGLE: "?"}
 _FLAGS = {"IGNORECASE": "i", "MULTILINE": "m", "DOTALL": "s"}
+_NEXT_DOCUMENT = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+_SHARES_PARTS = re.compile(r"^action: *(global|repeat|reset)", re.MULTILINE)
+
+
+class Reading(NamedTuple):
+    """`mended` is the file with the rules that cannot be used made comments."""
+
+    rules: list[SigmaRule]
+    problems: list[str]
+    mended: str
+
+
+class _AnyDate(yaml.CSafeLoader):
+    """A date stays text, so that an impossible one is no error."""
+
+
+_AnyDate.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _test(field: str, value: Any) -> Condition:
@@ -43,7 +62,7 @@ def _test(field: str, value: Any) -> Condition:
     return Condition("match", (), field, re.compile(regex).pattern)
 
 
-def _condition(node: Any, category: Category) -> Condition:
+def _condition(node: Any, category: str) -> Condition:
     if isinstance(node, conditions.ConditionValueExpression):
         return _test("", node.value)
     if isinstance(node, conditions.ConditionFieldEqualsValueExpression):
@@ -56,36 +75,73 @@ def _condition(node: Any, category: Category) -> Condition:
     return Condition("and" if isinstance(node, conditions.ConditionAND) else "or", parts)
 
 
-def _convert(file: RuleFile, name: str, parsed: ParsedRule) -> SigmaRule:
+def _source(parsed: ParsedRule) -> str:
     product = (parsed.logsource.product or "linux").lower()
-    stated = (parsed.logsource.category or "no category").lower()
-    category = next((known for known in FIELDS if known == stated), None)
-    if category is None or product != "linux":
-        raise ValueError(f"it is not for Linux process, file or network events, but for {product}, {stated}")
-    tags = [tag.name.replace("_", "-").replace("defense-evasion", "stealth") for tag in parsed.tags]
-    level = parsed.level.name.lower() if parsed.level else None
+    stated = (parsed.logsource.category or parsed.logsource.service or "").lower()
+    # Without either, a rule looks for its words in any log. Commands are the nearest that a run has.
+    source = f"windows/{stated}" if product == "windows" else stated or "process_creation"
+    if source not in FIELDS or product not in ("linux", "windows"):
+        raise ValueError(f"Blastcell has no events of its log source: {product}, {stated or 'no category'}")
+    return source
+
+
+def _convert(file: RuleFile, name: str, parsed: ParsedRule) -> SigmaRule:
+    about = parsed.custom_attributes.get("about", {})
+    listed = about["tags"] if isinstance(about.get("tags"), list) else [about.get("tags")]
+    tags = [str(tag).lower().removeprefix("attack.").replace("_", "-") for tag in listed]
+    tags = [tag.replace("defense-evasion", "stealth") for tag in tags]
+    level = str(about.get("level")).lower().strip()
     rule = Rule(
         id=f"{file.set}:{name}",
         file=file.label,
-        title=one_line(parsed.title, 160),
+        title=one_line(str(about.get("title") or name), 160),
         target="behaviour",
-        severity=next((one for one in SEVERITIES if level and level.startswith(one)), None),
+        severity=next((one for one in SEVERITIES if level.startswith(one)), None),
         tactic=next((tag for tag in tags if tag in TACTICS), "signature"),
         attack=tuple(tag.upper() for tag in tags if re.fullmatch(r"t\d{4}(\.\d{3})?", tag)),
-        description=one_line(" ".join((parsed.description or "").split()), 1000),
+        description=one_line(" ".join(str(about.get("description") or "").split()), 1000),
     )
-    alternatives = tuple(_condition(one.parsed, category) for one in parsed.detection.parsed_condition)
-    return SigmaRule(rule, category, Condition("or", alternatives))
+    source = _source(parsed)
+    alternatives = tuple(_condition(one.parsed, source) for one in parsed.detection.parsed_condition)
+    return SigmaRule(rule, source, Condition("or", alternatives))
 
 
-def read_sigma(file: RuleFile) -> list[SigmaRule]:
-    """Raises ValueError, with the reason, unless every rule in the file can be used."""
+def _for_pysigma(document: dict[str, Any]) -> dict[str, Any]:
+    """It is strict about metadata, which never changes what a rule matches. So that is set aside."""
+    if "correlation" in document or "filter" in document:
+        raise ValueError("it is a correlation or a filter")
+    about = {key: document[key] for key in ("title", "level", "tags", "description") if key in document}
+    matching: dict[str, Any] = {key: document[key] for key in ("action", "logsource", "detection") if key in document}
+    return {"title": "rule", "about": about, **matching}
+
+
+def _rules_in(file: RuleFile, text: str, earlier: int) -> list[SigmaRule]:
     stem = re.sub(r"\W", "_", posixpath.splitext(posixpath.basename(file.path))[0])
     try:
-        parsed = SigmaCollection.from_yaml(file.text).rules
-        if not parsed or not all(isinstance(one, ParsedRule) for one in parsed):
-            raise ValueError("it holds no rule, or a correlation")
-        names = [stem, *(f"{stem}_{number}" for number in range(2, len(parsed) + 1))]
-        return [_convert(file, name, one) for name, one in zip(names, parsed, strict=True)]  # type: ignore[arg-type]
+        documents = [document for document in yaml.load_all(text, _AnyDate) if document is not None]
+        if not all(isinstance(document, dict) for document in documents):
+            raise ValueError("it holds no rule")
+        parsed: list[Any] = SigmaCollection.from_dicts(list(map(_for_pysigma, documents))).rules
+        numbered = enumerate(parsed, earlier + 1)
+        return [_convert(file, stem if number == 1 else f"{stem}_{number}", one) for number, one in numbered]
     except Exception as error:  # pySigma and the YAML parser raise whatever they run into.
         raise ValueError(" ".join(str(error).split()) or type(error).__name__) from error
+
+
+def read_sigma(file: RuleFile) -> Reading:
+    """Raises ValueError, with the reason, if no rule in the file can be used."""
+    texts = [file.text] if _SHARES_PARTS.search(file.text) else _NEXT_DOCUMENT.split(file.text)
+    rules: list[SigmaRule] = []
+    problems = []
+    kept = []
+    for text in texts:
+        try:
+            rules += _rules_in(file, text, len(rules))
+            kept.append(text)
+        except ValueError as error:
+            line = "".join(kept).count("\n") + 1
+            problems.append(f"line {line}: {error}" if len(texts) > 1 else str(error))
+            kept.append(re.sub(r"^(?=.)", "# ", text, flags=re.MULTILINE))
+    if not rules:
+        raise ValueError(problems[0] if problems else "it holds no rule")
+    return Reading(rules, problems, "".join(kept))

@@ -1,6 +1,7 @@
 """The behaviour text that YARA scans: one line for each distinct thing done. docs/rules.md describes it."""
 
 import bisect
+import re
 from collections.abc import Iterable, Iterator
 
 from blastcell.model._evidence import Event
@@ -10,8 +11,13 @@ from blastcell.platforms._activity import INSTALLERS
 MAX_TEXT_BYTES = 192 << 20
 # Details that are too long to be fields. Each becomes lines of its own, with its name as the action.
 _BULKY = ("command", "text", "environment", "body", "data", "words", "code")
+_NO_FIELDS = frozenset({*_BULKY, "argv", "dump"})  # A new field would break rules that expect two side by side.
 _OF_MANY_LINES = ("text", "code")
 _MODIFYING = frozenset({"create", "write", "truncate", "rename", "link", "symlink"})
+_OF_EXISTING = frozenset({"read", "write", "encrypt"})
+_NOT_USERS_DATA = ("/usr/", "/proc/", "/sys/", "/dev/")  # Nearly every read is of these.
+_SEARCHES = re.compile(r"(^|[ /])([zxb]{0,2}[efrp]?grep|rg|ag|find|locate|pidof|yara|clamscan)( |$)")
+_ONLY_PASSES_ON = re.compile(r"(\S*/)?(echo|printf|logger|(ba|da)?sh( -\S+)* -\w*c) ")
 _ROLES = {
     "auth": "sudo su login passwd chpasswd chage chsh chfn gpasswd newgrp useradd usermod userdel groupadd groupmod "
     "groupdel pwck grpck unix_chkpwd runuser sshd cron crontab at atd systemd-sysusers visudo",
@@ -30,20 +36,30 @@ def _role(event: Event, altered: set[str]) -> str:
     return "other" if has_lost_it else _ROLE_OF.get(event.program, "other")
 
 
+def _bulky(event: Event) -> Iterator[tuple[str, str]]:
+    """A command is given twice: the second time, by whether its words are searched for or used."""
+    yield from ((name, event.details[name]) for name in _BULKY if name in event.details)
+    command = event.details.get("command", "")
+    if command and not _ONLY_PASSES_ON.match(command):
+        yield "search" if _SEARCHES.search(command) else "use", command
+
+
 def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
     """`altered` holds the paths that the run has modified: a program among them has lost its role."""
     actor = {"result": event.result, "role": _role(event, altered)}
-    short = {name: value for name, value in event.details.items() if name not in _BULKY}
+    short = {name: value for name, value in event.details.items() if name not in _NO_FIELDS}
     tail = fields({**actor, **short, "by": event.program})
     parts = subjects(event.subject)
     actions = [event.action]
     if event.action in _MODIFYING or (event.action == "open" and event.details.get("access") != "read"):
         actions.append("modify")
+    if event.action in _OF_EXISTING and not event.new and not event.subject.startswith(_NOT_USERS_DATA):
+        actions.append(f"{event.action}_existing")
     for action in actions:
         for part in parts:
             yield b"%s %s%s" % (action.encode(), part, tail)
-    for name in _BULKY:
-        if value := event.details.get(name):
+    for name, value in _bulky(event):
+        if value:
             tail = fields({**actor, "in": event.subject, "by": event.program})
             for line in value.split("\n") if name in _OF_MANY_LINES else [value]:
                 for part in windows(escape(" ".join(line.split()))):

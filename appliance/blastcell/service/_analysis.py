@@ -97,7 +97,10 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
     )
     children = store.analyses.members_of(analysis)
     members = {path: store.analyses.report(child) for path, child in children.items() if child.revision}
-    report = judge_folder(pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members)
+    never_block = pipeline.settings.never_block()
+    report = judge_folder(
+        pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members, never_block
+    )
     pipeline.jails.require_the_spawner()
     return replace(report, similar=similar_to(store.db, analysis, report.static))
 

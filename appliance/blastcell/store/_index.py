@@ -31,6 +31,7 @@ def _report_terms(report: Report) -> Iterator[str]:
         yield term("rule", finding.rule)
         for technique in finding.attack:
             yield from (term("technique", technique), term("technique", technique.partition(".")[0]))
+    yield from (term("family", family.name) for family in report.families)
     yield from (term("indicator", indicator.value) for indicator in report.indicators)
     yield from (term("hash", file.sha256) for file in report.files if file.sha256)
     yield from (term("hash", member.sha256) for member in report.members if member.sha256)

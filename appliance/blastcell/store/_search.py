@@ -20,7 +20,7 @@ MAX_WORDS = 12
 FIELDS = (
     *("hash", "indicator", "address", "domain"),
     *("url", "name", "path", "command", "text"),
-    *("rule", "technique", "by", "status", "verdict"),
+    *("family", "rule", "technique", "by", "status", "verdict"),
 )
 _TEXT_FIELDS = ("url", "name", "path", "command", "text")
 _CHOICES = {"verdict": VERDICTS, "status": get_args(Status)}

@@ -14,7 +14,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from msgspec import Struct
 
-
 _SERVER_DAYS = 500  # Cut sleeps move a guest's clock by up to 400 days.
 
 
@@ -83,6 +82,7 @@ def _alternative_name(host: str) -> x509.GeneralName:
 class Certificates:
     def __init__(self, authority: Authority) -> None:
         self._authority = authority
+        self._key_log = os.memfd_create("keys")
         self.context_for = lru_cache(256)(self._context_for)
 
     @cached_property
@@ -103,12 +103,17 @@ class Certificates:
         with warnings.catch_warnings(action="ignore"):  # Old samples bring old TLS.
             context.minimum_version = ssl.TLSVersion.TLSv1
         context.set_ciphers("ALL:@SECLEVEL=0")
-        context.set_alpn_protocols(["http/1.1"])
+        context.set_alpn_protocols(["h2", "http/1.1"])
+        context.keylog_filename = f"/proc/self/fd/{self._key_log}"
         context.sni_callback = self._choose
         with open(os.memfd_create("certificate"), "wb", buffering=0) as file:
             file.write(certificate.public_bytes(Encoding.PEM) + self._authority.server_key.encode())
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
         return context
+
+    def new_keys(self) -> bytes:
+        """The lines that OpenSSL has logged since the last call."""
+        return os.read(self._key_log, 1 << 20)
 
     def _choose(self, connection: ssl.SSLObject | ssl.SSLSocket, name: str | None, _: object) -> None:
         if name:

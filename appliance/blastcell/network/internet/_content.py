@@ -17,8 +17,6 @@ _SCRIPT = b"#!/bin/sh\n# 1.4.2\n"
 _PAGE = b"<!doctype html>\n<html><head><title>Welcome</title></head><body><h1>It works</h1></body></html>\n"
 _PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*<")
 _NOT_SHOWN_AS_HTML = (".svg", ".xml", ".xhtml", ".hta", ".wsf", ".sct")
-_PUBLIC_ADDRESS = b"203.0.113.45"
-_ASKS_ITS_ADDRESS = re.compile(r"ifconfig\.|ipify|icanhazip|ipinfo|ip-api|ident\.me|checkip|my-?ip|ipecho|/ip$")
 _PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 _BY_SUFFIX = {
     ".json": b'{"status": "ok"}\n',
@@ -76,9 +74,6 @@ def invent(key: str, for_a_browser: bool) -> Served:
     """`key` is a URL without its scheme."""
     name = _file_name(key)
     suffix = posixpath.splitext(name)[1]
-    if _ASKS_ITS_ADDRESS.search(key.partition("?")[0]):
-        as_json = b'{"ip": "%s", "query": "%s", "country": "NL"}\n' % (_PUBLIC_ADDRESS, _PUBLIC_ADDRESS)
-        return Served("application/json", as_json) if "json" in key else Served("text/plain", _PUBLIC_ADDRESS + b"\n")
     if suffix in (".zip", ".tar", *_COMPRESSORS):
         plain = _archive(name) if suffix in (".zip", ".tgz") or ".tar" in name else _SCRIPT
         return Served(media_type(key), _COMPRESSORS.get(suffix, bytes)(plain))  # type: ignore[operator]

@@ -4,8 +4,8 @@ import contextlib
 import socket
 import struct
 
+from blastcell.evidence._journal import Ends
 from blastcell.model._display import to_text
-from blastcell.network._journal import Ends
 from blastcell.network._openings import TFTP_REQUEST
 from blastcell.network.internet._names import answer
 from blastcell.network.internet._world import World

@@ -8,7 +8,7 @@ import socket
 import ssl
 import time
 
-from blastcell.network._journal import Ends, Note
+from blastcell.evidence._journal import Ends, Note
 from blastcell.network.internet._world import World
 
 NOWHERE = Ends("0.0.0.0", 0, 0)

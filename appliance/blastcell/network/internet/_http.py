@@ -1,85 +1,79 @@
-"""HTTP: every request succeeds, unless the network has a proxy and it is the live web that answers."""
+"""HTTP/1, and what a request there can turn the connection into: a tunnel or a WebSocket."""
 
-import email.utils
+import http
+import re
 
 import h11
 
 from blastcell.model._display import to_text
-from blastcell.network._fetching import MAX_REQUEST_BYTES, WebRequest
-from blastcell.network.internet._content import Served
-from blastcell.network.internet._peer import Peer
+from blastcell.network._fetching import WebRequest
+from blastcell.network.internet._peer import Peer, Target
+from blastcell.network.internet._web import answer_request, simulated_answer, url_of
+from blastcell.network.internet._websocket import serve_websocket
 
-_ACCEPTED = Served("application/json", b'{"status": "ok"}\n')
-
-
-def _url(peer: Peer, target: bytes, headers: dict[bytes, bytes]) -> str:
-    scheme, port = ("https", 443) if peer.is_encrypted else ("http", 80)
-    host = to_text(headers.get(b"host", b"")) or peer.world.host(peer.ends, port)
-    return f"{scheme}://{host}{to_text(target)}" if target.startswith(b"/") else to_text(target)
+_AUTHORITY = re.compile(rb"\[?([\w.:-]{1,253}?)\]?:(\d{1,5})")
+_TUNNEL_OPEN = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
-def _answer(peer: Peer, method: bytes, target: bytes, headers: dict[bytes, bytes]) -> Served:
-    url = _url(peer, target, headers)
-    fetches = method == b"GET"
-    for_a_browser = b"text/html" in headers.get(b"accept", b"")
-    content = peer.world.download(url, peer.ends, for_a_browser=for_a_browser, noted=fetches)
-    return content if fetches or method == b"HEAD" or peer.world.is_staged(url) else _ACCEPTED
+async def _open_tunnel(peer: Peer, authority: bytes, early: bytes) -> Peer | None:
+    await peer.write(_TUNNEL_OPEN)
+    place = _AUTHORITY.fullmatch(authority)
+    return peer.tunnel_to(Target(place[1].decode(), int(place[2])), early) if place else None
 
 
-def _headers(content: Served) -> list[tuple[str, str]]:
-    length = str(len(content.data))
-    now = email.utils.formatdate(usegmt=True)
-    return [("Server", "nginx"), ("Date", now), ("Content-Type", content.media_type), ("Content-Length", length)]
+async def _respond(peer: Peer, connection: h11.Connection, request: h11.Request, sent: bytes) -> None:
+    url = url_of(peer, to_text(dict(request.headers).get(b"host", b"")), to_text(request.target))
+    head, body = await answer_request(peer, WebRequest(to_text(request.method), url, request.headers.raw_items(), sent))
+    reason = next((status.phrase for status in http.HTTPStatus if status == head.status), "")
+    response = h11.Response(status_code=head.status, reason=reason, headers=list(head.headers))
+    events = (response, h11.Data(data=body), h11.EndOfMessage()) if body else (response, h11.EndOfMessage())
+    await peer.write(b"".join(connection.send(event) or b"" for event in events))
 
 
-async def _respond(peer: Peer, request: h11.Request, body: bytes) -> tuple[h11.Response, bytes]:
-    headers = dict(request.headers)
-    asked = WebRequest(to_text(request.method), _url(peer, request.target, headers), request.headers.raw_items(), body)
-    if live := await peer.world.fetch_live(asked, peer.ends):
-        length = (b"Content-Length", b"%d" % len(live.body))
-        has_body = live.status not in (204, 304)
-        return h11.Response(status_code=live.status, headers=[*live.headers, length]), live.body if has_body else b""
-    content = _answer(peer, request.method, request.target, headers)
-    return h11.Response(status_code=200, reason="OK", headers=_headers(content)), content.data
-
-
-async def _serve_by_the_book(peer: Peer, http: h11.Connection) -> None:
+async def _serve_by_the_book(peer: Peer, connection: h11.Connection) -> Peer | None:
     request = None
     sent = bytearray()
-    keeps_bodies = peer.world.way_out is not None and peer.world.way_out.has_proxy
-    while not isinstance(event := http.next_event(), h11.ConnectionClosed):
+    while not isinstance(event := connection.next_event(), h11.ConnectionClosed):
         if event is h11.NEED_DATA:
-            if http.they_are_waiting_for_100_continue:
-                await peer.write(http.send(h11.InformationalResponse(status_code=100, headers=[])))
-            http.receive_data(await peer.read())
+            if connection.they_are_waiting_for_100_continue:
+                await peer.write(connection.send(h11.InformationalResponse(status_code=100, headers=[])))
+            connection.receive_data(await peer.read())
         elif isinstance(event, h11.Request):
             request = event
             sent.clear()
-        elif (
-            isinstance(event, h11.Data) and keeps_bodies and len(sent) <= 2 * MAX_REQUEST_BYTES
-        ):  # The relay refuses it.
+        elif isinstance(event, h11.Data) and len(sent) <= peer.world.body_limit:
             sent += event.data
         elif isinstance(event, h11.EndOfMessage) and request:
-            response, content = await _respond(peer, request, bytes(sent))
-            head = http.send(response)
             if request.method == b"CONNECT":
-                return await peer.write(head)
-            body = b"" if request.method == b"HEAD" else http.send(h11.Data(data=content))
-            await peer.write(head + body + http.send(h11.EndOfMessage()))
-            if http.our_state is not h11.DONE:
-                return None
-            http.start_next_cycle()
+                return await _open_tunnel(peer, request.target, connection.trailing_data[0])
+            if dict(request.headers).get(b"upgrade", b"").lower() == b"websocket":
+                await serve_websocket(peer, dict(request.headers), connection.trailing_data[0])
+                break
+            await _respond(peer, connection, request, bytes(sent))
+            if connection.our_state is not h11.DONE:
+                break
+            connection.start_next_cycle()
     return None
 
 
-async def serve_http(peer: Peer, first: bytes) -> None:
-    http = h11.Connection(h11.SERVER)
-    http.receive_data(first)
+async def _serve_leniently(peer: Peer, first: bytes) -> Peer | None:
+    """Samples write their requests by hand, and real servers put up with much."""
+    method, _, rest = first.partition(b" ")
+    target = rest.partition(b" HTTP/")[0]
+    if method == b"CONNECT":
+        return await _open_tunnel(peer, target, b"")
+    reply = simulated_answer(peer, WebRequest(to_text(method), url_of(peer, "", to_text(target)), [], b""))
+    headers = b"".join(b"%s: %s\r\n" % header for header in reply.headers)
+    await peer.write(b"HTTP/1.0 %d OK\r\n%sContent-Length: %d\r\n\r\n" % (reply.status, headers, len(reply.body)))
+    await peer.write(reply.body)
+    return None
+
+
+async def serve_http(peer: Peer, first: bytes) -> Peer | None:
+    """Returns the tunnel, if the client asks for one."""
+    connection = h11.Connection(h11.SERVER)
+    connection.receive_data(first)
     try:
-        await _serve_by_the_book(peer, http)
+        return await _serve_by_the_book(peer, connection)
     except h11.RemoteProtocolError:
-        # Samples write their requests by hand, and real servers put up with much.
-        method, _, rest = first.partition(b" ")
-        content = _answer(peer, method, rest.partition(b" HTTP/")[0], {})
-        head = "".join(f"{name}: {value}\r\n" for name, value in _headers(content))
-        await peer.write(f"HTTP/1.0 200 OK\r\n{head}\r\n".encode() + content.data)
+        return await _serve_leniently(peer, first)

@@ -10,14 +10,21 @@ from typing import Any
 import aioftp
 from aiosmtpd.smtp import SMTP, AuthResult
 
+from blastcell.evidence._journal import Ends
 from blastcell.model._machine import FTP_DATA_PORTS
-from blastcell.network._journal import Ends
 from blastcell.network.internet._peer import Peer
 from blastcell.network.internet._world import World
 
 _FTP_PORT = 2021
 _TURNS_TO_TLS = re.compile(rb"(STARTTLS|AUTH (TLS|SSL))\r?\n", re.IGNORECASE)
 _PROTECTS_DATA = re.compile(rb"(PBSZ \d+|PROT [CP])\r?\n", re.IGNORECASE)
+
+
+class _AnyLine(SMTP):
+    """Samples send a whole file as one line, and real servers take it."""
+
+    line_length_limit = 32 << 20
+    command_size_limit = 1 << 16
 
 
 class _Mailbox:
@@ -97,7 +104,9 @@ class MailAndFtp:
 
     async def serve_mail(self, peer: Peer, first: bytes) -> None:
         options: dict[str, Any] = {"hostname": "mail", "ident": "ESMTP", "enable_SMTPUTF8": True}
-        session = SMTP(_Mailbox(), auth_require_tls=False, authenticator=lambda *_: AuthResult(success=True), **options)
+        session = _AnyLine(
+            _Mailbox(), auth_require_tls=False, authenticator=lambda *_: AuthResult(success=True), **options
+        )
         ours, theirs = socket.socketpair()
         await asyncio.get_running_loop().connect_accepted_socket(lambda: session, theirs)
         await self._relay(peer, first, *await asyncio.open_connection(sock=ours))

@@ -8,21 +8,28 @@ import socket
 
 from blastcell.model._machine import FTP_DATA_PORTS
 from blastcell.network import _openings as openings
+from blastcell.network import _socks as socks
 from blastcell.network._bridge import Listeners
 from blastcell.network.internet._datagrams import Datagrams
 from blastcell.network.internet._faults import NOWHERE, Faults, answer_pings
 from blastcell.network.internet._http import serve_http
+from blastcell.network.internet._http2 import serve_http2
 from blastcell.network.internet._irc import serve_irc
 from blastcell.network.internet._mail_and_ftp import MailAndFtp, splice
 from blastcell.network.internet._names import answer
-from blastcell.network.internet._peer import Peer
+from blastcell.network.internet._peer import Peer, Target
+from blastcell.network.internet._stratum import serve_stratum
 from blastcell.network.internet._world import World
 
 # Mail and FTP clients wait to be greeted, with the same words. A client that is slow to begin TLS looks the same, so
 # the port decides how long to wait before greeting; what the client then says decides the protocol.
-_SILENCE = dict.fromkeys((21, 25, 587, 2121, 2525), 0.05) | dict.fromkeys((53, 80, 443, 8080, 8443), 60)
+_SILENCE = dict.fromkeys((21, 25, 587, 2121, 2525), 0.05) | dict.fromkeys(
+    (53, 80, 443, 853, 1080, 3128, 8080, 8443), 60
+)
 _USUAL_SILENCE = 3
 _IDLE_SECONDS = 5
+_MAX_TUNNELS = 3
+_MAX_SOCKS_BYTES = 2048
 _HTTP = re.compile(rb"(GET|POST|PUT|HEAD) |[A-Z]{3,16} \S+ HTTP/1")
 
 
@@ -42,9 +49,9 @@ async def _serve_dns(peer: Peer, pending: bytes) -> None:
 
 async def _opening(peer: Peer) -> bytes:
     """The first thing that the guest says, inside TLS if it begins with that."""
-    greeting = b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n" if peer.ends.port == 22 else b"220 Service ready\r\n"
+    greeting = b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n" if peer.port == 22 else b"220 Service ready\r\n"
     try:
-        first = await peer.read(0.2 if peer.ends.port in (465, 990) and peer.is_encrypted else _silence(peer))
+        first = await peer.read(0.2 if peer.port in (465, 990) and peer.is_encrypted else _silence(peer))
     except TimeoutError:
         await peer.write(greeting)
         first = await peer.read(_IDLE_SECONDS * peer.world.time_scale)
@@ -55,28 +62,58 @@ async def _opening(peer: Peer) -> bytes:
 
 
 def _silence(peer: Peer) -> float:
-    return _SILENCE.get(peer.ends.port, _USUAL_SILENCE) * peer.world.time_scale
+    return _SILENCE.get(peer.port, _USUAL_SILENCE) * peer.world.time_scale
 
 
-async def _converse(peer: Peer, relayed: MailAndFtp) -> None:
-    if peer.ends.port in FTP_DATA_PORTS:
-        with contextlib.suppress(ConnectionRefusedError):
-            return await splice(peer, *await asyncio.open_connection(peer.ends.address, peer.ends.port))
+async def _serve_socks(peer: Peer, said: bytes) -> Peer | None:
+    replied = 0
+    while len(said) < _MAX_SOCKS_BYTES or not replied:
+        handshake = socks.handshake(said)
+        await peer.write(handshake.replies[replied:])
+        replied = len(handshake.replies)
+        if handshake.host:
+            return peer.tunnel_to(Target(handshake.host, handshake.port), said[handshake.end :])
+        if not (more := await peer.read()):
+            break
+        said += more
+    return None
+
+
+async def _converse(peer: Peer, relayed: MailAndFtp) -> Peer | None:
+    """Returns the tunnel, if that is what the guest asks for."""
     first = await _opening(peer)
-    for pattern, serve in (
-        (_HTTP, serve_http),
+    if first.startswith(openings.HTTP2_PREFACE[:8]):
+        await serve_http2(peer, first)
+        return None
+    if _HTTP.match(first):
+        return await serve_http(peer, first)
+    if socks.begins(first) and peer.port != 53:
+        return await _serve_socks(peer, first)
+    servers = (
         (openings.SMTP, relayed.serve_mail),
         (openings.IRC_FIRST_LINE, serve_irc),
         (openings.FTP, relayed.serve_ftp),
+        (openings.STRATUM, serve_stratum),
         (openings.DNS_OVER_TCP, _serve_dns),
-    ):
-        if pattern.match(first):
-            return await serve(peer, first)
-    if peer.ends.port == 53:
-        return await _serve_dns(peer, first)
-    while first:
-        first = await peer.read(_IDLE_SECONDS * peer.world.time_scale)
+    )
+    otherwise = _serve_dns if peer.port in (53, 853) else _listen_only
+    await next((serve for opening, serve in servers if opening.match(first)), otherwise)(peer, first)
     return None
+
+
+async def _listen_only(peer: Peer, data: bytes) -> None:
+    while data:
+        data = await peer.read(_IDLE_SECONDS * peer.world.time_scale)
+
+
+async def _serve_peer(peer: Peer, relayed: MailAndFtp, tunnels: int = 0) -> None:
+    if peer.ends.port in FTP_DATA_PORTS and not tunnels:
+        with contextlib.suppress(ConnectionRefusedError):
+            return await splice(peer, *await asyncio.open_connection(peer.ends.address, peer.ends.port))
+    inner = await _converse(peer, relayed)
+    if inner and tunnels < _MAX_TUNNELS:
+        await _serve_peer(inner, relayed, tunnels + 1)
+    return await peer.finish()
 
 
 async def _serve_connection(connection: socket.socket, world: World, relayed: MailAndFtp, faults: Faults) -> None:
@@ -84,10 +121,9 @@ async def _serve_connection(connection: socket.socket, world: World, relayed: Ma
     try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if not (world.way_out and world.way_out.takes(connection)):
-            peer = Peer(connection, world)
+            peer = Peer.of(connection, world)
             ends = peer.ends
-            await _converse(peer, relayed)
-            await peer.finish()
+            await _serve_peer(peer, relayed)
     except Exception as error:  # noqa: BLE001 - whatever a sample's bytes provoke ends this connection and no other
         faults.raised(error, ends)
     finally:

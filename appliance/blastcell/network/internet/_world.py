@@ -8,14 +8,15 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from blastcell.config._allowlists import Place
+from blastcell.evidence._journal import Ends, Note, write_entry
 from blastcell.model._job import stage_key
-from blastcell.network._fetching import WebAnswer, WebRequest
-from blastcell.network._journal import Ends, Note, write_entry
+from blastcell.network._fetching import MAX_REQUEST_BYTES, WebAnswer, WebRequest
 from blastcell.network.internet._authority import Authority, Certificates
 from blastcell.network.internet._content import Served, as_staged, invent
 from blastcell.network.internet._way_out import WayOut
 
 _MAX_NAMES = 50_000
+_DNS_MESSAGE_BYTES = 1 << 16
 
 
 class Scene(Struct, frozen=True):
@@ -50,6 +51,16 @@ class World:
             write_entry(self._journal, note, ends, data)
         except OSError:
             os._exit(1)  # This ends the slot, so that a run with a hole in its record is not taken for a quiet one.
+
+    def note_keys(self, ends: Ends) -> None:
+        """Those of any TLS handshake that has got further since the last call."""
+        if keys := self.certificates.new_keys():
+            self.note(Note.KEYS, ends, keys)
+
+    @property
+    def body_limit(self) -> int:
+        """How much of a request's body a server needs: enough for the relay to refuse it, or else for a DNS query."""
+        return 2 * MAX_REQUEST_BYTES if self.way_out and self.way_out.has_proxy else _DNS_MESSAGE_BYTES
 
     def resolved(self, name: str, address: str) -> None:
         if len(self._names) < _MAX_NAMES:

@@ -16,7 +16,8 @@ _MAX_DATA = 1 << 20
 # FAKED, STAGED and LIVE hold a URL. A DIGEST follows each, with the SHA-256 of what was served.
 # FAULT says how the simulated internet itself failed, and REFUSED why the guest broke off TLS.
 # NOT_FETCHED has a URL that the live web did not give, and why.
-Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED LIVE NOT_FETCHED")
+# NESTED is as CLEAR, for TLS inside a proxy's TLS. KEYS has lines of a TLS key log.
+Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED LIVE NOT_FETCHED NESTED KEYS")
 
 
 class Ends(NamedTuple):

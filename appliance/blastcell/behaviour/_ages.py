@@ -1,0 +1,31 @@
+"""Which files the run made, and which were there before it."""
+
+import posixpath
+
+from blastcell.model._steps import Step
+
+_MAKING = ("create", "mkdir", "symlink")
+_MAX_PATHS = 500_000
+
+
+class Ages:
+    """A file that is moved or linked stays as old as it was. What lies in a folder is as old as that, unless known."""
+
+    def __init__(self) -> None:
+        self._is_new: dict[str, bool] = {}
+
+    def is_new(self, path: str) -> bool:
+        while path not in self._is_new:
+            if (above := posixpath.dirname(path)) == path or not self._is_new:
+                return False
+            path = above
+        return self._is_new[path]
+
+    def note(self, step: Step) -> None:
+        """Account for a step that succeeded."""
+        if len(self._is_new) >= _MAX_PATHS:
+            self._is_new.clear()  # To take a new file for an old one only makes rules stricter.
+        if step.action in _MAKING:
+            self._is_new[step.subject] = True
+        elif step.action in ("rename", "link") and step.details:
+            self._is_new[step.subject] = self.is_new(step.details["from"])

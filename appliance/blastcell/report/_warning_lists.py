@@ -1,0 +1,113 @@
+"""Indicators that would do harm if they were blocked. They stay in the report, as context, with the reason."""
+
+import contextlib
+import importlib.util
+import ipaddress
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.model._report import Indicator
+
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_BY_THE_ADMIN = "on the admin's list"
+# MISP's lists, by folder. Those of clouds and CDNs are left out, since anyone can rent an address there, and so are
+# those of documentation addresses and reserved names, which only an exercise would name.
+_NETWORKS = {"rfc1918": "a private address", "rfc6598": "a private address", "multicast": "a multicast address"}
+_RESOLVERS = dict.fromkeys(("public-dns-v4", "public-dns-v6"), "a public DNS resolver")
+_SERVICES = {
+    "whats-my-ip": "tells any client its address",
+    "findip-host": "tells any client its address",
+    "captive-portals": "a connectivity check",
+}
+_SITES = {"tranco10k": "a popular site", "cisco_top20k": "a popular site", "url-shortener": "a link shortener"}
+_HASHES = dict.fromkeys(("empty-hashes", "common-ioc-false-positive", "ti-falsepositives"), "a common, harmless file")
+
+
+class _WarningList(Struct):
+    list: frozenset[str]
+
+
+@cache
+def _entries(name: str) -> frozenset[str]:
+    """Read from the package's data. Its own classes take a second to index one list of addresses."""
+    package = importlib.util.find_spec("pymispwarninglists")
+    assert package and package.origin
+    path = Path(package.origin).parent / "data/misp-warninglists/lists" / name / "list.json"
+    return msgspec.json.decode(path.read_bytes(), type=_WarningList).list
+
+
+def _is_within(address: _Address, networks: Iterable[str]) -> bool:
+    for network in networks:
+        with contextlib.suppress(ValueError):
+            if address in ipaddress.ip_network(network, strict=False):
+                return True
+    return False
+
+
+def _listed(lists: dict[str, str], *values: str) -> str:
+    return next((reason for name, reason in lists.items() if not _entries(name).isdisjoint(values)), "")
+
+
+def _with_parents(name: str) -> list[str]:
+    labels = name.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]
+
+
+def _wholly_harmless(host: str, own: Sequence[str]) -> str:
+    """The reason, if no URL on this host is worth blocking either."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        if not set(own).isdisjoint(_with_parents(host)):
+            return _BY_THE_ADMIN
+        return _listed({"whats-my-ip": _SERVICES["whats-my-ip"]}, *_with_parents(host)[:-1])
+    if _is_within(address, own):
+        return _BY_THE_ADMIN
+    if address.is_loopback or address.is_link_local or _is_within(address, ["fc00::/7"]):
+        return "a private address"
+    within = (reason for name, reason in _NETWORKS.items() if _is_within(address, _entries(name)))
+    return next(within, "") or _listed(_RESOLVERS, str(address), f"{address}/32", f"{address}/128")
+
+
+def _of_host(host: str, own: Sequence[str]) -> str:
+    """A popular site's other subdomains are often its users'."""
+    return _wholly_harmless(host, own) or _listed(_SERVICES | _SITES, host, host.removeprefix("www."))
+
+
+def _of_url(url: str, own: Sequence[str]) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""
+    host = (parts.hostname or "").rstrip(".")
+    is_everyones = re.fullmatch(r"/?|/(dns-query|gen(erate)?_204|\w+\.txt)", parts.path) and not parts.query
+    return _of_host(host, own) if is_everyones else _wholly_harmless(host, own)
+
+
+def _reason(indicator: Indicator, own: Sequence[str]) -> str:
+    value = indicator.value.lower()
+    if value in own:
+        return _BY_THE_ADMIN
+    match indicator.type:
+        case "domain" | "ipv4" | "ipv6":
+            return _of_host(value.rstrip("."), own)
+        case "url":
+            return _of_url(value, own)
+        case "mining_pool":
+            return _wholly_harmless(value.rpartition(":")[0], own)
+        case "sha256":
+            return _listed(_HASHES, value)
+    return ""
+
+
+def with_context(found: Iterable[Indicator], never_block: Sequence[str] = ()) -> tuple[Indicator, ...]:
+    """Each with the reason not to block it, if there is one. `never_block` has names, networks and exact values."""
+    own = [entry.lower().strip().removeprefix("*").strip(".") for entry in never_block]
+    return tuple(one if one.context else replace(one, context=_reason(one, own)) for one in found)

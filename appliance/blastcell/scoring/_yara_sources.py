@@ -1,0 +1,149 @@
+"""Making the most of YARA files: rules may use those of their set's other files, and a broken one costs only itself."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import yara
+
+from blastcell.model._rules import RuleFile
+
+# The variables that public rule sets expect their scanner to define.
+EXTERNALS = dict.fromkeys(("filename", "filepath", "extension", "filetype", "owner"), "")
+_NOT_CODE = re.compile(
+    r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/|(?:(?<==)|(?<=matches))[ \t]*/(?![/*])(?:\\.|[^/\\\n])+/', re.DOTALL
+)
+_PART = re.compile(r"\b(?:(?:(?:private|global)\s+)*rule\s+(\w+)|import(?=\s)|include(?=\s))")
+_INCLUDE = re.compile(r'include\s*"([^"\n]*)"')
+_ERROR = re.compile(r"line (\d+): (.*)", re.DOTALL)
+_UNDEFINED = re.compile(r'undefined identifier "(\w+)(\*?)"')
+_MAX_ATTEMPTS = 300
+
+
+class _Part(NamedTuple):
+    """A rule, or an import or an include, which have no name. It lasts until the next part."""
+
+    name: str
+    start: int
+    end: int
+
+
+class Source(NamedTuple):
+    """`text` compiles by itself. `mended` is the file with its broken rules made comments."""
+
+    text: str
+    rules: yara.Rules
+    mended: str
+    problems: list[str]
+
+
+def compile_sources(sources: dict[str, str]) -> yara.Rules:
+    """By namespace. Nothing is ever read from the disk."""
+    return yara.compile(sources=sources, externals=EXTERNALS, includes=False)
+
+
+def _code_only(text: str) -> str:
+    """Of the same length, with blanks for comments, strings and regular expressions."""
+    return _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
+
+
+def _parts(text: str) -> list[_Part]:
+    starts = list(_PART.finditer(_code_only(text)))
+    ends = [*(found.start() for found in starts[1:]), len(text)]
+    return [_Part(found[1] or "", found.start(), end) for found, end in zip(starts, ends, strict=False)]
+
+
+def _without_nul(text: str) -> str:
+    """YARA would take it for the end of the file. In a string it keeps its meaning, and in a comment it has none."""
+    return text.rstrip("\0\n \t").replace("\0", r"\x00") + "\n"
+
+
+def _commented_out(text: str, start: int, end: int) -> str:
+    """Its lines keep their numbers, unless the next rule begins on its last."""
+    lines = text[start:end].rstrip().split("\n")
+    after = text[start + len(text[start:end].rstrip()) :]
+    return text[:start] + "\n".join(f"// {line}" for line in lines) + (after if after[:1] == "\n" else f"\n{after}")
+
+
+class RuleSet:
+    """The YARA files of one set. Each is in force already, so an include only says that a file must be there."""
+
+    def __init__(self, files: Sequence[RuleFile]) -> None:
+        self._files = files
+        self._names = {posixpath.basename(file.path).lower() for file in files}
+
+    @cached_property
+    def _shared(self) -> dict[str, str]:
+        """Each rule's text by its name, as one that counts only for the rules that use it."""
+        shared: dict[str, str] = {}
+        for text in (_without_nul(file.text) for file in self._files):
+            for part in _parts(text):
+                rule = re.sub(r"\A((private|global)\s+)*", "private ", text[part.start : part.end])
+                shared.setdefault(part.name, rule + "\n")
+        return shared
+
+    def _without_includes(self, text: str) -> str:
+        for part in _parts(text) if "include" in text else ():
+            named = _INCLUDE.match(text, part.start)
+            name = re.sub(r"[^\w.+-]", "_", re.split(r"[/\\]", named[1])[-1], flags=re.ASCII) if named else ""
+            if named and name.lower() in self._names:
+                text = text[: named.start()] + " " * len(named[0]) + text[named.end() :]
+        return text
+
+    def _provider(self, message: str, own: list[_Part], borrowed: list[str]) -> str | None:
+        """What would define the name that an error misses: a module, or rules of another file."""
+        if not (missing := _UNDEFINED.search(message)):
+            return None
+        name, is_a_prefix = missing.groups()
+        if name in yara.modules:
+            text = f'import "{name}"\n'
+        else:
+            names = [one for one in self._shared if one.startswith(name)] if is_a_prefix else [name]
+            foreign = [one for one in names if one not in {part.name for part in own}]
+            text = "".join(self._shared.get(one, "") for one in foreign)
+        return text if text and text not in borrowed else None
+
+    def source_of(self, file: RuleFile) -> Source:
+        """Raises ValueError, with the first problem, if it cannot be made to compile."""
+        mended = _without_nul(file.text)
+        borrowed: list[str] = []
+        problems: list[str] = []
+        asked_by = 0  # the line that needed what was last borrowed
+        for _ in range(_MAX_ATTEMPTS):
+            before = "".join(borrowed)
+            text = before + self._without_includes(mended)
+            try:
+                return Source(text, compile_sources({file.label: text}), mended, problems)
+            except yara.Error as error:
+                if not (located := _ERROR.match(str(error))):
+                    raise ValueError(str(error)) from error
+            line = int(located[1]) - before.count("\n")
+            asked_by = line if line > 0 else asked_by
+            parts = _parts(mended)
+            if provider := self._provider(located[2], parts, borrowed):
+                borrowed.insert(0, provider)
+                continue
+            borrowed.clear()
+            part = _part_at(mended, parts, asked_by, located[2])
+            reason = "the file that it includes is not in its set" if "include" in located[2] else located[2]
+            problems.append(f"line {asked_by}: {f'in the rule {part.name}: ' if part.name else ''}{reason}")
+            mended = _commented_out(mended, part.start, part.end)
+        raise ValueError(problems[0] if problems else "its rules depend on too many others")
+
+
+def _part_at(text: str, parts: list[_Part], line: int, message: str) -> _Part:
+    """The last part that begins by that line is blamed. What was never closed is noticed only at the next."""
+    lines = text.split("\n")
+    start = sum(len(one) + 1 for one in lines[: max(0, line - 1)])
+    end = start + len(lines[min(max(0, line - 1), len(lines) - 1)])
+    begun = [part for part in parts if part.start <= end]
+    if re.search(r"unexpected <(rule|private|global)>", message) and len(begun) > 1 and begun[-1].start >= start:
+        begun.pop()
+    if not begun:
+        return _Part("", 0, parts[0].start if parts else len(text))
+    last = begun[-1]
+    closed_at = last.start + _code_only(text[last.start : last.end]).rfind("}") + 1
+    is_after_it = last.name and last.start < closed_at <= start and text[closed_at : last.end].strip()
+    return _Part("", closed_at, last.end) if is_after_it and "unexpected" in message else last
