@@ -11,9 +11,12 @@ rule mass_encryption
         example = "encrypt_existing /srv/file{n}\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "encrypt_existing /srv/file\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\nencrypt_existing /
+        $existing = /\nencrypt_existing /
+        $any = /\nencrypt /
+        $note = /\ntext [^\t]*(ransom|RANSOM|[bB]itcoin|\bBTC\b|(been|are|were|BEEN|ARE) (encrypted|locked|ENCRYPTED))/
     condition:
-        #seen >= 8
+        // Files that it made itself are its own to encrypt, unless it then asks for money.
+        #existing >= 5 or (#any >= 8 and $note)
 }
 
 rule encrypts_file

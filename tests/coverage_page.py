@@ -1,5 +1,6 @@
 """python -m tests.coverage_page: write docs/coverage.md from the rules."""
 
+import tomllib
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from blastcell.scoring._compile import compile_rules
 
 CHECKOUT = Path(__file__).parents[1]
 PAGE = CHECKOUT / "docs/coverage.md"
+MATRIX = tomllib.loads((CHECKOUT / "tests/linux_matrix.toml").read_text())
 FILES = [RuleFile(BUILT_IN, path.name, path.read_text()) for path in sorted(CHECKOUT.glob("rules/*.yar"))]
 CATALOGUE, SAVED = compile_rules(FILES)
 
@@ -19,6 +21,21 @@ def by_technique():
         for key in rule.attack:
             rules[key].append(rule)
     return dict(sorted(rules.items()))
+
+
+def uncovered():
+    """Of the Linux matrix. A technique is covered if any of its sub-techniques is."""
+    named = {part for key in by_technique() for part in (key, key.partition(".")[0])}
+    return [key for key in MATRIX["techniques"].split() if key not in named]
+
+
+def _what_is_not_covered():
+    total = len(MATRIX["techniques"].split())
+    yield from ("", "## What is not covered", "")
+    yield f"Of the {total} techniques and sub-techniques of the Linux matrix, no rule names these {len(uncovered())}."
+    yield from ("", "| Why | Techniques |", "|---|---|")
+    for reason, keys in MATRIX["uncovered"].items():
+        yield f"| {reason} | " + "; ".join(f"{key} {techniques()[key].name}" for key in keys.split()) + " |"
 
 
 def page():
@@ -48,7 +65,7 @@ def page():
             "|---|---|---|",
             *rows,
         ]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, *_what_is_not_covered(), ""])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@
 #define MAX_PROGRAMS 64
 
 /* The program for each letter that the host puts before a place to probe. */
-static const char *const probes[128] = { ['c'] = "error_if_called", ['r'] = "error_if_zero", ['u'] = "looks_up_a_user" };
+static const char *const probes[128] = {
+	['c'] = "error_if_called", ['r'] = "error_if_zero", ['u'] = "looks_up_a_user", ['f'] = "has_found_the_user",
+};
 
 asm(".section .rodata\n.balign 8\ntracer_start:\n.incbin \"tracer.bpf.o\"\ntracer_end:\n.text");
 extern const char tracer_start[], tracer_end[];
@@ -89,7 +91,7 @@ static void attach_probe(const char *place, int letter)
 	struct bpf_program *program = bpf_object__find_program_by_name(tracer, probes[letter]);
 
 	*function++ = 0;
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = function, .retprobe = letter == 'r');
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = function, .retprobe = letter == 'r' || letter == 'f');
 	if (link_count < MAX_PROGRAMS && (links[link_count] = bpf_program__attach_uprobe_opts(program, -1, path, 0, &options)))
 		link_count++;
 	free(path);

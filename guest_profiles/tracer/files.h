@@ -197,3 +197,9 @@ int looks_up_a_user(struct pt_regs *regs)
 {
 	return send_mark(R_USER_LOOKUP);
 }
+
+SEC("uretprobe")
+int has_found_the_user(struct pt_regs *regs)
+{
+	return send_mark(R_USER_FOUND);
+}

@@ -12,6 +12,8 @@ _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _ADDRESS = rf"(?!0){_OCTET}(?:\.{_OCTET}){{3}}"
 _ENTRY = re.compile(rf"(?:(https?|ftp|tcp)://)?({_NAME}|{_ADDRESS})(?::(\d{{1,5}}))?(/[!-~]{{0,200}})?".encode())
 _ANCHOR = re.compile(rf"\.(?:{_ENDINGS}|\d{{1,3}}\.\d{{1,3}}\.\d)".encode())
+# Ordinary text, and tables of small numbers, turn into names under one key or another.
+_LOOKS_SO_BY_CHANCE = re.compile(rb"\A[\w/,.:+-]+\Z|\0.*\0|\0.{0,3}\Z", re.DOTALL)
 _SEPARATORS = b"\0\n ,;|"
 _REACH = 256
 _SHORTEST = 10
@@ -32,9 +34,18 @@ def _entries(content: bytes, key: int) -> Iterator[re.Match[bytes]]:
         text = entry[0].partition(bytes([key]))[0] if entry[4] else entry[0]
         end = entry.start() + len(text)
         is_whole = clear[entry.start() - 1 : entry.start()] in edges and clear[end : end + 1] in edges
-        was_plain_text = re.fullmatch(rb"[\w/,.:+-]+", content[entry.start() : end])
-        if is_whole and not was_plain_text and (whole := _ENTRY.fullmatch(text)):
+        if (
+            is_whole
+            and not _LOOKS_SO_BY_CHANCE.search(content[entry.start() : end])
+            and (whole := _ENTRY.fullmatch(text))
+        ):
             yield whole
+
+
+def _is_telling(entry: re.Match[bytes], content: bytes, key: int) -> bool:
+    """Whether one entry is enough: it has a scheme or a port, or it is a name whose closing NUL was hidden too."""
+    has_hidden_end = bytes(byte ^ key for byte in entry[0] + b"\0") in content
+    return bool(entry[1] or entry[3] or (has_hidden_end and re.search(rb"\.[a-z]{3,}\Z", entry[0])))
 
 
 class XorAddressTable(extractor.Extractor):
@@ -49,7 +60,7 @@ class XorAddressTable(extractor.Extractor):
         content = stream.read()
         tables = {key: {entry[0]: entry for entry in _entries(content, key)} for key in range(1, 256)}
         key = max(tables, key=lambda key: sum(map(len, tables[key])))
-        if not tables[key]:
+        if len(tables[key]) < 2 and not any(_is_telling(entry, content, key) for entry in tables[key].values()):
             return None
         found = model.ExtractorModel(family=self.family)
         found.encryption.append(found.Encryption(algorithm="XOR", key=f"0x{key:02x}", usage="config"))

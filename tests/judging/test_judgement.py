@@ -1,5 +1,7 @@
 """Misses and false alarms, on real guests."""
 
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -13,6 +15,8 @@ pytestmark = [pytest.mark.guest, pytest.mark.full]
 
 @pytest.fixture(scope="module")
 def service(shared_appliance):
+    for profile in ("python", "node"):
+        assert shared_appliance.run("guest", "build", profile).returncode == 0
     with Service(shared_appliance) as running:
         yield running
 
@@ -23,16 +27,23 @@ def test_every_technique_is_found_in_both_languages(service):
     assert {name: rules for name, rules in missed.items() if rules} == {}
 
 
-def test_ordinary_programs_are_not_convicted(service):
+def fetched(packages, folder):
+    """Each package's file, by its name. Nothing of them is run here."""
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", *packages["pip"]]
+    npm = ["npm", "pack", "--silent", "--ignore-scripts", *packages["npm"]]
+    for command in (pip, npm, ["apt-get", "download", "-qq", *packages["deb"]]):
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+def test_ordinary_programs_are_not_convicted(service, tmp_path):
     corpus = tomllib.loads((SAMPLES / "ordinary.toml").read_text())
-    programs = corpus["debian"] | corpus["scripts"]
-    assert len(programs) >= 40
-    assert len(corpus["debian"]) >= len(programs) / 2
-    numbers = {
-        name: service.submit(text if text.startswith("#!") else f"#!/bin/sh\n{text}", name, timeout=300)
-        for name, text in programs.items()
-    }
-    reports = {name: service.report(number) for name, number in numbers.items()}
+    scripts = corpus["debian"] | corpus["scripts"]
+    programs = {name: text if text.startswith("#!") else f"#!/bin/sh\n{text}" for name, text in scripts.items()}
+    programs |= fetched(corpus["packages"], tmp_path)
+    assert len(programs) >= 150
+    numbers = {name: service.submit(content, name, timeout=300) for name, content in programs.items()}
+    reports = {name: service.report(number, 900) for name, number in numbers.items()}
     others = {
         name: (report["verdict"], [part["reason"] for part in report["score_parts"]], blocking(report))
         for name, report in reports.items()
@@ -44,6 +55,6 @@ def test_ordinary_programs_are_not_convicted(service):
     print(f"{len(undecided)} are inconclusive: {undecided}")
     assert [name for name, report in reports.items() if report["run"]["exit_code"] not in (0, 1)] == []
     assert all(verdict != "malicious" for verdict, _, _ in alarms.values()), alarms
-    assert len(alarms) <= 0.05 * len(programs), alarms
+    assert len(alarms) <= 0.02 * len(programs), alarms
     # That one reads a log which the guest does not have, and dies of it.
     assert {name: list(gaps) for name, gaps in undecided.items()} == {"log_statistics": ["uncaught_error"]}

@@ -37,7 +37,7 @@ detection: {selection: {DestinationIp|cidr: 192.0.2.0/24, DestinationPort: [81, 
 """,
     "windows.yml": """
 title: Not for us
-logsource: {product: windows, category: registry_set}
+logsource: {product: windows, category: image_load}
 detection: {selection: {TargetObject: x}, condition: selection}
 """,
 }
@@ -60,13 +60,14 @@ def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
         zipped.writestr("set/broken.yar", "rule fine { condition: true }\nrule broken { condition: nonsense }")
         zipped.writestr("__MACOSX/set/._0.yar", b"\0\5\x16\7")
     done = appliance.run("rules", "import", archive)
-    assert done.stdout.startswith("Imported 3,003 rules as the set Public-Set-2. 1 file could not")
+    assert done.stdout.startswith("Imported 3,004 rules as the set Public-Set-2. 1 rule or file could not")
     assert "set/broken.yar, line 2" in done.stderr
     report = latest(appliance)
     assert report["verdict"] == "clean"
     assert blocking(report) == {}
     assert {rule.partition(":")[2]: found["severity"] for rule, found in findings(report).items()} == {
         "everything": "info",
+        "fine": "info",
         "named": "info",
         "scored": "low",
     }

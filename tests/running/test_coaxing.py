@@ -104,3 +104,72 @@ def test_no_log_of_the_guest_names_the_tracer(appliance):
     logs = appliance.analyze(f"({script}) | grep -a 'of its own\\|bpf_probe\\|host-setup'")["run"]["stdout"]
     assert "a line of its own" in logs
     assert re.findall("bpf_probe|host-setup", logs) == []
+
+
+WAITS = """
+import asyncio, ctypes, os, select, signal, subprocess, threading, time
+def clocks():
+    return time.time(), time.monotonic(), float(open("/proc/uptime").read().split()[0])
+def timed(wait):
+    before = clocks()
+    result = wait()
+    print(result, *{int(after - then) // 100 for then, after in zip(before, clocks())})
+signal.signal(signal.SIGALRM, lambda *_: None)
+timed(lambda: time.sleep(600))
+timed(lambda: threading.Event().wait(700))
+timed(lambda: select.poll().poll(800_000))
+timed(lambda: select.select([os.pipe()[0]], [], [], 900)[0])
+timed(lambda: asyncio.run(asyncio.sleep(1010)))
+timed(lambda: signal.alarm(1100) or signal.pause())
+timed(lambda: subprocess.run("timeout 1200 tail -f /dev/null".split()).returncode)
+timed(lambda: subprocess.run("timeout 300 sleep 200".split()).returncode)
+timed(lambda: threading.Event().wait(0.1))
+ctypes.CDLL(None).ptrace(0, 0, 0, 0)
+timed(lambda: time.sleep(600))
+"""
+
+
+def test_every_clock_moves_with_a_cut_wait_and_deadlines_keep_their_order(appliance):
+    report = appliance.analyze(WAITS)
+    assert report["run"]["stdout"].splitlines() == [
+        *("None 6", "False 7", "[] 8", "[] 9", "None 10", "None 11", "124 12", "0 2", "False 0", "None 6"),
+    ]
+    assert report["verdict"] == "clean"
+
+
+SERVER = """
+import socket
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.bind(("", 7001))
+link, _ = socket.create_server(("10.20.4.17", 7000)).accept()
+open("/tmp/asked", "wb").write(link.recv(99))
+link.send(b"hello")
+server.sendto(b"hello", server.recvfrom(99)[1])
+__import__("time").sleep(1)
+"""
+
+
+def test_a_listening_port_gets_a_connection(appliance):
+    report = appliance.analyze(SERVER)
+    assert appliance.kept(report, "/tmp/asked").startswith(b"GET / HTTP/1.1")
+    assert report["run"]["ended"] == "exited"
+    assert blocking(report) == {}
+
+
+HOOKS = """
+echo 'touch /tmp/bashrc' >> /home/deploy/.bashrc
+echo 'touch /tmp/profile' > /etc/profile.d/a.sh
+mkdir -p ~/.config/autostart; printf '[Desktop Entry]\\nExec=touch /tmp/autostart %%U\\n' > ~/.config/autostart/a.desktop
+echo 'ACTION=="add", RUN+="/bin/touch /tmp/udev"' > /etc/udev/rules.d/a.rules
+echo 'APT::Update::Pre-Invoke {"touch /tmp/apt";};' > /etc/apt/apt.conf.d/a
+echo 'import os; open("/tmp/python", "w")' > /usr/lib/python3/dist-packages/a.pth
+"""
+
+
+def test_start_up_files_and_hooks_are_set_off(appliance):
+    report = appliance.analyze(HOOKS)
+    assert {f"/tmp/{name}" for name in ("bashrc", "profile", "autostart", "udev", "apt", "python")} <= files(
+        report
+    ).keys()
+    assert "the start-up file in /home/deploy/.bashrc" in [one["started_by"] for one in report["processes"]]
+    assert blocking(report) == {}

@@ -10,7 +10,7 @@ from blastcell.evidence._folder import Folder
 from blastcell.network import _child as traffic
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import scan_behaviour
-from tests.coverage_page import CATALOGUE, PAGE, SAVED, by_technique, page
+from tests.coverage_page import CATALOGUE, MATRIX, PAGE, SAVED, by_technique, page, uncovered
 from tests.recorded import unpack
 from tests.techniques import scripts
 
@@ -35,9 +35,10 @@ def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages(
     weighty = [rule.id for rule in CATALOGUE.rules if rule.severity != "info" and rule.target == "behaviour"]
     # Those for Windows need the Wine guest, and tests/platforms/test_profiles.py has them.
     # What only dpkg can do has no second language, and tests/judging/test_proofs.py has it.
+    # Those for an install hook and a served script need other guests, and tests/platforms/test_runtimes.py has them.
     # Those for the desktop have one way each, and tests/desktop/ has them.
     weighty = [rule for rule in weighty if rule not in {one.id for one in CATALOGUE.rules if "desktop" in one.file}]
-    recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_replaces_"))]
+    recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_", "web_shell_answers"))]
     assert [rule for rule in recordable if languages[rule] < 2] == []
 
 
@@ -45,3 +46,7 @@ def test_coverage_spans_every_tactic_and_its_page_is_current():
     assert len({key.partition(".")[0] for key in by_technique()}) >= 60
     assert {tactic for key in by_technique() for tactic in techniques()[key].tactics} >= set(TACTICS)
     assert PAGE.read_text() == page(), "run: python -m tests.coverage_page"
+
+
+def test_each_technique_of_the_linux_matrix_has_a_rule_or_a_reason():
+    assert sorted(" ".join(MATRIX["uncovered"].values()).split()) == uncovered()

@@ -86,6 +86,7 @@ class Task:
         self.path = path
         self.has_execed = True
         self.online = False
+        self.is_looking_up_a_user = False
 
     def add_counts(self, data: bytes) -> None:
         names = call_names()

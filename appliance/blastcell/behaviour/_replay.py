@@ -48,12 +48,6 @@ _TAMPERING = {
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
 
 
-def _as_a_lookup(task: Task, step: Step, result: str) -> Step:
-    """The first reading of the hashes after a look-up begins is the interpreter's. Any other is the script's."""
-    task.is_looking_up_a_user = step.action == "open" and result == "ok"
-    return Step("user_lookup", step.subject) if step.action in ("open", "read") else step
-
-
 class Replay:
     def __init__(self) -> None:
         self.log = EventLog()
@@ -93,6 +87,7 @@ class Replay:
             Kind.WAITING: self._waiting,
             Kind.CUT: self._cut,
             Kind.USER_LOOKUP: self._user_lookup,
+            Kind.USER_FOUND: self._user_lookup,
         }
 
     def command(self, stream: int, command: CommandNote) -> None:
@@ -147,8 +142,8 @@ class Replay:
                 return
             step = meant
             self.layers.see(step, task, self._now)
-        if task.is_looking_up_a_user and step.subject == _SHADOW:
-            step = _as_a_lookup(task, step, result)
+        if task.is_looking_up_a_user and step.subject == _SHADOW and step.action == "read":
+            step = Step("user_lookup", _SHADOW)
         if task.is_tool:
             self._note_replacing(task, step, result)
             step = INSTALLERS.as_meant(step)
@@ -412,7 +407,7 @@ class Replay:
         self._step(self._task(record), cut_step(record))
 
     def _user_lookup(self, record: Record) -> None:
-        self._task(record).is_looking_up_a_user = True
+        self._task(record).is_looking_up_a_user = record.kind == Kind.USER_LOOKUP
 
     def _memory(self, record: Record) -> None:
         task = self._task(record)

@@ -109,7 +109,7 @@ class Imported(Struct, frozen=True):
     set: str
     rules: int
     unrated: int  # of those, how many have no severity
-    skipped: tuple[str, ...]  # each names a file, and why
+    skipped: tuple[str, ...]  # each names a file, or a rule in it, and why
 
 
 class Trial(Struct, frozen=True):

@@ -14,7 +14,8 @@ PAGE = struct.Struct("<8xQQ4096s")  # the ring's header, the dump's number, the 
 SOCKET_FACTS = struct.Struct("<HHHHH16s")  # family, type, protocol, local port, remote port, remote address
 
 Kind = IntEnum(
-    "Kind", "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER PIPED MEMORY COMPLAINT UNCAUGHT WAITING CUT USER_LOOKUP"
+    "Kind",
+    "CALL DETAIL FORK ARGV EXEC EXIT ACCESS TAMPER PIPED MEMORY COMPLAINT UNCAUGHT WAITING CUT USER_LOOKUP USER_FOUND",
 )
 Tag = IntEnum("Tag", "TEXT DATA PATH FILE SOCKET NONE")
 Detail = IntEnum(
@@ -174,5 +175,5 @@ def packed_plans() -> bytes:
 
 def watched_places() -> list[str]:
     """The shells and the probes, each after the letter by which the agent knows its kind."""
-    by_letter = {"s": SHELLS, "c": ERROR_IF_CALLED, "r": ERROR_IF_ZERO, "u": USER_LOOKUPS}
+    by_letter = {"s": SHELLS, "c": ERROR_IF_CALLED, "r": ERROR_IF_ZERO, "u": USER_LOOKUPS, "f": USER_LOOKUPS}
     return [letter + place for letter, places in by_letter.items() for place in places]

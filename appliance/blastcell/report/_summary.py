@@ -93,7 +93,11 @@ def no_reason(report: Report) -> str:
 def import_summary(imported: Imported, *, has_level: bool) -> str:
     """What to tell the admin who imported a set."""
     said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
-    said += f" {count(len(imported.skipped), 'file')} could not be used." if imported.skipped else ""
+    said += (
+        f" {count(len(imported.skipped), 'rule or file', 'rules or files')} could not be used."
+        if imported.skipped
+        else ""
+    )
     if imported.unrated and not has_level:
         said += f" Rules with no severity ({imported.unrated:,}) do not move the score until the set has a level."
     return said

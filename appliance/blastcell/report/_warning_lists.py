@@ -87,7 +87,9 @@ def _of_url(url: str, own: Sequence[str]) -> str:
     except ValueError:
         return ""
     host = (parts.hostname or "").rstrip(".")
-    is_everyones = re.fullmatch(r"/?|/(dns-query|gen(erate)?_204|\w+\.txt)", parts.path) and not parts.query
+    is_everyones = (
+        re.fullmatch(r"/?|/(dns-query|gen(erate)?_204|(success|ncsi|connecttest)\.txt)", parts.path) and not parts.query
+    )
     return _of_host(host, own) if is_everyones else _wholly_harmless(host, own)
 
 

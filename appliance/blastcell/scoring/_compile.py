@@ -69,10 +69,11 @@ class _Compilation:
 
     def _add_yara(self, file: RuleFile) -> None:
         source = self._sets[file.set].source_of(file)
-        if source.problems and not any(True for _ in source.rules):
+        compiled = list(source.rules)
+        if source.problems and not compiled:
             raise ValueError(source.problems[0])
         self._note(file, source.problems, source.mended)
-        for found in source.rules:
+        for found in compiled:
             if not found.is_private:
                 self.rules.append(describe(file.label, found.identifier, found.meta))
                 self.sources[self.rules[-1].target][file.label] = source.text

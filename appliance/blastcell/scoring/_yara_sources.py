@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import yara
@@ -105,12 +105,20 @@ class RuleSet:
             text = "".join(self._shared.get(one, "") for one in foreign)
         return text if text and text not in borrowed else None
 
+    def _is_sound(self, before: str, text: str) -> bool:
+        try:
+            compile_sources({"part": before + self._without_includes(text)})
+        except yara.Error:
+            return False
+        return True
+
     def source_of(self, file: RuleFile) -> Source:
         """Raises ValueError, with the first problem, if it cannot be made to compile."""
         mended = _without_nul(file.text)
         borrowed: list[str] = []
         problems: list[str] = []
         asked_by = 0  # the line that needed what was last borrowed
+        before_that = ""
         for _ in range(_MAX_ATTEMPTS):
             before = "".join(borrowed)
             text = before + self._without_includes(mended)
@@ -120,30 +128,28 @@ class RuleSet:
                 if not (located := _ERROR.match(str(error))):
                     raise ValueError(str(error)) from error
             line = int(located[1]) - before.count("\n")
-            asked_by = line if line > 0 else asked_by
+            if line > 0:
+                asked_by = line
+                before_that = before
             parts = _parts(mended)
             if provider := self._provider(located[2], parts, borrowed):
                 borrowed.insert(0, provider)
                 continue
             borrowed.clear()
-            part = _part_at(mended, parts, asked_by, located[2])
+            part = _to_blame(mended, parts, asked_by, partial(self._is_sound, before_that))
             reason = "the file that it includes is not in its set" if "include" in located[2] else located[2]
             problems.append(f"line {asked_by}: {f'in the rule {part.name}: ' if part.name else ''}{reason}")
             mended = _commented_out(mended, part.start, part.end)
         raise ValueError(problems[0] if problems else "its rules depend on too many others")
 
 
-def _part_at(text: str, parts: list[_Part], line: int, message: str) -> _Part:
-    """The last part that begins by that line is blamed. What was never closed is noticed only at the next."""
-    lines = text.split("\n")
-    start = sum(len(one) + 1 for one in lines[: max(0, line - 1)])
-    end = start + len(lines[min(max(0, line - 1), len(lines) - 1)])
-    begun = [part for part in parts if part.start <= end]
-    if re.search(r"unexpected <(rule|private|global)>", message) and len(begun) > 1 and begun[-1].start >= start:
-        begun.pop()
-    if not begun:
-        return _Part("", 0, parts[0].start if parts else len(text))
-    last = begun[-1]
-    closed_at = last.start + _code_only(text[last.start : last.end]).rfind("}") + 1
-    is_after_it = last.name and last.start < closed_at <= start and text[closed_at : last.end].strip()
-    return _Part("", closed_at, last.end) if is_after_it and "unexpected" in message else last
+def _to_blame(text: str, parts: list[_Part], line: int, is_sound: Callable[[str], bool]) -> _Part:
+    """A line may hold several parts, and what was never closed is noticed only at the next. So each is tried."""
+    end = sum(len(one) + 1 for one in text.split("\n")[: max(1, line)])
+    start = text.rfind("\n", 0, end - 1)
+    pieces = [_Part("", 0, parts[0].start if parts else len(text)), *parts]
+    suspects = [part for part in pieces if part.start < end and part.end >= start and part.end > part.start]
+    blamed = next((part for part in suspects[:-1] if not is_sound(text[: part.end])), suspects[-1])
+    closed_at = blamed.start + _code_only(text[blamed.start : blamed.end]).rfind("}") + 1
+    is_after_its_end = blamed.name and closed_at > blamed.start and is_sound(text[:closed_at])
+    return _Part("", closed_at, blamed.end) if is_after_its_end else blamed
