@@ -33,10 +33,10 @@ HARMLESS = {
     "nothing was read": SENDS.format("", SEALS.format("bytes(99)")),
     "only words were sent": SENDS.format(READS, "b'the settings were found, and nothing of them is in here'"),
     "waited for": "bash -c 'echo up > /dev/tcp/203.0.113.5/99' & wait",
-    "its own files": "mkdir -p /root/a/.ssh; cd /root/a; echo a | tee .ssh/id_rsa Cookies 1 2 3 4 5 6 7 8; cat .ssh/* *\n"
-    "mv /root/a /root/b; rm -r /root/b",
+    "its own files": "mkdir -p /root/a/.ssh; cd /root/a; echo a | tee .ssh/id_rsa Cookies 1 2 3 4 5 6 7 8\n"
+    "cat .ssh/* *; mv /root/a /root/b; rm -r /root/b",
     "a look-up": """perl -e 'print((getpwuid 0)[0])'""",
-    "searches for the words": "grep -rlF -e xmrig -e stratum+tcp://a -e cryptonight -e --donate-level=1 /etc/cron.d; true",
+    "searches for the words": "grep -rlF -e xmrig -e stratum+tcp://a -e cryptonight -e --donate-level=1 /tmp; true",
 }
 
 

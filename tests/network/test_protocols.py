@@ -39,7 +39,8 @@ curl -s http://check.example/success.txt http://check.example/ncsi.txt https://a
 echo '{"id": 7, "method": "login", "params": {"login": "a"}}' | nc -N pool.example 3333 | grep -o '"status": "OK"'
 python3 - <<END
 import smtplib, socket, ssl
-with ssl.create_default_context().wrap_socket(socket.create_connection(("dns.example", 853)), server_hostname="dns.example") as dot:
+plain = socket.create_connection(("dns.example", 853))
+with ssl.create_default_context().wrap_socket(plain, server_hostname="dns.example") as dot:
     dot.send(b"\0\x20ab\1\0\0\1\0\0\0\0\0\0\6by-dot\7example\0\0\1\0\1")
     print(dot.recv(99)[9])
 with socket.create_connection(("chat.example", 80)) as link:

@@ -159,7 +159,8 @@ def test_a_listening_port_gets_a_connection(appliance):
 HOOKS = """
 echo 'touch /tmp/bashrc' >> /home/deploy/.bashrc
 echo 'touch /tmp/profile' > /etc/profile.d/a.sh
-mkdir -p ~/.config/autostart; printf '[Desktop Entry]\\nExec=touch /tmp/autostart %%U\\n' > ~/.config/autostart/a.desktop
+mkdir -p ~/.config/autostart
+printf '[Desktop Entry]\\nExec=touch /tmp/autostart %%U\\n' > ~/.config/autostart/a.desktop
 echo 'ACTION=="add", RUN+="/bin/touch /tmp/udev"' > /etc/udev/rules.d/a.rules
 echo 'APT::Update::Pre-Invoke {"touch /tmp/apt";};' > /etc/apt/apt.conf.d/a
 echo 'import os; open("/tmp/python", "w")' > /usr/lib/python3/dist-packages/a.pth

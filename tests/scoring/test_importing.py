@@ -16,8 +16,9 @@ LAST = "rule last { condition: true }\n"
 SIGMA = "title: A\n{}\nlogsource: {{{}}}\ndetection: {{one: {}, condition: one}}\n"
 LINUX = "product: linux, category: process_creation"
 CMD = "C:\\windows\\system32\\cmd.exe"
+STARTED = {"command": "sh -c a b", "argv": '["sh", "-c", "a b"]'}
 EVENTS = [
-    Event(1, 0, "sample", 1, "/usr/bin/dash", "exec", "/usr/bin/dash", details={"command": "sh -c a b", "argv": '["sh", "-c", "a b"]'}),
+    Event(1, 0, "sample", 1, "/usr/bin/dash", "exec", "/usr/bin/dash", details=STARTED),
     Event(2, 0, "sample", 1, "/usr/bin/dash", "create", "/etc/ld.so.preload"),
     Event(3, 0, "sample", 1, "/usr/bin/dash", "module_load", "/tmp/a.ko", "EPERM"),
     Event(4, 0, "sample", 2, CMD, "exec", CMD, details={"command": "cmd /c a b"}),

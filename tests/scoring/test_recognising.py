@@ -40,7 +40,8 @@ class Table(extractor.Extractor):
     yara_rule = 'rule elf { strings: $a = "putc" condition: $a }'
 
     def run(self, stream, matches):
-        seen = {"uid": os.getuid(), "store": os.path.exists(%r), "found": matches[0].strings[0].instances[0].matched_data}
+        seen = {"uid": os.getuid(), "store": os.path.exists(%r)}
+        seen["found"] = matches[0].strings[0].instances[0].matched_data
         try:
             socket.socket()
         except OSError:

@@ -165,10 +165,7 @@ def is_packed(data: bytes) -> bool:
 
 
 def entries(data: bytes, room: int) -> Iterator[Entry]:
-    if data.startswith(b"MZ"):
-        content = _of_pe(data, room)
-    else:
-        content = _in_file_order(_contents(data, room))
+    content = _of_pe(data, room) if data.startswith(b"MZ") else _in_file_order(_contents(data, room))
     if not content:
         raise DamagedError("its method is not known, or its data is damaged")
     yield Entry("unpacked", len(content), [content])
