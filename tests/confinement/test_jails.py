@@ -2,6 +2,7 @@ import contextlib
 import os
 import signal
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -9,7 +10,7 @@ from blastcell.config._settings import Home, Settings
 from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.confinement._spawner import Spawner
 from blastcell.model._errors import ApplianceError
-from blastcell.model._rules import Catalogue, Compile
+from blastcell.model._rules import Catalogue, Compile, Compiled
 from tests.appliance import descendants, is_alive, wait_until
 
 pytestmark = pytest.mark.root
@@ -41,8 +42,9 @@ def test_a_child_has_no_root_no_network_and_no_view_of_the_host(waiting_child, t
 def test_a_child_that_hangs_is_ended_from_outside(waiting_child):
     jails, pid = waiting_child
     os.kill(pid, signal.SIGSTOP)
-    with memory_file() as a, memory_file() as b, memory_file() as c, memory_file() as d:
+    with contextlib.ExitStack() as opened:
+        outputs = [opened.enter_context(memory_file()) for _ in get_args(Compiled)]
         with pytest.raises(ApplianceError, match="did not finish within 1 s"):
-            jails.run("scoring", Compile(()), Catalogue, None, [a, b, c, d])
+            jails.run("scoring", Compile(()), Catalogue, None, outputs)
         wait_until(lambda: not is_alive(pid), 5)
-        assert jails.run("scoring", Compile(()), Catalogue, None, [a, b, c, d]) == Catalogue()
+        assert jails.run("scoring", Compile(()), Catalogue, None, outputs) == Catalogue()

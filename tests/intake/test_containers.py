@@ -29,7 +29,7 @@ def test_an_email_with_a_locked_zip_has_the_verdict_of_the_script_inside(applian
     assert child["path"] == "bill.zip/invoice.PDF"
     assert child["verdict"] == "malicious"
     assert "cron_job" in findings(report)
-    assert {"type": "domain", "value": "stage.example", "source": "run"} in report["indicators"]
+    assert {"type": "domain", "value": "stage.example", "source": "run", "context": ""} in report["indicators"]
     assert "invoice.PDF" in appliance.run("report", report["id"]).stdout
     assert appliance.run("delete", child["id"]).returncode == 2
     assert appliance.run("delete", report["id"]).returncode == 0

@@ -82,7 +82,7 @@ def test_other_protocols_go_far_enough_to_record_what_is_sent(appliance):
     connections = report["network"]["connections"]
     assert next(one["first_bytes"] for one in connections if one["port"] == 999) == "\x01\x02odd"
     assert programs(report, [one for one in connections if one["protocol"] == "icmp"]) == ["ping", "ping"]
-    assert {"type": "email", "value": "drop@b.example", "source": "run"} in report["indicators"]
+    assert {"type": "email", "value": "drop@b.example", "source": "run", "context": ""} in report["indicators"]
 
 
 def test_a_two_stage_https_dropper_behind_a_long_sleep_steals_a_key(appliance):

@@ -26,7 +26,10 @@ ENCODERS = [
 ]
 
 
-@given(st.sampled_from(sorted(BAIT.files)), st.lists(st.sampled_from(PACKERS + ENCODERS), max_size=3))
+@given(
+    st.sampled_from(sorted(BAIT.files.keys() & {secret.path for secret in BAIT.secrets})),
+    st.lists(st.sampled_from(PACKERS + ENCODERS), max_size=3),
+)
 def test_a_secret_is_found_under_any_three_wrappings(path, wrappings):
     data = BAIT.files[path].encode()
     for wrap in wrappings:

@@ -92,7 +92,7 @@ def test_its_patterns_compile_and_none_matches_an_empty_line(kind):
 
 def test_its_plan_starts_the_sample_where_it_was_put(kind):
     plan = plan_for(kind)
-    (command,) = plan.commands
+    command = plan.commands[0]
     assert command.sample_path == plan.path
     assert plan.path.endswith(kind.suffix)
     assert any(Path(plan.path).name in word for word in command.argv[len(kind.argv) :])
@@ -101,7 +101,7 @@ def test_its_plan_starts_the_sample_where_it_was_put(kind):
 
 def test_every_script_that_its_command_names_is_put_in_the_guest(kind):
     plan = plan_for(kind)
-    named = [word for word in plan.commands[0].argv if word.startswith(CHORES)]
+    named = [word for command in plan.commands for word in command.argv if word.startswith(CHORES)]
     assert named == list(plan.beside)
     assert all(source.is_file() and source.is_relative_to(PROFILES) for source in plan.beside.values())
 
@@ -149,6 +149,7 @@ MAY_NAME_THEM = {
     "model/_evidence.py": "a name that evidence stores",
     "operations/_components.py": "installing Blastcell",
     "operations/_release.py": "installing Blastcell",
+    "report/_indicators.py": "files that are not worth blocking",
     "running/live/_state.py": "a name that paused sessions store",
     "scoring/_text.py": "the roles that rules match",
 }

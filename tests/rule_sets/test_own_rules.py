@@ -74,7 +74,7 @@ def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
     appliance.run("rules", "level", "Public-Set-2", "high")
     appliance.run("rules", "off", "Public-Set-2:named")
     assert (report := latest(appliance))["verdict"] == "suspicious"
-    assert len(report["findings"]) == 2
+    assert len(report["findings"]) == 3
     appliance.run("rules", "off", "Public-Set-2")
     assert latest(appliance)["findings"] == []
     assert "SUSPICIOUS" in appliance.run("report", 1, "--revision", 3).stdout
@@ -92,7 +92,7 @@ def test_sigma_rules_and_trying_a_rule(appliance):
     tried = appliance.run("rules", "try", folder / "process.yml")
     assert tried.stdout == "1\tclean\tsample.sh\ttrial:rules\tbasename started as: basename /secret/file\n"
     assert tried.stderr == "Matched 1 of 2 analyses.\n"
-    assert "windows.yml, it is not for Linux" in appliance.run("rules", "import", folder).stderr
+    assert "windows.yml, Blastcell has no events of its log source" in appliance.run("rules", "import", folder).stderr
     found = {rule: one for rule, one in findings(latest(appliance)).items() if rule.startswith("sigma:")}
     assert {rule: (one["severity"], one["attack"], one["matches"]) for rule, one in found.items()} == {
         "sigma:process": ("high", ["T1083"], 1),

@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yara_x
@@ -11,16 +12,18 @@ from blastcell.model._evidence import Event
 from blastcell.model._lines import MAX_LINE
 from blastcell.model._proofs import Ended, Judged, Proofs, Ran, Read, Whole
 from blastcell.model._report import SEVERITIES, Finding, Gap
+from blastcell.model._rules import Target
 from blastcell.scoring._compile import load_compiled
 from blastcell.scoring._scan import check_examples, scan_behaviour
 from blastcell.scoring._text import BehaviourText
 from blastcell.scoring._verdict import decide, score
+from blastcell.scoring._yara_sources import EXTERNALS
 from tests import gaps_page
 from tests.appliance import blocking, findings
 from tests.coverage_page import CATALOGUE, FILES, SAVED
 
 RULES = Path(__file__).parents[2] / "rules"
-COMPILED = {target: load_compiled(saved) for target, saved in SAVED.items() if target != "sigma"}
+COMPILED = {target: load_compiled(saved) for target, saved in SAVED.items() if target in get_args(Target)}
 
 
 def event(action, subject, program="/tmp/a", number=1, **details):
@@ -43,7 +46,11 @@ def test_every_rule_is_complete_matches_its_example_and_spares_its_near_miss():
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.path)
 def test_yara_x_accepts_the_rules(file):
-    assert yara_x.compile(file.text).scan(b"\n").matching_rules == ()
+    compiler = yara_x.Compiler()
+    for name, value in EXTERNALS.items():
+        compiler.define_global(name, value)
+    compiler.add_source(file.text)
+    assert compiler.build().scan(b"\n").matching_rules == ()
 
 
 @given(st.text(), st.text(), st.text(max_size=3), st.integers(1, 3000))
