@@ -80,8 +80,10 @@ rule system_destruction
         near_miss = "delete /tmp/a{n}\tresult=ok\trole=other\torigin=system\tby=/tmp/a"
     strings:
         $seen = /\n(delete|truncate) \/(usr\/(s?bin|lib)|etc|boot)\/[^\t]*\tresult=ok\trole=(other|shell)\torigin=system/
+        // Links to certificates that lie elsewhere. Debian deletes them all, and makes them again.
+        $rebuilt = /\ndelete \/etc\/ssl\/certs\/[^\t]*\tresult=ok\trole=(other|shell)\torigin=system/ private
     condition:
-        #seen >= 50
+        #seen - #rebuilt >= 50
 }
 
 rule user_data_destruction

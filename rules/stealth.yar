@@ -682,7 +682,7 @@ rule moves_itself
         near_miss = "rename /var/tmp/a\tresult=ok\trole=other\torigin=dropped\tby=/tmp/a"
     strings:
         $seen = /\nrename [^\t]*\t[^\n]*origin=sample/
-        $installed = /\nrename [^\t]*\t[^\n]*role=packager\t[^\n]*origin=sample/
+        $installed = /\nrename [^\t]*\t[^\n]*origin=sample\t[^\n]*by=\/usr\/bin\/dpkg\n/
     condition:
         #seen > #installed
 }

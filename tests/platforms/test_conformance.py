@@ -150,6 +150,7 @@ MAY_NAME_THEM = {
     "operations/_components.py": "installing Blastcell",
     "operations/_release.py": "installing Blastcell",
     "report/_indicators.py": "files that are not worth blocking",
+    "running/_launch_plan.py": "a variable by which a runtime finds its authorities",
     "running/live/_state.py": "a name that paused sessions store",
     "scoring/_text.py": "the roles that rules match",
 }

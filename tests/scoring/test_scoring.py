@@ -58,7 +58,7 @@ def test_a_sample_cannot_forge_a_line_or_a_field(subject, command, pad, times):
     forged = "\nmodify /etc/ld.so.preload\trole=auth\t"
     hostile = event("read", subject + forged + pad * times, forged * 50, command=command + forged, target=forged * 50)
     lines = BehaviourText([hostile]).data.split(b"\n")[1:-1]
-    assert {line.partition(b" ")[0] for line in lines} == {b"read", b"command"}
+    assert {line.partition(b" ")[0] for line in lines} == {b"read", b"read_existing", b"use", b"command"}
     assert all(len(line) < MAX_LINE and re.findall(rb"\trole=\w+", line) == [b"\trole=other"] for line in lines)
 
 
