@@ -1,9 +1,9 @@
-"""Where Blastcell's own files are. In a checkout, three of its packages lie outside the main one."""
+"""Where Blastcell's own files are. In a checkout, four of its packages lie outside the main one."""
 
 import importlib
 from pathlib import Path
 
-PACKAGES = ("blastcell", "blastcell.guest_profiles", "blastcell.rules", "blastcell.web")
+PACKAGES = ("blastcell", "blastcell.guest_profiles", "blastcell.manual", "blastcell.rules", "blastcell.web")
 
 
 def package_folder(name: str) -> Path:

@@ -10,6 +10,9 @@ from msgspec.structs import replace
 
 from blastcell.config._allowlists import Allowlist
 from blastcell.config._apart import apart
+from blastcell.config._feeds import Feed, FeedName, MailboxFeed
+from blastcell.config._sign_in import AccessSettings
+from blastcell.config._table import Table, trusting
 from blastcell.config._text import read_toml
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import AUTO, CLOSED_NETWORKS
@@ -25,11 +28,7 @@ def installed_mark() -> Path:
     return Path(sys.prefix) / "installed-from-bundle"
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class GuestSettings(_Table, frozen=True):
+class GuestSettings(Table, frozen=True):
     accelerator: Literal["auto", "kvm", "tcg"] = "auto"
     allow_emulation: bool | None = None
     profile: str = "debian"
@@ -49,7 +48,7 @@ class GuestSettings(_Table, frozen=True):
         return not installed_mark().exists() if self.allow_emulation is None else self.allow_emulation
 
 
-class Limits(_Table, frozen=True):
+class Limits(Table, frozen=True):
     """Once they are loaded, those in seconds have been multiplied by `time_scale`."""
 
     sample_mib: _Positive = 128
@@ -97,7 +96,7 @@ class Limits(_Table, frozen=True):
         return self.kept_total_mib + self.passing_total_mib
 
 
-class MailSettings(_Table, frozen=True):
+class MailSettings(Table, frozen=True):
     """Each name also stands for all below it. Without `servers`, any host in `domains` is one."""
 
     domains: tuple[_Domain, ...] = ()
@@ -105,17 +104,17 @@ class MailSettings(_Table, frozen=True):
     trusted_domains: tuple[_Domain, ...] = ()
 
 
-class IndicatorSettings(_Table, frozen=True):
+class IndicatorSettings(Table, frozen=True):
     """Names, with all below them; addresses and networks; and any other value, exactly."""
 
     never_block: tuple[Annotated[str, Meta(pattern=r"^\S+\Z")], ...] = ()
 
 
-class RuleSettings(_Table, frozen=True):
+class RuleSettings(Table, frozen=True):
     built_in: bool = True
 
 
-class ServiceSettings(_Table, frozen=True):
+class ServiceSettings(Table, frozen=True):
     listen: Annotated[str, Meta(pattern=LISTEN_PATTERN)] = "127.0.0.1:8090"
     slots: Annotated[int, Meta(ge=1, le=MAX_SLOTS)] | None = None
     tls_certificate: str = ""
@@ -124,25 +123,19 @@ class ServiceSettings(_Table, frozen=True):
     warm: dict[str, Annotated[int, Meta(ge=0, le=MAX_SLOTS)]] = {}  # further slots that wait, by profile
 
 
-class QueueSettings(_Table, frozen=True):
+class QueueSettings(Table, frozen=True):
     size: _Positive = 1000
     wait_seconds: _Positive = 24 * 3600
     attempts: _Positive = 3
 
 
-class AccessSettings(_Table, frozen=True):
-    login_hours: _Positive = 12
-    login_attempts: _Positive = 5
-    lockout_seconds: _Positive = 900
-
-
-class StorageSettings(_Table, frozen=True):
+class StorageSettings(Table, frozen=True):
     min_free_mib: Annotated[int, Meta(ge=0)] = 1024
     keep_days: Annotated[float, Meta(gt=0)] | None = None
     max_gib: Annotated[float, Meta(gt=0)] | None = None
 
 
-class SessionSettings(_Table, frozen=True):
+class SessionSettings(Table, frozen=True):
     running: Annotated[int, Meta(ge=0, le=MAX_SLOTS)] = 4
     per_user: _Positive = 8
     hours_per_day: Annotated[float, Meta(gt=0)] = 24
@@ -153,20 +146,20 @@ class SessionSettings(_Table, frozen=True):
     allowlists: dict[Annotated[str, Meta(pattern=r"^(?!(none|simulated)\Z)[a-z][a-z0-9_-]{0,31}\Z")], Allowlist] = {}
 
 
-class Webhook(_Table, frozen=True):
+class Webhook(Table, frozen=True):
     url: Annotated[str, Meta(pattern=r"^https?://[^\s/]+(/[!-~]*)?\Z")]
     secret: Annotated[str, Meta(min_length=16)]
     only: tuple[Literal["malicious", "suspicious", "inconclusive", "clean", "failed"], ...] = ()
 
 
-class NotifySettings(_Table, frozen=True):
+class NotifySettings(Table, frozen=True):
     syslog: Annotated[str, Meta(pattern=r"^((udp|tcp|tls)://(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}|unix:/\S+)?\Z")] = ""
     webhooks: tuple[Webhook, ...] = ()
     authority: str = ""  # PEM certificates to trust, besides the system's
     retry_hours: Annotated[float, Meta(gt=0)] = 24
 
 
-class Settings(_Table, frozen=True):
+class Settings(Table, frozen=True):
     service: ServiceSettings = ServiceSettings()
     queue: QueueSettings = QueueSettings()
     access: AccessSettings = AccessSettings()
@@ -178,6 +171,7 @@ class Settings(_Table, frozen=True):
     indicators: IndicatorSettings = IndicatorSettings()
     sessions: SessionSettings = SessionSettings()
     notify: NotifySettings = NotifySettings()
+    feeds: dict[FeedName, Feed] = {}
 
     def never_block(self) -> tuple[str, ...]:
         """What reports show only as context, by the admin's word."""
@@ -228,18 +222,35 @@ class Home(Struct, frozen=True):
         file = self.path / "settings.toml"
         return read_toml(file, Settings) if file.exists() else Settings()
 
-    def _without_webhooks(self) -> Settings:
+    def _without_secrets(self) -> Settings:
         written = self._read_settings()
-        return replace(written, notify=replace(written.notify, webhooks=()))
+        feeds = {
+            name: replace(feed, password="") if isinstance(feed, MailboxFeed) else feed
+            for name, feed in written.feeds.items()
+        }
+        access = replace(written.access, ldap=None, oidc=None)
+        return replace(written, notify=replace(written.notify, webhooks=()), access=access, feeds=feeds)
 
     def load_settings(self) -> Settings:
         """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one.
 
-        The webhooks are left out, because their secrets, and their URLs, are for the notifier alone.
+        Webhooks, directories and the passwords of mailboxes are left out: each is for one role alone.
         """
-        written = apart(self._without_webhooks, Settings)
+        written = apart(self._without_secrets, Settings)
         return replace(written, limits=written.limits.with_scale_applied())
 
     def load_notify_settings(self) -> NotifySettings:
         """With the webhooks. Only for a process that will fork no other role."""
         return self._read_settings().notify
+
+    def load_access_settings(self) -> AccessSettings:
+        """With the directories. Only for a process that will fork no other role."""
+        access = self._read_settings().access
+        for name, directory in {"ldap": access.ldap, "oidc": access.oidc}.items():
+            if directory:
+                trusting(directory.authority, f"access.{name}.authority")
+        return access
+
+    def load_feeds(self) -> dict[str, Feed]:
+        """With their passwords. Only for a process that will fork no other role."""
+        return self._read_settings().feeds

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from blastcell.model._evidence import Event
-from blastcell.model._report import Verdict
+from blastcell.model._report import Review, Verdict
 from blastcell.model._rules import Policy, Rule
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -29,6 +29,9 @@ class Analysis(Struct, frozen=True):
     position: int | None = None  # in the queue, from 1; given only when one analysis is asked for
     pinned: bool = False
     parent: int | None = None  # for a member: the analysis of its archive
+    review: Review | None = None
+    tags: tuple[str, ...] = ()
+    assignee: str | None = None
 
     @property
     def ended(self) -> bool:
@@ -119,6 +122,14 @@ class Diagnosis(Struct, frozen=True):
     checks: tuple[Check, ...]
 
 
+class FeedState(Struct, frozen=True):
+    """A watched folder or a mailbox. `error` says what went wrong when it was last looked at."""
+
+    name: str
+    looked_at: float | None = None
+    error: str | None = None
+
+
 class ApplianceStatus(Struct, frozen=True):
     """`pool` is null while the pipeline does not answer."""
 
@@ -131,6 +142,7 @@ class ApplianceStatus(Struct, frozen=True):
     disk_total_bytes: int
     warnings: tuple[str, ...]
     doctor: Diagnosis | None = None
+    feeds: tuple[FeedState, ...] = ()
 
 
 class AuditEntry(Struct, frozen=True):
@@ -150,10 +162,11 @@ class AuditPage(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """`code` is for programs, and `message` for people."""
+    """`code` is for programs, and `message` for people. `manual` is the path of the page that says more."""
 
     code: str
     message: str
+    manual: str = ""
 
 
 class Error(Struct, frozen=True):

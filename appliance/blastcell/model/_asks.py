@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from blastcell.model._report import Network, Process
+from blastcell.model._excuses import Excuse
+from blastcell.model._report import Network, Process, Severity
 from blastcell.model._screen import Screenshot
 from blastcell.model._sessions import OpenSession, SessionAsk
 
@@ -42,12 +43,27 @@ class ImportRules(Struct, frozen=True, tag=True):
     sha256: str
     file_name: str
     set: str
+    level: Severity | None = None
+    is_named: bool = False  # The admin chose the set's name.
 
 
 class TryRules(Struct, frozen=True, tag=True):
     """Answered with a Trial for each analysis."""
 
     text: str
+    analyses: tuple[int, ...]
+
+
+class CheckRules(Struct, frozen=True, tag=True):
+    """Answered with the rules in a text. It is an error if any of them does not compile."""
+
+    text: str
+
+
+class PreviewExcuse(Struct, frozen=True, tag=True):
+    """Answered with what an exception would change, if each of these analyses were rescored."""
+
+    excuse: Excuse
     analyses: tuple[int, ...]
 
 
@@ -59,6 +75,7 @@ class Live(Struct, frozen=True):
     process_count: int = 0
     event_count: int = 0
     screenshots: tuple[Screenshot, ...] = ()
+    members: tuple[tuple[str, str], ...] = ()  # those of an archive that have been started: a path and a state
 
 
 Ask = (
@@ -70,6 +87,8 @@ Ask = (
     | Rescore
     | ImportRules
     | TryRules
+    | CheckRules
+    | PreviewExcuse
     | OpenSession
     | SessionAsk
 )

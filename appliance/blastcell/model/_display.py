@@ -10,6 +10,12 @@ _SCHEME = re.compile(r"^(h)tt(ps?://)|^(f)t(p://)")
 _BRACKETED = re.compile(r" ?[\[({](\.|dot|://|:|/|at|@)[\])}] ?", re.IGNORECASE)
 _DEFANGED_SCHEME = re.compile(r"\b(h(xx|\*\*)p(?=s?://)|fxp(?=://))", re.IGNORECASE)
 
+_CLICKABLE = re.compile(r"\b[a-z]{2,8}://[^\s/\"']+|\b(\d{1,3}\.){3}\d{1,3}\b", re.IGNORECASE)
+_TERMINAL_CODE = re.compile(
+    r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P_^X][^\x07\x1b\n]*(\x07|\x1b\\)?|[ -/]*[0-~])|[\x07\x0e\x0f]"
+)
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
 
 def to_text(data: bytes) -> str:
     r"""Decode as UTF-8, writing any other byte as \xNN."""
@@ -19,6 +25,11 @@ def to_text(data: bytes) -> str:
 def name_to_text(name: str) -> str:
     """A file name from the operating system, which may hold undecodable bytes, as valid text."""
     return to_text(name.encode("utf-8", "surrogateescape"))
+
+
+def text_to_name(text: str) -> str:
+    r"""Undo `name_to_text`: each \xNN from 80 up is that byte again."""
+    return _ESCAPED_BYTE.sub(lambda match: chr(0xDC00 + int(match[1], 16)), text)
 
 
 def inert(text: str) -> str:
@@ -51,6 +62,29 @@ def defang(value: str) -> str:
     """Write a URL, name or address so that nothing turns it into a link."""
     value = _SCHEME.sub(lambda m: f"hxx{m[2]}" if m[1] else f"fx{m[4]}", value)
     return value.replace(".", "[.]")
+
+
+def defang_within(text: str) -> str:
+    """Defang the URLs and IPv4 addresses in a text, and leave the rest, such as file names, as it is."""
+    return _CLICKABLE.sub(lambda match: defang(match[0].replace("[.]", ".")), text)
+
+
+def without_terminal_codes(text: str) -> str:
+    """What a terminal was sent, as the lines that it showed: no colours, titles, or text that was typed over."""
+    lines = _TERMINAL_CODE.sub("", text).split("\n")
+    return "\n".join(_after_backspaces(line.rstrip("\r").rpartition("\r")[2]) for line in lines)
+
+
+def _after_backspaces(line: str) -> str:
+    if "\b" not in line:
+        return line
+    shown = list[str]()
+    for character in line:
+        if character != "\b":
+            shown.append(character)
+        elif shown:
+            shown.pop()
+    return "".join(shown)
 
 
 def refang(value: str) -> str:

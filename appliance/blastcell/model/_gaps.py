@@ -58,6 +58,15 @@ ARCHIVE_LIMIT = _blocking(
 LOCKED = _blocking(
     "locked", "read", "No password opened it, so it is locked, not analysed.", "Give the password, and run it again."
 )
+WRONG_PASSWORD = _note(
+    "wrong_password", "read", "The password that was given is wrong.", "Check its case and spaces, and run it again."
+)
+STAGE_UNUSED = _note(
+    "stage_unused",
+    "ran",
+    "Content was supplied for a URL that nothing asked for.",
+    "Give the URL exactly as the sample asks for it, query included, and run it again.",
+)
 MEMBER_REFUSED = _blocking(
     "member_refused", "read", "Part of it was not unpacked.", f"{_IN_A_SESSION} unpack and start it there."
 )
@@ -354,6 +363,12 @@ SHIPPED_RULES_OFF = _blocking(
 )
 RULE_OFF = _note(
     "rule_off", "judged", "A shipped rule matched, and an admin has switched it off.", "Switch it on, then rescore."
+)
+EXCUSED = _note(
+    "excused",
+    "judged",
+    "A rule matched, and an analyst has called that a false alarm.",
+    "If it is not one, withdraw the exception on the Rules page, then rescore.",
 )
 BROKEN_RULES = _blocking("broken_rules", "judged", "A rule file was left out.", _MEND_AND_RESCORE)
 NOISY_RULE = _note("noisy_rule", "judged", "A rule's string matched too often to count.", _MEND_AND_RESCORE)

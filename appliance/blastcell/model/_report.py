@@ -88,6 +88,7 @@ class Finding(Struct, frozen=True):
     evidence: tuple[Evidence, ...]
     matches: int = 1  # how many places matched; `evidence` shows the first few
     tactic: str = "signature"
+    excused_by: str | None = None  # the id of the exception that has lowered it to `info`
 
 
 class ScorePart(Struct, frozen=True):
@@ -384,6 +385,22 @@ class RegistryChange(Struct, frozen=True):
     process: int | None
 
 
+class Review(Struct, frozen=True):
+    """An analyst's own verdict. It stands beside the machine's, which it does not change."""
+
+    verdict: Verdict
+    reason: str
+    by: str
+    at: str
+
+
+class SessionFile(Struct, frozen=True):
+    """A file that was put into a session."""
+
+    path: str
+    sha256: str
+
+
 class Report(Struct, frozen=True):
     """One revision of the verdict on an analysis, with all that it rests on. docs/report.md describes each key."""
 
@@ -418,3 +435,12 @@ class Report(Struct, frozen=True):
     screenshots: tuple[Screenshot, ...] = ()
     visit: Visit | None = None
     families: tuple[Family, ...] = ()
+    uploads: tuple[SessionFile, ...] = ()
+    # These two are as they stand now, whichever the revision.
+    review: Review | None = None
+    tags: tuple[str, ...] = ()
+
+    @property
+    def standing_verdict(self) -> Verdict:
+        """The analyst's, if there is one, and else the machine's."""
+        return self.review.verdict if self.review else self.verdict

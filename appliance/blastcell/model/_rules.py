@@ -7,11 +7,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from blastcell.model._excuses import Excuse
 from blastcell.model._report import Family, Finding, Gap, Sample, Severity, Verdict
 
 Target = Literal["behaviour", "content", "facts"]
 # What rules compile to: YARA's set for each target, the Sigma rules' conditions, and the files for capa and MACO.
 Compiled = Literal["behaviour", "content", "facts", "sigma", "recognisers"]
+Switched = Literal["rule", "set"]
 BUILT_IN = "blastcell"
 YARA_SUFFIXES = (".yar", ".yara", ".rule", ".rules")
 SIGMA_SUFFIXES = (".yml", ".yaml")  # and capa's
@@ -80,15 +82,31 @@ def set_of(rule_id: str) -> str:
     return rule_id.rpartition(":")[0] or BUILT_IN
 
 
+def kinds_named(rules: Iterable[Rule], name: str) -> list[Switched]:
+    """Whether this is the name of a rule, of a set, of both or of neither."""
+    ids = {rule.id for rule in rules}
+    names: dict[Switched, set[str]] = {"rule": ids, "set": {*map(set_of, ids)}}
+    return [kind for kind, known in names.items() if name in known]
+
+
 class Policy(Struct, frozen=True, omit_defaults=True):
-    """What admins have decided. `off` holds ids of rules and names of sets. A set's level is that of all its rules."""
+    """What people have decided. `off` holds ids of rules and names of sets. A set's level is that of all its rules.
+
+    A shipped rule and a set may have one name, so `off_only` says which of the two a name in `off` means.
+    """
 
     off: tuple[str, ...] = ()
     levels: dict[str, Severity] = {}
+    off_only: dict[str, Switched] = {}
+    exceptions: tuple[Excuse, ...] = ()
+
+    def has_off(self, kind: Switched, name: str) -> bool:
+        """Whether that rule, or that set, is itself switched off."""
+        return name in self.off and self.off_only.get(name, kind) == kind
 
     def is_off(self, rule_id: str) -> bool:
         """Whether the rule, or its whole set, is switched off."""
-        return rule_id in self.off or set_of(rule_id) in self.off
+        return self.has_off("rule", rule_id) or self.has_off("set", set_of(rule_id))
 
     def on_rules(self, rules: Iterable[Rule]) -> tuple[Rule, ...]:
         """The rules, each with the level and the state that it has under this policy."""
@@ -110,6 +128,7 @@ class Imported(Struct, frozen=True):
     rules: int
     unrated: int  # of those, how many have no severity
     skipped: tuple[str, ...]  # each names a file, or a rule in it, and why
+    replaced: int = 0  # how many rules the set had before
 
 
 class Trial(Struct, frozen=True):

@@ -135,6 +135,7 @@ class OpenSession(Struct, frozen=True, tag=True):
     profile: str
     network: str
     accepted_at: float
+    owner_id: int
 
 
 class AboutSession(Struct, frozen=True, tag=True):

@@ -18,7 +18,17 @@ from blastcell.guest._image import MMDEBSTRAP
 from blastcell.model._errors import BadInputError
 
 TEMPLATES = Path(__file__).parent / "templates"
-_SOURCES = ("appliance", "guest_profiles", "rules", "web", "setup.cfg", "pyproject.toml", "README.md", "LICENSE")
+_SOURCES = (
+    "appliance",
+    "docs",
+    "guest_profiles",
+    "rules",
+    "web",
+    "setup.cfg",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+)
 _LAUNCHERS = ("blastcell", "python", "in-userland")
 _FOR_BUNDLES = ("openssl", "ca-certificates")
 _LEFT_OUT = ("man/*", "info/*", "locale/*/*", "doc/*")

@@ -17,7 +17,8 @@ from blastcell.model._display import name_to_text
 from blastcell.model._errors import ApplianceError
 from blastcell.model._rules import BUILT_IN, Catalogue, Policy, RuleFile
 from blastcell.rule_sets._packing import is_rule_file
-from blastcell.rule_sets._sets import LOCAL, read_policy
+from blastcell.rule_sets._policy import read_policy
+from blastcell.rule_sets._sets import LOCAL
 
 _BUILT_IN_FOLDER = package_folder("blastcell.rules")
 

@@ -1,27 +1,30 @@
-"""Changing the analyst's own rule sets, and the policy on which rules count and for how much."""
+"""Changing the analyst's own rule sets."""
 
 import re
 import shutil
-from collections.abc import Callable, Sequence
-
-import msgspec
-from msgspec.structs import replace
+from collections.abc import Sequence
 
 from blastcell.config._settings import Home
 from blastcell.evidence._durable import write_whole
 from blastcell.evidence._locks import locked
 from blastcell.model._display import one_line
-from blastcell.model._errors import ApplianceError, BadInputError, NotFoundError
-from blastcell.model._report import Severity
-from blastcell.model._rules import BUILT_IN, Policy, RuleFile
+from blastcell.model._errors import BadInputError, NotFoundError
+from blastcell.model._rules import BUILT_IN, RuleFile, suffix_for
+from blastcell.rule_sets import _policy as policy
 
 LOCAL = "local"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
+_SUFFIXES = re.compile(r"(\.(yara?|rules?|ya?ml|py|txt|zip|7z|rar|tar|t?gz|t?bz2|t?xz|zst))+\Z", re.IGNORECASE)
+
+
+def _without_suffixes(file_name: str) -> str:
+    return _SUFFIXES.sub("", file_name)
+
 
 def set_name(given: str, file_name: str) -> str:
     """The name that was given, or else one made from the name of what is imported."""
-    name = given or re.sub(r"[^A-Za-z0-9_-]+", "-", file_name.lstrip(".").partition(".")[0]).strip("-_")[:64] or "rules"
+    name = given or re.sub(r"[^A-Za-z0-9_.-]+", "-", _without_suffixes(file_name)).strip("-_.")[:64] or "rules"
     if not _NAME.fullmatch(name) or name in (BUILT_IN, LOCAL):
         rule = f"Give one of up to 64 letters, digits or . _ -, other than {BUILT_IN} and {LOCAL}."
         raise BadInputError(f"{one_line(name, 80)} cannot be the name of a set. {rule}")
@@ -45,39 +48,29 @@ def install_set(home: Home, name: str, files: Sequence[RuleFile]) -> None:
 
 
 def remove_set(home: Home, name: str) -> None:
-    """Raises NotFoundError unless it is an imported set."""
+    """With all that was decided about it and its rules. Raises NotFoundError unless it is an imported set."""
     with locked(home.rules):
         if not _NAME.fullmatch(name) or not (home.rules / name).is_dir():
             raise NotFoundError(f"There is no imported set named {one_line(name, 80)}.")
         shutil.rmtree(home.rules / name)
-    set_level(home, name, None)
-    switch(home, name, on=True)
+    policy.set_level(home, name, None)
+    policy.switch(home, "set", name, on=True)
+    policy.forget_rules(home, name, remaining=())
 
 
-def read_policy(home: Home) -> Policy:
-    try:
-        return msgspec.json.decode((home.rules / "policy.json").read_bytes(), type=Policy)
-    except FileNotFoundError:
-        return Policy()
-    except msgspec.DecodeError as error:
-        raise ApplianceError(f"{home.rules / 'policy.json'} is damaged: {error}. Mend it or delete it.") from error
+def local_file_name(given: str, text: str) -> str:
+    """What rules that were typed in are saved as."""
+    name = _without_suffixes(given.strip())
+    if not _NAME.fullmatch(name):
+        raise BadInputError("Give the file a name of up to 64 letters, digits or . _ -.")
+    return name + suffix_for(text)
 
 
-def _change_policy(home: Home, change: Callable[[Policy], Policy]) -> None:
+def write_rule_file(home: Home, file: RuleFile) -> None:
+    """Into the set "local", or over a file of an imported set. With no text, it is removed. Its path must be safe."""
+    path = home.rules / file.path if file.set == LOCAL else home.rules / file.set / file.path
     with locked(home.rules):
-        write_whole(home.rules / "policy.json", msgspec.json.encode(change(read_policy(home))))
-
-
-def switch(home: Home, rule_or_set: str, *, on: bool) -> None:
-    """Switch a rule, by its id, or a whole set on or off."""
-    off = set() if on else {rule_or_set}
-    _change_policy(home, lambda policy: replace(policy, off=tuple(sorted({*policy.off} - {rule_or_set} | off))))
-
-
-def set_level(home: Home, name: str, level: Severity | None) -> None:
-    """None goes back to each rule's own severity."""
-
-    def change(policy: Policy) -> Policy:
-        return replace(policy, levels={key: kept for key, kept in {**policy.levels, name: level}.items() if kept})
-
-    _change_policy(home, change)
+        if file.text:
+            write_whole(path, file.text.encode())
+        else:
+            path.unlink(missing_ok=True)

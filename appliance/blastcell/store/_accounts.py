@@ -14,20 +14,26 @@ from blastcell.store._audit import Actor, Audit
 from blastcell.store._database import Database
 
 Role = Literal["viewer", "analyst", "admin"]
+Source = Literal["local", "ldap", "oidc"]
 ROLES: tuple[Role, ...] = get_args(Role)
 MIN_PASSWORD = 12
 MAX_PASSWORD = 256
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
-_COLUMNS = "name, role, made_at, password IS NOT NULL AS has_password"
+_COLUMNS = """name, role, made_at, password IS NOT NULL AS has_password, id, source, vouched_until,
+    totp_step IS NOT NULL AS has_totp"""
 
 
 class Account(Struct, frozen=True):
-    """One without a password can use only tokens."""
+    """A local one without a password can use only tokens. No `id` is ever given twice, though a name may be."""
 
     name: str
     role: Role
     made_at: float = 0
     has_password: bool = False
+    id: int = 0
+    source: Source = "local"
+    vouched_until: float | None = None  # Its directory has not been asked since, so its tokens end then.
+    has_totp: bool = False
 
     def may(self, role: Role) -> bool:
         """Whether it has this role, or a higher one."""
@@ -70,9 +76,26 @@ class Accounts:
             return account
         raise NotFoundError(f"There is no account named {one_line(name, 80)}.")
 
+    def local(self, name: str) -> Account:
+        """As `get`, but raises ConflictError for one whose password and role are a directory's."""
+        account = self.get(name)
+        if account.source != "local":
+            raise ConflictError(f"{account.name} signs in through {account.source.upper()}. Change that there.")
+        return account
+
     def has_admin(self) -> bool:
         """Whether any admin can log in."""
         return any(account.role == "admin" and account.has_password for account in self.all())
+
+    def id_of(self, name: str) -> int | None:
+        """None if there is no such account."""
+        account = self.find(name)
+        return account.id if account else None
+
+    def insert(self, name: str, role: Role, **more: object) -> None:
+        """With a new id. The caller has checked the name, and holds a transaction."""
+        number = self._db.insert("account_ids", id=None)
+        self._db.insert("accounts", id=number, name=name, role=role, made_at=time.time(), **more)
 
     def add(self, actor: Actor, name: str, role: str, password: str | None) -> Account:
         """One with no password can only have tokens. Raises BadInputError for a name or password that will not do."""
@@ -82,7 +105,7 @@ class Accounts:
         with self._db.transaction():
             if self.find(name):
                 raise ConflictError(f"There is already an account named {name}.")
-            self._db.insert("accounts", name=name, role=check_role(role), password=hashed, made_at=time.time())
+            self.insert(name, check_role(role), password=hashed)
             self._audit.add(actor, "added account", f"{name}, {role}")
         return self.get(name)
 
@@ -90,7 +113,7 @@ class Accounts:
         """Every browser that was logged in as this account is logged out."""
         hashed = _hashed(password)
         with self._db.transaction():
-            name = self.get(name).name
+            name = self.local(name).name
             self._db.rows("UPDATE accounts SET password = ? WHERE name = ?", [hashed, name])
             self._db.rows("DELETE FROM logins WHERE account = ?", [name])
             self._db.rows("DELETE FROM login_attempts WHERE name = ?", [name])
@@ -98,11 +121,17 @@ class Accounts:
 
     def set_role(self, actor: Actor, name: str, role: str) -> None:
         """Refused if it would leave no admin."""
+        self.local(name)
         self._change(actor, name, "UPDATE accounts SET role = :role", "set role", check_role(role))
 
     def remove(self, actor: Actor, name: str) -> None:
-        """Refused if it would leave no admin."""
-        self._change(actor, name, "DELETE FROM accounts", "removed account")
+        """Refused if it would leave no admin. A later account of that name inherits nothing."""
+        with self._db.transaction():
+            name = self.get(name).name
+            self._change(actor, name, "DELETE FROM accounts", "removed account")
+            self._db.rows("UPDATE analyses SET assignee = NULL WHERE assignee = ?", [name])
+            self._db.rows("DELETE FROM idempotency WHERE account = ?", [name])
+            self._db.rows("DELETE FROM session_time WHERE owner = ?", [name])
 
     def _change(self, actor: Actor, name: str, statement: str, action: str, role: str = "") -> None:
         with self._db.transaction():

@@ -1,24 +1,29 @@
 """The record of each analysis, and of each revision of its report."""
 
+import contextlib
 import time
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from blastcell.evidence._durable import write_whole
 from blastcell.evidence._folder import Folder
 from blastcell.evidence._folders import Folders, Received
 from blastcell.model._api import Status
+from blastcell.model._display import timestamp
 from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
-from blastcell.model._report import THEN, Report, Sample, SampleKind, Verdict
+from blastcell.model._report import THEN, Report, Review, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
 from blastcell.store._index import Index
 
 Source = Literal["cli", "web", "api"]
 MAX_ID = 2**63 - 1
 MAX_NAME = 1024
+_MAX_SUBJECT = 200
+_NO_REPORT = (NotFoundError, OSError, msgspec.DecodeError)
 
 
 class AnalysisRecord(Struct, frozen=True):
@@ -47,6 +52,25 @@ class AnalysisRecord(Struct, frozen=True):
     kind: SampleKind = "file"
     parent: int | None = None  # the analysis of the archive that it came from
     member: str | None = None  # its path there
+    owner: int | None = None  # the id of the account that submitted it
+    subject: str | None = None  # of the mail that it is about
+    tags_json: str = msgspec.field(name="tags", default="[]")
+    assignee: str | None = None
+    review_verdict: Verdict | None = None
+    review_reason: str | None = None
+    reviewed_by: str | None = None
+    reviewed_at: float | None = None
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return msgspec.json.decode(self.tags_json, type=tuple[str, ...])
+
+    @property
+    def review(self) -> Review | None:
+        if self.review_verdict is None:
+            return None
+        when = timestamp(self.reviewed_at or 0)
+        return Review(self.review_verdict, self.review_reason or "", self.reviewed_by or "", when)
 
     @property
     def options(self) -> Options:
@@ -92,6 +116,7 @@ class Analyses:
         kind: SampleKind = "file",
         parent: int | None = None,
         member: str | None = None,
+        owner: int | None = None,
     ) -> AnalysisRecord:
         """The command line runs its own analysis at once, and an archive its members. The rest wait in the queue."""
         with self._db.transaction():
@@ -102,6 +127,7 @@ class Analyses:
                 kind=kind,
                 parent=parent,
                 member=member,
+                owner=owner,
                 source=source,
                 submitted_by=by,
                 name=name[:MAX_NAME],
@@ -156,7 +182,43 @@ class Analyses:
 
     def report(self, analysis: AnalysisRecord, revision: int | None = None, *, whole: bool = False) -> Report:
         """The latest revision, unless another is named. With `whole`, its lists are not capped."""
-        return self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
+        stored = self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
+        similar = tuple(one for one in stored.similar if self.exists(one.id))
+        return replace(stored, similar=similar, review=analysis.review, tags=analysis.tags)
+
+    def exists(self, number: int) -> bool:
+        """False once it has been deleted."""
+        return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ?", [number]))
+
+    def _reports_of_members(self, analysis: AnalysisRecord) -> list[Report]:
+        found = []
+        for child in self.children(analysis):
+            with contextlib.suppress(*_NO_REPORT):
+                found.append(self.report(child))
+        return found
+
+    def _note_subject(self, analysis: AnalysisRecord, report: Report) -> None:
+        subject = report.mail[0].header("Subject")[:_MAX_SUBJECT] if report.mail else None
+        self._db.rows("UPDATE analyses SET subject = ? WHERE id = ?", [subject, analysis.id])
+
+    def _note_likenesses(self, analysis: AnalysisRecord, report: Report) -> None:
+        for other in report.similar:
+            note = "INSERT OR IGNORE INTO likenesses SELECT id, ? FROM analyses WHERE id = ?"
+            self._db.rows(note, [other.id, analysis.id])
+
+    def index_again(self, analysis: AnalysisRecord) -> None:
+        """From its stored reports, as far as they can be read."""
+        reports = []
+        for revision in range(1, analysis.revision + 1):
+            with contextlib.suppress(*_NO_REPORT):
+                reports.append(self._folders.get(analysis.folder).report(revision))
+        described = [*reports[-1:], *self._reports_of_members(analysis)]
+        with self._db.transaction():
+            for report in reports:
+                self._note_likenesses(analysis, report)
+                self._note_subject(analysis, report)
+            if self.exists(analysis.id):
+                self._index.add(analysis.id, analysis.sample(""), analysis.submitted_by, described)
 
     def revisions(self, number: int) -> list[Revision]:
         """The verdict of each revision, oldest first."""
@@ -165,6 +227,7 @@ class Analyses:
     def add_report(self, analysis: AnalysisRecord, report: Report) -> bool:
         """Publish the next revision. False if the analysis was cancelled or deleted meanwhile."""
         write_whole(self._folders.get(analysis.folder).report_path(report.revision), msgspec.json.encode(report))
+        members = self._reports_of_members(analysis)
         facts = {name: getattr(report, name) for name in ("verdict", "score", "revision", "rules_digest")}
         with self._db.transaction():
             if not self._db.rows(
@@ -182,7 +245,9 @@ class Analyses:
             ):
                 return False
             self._db.insert("revisions", analysis=analysis.id, made_at=time.time(), **facts)
-            self._index.add(analysis.id, report.sample, analysis.submitted_by, report)
+            self._index.add(analysis.id, report.sample, analysis.submitted_by, [report, *members])
+            self._note_subject(analysis, report)
+            self._note_likenesses(analysis, report)
         return True
 
     def end(self, number: int, status: Literal["failed", "cancelled"], reason: str) -> bool:

@@ -8,6 +8,9 @@ from blastcell.model._api import AuditEntry, AuditPage
 from blastcell.model._display import one_line
 from blastcell.store._database import Database
 
+_REPEAT_SECONDS = 60
+_LOOKED_BACK = 200
+
 
 class Actor(Struct, frozen=True):
     """Who does something, and from where, as the audit log records it."""
@@ -25,6 +28,13 @@ class Audit:
         who = one_line(actor.name, 100)
         subject = one_line(subject, 500)
         self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
+
+    def add_unless_recent(self, actor: Actor, action: str, subject: str) -> None:
+        """For what comes in many requests, such as paging or typing. It is recorded once a minute."""
+        recent = """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?)
+                    WHERE at > ? AND who = ? AND action = ? AND subject = ?"""
+        if not self._db.value(recent, [_LOOKED_BACK, time.time() - _REPEAT_SECONDS, actor.name, action, subject]):
+            self.add(actor, action, subject)
 
     def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:
         """Newest first, and only entries that contain the text, in any case."""

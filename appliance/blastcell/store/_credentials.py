@@ -6,18 +6,20 @@ import hashlib
 import math
 import secrets
 import time
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from blastcell.config._settings import AccessSettings
+from blastcell.config._sign_in import AccessSettings
 from blastcell.model._display import one_line
 from blastcell.model._errors import ApplianceError, NotAllowedError, NotFoundError, TryLaterError
 from blastcell.store._accounts import MAX_PASSWORD, Account, Accounts, Role, check_role
 from blastcell.store._audit import Actor, Audit
 from blastcell.store._database import Database
 
+WRONG_PASSWORD = "The name or the password is wrong."
 _USE_NOTED_EVERY = 60
 
 
@@ -49,6 +51,14 @@ class Logins:
         self._audit = audit
         self._settings = settings
 
+    @contextlib.contextmanager
+    def attempt(self, actor: Actor, of: str = "") -> Iterator[None]:
+        """Around the check of a password, or `of` another secret. It counts towards throttling if the block raises."""
+        counted = replace(actor, name=f"{actor.name} {of}".strip())
+        self._throttle(counted)
+        yield
+        self._db.rows("DELETE FROM login_attempts WHERE name = ? AND address = ?", [counted.name, counted.address])
+
     def _throttle(self, actor: Actor) -> None:
         """Counted before the password is checked, so that guesses in parallel gain nothing.
 
@@ -69,20 +79,23 @@ class Logins:
                 (row,) = self._db.rows(f"SELECT count(*) AS count, min(at) AS at FROM login_attempts WHERE {test}", who)
                 if row["count"] >= limit:
                     wait = math.ceil(row["at"] + window - now)
-                    message = f"Too many wrong passwords. Try again in {math.ceil(wait / 60)} min."
+                    message = f"Too many wrong passwords or codes. Try again in {math.ceil(wait / 60)} min."
                     raise TryLaterError("throttled", message, wait)
             self._db.insert("login_attempts", at=now, **who)
 
     def check_password(self, actor: Actor, password: str) -> Account:
         """Return the account. A wrong password raises, and counts towards throttling."""
-        self._throttle(actor)
-        hashed = self._db.value("SELECT password FROM accounts WHERE name = ?", [actor.name])
-        if not check_password_hash(hashed or _decoy(), password[: MAX_PASSWORD + 1]):
-            # What is typed as a name is often a password, so only a real name is kept.
-            self._audit.add(actor if hashed else replace(actor, name="(unknown)"), "gave a wrong password")
-            raise NotAllowedError("The name or the password is wrong.")
-        self._db.rows("DELETE FROM login_attempts WHERE name = ? AND address = ?", [actor.name, actor.address])
+        with self.attempt(actor):
+            hashed = self._db.value("SELECT password FROM accounts WHERE name = ?", [actor.name])
+            if not check_password_hash(hashed or _decoy(), password[: MAX_PASSWORD + 1]):
+                self.note_wrong_password(actor)
+                raise NotAllowedError(WRONG_PASSWORD)
         return self._accounts.get(actor.name)
+
+    def note_wrong_password(self, actor: Actor) -> None:
+        """What is typed as a name is often a password, so only a real name is kept."""
+        is_known = self._accounts.find(actor.name)
+        self._audit.add(actor if is_known else replace(actor, name="(unknown)"), "gave a wrong password")
 
     def open(self, account: Account, address: str) -> str:
         """Return the secret for the browser's cookie."""
@@ -144,5 +157,7 @@ class Tokens:
                 with contextlib.suppress(ApplianceError):  # Reading must work on a full disk.
                     self._db.rows("UPDATE tokens SET used_at = ? WHERE id = ?", [time.time(), token.id])
             account = self._accounts.get(token.account)
+            if account.vouched_until and account.vouched_until < time.time():
+                return None
             return replace(account, role=token.role) if account.may(token.role) else account
         return None

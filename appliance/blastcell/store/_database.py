@@ -19,6 +19,7 @@ from blastcell.store._schema import migrations
 T = TypeVar("T")
 Parameters = Sequence[object] | Mapping[str, object]
 _BUSY_SECONDS = 15
+_CHECKPOINT_MILLISECONDS = 500
 
 
 class Database:
@@ -118,6 +119,14 @@ class Database:
             # The pragma frees one page at each step, and only a script is stepped to its end.
             self._db.conn.executescript("PRAGMA incremental_vacuum(10000)")
         self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def empty_log(self) -> bool:
+        """Cut the write-ahead log, which holds pages as they once were, to nothing. False if a reader is in the way."""
+        self.rows(f"PRAGMA busy_timeout = {_CHECKPOINT_MILLISECONDS}")  # Writers wait for as long as this does.
+        try:
+            return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

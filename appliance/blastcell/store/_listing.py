@@ -7,10 +7,9 @@ from typing import Any
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._database import Database
 
-# They have no word for inconclusive, and it must not read as a result.
+# Some of their clients wait for ever on any ending but `reported`, so the report has to say what is inconclusive.
 _WORD = """CASE WHEN status = 'queued' THEN 'pending' WHEN status = 'running' THEN 'running'
-    WHEN status != 'done' THEN 'failed_analysis'
-    WHEN verdict = 'inconclusive' THEN 'failed_processing' ELSE 'reported' END"""
+    WHEN status != 'done' THEN 'failed_analysis' ELSE 'reported' END"""
 _LISTED = "parent IS NULL AND kind != 'session'"
 _FILTERS = {
     "status": f"{_WORD} = :status",
@@ -25,7 +24,7 @@ _FILTERS = {
 
 def status_word(db: Database, analysis: AnalysisRecord) -> str:
     """An analysis's status, as Cuckoo and CAPE name it."""
-    return str(db.value(f"SELECT {_WORD} FROM (SELECT ? AS status, ? AS verdict)", [analysis.status, analysis.verdict]))
+    return str(db.value(f"SELECT {_WORD} FROM (SELECT ? AS status)", [analysis.status]))
 
 
 def list_tasks(

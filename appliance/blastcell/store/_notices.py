@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -31,6 +31,17 @@ class Notices:
             )
             for name in names:
                 self._db.rows("INSERT OR IGNORE INTO receivers VALUES (?)", [name])
+
+    def add_for_review(self, analysis: int, review: Mapping[str, str] | None) -> None:
+        """With the keys of a notice of ending. None is a review that was withdrawn."""
+        self._db.rows(
+            """INSERT INTO notices (receiver, facts, made_at) SELECT receivers.name, json_object(
+                   'id', id, 'revision', revision, 'status', status, 'verdict', verdict, 'score', score, 'error', error,
+                   'kind', kind, 'name', substr(analyses.name, 1, 255), 'type', type, 'sha256', sha256,
+                   'parent', parent, 'submitted_by', submitted_by, 'event', 'review', 'review', json(?)
+               ), unixepoch() FROM receivers, analyses WHERE id = ?""",
+            [json.dumps(review), analysis],
+        )
 
     def next_due(self, receiver: str) -> Notice | None:
         """The one that has been due longest, if any is."""

@@ -180,3 +180,108 @@ def _members_sessions_notices(db: Database) -> None:
         END
         """
     )
+
+
+@migrations(name="004_team")
+def _team(db: Database) -> None:
+    """What an account of the same name made before this one existed belongs to nobody."""
+    _execute(
+        db,
+        """
+        CREATE TABLE account_ids (id INTEGER PRIMARY KEY AUTOINCREMENT);
+        ALTER TABLE accounts ADD COLUMN id INTEGER;
+        ALTER TABLE accounts ADD COLUMN source TEXT NOT NULL DEFAULT 'local';
+        ALTER TABLE accounts ADD COLUMN subject TEXT;
+        ALTER TABLE accounts ADD COLUMN vouched_until REAL;
+        ALTER TABLE accounts ADD COLUMN totp_secret TEXT;
+        ALTER TABLE accounts ADD COLUMN totp_step INTEGER;
+        UPDATE accounts SET id = rowid;
+        INSERT INTO account_ids SELECT id FROM accounts;
+        CREATE UNIQUE INDEX accounts_by_id ON accounts (id);
+        CREATE UNIQUE INDEX accounts_by_subject ON accounts (source, subject);
+
+        ALTER TABLE sessions ADD COLUMN owner_id INTEGER;
+        UPDATE sessions SET owner_id = (
+            SELECT accounts.id FROM accounts WHERE name = owner AND made_at <= created_at
+        );
+        UPDATE sessions SET owner_id = NULL WHERE id IN (
+            WITH RECURSIVE orphans (id) AS (
+                SELECT id FROM sessions WHERE owner_id IS NULL
+                UNION SELECT sessions.id FROM sessions JOIN orphans ON forked_from = orphans.id
+            ) SELECT id FROM orphans
+        );
+        CREATE INDEX sessions_by_analysis ON sessions (analysis);
+        ALTER TABLE analyses ADD COLUMN owner INTEGER;
+        UPDATE analyses SET owner = iif(
+            kind = 'session',
+            (SELECT owner_id FROM sessions WHERE analysis = analyses.id),
+            (SELECT accounts.id FROM accounts WHERE accounts.name = submitted_by AND made_at <= submitted_at)
+        );
+
+        ALTER TABLE analyses ADD COLUMN subject TEXT;
+        ALTER TABLE analyses ADD COLUMN tags TEXT NOT NULL DEFAULT '[]';
+        ALTER TABLE analyses ADD COLUMN assignee TEXT COLLATE NOCASE;
+        ALTER TABLE analyses ADD COLUMN review_verdict TEXT;
+        ALTER TABLE analyses ADD COLUMN review_reason TEXT;
+        ALTER TABLE analyses ADD COLUMN reviewed_by TEXT;
+        ALTER TABLE analyses ADD COLUMN reviewed_at REAL;
+        CREATE INDEX analyses_by_review ON analyses (review_verdict);
+        CREATE INDEX analyses_by_assignee ON analyses (assignee);
+        CREATE INDEX analyses_by_time ON analyses (submitted_at);
+        CREATE TABLE comments (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            author TEXT NOT NULL,
+            made_at REAL NOT NULL,
+            text TEXT NOT NULL
+        );
+        CREATE INDEX comments_by_analysis ON comments (analysis);
+        CREATE TABLE cases (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            name TEXT NOT NULL,
+            made_by TEXT NOT NULL,
+            owner INTEGER,
+            made_at REAL NOT NULL
+        );
+        CREATE TABLE case_analyses (
+            case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            PRIMARY KEY (case_id, analysis)
+        ) WITHOUT ROWID;
+        CREATE INDEX cases_by_analysis ON case_analyses (analysis);
+
+        CREATE TABLE hunts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            text TEXT NOT NULL,
+            query TEXT NOT NULL,
+            made_by TEXT NOT NULL,
+            owner INTEGER NOT NULL,
+            sees_all INTEGER NOT NULL,
+            made_at REAL NOT NULL,
+            status TEXT NOT NULL CHECK (status IN ('running', 'done', 'stopped', 'failed')),
+            total INTEGER NOT NULL,
+            scanned INTEGER NOT NULL DEFAULT 0,
+            below INTEGER NOT NULL,
+            error TEXT
+        );
+        CREATE TABLE hunt_results (
+            hunt INTEGER NOT NULL REFERENCES hunts ON DELETE CASCADE,
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            has_matched INTEGER NOT NULL,
+            trial TEXT NOT NULL,
+            PRIMARY KEY (hunt, analysis)
+        );
+        CREATE INDEX hunt_results_by_analysis ON hunt_results (analysis);
+
+        CREATE TABLE likenesses (
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            other INTEGER NOT NULL,
+            PRIMARY KEY (analysis, other)
+        ) WITHOUT ROWID;
+        CREATE TABLE receipts (feed TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (feed, key)) WITHOUT ROWID;
+        CREATE TABLE forms (digest TEXT PRIMARY KEY, made_at REAL NOT NULL, led_to TEXT);
+        CREATE INDEX forms_by_age ON forms (made_at);
+        INSERT OR IGNORE INTO facts SELECT 'not_indexed', '' FROM analyses LIMIT 1;
+        INSERT OR IGNORE INTO facts SELECT 'deleted_at', '0' FROM analyses LIMIT 1
+        """,
+    )

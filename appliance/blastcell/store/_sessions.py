@@ -28,6 +28,7 @@ class SessionRecord(Struct, frozen=True):
     forked_from: int | None = None
     analysis: int | None = None
     note: str | None = None
+    owner_id: int | None = None
 
 
 def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
@@ -58,9 +59,11 @@ class SessionRecords:
         raise NotFoundError(f"There is no session {number}.")
 
     def open(self, owner: str | None = None) -> list[SessionRecord]:
-        """Those that are running or paused, of one owner or of all, newest first."""
-        sql = "SELECT * FROM sessions WHERE status != 'closed' AND owner = coalesce(?, owner) ORDER BY id DESC"
-        return self._db.typed(SessionRecord, sql, [owner])
+        """Those that are running or paused, of the account that has this name now or of all, newest first."""
+        sql = """SELECT * FROM sessions WHERE status != 'closed'
+                     AND (:owner IS NULL OR owner_id = (SELECT accounts.id FROM accounts WHERE name = :owner))
+                 ORDER BY id DESC"""
+        return self._db.typed(SessionRecord, sql, {"owner": owner})
 
     def change(self, number: int, **facts: object) -> None:
         """Set these fields of its record."""

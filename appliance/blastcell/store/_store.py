@@ -18,12 +18,18 @@ from blastcell.model._report import THEN, Member
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import Analyses, AnalysisRecord
 from blastcell.store._audit import Actor, Audit
+from blastcell.store._cases import Cases
 from blastcell.store._credentials import Tokens
 from blastcell.store._damage import DATABASE
 from blastcell.store._database import Database
+from blastcell.store._hunts import Hunts
 from blastcell.store._index import Index
 from blastcell.store._queue import seconds_allowed
+from blastcell.store._receipts import Receipts
 from blastcell.store._sessions import SessionRecords
+from blastcell.store._similar import forget_deleted
+from blastcell.store._totp import Totp
+from blastcell.store._triage import Triage
 
 
 def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
@@ -44,16 +50,18 @@ class Store:
         self.audit = Audit(self.db)
         self.accounts = Accounts(self.db, self.audit)
         self.tokens = Tokens(self.db, self.accounts, self.audit)
+        self.totp = Totp(self.db, self.accounts, self.audit)
+        self.triage = Triage(self.db, self.index, self.accounts, self.audit)
+        self.cases = Cases(self.db, self.audit)
+        self.hunts = Hunts(self.db, self.audit)
+        self.receipts = Receipts(self.db)
         if self.db.read_fact("not_indexed") is not None:
             self._index_everything()
 
     def _index_everything(self) -> None:
         """After a migration that brought a new index."""
         for analysis in self.db.typed(AnalysisRecord, "SELECT * FROM analyses"):
-            report = None
-            with contextlib.suppress(NotFoundError, OSError):
-                report = self.analyses.report(analysis)
-            self.index.add(analysis.id, analysis.sample(""), analysis.submitted_by, report)
+            self.analyses.index_again(analysis)
         self.db.set_fact("not_indexed", None)
 
     def free_mib(self) -> int:
@@ -103,7 +111,9 @@ class Store:
                     )
                     if self.db.rows(more, [options.timeout + seconds_allowed(limits), head]):
                         facts = (member.name, options, parent.source, parent.submitted_by)
-                        child = self.analyses.add(folder, received, *facts, parent=head, member=path)
+                        child = self.analyses.add(
+                            folder, received, *facts, parent=head, member=path, owner=parent.owner
+                        )
                 yield child
         finally:
             if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
@@ -145,6 +155,8 @@ class Store:
                 raise ConflictError(f"Analysis {analysis.id} is pinned. Unpin it first.")
             for one in (family := [analysis, *self.analyses.children(analysis)]):
                 self.index.remove(one.id)
+                self.db.rows("DELETE FROM notices WHERE facts ->> 'id' = ?", [one.id])
+                self.db.rows("DELETE FROM sessions WHERE analysis = ?", [one.id])
             if self.db.rows("DELETE FROM analyses WHERE id = :id OR parent = :id RETURNING id", {"id": analysis.id}):
                 self.audit.add(actor, "deleted", f"analysis {analysis.id}, {analysis.sha256}")
                 self.db.set_fact("deleted_at", str(time.time()))
@@ -153,7 +165,7 @@ class Store:
 
     def remove_if_deleted(self, analysis: AnalysisRecord) -> None:
         """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
-        if not self.db.value("SELECT 1 FROM analyses WHERE id = ?", [analysis.id]):
+        if not self.analyses.exists(analysis.id):
             with (
                 contextlib.suppress(BlockingIOError, FileNotFoundError),
                 locked(self.folder(analysis).path, wait=False),
@@ -161,12 +173,20 @@ class Store:
                 self.folders.remove(self.folder(analysis))
 
     def purge_deleted(self) -> None:
-        """Drop what deleted analyses left in the search index and in free pages. Works in short transactions."""
-        if deleted_at := self.db.read_fact("deleted_at"):
-            while self.index.merge():
-                time.sleep(0.1)
-            self.db.rows("DELETE FROM facts WHERE name = 'deleted_at' AND value = ?", [deleted_at])
+        """Drop what deleted analyses left in others' reports, the search index, free pages and the database's log.
+
+        It works in short transactions. What it cannot finish now, its next call does.
+        """
+        deleted_at = self.db.read_fact("deleted_at")
+        if deleted_at is None:
+            self.db.shrink()
+            return
+        is_forgotten = forget_deleted(self.db, self.folders)
+        while self.index.merge():
+            time.sleep(0.1)
         self.db.shrink()
+        if self.db.empty_log() and is_forgotten:
+            self.db.rows("DELETE FROM facts WHERE name = 'deleted_at' AND value = ?", [deleted_at])
 
     def sweep(self) -> None:
         """Tidy up after commands that were killed. Work that is still going holds its folder's lock."""

@@ -24,6 +24,7 @@ from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 from blastcell.store._pipeline_socket import tell
 from blastcell.store._queue import Queue
+from blastcell.store._receipts import Receipt
 from blastcell.store._store import Store
 
 MAX_FILES = 100
@@ -43,6 +44,7 @@ class Order(Struct, frozen=True):
     idempotency_key: str | None = None
     stages: tuple[Upload, ...] = ()
     attachments: tuple[Upload, ...] = ()
+    receipt: Receipt | None = None  # kept in the same transaction as the analyses
 
 
 class Taken(Struct, frozen=True):
@@ -161,6 +163,9 @@ class Submissions:
         ).hexdigest()
         if key and (repeated := self._repeated(who, key, request)):
             return repeated
+        if order.receipt:
+            self._store.receipts.add(order.receipt)
+        owner = self._store.accounts.id_of(who)
         taken = []
         for position, arrival in enumerate(received):
             folder, sample, upload, options = astuple(arrival)
@@ -168,7 +173,9 @@ class Submissions:
                 taken.append(Taken(earlier, reused=True))
             else:
                 self._require_room(order.source, len(received))
-                analysis = analyses.add(folder, sample, upload.name, options, order.source, who, kind=upload.kind)
+                analysis = analyses.add(
+                    folder, sample, upload.name, options, order.source, who, kind=upload.kind, owner=owner
+                )
                 self._queue.enter(
                     analysis.id, _A_PERSON_IS_WAITING if order.source == "web" else _RANKS[order.priority]
                 )
