@@ -89,7 +89,7 @@ def test_syslog_over_each_transport(scheme, tmp_path):
 
         (listener := threading.Thread(target=listen, daemon=True)).start()
         address = f"unix:{tmp_path}/log" if scheme == "unix" else f"{scheme}://127.0.0.1:{server.getsockname()[1]}"
-        message = {"time": WHEN, "verdict": None, "name": "a\nb"}
+        message = {"event": "verdict", "review": None, "time": WHEN, "verdict": None, "name": "a\nb"}
         receivers(NotifySettings(address, authority=authority.certificate))["syslog"](None, message)
         listener.join(10)
     assert b"<131>" in got[0][:12]

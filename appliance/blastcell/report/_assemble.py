@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from blastcell.model._display import one_line, shorten, timestamp
+from blastcell.model._display import one_line, shorten, some_of, timestamp, without_terminal_codes
 from blastcell.model._documents import SHOWN_TEXT
 from blastcell.model._evidence import Behaviour, Manifest
+from blastcell.model._gaps import STAGE_UNUSED
+from blastcell.model._job import Stage, stage_key
 from blastcell.model._report import (
     MAX_LISTED,
     SCHEMA,
@@ -20,14 +22,16 @@ from blastcell.model._report import (
     Family,
     Finding,
     Gap,
+    Indicator,
     Network,
     Report,
     Sample,
     ScorePart,
+    SessionFile,
     Verdict,
 )
 from blastcell.model._screen import Screenshot
-from blastcell.report._indicators import distinct, indicators, of_configuration, of_delivery
+from blastcell.report._indicators import ATTACHMENT, MEMBER, distinct, indicators, of_configuration, of_delivery
 
 _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
 
@@ -40,6 +44,7 @@ class Heading(Struct, frozen=True):
     sample: Sample
     submitted_at: float
     finished_at: float | None = None
+    came_in: str | None = None  # for a member: the SHA-256 of what was submitted
 
 
 class Judgement(Struct, frozen=True):
@@ -61,6 +66,9 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
     if run:
         seconds = replace(run.seconds, total=round(finished - heading.submitted_at, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
+    is_session = manifest.sample.kind == "session"
+    if run and is_session:  # Much of it went to a terminal.
+        run = replace(run, stdout=without_terminal_codes(run.stdout), stderr=without_terminal_codes(run.stderr))
     found = indicators(behaviour, manifest)
     lists = {
         "findings": judgement.findings,
@@ -96,6 +104,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         registry=behaviour.registry,
         screenshots=behaviour.screenshots,
         visit=behaviour.visit,
+        uploads=tuple(SessionFile(path, digest) for digest, path in manifest.supplied.items() if is_session),
         totals={
             **{name: len(entries) for name, entries in lists.items()},
             "events": behaviour.events,
@@ -119,6 +128,44 @@ def with_families(report: Report, families: Sequence[Family]) -> Report:
     )
 
 
+def _in_member(path: str) -> str:
+    return f"In {one_line(path, 120)}: "
+
+
+def own_findings(report: Report) -> list[Finding]:
+    """Without what `with_children` added."""
+    prefixes = tuple(_in_member(child.path) for child in report.children)
+    found = []
+    for finding in report.findings:
+        own = tuple(item for item in finding.evidence if not item.text.startswith(prefixes))
+        if own == finding.evidence:
+            found.append(finding)
+        elif own:
+            found.append(replace(finding, evidence=own, matches=len(own)))
+    return found
+
+
+def _harmful(members: Mapping[str, Report], source: str) -> Iterator[Indicator]:
+    for member in members.values():
+        if member.verdict in ("malicious", "suspicious") and member.sample.kind == "file":
+            yield Indicator("sha256", member.sample.sha256, source)
+
+
+def with_unused_stages(report: Report, stages: Sequence[Stage]) -> Report:
+    """A note for each stage that nothing fetched, with what was asked for in its place."""
+    downloads = report.network.downloads
+    used = {stage_key(one.url) for one in downloads if one.staged}
+    notes = []
+    for stage in stages:
+        key = stage_key(stage.url)
+        if key in used:
+            continue
+        same_path = [one.url for one in downloads if stage_key(one.url).partition("?")[0] == key.partition("?")[0]]
+        instead = f" It asked for {some_of(same_path)}, whose query differs." if same_path else ""
+        notes.append(STAGE_UNUSED.gap(f"That is {one_line(stage.url, 200)}.{instead}"))
+    return replace(report, gaps=(*report.gaps, *notes))
+
+
 def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     """An archive takes the worst verdict and score of itself and its members, with their findings and indicators."""
     if not members:
@@ -126,22 +173,32 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     findings = {finding.rule: finding for finding in report.findings}
     gaps = list(report.gaps)
     for path, member in members.items():
-        where = f"In {one_line(path, 120)}: "
+        where = _in_member(path)
         gaps += (replace(gap, message=where + gap.message) for gap in member.gaps if gap.blocking)
         for finding in member.findings:
             cited = tuple(Evidence(None, where + item.text) for item in finding.evidence)
             earlier = findings.get(finding.rule, replace(finding, evidence=(), matches=0))
+            if not finding.excused_by:  # It counts if it does in any one member.
+                earlier = replace(earlier, severity=finding.severity, excused_by=None)
             evidence = (*earlier.evidence, *cited)[:10]
             matches = earlier.matches + finding.matches
             findings[finding.rule] = replace(earlier, evidence=evidence, matches=matches)
     worst = min((report, *members.values()), key=lambda one: (VERDICTS.index(one.verdict), -one.score))
     lists = {
         "findings": tuple(sorted(findings.values(), key=lambda one: (-SEVERITIES.index(one.severity), one.rule))),
-        "indicators": distinct(found for one in (report, *members.values()) for found in one.indicators),
+        "indicators": distinct(
+            (
+                *_harmful(members, ATTACHMENT if report.mail else MEMBER),
+                *(found for one in (report, *members.values()) for found in one.indicators),
+            )
+        ),
         "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
         "screenshots": (*report.screenshots, *_screenshots_of(members)),
     }
+    fetched = (replace(one, process=None) for member in members.values() for one in member.network.downloads)
+    network = replace(report.network, downloads=(*report.network.downloads, *fetched))
     totals = report.totals | {name: len(entries) for name, entries in lists.items()}
+    totals["downloads"] = len(network.downloads)
     proofs = {
         name: holds and all(member.proofs.get(name) for member in members.values())
         for name, holds in report.proofs.items()
@@ -149,12 +206,12 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts, "proofs": proofs}
     named = [family for one in (report, *members.values()) for family in one.families]
     families = tuple(family for at, family in enumerate(named) if family not in named[:at])
-    return replace(report, families=families, gaps=tuple(gaps), totals=totals, **judged, **lists)
+    return replace(report, families=families, gaps=tuple(gaps), network=network, totals=totals, **judged, **lists)
 
 
 def with_delivery(report: Report) -> Report:
     """Unless a mail is clean, who sent it and what it carried are worth blocking too."""
-    if report.verdict == "clean" or not report.mail:
+    if report.standing_verdict == "clean" or not report.mail:
         return report
     found = distinct((*report.indicators, *of_delivery(report)))
     return replace(report, indicators=found, totals=report.totals | {"indicators": len(found)})

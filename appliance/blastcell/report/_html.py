@@ -14,7 +14,15 @@ from blastcell.model._errors import NotFoundError
 from blastcell.model._report import Report
 from blastcell.model._screen import Screenshot
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import did_it_run, link_kind, no_reason, proofs_sentence, spread, what_it_is
+from blastcell.report._summary import (
+    did_it_run,
+    link_kind,
+    no_reason,
+    proofs_sentence,
+    shown_output,
+    spread,
+    what_it_is,
+)
 
 _ROWS = 300
 _PICTURES = 12
@@ -46,6 +54,7 @@ def render(report: Report, find_file: Callable[[str], Path] | None = None) -> st
         "no_reason": no_reason(report),
         "mail_rows": mail_rows,
         "what_it_is": what_it_is,
+        "shown_output": shown_output,
         "most": _ROWS,
         "pictures": list(_pictures(report, find_file)) if find_file else [],
     }

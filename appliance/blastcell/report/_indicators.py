@@ -17,6 +17,7 @@ RUN = "run"
 SENDER = "sender"
 REPLY_TO = "reply-to"
 ATTACHMENT = "attachment"
+MEMBER = "member"
 CONFIGURATION = "configuration"
 _SMALLEST_FILE = 32
 _RECIPIENT = re.compile(r"^RCPT TO: ?<([^>\s]{3,254})>", re.IGNORECASE | re.MULTILINE)
@@ -152,7 +153,7 @@ def to_block(found: Iterable[Indicator]) -> list[Indicator]:
 def shortlist(found: Sequence[Indicator], most: int = 5) -> list[Indicator]:
     """The first few. Of what was read, one of each type comes first, so that links do not crowd out the sender."""
     found = to_block(found)
-    if all(one.source in (RUN, "") for one in found):
+    if all(one.source in (RUN, MEMBER, "") for one in found):
         return list(found[:most])
     first_of_kind = {one.type: one for one in reversed(found)}
     return sorted(found, key=lambda one: first_of_kind[one.type] is not one)[:most]

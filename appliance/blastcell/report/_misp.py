@@ -1,16 +1,17 @@
 """A report as a MISP event, unpublished and for the importing organisation only."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pymisp import MISPEvent
 
 from blastcell.config._attack import techniques
 from blastcell.model._display import one_line
-from blastcell.model._report import Indicator, Report
-from blastcell.report._indicators import ATTACHMENT, REPLY_TO, SENDER
-from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.model._report import VERDICTS, Indicator, Report, Verdict
+from blastcell.model._team import Case
+from blastcell.report._indicators import ATTACHMENT, MEMBER, REPLY_TO, SENDER
+from blastcell.report._summary import case_uuid, is_actionable, stable_uuid, verdict_sentences, weighty_techniques
 from blastcell.report._warning_lists import with_context
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
@@ -30,6 +31,7 @@ _OF_DELIVERY = {
     ("ipv4", SENDER): "ip-src",
     ("ipv6", SENDER): "ip-src",
     ("sha256", ATTACHMENT): "sha256",
+    ("sha256", MEMBER): "sha256",
 }
 _HEADERS = {"Subject": "email-subject", "Message-ID": "email-message-id"}
 _ONLY_CONTEXT = False  # as `to_ids`: nothing should be detected by it
@@ -59,19 +61,10 @@ def _of_mail(report: Report) -> Iterator[tuple[str, str, str]]:
             yield "filename|sha256", _DELIVERY, f"{one_line(member.name, 255).replace('|', '_')}|{member.sha256}"
 
 
-def render(report: Report) -> str:
+def _rows(report: Report) -> list[tuple[str, str, str, bool]]:
+    """Each attribute's type, category and value, and whether to detect by it."""
     sample = report.sample
-    event = MISPEvent()
     detect = is_actionable(report)
-    finished = datetime.fromisoformat(report.finished_at)
-    event.from_dict(
-        uuid=stable_uuid(report),
-        info=f"Blastcell analysis {report.id}, {report.verdict}: {one_line(sample.name, 200)}",
-        date=finished.date(),
-        threat_level_id=_THREAT_LEVELS[report.verdict],
-        analysis=1 if report.verdict == "inconclusive" else 2,  # ongoing, complete
-        distribution=0,
-    )
     own = (
         {"url": sample.name}
         if sample.kind == "url"
@@ -87,14 +80,62 @@ def render(report: Report) -> str:
     rows += ((*_attribute(indicator), detect and not indicator.context) for indicator in report.indicators)
     listed = {row[:3] for row in rows}
     rows += ((*row, _ONLY_CONTEXT) for row in _of_mail(report) if row not in listed)
-    for kind, category, value, to_ids in dict.fromkeys(rows):
-        event.add_attribute(
-            kind, value, category=category, to_ids=to_ids, uuid=stable_uuid(report, kind, category, value)
-        )
-    for name in dict.fromkeys(family.name.replace('"', "'") for family in report.families):
-        event.add_tag(f'blastcell:family="{name}"')
-    event.add_tag(f'blastcell:verdict="{report.verdict}"')
+    return list(dict.fromkeys(rows))
+
+
+def _tags(report: Report) -> Iterator[str]:
+    own = [("family", family.name) for family in report.families]
+    own.append(("verdict", report.verdict))
+    if report.review:
+        own.append(("review", report.review.verdict))
+    own += (("tag", tag) for tag in report.tags)
+    yield from (f'blastcell:{kind}="{value.replace(chr(34), chr(39))}"' for kind, value in own)
     for key in weighty_techniques(report):
         if key in techniques():
-            event.add_tag(f'misp-galaxy:mitre-attack-pattern="{techniques()[key].name} - {key}"')
+            yield f'misp-galaxy:mitre-attack-pattern="{techniques()[key].name} - {key}"'
+
+
+def _event(uuid: str, info: str, when: str, verdict: Verdict) -> MISPEvent:
+    event = MISPEvent()
+    event.from_dict(
+        uuid=uuid,
+        info=info,
+        date=datetime.fromisoformat(when).date(),
+        threat_level_id=_THREAT_LEVELS[verdict],
+        analysis=1 if verdict == "inconclusive" else 2,  # ongoing, complete
+        distribution=0,
+    )
+    return event
+
+
+def _serialised(event: MISPEvent, tags: Iterable[str]) -> str:
+    for tag in dict.fromkeys(tags):
+        event.add_tag(tag)
     return json.dumps({"Event": json.loads(event.to_json())}, indent=1) + "\n"
+
+
+def render(report: Report) -> str:
+    info = f"Blastcell analysis {report.id}, {report.standing_verdict}: {one_line(report.sample.name, 200)}"
+    event = _event(stable_uuid(report), info, report.finished_at, report.standing_verdict)
+    for kind, category, value, to_ids in _rows(report):
+        uuid = stable_uuid(report, kind, category, value)
+        event.add_attribute(kind, value, category=category, to_ids=to_ids, uuid=uuid)
+    return _serialised(event, _tags(report))
+
+
+def render_case(case: Case, reports: Iterable[Report]) -> str:
+    """One event. A value is detected by if any of its analyses says so."""
+    sightings: dict[tuple[str, str, str], dict[int, bool]] = {}
+    tags = list[str]()
+    verdicts = list[Verdict]()
+    for report in reports:
+        for kind, category, value, to_ids in _rows(report):
+            sightings.setdefault((kind, category, value), {})[report.id] = to_ids
+        tags += _tags(report)
+        verdicts.append(report.standing_verdict)
+    worst = min(verdicts, key=VERDICTS.index)
+    event = _event(case_uuid(case), f"Blastcell case {case.id}: {case.name}", case.at, worst)
+    for (kind, category, value), seen in sightings.items():
+        facts = {"to_ids": any(seen.values()), "comment": f"Analysis {', '.join(map(str, seen))}"}
+        event.add_attribute(kind, value, category=category, uuid=case_uuid(case, kind, category, value), **facts)
+    return _serialised(event, tags)

@@ -1,7 +1,7 @@
 """A report as a STIX 2.1 bundle."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -10,7 +10,15 @@ from stix2 import EqualityComparisonExpression, ObservationExpression, StringCon
 from blastcell.config._attack import technique_name
 from blastcell.model._display import inert, one_line, shorten
 from blastcell.model._report import Indicator, Report, Sample
-from blastcell.report._summary import is_actionable, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.model._team import Case
+from blastcell.report._summary import (
+    case_uuid,
+    is_actionable,
+    review_sentence,
+    stable_uuid,
+    verdict_sentences,
+    weighty_techniques,
+)
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
 _MAX_BODY = 10_000
@@ -54,8 +62,9 @@ class _Objects:
 
     def add(self, kind: Any, about: str = "", **facts: Any) -> Any:
         when = self._report.finished_at
+        modified = max(when, self._report.review.at) if self._report.review else when
         uuid = stable_uuid(self._report, kind._type, about)
-        self.all.append(kind(id=f"{kind._type}--{uuid}", created=when, modified=when, **self._by, **facts))
+        self.all.append(kind(id=f"{kind._type}--{uuid}", created=when, modified=modified, **self._by, **facts))
         return self.all[-1]
 
     def relate(self, source: Any, how: str, target: Any) -> None:
@@ -96,7 +105,7 @@ def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: l
     objects.relate(analysis, "dynamic-analysis-of" if report.run else "analysis-of", malware)
     common = {
         "description": f"Seen in analysis {report.id}",
-        "indicator_types": ["malicious-activity" if report.verdict == "malicious" else "anomalous-activity"],
+        "indicator_types": ["malicious-activity" if report.standing_verdict == "malicious" else "anomalous-activity"],
         "pattern_type": "stix",
         "valid_from": when,
     }
@@ -113,7 +122,7 @@ def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: l
         objects.relate(malware, "uses", objects.add(v21.AttackPattern, key, **facts))
 
 
-def render(report: Report) -> str:
+def _objects_of(report: Report) -> list[Any]:
     objects = _Objects(report)
     subject = _subject(report.sample)
     said = verdict_sentences(report)
@@ -134,10 +143,49 @@ def render(report: Report) -> str:
     )
     others = "".join(f"\n{indicator.type}: {one_line(indicator.value)}" for indicator, one in found.items() if not one)
     objects.add(v21.Note, abstract="Verdict", content=said + others, object_refs=[analysis])
+    if review := report.review:
+        opinion = "agree" if review.verdict == report.verdict else "disagree"
+        objects.add(
+            v21.Opinion,
+            opinion=opinion,
+            object_refs=[analysis],
+            explanation=review_sentence(review),
+            authors=[review.by],
+            labels=[review.verdict],
+        )
     if is_actionable(report):
         only_context = {one.id for indicator, one in found.items() if one and indicator.context}
         named = seen if report.sample.kind == "session" else [subject, *seen]
         _add_detection(objects, report, analysis, [one for one in named if one.id not in only_context])
-    facts = {"name": f"Blastcell analysis {report.id}: {report.verdict}", "published": report.finished_at}
-    objects.add(v21.Report, description=said, report_types=["malware"], object_refs=objects.all[1:], **facts)
-    return str(v21.Bundle(*objects.all, id=f"bundle--{stable_uuid(report)}").serialize(indent=1)) + "\n"
+    facts = {"name": f"Blastcell analysis {report.id}: {report.standing_verdict}", "published": report.finished_at}
+    objects.add(
+        v21.Report,
+        description=said,
+        report_types=["malware"],
+        object_refs=objects.all[1:],
+        labels=[*report.tags],
+        **facts,
+    )
+    return objects.all
+
+
+def _bundle(objects: Iterable[Any], uuid: str) -> str:
+    return str(v21.Bundle(*objects, id=f"bundle--{uuid}").serialize(indent=1)) + "\n"
+
+
+def render(report: Report) -> str:
+    return _bundle(_objects_of(report), stable_uuid(report))
+
+
+def render_case(case: Case, reports: Iterable[Report]) -> str:
+    """The objects of each analysis, with what they saw only once, and a grouping of their reports."""
+    objects = {one.id: one for report in reports for one in _objects_of(report)}
+    grouped = [one for one in objects.values() if one.type == "report"]
+    grouping = v21.Grouping(
+        id=f"grouping--{case_uuid(case, 'grouping')}",
+        created=case.at,
+        name=f"Blastcell case {case.id}: {case.name}",
+        context="malware-analysis",
+        object_refs=grouped,
+    )
+    return _bundle([*objects.values(), grouping], case_uuid(case))

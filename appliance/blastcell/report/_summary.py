@@ -4,10 +4,12 @@ import hashlib
 import uuid
 from collections.abc import Sequence
 
+from blastcell.model._display import without_terminal_codes
 from blastcell.model._gaps import LINKS_NOT_FOLLOWED
-from blastcell.model._report import Report
+from blastcell.model._report import Report, Review
 from blastcell.model._rules import Imported
 from blastcell.model._screen import Screenshot
+from blastcell.model._team import Case
 
 _ENDINGS = {
     "exited": "Everything that it started exited",
@@ -76,6 +78,11 @@ def did_it_run(report: Report) -> str:
     return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
 
 
+def shown_output(report: Report, text: str) -> str:
+    """An earlier version kept a session's output as its terminal got it."""
+    return without_terminal_codes(text) if report.sample.kind == "session" else text
+
+
 def proofs_sentence(report: Report) -> str:
     """Which of the five proofs hold. A report of an earlier version has none."""
     return "Proofs: " + ", ".join(name if holds else f"NOT {name}" for name, holds in report.proofs.items()) + "."
@@ -93,6 +100,8 @@ def no_reason(report: Report) -> str:
 def import_summary(imported: Imported, *, has_level: bool) -> str:
     """What to tell the admin who imported a set."""
     said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
+    if imported.replaced:
+        said += f" It replaces the set of that name, which had {count(imported.replaced, 'rule')}."
     said += (
         f" {count(len(imported.skipped), 'rule or file', 'rules or files')} could not be used."
         if imported.skipped
@@ -107,12 +116,18 @@ def verdict_sentences(report: Report) -> str:
     """For formats that have one free text, and no word of their own for inconclusive."""
     reasons = "; ".join(finding.title for finding in report.findings if finding.severity != "info") or no_reason(report)
     missing = "".join(f" Missing: {gap.message}" for gap in report.gaps if gap.blocking)
-    return f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
+    said = f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
+    return f"{review_sentence(report.review)} The machine's verdict: {said}" if report.review else said
+
+
+def review_sentence(review: Review) -> str:
+    """Who found what, and why."""
+    return f"Reviewed as {review.verdict} by {review.by} on {review.at[:10]}: {review.reason.rstrip('.')}."
 
 
 def is_actionable(report: Report) -> bool:
-    """Whether what it contacted and made is worth detecting elsewhere."""
-    return report.verdict in ("malicious", "suspicious")
+    """Whether what it contacted and made is worth detecting elsewhere. An analyst has the last word."""
+    return report.standing_verdict in ("malicious", "suspicious")
 
 
 def weighty_techniques(report: Report) -> list[str]:
@@ -122,8 +137,16 @@ def weighty_techniques(report: Report) -> list[str]:
 
 def stable_uuid(report: Report, *about: str) -> str:
     """The same in every export of one revision, so that importing it twice adds nothing."""
-    seed = repr((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
-    return str(uuid.UUID(bytes=hashlib.sha256(seed.encode()).digest()[:16], version=4))
+    return _uuid_of((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
+
+
+def case_uuid(case: Case, *about: str) -> str:
+    """The same in every export of one case."""
+    return _uuid_of(("case", case.at, case.id, about))
+
+
+def _uuid_of(seed: object) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(repr(seed).encode()).digest()[:16], version=4))
 
 
 def what_it_is(report: Report) -> list[tuple[str, str]]:

@@ -11,7 +11,16 @@ from blastcell.model._display import defang, one_line
 from blastcell.model._documents import Link
 from blastcell.model._report import FileActivity, Indicator, Report
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason, proofs_sentence, what_it_is
+from blastcell.report._summary import (
+    count,
+    did_it_run,
+    link_kind,
+    no_reason,
+    proofs_sentence,
+    review_sentence,
+    shown_output,
+    what_it_is,
+)
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -107,6 +116,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     badge = Text(f" {report.verdict.upper()} ", style=_VERDICT_STYLES[report.verdict])
     yield Text.assemble(badge, f"  score {report.score}/10  ", _plain(sample.name, "bold"))
     yield _plain(f"Analysis {report.id}: {sample.type}, {sample.size:,} bytes", "dim")
+    if report.review:
+        yield _plain(review_sentence(report.review), "bold")
     if run:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
@@ -148,7 +159,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Processes", _processes(report), report.totals["processes"])
     if run:
         for title, output in (("Output", run.stdout), ("Errors", run.stderr)):
-            lines = output.splitlines()
+            lines = shown_output(report, output).splitlines()
             yield from _section(title, [_plain(line, limit=200) for line in lines[:_MAX_ROWS]], len(lines))
         if run.warning:
             yield Text(f"\n{run.warning}", style="yellow")

@@ -1,0 +1,139 @@
+"""A report's summary as a PDF, for a ticket. It has no link, script or attachment, and addresses are defanged."""
+
+import contextlib
+import io
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+from reportlab.lib.colors import HexColor
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.lib.units import mm
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import Flowable, Image, Paragraph, SimpleDocTemplate, Table
+
+from blastcell.model._display import defang, defang_within, inert, one_line, shorten
+from blastcell.model._errors import NotFoundError
+from blastcell.model._report import Report
+from blastcell.report._mail_summary import mail_rows
+from blastcell.report._summary import did_it_run, no_reason, review_sentence, spread, what_it_is
+
+_FONTS = Path("/usr/share/fonts/truetype/dejavu")
+_FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono")
+_MARGIN = 18 * mm
+_WIDTH = A4[0] - 2 * _MARGIN - 12  # A frame has 6 points of padding.
+_LABEL_WIDTH = 27 * mm
+_MAX_ROWS = 60
+_MAX_CELL = 700
+_PICTURES = 3
+_GREY = HexColor("#5b6578")
+_COLOURS = {"malicious": "#bf2130", "suspicious": "#855b00", "inconclusive": "#1a63ad", "clean": "#13723f"}
+_BODY = ParagraphStyle("body", fontName="DejaVuSans", fontSize=8.5, leading=12, spaceAfter=2)
+_DIM = ParagraphStyle("dim", _BODY, textColor=_GREY)
+_MONO = ParagraphStyle("mono", _BODY, fontName="DejaVuSansMono", fontSize=7.5)
+_HEADING = ParagraphStyle("heading", _BODY, fontName="DejaVuSans-Bold", fontSize=10.5, spaceBefore=11, spaceAfter=4)
+_TITLE = ParagraphStyle("title", _HEADING, fontSize=13, leading=17, spaceBefore=0)
+_RULED: list[Any] = [
+    ("VALIGN", (0, 0), (-1, -1), "TOP"),
+    ("LINEABOVE", (0, 0), (-1, -1), 0.4, HexColor("#dfe3ea")),
+    ("LEFTPADDING", (0, 0), (-1, -1), 0),
+    ("FONTNAME", (0, 0), (-1, -1), "DejaVuSans"),
+]
+
+
+@cache
+def _glyphs(face: str) -> frozenset[int]:
+    """Registers the font, too."""
+    font = TTFont(face, str(_FONTS / f"{face}.ttf"))
+    pdfmetrics.registerFont(font)
+    return frozenset(font.face.charToGlyph)
+
+
+def _text(text: str, style: ParagraphStyle = _BODY, most: int = _MAX_CELL) -> Paragraph:
+    """A character that the font lacks is spelt out, so that none is lost."""
+    known = _glyphs(style.fontName)
+    characters = defang_within(inert(shorten(" ".join(text.split()), most)))
+    shown = "".join(one if ord(one) in known else one.encode("unicode_escape").decode() for one in characters)
+    return Paragraph(escape(shown), style)
+
+
+def _table(title: str, rows: Sequence[tuple[str, str]], style: ParagraphStyle = _BODY) -> Iterator[Flowable]:
+    if not rows:
+        return
+    yield _text(title, _HEADING)
+    cells = [(_text(label, _DIM), _text(value, style)) for label, value in rows[:_MAX_ROWS]]
+    yield Table(cells, (_LABEL_WIDTH, _WIDTH - _LABEL_WIDTH), style=_RULED, splitInRow=1)
+    if len(rows) > _MAX_ROWS:
+        yield _text(f"The first {_MAX_ROWS} of {len(rows):,}. The report has all.", _DIM)
+
+
+def _head(report: Report) -> Iterator[Flowable]:
+    sample = report.sample
+    verdict = report.standing_verdict
+    machine = f"{report.verdict}, with a score of {report.score} of 10"
+    coloured = ParagraphStyle("verdict", _TITLE, fontSize=19, leading=25, textColor=HexColor(_COLOURS[verdict]))
+    yield _text(verdict.capitalize(), coloured)
+    yield _text(sample.name, _TITLE, 255)
+    yield _text(f"Blastcell analysis {report.id}, revision {report.revision}, {report.finished_at[:10]}", _DIM)
+    if report.review:
+        yield _text(review_sentence(report.review), most=3000)
+    yield _text(f"The machine's verdict is {machine}.")
+    facts = [("Type", f"{sample.type}, {sample.size:,} bytes"), ("SHA-256", sample.sha256), *what_it_is(report)]
+    if report.tags:
+        facts.append(("Tags", ", ".join(report.tags)))
+    yield from _table("The sample", facts)
+
+
+def _reasons(report: Report) -> Iterator[Flowable]:
+    weighty = [one for one in report.findings if one.severity != "info"]
+    rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in weighty]
+    yield from _table("Why", rows or [("", no_reason(report))])
+    gaps = [("Missing" if gap.blocking else "Note", gap.message) for gap in report.gaps]
+    yield from _table("Is the evidence whole?", [("", did_it_run(report)), *gaps])
+
+
+def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[Flowable]:
+    width = _WIDTH / _PICTURES
+    pictures = []
+    for one in spread(report.screenshots, _PICTURES):
+        with contextlib.suppress(NotFoundError):
+            pictures.append(Image(str(find_file(one.sha256)), width - 6, width, kind="proportional", lazy=0))
+    if pictures:
+        yield _text("The screen", _HEADING)
+        yield Table([pictures], [width] * len(pictures), style=_RULED, hAlign="LEFT")
+
+
+def _story(report: Report, find_file: Callable[[str], Path] | None) -> Iterator[Flowable]:
+    yield from _head(report)
+    for mail in [one for one in report.mail if not one.wrapper][:3]:
+        yield from _table("The mail", list(mail_rows(report, mail)))
+    yield from _reasons(report)
+    if find_file:
+        yield from _pictures(report, find_file)
+    blockable = [(one.type, defang(one.value)) for one in report.indicators if not one.context]
+    yield from _table("Indicators, defanged", blockable, _MONO)
+    digests = {member.path: member.sha256 for member in report.members}
+    members = [(child.verdict, f"{child.path} {digests.get(child.path) or ''}") for child in report.children]
+    yield from _table("Members that were analysed", members, _MONO)
+    changed = [(", ".join(file.actions), file.path) for file in report.files if file.changed]
+    yield from _table("Changed files", changed, _MONO)
+
+
+def render(report: Report, find_file: Callable[[str], Path] | None = None) -> bytes:
+    def number_page(canvas: Canvas, _: object) -> None:
+        canvas.setFont("DejaVuSans", 7)
+        canvas.setFillColor(_GREY)
+        canvas.drawRightString(A4[0] - _MARGIN, _MARGIN / 2, f"Analysis {report.id}, page {canvas.getPageNumber()}")
+
+    for face in _FACES:
+        _glyphs(face)
+    margins: dict[str, Any] = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), _MARGIN)
+    title = f"{report.standing_verdict.capitalize()}: {one_line(report.sample.name, 100)}"
+    document = SimpleDocTemplate(output := io.BytesIO(), pagesize=A4, title=title, author="Blastcell", **margins)
+    document.build(list(_story(report, find_file)), onFirstPage=number_page, onLaterPages=number_page)
+    return output.getvalue()
