@@ -26,9 +26,14 @@ def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> No
     os.umask(0o002)
 
 
-def become_web(home: Home) -> None:
-    """Step down into the web role."""
-    step_down(home, WEB)
+def become_web(home: Home, *, has_directory: bool = False) -> None:
+    """Step down into the web role. It finds other hosts only if people sign in through one."""
+    step_down(home, WEB, name_lookup_files() if has_directory else ())
+
+
+def become_feeder(home: Home, watched: Sequence[Path]) -> None:
+    """Step down into the feeder role, which also finds other hosts, and empties the watched folders."""
+    step_down(home, WEB, [*name_lookup_files(), *(Share(path, path, writable=True) for path in watched)])
 
 
 def become_notifier(home: Home, settings: Settings) -> None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from blastcell.confinement._jobs import Jails, memory_file
 from blastcell.evidence._digests import Checked, check_evidence
 from blastcell.evidence._folder import Folder
+from blastcell.judging._excusing import excused
 from blastcell.judging._reading import gather_facts, match, observe
 from blastcell.judging._recognising import recognise
 from blastcell.judging._rulebook import CompiledRules
@@ -55,6 +56,9 @@ def judge_folder(
     )
     known = recognise(jails, rules, folder, manifest, examined.static, matches) if rules else Recognised()
     found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps, *known.gaps)
+    excuses = rules.policy.exceptions if rules else ()
+    findings, notes = excused(matches.findings, excuses, (manifest.sample.sha256, heading.came_in))
+    matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
     judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
     report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
     report = with_delivery(with_children(with_families(report, known.families), members))

@@ -127,7 +127,7 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
     silenced = [
         one.rule
         for one in matched
-        if set_of(one.rule) == BUILT_IN and one.rule in rules.policy.off and one.severity != "info"
+        if set_of(one.rule) == BUILT_IN and rules.policy.has_off("rule", one.rule) and one.severity != "info"
     ]
     if silenced:
         found_gaps.append(gaps.RULE_OFF.gap(f"Off: {some_of(silenced)}."))

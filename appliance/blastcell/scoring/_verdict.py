@@ -41,6 +41,13 @@ def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
     return min(MAX_SCORE, sum(part.points for part in parts)), tuple(parts)
 
 
+def alarm(points: int) -> Verdict | None:
+    """The verdict that a score gives by itself, if it is high enough to give one."""
+    if points >= MALICIOUS:
+        return "malicious"
+    return "suspicious" if points >= SUSPICIOUS else None
+
+
 class Decision(Struct, frozen=True):
     """`proofs` says whether each of the five holds."""
 
@@ -58,14 +65,5 @@ def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
     lacking = [name for name, holds in holding.items() if not holds]
     if lacking and not blocking:
         listed.append(UNPROVEN.gap(f"Not given: {', '.join(lacking)}."))
-
-    verdict: Verdict
-    if points >= MALICIOUS:
-        verdict = "malicious"
-    elif points >= SUSPICIOUS:
-        verdict = "suspicious"
-    elif lacking or blocking:
-        verdict = "inconclusive"
-    else:
-        verdict = "clean"
+    verdict = alarm(points) or ("inconclusive" if lacking or blocking else "clean")
     return Decision(verdict, holding, tuple(listed))

@@ -10,10 +10,11 @@ from blastcell.evidence._locks import locked
 from blastcell.judging._judge import judge_folder
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Manifest
-from blastcell.model._job import AUTO
+from blastcell.model._gaps import LOCKED, WRONG_PASSWORD
+from blastcell.model._job import AUTO, Options
 from blastcell.model._report import THEN, Report
 from blastcell.platforms._kinds import OPENERS
-from blastcell.report._assemble import Heading, capped
+from blastcell.report._assemble import Heading, capped, with_unused_stages
 from blastcell.running._inputs import Job
 from blastcell.running._job import run_job
 from blastcell.running._launch import TakeSlot
@@ -94,6 +95,7 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
         sample=analysis.sample(analysis.type or "unknown"),
         submitted_at=analysis.submitted_at,
         finished_at=analysis.finished_at,
+        came_in=store.analyses.get(analysis.parent).sha256 if analysis.parent else None,
     )
     children = store.analyses.members_of(analysis)
     members = {path: store.analyses.report(child) for path, child in children.items() if child.revision}
@@ -102,7 +104,16 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
         pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members, never_block
     )
     pipeline.jails.require_the_spawner()
+    if analysis.parent is None:
+        report = _with_notes_on_options(report, analysis.options)
     return replace(report, similar=similar_to(store.db, analysis, report.static))
+
+
+def _with_notes_on_options(report: Report, options: Options) -> Report:
+    """What the analyst gave, and was of no use."""
+    if options.passwords and any(gap.kind == LOCKED.name for gap in report.gaps):
+        report = replace(report, gaps=(*report.gaps, WRONG_PASSWORD.gap()))
+    return with_unused_stages(report, options.stages)
 
 
 def _publish(pipeline: Pipeline, analysis: AnalysisRecord, whole: Report) -> Report:

@@ -7,8 +7,10 @@ from msgspec.structs import asdict, replace
 
 from blastcell.judging._reading import observe
 from blastcell.model._asks import Live
-from blastcell.model._report import Network
+from blastcell.model._evidence import Behaviour
+from blastcell.model._report import Network, Report
 from blastcell.service._pipeline import Pipeline
+from blastcell.store._analyses import AnalysisRecord
 
 _SHOWN = 100
 _REST_FACTOR = 5
@@ -39,15 +41,35 @@ class LiveViews:
     def _make(self, number: int) -> Live:
         if (analysis := self._pipeline.store.analyses.get(number)).status != "running":
             return Live()
+        members = self._pipeline.store.analyses.children(analysis)
+        live = Live(members=tuple((one.member or "", one.verdict or one.status) for one in members))
+        for one in (analysis, *members):
+            live = _joined(live, self._of_one(one))
+        return live
+
+    def _of_one(self, analysis: AnalysisRecord) -> Live:
         store = self._pipeline.store
-        seen = observe(self._pipeline.jails, store.folder(analysis), None)
-        screenshots = list(seen.screenshots)
-        for member in store.analyses.children(analysis):
-            if member.revision:
-                earlier = (one for one in store.analyses.report(member).screenshots if not one.member)
-                screenshots += (replace(one, member=member.member or "") for one in earlier)
-            elif member.status == "running":  # That is where anything happens.
-                seen = observe(self._pipeline.jails, store.folder(member), None)
-                screenshots += (replace(one, member=member.member or "") for one in seen.screenshots)
-        network = Network(**{name: entries[-_SHOWN:] for name, entries in asdict(seen.network).items()})
-        return Live(seen.processes[-_SHOWN:], network, len(seen.processes), seen.events, tuple(screenshots))
+        seen: Report | Behaviour
+        if analysis.revision:
+            seen = store.analyses.report(analysis)
+            counts = seen.totals["processes"], seen.totals["events"]
+        else:
+            seen = observe(self._pipeline.jails, store.folder(analysis), None)
+            counts = len(seen.processes), seen.events
+        own = tuple(replace(one, member=analysis.member or "") for one in seen.screenshots if not one.member)
+        return Live(seen.processes, seen.network, *counts, own)
+
+
+def _joined(earlier: Live, later: Live) -> Live:
+    """The processes of each run are numbered from 1, so the later ones are moved up."""
+    shift = max((one.id for one in earlier.processes), default=0)
+    moved = (replace(one, id=one.id + shift, parent=one.parent and one.parent + shift) for one in later.processes)
+    said = {name: (*entries, *getattr(later.network, name)) for name, entries in asdict(earlier.network).items()}
+    return Live(
+        processes=(*earlier.processes, *moved)[-_SHOWN:],
+        network=Network(**{name: entries[-_SHOWN:] for name, entries in said.items()}),
+        process_count=earlier.process_count + later.process_count,
+        event_count=earlier.event_count + later.event_count,
+        screenshots=(*earlier.screenshots, *later.screenshots),
+        members=earlier.members,
+    )

@@ -14,9 +14,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
+import msgspec
 
 from blastcell.config._log import warn
 from blastcell.config._settings import NotifySettings, Webhook
+from blastcell.config._table import trusting
 from blastcell.model._display import timestamp
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.report._summary import weighty_techniques
@@ -32,20 +34,13 @@ _SYSLOG_SEVERITIES = {"malicious": 2, "suspicious": 4, "inconclusive": 5, "clean
 Send = Callable[[Notice, dict[str, Any]], None]
 
 
-def trust(settings: NotifySettings) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    try:
-        if settings.authority:
-            context.load_verify_locations(cadata=settings.authority)
-    except (ssl.SSLError, TypeError) as error:
-        raise BadInputError("notify.authority must hold PEM certificates.") from error
-    return context
-
-
 def _message(store: Store, notice: Notice) -> dict[str, Any]:
-    facts: dict[str, Any] = {"time": timestamp(notice.made_at), **json.loads(notice.facts)}
+    facts: dict[str, Any] = {"time": timestamp(notice.made_at), "event": "verdict", "review": None}
+    facts |= json.loads(notice.facts)
     with contextlib.suppress(BadInputError, OSError):  # It failed, or has been deleted since.
         report = store.analyses.report(store.analyses.get(facts["id"]), facts["revision"])
+        if facts["event"] == "verdict":  # A rescore does not undo a review.
+            facts["review"] = msgspec.to_builtins(report.review)
         weighty = [finding for finding in report.findings if finding.severity != "info"]
         facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
         facts["attack"] = weighty_techniques(report)[:_NAMED]
@@ -53,8 +48,14 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
     return facts
 
 
+def _standing(message: dict[str, Any]) -> str:
+    """The analyst's verdict, or else the machine's."""
+    return str((message["review"] or message)["verdict"] or "failed")
+
+
 def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
-    if webhook.only and (message["verdict"] or "failed") not in webhook.only:
+    # Whoever heard the machine's verdict must also hear that an analyst overruled it.
+    if webhook.only and not {message["verdict"] or "failed", _standing(message)} & {*webhook.only}:
         return
     body = json.dumps(message).encode()
     now = str(int(time.time()))
@@ -76,10 +77,9 @@ def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: di
 def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
     """RFC 5424. The JSON is ASCII, so it is one line whatever the sample is called."""
     place = urlsplit(address)
-    priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[message["verdict"] or "failed"]
-    line = (
-        f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - verdict - {json.dumps(message)}".encode()
-    )
+    priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[_standing(message)]
+    head = f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - {message['event']} -"
+    line = f"{head} {json.dumps(message)}".encode()
     if place.scheme == "unix":  # journald reads only the older form.
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
             local.settimeout(_SECONDS)
@@ -101,7 +101,7 @@ def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict
 
 def receivers(settings: NotifySettings) -> dict[str, Send]:
     """By names that stay the same across restarts, and give away no secret that a URL may hold."""
-    context = trust(settings) if settings.syslog or settings.webhooks else None
+    context = trusting(settings.authority, "notify.authority") if settings.syslog or settings.webhooks else None
     if context is None:
         return {}
     found: dict[str, Send] = {"syslog": partial(_syslog, settings.syslog, context)} if settings.syslog else {}

@@ -17,8 +17,10 @@ from blastcell.guest._accelerator import can_virtualise
 from blastcell.model._api import PoolState
 from blastcell.model._asks import (
     Ask,
+    CheckRules,
     CompileRules,
     ImportRules,
+    PreviewExcuse,
     Rescore,
     ShowLive,
     ShowMetrics,
@@ -31,9 +33,11 @@ from blastcell.model._machine import Machine
 from blastcell.model._sessions import OpenSession
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import rescore
+from blastcell.service._excuse_preview import preview
+from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
-from blastcell.service._own_rules import import_rules, try_rules
+from blastcell.service._own_rules import compile_typed, import_rules, try_rules
 from blastcell.service._pipeline import Pipeline
 from blastcell.service._waiting import WarmSlots
 from blastcell.service._worker import Signals, Worker
@@ -99,6 +103,7 @@ class Pool:
         _start(lambda: self._every(1, self._expire))
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
         _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
+        _start(lambda: self._every(1, Hunter(self._pipeline, self._queue, signals.draining).work))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
         log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
@@ -206,9 +211,15 @@ class Pool:
                 return rescore(pipeline, question.analysis).revision
             case ImportRules():
                 with (pipeline.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
-                    return import_rules(pipeline, content, question.file_name, question.set)
+                    return import_rules(
+                        pipeline, content, question.file_name, question.set, question.level, is_named=question.is_named
+                    )
             case TryRules():
                 return list(try_rules(pipeline, question.text, question.analyses))
+            case CheckRules():
+                return compile_typed(pipeline, question.text).catalogue.rules
+            case PreviewExcuse():
+                return list(preview(pipeline.store.analyses, question.excuse, question.analyses))
             case ShowLive():
                 return self._live.show(question.analysis)
             case OpenSession():

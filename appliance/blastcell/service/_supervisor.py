@@ -11,15 +11,20 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 from blastcell.config._apart import apart, read_answer, unread_answer
+from blastcell.config._feeds import Feed
 from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, NotifySettings, ServiceSettings, Settings
+from blastcell.config._sign_in import AccessSettings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._messages import pair
-from blastcell.confinement._roles import as_service, become_notifier, become_relay, become_web
+from blastcell.confinement._roles import as_service, become_feeder, become_notifier, become_relay, become_web
 from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._locks import locked
 from blastcell.guest._cache import Progress
@@ -28,6 +33,7 @@ from blastcell.network._relay import serve_relay
 from blastcell.service._notifier import receivers, serve_notices
 from blastcell.service._pipeline import start_pipeline
 from blastcell.service._pool import Pool
+from blastcell.service.feeds._feeder import serve_feeds, watched_folders
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._damage import is_marked_damaged
 from blastcell.store._notices import Notices
@@ -130,12 +136,15 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
         sys.exit(1)
 
 
-def _run_web(serve: ServeWeb, home: Home, settings: Settings, listener: socket.socket, supervisor: int) -> None:
+def _run_web(
+    serve: ServeWeb, home: Home, settings: Settings, access_file: BinaryIO, listener: socket.socket, supervisor: int
+) -> None:
+    access = read_answer(access_file, AccessSettings)
     _detach("bc-web", supervisor, listener.fileno())
     tls = _tls(home, settings.service)
-    become_web(home)
+    become_web(home, has_directory=bool(access.ldap or access.oidc))
     _tie_to(supervisor)
-    serve(home, settings, listener, tls)
+    serve(home, replace(settings, access=access), listener, tls)
 
 
 def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
@@ -155,6 +164,16 @@ def _run_notifier(home: Home, settings: Settings, notify_file: BinaryIO, supervi
     time.sleep(_QUICK_DEATH_SECONDS if is_marked_damaged(home.store) else 0)
 
 
+def _run_feeder(home: Home, settings: Settings, feeds_file: BinaryIO, watched: list[Path], supervisor: int) -> None:
+    feeds = read_answer(feeds_file, dict[str, Feed])
+    _detach("bc-feeder", supervisor)
+    become_feeder(home, [path for path in watched if path.is_dir()])
+    _tie_to(supervisor)
+    with contextlib.suppress(DamagedDatabaseError):
+        serve_feeds(Store(home), settings, feeds)
+    time.sleep(_QUICK_DEATH_SECONDS)  # Whatever failed, the other roles go on.
+
+
 def run_service(
     home: Home, settings: Settings, serve_web: ServeWeb, welcome: Callable[[str, Guest], None], progress: Progress
 ) -> None:
@@ -168,6 +187,9 @@ def run_service(
         has_tls = apart(lambda: _tls(home, settings.service) is not None, bool)
         notify_file = held.enter_context(unread_answer(home.load_notify_settings))
         told = apart(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
+        access_file = held.enter_context(unread_answer(home.load_access_settings))
+        feeds_file = held.enter_context(unread_answer(home.load_feeds))
+        watched = watched_folders(home, settings.feeds)
         listener = held.enter_context(_bind(settings.service.listen))
         with contextlib.closing(Spawner(home, settings)) as spawner:
             guest = prepare_guest(spawner, home, settings, settings.guest.profile, progress)
@@ -177,7 +199,7 @@ def run_service(
         as_service(home, lambda: Notices(Store(home).db).set_receivers(told))
         start_logging()
         own = os.pidfd_open(os.getpid())
-        web = partial(_run_web, serve_web, home, settings, listener, own)
+        web = partial(_run_web, serve_web, home, settings, access_file, listener, own)
         to_relay, from_pipeline = map(held.enter_context, pair())
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
         roles = [_Role("pipeline", partial(kernel.fork, pipeline))]
@@ -188,6 +210,9 @@ def run_service(
         if told:
             notifier = partial(_run_notifier, home, settings, notify_file, own)
             roles.append(_Role("notifier", partial(kernel.fork, notifier)))
+        if settings.feeds:
+            feeder = partial(_run_feeder, home, settings, feeds_file, watched, own)
+            roles.append(_Role("feeder", partial(kernel.fork, feeder)))
         _supervise(roles, settings.service.drain_seconds + settings.limits.scaled(_STOP_SECONDS))
 
 

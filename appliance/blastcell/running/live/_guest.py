@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from blastcell.evidence._folder import Folder
 from blastcell.guest._agent import number
+from blastcell.model._display import name_to_text
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import Frame, FrameType
@@ -145,11 +146,20 @@ class RunningGuest:
             self._recorder.expect(stream, note, output=note.role == "sample")
         self.agent.run(note.argv, environment, folder, uid, stream=stream, **how)
 
+    def look(self, stream: int, phase: str, argv: Sequence[str]) -> None:
+        """Start a command of the host's own, as root. Its arguments may hold bytes that are not UTF-8."""
+        note = CommandNote(phase, tuple(map(name_to_text, argv)), role="lister", check="nothing")
+        with self._changed:
+            self._recorder.expect(stream, note, output=False)
+        self.agent.run(argv, {}, "/", 0, stream=stream)
+        self.agent.flush()
+
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:
         """Write a file in the guest. Return 0, or an errno."""
         if not (error := self.result(stream := self.agent.put(path, content, mode, uid))):
+            note = CommandNote("upload", (), name_to_text(path), check="nothing", must_start=is_sample)
             with self._changed:
-                self._recorder.expect(stream, CommandNote("upload", (), path, check="nothing", must_start=is_sample))
+                self._recorder.expect(stream, note)
         return error
 
     def drain(self) -> list[Gap]:

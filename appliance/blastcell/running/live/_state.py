@@ -44,4 +44,5 @@ class State(Struct):
     lost_packets: int = 0
     seconds_run: float = 0
     contents: dict[str, Sealed] = {}  # the evidence, as it was at the last pause
+    sample_name: str = ""  # of the file that it was opened with
     wakes: bool = True  # It was not paused on request, so the next use resumes it.

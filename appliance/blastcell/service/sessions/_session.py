@@ -186,10 +186,14 @@ class KeptSession:
         store = self._store
         record = self.record
         name = f"Session {record.id}"
+        if self.state.sample_name:
+            name += f": {self.state.sample_name}"
         received = seal_session(store.folders, self.folder, name, self.state, self._describe_run(), self.commands.all())
         with store.db.transaction():
             options = Options(profile=record.profile, sleeps="real")
-            analysis = store.analyses.add(self.folder, received, name, options, "api", record.owner, kind="session")
+            analysis = store.analyses.add(
+                self.folder, received, name, options, "api", record.owner, kind="session", owner=record.owner_id
+            )
             store.sessions.change(record.id, status="closed", analysis=analysis.id, note=note)
         self.analysis = analysis.id
         shutil.rmtree(self.own, ignore_errors=True)

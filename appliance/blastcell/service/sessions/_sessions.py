@@ -102,7 +102,13 @@ class Sessions:
             elif self._quotas.out_of_time(record.owner):
                 self._set_aside(session, "Its owner ran out of time")
             elif time.monotonic() - session.used_at > self._settings.sessions.idle_seconds:
-                self._set_aside(session, "It was idle")
+                self._pause_unless_busy(session, session.guest)
+
+    def _pause_unless_busy(self, session: KeptSession, guest: RunningGuest) -> None:
+        if work.has_a_busy_terminal(session, guest):
+            session.used_at = time.monotonic()
+        else:
+            self._set_aside(session, "It was idle")
 
     def _guest_for(self, order: asks.OpenSession) -> Guest:
         check_profile_name(self._store.home, order.profile)
@@ -140,7 +146,7 @@ class Sessions:
             self._quotas.require_running(order.owner)
             with store.folders.new() as folder:
                 facts = {"status": "running", "profile": guest.name, "network": order.network}
-                record = self._add_record(order.owner, folder=folder.path.name, **facts)
+                record = self._add_record(order.owner, owner_id=order.owner_id, folder=folder.path.name, **facts)
         try:
             baseline = store.folders.keep(folder, guest.baseline)
             slot = self._slot_for(guest, order.network)
@@ -202,6 +208,7 @@ class Sessions:
             with self._quotas.admitting:
                 self._quotas.require_another(record.owner)
                 facts = {"profile": record.profile, "network": record.network, "forked_from": record.id}
+                facts |= {"owner_id": record.owner_id}
                 made = self._add_record(record.owner, folder=folder.path.name, status="paused", **facts)
         self._open[made.id] = copy = KeptSession(
             self._pipeline, made, msgspec.json.decode(msgspec.json.encode(session.state), type=State)

@@ -1,0 +1,1 @@
+"""The feeder role: samples from watched folders and mailboxes."""
