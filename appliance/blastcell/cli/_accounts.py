@@ -22,6 +22,8 @@ def ensure_admin(home: Home) -> None:
     with store.db.transaction():
         if accounts.has_admin():
             return
+        if (found := accounts.find("admin")) and found.source != "local":
+            accounts.remove(operator(), "admin")
         if not accounts.find("admin"):
             accounts.add(operator(), "admin", "admin", None)
         accounts.set_role(operator(), "admin", "admin")
@@ -71,6 +73,13 @@ def set_role(name: str, role: str) -> None:
     open_store().accounts.set_role(operator(), name, role)
 
 
+@user.command("totp-off")
+@_name
+def switch_totp_off(name: str) -> None:
+    """Let an account that has lost its authenticator log in with its password alone."""
+    open_store().totp.remove(operator(), name)
+
+
 @user.command("remove")
 @_name
 def remove_user(name: str) -> None:
@@ -82,7 +91,8 @@ def remove_user(name: str) -> None:
 def list_users() -> None:
     """Print each account's name and role."""
     for account in open_store().accounts.all():
-        click.echo(f"{account.name}\t{account.role}\t{'password' if account.has_password else 'tokens only'}")
+        local = "password" if account.has_password else "tokens only"
+        click.echo(f"{account.name}\t{account.role}\t{local if account.source == 'local' else account.source}")
 
 
 @click.group()

@@ -14,15 +14,16 @@ from blastcell.config._text import decode_text
 from blastcell.confinement._jobs import memory_file
 from blastcell.judging._rulebook import failed_examples
 from blastcell.model._display import name_to_text, one_line
-from blastcell.model._errors import NotFoundError
+from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
-from blastcell.model._rules import set_of
+from blastcell.model._rules import Switched, kinds_named
 from blastcell.report._summary import count, import_summary
+from blastcell.rule_sets import _policy as policy
 from blastcell.rule_sets import _sets as rule_sets
 from blastcell.rule_sets._packing import is_rule_file, pack_folder
 from blastcell.service._own_rules import import_rules, try_rules
 from blastcell.service._pipeline import Pipeline
-from blastcell.store._search import search
+from blastcell.store._search import count_matches, search
 
 
 @click.group()
@@ -69,13 +70,12 @@ def _as_one_file(path: str) -> tuple[BinaryIO, str]:
 @click.option("--name", default="", help="The set's name. The default comes from PATH.")
 @click.option("--level", type=click.Choice(SEVERITIES), help="Give every rule of the set this severity.")
 def import_set(path: str, name: str, level: Severity | None) -> None:
-    """Import YARA or Sigma rules from a file, folder or archive. A set of the same name is replaced."""
+    """Import YARA or Sigma rules from a file, folder or archive. It replaces an earlier import of the same."""
     content, file_name = _as_one_file(path)
+    is_named = bool(name)
     name = rule_sets.set_name(name, file_name)
     with content, open_pipeline() as pipeline:
-        imported = import_rules(pipeline, content, file_name, name)
-        if level:
-            rule_sets.set_level(pipeline.store.home, name, level)
+        imported = import_rules(pipeline, content, file_name, name, level, is_named=is_named)
         pipeline.store.audit.add(operator(), "imported rules", f"{name}, {imported.rules} rules")
     for problem in imported.skipped:
         say(f"Skipped {problem}")
@@ -91,31 +91,42 @@ def remove(name: str) -> None:
     store.audit.add(operator(), "removed rules", name)
 
 
-def _require(pipeline: Pipeline, name: str, *, set_only: bool = False) -> None:
-    ids = {rule.id for rule in pipeline.rulebook.current().catalogue.rules}
-    if name not in {*map(set_of, ids), *(() if set_only else ids)}:
-        raise NotFoundError(f"There is no {'set' if set_only else 'rule or set'} named {one_line(name, 80)}.")
+def _kinds_named(pipeline: Pipeline, name: str, wanted: Switched | None) -> list[Switched]:
+    kinds = kinds_named(pipeline.rulebook.current().catalogue.rules, name)
+    if not kinds or (wanted and wanted not in kinds):
+        raise NotFoundError(f"There is no {wanted or 'rule or set'} named {one_line(name, 80)}.")
+    return kinds
 
 
-def _switch(name: str, *, on: bool) -> None:
+def _switch(name: str, kind: Switched | None, *, on: bool) -> None:
     with open_pipeline() as pipeline:
-        _require(pipeline, name)
-        rule_sets.switch(pipeline.store.home, name, on=on)
+        kinds = _kinds_named(pipeline, name, kind)
+        if len(kinds) > 1 and kind is None:
+            raise BadInputError(f"Both a rule and a set are named {name}. Say which, with --rule or --set.")
+        policy.switch(pipeline.store.home, kind or kinds[0], name, on=on, has_namesake=len(kinds) > 1)
         pipeline.store.audit.add(operator(), f"switched rules {'on' if on else 'off'}", name)
 
 
+_as_rule = click.option("--rule", "kind", flag_value="rule", default=None, help="If a set has the same name.")
+_as_set = click.option("--set", "kind", flag_value="set", default=None, help="If a rule has the same name.")
+
+
 @rules.command()
 @click.argument("name")
-def off(name: str) -> None:
+@_as_rule
+@_as_set
+def off(name: str, kind: Switched | None) -> None:
     """Switch a rule, or a whole set, off."""
-    _switch(name, on=False)
+    _switch(name, kind, on=False)
 
 
 @rules.command()
 @click.argument("name")
-def on(name: str) -> None:
+@_as_rule
+@_as_set
+def on(name: str, kind: Switched | None) -> None:
     """Switch a rule, or a whole set, on again."""
-    _switch(name, on=True)
+    _switch(name, kind, on=True)
 
 
 @rules.command("level")
@@ -124,8 +135,8 @@ def on(name: str) -> None:
 def set_level(name: str, level: str) -> None:
     """Give every rule of a set one severity, or with "own" each its own again."""
     with open_pipeline() as pipeline:
-        _require(pipeline, name, set_only=True)
-        rule_sets.set_level(pipeline.store.home, name, next((one for one in SEVERITIES if one == level), None))
+        _kinds_named(pipeline, name, "set")
+        policy.set_level(pipeline.store.home, name, next((one for one in SEVERITIES if one == level), None))
         pipeline.store.audit.add(operator(), "set the level of rules", f"{name}, {level}")
 
 
@@ -148,4 +159,7 @@ def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
             for finding in trial.findings:
                 why = finding.evidence[0].text if finding.evidence else ""
                 click.echo(f"{trial.analysis}\t{trial.verdict}\t{one_line(trial.name, 60)}\t{finding.rule}\t{why}")
+        left_out = 0 if numbers else count_matches(pipeline.store.db, "status:done") - len(chosen)
     say(f"Matched {matched} of {count(len(chosen), 'analysis', 'analyses')}.")
+    if left_out > 0:
+        say(f"{left_out:,} older ones were not tried. Raise --last to try them too.")

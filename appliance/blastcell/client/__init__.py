@@ -10,20 +10,24 @@ from blastcell.client._connection import ClientError
 from blastcell.client._session import Command, Session
 from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
 from blastcell.model._evidence import Event
-from blastcell.model._report import Report
+from blastcell.model._report import Report, Review
 from blastcell.model._sessions import CommandResult, Findings
+from blastcell.model._team import Case, Comment
 
 __all__ = [
     "Accepted",
     "Analysis",
     "ApplianceStatus",
+    "Case",
     "Client",
     "ClientError",
     "Command",
     "CommandResult",
+    "Comment",
     "Event",
     "Findings",
     "Priority",
     "Report",
+    "Review",
     "Session",
 ]

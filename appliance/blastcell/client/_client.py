@@ -14,9 +14,10 @@ from blastcell.client._session import Session
 from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
 from blastcell.model._display import name_to_text
 from blastcell.model._evidence import Event
-from blastcell.model._report import Report
+from blastcell.model._report import Report, Verdict
 from blastcell.model._sessions import Session as SessionInfo
 from blastcell.model._sessions import SessionList
+from blastcell.model._team import Case, Comment, CommentList
 
 Sample = StrPath | bytes | BinaryIO
 
@@ -170,7 +171,7 @@ class Client:
             yield from page.items
             wanted["after"] = page.next
 
-    def save_export(self, analysis_id: int, form: Literal["html", "stix", "misp", "csv"], to: StrPath) -> None:
+    def save_export(self, analysis_id: int, form: Literal["html", "pdf", "stix", "misp", "csv"], to: StrPath) -> None:
         """Save the report in one of the export formats."""
         self._api.save(f"/analyses/{analysis_id}/export/{form}", to)
 
@@ -217,6 +218,41 @@ class Client:
     def delete(self, analysis_id: int) -> None:
         """Delete an analysis, with its sample and evidence."""
         self._api.json(NoneType, "DELETE", f"/analyses/{analysis_id}", repeatable=False)
+
+    def tag(self, analysis_id: int, tags: Sequence[str]) -> Analysis:
+        """These replace the tags that it had."""
+        return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/tags", json={"tags": list(tags)})
+
+    def assign(self, analysis_id: int, assignee: str | None) -> Analysis:
+        """To an account, by its name, or to nobody."""
+        return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/assignee", json={"assignee": assignee})
+
+    def review(self, analysis_id: int, verdict: Verdict, reason: str) -> Analysis:
+        """Give an analyst's verdict. The machine's stays as it is."""
+        given = {"verdict": verdict, "reason": reason}
+        return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/review", json=given)
+
+    def comment(self, analysis_id: int, text: str) -> Comment:
+        """Add a comment."""
+        return self._api.json(
+            Comment, "POST", f"/analyses/{analysis_id}/comments", json={"text": text}, repeatable=False
+        )
+
+    def comments(self, analysis_id: int) -> tuple[Comment, ...]:
+        """Oldest first."""
+        return self._api.json(CommentList, "GET", f"/analyses/{analysis_id}/comments").items
+
+    def open_case(self, name: str, analyses: Sequence[int] = ()) -> Case:
+        """Group analyses."""
+        return self._api.json(Case, "POST", "/cases", json={"name": name, "analyses": list(analyses)}, repeatable=False)
+
+    def add_to_case(self, case_id: int, analysis_id: int) -> Case:
+        """An analysis may be in several."""
+        return self._api.json(Case, "PUT", f"/cases/{case_id}/analyses/{analysis_id}")
+
+    def save_case(self, case_id: int, form: Literal["stix", "misp", "csv"], to: StrPath) -> None:
+        """Save the merged indicators of a case."""
+        self._api.save(f"/cases/{case_id}/export/{form}", to)
 
     def status(self) -> ApplianceStatus:
         """The state of the appliance: its queue, slots and disk."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.model import _sessions as model
-from blastcell.model._display import to_text
+from blastcell.model._display import name_to_text, to_text
 from blastcell.model._report import Report
 from blastcell.model._screen import MAX_TYPED
 from blastcell.model._sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
@@ -145,21 +145,21 @@ class Session:
         self, path: str, content: str | bytes, *, mode: int = 0o644, user: Literal["root", "user"] = "root"
     ) -> None:
         """Put a file into the guest. A copy is scanned and kept with the evidence."""
-        facts = {"path": path, "mode": f"{mode:03o}", "user": user}
+        facts = {"path": name_to_text(path), "mode": f"{mode:03o}", "user": user}
         self._api.json(NoneType, "PUT", f"{self._path}/file", params=facts, content=content)
 
     def read(self, path: str) -> bytes:
         """The content of a file in the guest."""
-        with self._api.open("GET", f"{self._path}/file", params={"path": path}) as response:
+        with self._api.open("GET", f"{self._path}/file", params={"path": name_to_text(path)}) as response:
             return response.read()
 
     def save(self, path: str, to: StrPath) -> None:
         """Copy a file from the guest to this machine."""
-        self._api.save(f"{self._path}/file", to, params={"path": path})
+        self._api.save(f"{self._path}/file", to, params={"path": name_to_text(path)})
 
     def files(self, path: str = ".") -> tuple[GuestFile, ...]:
         """List a folder in the guest."""
-        return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": path}).items
+        return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": name_to_text(path)}).items
 
     def screenshot(self) -> bytes:
         """The screen as it is now, as a PNG. The guest must have one."""
