@@ -2,16 +2,18 @@
 
 import contextlib
 import os
+import re
 import shutil
 from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 @contextlib.contextmanager
-def browse(url):
+def browse(url, *, expects_failures=False):
     problems = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
@@ -25,7 +27,7 @@ def browse(url):
         page.on("dialog", lambda box: box.accept() if box.type == "confirm" else problems.append(box.message))
         yield page
         browser.close()
-    assert problems == []
+    assert expects_failures or problems == []
 
 
 def log_in(page, name, password):
@@ -44,3 +46,45 @@ def look(page, name):
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             page.screenshot(path=Path(folder) / f"{name}-{scheme}.png")
+
+
+WIDTHS = (390, 1024, 1440)
+# What sticks out of the window, or is cut off by a box that does not scroll. Each menu is opened in turn.
+MISFITS = """async () => {
+    const found = [];
+    const check = (what) => document.documentElement.scrollWidth > innerWidth && found.push(`${what} scrolls sideways`);
+    const folds = [...document.querySelectorAll("details:not(.menu, [open])")];
+    check("the page");
+    folds.forEach((fold) => (fold.open = true));
+    check("the unfolded page");
+    for (const one of document.querySelectorAll(".parameters dd")) {
+        if (one.getBoundingClientRect().right > innerWidth) found.push(`${one.textContent} is off the screen`);
+    }
+    folds.forEach((fold) => (fold.open = false));
+    for (const menu of document.querySelectorAll(".menu")) {
+        menu.open = true;
+        await new Promise((resolve) => setTimeout(resolve));
+        const { left, right } = menu.lastElementChild.getBoundingClientRect();
+        if (left < 0 || right > innerWidth) found.push(`${menu.firstElementChild.textContent} opens off the screen`);
+        menu.open = false;
+    }
+    return found;
+}"""
+
+
+def violations(page):
+    found = Axe().run(page).response["violations"]
+    return [f"{one['id']} at {one['nodes'][0]['target']}: {one['nodes'][0]['failureSummary']}" for one in found]
+
+
+def examine(page, path):
+    """What is wrong with a page at any width: its layout, and what axe finds, in light and dark by turns."""
+    faults = []
+    for width, scheme in zip(WIDTHS, ("light", "light", "dark"), strict=True):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        page.goto(path)
+        faults += (f"{path} at {width}: {fault}" for fault in (*page.evaluate(MISFITS), *violations(page)))
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=Path(folder) / f"{re.sub(r'[^a-z0-9]+', '-', path)[1:40]}-{width}.png")
+    return faults

@@ -9,7 +9,14 @@ from flask import current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, Unauthorized
 
-from blastcell.model._errors import ApplianceError, BadInputError, NotAllowedError, NotFoundError, TryLaterError
+from blastcell.model._errors import (
+    ApplianceError,
+    BadInputError,
+    DiskFullError,
+    NotAllowedError,
+    NotFoundError,
+    TryLaterError,
+)
 from blastcell.store._accounts import Account, Role
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
@@ -58,20 +65,26 @@ def actor() -> Actor:
 
 
 def owns(analysis: AnalysisRecord) -> bool:
-    return account().may("admin") or (account().may("analyst") and account().name == analysis.submitted_by)
+    return account().may("admin") or (account().may("analyst") and account().id == analysis.owner)
 
 
 def visible_analysis(number: int) -> AnalysisRecord:
     """The report of someone else's session does not exist, but for an admin."""
     analysis = backend().store.analyses.get(number)
-    if analysis.kind == "session" and analysis.submitted_by != account().name and not account().may("admin"):
+    if analysis.kind == "session" and analysis.owner != account().id and not account().may("admin"):
         raise NotFoundError(f"There is no analysis {number}.")
     return analysis
 
 
-def viewer() -> str | None:
-    """Whose sessions' reports alone may be found. None for an admin, who finds all."""
-    return None if account().may("admin") else account().name
+def viewer() -> int | None:
+    """The id of the account whose private things alone may be found. None for an admin, who finds all."""
+    return None if account().may("admin") else account().id
+
+
+def note_viewing(analysis: AnalysisRecord, what: str) -> None:
+    """Audit that a sample's content is shown. Reading must still work on a full disk."""
+    with contextlib.suppress(DiskFullError):
+        backend().store.audit.add_unless_recent(actor(), "viewed", f"analysis {analysis.id}, {what}")
 
 
 def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[list[AnalysisRecord], int | None]:

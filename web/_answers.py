@@ -28,4 +28,7 @@ def describe(analysis: AnalysisRecord, position: int | None = None) -> api.Analy
         position=position,
         pinned=analysis.pinned,
         parent=analysis.parent,
+        review=analysis.review,
+        tags=analysis.tags,
+        assignee=analysis.assignee,
     )

@@ -14,23 +14,30 @@ from werkzeug.sansio.multipart import MultipartDecoder
 
 from blastcell.config._settings import Home, Settings
 
-from . import _access, _errors, _headers, _metrics
-from ._api import _analyses, _appliance, _results, _sessions, _specification
+from . import _access, _errors, _headers, _metrics, _once
+from ._api import _analyses, _appliance, _results, _sessions, _specification, _team
 from ._backend import Backend, backend
 from ._compat import _cape, _cuckoo, _links
 from ._pages import (
     _account,
     _admin,
+    _case_pages,
+    _compare,
     _docs,
     _documents,
+    _false_alarms,
     _files,
     _formats,
+    _front,
     _history,
     _login,
+    _manual_pages,
     _report,
+    _rule_writing,
     _rules,
     _status,
     _submit,
+    _triage,
 )
 from ._pages import _sessions as _session_pages
 
@@ -69,14 +76,17 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     CSRFProtect(app)
     app.before_request(_access.admit)
     app.after_request(_headers.add_headers)
+    _once.install(app)
     _errors.install(app)
     _formats.install(app)
     _specification.install(app)
-    for module in (_analyses, _results, _sessions, _appliance):
+    for module in (_analyses, _results, _sessions, _team, _appliance):
         app.register_blueprint(module.routes, url_prefix=_access.API)
     for page in (_report, _files, _documents):
         app.register_blueprint(page.routes)
     for page in (_login, _submit, _history, _status, _rules, _docs, _account, _admin, _session_pages):
+        app.register_blueprint(page.routes)
+    for page in (_front, _triage, _case_pages, _compare, _false_alarms, _rule_writing, _manual_pages):
         app.register_blueprint(page.routes)
     for module in (_cuckoo, _cape, _links, _metrics):
         app.register_blueprint(module.routes)

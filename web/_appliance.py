@@ -7,10 +7,12 @@ import msgspec
 
 from blastcell.evidence._folders import Upload
 from blastcell.model._api import ApplianceStatus, Diagnosis, PoolState, RuleList
-from blastcell.model._asks import CompileRules, ImportRules, Rescore, ShowPool, TryRules
+from blastcell.model._asks import CheckRules, CompileRules, ImportRules, PreviewExcuse, Rescore, ShowPool, TryRules
 from blastcell.model._errors import ApplianceError
+from blastcell.model._excuses import Change, Excuse
 from blastcell.model._machine import EMULATION_WARNING
-from blastcell.model._rules import Imported, Trial
+from blastcell.model._report import Severity
+from blastcell.model._rules import Imported, Rule, Trial
 from blastcell.rule_sets._in_force import compiled_folder, read_catalogue
 from blastcell.rule_sets._sets import set_name
 from blastcell.store._pipeline_socket import ask
@@ -37,6 +39,8 @@ def status() -> ApplianceStatus:
         warnings.append(str(error))
     if pool and pool.accelerator == "tcg" and pool.slots:
         warnings.append(EMULATION_WARNING)
+    feeds = tuple(map(shared.store.receipts.state, shared.settings.feeds))
+    warnings += (f"The feed {feed.name} is held up: {feed.error}" for feed in feeds if feed.error)
     disk = shutil.disk_usage(shared.home.store)
     return ApplianceStatus(
         version=importlib.metadata.version("blastcell"),
@@ -48,6 +52,7 @@ def status() -> ApplianceStatus:
         disk_total_bytes=disk.total,
         warnings=tuple(warnings),
         doctor=msgspec.json.decode(shared.store.db.read_fact("doctor") or "null", type=Diagnosis | None),
+        feeds=feeds,
     )
 
 
@@ -76,13 +81,16 @@ def rescore(number: int) -> int:
     return revision
 
 
-def import_rules(upload: Upload, name: str) -> Imported:
+def import_rules(upload: Upload, name: str, level: Severity | None) -> Imported:
     shared = backend()
     folders = shared.store.folders
     with folders.new() as folder:
         try:
             received = folders.receive(folder, upload, shared.settings.limits.sample_mib)
-            order = ImportRules(folder.path.name, received.sha256, upload.name[:255], set_name(name, upload.name))
+            chosen = set_name(name, upload.name)
+            order = ImportRules(
+                folder.path.name, received.sha256, upload.name[:255], chosen, level, is_named=bool(name)
+            )
             imported = ask(shared.home, order, Imported, _patience(3))
         finally:
             folders.remove(folder)
@@ -92,3 +100,12 @@ def import_rules(upload: Upload, name: str) -> Imported:
 
 def try_rules(text: str, numbers: list[int]) -> list[Trial]:
     return ask(backend().home, TryRules(text, tuple(numbers)), list[Trial], _patience(5))
+
+
+def check_rules(text: str) -> list[Rule]:
+    """Raises BadInputError, with the line, unless all of it compiles."""
+    return ask(backend().home, CheckRules(text), list[Rule], _patience(1))
+
+
+def preview_excuse(excuse: Excuse, numbers: list[int]) -> list[Change]:
+    return ask(backend().home, PreviewExcuse(excuse, tuple(numbers)), list[Change], _patience(1))

@@ -28,6 +28,7 @@ from blastcell.store._submissions import MAX_FILES
 from ._access import dialect, is_api
 from ._answers import answer
 from ._backend import backend
+from ._manual import page_on_error
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
     NotFoundError: (404, "not_found"),
@@ -76,15 +77,18 @@ def _explain(error: Exception) -> tuple[int, str, str]:
 
 def respond(error: Exception) -> Response:
     status, code, message = _explain(error)
+    manual = page_on_error(status, message)
     if dialect() == "cuckoo":
         response = answer({"message": message}, status)
     elif dialect() == "cape":  # CAPE tells of most failures inside a 200.
         is_plain = status in (400, 403, 404, 409) and isinstance(error, BadInputError)
         response = answer({"error": True, "error_value": message}, 200 if is_plain else status)
     elif is_api() or request.path == "/healthz" or request.accept_mimetypes.best == "application/json":
-        response = answer(Error(Problem(code, message)), status)
+        response = answer(Error(Problem(code, message, manual)), status)
     else:
-        page = render_template("error.html", status=status, title=HTTP_STATUS_CODES[status], message=message)
+        page = render_template(
+            "error.html", status=status, title=HTTP_STATUS_CODES[status], message=message, manual=manual
+        )
         response = make_response(page, status)
     if isinstance(error, TryLaterError | DiskFullError):
         response.headers["Retry-After"] = str(getattr(error, "seconds", 60))

@@ -16,7 +16,7 @@ from blastcell.model._errors import BadInputError
 from blastcell.model._job import MAX_ARGUMENTS, MAX_PASSWORDS, MAX_PICKS, MAX_TIMEOUT, Options, parse_options
 from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.store._analyses import MAX_ID
-from blastcell.store._search import MAX_QUERY
+from blastcell.store._query import MAX_QUERY
 from blastcell.store._submissions import MAX_FILES
 
 MAX_WAIT = 60
@@ -127,14 +127,17 @@ class WaitQuery(Query):
     )
 
 
-class SearchQuery(Query):
+class PageQuery(Query):
+    limit = _limit(50, 500)
+    after = _after()
+
+
+class SearchQuery(PageQuery):
     q = fields.String(
         load_default="",
         validate=Length(max=MAX_QUERY),
         metadata=says("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
     )
-    limit = _limit(50, 500)
-    after = _after()
 
 
 class AuditQuery(SearchQuery):
@@ -152,7 +155,13 @@ class ListQuery(RevisionQuery):
 
 class EventQuery(ListQuery):
     q = fields.String(metadata=says("Text that the subject, program or details must contain, in any case."))
-    action = fields.String(metadata=says("Such as `exec`, `write` or `connect`."))
+    words = fields.String(metadata=says("Words that must all be there, in any order. They may be defanged."))
+    without = fields.String(metadata=says("Words of which none may be there."))
+    action = fields.String(metadata=says("Such as `exec`, `write` or `connect`; or several, with commas."))
+    result = fields.String(validate=OneOf(["ok", "failed"]), metadata=says("Whether it succeeded."))
+    order = fields.String(
+        validate=OneOf(["id", "time"]), metadata=says("The default is `id`, by which the network's come last.")
+    )
     process = number("The id of a process in the report.")
 
 

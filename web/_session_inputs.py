@@ -1,11 +1,13 @@
 """What requests about sessions may hold."""
 
 from typing import Any
+from urllib.parse import parse_qs
 
 import msgspec
 from apiflask import Schema, fields
 from apiflask.validators import Length, OneOf, Range, Regexp
-from marshmallow import RAISE
+from flask import request
+from marshmallow import RAISE, post_load
 
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import AUTO, Options
@@ -96,8 +98,16 @@ class OutputQuery(Query):
 
 class PathQuery(Query):
     path = fields.String(
-        load_default=".", validate=Length(max=4096), metadata=says("Absolute, or from /home/deploy/incoming.")
+        load_default=".",
+        validate=Length(max=4096),
+        metadata=says(r"Absolute, from `~`, or from /home/deploy/incoming. `\xNN` is a byte that is not UTF-8."),
     )
+
+    @post_load
+    def _keep_bytes(self, loaded: dict[str, Any], **_: object) -> dict[str, Any]:
+        """Werkzeug leaves a byte that is not UTF-8 quoted, which could not be told from a name with % in it."""
+        sent = parse_qs(request.query_string.decode(errors="backslashreplace"), errors="backslashreplace")
+        return loaded | {"path": sent["path"][0]} if "path" in sent else loaded
 
 
 class UploadQuery(PathQuery):

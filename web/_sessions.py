@@ -31,7 +31,7 @@ _FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file
 def own_session(number: int) -> SessionRecord:
     """Other people's sessions do not exist, but for an admin."""
     record = backend().store.sessions.get(number)
-    if record.owner != account().name and not account().may("admin"):
+    if record.owner_id != account().id and not account().may("admin"):
         raise NotFoundError(f"There is no session {number}.")
     return record
 
@@ -50,14 +50,38 @@ def _patience() -> float:
     return 4 * limits.restore_seconds + 5 * limits.stage_seconds
 
 
+def _note_intrusion(record: SessionRecord, question: SessionAsk) -> None:
+    """Keys are not recorded, since they may be a password. What they start is in the session's report."""
+    audit = backend().store.audit
+    where = f"session {record.id} of {record.owner}"
+    match question:
+        case model.StartCommand(what=what):
+            command = model.SSH if what.ssh else what.command or model.TERMINAL
+            audit.add(actor(), "ran a command", f"{where}: {command}")
+        case model.SteerCommand() if question.stdin or question.signal or question.close_stdin:
+            audit.add_unless_recent(actor(), "sent input", f"{where}, command {question.command}")
+        case model.AwaitCommand() if question.command > 0:
+            audit.add_unless_recent(actor(), "read output", f"{where}, command {question.command}")
+        case model.UseScreen() | model.ShowScreen():
+            audit.add_unless_recent(actor(), "used the screen", where)
+        case model.PutFile():
+            audit.add(actor(), "uploaded", f"{where}: {question.path}")
+        case model.ReadFile(listing=True):
+            audit.add(actor(), "listed a folder", f"{where}: {question.path}")
+
+
 def request(question: SessionAsk, shape: type[T]) -> T:
-    own_session(question.session)
+    record = own_session(question.session)
+    if record.owner_id != account().id:
+        _note_intrusion(record, question)
     return ask(backend().home, question, shape, _patience())
 
 
 def open_session(profile: str, network: str, sample: Upload | None) -> model.Session:
     shared = backend()
-    number = ask(shared.home, model.OpenSession(account().name, profile, network, time.time()), int, _patience())
+    number = ask(
+        shared.home, model.OpenSession(account().name, profile, network, time.time(), account().id), int, _patience()
+    )
     shared.store.audit.add(actor(), "opened session", f"session {number}, network {network}")
     if sample:
         try:

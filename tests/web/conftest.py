@@ -3,6 +3,8 @@
 import io
 
 import pytest
+from msgspec.structs import replace
+from selectolax.lexbor import LexborHTMLParser
 
 from blastcell.config._settings import Home
 from blastcell.store._audit import Actor
@@ -19,7 +21,7 @@ class Site:
         for path in (home.store, home.rules, home.sockets):
             path.mkdir(exist_ok=True)
         (folder / "settings.toml").write_text(settings)
-        self.app = create_app(home, home.load_settings())
+        self.app = create_app(home, replace(home.load_settings(), access=home.load_access_settings()))
         self.backend = self.app.extensions["blastcell"]
         self.store = self.backend.store
 
@@ -54,3 +56,9 @@ def submit(client, *contents, path="/api/v1/analyses", name="a.sh", headers=None
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+def form_fields(page, action):
+    """The hidden fields of the first form that goes there."""
+    form = LexborHTMLParser(page.text).css_first(f'form[method=post][action="{action}"]')
+    return {field.attributes["name"]: field.attributes.get("value") for field in form.css("input[type=hidden]")}

@@ -162,7 +162,7 @@ def test_the_other_pages(service, page):
 
     page.locator(".user summary").click()
     page.get_by_role("button", name="Switch light and dark").click()
-    page.get_by_role("link", name="Password and tokens").click()
+    page.get_by_role("link", name="Your account and tokens").click()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.evaluate("localStorage.clear()")
     page.get_by_role("button", name="Create token").click()
@@ -185,7 +185,8 @@ def test_the_other_pages(service, page):
     page.locator(".user summary").click()
     page.get_by_role("button", name="Log out").click()
     log_in(page, "reader", password)
-    assert page.get_by_role("navigation", name="Main").inner_text().split() == ["History", "Rules", "Status", "API"]
+    links = page.get_by_role("navigation", name="Main").inner_text().split()
+    assert links == ["Week", "Inbox", "History", "Cases", "Rules", "Status", "Manual", "API"]
 
 
 def test_a_stage_is_supplied_and_a_rule_is_tried_imported_and_applied(service, page, tmp_path):

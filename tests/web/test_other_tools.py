@@ -275,7 +275,7 @@ def test_what_assemblyline_intelowl_and_xsoar_ask_of_cape(service, cape, report)
     assert cape.post("/api-token-auth/", data=login | {"password": "wrong"}).status_code == 400
 
 
-def test_inconclusive_never_reads_as_a_result(service, cuckoo, cape):
+def test_inconclusive_ends_every_clients_wait_and_never_reads_as_safe(service, cuckoo, cape):
     for number in (
         service.submit("import absent"),
         cuckoo.post("/tasks/create/url", data={"url": "a.example"}).json()["task_id"],
@@ -285,14 +285,31 @@ def test_inconclusive_never_reads_as_a_result(service, cuckoo, cape):
             cuckoo.get(f"/tasks/view/{number}").json()["task"],
             cape.get(f"/tasks/view/{number}/").json()["data"],
         ):
-            assert task["status"] == "failed_processing"
+            assert task["status"] == "reported"
             assert "not clean" in task["errors"][0]
-        assert cuckoo.get(f"/tasks/report/{number}").status_code == 404
-        for path in ("report", "iocs"):
-            assert cape.get(f"/tasks/get/{path}/{number}/").json()["error_value"] == "Task failed"
+        for report in (
+            cuckoo.get(f"/tasks/report/{number}").json(),
+            cape.get(f"/tasks/get/report/{number}/litereport").json(),
+            cape.get(f"/tasks/get/iocs/{number}/").json()["data"],
+        ):
+            assert 2 < report["malscore"] == report["info"]["score"] < 6.5  # suspicious, for Cortex
+            assert report["signatures"][0]["severity"] == 4  # and for Assemblyline
+            assert "not clean" in report["signatures"][0]["description"]
         bundle = service.api.get(f"/analyses/{number}/export/stix").json()
         assert [one["result"] for one in bundle["objects"] if "result" in one] == ["unknown"]
         assert stix2validator.validate_instance(bundle, stix2validator.ValidationOptions(version="2.1")).errors == []
+
+
+def test_a_failure_is_no_report_and_a_sub_technique_has_misps_name(service, cuckoo, cape, report):
+    number = service.submit("tail -f /dev/null")
+    early = cape.get(f"/tasks/get/report/{number}/litereport")
+    assert early.status_code == 200
+    assert early.json()["error_value"] == "Task is still being analyzed"
+    service.api.post(f"/analyses/{number}/cancel")
+    assert cape.get(f"/tasks/get/report/{number}/litereport").status_code == 409
+    assert cape.get("/tasks/get/report/99999/litereport").status_code == 404
+    signatures = cuckoo.get(f"/tasks/report/{report['id']}").json()["signatures"]
+    assert {one["ttp"]["T1053.003"]["short"] for one in signatures if "T1053.003" in one["ttp"]} == {"Cron"}
 
 
 def test_a_cookie_opens_neither_api_and_a_session_stays_private(service, cuckoo, cape, report):

@@ -1,13 +1,17 @@
 import contextlib
+import hashlib
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from blastcell.model._display import defang, refang
+from blastcell.model._documents import Link
 from blastcell.model._errors import BadInputError
-from blastcell.store._search import FIELDS, Word, parse, quoted, search
-from tests.history import add_invented
+from blastcell.model._report import Connection, FileActivity, Network, Process
+from blastcell.store._query import FIELDS, Word, parse, quoted
+from blastcell.store._search import search
+from tests.history import add_invented, add_reported
 from tests.web.conftest import TESTER, submit
 
 
@@ -107,3 +111,39 @@ def test_a_quoted_value_comes_back_whole(value):
 @given(st.from_regex(r"(https?|ftp)://[a-z.]+/[a-z./]*", fullmatch=True))
 def test_refanging_undoes_defanging(url):
     assert refang(defang(url)) == url
+
+
+@pytest.fixture
+def pivots(site):
+    dropped = hashlib.sha256(b"dropped").hexdigest()
+    commands = (("ping", "192.0.2.1"), ("echo", dropped, "odd[.]name", "2001:DB8::0:1"))
+    add_reported(site.store, "commands", processes=tuple(Process(1, None, 1, "/bin/sh", argv) for argv in commands))
+    add_reported(site.store, "dropped")
+    add_reported(site.store, "dropper", files=(FileActivity("/tmp/a", 1, ("write",), dropped),))
+    add_reported(site.store, "mail", links=(Link("https://www.lure.example/a?b", "www.lure.example", "link"),))
+    archive = add_reported(site.store, "archive")
+    add_reported(
+        site.store, "member", parent=archive, network=Network(connections=(Connection("tcp", "192.0.2.10", 1),))
+    )
+    site.store.analyses.index_again(archive)
+    return site
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("indicator:{dropped}", [3, 2]),
+        ("{dropped}", [3, 2, 1]),
+        ("{dropped:.8}", [3, 2, 1]),
+        ("hash:{dropped:.12} verdict:malicious", [3, 2]),
+        ("domain:lure.example", [4]),
+        ('indicator:"hxxps://www[.]lure[.]example/a?b"', [4]),
+        ("address:192.0.2.10", [6, 5]),
+        ("indicator:192.0.2.10 name:archive", [5]),
+        ("192[.]0[.]2[.]1", [1]),
+        ("2001:db8::1", [1]),
+        ("odd[.]name", [1]),
+    ],
+)
+def test_a_value_is_found_wherever_it_was_seen(pivots, query, wanted):
+    assert found(pivots, query.format(dropped=hashlib.sha256(b"dropped").hexdigest())) == wanted

@@ -58,7 +58,7 @@ def report_list(id: int, name: str, query: dict[str, int]) -> Response:
 def export(id: int, form: str, query: dict[str, int]) -> Response:
     """Download the report as a file for other tools
 
-    `form` is `stix` (2.1), `misp`, `csv` (the indicators) or `html`.
+    `form` is `stix` (2.1), `misp`, `csv` (the indicators), `html` or `pdf`.
     """
     return downloads.exported(backend().store.analyses.get(id), form, query.get("revision"))
 
@@ -75,7 +75,7 @@ def screenshot(id: int, sha256: str) -> Response:
 @answers(routes, 200, EventPage, 404)
 def events(id: int, query: dict[str, Any]) -> Response:
     """Page through the events"""
-    return answer(event_page(backend().store.analyses.get(id), **query))
+    return answer(event_page(backend().store.analyses.get(id), query))
 
 
 @routes.get("/analyses/<int:id>/facts")

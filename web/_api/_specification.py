@@ -9,6 +9,7 @@ from werkzeug.http import HTTP_STATUS_CODES
 
 from blastcell.model import _api as api
 from blastcell.model import _sessions as sessions
+from blastcell.model import _team as team
 from blastcell.model._report import Report
 
 from .._access import View
@@ -19,6 +20,7 @@ _ANSWERS = (
     *(api.ApplianceStatus, api.RuleList, api.AuditPage, api.Error),
     *(sessions.SessionList, sessions.Closed, sessions.CommandList, sessions.CommandOutput, sessions.CommandResult),
     *(sessions.FileList, sessions.Findings),
+    *(team.CommentList, team.CasePage, team.Hunt, team.HuntResults),
 )
 
 

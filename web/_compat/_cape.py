@@ -15,7 +15,7 @@ from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
-from blastcell.store._search import quoted
+from blastcell.store._query import quoted
 
 from .. import _appliance as appliance
 from .. import _downloads as downloads
@@ -24,6 +24,7 @@ from .._access import actor, find_analyses, needs, own_analysis, visible_analysi
 from .._answers import answer
 from .._backend import backend
 from .._inputs import uploads
+from .._sign_in._password import by_password
 from . import _bundles as bundles
 from . import _submitting as submitting
 from . import _tasks as tasks
@@ -76,12 +77,16 @@ def _task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> tasks.Json:
 
 
 def _view(number: int) -> View:
-    """Clients compare these texts. An inconclusive analysis has no report here: it would be read as a clean one."""
+    """Clients compare these texts."""
     if not (analysis := visible_analysis(number)).ended:
-        raise NotFoundError("Task is still being analyzed")
+        raise _TooEarlyError("Task is still being analyzed")
     if tasks.status(analysis) != "reported":
         raise _TaskFailedError(tasks.errors(analysis))
     return View(analysis)
+
+
+class _TooEarlyError(NotFoundError):
+    pass
 
 
 class _TaskFailedError(Exception):
@@ -90,7 +95,7 @@ class _TaskFailedError(Exception):
 
 @routes.errorhandler(_TaskFailedError)
 def _task_failed(error: _TaskFailedError) -> Response:
-    return answer({"error": True, "error_value": "Task failed", "errors": error.args[0]})
+    return answer({"error": True, "error_value": "Task failed", "errors": error.args[0]}, 409)
 
 
 @_route("api-token-auth", method="POST")
@@ -105,7 +110,9 @@ def token() -> Response:
     if store.tokens.account(password):
         return answer({"token": password})
     try:
-        account = backend().logins.check_password(who := Actor(one_line(name, 64), request.remote_addr or ""), password)
+        account = by_password(who := Actor(one_line(name, 64), request.remote_addr or ""), password)
+        if account.has_totp:
+            raise BadInputError("This account needs a second factor. Give a token as its password.")
     except BadInputError as error:
         return answer({"error": True, "non_field_errors": [str(error)]}, 400)
     for old in [one for one in store.tokens.all(account.name) if one.label == _TOKEN_LABEL][: 1 - _KEPT_TOKENS]:
@@ -192,7 +199,7 @@ def extended_search() -> Response:
         )
     limit = min(max(request.form.get("search_limit", _MOST, int), 1), _MOST)
     found = find_analyses(f"{quoted(_SEARCH_FIELDS[option], argument)} status:done", limit)[0]
-    return _data([lean_report(View(one)) for one in found if one.verdict != "inconclusive"])
+    return _data([lean_report(View(one)) for one in found])
 
 
 @_route(
@@ -203,7 +210,10 @@ def extended_search() -> Response:
 def report(number: int, form: str = "json", zipped: str = "") -> Response:
     if (form := form.lower()) not in (known := ("json", "litereport", "html", "lite", "all", "dropped")):
         return answer({"error": True, "error_value": f"Invalid Report Format. Choose from: {', '.join(known)}"}, 400)
-    seen = _view(number)
+    try:
+        seen = _view(number)
+    except NotFoundError as error:  # A report has no envelope, so IntelOwl takes any other 200 for one.
+        return answer({"error": True, "error_value": str(error)}, 200 if isinstance(error, _TooEarlyError) else 404)
     if form == "html":
         return downloads.exported(seen.analysis, "html")
     if form in ("json", "litereport"):

@@ -39,7 +39,6 @@ def _task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> tasks.Json:
 
 
 def _view(number: int) -> View:
-    """An inconclusive analysis has no report here: its score would be read as a clean one."""
     if tasks.status(analysis := visible_analysis(number)) != "reported":
         raise NotFoundError(" ".join(("Report not found.", *tasks.errors(analysis))))
     return View(analysis)

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from blastcell.config._attack import technique_name
+from blastcell.config._attack import techniques
 from blastcell.model._display import program_name
 from blastcell.model._evidence import Event
 from blastcell.model._report import Finding, Process
@@ -12,6 +12,11 @@ from ._sections import SEVERITIES, View, category
 from ._tasks import Json
 
 VERSION = "2.0.7"
+
+
+def _own_name(key: str) -> str:
+    """MISP makes its tag from this, and names a sub-technique without its parent."""
+    return techniques()[key].name if key in techniques() else key
 
 
 def _signature(finding: Finding) -> Json:
@@ -26,7 +31,7 @@ def _signature(finding: Finding) -> Json:
         "references": [],
         "markcount": finding.matches,
         "marks": marks,
-        "ttp": {key: {"short": technique_name(key) or key, "long": finding.title} for key in finding.attack},
+        "ttp": {key: {"short": _own_name(key), "long": finding.title} for key in finding.attack},
     }
 
 

@@ -7,10 +7,12 @@ from datetime import datetime
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from blastcell.model._display import program_name
 from blastcell.model._evidence import Event
 from blastcell.model._machine import GUEST_ADDRESSES
-from blastcell.model._report import VERDICTS, HttpRequest, Process
+from blastcell.model._report import VERDICTS, Evidence, Finding, HttpRequest, Process, Report
 from blastcell.store._analyses import AnalysisRecord
 
 from .._backend import backend
@@ -19,6 +21,7 @@ from ._tasks import Json
 
 # Assemblyline scores 4 as suspicious and 6 as malicious.
 SEVERITIES = {"info": 0, "low": 1, "medium": 4, "high": 5, "critical": 6}
+_LOWEST_SUSPICIOUS_SCORE = 3
 _MAX_EVENTS = 50_000
 _MAX_CALLS = 500
 _MAX_DEPTH = 50
@@ -35,13 +38,23 @@ def category(event: Event) -> str:
     return _CATEGORY_OF.get(event.action, "system")
 
 
+def _never_safe_by_default(report: Report) -> Report:
+    """These APIs have no word for inconclusive, and their clients go by the score and the signatures alone."""
+    if report.verdict != "inconclusive":
+        return report
+    reasons = tuple(Evidence(None, gap.message) for gap in report.gaps if gap.blocking)
+    title = "Inconclusive, which is not clean: the analysis is incomplete"
+    notice = Finding("blastcell_inconclusive", title, "medium", (), reasons, len(reasons), "inconclusive")
+    return replace(report, score=_LOWEST_SUSPICIOUS_SCORE, findings=(notice, *report.findings))
+
+
 class View:
     """A finished analysis. For an archive, `acting` is its worst member, whose run stands in for the archive's."""
 
     def __init__(self, analysis: AnalysisRecord) -> None:
         analyses = backend().store.analyses
         self.analysis = analysis
-        self.report = analyses.report(analysis)
+        self.report = _never_safe_by_default(analyses.report(analysis))
         self.labels = tasks.labels(analysis)
         members = [child for child in analyses.children(analysis) if child.verdict]
         self.acting = min(

@@ -41,7 +41,7 @@ def status(analysis: AnalysisRecord) -> str:
 
 
 def errors(analysis: AnalysisRecord) -> list[str]:
-    """Why it has no result."""
+    """Why it has no result, or an inconclusive one."""
     if analysis.verdict != "inconclusive":
         return [analysis.error] if analysis.ended and analysis.error else []
     gaps = backend().store.analyses.report(analysis).gaps

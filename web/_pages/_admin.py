@@ -11,12 +11,13 @@ from .. import _inputs as inputs
 from .._access import account, actor, needs
 from .._backend import backend
 from .._errors import respond
+from .._once import complain, leads_back_to
 
 routes = APIBlueprint("admin", __name__, url_prefix="/admin", enable_openapi=False)
 
 
-def _back(message: str, category: str = "message") -> ResponseReturnValue:
-    flash(message, category)
+def _back(message: str) -> ResponseReturnValue:
+    flash(message)
     return redirect(url_for(".accounts"), 303)
 
 
@@ -24,13 +25,15 @@ def _back(message: str, category: str = "message") -> ResponseReturnValue:
 def _try_again(error: BadInputError) -> ResponseReturnValue:
     if request.method == "GET" or not account().may("admin"):
         return respond(error)
-    return _back(str(error), "problem")
+    complain(str(error))
+    return redirect(url_for(".accounts"), 303)
 
 
 @routes.get("")
 @needs("admin")
 def accounts(secret: str | None = None, secret_is: str = "") -> str:
     store = backend().store
+    leads_back_to(url_for(".accounts"))
     listed = {"accounts": store.accounts.all(), "tokens": store.tokens.all(), "roles": ROLES}
     return render_template("admin.html", secret=secret, secret_is=secret_is, **listed)
 
@@ -67,6 +70,13 @@ def reset_password(name: str) -> str:
 def create_token(name: str) -> str:
     store = backend().store
     return accounts(store.tokens.create(actor(), name, store.accounts.get(name).role), f"The new token of {name}")
+
+
+@routes.post("/accounts/<name>/totp/remove")
+@needs("admin")
+def remove_totp(name: str) -> ResponseReturnValue:
+    backend().store.totp.remove(actor(), name)
+    return _back(f"{name} now logs in with a password alone.")
 
 
 @routes.post("/accounts/<name>/remove")

@@ -8,6 +8,7 @@ from blastcell.model._errors import NotFoundError
 from blastcell.model._report import Member, Report
 
 from .. import _downloads as downloads
+from .._access import note_viewing
 from ._report import open_report, part, render
 
 routes = APIBlueprint("documents", __name__, enable_openapi=False)
@@ -66,6 +67,7 @@ def document(id: int, number: int) -> str:
     analysis, report = open_report(id, whole=True)
     if number >= len(report.documents):
         raise NotFoundError(f"Analysis {id} has no such document.")
+    note_viewing(analysis, f"document {number}")
     mail_number = next((at for at, mail in enumerate(report.mail) if mail.document == number), None)
     own_links = [link for link in report.links if link.document == number]
     values = {"number": number, "document": report.documents[number], "mail_number": mail_number, "links": own_links}

@@ -4,17 +4,20 @@ from apiflask import APIBlueprint
 from flask import Response, request
 
 from blastcell.model._display import to_text
+from blastcell.model._report import Report
 
 from .. import _downloads as downloads
 from .. import _inputs as inputs
-from .._access import needs
+from .._access import needs, note_viewing
 from .._answers import answer
 from .._backend import backend
+from ._formats import tab
 from ._report import open_report, part, render
 
 routes = APIBlueprint("files", __name__, enable_openapi=False)
 _TEXT_BYTES = 64 << 10
 _HEX_BYTES = 4 << 10
+_LINKED_PATH = 500
 
 
 def _hex_dump(data: bytes, offset: int) -> str:
@@ -24,6 +27,21 @@ def _hex_dump(data: bytes, offset: int) -> str:
         + "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
         for at, row in rows
     )
+
+
+def _names_of(report: Report, sha256: str, asked_for: str | None) -> list[str]:
+    """All that have this content. The one whose link was followed comes first."""
+    names = [report.sample.name] if sha256 == report.sample.sha256 else []
+    names += (
+        one.path for listed in (report.files, report.members, report.uploads) for one in listed if one.sha256 == sha256
+    )
+    in_order = sorted(dict.fromkeys(names), key=lambda name: name[-_LINKED_PATH:] != asked_for)
+    return in_order or ["An earlier version of a file"]
+
+
+@routes.app_template_global()
+def preview_url(sha256: str, path: str) -> str:
+    return tab("files.preview", sha256=sha256, path=path[-_LINKED_PATH:])
 
 
 @routes.get("/analyses/<int:id>/files")
@@ -44,14 +62,15 @@ def preview(id: int, sha256: str) -> str:
         as_hex = request.args.get("as", "hex" if b"\0" in file.read(_HEX_BYTES) else "text") == "hex"
         file.seek(start)
         data = file.read(step := _HEX_BYTES if as_hex else _TEXT_BYTES)
-    paths = [file.path for file in report.files if file.sha256 == sha256]
-    paths += [member.path for member in report.members if member.sha256 == sha256]
+    name, *others = _names_of(report, sha256, request.args.get("path"))
+    note_viewing(analysis, f"the content of {sha256}")
     return render(
         "preview.html",
         analysis,
         report,
         sha256=sha256,
-        name=analysis.name if sha256 == analysis.sha256 else paths[0] if paths else "An earlier version of a file",
+        name=name,
+        others=others,
         as_hex=as_hex,
         content=_hex_dump(data, start) if as_hex else to_text(data).replace("\r\n", "\n"),
         rows={"items": data, "start": start, "size": step, "total": size},

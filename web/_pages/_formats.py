@@ -10,19 +10,21 @@ from markupsafe import Markup
 
 from blastcell.config._attack import technique_name
 from blastcell.config._profiles import profile_names
-from blastcell.model._display import defang, inert, shorten
+from blastcell.model._display import defang, defang_within, inert, shorten
 from blastcell.model._job import AUTO, MAX_TIMEOUT
 from blastcell.model._proofs import MEANINGS
+from blastcell.model._report import VERDICTS
 from blastcell.model._sentences import sentence
 from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.report import _mail_summary as mail_summary
 from blastcell.report._exports import FORMATS
 from blastcell.report._indicators import shortlist
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason, spread, what_it_is
-from blastcell.store._search import quoted
+from blastcell.report._summary import count, did_it_run, link_kind, no_reason, shown_output, spread, what_it_is
+from blastcell.store._query import quoted
 
 from .._access import owns
 from .._backend import backend
+from .._manual import page_on_gap
 
 
 def _printable(value: object) -> object:
@@ -35,6 +37,10 @@ def _size(number: float) -> str:
             return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
         number /= 1024
     return f"{number:.1f} TiB"
+
+
+def _day(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%a %-d")
 
 
 def _utc(seconds: float) -> str:
@@ -55,18 +61,20 @@ def _search_url(field: str, value: str) -> str:
 def _this_page(**changes: Any) -> str:
     """The same page with some of its query changed."""
     kept: dict[str, Any] = {
-        name: value for name, value in request.args.items() if not name.startswith("_") and name != "endpoint"
+        name: value
+        for name, value in request.args.items()
+        if not name.startswith("_") and name not in ("endpoint", "at")
     }
     return url_for(request.endpoint or "", **(kept | (request.view_args or {}) | changes))
 
 
-def _tab(endpoint: str, **values: Any) -> str:
+def tab(endpoint: str, **values: Any) -> str:
     """Another page of the same analysis and revision."""
     return url_for(endpoint, id=(request.view_args or {})["id"], revision=request.args.get("revision"), **values)
 
 
 def _event_url(event: int) -> str:
-    return _tab("report.events", after=max(0, event - 6), _anchor=f"event-{event}")
+    return tab("report.events", at=event, _anchor=f"event-{event}")
 
 
 def install(app: Flask) -> None:
@@ -77,7 +85,10 @@ def install(app: Flask) -> None:
         ago=_ago,
         command=shlex.join,
         count_of=count,
+        day=_day,
+        seconds=lambda stamp: datetime.fromisoformat(stamp).timestamp(),
         defang=defang,
+        defang_within=defang_within,
         link_kind=link_kind,
         sentence=sentence,
         shorten=shorten,
@@ -101,11 +112,14 @@ def install(app: Flask) -> None:
         networks=lambda: backend().settings.networks_for_analyses(),
         no_reason=no_reason,
         owns=owns,
+        page_on_gap=page_on_gap,
+        shown_output=shown_output,
+        verdicts=VERDICTS,
         profile_names=lambda: (AUTO, *profile_names(backend().home)),
         rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
         spread=spread,
         what_it_is=what_it_is,
-        tab=_tab,
+        tab=tab,
         this_page=_this_page,
     )

@@ -1,6 +1,7 @@
 """An analysis: while it waits, while it runs, and its report."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -16,13 +17,13 @@ from blastcell.model._report import Member, Report
 from blastcell.report._indicators import to_block
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._pipeline_socket import ask
-from blastcell.store._search import quoted
+from blastcell.store._query import quoted
 
 from .. import _downloads as downloads
 from .. import _inputs as inputs
-from .._access import find_analyses
+from .._access import find_analyses, note_viewing
 from .._backend import backend
-from .._events import event_page
+from .._events import event_page, shortly_before
 from ._matrix import matrix
 from ._process_tree import MAX_LANES, findings_by_process, timeline, tree_order
 
@@ -108,6 +109,8 @@ def overview(id: int) -> str:
         for other in _others(analysis, "indicator", indicator.value):
             if other not in same_file:
                 sharing.setdefault(other, indicator.value)
+    if any(mail.text for mail in report.mail):
+        note_viewing(analysis, "the words of its mail")
     changed = [file for file in report.files if file.changed]
     return render("overview.html", analysis, report, same_file=same_file, sharing=sharing, changed=changed)
 
@@ -130,7 +133,9 @@ def screenshot(id: int, sha256: str) -> Response:
 
 @routes.get("/analyses/<int:id>/static")
 def static_facts(id: int) -> str:
-    return render("static.html", *open_report(id))
+    analysis, report = open_report(id)
+    note_viewing(analysis, "its strings")
+    return render("static.html", analysis, report)
 
 
 @routes.get("/analyses/<int:id>/processes")
@@ -165,6 +170,11 @@ def network(id: int) -> str:
 @routes.get("/analyses/<int:id>/events")
 def events(id: int) -> str:
     analysis, report = open_report(id)
-    page = event_page(analysis, **inputs.load(inputs.EventQuery, request.args))
+    query = inputs.load(inputs.EventQuery, request.args)
+    query |= {"order": "time", "words": query.pop("q", "")}
+    if 0 < (at := request.args.get("at", 0, int)) <= report.totals["events"]:
+        query["after"] = shortly_before(analysis, report.revision, at)
+    page = event_page(analysis, query)
+    actions = Counter(event.action for event in _events(analysis, report))
     cited = {item.event: finding for finding in reversed(report.findings) for item in finding.evidence}
-    return render("events.html", analysis, report, page=page, cited=cited)
+    return render("events.html", analysis, report, page=page, cited=cited, actions=actions)

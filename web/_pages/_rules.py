@@ -1,4 +1,4 @@
-"""Reading, trying, importing and switching rules."""
+"""Reading, importing and switching rules."""
 
 import io
 import re
@@ -13,18 +13,19 @@ from blastcell.config._attack import TACTICS, technique_name
 from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError, NotFoundError
 from blastcell.model._report import SEVERITIES, Severity
-from blastcell.model._rules import Rule, set_of
+from blastcell.model._rules import Rule, Switched, kinds_named, set_of
 from blastcell.report._summary import import_summary
+from blastcell.rule_sets import _policy as policy
 from blastcell.rule_sets import _sets as rule_sets
 from blastcell.rule_sets._packing import pack_folder
 
 from .. import _appliance as appliance
-from .._access import actor, find_analyses, needs
+from .._access import actor, needs
 from .._backend import backend
+from .._once import complain, leads_back_to
 from ._report import part
 
 routes = APIBlueprint("rules", __name__, enable_openapi=False)
-_TRIED = 25
 _RULE_START = r"^[ \t]*(?:(?:private|global)\s+)*rule\s+"
 
 
@@ -56,20 +57,6 @@ def rule(name: str) -> str:
     return render_template("rule.html", rule=found, source=(source[0] if source else text).strip())
 
 
-@routes.route("/rule-trial", methods=["GET", "POST"])
-@needs("analyst")
-def trial() -> str:
-    trials = None
-    problem = None
-    if request.method == "POST":
-        try:
-            found, _ = find_analyses(f"status:done {request.form.get('q', '')}", _TRIED)
-            trials = appliance.try_rules(request.form["text"].replace("\r\n", "\n"), [one.id for one in found])
-        except BadInputError as error:
-            problem = str(error)
-    return render_template("rule_trial.html", trials=trials, problem=problem, most=_TRIED)
-
-
 @routes.get("/rule-sets")
 def sets(skipped: tuple[str, ...] = ()) -> str:
     listed = appliance.rules()
@@ -96,20 +83,19 @@ def _as_one_file(files: list[FileStorage]) -> Upload:
 def import_set() -> str:
     try:
         upload = _as_one_file([file for file in request.files.getlist("file") if file.filename])
-        imported = appliance.import_rules(upload, request.form["name"].strip())
+        imported = appliance.import_rules(upload, request.form["name"].strip(), _level())
     except BadInputError as error:
-        flash(str(error), "problem")
+        complain(str(error))
         return sets()
-    if level := _level():
-        rule_sets.set_level(backend().home, imported.set, level)
-    flash(import_summary(imported, has_level=bool(level)))
+    leads_back_to(url_for(".sets"))
+    flash(import_summary(imported, has_level=bool(_level())))
     return sets(imported.skipped)
 
 
 @routes.post("/rule-sets/<name>/level")
 @needs("admin")
 def set_level(name: str) -> ResponseReturnValue:
-    rule_sets.set_level(backend().home, name, _level())
+    policy.set_level(backend().home, name, _level())
     backend().store.audit.add(actor(), "set the level of rules", f"{name}, {_level() or 'own'}")
     return redirect(url_for(".sets"), 303)
 
@@ -122,10 +108,14 @@ def remove_set(name: str) -> ResponseReturnValue:
     return redirect(url_for(".sets"), 303)
 
 
-@routes.post("/rule-switch/<name>")
+@routes.post("/rule-switch/<path:name>")
 @needs("admin")
 def switch(name: str) -> ResponseReturnValue:
     state = "on" if request.args.get("to") == "on" else "off"
-    rule_sets.switch(backend().home, name, on=state == "on")
+    kind: Switched = "set" if "set" in request.args else "rule"
+    kinds = kinds_named(appliance.rules().items, name)
+    if kind not in kinds:
+        raise NotFoundError(f"No {kind} in force has that name.")
+    policy.switch(backend().home, kind, name, on=state == "on", has_namesake=len(kinds) > 1)
     backend().store.audit.add(actor(), f"switched rules {state}", name)
     return redirect(url_for(".sets") if "set" in request.args else url_for(".rule", name=name), 303)

@@ -30,7 +30,12 @@ def health() -> Response:
 
 @routes.get("/status")
 def page() -> str:
-    return render_template("status.html", status=appliance.status(), waiting=backend().queue.first(10))
+    refusal = None
+    try:
+        backend().submissions.require_open()
+    except ApplianceError as error:
+        refusal = str(error)
+    return render_template("status.html", status=appliance.status(), refusal=refusal, waiting=backend().queue.first(10))
 
 
 @routes.app_template_global()

@@ -3,18 +3,18 @@
 from urllib.parse import unquote
 
 from apiflask import APIBlueprint
-from flask import flash, redirect, render_template, request, url_for
+from flask import flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
 
 from blastcell.evidence._folders import Upload
 from blastcell.model._errors import BadInputError
 from blastcell.model._job import MAX_PASSWORDS, Options
-from blastcell.store._search import quoted
 from blastcell.store._submissions import Order
 
 from .. import _appliance as appliance
 from .. import _inputs as inputs
-from .._access import account, actor, find_analyses, needs, own_analysis
+from .._access import actor, needs, own_analysis
 from .._answers import answer
 from .._backend import backend
 
@@ -38,25 +38,17 @@ def _order(base: Options) -> Order:
     return Order(actor(), "web", options, reuse="reuse" in form, stages=stages, attachments=tuple(attached))
 
 
-@routes.get("/")
-def home() -> ResponseReturnValue:
-    if not account().may("analyst"):
-        return redirect(url_for("history.page"))
-    recent, _ = find_analyses(quoted("by", account().name), 6)
-    return render_template(
-        "submit.html", options=Options(), recent=recent, limit_mib=backend().settings.limits.sample_mib
-    )
-
-
 @routes.post("/analyses")
 @needs("analyst", takes_samples=True)
 def upload() -> ResponseReturnValue:
     files = [file for file in request.files.getlist("file") if file.filename]
+    if not files and request.form.get("url"):  # Enter in that field presses the form's first button.
+        return upload_url()
     if not files:
         raise BadInputError("Choose a file first.")
     first, *others = backend().submissions.submit(inputs.uploads(files), _order(Options()))
     are_several = any(other.analysis.id != first.analysis.id for other in others)
-    url = url_for(".home") if are_several else url_for("report.overview", id=first.analysis.id)
+    url = url_for("front.page") if are_several else url_for("report.overview", id=first.analysis.id)
     return answer({"url": url}, 202) if request.accept_mimetypes.best == "application/json" else redirect(url, 303)
 
 
@@ -66,8 +58,8 @@ def upload_url() -> ResponseReturnValue:
     sample = Upload.of_url(request.form.get("url", ""))
     content = request.files.get("content")
     staged = (Upload(sample.name, content.stream),) if content and content.filename else ()
-    options = inputs.options_from({"network": request.form.get("network", Options().network)}, Options())
-    (taken,) = backend().submissions.submit([sample], Order(actor(), "web", options, stages=staged))
+    order = _order(Options())
+    (taken,) = backend().submissions.submit([sample], replace(order, stages=(*order.stages, *staged)))
     return redirect(url_for("report.overview", id=taken.analysis.id), 303)
 
 

@@ -42,34 +42,76 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// A form is sent once, until the next page comes. The server has a guard of its own, which cannot show a secret again.
+const RESEND_MILLISECONDS = 15000;
+const sentAt = new Map();
+addEventListener("pageshow", () => sentAt.clear());
+
 document.addEventListener("submit", (event) => {
-  if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
+  const form = event.target;
+  if (event.defaultPrevented || form.method !== "post") return;
+  const isARepeat = Date.now() - (sentAt.get(form) ?? 0) < RESEND_MILLISECONDS;
+  if (isARepeat || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  else sentAt.set(form, Date.now());
 });
 
-const focusable = (part) => [...part.querySelectorAll("a, button, summary")];
+// A menu opens at the right edge of its row, which is always on the screen, and moves to its button if there is room.
+function alignMenu(menu) {
+  const panel = menu.lastElementChild;
+  panel.style.right = "";
+  const place = panel.getBoundingClientRect();
+  const toItsButton = place.right - menu.firstElementChild.getBoundingClientRect().right;
+  panel.style.right = `${Math.max(0, Math.min(toItsButton, place.left - 14))}px`;
+}
+
+document.addEventListener("toggle", ({ target }) => target.matches(".menu[open]") && alignMenu(target), true);
+
+// What scrolls sideways must be reachable by keyboard.
+function fitToTheWindow() {
+  document.querySelectorAll(".menu[open]").forEach(alignMenu);
+  for (const part of document.querySelectorAll(".card.flush, .manual pre")) {
+    if (part.scrollWidth > part.clientWidth) part.tabIndex = 0;
+  }
+}
+
+addEventListener("resize", fitToTheWindow);
+fitToTheWindow();
+
+const focusable = (part) => [...part.querySelectorAll("a, button, summary, input")];
+const PATIENCE_MILLISECONDS = 10000;
+
+// Null if the service, or a proxy in front of it, does not give one. The page then says that it is out of date.
+async function newerPage() {
+  let text = null;
+  try {
+    const answer = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
+    if (answer.status < 500) text = await answer.text();
+  } catch {
+    // It is down, or restarting.
+  }
+  document.getElementById("unreachable").hidden = text !== null;
+  return text === null ? null : new DOMParser().parseFromString(text, "text/html");
+}
 
 // A part with data-refresh is replaced by its newer self, as is the one that its data-with names.
-// When the page no longer has that part, it is loaded again.
+// When the page no longer has that part, or it has data-reload, the page is loaded again.
 async function keepFresh(part) {
   while (Number(part.dataset.refresh)) {
     await new Promise((resolve) => setTimeout(resolve, Number(part.dataset.refresh)));
-    if (document.hidden || !getSelection().isCollapsed || part.matches(":active")) continue;
-    let page;
-    try {
-      page = await (await fetch(location.href)).text();
-    } catch {
-      continue; // The service is restarting.
-    }
-    const parsed = new DOMParser().parseFromString(page, "text/html");
+    if (document.hidden) continue;
+    const parsed = await newerPage();
+    if (!parsed || !getSelection().isCollapsed || part.matches(":active, :has(input:checked)")) continue;
     const fresh = parsed.getElementById(part.id);
     if (!fresh) return location.reload();
     part.dataset.refresh = fresh.dataset.refresh;
     if (part.dataset.with) document.getElementById(part.dataset.with).replaceChildren(...parsed.getElementById(part.dataset.with).childNodes);
     // Each answer has its own CSRF token, which is no reason to redraw.
     if (fresh.textContent === part.textContent || part.matches(":active")) continue;
+    if ("reload" in part.dataset) return location.reload();
     const focused = focusable(part).indexOf(document.activeElement);
     part.replaceChildren(...fresh.childNodes);
     focusable(part)[focused]?.focus();
+    fitToTheWindow();
   }
 }
 

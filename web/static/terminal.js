@@ -65,6 +65,13 @@ terminal.onData((text) => {
   unsent = unsent.concat([...new TextEncoder().encode(text)]);
   send();
 });
+// Tab and Escape belong to the shell, so leaving takes another key.
+terminal.attachCustomKeyEventHandler((event) => {
+  const leaves = event.key === "Escape" && event.shiftKey;
+  if (leaves) document.getElementById("seen").focus();
+  return !leaves;
+});
+terminal.textarea.setAttribute("aria-describedby", "way-out");
 terminal.onResize(send);
 addEventListener("resize", () => fit.fit());
 if (!document.getElementById("desktop")) terminal.focus();

@@ -54,7 +54,7 @@ function upload(rows) {
     const fields = new FormData(form);
     const request = new XMLHttpRequest();
     const bars = rows.map((row) => row.querySelector("progress"));
-    fields.delete("file");
+    for (const name of ["file", "url", "content"]) fields.delete(name);
     for (const row of rows) {
       fields.append("file", waiting.get(row));
       conclude(row, "", false);
@@ -87,6 +87,8 @@ picker.addEventListener("change", () => {
 });
 
 form.addEventListener("submit", async (event) => {
+  const isForTheUrl = event.submitter?.hasAttribute("formaction") || (!waiting.size && form.elements.url.value);
+  if (isForTheUrl) return;
   event.preventDefault();
   if (!waiting.size) return picker.click();
   start.disabled = true;

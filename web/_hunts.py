@@ -1,0 +1,22 @@
+"""Hunts, as the API and the pages both use them."""
+
+from blastcell.model._errors import NotFoundError
+from blastcell.store._hunts import HuntRecord
+
+from . import _appliance as appliance
+from ._access import account, actor, viewer
+from ._backend import backend
+
+
+def start(text: str, query: str) -> HuntRecord:
+    """Raises BadInputError at once if the rules or the search are wrong."""
+    appliance.check_rules(text)
+    return backend().store.hunts.start(actor(), account(), text, query)
+
+
+def own_hunt(number: int) -> HuntRecord:
+    """Other people's do not exist, but for an admin: they may have matched in a private session."""
+    hunt = backend().store.hunts.get(number)
+    if viewer() not in (None, hunt.owner):
+        raise NotFoundError(f"There is no hunt {number}.")
+    return hunt

@@ -1,0 +1,100 @@
+"""The manual's pages, drawn from the Markdown that ships with Blastcell."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+from msgspec import Struct
+
+from blastcell.config._packages import package_folder
+from blastcell.config._settings import Settings
+
+ROOT = "/manual"
+# In the order in which they are listed. Any other page follows.
+_FIRST = ("using", "team", "verdicts", "samples", "mail", "desktop", "sessions", "rules", "gaps", "errors")
+_SETTING = re.compile(rf"\b({'|'.join(Settings.__struct_fields__)})\.[a-z_]+\)")
+_TERM = re.compile(r"`([\w]+)`")
+
+
+class Section(Struct):
+    """`text` is its Markdown, for searching."""
+
+    anchor: str
+    title: str
+    level: int
+    text: str = ""
+
+
+class Page(Struct, frozen=True):
+    name: str
+    html: Markup
+    sections: list[Section]
+
+    @property
+    def title(self) -> str:
+        return self.sections[0].title
+
+
+def folder() -> Path:
+    return package_folder("blastcell.manual")
+
+
+def _anchor(title: str) -> str:
+    """As code hosts make it, so that one link works both there and here."""
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
+def _relink(inline: Token) -> None:
+    """A link to what is not in the manual becomes plain text: on an appliance it leads nowhere."""
+    is_inside = True
+    for child in inline.children or ():
+        if child.type == "link_open":
+            path, mark, anchor = str(child.attrs["href"]).partition("#")
+            is_inside = not path or (not path.startswith((".", "/")) and (folder() / path).is_file())
+            child.attrs["href"] = path.removesuffix(".md") + mark + anchor
+        if child.type in ("link_open", "link_close"):
+            child.hidden = not is_inside
+
+
+def _draw(path: Path) -> Page:
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens = markdown.parse(path.read_text())
+    sections = list[Section]()
+    anchors = set[str]()
+    for at, token in enumerate(tokens):
+        if token.type == "heading_open":
+            title = tokens[at + 1].content.replace("`", "")
+            sections.append(Section(_anchor(title), title, int(token.tag[1])))
+            token.attrs["id"] = sections[-1].anchor
+            anchors.add(sections[-1].anchor)
+        elif token.type == "tr_open" and (term := _TERM.fullmatch(tokens[at + 2].content)) and term[1] not in anchors:
+            token.attrs["id"] = f"row-{term[1]}"  # A row that defines a term, such as a gap, can be linked to.
+            anchors.add(term[1])
+        elif token.type == "table_open":
+            token.attrs["tabindex"] = "0"
+        elif token.type == "th_open" and not tokens[at + 1].content:
+            token.tag = tokens[at + 2].tag = "td"
+        token.attrs.pop("style", None)
+        _relink(token)
+        sections[-1].text += f" {token.content}"
+    return Page(path.stem, Markup(markdown.renderer.render(tokens, markdown.options, {})), sections)
+
+
+@cache
+def pages() -> dict[str, Page]:
+    """By name."""
+    names = dict.fromkeys((*_FIRST, *sorted(path.stem for path in folder().glob("*.md"))))
+    return {name: _draw(folder() / f"{name}.md") for name in names}
+
+
+def page_on_gap(kind: str) -> str:
+    """The address of its row."""
+    return f"{ROOT}/gaps#row-{kind}"
+
+
+def page_on_error(status: int, message: str) -> str:
+    """The address of the settings, if the message names one, and else of the status."""
+    return f"{ROOT}/settings" if _SETTING.search(message) else f"{ROOT}/errors#row-{status}"
