@@ -80,10 +80,11 @@ rule system_destruction
         near_miss = "delete /tmp/a{n}\tresult=ok\trole=other\torigin=system\tby=/tmp/a"
     strings:
         $seen = /\n(delete|truncate) \/(usr\/(s?bin|lib)|etc|boot)\/[^\t]*\tresult=ok\trole=(other|shell)\torigin=system/
-        // Links to certificates that lie elsewhere. Debian deletes them all, and makes them again.
-        $rebuilt = /\ndelete \/etc\/ssl\/certs\/[^\t]*\tresult=ok\trole=(other|shell)\torigin=system/ private
+        // Links to certificates that lie elsewhere. Debian deletes them all, and makes them again, which is no loss.
+        $links = /\ndelete \/etc\/ssl\/certs\/[^\t]*\tresult=ok\trole=(other|shell)\torigin=system/ private
+        $remade = /\nsymlink \/etc\/ssl\/certs\/[^\t]*\tresult=ok/ private
     condition:
-        #seen - #rebuilt >= 50
+        #seen - #links >= 50 or #seen - #remade >= 50
 }
 
 rule user_data_destruction

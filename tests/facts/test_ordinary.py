@@ -152,6 +152,7 @@ def assert_few_alarms(found):
 
 
 @pytest.mark.parametrize("settings", [UNSET, CORP], ids=["no settings", "our domain set"])
+@pytest.mark.full
 def test_ordinary_mail_is_not_convicted(settings):
     found = {name: judged(data, mail=settings) for name, data in MAIL.items()}
     assert_few_alarms(found)

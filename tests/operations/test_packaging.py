@@ -11,7 +11,11 @@ from tests.serving import Service
 
 pytestmark = pytest.mark.guest
 
-FOLDERS = {"appliance/blastcell/": "", "guest_profiles/": "guest_profiles/", "rules/": "rules/", "web/": "web/"}
+FOLDERS = {
+    "appliance/blastcell/": "",
+    "docs/": "manual/",
+    **{name: name for name in ("guest_profiles/", "rules/", "web/")},
+}
 
 
 @pytest.fixture

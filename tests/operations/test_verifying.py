@@ -52,6 +52,7 @@ def test_verify_and_rescoring_name_a_kept_file_that_was_emptied(appliance):
     assert appliance.run("verify", 99).returncode == 2
 
 
+@pytest.mark.full
 def test_a_damaged_image_spoils_the_run_under_way_and_is_not_served_again(appliance, own_image):
     run = appliance.start("analyze", appliance.sample(WAITS), "--json")
     appliance.wait_for_content(b"started\n")

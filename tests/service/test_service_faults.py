@@ -43,6 +43,7 @@ def test_it_starts_from_a_folder_that_only_root_may_enter(appliance, monkeypatch
         assert service.report(service.submit("echo hello"))["verdict"] == "clean"
 
 
+@pytest.mark.full
 def test_fifty_submissions_and_two_kills_give_fifty_reports(appliance):
     with Service(appliance) as service:
         numbers = [service.submit(f"echo {n}") for n in range(30)]
@@ -69,6 +70,7 @@ def test_each_role_comes_back_by_itself(appliance):
             assert client.wait(number).verdict == "clean", role
 
 
+@pytest.mark.full
 def test_a_broken_slot_heals_and_the_job_still_runs(appliance):
     appliance.configure("[limits]\nrestore_seconds = 5\n")
     with Service(appliance, slots=1) as service:

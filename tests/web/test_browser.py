@@ -110,7 +110,7 @@ def test_an_analyst_uploads_watches_and_reads_the_report(service, page):
     expect(page.locator("#results tbody tr")).to_have_count(3)
     page.get_by_role("link", name=earlier["sample"]["name"]).click()
     page.get_by_role("button", name="Delete").click()
-    expect(page.get_by_role("status").last).to_contain_text("is deleted")
+    expect(page.locator(".notice")).to_contain_text("is deleted")
     look(page, "history")
     page.goto(f"/analyses/{blocker}")
     expect(page.locator("main")).to_contain_text("not a clean result")

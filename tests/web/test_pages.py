@@ -14,7 +14,9 @@ from blastcell.model._display import name_to_text, text_to_name, without_termina
 from blastcell.model._evidence import Event
 from blastcell.model._gaps import KINDS
 from blastcell.model._report import FileActivity, Similar
+from blastcell.model._rules import Trial
 from blastcell.store._notices import Notices
+from blastcell.web import _appliance
 from tests.history import add_reported
 from tests.web.conftest import PASSWORD, TESTER, form_fields, submit
 
@@ -164,3 +166,10 @@ def test_terminal_codes_leave_the_words():
 def test_a_listed_name_leads_back_to_its_bytes(name):
     listed = name_to_text(name.decode(errors="surrogateescape"))
     assert text_to_name(listed).encode(errors="surrogateescape") == name
+
+
+def test_a_trial_says_how_many_analyses_it_left_out(site, monkeypatch):
+    for number in range(27):
+        add_reported(site.store, str(number))
+    monkeypatch.setattr(_appliance, "try_rules", lambda _, numbers: [Trial(one, "", "clean", ()) for one in numbers])
+    assert "only the latest 25 of 27" in site.browser().post("/rule-trial", data={"text": "rule"}).text

@@ -291,6 +291,7 @@ def test_an_error_page_fits_and_links_to_the_manual(service):
         assert violations(page), "axe finds nothing even in a page that is wrong"
 
 
+@pytest.mark.full
 def test_the_status_page_does_not_stay_green_while_the_service_hangs(service):
     with browse(service.url, expects_failures=True) as page:
         log_in(page, "admin", service.admin_password)

@@ -20,6 +20,7 @@ from blastcell.model._volumes import volume_sets
 from blastcell.service.feeds._handing_over import Desk
 
 REFUSED = "refused"
+_NOT_FED = (REFUSED, "lost+found")
 _CLAIM = ".taking-"
 _STILL_COMING = (".part", ".partial", ".filepart", ".crdownload")
 
@@ -73,7 +74,7 @@ class WatchedFolder:
         for path, folders, files, fd in os.fwalk(self._feed.path, onerror=faults.append):
             is_top = path == self._feed.path
             left_over = [name for name in folders if name.startswith(_CLAIM)]
-            folders[:] = sorted(name for name in folders if name[0] != "." and not (is_top and name == REFUSED))
+            folders[:] = sorted(name for name in folders if name[0] != "." and not (is_top and name in _NOT_FED))
             names = sorted(name for name in files if name[0] != "." and not name.endswith(_STILL_COMING))
             try:
                 settled = {name for name in names if self._has_settled(f"{path}/{name}", name, fd, earlier)}
