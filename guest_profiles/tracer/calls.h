@@ -3,6 +3,8 @@
 #include "pipes.h"
 #include "waits.h"
 
+/* It keeps the usual path in one piece: an emulator pays for each jump to another page. */
+#define seldom(condition) __builtin_expect(!!(condition), 0)
 #define MAX_COMPLAINT 512
 #define REBOOT_MAGIC 0xfee1dead
 #define REBOOT_CAD_ON 0x89abcdef
@@ -55,7 +57,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 	__u32 call = (number + (compat ? COMPAT : 0)) & (CALLS - 1);
 	struct plan *plan = &control.plans[call];
 
-	if (plan->special == S_REBOOT)
+	if (seldom(plan->special == S_REBOOT))
 		notice_reboot(task, regs, compat);
 	struct state *state = traced(task);
 
@@ -63,22 +65,24 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 		return 0;
 	state->counts[call]++;
 	state->call = call;
-	if (state->is_shell && plan->special == S_WRITE)
+	if (!plan->quota && !plan->special)
+		return 0;
+	if (seldom(state->is_shell && plan->special == S_WRITE))
 		send_complaint(task, state, regs);
 	int is_timed = plan->special >= S_CLOCK && control.coaxing & CUT_SLEEPS;
 
 	if (!plan->quota && !is_timed && plan->special != S_SPLICE)
 		return 0;
 	load_arguments(state, regs, compat);
-	if (is_timed)
+	if (seldom(is_timed))
 		wait_begins(task, state, plan, compat);
-	else if (plan->special == S_SPLICE)
+	else if (seldom(plan->special == S_SPLICE))
 		splice_begins(task, state, plan);
-	if (plan->special == S_SOCKETCALL) {
+	if (seldom(plan->special == S_SOCKETCALL)) {
 		state->call = SOCKETCALLS + (state->args[0] & 31);
 		plan = &control.plans[SOCKETCALLS + (state->args[0] & 31)];
 		load_arguments_from(state, (void *)state->args[1]);
-	} else if (plan->special == S_OLD_MMAP) {
+	} else if (seldom(plan->special == S_OLD_MMAP)) {
 		load_arguments_from(state, (void *)state->args[0]);
 	}
 	__u16 chosen = argument(state, plan->filter) & plan->mask;
@@ -141,17 +145,32 @@ static __always_inline int opens_a_port(struct task_struct *task, struct state *
 	return port && BPF_CORE_READ(sk, sk_protocol) == IPPROTO_UDP;
 }
 
+/* Most calls leave nothing to do, which shows without looking their task up. A debugger can change a call's number. */
+static __always_inline int ends_unrecorded(struct task_struct *task, struct pt_regs *regs)
+{
+	__u32 number = regs->orig_ax;
+
+	if (number >= COMPAT || task->ptrace)
+		return 0;
+	struct plan *plan = &control.plans[(number + (task->thread_info.status & TS_COMPAT ? COMPAT : 0)) & (CALLS - 1)];
+
+	return !plan->quota && (!plan->special || (plan->special == S_READ && !control.has_spliced));
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (ends_unrecorded(task, regs))
+		return 0;
 	struct state *state = traced(task);
 
-	if (state && state->to_pipe) {
+	if (seldom(state && state->to_pipe)) {
 		state->to_pipe = 0;
 		send_piped(task, state, regs, result);
 	}
-	if (state && state->is_timed)
+	if (seldom(state && state->is_timed))
 		wait_ends(task, state, result);
 	if (!state || !state->recording)
 		return 0;
@@ -180,9 +199,9 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 		add_data(s, argument(state, plan->data), length < 256 ? length : 256);
 	}
 	send(s, plan->quota);
-	if (plan->special == S_MEMFD && result >= 0)
+	if (seldom(plan->special == S_MEMFD && result >= 0))
 		ask_agent(WANT_MEMFD, task->pid, result);
-	if (plan->special == S_LISTEN && !result && opens_a_port(task, state, plan))
+	if (seldom(plan->special == S_LISTEN) && !result && opens_a_port(task, state, plan))
 		notice_listening(task, state);
 	return 0;
 }

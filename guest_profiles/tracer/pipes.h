@@ -18,6 +18,7 @@ static __always_inline void splice_begins(struct task_struct *task, struct state
 	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFIFO || *spliced_slot(inode) == inode)
 		return;
 	*spliced_slot(inode) = inode;
+	control.has_spliced = 1;
 	struct scratch *s = begin(task, R_ACCESS, state->call);
 
 	if (s) {

@@ -103,7 +103,7 @@ struct control {
 	__u32 coaxing, has_waits, dumps;
 	__u32 skipped, skew, uptime_offset; /* in seconds: all that was cut, and what is added to the clocks since boot */
 	__u64 network_at;
-	__u32 spliced[SPLICED_SLOTS];
+	__u32 has_spliced, spliced[SPLICED_SLOTS];
 	__s64 memory_room, piped_room;
 	__s64 began, clock_offset; /* in seconds: the date, and how far it is ahead of the monotonic clock */
 	struct plan plans[CALLS];
