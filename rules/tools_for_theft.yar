@@ -13,9 +13,11 @@ rule preload_rootkit
     strings:
         $next = "dlsym"
         $listing = "readdir"
-        $aim = /process_to_(filter|hide)|MAGIC_(GID|PREFIX|STRING)|hide_(proc|port|file)s?\b|is_invisible/
+        $aim = /process_to_(filter|hide)|MAGIC_(GID|PREFIX|STRING)|hide_(proc|port)s?\b|is_invisible/
+        // Also a function of setuptools, so it is in the memory of any Python that builds a package.
+        $common = /hide_files?\b/
     condition:
-        all of them
+        $next and $listing and ($aim or ($common and filetype == "ELF"))
 }
 
 rule kernel_rootkit
