@@ -151,7 +151,7 @@ def test_python_packages_that_steal(service):
     assert "download_and_execute" in findings(judged(service, as_tgz({"helper-1.0/setup.py": setup.encode()})))
     report = judged(service, as_wheel("helper", {"helper.pth": THEFT.encode()}))
     assert report["verdict"] == "malicious"
-    assert phases_of(report, "secret_stolen", service) == {"start-up"}
+    assert phases_of(report, "secret_stolen", service) == {"start-up", "hook"}  # It is also persistence.
 
 
 def test_a_missing_dependency_is_a_gap_until_it_is_attached(service):
