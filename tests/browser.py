@@ -33,6 +33,7 @@ def browse(url, *, expects_failures=False):
 def log_in(page, name, password):
     page.goto("/")
     look(page, "login")
+    page.wait_for_selector("input[name=name]:focus")  # A browser gives the focus some time after loading.
     for text, key in ((name, "Tab"), (password, "Enter")):
         page.keyboard.type(text)
         page.keyboard.press(key)

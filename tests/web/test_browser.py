@@ -184,6 +184,7 @@ def test_the_other_pages(service, page):
     look(page, "audit")
     page.locator(".user summary").click()
     page.get_by_role("button", name="Log out").click()
+    page.wait_for_url("**/login")
     log_in(page, "reader", password)
     links = page.get_by_role("navigation", name="Main").inner_text().split()
     assert links == ["Week", "Inbox", "History", "Cases", "Rules", "Status", "Manual", "API"]
