@@ -6,7 +6,6 @@ import hmac
 import json
 import socket
 import ssl
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +21,7 @@ from blastcell.config._table import trusting
 from blastcell.model._display import timestamp
 from blastcell.model._errors import ApplianceError, BadInputError
 from blastcell.report._summary import weighty_techniques
+from blastcell.service._threads import run_until_one_fails
 from blastcell.store._notices import Notice, Notices
 from blastcell.store._store import Store
 
@@ -140,8 +140,4 @@ def serve_notices(store: Store, settings: NotifySettings) -> None:
                     continue
             time.sleep(_LOOK_SECONDS)
 
-    threads = [threading.Thread(target=serve, args=one, daemon=True) for one in receivers(settings).items()]
-    for thread in threads:
-        thread.start()
-    while all(thread.is_alive() for thread in threads):
-        time.sleep(1)
+    run_until_one_fails(partial(serve, name, send) for name, send in receivers(settings).items())

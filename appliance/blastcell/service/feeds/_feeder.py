@@ -1,9 +1,9 @@
 """The feeder role: a thread for each feed."""
 
 import contextlib
-import threading
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from imapclient.exceptions import IMAPClientError
@@ -14,6 +14,7 @@ from blastcell.config._settings import Home, Settings
 from blastcell.model._api import FeedState
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
+from blastcell.service._threads import run_until_one_fails
 from blastcell.service.feeds._folder import WatchedFolder
 from blastcell.service.feeds._handing_over import Desk
 from blastcell.service.feeds._mailbox import Mailbox
@@ -23,7 +24,7 @@ _NOTED_EVERY = 60
 
 
 def watched_folders(home: Home, feeds: Mapping[str, Feed]) -> list[Path]:
-    """Raises BadInputError for one that is missing, or from which nothing may be removed."""
+    """Raises BadInputError for one that is missing, or that overlaps the data or another of them."""
     found = list[Path]()
     for name, feed in feeds.items():
         if not isinstance(feed, FolderFeed):
@@ -66,8 +67,4 @@ def _serve(store: Store, settings: Settings, name: str, feed: Feed) -> None:
 
 def serve_feeds(store: Store, settings: Settings, feeds: Mapping[str, Feed]) -> None:
     """Until one of its threads fails, when the supervisor starts the role again."""
-    threads = [threading.Thread(target=_serve, args=(store, settings, *one), daemon=True) for one in feeds.items()]
-    for thread in threads:
-        thread.start()
-    while all(thread.is_alive() for thread in threads):
-        time.sleep(1)
+    run_until_one_fails(partial(_serve, store, settings, name, feed) for name, feed in feeds.items())
