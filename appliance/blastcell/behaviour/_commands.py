@@ -1,12 +1,15 @@
 """What each command that the host started put out, and how it ended."""
 
+import re
 from dataclasses import dataclass, field
 
+from blastcell.model._cells import MARK
 from blastcell.model._display import to_text
 from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
 
 _MAX_OUTPUT = 16 << 20  # of all commands together
+_SHOWN_BY_A_CELL = re.compile(re.escape(MARK) + rb".*\n?")
 
 
 @dataclass
@@ -29,7 +32,7 @@ class CommandResults:
 
     @property
     def stderr(self) -> str:
-        return to_text(bytes(self._stderr[:_MAX_OUTPUT]))
+        return to_text(_SHOWN_BY_A_CELL.sub(b"", self._stderr[:_MAX_OUTPUT]))
 
     def note(self, stream: int, command: CommandNote) -> None:
         self.by_stream[stream] = Started(command)

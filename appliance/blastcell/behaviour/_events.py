@@ -42,7 +42,7 @@ class EventLog:
         new: bool = False,
     ) -> Event | None:
         process, program, phase = (task.id, task.path, task.phase) if task else (None, "?", "sample")
-        key = (process, program, action, subject, result, new, *(details.values() if details else ()))
+        key = (process, program, phase, action, subject, result, new, *(details.values() if details else ()))
         if event := self._known.get(key):
             event.count += 1
             return event

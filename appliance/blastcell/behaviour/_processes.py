@@ -53,6 +53,9 @@ class Task:
     fate: Fate = field(default_factory=Fate)
     pidfds: dict[int, int] = field(default_factory=dict)  # the pid behind each
     is_looking_up_a_user: bool = False
+    role: str = ""  # of its command, if the agent started it
+    threads: int = 1
+    threads_at_rest: int | None = None  # of a kernel: those that it had when it began to listen
 
     @property
     def is_alive(self) -> bool:

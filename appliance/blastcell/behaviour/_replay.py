@@ -27,7 +27,7 @@ from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
 from blastcell.config._profiles import USER_ID
 from blastcell.model._display import to_text
-from blastcell.model._evidence import CommandNote
+from blastcell.model._evidence import KERNEL_SOCKETS, CommandNote
 from blastcell.model._steps import File, Socket, Step, absolute, socket_step
 from blastcell.model._trace import CALLS, Access, Kind, call_names
 from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, runner_at
@@ -48,6 +48,13 @@ _TAMPERING = {
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
 
 
+def _is_the_kernels_own(step: Step) -> bool:
+    """Its socket, on which it takes cells."""
+    is_an_accept = step.action in ("listen", "accept") and step.subject == "unix"
+    is_its_socket = step.action in ("bind", "listen") and step.subject.startswith(f"unix:{KERNEL_SOCKETS}")
+    return is_an_accept or is_its_socket
+
+
 class Replay:
     def __init__(self) -> None:
         self.log = EventLog()
@@ -65,6 +72,7 @@ class Replay:
         self._samples: set[str] = set()
         self.commands: dict[int, CommandNote] = {}
         self.answered: set[int] = set()  # the streams of the knocks that got an answer
+        self._first_tasks: dict[int, Task] = {}  # by stream
         self._pending: dict[int, list[Step]] = {}  # details that await their call, by thread
         self._argv: dict[int, bytes] = {}
         self._pipe_readers: dict[int, set[Task]] = {}
@@ -92,6 +100,8 @@ class Replay:
 
     def command(self, stream: int, command: CommandNote) -> None:
         self.commands[stream] = command
+        if kernel := self._first_tasks.get(command.kernel):  # What it does from now on is this cell's doing.
+            kernel.phase = command.phase
         if command.sample_path:
             self._samples.add(command.sample_path)
             for path in {runner.path_seen(command.sample_path) for runner in RUNNERS}:
@@ -142,6 +152,9 @@ class Replay:
                 return
             step = meant
             self.layers.see(step, task, self._now)
+        if task.role == "kernel" and _is_the_kernels_own(step):
+            task.threads_at_rest = task.threads_at_rest or task.threads
+            return
         if task.is_looking_up_a_user and step.subject == _SHADOW and step.action == "read":
             step = Step("user_lookup", _SHADOW)
         if task.is_tool:
@@ -308,6 +321,7 @@ class Replay:
             if record.args[2] & CLONE_NEWUSER:
                 self._step(parent, Step("unshare", "user"))
         else:
+            parent.threads += 1
             self._step(parent, Step("thread", "thread"))
 
     def _arguments(self, record: Record) -> None:
@@ -324,7 +338,10 @@ class Replay:
         task.started_by = fields.text(2) if parent_pid else None
         task.stream = stream
         task.is_first = not parent_pid
-        task.is_tool = task.is_first and command.role != "sample"
+        if task.is_first:
+            task.role = command.role
+            task.is_tool = command.role not in ("sample", "kernel")
+            self._first_tasks[stream] = task
         if job := self.files.by_path.get(command.source):
             task.parent = job.writer
             task.started_by = f"the {command.phase} in {command.source}"
@@ -354,13 +371,14 @@ class Replay:
         content = self.files.content_of(program)
 
         if task.is_tool and not is_adopted:
-            task.is_tool = INSTALLERS.is_helper(absolute(fields.text(1), "/"))
+            has_helpers = self.commands.get(task.stream, CommandNote("", ())).role != "starter"
+            task.is_tool = has_helpers and INSTALLERS.is_helper(absolute(fields.text(1), "/"))
             parent = None
         if content:  # The run has written to that program.
             task.is_tool = False
-        is_a_lister = stream in self.commands and self.commands[stream].role == "lister"
+        is_unlisted = task.role in ("lister", "starter", "cell")
         is_a_runners_helper = runner is not None and not content and runner.is_helper(argv)
-        task.hidden = is_a_runners_helper or (task.is_tool and (not is_adopted or is_a_lister))
+        task.hidden = is_a_runners_helper or (task.is_tool and (not is_adopted or is_unlisted))
 
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
@@ -387,6 +405,7 @@ class Replay:
         if was_stopped and busy_seconds >= max(_BUSY_SECONDS, (self._now - task.started) / 2):
             self._step(task, Step("busy", task.path, {"seconds": f"{busy_seconds:.0f}"}))
         if not last_thread:
+            task.threads -= 0 if ended_by_us else 1
             return
         task.was_ended_by_us = bool(ended_by_us)
         if not ended_by_us:

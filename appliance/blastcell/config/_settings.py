@@ -143,6 +143,9 @@ class SessionSettings(Table, frozen=True):
     idle_seconds: _Positive = 900
     life_seconds: _Positive = 24 * 3600
     output_mib: _Positive = 128
+    stop_on_malicious: bool = False
+    domain: Annotated[str, Meta(pattern=r"^[a-z0-9-]+(\.[a-z0-9-]+)*(:\d{1,5})?\Z")] = "localhost"
+    e2b_network: str = "simulated"
     allowlists: dict[Annotated[str, Meta(pattern=r"^(?!(none|simulated)\Z)[a-z][a-z0-9_-]{0,31}\Z")], Allowlist] = {}
 
 

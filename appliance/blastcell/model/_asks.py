@@ -5,7 +5,7 @@ from msgspec import Struct
 from blastcell.model._excuses import Excuse
 from blastcell.model._report import Network, Process, Severity
 from blastcell.model._screen import Screenshot
-from blastcell.model._sessions import OpenSession, SessionAsk
+from blastcell.model._sessions import DeleteTemplate, OpenSession, SessionAsk
 
 
 class Wake(Struct, frozen=True, tag=True):
@@ -90,5 +90,6 @@ Ask = (
     | CheckRules
     | PreviewExcuse
     | OpenSession
+    | DeleteTemplate
     | SessionAsk
 )

@@ -23,6 +23,7 @@ from blastcell.model._screen import Screenshot
 from blastcell.model._visit import Visit
 
 EVIDENCE_VERSION = 2
+KERNEL_SOCKETS = "/tmp/kernel-"  # how the path of each kernel's socket begins
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
@@ -36,10 +37,12 @@ class CommandNote(Struct, frozen=True):
     source: str = ""  # for a trigger: the file that holds the job
     # A tool installs or fetches the sample, and its ordinary work is not the sample's. The output of a visit is
     # its notes, and none of its work is the sample's. A knock speaks to the place that is its argv.
+    # A starter is a tool whose every program is the sample's. A kernel runs the code that each cell hands it.
     # The last is SERVER_LOG's.
-    role: Literal["sample", "tool", "lister", "visit", "knock", "wine log"] = "sample"
+    role: Literal["sample", "tool", "lister", "visit", "knock", "starter", "kernel", "cell", "wine log"] = "sample"
     check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
     must_start: bool = False  # for an upload to a session: it is the session's sample
+    kernel: int = 0  # for a cell: the stream of its kernel
 
 
 # The log of a server that acts for the processes of another system. Evidence stores its role under this name.

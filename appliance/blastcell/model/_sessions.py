@@ -4,21 +4,23 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model._cells import Cell, Context
 from blastcell.model._evidence import Event
+from blastcell.model._guest_text import Text, Timeout, User, Variables
 from blastcell.model._report import Finding, Gap, Verdict
 from blastcell.model._screen import ScreenAction
 
-MAX_COMMAND = 100_000
 MAX_INPUT = 1 << 20
-MAX_SECONDS = 7 * 86400
 # How these are listed among the commands.
 TERMINAL = "(terminal)"
 SSH = "(ssh)"
+# By find's letters: type, type of a link's target, size, mode, permissions, owner, group, time, target and path.
+ENTRY_FIELDS = ("y", "Y", "s", "m", "M", "u", "g", "T@", "l", "p")
 SessionStatus = Literal["running", "paused", "closed"]
-User = Literal["root", "user"]
-_Text = Annotated[str, Meta(max_length=MAX_COMMAND, pattern=r"^[^\x00]*\Z")]
-_Variable = Annotated[str, Meta(max_length=256, pattern=r"^[^\x00=]+\Z")]
 _Cells = Annotated[int, Meta(ge=1, le=1000)]
+_Label = Annotated[str, Meta(max_length=4096)]
+TEMPLATE_NAME = r"^[a-z0-9][a-z0-9_.-]{0,62}\Z"
+AGENT_HOME = "/home/user"  # where code that was written for E2B expects the user's home
 
 
 class Session(Struct, frozen=True):
@@ -35,6 +37,41 @@ class Session(Struct, frozen=True):
     analysis_id: int | None = None
     note: str | None = None
     ready_seconds: float = 0  # from acceptance until it could take a command
+    stop_on_malicious: bool = False
+
+
+class Terms(Struct, frozen=True):
+    """What a session was opened with, besides its guest and its network. A copy has the same."""
+
+    template: str = ""  # as its owner named it
+    labels: Annotated[dict[_Label, _Label], Meta(max_length=256)] = {}
+    stop_on_malicious: bool = False
+    when_due: Literal["close", "pause", "sleep"] = "close"  # One that sleeps is resumed by its next use.
+    has_agent_home: bool = False  # AGENT_HOME leads to the user's home, and the user may use sudo.
+    key: str = ""  # A request that repeats it gets the same session.
+
+
+class Template(Struct, frozen=True):
+    """A session as it was at one moment, from which its owner can open others."""
+
+    name: str
+    profile: str
+    network: str
+    created_at: str
+    session: int | None
+
+
+class TemplateList(Struct, frozen=True):
+    """The caller's templates."""
+
+    items: tuple[Template, ...]
+
+
+class Preview(Struct, frozen=True):
+    """`url` opens the port in a browser, within a minute. A program sends its token to `origin`."""
+
+    url: str
+    origin: str
 
 
 class SessionList(Struct, frozen=True):
@@ -52,14 +89,15 @@ class Closed(Struct, frozen=True):
 class Exec(Struct, frozen=True):
     """`command` is run by bash. With `terminal`, which gives rows and columns, an empty one is a login shell."""
 
-    command: _Text = ""
-    env: Annotated[dict[_Variable, _Text], Meta(max_length=256)] = {}
-    cwd: _Text | None = None
+    command: Text = ""
+    env: Variables = {}
+    cwd: Text | None = None
     user: User = "root"
-    timeout: Annotated[float, Meta(gt=0, le=MAX_SECONDS)] | None = None
+    timeout: Timeout | None = None
     open_stdin: bool = False
     terminal: tuple[_Cells, _Cells] | None = None
     ssh: bool = False  # Its input and output are a connection to an SSH server.
+    argv: Annotated[tuple[Text, ...], Meta(max_length=1024)] = ()  # is run in place of bash
 
 
 class CommandState(Struct, frozen=True):
@@ -72,6 +110,14 @@ class CommandState(Struct, frozen=True):
     truncated: bool = False  # Its output passed sessions.output_mib, and the rest was dropped.
     stdout_bytes: int = 0
     stderr_bytes: int = 0
+    pid: int | None = None  # in the guest, once it has started
+
+
+class RunningCommand(Struct, frozen=True):
+    """One that has not ended, with what it was started with."""
+
+    state: CommandState
+    what: Exec
 
 
 class CommandList(Struct, frozen=True):
@@ -136,6 +182,15 @@ class OpenSession(Struct, frozen=True, tag=True):
     network: str
     accepted_at: float
     owner_id: int
+    terms: Terms = Terms()
+    env: Variables = {}  # for all its commands
+    seconds: float | None = None  # until it is due
+    template: str = ""  # one of its owner's, in place of the profile and the network
+
+
+class DeleteTemplate(Struct, frozen=True, tag=True):
+    owner_id: int
+    name: str
 
 
 class AboutSession(Struct, frozen=True, tag=True):
@@ -148,15 +203,33 @@ class ChangeSession(AboutSession, frozen=True):
     change: Literal["pause", "resume", "fork", "close"]
 
 
+class SetDue(AboutSession, frozen=True):
+    """In so many seconds, it is closed or paused, as its terms say."""
+
+    seconds: float
+    only_later: bool = False
+
+
+class SaveTemplate(AboutSession, frozen=True):
+    """It replaces any of that name."""
+
+    name: Annotated[str, Meta(pattern=TEMPLATE_NAME)]
+
+
 class StartCommand(AboutSession, frozen=True):
-    """Answered with the command's state, as soon as it has been sent."""
+    """Answered with the command's state, as soon as it has been sent, or once it has its pid."""
 
     what: Exec
     stdin: bytes = b""
+    awaits_pid: bool = False
 
 
 class ListCommands(AboutSession, frozen=True):
     """Answered with the state of each command."""
+
+
+class ListRunning(AboutSession, frozen=True):
+    """Answered with a RunningCommand for each."""
 
 
 class AwaitCommand(AboutSession, frozen=True):
@@ -182,7 +255,7 @@ class PutFile(AboutSession, frozen=True):
 
     folder: str
     sha256: str
-    path: _Text
+    path: Text
     mode: int
     user: User
     is_sample: bool = False  # The session was opened with it.
@@ -191,8 +264,38 @@ class PutFile(AboutSession, frozen=True):
 class ReadFile(AboutSession, frozen=True):
     """Answered with a command whose output is the file, or the folder's listing."""
 
-    path: _Text
+    path: Text
     listing: bool
+
+
+class DoErrand(AboutSession, frozen=True):
+    """Answered with a command of the host's own. `describe` puts out ENTRY_FIELDS for a path, down to a `depth`."""
+
+    errand: Literal["describe", "make folder", "move", "remove", "watch"]
+    path: Text
+    target: Text = ""
+    depth: Annotated[int, Meta(ge=0, le=1000)] = 0
+    user: User = "root"  # who owns a new folder
+    is_polled: bool = False  # A watch then tells only when it is asked.
+
+
+class OpenPort(AboutSession, frozen=True):
+    """Answered with a command whose input goes to that port in the guest, and whose output is the answer."""
+
+    port: Annotated[int, Meta(ge=1, le=65535)]
+
+
+class RunCell(AboutSession, frozen=True):
+    """Answered with the command that stands for it."""
+
+    cell: Cell
+
+
+class ChangeContext(AboutSession, frozen=True):
+    """Answered with all the contexts. One that was created is the last."""
+
+    change: Literal["create", "restart", "remove", "nothing"]
+    context: Context
 
 
 class ShowFindings(AboutSession, frozen=True):
@@ -216,12 +319,19 @@ class UseScreen(AboutSession, frozen=True):
 
 SessionAsk = (
     ChangeSession
+    | SetDue
+    | SaveTemplate
     | StartCommand
+    | ListRunning
     | ListCommands
     | AwaitCommand
     | SteerCommand
     | PutFile
     | ReadFile
+    | DoErrand
+    | OpenPort
+    | RunCell
+    | ChangeContext
     | ShowFindings
     | ShowScreen
     | UseScreen

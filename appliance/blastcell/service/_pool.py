@@ -30,7 +30,7 @@ from blastcell.model._asks import (
 )
 from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.model._machine import Machine
-from blastcell.model._sessions import OpenSession
+from blastcell.model._sessions import DeleteTemplate, OpenSession
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import rescore
 from blastcell.service._excuse_preview import preview
@@ -226,6 +226,9 @@ class Pool:
                 number = self._sessions.open(question)
                 self._wake()  # Only now, so that restoring another slot does not hold the session up.
                 return number
+            case DeleteTemplate():
+                self._sessions.templates.delete(question.owner_id, question.name)
+                return None
         return self._sessions.answer(question)
 
 

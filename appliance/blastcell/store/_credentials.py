@@ -32,7 +32,8 @@ class Token(Struct, frozen=True):
     used_at: float | None
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
+    """What is stored of a login's or a token's secret."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -104,19 +105,19 @@ class Logins:
         with self._db.transaction():
             self._db.rows("DELETE FROM logins WHERE expires_at < ?", [now])
             expires = now + self._settings.login_hours * 3600
-            self._db.insert("logins", digest=_digest(secret), account=account.name, expires_at=expires)
+            self._db.insert("logins", digest=digest_of(secret), account=account.name, expires_at=expires)
             self._audit.add(Actor(account.name, address), "logged in")
         return secret
 
     def account(self, secret: str) -> Account | None:
         """Whose login this is. None if it has ended."""
         sql = "SELECT account FROM logins WHERE digest = ? AND expires_at > ?"
-        name = self._db.value(sql, [_digest(secret), time.time()])
+        name = self._db.value(sql, [digest_of(secret), time.time()])
         return self._accounts.find(name) if name else None
 
     def close(self, secret: str) -> None:
         """Log out."""
-        self._db.rows("DELETE FROM logins WHERE digest = ?", [_digest(secret)])
+        self._db.rows("DELETE FROM logins WHERE digest = ?", [digest_of(secret)])
 
 
 class Tokens:
@@ -133,7 +134,7 @@ class Tokens:
             if not account.may(check_role(role)):
                 raise NotAllowedError(f"{account.name} has the role {account.role}, so its token cannot have {role}.")
             facts = {"account": account.name, "label": one_line(label.strip(), 100), "role": role}
-            number = self._db.insert("tokens", digest=_digest(secret), made_at=time.time(), **facts)
+            number = self._db.insert("tokens", digest=digest_of(secret), made_at=time.time(), **facts)
             self._audit.add(actor, "created token", f"token {number} of {account.name}, {role}")
         return secret
 
@@ -152,7 +153,15 @@ class Tokens:
 
     def account(self, secret: str) -> Account | None:
         """With the lower of the token's role and the one that the account has now."""
-        for token in self._db.typed(Token, "SELECT * FROM tokens WHERE digest = ?", [_digest(secret)]):
+        return self.account_by_digest(digest_of(secret))
+
+    def digests(self, name: str) -> list[str]:
+        """Those of an account's tokens. What is derived from one ends when the token does."""
+        return [row["digest"] for row in self._db.rows("SELECT digest FROM tokens WHERE account = ?", [name])]
+
+    def account_by_digest(self, digest: str) -> Account | None:
+        """As `account`."""
+        for token in self._db.typed(Token, "SELECT * FROM tokens WHERE digest = ?", [digest]):
             if time.time() - (token.used_at or 0) > _USE_NOTED_EVERY:
                 with contextlib.suppress(ApplianceError):  # Reading must work on a full disk.
                     self._db.rows("UPDATE tokens SET used_at = ? WHERE id = ?", [time.time(), token.id])

@@ -285,3 +285,19 @@ def _team(db: Database) -> None:
         INSERT OR IGNORE INTO facts SELECT 'deleted_at', '0' FROM analyses LIMIT 1
         """,
     )
+
+
+@migrations(name="005_agents")
+def _agents(db: Database) -> None:
+    """A row of `sessions` that has a `template` is one: it stays paused, and is only copied."""
+    _execute(
+        db,
+        """
+        ALTER TABLE sessions ADD COLUMN terms TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE sessions ADD COLUMN due_at REAL;
+        ALTER TABLE sessions ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE sessions ADD COLUMN template TEXT;
+        UPDATE sessions SET is_held = 1 WHERE status = 'paused';
+        CREATE UNIQUE INDEX templates_by_name ON sessions (owner_id, template)
+        """,
+    )

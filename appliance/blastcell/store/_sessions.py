@@ -6,11 +6,12 @@ import shutil
 import time
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from blastcell.config._settings import Home
 from blastcell.model._errors import NotFoundError
-from blastcell.model._sessions import SessionStatus
+from blastcell.model._sessions import SessionStatus, Terms
 from blastcell.store._analyses import MAX_ID
 from blastcell.store._database import Database
 
@@ -29,6 +30,14 @@ class SessionRecord(Struct, frozen=True):
     analysis: int | None = None
     note: str | None = None
     owner_id: int | None = None
+    terms_json: str = msgspec.field(name="terms", default="{}")
+    due_at: float | None = None
+    is_held: bool = False  # It was paused, and its next use does not resume it.
+    template: str | None = None  # its name, if it is one
+
+    @property
+    def terms(self) -> Terms:
+        return msgspec.json.decode(self.terms_json, type=Terms)
 
 
 def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
@@ -49,21 +58,41 @@ class SessionRecords:
 
     def add(self, **facts: object) -> SessionRecord:
         """`facts` are the fields of its record."""
-        return self.get(self._db.insert("sessions", **facts))
+        number = self._db.insert("sessions", **facts)
+        return self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number])[0]
 
     def get(self, number: int) -> SessionRecord:
         """Raises NotFoundError if there is no such session."""
         if 0 < number <= MAX_ID:
-            for record in self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number]):
+            sql = "SELECT * FROM sessions WHERE id = ? AND template IS NULL"
+            for record in self._db.typed(SessionRecord, sql, [number]):
                 return record
         raise NotFoundError(f"There is no session {number}.")
 
     def open(self, owner: str | None = None) -> list[SessionRecord]:
         """Those that are running or paused, of the account that has this name now or of all, newest first."""
+        return [record for record in self.kept(owner) if record.template is None]
+
+    def kept(self, owner: str | None = None) -> list[SessionRecord]:
+        """Those that are open, and the templates."""
         sql = """SELECT * FROM sessions WHERE status != 'closed'
                      AND (:owner IS NULL OR owner_id = (SELECT accounts.id FROM accounts WHERE name = :owner))
                  ORDER BY id DESC"""
         return self._db.typed(SessionRecord, sql, {"owner": owner})
+
+    def templates(self, owner_id: int | None) -> dict[str, SessionRecord]:
+        """Those of one account, by name."""
+        sql = "SELECT * FROM sessions WHERE owner_id = ? AND template IS NOT NULL ORDER BY template"
+        return {record.template or "": record for record in self._db.typed(SessionRecord, sql, [owner_id])}
+
+    def ownerless_templates(self) -> list[SessionRecord]:
+        """Those whose account has been removed."""
+        sql = "SELECT * FROM sessions WHERE template IS NOT NULL AND owner_id NOT IN (SELECT id FROM accounts)"
+        return self._db.typed(SessionRecord, sql)
+
+    def forget(self, record: SessionRecord) -> None:
+        """Remove its row."""
+        self._db.rows("DELETE FROM sessions WHERE id = ?", [record.id])
 
     def change(self, number: int, **facts: object) -> None:
         """Set these fields of its record."""
@@ -92,7 +121,7 @@ class SessionRecords:
 
     def sweep(self) -> None:
         """Only while no session is being opened."""
-        kept = {record.folder for record in self.open()}
+        kept = {record.folder for record in self.kept()}
         for path in self._home.sessions.glob("*"):
             if path.name not in kept:
                 shutil.rmtree(path, ignore_errors=True)

@@ -81,6 +81,15 @@ def _is_at_a_prompt(task: Task) -> bool:
     return on_a_terminal and is_the_users and task.runs_its_input and task.path.endswith("sh")
 
 
+def _awaits_a_cell(kernel: Task, replay: Replay) -> bool:
+    """It has none in hand, and none has left a thread behind."""
+    cells = (task for task in replay.processes.all if task.role == "cell" and task.ended is None)
+    has_a_cell = any(replay.commands[cell.stream].kernel == kernel.stream for cell in cells)
+    if kernel.fate.is_idle is not None:
+        return kernel.fate.is_idle and not has_a_cell
+    return kernel.threads <= (kernel.threads_at_rest or 0) and not has_a_cell
+
+
 def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task]:
     """What still runs, but for idle servers that were exercised, and for what only waits on those.
 
@@ -93,6 +102,8 @@ def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task
     def is_at_rest(task: Task) -> bool:
         if _is_at_a_prompt(task):
             return task.fate.is_idle is not False
+        if task.role == "kernel":
+            return _awaits_a_cell(task, replay) and not any(task.calls[call] for call in _TIMER_CALLS)
         is_idle = is_open if task.fate.is_idle is None else task.fate.is_idle
         has_a_timer = any(task.calls[call] for call in _TIMER_CALLS)
         only_wraps = task in parents and task.path.endswith("sh")

@@ -66,7 +66,8 @@ class Installers:
         if step.action in _CHANGES:
             return bool(self._own_paths.match(step.subject))
         goes_online = step.action in NETWORK_ACTIONS and not step.subject.startswith("unix")
-        return not goes_online or installer.phase == "fetch"
+        is_a_preview = installer.phase == "preview" and step.subject.startswith(("tcp:127.0.0.1:", "tcp:[::1]:"))
+        return not goes_online or is_a_preview or installer.phase == "fetch"
 
     def as_meant(self, step: Step) -> Step:
         """A file may get its mode while it still has a temporary name."""

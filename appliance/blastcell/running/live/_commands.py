@@ -1,6 +1,7 @@
 """A session's commands and their output, which goes to files that the web role reads."""
 
 import os
+import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +12,12 @@ from blastcell.guest._agent import number
 from blastcell.model._display import shorten
 from blastcell.model._errors import ConflictError, NotFoundError
 from blastcell.model._frames import Frame, FrameType, exit_code
-from blastcell.model._sessions import CommandState
+from blastcell.model._sessions import CommandState, RunningCommand
 from blastcell.running.live._state import Tracked
 
 MAX_COMMANDS = 10_000
 _COULD_NOT_START = 126
+_TRANSFERS_KEPT = 200
 _STREAMS = {FrameType.STDOUT: "stdout", FrameType.STDERR: "stderr"}
 
 
@@ -34,6 +36,15 @@ class SessionCommands:
         """The state of each of the user's commands."""
         with self._changed:
             return [one.state for one in self._tracked.values() if one.state.id > 0]
+
+    def running(self) -> list[RunningCommand]:
+        """The user's commands that have started and not ended."""
+        with self._changed:
+            return [RunningCommand(one.state, one.what) for one in self._tracked.values() if one.what and one.state.pid]
+
+    def is_running(self, command: int | None) -> bool:
+        """False for one that has been forgotten."""
+        return command in self._tracked and self._tracked[command].state.exit_code is None
 
     def get(self, command: int) -> Tracked:
         """Raises NotFoundError if there is no such command."""
@@ -56,8 +67,11 @@ class SessionCommands:
             return tracked.state
 
     def _forget_old_transfers(self) -> None:
-        for command in [command for command in self._tracked if command < 0][:-100]:
+        ended = [command for command in self._tracked if command < 0 and not self.is_running(command)]
+        for command in ended[:-_TRANSFERS_KEPT]:
             self._by_stream.pop(self._tracked.pop(command).stream, None)
+            for stream in _STREAMS.values():
+                self._path_of(command, stream).unlink(missing_ok=True)
 
     def see(self, frame: Frame) -> None:
         with self._changed:
@@ -70,8 +84,12 @@ class SessionCommands:
                     tracked, "stderr", f"The command could not be started: {os.strerror(error & 0xFFFF)}\n".encode()
                 )
                 tracked.state = replace(tracked.state, exit_code=_COULD_NOT_START)
+            elif frame.type == FrameType.STARTED:
+                tracked.state = replace(tracked.state, pid=number(frame))
             elif frame.type == FrameType.EXITED:
                 tracked.state = replace(tracked.state, exit_code=exit_code(number(frame)))
+            if tracked.state.exit_code is not None:
+                tracked.what = None
             self._changed.notify_all()
 
     def _spool(self, tracked: Tracked, stream: str, data: bytes) -> None:
@@ -93,6 +111,13 @@ class SessionCommands:
             self._changed.wait_for(has_news, seconds)
             return tracked.state
 
+    def wait_for_start(self, command: int, seconds: float) -> CommandState:
+        """Wait until a command has its pid, or has failed to start."""
+        with self._changed:
+            tracked = self.get(command)
+            self._changed.wait_for(lambda: tracked.state.pid or tracked.state.exit_code is not None, seconds)
+            return tracked.state
+
     def awaited(self) -> list[Tracked]:
         """Those that still run, and have a timeout."""
         with self._changed:
@@ -100,16 +125,16 @@ class SessionCommands:
                 one for one in self._tracked.values() if one.seconds_left is not None and one.state.exit_code is None
             ]
 
-    def overdue(self, elapsed: float) -> list[int]:
-        """The streams of the commands whose time has just run out."""
-        streams = []
+    def overdue(self, elapsed: float) -> list[tuple[int, int]]:
+        """The stream of each command whose time has just run out, and the signal that it is to get."""
+        streams: list[tuple[int, int]] = []
         with self._changed:
             for one in self.awaited():
                 one.seconds_left = (one.seconds_left or 0) - elapsed
                 if one.seconds_left <= 0:
                     one.state = replace(one.state, timed_out=True)
                     one.seconds_left = None
-                    streams.append(one.stream)
+                    streams.append((one.stream, signal.SIGINT if one.is_a_cell else signal.SIGKILL))
         return streams
 
     def end_all(self) -> None:

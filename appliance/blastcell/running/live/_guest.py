@@ -1,7 +1,7 @@
 """A session's guest while it runs: one segment of evidence, and the thread that records it."""
 
 import contextlib
-import signal
+import io
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from blastcell.config._profiles import PROFILES
 from blastcell.evidence._folder import Folder
 from blastcell.guest._agent import number
 from blastcell.model._display import name_to_text
@@ -18,6 +19,7 @@ from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.model._screen import ScreenAction
+from blastcell.platforms._kind import CHORES
 from blastcell.platforms._systems import system_of
 from blastcell.running._equipment import Equipment
 from blastcell.running._recording import GUEST_FAULTS, Failure, Losses, Recording
@@ -85,8 +87,8 @@ class RunningGuest:
             if frame := self.agent.receive(_TICK_SECONDS):
                 self._see(frame)
             if (now := time.monotonic()) - ticked >= _TICK_SECONDS:
-                for stream in self._commands.overdue(now - ticked):  # Not from here: sending may have to wait.
-                    threading.Thread(target=self._kill, args=[stream], daemon=True).start()
+                for order in self._commands.overdue(now - ticked):  # Not from here: sending may have to wait.
+                    threading.Thread(target=self._signal, args=order, daemon=True).start()
                 ticked = now
                 with self._changed:
                     self._recording.look()
@@ -94,9 +96,9 @@ class RunningGuest:
                 return failure
         return None
 
-    def _kill(self, stream: int) -> None:
+    def _signal(self, stream: int, signal: int) -> None:
         with contextlib.suppress(ApplianceError):
-            self.agent.signal(stream, signal.SIGKILL)
+            self.agent.signal(stream, signal)
             self.agent.flush()
 
     def _record(self) -> None:
@@ -143,16 +145,24 @@ class RunningGuest:
     ) -> None:
         """Start a command, and note it in the trace. `how` goes to `Agent.run`."""
         with self._changed:
-            self._recorder.expect(stream, note, output=note.role == "sample")
+            self._recorder.expect(stream, note, output=note.role != "lister")
         self.agent.run(note.argv, environment, folder, uid, stream=stream, **how)
+        if note.role == "kernel":  # Its pid is waited for.
+            self.agent.flush()
 
-    def look(self, stream: int, phase: str, argv: Sequence[str]) -> None:
+    def look(self, stream: int, phase: str, argv: Sequence[str], *, stdin: bool = False) -> None:
         """Start a command of the host's own, as root. Its arguments may hold bytes that are not UTF-8."""
         note = CommandNote(phase, tuple(map(name_to_text, argv)), role="lister", check="nothing")
         with self._changed:
             self._recorder.expect(stream, note, output=False)
-        self.agent.run(argv, {}, "/", 0, stream=stream)
+        self.agent.run(argv, {}, "/", 0, stream=stream, stdin=stdin)
         self.agent.flush()
+
+    def place_chore(self, name: str) -> str:
+        """Put one of our scripts in place, afresh, since the run may have changed it. Return its path."""
+        path = f"{CHORES}/{name}"
+        self.agent.put(path, io.BytesIO((PROFILES / "chores" / name).read_bytes()), 0o644, 0)
+        return path
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:
         """Write a file in the guest. Return 0, or an errno."""

@@ -3,10 +3,11 @@
 from msgspec import Struct, field
 
 from blastcell.config._profiles import Profile
+from blastcell.model._cells import Context
 from blastcell.model._evidence import Bait, Sealed
 from blastcell.model._machine import Machine
 from blastcell.model._report import Gap
-from blastcell.model._sessions import CommandState
+from blastcell.model._sessions import CommandState, Exec
 
 
 class Tracked(Struct):
@@ -16,6 +17,15 @@ class Tracked(Struct):
     stream: int
     seconds_left: float | None = None
     is_recorded: bool = True  # Its output is evidence, unlike a download or an SSH connection.
+    what: Exec | None = None  # while it runs
+    is_a_cell: bool = False  # Its timeout interrupts it, and spares its interpreter.
+
+
+class Kernel(Struct):
+    """The interpreter of a context. It has a `command` once a cell has needed it."""
+
+    context: Context
+    command: int | None = None
 
 
 class Supplied(Struct, frozen=True):
@@ -46,3 +56,6 @@ class State(Struct):
     contents: dict[str, Sealed] = {}  # the evidence, as it was at the last pause
     sample_name: str = ""  # of the file that it was opened with
     wakes: bool = True  # It was not paused on request, so the next use resumes it.
+    env: dict[str, str] = {}  # for all its commands
+    kernels: dict[str, Kernel] = {}  # by the context's id
+    is_in_an_image: bool = False  # A container image is the root of its commands.

@@ -29,6 +29,10 @@ class Quotas:
             message = f"{self._quota.running} sessions are running (sessions.running). Pause or close one, or wait."
             raise TryLaterError("sessions_full", message, 5)
 
+    def require_disk(self, owner: str, more_mib: int) -> None:
+        if reason := self.out_of_disk(owner, more_mib):
+            raise ConflictError(f"{reason} Close a session, or delete a template.")
+
     def out_of_time(self, owner: str) -> str | None:
         if self._records.seconds_today(owner) < 3600 * self._quota.hours_per_day:
             return None
@@ -36,7 +40,7 @@ class Quotas:
         return f"The sessions of {owner} have had today's {most}. A day begins at 00:00 UTC."
 
     def out_of_disk(self, owner: str, more_mib: int = 0) -> str | None:
-        used = sum(map(self._records.stored_bytes, self._records.open(owner))) >> 20
+        used = sum(map(self._records.stored_bytes, self._records.kept(owner))) >> 20
         if used + more_mib > self._quota.disk_mib:
             return f"The sessions of {owner} would hold more than {self._quota.disk_mib:,} MiB (sessions.disk_mib)."
         if self._store.free_mib() - more_mib < self._least_free / 2:

@@ -57,6 +57,17 @@ class KeptSession:
         self.analysis: int | None = None
         self._ended: Ending = "exited"
 
+    @classmethod
+    def load(cls, pipeline: Pipeline, record: SessionRecord) -> "KeptSession":
+        """As it was last remembered."""
+        stored = (pipeline.store.home.sessions / record.folder / "state.json").read_bytes()
+        return cls(pipeline, record, msgspec.json.decode(stored, type=State))
+
+    def set_due(self, seconds: float | None) -> None:
+        """From now. None takes the limit away."""
+        self.record = replace(self.record, due_at=None if seconds is None else time.time() + seconds)
+        self._store.sessions.change(self.record.id, due_at=self.record.due_at)
+
     def remember(self) -> None:
         write_whole(self.own / "state.json", msgspec.json.encode(self.state))
 
@@ -118,7 +129,7 @@ class KeptSession:
                 sync(path)
             self.state.contents = measure_contents(self.folder, self.state.contents)
         self.remember()
-        self._store.sessions.change(self.record.id, status="paused")
+        self._store.sessions.change(self.record.id, status="paused", is_held=not wakes)
 
     def resume(self) -> None:
         """If the guest cannot be restored, the session stays paused."""
@@ -159,7 +170,7 @@ class KeptSession:
 
     def timeout_gaps(self, command: int | None = None) -> list[Gap]:
         late = [str(one.id) for one in self.commands.all() if one.timed_out and command in (None, one.id)]
-        return [gaps.TIMEOUT.gap(f"So it was killed: command {some_of(late, 20)}.")] if late else []
+        return [gaps.TIMEOUT.gap(f"So it was stopped: command {some_of(late, 20)}.")] if late else []
 
     def close(self, note: str | None = None, *, blocking: bool = False) -> int:
         """Return the id of its analysis. `note` says why, if its owner did not ask."""

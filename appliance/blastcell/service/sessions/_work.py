@@ -1,4 +1,4 @@
-"""What can be done in a session's running guest: commands and files."""
+"""What can be done in a session's running guest: commands and uploads."""
 
 import io
 import os
@@ -9,23 +9,24 @@ from blastcell.model._display import name_to_text, one_line, text_to_name
 from blastcell.model._errors import BadInputError, ConflictError
 from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import MAX_PAYLOAD
-from blastcell.model._sessions import SSH, TERMINAL, CommandState, PutFile, ReadFile, StartCommand, SteerCommand, User
+from blastcell.model._guest_text import User
+from blastcell.model._sessions import (
+    AGENT_HOME,
+    SSH,
+    TERMINAL,
+    CommandState,
+    Exec,
+    PutFile,
+    StartCommand,
+    SteerCommand,
+)
 from blastcell.running._launch_plan import login_environment
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import Supplied
 from blastcell.service.sessions._session import KeptSession
 from blastcell.store._store import Store
 
-_TRANSFER_SECONDS = 60
-_LOOK_SECONDS = 5
-_MAX_UPLOADS = 10_000
-# It fails if anything but a waiting shell is on a pseudo-terminal. Their devices have the major numbers from 136.
-_AT_REST = """for file in /proc/[0-9]*/stat; do
-    read -r line < "$file" || continue
-    set -- ${line##*) }
-    [ $(($5 >> 8 & 4095)) -ge 136 ] || continue
-    case $line in *"("bash") S"* | *"("sh") S"* | *"("su") S"* | *"("sudo") S"*) ;; *) exit 1 ;; esac
-done 2> /dev/null"""
+MAX_UPLOADS = 10_000
 # systemd starts it, so that it is one of the guest's daemons, and only what it starts is traced. It goes by the name
 # of a PAM service that lets root in: the API has already checked who is asking.
 _SSH = """mkdir -p /run/setup; ln -sf /usr/sbin/sshd /run/setup/runuser
@@ -37,7 +38,7 @@ def phase_of(command: int) -> str:
     return f"command {command}"
 
 
-def _absolute(session: KeptSession, path: str, user: User = "root") -> str:
+def absolute(session: KeptSession, path: str, user: User = "root") -> str:
     r"""As a shell of that user's would read it. \xNN stands for a byte that is not UTF-8, as it does in a listing."""
     profile = session.state.profile
     homes = {"~root": "/root", f"~{profile.user}": f"/home/{profile.user}"}
@@ -46,31 +47,44 @@ def _absolute(session: KeptSession, path: str, user: User = "root") -> str:
     return posixpath.normpath(posixpath.join(profile.incoming, homes.get(first, first) + slash + rest))
 
 
+def environment_of(session: KeptSession, user: User) -> dict[str, str]:
+    """What each of that user's commands starts with."""
+    state = session.state
+    login = login_environment(state.profile, uid_of(user), state.bait) | {"TERM": "dumb"}
+    if user == "user" and session.record.terms.has_agent_home:
+        login["HOME"] = AGENT_HOME
+    return login | state.env
+
+
+def _program(what: Exec) -> tuple[str, ...]:
+    if what.argv:
+        return what.argv if what.argv[0].startswith("/") else ("/usr/bin/env", *what.argv)
+    return ("/bin/bash", "-c", what.command) if what.command else ("/bin/bash", "-l")
+
+
 def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand) -> CommandState:
     what = order.what
-    state = session.state
     stream = guest.agent.new_stream()
-    uid = 0 if what.ssh else uid_of(what.user)
-    environment = login_environment(state.profile, uid, state.bait) | {
-        "TERM": "xterm-256color" if what.terminal else "dumb"
-    }
-    if len(f"{what.command}{what.env}{what.cwd}".encode()) > MAX_PAYLOAD // 2:
+    user: User = "root" if what.ssh else what.user
+    folder = absolute(session, what.cwd or "", what.user)
+    environment = environment_of(session, user) | {"PWD": folder}
+    if what.terminal:
+        environment["TERM"] = "xterm-256color"
+    if len(f"{what.argv or what.command}{environment}{what.env}".encode()) > MAX_PAYLOAD // 2:
         raise BadInputError("A command and its environment hold at most 512 KiB.")
     text = SSH if what.ssh else what.command or TERMINAL
-    tracked = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh)
+    command = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh).id
+    session.commands.get(command).what = what
     if what.ssh:
-        note = CommandNote(phase_of(tracked.id), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
+        note = CommandNote(phase_of(command), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
     else:
-        note = CommandNote(
-            phase_of(tracked.id), ("/bin/bash", *(("-c", what.command) if what.command else ("-l",))), check="nothing"
-        )
+        note = CommandNote(phase_of(command), _program(what), check="nothing")
     stays_open = what.open_stdin or what.ssh
-    folder = _absolute(session, what.cwd or "", what.user)
     how = {"stdin": bool(stays_open or order.stdin), "terminal": bool(what.terminal), "hidden": what.ssh, "leads": True}
-    guest.run(stream, note, environment | what.env, folder, uid, **how)
+    guest.run(stream, note, environment | what.env, folder, uid_of(user), **how)
     close_stdin = bool(order.stdin) and not (stays_open or what.terminal)
-    steer(session, guest, SteerCommand(order.session, tracked.id, order.stdin, close_stdin, 0, what.terminal))
-    return tracked
+    steer(session, guest, SteerCommand(order.session, command, order.stdin, close_stdin, 0, what.terminal))
+    return session.commands.get(command).state
 
 
 def steer(session: KeptSession, guest: RunningGuest, order: SteerCommand) -> None:
@@ -89,11 +103,11 @@ def steer(session: KeptSession, guest: RunningGuest, order: SteerCommand) -> Non
 
 def put_file(store: Store, session: KeptSession, guest: RunningGuest, order: PutFile) -> str:
     """Return its path. A copy is kept with the evidence, to be scanned."""
-    path = _absolute(session, order.path, order.user)
+    path = absolute(session, order.path, order.user)
     shown = name_to_text(path)
     supplied = session.state.supplied
-    if len(supplied) >= _MAX_UPLOADS:
-        raise ConflictError(f"A session takes at most {_MAX_UPLOADS:,} uploads. Send an archive.")
+    if len(supplied) >= MAX_UPLOADS:
+        raise ConflictError(f"A session takes at most {MAX_UPLOADS:,} uploads. Send an archive.")
     content = (store.folders.get(order.folder).files / order.sha256).read_bytes()
     if error := guest.put(path, io.BytesIO(content), order.mode, uid_of(order.user), is_sample=order.is_sample):
         raise BadInputError(f"Cannot write {one_line(shown, 200)}: {os.strerror(error & 0xFFFF)}.")
@@ -102,25 +116,3 @@ def put_file(store: Store, session: KeptSession, guest: RunningGuest, order: Put
         session.state.sample_name = posixpath.basename(shown)
     session.remember()  # If the appliance dies, the upload is still scanned.
     return shown
-
-
-def read_file(session: KeptSession, guest: RunningGuest, order: ReadFile) -> CommandState:
-    """It is traced, because the run may have replaced these programs."""
-    path = _absolute(session, order.path)
-    stream = guest.agent.new_stream()
-    listing = ("/usr/bin/find", f"{path}/", "-mindepth", "1", "-maxdepth", "1", "-printf", r"%y %s %m %T@ %f\0")
-    seconds = guest.limits.scaled(_TRANSFER_SECONDS)
-    tracked = session.commands.add(name_to_text(path), stream, seconds, is_transfer=True, is_recorded=False)
-    guest.look(stream, "download", listing if order.listing else ("/usr/bin/cat", path))
-    return tracked
-
-
-def has_a_busy_terminal(session: KeptSession, guest: RunningGuest) -> bool:
-    """Only the guest can tell. By lying it stays awake, which its owner's quota of time ends."""
-    if not any(one.command in (TERMINAL, SSH) and one.exit_code is None for one in session.commands.all()):
-        return False
-    stream = guest.agent.new_stream()
-    seconds = guest.limits.scaled(_LOOK_SECONDS)
-    tracked = session.commands.add("", stream, seconds, is_transfer=True, is_recorded=False)
-    guest.look(stream, "download", ("/bin/sh", "-c", _AT_REST))
-    return session.commands.wait(tracked.id, 0, seconds).exit_code != 0
