@@ -23,6 +23,8 @@ from blastcell.store._audit import Actor
 from blastcell.store._search import search
 
 from ._backend import backend
+from ._hosts import E2B_SANDBOX, previewed
+from ._passes import preview_account, sandbox_account
 
 API = "/api/v1"
 FAULT = "blastcell.fault"  # In the environ: the error that kept the request from being taken in whole.
@@ -30,7 +32,13 @@ View = TypeVar("View", bound=Callable[..., object])
 _DIALECTS = {
     "own": re.compile(r"/api/|/metrics$"),
     "cape": re.compile(r"/apiv2/"),
+    "e2b": re.compile(r"/e2b/"),
     "cuckoo": re.compile(r"(/v1)?/(tasks|files|pcap|machines|cuckoo|memory|vpn)/"),
+}
+_HOW_TO_GET_IN = {
+    None: "Log in again.",
+    "preview": "Open this port from its session's page, or send your token.",
+    "e2b": "Set E2B_API_KEY to a valid token of Blastcell's.",
 }
 _FORM_ROOM = 1 << 17
 _MOST_PARTS = 50_100  # A folder of rules comes as one part for each file.
@@ -48,6 +56,8 @@ def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View],
 
 def dialect() -> str | None:
     """Whose API the request is for. None for a page."""
+    if previewed():
+        return "preview"
     return next((name for name, paths in _DIALECTS.items() if paths.match(request.path)), None)
 
 
@@ -97,17 +107,30 @@ def own_analysis(number: int) -> AnalysisRecord:
     return analysis
 
 
+def api_token() -> str:
+    """The one that the request has, if any."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    takes_other_forms = dialect() in ("cape", "cuckoo")
+    if takes_other_forms and scheme.lower() == "basic" and (basic := request.authorization):
+        # For clients that have no token option. Basic is never asked for, so no browser remembers it.
+        return (basic.password or basic.username or "").strip()
+    if scheme.lower() == "bearer" or (scheme.lower() == "token" and takes_other_forms):
+        return token.strip()
+    return request.headers.get("X-API-Key", "").strip() if dialect() == "e2b" else ""
+
+
+def _bearer_of_a_pass() -> Account | None:
+    if place := previewed():
+        return preview_account(place) or sandbox_account(place.session)
+    is_for_a_sandbox = request.path.startswith(f"{E2B_SANDBOX}/")
+    return sandbox_account(request.headers.get("E2b-Sandbox-Id", 0, int)) if is_for_a_sandbox else None
+
+
 def _identify() -> Account | None:
     """The API never takes a cookie, so no page can call it in a user's name."""
     if not is_api():
         return backend().logins.account(session["login"]) if "login" in session else None
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if dialect() != "own" and scheme.lower() == "basic" and (basic := request.authorization):
-        # For clients that have no token option. Basic is never asked for, so no browser remembers it.
-        scheme = "bearer"
-        token = basic.password or basic.username or ""
-    is_known = scheme.lower() == "bearer" or (scheme.lower() == "token" and dialect() != "own")
-    return backend().store.tokens.account(token.strip()) if is_known else None
+    return _bearer_of_a_pass() or backend().store.tokens.account(api_token())
 
 
 def _admit_caller() -> ResponseReturnValue | None:
@@ -119,8 +142,7 @@ def _admit_caller() -> ResponseReturnValue | None:
         return None
     if role and g.account is None:
         if is_api() or request.accept_mimetypes.best == "application/json":
-            how = "Send a valid token, as `Authorization: Bearer TOKEN`." if is_api() else "Log in again."
-            raise Unauthorized(how)
+            raise Unauthorized(_HOW_TO_GET_IN.get(dialect(), "Send a valid token, as `Authorization: Bearer TOKEN`."))
         return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
     if role and not account().may(role):
         raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")

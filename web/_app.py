@@ -14,10 +14,13 @@ from werkzeug.sansio.multipart import MultipartDecoder
 
 from blastcell.config._settings import Home, Settings
 
-from . import _access, _errors, _headers, _metrics, _once
+from . import _access, _errors, _headers, _metrics, _once, _preview
 from ._api import _analyses, _appliance, _results, _sessions, _specification, _team
 from ._backend import Backend, backend
 from ._compat import _cape, _cuckoo, _links
+from ._e2b import _files as _e2b_files
+from ._e2b import _interpreter, _processes, _sandboxes, _watching
+from ._hosts import E2B, E2B_SANDBOX
 from ._pages import (
     _account,
     _admin,
@@ -65,7 +68,8 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     app.extensions["blastcell"] = shared = Backend(home, settings)
     app.config.update(
         SECRET_KEY=shared.store.db.fact("cookie_key", secrets.token_hex(32)),
-        SESSION_COOKIE_NAME="blastcell",
+        # With that prefix, a preview on a neighbouring name cannot set it.
+        SESSION_COOKIE_NAME="__Host-blastcell" if settings.service.tls_certificate else "blastcell",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=bool(settings.service.tls_certificate),
         MAX_CONTENT_LENGTH=_FORM_BYTES,  # Routes that take samples raise this, once the caller is known.
@@ -88,7 +92,10 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
         app.register_blueprint(page.routes)
     for page in (_front, _triage, _case_pages, _compare, _false_alarms, _rule_writing, _manual_pages):
         app.register_blueprint(page.routes)
-    for module in (_cuckoo, _cape, _links, _metrics):
+    for module in (_cuckoo, _cape, _links, _metrics, _preview):
         app.register_blueprint(module.routes)
     app.register_blueprint(_cuckoo.routes, url_prefix="/v1", name="cuckoo_v1")
+    app.register_blueprint(_sandboxes.routes, url_prefix=E2B)
+    for module in (_processes, _e2b_files, _watching, _interpreter):
+        app.register_blueprint(module.routes, url_prefix=E2B_SANDBOX)
     return app

@@ -19,10 +19,11 @@ from uvicorn.middleware.wsgi import build_environ
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout, RequestURITooLarge
 from werkzeug.wsgi import FileWrapper
 
-from blastcell.config._settings import Limits
+from blastcell.config._settings import Settings
 
 from ._access import FAULT, room_for_body
 from ._backend import THREADS
+from ._hosts import PREVIEW, TARGET, route_by_host
 
 T = TypeVar("T")
 Message = dict[str, Any]
@@ -41,7 +42,7 @@ class _CallerGoneError(Exception):
     pass
 
 
-def _environ(scope: Any, body: Any) -> Environ:
+def _environ(scope: Any, body: Any, domain: str) -> Environ:
     # WSGI spells both - and _ as _, so a header with an underscore could pass for another.
     scope["headers"] = [(name, value) for name, value in scope["headers"] if b"_" not in name]
     environ: Environ = dict(build_environ(scope, {"type": "http.disconnect"}, body))
@@ -50,22 +51,27 @@ def _environ(scope: Any, body: Any) -> Environ:
     may_be_a_proxy = ipaddress.ip_address(environ.get("REMOTE_ADDR", "::")).is_loopback
     if may_be_a_proxy and environ.get("HTTP_X_FORWARDED_PROTO") == "https":
         environ["wsgi.url_scheme"] = "https"
+    environ[TARGET] = b"?".join(filter(None, (scope["raw_path"], scope["query_string"]))).decode("latin-1")
+    route_by_host(environ, domain)
+    if environ["PATH_INFO"] == PREVIEW and "HTTP_UPGRADE" in environ:
+        environ["HTTP_CONNECTION"] = "close"  # Or Werkzeug would look for a route that is a WebSocket.
     return environ
 
 
 class Bridge:
     """An ASGI application. Larger bodies wait in files with no name, on the disk of `spool`."""
 
-    def __init__(self, app: Flask, spool: Path, limits: Limits) -> None:
+    def __init__(self, app: Flask, spool: Path, settings: Settings) -> None:
+        self._domain = settings.sessions.domain
         self._app = app
         self._spool = spool
-        self._pause_seconds = limits.scaled(_PAUSE_SECONDS)
+        self._pause_seconds = settings.limits.scaled(_PAUSE_SECONDS)
         self._threads = ThreadPoolExecutor(THREADS)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         body = tempfile.SpooledTemporaryFile(_UNASKED_BYTES, buffering=0, dir=str(self._spool))  # noqa: SIM115
         with body, contextlib.suppress(_CallerGoneError):
-            environ = _environ(scope, body)
+            environ = _environ(scope, body, self._domain)
             try:
                 await self._take_body(environ, body, receive)
             except TimeoutError:
@@ -82,7 +88,7 @@ class Bridge:
             return room_for_body()
 
     async def _take_body(self, environ: Environ, body: IO[bytes], receive: Receive) -> None:
-        if len(environ["PATH_INFO"]) + len(environ["QUERY_STRING"]) > _MOST_URL_BYTES:
+        if len(environ[TARGET]) > _MOST_URL_BYTES:
             raise RequestURITooLarge(f"The URL is over {_MOST_URL_BYTES:,} bytes.")
         clock = asyncio.get_running_loop().time
         is_chunked = "HTTP_TRANSFER_ENCODING" in environ

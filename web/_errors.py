@@ -28,6 +28,7 @@ from blastcell.store._submissions import MAX_FILES
 from ._access import dialect, is_api
 from ._answers import answer
 from ._backend import backend
+from ._e2b._refusals import e2b_refusal
 from ._manual import page_on_error
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
@@ -80,6 +81,10 @@ def respond(error: Exception) -> Response:
     manual = page_on_error(status, message)
     if dialect() == "cuckoo":
         response = answer({"message": message}, status)
+    elif dialect() == "e2b":
+        response = e2b_refusal(error, status, message)
+    elif dialect() == "preview":
+        response = Response(f"{message}\n", status, mimetype="text/plain")
     elif dialect() == "cape":  # CAPE tells of most failures inside a 200.
         is_plain = status in (400, 403, 404, 409) and isinstance(error, BadInputError)
         response = answer({"error": True, "error_value": message}, 200 if is_plain else status)

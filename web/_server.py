@@ -64,7 +64,7 @@ def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * limits.scaled(_UNREAD_SECONDS)))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        Bridge(create_app(home, settings), home.store, limits),
+        Bridge(create_app(home, settings), home.store, settings),
         interface="asgi3",
         loop="asyncio",
         http=_Impatient,

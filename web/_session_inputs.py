@@ -1,6 +1,6 @@
 """What requests about sessions may hold."""
 
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
 import msgspec
@@ -9,12 +9,16 @@ from apiflask.validators import Length, OneOf, Range, Regexp
 from flask import request
 from marshmallow import RAISE, post_load
 
+from blastcell.model._cells import MAX_CODE, Cell
 from blastcell.model._errors import BadInputError
+from blastcell.model._guest_text import MAX_COMMAND, MAX_SECONDS
 from blastcell.model._job import AUTO, Options
 from blastcell.model._screen import MAX_ACTIONS, MAX_TYPED
-from blastcell.model._sessions import MAX_COMMAND, MAX_SECONDS, Exec, SteerCommand, UseScreen
+from blastcell.model._sessions import TEMPLATE_NAME, Exec, SteerCommand, UseScreen
 
 from ._inputs import Query, number, says
+
+T = TypeVar("T")
 
 
 def _user() -> fields.String:
@@ -38,6 +42,29 @@ class NewSession(_Body):
     profile = fields.String(load_default=AUTO, metadata=says("The guest to use."))
     network = fields.String(
         load_default="simulated", metadata=says("`simulated`, `none`, or the name of an allowlist.")
+    )
+    template = fields.String(
+        load_default="", metadata=says("One of yours, which then gives the guest and the network.")
+    )
+    stop_on_malicious = _flag("Close it as soon as its verdict is `malicious`.")
+
+
+class TemplateFields(_Body):
+    name = fields.String(
+        required=True,
+        validate=Regexp(TEMPLATE_NAME, error="Use up to 63 small letters, digits, dots, hyphens and underscores."),
+        metadata=says("It replaces any template of yours with this name."),
+    )
+
+
+class CodeFields(_Body):
+    code = fields.String(required=True, validate=Length(max=MAX_CODE))
+    language = fields.String(load_default="python", validate=OneOf(["python", "javascript", "bash"]))
+    env = fields.Dict(keys=fields.String(), values=fields.String(), metadata=says("More variables, for this cell."))
+    timeout = fields.Float(
+        load_default=Options().timeout,
+        validate=Range(0, MAX_SECONDS, min_inclusive=False),
+        metadata=says("Interrupt it after this many seconds."),
     )
 
 
@@ -119,7 +146,8 @@ class FindingsQuery(Query):
     command = number("Only what this command, and what it started, did.", 1)
 
 
-def _convert(given: dict[str, Any], shape: type[Any]) -> Any:
+def checked(given: object, shape: type[T]) -> T:
+    """Raises BadInputError unless the pipeline would take it."""
     try:
         msgspec.json.encode(given)
         return msgspec.convert(given, shape)
@@ -129,16 +157,18 @@ def _convert(given: dict[str, Any], shape: type[Any]) -> Any:
 
 def to_exec(given: dict[str, Any]) -> tuple[Exec, bytes]:
     lasting = given["background"] or given["ssh"] or "terminal" in given
-    what: Exec = _convert({"timeout": None if lasting else Options().timeout} | given, Exec)
+    what = checked({"timeout": None if lasting else Options().timeout} | given, Exec)
     return what, given["stdin"].encode()
 
 
 def to_screen_use(session: int, given: dict[str, Any]) -> UseScreen:
-    order: UseScreen = _convert(given | {"session": session}, UseScreen)
-    return order
+    return checked(given | {"session": session}, UseScreen)
 
 
 def to_steering(session: int, command: int, given: dict[str, Any]) -> SteerCommand:
     """msgspec decodes `stdin` from base64."""
-    order: SteerCommand = _convert(given | {"session": session, "command": command}, SteerCommand)
-    return order
+    return checked(given | {"session": session, "command": command}, SteerCommand)
+
+
+def to_cell(given: dict[str, Any]) -> Cell:
+    return checked(given | {"context": {"language": given["language"]}}, Cell)

@@ -4,7 +4,8 @@ import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Literal, TypeVar
+from types import NoneType
+from typing import IO, Any, Literal, TypeVar
 
 import msgspec
 from flask import Response
@@ -12,7 +13,15 @@ from flask import Response
 from blastcell.evidence._folders import TooLargeError, Upload
 from blastcell.model import _sessions as model
 from blastcell.model._display import one_line, timestamp, to_text
-from blastcell.model._errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
+from blastcell.model._errors import (
+    ApplianceError,
+    BadInputError,
+    ConflictError,
+    NotAllowedError,
+    NotFoundError,
+    TryLaterError,
+)
+from blastcell.model._guest_text import User
 from blastcell.model._screen import ScreenView
 from blastcell.model._sessions import CommandOutput, CommandState, Exec, SessionAsk
 from blastcell.store._pipeline_socket import ask
@@ -20,10 +29,12 @@ from blastcell.store._sessions import SessionRecord, output_path
 
 from ._access import account, actor
 from ._backend import backend
+from ._session_inputs import checked
 
 T = TypeVar("T")
 MAX_WAIT = 30
 MAX_LISTED = 10_000
+_BEAT_SECONDS = 5  # A stream must send something to find that its caller has gone.
 _PIECE = 1 << 20
 _FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file", "d": "folder", "l": "link"}
 
@@ -42,7 +53,17 @@ def visible_sessions() -> list[model.Session]:
 
 def describe(record: SessionRecord) -> model.Session:
     times = {"created_at": timestamp(record.created_at), "expires_at": timestamp(record.expires_at)}
-    return msgspec.convert(msgspec.structs.asdict(record) | times | {"analysis_id": record.analysis}, model.Session)
+    stops = record.terms.stop_on_malicious or backend().settings.sessions.stop_on_malicious
+    more = {"analysis_id": record.analysis, "stop_on_malicious": stops}
+    return msgspec.convert(msgspec.structs.asdict(record) | times | more, model.Session)
+
+
+def templates() -> list[model.Template]:
+    """The caller's own."""
+    return [
+        model.Template(name, record.profile, record.network, timestamp(record.created_at), record.forked_from)
+        for name, record in backend().store.sessions.templates(account().id).items()
+    ]
 
 
 def _patience() -> float:
@@ -58,6 +79,8 @@ def _note_intrusion(record: SessionRecord, question: SessionAsk) -> None:
         case model.StartCommand(what=what):
             command = model.SSH if what.ssh else what.command or model.TERMINAL
             audit.add(actor(), "ran a command", f"{where}: {command}")
+        case model.RunCell(cell=cell):
+            audit.add(actor(), "ran a command", f"{where}: {cell.code}")
         case model.SteerCommand() if question.stdin or question.signal or question.close_stdin:
             audit.add_unless_recent(actor(), "sent input", f"{where}, command {question.command}")
         case model.AwaitCommand() if question.command > 0:
@@ -77,12 +100,31 @@ def request(question: SessionAsk, shape: type[T]) -> T:
     return ask(backend().home, question, shape, _patience())
 
 
-def open_session(profile: str, network: str, sample: Upload | None) -> model.Session:
-    shared = backend()
-    number = ask(
-        shared.home, model.OpenSession(account().name, profile, network, time.time(), account().id), int, _patience()
-    )
-    shared.store.audit.add(actor(), "opened session", f"session {number}, network {network}")
+def open_with(given: dict[str, Any]) -> SessionRecord:
+    """`given` has fields of an OpenSession."""
+    caller = {"owner": account().name, "owner_id": account().id, "accepted_at": time.time()}
+    record = own_session(ask(backend().home, checked(given | caller, model.OpenSession), int, _patience()))
+    backend().store.audit.add(actor(), "opened session", f"session {record.id}, network {record.network}")
+    return record
+
+
+def save_template(number: int, name: str) -> model.Template:
+    """Only its owner may, since the template would be the owner's."""
+    if own_session(number).owner_id != account().id:
+        raise NotAllowedError(f"Only the owner of session {number} can save it as a template.")
+    request(checked({"session": number, "name": name}, model.SaveTemplate), NoneType)
+    backend().store.audit.add(actor(), "saved template", f"{name}, of session {number}")
+    return next(one for one in templates() if one.name == name)
+
+
+def delete_template(name: str) -> None:
+    ask(backend().home, model.DeleteTemplate(account().id, name), NoneType, _patience())
+    backend().store.audit.add(actor(), "deleted template", name)
+
+
+def open_session(fields: dict[str, Any], sample: Upload | None) -> model.Session:
+    """`fields` are those of a NewSession."""
+    number = open_with(fields | {"terms": {"stop_on_malicious": fields["stop_on_malicious"]}}).id
     if sample:
         try:
             put_file(
@@ -145,6 +187,39 @@ def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: f
     return CommandOutput(stdout, stderr, state.exit_code if is_all else None, state.timed_out, state.truncated)
 
 
+def follow(number: int, command: int, stdout_at: int = 0, stderr_at: int = 0) -> Iterator[CommandOutput]:
+    """Its output as it comes, with an empty piece now and then. The last has the exit code."""
+    while True:
+        try:
+            piece = output(number, command, stdout_at, stderr_at, _BEAT_SECONDS)
+        except TryLaterError:  # That took some seconds too.
+            piece = CommandOutput(b"", b"", None)
+        yield piece
+        if piece.exit_code is not None:
+            return
+        if not (piece.stdout or piece.stderr) and own_session(number).is_held:
+            raise ConflictError(f"Session {number} is paused.")
+        stdout_at += len(piece.stdout)
+        stderr_at += len(piece.stderr)
+
+
+def state_of(number: int, command: int) -> CommandState:
+    return request(model.AwaitCommand(number, command, 0, 0), CommandState)
+
+
+def send_input(number: int, command: int, data: bytes, *, close: bool = False) -> None:
+    for start in range(0, len(data) or 1, _PIECE):
+        is_the_last = start + _PIECE >= len(data)
+        request(model.SteerCommand(number, command, data[start : start + _PIECE], close and is_the_last), NoneType)
+
+
+def signal_if_running(number: int, command: int, signal: int) -> None:
+    """For a command whose caller has gone. Its session may have, too."""
+    with contextlib.suppress(ApplianceError, BadInputError, TryLaterError):
+        if own_session(number).status == "running" and state_of(number, command).exit_code is None:
+            request(model.SteerCommand(number, command, signal=signal), NoneType)
+
+
 def screen(number: int, seen: int, seconds: float) -> Response:
     """Waits for another picture than the one that was seen. With none, the answer is empty."""
     with _waiting():
@@ -172,9 +247,7 @@ def result(number: int, command: int) -> model.CommandResult:
     return model.CommandResult(command, state.exit_code, to_text(stdout), to_text(stderr), state.timed_out, cut)
 
 
-def put_file(
-    number: int, path: str, content: IO[bytes], mode: int, user: model.User, *, is_sample: bool = False
-) -> str:
+def put_file(number: int, path: str, content: IO[bytes], mode: int, user: User, *, is_sample: bool = False) -> str:
     folders = backend().store.folders
     limit_mib = backend().settings.limits.sample_mib
     if not path or "\0" in path:
@@ -189,11 +262,13 @@ def put_file(
             folders.remove(folder)
 
 
-def _read(number: int, path: str, *, listing: bool) -> IO[bytes]:
-    """The caller closes the file, which then leaves no trace."""
+def output_of(errand: model.ReadFile | model.DoErrand) -> IO[bytes]:
+    """Wait for it to succeed. The caller closes the file, which then leaves no trace."""
+    number = errand.session
+    path = errand.path
     if "\0" in path:
         raise BadInputError("path: A path has no NUL.")
-    state = _until_it_ends(number, request(model.ReadFile(number, path, listing), CommandState).id)
+    state = _until_it_ends(number, request(errand, CommandState).id)
     said = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
     _spool(number, state.id, "stderr").unlink(missing_ok=True)
     file = (spool := _spool(number, state.id, "stdout")).open("a+b")
@@ -203,17 +278,19 @@ def _read(number: int, path: str, *, listing: bool) -> IO[bytes]:
         return file
     file.close()
     why = "it is larger than sessions.output_mib" if state.truncated else one_line(said) or "it never ended"
-    raise (NotFoundError if "No such" in said else BadInputError)(f"Cannot read {one_line(path, 200)}: {why}.")
+    is_reading = isinstance(errand, model.ReadFile) or errand.errand == "describe"
+    problem = f"Cannot {'read' if is_reading else 'change'} {one_line(path, 200)}: {why}."
+    raise (NotFoundError if "No such" in said else BadInputError)(problem)
 
 
 def open_file(number: int, path: str) -> IO[bytes]:
-    file = _read(number, path, listing=False)
+    file = output_of(model.ReadFile(number, path, listing=False))
     backend().store.audit.add(actor(), "downloaded", f"session {number}, {path}")
     return file
 
 
 def list_files(number: int, path: str) -> model.FileList:
-    with _read(number, path, listing=True) as file:
+    with output_of(model.ReadFile(number, path, listing=True)) as file:
         entries = file.read(400 * MAX_LISTED).split(b"\0")[:-1]
     found = []
     for entry in entries[:MAX_LISTED]:

@@ -10,10 +10,11 @@ class RefusedError(Exception):
 def run_python(session: Session, code: str, timeout: float = 60) -> str:
     session.write("main.py", code)
     result = session.run("python3 main.py", timeout=timeout)
-    # On the whole session: earlier code may have left something running. Inconclusive is not clean either.
+    # On the whole session: earlier code may have left something running.
     seen = session.findings()
-    if seen.verdict != "clean":
-        reasons = [finding.title for finding in seen.findings if finding.severity != "info"]
-        reasons += [gap.message for gap in seen.gaps if gap.blocking]
+    # A timeout stays among the session's gaps, but it holds back only the result that it cut short.
+    doubts = [gap.message for gap in seen.gaps if gap.blocking and (gap.kind != "timeout" or result.timed_out)]
+    if doubts or seen.verdict in ("suspicious", "malicious"):
+        reasons = [finding.title for finding in seen.findings if finding.severity != "info"] + doubts
         raise RefusedError(f"The result is withheld, because the run was {seen.verdict}: {'; '.join(reasons)}")
     return result.stdout + result.stderr

@@ -11,12 +11,16 @@ from flask import Response, request, stream_with_context, url_for
 from werkzeug.wsgi import wrap_file
 
 from blastcell.model import _sessions as model
+from blastcell.model._cells import CellResult
 from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
 
+from .. import _cells as cells
+from .. import _preview as preview
 from .. import _session_inputs as inputs
 from .. import _sessions as sessions
 from .._access import needs
 from .._answers import answer
+from .._hosts import Place
 from .._inputs import uploads
 from ._specification import answers
 
@@ -29,14 +33,14 @@ _BYTES = "application/octet-stream"
 @needs("analyst", takes_samples=True)
 @routes.input(inputs.NewSession, location="json_or_form", arg_name="fields")
 @answers(routes, 201, model.Session, *_ERRORS, 507)
-def create(fields: dict[str, str]) -> Response:
+def create(fields: dict[str, Any]) -> Response:
     """Open a session
 
     To start with a sample in /home/deploy/incoming, send a multipart form with a `file`.
     Only its owner and admins can see or use a session, and later its report.
     """
     sample = next(iter(uploads(request.files.getlist("file"))), None)
-    opened = sessions.open_session(fields["profile"], fields["network"], sample)
+    opened = sessions.open_session(fields, sample)
     response = answer(opened, 201)
     response.location = url_for(".get", id=opened.id)
     return response
@@ -96,6 +100,52 @@ def execute(id: int, fields: dict[str, Any]) -> Response:
     if fields["background"] or what.terminal or what.ssh:
         return answer(model.CommandResult(command, None, "", ""))
     return answer(sessions.result(id, command))
+
+
+@routes.post("/sessions/<int:id>/code")
+@needs("analyst")
+@routes.input(inputs.CodeFields, arg_name="fields")
+@answers(routes, 200, CellResult, *_ERRORS, 415)
+def run_code(id: int, fields: dict[str, Any]) -> Response:
+    """Run code in an interpreter that keeps its variables between calls
+
+    The answer has its output, its error, and what it displayed: values, tables and plots.
+    """
+    return answer(cells.run(id, inputs.to_cell(fields)))
+
+
+@routes.post("/sessions/<int:id>/ports/<int:port>")
+@needs("analyst")
+@answers(routes, 200, model.Preview, 404, 409)
+def invite(id: int, port: int) -> Response:
+    """Get the addresses at which you, its owner, can reach a web server in a session"""
+    return answer(preview.invite(Place(id, port)))
+
+
+@routes.post("/sessions/<int:id>/template")
+@needs("analyst")
+@routes.input(inputs.TemplateFields, arg_name="fields")
+@answers(routes, 201, model.Template, *_ERRORS, 415)
+def save_template(id: int, fields: dict[str, str]) -> Response:
+    """Save a session as a template, with its files, processes and evidence so far"""
+    return answer(sessions.save_template(id, fields["name"]), 201)
+
+
+@routes.get("/templates")
+@needs("analyst")
+@answers(routes, 200, model.TemplateList)
+def templates() -> Response:
+    """List your templates"""
+    return answer(model.TemplateList(tuple(sessions.templates())))
+
+
+@routes.delete("/templates/<name>")
+@needs("analyst")
+@answers(routes, 204, None, 404, 503)
+def delete_template(name: str) -> Response:
+    """Delete one of your templates"""
+    sessions.delete_template(name)
+    return Response(status=204)
 
 
 @routes.get("/sessions/<int:id>/commands")

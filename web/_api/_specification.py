@@ -10,6 +10,7 @@ from werkzeug.http import HTTP_STATUS_CODES
 from blastcell.model import _api as api
 from blastcell.model import _sessions as sessions
 from blastcell.model import _team as team
+from blastcell.model._cells import CellResult
 from blastcell.model._report import Report
 
 from .._access import View
@@ -19,7 +20,7 @@ _ANSWERS = (
     *(api.Submission, api.Analysis, api.AnalysisPage, Report, api.EventPage, api.ListPage),
     *(api.ApplianceStatus, api.RuleList, api.AuditPage, api.Error),
     *(sessions.SessionList, sessions.Closed, sessions.CommandList, sessions.CommandOutput, sessions.CommandResult),
-    *(sessions.FileList, sessions.Findings),
+    *(sessions.FileList, sessions.Findings, sessions.Preview, sessions.TemplateList, CellResult),
     *(team.CommentList, team.CasePage, team.Hunt, team.HuntResults),
 )
 

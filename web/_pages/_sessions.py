@@ -5,7 +5,7 @@ from types import NoneType
 from typing import Literal
 
 from apiflask import APIBlueprint
-from flask import Response, make_response, redirect, render_template, request, url_for
+from flask import Response, flash, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blastcell.config._profiles import load_profile
@@ -18,7 +18,9 @@ from .._access import needs
 from .._answers import answer
 from .._backend import backend
 from .._headers import POLICY
+from .._hosts import Place, domain_and_port
 from .._inputs import load, uploads
+from .._preview import invite
 
 routes = APIBlueprint("session_pages", __name__, enable_openapi=False)
 
@@ -27,17 +29,39 @@ routes = APIBlueprint("session_pages", __name__, enable_openapi=False)
 @needs("analyst")
 def listing() -> str:
     allowlists = backend().settings.sessions.allowlists
-    return render_template("sessions.html", sessions=sessions.visible_sessions(), allowlists=allowlists)
+    return render_template(
+        "sessions.html", sessions=sessions.visible_sessions(), templates=sessions.templates(), allowlists=allowlists
+    )
 
 
 @routes.post("/sessions")
 @needs("analyst", takes_samples=True)
 def create() -> ResponseReturnValue:
     sample = next(iter(uploads([file for file in request.files.getlist("file") if file.filename])), None)
-    fields = load(
-        inputs.NewSession, {name: request.form[name] for name in ("profile", "network") if name in request.form}
-    )
-    return redirect(url_for(".page", id=sessions.open_session(fields["profile"], fields["network"], sample).id), 303)
+    given = {name: request.form[name] for name in inputs.NewSession().fields if name in request.form}
+    return redirect(url_for(".page", id=sessions.open_session(load(inputs.NewSession, given), sample).id), 303)
+
+
+@routes.post("/sessions/<int:id>/template")
+@needs("analyst")
+def save_template(id: int) -> ResponseReturnValue:
+    name = load(inputs.TemplateFields, {"name": request.form.get("name", "").strip()})["name"]
+    sessions.save_template(id, name)
+    flash(f"It is saved as the template {name}.")
+    return redirect(url_for(".page", id=id), 303)
+
+
+@routes.post("/sessions/templates/<name>/delete")
+@needs("analyst")
+def delete_template(name: str) -> ResponseReturnValue:
+    sessions.delete_template(name)
+    return redirect(url_for(".listing"), 303)
+
+
+@routes.get("/sessions/<int:id>/preview")
+@needs("analyst")
+def preview(id: int) -> ResponseReturnValue:
+    return redirect(invite(Place(id, request.args.get("port", 0, int))).url, 303)
 
 
 @routes.get("/sessions/<int:id>")
@@ -54,7 +78,9 @@ def page(id: int) -> ResponseReturnValue:
         has_screen = load_profile(backend().home, record.profile).screen
     response = make_response(render_template("session.html", record=record, seen=seen, has_screen=has_screen))
     # xterm.js writes style elements. Scripts stay confined to our own files.
-    response.headers["Content-Security-Policy"] = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
+    policy = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
+    previews = f"{request.scheme}://*.{domain_and_port()}"
+    response.headers["Content-Security-Policy"] = policy.replace("form-action 'self'", f"form-action 'self' {previews}")
     return response
 
 

@@ -25,6 +25,8 @@ _new_session_options = (
     click.option("--profile", default="auto", metavar="NAME", help="The guest of a new session."),
     click.option("--network", default="simulated", metavar="NAME", help="simulated, none, or an allowlist."),
     click.option("--sample", metavar="FILE", help="A file to put in place."),
+    click.option("--template", default="", metavar="NAME", help="One of yours, in place of a guest and a network."),
+    click.option("--stop-on-malicious", is_flag=True, help="Close it as soon as it turns malicious."),
 )
 
 
@@ -34,9 +36,9 @@ def _opening(command: Callable[..., Any]) -> Callable[..., Any]:
     return remote_options(command)
 
 
-def _open(client: Client, profile: str, network: str, sample: str | None) -> Session:
+def _open(client: Client, sample: str | None, **choices: Any) -> Session:
     content, name = open_sample(sample) if sample else (None, "")
-    return client.session(profile=profile, network=network, sample=content, name=name)
+    return client.session(sample=content, name=name, **choices)
 
 
 def _join(command: Command, show: Callable[[bytes], bytes]) -> int:
@@ -86,13 +88,13 @@ def _shell_in(session: Session) -> None:
 @click.command()
 @click.argument("number", metavar="[SESSION]", type=int, required=False)
 @_opening
-def shell(number: int | None, profile: str, network: str, sample: str | None, **remote: Any) -> None:
+def shell(number: int | None, url: str, token: str, ca_file: str | None, **choices: Any) -> None:
     """Work in a session. Without SESSION, open one, and close it with a report when the shell ends."""
-    with connected(**remote) as client:
+    with connected(url, token, ca_file) as client:
         if number is not None:
             _shell_in(client.attach(number))
             return
-        with _open(client, profile, network, sample) as opened:
+        with _open(client, **choices) as opened:
             say(f"Session {opened.id}. Leaving the shell closes it.")
             _shell_in(opened)
         print_report(opened.close(), as_json=False)
@@ -118,10 +120,43 @@ def session() -> None:
 
 @session.command("open")
 @_opening
-def open_one(profile: str, network: str, sample: str | None, **remote: Any) -> None:
+def open_one(url: str, token: str, ca_file: str | None, **choices: Any) -> None:
     """Print the new session's id."""
+    with connected(url, token, ca_file) as client:
+        click.echo(_open(client, **choices).id)
+
+
+@session.command()
+@click.argument("number", metavar="SESSION", type=int)
+@click.argument("port", type=int)
+@remote_options
+def preview(number: int, port: int, **remote: Any) -> None:
+    """Print a link to a web server in it. The link must be opened within a minute."""
     with connected(**remote) as client:
-        click.echo(_open(client, profile, network, sample).id)
+        click.echo(client.attach(number).preview(port).url)
+
+
+@session.command()
+@click.argument("number", metavar="SESSION", type=int)
+@click.argument("name")
+@remote_options
+def save(number: int, name: str, **remote: Any) -> None:
+    """Save it as a template."""
+    with connected(**remote) as client:
+        client.attach(number).save_template(name)
+
+
+@session.command()
+@click.option("--delete", metavar="NAME", help="Delete this one instead.")
+@remote_options
+def templates(delete: str | None, **remote: Any) -> None:
+    """List your templates."""
+    with connected(**remote) as client:
+        if delete:
+            client.delete_template(delete)
+            return
+        for one in client.templates():
+            click.echo(f"{one.name}\t{one.profile}\t{one.network}\tsaved {one.created_at}")
 
 
 @session.command("list")

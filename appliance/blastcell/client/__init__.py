@@ -9,6 +9,7 @@ from blastcell.client._client import Client
 from blastcell.client._connection import ClientError
 from blastcell.client._session import Command, Session
 from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
+from blastcell.model._cells import CellResult
 from blastcell.model._evidence import Event
 from blastcell.model._report import Report, Review
 from blastcell.model._sessions import CommandResult, Findings
@@ -19,6 +20,7 @@ __all__ = [
     "Analysis",
     "ApplianceStatus",
     "Case",
+    "CellResult",
     "Client",
     "ClientError",
     "Command",

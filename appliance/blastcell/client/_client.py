@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType
 from typing import BinaryIO, Literal, Self, TypedDict, Unpack
+from urllib.parse import quote
 
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.client._session import Session
@@ -16,7 +17,7 @@ from blastcell.model._display import name_to_text
 from blastcell.model._evidence import Event
 from blastcell.model._report import Report, Verdict
 from blastcell.model._sessions import Session as SessionInfo
-from blastcell.model._sessions import SessionList
+from blastcell.model._sessions import SessionList, Template, TemplateList
 from blastcell.model._team import Case, Comment, CommentList
 
 Sample = StrPath | bytes | BinaryIO
@@ -259,14 +260,27 @@ class Client:
         return self._api.json(ApplianceStatus, "GET", "/status")
 
     def session(
-        self, *, profile: str = "auto", network: str = "simulated", sample: Sample | None = None, name: str = ""
+        self,
+        *,
+        profile: str = "auto",
+        network: str = "simulated",
+        sample: Sample | None = None,
+        name: str = "",
+        template: str = "",
+        stop_on_malicious: bool = False,
     ) -> Session:
-        """Open a live session. `network` is `simulated`, `none` or the name of an allowlist."""
+        """Open a live session. `network` is `simulated`, `none` or the name of an allowlist.
+
+        A `template` gives the guest and the network, in place of those arguments.
+        """
         if isinstance(sample, str | os.PathLike):
             name = name or name_to_text(os.path.basename(sample))
         with contextlib.ExitStack() as held:
             files = [] if sample is None else [("file", (name or "sample", _opened(sample, held)))]
             fields = {"profile": profile, "network": network}
+            # An older appliance refuses fields that it does not know.
+            fields |= {"template": template} if template else {}
+            fields |= {"stop_on_malicious": "true"} if stop_on_malicious else {}
             return self.attach(
                 self._api.json(SessionInfo, "POST", "/sessions", data=fields, files=files, repeatable=False).id
             )
@@ -278,3 +292,11 @@ class Client:
     def sessions(self) -> tuple[SessionInfo, ...]:
         """The sessions that this token may see."""
         return self._api.json(SessionList, "GET", "/sessions").items
+
+    def templates(self) -> tuple[Template, ...]:
+        """Those that this account has saved."""
+        return self._api.json(TemplateList, "GET", "/templates").items
+
+    def delete_template(self, name: str) -> None:
+        """Sessions that were opened from it go on."""
+        self._api.json(NoneType, "DELETE", f"/templates/{quote(name, safe='')}", repeatable=False)

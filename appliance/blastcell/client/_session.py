@@ -7,12 +7,14 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.model import _sessions as model
+from blastcell.model._cells import CellResult, Language
 from blastcell.model._display import name_to_text, to_text
 from blastcell.model._report import Report
 from blastcell.model._screen import MAX_TYPED
 from blastcell.model._sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
 
 _INPUT_PIECE = 1 << 19
+_ANSWER_SECONDS = 120
 
 
 class CommandOptions(TypedDict, total=False):
@@ -124,6 +126,22 @@ class Session:
             started.write(stdin)
             started.close_stdin()
         return started.wait(on_output)
+
+    def run_code(
+        self, code: str, *, language: Language = "python", timeout: float = 120, env: Mapping[str, str] | None = None
+    ) -> CellResult:
+        """Run code in an interpreter that keeps its variables between calls. What the code raises is no error here."""
+        given = {"code": code, "language": language, "timeout": timeout, "env": dict(env or {})}
+        patience = timeout + _ANSWER_SECONDS
+        return self._api.json(CellResult, "POST", f"{self._path}/code", json=given, repeatable=False, timeout=patience)
+
+    def preview(self, port: int) -> model.Preview:
+        """Where its owner can reach a web server that listens on this port in the guest."""
+        return self._api.json(model.Preview, "POST", f"{self._path}/ports/{port}")
+
+    def save_template(self, name: str) -> model.Template:
+        """Keep it as it is now, to open others from. Any template of that name is replaced."""
+        return self._api.json(model.Template, "POST", f"{self._path}/template", json={"name": name})
 
     def terminal(self, rows: int = 24, columns: int = 80, **options: Unpack[CommandOptions]) -> Command:
         """A login shell with a terminal."""
