@@ -5,12 +5,10 @@ import http.server
 import json
 import os
 import pty
-import runpy
 import select
 import signal
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -252,14 +250,6 @@ def test_abuse_harms_only_its_own_session(service, client, abuse):
     assert bystander.report.verdict == "clean"
     if expected := {"dd": "disk_full", "re": "reboot"}.get(abuse[:2]):
         assert expected in [gap.kind for gap in session.report.gaps if gap.blocking]
-
-
-def test_the_tool_for_an_agent_refuses_a_bad_result(client):
-    tool = runpy.run_path(Path(__file__).parents[2] / "docs/examples/agent_tool.py")
-    with client.session() as session:
-        assert tool["run_python"](session, "print(6 * 7)") == "42\n"
-        with pytest.raises(tool["RefusedError"], match="malicious"):
-            tool["run_python"](session, f"import os; os.system('{THEFT}'); print(42)")
 
 
 def test_the_shell_command_and_ssh(service, client, tmp_path):

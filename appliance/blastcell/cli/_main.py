@@ -22,6 +22,7 @@ _MODULES = {
     "doctor": "_doctor",
     **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete", "verify"), "_data"),
     **dict.fromkeys(("bundle", "upgrade", "install", "install-rules"), "_install"),
+    "mcp": "_mcp",
     "report": "_report",
     "rescore": "_report",
     "rules": "_rules",
