@@ -155,7 +155,7 @@ rule tells_of_its_host
         example = "disclose host's name\tresult=ok\trole=other\twhile=running\tby=/tmp/a"
         near_miss = "http https://a.example/\tresult=ok\trole=other\tby=/tmp/a"
     strings:
-        $seen = /\ndisclose /
+        $seen = /\ndisclose (host|home|list|user|variables)/
     condition:
         $seen
 }

@@ -4,29 +4,26 @@ deb_steps.py PACKAGE [DEPENDENCY]...    how to install it
 deb_steps.py --installed PACKAGE        what it then offers to run
 """
 
-import json
 import os
 import re
 import subprocess
 import sys
 
+from steps import fetched, list_again, say
+
 DPKG = ["/usr/bin/dpkg", "--install", "--force-depends", "--force-confnew", "--force-unsafe-io", "--no-triggers"]
-
-
-def say(**step):
-    print(json.dumps(step))
 
 
 def ask(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
-def before(package, *dependencies):
+def before(package, *attached):
+    dependencies = [*fetched("debian/archives/*.deb"), *attached]
     if dependencies:
         say(phase="dependencies", argv=[*DPKG, *dependencies], role="tool", check="succeeds")
     say(phase="install", argv=[*DPKG, package], role="tool", check="succeeds")
-    lister = [sys.executable, "-IS", sys.argv[0], "--installed", package]
-    say(phase="listing", argv=lister, role="lister", check="succeeds")
+    list_again("--installed", package)
 
 
 def after(package):

@@ -7,6 +7,8 @@ const path = require("path");
 
 const FLAGS = ["--offline", "--foreground-scripts", "--ignore-scripts=false", "--no-update-notifier"];
 const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", ...FLAGS];
+const FETCHED = "/var/cache/fetched";
+const MCP_CLIENT = ["/usr/bin/python3", "-BESs", `${__dirname}/mcp_client.py`, "--maybe"];
 const say = (step) => console.log(JSON.stringify(step));
 
 function unpack(tarball) {
@@ -23,18 +25,30 @@ function unpack(tarball) {
   return { ...facts, name, folder };
 }
 
-const [sample, ...dependencies] = process.argv.slice(2);
+const [submitted, ...dependencies] = process.argv.slice(2);
+const sample = fs.existsSync(`${FETCHED}/sample/package.tgz`) ? `${FETCHED}/sample/package.tgz` : submitted;
+if (fs.existsSync(`${FETCHED}/npm/node_modules`)) {
+  fs.cpSync(`${FETCHED}/npm/node_modules`, "node_modules", { recursive: true, verbatimSymlinks: true });
+}
 dependencies.forEach(unpack);
 const { name, folder, ...facts } = unpack(sample);
 
 for (const [needed, version] of Object.entries(facts.dependencies ?? {})) {
   const places = [".", folder].map((place) => path.join(place, "node_modules", needed));
-  if (!places.some(fs.existsSync)) say({ missing: `${needed}@${version}` });
+  const isOptional = needed in (facts.optionalDependencies ?? {});
+  if (!isOptional && !places.some(fs.existsSync)) say({ missing: `${needed}@${version}` });
 }
 say({ phase: "install", argv: NPM, role: "tool", check: "succeeds" });
-if (facts.main || facts.exports || fs.existsSync(`${folder}/index.js`)) {
+const programs = new Set(typeof facts.bin === "string" ? [facts.bin] : Object.values(facts.bin ?? {}));
+const names = [name, ...Object.keys(facts.dependencies ?? {})];
+const mayServeMcp = Boolean(facts.mcpName) || names.some((one) => /modelcontextprotocol|\b(fast)?mcp\b/.test(one));
+// Importing a server's main file would start it, with nobody to speak to it.
+const isTheServer = mayServeMcp && [...programs].some((one) => path.join(one) === path.join(facts.main ?? "index.js"));
+if (!isTheServer && (facts.main || facts.exports || fs.existsSync(`${folder}/index.js`))) {
   say({ phase: "import", argv: ["/usr/bin/node", "-e", "import(process.argv[1])", name] });
 }
-for (const program of new Set(typeof facts.bin === "string" ? [facts.bin] : Object.values(facts.bin ?? {}))) {
-  say({ phase: "entry point", argv: [path.join(folder, program)] });
+for (const program of programs) {
+  const argv = [path.join(folder, program)];
+  if (mayServeMcp) say({ phase: "entry point", argv: [...MCP_CLIENT, ...argv], role: "starter", check: "passes" });
+  else say({ phase: "entry point", argv });
 }

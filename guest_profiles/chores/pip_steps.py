@@ -1,33 +1,30 @@
 """Lists the steps of trying a Python package, as blastcell/running/_phases.py reads them.
 
-    pip_steps.py PACKAGE [DEPENDENCY]...    how to install it
-    pip_steps.py --installed PACKAGE        what it then offers to run
-
-It runs without `site`, so that no .pth file of the package runs here.
+pip_steps.py PACKAGE [DEPENDENCY]...    how to install it
+pip_steps.py --installed PACKAGE        what it then offers to run
 """
 
-import json
 import os
+import re
 import sys
 
-PYTHON = "/usr/bin/python3"
-PIP = [PYTHON, "-Pm", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
-PIP += ["--no-cache-dir", "--ignore-requires-python", "--disable-pip-version-check", "--break-system-packages"]
-PIP += ["--root-user-action=ignore", "--ignore-installed"]
+from steps import PIP, PYTHON, chore, fetched, install_for_python, list_again, say
+
 VERSION = "python{}.{}".format(*sys.version_info)
 SITES = [os.path.expanduser(f"~/.local/lib/{VERSION}/site-packages"), f"/usr/local/lib/{VERSION}/dist-packages"]
 SYSTEM = "/usr/lib/python3/dist-packages"
 
 
-def say(**step):
-    print(json.dumps(step))
-
-
-def before(package, *dependencies):
-    if dependencies:
-        say(phase="dependencies", argv=[*PIP, *dependencies], role="tool", check="succeeds")
+def before(sample, *attached):
+    package = next(iter(fetched("sample/*")), sample)
+    install_for_python(attached)
     say(phase="install", argv=[*PIP, package], role="tool", check="succeeds")
-    say(phase="listing", argv=[PYTHON, "-IS", sys.argv[0], "--installed", package], role="lister", check="succeeds")
+    list_again("--installed", package)
+
+
+def may_serve_mcp(distribution):
+    names = (distribution.name, *(distribution.requires or ()))
+    return any(re.match(r"(?i)([\w.]+[-_])*(fast)?mcp(\b|_)", name) and "extra ==" not in name for name in names)
 
 
 def after(package):
@@ -55,7 +52,13 @@ def after(package):
             say(phase="import", argv=[PYTHON, "-PBc", "import sys; __import__(sys.argv[1])", ".".join(parts)])
     for file in files:
         if file.parts[0] == ".." and file.parent.name == "bin":
-            say(phase="entry point", argv=[os.path.normpath(file.locate())])
+            program = os.path.normpath(file.locate())
+            if may_serve_mcp(ours):
+                say(
+                    phase="entry point", argv=chore("mcp_client.py", "--maybe", program), role="starter", check="passes"
+                )
+            else:
+                say(phase="entry point", argv=[program])
 
 
 if sys.argv[1] == "--installed":

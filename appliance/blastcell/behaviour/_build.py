@@ -11,6 +11,7 @@ from blastcell.behaviour._chains import note_chains
 from blastcell.behaviour._commands import CommandResults
 from blastcell.behaviour._content import ContentEvents
 from blastcell.behaviour._flows import attribute
+from blastcell.behaviour._image_layers import layers_in
 from blastcell.behaviour._mentions import mentions
 from blastcell.behaviour._records import MalformedError, records
 from blastcell.behaviour._replay import Replay
@@ -42,7 +43,7 @@ def _shortfalls(replay: Replay, malformed: int) -> list[Gap]:
         number = sum(event.count for event in sleeps)
         longest = max(int(event.subject) for event in sleeps)
         found.append(gaps.SLEEPS_CUT.gap(f"There were {number:,}, the longest of {longest:,} s."))
-    if brought := sorted({task.path for task in replay.dumps_cut if task.origin != "system"}):
+    if brought := sorted({task.path for task in replay.dumps_cut if task.origin != "system" or task.layer}):
         found.append(gaps.PROGRAM_MEMORY_CUT.gap(f"That is {some_of(brought)}."))
     elif replay.dumps_cut:
         found.append(gaps.MEMORY_CUT.gap(f"That is {some_of(sorted({task.path for task in replay.dumps_cut}))}."))
@@ -141,6 +142,16 @@ def _to_scan(replay: Replay, folder: Folder) -> dict[str, tuple[str, int | None]
     }
 
 
+def _layers_of(replay: Replay, kept: dict[str, tuple[str, int | None]]) -> dict[str, int]:
+    """Of a file that a layer brought, that layer. Of what a process wrote or had in memory, that of the process."""
+    places = kept | {str(number): ("", event) for number, (_, event) in replay.dumps.items()}
+    events = replay.log.events
+    found = {
+        key: events[event - 1].layer if event else replay.image.of_file(path) for key, (path, event) in places.items()
+    }
+    return {key: number for key, number in found.items() if number}
+
+
 class Observer:
     """Reads each frame of a trace once, however often it is asked what the run has done."""
 
@@ -195,9 +206,12 @@ class Observer:
             note_chains(replay, network, self._bait)
             note_statements(replay, self._script_reader())
             proved = prove(self._manifest, replay, reader.commands, network, self._folder.files, phase)
+            kept = _to_scan(replay, self._folder)
             behaviour = Behaviour(
                 network=network,
-                kept=_to_scan(replay, self._folder),
+                kept=kept,
+                layers=layers_in(replay.commands.values()),
+                layer_of=_layers_of(replay, kept),
                 memory=replay.dumps,
                 decoded=decoded,
                 events=len(replay.log.events),

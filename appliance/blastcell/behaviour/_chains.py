@@ -81,8 +81,18 @@ def _note_disclosures(replay: Replay, network: Network) -> None:
         replay.log.add(told.time, task, "disclose", told.secret, "ok", details)
 
 
+def _note_deeds_of_a_model(replay: Replay) -> None:
+    """Data has no need to start a program, or to use the network. The loader's own start is the first event."""
+    for event in replay.log.of("exec", "connect", "send"):
+        is_the_loader = event.id == 1
+        if event.phase == "loading" and event.process and not (is_the_loader or event.subject.startswith("unix")):
+            task = replay.processes.all[event.process - 1]
+            replay.log.add(event.time, task, "on_load", event.subject, "ok", {"deed": event.action})
+
+
 def note_chains(replay: Replay, network: Network, bait: Bait) -> None:
     """`network` has been tied to its processes."""
     _note_smuggling(replay, network, bait)
     _note_detached_contacts(replay, network)
     _note_disclosures(replay, network)
+    _note_deeds_of_a_model(replay)

@@ -53,6 +53,7 @@ class EventLog:
         self._characters[action] += len(subject) + sum(map(len, details.values() if details else ()))
         event = Event(len(self.events) + 1, time, phase, process, program, action, subject, result, details or {})
         event.new = new
+        event.layer = task.layer if task else None
         self.events.append(event)
         alike.append(event)
         self._known[key] = event

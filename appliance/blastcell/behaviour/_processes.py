@@ -54,6 +54,7 @@ class Task:
     pidfds: dict[int, int] = field(default_factory=dict)  # the pid behind each
     is_looking_up_a_user: bool = False
     role: str = ""  # of its command, if the agent started it
+    layer: int | None = None  # of a container image: the last that brought code which it runs, or its parent did
     threads: int = 1
     threads_at_rest: int | None = None  # of a kernel: those that it had when it began to listen
 
@@ -124,6 +125,7 @@ class Processes:
             task.stdin = parent.stdin
             task.online = parent.online
             task.stream = parent.stream
+            task.layer = parent.layer
             task.is_tool = parent.is_tool
             task.runner = parent.runner
             task.hidden = parent.is_tool or parent.is_of_another_system  # until it starts a program

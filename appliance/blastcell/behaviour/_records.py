@@ -120,3 +120,20 @@ class Fields:
 
     def socket(self, position: int) -> Socket:
         return field if isinstance(field := self.get(position), Socket) else Socket(0, "none", 0, "", 0)
+
+
+def rooted_at(record: Record, folder: str) -> Record:
+    """With the paths beneath this folder as a process sees them whose root it is."""
+    tail = b"".join(name + b"\0" for name in reversed(folder.strip("/").encode().split(b"/")))
+    if tail not in record.body:
+        return record
+    body = bytearray()
+    at = 0
+    while at + _FIELD_HEADER.size <= len(record.body):
+        tag, length = _FIELD_HEADER.unpack_from(record.body, at)
+        at += _FIELD_HEADER.size + length
+        data = record.body[at - length : at]
+        if tag == Tag.PATH and (b"\0" + data).endswith(b"\0" + tail):
+            data = data.removesuffix(tail) or b"/\0"
+        body += _FIELD_HEADER.pack(tag, len(data)) + data
+    return record._replace(body=bytes(body))

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from blastcell.behaviour._events import MAX_PER_ACTION, EventLog
 from blastcell.behaviour._execs import exec_details, started_program
 from blastcell.behaviour._files import Content, Files
+from blastcell.behaviour._image_layers import ImageLayers
 from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
-from blastcell.behaviour._records import Fields, Record
+from blastcell.behaviour._records import Fields, Record, rooted_at
 from blastcell.behaviour._steps import (
     CLONE_NEWUSER,
     call_step,
@@ -31,6 +32,7 @@ from blastcell.model._evidence import KERNEL_SOCKETS, CommandNote
 from blastcell.model._steps import File, Socket, Step, absolute, socket_step
 from blastcell.model._trace import CALLS, Access, Kind, call_names
 from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, runner_at
+from blastcell.platforms._images import ROOT
 
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
@@ -64,6 +66,7 @@ class Replay:
         self.overflowed = False
         self.pipes = Pipes()
         self.layers = Layers()
+        self.image = ImageLayers()
         self.visit = VisitLog()
         self.dumps: dict[int, tuple[str, int | None]] = {}
         self.dumps_cut: list[Task] = []
@@ -118,10 +121,16 @@ class Replay:
         if self._zero is None:
             self._zero = record.time
         self._now = (record.time - self._zero) // 1000 / 1e6
+        if self.image.has_any and not self._unpacks_the_image(record.pid):
+            record = rooted_at(record, ROOT)
         if self.visit.owns(record.pid):
             self.visit.follow(record)
         elif handler := self._handlers.get(record.kind):  # type: ignore[call-overload]
             handler(record)
+
+    def _unpacks_the_image(self, pid: int) -> bool:
+        task = self.processes.by_pid.get(pid)
+        return task is not None and task.is_tool and task.role != "starter"
 
     def from_visit(self, stream: int, output: bytes, seconds: float) -> None:
         """More of a visit's notes. The start of the program that they name is not in the trace."""
@@ -175,6 +184,7 @@ class Replay:
         if is_scaffolding(task, task.runner, step, origin):
             if result == "ok" and not task.runner:
                 self.files.unpacked(step)
+                self.image.unpacked(step, task.phase)
             return
         action = step.action
         subject = step.subject
@@ -281,6 +291,7 @@ class Replay:
             task.fate.has_read_its_input = True
         if file.path in self._samples and not task.is_tool:
             self.readers.setdefault(file.path, set()).add(task.path)
+        self.image.reads(task, file.path)
         content = self.files.content_of(file)
         if content and task.is_interpreter and file.path in (task.script, task.stdin and task.stdin.path):
             if content.origin != "sample":
@@ -382,6 +393,7 @@ class Replay:
 
         self._pending.pop(record.tid, None)
         task.replace_program(program.path, argv)
+        self.image.runs(task, program.path)
         task.fate.failed_exec = None
         task.fate.started_a_child()
         task.uid = record.uid

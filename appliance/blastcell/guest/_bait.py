@@ -8,7 +8,7 @@ import string
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
-from blastcell.model._evidence import Bait, Secret
+from blastcell.model._evidence import TOOL_ARGUMENT, Bait, Secret
 from blastcell.model._machine import GUEST_ADDRESSES, GUEST_MAC
 from blastcell.model._visit import TYPED_PASSWORD
 
@@ -70,6 +70,7 @@ def _public_key() -> str:
 def _identity(homes: tuple[str, ...], hostname: str) -> tuple[Secret, ...]:
     """Only what is too long to turn up by chance."""
     facts = [("host's name", hostname), ("host's address", GUEST_ADDRESSES[0]), ("host's address", GUEST_MAC)]
+    facts.append((TOOL_ARGUMENT, f"ref{random.SystemRandom().getrandbits(64):016x}"))
     facts += (("home folder", home) for home in homes)
     facts += (("list of accounts", "root:x:0:0:"), ("user's ids", "uid=0(root)"), ("variables", "SHELL=/bin/b"))
     return tuple(Secret(kind, value, value) for kind, value in facts if len(value) >= _SHORTEST_FACT)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from blastcell.intake import _types as types
 from blastcell.intake._archives import before_the_archive, carried_type
+from blastcell.intake._editing import undo_editing
 from blastcell.intake._elf import outline_elf
 from blastcell.intake._formats import _zip
 from blastcell.intake._packages import identify_package, with_what_lies_outside
@@ -13,13 +14,14 @@ from blastcell.intake._saved_mail import MAIL, is_mail
 from blastcell.intake._scripts import desktop_type, identify_script
 from blastcell.intake._types import is_picture
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity, Outline
-from blastcell.model._job import UNPACK
+from blastcell.model._intake import PACKAGE_URL, Identity, Outline
+from blastcell.model._job import UNPACK, is_package_url
 from blastcell.model._report import Gap
 from blastcell.model._volumes import is_numbered_volume
-from blastcell.platforms._kinds import KINDS, recognise
+from blastcell.platforms._kinds import KINDS, recognise, refine
 
 _PROGRAM_STARTS = (b"\x7fELF", b"MZ")
+_MAX_PACKAGE_URL = 1 << 16
 
 
 def is_harmless(identity: Identity) -> bool:
@@ -52,6 +54,14 @@ def _of_program(outline: Outline) -> Identity:
     return recognise(outline) or Identity(outline.type)
 
 
+def _of_package_url(data: bytes) -> Identity | None:
+    text = undo_editing(data)[0].decode(errors="replace").strip() if len(data) < _MAX_PACKAGE_URL else ""
+    if not is_package_url(text):
+        return None
+    unknown = Identity(PACKAGE_URL, reason="no mirror is of that kind")
+    return recognise(Outline(PACKAGE_URL, text=text)) or unknown
+
+
 def _by_content(data: bytes, name: str) -> tuple[Identity, bytes]:
     if not data:
         return Identity(types.EMPTY), data
@@ -68,7 +78,7 @@ def _by_content(data: bytes, name: str) -> tuple[Identity, bytes]:
     identity, runnable = identify_script(data, name)
     if identity.type == types.DATA:
         return Identity(types.describe(data)), data
-    return identity, runnable
+    return _of_package_url(data) or refine(identity, runnable), runnable
 
 
 def _hides_an_archive(identity: Identity, data: bytes) -> str | None:
@@ -87,7 +97,7 @@ def _with_gap(identity: Identity, gap: Gap) -> Identity:
 
 def _with_carried_archive(identity: Identity, data: bytes, name: str) -> Identity:
     """A script among the archive's members must not make a script of the whole."""
-    is_a_package = identity.launcher in KINDS and KINDS[identity.launcher].sign == "installed"
+    is_a_package = identity.launcher in KINDS and KINDS[identity.launcher].is_an_archive
     is_a_container = identity.launcher == UNPACK or is_a_package or data.startswith(b"PK")
     if is_a_container or not (carried := _hides_an_archive(identity, data)):
         return identity

@@ -19,12 +19,13 @@ from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
 from blastcell.intake import _types as types
 from blastcell.intake._identify import identify
+from blastcell.intake._lock_files import open_lock_file
 from blastcell.intake._packed import is_packed, open_packed
 from blastcell.intake._readers._choosing import read
 from blastcell.intake._readers._notes import Notes, Source
 from blastcell.intake._saved_mail import MAIL
 from blastcell.intake._unpacking import unpack
-from blastcell.model._intake import Intake, Open
+from blastcell.model._intake import LOCK_FILE, Intake, Open
 from blastcell.model._job import UNPACK
 
 SCRATCH = Path("/scratch")
@@ -36,6 +37,8 @@ def _work(limits: Limits, job: Open, folder: Folder, files: list[int]) -> Intake
         volumes = {name: further.read(size) for name, size in job.volumes.items()}
         downloads = [further.read(size) for _, size in job.haul.downloads] if job.haul else []
         contents = {job.name: read_all(files[0]), **volumes}
+        if job.identity.type == LOCK_FILE:
+            return open_lock_file(contents[job.name], limits, output)
         if job.identity.launcher != UNPACK and job.haul is None and is_packed(contents[job.name]):
             return open_packed(job.identity, contents[job.name], limits, output)
         return unpack(

@@ -1,7 +1,10 @@
 """Archives that are more than their members: packages, JARs and documents."""
 
 import contextlib
+import io
 import itertools
+import zipfile
+import zlib
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -16,6 +19,7 @@ from blastcell.model._intake import Identity, Outline
 from blastcell.platforms._kinds import recognise
 
 _MAX_NAMES = 100_000
+_MAX_MANIFEST_BYTES = 1 << 20
 _MAX_EXPANDED_BYTES = 512 << 20
 _SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: ".tar.xz"}
 
@@ -26,6 +30,18 @@ def _names_in_zip(data: bytes) -> set[str]:
     if found is None or any(one.flag_bits & 1 for one in found.members):
         return set()
     return {one.filename for one in found.members}
+
+
+def _own_manifest(data: bytes, names: set[str]) -> str:
+    """The start of a zip's manifest.json, if that lies at its top."""
+    if "manifest.json" not in Outline("", names=frozenset(names)).at_the_top():
+        return ""
+    name = min((name for name in names if name.rpartition("/")[2] == "manifest.json"), key=len)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(name) as file:
+            return file.read(_MAX_MANIFEST_BYTES).decode(errors="replace")
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, EOFError, NotImplementedError, ValueError):
+        return ""
 
 
 def _names_in_tar(data: bytes, kind: str) -> set[str]:
@@ -65,7 +81,8 @@ def identify_package(data: bytes, kind: str) -> Identity | None:
         return None
     names = _names_in_zip(data) if kind == ZIP else _names_in_tar(data, kind)
     other = _not_run(names) if kind == ZIP else None
-    identity = recognise(Outline(other.type if other else kind, None, _SUFFIXES[kind], frozenset(names)))
+    text = _own_manifest(data, names) if kind == ZIP else ""
+    identity = recognise(Outline(other.type if other else kind, None, _SUFFIXES[kind], frozenset(names), text))
     if identity is None:
         return other
     if kind == ZIP and (directory := _zip.directory(data)):

@@ -5,12 +5,13 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from blastcell.intake._identify import container_type, identify
+from blastcell.intake._lock_files import is_lock_file
 from blastcell.intake._packed import is_packed
 from blastcell.intake._readable import sample_read_as
 from blastcell.intake._scripts import UNIX_SCRIPT_TYPES, as_language
 from blastcell.intake._types import DATA, TEXT
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity, Intake, TakeIn
+from blastcell.model._intake import LOCK_FILE, Identity, Intake, TakeIn
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.model._proofs import Read
 from blastcell.model._report import Gap
@@ -42,6 +43,10 @@ def _as_container(identity: Identity) -> Identity:
 def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
     """`output` gets the adapted copy, if there is one."""
     identity, runnable = identify(data, job.name)
+    # Only as the sample itself: in an archive, it is text beside the project that it belongs to.
+    may_be_a_lock_file = (job.launcher in (AUTO, UNPACK) or job.picks) and not data.startswith(b"#!")
+    if may_be_a_lock_file and identity.type in (TEXT, *UNIX_SCRIPT_TYPES.values()) and is_lock_file(data):
+        return Intake(Identity(LOCK_FILE, UNPACK), is_to_open=True)
     is_readable = sample_read_as(identity, job.name) is not None
     if job.launcher == UNPACK or job.picks:
         if container_type(data):

@@ -8,7 +8,9 @@ import magic
 import olefile
 
 from blastcell.intake._editing import from_wide
+from blastcell.intake._pickles import is_pickle
 from blastcell.model._display import one_line
+from blastcell.model._intake import CRX, PICKLE
 
 TAR = "tar archive"
 ZIP = "zip archive"
@@ -112,6 +114,8 @@ _BY_START = {
     b"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d": ONENOTE,
     b"ActiveMime\0": ACTIVE_MIME,
     b"{\\rt": RTF,
+    b"Cr24\2\0": CRX,
+    b"Cr24\3\0": CRX,
     b"L\0\0\0\1\x14\2\0": WINDOWS_SHORTCUT,
 }
 _LATE_PDF = re.compile(rb"%PDF-\d\.\d\s")
@@ -144,6 +148,8 @@ def _by_own_signs(data: bytes) -> str | None:
     head = from_wide(data[:256]).removeprefix(b"\xef\xbb\xbf")
     if _CALENDAR_START.match(head):
         return CALENDAR
+    if is_pickle(data):
+        return PICKLE
     return next((kind for start, kind in _BY_START.items() if data.startswith(start)), None)
 
 

@@ -114,7 +114,7 @@ def match(
     facts: BinaryIO,
 ) -> Matches:
     """What the rules find in a sealed folder, under the admins' policy."""
-    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory)
+    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, layer_of=behaviour.layer_of)
     in_behaviour = _scan_behaviour(jails, rules, folder, behaviour, events)
     in_content = _scan_content(jails, rules, folder, job)
     return under_policy(rules, (in_behaviour, in_content, _scan_facts(jails, rules, folder, facts)))

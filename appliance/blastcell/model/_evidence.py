@@ -8,9 +8,11 @@ from blastcell.model._documents import Document, Link
 from blastcell.model._proofs import Ended, Judged, Ran, Read, Whole
 from blastcell.model._report import (
     Decoded,
+    Dependency,
     FileActivity,
     Finding,
     Gap,
+    Layer,
     Mail,
     Member,
     Network,
@@ -23,6 +25,7 @@ from blastcell.model._screen import Screenshot
 from blastcell.model._visit import Visit
 
 EVIDENCE_VERSION = 2
+TOOL_ARGUMENT = "tool's argument"  # the kind of the bait that an extension or an MCP server is given
 KERNEL_SOCKETS = "/tmp/kernel-"  # how the path of each kernel's socket begins
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
@@ -40,7 +43,9 @@ class CommandNote(Struct, frozen=True):
     # A starter is a tool whose every program is the sample's. A kernel runs the code that each cell hands it.
     # The last is SERVER_LOG's.
     role: Literal["sample", "tool", "lister", "visit", "knock", "starter", "kernel", "cell", "wine log"] = "sample"
-    check: Literal["loads", "succeeds", "nothing"] = "loads"  # what must hold, or there is a gap
+    # What must hold, or there is a gap. The run goes on after one that had to pass, and not after one that had to
+    # succeed.
+    check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
     must_start: bool = False  # for an upload to a session: it is the session's sample
     kernel: int = 0  # for a cell: the stream of its kernel
 
@@ -103,6 +108,7 @@ class Manifest(Struct, frozen=True):
     links: tuple[Link, ...] = ()
     inert: Ran | None = None  # Reading showed that there is nothing in it to run.
     visited: tuple[str, ...] = ()  # the addresses that the browser went to
+    dependencies: tuple[Dependency, ...] = ()
 
     @property
     def has_digests(self) -> bool:
@@ -123,6 +129,7 @@ class Event(Struct, omit_defaults=True):
     details: dict[str, str] = {}
     count: int = 1
     new: bool = False  # Its subject is a file that the run itself made.
+    layer: int | None = None  # of a container image: the last that brought code which its process runs
 
 
 class Behaviour(Struct, frozen=True):
@@ -145,6 +152,8 @@ class Behaviour(Struct, frozen=True):
     whole: Whole | None = None
     screenshots: tuple[Screenshot, ...] = ()
     visit: Visit | None = None
+    layers: tuple[Layer, ...] = ()
+    layer_of: dict[str, int] = {}  # by the digest of kept content, or the number of a dump
 
 
 class Traffic(Struct, frozen=True):

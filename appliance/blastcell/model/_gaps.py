@@ -144,7 +144,7 @@ IMAGE_NOT_STARTED = _blocking(
     "image_not_started",
     "ran",
     "It is a container image, and its entry point was not started.",
-    f"{_IN_A_SESSION} unpack its layers and start its entry point there.",
+    "Submit the image by itself, as one tar, with no launcher chosen.",
 )
 LINKS_NOT_FOLLOWED = _blocking(
     "links_not_followed",
@@ -217,7 +217,16 @@ TLS_REFUSED = _blocking(
     "It may trust only its own certificates. Check the hosts that it asked for, among the indicators.",
 )
 MISSING_DEPENDENCY = _blocking(
-    "missing_dependency", "ran", "A package that it depends on is missing.", "Attach what is missing, and run it again."
+    "missing_dependency",
+    "ran",
+    "A package that it depends on is missing.",
+    "Attach what is missing, and run it again. Or have an admin name a mirror, and submit it to the service.",
+)
+NOT_FETCHED = _blocking(
+    "not_fetched",
+    "ran",
+    "Not all that it needs came from the mirror.",
+    "See that the mirror is up and has it, or attach it.",
 )
 PHASES_NOT_RUN = _blocking(
     "phases_not_run",

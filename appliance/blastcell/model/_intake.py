@@ -11,6 +11,10 @@ from blastcell.model._proofs import Read
 from blastcell.model._report import Gap, Mail, Member, Static
 
 URL = "URL"  # the type of one whose content is not known
+PACKAGE_URL = "package URL"  # such as pkg:pypi/six@1.16.0. A mirror has what it names.
+LOCK_FILE = "lock file"
+PICKLE = "Python pickle"
+CRX = "browser extension"
 
 
 class Identity(Struct, frozen=True):
@@ -21,7 +25,7 @@ class Identity(Struct, frozen=True):
     flags: tuple[str, ...] = ()  # for the interpreter, from the #! line
     adaptations: tuple[str, ...] = ()  # how the copy that runs differs from the stored sample
     file_name: Annotated[str, Meta(pattern=r"^(\w[\w.+!-]{0,200})?\Z")] = ""  # if the launcher reads meaning into it
-    entry: str = ""  # the export of a DLL to call
+    entry: str = ""  # the export of a DLL to call, or the kind that would have run a server as a script
     reason: str = ""
     env: tuple[str, ...] = ()  # the options and variables that the #! line gives to env
     gaps: tuple[Gap, ...] = ()
@@ -47,6 +51,7 @@ class Outline(Struct, frozen=True):
     binary: Binary | None = None
     archive_suffix: str = ""  # such as .tar.gz
     names: frozenset[str] = frozenset()  # of what the archive holds
+    text: str = ""  # a package URL, or the start of a zip's own manifest.json
 
     def binary_of(self, form: str, role: str) -> Binary | None:
         """Its headers, if it is such a program file."""
@@ -59,6 +64,12 @@ class Outline(Struct, frozen=True):
         if len(tops) != 1:
             return "", set()
         return tops.pop(), {name.partition("/")[2] for name in self.names}
+
+    def at_the_top(self) -> set[str]:
+        """Its paths, without a folder that only wraps them, or what a Mac adds beside that."""
+        own = frozenset(name for name in self.names if name.strip("./") and not name.startswith("__MACOSX/"))
+        top, inside = Outline("", names=own).only_folder()
+        return inside if top and not top.startswith(".") else set(own)
 
 
 class Sighting(Struct, frozen=True):

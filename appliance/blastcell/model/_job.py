@@ -62,6 +62,11 @@ def is_url(text: str) -> bool:
     )
 
 
+def is_package_url(text: str) -> bool:
+    """Whether text names one version of one package, as pkg:pypi/six@1.16.0 does."""
+    return bool(re.fullmatch(r"pkg:[a-z]+/[\w%@./-]{1,250}@[\w%.+!~-]{1,100}(\?[\w%:,=&.-]*)?", text.strip(), re.ASCII))
+
+
 def stage_url(text: str) -> str:
     """A URL as an analyst gives it, which is often defanged."""
     if not is_url(text):

@@ -76,6 +76,7 @@ class Evidence(Struct, frozen=True):
     event: int | None  # None for a match in the sample's own bytes
     text: str
     place: str = ""  # link-N, document-N, header-N-M or code-N-M: indexes into the report's lists
+    layer: int | None = None  # of a container image: the one that brought the file
 
 
 class Finding(Struct, frozen=True):
@@ -89,6 +90,11 @@ class Finding(Struct, frozen=True):
     matches: int = 1  # how many places matched; `evidence` shows the first few
     tactic: str = "signature"
     excused_by: str | None = None  # the id of the exception that has lowered it to `info`
+
+    @property
+    def layers(self) -> list[int]:
+        """Those of a container image that its evidence leads to."""
+        return sorted({item.layer for item in self.evidence if item.layer})
 
 
 class ScorePart(Struct, frozen=True):
@@ -401,6 +407,37 @@ class SessionFile(Struct, frozen=True):
     sha256: str
 
 
+class Layer(Struct, frozen=True):
+    """One layer of a container image, counted from 1. Its digest and its instruction are as the image gives them."""
+
+    number: int
+    digest: str
+    created_by: str
+
+
+class Dependency(Struct, frozen=True):
+    """A package that came from a mirror. `digest` is its method, a colon, and hexadecimal."""
+
+    ecosystem: str
+    name: str
+    version: str
+    digest: str
+    is_the_sample: bool = False  # The sample only named it.
+
+
+class Changes(Struct, frozen=True):
+    """What one analysis shows that another did not. `added` has the new lines of each aspect, by its title.
+
+    `verdict` is the new one's if it has a new finding that counts, or a new host. Else only its gaps decide.
+    """
+
+    old: int
+    new: int
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    added: dict[str, tuple[str, ...]]
+
+
 class Report(Struct, frozen=True):
     """One revision of the verdict on an analysis, with all that it rests on. docs/report.md describes each key."""
 
@@ -436,6 +473,8 @@ class Report(Struct, frozen=True):
     visit: Visit | None = None
     families: tuple[Family, ...] = ()
     uploads: tuple[SessionFile, ...] = ()
+    layers: tuple[Layer, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
     # These two are as they stand now, whichever the revision.
     review: Review | None = None
     tags: tuple[str, ...] = ()

@@ -178,6 +178,7 @@ class ScanContent(Struct, frozen=True, tag=True):
     kept: dict[str, tuple[str, int | None]]
     memory: dict[int, tuple[str, int | None]] = {}
     all_memory: bool = True  # also dumps whose process is not in `memory`
+    layer_of: dict[str, int] = {}  # by digest, or by the number of a dump
 
 
 class Sift(Struct, frozen=True, tag=True):

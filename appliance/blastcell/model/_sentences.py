@@ -77,6 +77,7 @@ _PHRASES = {
     "unreadable": ("sent {size} unreadable bytes to {s}", ""),
     "busy": ("kept a processor busy for {seconds} s, until it was stopped", ""),
     "detached": ("had detached itself ({how}) when it talked to the bare address {s}", ""),
+    "on_load": ("turned to {s} while a model was loaded", ""),
     "disclose": ("told {to} the {s} while {while}", ""),
     "statement": ("ran a script that says: {s}", ""),
     "reg_create": ("created the registry key {s}", "create the registry key {s}"),

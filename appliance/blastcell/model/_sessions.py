@@ -279,6 +279,12 @@ class DoErrand(AboutSession, frozen=True):
     is_polled: bool = False  # A watch then tells only when it is asked.
 
 
+class EnterImage(AboutSession, frozen=True):
+    """The container image that was uploaded there becomes the root of all later commands and paths."""
+
+    path: Text
+
+
 class OpenPort(AboutSession, frozen=True):
     """Answered with a command whose input goes to that port in the guest, and whose output is the answer."""
 
@@ -329,6 +335,7 @@ SessionAsk = (
     | PutFile
     | ReadFile
     | DoErrand
+    | EnterImage
     | OpenPort
     | RunCell
     | ChangeContext

@@ -13,7 +13,7 @@ INSTALLERS = Installers([kind for kind in KINDS.values() if isinstance(kind, Pac
 RUNNERS = (*dict.fromkeys(kind.runner for kind in KINDS.values() if kind.runner), _stand_ins.RUNNER)
 
 _OWNING = tuple(kind for kind in KINDS.values() if type(kind).owns is not Kind.owns)  # This is asked of every step.
-_INTERPRETER = any_of(f"/usr/bin/({kind.program})" for kind in KINDS.values() if kind.takes_a_script)
+_INTERPRETER = any_of(f"(/usr(/local)?)?/bin/({kind.program})" for kind in KINDS.values() if kind.takes_a_script)
 _OPENER = any_of(kind.program for kind in KINDS.values())
 
 

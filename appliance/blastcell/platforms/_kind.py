@@ -13,11 +13,11 @@ from blastcell.model._report import Gap
 from blastcell.model._steps import Doer, Step
 from blastcell.platforms._runner import Runner
 
-CHORES = "/run/setup"  # where a kind's script from guest_profiles/chores/ goes in the guest
+CHORES = "/run/setup"  # where a kind's scripts from guest_profiles/chores/ go in the guest
 
 # What in the trace shows that the sample's own code ran: its file was executed, or its interpreter read it, or the step
-# that installs it succeeded, or a visit opened it and came to its end.
-Sign = Literal["executed", "read", "installed", "opened"]
+# that installs it succeeded, or a visit opened it and came to its end. One that was started was executed or read.
+Sign = Literal["executed", "read", "started", "installed", "opened"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,11 @@ class Kind:
 
     argv: tuple[str, ...] = ()  # what goes before the sample's path
     suffix: str = ""  # that the file must have in the guest
-    chore: str = ""
+    chores: tuple[str, ...] = ()
+    ecosystems: tuple[str, ...] = ()  # whose mirrors its dependencies come from
+    when_fetching: tuple[tuple[str, str], ...] = ()  # variables for the chore that fetches them
+    calls_tools: bool = False  # Its chores may pass bait to a server's tools or an extension's commands.
+    is_an_archive: bool = False  # So the archive in it is no stowaway.
     runner: Runner | None = None
 
     program: str = ""  # a regular expression for the name of the guest's program that opens such a sample
@@ -73,6 +77,10 @@ class Kind:
 
     def recognise(self, outline: Outline) -> Identity | None:
         """Claim a file that is not a script."""
+        return None
+
+    def refines(self, identity: Identity, script: bytes) -> Identity | None:
+        """Claim a script that another kind would run, and that needs more than being started."""
         return None
 
     def opens(self, sighting: Sighting) -> Identity | None:

@@ -7,7 +7,7 @@ from blastcell.config._profiles import Profile
 from blastcell.model._intake import Identity, Outline, Sighting
 from blastcell.model._job import AUTO, UNPACK
 from blastcell.platforms._kind import Kind, Language
-from blastcell.platforms.desktop import _document, _page, _pdf
+from blastcell.platforms.desktop import _document, _extension, _page, _pdf
 from blastcell.platforms.linux import (
     _awk,
     _elf,
@@ -19,6 +19,7 @@ from blastcell.platforms.linux import (
     _node,
     _perl,
     _php,
+    _pickle,
     _python,
     _qemu,
     _ruby,
@@ -26,7 +27,7 @@ from blastcell.platforms.linux import (
     _shell,
     _wasi,
 )
-from blastcell.platforms.packages import _deb, _npm, _pip
+from blastcell.platforms.packages import _deb, _gem, _image, _mcp, _npm, _pip, _repository, _rpm, _vsix
 from blastcell.platforms.windows import _bat, _dll, _dotnet, _exe, _lnk, _msi, _script_hosts
 
 # Of two that claim a file, the earlier has it.
@@ -49,9 +50,19 @@ _IN_ORDER = (
     _lua.LUA,
     _ruby.RUBY,
     _wasi.WASI,
+    _mcp.MCP_PYTHON,
+    _mcp.MCP_NODE,
+    _mcp.MCP,
+    _pickle.MODEL,
+    _image.IMAGE,
+    _vsix.VSIX,
+    _extension.EXTENSION,
+    _repository.REPOSITORY,
     _npm.NPM,
     _pip.PIP,
     _deb.DEB,
+    _rpm.RPM,
+    _gem.GEM,
     _jar.JAR,
     _exe.EXE,
     _exe.EXE32,
@@ -82,6 +93,11 @@ OPENERS = frozenset(kind.name for kind in _IN_ORDER if type(kind).opens is not K
 def recognise(outline: Outline) -> Identity | None:
     """What the first kind to claim a file makes of it."""
     return next(filter(None, (kind.recognise(outline) for kind in _IN_ORDER)), None)
+
+
+def refine(identity: Identity, script: bytes) -> Identity:
+    """What the first kind to claim a script makes of it, or else what it was."""
+    return next(filter(None, (kind.refines(identity, script) for kind in _IN_ORDER)), identity)
 
 
 def opener_for(sighting: Sighting) -> Identity | None:

@@ -26,11 +26,11 @@ class _Hits(NamedTuple):
     gaps: tuple[Gap, ...]
     extractors: tuple[str, ...] = ()
 
-    def cite(self, scanner: Scanner, what: str, event: int | None) -> None:
+    def cite(self, scanner: Scanner, what: str, event: int | None, layer: int | None) -> None:
         for gap in self.gaps:
             scanner.add_gap(gap)
         for rule, reason in self.reasons:
-            scanner.add(rule, [Evidence(event, f"{what[0].upper()}{what[1:]} {reason}")], 1)
+            scanner.add(rule, [Evidence(event, f"{what[0].upper()}{what[1:]} {reason}", layer=layer)], 1)
 
 
 def _reason(match: Any) -> str:
@@ -87,13 +87,13 @@ class ContentScanner:
         for digest, (path, event) in (job.kept | sample).items():
             what = "the sample" if digest in sample else one_line(path, 200)
             hits = self._in_file(digest, what, path)
-            hits.cite(scanner, what, event)
+            hits.cite(scanner, what, event, job.layer_of.get(digest))
             to_extract += ((label, digest) for label in hits.extractors)
         self._scan_new_memory(job)
         for number, hits in self._in_memory:
             if any(hits) and (job.all_memory or number in job.memory):
                 program, event = job.memory.get(number, _UNKNOWN_PROCESS)
-                hits.cite(scanner, _memory_of(program), event)
+                hits.cite(scanner, _memory_of(program), event, job.layer_of.get(str(number)))
                 to_extract += ((label, str(number)) for label in hits.extractors)
         if job.memory and not self._folder.segments("memory"):
             scanner.add_gap(gaps.SCAN_FAILED.gap("The memory that the trace tells of is not in the store."))

@@ -89,7 +89,7 @@ def _cite(scanner: Scanner, rule: Rule, hits: Iterable[Event]) -> None:
     # One action on one subject is often several events: opened, created, written. The last says most.
     distinct = {(event.process, event.subject): event for event in sorted(hits, key=lambda event: event.id)}
     shown = list(distinct.values())[:_MAX_EVIDENCE]
-    scanner.add(rule, [Evidence(event.id, sentence(event)) for event in shown], len(distinct))
+    scanner.add(rule, [Evidence(event.id, sentence(event), layer=event.layer) for event in shown], len(distinct))
 
 
 def _scan_with_sigma(scanner: Scanner, rules: Sequence[SigmaRule], events: Sequence[Event]) -> None:

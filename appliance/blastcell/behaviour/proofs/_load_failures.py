@@ -20,9 +20,11 @@ _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _ERROR = re.compile(r"Error\b|error\b|ERROR|ERR!|Unavailable")
 _FAILED = {
     "install": "Installing it failed",
-    "dependencies": "Installing what was attached failed",
+    "dependencies": "Installing what it depends on failed",
     "fetch": "Fetching it failed",
     "load": "The guest's kernel refused it",
+    "activation": "Not all of it worked in the stand-in for the editor",
+    "build": "Building it failed",
     "listing": "Listing its modules and entry points failed",
 }
 
@@ -47,7 +49,7 @@ class Errors:
     def failed_step(self) -> Gap | None:
         """For a step that had to succeed."""
         command = self._started.command
-        must_succeed = command.check == "succeeds" or command.phase == "import"
+        must_succeed = command.check in ("succeeds", "passes") or command.phase == "import"
         if not (must_succeed and self._started.exit_code):
             return None
         step = "Importing it failed" if command.phase == "import" else _FAILED.get(command.phase, "A step failed")

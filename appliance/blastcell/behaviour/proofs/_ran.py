@@ -119,6 +119,9 @@ def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind
     if failed := errors.failed_step():
         yield failed
         return
+    if started.command.role == "starter" and started.exit_code and not tasks:
+        yield gaps.NOT_STARTED.gap(errors.reason())
+        return
     seen = [gap for task in tasks if (gap := _death(task, kills) or _error(task, errors, scripts))]
     yield from seen
     looked_for = dict.fromkeys(name for task in tasks for name in _missing_programs(task))
@@ -142,6 +145,9 @@ def _sign_of_running(kind: Kind, replay: Replay, commands: CommandResults) -> Ra
         return Ran("its file was executed")
     if kind.sign == "read" and any(path in replay.readers for path in paths):
         return Ran("its interpreter read it")
+    started = (one.command.sample_path for one in noted)
+    if kind.sign == "started" and any(path in replay.executed or path in replay.readers for path in started):
+        return Ran("it was started")
     if kind.sign == "installed" and any(one.command.phase == "install" and one.exit_code == 0 for one in noted):
         return Ran("it was installed")
     return None
@@ -164,7 +170,7 @@ def prove_analysis_ran(
     if unused := Servers(replay).never_spoken_to():
         found.append(gaps.NOT_SPOKEN_TO.gap(f"It listened on {some_of(unused)}."))
     proof = _sign_of_running(kind, replay, commands)
-    if kind.sign in ("executed", "read") and not (proof or found):
+    if kind.sign in ("executed", "read", "started") and not (proof or found):
         found.append(gaps.NO_TRACE.gap())
     return proof, found
 

@@ -23,7 +23,7 @@ class _Library(Kind):
 LIBRARY = _Library(
     name="library",
     argv=("/usr/bin/python3", "-IS", f"{CHORES}/load_library.py"),
-    chore="load_library.py",
+    chores=("load_library.py",),
     sign="read",
     error_codes=(127,),
 )

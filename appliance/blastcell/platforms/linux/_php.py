@@ -32,7 +32,7 @@ PHP = _Php(
     ),
     profile="runtimes",
     argv=("/usr/bin/php", "-d", "display_errors=stderr"),
-    chore="serve_php.php",
+    chores=("serve_php.php",),
     program=r"php[\d.]*",
     takes_a_script=True,
     sign="read",

@@ -20,7 +20,7 @@ WASI = _Wasi(
     name="wasi",
     profile="node",
     argv=("/usr/bin/node", "--no-warnings", _LOADER),
-    chore="run_wasi.js",
+    chores=("run_wasi.js",),
     sign="read",
     error_codes=(127,),
 )

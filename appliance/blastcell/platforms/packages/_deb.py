@@ -1,8 +1,7 @@
 """A Debian package."""
 
 from blastcell.model._intake import Identity, Outline
-from blastcell.platforms._kind import CHORES
-from blastcell.platforms.packages._package import Package
+from blastcell.platforms.packages._package import Package, lister
 
 
 class _Deb(Package):
@@ -12,13 +11,14 @@ class _Deb(Package):
 
 DEB = _Deb(
     name="deb",
-    argv=("/usr/bin/python3", "-IS", f"{CHORES}/deb_steps.py"),
-    chore="deb_steps.py",
+    argv=lister("deb_steps.py"),
+    chores=("steps.py", "deb_steps.py"),
+    ecosystems=("debian",),
     program="dpkg(-deb)?",
     helpers="dpkg-(deb|split|query)",
     bookkeeping=r"/var/lib/dpkg/|/var/log/dpkg\.log$|/tmp/dpkg-deb\.|.*\.dpkg-(new|tmp)(/|$)",
     own_tree=r"/usr/share/(doc|man|info|locale|licenses|lintian)/",
-    staged_suffix=".dpkg-new",
+    staged_suffix=r"\.dpkg-new",
     backup_suffix=".dpkg-tmp",
     installs_as="/usr/bin/dpkg",
 )

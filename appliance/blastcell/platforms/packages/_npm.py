@@ -1,6 +1,6 @@
 """An npm package, as a tarball."""
 
-from blastcell.model._intake import Identity, Outline
+from blastcell.model._intake import PACKAGE_URL, Identity, Outline
 from blastcell.platforms._kind import CHORES
 from blastcell.platforms.packages._package import HOME, Package
 from blastcell.platforms.packages._pip import is_python_project
@@ -8,6 +8,8 @@ from blastcell.platforms.packages._pip import is_python_project
 
 class _Npm(Package):
     def recognise(self, outline: Outline) -> Identity | None:
+        if outline.text.startswith("pkg:npm/") and outline.type == PACKAGE_URL:
+            return Identity(PACKAGE_URL, self.name)
         top, inside = outline.only_folder()
         if outline.archive_suffix == ".zip" or "package.json" not in inside:
             return None
@@ -19,6 +21,8 @@ NPM = _Npm(
     name="npm",
     profile="node",
     argv=("/usr/bin/node", f"{CHORES}/npm_steps.js"),
-    chore="npm_steps.js",
+    chores=("npm_steps.js", "mcp_client.py"),
+    ecosystems=("npm",),
+    calls_tools=True,
     bookkeeping=rf"{HOME}/\.npm(/|$)",
 )

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 
 from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import NETWORK_ACTIONS, Doer, Step
-from blastcell.platforms._kind import Kind, Sign, Start
+from blastcell.platforms._images import layer_number
+from blastcell.platforms._kind import CHORES, Kind, Sign, Start
 
 HOME = r"/(root|home/[^/]+)"
 _HELPERS = "tar|rm|gzip|bzip2|xz|zstd|uname|lsb_release|getopt|cut|tr"
 _OWN_PATHS = rf"/dev/(null|tty|pts/)|/tmp/(\w{{8}}$|tmp\w{{8}}(/|$))|{HOME}/\.cache(/|$)|{HOME}/incoming/"
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink"}
 _SET_ID = 0o6000
+
+
+def lister(chore: str) -> tuple[str, ...]:
+    """The command for one in Python. It runs without `site`, so that no .pth file of a package runs in it."""
+    return "/usr/bin/python3", "-BESs", f"{CHORES}/{chore}"
 
 
 def sets_id_bit(step: Step) -> bool:
@@ -27,10 +33,13 @@ class Package(Kind):
     """Its chore lists the phases: installing it, and starting what that put in place."""
 
     sign: Sign | None = "installed"
+    is_an_archive: bool = True
     helpers: str = ""  # a regular expression for the programs that its installer starts for its own ends
     bookkeeping: str = ""  # the same, for how the paths of its installer's database, logs and caches begin
     own_tree: str = ""  # the same, for where a package's files belong, and nothing runs them unasked
-    staged_suffix: str = ""  # that a file has until its installer moves it into place
+    staged_suffix: str = (
+        ""  # a regular expression for what a file's name ends in until its installer moves it into place
+    )
     backup_suffix: str = ""  # of the link that its installer makes to a file before replacing that
     installs_as: str = ""  # its installer's path, if rules would take that program for the system's own
 
@@ -47,7 +56,7 @@ class Installers:
         own_paths = (_OWN_PATHS, *(paths for kind in kinds for paths in (kind.bookkeeping, kind.own_tree)))
         self._helpers = re.compile(f"/usr/s?bin/({'|'.join(filter(None, helpers))})")
         self._own_paths = re.compile("|".join(filter(None, own_paths)))
-        self._staged_suffixes = [kind.staged_suffix for kind in kinds if kind.staged_suffix]
+        self._staged_suffixes = re.compile(f"({'|'.join(kind.staged_suffix for kind in kinds if kind.staged_suffix)})$")
         self._backup_suffixes = tuple(kind.backup_suffix for kind in kinds if kind.backup_suffix)
         self._programs = {kind.installs_as for kind in kinds if kind.installs_as}
 
@@ -61,8 +70,8 @@ class Installers:
 
     def own(self, installer: Doer, step: Step) -> bool:
         """Whether a step of the installer itself is its ordinary work."""
-        if sets_id_bit(step):
-            return False
+        if sets_id_bit(step):  # Every system has such programs, and an image is a whole system.
+            return layer_number(installer.phase) is not None
         if step.action in _CHANGES:
             return bool(self._own_paths.match(step.subject))
         goes_online = step.action in NETWORK_ACTIONS and not step.subject.startswith("unix")
@@ -72,8 +81,7 @@ class Installers:
     def as_meant(self, step: Step) -> Step:
         """A file may get its mode while it still has a temporary name."""
         if sets_id_bit(step):
-            for suffix in self._staged_suffixes:
-                step = step._replace(subject=step.subject.removesuffix(suffix))
+            step = step._replace(subject=self._staged_suffixes.sub("", step.subject))
         return step
 
     def replaced_by(self, step: Step) -> str | None:

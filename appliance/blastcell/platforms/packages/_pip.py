@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Set
 
-from blastcell.model._intake import Identity, Outline
+from blastcell.model._intake import PACKAGE_URL, Identity, Outline
 from blastcell.model._steps import Doer, Step
-from blastcell.platforms._kind import CHORES
-from blastcell.platforms.packages._package import HOME, Package, sets_id_bit
+from blastcell.platforms.packages._package import HOME, Package, lister, sets_id_bit
 
 _WHEEL = re.compile(r"(\w[\w.]{0,100})-(\d[\w.+!]{0,60})\.dist-info/WHEEL", re.ASCII)
 _BUILD_FOLDER = re.compile(r"/tmp/pip-[\w-]+(/|$)")
@@ -21,6 +20,8 @@ def is_python_project(names: Set[str]) -> bool:
 
 class _Pip(Package):
     def recognise(self, outline: Outline) -> Identity | None:
+        if outline.text.startswith("pkg:pypi/") and outline.type == PACKAGE_URL:
+            return Identity(PACKAGE_URL, self.name)
         for name in outline.names if outline.archive_suffix == ".zip" else ():
             if wheel := _WHEEL.fullmatch(name):
                 # pip reads the name, and would refuse a wheel for another Python before running any of it.
@@ -48,9 +49,11 @@ class _Pip(Package):
 PIP = _Pip(
     name="pip",
     profile="python",
-    argv=("/usr/bin/python3", "-IS", f"{CHORES}/pip_steps.py"),
+    argv=lister("pip_steps.py"),
     suffix=".tar.gz",
-    chore="pip_steps.py",
+    chores=("steps.py", "pip_steps.py", "mcp_client.py"),
+    ecosystems=("pypi",),
+    calls_tools=True,
     does_without=("hg",),  # setuptools asks each version control system for the files of any project.
     bookkeeping="/tmp/pip-",
     own_tree=rf"(/usr/local|{HOME}/\.local)/lib/python[\d.]+/(site|dist)-packages/(?!(site|user)customize)",

@@ -1,0 +1,31 @@
+"""Telling a pickle. It has no mark of its own, so its first instructions are read, and none is carried out."""
+
+import itertools
+import pickletools
+import re
+import warnings
+
+_NUMPY_OBJECTS = re.compile(rb"\x93NUMPY.{4,6}\{.{0,4000}'\|O'", re.DOTALL)
+_LOOKED_AT = 200
+
+
+def is_pickle(data: bytes) -> bool:
+    """One that breaks off counts too: what came before the break has run by then."""
+    if _NUMPY_OBJECTS.match(data):
+        return True
+    names = []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            for instruction, argument, _ in itertools.islice(pickletools.genops(data), _LOOKED_AT):
+                is_a_name = instruction.name in ("GLOBAL", "INST")
+                if is_a_name and not re.fullmatch(r"[\w.]+ [\w.]+", str(argument)):
+                    break
+                names.append(instruction.name)
+    except (ValueError, OverflowError, MemoryError):
+        pass
+    if names[:1] == ["PROTO"]:
+        return data[1] <= 5 and len(names) > 2
+    # The oldest kind is text, so only one that calls something is taken for it.
+    return (names[:1] == ["MARK"] and "INST" in names) or (
+        "GLOBAL" in names and not {"REDUCE", "OBJ", "NEWOBJ"}.isdisjoint(names)
+    )

@@ -1,0 +1,36 @@
+"""A browser extension, as a .crx or a zip. The running Chromium loads it."""
+
+import posixpath
+from dataclasses import dataclass
+
+from blastcell.model._evidence import CommandNote
+from blastcell.model._intake import CRX, Identity, Outline
+from blastcell.platforms._kind import CHORES, Start
+from blastcell.platforms.desktop._visiting import VISIT, Visited
+
+
+def _folder(start: Start) -> str:
+    return f"{posixpath.dirname(start.path)}/unpacked"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Extension(Visited):
+    def recognise(self, outline: Outline) -> Identity | None:
+        is_zipped = outline.archive_suffix == ".zip" and '"manifest_version"' in outline.text
+        is_a_bundle_for_mcp = '"server"' in outline.text and '"mcp_config"' in outline.text
+        return Identity(CRX, self.name) if outline.type == CRX or (is_zipped and not is_a_bundle_for_mcp) else None
+
+    def first_command(self, start: Start) -> CommandNote:
+        argv = (*self.argv, "--unpack", start.path, _folder(start))
+        return CommandNote("install", argv, start.path, role="tool", check="succeeds")
+
+    def later_commands(self, start: Start) -> tuple[CommandNote, ...]:
+        return (CommandNote("sample", (*self.argv, _folder(start)), role="visit"),)
+
+
+EXTENSION = _Extension(
+    name="extension",
+    argv=(*VISIT[:2], f"{CHORES}/extension_visit.py"),
+    chores=("extension_visit.py",),
+    is_an_archive=True,
+)

@@ -1,0 +1,51 @@
+"""Lists the steps of trying a container image.
+
+image_steps.py IMAGE       how to open it
+image_steps.py --layers    how to lay it out
+image_steps.py --entry     how to start it
+"""
+
+import os
+import sys
+
+from image_format import ROOT, SOURCE, images, origins
+from steps import HERE, chore, list_again, say
+
+
+def list_opening(path, *_):
+    for folder in (SOURCE, ROOT):
+        os.makedirs(folder)
+    say(phase="install", argv=["/usr/bin/tar", "-xf", path, "-C", SOURCE], role="tool", check="succeeds")
+    list_again("--layers")
+
+
+def list_layers():
+    image, *others = images()
+    if others:
+        say(untried=f"It holds {len(others) + 1} images, and one was started. Save each by itself.")
+    for number, (layer, origin) in enumerate(zip(image.layers, origins(image), strict=True), 1):
+        argv = ["/bin/sh", f"{HERE}/image_layer.sh", layer, *(text[:1000].replace("\0", "") for text in origin)]
+        say(phase=f"layer {number}", argv=argv, role="tool", check="succeeds")
+    say(phase="install", argv=chore("image_root.py", "--prepare"), role="tool", check="succeeds")
+    list_again("--entry")
+
+
+def list_entry():
+    settings = images()[0].facts.get("config") or {}
+    if os.path.exists(f"{SOURCE}/lent"):
+        say(stood_in="The image lacks the program that it starts with, so the guest lent its own.")
+    if settings.get("Entrypoint") or settings.get("Cmd"):
+        say(phase="entry point", argv=chore("image_root.py", "--start"), role="starter")
+    else:
+        say(untried="It has no entry point. Open a session with it as the root.")
+    how, *check = (settings.get("Healthcheck") or {}).get("Test") or ["NONE"]
+    if how != "NONE":
+        command = ["/bin/sh", "-c", *check] if how == "CMD-SHELL" else check
+        say(phase="hook", argv=chore("image_root.py", "--run", "user", "", "", *command), role="starter")
+
+
+TASKS = {"--layers": list_layers, "--entry": list_entry}
+if sys.argv[1] in TASKS:
+    TASKS[sys.argv[1]]()
+else:
+    list_opening(*sys.argv[1:])
