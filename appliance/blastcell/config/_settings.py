@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from blastcell.config._allowlists import Allowlist
 from blastcell.config._apart import apart
 from blastcell.config._feeds import Feed, FeedName, MailboxFeed
+from blastcell.config._mirrors import GRANT, Mirrors
 from blastcell.config._sign_in import AccessSettings
 from blastcell.config._table import Table, trusting
 from blastcell.config._text import read_toml
@@ -70,6 +71,8 @@ class Limits(Table, frozen=True):
     archive_members: _Positive = 5000
     archive_mib: Annotated[int, Meta(ge=1, le=1000)] = 512
     archive_runs: _Positive = 25
+    lock_packages: _Positive = 2000
+    fetch_seconds: _Positive = 600
     disassembly_kib: Annotated[int, Meta(ge=0)] = 512
     links: _Positive = 20_000
     mail_parts: _Positive = 5000
@@ -173,12 +176,17 @@ class Settings(Table, frozen=True):
     mail: MailSettings = MailSettings()
     indicators: IndicatorSettings = IndicatorSettings()
     sessions: SessionSettings = SessionSettings()
+    mirrors: Mirrors = Mirrors()
     notify: NotifySettings = NotifySettings()
     feeds: dict[FeedName, Feed] = {}
 
     def never_block(self) -> tuple[str, ...]:
         """What reports show only as context, by the admin's word."""
         return (*self.indicators.never_block, *self.mail.domains)
+
+    def relayed(self) -> dict[str, Allowlist]:
+        """All that the relay may carry, by the name that a grant gives."""
+        return self.sessions.allowlists | ({GRANT: self.mirrors.allowlist()} if self.mirrors.urls() else {})
 
     def networks_for_analyses(self) -> tuple[str, ...]:
         """Those that an analysis may choose. Sessions may choose any."""

@@ -69,6 +69,7 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
         links=intake.links,
         inert=done.inert,
         visited=visited(done.notes),
+        dependencies=done.dependencies,
     )
     seal(folder, manifest)
     return manifest

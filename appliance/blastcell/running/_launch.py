@@ -10,16 +10,17 @@ from msgspec.structs import replace
 from blastcell.config._profiles import DESKTOP, profile_for
 from blastcell.evidence._folder import Folder
 from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Intake
+from blastcell.model._intake import PACKAGE_URL, Intake
 from blastcell.model._job import AUTO, CLOSED_NETWORKS, Options
 from blastcell.model._proofs import Ran
-from blastcell.model._report import Gap, Run, Seconds
+from blastcell.model._report import Dependency, Gap, Run, Seconds
 from blastcell.model._visit import VisitNote
 from blastcell.network._relay import Grant
 from blastcell.platforms._kinds import KINDS
+from blastcell.running._dependencies import Fetched, Fetcher, mirrors_for, way_to_the_mirrors
 from blastcell.running._equipment import Equipment
 from blastcell.running._inputs import Inputs, Job
-from blastcell.running._launch_plan import plan_launch
+from blastcell.running._launch_plan import LaunchPlan, plan_launch
 from blastcell.running._recording import describe_run, network_gaps, open_internet, record_bait, trust_network
 from blastcell.running._watch import Cancelled, watch_run
 from blastcell.slot._guests import Guest
@@ -46,6 +47,7 @@ class Done(Struct, frozen=True):
     to_run: tuple[str, ...] = ()
     inert: Ran | None = None
     notes: tuple[VisitNote, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
 
 
 def has_desktop(equipment: Equipment, options: Options) -> bool:
@@ -64,10 +66,13 @@ class Launch:
         self._identity = intake.identity
         self._active = intake.active
         self._kind = KINDS[intake.identity.launcher or ""]
+        self._mirrors = {} if inputs.url else mirrors_for(equipment, self._kind, job.options)
 
     def run(self, runnable: BinaryIO, take_slot: TakeSlot, cancelled: Cancelled) -> Done:
         equipment = self._equipment
         options = self._job.options
+        if self._identity.type == PACKAGE_URL and not self._mirrors:
+            return Done((gaps.NOT_FETCHED.gap("It only names a package, and this run has no mirror for that."),))
         needed = self._kind.profile_needed(has_desktop=has_desktop(equipment, options))
         profile = profile_for(equipment.home, equipment.settings, options.profile, needed)
         try:
@@ -80,15 +85,28 @@ class Launch:
             return replace(done, gaps=(gaps.ADAPTED.gap(f"Changes: {changes}."), *done.gaps))
         return done
 
+    def _open_and_fetch(self, slot: Slot, plan: LaunchPlan, runnable: BinaryIO, cancelled: Cancelled) -> Fetched:
+        """By the time that this returns, the way to the mirrors is shut."""
+        equipment = self._equipment
+        grant = Grant(self._job.number, self._job.options.network, "analysis")
+        stages = self._inputs.stages(runnable)
+        if not self._mirrors:
+            open_internet(equipment, slot, self._folder, stages, grant)
+            return Fetched()
+        with way_to_the_mirrors(equipment, self._job.number) as way:
+            open_internet(equipment, slot, self._folder, stages, grant, way)
+            return Fetcher(equipment, slot, self._kind, cancelled).fetch(self._mirrors, plan, runnable)
+
     def _run_in(self, guest: Guest, slot: Slot, runnable: BinaryIO, cancelled: Cancelled) -> Done:
         equipment = self._equipment
         options = self._job.options
         network = options.network
         trust_network(equipment, slot, guest, network)
-        grant = Grant(self._job.number, network, "analysis")
-        open_internet(equipment, slot, self._folder, self._inputs.stages(runnable), grant)
         record_bait(self._folder, slot.bait)
         plan = plan_launch(self._kind, self._inputs.placing(), self._identity, options, guest.profile, slot.bait)
+        fetched = self._open_and_fetch(slot, plan, runnable, cancelled)
+        if self._identity.type == PACKAGE_URL and not any(one.is_the_sample for one in fetched.dependencies):
+            return Done(fetched.gaps or (gaps.NOT_FETCHED.gap(),))
         content = io.BytesIO() if self._inputs.url else runnable  # The guest fetches a URL into an empty file.
         outcome = watch_run(equipment, slot, plan, content, self._folder, cancelled)
         slot.close()
@@ -105,6 +123,12 @@ class Launch:
             network=None if network in CLOSED_NETWORKS else network,
         )
         of_the_network = [gaps.NO_NETWORK.gap()] if network == "none" else network_gaps(equipment.settings, network)
-        found = (*of_the_network, *self._kind.gaps(options), *self._kind.doubts(self._active), *outcome.gaps)
+        found: tuple[Gap, ...] = (
+            *of_the_network,
+            *self._kind.gaps(options),
+            *self._kind.doubts(self._active),
+            *outcome.gaps,
+        )
+        found += fetched.gaps
         baseline = equipment.folders.keep(self._folder, guest.baseline)
-        return Done(found, run, outcome.began_at, baseline, notes=outcome.notes)
+        return Done(found, run, outcome.began_at, baseline, notes=outcome.notes, dependencies=fetched.dependencies)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from blastcell.config._profiles import PROFILES, Profile
-from blastcell.model._evidence import Bait, CommandNote
+from blastcell.model._evidence import TOOL_ARGUMENT, Bait, CommandNote
 from blastcell.model._frames import Coaxing
 from blastcell.model._intake import Identity
 from blastcell.model._job import Options
@@ -35,6 +35,7 @@ class LaunchPlan(Struct, frozen=True):
     log_command: str = ""  # for a guest whose system has a server
     companion: CommandNote | None = None  # runs, untraced, beside the commands
     callers: dict[str, tuple[str, ...]] = {}  # what speaks to a place, instead of a plain knock
+    attached: tuple[str, ...] = ()  # those of `beside` that the analyst gave
 
 
 class Placing(Struct, frozen=True):
@@ -66,7 +67,7 @@ def login_environment(profile: Profile, uid: int, bait: Bait) -> dict[str, str]:
         # Or Python's output is lost when the run ends at its timeout.
         "PYTHONUNBUFFERED": "1",
         # For runtimes that bring their own list of authorities.
-        **dict.fromkeys(("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"), TRUSTED),
+        **dict.fromkeys(("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"), TRUSTED),
         **system_of(profile).environment,
         **bait.variables,
     }
@@ -86,6 +87,12 @@ def _coaxing(options: Options, profile: Profile) -> Coaxing:
     return cuts | Coaxing.TELL_OF_PORTS
 
 
+def _bait_for_tools(bait: Bait, folder: str) -> dict[str, str]:
+    """What a chore passes to an extension's commands or an MCP server's tools, and where it keeps their files."""
+    argument = next((one.value for one in bait.identity if one.kind == TOOL_ARGUMENT), "")
+    return {"TICKET": argument, "PROJECT_DIR": folder}
+
+
 def plan_launch(
     kind: Kind, placing: Placing, identity: Identity, options: Options, profile: Profile, bait: Bait
 ) -> LaunchPlan:
@@ -94,8 +101,7 @@ def plan_launch(
     folder = posixpath.dirname(path)
     attached = {f"{folder}/{one}": content for one, content in placing.attached.items()}
     beside = {f"{base}/{one}": content for one, content in placing.beside.items()} | attached
-    if kind.chore:
-        beside[f"{CHORES}/{kind.chore}"] = PROFILES / "chores" / kind.chore
+    beside |= {f"{CHORES}/{name}": PROFILES / "chores" / name for name in kind.chores}
     beside.pop(path, None)
 
     uid = kind.uid(options)
@@ -104,6 +110,7 @@ def plan_launch(
     first = kind.first_command(start)
     commands = (first, *kind.later_commands(start))
     environment |= kind.variables(options, bait)
+    environment |= _bait_for_tools(bait, folder) if kind.calls_tools else {}
     system = system_of(profile)
     is_fetched = bool(placing.url) and not kind.opens_urls
     fetch = CommandNote("fetch", (*_FETCH, path, "--url", placing.url), path, role="tool", check="succeeds")
@@ -117,6 +124,7 @@ def plan_launch(
         coaxing=_coaxing(options, profile),
         beside=beside,
         log_command=system.log_command,
-        companion=None if first.role == "visit" else system.companion,
+        companion=None if any(one.role == "visit" for one in commands) else system.companion,
         callers=kind.callers(start),
+        attached=tuple(one for one in attached if one != path),
     )

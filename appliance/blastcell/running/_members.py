@@ -15,7 +15,7 @@ from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
 from blastcell.model._errors import ApplianceError
 from blastcell.model._gaps import GapKind
-from blastcell.model._intake import Identity, Intake
+from blastcell.model._intake import LOCK_FILE, PACKAGE_URL, Identity, Intake
 from blastcell.model._job import UNPACK
 from blastcell.model._report import REMAINDER, Gap, Member
 
@@ -58,7 +58,8 @@ def members_to_run(intake: Intake, picked: Sequence[str], limits: Limits) -> tup
     if picked:
         return tuple(one.path for one in intake.members if one.path in picked and one.sha256 and one.size)
     runnable = (one.path for one in intake.members if one.state == "runnable" and not intake.stopped)
-    return tuple(runnable)[: limits.archive_runs]
+    is_a_lock_file = intake.identity.type == LOCK_FILE  # It has a limit of its own.
+    return tuple(runnable)[: None if is_a_lock_file else limits.archive_runs]
 
 
 def _is_beside_a_run(member: Member, intake: Intake, to_run: Sequence[str]) -> bool:
@@ -154,5 +155,5 @@ def siblings_of(archive: Folder, path: str) -> Siblings:
     own = next((member for member in members if member.path == path), None)
     if own is None:
         raise ApplianceError("The archive that this member came from is no longer in the store.")
-    others = (one for one in members if one.inside == own.inside and one is not own)
+    others = (one for one in members if one.inside == own.inside and one is not own and one.type != PACKAGE_URL)
     return Siblings(own.name, {one.name: archive.files / one.sha256 for one in others if one.sha256})

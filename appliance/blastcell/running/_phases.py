@@ -14,22 +14,35 @@ from blastcell.model._display import one_line, some_of
 from blastcell.model._evidence import CommandNote
 from blastcell.model._frames import Frame, FrameType, exit_code
 from blastcell.model._report import Gap
+from blastcell.platforms._images import layer_number
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._recorder import Recorder
 
-_MAX_COMMANDS = 40
+_MAX_COMMANDS = 40  # besides those for an image's layers
+_MAX_LAYERS = 128
+_MAX_DOUBTS = 10
+_PHASES = (
+    "sample|dependencies|install|listing|start-up|import|entry point|web request|activation|opening|hook|build|removal"
+)
 _MAX_LISTING = 1 << 18
 _PATIENCE = 15  # An entry point may be a server, which never exits.
 
 
-class _Listed(Struct, frozen=True):
-    phase: Literal["dependencies", "install", "listing", "start-up", "import", "entry point", "web request"] = "import"
+class Listed(Struct, frozen=True):
+    """One line from a lister: a command, or else one of the three things that keep the run from being whole."""
+
+    phase: Annotated[str, Meta(pattern=rf"^({_PHASES}|layer [1-9]\d{{0,2}})\Z")] = "import"
     argv: Annotated[
-        tuple[Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*\Z")], ...], Meta(max_length=200)
+        tuple[Annotated[str, Meta(max_length=16384, pattern=r"^[^\x00]*\Z")], ...], Meta(max_length=1000)
     ] = ()
-    role: Literal["sample", "tool", "lister"] = "sample"
-    check: Literal["loads", "succeeds", "nothing"] = "loads"
-    missing: str = ""
+    role: Literal["sample", "tool", "lister", "starter"] = "sample"
+    check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
+    missing: str = ""  # a package
+    untried: str = ""
+    stood_in: str = ""
+
+    def command(self) -> CommandNote:
+        return CommandNote(self.phase, self.argv, role=self.role, check=self.check)
 
 
 class Phases:
@@ -45,6 +58,7 @@ class Phases:
         self._listing = bytearray()
         self._missing: list[str] = []
         self._left_out = False
+        self._doubts: list[Gap] = []
         self._not_started: list[Gap] = []
 
     def start_next(self) -> int:
@@ -100,16 +114,25 @@ class Phases:
         self._listing = bytearray()
         for line in lines:
             try:
-                listed = msgspec.json.decode(line, type=_Listed)
+                listed = msgspec.json.decode(line, type=Listed)
             except (msgspec.DecodeError, UnicodeError, RecursionError):
                 self._left_out = True
                 continue
             if listed.missing:
                 self._missing.append(one_line(listed.missing, 80))
-            elif listed.argv and len(self._started) + len(self._waiting) < _MAX_COMMANDS:
-                self._waiting.append(CommandNote(listed.phase, listed.argv, role=listed.role, check=listed.check))
+            elif listed.untried or listed.stood_in:
+                kind = gaps.PHASES_NOT_RUN if listed.untried else gaps.OTHER_INTERPRETER
+                self._doubts.append(kind.gap(one_line(listed.untried or listed.stood_in, 300)))
+            elif listed.argv and self._has_room_for(listed.phase):
+                self._waiting.append(listed.command())
             else:
                 self._left_out = True
+
+    def _has_room_for(self, phase: str) -> bool:
+        is_a_layer = layer_number(phase) is not None
+        commands = (*self._started.values(), *self._waiting)
+        alike = sum((layer_number(one.phase) is not None) == is_a_layer for one in commands)
+        return alike < (_MAX_LAYERS if is_a_layer else _MAX_COMMANDS)
 
     def is_a_visit(self, stream: int) -> bool:
         return stream in self._started and self._started[stream].role == "visit"
@@ -128,12 +151,12 @@ class Phases:
     def cut_off(self) -> list[Gap]:
         """At the timeout: the steps that had yet to start, and the tools that had yet to finish."""
         unfinished = [command for stream, command in self._started.items() if self._status(stream) is None]
-        if self._waiting or any(command.role != "sample" for command in unfinished):
+        if self._waiting or any(command.role not in ("sample", "starter") for command in unfinished):
             return [gaps.TIMEOUT.gap(f"Its steps were not done after {self._plan.timeout:g} s.")]
         return []
 
     def shortfalls(self) -> list[Gap]:
-        found = list(self._not_started)
+        found = [*self._not_started, *self._doubts[:_MAX_DOUBTS]]
         if self._missing:
             found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))
         if self._left_out:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -24,7 +24,7 @@ from blastcell.slot._authority import own_authority
 from blastcell.slot._faults import capture_gaps, halt_ending
 from blastcell.slot._guests import Guest
 from blastcell.slot._restoring import trust_also
-from blastcell.slot._slot import Slot
+from blastcell.slot._slot import Relayed, Slot
 
 GUEST_FAULTS = (ProtocolError, ChannelClosedError)
 _REASONS: dict[Ending, str] = {
@@ -65,21 +65,31 @@ class Losses(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
-def open_internet(equipment: Equipment, slot: Slot, folder: Folder, stages: Mapping[str, bytes], grant: Grant) -> None:
-    """Let the slot's simulated internet answer, with a new segment for its journal.
-
-    If the grant names an allowlist, the slot and the relay each get one end of a socket.
-    """
-    authority = own_authority(equipment.home)
-    allowlist = equipment.settings.sessions.allowlists.get(grant.allowlist)
-    with folder.new_segment("journal") as journal:
-        if allowlist is None or equipment.relay is None:
-            slot.open_internet(authority, stages, journal)
-            return
-        for_relay, for_slot = pair()
-        with for_relay, for_slot:
+@contextlib.contextmanager
+def granted(equipment: Equipment, grant: Grant) -> Iterator[Relayed | None]:
+    """If the grant names an allowlist, the relay gets one end of a socket, and the other is for a slot."""
+    allowlist = equipment.settings.relayed().get(grant.allowlist)
+    if allowlist is None or equipment.relay is None:
+        yield None
+        return
+    for_relay, for_slot = pair()
+    with for_slot:
+        with for_relay:
             send(equipment.relay, grant, [for_relay.fileno()])
-            slot.open_internet(authority, stages, journal, for_slot, allowlist)
+        yield Relayed(for_slot, allowlist)
+
+
+def open_internet(
+    equipment: Equipment,
+    slot: Slot,
+    folder: Folder,
+    stages: Mapping[str, bytes],
+    grant: Grant,
+    mirrors: Relayed | None = None,
+) -> None:
+    """Let the slot's simulated internet answer, with a new segment for its journal."""
+    with folder.new_segment("journal") as journal, granted(equipment, grant) as allowed:
+        slot.open_internet(own_authority(equipment.home), stages, journal, allowed, mirrors)
 
 
 def trust_network(equipment: Equipment, slot: Slot, guest: Guest, network: str) -> None:

@@ -151,7 +151,7 @@ def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, super
     _detach("bc-relay", supervisor, pipeline.fileno())
     become_relay()
     _tie_to(supervisor)
-    serve_relay(pipeline, settings.sessions.allowlists, own_port)
+    serve_relay(pipeline, settings.relayed(), own_port)
 
 
 def _run_notifier(home: Home, settings: Settings, notify_file: BinaryIO, supervisor: int) -> None:
@@ -204,7 +204,7 @@ def run_service(
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
         roles = [_Role("pipeline", partial(kernel.fork, pipeline))]
         roles += [_Role("web", partial(kernel.fork_tree, web)) for _ in range(_WEB_PROCESSES)]
-        if settings.sessions.allowlists:
+        if settings.relayed():
             relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
             roles.append(_Role("relay", partial(kernel.fork, relay)))
         if told:

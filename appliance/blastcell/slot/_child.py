@@ -86,8 +86,10 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, l
     scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
+        to_mirrors = WayOut(socket.socket(fileno=relay.pop()), scene.mirrors) if scene.mirrors else None
         way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed, has_proxy=scene.has_proxy) if relay else None
-        serve_internet(listeners, World(scene.authority, stages, journal, way_out, limits.time_scale), channel)
+        world = World(scene.authority, stages, journal, way_out, limits.time_scale, to_mirrors)
+        serve_internet(listeners, world, channel)
 
 
 def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: int) -> None:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,6 +30,13 @@ _ORDER_SECONDS = 10
 _STROKE_SECONDS = 0.015
 # The guest's kernel holds about 20 keys, and then drops them all. An emulated screen may take seconds to ask for them.
 _EMULATED_KEY_SECONDS = 0.15
+
+
+class Relayed(NamedTuple):
+    """A slot's end of a socket to the relay, and what that carries for it."""
+
+    relay: socket.socket
+    allowlist: Allowlist
 
 
 class Slot:
@@ -81,16 +88,19 @@ class Slot:
         authority: Authority,
         stages: Mapping[str, bytes],
         journal: BinaryIO,
-        relay: socket.socket | None = None,
-        allowlist: Allowlist | None = None,
+        allowed: Relayed | None = None,
+        mirrors: Relayed | None = None,
     ) -> None:
         """Until this, connections are accepted and wait."""
         scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
-        if allowlist:
-            scene = replace(scene, allowed=tuple(allowlist.routes()), has_proxy=bool(allowlist.proxy))
+        if allowed:
+            scene = replace(scene, allowed=tuple(allowed.allowlist.routes()), has_proxy=bool(allowed.allowlist.proxy))
+        if mirrors:
+            scene = replace(scene, mirrors=tuple(mirrors.allowlist.routes()))
+        to_the_relay = [one.relay.fileno() for one in (allowed, mirrors) if one]
         try:
             with memory_file(b"".join(stages.values())) as contents:
-                send(self._internet, scene, [journal.fileno(), contents.fileno(), *([relay.fileno()] if relay else [])])
+                send(self._internet, scene, [journal.fileno(), contents.fileno(), *to_the_relay])
         except OSError as error:
             raise ApplianceError("The simulated internet died unexpectedly.") from error
 

@@ -186,6 +186,10 @@ class Analyses:
         similar = tuple(one for one in stored.similar if self.exists(one.id))
         return replace(stored, similar=similar, review=analysis.review, tags=analysis.tags)
 
+    def family_reports(self, analysis: AnalysisRecord) -> list[Report]:
+        """Its report, and then those of its members."""
+        return [self.report(one) for one in (analysis, *(one for one in self.children(analysis) if one.revision))]
+
     def exists(self, number: int) -> bool:
         """False once it has been deleted."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ?", [number]))

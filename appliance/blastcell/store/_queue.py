@@ -12,7 +12,8 @@ _SPARE_SECONDS = 120
 
 def seconds_allowed(limits: Limits) -> int:
     """For one analysis, besides its timeout."""
-    return 2 * limits.restore_seconds + _STAGES * limits.stage_seconds + round(limits.scaled(_SPARE_SECONDS))
+    own = 2 * limits.restore_seconds + _STAGES * limits.stage_seconds + round(limits.scaled(_SPARE_SECONDS))
+    return own + limits.fetch_seconds
 
 
 class Queue:

@@ -120,7 +120,7 @@ async def _serve_connection(connection: socket.socket, world: World, relayed: Ma
     ends = NOWHERE
     try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not (world.way_out and world.way_out.takes(connection)):
+        if not world.hands_out(connection):
             peer = Peer.of(connection, world)
             ends = peer.ends
             await _serve_peer(peer, relayed)

@@ -1,7 +1,9 @@
 """What the simulated internet knows during one run."""
 
+import contextlib
 import hashlib
 import os
+import socket
 from collections.abc import Mapping
 from typing import BinaryIO
 
@@ -26,6 +28,7 @@ class Scene(Struct, frozen=True):
     stages: tuple[tuple[str, int], ...]  # a URL and its length
     allowed: tuple[Place, ...] = ()  # With any, a socket to the relay comes too.
     has_proxy: bool = False  # The same.
+    mirrors: tuple[Place, ...] = ()  # With any, a last socket to the relay comes, which the pipeline soon shuts.
 
 
 class World:
@@ -38,13 +41,22 @@ class World:
         journal: BinaryIO,
         way_out: WayOut | None = None,
         time_scale: float = 1,
+        to_mirrors: WayOut | None = None,
     ) -> None:
+        self.to_mirrors = to_mirrors
         self.time_scale = time_scale
         self.way_out = way_out
         self.certificates = Certificates(authority)
         self._stages = {stage_key(url): content for url, content in stages.items()}
         self._journal = journal
         self._names: dict[str, str] = {}
+
+    def hands_out(self, connection: socket.socket) -> bool:
+        """Whether the relay has it now. Once the way to the mirrors is shut, they are simulated like any host."""
+        with contextlib.suppress(ConnectionError):
+            if self.to_mirrors and self.to_mirrors.takes(connection):
+                return True
+        return self.way_out is not None and self.way_out.takes(connection)
 
     def note(self, note: Note, ends: Ends, data: bytes) -> None:
         try:

@@ -19,6 +19,7 @@ from blastcell.service.sessions import _errands as errands
 from blastcell.service.sessions import _work as work
 from blastcell.service.sessions._copies import Templates, copy_of
 from blastcell.service.sessions._findings import findings_of, guard
+from blastcell.service.sessions._image import enter_image
 from blastcell.service.sessions._opening import Opener
 from blastcell.service.sessions._quotas import Quotas
 from blastcell.service.sessions._session import KeptSession
@@ -295,6 +296,8 @@ class Sessions:
                 return errands.read_file(session, guest, question)
             case asks.DoErrand():
                 return errands.do_errand(session, guest, question)
+            case asks.EnterImage():
+                enter_image(self._store, session, guest, question.path)
             case asks.OpenPort():
                 return errands.open_port(session, guest, question)
             case asks.RunCell():

@@ -20,6 +20,7 @@ from blastcell.model._sessions import (
     StartCommand,
     SteerCommand,
 )
+from blastcell.platforms._images import ROOT, started_inside
 from blastcell.running._launch_plan import login_environment
 from blastcell.running.live._guest import RunningGuest
 from blastcell.running.live._state import Supplied
@@ -38,13 +39,18 @@ def phase_of(command: int) -> str:
     return f"command {command}"
 
 
-def absolute(session: KeptSession, path: str, user: User = "root") -> str:
+def _as_commands_see_it(session: KeptSession, path: str, user: User = "root") -> str:
     r"""As a shell of that user's would read it. \xNN stands for a byte that is not UTF-8, as it does in a listing."""
     profile = session.state.profile
     homes = {"~root": "/root", f"~{profile.user}": f"/home/{profile.user}"}
     homes["~"] = homes["~root" if user == "root" else f"~{profile.user}"]
     first, slash, rest = text_to_name(path).partition("/")
     return posixpath.normpath(posixpath.join(profile.incoming, homes.get(first, first) + slash + rest))
+
+
+def absolute(session: KeptSession, path: str, user: User = "root") -> str:
+    """The path in the guest."""
+    return (ROOT if session.state.is_in_an_image else "") + _as_commands_see_it(session, path, user)
 
 
 def environment_of(session: KeptSession, user: User) -> dict[str, str]:
@@ -66,7 +72,7 @@ def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand
     what = order.what
     stream = guest.agent.new_stream()
     user: User = "root" if what.ssh else what.user
-    folder = absolute(session, what.cwd or "", what.user)
+    folder = _as_commands_see_it(session, what.cwd or "", what.user)
     environment = environment_of(session, user) | {"PWD": folder}
     if what.terminal:
         environment["TERM"] = "xterm-256color"
@@ -77,6 +83,11 @@ def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand
     session.commands.get(command).what = what
     if what.ssh:
         note = CommandNote(phase_of(command), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
+    elif session.state.is_in_an_image:
+        argv = started_inside(_program(what), user, folder, session.state.env | what.env)
+        note = CommandNote(phase_of(command), argv, role="starter", check="nothing")
+        folder = "/"
+        user = "root"
     else:
         note = CommandNote(phase_of(command), _program(what), check="nothing")
     stays_open = what.open_stdin or what.ssh
