@@ -46,6 +46,7 @@ class NewSession(_Body):
     template = fields.String(
         load_default="", metadata=says("One of yours, which then gives the guest and the network.")
     )
+    image = _flag("The `file` is a container image, and is to be the root of the session's commands and paths.")
     stop_on_malicious = _flag("Close it as soon as its verdict is `malicious`.")
 
 

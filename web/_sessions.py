@@ -124,12 +124,15 @@ def delete_template(name: str) -> None:
 
 def open_session(fields: dict[str, Any], sample: Upload | None) -> model.Session:
     """`fields` are those of a NewSession."""
+    if fields["image"] and (sample is None or fields["template"]):
+        raise BadInputError("image: Send the image as `file`, and name no template.")
     number = open_with(fields | {"terms": {"stop_on_malicious": fields["stop_on_malicious"]}}).id
     if sample:
+        name = sample.name.replace("\\", "/").rpartition("/")[2]
         try:
-            put_file(
-                number, sample.name.replace("\\", "/").rpartition("/")[2], sample.content, 0o755, "user", is_sample=True
-            )
+            put_file(number, name, sample.content, 0o755, "user", is_sample=not fields["image"])
+            if fields["image"]:
+                request(model.EnterImage(number, name), NoneType)
         except (ApplianceError, BadInputError):
             change(number, "close")
             raise

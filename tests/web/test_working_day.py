@@ -110,7 +110,7 @@ def test_a_false_alarm_is_excepted_narrowly_and_for_a_time(service, page):
     page.locator("details.finding", has_text="loud").get_by_role("link", name="This is a false alarm").click()
     expect(page.locator("#preview tbody tr")).to_have_count(1)
     page.get_by_role("link", name="any sample with no other evidence").click()
-    assert page.locator("#preview a.name").all_text_contents() == ["backup.sh", "backup.zip"]
+    expect(page.locator("#preview a.name")).to_have_text(["backup.sh", "backup.zip"])
     foreseen = page.locator("#preview tbody td:last-child").all_inner_texts()
     look(page, "false-alarm")
     page.get_by_label("Why it is harmless").fill("Our backup job")

@@ -8,11 +8,12 @@ from flask import Response
 
 from blastcell.model._api import EventPage, ListPage
 from blastcell.model._errors import NotFoundError
-from blastcell.model._report import Report
+from blastcell.model._report import Changes, Report
+from blastcell.report._comparison import changes
 
 from .. import _downloads as downloads
 from .. import _inputs as inputs
-from .._access import needs
+from .._access import needs, visible_analysis
 from .._answers import answer
 from .._backend import backend
 from .._events import event_page
@@ -52,13 +53,26 @@ def report_list(id: int, name: str, query: dict[str, int]) -> Response:
     return answer(ListPage(msgspec.to_builtins(entries[start:end]), end if end < len(entries) else None, len(entries)))
 
 
+class _Since(inputs.Query):
+    since = inputs.number("The analysis to compare it with, such as that of an earlier version.", 1, required=True)
+
+
+@routes.get("/analyses/<int:id>/changes")
+@routes.input(_Since, location="query", arg_name="query")
+@answers(routes, 200, Changes, 404)
+def changes_since(id: int, query: dict[str, int]) -> Response:
+    """Get what it shows that another analysis did not"""
+    old, new = (backend().store.analyses.family_reports(visible_analysis(one)) for one in (query["since"], id))
+    return answer(changes(old, new))
+
+
 @routes.get("/analyses/<int:id>/export/<form>")
 @routes.input(inputs.RevisionQuery, location="query", arg_name="query")
 @answers(routes, 200, "application/octet-stream", 404)
 def export(id: int, form: str, query: dict[str, int]) -> Response:
     """Download the report as a file for other tools
 
-    `form` is `stix` (2.1), `misp`, `csv` (the indicators), `html` or `pdf`.
+    `form` is `stix` (2.1), `misp`, `csv` (the indicators), `sarif` (the findings), `html` or `pdf`.
     """
     return downloads.exported(backend().store.analyses.get(id), form, query.get("revision"))
 

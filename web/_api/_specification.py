@@ -11,13 +11,13 @@ from blastcell.model import _api as api
 from blastcell.model import _sessions as sessions
 from blastcell.model import _team as team
 from blastcell.model._cells import CellResult
-from blastcell.model._report import Report
+from blastcell.model._report import Changes, Report
 
 from .._access import View
 
 _REFERENCE = "#/components/schemas/{name}"
 _ANSWERS = (
-    *(api.Submission, api.Analysis, api.AnalysisPage, Report, api.EventPage, api.ListPage),
+    *(api.Submission, api.Analysis, api.AnalysisPage, Report, Changes, api.EventPage, api.ListPage),
     *(api.ApplianceStatus, api.RuleList, api.AuditPage, api.Error),
     *(sessions.SessionList, sessions.Closed, sessions.CommandList, sessions.CommandOutput, sessions.CommandResult),
     *(sessions.FileList, sessions.Findings, sessions.Preview, sessions.TemplateList, CellResult),

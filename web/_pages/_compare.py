@@ -3,9 +3,7 @@
 from apiflask import APIBlueprint
 from flask import render_template, request
 
-from blastcell.model._report import Report
 from blastcell.report._comparison import compare
-from blastcell.store._analyses import AnalysisRecord
 
 from .. import _inputs as inputs
 from .._access import visible_analysis
@@ -19,16 +17,10 @@ class _Pair(inputs.Query):
     b = inputs.number("The analysis on the right.", 1, required=True)
 
 
-def _reports(analysis: AnalysisRecord) -> list[Report]:
-    analyses = backend().store.analyses
-    members = [member for member in analyses.children(analysis) if member.revision]
-    return [analyses.report(one) for one in (analysis, *members)]
-
-
 @routes.get("/compare")
 def page() -> str:
     query = inputs.load(_Pair, request.args)
     pair = [visible_analysis(query[side]) for side in "ab"]
-    first, second = map(_reports, pair)
+    first, second = map(backend().store.analyses.family_reports, pair)
     sides = list(zip(pair, (first[0], second[0]), strict=True))
     return render_template("compare.html", sides=sides, differences=compare(first, second))

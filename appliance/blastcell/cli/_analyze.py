@@ -12,12 +12,13 @@ from blastcell.cli._job_options import (
     exit_code,
     job_options,
     make_options,
+    names_package,
     names_url,
     open_sample,
     open_stages_given,
     part_volumes,
 )
-from blastcell.cli._output import print_report, say
+from blastcell.cli._output import print_report, say, write_sarif
 from blastcell.config._settings import Home
 from blastcell.confinement._jobs import memory_file
 from blastcell.evidence._folders import TooLargeError, Upload
@@ -50,6 +51,7 @@ def analyze(
     attachments: tuple[str, ...],
     as_json: bool,
     fail_on: Verdict | None,
+    sarif: str | None,
     **given: object,
 ) -> int:
     """Run FILE, or a URL, in a fresh guest and print the report. Arguments for the sample go after --."""
@@ -66,6 +68,8 @@ def analyze(
         name: _rereadable(content, name, limit_mib) for content, name in map(open_sample, (*attachments, *further))
     }
     attached = [Upload(name, content) for name, content in opened.items()]
+    if names_package(file):
+        raise BadInputError("Only the service reaches a mirror. Use `blastcell submit`.")
     if names_url(file):
         sample = Upload.of_url(file)
         name = url_file_name(sample.name)
@@ -89,4 +93,5 @@ def analyze(
         if report.run and report.run.warning:
             say(report.run.warning)
     print_report(report, as_json=as_json)
+    write_sarif(sarif, {file: report})
     return exit_code(report.verdict, fail_on)

@@ -1,15 +1,17 @@
 """The options that `analyze` and `submit` share, and what the verdict does to the exit code."""
 
+import io
 import os
 import stat
 from collections.abc import Callable
 from typing import BinaryIO, TypeVar
+from urllib.parse import unquote
 
 import click
 
 from blastcell.model._display import name_to_text, one_line
 from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_TIMEOUT, Options, is_url, parse_options, stage_url
+from blastcell.model._job import MAX_TIMEOUT, Options, is_package_url, is_url, parse_options, stage_url
 from blastcell.model._report import VERDICTS, Verdict
 from blastcell.model._volumes import fellow_volumes
 from blastcell.platforms._kinds import LAUNCHER_NAMES
@@ -57,6 +59,7 @@ _OPTIONS = (
         type=click.Choice(["suspicious", "malicious"]),
         help="Exit with 1 at this verdict or worse, and with 4 if the analysis is inconclusive.",
     ),
+    click.option("--sarif", type=click.Path(dir_okay=False), help="Also write the findings to this file, as SARIF."),
 )
 
 
@@ -81,8 +84,14 @@ def names_url(argument: str) -> bool:
     return is_url(argument) and not os.path.exists(argument)
 
 
+def names_package(argument: str) -> bool:
+    return is_package_url(argument) and not os.path.exists(argument)
+
+
 def open_sample(path: str) -> tuple[BinaryIO, str]:
-    """Return the open file and its name."""
+    """Return the open file and its name. A package URL is a file that holds just that."""
+    if names_package(path):
+        return io.BytesIO(path.encode()), unquote(path.partition("/")[2].partition("?")[0]).replace("/", " ")
     shown = one_line(name_to_text(path))
     try:
         file = open(path, "rb")  # noqa: SIM115 - the caller closes it

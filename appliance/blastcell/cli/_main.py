@@ -18,6 +18,7 @@ _INTERRUPTED = 130
 _MODULES = {
     "analyze": "_analyze",
     "audit": "_accounts",
+    "compare": "_compare",
     "guest": "_guest",
     "doctor": "_doctor",
     **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete", "verify"), "_data"),

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Mapping
+from pathlib import Path
 
 import click
 import msgspec
@@ -9,11 +11,18 @@ from rich.console import Console
 
 from blastcell.model._display import inert
 from blastcell.model._report import Report
+from blastcell.report._sarif import render_all
 from blastcell.report._terminal import render
 
 
 def say(message: str) -> None:
     click.echo(inert(message), err=True)
+
+
+def write_sarif(path: str | None, reports: Mapping[str, Report]) -> None:
+    """`reports` are by the path that each sample was given as."""
+    if path:
+        Path(path).write_text(render_all(reports) + "\n")
 
 
 def print_report(report: Report, *, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blastcell.cli._job_options import names_url
+from blastcell.cli._job_options import names_package, names_url
 from blastcell.cli._output import say
 from blastcell.model._display import name_to_text, one_line, some_of
 from blastcell.model._errors import BadInputError
@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 
 def _is_there(word: str) -> bool:
-    return os.path.lexists(word) or names_url(word)
+    return os.path.lexists(word) or names_url(word) or names_package(word)
 
 
 def part_words(words: Sequence[str], after_dashes: int) -> tuple[Sequence[str], Sequence[str]]:
@@ -30,7 +30,7 @@ def part_words(words: Sequence[str], after_dashes: int) -> tuple[Sequence[str], 
     end = max(1, len(words) - after_dashes)
     paths = words[:end]
     takes_arguments = not (after_dashes or os.path.isdir(words[0]) or any(map(os.path.lexists, words[1:])))
-    if takes_arguments and not all(map(names_url, words)):
+    if takes_arguments and not all(names_url(word) or names_package(word) for word in words):
         if words[1:]:
             say(f"No such file, so given to the sample as arguments: {some_of([*map(name_to_text, words[1:])])}")
         return words[:1], words[1:]

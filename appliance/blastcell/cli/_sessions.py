@@ -25,6 +25,7 @@ _new_session_options = (
     click.option("--profile", default="auto", metavar="NAME", help="The guest of a new session."),
     click.option("--network", default="simulated", metavar="NAME", help="simulated, none, or an allowlist."),
     click.option("--sample", metavar="FILE", help="A file to put in place."),
+    click.option("--image", metavar="FILE", help="A container image, to be its root."),
     click.option("--template", default="", metavar="NAME", help="One of yours, in place of a guest and a network."),
     click.option("--stop-on-malicious", is_flag=True, help="Close it as soon as it turns malicious."),
 )
@@ -36,9 +37,12 @@ def _opening(command: Callable[..., Any]) -> Callable[..., Any]:
     return remote_options(command)
 
 
-def _open(client: Client, sample: str | None, **choices: Any) -> Session:
-    content, name = open_sample(sample) if sample else (None, "")
-    return client.session(sample=content, name=name, **choices)
+def _open(client: Client, sample: str | None, image: str | None, **choices: Any) -> Session:
+    if sample and image:
+        raise click.UsageError("Give --sample or --image, and not both.")
+    if path := sample or image:
+        choices["image" if image else "sample"], choices["name"] = open_sample(path)
+    return client.session(**choices)
 
 
 def _join(command: Command, show: Callable[[bytes], bytes]) -> int:

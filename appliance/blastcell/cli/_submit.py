@@ -20,7 +20,7 @@ from blastcell.cli._job_options import (
     open_sample,
     open_stages_given,
 )
-from blastcell.cli._output import print_report, say
+from blastcell.cli._output import print_report, say, write_sarif
 from blastcell.cli._remote import connected, remote_options
 from blastcell.cli._sample_paths import Source, part_words, sources_in
 from blastcell.client import Analysis, Client, ClientError, Priority
@@ -37,6 +37,7 @@ class _Wishes(NamedTuple):
     as_json: bool
     wait: bool
     fail_on: Verdict | None
+    sarif: str | None
 
 
 class _Meter:
@@ -93,6 +94,7 @@ def _submit_one(client: Client, sender: _Sender, source: Source, wishes: _Wishes
         _print_id(number, as_json=wishes.as_json)
         return 0
     print_report(report, as_json=wishes.as_json)
+    write_sarif(wishes.sarif, {source.path: report})
     return exit_code(report.verdict, wishes.fail_on)
 
 
@@ -120,6 +122,7 @@ def _send_all(sender: _Sender, sources: Sequence[Source], wishes: _Wishes) -> li
 def _submit_many(client: Client, sender: _Sender, sources: Sequence[Source], wishes: _Wishes) -> int:
     accepted = _send_all(sender, sources, wishes)
     codes = {0 if len(accepted) == len(sources) else _BAD_INPUT}
+    reports = {}
     for number, shown in accepted if wishes.wait else ():
         try:
             analysis = client.wait(number)
@@ -134,6 +137,9 @@ def _submit_many(client: Client, sender: _Sender, sources: Sequence[Source], wis
         else:
             click.echo(f"{number}\t{analysis.verdict}\t{analysis.score}\t{shown}")
         codes.add(exit_code(analysis.verdict or "inconclusive", wishes.fail_on))
+        if wishes.sarif:
+            reports[shown] = client.report(number)
+    write_sarif(wishes.sarif, reports)
     return min(codes - {0}, default=0)
 
 
@@ -159,6 +165,7 @@ def submit(
     attachments: tuple[str, ...],
     as_json: bool,
     fail_on: Verdict | None,
+    sarif: str | None,
     url: str,
     token: str,
     ca_file: str | None,
@@ -171,12 +178,14 @@ def submit(
 
     For one sample it prints the report. For several it prints a line for each, or with --json a report on each line.
     """
-    if fail_on and not wait:
-        raise click.UsageError("--fail-on needs a verdict, so it cannot go with --no-wait.")
+    if (fail_on or sarif) and not wait:
+        raise click.UsageError(
+            f"--{'fail-on' if fail_on else 'sarif'} needs a verdict, so it cannot go with --no-wait."
+        )
     paths, args = part_words(words, click.get_current_context().meta[_AFTER_DASHES])
     fields = asdict(make_options(tuple(args), **given)) | {"priority": priority, "reuse": reuse}
     sources = sources_in(paths)
-    wishes = _Wishes(as_json=as_json, wait=wait, fail_on=fail_on)
+    wishes = _Wishes(as_json=as_json, wait=wait, fail_on=fail_on, sarif=sarif)
     with connected(url, token, ca_file) as client:
         sender = _Sender(client, fields, stages, attachments)
         if len(sources) == 1 and not os.path.isdir(paths[0]):

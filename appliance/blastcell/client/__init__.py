@@ -11,7 +11,7 @@ from blastcell.client._session import Command, Session
 from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
 from blastcell.model._cells import CellResult
 from blastcell.model._evidence import Event
-from blastcell.model._report import Report, Review
+from blastcell.model._report import Changes, Report, Review
 from blastcell.model._sessions import CommandResult, Findings
 from blastcell.model._team import Case, Comment
 
@@ -21,6 +21,7 @@ __all__ = [
     "ApplianceStatus",
     "Case",
     "CellResult",
+    "Changes",
     "Client",
     "ClientError",
     "Command",

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType
-from typing import BinaryIO, Literal, Self, TypedDict, Unpack
+from typing import Any, BinaryIO, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 from blastcell.client._connection import ClientError, StrPath, Transport
@@ -15,11 +15,12 @@ from blastcell.client._session import Session
 from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
 from blastcell.model._display import name_to_text
 from blastcell.model._evidence import Event
-from blastcell.model._report import Report, Verdict
+from blastcell.model._report import Changes, Report, Verdict
 from blastcell.model._sessions import Session as SessionInfo
 from blastcell.model._sessions import SessionList, Template, TemplateList
 from blastcell.model._team import Case, Comment, CommentList
 
+_OPENING_SECONDS = 900  # An image is unpacked meanwhile.
 Sample = StrPath | bytes | BinaryIO
 
 
@@ -147,6 +148,10 @@ class Client:
         """The latest report on an analysis that is done, or an earlier revision."""
         return self._api.json(Report, "GET", f"/analyses/{analysis_id}/report", params={"revision": revision})
 
+    def changes(self, old_id: int, new_id: int) -> Changes:
+        """What the second analysis shows that the first did not, as for two versions of a package."""
+        return self._api.json(Changes, "GET", f"/analyses/{new_id}/changes", params={"since": old_id})
+
     def analyze(
         self, sample: Sample, *, name: str | None = None, reuse: bool = False, **options: Unpack[RunOptions]
     ) -> Report:
@@ -172,7 +177,9 @@ class Client:
             yield from page.items
             wanted["after"] = page.next
 
-    def save_export(self, analysis_id: int, form: Literal["html", "pdf", "stix", "misp", "csv"], to: StrPath) -> None:
+    def save_export(
+        self, analysis_id: int, form: Literal["html", "pdf", "stix", "misp", "csv", "sarif"], to: StrPath
+    ) -> None:
         """Save the report in one of the export formats."""
         self._api.save(f"/analyses/{analysis_id}/export/{form}", to)
 
@@ -267,12 +274,14 @@ class Client:
         sample: Sample | None = None,
         name: str = "",
         template: str = "",
+        image: Sample | None = None,
         stop_on_malicious: bool = False,
     ) -> Session:
         """Open a live session. `network` is `simulated`, `none` or the name of an allowlist.
 
-        A `template` gives the guest and the network, in place of those arguments.
+        A `template` gives the guest and the network, in place of those arguments. A container `image` becomes the root.
         """
+        sample = sample if image is None else image
         if isinstance(sample, str | os.PathLike):
             name = name or name_to_text(os.path.basename(sample))
         with contextlib.ExitStack() as held:
@@ -280,10 +289,10 @@ class Client:
             fields = {"profile": profile, "network": network}
             # An older appliance refuses fields that it does not know.
             fields |= {"template": template} if template else {}
+            fields |= {} if image is None else {"image": "true"}
             fields |= {"stop_on_malicious": "true"} if stop_on_malicious else {}
-            return self.attach(
-                self._api.json(SessionInfo, "POST", "/sessions", data=fields, files=files, repeatable=False).id
-            )
+            sent: dict[str, Any] = {"data": fields, "files": files, "timeout": _OPENING_SECONDS}
+            return self.attach(self._api.json(SessionInfo, "POST", "/sessions", repeatable=False, **sent).id)
 
     def attach(self, session_id: int) -> Session:
         """A session that is already open."""

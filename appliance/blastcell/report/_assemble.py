@@ -105,6 +105,8 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         screenshots=behaviour.screenshots,
         visit=behaviour.visit,
         uploads=tuple(SessionFile(path, digest) for digest, path in manifest.supplied.items() if is_session),
+        layers=behaviour.layers,
+        dependencies=manifest.dependencies,
         totals={
             **{name: len(entries) for name, entries in lists.items()},
             "events": behaviour.events,

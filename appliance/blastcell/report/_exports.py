@@ -25,6 +25,7 @@ FORMATS = {
     "pdf": Format("Summary, as a PDF for a ticket", "pdf", "application/pdf"),
     "stix": Format("STIX 2.1 bundle", "stix.json", "application/stix+json;version=2.1"),
     "misp": Format("MISP event", "misp.json", "application/json"),
+    "sarif": Format("Findings, as SARIF", "sarif", "application/sarif+json"),
     "csv": Format("Indicators, as CSV", "csv", "text/csv"),
 }
 CASE_FORMATS = {name: FORMATS[name] for name in ("csv", "misp", "stix")}

@@ -61,7 +61,8 @@ def _why(report: Report) -> list[RenderableType]:
     rows: list[RenderableType] = [] if report.score else [Text(no_reason(report))]
     for finding in [finding for finding in report.findings if finding.severity != "info"][:_MAX_ROWS]:
         level = Text(f"{finding.severity:<9}", style=_SEVERITY_STYLES[finding.severity])
-        rows.append(level + _plain(finding.title) + _plain(f"  {' '.join(finding.attack)}", "dim"))
+        labels = (*finding.attack, *(f"(layer {number})" for number in finding.layers))
+        rows.append(level + _plain(finding.title) + _plain(f"  {' '.join(labels)}", "dim"))
         rows += [Padding(_plain(item.text, "dim"), (0, 0, 0, 9), expand=False) for item in finding.evidence[:2]]
     if len(report.score_parts) > 1:
         points = " + ".join(str(part.points) for part in report.score_parts)
@@ -135,6 +136,10 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if report.screenshots:
         yield Text(f"\n{count(len(report.screenshots), 'screenshot')}, in the web UI and the HTML export", style="dim")
     yield from _section("Members", _members(report), len(report.members))
+    rows = [_plain(f"{one.name} {one.version}") + _plain(f"  {one.digest}", "dim", 80) for one in report.dependencies]
+    yield from _section("From the mirror", rows[:_MAX_ROWS], len(rows))
+    rows = [_plain(f"{one.number:<3} {one.created_by or one.digest}", limit=160) for one in report.layers]
+    yield from _section("Layers", rows[:_MAX_ROWS], len(rows))
     yield from _section("Why", _why(report))
     yield from _section(
         "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in what_it_is(report)]

@@ -1,0 +1,104 @@
+"""A mirror on loopback, which guests know as mirror.example."""
+
+import base64
+import functools
+import hashlib
+import http.server
+import json
+import re
+import subprocess
+import threading
+from urllib.parse import unquote, urljoin
+
+import httpx
+from pip._internal.commands import create_command
+
+ORIGIN = "http://mirror.example"
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = unquote(self.path)
+        self.server.asked.append(path)
+        content = self.server.content_at(path)
+        self.send_response(404 if content is None else 200)
+        self.send_header("Content-Length", len(content or b""))
+        self.end_headers()
+        self.wfile.write(content or b"")
+
+    def log_message(self, *_):
+        pass
+
+
+class Mirror(http.server.ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.site = {}
+        self.asked = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        super().__exit__(*failure)
+
+    def content_at(self, path):
+        return self.site.get(path)
+
+    def settings(self):
+        urls = "".join(f'{name} = "{ORIGIN}/{name}"\n' for name in ("pypi", "npm", "debian"))
+        return f'[mirrors]\n{urls}hosts = ["mirror.example:80=127.0.0.1:{self.server_port}"]\n'
+
+    def add_python(self, file_name, content):
+        """Return its digest."""
+        digest = hashlib.sha256(content).hexdigest()
+        index = f"/pypi/{file_name.partition('-')[0]}/"
+        link = f'<a href="../../files/{file_name}#sha256={digest}">{file_name}</a>'
+        self.site |= {index: self.site.get(index, b"") + link.encode(), f"/files/{file_name}": content}
+        return f"sha256:{digest}"
+
+    def add_node(self, facts, content):
+        name, version = facts["name"], facts["version"]
+        digest = hashlib.sha512(content).digest()
+        tarball = f"/npm/{name}/-/{version}.tgz"
+        release = facts | {
+            "dist": {"tarball": ORIGIN + tarball, "integrity": f"sha512-{base64.b64encode(digest).decode()}"}
+        }
+        versions = json.loads(self.site.get(f"/npm/{name}", "{}")).get("versions", {}) | {version: release}
+        listing = {"name": name, "versions": versions, "dist-tags": {"latest": version}}
+        self.site |= {f"/npm/{name}": json.dumps(listing).encode(), tarball: content}
+        return f"sha512:{digest.hex()}"
+
+    def add_debian(self, name, content):
+        digest = hashlib.sha256(content).hexdigest()
+        entry = (
+            f"Package: {name}\nVersion: 1\nArchitecture: all\nFilename: a.deb\nSize: {len(content)}\nSHA256: {digest}\n"
+        )
+        self.site |= {"/debian/dists/bookworm/main/binary-amd64/Packages": entry.encode(), "/debian/a.deb": content}
+        return f"sha256:{digest}"
+
+
+@functools.cache
+def _registries():
+    for_node = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
+    for_python = create_command("download").parse_args([])[0].index_url
+    return {"pypi": f"{for_python.rstrip('/')}/", "npm": f"{for_node.rstrip('/')}/"}
+
+
+class PullThrough(Mirror):
+    """What it lacks it takes from the registries that the host's own installers use."""
+
+    def content_at(self, path):
+        area, _, rest = path[1:].partition("/")
+        upstream = _registries() | {"via": "https://"}
+        if path in self.site or area not in upstream:
+            return self.site.get(path)
+        is_a_listing = area == "pypi" or (area == "npm" and "/-/" not in rest)
+        accepted = "text/html" if area == "pypi" else "application/vnd.npm.install-v1+json"
+        answer = httpx.get(upstream[area] + rest, headers={"Accept": accepted}, follow_redirects=True, timeout=120)
+        if answer.is_error or not is_a_listing:
+            return None if answer.is_error else answer.content
+
+        def through_us(link):
+            return f'{link[1]}{ORIGIN}/via/{urljoin(str(answer.url), link[2]).removeprefix("https://")}"'
+
+        return re.sub(r'(href="|"tarball": ?")([^"]+)"', through_us, answer.text).encode()
