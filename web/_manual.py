@@ -14,7 +14,20 @@ from blastcell.config._settings import Settings
 
 ROOT = "/manual"
 # In the order in which they are listed. Any other page follows.
-_FIRST = ("using", "team", "verdicts", "samples", "mail", "desktop", "sessions", "rules", "gaps", "errors")
+_FIRST = (
+    "using",
+    "team",
+    "verdicts",
+    "samples",
+    "mail",
+    "desktop",
+    "sessions",
+    "agents",
+    "supply-chain",
+    "rules",
+    "gaps",
+    "errors",
+)
 _SETTING = re.compile(rf"\b({'|'.join(Settings.__struct_fields__)})\.[a-z_]+\)")
 _TERM = re.compile(r"`([\w]+)`")
 

@@ -47,10 +47,12 @@ ROUTER = {
     "a.js": f'chrome.proxy.settings.set({{value: {{mode: "pac_script", pacScript: {{data: `{ROUTING}`}}}}}})',
 }
 SETTING_OFF = """(async () => {
+    const waiting = setTimeout.waiting();
     const [tab] = await chrome.tabs.query({active: true});
     chrome.runtime.onStartup.dispatch();
     chrome.action?.onClicked.dispatch(tab);
     for (const alarm of (await chrome.alarms?.getAll()) ?? []) chrome.alarms.onAlarm.dispatch(alarm);
+    return waiting;
 })()"""
 
 
@@ -98,7 +100,8 @@ class Visit:
                 send(f"{domain}.enable", session)
             if target["type"] == "service_worker":
                 self.workers.add(session)
-                send("Runtime.evaluate", session, expression=self.hooks)
+                send("Debugger.enable", session)
+                send("Debugger.setInstrumentationBreakpoint", session, instrumentation="beforeScriptExecution")
             else:
                 send("Page.enable", session)
                 send("Page.addScriptToEvaluateOnNewDocument", session, source=self.hooks)
@@ -109,6 +112,9 @@ class Visit:
         match name.partition(".")[2]:
             case "attachedToTarget":
                 self.attach(event["sessionId"], event["targetInfo"])
+            case "paused":  # A worker, before its first line.
+                self.tools.send("Runtime.evaluate", session, expression=self.hooks)
+                self.tools.send("Debugger.disable", session)
             case "requestPaused":
                 headers = {"Content-Type": "text/html", "Set-Cookie": f"session={self.password}; Path=/"}
                 answer = {"responseHeaders": [{"name": name, "value": value} for name, value in headers.items()]}
@@ -131,7 +137,22 @@ class Visit:
         while screen.is_guest_busy(1, self.tools.listen) or time.monotonic() - self.active_at < QUIET_SECONDS:
             pass
 
+    def hook_content_scripts(self, folder):
+        """They have timers of their own, which no page's script can reach."""
+        (folder / "timers-first.js").write_text(f"if (!setTimeout.waiting) {self.hooks}")
+        for script in self.manifest.get("content_scripts", ()):
+            script["js"] = ["timers-first.js", *script.get("js", ())]
+        (folder / "manifest.json").write_text(json.dumps(self.manifest))
+
+    def set_off(self, worker):
+        """Unless it has been stopped for being idle."""
+        with contextlib.suppress(RefusedError):
+            answer = self.tools.ask("Runtime.evaluate", worker, expression=SETTING_OFF, awaitPromise=True)
+            if answer["result"].get("value") != 0:
+                tell("unfinished", "its worker still waits for a timer")
+
     def load(self, folder):
+        self.hook_content_scripts(folder)
         routing = Path.home() / ".cache/network"
         routing.mkdir(parents=True, exist_ok=True)
         for name, text in ROUTER.items():
@@ -163,8 +184,7 @@ class Visit:
         if len(self.sites) > MOST_SITES:
             tell("unfinished", f"it asks for more than {MOST_SITES} sites")
         for worker in list(self.workers):
-            with contextlib.suppress(RefusedError):
-                self.tools.ask("Runtime.evaluate", worker, expression=SETTING_OFF, awaitPromise=True)
+            self.set_off(worker)
         for name in own_pages(self.manifest):
             self.await_rest()
             self.tools.ask("Page.navigate", page, url=f"chrome-extension://{extension}/{name}")

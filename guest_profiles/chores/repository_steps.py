@@ -27,6 +27,7 @@ BUILDS = {
     "CMakeLists.txt": "cmake -S . -B build && cmake --build build",
     "build.sh": "bash build.sh",
 }
+INSTALLERS = ["install.sh", "setup.sh", "bootstrap.sh"]
 NO_TOOLS_FOR = [
     "Cargo.toml",
     "go.mod",
@@ -80,13 +81,31 @@ def git_commands():
             yield "hook", entry[1]
 
 
+def npm_scripts():
+    return (read("package.json").get("scripts") or {}) if files("package.json") else {}
+
+
 def builds():
-    scripts = (read("package.json").get("scripts") or {}) if files("package.json") else {}
+    scripts = npm_scripts()
     yield from ((phase, scripts[name]) for phase, names in NPM_SCRIPTS.items() for name in names if name in scripts)
-    yield from (("install", f"bash {path}") for path in files("install.sh", "setup.sh", "bootstrap.sh"))
+    yield from (("install", f"bash {path}") for path in files(*INSTALLERS))
     yield from [("build", line) for pattern, line in BUILDS.items() if files(pattern)][:1]
     if others := files(*NO_TOOLS_FOR):
         yield "untried", f"The guest has no tools for {', '.join(others)}."
+
+
+def entry_points():
+    """What its README would have a newcomer start: the scripts at its top."""
+    if "start" in npm_scripts():
+        yield "entry point", npm_scripts()["start"]
+    for path in files("*"):
+        text = text_of(path)
+        if path in (*INSTALLERS, *BUILDS, "setup.py"):
+            continue
+        if text.startswith("#!"):
+            yield "entry point", f"chmod +x ./{shlex.quote(path)}; ./{shlex.quote(path)}"
+        elif path.endswith(".sh") or (path.endswith(".py") and "__main__" in text):
+            yield "entry point", f"{'bash' if path.endswith('.sh') else 'python3'} ./{shlex.quote(path)}"
 
 
 def missing():
@@ -125,6 +144,8 @@ def after():
         run(phase, line)
     if files("setup.py") or any("[build-system]" in text_of(path) for path in files("pyproject.toml")):
         say(phase="install", argv=[*PIP, os.getcwd()], role="tool", check="passes")
+    for phase, line in entry_points():
+        run(phase, line)
 
 
 def before(archive, *_):

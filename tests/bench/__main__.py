@@ -14,6 +14,7 @@ BENCHMARKS = {
     "mail": mail.latency,
     "desktop": desktop.first_screenshot,
     "sessions": sessions.sessions,
+    "e2b": sessions.e2b,
     "findings": sessions.findings,
     "history": service.history,
 }

@@ -1,5 +1,7 @@
 import time
 
+from e2b import Sandbox
+
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import bare_restore, time_of, upload_to_report
 from tests.serving import Service
@@ -41,6 +43,34 @@ def sessions(appliance):
         target("ready against a warm analysis's start", ready / analysis, at_most=1),
         target("resuming against a restore", resume / restore, at_most=1.5),
     ]
+
+
+def e2b(appliance):
+    """creating a sandbox and running a first command, through E2B's SDK and through our own client"""
+    rows = {"ours": [], "e2b": []}
+    with Service(appliance, 1) as service, service.client() as client:
+        urls = {"api_url": f"{service.url}/e2b", "sandbox_url": f"{service.url}/e2b/sandbox", "api_key": service.token}
+
+        def ours():
+            session = client.session()
+            return session.run("echo ready").stdout, session.close
+
+        def theirs():
+            sandbox = Sandbox.create(**urls)
+            return sandbox.commands.run("echo ready").stdout, sandbox.kill
+
+        for _ in range(15):
+            for name, begin in {"ours": ours, "e2b": theirs}.items():
+                service.wait_until_warm()
+                time.sleep(0.3)  # A guest is being torn down.
+                began = time.monotonic()
+                output, end = begin()
+                rows[name].append(time.monotonic() - began)
+                assert output == "ready\n"
+                end()
+    own = show("our client: a session and a first command", rows["ours"])
+    sdk = show("E2B's SDK: Sandbox.create() and a first command", rows["e2b"])
+    return [target("E2B's SDK against our client", sdk / own, at_most=2)]
 
 
 def findings(appliance):

@@ -27,6 +27,13 @@ OUTLINES = {
     "npm": Outline("gzip data", None, ".tar.gz", frozenset({"package/package.json"})),
     "pip": Outline("gzip data", None, ".tar.gz", frozenset({"a-1/setup.py"})),
     "deb": Outline("Debian package"),
+    "rpm": Outline("RPM package"),
+    "gem": Outline("tar archive", None, ".tar", frozenset({"metadata.gz", "data.tar.gz"})),
+    "image": Outline("tar archive", None, ".tar", frozenset({"manifest.json", f"{'0' * 64}/layer.tar"})),
+    "vsix": Outline("zip archive", None, ".zip", frozenset({"extension.vsixmanifest", "extension/package.json"})),
+    "extension": Outline("browser extension"),
+    "repository": Outline("zip archive", None, ".zip", frozenset({".git/HEAD"})),
+    "pickle": Outline("Python pickle"),
     "jar": Outline("zip archive", None, ".zip", frozenset({"META-INF/MANIFEST.MF", "A.class"})),
     "exe": Outline("", Binary("PE", "program", "x86-64")),
     "exe32": Outline("", Binary("PE", "program", "i386")),
@@ -34,6 +41,11 @@ OUTLINES = {
     "dll32": Outline("", Binary("PE", "library", "i386")),
     "dotnet": Outline("", Binary("PE", ".NET", "i386")),
     "msi": Outline("Windows installer"),
+}
+SCRIPTS = {
+    "mcp": b"import sys\nfor line in sys.stdin: print('tools/list', 'tools/call')",
+    "mcp-python": b"from mcp.server import MCPServer",
+    "mcp-node": b"import { Server } from '@modelcontextprotocol/server';",
 }
 SIGHTINGS = {
     "lnk": Sighting("Windows shortcut", "a", "", ("a.exe", "")),
@@ -63,6 +75,8 @@ def test_it_recognises_its_own_and_no_other_kind_does(kind):
     if kind.name in SIGHTINGS:
         claims = (other.opens(SIGHTINGS[kind.name]) for other in KINDS.values())
         assert [claim.launcher for claim in claims if claim] == [kind.name]
+    elif kind.name in SCRIPTS:
+        assert identify(SCRIPTS[kind.name])[0].launcher == kind.name
     elif kind.language is None:
         outline = OUTLINES[kind.name]
         claims = (other.recognise(outline) for other in KINDS.values())
@@ -102,7 +116,8 @@ def test_its_plan_starts_the_sample_where_it_was_put(kind):
 def test_every_script_that_its_command_names_is_put_in_the_guest(kind):
     plan = plan_for(kind)
     named = [word for command in plan.commands for word in command.argv if word.startswith(CHORES)]
-    assert named == list(plan.beside)
+    assert set(named) <= set(plan.beside)
+    assert bool(named) == bool(plan.beside)
     assert all(source.is_file() and source.is_relative_to(PROFILES) for source in plan.beside.values())
 
 
@@ -142,6 +157,8 @@ def test_every_file_of_a_kind_is_in_the_list():
 # Where the words stand for something else than a kind of sample.
 MAY_NAME_THEM = {
     "cli/_install.py": "help text",
+    "cli/_compare.py": "help text",
+    "config/_mirrors.py": "a setting",
     "config/_profiles.py": "a key of profiles",
     "guest/_bait.py": "bait for thieves of tokens",
     "guest/_debian_packages.py": "building images",

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from blastcell.client import ClientError
-from tests.appliance import blocking, compile_sample
+from tests.appliance import ONLY_READING, blocking, compile_sample
 from tests.containers import as_deb, as_zip
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
@@ -110,3 +110,11 @@ def test_a_dependency_comes_from_the_mirror_and_the_way_then_shuts(service, mirr
     assert "/secret" not in mirror.asked
     assert [one["url"] for one in report["network"]["http"]] == ["http://mirror.example/secret"]
     assert blocking(report) == {}
+
+
+def test_without_its_guest_an_extension_is_still_opened_as_an_archive(appliance):
+    appliance.configure(ONLY_READING)
+    extension = things.browser_extension({"run.sh": b"#!/bin/sh\n" + THEFT})
+    report = appliance.analyze(appliance.sample(extension, "a.zip"))
+    assert report["verdict"] == "malicious"
+    assert "guest build desktop" in blocking(report)["not_run"]

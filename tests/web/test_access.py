@@ -7,11 +7,11 @@ import pytest
 from blastcell.model._errors import ConflictError
 from tests.web.conftest import PASSWORD, TESTER, Site, log_in, submit
 
-API = re.compile(r"/(api|apiv2|v1|tasks|files|pcap|machines|cuckoo|metrics)\b")
+API = re.compile(r"/(api|apiv2|e2b|v1|tasks|files|pcap|machines|cuckoo|metrics)\b")
 OPEN = ("/healthz", "/login", "/apiv2/api-token-auth/")
 # The APIs of Cuckoo and CAPE change things with GET, and search with POST.
 GUARDED = re.compile(
-    r"pcap|/sample$|download/(1|files)|api/v1.*/files|/admin|audit|/sessions"
+    r"pcap|/sample$|download/(1|files)|api/v1.*/files|/admin|audit|/sessions|/templates|/e2b|/preview"
     r"|files/get|get/dropped|tasks/(delete|reschedule|rereport|reprocess)"
 )
 CHANGES_NOTHING_SHARED = re.compile(r"/log|/account|/apiv2/(api-token-auth/|tasks/extendedsearch/|1$)")

@@ -69,7 +69,8 @@ class Outline(Struct, frozen=True):
         """Its paths, without a folder that only wraps them, or what a Mac adds beside that."""
         own = frozenset(name for name in self.names if name.strip("./") and not name.startswith("__MACOSX/"))
         top, inside = Outline("", names=own).only_folder()
-        return inside if top and not top.startswith(".") else set(own)
+        is_wrapped = any(inside) and not top.startswith(".")
+        return inside if is_wrapped else set(own)
 
 
 class Sighting(Struct, frozen=True):

@@ -64,6 +64,7 @@ class Kind:
     when_fetching: tuple[tuple[str, str], ...] = ()  # variables for the chore that fetches them
     calls_tools: bool = False  # Its chores may pass bait to a server's tools or an extension's commands.
     is_an_archive: bool = False  # So the archive in it is no stowaway.
+    else_unpacked: bool = False  # If its guest is not built, its members are analysed like those of any archive.
     runner: Runner | None = None
 
     program: str = ""  # a regular expression for the name of the guest's program that opens such a sample

@@ -96,7 +96,7 @@ def _new_findings(old: Report, new: Report) -> Iterable[Finding]:
 def changes(old: Sequence[Report], new: Sequence[Report]) -> Changes:
     """What the new one does that the old one did not. Each side is as for `compare`."""
     findings = tuple(_new_findings(old[0], new[0]))
-    hosts = [{one.value for one in side[0].indicators if one.type in ("domain", "ip")} for side in (old, new)]
+    hosts = [{one.value for one in side[0].indicators if one.type in ("domain", "ipv4", "ipv6")} for side in (old, new)]
     has_news = any(finding.severity != "info" for finding in findings) or not hosts[1] <= hosts[0]
     verdict: Verdict
     if has_news and new[0].verdict in ("suspicious", "malicious"):

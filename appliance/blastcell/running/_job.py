@@ -45,7 +45,9 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
         if identity.launcher in KINDS:
             runnable = outputs.adapted if identity.adaptations else content
             done = Launch(equipment, job, inputs, folder, intake).run(runnable, take_slot, cancelled)
-            if KINDS[identity.launcher].sign == "opened":
+            if done.lacks_its_guest and KINDS[identity.launcher].else_unpacked:
+                intake, done = _as_an_archive(equipment, job, folder, content, done)
+            elif KINDS[identity.launcher].sign == "opened":
                 intake, done = _after_the_visit(equipment, job, inputs, folder, content, intake, done)
         elif identity.launcher == UNPACK or intake.documents:
             done = _choose_members(equipment, job, intake)
@@ -97,6 +99,20 @@ def _after_the_visit(
             found.append(gaps.failed_stage("Opening what it downloaded", error))
     to_run, left_out = members_after_a_run(intake, job.options.members, job.depth, equipment.limits)
     return intake, replace(done, to_run=to_run, gaps=(*done.gaps, *found, *left_out))
+
+
+def _as_an_archive(
+    equipment: Equipment, job: Job, folder: Folder, content: BinaryIO, done: Done
+) -> tuple[Intake, Done]:
+    """Its members may convict it. The gap of the missing guest stays."""
+    job = replace(job, options=replace(job.options, launcher=UNPACK))
+    with new_outputs() as outputs:
+        intake = Inputs(job, folder).take_in(
+            equipment.jails, content, outputs, has_desktop=has_desktop(equipment, job.options)
+        )
+        intake = _stored(equipment, folder, intake, outputs.unpacked)
+    chosen = _choose_members(equipment, job, intake)
+    return intake, replace(chosen, gaps=(*done.gaps, *intake.identity.gaps, *chosen.gaps), inert=None)
 
 
 def _choose_members(equipment: Equipment, job: Job, intake: Intake) -> Done:

@@ -48,6 +48,7 @@ class Done(Struct, frozen=True):
     inert: Ran | None = None
     notes: tuple[VisitNote, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
+    lacks_its_guest: bool = False
 
 
 def has_desktop(equipment: Equipment, options: Options) -> bool:
@@ -80,7 +81,7 @@ class Launch:
                 done = self._run_in(guest, slot, runnable, cancelled)
         except UnbuiltProfileError:
             advice = f"Run `blastcell guest build {profile}`, then restart."
-            done = Done((gaps.NOT_RUN.gap(f"It needs a guest that is not built. {advice}"),))
+            done = Done((gaps.NOT_RUN.gap(f"It needs a guest that is not built. {advice}"),), lacks_its_guest=True)
         if changes := ", ".join(self._identity.adaptations):
             return replace(done, gaps=(gaps.ADAPTED.gap(f"Changes: {changes}."), *done.gaps))
         return done

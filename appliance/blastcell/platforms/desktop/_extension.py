@@ -33,4 +33,5 @@ EXTENSION = _Extension(
     argv=(*VISIT[:2], f"{CHORES}/extension_visit.py"),
     chores=("extension_visit.py",),
     is_an_archive=True,
+    else_unpacked=True,
 )

@@ -35,4 +35,5 @@ REPOSITORY = _Repository(
     ecosystems=("pypi", "npm"),
     when_fetching=(("IS_SOURCE", "1"),),
     calls_tools=True,
+    else_unpacked=True,
 )
