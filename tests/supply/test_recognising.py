@@ -1,5 +1,6 @@
 """What is taken for which kind, and reading lock files. No guest is needed."""
 
+import contextlib
 import io
 import json
 import pickle
@@ -15,7 +16,7 @@ from blastcell.intake._pickles import is_pickle
 from blastcell.intake._taking_in import take_in
 from blastcell.model._intake import TakeIn
 from blastcell.model._job import is_package_url
-from blastcell.platforms._locks import pins_in
+from blastcell.platforms._locks import DamagedLockError, pins_in
 from tests.containers import as_tar, as_tgz, as_zip
 from tests.supply import things
 
@@ -74,6 +75,7 @@ LOCKS = {
 }
 SAVED = {
     "as made": str.encode,
+    "with spaces left": lambda text: text.replace("\n", " \n").encode(),
     "by Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "by PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }
@@ -136,6 +138,12 @@ def test_what_is_not_pinned_or_is_past_the_limit_is_named():
     assert "limits.lock_packages" in intake.identity.gaps[1].message
 
 
+@pytest.mark.parametrize("maker", ["npm 3", "poetry", "yarn 1", "pnpm"])
+def test_a_lock_file_with_a_conflict_names_the_line(maker):
+    intake, _ = opened(LOCKS[maker][0].replace("\n", "\n<<<<<<< HEAD\n", 1).encode())
+    assert "line 2" in intake.identity.gaps[0].message
+
+
 @pytest.mark.parametrize("text", ["a==1\nrm -rf /\n", "reboot\n", '[[package]]\nname = "a"\nversion = "1"\n', "{}"])
 def test_other_text_is_no_lock_file(text):
     assert pins_in(text) == []
@@ -145,8 +153,9 @@ def test_other_text_is_no_lock_file(text):
     st.sampled_from([text for text, _ in LOCKS.values()]), st.integers(0, 300), st.integers(0, 9), st.text(max_size=9)
 )
 def test_a_damaged_lock_file_gives_only_sound_package_urls(text, at, length, inserted):
-    pins = pins_in(text[:at] + inserted + text[at + length :])
-    assert all(is_package_url(pin.url()) for pin in pins if pin.is_exact)
+    with contextlib.suppress(DamagedLockError):
+        pins = pins_in(text[:at] + inserted + text[at + length :])
+        assert all(is_package_url(pin.url()) for pin in pins if pin.is_exact)
 
 
 @given(st.binary(max_size=60), st.integers(2, 5))

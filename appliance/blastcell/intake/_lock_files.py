@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from blastcell.config._settings import Limits
 from blastcell.intake._editing import undo_editing
 from blastcell.model import _gaps as gaps
-from blastcell.model._display import some_of
+from blastcell.model._display import one_line, some_of
 from blastcell.model._intake import LOCK_FILE, PACKAGE_URL, Identity, Intake, Outline
 from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Read
 from blastcell.model._report import Member
 from blastcell.platforms._kinds import recognise
-from blastcell.platforms._locks import Pin, pins_in
+from blastcell.platforms._locks import DamagedLockError, Pin, pins_in
 
 _MAX_BYTES = 64 << 20
 
@@ -23,8 +23,12 @@ def _pins(data: bytes) -> list[Pin]:
     return pins_in(undo_editing(data)[0].decode(errors="replace")) if len(data) <= _MAX_BYTES else []
 
 
-def is_lock_file(data: bytes) -> bool:
-    return bool(_pins(data))
+def is_lock_file(data: bytes, *, may_be_damaged: bool) -> bool:
+    """A script that only holds a lock file's words is no damaged one."""
+    try:
+        return bool(_pins(data))
+    except DamagedLockError:
+        return may_be_damaged
 
 
 def _member(pin: Pin, content: bytes) -> Member:
@@ -35,7 +39,11 @@ def _member(pin: Pin, content: bytes) -> Member:
 
 def open_lock_file(data: bytes, limits: Limits, output: BinaryIO) -> Intake:
     """`output` gets each member. Of two pins of one version, the first stands."""
-    pins = _pins(data)
+    try:
+        pins = _pins(data)
+    except DamagedLockError as error:
+        damage = gaps.MEMBER_DAMAGED.gap(f"The lock file is damaged: {one_line(str(error), 200)}.")
+        return Intake(Identity(LOCK_FILE, UNPACK, gaps=(damage,)))
     exact = {(pin.name, pin.version): pin for pin in reversed(pins) if pin.is_exact}
     members = []
     for pin in sorted(exact.values())[: limits.lock_packages]:

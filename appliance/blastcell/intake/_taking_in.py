@@ -40,12 +40,17 @@ def _as_container(identity: Identity) -> Identity:
     return Identity(identity.type, UNPACK, gaps=kept)
 
 
+def _is_to_be_read_as_a_lock_file(data: bytes, identity: Identity, job: TakeIn) -> bool:
+    """Only the sample itself is: in an archive, one is text beside the project that it belongs to."""
+    is_left_to_us = job.launcher in (AUTO, UNPACK) or job.picks
+    may_be_one = identity.type in (TEXT, *UNIX_SCRIPT_TYPES.values()) and not data.startswith(b"#!")
+    return is_left_to_us and may_be_one and is_lock_file(data, may_be_damaged=identity.type == TEXT)
+
+
 def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
     """`output` gets the adapted copy, if there is one."""
     identity, runnable = identify(data, job.name)
-    # Only as the sample itself: in an archive, it is text beside the project that it belongs to.
-    may_be_a_lock_file = (job.launcher in (AUTO, UNPACK) or job.picks) and not data.startswith(b"#!")
-    if may_be_a_lock_file and identity.type in (TEXT, *UNIX_SCRIPT_TYPES.values()) and is_lock_file(data):
+    if _is_to_be_read_as_a_lock_file(data, identity, job):
         return Intake(Identity(LOCK_FILE, UNPACK), is_to_open=True)
     is_readable = sample_read_as(identity, job.name) is not None
     if job.launcher == UNPACK or job.picks:

@@ -20,6 +20,10 @@ _ELSEWHERE = {"git", "vcs", "path", "url", "directory", "archive"}
 _OF_A_REGISTRY = re.compile(r"https?://\S+/-/\S+\.tgz(#\w+)?")
 
 
+class DamagedLockError(Exception):
+    """The text says that it is a lock file, and cannot be read as one."""
+
+
 class Pin(NamedTuple):
     """It has no version if it is not pinned, or does not come from a registry."""
 
@@ -84,7 +88,7 @@ def _of_old_npm(dependencies: dict[str, Any]) -> Iterator[tuple[str, dict[str, A
 
 def _json(text: str) -> Iterator[Pin]:
     """npm's and Pipenv's."""
-    lock = json.loads(text) if re.match(r"\s*\{", text) and re.search('"(lockfileVersion|pipfile-spec)"', text) else {}
+    lock = json.loads(text) if re.search(r'"(lockfileVersion|pipfile-spec)" ?:', text) else {}
     for name, facts in (*lock.get("default", {}).items(), *lock.get("develop", {}).items()):
         yield _for_python(name, facts.get("version", "").removeprefix("=="), facts)
     for place, facts in lock.get("packages", {}).items() or _of_old_npm(lock.get("dependencies", {})):
@@ -94,9 +98,15 @@ def _json(text: str) -> Iterator[Pin]:
             yield _for_node(name, "" if is_elsewhere else facts.get("version", ""), facts.get("integrity", ""))
 
 
+def _require_only_keys(text: str) -> None:
+    if other := re.search(r"(?m)^(?![ #]|---$|[\w\"@].*:([ \xa0].*)?$).+", text):
+        raise ValueError(f"line {len(text[: other.end()].splitlines())} is not an entry")
+
+
 def _yarn(text: str) -> Iterator[Pin]:
     if not re.search(r"(?m)^(# yarn lockfile v1|__metadata:)$", text):
         return
+    _require_only_keys(text)
     for name, wanted, said in re.findall(r'(?m)^"?(@?[^@\s"]+)@(.*):\n((?:  .*\n?)+)', text):
         version = re.search(r'(?m)^  version:? "?([^"\s]+)', said)
         resolved = re.search(r'(?m)^  resolved "(.*)"', said)
@@ -107,9 +117,10 @@ def _yarn(text: str) -> Iterator[Pin]:
 
 
 def _pnpm(text: str) -> Iterator[Pin]:
-    if not re.match(r"\s*lockfileVersion:", text):
+    if not re.search(r"(?m)^lockfileVersion:", text):
         return
-    listed = text.partition("\npackages:\n")[2].partition("\nsnapshots:\n")[0]
+    _require_only_keys(text)
+    listed = "".join(re.findall(r"(?m)^packages:\n((?:(?: .*)?\n)*+)", text))
     for key, said in re.findall(r"(?m)^  '?/?(\S.*?)'?:\n((?:    .*\n?)*)", listed):
         named = re.fullmatch(r"((?:@[^/]+/)?[^@/]+)[@/]([^(_]+).*", key)
         yield _for_node(named[1], "" if "tarball:" in said else named[2], said) if named else Pin("npm", key)
@@ -119,12 +130,15 @@ _READERS: tuple[Callable[[str], Iterable[Pin]], ...] = (_json, _toml, _yarn, _pn
 
 
 def pins_in(text: str) -> list[Pin]:
-    """Each package once, in order. Empty for text that is no lock file. Its lines must end in LF."""
+    """Each package once, in order. Empty for text that is no lock file. Raises DamagedLockError for a broken one."""
+    trimmed = "".join(f"{line.rstrip()}\n" for line in text.split("\n"))
     for reader in _READERS:
         try:
-            pins = list(reader(text))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            continue
+            pins = list(reader(trimmed))
+        except ValueError as error:
+            raise DamagedLockError(str(error)) from error
+        except (KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise DamagedLockError("an entry is not as its tool writes them") from error
         if pins:
             return list(dict.fromkeys(pins))
     return []
