@@ -4,7 +4,7 @@ import contextlib
 import re
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import h11
 from apiflask import APIBlueprint
@@ -100,7 +100,7 @@ def _headers_to_return(answer: h11.Response, place: Place) -> Iterator[tuple[str
             yield name, value
 
 
-def _events(connection: h11.Connection, place: Place, command: int) -> Iterator[object]:
+def _events(connection: h11.Connection, place: Place, command: int) -> Generator[object, None, None]:
     """Of the guest's answer. None comes now and then while it is silent."""
     heard_at = time.monotonic()
     try:
@@ -123,9 +123,9 @@ def _events(connection: h11.Connection, place: Place, command: int) -> Iterator[
         sessions.signal_if_running(place.session, command, signal.SIGKILL)
 
 
-def _body(events: Iterator[object]) -> Iterator[bytes]:
+def _body(events: Generator[object, None, None]) -> Iterator[bytes]:
     """Once the head has been sent, a failure can only cut it short."""
-    with contextlib.closing(events), contextlib.suppress(BadGateway, GatewayTimeout, BadInputError):  # type: ignore[type-var]
+    with contextlib.closing(events), contextlib.suppress(BadGateway, GatewayTimeout, BadInputError):
         for event in events:
             if isinstance(event, h11.EndOfMessage):
                 return
@@ -156,7 +156,12 @@ def serve() -> ResponseReturnValue:
     sessions.send_input(place.session, command, written, close=True)
     events = _events(connection, place, command)
     head = next(event for event in events if isinstance(event, h11.Response))
-    response = Response(stream_with_context(_body(events)), head.status_code, list(_headers_to_return(head, place)))
+    try:
+        headers = list(_headers_to_return(head, place))
+    except BadGateway:
+        events.close()
+        raise
+    response = Response(stream_with_context(_body(events)), head.status_code, headers)
     if b"content-type" not in dict(head.headers):
         response.content_type = "application/octet-stream"
     return response

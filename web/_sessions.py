@@ -35,6 +35,7 @@ T = TypeVar("T")
 MAX_WAIT = 30
 MAX_LISTED = 10_000
 _BEAT_SECONDS = 5  # A stream must send something to find that its caller has gone.
+_GLANCE_SECONDS = 0.1
 _PIECE = 1 << 20
 _FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file", "d": "folder", "l": "link"}
 
@@ -178,29 +179,39 @@ def _piece(number: int, command: int, stream: str, start: int, end: int) -> byte
         raise ConflictError(f"Session {number} has been closed. {own_session(number).note or ''}".strip()) from None
 
 
-def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
-    """Waits for more than there is at those offsets."""
-    with _waiting():
-        state = request(
-            model.AwaitCommand(number, command, stdout_at + stderr_at, min(seconds, MAX_WAIT)), CommandState
-        )
+def _output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
+    state = request(model.AwaitCommand(number, command, stdout_at + stderr_at, seconds), CommandState)
     stdout = _piece(number, command, "stdout", stdout_at, state.stdout_bytes)
     stderr = _piece(number, command, "stderr", stderr_at, state.stderr_bytes)
     is_all = stdout_at + len(stdout) >= state.stdout_bytes and stderr_at + len(stderr) >= state.stderr_bytes
     return CommandOutput(stdout, stderr, state.exit_code if is_all else None, state.timed_out, state.truncated)
 
 
+def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
+    """Waits for more than there is at those offsets."""
+    with _waiting():
+        return _output(number, command, stdout_at, stderr_at, min(seconds, MAX_WAIT))
+
+
+def _next_piece(number: int, command: int, stdout_at: int, stderr_at: int) -> CommandOutput:
+    """While the waiting room is full, a stream only glances, so that any number of them leave threads for the rest."""
+    room = backend().waiting_room
+    has_a_seat = room.acquire(blocking=False)
+    try:
+        return _output(number, command, stdout_at, stderr_at, _BEAT_SECONDS if has_a_seat else _GLANCE_SECONDS)
+    finally:
+        if has_a_seat:
+            room.release()
+
+
 def follow(number: int, command: int, stdout_at: int = 0, stderr_at: int = 0) -> Iterator[CommandOutput]:
     """Its output as it comes, with an empty piece now and then. The last has the exit code."""
     while True:
-        try:
-            piece = output(number, command, stdout_at, stderr_at, _BEAT_SECONDS)
-        except TryLaterError:  # That took some seconds too.
-            piece = CommandOutput(b"", b"", None)
-        yield piece
+        yield (piece := _next_piece(number, command, stdout_at, stderr_at))
         if piece.exit_code is not None:
             return
-        if not (piece.stdout or piece.stderr) and own_session(number).is_held:
+        record = own_session(number)
+        if record.status == "paused" and record.is_held:
             raise ConflictError(f"Session {number} is paused.")
         stdout_at += len(piece.stdout)
         stderr_at += len(piece.stderr)

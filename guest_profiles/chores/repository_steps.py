@@ -41,6 +41,9 @@ NO_TOOLS_FOR = [
 ]
 NO_TOOLS_FOR += ["composer.json", "*.xcodeproj/project.pbxproj", "configure.ac", "BUILD.bazel", "[Jj]ustfile"]
 NOT_SOURCE = re.compile(r"(?i)\.(exe|dll|scr|com|lnk|msi|hta|vb[se]|wsf|jse|jar|iso|zip|rar|7z|doc[mx]?|xls[mx]?|one)$")
+# At its top, someone may open these with a double click.
+LURES = re.compile(r"(?i)[^/]+\.(bat|cmd|ps1|url|pdf|rtf)")
+LURES_UNLESS_FOR_NODE = re.compile(r"(?i)[^/]+\.(js|html?)")
 GIT_KEYS = re.compile(
     r"(?i)fsmonitor|sshcommand|pager|editor|askpass|external|textconv|clean|smudge|process|helper|driver"
 )
@@ -117,8 +120,9 @@ def missing():
 
 
 def is_not_source(path):
+    is_a_lure = LURES.fullmatch(path) or (LURES_UNLESS_FOR_NODE.fullmatch(path) and not files("package.json"))
     with open(path, "rb") as file:
-        return bool(NOT_SOURCE.search(path)) or file.read(4) == b"\x7fELF"
+        return bool(is_a_lure or NOT_SOURCE.search(path)) or file.read(4) == b"\x7fELF"
 
 
 def keep_notes():

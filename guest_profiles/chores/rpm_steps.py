@@ -12,8 +12,7 @@ import sys
 from steps import list_again, say
 
 RPM = ["/usr/bin/rpm", "--dbpath=/var/lib/rpm", "--nosignature"]
-CHANGING = [*RPM, "--force-debian", "--nodeps"]
-INSTALL = [*CHANGING, "--install", "--force", "--ignorearch", "--ignoreos"]
+INSTALL = [*RPM, "--force-debian", "--nodeps", "--install", "--force", "--ignorearch", "--ignoreos"]
 
 
 def query(package, form):
@@ -29,10 +28,8 @@ def before(package, *dependencies):
 
 
 def after(package):
-    form = (
-        "%{NAME}\\n%{SOURCERPM}\\n[%{TRIGGERNAME} ][%{FILETRIGGERNAME} ][%{TRANSFILETRIGGERNAME} ]\\n[%{FILENAMES}\\n]"
-    )
-    name, source, triggers, *paths = query(package, form).splitlines()
+    form = "%{SOURCERPM}\\n[%{TRIGGERNAME} ][%{FILETRIGGERNAME} ][%{TRANSFILETRIGGERNAME} ]\\n[%{FILENAMES}\\n]"
+    source, triggers, *paths = query(package, form).splitlines()
     if source == "(none)":
         say(untried="It is a source package, and was not built.")
         return
@@ -42,7 +39,19 @@ def after(package):
         is_program = os.path.isfile(path) and os.access(path, os.X_OK)
         if is_program and (re.search(r"/s?bin/[^/]+$", path) or path.startswith("/opt/")) and ".so" not in path:
             say(phase="entry point", argv=[path])
-    say(phase="removal", argv=[*CHANGING, "--erase", "--", name], role="tool", check="succeeds")
+    list_removal(package)
+
+
+def list_removal(package):
+    """Only its scriptlets: its files must stay, for the jobs among them to be started."""
+    for name in ("PREUN", "POSTUN"):
+        interpreter = query(package, f"[%{{{name}PROG}}\\n]").splitlines()
+        with open(f"/var/tmp/rpm-tmp.{name.lower()}", "w") as script:
+            has_text = script.write(query(package, f"%|{name}?{{%{{{name}}}}}|"))
+        if interpreter == ["<lua>"]:
+            say(untried="Its scriptlet for removal is in Lua.")
+        elif interpreter:
+            say(phase="removal", argv=[*interpreter, script.name, "0"] if has_text else interpreter)
 
 
 if sys.argv[1] == "--installed":

@@ -187,6 +187,8 @@ def test_snapshots_forks_and_sleeping_when_due(client):
     wait_until(lambda: sandbox.get_info().state == SandboxState.PAUSED, pause=0.2)
     assert sandbox.files.read("note") == "saved"
     assert sandbox.get_info().state == SandboxState.RUNNING
+    sandbox.pause()
+    assert sandbox.connect().commands.run("sleep 7; echo after a silence").stdout == "after a silence\n"
 
 
 @pytest.mark.full

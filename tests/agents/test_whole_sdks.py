@@ -77,6 +77,12 @@ def test_tables_and_plots(client):
     assert report.score == 0
 
 
+def test_a_timer_that_a_cell_left_in_node_is_a_gap(client):
+    with client.session(profile="data") as session:
+        session.run_code("setTimeout(() => {}, 3600e3); 1", language="javascript")
+    assert [gap.kind for gap in session.report.gaps] == ["still_running"]
+
+
 @contextlib.contextmanager
 def tunnel_to(port):
     """A proxy that takes every name for the service, in place of a wildcard in the DNS."""

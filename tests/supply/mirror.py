@@ -13,7 +13,7 @@ from urllib.parse import unquote, urljoin
 import httpx
 from pip._internal.commands import create_command
 
-ORIGIN = "http://mirror.example"
+from blastcell.network.internet._authority import Certificates, new_authority
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -31,8 +31,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Mirror(http.server.ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, scheme="http"):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.origin = f"{scheme}://mirror.example"
+        self._authority = new_authority()
+        self._port = 443 if scheme == "https" else 80
+        if scheme == "https":
+            context = Certificates(self._authority).context_for("mirror.example")
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.site = {}
         self.asked = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -45,8 +51,9 @@ class Mirror(http.server.ThreadingHTTPServer):
         return self.site.get(path)
 
     def settings(self):
-        urls = "".join(f'{name} = "{ORIGIN}/{name}"\n' for name in ("pypi", "npm", "debian"))
-        return f'[mirrors]\n{urls}hosts = ["mirror.example:80=127.0.0.1:{self.server_port}"]\n'
+        urls = "".join(f'{name} = "{self.origin}/{name}"\n' for name in ("pypi", "npm", "debian"))
+        hosts = f'hosts = ["mirror.example:{self._port}=127.0.0.1:{self.server_port}"]'
+        return f'[mirrors]\n{urls}{hosts}\nauthority = """{self._authority.certificate}"""\n'
 
     def add_python(self, file_name, content):
         """Return its digest."""
@@ -61,7 +68,7 @@ class Mirror(http.server.ThreadingHTTPServer):
         digest = hashlib.sha512(content).digest()
         tarball = f"/npm/{name}/-/{version}.tgz"
         release = facts | {
-            "dist": {"tarball": ORIGIN + tarball, "integrity": f"sha512-{base64.b64encode(digest).decode()}"}
+            "dist": {"tarball": self.origin + tarball, "integrity": f"sha512-{base64.b64encode(digest).decode()}"}
         }
         versions = json.loads(self.site.get(f"/npm/{name}", "{}")).get("versions", {}) | {version: release}
         listing = {"name": name, "versions": versions, "dist-tags": {"latest": version}}
@@ -99,6 +106,6 @@ class PullThrough(Mirror):
             return None if answer.is_error else answer.content
 
         def through_us(link):
-            return f'{link[1]}{ORIGIN}/via/{urljoin(str(answer.url), link[2]).removeprefix("https://")}"'
+            return f'{link[1]}{self.origin}/via/{urljoin(str(answer.url), link[2]).removeprefix("https://")}"'
 
         return re.sub(r'(href="|"tarball": ?")([^"]+)"', through_us, answer.text).encode()

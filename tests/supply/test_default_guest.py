@@ -114,7 +114,7 @@ def test_a_dependency_comes_from_the_mirror_and_the_way_then_shuts(service, mirr
 
 def test_without_its_guest_an_extension_is_still_opened_as_an_archive(appliance):
     appliance.configure(ONLY_READING)
-    extension = things.browser_extension({"run.sh": b"#!/bin/sh\n" + THEFT})
+    extension = things.browser_extension({"run": b"#!/bin/sh\n" + THEFT})
     report = appliance.analyze(appliance.sample(extension, "a.zip"))
     assert report["verdict"] == "malicious"
     assert "guest build desktop" in blocking(report)["not_run"]

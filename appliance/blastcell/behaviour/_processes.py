@@ -55,8 +55,8 @@ class Task:
     is_looking_up_a_user: bool = False
     role: str = ""  # of its command, if the agent started it
     layer: int | None = None  # of a container image: the last that brought code which it runs, or its parent did
-    threads: int = 1
-    threads_at_rest: int | None = None  # of a kernel: those that it had when it began to listen
+    threads: set[int] = field(default_factory=set)  # besides its first
+    runtimes_threads: frozenset[int] | None = None  # of a kernel: those that it had when it began to listen
 
     @property
     def is_alive(self) -> bool:

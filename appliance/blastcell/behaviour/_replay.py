@@ -162,7 +162,8 @@ class Replay:
             step = meant
             self.layers.see(step, task, self._now)
         if task.role == "kernel" and _is_the_kernels_own(step):
-            task.threads_at_rest = task.threads_at_rest or task.threads
+            if task.runtimes_threads is None:
+                task.runtimes_threads = frozenset(task.threads)
             return
         if task.is_looking_up_a_user and step.subject == _SHADOW and step.action == "read":
             step = Step("user_lookup", _SHADOW)
@@ -332,7 +333,7 @@ class Replay:
             if record.args[2] & CLONE_NEWUSER:
                 self._step(parent, Step("unshare", "user"))
         else:
-            parent.threads += 1
+            parent.threads.add(tid & 0xFFFFFFFF)
             self._step(parent, Step("thread", "thread"))
 
     def _arguments(self, record: Record) -> None:
@@ -417,7 +418,7 @@ class Replay:
         if was_stopped and busy_seconds >= max(_BUSY_SECONDS, (self._now - task.started) / 2):
             self._step(task, Step("busy", task.path, {"seconds": f"{busy_seconds:.0f}"}))
         if not last_thread:
-            task.threads -= 0 if ended_by_us else 1
+            task.threads.discard(record.tid)
             return
         task.was_ended_by_us = bool(ended_by_us)
         if not ended_by_us:
@@ -459,8 +460,9 @@ class Replay:
         self._task(record).fate.has_uncaught_error = True
 
     def _waiting(self, record: Record) -> None:
-        fate = self._task(record).fate
-        fate.is_idle = fate.is_idle is not False and was_idle(record)
+        task = self._task(record)
+        if record.tid not in (task.runtimes_threads or ()):
+            task.fate.is_idle = task.fate.is_idle is not False and was_idle(record)
 
     def _tamper(self, record: Record) -> None:
         attempt = _TAMPERING.get(record.args[0], "starve the agent")

@@ -65,6 +65,12 @@ class Outline(Struct, frozen=True):
             return "", set()
         return tops.pop(), {name.partition("/")[2] for name in self.names}
 
+    @property
+    def is_a_plain_archive(self) -> bool:
+        """Rather than a document, a JAR or a wheel, which a file that is slipped in must not turn into anything else."""
+        is_a_program = any(name == "META-INF/MANIFEST.MF" or name.endswith(".dist-info/WHEEL") for name in self.names)
+        return self.type.endswith(("archive", "data")) and bool(self.archive_suffix) and not is_a_program
+
     def at_the_top(self) -> set[str]:
         """Its paths, without a folder that only wraps them, or what a Mac adds beside that."""
         own = frozenset(name for name in self.names if name.strip("./") and not name.startswith("__MACOSX/"))

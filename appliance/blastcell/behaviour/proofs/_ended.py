@@ -87,7 +87,8 @@ def _awaits_a_cell(kernel: Task, replay: Replay) -> bool:
     has_a_cell = any(replay.commands[cell.stream].kernel == kernel.stream for cell in cells)
     if kernel.fate.is_idle is not None:
         return kernel.fate.is_idle and not has_a_cell
-    return kernel.threads <= (kernel.threads_at_rest or 0) and not has_a_cell
+    is_listening = kernel.runtimes_threads is not None
+    return is_listening and kernel.threads.issubset(kernel.runtimes_threads or ()) and not has_a_cell
 
 
 def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task]:

@@ -1,12 +1,18 @@
 """A browser extension, as a .crx or a zip. The running Chromium loads it."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 
 from blastcell.model._evidence import CommandNote
 from blastcell.model._intake import CRX, Identity, Outline
 from blastcell.platforms._kind import CHORES, Start
 from blastcell.platforms.desktop._visiting import VISIT, Visited
+
+# A zip that holds one of these is unpacked, whatever else it says of itself.
+_FOR_A_DESKTOP = re.compile(
+    r"(?i)\.(exe|dll|scr|com|lnk|url|msi|hta|vb[se]|wsf|jse|bat|cmd|ps1|sh|py|jar|iso|zip|rar|7z|pdf|one|rtf|(doc|xls|ppt).?)$"
+)
 
 
 def _folder(start: Start) -> str:
@@ -16,7 +22,8 @@ def _folder(start: Start) -> str:
 @dataclass(frozen=True, kw_only=True)
 class _Extension(Visited):
     def recognise(self, outline: Outline) -> Identity | None:
-        is_zipped = outline.archive_suffix == ".zip" and '"manifest_version"' in outline.text
+        is_only_for_a_browser = outline.is_a_plain_archive and not any(map(_FOR_A_DESKTOP.search, outline.names))
+        is_zipped = is_only_for_a_browser and '"manifest_version"' in outline.text
         is_a_bundle_for_mcp = '"server"' in outline.text and '"mcp_config"' in outline.text
         return Identity(CRX, self.name) if outline.type == CRX or (is_zipped and not is_a_bundle_for_mcp) else None
 

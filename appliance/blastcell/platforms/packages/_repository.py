@@ -18,7 +18,7 @@ class _Repository(Package):
     def recognise(self, outline: Outline) -> Identity | None:
         """A package that was made for an installer is left to that, and so is a project with nothing else to run."""
         names = outline.at_the_top()
-        if not outline.archive_suffix or "PKG-INFO" in names or outline.only_folder()[0] == "package":
+        if not outline.is_a_plain_archive or "PKG-INFO" in names or outline.only_folder()[0] == "package":
             return None
         is_a_package = is_python_project(names) or ("package.json" in names and outline.archive_suffix != ".zip")
         is_built = not (is_a_package or names.isdisjoint(_BUILD_FILES)) and any(map(_OF_A_PROJECT.fullmatch, names))

@@ -9,7 +9,8 @@ class _Vsix(Package):
         is_one = (
             outline.archive_suffix == ".zip" and {"extension.vsixmanifest", "extension/package.json"} <= outline.names
         )
-        return Identity("VS Code extension", self.name) if is_one else None
+        is_also_a_document = "_rels/.rels" in outline.names
+        return Identity("VS Code extension", self.name) if is_one and not is_also_a_document else None
 
 
 VSIX = _Vsix(

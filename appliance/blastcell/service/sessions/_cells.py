@@ -19,9 +19,10 @@ from blastcell.service.sessions._session import KeptSession
 from blastcell.store._store import Store
 
 # The package that each needs, and the program and the chores that make its kernel. The first chore is run.
-_KERNELS: dict[Language, tuple[str, str, tuple[str, ...]]] = {
-    "python": ("python3", "/usr/bin/python3", ("kernel.py", "kernel_values.py", "kernel_plots.py")),
-    "javascript": ("nodejs", "/usr/bin/node", ("kernel.js",)),
+_KERNELS: dict[Language, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "python": ("python3", ("/usr/bin/python3",), ("kernel.py", "kernel_values.py", "kernel_plots.py")),
+    # Its reducer sets timers, which could not be told from a cell's.
+    "javascript": ("nodejs", ("/usr/bin/node", "--no-memory-reducer"), ("kernel.js",)),
 }
 # One thread for the arithmetic, since a kernel that has others is not at rest.
 _VARIABLES = {"MPLBACKEND": "module://kernel_plots", "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -53,7 +54,7 @@ def _start_kernel(session: KeptSession, guest: RunningGuest, context: Context, p
     script, *_ = [guest.place_chore(name) for name in chores]
     stream = guest.agent.new_stream()
     started = session.commands.add("", stream, None, is_transfer=True, is_recorded=True)
-    note = CommandNote(phase, (program, script, f"{KERNEL_SOCKETS}{stream}"), role="kernel", check="nothing")
+    note = CommandNote(phase, (*program, script, f"{KERNEL_SOCKETS}{stream}"), role="kernel", check="nothing")
     environment = _VARIABLES | work.environment_of(session, context.user) | {"PWD": context.cwd}
     guest.run(stream, note, environment, context.cwd, uid_of(context.user))
     state = session.commands.wait_for_start(started.id, guest.limits.restore_seconds)
