@@ -15,7 +15,7 @@ from steps import HERE, chore, list_again, say
 def list_opening(path, *_):
     for folder in (SOURCE, ROOT):
         os.makedirs(folder)
-    say(phase="install", argv=["/usr/bin/tar", "-xf", path, "-C", SOURCE], role="tool", check="succeeds")
+    say(phase="unpacking", argv=["/usr/bin/tar", "-xf", path, "-C", SOURCE], role="tool", check="succeeds")
     list_again("--layers")
 
 

@@ -328,6 +328,12 @@ FILES_CUT = _blocking(
     "Files that it wrote were kept only in part.",
     "Have an admin raise limits.kept_file_mib, and run it again.",
 )
+LAYERS_NOT_KEPT = _note(
+    "layers_not_kept",
+    "whole",
+    "Some of the image's own files were scanned and not kept.",
+    "To try new rules on those, run it again.",
+)
 _MORE_MEMORY = "If the run had many processes, have an admin raise limits.memory_scan_mib."
 PROGRAM_MEMORY_CUT = _blocking(
     "program_memory_cut", "whole", "The memory of a program that it brought was scanned only in part.", _MORE_MEMORY

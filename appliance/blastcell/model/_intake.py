@@ -67,7 +67,7 @@ class Outline(Struct, frozen=True):
 
     @property
     def is_a_plain_archive(self) -> bool:
-        """Rather than a document, a JAR or a wheel, which a file that is slipped in must not turn into anything else."""
+        """Rather than a document, a JAR or a wheel, which no file that is slipped in may turn into another kind."""
         is_a_program = any(name == "META-INF/MANIFEST.MF" or name.endswith(".dist-info/WHEEL") for name in self.names)
         return self.type.endswith(("archive", "data")) and bool(self.archive_suffix) and not is_a_program
 

@@ -16,6 +16,11 @@ def layer_number(phase: str) -> int | None:
     return int(number) if word == "layer" and number.isdecimal() else None
 
 
+def unpacks_an_image(phase: str) -> bool:
+    """Whether all that is written in this phase comes out of the image."""
+    return phase == "unpacking" or layer_number(phase) is not None
+
+
 def started_inside(argv: Sequence[str], user: str, folder: str, given: Iterable[str]) -> tuple[str, ...]:
     """The command, for root to run, that starts this one in the image. The variables `given` outrank the image's."""
     return ("/usr/bin/python3", "-BESs", f"{CHORES}/image_root.py", "--run", user, folder, " ".join(given), *argv)

@@ -22,7 +22,8 @@ _MAX_COMMANDS = 40  # besides those for an image's layers
 _MAX_LAYERS = 128
 _MAX_DOUBTS = 10
 _PHASES = (
-    "sample|dependencies|install|listing|start-up|import|entry point|web request|activation|opening|hook|build|removal"
+    "sample|unpacking|dependencies|install|listing|start-up|import"
+    "|entry point|web request|activation|opening|hook|build|removal"
 )
 _MAX_LISTING = 1 << 18
 _PATIENCE = 15  # An entry point may be a server, which never exits.

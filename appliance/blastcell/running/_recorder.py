@@ -17,6 +17,7 @@ from blastcell.model._evidence import SERVER_LOG, CommandNote
 from blastcell.model._frames import HEARTBEAT, Frame, FrameType
 from blastcell.model._report import Gap
 from blastcell.model._trace import PAGE, QUOTA_BYTES
+from blastcell.platforms._images import unpacks_an_image
 from blastcell.running._written_files import Sift, WrittenFiles
 
 # The tracer keeps to its quotas. This is the backstop against a guest that does not.
@@ -52,6 +53,7 @@ class Recorder:
         self._logs: set[int] = set()  # streams whose output is evidence of its own, under the trace's limit
         self.halt_command: int | None = None
         self.finished = False
+        self._has_only_unpacked = True  # So none of the sample's code can have run yet.
 
     def expect(self, stream: int, command: CommandNote | None = None, *, output: bool = True) -> None:
         self._streams.add(stream)
@@ -59,6 +61,9 @@ class Recorder:
             self._unrecorded.add(stream)
         if command and command.role in (SERVER_LOG.role, "visit"):
             self._logs.add(stream)
+        if command and command.argv and command.role != "lister":
+            self._has_only_unpacked &= unpacks_an_image(command.phase)
+            self._files.come_out_of_the_sample = self._has_only_unpacked
         if command:
             self._write(Frame(FrameType.COMMAND, stream, msgspec.json.encode(command)))
 

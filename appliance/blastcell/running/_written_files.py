@@ -1,6 +1,5 @@
 """The content of the files that a run writes. Up to the caps it is kept; past them it is scanned as it passes."""
 
-import contextlib
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -64,6 +63,8 @@ class WrittenFiles:
         self._kept_bytes = 0
         self._cut_files = 0
         self._has_failed_to_scan = False
+        self._passed_of_the_sample = 0
+        self.come_out_of_the_sample = False  # Those that arrive now do, and the sample itself is kept.
 
     def take(self, frame: Frame) -> None:
         """Raises ProtocolError if the frames are out of order, or more than the guest may send."""
@@ -85,11 +86,20 @@ class WrittenFiles:
             raise FloodError("The guest sent more files than it was allowed to.")
         to_keep = min(size, limits.kept_file_mib << 20)
         fits = self._kept_files < limits.kept_files and self._kept_bytes + to_keep <= limits.kept_total_mib << 20
+        if self.come_out_of_the_sample and not self._leaves_room(size):
+            self._passed_of_the_sample += 1
+            return _Arriving(device, inode, size, None)
         if not fits:
             return _Arriving(device, inode, size, None)
         self._kept_files += 1
         self._kept_bytes += to_keep
         return _Arriving(device, inode, size, self._folders.writer(self._folder))
+
+    def _leaves_room(self, size: int) -> bool:
+        """Whether keeping such a file whole leaves half of each cap for what the run will write."""
+        limits = self._limits
+        has_bytes_left = 2 * (self._kept_bytes + size) <= limits.kept_total_mib << 20
+        return has_bytes_left and size <= limits.kept_file_mib << 20 and 2 * self._kept_files < limits.kept_files
 
     def _add(self, file: _Arriving, data: bytes) -> None:
         file.received += len(data)
@@ -150,15 +160,21 @@ class WrittenFiles:
         """A file that the guest never finished sending is dropped."""
         if self._file and self._file.blob:
             self._file.blob.discard()
-        with contextlib.suppress(OSError):  # Its gap blocks whether or not a piece could be kept.
+        try:
             self.scan_waiting()
+        except OSError:  # A piece that matched could not be kept.
+            self._has_failed_to_scan = True
 
     def gaps(self, never_sent: int) -> list[Gap]:
         """`never_sent` is the agent's count of the files that it could not send, or not whole."""
         limits = self._limits
         scanned = "Scanning the rest failed." if self._has_failed_to_scan else "The rest was scanned as it passed."
         found = []
-        if passed := self._sent_files - self._kept_files:
+        if self._passed_of_the_sample and self._has_failed_to_scan:
+            found.append(gaps.SCAN_FAILED.gap("Not all of the image's files were scanned."))
+        elif self._passed_of_the_sample:
+            found.append(gaps.LAYERS_NOT_KEPT.gap(f"That is {self._passed_of_the_sample:,} files."))
+        if passed := self._sent_files - self._kept_files - self._passed_of_the_sample:
             caps = f"{limits.kept_files:,} files and {limits.kept_total_mib} MiB"
             found.append(gaps.FILES_NOT_KEPT.gap(f"{passed:,} came after the first {caps}. {scanned}"))
         if never_sent:

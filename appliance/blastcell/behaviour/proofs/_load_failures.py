@@ -24,6 +24,7 @@ _FAILED = {
     "fetch": "Fetching it failed",
     "load": "The guest's kernel refused it",
     "activation": "Not all of it worked in the stand-in for the editor",
+    "unpacking": "Unpacking it failed",
     "build": "Building it failed",
     "listing": "Listing its modules and entry points failed",
 }

@@ -22,9 +22,8 @@ class _Repository(Package):
             return None
         is_a_package = is_python_project(names) or ("package.json" in names and outline.archive_suffix != ".zip")
         is_built = not (is_a_package or names.isdisjoint(_BUILD_FILES)) and any(map(_OF_A_PROJECT.fullmatch, names))
-        return (
-            Identity("source repository", self.name) if is_built or any(map(_RUNS_UNASKED.fullmatch, names)) else None
-        )
+        runs_something_unasked = any(map(_RUNS_UNASKED.fullmatch, names))
+        return Identity("source repository", self.name) if is_built or runs_something_unasked else None
 
 
 REPOSITORY = _Repository(
