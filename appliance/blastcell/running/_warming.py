@@ -15,6 +15,9 @@ from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
 
 _REHEARSALS = 2
+# What a session begins with: the link to an agent's home, and the login shell that E2B's SDKs give each command to.
+# A site's own profile may have no bash.
+_SESSION_START = "/usr/bin/ln --version; /bin/bash -l -c 'echo ready' || true"
 
 
 def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
@@ -29,7 +32,7 @@ def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -
         agent.put(plan.path, io.BytesIO(b'echo > /dev/null; rm "$0"'), 0o755, USER_ID)
         agent.wait_for(FrameType.EXITED, agent.run(plan.commands[0].argv, plan.environment, plan.folder), seconds)
     if guest.machine.accelerator == "tcg":
-        for command in guest.profile.preload:
+        for command in (_SESSION_START, *guest.profile.preload):
             if not wanted():
                 agent.shell(command, limits.boot_seconds)
     # Whatever the rehearsal still has to say must not end up in the sample's evidence.
