@@ -15,6 +15,7 @@ from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._pipes import Pipes
 from blastcell.behaviour._processes import Processes, Task
 from blastcell.behaviour._records import Fields, Record, rooted_at
+from blastcell.behaviour._step_log import StepLog
 from blastcell.behaviour._steps import (
     CLONE_NEWUSER,
     call_step,
@@ -28,17 +29,16 @@ from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
 from blastcell.config._profiles import USER_ID
 from blastcell.model._display import to_text
-from blastcell.model._evidence import KERNEL_SOCKETS, CommandNote
+from blastcell.model._evidence import CommandNote
 from blastcell.model._steps import File, Socket, Step, absolute, socket_step
 from blastcell.model._trace import CALLS, Access, Kind, call_names
-from blastcell.platforms._activity import INSTALLERS, RUNNERS, is_scaffolding, runner_at
+from blastcell.platforms._activity import INSTALLERS, RUNNERS, runner_at
 from blastcell.platforms._images import ROOT
 
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8
 _MAX_PIDFDS = 1024
 _BUSY_SECONDS = 2
-_SHADOW = "/etc/shadow"
 _MAX_TRACKED = 4 * MAX_PER_ACTION
 _LOCAL = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
 _TAMPERING = {
@@ -47,19 +47,10 @@ _TAMPERING = {
     3: "open the agent's port",
     4: "take the tracer's BPF objects",
 }
-_WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}
-
-
-def _is_the_kernels_own(step: Step) -> bool:
-    """Its socket, on which it takes cells."""
-    is_an_accept = step.action in ("listen", "accept") and step.subject == "unix"
-    is_its_socket = step.action in ("bind", "listen") and step.subject.startswith(f"unix:{KERNEL_SOCKETS}")
-    return is_an_accept or is_its_socket
 
 
 class Replay:
     def __init__(self) -> None:
-        self.log = EventLog()
         self.processes = Processes()
         self.files = Files()
         self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
@@ -68,6 +59,7 @@ class Replay:
         self.layers = Layers()
         self.image = ImageLayers()
         self.visit = VisitLog()
+        self._steps = StepLog(self.processes, self.files, self.layers, self.image)
         self.dumps: dict[int, tuple[str, int | None]] = {}
         self.dumps_cut: list[Task] = []
         self.executed: set[str] = set()  # Of the samples: those that were executed, and which programs read each.
@@ -81,7 +73,6 @@ class Replay:
         self._pipe_readers: dict[int, set[Task]] = {}
         self._online_pipes: set[int] = set()
         self._zero: int | None = None
-        self._now = 0.0
         self._handlers = {
             Kind.CALL: self._call,
             Kind.DETAIL: self._detail,
@@ -101,6 +92,10 @@ class Replay:
             Kind.USER_FOUND: self._user_lookup,
         }
 
+    @property
+    def log(self) -> EventLog:
+        return self._steps.log
+
     def command(self, stream: int, command: CommandNote) -> None:
         self.commands[stream] = command
         if kernel := self._first_tasks.get(command.kernel):  # What it does from now on is this cell's doing.
@@ -115,12 +110,12 @@ class Replay:
         if task := self.processes.by_pid.get(pid):
             if step.action == "connect":
                 self._reach_out(task, step.subject, 0)
-            self._log(task, step, result)
+            self._steps.take_as_meant(task, step, result)
 
     def feed(self, record: Record) -> None:
         if self._zero is None:
             self._zero = record.time
-        self._now = (record.time - self._zero) // 1000 / 1e6
+        self._steps.now = (record.time - self._zero) // 1000 / 1e6
         if self.image.has_any and not self._unpacks_the_image(record.pid):
             record = rooted_at(record, ROOT)
         if self.visit.owns(record.pid):
@@ -152,71 +147,7 @@ class Replay:
     def _new_task(self, pid: int, uid: int, phase: str, parent: Task | None = None) -> Task:
         if not self._has_room(len(self.processes.all)):
             return self.processes.all[-1]
-        return self.processes.add(pid, uid, phase, self._now, parent)
-
-    def _step(self, task: Task, step: Step, result: str = "ok") -> None:
-        if task.runner:
-            meant = task.runner.as_meant(step)
-            if meant is None:
-                return
-            step = meant
-            self.layers.see(step, task, self._now)
-        if task.role == "kernel" and _is_the_kernels_own(step):
-            if task.runtimes_threads is None:
-                task.runtimes_threads = frozenset(task.threads)
-            return
-        if task.is_looking_up_a_user and step.subject == _SHADOW and step.action == "read":
-            step = Step("user_lookup", _SHADOW)
-        if task.is_tool:
-            self._note_replacing(task, step, result)
-            step = INSTALLERS.as_meant(step)
-        self._log(task, step, result)
-
-    def _note_replacing(self, tool: Task, step: Step, result: str) -> None:
-        """An installer puts a file of the package in place of one that the guest had."""
-        path = INSTALLERS.replaced_by(step) if result == "ok" else None
-        if path and self.files.origin(path) == "system" and not INSTALLERS.own(tool, Step("write", path)):
-            self.log.add(self._now, tool, "replace", path)
-
-    def _log(self, task: Task, step: Step, result: str) -> None:
-        origin = self.files.origin((step.details or {}).get("from", step.subject))
-        if result == "ok":
-            self.files.ages.note(step)
-        if is_scaffolding(task, task.runner, step, origin):
-            if result == "ok" and not task.runner:
-                self.files.unpacked(step)
-                self.image.unpacked(step, task.phase)
-            return
-        action = step.action
-        subject = step.subject
-        details = step.details
-        if step.target_pid is not None:
-            subject = self.processes.describe_target(step.target_pid, task)
-            details = {**(details or {}), "pid": str(step.target_pid)}
-        elif action in _WITH_ORIGIN:
-            details = {"origin": origin, **(details or {})}
-            if action == "delete" and origin != "system" and self._is_running(task, subject):
-                details["running"] = "yes"
-        event = self.log.add(self._now, task, action, subject, result, details, new=self.files.ages.is_new(subject))
-        if event and result == "ok":
-            self.files.note(event)
-            if task.is_tool:
-                self.files.placed(step)
-            elif step.file and action in ("create", "write", "truncate") and stat.S_ISREG(step.file.mode):
-                self.files.wrote(step.file, task, event)
-                if action == "write" and task.online:
-                    self.log.add(self._now, task, "download", subject)
-
-    def _is_running(self, task: Task, path: str) -> bool:
-        """Whether `path` is the program or script of this process, or of a near ancestor."""
-        ancestor: Task | None = task
-        for _ in range(4):
-            if ancestor is None:
-                break
-            if ancestor.path == path or ancestor.script == path:
-                return True
-            ancestor = ancestor.parent
-        return False
+        return self.processes.add(pid, uid, phase, self._steps.now, parent)
 
     def _detail(self, record: Record) -> None:
         if not (step := detail_step(record)):
@@ -225,7 +156,7 @@ class Replay:
             self._reach_out(self._task(record), step.subject, 0)
         pending = self._pending.get(record.tid)
         if not record.args[1] or len(pending or ()) >= _MAX_PENDING:  # No call will follow: io_uring, say.
-            self._step(self._task(record), step)
+            self._steps.take(self._task(record), step)
         elif pending:
             pending.append(step)
         elif self._has_room(len(self._pending)):
@@ -257,7 +188,7 @@ class Replay:
             elif step.action in ("setuid", "setgid"):
                 step = step._replace(details={"uid": str(task.uid)})
                 task.uid = record.uid
-            self._step(task, step, result)
+            self._steps.take(task, step, result)
 
     def _reach_out(self, task: Task, destination: str, local_port: int) -> None:
         if not _LOCAL.match(destination):
@@ -272,7 +203,7 @@ class Replay:
         if record.args[0] == Access.SEND:
             if step := socket_step("send", fields.socket(0), fields.data()):
                 self._reach_out(task, step.subject, fields.socket(0).local_port)
-                self._step(task, step)
+                self._steps.take(task, step)
             return
         target = fields.get(0)
         writing = record.args[0] == Access.WRITE
@@ -283,7 +214,7 @@ class Replay:
         elif stat.S_ISFIFO(target.mode):
             self._pipe(task, target, writing)
         elif writing:
-            self._step(task, Step("write", target.path, None, target))
+            self._steps.take(task, Step("write", target.path, None, target))
         elif stat.S_IFMT(target.mode) not in (stat.S_IFDIR, 0):
             self._read(task, target)
 
@@ -296,11 +227,11 @@ class Replay:
         content = self.files.content_of(file)
         if content and task.is_interpreter and file.path in (task.script, task.stdin and task.stdin.path):
             if content.origin != "sample":
-                self._step(task, Step("script", file.path, {"origin": content.origin}))
+                self._steps.take(task, Step("script", file.path, {"origin": content.origin}))
         elif content and content.origin == "downloaded":
             task.online = True  # so that what cp, tar or base64 make of a download is one too
         if not content or content.origin != "sample" or not task.is_interpreter:
-            self._step(task, Step("read", file.path))
+            self._steps.take(task, Step("read", file.path))
 
     def _pipe(self, task: Task, pipe: File, writing: bool) -> None:
         """Follow downloads through pipes. A reader usually starts waiting before the writer has even connected."""
@@ -319,7 +250,7 @@ class Replay:
             for reader in sorted(readers, key=lambda reader: reader.id):
                 reader.online = True
                 if reader.runs_its_input:
-                    self._step(reader, Step("script", "standard input", {"origin": "downloaded"}))
+                    self._steps.take(reader, Step("script", "standard input", {"origin": "downloaded"}))
             readers.clear()
 
     def _fork(self, record: Record) -> None:
@@ -329,12 +260,12 @@ class Replay:
             child = self._new_task(pid & 0xFFFFFFFF, record.uid, parent.phase, parent)
             parent.fate.started_a_child()
             parent.last_child = child
-            self._step(parent, Step("fork", f"process {child.id}"))
+            self._steps.take(parent, Step("fork", f"process {child.id}"))
             if record.args[2] & CLONE_NEWUSER:
-                self._step(parent, Step("unshare", "user"))
+                self._steps.take(parent, Step("unshare", "user"))
         else:
             parent.threads.add(tid & 0xFFFFFFFF)
-            self._step(parent, Step("thread", "thread"))
+            self._steps.take(parent, Step("thread", "thread"))
 
     def _arguments(self, record: Record) -> None:
         if len(self._argv) < 16 and len(so_far := self._argv.get(record.tid, b"")) < _MAX_ARGV_BYTES:
@@ -405,38 +336,38 @@ class Replay:
         self.executed |= self._samples & {program.path, absolute(fields.text(1), task.cwd)}
         if not task.hidden:
             details = exec_details(task, program, parent, argv, fields)
-            self.log.add(self._now, task, "exec", program.path, "ok", details)
+            self.log.add(self._steps.now, task, "exec", program.path, "ok", details)
 
     def _exit(self, record: Record) -> None:
         task = self._task(record)
         task.add_counts(Fields(record.body).data())
         for step in self._pending.pop(record.tid, ()):
-            self._step(task, step, "EINTR")
+            self._steps.take(task, step, "EINTR")
         last_thread, ended_by_us, nanoseconds_on_a_cpu = record.args[:3]
         was_stopped = record.result & 0x7F in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
         busy_seconds = nanoseconds_on_a_cpu / 1e9
-        if was_stopped and busy_seconds >= max(_BUSY_SECONDS, (self._now - task.started) / 2):
-            self._step(task, Step("busy", task.path, {"seconds": f"{busy_seconds:.0f}"}))
+        if was_stopped and busy_seconds >= max(_BUSY_SECONDS, (self._steps.now - task.started) / 2):
+            self._steps.take(task, Step("busy", task.path, {"seconds": f"{busy_seconds:.0f}"}))
         if not last_thread:
             task.threads.discard(record.tid)
             return
         task.was_ended_by_us = bool(ended_by_us)
         if not ended_by_us:
             killer = record.result & 0x7F
-            task.ended = self._now
+            task.ended = self._steps.now
             task.exit_code = -killer or record.result >> 8 & 0xFF
-            self._step(task, Step("exit", signal_name(killer) if killer else str(task.exit_code)))
+            self._steps.take(task, Step("exit", signal_name(killer) if killer else str(task.exit_code)))
 
     def _piped(self, record: Record) -> None:
         fields = Fields(record.body)
         was_read = record.args[0]
         if was_read:
-            self.pipes.read(fields.file(0).inode, self._now, fields.data())
+            self.pipes.read(fields.file(0).inode, self._steps.now, fields.data())
         else:
-            self.pipes.written(fields.file(0).inode, self._task(record), self._now, fields.data())
+            self.pipes.written(fields.file(0).inode, self._task(record), self._steps.now, fields.data())
 
     def _cut(self, record: Record) -> None:
-        self._step(self._task(record), cut_step(record))
+        self._steps.take(self._task(record), cut_step(record))
 
     def _user_lookup(self, record: Record) -> None:
         self._task(record).is_looking_up_a_user = record.kind == Kind.USER_LOOKUP
@@ -447,7 +378,7 @@ class Replay:
         if cut and not task.is_tool and self._has_room(len(self.dumps_cut)):
             self.dumps_cut.append(task)
         details = {"size": f"{size >> 10} KiB", "dump": str(number)}
-        event = None if task.hidden else self.log.add(self._now, task, "memory", task.path, "ok", details)
+        event = None if task.hidden else self.log.add(self._steps.now, task, "memory", task.path, "ok", details)
         if size and self._has_room(len(self.dumps)):
             self.dumps[number] = task.path, event.id if event else None
 
@@ -466,18 +397,18 @@ class Replay:
 
     def _tamper(self, record: Record) -> None:
         attempt = _TAMPERING.get(record.args[0], "starve the agent")
-        self._step(self._task(record), Step("tamper", attempt), "EPERM")
+        self._steps.take(self._task(record), Step("tamper", attempt), "EPERM")
 
     @contextlib.contextmanager
     def as_if_ended(self) -> Iterator[None]:
         """Inside, `log` has the calls that are still under way. All that is logged there is then dropped."""
         lasting = self.log
-        self.log = lasting.copy()
+        self._steps.log = lasting.copy()
         try:
             for tid, steps in self._pending.items():
                 if task := self.processes.by_pid.get(tid):
                     for step in steps:
-                        self._step(task, step, "EINPROGRESS")
+                        self._steps.take(task, step, "EINPROGRESS")
             yield
         finally:
-            self.log = lasting
+            self._steps.log = lasting
