@@ -37,7 +37,9 @@ def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages(
     # What only dpkg can do has no second language, and tests/judging/test_proofs.py has it.
     # Those for an install hook and a served script need other guests, and tests/platforms/test_runtimes.py has them.
     # Those for the desktop have one way each, and tests/desktop/ has them.
-    weighty = [rule for rule in weighty if rule not in {one.id for one in CATALOGUE.rules if "desktop" in one.file}]
+    # So have those for a model and an MCP server, and tests/supply/ has them.
+    elsewhere = {one.id for one in CATALOGUE.rules if "desktop" in one.file or "supply_chain" in one.file}
+    weighty = [rule for rule in weighty if rule not in elsewhere]
     recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_", "web_shell_answers"))]
     assert [rule for rule in recordable if languages[rule] < 2] == []
 
