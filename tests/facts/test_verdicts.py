@@ -114,6 +114,7 @@ def test_a_mail_with_2000_links_is_handled_whole():
     assert list(found.gaps) == ["links_not_followed"]
 
 
+@pytest.mark.full
 def test_a_mail_with_500_parts_is_handled_whole():
     found = judged(many_parts(500))
     assert len(found.members) == 500

@@ -121,6 +121,7 @@ def test_what_a_daemon_starts_for_the_sample_is_traced(appliance):
     ]
 
 
+@pytest.mark.full
 def test_the_guest_has_todays_date_and_fresh_randomness(appliance):
     script = "date +%s; head -c 16 /dev/urandom | xxd -p; openssl verify /etc/ssl/certs/ISRG_Root_X1.pem"
     before = time.time()
@@ -130,6 +131,7 @@ def test_the_guest_has_todays_date_and_fresh_randomness(appliance):
     assert first[-1] == "OK"
 
 
+@pytest.mark.full
 def test_half_a_million_writes_do_not_hide_the_marker(appliance):
     report = appliance.analyze(compile_sample("loop", appliance.folder, "-static"), "--", "write", "500000")
     assert appliance.kept(report, "/tmp/marker") == b"done\n"

@@ -95,6 +95,7 @@ def test_a_debian_package_in_phases(service):
     assert "cron_job" in findings(report)
 
 
+@pytest.mark.full
 def test_a_library_a_kernel_module_and_a_program_without_sections(service, tmp_path):
     library = compile_sample("everywhere", tmp_path, "-shared", "-fPIC").read_bytes()
     assert list(blocking(service.report(service.submit(library)))) == ["not_called"]
@@ -115,6 +116,7 @@ def test_a_library_a_kernel_module_and_a_program_without_sections(service, tmp_p
     assert second["similar"][0]["id"] == first["id"]
 
 
+@pytest.mark.full
 def test_an_analyst_unlocks_an_archive_and_picks_a_member(service, tmp_path):
     inner = by_tool("7zz a -mhe=on -pswordfish $OUT .", {"bin/run.sh": DROPPER, "odd\n<b>.txt": b"print 42"}, ".7z")
     html = '<img src="http://track.example/p.gif"><a href="http://pay.example/">Pay now</a>'

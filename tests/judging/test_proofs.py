@@ -69,6 +69,7 @@ def test_a_run_that_is_incomplete_says_why(service, numbers, name):
     assert all(gap["advice"] for gap in report["gaps"])
 
 
+@pytest.mark.full
 def test_scripts_run_as_they_were_written(service):
     submitted = {name: service.submit(text.encode(), "script") for name, text in SCRIPTS.items()}
     reports = {name: service.report(number) for name, number in submitted.items()}

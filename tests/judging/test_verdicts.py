@@ -111,6 +111,7 @@ def test_a_program_whose_loader_is_missing_is_not_clean(appliance):
 
 
 @pytest.mark.parametrize("name", ["résumé 样本 'a' \"b\".py", "-rf", "n" * 255, "json.py", "bad\udcff$(id).PY"])
+@pytest.mark.full
 def test_any_name_gives_the_same_behaviour(appliance, name):
     appliance.sample("import json\nopen('/tmp/out', 'w').write(json.dumps(1))", name)
     report = json.loads(appliance.run("analyze", "--json", "--", name, cwd=appliance.folder).stdout)

@@ -39,6 +39,7 @@ def programs(report, entries):
     return [names[entry["process"]] for entry in entries]
 
 
+@pytest.mark.full
 def test_https_is_trusted_and_shown_in_clear(appliance):
     report = appliance.analyze(WEB)
     assert report["run"]["stdout"].splitlines() == [
@@ -60,6 +61,7 @@ def test_https_is_trusted_and_shown_in_clear(appliance):
     assert not any(item["value"].startswith(("198.1", "10.20.")) for item in report["indicators"])
 
 
+@pytest.mark.full
 def test_other_protocols_go_far_enough_to_record_what_is_sent(appliance):
     stages = {"ftp://files.example/bins/staged": "by ftp\n", "tftp://192.0.2[.]69/staged": "x" * 1024}
     given = [f"--stage={url}={appliance.sample(text, f'stage={len(text)}')}" for url, text in stages.items()]

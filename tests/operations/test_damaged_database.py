@@ -68,7 +68,8 @@ def test_damage_that_one_call_meets_is_known_to_all_until_it_is_mended(store):
 
 
 @pytest.mark.guest
-@pytest.mark.parametrize("how", ["all but the header", pytest.param("header", marks=pytest.mark.full)])
+@pytest.mark.parametrize("how", ["all but the header", "header"])
+@pytest.mark.full
 def test_the_service_and_the_doctor_name_it_and_a_backup_brings_all_back(appliance, how):
     backup = appliance.folder / "backup.tar"
     service = Service(appliance, slots=1)

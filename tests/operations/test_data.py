@@ -55,7 +55,10 @@ def test_a_backup_made_while_serving_restores_whole(appliance, tmp_path_factory)
         assert (elsewhere.home / name).read_bytes() == (appliance.home / name).read_bytes()
 
 
-@pytest.mark.parametrize("schema", [step.name for step in migrations.pending(sqlite_utils.Database(memory=True))])
+OLDEST, *BETWEEN, NEWEST = (step.name for step in migrations.pending(sqlite_utils.Database(memory=True)))
+
+
+@pytest.mark.parametrize("schema", [OLDEST, *(pytest.param(one, marks=pytest.mark.full) for one in BETWEEN), NEWEST])
 def test_a_data_folder_of_each_schema_opens_whole(appliance, schema):
     """A new migration needs a new folder here: see stored/README.md."""
     appliance.run("guest", "build")  # makes the accounts

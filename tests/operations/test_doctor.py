@@ -22,6 +22,7 @@ def doctor(appliance):
     return done, {rest.partition(":")[0]: state for state, rest in lines}
 
 
+@pytest.mark.full
 def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     done, states = doctor(appliance)
     proved = ("kernel", "database", "versions", "disk", "permissions", "images (debian)", "confinement", "rules")

@@ -35,6 +35,7 @@ def analyze_after_installing(requirement, appliance):
     return json.loads(subprocess.check_output(command, env=appliance.environment, cwd="/"))
 
 
+@pytest.mark.full
 def test_the_wheel_holds_the_whole_tree_and_works_outside_the_checkout(appliance, clean_copy):
     subprocess.run(
         [sys.executable, "-m", "build", "--outdir", appliance.folder, clean_copy], check=True, capture_output=True
@@ -61,6 +62,7 @@ def test_installing_from_a_git_url(appliance, clean_copy):
     assert analyze_after_installing(f"git+file://{clean_copy}", appliance)["verdict"] == "suspicious"
 
 
+@pytest.mark.full
 def test_the_client_alone_needs_no_compiler_and_few_packages(appliance, clean_copy):
     venv = appliance.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)

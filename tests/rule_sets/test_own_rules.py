@@ -48,6 +48,7 @@ def latest(appliance):
     return json.loads(appliance.run("report", 1, "--format", "json").stdout)
 
 
+@pytest.mark.full
 def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
     appliance.analyze("echo hello")
     with zipfile.ZipFile(archive := appliance.folder / "Public Set (2).zip", "w") as zipped:

@@ -49,6 +49,7 @@ def test_installed_jobs_run_once_as_the_samples_work(appliance):
     assert len(started) == 3
 
 
+@pytest.mark.full
 def test_a_sample_that_keeps_running_has_its_jobs_started_too(appliance):
     script = "echo '0 0 1 1 * root touch /tmp/ran' > /etc/cron.d/x; tail -f /dev/null"
     assert "/tmp/ran" in files(appliance.analyze(script, "--timeout=6"))
@@ -129,6 +130,7 @@ timed(lambda: time.sleep(600))
 """
 
 
+@pytest.mark.full
 def test_every_clock_moves_with_a_cut_wait_and_deadlines_keep_their_order(appliance):
     report = appliance.analyze(WAITS)
     assert report["run"]["stdout"].splitlines() == [

@@ -76,6 +76,7 @@ def test_a_simulated_internet_that_has_stalled_blocks(appliance):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.full
 def test_qemu_failing_during_a_restore_is_a_fault_and_the_next_job_runs(appliance, how):
     appliance.configure("[limits]\nrestore_seconds = 4\n")
     run = appliance.start("analyze", appliance.sample("echo hello"), "--json")

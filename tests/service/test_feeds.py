@@ -175,6 +175,7 @@ def test_mail_that_was_read_is_taken_and_none_is_taken_again_after_a_rebuild_or_
 
 
 @pytest.mark.guest
+@pytest.mark.full
 def test_the_service_feeds_itself_while_its_feeder_is_killed(appliance, server, drop):
     drop.chmod(0o777)
     folder = f'[feeds.drop]\nkind = "folder"\npath = "{drop}"\nsettle_seconds = 0.1\npoll_seconds = 0.1\n'

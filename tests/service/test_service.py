@@ -138,6 +138,7 @@ def test_the_roles_are_confined(service):
     assert not held & {f"socket:[{inode}]" for inode in spawner_kind}
 
 
+@pytest.mark.full
 def test_submit_needs_only_the_clients_packages(service):
     blocked = ["libvirt", "scapy", "yara", "flask", "sqlite_utils", "werkzeug", "libarchive"]
     script = f"import sys; sys.modules.update(dict.fromkeys({blocked})); from blastcell.cli._main import main; main()"
@@ -211,6 +212,7 @@ def fuzz(service, token, folder):
     )
 
 
+@pytest.mark.full
 def test_schemathesis_finds_no_server_error(appliance):
     """It has a service of its own, since it leaves work in the queue."""
     appliance.configure("[service]\ndrain_seconds = 0\n")

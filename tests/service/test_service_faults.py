@@ -35,6 +35,7 @@ def done(service):
     return service.appliance.query("SELECT count(*) FROM analyses WHERE status = 'done'")[0][0]
 
 
+@pytest.mark.full
 def test_it_starts_from_a_folder_that_only_root_may_enter(appliance, monkeypatch):
     private = appliance.folder / "private"
     private.mkdir(0o700)
@@ -61,6 +62,7 @@ def test_fifty_submissions_and_two_kills_give_fifty_reports(appliance):
     assert appliance.query("SELECT count(*), max(revision) FROM revisions") == [(50, 1)]
 
 
+@pytest.mark.full
 def test_each_role_comes_back_by_itself(appliance):
     with Service(appliance, slots=1) as service, service.client() as client:
         for role in ("bc-pipeline", "bc-launcher", "bc-nursery", "bc-web"):
@@ -87,6 +89,7 @@ def test_a_broken_slot_heals_and_the_job_still_runs(appliance):
     assert appliance.query("SELECT attempts FROM analyses") == [(1,), (2,)]
 
 
+@pytest.mark.full
 def test_stopping_puts_work_back_and_retries_are_bounded(appliance):
     appliance.configure("[service]\ndrain_seconds = 0\n[queue]\nattempts = 1\n")
     with Service(appliance, slots=1) as service:

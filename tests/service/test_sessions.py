@@ -232,13 +232,14 @@ def test_an_allowlisted_server_is_reached_and_nothing_else(service, client, serv
 @pytest.mark.parametrize(
     "abuse",
     [
-        pytest.param("f() { f | f & }; f; sleep 8", marks=pytest.mark.full),
-        pytest.param("python3 -c 'a = []\nwhile True: a.append(b\"x\" * 10**7)'", marks=pytest.mark.full),
+        "f() { f | f & }; f; sleep 8",
+        "python3 -c 'a = []\nwhile True: a.append(b\"x\" * 10**7)'",
         "dd if=/dev/zero of=/var/big bs=1M count=200 conv=fsync",
         "reboot -f",
     ],
     ids=["fork bomb", "memory hog", "full disk", "reboot"],
 )
+@pytest.mark.full
 def test_abuse_harms_only_its_own_session(service, client, abuse):
     with client.session() as bystander, client.session() as session:
         started = session.start(abuse, timeout=10 if "f()" in abuse else 90)
@@ -289,6 +290,7 @@ def test_the_shell_command_and_ssh(service, client, tmp_path):
     assert session.report.verdict == "malicious"
 
 
+@pytest.mark.full
 def test_chromium_types_into_the_terminal(service):
     with browse(service.url) as page:
         log_in(page, "admin", service.admin_password)
@@ -311,6 +313,7 @@ def test_chromium_types_into_the_terminal(service):
         look(page, "session-report")
 
 
+@pytest.mark.full
 def test_quotas_idleness_expiry_and_a_crash(appliance):
     appliance.configure("[sessions]\nper_user = 2\nrunning = 1\nidle_seconds = 2\nlife_seconds = 25")
     with Service(appliance, slots=1) as service, Client(service.url, service.token, patience=0) as client:

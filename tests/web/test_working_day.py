@@ -220,6 +220,7 @@ def test_submit_takes_folders_and_many_files(service, tmp_path):
     assert done.returncode == 2
 
 
+@pytest.mark.full
 def test_a_session_stays_awake_while_its_terminal_works_and_an_admin_in_it_is_audited(service, page):
     with service.client() as client:
         session = client.session(sample=b"echo", name="tool.sh")
