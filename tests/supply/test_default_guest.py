@@ -6,6 +6,7 @@ import pytest
 
 from blastcell.client import ClientError
 from tests.appliance import ONLY_READING, blocking, compile_sample
+from tests.browser import browse, examine, log_in
 from tests.containers import as_deb, as_tar, as_zip
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
@@ -123,6 +124,20 @@ def test_a_dependency_comes_from_the_mirror_and_the_way_then_shuts(service, mirr
     assert "/secret" not in mirror.asked
     assert [one["url"] for one in report["network"]["http"]] == ["http://mirror.example/secret"]
     assert blocking(report) == {}
+
+
+@pytest.mark.full
+def test_the_report_page_shows_layers_and_dependencies(service, mirror):
+    mirror.add_debian(
+        "shown", as_deb({"usr/share/shown/word": b""}, prepare="sed -i 's/: tool/: shown/' DEBIAN/control")
+    )
+    image = things.image({"COPY <b>start.sh</b>": {"start.sh": THEFT}}, Entrypoint=["/bin/sh", "/start.sh"])
+    expected = {"COPY <b>start.sh</b>": image, "shown debian": as_deb({"DEBIAN/postinst": b"#!/bin/sh\n"}, "shown")}
+    with browse(service.url) as page:
+        log_in(page, "admin", service.admin_password)
+        for text, content in expected.items():
+            assert examine(page, f"/analyses/{judged(service, content)['id']}") == []
+            assert page.get_by_role("cell", name=text, exact=True).count() == 1
 
 
 def test_without_its_guest_an_extension_is_still_opened_as_an_archive(appliance):
