@@ -12,6 +12,17 @@ from playwright.sync_api import sync_playwright
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
+def wait_after_each_click(page):
+    """Playwright's click returns as the next page begins, and a test would read half of that."""
+    click = page.click
+
+    def click_and_load(*arguments, **options):
+        click(*arguments, **options)
+        page.wait_for_load_state()
+
+    page.click = click_and_load
+
+
 @contextlib.contextmanager
 def browse(url, *, expects_failures=False):
     problems = []
@@ -21,6 +32,7 @@ def browse(url, *, expects_failures=False):
         context.grant_permissions(["clipboard-read", "clipboard-write"])
         context.set_default_timeout(30_000)
         page = context.new_page()
+        wait_after_each_click(page)
         page.on("console", lambda line: line.type == "error" and problems.append(f"{page.url}: {line.text}"))
         page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
         page.on("request", lambda request: request.url.startswith(url) or problems.append(f"outside: {request.url}"))

@@ -1,6 +1,7 @@
 """Mail and documents through the service, with real confinement, and their pages in a browser."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests import documents as made
 from tests.appliance import ONLY_READING, blocking, findings
@@ -92,7 +93,7 @@ def test_evidence_leads_to_the_header_the_link_and_the_macro(service, number):
         page.click("nav.tabs >> text=Read")
         look(page, "mail-read")
         page.click("text=mfa.pdf")
-        page.wait_for_function("() => document.querySelector('.pages img').naturalWidth == 612")
+        expect(page.locator(".pages img").first).to_have_js_property("naturalWidth", 612, timeout=30_000)
         look(page, "mail-pdf")
         page.goto(f"/analyses/{service.report(service.submit(PDF, 'mfa.pdf'))['id']}")
         assert "qr-login[.]example" in page.inner_text("#links")
