@@ -110,6 +110,7 @@ os.chroot("/etc"); open("/issue").read(); os.setuid(7)
     assert started["command"].endswith("a needle")
 
 
+@pytest.mark.full
 def test_what_a_daemon_starts_for_the_sample_is_traced(appliance):
     report = appliance.analyze(
         "#!/bin/sh\nsystemctl daemon-reload; systemd-run -q sh -c 'sleep 1; echo x > /tmp/by-proxy'"

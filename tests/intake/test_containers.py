@@ -64,6 +64,7 @@ def test_the_launcher_and_the_profile_can_be_overridden(service):
     assert "/usr/bin/node" in blocking(report)["not_started"]
 
 
+@pytest.mark.full
 def test_a_url_is_fetched_and_run_in_the_guest(service, appliance):
     staged = appliance.sample(b"echo staged\r\n")
     report = appliance.run(

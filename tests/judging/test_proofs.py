@@ -128,6 +128,7 @@ def test_a_name_that_is_not_utf8_is_accepted(service):
     assert report["run"]["stdout"] == "RAN\n"
 
 
+@pytest.mark.full
 def test_what_a_package_does_through_its_installer_is_seen(service):
     replaces = as_deb({"usr/bin/tac": PRINTS}, more="Replaces: coreutils\n")
     sets_id = as_deb({"opt/tool/helper": PRINTS}, prepare="chmod 4755 opt/tool/helper")
@@ -173,6 +174,7 @@ def test_frames_that_the_guest_made_itself_are_decoded_or_block(service):
     assert "undecoded_packets" in blocking(undecoded)
 
 
+@pytest.mark.full
 def test_the_command_line_takes_volumes_as_a_shell_lists_them(appliance):
     volumes = volumes_by_tool("7zz a -mx0 -v200b $OUT .", {"run.sh": PRINTS + b"#" * 400}, ".7z")
     report = appliance.analyze(*(appliance.sample(content, name) for name, content in volumes.items()))

@@ -96,6 +96,7 @@ def test_a_timeout_blocks(appliance):
         ("#!/bin/sh\nkill -SEGV $$", "SIGSEGV"),
     ],
 )
+@pytest.mark.full
 def test_a_sample_that_fails_to_load_is_not_clean(appliance, text, cause):
     report = appliance.analyze(text)
     assert report["verdict"] == "inconclusive"

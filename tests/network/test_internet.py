@@ -116,6 +116,7 @@ cat .bash_history > /dev/null; echo nothing | post innocent
 """
 
 
+@pytest.mark.full
 def test_bait_is_followed_through_its_wrappings_and_is_fresh_each_run(appliance):
     report = appliance.analyze(LEAKS, "--user", "user")
     leaks = {one["host"].split(".")[0]: one for one in report["network"]["leaks"]}

@@ -84,6 +84,7 @@ def test_a_public_set_loads_whole_and_convicts_only_when_told_to(appliance):
     assert appliance.run("rules", "off", "mistyped").returncode == 2
 
 
+@pytest.mark.full
 def test_sigma_rules_and_trying_a_rule(appliance):
     appliance.analyze("#!/bin/sh\nbasename /secret/file; basename /secret/file/allowed; : > /opt/a; nc -z 192.0.2.4 82")
     appliance.analyze("#!/bin/sh\nbasename /secret/file/allowed; nc -z 198.51.100.4 82")

@@ -17,6 +17,7 @@ for n in 1 2 3 4 5 6 7; do echo ping > /dev/tcp/192.0.2.9/7000; sleep 60; done
 """
 
 
+@pytest.mark.full
 def test_long_sleeps_are_cut_and_a_loop_is_a_beacon_not_a_flood(appliance):
     report = appliance.analyze(SLEEPS)
     assert report["run"]["ended"] == "exited"
@@ -55,6 +56,7 @@ def test_a_sample_that_keeps_running_has_its_jobs_started_too(appliance):
     assert "/tmp/ran" in files(appliance.analyze(script, "--timeout=6"))
 
 
+@pytest.mark.full
 def test_memory_is_scanned_however_the_process_ends(appliance):
     appliance.add_rules(
         "a.yar", 'rule hidden { meta: severity = "high" strings: $a = "unpacked in memory" condition: $a }'
@@ -151,6 +153,7 @@ __import__("time").sleep(1)
 """
 
 
+@pytest.mark.full
 def test_a_listening_port_gets_a_connection(appliance):
     report = appliance.analyze(SERVER)
     assert appliance.kept(report, "/tmp/asked").startswith(b"GET / HTTP/1.1")

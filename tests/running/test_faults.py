@@ -26,6 +26,7 @@ def host_state():
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "failed")])
+@pytest.mark.full
 def test_an_interrupted_command_leaves_nothing_behind(appliance, how, status):
     before = host_state()
     run = start_waiting(appliance)
@@ -65,6 +66,7 @@ def test_a_dead_simulated_internet_is_never_taken_for_no_traffic(appliance):
     assert json.loads(run.communicate()[0])["verdict"] == "inconclusive"
 
 
+@pytest.mark.full
 def test_a_simulated_internet_that_has_stalled_blocks(appliance):
     appliance.configure("[limits]\nsilence_seconds = 3\n")
     run = appliance.start(

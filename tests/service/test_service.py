@@ -224,6 +224,7 @@ def test_schemathesis_finds_no_server_error(appliance):
     assert appliance.query("SELECT 1 FROM audit WHERE who = 'fuzzer' AND action = 'submitted'")
 
 
+@pytest.mark.full
 def test_tls(appliance):
     subprocess.run(
         "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=sandbox -addext subjectAltName=IP:127.0.0.1"

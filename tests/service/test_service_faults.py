@@ -151,6 +151,7 @@ assert values[names.index("OutDatagrams")] == "0"
 """
 
 
+@pytest.mark.full
 def test_with_no_route_out_nothing_is_attempted(appliance):
     command = ["unshare", "--net", sys.executable, "-c", IN_A_NAMESPACE, appliance.folder]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=300)

@@ -253,6 +253,7 @@ def test_abuse_harms_only_its_own_session(service, client, abuse):
         assert expected in [gap.kind for gap in session.report.gaps if gap.blocking]
 
 
+@pytest.mark.full
 def test_the_shell_command_and_ssh(service, client, tmp_path):
     environment = {**os.environ, "BLASTCELL_URL": service.url, "BLASTCELL_TOKEN": service.token}
     ours, theirs = pty.openpty()

@@ -43,6 +43,7 @@ def whole_layers(tmp_path_factory):
     return {"COPY hello": {"bin/sh": program, "etc/motd": b"from the image\n"}}
 
 
+@pytest.mark.full
 def test_a_whole_image_is_clean_and_can_be_a_sessions_root(service, whole_layers):
     image = things.image(whole_layers, oci=True, Cmd=["sh", "-c", "/etc/motd"])
     report = judged(service, image)
