@@ -270,7 +270,10 @@ def test_every_page_fits_every_screen_and_passes_axe(service, mail_server, page)
     paths += ["/rules?limit=30", "/rules/cron_job", "/rule-sets", "/rule-trial", "/hunts", f"/hunts/{hunt}"]
     paths += ["/rule-exceptions", "/docs", "/account", "/admin", "/admin/audit", "/login", "/manual", "/manual?q=rule"]
     paths += [f"/manual/{name}" for name in ("team", "settings", "sessions", "architecture")]
+    # That page loads itself again when the status changes, which would abort a step to another page.
+    wait_until(lambda: service.state(waiting)["status"] == "running")
     faults = examine(page, f"/analyses/{waiting}")
+    page.goto("/manual")
     service.api.post(f"/analyses/{waiting}/cancel")
     for path in (*paths, f"/analyses/{waiting}"):
         faults += examine(page, path)
