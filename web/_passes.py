@@ -76,9 +76,12 @@ def is_at_the_entrance() -> bool:
 def preview_account(place: Place) -> Account | None:
     """Whose ticket or cookie the request has for that port."""
     if is_at_the_entrance():
-        purpose, given, seconds = "ticket", request.args.get("ticket", ""), TICKET_SECONDS
+        purpose = "ticket"
+        given = request.args.get("ticket", "")
+        seconds = TICKET_SECONDS
     else:
-        purpose, given = "cookie", request.cookies.get(PREVIEW_COOKIE, "")
+        purpose = "cookie"
+        given = request.cookies.get(PREVIEW_COOKIE, "")
         seconds = round(backend().settings.access.login_hours * 3600)
     try:
         name, number = _signer(purpose, place).loads(given, seconds)

@@ -103,10 +103,10 @@ def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task
     def is_at_rest(task: Task) -> bool:
         if _is_at_a_prompt(task):
             return task.fate.is_idle is not False
-        if task.role == "kernel":
-            return _awaits_a_cell(task, replay) and not any(task.calls[call] for call in _TIMER_CALLS)
-        is_idle = is_open if task.fate.is_idle is None else task.fate.is_idle
         has_a_timer = any(task.calls[call] for call in _TIMER_CALLS)
+        if task.role == "kernel":
+            return _awaits_a_cell(task, replay) and not has_a_timer
+        is_idle = is_open if task.fate.is_idle is None else task.fate.is_idle
         only_wraps = task in parents and task.path.endswith("sh")
         return is_idle and not has_a_timer and (only_wraps or servers.was_exercised(task))
 

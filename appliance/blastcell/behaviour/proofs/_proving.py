@@ -47,11 +47,8 @@ def _of_analysis(
     if not told & {gaps.REBOOT.name, gaps.POWEROFF.name}:
         found += ended.shutdown_gaps(events)
     if run.ended == "timeout" and (left := ended.unfinished(replay, None, is_open=False)):
-        kind = (
-            gaps.TIMEOUT
-            if any(task.is_first and task.phase in ("sample", "loading") for task in left)
-            else gaps.STILL_RUNNING
-        )
+        is_the_sample_itself = any(task.is_first and task.phase in ("sample", "loading") for task in left)
+        kind = gaps.TIMEOUT if is_the_sample_itself else gaps.STILL_RUNNING
         found.append(kind.gap(f"After {run.seconds.run:.0f} s there was still: {ended.names_of(left)}."))
     return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
 
