@@ -31,6 +31,7 @@ class SpawnRequest(Struct, frozen=True, forbid_unknown_fields=True):
     machine: Machine | None = None
     silent: bool = False  # a slot whose network answers nothing
     saved: FolderName | None = None  # a paused session's folder, to restore in place of the snapshot
+    is_mapped: bool = False  # a slot that is next sent its snapshot, parted
 
 
 class Reply(Struct, frozen=True):

@@ -10,6 +10,8 @@ AGENT = Path("/agent")
 SNAPSHOT = Path("/snapshot")
 SLOT = Path("/slot")
 DISK = SLOT / "disk.qcow2"
+KERNEL = IMAGE / "vmlinuz"
+KERNEL_STUB = SLOT / "vmlinuz"  # QEMU reads all of a kernel and keeps it, even for a guest that has already booted.
 INITRD = SLOT / "initrd"
 CHANNEL = SLOT / "agent.sock"
 CONSOLE = SLOT / "console.log"
@@ -80,7 +82,7 @@ def domain_xml(machine: Machine, tsc_khz: int | None = None) -> str:
   <os>
     <smbios mode='sysinfo'/>
     <type arch='x86_64' machine='pc-i440fx-7.2'>hvm</type>
-    <kernel>{IMAGE}/vmlinuz</kernel>
+    <kernel>{KERNEL}</kernel>
     <initrd>{INITRD}</initrd>
     <cmdline>{" ".join(arguments)}</cmdline>
   </os>

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from blastcell.guest._domain import (
     DISK,
     IMAGE,
     INITRD,
+    KERNEL,
+    KERNEL_STUB,
     LIBVIRT,
     SAVE,
     SLOT,
@@ -32,11 +34,14 @@ from blastcell.guest._domain import (
     domain_xml,
 )
 from blastcell.guest._input import Stroke
+from blastcell.guest._shared_memory import MAIN_BLOCK
 from blastcell.model._errors import ApplianceError
 from blastcell.model._machine import Machine
 
 _ROOT = LIBVIRT
 _CAPABILITIES = _ROOT / "cache/qemu/capabilities" / f"{hashlib.sha256(QEMU.encode()).hexdigest()}.xml"
+# Where libvirt has QEMU look for the memory of the first guest of a driver, if that is to be mapped from a file.
+_MAPPED = _ROOT / "lib/qemu/ram/1-guest" / MAIN_BLOCK
 _QEMU_CONF = """
 stdio_handler = "file"
 security_driver = "none"
@@ -47,6 +52,9 @@ remember_owner = 0
 # Newer libvirt asks for core dumps without a limit, which a slot does not grant, and then starts no guest.
 max_core = 0
 """
+# With this, libvirt checks the guest's CPU by 400 questions, which take half of a restore. Without, it does so by two.
+_ASKS_FOR_EACH_FEATURE = b"<flag name='cpu-unavailable-features'/>"
+_KERNEL_HEAD_BYTES = 1 << 17
 _NEARLY_FULL = 4 << 20
 _PICTURE = SAVE / "screen.ppm"
 
@@ -80,10 +88,21 @@ def _on_one_core() -> Iterator[None]:
                 os.sched_setaffinity(int(thread.name), cores)
 
 
+@contextmanager
+def _shown_to_qemu(fd: int) -> Iterator[str]:
+    """A path for a file that has none. libvirt passes no descriptor on, and QEMU may not look at this process's."""
+    with subprocess.Popen(["sleep", "infinity"], stdin=fd) as holder:
+        try:
+            yield f"/proc/{holder.pid}/fd/0"
+        finally:
+            holder.kill()
+
+
 class Hypervisor:
     """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, parted: Sequence[int] = ()) -> None:
+        """`parted` are the descriptors of a `Parted` snapshot, if it is to be restored from those."""
         self._last_picture: int | None = None
         with _doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
             (_ROOT / "etc").mkdir(parents=True)
@@ -95,7 +114,7 @@ class Hypervisor:
             libvirt.virEventRegisterDefaultImpl()
             threading.Thread(target=_run_event_loop, daemon=True).start()
             with _on_one_core() if machine.accelerator == "kvm" else nullcontext():
-                self._domain = self._restore() if machine.snapshot else self._boot(machine)
+                self._domain = self._restore(parted) if machine.snapshot else self._boot(machine)
             self.channel = listener.accept()[0]
 
     def _connect(self) -> libvirt.virConnect:
@@ -110,13 +129,26 @@ class Hypervisor:
         tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
         return self._connect().createXML(domain_xml(machine, tsc_khz))
 
-    def _restore(self) -> libvirt.virDomain:
+    def _restore(self, parted: Sequence[int]) -> libvirt.virDomain:
         INITRD.write_bytes(b"\0")  # QEMU wants the file, but the guest has already booted.
+        with KERNEL.open("rb") as kernel:
+            KERNEL_STUB.write_bytes(kernel.read(_KERNEL_HEAD_BYTES))
         shutil.copyfile(SNAPSHOT / "disk.qcow2", DISK)
         _CAPABILITIES.parent.mkdir(parents=True)
-        shutil.copyfile(SNAPSHOT / "capabilities.xml", _CAPABILITIES)
+        capabilities = (SNAPSHOT / "capabilities.xml").read_bytes()
+        _CAPABILITIES.write_bytes(capabilities.replace(_ASKS_FOR_EACH_FEATURE, b"") if parted else capabilities)
+        _MAPPED.parent.mkdir(parents=True)
+        if not parted:
+            # A session that was saved from a mapped guest still asks for a file, but brings all its memory.
+            return self._load(str(SNAPSHOT / "memory"), "/dev/zero")
+        memory_fd, rest_fd = parted
+        with _shown_to_qemu(memory_fd) as memory:
+            return self._load(f"/proc/self/fd/{rest_fd}", memory)
+
+    def _load(self, saved: str, memory: str) -> libvirt.virDomain:
+        _MAPPED.symlink_to(memory)
         connection = self._connect()
-        connection.restoreFlags(str(SNAPSHOT / "memory"), None, libvirt.VIR_DOMAIN_SAVE_RUNNING)
+        connection.restoreFlags(saved, None, libvirt.VIR_DOMAIN_SAVE_RUNNING)
         return connection.lookupByName("guest")
 
     def pause(self) -> None:

@@ -64,7 +64,7 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
         with handed_over:
             send(channel, Reply(), [handed_over.fileno()])
     essential = {
-        kernel.fork(partial(_drive_guest, channel, machine, stamps, qemu_uid)),
+        kernel.fork(partial(_drive_guest, channel, machine, stamps, qemu_uid, is_mapped=request.is_mapped)),
         kernel.fork(partial(_simulate_internet, ours, listeners, internet_uid, settings.limits)),
     }
     kernel.close_all_but()
@@ -92,13 +92,14 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, l
         serve_internet(listeners, world, channel)
 
 
-def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: int) -> None:
+def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: int, *, is_mapped: bool) -> None:
     kernel.close_all_but(channel.fileno())
     kernel.set_name("bc-libvirt")
     kernel.become(uid, uid)
     os.environ["HOME"] = str(paths.SLOT)
+    parted = receive(channel, Reply)[1] if is_mapped else []
     try:
-        guest = Hypervisor(machine)
+        guest = Hypervisor(machine, parted)
         with guest.channel:
             send(channel, Reply(), [guest.channel.fileno()])
         with contextlib.suppress(EOFError):

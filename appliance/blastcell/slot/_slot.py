@@ -19,6 +19,7 @@ from blastcell.confinement._spawner import Spawner
 from blastcell.guest._agent import SEND_SECONDS, Agent
 from blastcell.guest._domain import SNAPSHOT_FILES
 from blastcell.guest._input import Stroke, strokes
+from blastcell.guest._shared_memory import Parted
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Bait
 from blastcell.model._machine import Machine
@@ -51,6 +52,7 @@ class Slot:
         silent: bool = False,
         saved: str | None = None,
         first_stream: int = 1,
+        parted: Parted | None = None,
     ) -> None:
         self.machine = machine
         self.bait = Bait()
@@ -60,7 +62,11 @@ class Slot:
         seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
         send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
         with contextlib.ExitStack() as opened:
-            self._control = opened.enter_context(spawner.spawn(SpawnRequest("slot", machine, silent, saved)))
+            request = SpawnRequest("slot", machine, silent, saved, is_mapped=parted is not None)
+            self._control = opened.enter_context(spawner.spawn(request))
+            if parted:
+                with contextlib.suppress(OSError):  # If the slot is dead, waiting for its reply says why.
+                    send(self._control, Reply(), [file.fileno() for file in parted])
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
             self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream, send_seconds)
