@@ -56,6 +56,7 @@ void tracing_load(void);
 int tracing_configure(char *payload, size_t length);
 void tracing_detach(void);
 void tracing_drain(void);
+uint64_t tracing_recorded(void);
 int tracing_next_request(struct request *request);
 void tracing_send(const struct record *record);
 

@@ -9,6 +9,8 @@
 #include <sys/signalfd.h>
 
 #define TICK_MS 20
+#define DOZE_AFTER_TICKS 50
+#define DOZE_WITH_WAITS_MS 100
 #define HEARTBEAT_MS 500
 #define FINISH_MS 5000
 #define PIPED_BYTES (4 << 20)
@@ -94,6 +96,26 @@ static void serve_guest(int timeout_ms)
 	tracing_drain();
 	if (control->armed && (was_busy != (control->live > 0) || nanoseconds() >= next_heartbeat))
 		send_heartbeat(HEARTBEAT, 0);
+}
+
+/* Each tick costs the host CPU, which adds up over many idle guests. So after a second without a record there is none. */
+static int milliseconds_to_wait(void)
+{
+	static uint64_t recorded;
+	static int quiet_ticks;
+
+	if (quiet_ticks >= DOZE_AFTER_TICKS)
+		__atomic_store_n(&control->is_dozing, 1, __ATOMIC_SEQ_CST); /* before looking, so that no record slips between */
+	uint64_t recorded_now = tracing_recorded();
+
+	if (recorded_now != recorded)
+		quiet_ticks = control->is_dozing = 0;
+	recorded = recorded_now;
+	if (quiet_ticks < DOZE_AFTER_TICKS) {
+		quiet_ticks++;
+		return TICK_MS;
+	}
+	return control->has_waits ? DOZE_WITH_WAITS_MS : HEARTBEAT_MS;
 }
 
 /* Killing what still runs closes its files and reports its call counts. */
@@ -201,7 +223,7 @@ int main(int argc, char **argv)
 		struct frame frame;
 		char *payload;
 
-		serve_guest(TICK_MS);
+		serve_guest(milliseconds_to_wait());
 		while (channel_receive(&frame, &payload)) {
 			obey(&frame, payload);
 			if (frame.type == STDIN)

@@ -155,6 +155,12 @@ void tracing_drain(void)
 	drain(&pages, MEMORY);
 }
 
+/* How many bytes of records there have ever been. */
+uint64_t tracing_recorded(void)
+{
+	return __atomic_load_n(events.producer, __ATOMIC_SEQ_CST);
+}
+
 /* A record of the agent's own, in its place among the tracer's. */
 void tracing_send(const struct record *record)
 {

@@ -3,8 +3,6 @@
 #include "pipes.h"
 #include "waits.h"
 
-/* It keeps the usual path in one piece: an emulator pays for each jump to another page. */
-#define seldom(condition) __builtin_expect(!!(condition), 0)
 #define MAX_COMPLAINT 512
 #define REBOOT_MAGIC 0xfee1dead
 #define REBOOT_CAD_ON 0x89abcdef

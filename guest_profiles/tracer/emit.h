@@ -6,6 +6,9 @@
 #define CHUNK 0x8000
 #define MAX_PATH 4096
 #define MAX_DEPTH 256
+#define USUAL_DEPTH 12
+/* It keeps the usual path in one piece: an emulator pays for each jump to another page. */
+#define seldom(condition) __builtin_expect(!!(condition), 0)
 
 /* A task with no state is one of the guest's own daemons. HIDDEN ones do chores for the host. A PENDING one is a
  * child of systemd or the agent on its way to exec: it is not traced, but the run waits for it. */
@@ -19,6 +22,7 @@ struct state {
 	__u32 call, recording;
 	__u64 args[6];
 	__u64 last_send;
+	const void *pointer; /* for number_of */
 	__u64 rewritten; /* the address of a time that the tracer has changed from `asked` to `given` */
 	__u32 asked, given;
 	__u32 is_timed, is_waiting, reads_clock;
@@ -131,10 +135,14 @@ static __always_inline void send(struct scratch *s, __u32 quota)
 	asm volatile("" : "+r"(quota));
 	if (quota >= QUOTAS)
 		return;
-	if (control.room[quota] < size || bpf_ringbuf_output(&events, s->bytes, size, BPF_RB_NO_WAKEUP))
+	if (seldom(control.room[quota] < size || bpf_ringbuf_output(&events, s->bytes, size, BPF_RB_NO_WAKEUP)))
 		lose();
 	else
 		control.room[quota] -= size;
+	if (seldom(control.is_dozing)) {
+		control.is_dozing = 0;
+		ask_agent(WANT_DRAIN, 0, 0);
+	}
 }
 
 /* Where the next field's content goes. The mask is for the verifier: no record's fields start past CHUNK. */
@@ -265,6 +273,44 @@ static __noinline void add_file(struct scratch *s, struct file *file)
 	};
 	close_field(s, F_FILE, sizeof(*facts));
 	add_path(s, BPF_CORE_READ(file, f_path.mnt), BPF_CORE_READ(file, f_path.dentry));
+}
+
+/* Whether it could add the path of a file on the root file system, at a usual depth. */
+static __always_inline int add_usual_path(struct scratch *s, struct dentry *dentry)
+{
+	__u32 length = 0;
+
+#pragma nounroll
+	for (int depth = 0; depth < USUAL_DEPTH; depth++) {
+		struct dentry *parent = dentry->d_parent;
+
+		if (parent == dentry) {
+			if (depth)
+				close_field(s, F_PATH, length);
+			return depth;
+		}
+		long size = bpf_probe_read_kernel_str(content(s) + (length & 0xfff), 256, dentry->d_name.name);
+
+		length += size > 0 ? size : 0;
+		dentry = parent;
+	}
+	return 0;
+}
+
+/* As add_file, for a hook's own argument. The verifier knows its type, so reading it takes no call for each field. */
+static __always_inline void add_hooked_file(struct scratch *s, struct file *file)
+{
+	struct inode *inode = file->f_inode;
+	struct vfsmount *mnt = file->f_path.mnt;
+
+	if (seldom((inode->i_mode & S_IFMT) == S_IFSOCK))
+		return add_file(s, file);
+	*(struct file_facts *)content(s) = (struct file_facts){
+		inode->i_ino, inode->i_sb->s_dev, file->f_flags, inode->i_mode, inode->i_nlink, !!(file->f_mode & FMODE_CREATED),
+	};
+	close_field(s, F_FILE, sizeof(struct file_facts));
+	if (seldom(mnt->mnt_sb->s_dev != control.root_device || !add_usual_path(s, file->f_path.dentry)))
+		add_path(s, mnt, file->f_path.dentry);
 }
 
 static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)

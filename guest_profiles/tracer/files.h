@@ -21,16 +21,20 @@ static __always_inline __u64 address_of(const void *pointer)
 	return address;
 }
 
+/* As address_of, without a call. The verifier takes whatever comes out of a map for a number. */
+static __always_inline __u64 number_of(struct state *state, const void *pointer)
+{
+	*(const void *volatile *)&state->pointer = pointer;
+	return *(volatile __u64 *)&state->pointer;
+}
+
 static __always_inline struct seen *seen_slot(__u64 file)
 {
 	return &seen[(file >> 8) & (SEEN_SLOTS - 1)];
 }
 
-static __always_inline struct scratch *begin_detail(__u32 detail, __u64 value)
+static __always_inline struct scratch *begin_detail_of(struct task_struct *task, struct state *state, __u32 detail, __u64 value)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct state *state = traced(task);
-
 	/* What exec opens is described by its own record. */
 	if (!state || (state->recording && control.plans[state->call & (CALLS - 1)].special == S_EXEC))
 		return 0;
@@ -42,6 +46,13 @@ static __always_inline struct scratch *begin_detail(__u32 detail, __u64 value)
 		header(s)->args[2] = value;
 	}
 	return s;
+}
+
+static __always_inline struct scratch *begin_detail(__u32 detail, __u64 value)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return begin_detail_of(task, traced(task), detail, value);
 }
 
 static __always_inline int changed(__u32 detail, struct vfsmount *mnt, struct dentry *dentry, __u64 value)
@@ -70,12 +81,14 @@ static __always_inline int moved(__u32 detail, const struct path *dir, struct de
 SEC("fentry/security_file_open")
 int BPF_PROG(opened, struct file *file)
 {
-	struct scratch *s = begin_detail(D_OPEN, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct state *state = traced(task);
+	struct scratch *s = begin_detail_of(task, state, D_OPEN, 0);
 
 	if (!s)
 		return 0;
-	seen_slot(address_of(file))->file = 0;
-	add_file(s, file);
+	seen_slot(number_of(state, file))->file = 0;
+	add_hooked_file(s, file);
 	send(s, file->f_flags & O_CHANGING ? Q_CHANGES : Q_READS);
 	return 0;
 }
@@ -88,7 +101,7 @@ static __always_inline int accessed(struct file *file, int writing)
 	if (!state || (state->recording && control.plans[state->call & (CALLS - 1)].special == S_EXEC))
 		return 0;
 	state->to_pipe = is_copied_here(file, writing);
-	__u64 address = address_of(file), inode = file->f_inode->i_ino;
+	__u64 address = number_of(state, file), inode = file->f_inode->i_ino;
 	struct seen *slot = seen_slot(address);
 
 	if (slot->file != address || slot->inode != inode)
@@ -104,7 +117,7 @@ static __always_inline int accessed(struct file *file, int writing)
 
 	if (s) {
 		header(s)->args[0] = writing ? A_WRITE : A_READ;
-		add_file(s, file);
+		add_hooked_file(s, file);
 		send(s, writing ? Q_CHANGES : Q_READS);
 	}
 	return 0;

@@ -101,6 +101,7 @@ struct control {
 	__u32 agent, root_device, port_device;
 	__u32 armed, closing, command, spawn_hidden;
 	__u32 coaxing, has_waits, dumps;
+	__u32 is_dozing; /* The agent no longer looks at the ring by itself, so the next record must wake it. */
 	__u32 skipped, skew, uptime_offset; /* in seconds: all that was cut, and what is added to the clocks since boot */
 	__u64 network_at;
 	__u32 has_spliced, spliced[SPLICED_SLOTS];
