@@ -45,7 +45,8 @@ class Service:
 
     def start(self):
         with self.output.open("a") as output:
-            arguments = ("serve", "--listen", f"127.0.0.1:{self.port}", "--slots", self._slots)
+            arguments = ("serve", "--listen", f"127.0.0.1:{self.port}")
+            arguments += ("--slots", self._slots) if self._slots else ()
             self.process = self.appliance.start(*arguments, stdout=output, stderr=output)
         wait_until(self.is_healthy, 600, 0.1)
 

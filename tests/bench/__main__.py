@@ -5,12 +5,16 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import desktop, mail, service, sessions, tracing
+from tests.bench import desktop, mail, pool, service, sessions, tracing
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
     "latency": service.latency,
+    "restoring": pool.restoring,
+    "burst": pool.burst,
+    "throughput": pool.throughput,
+    "sleepers": pool.sleepers,
     "mail": mail.latency,
     "desktop": desktop.first_screenshot,
     "sessions": sessions.sessions,

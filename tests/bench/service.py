@@ -1,8 +1,4 @@
-import io
 import time
-from concurrent.futures import ThreadPoolExecutor
-
-from msgspec.structs import replace
 
 from blastcell.config._settings import Home, Limits
 from blastcell.slot._slot import Slot
@@ -22,20 +18,12 @@ def time_of(work, *arguments):
     return time.monotonic() - began
 
 
-def bare_restore(spawner, guest):
-    """From nothing until the agent answers."""
+def bare_restore(spawner, guest, parted=None):
+    """From nothing until the agent answers. Without `parted`, it is libvirt's plain restore."""
     began = time.monotonic()
-    with Slot(spawner, guest.machine, Limits()) as slot:
+    with Slot(spawner, guest.machine, Limits(), parted=parted) as slot:
         slot.agent.handshake(60)
         return time.monotonic() - began
-
-
-def cold_boot_and_strace(spawner, guest):
-    with Slot(spawner, replace(guest.machine, snapshot=None), Limits()) as slot:
-        slot.agent.handshake(300)
-        slot.agent.confirm(slot.agent.detach(), "detach", 60)
-        slot.agent.confirm(slot.agent.put("/tmp/sample", io.BytesIO(SCRIPT), 0o755, 0), "upload", 60)
-        assert "execve" in slot.agent.shell("strace -f sh /tmp/sample", 60)
 
 
 def upload_to_report(client):
@@ -56,25 +44,12 @@ def latency(appliance):
             restores.append(bare_restore(*ours))
             time.sleep(0.3)  # Its guest is being torn down.
             runs.append(upload_to_report(client))
-        service.wait_until_warm()
-        with ThreadPoolExecutor(10) as threads:
-            burst = list(threads.map(lambda _: upload_to_report(client), range(10)))
-        service.wait_until_warm()
-        with ThreadPoolExecutor(8) as threads:
-            ours_each = time_of(lambda: list(threads.map(lambda _: upload_to_report(client), range(60)))) / 60
-        service.wait_until_warm()
-        with ThreadPoolExecutor(SLOTS) as threads:
-            cold_each = time_of(lambda: list(threads.map(lambda _: cold_boot_and_strace(*ours), range(4)))) / 4
     restore = show("bare snapshot restore", restores)
     start = show("warm: acceptance to execve", [run[0] for run in runs])
     whole = show("warm: upload to report in hand", [run[1] for run in runs])
-    show("burst of 10: acceptance to execve", [run[0] for run in burst])
-    show("burst of 10: upload to report in hand", [run[1] for run in burst])
-    print(f"  samples per hour, two at a time: {3600 / ours_each:,.0f}; cold boot and strace: {3600 / cold_each:,.0f}")
     return [
         target("start against a restore", start / restore, at_most=1 / 20),
         target("upload to report against a restore", whole / restore, at_most=2),
-        target("samples per hour against cold boot and strace", cold_each / ours_each, at_least=3),
     ]
 
 

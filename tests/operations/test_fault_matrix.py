@@ -120,7 +120,7 @@ def test_a_locked_database(service):
         refused = service.api.post("/analyses", files={"file": ("a.sh", "echo")})
         assert refused.status_code == 503
         assert service.state(number)["status"] == "running"
-        wait_until(lambda: "locked" in service.output.read_text().rpartition("slot broken")[2][:200], 60)
+        wait_until(lambda: "locked" in service.output.read_text().rpartition("attempt not stored")[2][:200], 60)
     assert ends_well(service, number).verdict == "suspicious"
 
 

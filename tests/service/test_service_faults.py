@@ -86,7 +86,7 @@ def test_a_broken_slot_heals_and_the_job_still_runs(appliance):
         service.wait_until_warm()
         kill(qemus(service.process.pid), signal.SIGSTOP)
         assert service.report(service.submit("echo hello"))["verdict"] == "clean"
-    assert appliance.query("SELECT attempts FROM analyses") == [(1,), (2,)]
+    assert appliance.query("SELECT attempts FROM analyses") == [(1,), (1,)]
 
 
 @pytest.mark.full

@@ -5,7 +5,7 @@ import pytest
 
 from blastcell.model._errors import BadInputError
 from blastcell.model._machine import Machine
-from blastcell.service._pool import default_pool_size
+from blastcell.service._sizing import default_pool_size
 from tests.web.conftest import Site, submit
 
 
@@ -105,10 +105,10 @@ def test_time_spent_switched_off_is_not_waiting(site, monkeypatch):
     assert site.backend.queue.expire() == []
 
 
-def test_the_pool_follows_cores_and_memory():
+def test_the_pool_follows_memory():
     machine = Machine("image", "agent", None, "kvm", 512, 1, 1024)
-    hosts = ((2, 24_000), (32, 8192), (128, 512_000), (1, 1024))
-    assert [default_pool_size(machine, *host) for host in hosts] == [2, 4, 16, 1]
+    hosts = (24_000, 8192, 512_000, 1024)
+    assert [default_pool_size(machine, memory_mib) for memory_mib in hosts] == [31, 8, 64, 1]
 
 
 @pytest.mark.parametrize(

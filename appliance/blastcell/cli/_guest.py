@@ -29,7 +29,7 @@ def build(name: str) -> None:
     prepare_home(home)
     discard_damaged(home, name, say)
     forget_kvm_failure(home)
-    with start_pipeline(home, settings, [name], say, verify=True) as pipeline:
+    with start_pipeline(home, settings, [name], say, lasting=True) as pipeline:
         machine = pipeline.guests[name].machine
     if machine.accelerator == "tcg":
         say(EMULATION_WARNING)

@@ -8,6 +8,7 @@ import time
 from blastcell.model._display import timestamp
 
 _logger = logging.getLogger("blastcell")
+_logger.addHandler(logging.NullHandler())  # A command in a shell says things in its own way.
 
 
 class _JsonLines(logging.Formatter):

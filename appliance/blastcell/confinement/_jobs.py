@@ -73,6 +73,7 @@ class Jails:
         self._timed = timed
         self._spares: defaultdict[ChildKind, list[socket.socket]] = defaultdict(list)
         self._lock = threading.Lock()
+        self._used = threading.Event()
 
     def require_the_spawner(self) -> None:
         """Its death takes the guest and every child with it. That says nothing of a sample, so it must not be a gap."""
@@ -85,6 +86,18 @@ class Jails:
             for kind, count in wanted.items():
                 while len(self._spares[kind]) < count:
                     self._spares[kind].append(self._spawner.spawn(SpawnRequest(kind)))
+
+    def note_use(self) -> None:
+        """Work has ended, so this is a good time to replace the children that it took."""
+        self._used.set()
+
+    def keep_prepared(self, wanted: Callable[[], Mapping[ChildKind, int]]) -> None:
+        """For ever. Confining a child takes longer than most of its jobs, so it is done ahead."""
+        while True:
+            self._used.clear()
+            with contextlib.suppress(ApplianceError):
+                self.prepare(wanted())
+            self._used.wait()
 
     def _take(self, kind: ChildKind) -> socket.socket:
         with self._lock:

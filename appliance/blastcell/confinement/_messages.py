@@ -17,7 +17,7 @@ ChildKind = Literal[
     "slot", "intake", "opening", "facts", "traffic", "behaviour", "scoring", "following", "screen", "recognising"
 ]
 _MAX_BYTES = 65536
-_MAX_FDS = 8
+_MAX_FDS = 16
 
 
 class RefusedError(BadInputError, ApplianceError):

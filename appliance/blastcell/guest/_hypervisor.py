@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import libvirt
 import libvirt_qemu
@@ -151,6 +152,13 @@ class Hypervisor:
         connection.restoreFlags(saved, None, libvirt.VIR_DOMAIN_SAVE_RUNNING)
         return connection.lookupByName("guest")
 
+    def thread_counts(self) -> list[int]:
+        """A descriptor of the scheduler's counts for each of QEMU's threads that the guest waits on."""
+        with _doing("measure"):
+            pid = int((_ROOT / "run/qemu/guest.pid").read_text())
+            threads = {pid, *(cpu["thread-id"] for cpu in self._tell_qemu("query-cpus-fast"))}
+            return [os.open(f"/proc/{pid}/task/{thread}/schedstat", os.O_RDONLY) for thread in threads]
+
     def pause(self) -> None:
         """Stop the guest's CPUs."""
         with _doing("pause"):
@@ -168,11 +176,13 @@ class Hypervisor:
             self._domain.save(str(memory))
             return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
 
-    def _tell_qemu(self, command: str, **arguments: object) -> None:
+    def _tell_qemu(self, command: str, **arguments: object) -> Any:
         """libvirt has no call for the mouse, and its own for a picture copies that twice more."""
         order = json.dumps({"execute": command, "arguments": arguments})
-        if error := json.loads(libvirt_qemu.qemuMonitorCommand(self._domain, order, 0)).get("error"):
+        answer = json.loads(libvirt_qemu.qemuMonitorCommand(self._domain, order, 0))
+        if error := answer.get("error"):
             raise OSError(error["desc"])
+        return answer["return"]
 
     def new_picture(self) -> list[int]:
         """A descriptor of a picture of the screen, unless that is the same as the last."""

@@ -1,7 +1,7 @@
 """Parting a saved guest into its memory, which all slots map privately, and the rest, which libvirt restores.
 
-A restore then reads only the state of the devices, and slots share every page that they have not changed. libvirt has no
-call for this. Both formats that are read here are ones that libvirt and QEMU keep stable, so that old saves open.
+A restore then reads only the state of the devices, and slots share every page that they have not changed. libvirt has
+no call for this. Both formats that are read here are ones that libvirt and QEMU keep stable, so that old saves open.
 """
 
 import fcntl
@@ -36,7 +36,7 @@ _SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_
 
 
 class Parted(NamedTuple):
-    """Two sealed files in memory. QEMU opens even a private mapping for writing, and only a seal lets it do so safely."""
+    """Two sealed files in memory. QEMU opens even a private mapping for writing, which only a seal makes safe."""
 
     memory: BinaryIO
     rest: BinaryIO

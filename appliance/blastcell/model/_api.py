@@ -87,7 +87,7 @@ class RuleList(Struct, frozen=True):
 
 
 class SlotState(Struct, frozen=True):
-    """What one worker of the pool is doing, and since when."""
+    """What one slot of the pool is doing, and since when. None is "judging": that needs no slot."""
 
     number: int
     state: Literal["restoring", "ready", "running", "judging", "broken"]
@@ -97,13 +97,15 @@ class SlotState(Struct, frozen=True):
 
 
 class PoolState(Struct, frozen=True):
-    """The workers, and the profiles that are built."""
+    """The slots, and the profiles that are built."""
 
     accelerator: str
     accepting: bool
     slots: tuple[SlotState, ...]
     profiles: tuple[str, ...] = ()  # those that are built
     warm: dict[str, int] = {}  # how many further slots are ready, for each profile in service.warm
+    most: int = 0  # how many slots may run at once
+    judging: int = 0  # analyses that have run, and have no report yet
 
 
 class Check(Struct, frozen=True):

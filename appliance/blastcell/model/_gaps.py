@@ -302,6 +302,12 @@ CLOSED = _note("closed", "ended", "The appliance closed the session.", "Open a n
 # Whole
 CRASHED = _blocking("crashed", "whole", "The guest crashed or was stopped. What it did before is kept.", _RUN_AGAIN)
 SILENT = _blocking("silent", "whole", "The tracer went silent. What it saw before is kept.", _RUN_AGAIN)
+STARVED = _blocking(
+    "starved",
+    "whole",
+    "The host was too busy to give the guest its CPU, so the sample may have given up on something.",
+    "Run it again when the host is quieter, or have an admin lower service.slots.",
+)
 FLOODED = _blocking("flooded", "whole", "The guest flooded the host. What it did before is kept.", _RUN_AGAIN)
 LOST_EVENTS = _blocking("lost_events", "whole", "Events were lost.", _RUN_AGAIN)
 LOST_PACKETS = _blocking("lost_packets", "whole", "Packets were lost.", "Have an admin raise limits.capture_mib.")

@@ -138,6 +138,7 @@ class Recording:
 
     def __init__(self, equipment: Equipment, slot: Slot, folder: Folder) -> None:
         self._agent = slot.agent
+        self._meter = slot.meter
         self._limits = limits = equipment.limits
         with contextlib.ExitStack() as opened:
             trace = opened.enter_context(folder.new_segment("trace"))
@@ -173,11 +174,14 @@ class Recording:
         return None if command is None else Failure(halt_ending(command))
 
     def failure(self) -> Failure | None:
-        """If the guest is halting, or has gone silent."""
+        """If the guest is halting, or has gone silent. Call it often: it also reads the meter."""
+        self._meter.look()
         is_silent = time.monotonic() - self.recorder.last_sign_of_life > self._limits.silence_seconds
         return self.halting() or (Failure("silent") if is_silent else None)
 
     def losses(self) -> Losses:
         found = (*self.recorder.gaps(), *capture_gaps(self.capture, self._limits))
+        if self._meter.was_starved:
+            found += (gaps.STARVED.gap(),)
         of_the_screen = self.camera.gaps() if self.camera else []
         return Losses(self.recorder.lost_events, self.capture.lost, (*found, *of_the_screen))

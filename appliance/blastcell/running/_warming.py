@@ -20,8 +20,11 @@ _REHEARSALS = 2
 _SESSION_START = "/usr/bin/ln --version; /bin/bash -l -c 'echo ready' || true"
 
 
-def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -> None:
-    """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`."""
+def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool], *, thorough: bool) -> None:
+    """Rehearse a run, so that QEMU has translated the code of a real one. Stops early once the slot is `wanted`.
+
+    A `thorough` one adds the profile's interpreters, whose translated code more than doubles what the slot holds.
+    """
     agent = slot.agent
     seconds = limits.restore_seconds
     plan = plan_launch(KINDS["sh"], Placing("update.sh"), Identity(""), Options(), guest.profile, slot.bait)
@@ -31,7 +34,7 @@ def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool]) -
         agent.begin(limits)
         agent.put(plan.path, io.BytesIO(b'echo > /dev/null; rm "$0"'), 0o755, USER_ID)
         agent.wait_for(FrameType.EXITED, agent.run(plan.commands[0].argv, plan.environment, plan.folder), seconds)
-    if guest.machine.accelerator == "tcg":
+    if thorough and guest.machine.accelerator == "tcg":
         for command in (_SESSION_START, *guest.profile.preload):
             if not wanted():
                 agent.shell(command, limits.boot_seconds)

@@ -1,6 +1,10 @@
 """One analysis from start to end, and judging one again."""
 
 import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -12,38 +16,113 @@ from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Manifest
 from blastcell.model._gaps import LOCKED, WRONG_PASSWORD
 from blastcell.model._job import AUTO, Options
-from blastcell.model._report import THEN, Report
+from blastcell.model._report import THEN, Member, Report
 from blastcell.platforms._kinds import OPENERS
 from blastcell.report._assemble import Heading, capped, with_unused_stages
 from blastcell.running._inputs import Job
-from blastcell.running._job import run_job
-from blastcell.running._launch import TakeSlot
 from blastcell.running._members import siblings_of
 from blastcell.running._watch import Cancelled, CancelledError
 from blastcell.service._metrics import count_report
 from blastcell.service._pipeline import Pipeline
+from blastcell.service._places import Need, Place, Places, run_somewhere
 from blastcell.store._analyses import AnalysisRecord
+from blastcell.store._queue import Queue
 from blastcell.store._similar import similar_to
 from blastcell.store._store import Store
 
+_MOST_MEMBERS_AT_ONCE = 32
 
-def analyse(
-    pipeline: Pipeline, analysis: AnalysisRecord, take_slot: TakeSlot, cancelled: Cancelled = lambda: False
-) -> Report:
-    """Run the sample, analyse its members, judge the evidence and publish the report.
 
-    What an earlier attempt finished is not done again. An ApplianceError is a fault of ours that trying again may cure.
-    """
-    store = pipeline.store
-    folder = store.folder(analysis)
-    manifest = folder.sound_manifest()
-    if manifest is None and analysis.kind != "session":  # A session cannot be run again.
-        store.clear_run(analysis)
-        manifest = run_job(pipeline.equipment, _job(store, analysis), folder, take_slot, cancelled)
-    if manifest:
-        _analyse_members(pipeline, analysis, manifest, take_slot, cancelled)
-    report = _judge(pipeline, analysis)
-    return _publish(pipeline, analysis, report)
+class Analyser:
+    """Analyses for any number of threads. Judging holds no place, and takes at most `cores` at a time."""
+
+    def __init__(self, pipeline: Pipeline, places: Places, cores: int) -> None:
+        self._pipeline = pipeline
+        self._store = pipeline.store
+        self._queue = Queue(pipeline.store.db, pipeline.settings)
+        self._places = places
+        self._judges = threading.Semaphore(cores)
+        self._unjudged: set[int] = set()
+
+    def unjudged(self) -> int:
+        """How many have been run, and have no report yet."""
+        return len(self._unjudged)
+
+    def analyse(self, analysis: AnalysisRecord, place: Place, cancelled: Cancelled) -> Report:
+        """Run the sample in its place, analyse its members, judge the evidence and publish the report.
+
+        What an earlier attempt finished is not done again. An ApplianceError is a fault of ours that another may cure.
+        """
+        store = self._store
+        folder = store.folder(analysis)
+        with contextlib.closing(place):
+            manifest = folder.sound_manifest()
+            if manifest is None and analysis.kind != "session":  # A session cannot be run again.
+                store.clear_run(analysis)
+                next_place = partial(self._begin_again, analysis, cancelled)
+                manifest = run_somewhere(_job(store, analysis), folder, place, cancelled, next_place)
+        if manifest and manifest.to_run:
+            self._analyse_members(analysis, manifest, cancelled)
+        self._unjudged.add(analysis.id)
+        try:
+            with self._judges:
+                return judge_and_publish(self._pipeline, analysis)
+        finally:
+            self._unjudged.discard(analysis.id)
+
+    def _wait_for(self, analysis: AnalysisRecord, need: Need, cancelled: Cancelled) -> Place:
+        with self._queue.waiting(analysis):
+            return self._places.wait_for(need, cancelled)
+
+    def _begin_again(self, analysis: AnalysisRecord, cancelled: Cancelled, need: Need) -> Place:
+        self._store.clear_run(analysis)
+        self._queue.allow_another_run(analysis)
+        return self._wait_for(analysis, need, cancelled)
+
+    def _analyse_members(self, analysis: AnalysisRecord, manifest: Manifest, cancelled: Cancelled) -> None:
+        """Side by side, as places come free. If one fails, the others are stopped."""
+        self._store.drop_unreported_members(analysis)
+        reported = self._store.analyses.members_of(analysis).keys()
+        members = [one for one in manifest.members if one.path in manifest.to_run and one.path not in reported]
+        failures: list[BaseException] = []
+
+        def is_over() -> bool:
+            return bool(failures) or cancelled()
+
+        with ThreadPoolExecutor(_MOST_MEMBERS_AT_ONCE) as threads:
+            unfinished = threading.Semaphore(_MOST_MEMBERS_AT_ONCE)
+
+            def note_end(future: Future[None]) -> None:
+                failures.extend(filter(None, [future.exception()]))
+                unfinished.release()
+
+            try:
+                for member in members:
+                    unfinished.acquire()
+                    threads.submit(self._begin_member(analysis, member, is_over)).add_done_callback(note_end)
+                threads.shutdown()
+            except BaseException as error:  # noqa: BLE001 - it is raised below, once the others have stopped
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def _begin_member(self, analysis: AnalysisRecord, member: Member, cancelled: Cancelled) -> Callable[[], None]:
+        """Get it a place and a record, which members do in their order. Returns the rest of the work."""
+        # How a member is opened may depend on what it came in, which its own analysis does not see.
+        launcher = member.launcher if member.launcher and member.launcher in OPENERS else AUTO
+        limits = self._pipeline.settings.limits
+        with contextlib.ExitStack() as opened:
+            place = opened.enter_context(contextlib.closing(self._wait_for(analysis, Need(), cancelled)))
+            child = opened.enter_context(self._store.new_child(analysis, member, limits, launcher))
+            if child is None:
+                raise CancelledError
+            held = opened.pop_all()
+
+        def finish() -> None:
+            with held:
+                self.analyse(child, place, cancelled)
+
+        return finish
 
 
 def judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
@@ -71,20 +150,6 @@ def _job(store: Store, analysis: AnalysisRecord) -> Job:
     holder, path = store.analyses.holder_of(analysis)
     depth = 1 + (analysis.member or "").count(THEN)
     return replace(job, siblings=siblings_of(store.folder(holder), path), depth=depth)
-
-
-def _analyse_members(
-    pipeline: Pipeline, analysis: AnalysisRecord, manifest: Manifest, take_slot: TakeSlot, cancelled: Cancelled
-) -> None:
-    reported = {path for path, child in pipeline.store.analyses.members_of(analysis).items() if child.revision}
-    for member in manifest.members:
-        if member.path in manifest.to_run and member.path not in reported:
-            # How a member is opened may depend on what it came in, which its own analysis does not see.
-            launcher = member.launcher if member.launcher in OPENERS else None
-            with pipeline.store.new_child(analysis, member, pipeline.settings.limits, launcher or AUTO) as child:
-                if child is None or cancelled():
-                    raise CancelledError
-                analyse(pipeline, child, take_slot, cancelled)
 
 
 def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:

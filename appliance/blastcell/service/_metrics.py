@@ -12,6 +12,7 @@ STAGE_SECONDS = Histogram(
     "blastcell_stage_seconds", "Time in each stage", ["stage"], buckets=_BUCKETS, registry=_REGISTRY
 )
 FAULTS = Counter("blastcell_failed_attempts", "Attempts that a fault of the appliance ended", registry=_REGISTRY)
+STARVED = Counter("blastcell_starved_runs", "Runs that lacked CPU and were begun again", registry=_REGISTRY)
 _VERDICTS = Counter("blastcell_verdicts", "First reports, by verdict", ["verdict"], registry=_REGISTRY)
 _GAPS = Counter("blastcell_gaps", "First reports with a kind of gap", ["kind", "blocking"], registry=_REGISTRY)
 

@@ -1,7 +1,7 @@
 """Analysing one file for one command, with no service and no queue."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import BinaryIO
 
@@ -19,22 +19,26 @@ from blastcell.model._job import AUTO, Options
 from blastcell.model._report import Report
 from blastcell.platforms._kinds import BROWSER, KINDS, OPENERS
 from blastcell.running._inputs import Circumstances, new_outputs, take_in
-from blastcell.running._launch import UnbuiltProfileError
 from blastcell.running._members import members_to_run
 from blastcell.running._watch import CancelledError
-from blastcell.service._analysis import analyse
+from blastcell.service._analysis import Analyser
+from blastcell.service._own_host import OwnHost
 from blastcell.service._pipeline import Pipeline
-from blastcell.slot._guests import Guest
-from blastcell.slot._slot import Slot
+from blastcell.service._places import Need, Places
+from blastcell.service._sizing import Size, own_cores
+from blastcell.service._waiting import WarmSlots
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._audit import Actor
 
 
-@contextlib.contextmanager
-def _fresh_slot(pipeline: Pipeline, profile: str, *, silent: bool) -> Iterator[tuple[Guest, Slot]]:
-    if profile not in pipeline.guests:
-        raise UnbuiltProfileError
-    with pipeline.restore(pipeline.guests[profile], silent=silent) as slot:
-        yield pipeline.guests[profile], slot
+def _analyse_alone(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
+    """No slot is kept warm, and members have one for each core."""
+    size = Size(most=pipeline.settings.service.slots or own_cores(), depth=0, cores=own_cores())
+    host = OwnHost(pipeline.equipment, pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size)
+    places = Places(lambda: [host], host.changed)
+    return Analyser(pipeline, places, size.cores).analyse(
+        analysis, places.wait_for(Need(), lambda: False), lambda: False
+    )
 
 
 class _Needs(Struct):
@@ -105,7 +109,7 @@ def analyse_file(
         analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name, kind=upload.kind)
         store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")
         try:
-            return analyse(pipeline, analysis, partial(_fresh_slot, pipeline))
+            return _analyse_alone(pipeline, analysis)
         except CancelledError:
             raise ApplianceError(f"Analysis {analysis.id} was cancelled or deleted while it ran.") from None
         except KeyboardInterrupt:

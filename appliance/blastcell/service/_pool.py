@@ -1,7 +1,6 @@
-"""The pipeline role of the service: the workers, their upkeep, and the answers to the web role."""
+"""The pipeline role of the service: the slots, the queue, their upkeep, and the answers to the web role."""
 
 import contextlib
-import os
 import signal
 import socket
 import threading
@@ -29,18 +28,20 @@ from blastcell.model._asks import (
     Wake,
 )
 from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
-from blastcell.model._machine import Machine
 from blastcell.model._sessions import DeleteTemplate, OpenSession
 from blastcell.running._watch import CancelledError
 from blastcell.service._analysis import rescore
+from blastcell.service._dispatcher import Dispatcher, Signals
 from blastcell.service._excuse_preview import preview
 from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
+from blastcell.service._own_host import OwnHost
 from blastcell.service._own_rules import compile_typed, import_rules, try_rules
 from blastcell.service._pipeline import Pipeline
+from blastcell.service._places import Places
+from blastcell.service._sizing import size_for
 from blastcell.service._waiting import WarmSlots
-from blastcell.service._worker import Signals, Worker
 from blastcell.service.sessions._sessions import Sessions
 from blastcell.slot._slot import Slot
 from blastcell.store._damage import examine_database, is_marked_damaged
@@ -52,15 +53,6 @@ _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2
 _KVM_LOOK_SECONDS = 300
 _HOPELESS = 6
-_HOST_MIB = 1024
-_QEMU_MIB = 256
-_MOST_BY_DEFAULT = 16
-
-
-def default_pool_size(machine: Machine, cores: int, memory_mib: int) -> int:
-    """As many guests as can all be busy, with full disks, at once."""
-    by_memory = (memory_mib - _HOST_MIB) // (machine.memory_mib + machine.disk_growth_mib + _QEMU_MIB)
-    return max(1, min(cores // machine.vcpus, by_memory, _MOST_BY_DEFAULT))
 
 
 class Pool:
@@ -68,17 +60,17 @@ class Pool:
         self._pipeline = pipeline
         self._home = home
         self._settings = settings
-        self._guest = guest = pipeline.guests[settings.guest.profile]
+        self._guest = pipeline.guests[settings.guest.profile]
         self._queue = Queue(pipeline.store.db, settings)
         self._signals = Signals()
         self._live = LiveViews(pipeline)
-        self._warm = WarmSlots(pipeline)
+        self._size = size = size_for(settings, self._guest.machine)
+        self._warm = WarmSlots(pipeline.restorer, settings, size)
         self._sessions = Sessions(pipeline, self._spare_slot)
-        memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
-        size = settings.service.slots or default_pool_size(guest.machine, len(os.sched_getaffinity(0)), memory_mib)
-        self._workers = [
-            Worker(number + 1, pipeline, guest, self._queue, self._signals, self._warm) for number in range(size)
-        ]
+        self._host = OwnHost(pipeline.equipment, pipeline.guests, self._warm, size)
+        self._host.is_open = self._warm.is_sound
+        places = Places(lambda: [self._host], self._host.changed)
+        self._dispatcher = Dispatcher(pipeline, places, self._host.changed, self._signals, size.cores)
 
     def serve(self) -> None:
         """Until SIGTERM, or until the spawner dies."""
@@ -94,19 +86,18 @@ class Pool:
         store.db.set_fact("refusal", refusal := self._pipeline.refusal())
         if refusal:
             warn("refusing samples", reason=refusal)
-            self._workers = []
-        workers = [_start(worker.serve) for worker in self._workers]
-        if workers:
-            _start(lambda: self._warm.keep(signals.draining))
+        else:
+            self._warm.start_keeping(self._is_calm, signals.draining)
+        dispatcher = _start(self._dispatcher.serve)
         _start(self._listen)
-        _start(self._keep_spares)
+        _start(lambda: self._pipeline.jails.keep_prepared(self._spares))
         _start(lambda: self._every(1, self._expire))
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
         _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
         _start(lambda: self._every(1, Hunter(self._pipeline, self._queue, signals.draining).work))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
-        log("pipeline started", slots=len(workers), accelerator=self._guest.machine.accelerator)
+        log("pipeline started", slots=0 if refusal else self._size.most, accelerator=self._guest.machine.accelerator)
         kvm_may_come = bool(refusal) and self._settings.guest.accelerator == "auto" and can_virtualise()
         look_again_at = time.monotonic() + _KVM_LOOK_SECONDS
         while not signals.draining.is_set():
@@ -115,26 +106,20 @@ class Pool:
                 raise ApplianceError("Samples are refused without KVM. Starting over, which looks for it again.")
             if self._pipeline.spawner.has_died():
                 raise ApplianceError("The spawner died.")
-            if workers and all(worker.faults >= _HOPELESS for worker in self._workers):
+            if self._warm.faults >= _HOPELESS:
                 raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
-        self._wake()
+        self._dispatcher.wake()
         saving = _start(self._sessions.stop)
         for seconds in (self._settings.service.drain_seconds, 10):
-            deadline = time.monotonic() + seconds
-            for worker in workers:
-                worker.join(max(0, deadline - time.monotonic()))
+            dispatcher.join(seconds)
             signals.stopping.set()
         saving.join()
 
     def _spare_slot(self, profile: str) -> Slot | None:
-        if self._queue.has_work():
-            return None
-        workers = self._workers if profile == self._guest.name else []
-        return self._warm.take(profile, for_long=True) or next(filter(None, map(Worker.give_slot, workers)), None)
+        return None if self._queue.has_work() else self._warm.take(profile)
 
-    def _wake(self) -> None:
-        for worker in self._workers:
-            worker.wake.set()
+    def _is_calm(self) -> bool:
+        return self._host.is_calm() and not self._dispatcher.analyser.unjudged()
 
     def _every(self, seconds: float, chore: Callable[[], object]) -> None:
         while not self._signals.draining.wait(seconds):
@@ -153,11 +138,10 @@ class Pool:
             log("analysis expired", analysis=number)
         store.purge_deleted()
 
-    def _keep_spares(self) -> None:
-        """Confining a child takes longer than most of its jobs, so it is done ahead."""
-        size = len(self._workers)
-        wanted: dict[ChildKind, int] = {
-            "intake": size,
+    def _spares(self) -> dict[ChildKind, int]:
+        """While samples wait, time spent on a deep stock would be taken from them."""
+        return {
+            "intake": min(self._size.depth, self._size.cores) if self._queue.has_work() else self._size.depth,
             "behaviour": 1,
             "scoring": 2,
             "traffic": 1,
@@ -165,11 +149,18 @@ class Pool:
             "facts": 1,
             "screen": 1 if self._pipeline.equipment.desktops else 0,
         }
-        while True:
-            self._signals.spares_used.clear()
-            with contextlib.suppress(ApplianceError):
-                self._pipeline.jails.prepare(wanted)
-            self._signals.spares_used.wait()
+
+    def _state(self) -> PoolState:
+        is_refusing = self._pipeline.refusal() is not None
+        return PoolState(
+            accelerator=self._guest.machine.accelerator,
+            accepting=self._warm.has_been_ready and not self._signals.draining.is_set(),
+            slots=() if is_refusing else self._host.states(),
+            profiles=tuple(self._pipeline.guests),
+            warm=self._warm.counts(),
+            most=self._size.most,
+            judging=self._dispatcher.analyser.unjudged(),
+        )
 
     def _listen(self) -> None:
         with listen(self._home) as listener:
@@ -191,18 +182,10 @@ class Pool:
         pipeline = self._pipeline
         match question:
             case Wake():
-                self._wake()
+                self._dispatcher.wake()
                 return None
             case ShowPool():
-                workers = self._workers
-                accepting = any(worker.has_been_ready for worker in workers) and not self._signals.draining.is_set()
-                return PoolState(
-                    self._guest.machine.accelerator,
-                    accepting,
-                    tuple(worker.state for worker in workers),
-                    tuple(self._pipeline.guests),
-                    self._warm.counts(),
-                )
+                return self._state()
             case ShowMetrics():
                 return metrics_text()
             case CompileRules():
@@ -223,9 +206,7 @@ class Pool:
             case ShowLive():
                 return self._live.show(question.analysis)
             case OpenSession():
-                number = self._sessions.open(question)
-                self._wake()  # Only now, so that restoring another slot does not hold the session up.
-                return number
+                return self._sessions.open(question)
             case DeleteTemplate():
                 self._sessions.templates.delete(question.owner_id, question.name)
                 return None

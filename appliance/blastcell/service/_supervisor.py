@@ -123,7 +123,7 @@ def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervis
         _tie_to(supervisor)
         profiles = built_profiles(home, settings)
         with start_pipeline(
-            home, settings, profiles, lambda step: log("guest", step=step), verify=True, relay=relay
+            home, settings, profiles, lambda step: log("guest", step=step), lasting=True, relay=relay
         ) as pipeline:
             _tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.

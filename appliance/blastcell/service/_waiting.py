@@ -1,74 +1,223 @@
-"""Slots of any profile that are kept warm, besides the workers' own (service.warm)."""
+"""The slots that wait for work: the default profile's, as deep as demand asks, and those of service.warm."""
 
 import contextlib
 import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from blastcell.config._log import log, warn
+from blastcell.config._settings import Settings
+from blastcell.model._api import SlotState
 from blastcell.model._errors import ApplianceError
 from blastcell.running._warming import warm
-from blastcell.service._pipeline import Pipeline
+from blastcell.service._sizing import Size, has_memory_for
+from blastcell.slot._guests import Guest
+from blastcell.slot._restorer import Restorer
 from blastcell.slot._slot import Slot
 
 _LOOK_SECONDS = 1
-_REST_SECONDS = 10
+_BUSY_LOOK_SECONDS = 0.05
+_DEMAND_SECONDS = 600  # for which the pool stays as deep as the most that ran at once
+_LONGEST_BACKOFF = 30
+_MOST_KEEPERS = 4
+
+
+class _Ready(NamedTuple):
+    slot: Slot
+    since: float
+    is_thorough: bool
 
 
 class WarmSlots:
-    """Analyses and sessions take them. One is replaced when it has been used, so as not to slow its own run."""
+    """Slots are restored ahead only while the host is calm, so that doing so slows no run."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._wanted = pipeline.settings.service.warm
-        self._waiting: dict[str, list[Slot]] = {name: [] for name in self._wanted if name in pipeline.guests}
-        self._lent: dict[str, list[Slot]] = {name: [] for name in self._waiting}
-        self._lock = threading.Lock()
+    def __init__(self, restorer: Restorer, settings: Settings, size: Size) -> None:
+        self._restorer = restorer
+        self._limits = settings.limits
+        self._size = size
+        self._default = settings.guest.profile
+        self._further = settings.service.warm
+        self._changed = threading.Condition()
+        self._ready = defaultdict[str, list[_Ready]](list)
+        self._restoring = Counter[str]()
+        self._awaited = Counter[str]()  # of those
+        self._lent = Counter[str]()
+        self._peaks: dict[int, float] = {}  # when so many of the default profile's were last lent at once
+        self._resting_until = defaultdict[str, float](float)
+        self._short_since = time.time()
+        self._fault = ""
+        self.faults = 0  # of the default profile, in a row
+        self.has_been_ready = False
+
+    def is_sound(self) -> bool:
+        """Whether the default profile's last slot could be restored."""
+        return self.has_been_ready and not self.faults
+
+    def ready(self) -> int:
+        """How many of the default profile's wait."""
+        return len(self._ready[self._default])
+
+    def _own_depth(self) -> int:
+        recent = [count for count, at in self._peaks.items() if time.monotonic() - at < _DEMAND_SECONDS]
+        return max(0, min(max((self._size.depth, *recent)), self._size.most - self._lent[self._default]))
+
+    def _wanted(self, profile: str) -> int:
+        further = self._further.get(profile, 0)
+        return further + self._own_depth() if profile == self._default else further - self._lent[profile]
 
     def counts(self) -> dict[str, int]:
-        """How many are ready, by profile."""
-        return {name: len(self._waiting.get(name, ())) for name in self._wanted}
+        """How many of those in service.warm are ready, by profile."""
+        with self._changed:
+            counts = {name: len(self._ready[name]) for name in self._further}
+            if self._default in counts:
+                counts[self._default] = max(0, self.ready() - self._own_depth())
+            return counts
 
-    def take(self, profile: str, *, for_long: bool = False) -> Slot | None:
-        """A slot that runs, if one is ready. One that is taken `for_long` is replaced at once."""
-        with self._lock:
-            if not self._waiting.get(profile):
-                return None
-            slot = self._waiting[profile].pop(0)
-            if not for_long:
-                self._lent[profile].append(slot)
-        try:
-            slot.resume()
-        except ApplianceError:
-            slot.close()
+    def states(self) -> list[SlotState]:
+        """Of each of the default profile's that waits, or should. They are not numbered yet."""
+        with self._changed:
+            ready = [SlotState(0, "ready", one.since) for one in self._ready[self._default]]
+            lacking = SlotState(
+                0, "broken" if self.faults else "restoring", self._short_since, error=self._fault or None
+            )
+            depth = self._own_depth()
+            return ready[:depth] + [lacking] * (depth - len(ready))
+
+    def _pop(self, profile: str) -> Slot | None:
+        ready = self._ready[profile]
+        if not ready:
             return None
-        return slot
+        best = next((one for one in ready if one.is_thorough), ready[0])
+        ready.remove(best)
+        self._short_since = time.time()
+        return best.slot
 
-    def _lacks_one(self, profile: str) -> bool:
-        with self._lock:
-            for dead in [slot for slot in self._waiting[profile] if slot.has_died()]:
-                self._waiting[profile].remove(dead)
-                dead.close()
-            self._lent[profile] = [slot for slot in self._lent[profile] if not slot.is_closed]
-            return len(self._waiting[profile]) + len(self._lent[profile]) < self._wanted[profile]
+    def _next(self, profile: str, *, may_wait: bool) -> Slot | None:
+        with self._changed:
+            if may_wait and not self._ready[profile] and self._restoring[profile] > self._awaited[profile]:
+                self._awaited[profile] += 1
+                self._changed.wait_for(
+                    lambda: self._ready[profile] or self._restoring[profile] < self._awaited[profile]
+                )
+                self._awaited[profile] -= 1
+            return self._pop(profile)
 
-    def _add(self, profile: str, stopping: threading.Event) -> None:
-        guest = self._pipeline.guests[profile]
+    def take(self, profile: str, *, may_wait: bool = False) -> Slot | None:
+        """A slot that runs, if one is ready or, with `may_wait`, soon will be. It is replaced while it is in use."""
+        while slot := self._next(profile, may_wait=may_wait):
+            try:
+                slot.resume()
+            except ApplianceError as error:
+                warn("slot broken", traceback=False, profile=profile, error=str(error))
+                slot.close()
+            else:
+                return slot
+        return None
+
+    @contextlib.contextmanager
+    def lend(self, guest: Guest, *, silent: bool) -> Iterator[Slot]:
+        """For one run. One that nobody has kept warm is restored now."""
+        with self._changed:
+            self._lent[guest.name] += 1
+            self._peaks[self._lent[self._default]] = time.monotonic()
+        try:
+            kept = None if silent else self.take(guest.name, may_wait=True)
+            with kept or self._restore(guest, silent=silent) as slot:
+                yield slot
+        finally:
+            with self._changed:
+                self._lent[guest.name] -= 1
+                self._changed.notify_all()
+
+    def _note_fault(self, profile: str, reason: str) -> None:
+        warn("slot broken", traceback=False, profile=profile, error=reason)
+        with self._changed:
+            rest = _LONGEST_BACKOFF
+            if profile == self._default:
+                rest = min(rest, 2 ** min(self.faults, 10) // 4)
+                self.faults += 1
+                self._fault = reason
+            self._resting_until[profile] = time.monotonic() + rest
+
+    def _restore(self, guest: Guest, *, silent: bool = False) -> Slot:
+        try:
+            return self._restorer.restore(guest, silent=silent)
+        except (ApplianceError, OSError) as error:
+            self._note_fault(guest.name, str(error))
+            raise
+
+    def _drop_the_dead_and_the_spare(self, profile: str) -> None:
+        with self._changed:
+            ready = self._ready[profile]
+            dead = [one for one in ready if one.slot.has_died()]
+            alive = [one for one in ready if one not in dead]
+            keeping = self._wanted(profile) + self._lent[profile]
+            self._ready[profile] = alive[:keeping]
+        for one in (*dead, *alive[keeping:]):
+            one.slot.close()
+        if dead:
+            warn("slot broken", traceback=False, profile=profile, error="The slot died while it waited.")
+
+    def _lacks_one(self, guest: Guest) -> bool:
+        name = guest.name
+        coming = len(self._ready[name]) + self._restoring[name] - self._awaited[name]
+        if name == self._default and not self.is_sound() and not self._restoring[name]:
+            return time.monotonic() >= self._resting_until[name]  # Nothing is run until one has been restored.
+        is_resting = time.monotonic() < self._resting_until[name] or (name == self._default and self.faults > 0)
+        return coming < self._wanted(name) and not is_resting and has_memory_for(guest.machine)
+
+    def _new_ready(self, guest: Guest, hurried: Callable[[], bool]) -> _Ready:
+        thorough_ones = sum(one.is_thorough for one in self._ready[guest.name])
+        is_thorough = guest.name != self._default or thorough_ones < self._size.cores
         with contextlib.ExitStack() as unfinished:
-            slot = unfinished.enter_context(self._pipeline.restore(guest))
-            warm(slot, guest, self._pipeline.settings.limits, stopping.is_set)
+            slot = unfinished.enter_context(self._restorer.restore(guest))
+            warm(slot, guest, self._limits, lambda: hurried() or self._awaited[guest.name] > 0, thorough=is_thorough)
             slot.pause()
             unfinished.pop_all()
-        with self._lock:
-            self._waiting[profile].append(slot)
-        log("slot warm", profile=profile)
+        return _Ready(slot, time.time(), is_thorough)
 
-    def keep(self, stopping: threading.Event) -> None:
-        """Until the service stops."""
-        for name in self._wanted.keys() - self._waiting.keys():
+    def _add(self, guest: Guest, hurried: Callable[[], bool]) -> None:
+        """The caller has counted it as being restored."""
+        try:
+            ready = self._new_ready(guest, hurried)
+            with self._changed:
+                self._ready[guest.name].append(ready)
+                if guest.name == self._default:
+                    self.has_been_ready = True
+                    self.faults = 0
+                    self._fault = ""
+        except (ApplianceError, OSError) as error:
+            self._note_fault(guest.name, str(error))
+        finally:
+            with self._changed:
+                self._restoring[guest.name] -= 1
+                self._changed.notify_all()
+
+    def _begin_one(self, guests: list[Guest], is_calm: Callable[[], bool]) -> Guest | None:
+        with self._changed:
+            lacking = next(filter(self._lacks_one, guests), None)
+            if lacking and (is_calm() or not self.is_sound()):
+                self._restoring[lacking.name] += 1
+                return lacking
+            self._changed.wait(_BUSY_LOOK_SECONDS if lacking else _LOOK_SECONDS)
+            return None
+
+    def _keep(self, guests: list[Guest], is_calm: Callable[[], bool], stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            for guest in guests:
+                self._drop_the_dead_and_the_spare(guest.name)
+            self._restorer.release_unused([guest.name for guest in guests])
+            if lacking := self._begin_one(guests, is_calm):
+                self._add(lacking, stopping.is_set)
+
+    def start_keeping(self, is_calm: Callable[[], bool], stopping: threading.Event) -> None:
+        """In threads of its own, until `stopping`. `is_calm` must not wait for a lock."""
+        built = self._restorer.guests
+        for name in self._further.keys() - built.keys():
             warn("not kept warm", traceback=False, reason=f"service.warm names {name}, which is not a built profile")
-        while self._waiting and not stopping.wait(_LOOK_SECONDS):
-            for profile in filter(self._lacks_one, self._waiting):
-                try:
-                    self._add(profile, stopping)
-                except (ApplianceError, OSError) as error:
-                    warn("slot broken", traceback=False, profile=profile, error=str(error))
-                    stopping.wait(_REST_SECONDS)
+        guests = [built[name] for name in dict.fromkeys((self._default, *self._further)) if name in built]
+        log("keeping slots", most=self._size.most, waiting=self._size.depth)
+        for _ in range(min(self._size.cores, _MOST_KEEPERS)):
+            threading.Thread(target=self._keep, args=[guests, is_calm, stopping], daemon=True).start()

@@ -5,6 +5,7 @@ import os
 import resource
 import socket
 from functools import partial
+from pathlib import Path
 
 from blastcell.config._settings import Home, Limits, Settings
 from blastcell.confinement import _kernel as kernel
@@ -27,6 +28,7 @@ from blastcell.network.internet._world import Scene, World
 _Order = str | Stroke
 _INTERNET_MEMORY = 1 << 30
 _LIBVIRT_MIB = 16
+_ENDED_FIRST = "500"  # A host that runs out of memory loses a guest, which is a gap, and not the service.
 _BOOT_MIB = 128
 _HELPERS_MIB = 1536  # QEMU itself with its translated code, libvirt, and the simulated internet
 
@@ -55,6 +57,7 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
     devices = ["net/tun", "kvm"] if machine.accelerator == "kvm" else ["net/tun"]
     memory_mib = machine.memory_mib + sum(scratch.values()) + _HELPERS_MIB
     enter_slot_group(int(os.readlink("/proc/self")), memory_mib, machine.vcpus + 1)
+    Path("/proc/self/oom_score_adj").write_text(_ENDED_FIRST)
     enter_jail(qemu_uid, qemu_uid, shares, scratch, devices)
     listeners = build_bridge(qemu_uid, silent=request.silent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -101,7 +104,7 @@ def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: 
     try:
         guest = Hypervisor(machine, parted)
         with guest.channel:
-            send(channel, Reply(), [guest.channel.fileno()])
+            send(channel, Reply(), [guest.channel.fileno(), *guest.thread_counts()])
         with contextlib.suppress(EOFError):
             while True:
                 _obey(channel, guest, stamps, receive(channel, _Order)[0])  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from blastcell.config._profiles import USER_ID
 from blastcell.config._settings import Limits
 from blastcell.confinement._spawner import Spawner
 from blastcell.guest._bait import make_bait
+from blastcell.guest._shared_memory import Parted
 from blastcell.network.internet._authority import Authority
 from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
@@ -56,9 +57,17 @@ def trust_also(slot: Slot, guest: Guest, limits: Limits, authority: Authority, c
     _run_furnishing(slot, guest, limits)
 
 
-def restore_slot(spawner: Spawner, guest: Guest, limits: Limits, authority: Authority, *, silent: bool = False) -> Slot:
+def restore_slot(
+    spawner: Spawner,
+    guest: Guest,
+    limits: Limits,
+    authority: Authority,
+    *,
+    silent: bool = False,
+    parted: Parted | None = None,
+) -> Slot:
     """A slot whose guest has its bait and trusts the authority. A `silent` one's network answers nothing."""
-    slot = Slot(spawner, guest.machine, limits, silent=silent)
+    slot = Slot(spawner, guest.machine, limits, silent=silent, parted=parted)
     try:
         slot.agent.handshake(limits.restore_seconds)
         _furnish(slot, guest, limits, authority)

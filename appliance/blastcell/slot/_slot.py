@@ -26,6 +26,7 @@ from blastcell.model._machine import Machine
 from blastcell.model._screen import ScreenAction
 from blastcell.network.internet._authority import Authority
 from blastcell.network.internet._world import Scene
+from blastcell.slot._meter import Meter
 
 _ORDER_SECONDS = 10
 _STROKE_SECONDS = 0.015
@@ -69,7 +70,9 @@ class Slot:
                     send(self._control, Reply(), [file.fileno() for file in parted])
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
-            self.agent = Agent(opened.enter_context(self._take_socket(seconds)), first_stream, send_seconds)
+            channel, *thread_counts = await_reply(self._control, "The slot", seconds)[1]
+            self.meter = opened.enter_context(contextlib.closing(Meter(thread_counts, limits)))
+            self.agent = Agent(opened.enter_context(socket.socket(fileno=channel)), first_stream, send_seconds)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> "Slot":

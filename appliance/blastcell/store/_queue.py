@@ -1,8 +1,11 @@
 """The queue. Each change of state is one statement that names the state it leaves, so an analysis ends exactly once."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 
 from blastcell.config._settings import Limits, Settings
+from blastcell.model._errors import ApplianceError
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._database import Database
 
@@ -50,7 +53,7 @@ class Queue:
         return self._db.typed(AnalysisRecord, sql, [count])
 
     def claim(self) -> AnalysisRecord | None:
-        """Take the next analysis and mark it running, in one statement, so that no other worker gets it."""
+        """Take the next analysis and mark it running, in one statement, so that nobody else gets it."""
         claimed = self._db.typed(
             AnalysisRecord,
             """UPDATE analyses SET status = 'running', attempts = attempts + 1,
@@ -65,6 +68,25 @@ class Queue:
     def still_runs(self, analysis: AnalysisRecord) -> bool:
         """False once it has been cancelled, deleted or given up on."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ? AND status = 'running'", [analysis.id]))
+
+    def _move_deadline(self, analysis: AnalysisRecord, seconds: float) -> None:
+        move = "UPDATE analyses SET deadline = deadline + ? WHERE id = ? AND status = 'running'"
+        self._db.rows(move, [seconds, analysis.parent or analysis.id])
+
+    def allow_another_run(self, analysis: AnalysisRecord) -> None:
+        """Within the same attempt."""
+        self._move_deadline(analysis, analysis.options.timeout + seconds_allowed(self._limits))
+
+    @contextlib.contextmanager
+    def waiting(self, analysis: AnalysisRecord) -> Iterator[None]:
+        """Time for which a claimed analysis waits for a place does not count, up to queue.wait_seconds."""
+        began = time.monotonic()
+        self._move_deadline(analysis, self._settings.wait_seconds)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ApplianceError):  # It then has longer, and its caller keeps the place.
+                self._move_deadline(analysis, time.monotonic() - began - self._settings.wait_seconds)
 
     def put_back(self, analysis: AnalysisRecord) -> None:
         """The service is stopping, which is no fault of the sample's: this attempt does not count."""

@@ -97,9 +97,6 @@ class Store:
         head = parent.parent or parent.id
         path = f"{parent.member}{THEN}{member.path}" if parent.parent else member.path
         child = None
-        for stale in self.analyses.members_of(parent).values():
-            if not stale.revision:
-                self._drop(stale)
         try:
             with self.folders.new() as folder:
                 for digest in (*(parent.inputs - {parent.sha256}), member.sha256 or ""):
@@ -118,6 +115,12 @@ class Store:
         finally:
             if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
                 self._drop(child)
+
+    def drop_unreported_members(self, parent: AnalysisRecord) -> None:
+        """Those that an attempt which was killed left behind."""
+        for stale in self.analyses.members_of(parent).values():
+            if not stale.revision:
+                self._drop(stale)
 
     def _drop(self, analysis: AnalysisRecord) -> None:
         with contextlib.suppress(NotFoundError):  # Its family may have been deleted.

@@ -26,7 +26,7 @@ from blastcell.slot._slot import Slot
 
 
 class Opener:
-    """A session takes a warm slot only when no analysis waits, and holds no worker, so it cannot starve the queue."""
+    """A session takes a warm slot only when no analysis waits, so it cannot hold up the queue."""
 
     def __init__(self, pipeline: Pipeline, quotas: Quotas, take_warm_slot: Callable[[str], Slot | None]) -> None:
         self._pipeline = pipeline
@@ -54,7 +54,7 @@ class Opener:
         is_silent = order.network == "none"
         kept = None if is_silent else self._take_warm_slot(guest.name)
         with contextlib.ExitStack() as unfinished:
-            slot = unfinished.enter_context(kept or self._pipeline.restore(guest, silent=is_silent))
+            slot = unfinished.enter_context(kept or self._pipeline.restorer.restore(guest, silent=is_silent))
             trust_network(self._pipeline.equipment, slot, guest, order.network)
             if order.terms.has_agent_home:
                 self._make_agent_home(slot, guest)

@@ -1,0 +1,151 @@
+"""Running jobs in this host's own slots, and admitting them by the CPU and the memory that runs really use."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from blastcell.config._log import warn
+from blastcell.evidence._folder import Folder
+from blastcell.model._api import SlotState
+from blastcell.model._evidence import Manifest
+from blastcell.running._equipment import Equipment
+from blastcell.running._inputs import Job
+from blastcell.running._job import run_job
+from blastcell.running._launch import UnbuiltProfileError
+from blastcell.running._watch import Cancelled, CancelledError
+from blastcell.service._metrics import STARVED
+from blastcell.service._places import ElsewhereError, Need, Place
+from blastcell.service._sizing import Size, has_memory_for
+from blastcell.service._waiting import WarmSlots
+from blastcell.slot._guests import Guest
+from blastcell.slot._slot import Slot
+
+# Most samples soon exit or sit still, so a burst may begin this many on each core before their use is known.
+_BURST_PER_CORE = 5
+
+
+class OwnHost:
+    """`elsewhere` gives the profiles that workers have, and whether each has a screen."""
+
+    def __init__(
+        self,
+        equipment: Equipment,
+        guests: Mapping[str, Guest],
+        slots: WarmSlots,
+        size: Size,
+        elsewhere: Callable[[], Mapping[str, bool]] = dict,
+    ) -> None:
+        self.equipment = equipment
+        self.guests = guests
+        self.slots = slots
+        self.elsewhere = elsewhere
+        self.changed = threading.Condition()
+        self.is_open: Callable[[], bool] = lambda: True
+        self._size = size
+        self._turns: tuple[_Turn, ...] = ()
+
+    def suits(self, need: Need) -> bool:
+        return need.profile is None or need.profile in self.guests
+
+    def _load(self) -> tuple[float, int]:
+        """The cores that runs want, and how many runs have yet to show what they want."""
+        demands = [turn.demand() for turn in self._turns]
+        return sum(demand or 0 for demand in demands), demands.count(None)
+
+    def is_calm(self) -> bool:
+        """Whether nothing is just starting, and a core is free."""
+        cores_wanted, unknown = self._load()
+        return not unknown and cores_wanted <= self._size.cores - 0.75
+
+    def capacity(self) -> int:
+        """How many jobs it could have just now, with those that it has."""
+        cores_wanted, unknown = self._load()
+        if cores_wanted >= self._size.cores:
+            return len(self._turns)
+        return min(self._size.most, len(self._turns) - unknown + 2 * self._size.cores)
+
+    def _has_room(self, need: Need) -> bool:
+        if not self._turns:
+            return True
+        cores = self._size.cores
+        cores_wanted, unknown = self._load()
+        guest = self.guests.get(need.profile or self.equipment.settings.guest.profile)
+        if len(self._turns) >= self._size.most or (guest and not has_memory_for(guest.machine)):
+            return False
+        if need.was_starved:
+            return cores_wanted + unknown <= cores - 0.75
+        has_a_warm_slot = self.slots.ready() > sum(turn.slot is None for turn in self._turns)
+        return cores_wanted < cores and unknown < (_BURST_PER_CORE * cores if has_a_warm_slot else cores + 1)
+
+    def admit(self, need: Need) -> Place | None:
+        """The caller holds `changed`."""
+        if not (self.is_open() and self._has_room(need)):
+            return None
+        turn = _Turn(self, need)
+        self._turns += (turn,)
+        return turn
+
+    def release(self, turn: "_Turn") -> None:
+        with self.changed:
+            self._turns = tuple(one for one in self._turns if one is not turn)
+            self.changed.notify_all()
+
+    def states(self) -> tuple[SlotState, ...]:
+        """Those that run, and then those that wait."""
+        running = [SlotState(0, "running", turn.since, turn.analysis) for turn in self._turns]
+        shown = (running + self.slots.states())[: self._size.most]
+        return tuple(replace(state, number=number) for number, state in enumerate(shown, 1))
+
+    def equipment_with_all_desktops(self) -> Equipment:
+        """A document is opened if any host has a desktop."""
+        theirs = {name for name, has_screen in self.elsewhere().items() if has_screen}
+        return dataclasses.replace(self.equipment, desktops=self.equipment.desktops | theirs)
+
+
+class _Turn:
+    """One job's place on this host."""
+
+    def __init__(self, host: OwnHost, need: Need) -> None:
+        self._host = host
+        self._need = need
+        self.since = time.time()
+        self.analysis: int | None = None
+        self.slot: Slot | None = None
+
+    def demand(self) -> float | None:
+        return self.slot.meter.demand if self.slot else None
+
+    def close(self) -> None:
+        self._host.release(self)
+
+    @contextlib.contextmanager
+    def _take_slot(self, profile: str, *, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+        guest = self._host.guests.get(profile)
+        if guest is None:
+            may_move = profile in self._host.elsewhere() and not self._need.stays_here
+            raise ElsewhereError(Need(profile)) if may_move else UnbuiltProfileError
+        with self._host.slots.lend(guest, silent=silent) as self.slot:
+            yield guest, self.slot
+
+    def _is_starved(self) -> bool:
+        if self.slot is None:
+            return False
+        self.slot.meter.look()
+        return self.slot.meter.was_starved and not self._need.was_starved
+
+    def run(self, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+        """A run that is starved is given up at once, which also eases the others."""
+        self.analysis = job.number
+        equipment = self._host.equipment_with_all_desktops()
+        try:
+            return run_job(equipment, job, folder, self._take_slot, lambda: cancelled() or self._is_starved())
+        except CancelledError:
+            if not self._is_starved():
+                raise
+        STARVED.inc()
+        warn("run starved", traceback=False, analysis=job.number)
+        raise ElsewhereError(replace(self._need, stays_here=True, was_starved=True))

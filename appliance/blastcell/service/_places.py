@@ -1,0 +1,104 @@
+"""Where each job is run: on this host or on a worker, and in what order those that wait get a place."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from blastcell.evidence._folder import Folder
+from blastcell.model._evidence import Manifest
+from blastcell.running._inputs import Job
+from blastcell.running._watch import Cancelled, CancelledError
+
+_LOOK_SECONDS = 0.1
+
+
+class Need(Struct, frozen=True):
+    """What is known of a job's needs. They show only once it has been tried somewhere."""
+
+    profile: str | None = None
+    stays_here: bool = False
+    was_starved: bool = False  # It waits for a whole core, and is then run to its end.
+
+
+class ElsewhereError(Exception):
+    """The job is to be run again from its start, in a place that meets `need`."""
+
+    def __init__(self, need: Need) -> None:
+        self.need = need
+
+
+class Place(Protocol):
+    """The right to run one job. Closing it gives that back, and may be done twice."""
+
+    def run(self, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest: ...
+
+    def close(self) -> None: ...
+
+
+class Host(Protocol):
+    """This one, or a worker."""
+
+    def suits(self, need: Need) -> bool: ...
+
+    def admit(self, need: Need) -> Place | None:
+        """If it has room just now."""
+
+
+class Places:
+    """What has been begun, such as an archive's members, goes before what is still in the queue."""
+
+    def __init__(self, hosts: Callable[[], Sequence[Host]], changed: threading.Condition) -> None:
+        """`hosts` gives this host first. They notify `changed` when they may have room."""
+        self._hosts = hosts
+        self._changed = changed
+        self._waiting: dict[object, Need] = {}
+
+    def waiting(self) -> int:
+        """How many jobs wait for a place."""
+        return len(self._waiting)
+
+    def _find(self, need: Need, earlier: Sequence[Need]) -> Place | None:
+        hosts = self._hosts()
+        for host in [one for one in hosts if one.suits(need)] or hosts[:1]:  # This host says why it cannot run it.
+            is_spoken_for = any(map(host.suits, earlier))
+            if not is_spoken_for and (place := host.admit(need)):
+                return place
+        return None
+
+    def free_one(self) -> Place | None:
+        """A place that no job waits for, if there is one."""
+        with self._changed:
+            return self._find(Need(), list(self._waiting.values()))
+
+    def wait_for(self, need: Need, cancelled: Cancelled) -> Place:
+        """Raises CancelledError if the job is no longer wanted first."""
+        ticket = object()
+        with self._changed:
+            self._waiting[ticket] = need
+        try:
+            while not cancelled():
+                with self._changed:
+                    earlier = list(self._waiting.values())[: list(self._waiting).index(ticket)]
+                    if place := self._find(need, earlier):
+                        return place
+                    self._changed.wait(_LOOK_SECONDS)
+            raise CancelledError
+        finally:
+            with self._changed:
+                del self._waiting[ticket]
+                self._changed.notify_all()
+
+
+def run_somewhere(
+    job: Job, folder: Folder, place: Place, cancelled: Cancelled, next_place: Callable[[Need], Place]
+) -> Manifest:
+    """Run a job in its place or, if that will not do, in the next. `next_place` also clears the folder."""
+    while True:
+        try:
+            with contextlib.closing(place):
+                return place.run(job, folder, cancelled)
+        except ElsewhereError as move:
+            place = next_place(move.need)
