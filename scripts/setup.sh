@@ -26,8 +26,8 @@ install_packages() {
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --fix-broken \
     -o DPkg::Lock::Timeout=600 $missing > /dev/null ||
     stop "Could not install the Debian packages."
-  # Debian starts a server as it installs it, and the tests run their own.
-  for server in $(grep -xE 'dovecot-imapd|slapd' <<< "$missing"); do
+  # Debian starts a server as it installs it, and Blastcell and its tests run their own.
+  for server in $(grep -xE 'dovecot-imapd|slapd|redis-server' <<< "$missing"); do
     systemctl disable --now "${server%-imapd}" > /dev/null 2>&1 || true
   done
 }

@@ -37,8 +37,11 @@ def status() -> ApplianceStatus:
         shared.submissions.require_open()
     except ApplianceError as error:
         warnings.append(str(error))
-    if pool and pool.accelerator == "tcg" and pool.slots:
+    workers = pool.workers if pool else ()
+    has_emulating_workers = any(one.up and one.accelerator == "tcg" and not one.problem for one in workers)
+    if has_emulating_workers or (pool and pool.accelerator == "tcg" and pool.slots):
         warnings.append(EMULATION_WARNING)
+    warnings += (f"The worker {one.name} has stopped answering." for one in workers if one.seen_at and not one.up)
     feeds = tuple(map(shared.store.receipts.state, shared.settings.feeds))
     warnings += (f"The feed {feed.name} is held up: {feed.error}" for feed in feeds if feed.error)
     disk = shutil.disk_usage(shared.home.store)

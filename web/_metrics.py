@@ -31,6 +31,7 @@ def metrics() -> Response:
     sessions = Counter[str](record.status for record in store.sessions.open())
     plain = {
         "pipeline_up": ("Whether the pipeline answers", status.pool is not None),
+        "judging": ("Analyses that have run, and have no report yet", status.pool.judging if status.pool else 0),
         "queue_size": ("How many analyses the queue holds", status.queue_size),
         "disk_free_bytes": ("Free space for the data folder", status.disk_free_bytes),
         "disk_total_bytes": ("Size of the data folder's disk", status.disk_total_bytes),
@@ -48,6 +49,12 @@ def metrics() -> Response:
         gauge = Gauge(f"blastcell_{name}", description, ["state"], registry=registry)
         for state, value in values.items():
             gauge.labels(state).set(value)
+    workers = status.pool.workers if status.pool else ()
+    up = Gauge("blastcell_worker_up", "Whether a worker answers", ["worker"], registry=registry)
+    running = Gauge("blastcell_worker_running", "Jobs that a worker has", ["worker"], registry=registry)
+    for worker in workers:
+        up.labels(worker.name).set(worker.up)
+        running.labels(worker.name).set(worker.running)
     with contextlib.suppress(ApplianceError):
         counted = ask(backend().home, ShowMetrics(), str, 2)
     return Response(

@@ -61,7 +61,8 @@ def install(tree: Path) -> None:
 @click.command("install-rules", hidden=True)
 @click.argument("folder", type=_FOLDER)
 def install_rules(folder: Path) -> None:
-    if sets := installing.read_rule_sets(folder):
+    is_a_worker = Home.from_environment().invitation.exists()  # The main host does all judging.
+    if not is_a_worker and (sets := installing.read_rule_sets(folder)):
         with open_pipeline() as pipeline:
             count = installing.install_rules(pipeline, sets)
             pipeline.store.audit.add(operator(), "imported rules", f"{', '.join(sets)}, {count} rules")

@@ -32,6 +32,7 @@ _MODULES = {
     "submit": "_submit",
     "token": "_accounts",
     "user": "_accounts",
+    "worker": "_worker",
 }
 
 

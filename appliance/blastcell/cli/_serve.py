@@ -9,7 +9,7 @@ from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
 from blastcell.config._settings import MAX_SLOTS, Home, Settings
 from blastcell.model._machine import EMULATION_REFUSAL, EMULATION_WARNING
-from blastcell.service._supervisor import run_service
+from blastcell.service._supervisor import run_service, run_worker
 from blastcell.slot._guests import Guest
 from blastcell.web._server import serve_web
 
@@ -23,10 +23,14 @@ def _welcome(home: Home, settings: Settings, address: str, guest: Guest) -> None
 
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="The default is service.listen, or 127.0.0.1:8090.")
-@click.option("--slots", type=click.IntRange(1, MAX_SLOTS), help="The default follows the host's cores and memory.")
+@click.option("--slots", type=click.IntRange(1, MAX_SLOTS), help="The default follows the host's memory.")
 def serve(listen: str | None, slots: int | None) -> None:
-    """Run the appliance: the queue, the warm pool, the web UI and the REST API."""
+    """Run the appliance: the queue, the warm pool, the web UI and the REST API. On a worker, run its slots."""
     home = Home.from_environment()
     settings = home.load_settings()
     service = replace(settings.service, listen=listen or settings.service.listen, slots=slots or settings.service.slots)
-    run_service(home, replace(settings, service=service), serve_web, partial(_welcome, home, settings), say)
+    settings = replace(settings, service=service)
+    if home.invitation.exists():
+        run_worker(home, settings)
+    else:
+        run_service(home, settings, serve_web, partial(_welcome, home, settings), say)

@@ -126,6 +126,10 @@ class ServiceSettings(Table, frozen=True):
     warm: dict[str, Annotated[int, Meta(ge=0, le=MAX_SLOTS)]] = {}  # further slots that wait, by profile
 
 
+class WorkerSettings(Table, frozen=True):
+    listen: Annotated[str, Meta(pattern=LISTEN_PATTERN)] | None = None  # where workers reach the broker
+
+
 class QueueSettings(Table, frozen=True):
     size: _Positive = 1000
     wait_seconds: _Positive = 24 * 3600
@@ -167,6 +171,7 @@ class NotifySettings(Table, frozen=True):
 
 class Settings(Table, frozen=True):
     service: ServiceSettings = ServiceSettings()
+    workers: WorkerSettings = WorkerSettings()
     queue: QueueSettings = QueueSettings()
     access: AccessSettings = AccessSettings()
     storage: StorageSettings = StorageSettings()
@@ -228,6 +233,15 @@ class Home(Struct, frozen=True):
     @property
     def sockets(self) -> Path:
         return self.path / "sockets"
+
+    @property
+    def broker(self) -> Path:
+        return self.path / "broker"
+
+    @property
+    def invitation(self) -> Path:
+        """A data folder that has one is a worker's."""
+        return self.path / "worker.json"
 
     def _read_settings(self) -> Settings:
         file = self.path / "settings.toml"

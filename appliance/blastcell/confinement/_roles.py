@@ -65,7 +65,12 @@ def become_nobody() -> None:
 def become_pipeline(home: Home) -> None:
     """Step down into the pipeline role, which has no network."""
     kernel.unshare(kernel.NEW_NETWORK)
-    step_down(home)
+    step_down(home, more=[Share(home.broker, home.broker, writable=True)] if home.broker.is_dir() else ())
+
+
+def become_worker(home: Home) -> None:
+    """Step down into a worker's pipeline role, which finds the main host."""
+    step_down(home, more=name_lookup_files())
 
 
 def in_a_child(*steps: Callable[[], object]) -> None:

@@ -69,6 +69,22 @@ def manifest_digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(msgspec.json.encode(document | {"digest": None}, order="sorted")).hexdigest()
 
 
+def decode_manifest(stored: bytes) -> Manifest:
+    """Raises DamagedManifestError unless it is as it was written."""
+    try:
+        document = msgspec.json.decode(stored, type=dict[str, Any])
+        version = msgspec.convert(document.get("version"), int)
+        if version > EVIDENCE_VERSION:
+            raise ApplianceError(f"This evidence has version {version}. Upgrade Blastcell to read it.")
+        manifest = msgspec.convert(document, Manifest)
+    except ValueError as error:
+        raise DamagedManifestError(f"The manifest of this evidence is damaged: {error}.") from error
+    is_sealed_by_digest = manifest.has_digests or manifest.digest or manifest.contents
+    if is_sealed_by_digest and manifest.digest != manifest_digest(document):
+        raise DamagedManifestError("The manifest of this evidence does not match its digest.")
+    return manifest
+
+
 def _compress(path: Path) -> None:
     partial = path.with_name(".partial-pack")
     try:
@@ -127,19 +143,9 @@ class Folder:
     def manifest(self) -> Manifest | None:
         """None until the evidence is sealed. Raises DamagedManifestError unless it is as it was written."""
         try:
-            document = msgspec.json.decode((self.path / "manifest.json").read_bytes(), type=dict[str, Any])
-            version = msgspec.convert(document.get("version"), int)
-            if version > EVIDENCE_VERSION:
-                raise ApplianceError(f"This evidence has version {version}. Upgrade Blastcell to read it.")
-            manifest = msgspec.convert(document, Manifest)
+            return decode_manifest((self.path / "manifest.json").read_bytes())
         except FileNotFoundError:
             return None
-        except ValueError as error:
-            raise DamagedManifestError(f"The manifest of this evidence is damaged: {error}.") from error
-        is_sealed_by_digest = manifest.has_digests or manifest.digest or manifest.contents
-        if is_sealed_by_digest and manifest.digest != manifest_digest(document):
-            raise DamagedManifestError("The manifest of this evidence does not match its digest.")
-        return manifest
 
     def sound_manifest(self) -> Manifest | None:
         """For readers that make do without: None also if it is damaged."""

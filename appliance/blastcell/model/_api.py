@@ -1,8 +1,8 @@
 """What the REST API answers. The server, its specification and the client all use these types."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from blastcell.model._evidence import Event
 from blastcell.model._report import Review, Verdict
@@ -96,6 +96,22 @@ class SlotState(Struct, frozen=True):
     error: str | None = None
 
 
+WorkerName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9-]{0,62}\Z")]
+
+
+class WorkerState(Struct, frozen=True):
+    """A further host that runs samples. All but `name`, `up`, `running` and `seen_at` is its own word."""
+
+    name: str
+    up: bool
+    running: int
+    most: int = 0
+    profiles: tuple[str, ...] = ()
+    accelerator: str | None = None
+    seen_at: float | None = None
+    problem: str | None = None  # why it is given no jobs
+
+
 class PoolState(Struct, frozen=True):
     """The slots, and the profiles that are built."""
 
@@ -106,6 +122,7 @@ class PoolState(Struct, frozen=True):
     warm: dict[str, int] = {}  # how many further slots are ready, for each profile in service.warm
     most: int = 0  # how many slots may run at once
     judging: int = 0  # analyses that have run, and have no report yet
+    workers: tuple[WorkerState, ...] = ()
 
 
 class Check(Struct, frozen=True):

@@ -68,6 +68,7 @@ class Run(Struct, frozen=True):
     warning: str | None = None
     launcher: str | None = None
     network: str | None = None  # the admin's name for it, if the guest could reach anything outside its slot
+    worker: str | None = None  # the host that ran it, unless that was the main one
 
 
 class Evidence(Struct, frozen=True):

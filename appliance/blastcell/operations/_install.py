@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from blastcell.config._settings import Home
+from blastcell.config._settings import Home, installed_mark
 from blastcell.config._text import decode_text
+from blastcell.confinement._certificates import ensure_certificate
 from blastcell.confinement._cgroups import systemd_is_running
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._roles import as_service
@@ -26,7 +27,6 @@ from blastcell.model._rules import BUILT_IN, RuleFile
 from blastcell.operations._host_checks import own_addresses
 from blastcell.operations._release import TEMPLATES
 from blastcell.operations._signing import PINNED_KEY, require_signature
-from blastcell.operations._web_certificate import ensure_certificate
 from blastcell.rule_sets._sets import install_set
 from blastcell.service._pipeline import Pipeline
 from blastcell.slot._authority import own_authority
@@ -89,6 +89,14 @@ def _service_stopped() -> Iterator[None]:
             run_tool(["systemctl", "start", _UNIT.name])
 
 
+def restart_if_installed() -> bool:
+    """Whether there was a service of systemd's to restart."""
+    is_installed = installed_mark().exists() and systemd_is_running() and _UNIT.exists()
+    if is_installed:
+        run_tool(["systemctl", "restart", _UNIT.name])
+    return is_installed
+
+
 def _first_data(home: Home, welcome: Callable[[], None]) -> None:
     welcome()  # Opening the store migrates it, or refuses one from a newer version.
     own_authority(home)
@@ -98,6 +106,7 @@ def _first_data(home: Home, welcome: Callable[[], None]) -> None:
 def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progress) -> None:
     """`welcome` runs as the service account, and opens the store."""
     prepare_home(home)
+    is_a_worker = home.invitation.exists()
     if not (settings_file := home.path / "settings.toml").exists():
         share = max(1, int(shutil.disk_usage(home.path).free * _SHARE_OF_DISK) >> 30)
         template = (TEMPLATES / "settings.toml").read_text()
@@ -105,7 +114,8 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
     fingerprint = ensure_certificate(home.path / "tls", own_addresses())
     guests = _install_guests(home, tree, progress)
     with _service_stopped():
-        as_service(home, partial(_first_data, home, welcome))
+        if not is_a_worker:
+            as_service(home, partial(_first_data, home, welcome))
         _link(_CURRENT, Path(sys.prefix))
         _link(_COMMAND, _CURRENT / "bin/blastcell")
         unit = (TEMPLATES / _UNIT.name).read_text().replace("@HOME@", str(home.path))
@@ -117,8 +127,11 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
         shutil.rmtree(old)
     settings = home.load_settings()
     how = "It is running" if systemd_is_running() else "systemd is not running here, so start it with: blastcell serve"
-    progress(f"Blastcell is installed, to listen on {settings.service.listen}. {how}")
-    progress(f"The SHA-256 of its certificate is {fingerprint}")
+    if is_a_worker:
+        progress(f"Blastcell is installed, as a worker. {how}")
+    else:
+        progress(f"Blastcell is installed, to listen on {settings.service.listen}. {how}")
+        progress(f"The SHA-256 of its certificate is {fingerprint}")
     if guests[0].machine.accelerator == "tcg" and not settings.guest.may_emulate:
         progress(EMULATION_REFUSAL)
 

@@ -32,9 +32,12 @@ class UnbuiltProfileError(Exception):
 
 
 class TakeSlot(Protocol):
-    """Lends a fresh slot of a profile. A `silent` one has a network that answers nothing."""
+    """Lends a fresh slot of a profile. A `silent` one has a network that answers nothing.
 
-    def __call__(self, profile: str, *, silent: bool) -> AbstractContextManager[tuple[Guest, Slot]]: ...
+    A `relayed` one reaches hosts that the admin has named, which only the main host's relay can.
+    """
+
+    def __call__(self, profile: str, *, silent: bool, relayed: bool) -> AbstractContextManager[tuple[Guest, Slot]]: ...
 
 
 class Done(Struct, frozen=True):
@@ -76,8 +79,9 @@ class Launch:
             return Done((gaps.NOT_FETCHED.gap("It only names a package, and this run has no mirror for that."),))
         needed = self._kind.profile_needed(has_desktop=has_desktop(equipment, options))
         profile = profile_for(equipment.home, equipment.settings, options.profile, needed)
+        is_relayed = bool(self._mirrors) or options.network not in CLOSED_NETWORKS
         try:
-            with take_slot(profile, silent=options.network == "none") as (guest, slot):
+            with take_slot(profile, silent=options.network == "none", relayed=is_relayed) as (guest, slot):
                 done = self._run_in(guest, slot, runnable, cancelled)
         except UnbuiltProfileError:
             advice = f"Run `blastcell guest build {profile}`, then restart."

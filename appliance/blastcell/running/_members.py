@@ -41,12 +41,17 @@ def store_extracts(folders: Folders, folder: Folder, intake: Intake, content: Bi
         raise ApplianceError("The opening process gave an extract that is not valid.")
 
 
+def has_valid_path(member: Member) -> bool:
+    """Whether it can be put beside its siblings in a guest."""
+    return not {"", ".", ".."} & {*member.name.split("/")} and "\0" not in member.path
+
+
 def store_members(folders: Folders, folder: Folder, members: Sequence[Member], content: BinaryIO) -> tuple[Member, ...]:
     """The host names each by its own digest of it."""
     stored = []
     for member in members:
         if member.sha256:
-            if {"", ".", ".."} & {*member.name.split("/")} or "\0" in member.path or member.size < 0:
+            if not has_valid_path(member) or member.size < 0:
                 raise ApplianceError("The opening process gave a member that is not valid.")
             member = replace(member, sha256=_store(folders, folder, content, member.size))
         stored.append(member)

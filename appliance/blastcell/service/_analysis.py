@@ -1,6 +1,7 @@
 """One analysis from start to end, and judging one again."""
 
 import contextlib
+import dataclasses
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,6 +20,7 @@ from blastcell.model._job import AUTO, Options
 from blastcell.model._report import THEN, Member, Report
 from blastcell.platforms._kinds import OPENERS
 from blastcell.report._assemble import Heading, capped, with_unused_stages
+from blastcell.running._equipment import Equipment
 from blastcell.running._inputs import Job
 from blastcell.running._members import siblings_of
 from blastcell.running._watch import Cancelled, CancelledError
@@ -60,7 +62,7 @@ class Analyser:
             if manifest is None and analysis.kind != "session":  # A session cannot be run again.
                 store.clear_run(analysis)
                 next_place = partial(self._begin_again, analysis, cancelled)
-                manifest = run_somewhere(_job(store, analysis), folder, place, cancelled, next_place)
+                manifest = run_somewhere(self._equipment(), _job(store, analysis), folder, place, cancelled, next_place)
         if manifest and manifest.to_run:
             self._analyse_members(analysis, manifest, cancelled)
         self._unjudged.add(analysis.id)
@@ -69,6 +71,11 @@ class Analyser:
                 return judge_and_publish(self._pipeline, analysis)
         finally:
             self._unjudged.discard(analysis.id)
+
+    def _equipment(self) -> Equipment:
+        """A document is opened if any host has a desktop."""
+        own = self._pipeline.equipment
+        return dataclasses.replace(own, desktops=own.desktops | self._places.desktops())
 
     def _wait_for(self, analysis: AnalysisRecord, need: Need, cancelled: Cancelled) -> Place:
         with self._queue.waiting(analysis):

@@ -13,6 +13,9 @@ STAGE_SECONDS = Histogram(
 )
 FAULTS = Counter("blastcell_failed_attempts", "Attempts that a fault of the appliance ended", registry=_REGISTRY)
 STARVED = Counter("blastcell_starved_runs", "Runs that lacked CPU and were begun again", registry=_REGISTRY)
+WORKER_JOBS = Counter(
+    "blastcell_worker_jobs", "Jobs given to workers, by how that ended", ["worker", "outcome"], registry=_REGISTRY
+)
 _VERDICTS = Counter("blastcell_verdicts", "First reports, by verdict", ["verdict"], registry=_REGISTRY)
 _GAPS = Counter("blastcell_gaps", "First reports with a kind of gap", ["kind", "blocking"], registry=_REGISTRY)
 

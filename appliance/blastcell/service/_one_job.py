@@ -1,6 +1,7 @@
 """Analysing one file for one command, with no service and no queue."""
 
 import contextlib
+import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import BinaryIO
@@ -34,8 +35,9 @@ from blastcell.store._audit import Actor
 def _analyse_alone(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
     """No slot is kept warm, and members have one for each core."""
     size = Size(most=pipeline.settings.service.slots or own_cores(), depth=0, cores=own_cores())
-    host = OwnHost(pipeline.equipment, pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size)
-    places = Places(lambda: [host], host.changed)
+    changed = threading.Condition()
+    host = OwnHost(pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size, changed)
+    places = Places(lambda: [host], changed)
     return Analyser(pipeline, places, size.cores).analyse(
         analysis, places.wait_for(Need(), lambda: False), lambda: False
     )

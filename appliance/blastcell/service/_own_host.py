@@ -1,10 +1,9 @@
 """Running jobs in this host's own slots, and admitting them by the CPU and the memory that runs really use."""
 
 import contextlib
-import dataclasses
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -29,24 +28,19 @@ _BURST_PER_CORE = 5
 
 
 class OwnHost:
-    """`elsewhere` gives the profiles that workers have, and whether each has a screen."""
+    """`elsewhere` gives the profiles that workers have. Nothing is admitted unless `is_open`."""
 
-    def __init__(
-        self,
-        equipment: Equipment,
-        guests: Mapping[str, Guest],
-        slots: WarmSlots,
-        size: Size,
-        elsewhere: Callable[[], Mapping[str, bool]] = dict,
-    ) -> None:
-        self.equipment = equipment
+    def __init__(self, guests: Mapping[str, Guest], slots: WarmSlots, size: Size, changed: threading.Condition) -> None:
         self.guests = guests
         self.slots = slots
-        self.elsewhere = elsewhere
-        self.changed = threading.Condition()
+        self.elsewhere: Callable[[], Collection[str]] = tuple
+        self._changed = changed
         self.is_open: Callable[[], bool] = lambda: True
         self._size = size
         self._turns: tuple[_Turn, ...] = ()
+
+    def profiles(self) -> dict[str, bool]:
+        return {name: guest.profile.screen for name, guest in self.guests.items()}
 
     def suits(self, need: Need) -> bool:
         return need.profile is None or need.profile in self.guests
@@ -73,7 +67,7 @@ class OwnHost:
             return True
         cores = self._size.cores
         cores_wanted, unknown = self._load()
-        guest = self.guests.get(need.profile or self.equipment.settings.guest.profile)
+        guest = self.guests.get(need.profile or self.slots.default)
         if len(self._turns) >= self._size.most or (guest and not has_memory_for(guest.machine)):
             return False
         if need.was_starved:
@@ -90,20 +84,15 @@ class OwnHost:
         return turn
 
     def release(self, turn: "_Turn") -> None:
-        with self.changed:
+        with self._changed:
             self._turns = tuple(one for one in self._turns if one is not turn)
-            self.changed.notify_all()
+            self._changed.notify_all()
 
     def states(self) -> tuple[SlotState, ...]:
         """Those that run, and then those that wait."""
         running = [SlotState(0, "running", turn.since, turn.analysis) for turn in self._turns]
         shown = (running + self.slots.states())[: self._size.most]
         return tuple(replace(state, number=number) for number, state in enumerate(shown, 1))
-
-    def equipment_with_all_desktops(self) -> Equipment:
-        """A document is opened if any host has a desktop."""
-        theirs = {name for name, has_screen in self.elsewhere().items() if has_screen}
-        return dataclasses.replace(self.equipment, desktops=self.equipment.desktops | theirs)
 
 
 class _Turn:
@@ -123,11 +112,11 @@ class _Turn:
         self._host.release(self)
 
     @contextlib.contextmanager
-    def _take_slot(self, profile: str, *, silent: bool) -> Iterator[tuple[Guest, Slot]]:
+    def _take_slot(self, profile: str, *, silent: bool, relayed: bool) -> Iterator[tuple[Guest, Slot]]:
         guest = self._host.guests.get(profile)
         if guest is None:
-            may_move = profile in self._host.elsewhere() and not self._need.stays_here
-            raise ElsewhereError(Need(profile)) if may_move else UnbuiltProfileError
+            may_move = profile in self._host.elsewhere() and not (relayed or self._need.stays_here)
+            raise ElsewhereError(replace(self._need, profile=profile)) if may_move else UnbuiltProfileError
         with self._host.slots.lend(guest, silent=silent) as self.slot:
             yield guest, self.slot
 
@@ -137,10 +126,9 @@ class _Turn:
         self.slot.meter.look()
         return self.slot.meter.was_starved and not self._need.was_starved
 
-    def run(self, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
         """A run that is starved is given up at once, which also eases the others."""
         self.analysis = job.number
-        equipment = self._host.equipment_with_all_desktops()
         try:
             return run_job(equipment, job, folder, self._take_slot, lambda: cancelled() or self._is_starved())
         except CancelledError:

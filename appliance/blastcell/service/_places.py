@@ -2,13 +2,14 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
 from blastcell.evidence._folder import Folder
 from blastcell.model._evidence import Manifest
+from blastcell.running._equipment import Equipment
 from blastcell.running._inputs import Job
 from blastcell.running._watch import Cancelled, CancelledError
 
@@ -20,6 +21,7 @@ class Need(Struct, frozen=True):
 
     profile: str | None = None
     stays_here: bool = False
+    losses: int = 0  # how often a worker has failed it
     was_starved: bool = False  # It waits for a whole core, and is then run to its end.
 
 
@@ -33,13 +35,16 @@ class ElsewhereError(Exception):
 class Place(Protocol):
     """The right to run one job. Closing it gives that back, and may be done twice."""
 
-    def run(self, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest: ...
+    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest: ...
 
     def close(self) -> None: ...
 
 
 class Host(Protocol):
     """This one, or a worker."""
+
+    def profiles(self) -> Mapping[str, bool]:
+        """Whether each has a screen."""
 
     def suits(self, need: Need) -> bool: ...
 
@@ -59,6 +64,10 @@ class Places:
     def waiting(self) -> int:
         """How many jobs wait for a place."""
         return len(self._waiting)
+
+    def desktops(self) -> set[str]:
+        """The profiles with a screen that any host has."""
+        return {name for host in self._hosts() for name, has_screen in host.profiles().items() if has_screen}
 
     def _find(self, need: Need, earlier: Sequence[Need]) -> Place | None:
         hosts = self._hosts()
@@ -93,12 +102,17 @@ class Places:
 
 
 def run_somewhere(
-    job: Job, folder: Folder, place: Place, cancelled: Cancelled, next_place: Callable[[Need], Place]
+    equipment: Equipment,
+    job: Job,
+    folder: Folder,
+    place: Place,
+    cancelled: Cancelled,
+    next_place: Callable[[Need], Place],
 ) -> Manifest:
     """Run a job in its place or, if that will not do, in the next. `next_place` also clears the folder."""
     while True:
         try:
             with contextlib.closing(place):
-                return place.run(job, folder, cancelled)
+                return place.run(equipment, job, folder, cancelled)
         except ElsewhereError as move:
             place = next_place(move.need)

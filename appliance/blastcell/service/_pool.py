@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from blastcell.cluster._broker import own_broker
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement._messages import ChildKind
@@ -42,6 +43,7 @@ from blastcell.service._pipeline import Pipeline
 from blastcell.service._places import Places
 from blastcell.service._sizing import size_for
 from blastcell.service._waiting import WarmSlots
+from blastcell.service._workers import Workers
 from blastcell.service.sessions._sessions import Sessions
 from blastcell.slot._slot import Slot
 from blastcell.store._damage import examine_database, is_marked_damaged
@@ -52,7 +54,7 @@ from blastcell.store._retention import apply_retention
 _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2
 _KVM_LOOK_SECONDS = 300
-_HOPELESS = 6
+_WORKER_LOOK_SECONDS = 0.5
 
 
 class Pool:
@@ -67,10 +69,14 @@ class Pool:
         self._size = size = size_for(settings, self._guest.machine)
         self._warm = WarmSlots(pipeline.restorer, settings, size)
         self._sessions = Sessions(pipeline, self._spare_slot)
-        self._host = OwnHost(pipeline.equipment, pipeline.guests, self._warm, size)
-        self._host.is_open = self._warm.is_sound
-        places = Places(lambda: [self._host], self._host.changed)
-        self._dispatcher = Dispatcher(pipeline, places, self._host.changed, self._signals, size.cores)
+        changed = threading.Condition()
+        broker = own_broker(home) if settings.workers.listen else None
+        self._workers = Workers(broker, pipeline.store.workers, settings.limits, changed)
+        self._host = OwnHost(pipeline.guests, self._warm, size, changed)
+        self._host.is_open = lambda: self._warm.is_sound() and self._workers.have_settled()
+        self._host.elsewhere = self._workers.profiles
+        places = Places(lambda: [self._host, *self._workers.all], changed)
+        self._dispatcher = Dispatcher(pipeline, places, changed, self._signals, size.cores)
 
     def serve(self) -> None:
         """Until SIGTERM, or until the spawner dies."""
@@ -90,6 +96,8 @@ class Pool:
             self._warm.start_keeping(self._is_calm, signals.draining)
         dispatcher = _start(self._dispatcher.serve)
         _start(self._listen)
+        if self._settings.workers.listen:
+            _start(lambda: self._every(_WORKER_LOOK_SECONDS, self._workers.tend))
         _start(lambda: self._pipeline.jails.keep_prepared(self._spares))
         _start(lambda: self._every(1, self._expire))
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
@@ -106,8 +114,7 @@ class Pool:
                 raise ApplianceError("Samples are refused without KVM. Starting over, which looks for it again.")
             if self._pipeline.spawner.has_died():
                 raise ApplianceError("The spawner died.")
-            if self._warm.faults >= _HOPELESS:
-                raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
+            self._warm.require_hope()
         self._dispatcher.wake()
         saving = _start(self._sessions.stop)
         for seconds in (self._settings.service.drain_seconds, 10):
@@ -160,6 +167,7 @@ class Pool:
             warm=self._warm.counts(),
             most=self._size.most,
             judging=self._dispatcher.analyser.unjudged(),
+            workers=tuple(worker.state() for worker in self._workers.all),
         )
 
     def _listen(self) -> None:

@@ -3,19 +3,19 @@
 import contextlib
 import os
 import re
-import select
-import signal
 import socket
 import ssl
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from blastcell.cluster._broker import become_broker, prepare_broker, run_broker
+from blastcell.cluster._invitation import read_invitation
 from blastcell.config._apart import apart, read_answer, unread_answer
 from blastcell.config._feeds import Feed
 from blastcell.config._log import log, start_logging, warn
@@ -24,15 +24,25 @@ from blastcell.config._sign_in import AccessSettings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._messages import pair
-from blastcell.confinement._roles import as_service, become_feeder, become_notifier, become_relay, become_web
+from blastcell.confinement._roles import (
+    as_service,
+    become_feeder,
+    become_notifier,
+    become_relay,
+    become_web,
+    become_worker,
+)
 from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._locks import locked
 from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError, DamagedDatabaseError
 from blastcell.network._relay import serve_relay
+from blastcell.service._as_a_worker import AsAWorker
 from blastcell.service._notifier import receivers, serve_notices
 from blastcell.service._pipeline import start_pipeline
+from blastcell.service._plant import start_plant
 from blastcell.service._pool import Pool
+from blastcell.service._roles import QUICK_DEATH_SECONDS, Role, detach, supervise, tie_to
 from blastcell.service.feeds._feeder import serve_feeds, watched_folders
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._damage import is_marked_damaged
@@ -41,12 +51,10 @@ from blastcell.store._store import Store
 
 ServeWeb = Callable[[Home, Settings, socket.socket, ssl.SSLContext | None], None]
 _WEB_PROCESSES = 2
-_QUICK_DEATH_SECONDS = 10
-_MOST_QUICK_DEATHS = 8
 _STOP_SECONDS = 60  # Sessions are saved first.
 
 
-def _bind(listen: str) -> socket.socket:
+def _bind(listen: str, setting: str = "--listen or service.listen") -> socket.socket:
     match = re.match(LISTEN_PATTERN, listen)
     if not match or int(match[2]) > 65535:
         raise BadInputError(f"Cannot listen on {listen}: give HOST:PORT, such as 127.0.0.1:8090 or [::]:8090.")
@@ -56,7 +64,7 @@ def _bind(listen: str) -> socket.socket:
         return socket.create_server((host, int(match[2])), family=family, backlog=1024, dualstack_ipv6=host == "::")
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "that name is not known"
-        raise BadInputError(f"Cannot listen on {listen}: {reason}. Change --listen or service.listen.") from error
+        raise BadInputError(f"Cannot listen on {listen}: {reason}. Change {setting}.") from error
 
 
 def _tls(home: Home, service: ServiceSettings) -> ssl.SSLContext | None:
@@ -75,64 +83,22 @@ def _tls(home: Home, service: ServiceSettings) -> ssl.SSLContext | None:
     return context
 
 
-class _Role:
-    def __init__(self, name: str, start: Callable[[], int]) -> None:
-        self.name = name
-        self._start = start
-        self._quick_deaths = 0
-        self.start()
-
-    def start(self) -> None:
-        self._began = time.monotonic()
-        self.pid = self._start()
-        self.pidfd = os.pidfd_open(self.pid)
-
-    def restart(self) -> None:
-        status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        self._quick_deaths = self._quick_deaths + 1 if time.monotonic() - self._began < _QUICK_DEATH_SECONDS else 0
-        if self._quick_deaths >= _MOST_QUICK_DEATHS:
-            raise ApplianceError(f"The {self.name} role keeps failing. The log above says why.")
-        warn("role died", role=self.name, status=status)
-        time.sleep(0.25 * self._quick_deaths)
-        old = self.pidfd
-        self.start()
-        os.close(old)
-
-    def signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self.pidfd, number)
-
-
-def _detach(name: str, *keep: int) -> None:
-    kernel.close_all_but(*keep)
-    kernel.set_name(name)
-    os.setsid()  # Ctrl-C goes to the supervisor alone, which stops the roles in good order.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-
-
-def _tie_to(supervisor: int) -> None:
-    kernel.die_with_parent()
-    if select.select([supervisor], [], [], 0)[0]:
-        sys.exit(1)
-
-
 def _run_pipeline(home: Home, settings: Settings, relay: socket.socket, supervisor: int) -> None:
-    _detach("bc-pipeline", supervisor, relay.fileno())
+    detach("bc-pipeline", supervisor, relay.fileno())
     try:
-        _tie_to(supervisor)
+        tie_to(supervisor)
         profiles = built_profiles(home, settings)
         with start_pipeline(
             home, settings, profiles, lambda step: log("guest", step=step), lasting=True, relay=relay
         ) as pipeline:
-            _tie_to(supervisor)  # again: a change of account undoes it
+            tie_to(supervisor)  # again: a change of account undoes it
             # A pipeline that was killed a moment ago must be gone before its running analyses are taken over.
             with locked(home.sockets):
                 Pool(pipeline, home, settings).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         if is_marked_damaged(home.store):
-            time.sleep(_QUICK_DEATH_SECONDS)  # The service stays up, so that the web role can say what is wrong.
+            time.sleep(QUICK_DEATH_SECONDS)  # The service stays up, so that the web role can say what is wrong.
         sys.exit(1)
 
 
@@ -140,50 +106,98 @@ def _run_web(
     serve: ServeWeb, home: Home, settings: Settings, access_file: BinaryIO, listener: socket.socket, supervisor: int
 ) -> None:
     access = read_answer(access_file, AccessSettings)
-    _detach("bc-web", supervisor, listener.fileno())
+    detach("bc-web", supervisor, listener.fileno())
     tls = _tls(home, settings.service)
     become_web(home, has_directory=bool(access.ldap or access.oidc))
-    _tie_to(supervisor)
+    tie_to(supervisor)
     serve(home, replace(settings, access=access), listener, tls)
 
 
 def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
-    _detach("bc-relay", supervisor, pipeline.fileno())
+    detach("bc-relay", supervisor, pipeline.fileno())
     become_relay()
-    _tie_to(supervisor)
+    tie_to(supervisor)
     serve_relay(pipeline, settings.relayed(), own_port)
 
 
 def _run_notifier(home: Home, settings: Settings, notify_file: BinaryIO, supervisor: int) -> None:
     notify = read_answer(notify_file, NotifySettings)
-    _detach("bc-notifier", supervisor)
+    detach("bc-notifier", supervisor)
     become_notifier(home, settings)
-    _tie_to(supervisor)
+    tie_to(supervisor)
     with contextlib.suppress(DamagedDatabaseError):
         serve_notices(Store(home), notify)
-    time.sleep(_QUICK_DEATH_SECONDS if is_marked_damaged(home.store) else 0)
+    time.sleep(QUICK_DEATH_SECONDS if is_marked_damaged(home.store) else 0)
 
 
 def _run_feeder(home: Home, settings: Settings, feeds_file: BinaryIO, watched: list[Path], supervisor: int) -> None:
     feeds = read_answer(feeds_file, dict[str, Feed])
-    _detach("bc-feeder", supervisor)
+    detach("bc-feeder", supervisor)
     become_feeder(home, [path for path in watched if path.is_dir()])
-    _tie_to(supervisor)
+    tie_to(supervisor)
     with contextlib.suppress(DamagedDatabaseError):
         serve_feeds(Store(home), settings, feeds)
-    time.sleep(_QUICK_DEATH_SECONDS)  # Whatever failed, the other roles go on.
+    time.sleep(QUICK_DEATH_SECONDS)  # Whatever failed, the other roles go on.
 
 
-def run_service(
-    home: Home, settings: Settings, serve_web: ServeWeb, welcome: Callable[[str, Guest], None], progress: Progress
-) -> None:
-    """`welcome` gets the service's address. It runs once, as the service account, before anything is served."""
+def _run_broker(home: Home, address: tuple[str, int], supervisor: int) -> None:
+    detach("bc-broker", supervisor)
+    become_broker(home, *address)
+    tie_to(supervisor)
+    run_broker()
+
+
+def _broker_address(home: Home, listen: str) -> tuple[str, int]:
+    """Redis opens its own port, and could only say in its log why that failed. So the port is tried here first."""
+    apart(partial(prepare_broker, home), type(None))
+    with _bind(listen, "workers.listen") as tried:
+        return tried.getsockname()[:2]  # type: ignore[no-any-return]
+
+
+def _run_as_a_worker(home: Home, settings: Settings, supervisor: int) -> None:
+    detach("bc-pipeline", supervisor)
+    try:
+        tie_to(supervisor)
+        profiles = built_profiles(home, settings)
+        with start_plant(home, settings, profiles, lambda step: log("guest", step=step), lasting=True) as plant:
+            invitation = read_invitation(home.invitation)  # Only now, so that no slot or parser has a copy.
+            become_worker(home)
+            tie_to(supervisor)
+            with locked(home.sockets):
+                AsAWorker(home, settings, plant, invitation).serve()
+    except (ApplianceError, BadInputError, OSError) as error:
+        warn("pipeline failed", error=str(error))
+        sys.exit(1)
+
+
+@contextlib.contextmanager
+def _serving_alone(home: Home) -> Iterator[None]:
     prepare_home(home)
     with contextlib.ExitStack() as held:
         try:
             held.enter_context(locked(home.path, wait=False))
         except BlockingIOError:
             raise BadInputError(f"Another Blastcell is already serving {home.path}.") from None
+        yield
+
+
+def run_worker(home: Home, settings: Settings) -> None:
+    """Serve as a worker of the main host that the data folder's invitation names. It opens no port."""
+    with _serving_alone(home):
+        start_logging()
+        pipeline = partial(_run_as_a_worker, home, settings, os.pidfd_open(os.getpid()))
+        supervise([Role("pipeline", partial(kernel.fork, pipeline))], _stop_seconds(settings))
+
+
+def _stop_seconds(settings: Settings) -> float:
+    return settings.service.drain_seconds + settings.limits.scaled(_STOP_SECONDS)
+
+
+def run_service(
+    home: Home, settings: Settings, serve_web: ServeWeb, welcome: Callable[[str, Guest], None], progress: Progress
+) -> None:
+    """`welcome` gets the service's address. It runs once, as the service account, before anything is served."""
+    with _serving_alone(home), contextlib.ExitStack() as held:
         has_tls = apart(lambda: _tls(home, settings.service) is not None, bool)
         notify_file = held.enter_context(unread_answer(home.load_notify_settings))
         told = apart(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
@@ -191,6 +205,7 @@ def run_service(
         feeds_file = held.enter_context(unread_answer(home.load_feeds))
         watched = watched_folders(home, settings.feeds)
         listener = held.enter_context(_bind(settings.service.listen))
+        broker_at = _broker_address(home, settings.workers.listen) if settings.workers.listen else None
         with contextlib.closing(Spawner(home, settings)) as spawner:
             guest = prepare_guest(spawner, home, settings, settings.guest.profile, progress)
         host = settings.service.listen.rpartition(":")[0]
@@ -202,33 +217,17 @@ def run_service(
         web = partial(_run_web, serve_web, home, settings, access_file, listener, own)
         to_relay, from_pipeline = map(held.enter_context, pair())
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
-        roles = [_Role("pipeline", partial(kernel.fork, pipeline))]
-        roles += [_Role("web", partial(kernel.fork_tree, web)) for _ in range(_WEB_PROCESSES)]
+        roles = [Role("pipeline", partial(kernel.fork, pipeline))]
+        roles += [Role("web", partial(kernel.fork_tree, web)) for _ in range(_WEB_PROCESSES)]
+        if broker_at:
+            roles.append(Role("broker", partial(kernel.fork, partial(_run_broker, home, broker_at, own))))
         if settings.relayed():
             relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
-            roles.append(_Role("relay", partial(kernel.fork, relay)))
+            roles.append(Role("relay", partial(kernel.fork, relay)))
         if told:
             notifier = partial(_run_notifier, home, settings, notify_file, own)
-            roles.append(_Role("notifier", partial(kernel.fork, notifier)))
+            roles.append(Role("notifier", partial(kernel.fork, notifier)))
         if settings.feeds:
             feeder = partial(_run_feeder, home, settings, feeds_file, watched, own)
-            roles.append(_Role("feeder", partial(kernel.fork, feeder)))
-        _supervise(roles, settings.service.drain_seconds + settings.limits.scaled(_STOP_SECONDS))
-
-
-def _supervise(roles: list[_Role], stop_seconds: float) -> None:
-    try:
-        while True:
-            dead = select.select([role.pidfd for role in roles], [], [])[0]
-            for role in roles:
-                if role.pidfd in dead:
-                    role.restart()
-    except KeyboardInterrupt:
-        log("stopping")
-    finally:
-        deadline = time.monotonic() + stop_seconds
-        for role in roles:
-            role.signal(signal.SIGTERM)
-        for role in roles:
-            select.select([role.pidfd], [], [], max(0, deadline - time.monotonic()))
-            role.signal(signal.SIGKILL)
+            roles.append(Role("feeder", partial(kernel.fork, feeder)))
+        supervise(roles, _stop_seconds(settings))

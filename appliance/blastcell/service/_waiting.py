@@ -21,6 +21,7 @@ _LOOK_SECONDS = 1
 _BUSY_LOOK_SECONDS = 0.05
 _DEMAND_SECONDS = 600  # for which the pool stays as deep as the most that ran at once
 _LONGEST_BACKOFF = 30
+_HOPELESS = 6
 _MOST_KEEPERS = 4
 
 
@@ -37,7 +38,7 @@ class WarmSlots:
         self._restorer = restorer
         self._limits = settings.limits
         self._size = size
-        self._default = settings.guest.profile
+        self.default = settings.guest.profile
         self._further = settings.service.warm
         self._changed = threading.Condition()
         self._ready = defaultdict[str, list[_Ready]](list)
@@ -47,7 +48,7 @@ class WarmSlots:
         self._peaks: dict[int, float] = {}  # when so many of the default profile's were last lent at once
         self._resting_until = defaultdict[str, float](float)
         self._short_since = time.time()
-        self._fault = ""
+        self.fault = ""
         self.faults = 0  # of the default profile, in a row
         self.has_been_ready = False
 
@@ -55,32 +56,37 @@ class WarmSlots:
         """Whether the default profile's last slot could be restored."""
         return self.has_been_ready and not self.faults
 
+    def require_hope(self) -> None:
+        """Raises ApplianceError, which ends the role, once restores have failed too often."""
+        if self.faults >= _HOPELESS:
+            raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
+
     def ready(self) -> int:
         """How many of the default profile's wait."""
-        return len(self._ready[self._default])
+        return len(self._ready[self.default])
 
     def _own_depth(self) -> int:
         recent = [count for count, at in self._peaks.items() if time.monotonic() - at < _DEMAND_SECONDS]
-        return max(0, min(max((self._size.depth, *recent)), self._size.most - self._lent[self._default]))
+        return max(0, min(max((self._size.depth, *recent)), self._size.most - self._lent[self.default]))
 
     def _wanted(self, profile: str) -> int:
         further = self._further.get(profile, 0)
-        return further + self._own_depth() if profile == self._default else further - self._lent[profile]
+        return further + self._own_depth() if profile == self.default else further - self._lent[profile]
 
     def counts(self) -> dict[str, int]:
         """How many of those in service.warm are ready, by profile."""
         with self._changed:
             counts = {name: len(self._ready[name]) for name in self._further}
-            if self._default in counts:
-                counts[self._default] = max(0, self.ready() - self._own_depth())
+            if self.default in counts:
+                counts[self.default] = max(0, self.ready() - self._own_depth())
             return counts
 
     def states(self) -> list[SlotState]:
         """Of each of the default profile's that waits, or should. They are not numbered yet."""
         with self._changed:
-            ready = [SlotState(0, "ready", one.since) for one in self._ready[self._default]]
+            ready = [SlotState(0, "ready", one.since) for one in self._ready[self.default]]
             lacking = SlotState(
-                0, "broken" if self.faults else "restoring", self._short_since, error=self._fault or None
+                0, "broken" if self.faults else "restoring", self._short_since, error=self.fault or None
             )
             depth = self._own_depth()
             return ready[:depth] + [lacking] * (depth - len(ready))
@@ -121,7 +127,7 @@ class WarmSlots:
         """For one run. One that nobody has kept warm is restored now."""
         with self._changed:
             self._lent[guest.name] += 1
-            self._peaks[self._lent[self._default]] = time.monotonic()
+            self._peaks[self._lent[self.default]] = time.monotonic()
         try:
             kept = None if silent else self.take(guest.name, may_wait=True)
             with kept or self._restore(guest, silent=silent) as slot:
@@ -135,10 +141,10 @@ class WarmSlots:
         warn("slot broken", traceback=False, profile=profile, error=reason)
         with self._changed:
             rest = _LONGEST_BACKOFF
-            if profile == self._default:
+            if profile == self.default:
                 rest = min(rest, 2 ** min(self.faults, 10) // 4)
                 self.faults += 1
-                self._fault = reason
+                self.fault = reason
             self._resting_until[profile] = time.monotonic() + rest
 
     def _restore(self, guest: Guest, *, silent: bool = False) -> Slot:
@@ -163,14 +169,14 @@ class WarmSlots:
     def _lacks_one(self, guest: Guest) -> bool:
         name = guest.name
         coming = len(self._ready[name]) + self._restoring[name] - self._awaited[name]
-        if name == self._default and not self.is_sound() and not self._restoring[name]:
+        if name == self.default and not self.is_sound() and not self._restoring[name]:
             return time.monotonic() >= self._resting_until[name]  # Nothing is run until one has been restored.
-        is_resting = time.monotonic() < self._resting_until[name] or (name == self._default and self.faults > 0)
+        is_resting = time.monotonic() < self._resting_until[name] or (name == self.default and self.faults > 0)
         return coming < self._wanted(name) and not is_resting and has_memory_for(guest.machine)
 
     def _new_ready(self, guest: Guest, hurried: Callable[[], bool]) -> _Ready:
         thorough_ones = sum(one.is_thorough for one in self._ready[guest.name])
-        is_thorough = guest.name != self._default or thorough_ones < self._size.cores
+        is_thorough = guest.name != self.default or thorough_ones < self._size.cores
         with contextlib.ExitStack() as unfinished:
             slot = unfinished.enter_context(self._restorer.restore(guest))
             warm(slot, guest, self._limits, lambda: hurried() or self._awaited[guest.name] > 0, thorough=is_thorough)
@@ -184,10 +190,10 @@ class WarmSlots:
             ready = self._new_ready(guest, hurried)
             with self._changed:
                 self._ready[guest.name].append(ready)
-                if guest.name == self._default:
+                if guest.name == self.default:
                     self.has_been_ready = True
                     self.faults = 0
-                    self._fault = ""
+                    self.fault = ""
         except (ApplianceError, OSError) as error:
             self._note_fault(guest.name, str(error))
         finally:
@@ -217,7 +223,7 @@ class WarmSlots:
         built = self._restorer.guests
         for name in self._further.keys() - built.keys():
             warn("not kept warm", traceback=False, reason=f"service.warm names {name}, which is not a built profile")
-        guests = [built[name] for name in dict.fromkeys((self._default, *self._further)) if name in built]
+        guests = [built[name] for name in dict.fromkeys((self.default, *self._further)) if name in built]
         log("keeping slots", most=self._size.most, waiting=self._size.depth)
         for _ in range(min(self._size.cores, _MOST_KEEPERS)):
             threading.Thread(target=self._keep, args=[guests, is_calm, stopping], daemon=True).start()

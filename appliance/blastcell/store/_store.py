@@ -30,6 +30,7 @@ from blastcell.store._sessions import SessionRecords
 from blastcell.store._similar import forget_deleted
 from blastcell.store._totp import Totp
 from blastcell.store._triage import Triage
+from blastcell.store._workers import Roster
 
 
 def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
@@ -54,6 +55,7 @@ class Store:
         self.triage = Triage(self.db, self.index, self.accounts, self.audit)
         self.cases = Cases(self.db, self.audit)
         self.hunts = Hunts(self.db, self.audit)
+        self.workers = Roster(self.db, self.audit)
         self.receipts = Receipts(self.db)
         if self.db.read_fact("not_indexed") is not None:
             self._index_everything()

@@ -12,5 +12,6 @@ if [ ! -e "$release/installed-from-bundle" ]; then
   sync --file-system "$release"
   touch "$release/installed-from-bundle"
 fi
+[ -z "${2:-}" ] || "$release/bin/blastcell" worker join --no-start "$2"
 "$release/bin/blastcell" install "$PWD"
 "$release/bin/blastcell" install-rules "$PWD/rules"

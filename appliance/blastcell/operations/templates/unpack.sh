@@ -1,6 +1,7 @@
 # A Blastcell bundle.
 #   sudo sh BUNDLE              verify it, then install or upgrade
 #   sudo sh BUNDLE --key FILE   the same, and from now on take only bundles that this key has signed
+#   sudo sh BUNDLE --join FILE  install it as a worker, by an invitation from the main host
 #   sh BUNDLE --check           only verify it; --key FILE may be given too
 #   sh BUNDLE --components      print its components and their licences, as CycloneDX
 set -eu
@@ -35,11 +36,13 @@ choose_openssl() {
 
 action=install
 key=
+invitation=
 while [ $# -gt 0 ]; do
   case $1 in
     --check | --components) action=${1#--} ;;
     --key) shift && key=${1:-} && [ -f "$key" ] || stop "--key needs the file of a public key." ;;
-    *) stop "The options are --key FILE, --check and --components." ;;
+    --join) shift && [ -f "${1:-}" ] && invitation=$(readlink -f "$1") || stop "--join needs the file of an invitation." ;;
+    *) stop "The options are --key FILE, --join FILE, --check and --components." ;;
   esac
   shift
 done
@@ -86,7 +89,7 @@ if [ -n "$key" ]; then
 fi
 cd "$tree"
 if [ -e install.sh ]; then
-  flock /opt sh install.sh "$(echo "$whole" | cut -c1-12)"
+  flock /opt sh install.sh "$(echo "$whole" | cut -c1-12)" "$invitation"
 else
   "$installed/bin/blastcell" install-rules "$tree/rules"
 fi

@@ -1,4 +1,4 @@
-"""A self-signed certificate for the web UI, until the site gives it one of its own."""
+"""Self-signed certificates: the broker's, and the web UI's until the site gives it one of its own."""
 
 import ipaddress
 import socket
@@ -14,8 +14,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from blastcell.evidence._durable import write_whole
 
+_MOST_DAYS_FOR_A_BROWSER = 824
 
-def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:
+
+def ensure_certificate(folder: Path, addresses: Iterable[str], *, days: int = _MOST_DAYS_FOR_A_BROWSER) -> str:
     """Return its SHA-256 fingerprint."""
     certificate_file = folder / "certificate.pem"
     key_file = folder / "key.pem"
@@ -29,12 +31,12 @@ def ensure_certificate(folder: Path, addresses: Iterable[str]) -> str:
         certificate = (
             x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
             .not_valid_before(now - timedelta(days=1))
-            .not_valid_after(now + timedelta(days=824))  # the most that every browser takes
+            .not_valid_after(now + timedelta(days=days))
             .add_extension(x509.SubjectAlternativeName([*names, *numbers]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .sign(key, hashes.SHA256())
         )
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         key_file.touch(0o600)
         key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
         write_whole(certificate_file, certificate.public_bytes(Encoding.PEM))  # last: with it, the pair is whole
