@@ -6,7 +6,8 @@ from PIL import Image
 
 from blastcell.config._settings import Limits
 from blastcell.network.internet._authority import new_authority
-from blastcell.slot._restoring import restore_slot
+from blastcell.slot._furnishing import furnish
+from blastcell.slot._slot import Slot
 from tests.appliance import wait_until
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.serving import Service
@@ -27,7 +28,9 @@ def shows_the_page(picture):
 
 
 def cold_browser(spawner, guest):
-    with restore_slot(spawner, guest, Limits(), new_authority()) as slot:
+    with Slot(spawner, guest.machine, Limits()) as slot:
+        slot.agent.handshake(60)
+        furnish(slot, guest.profile, Limits(), new_authority())
         slot.agent.put("/tmp/page.html", io.BytesIO(PAGE), 0o644, 0)
         slot.agent.shell(COLD, 120)
         began = time.monotonic()

@@ -22,6 +22,7 @@ from blastcell.running import _recording
 from blastcell.running._equipment import Equipment
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._watch import watch_run
+from blastcell.slot._meter import Meter
 
 BEGIN = 1
 PUT = 2
@@ -47,7 +48,9 @@ def watch(tmp_path, frames, extra=b"", again=None):
     folders = Folders(tmp_path)
     settings = Settings(limits=Limits(silence_seconds=2, kept_file_mib=1))
     equipment = Equipment(None, settings, None, folders, lambda pieces: [[] for _ in pieces])
-    slot = SimpleNamespace(agent=Agent(ours), tap=None, machine=SimpleNamespace(has_screen=False))
+    slot = SimpleNamespace(
+        agent=Agent(ours), tap=None, meter=Meter([], settings.limits), machine=SimpleNamespace(has_screen=False)
+    )
     plan = LaunchPlan("/a", (CommandNote("sample", ("/a",)),), "/", 0, {}, 30)
     no_packets = contextlib.nullcontext(SimpleNamespace(last_packet=0, lost=0, forged=0, failure=None))
     with ours, theirs, folders.new() as folder, mock.patch.object(_recording, "Capture", return_value=no_packets):

@@ -57,7 +57,9 @@ _SCREEN = """
     <input type='keyboard' bus='virtio'/>"""
 _XEON = "Intel(R) Xeon(R) CPU E5540 @ 2.53GHz"
 _OPTERON = "AMD Opteron(tm) Processor 4284"
-_CPU_NAME = """<qemu:commandline>
+# A restored guest would otherwise announce itself to the network for a second, in the middle of a run.
+_FURTHER_OPTIONS = """<qemu:commandline>
+    <qemu:arg value='-global'/><qemu:arg value='migration.announce-rounds=0'/>
     <qemu:arg value='-global'/><qemu:arg value='x86_64-cpu.model-id={}'/>
   </qemu:commandline>"""
 
@@ -116,6 +118,6 @@ def domain_xml(machine: Machine, tsc_khz: int | None = None) -> str:
     <controller type='usb' model='none'/>
     <memballoon model='none'/>{_SCREEN if machine.has_screen else ""}
   </devices>
-  {_CPU_NAME.format(_OPTERON if is_amd else _XEON)}
+  {_FURTHER_OPTIONS.format(_OPTERON if is_amd else _XEON)}
 </domain>
 """

@@ -57,6 +57,8 @@ def build_bridge(qemu_uid: int, *, silent: bool) -> Listeners:
     if ipv6:
         for setting in ("disable_ipv6", "accept_dad", "router_solicitations"):
             Path(f"/proc/sys/net/ipv6/conf/default/{setting}").write_text("0")
+        # The bridge's reports of its own addresses are over in a millisecond, and so before any run.
+        Path("/proc/sys/net/ipv6/conf/default/mldv2_unsolicited_report_interval").write_text("1")
         Path("/proc/sys/net/ipv6/ip_nonlocal_bind").write_text("1")
         Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text("0")
     # Where br_netfilter is loaded, it would run the rule below too early, and the listener's claim would be lost.

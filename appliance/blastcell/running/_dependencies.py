@@ -27,7 +27,7 @@ from blastcell.running._equipment import Equipment
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._recording import granted
 from blastcell.running._watch import Cancelled, CancelledError
-from blastcell.slot._restoring import TRUSTED
+from blastcell.slot._furnishing import TRUSTED
 from blastcell.slot._slot import Relayed, Slot
 
 _FETCHED = "/var/cache/fetched"

@@ -15,7 +15,7 @@ from blastcell.model._intake import Identity
 from blastcell.model._job import Options
 from blastcell.platforms._kind import CHORES, Kind, Start
 from blastcell.platforms._systems import system_of
-from blastcell.slot._restoring import TRUSTED
+from blastcell.slot._furnishing import TRUSTED
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")
 _FETCH = ("/usr/bin/curl", "--fail", "--silent", "--show-error", "--globoff", "--output")

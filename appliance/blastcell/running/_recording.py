@@ -22,8 +22,8 @@ from blastcell.running._equipment import Equipment
 from blastcell.running._recorder import Recorder
 from blastcell.slot._authority import own_authority
 from blastcell.slot._faults import capture_gaps, halt_ending
+from blastcell.slot._furnishing import trust_also
 from blastcell.slot._guests import Guest
-from blastcell.slot._restoring import trust_also
 from blastcell.slot._slot import Relayed, Slot
 
 GUEST_FAULTS = (ProtocolError, ChannelClosedError)
@@ -96,7 +96,7 @@ def trust_network(equipment: Equipment, slot: Slot, guest: Guest, network: str) 
     """Before the guest is recorded: have it trust the certificates that the admin gives for this network."""
     allowlist = equipment.settings.sessions.allowlists.get(network)
     if allowlist and allowlist.authority:
-        trust_also(slot, guest, equipment.limits, own_authority(equipment.home), allowlist.authority)
+        trust_also(slot, guest.profile, equipment.limits, own_authority(equipment.home), allowlist.authority)
 
 
 def network_gaps(settings: Settings, network: str) -> list[Gap]:

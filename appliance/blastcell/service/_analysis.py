@@ -25,6 +25,7 @@ from blastcell.running._inputs import Job
 from blastcell.running._members import siblings_of
 from blastcell.running._watch import Cancelled, CancelledError
 from blastcell.service._metrics import count_report
+from blastcell.service._own_host import OwnHost
 from blastcell.service._pipeline import Pipeline
 from blastcell.service._places import Need, Place, Places, run_somewhere
 from blastcell.store._analyses import AnalysisRecord
@@ -36,14 +37,15 @@ _MOST_MEMBERS_AT_ONCE = 32
 
 
 class Analyser:
-    """Analyses for any number of threads. Judging holds no place, and takes at most `cores` at a time."""
+    """Analyses for any number of threads. Judging holds no place, and takes one for each core at a time."""
 
-    def __init__(self, pipeline: Pipeline, places: Places, cores: int) -> None:
+    def __init__(self, pipeline: Pipeline, places: Places, host: OwnHost) -> None:
         self._pipeline = pipeline
         self._store = pipeline.store
         self._queue = Queue(pipeline.store.db, pipeline.settings)
         self._places = places
-        self._judges = threading.Semaphore(cores)
+        self._judges = threading.Semaphore(host.size.cores)
+        self._host = host
         self._unjudged: set[int] = set()
 
     def unjudged(self) -> int:
@@ -67,6 +69,8 @@ class Analyser:
             self._analyse_members(analysis, manifest, cancelled)
         self._unjudged.add(analysis.id)
         try:
+            if manifest and manifest.run:
+                self._host.give_way()
             with self._judges:
                 return judge_and_publish(self._pipeline, analysis)
         finally:

@@ -11,6 +11,7 @@ from blastcell.model._errors import ApplianceError
 from blastcell.running._watch import Cancelled, CancelledError
 from blastcell.service._analysis import Analyser
 from blastcell.service._metrics import FAULTS
+from blastcell.service._own_host import OwnHost
 from blastcell.service._pipeline import Pipeline
 from blastcell.service._places import Place, Places
 from blastcell.store._analyses import AnalysisRecord
@@ -34,21 +35,19 @@ class Signals:
 
 
 class Dispatcher:
-    """`changed` is notified when there may be work, or room for it."""
+    """Each attempt has a thread, from its claim until its report."""
 
-    def __init__(
-        self, pipeline: Pipeline, places: Places, changed: threading.Condition, signals: Signals, cores: int
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, places: Places, host: OwnHost, signals: Signals) -> None:
         self._pipeline = pipeline
         self._store = pipeline.store
         self._queue = Queue(pipeline.store.db, pipeline.settings)
         self._places = places
-        self._changed = changed
+        self._changed = host.changed  # It is notified when there may be work, or room for it.
         self._signals = signals
-        self._most_unjudged = _UNJUDGED_PER_CORE * cores
+        self._most_unjudged = _UNJUDGED_PER_CORE * host.size.cores
         self._threads = ThreadPoolExecutor(_MOST_ATTEMPTS_AT_ONCE)
         self._is_woken = False
-        self.analyser = Analyser(pipeline, places, cores)
+        self.analyser = Analyser(pipeline, places, host)
 
     def wake(self) -> None:
         """Something has been queued."""

@@ -38,9 +38,7 @@ def _analyse_alone(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
     changed = threading.Condition()
     host = OwnHost(pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size, changed)
     places = Places(lambda: [host], changed)
-    return Analyser(pipeline, places, size.cores).analyse(
-        analysis, places.wait_for(Need(), lambda: False), lambda: False
-    )
+    return Analyser(pipeline, places, host).analyse(analysis, places.wait_for(Need(), lambda: False), lambda: False)
 
 
 class _Needs(Struct):

@@ -25,6 +25,7 @@ from blastcell.slot._slot import Slot
 
 # Most samples soon exit or sit still, so a burst may begin this many on each core before their use is known.
 _BURST_PER_CORE = 5
+_STARTING_SECONDS = 0.4
 
 
 class OwnHost:
@@ -34,9 +35,9 @@ class OwnHost:
         self.guests = guests
         self.slots = slots
         self.elsewhere: Callable[[], Collection[str]] = tuple
-        self._changed = changed
+        self.changed = changed
         self.is_open: Callable[[], bool] = lambda: True
-        self._size = size
+        self.size = size
         self._turns: tuple[_Turn, ...] = ()
 
     def profiles(self) -> dict[str, bool]:
@@ -53,22 +54,27 @@ class OwnHost:
     def is_calm(self) -> bool:
         """Whether nothing is just starting, and a core is free."""
         cores_wanted, unknown = self._load()
-        return not unknown and cores_wanted <= self._size.cores - 0.75
+        return not unknown and cores_wanted <= self.size.cores - 0.75
+
+    def give_way(self) -> None:
+        """Wait a moment if runs are just starting. In a burst, the first to end would else slow the last to start."""
+        last_start = max((turn.since for turn in self._turns), default=0)
+        time.sleep(min(_STARTING_SECONDS, max(0, last_start + _STARTING_SECONDS - time.time())))
 
     def capacity(self) -> int:
         """How many jobs it could have just now, with those that it has."""
         cores_wanted, unknown = self._load()
-        if cores_wanted >= self._size.cores:
+        if cores_wanted >= self.size.cores:
             return len(self._turns)
-        return min(self._size.most, len(self._turns) - unknown + 2 * self._size.cores)
+        return min(self.size.most, len(self._turns) - unknown + 2 * self.size.cores)
 
     def _has_room(self, need: Need) -> bool:
         if not self._turns:
             return True
-        cores = self._size.cores
+        cores = self.size.cores
         cores_wanted, unknown = self._load()
         guest = self.guests.get(need.profile or self.slots.default)
-        if len(self._turns) >= self._size.most or (guest and not has_memory_for(guest.machine)):
+        if len(self._turns) >= self.size.most or (guest and not has_memory_for(guest.machine)):
             return False
         if need.was_starved:
             return cores_wanted + unknown <= cores - 0.75
@@ -84,14 +90,14 @@ class OwnHost:
         return turn
 
     def release(self, turn: "_Turn") -> None:
-        with self._changed:
+        with self.changed:
             self._turns = tuple(one for one in self._turns if one is not turn)
-            self._changed.notify_all()
+            self.changed.notify_all()
 
     def states(self) -> tuple[SlotState, ...]:
         """Those that run, and then those that wait."""
         running = [SlotState(0, "running", turn.since, turn.analysis) for turn in self._turns]
-        shown = (running + self.slots.states())[: self._size.most]
+        shown = (running + self.slots.states())[: self.size.most]
         return tuple(replace(state, number=number) for number, state in enumerate(shown, 1))
 
 

@@ -76,7 +76,7 @@ class Pool:
         self._host.is_open = lambda: self._warm.is_sound() and self._workers.have_settled()
         self._host.elsewhere = self._workers.profiles
         places = Places(lambda: [self._host, *self._workers.all], changed)
-        self._dispatcher = Dispatcher(pipeline, places, changed, self._signals, size.cores)
+        self._dispatcher = Dispatcher(pipeline, places, self._host, self._signals)
 
     def serve(self) -> None:
         """Until SIGTERM, or until the spawner dies."""

@@ -23,8 +23,10 @@ from blastcell.model._machine import Accelerator, Machine
 from blastcell.model._trace import packed_plans, watched_places
 from blastcell.platforms._kinds import interpreters
 from blastcell.slot._choosing import on_best_accelerator
+from blastcell.slot._furnishing import make_room
 from blastcell.slot._slot import Slot
 
+_RECIPE = "1"  # Raise it when a change to the code changes what a snapshot holds.
 # Nothing may be left starting, or waiting to be written, when the snapshot is taken, and no log may name the tracer.
 # The kernel's own log can only be marked as read, so it is overwritten.
 _SETTLE = r"""
@@ -102,7 +104,7 @@ def prepare_guest(
         cold = Machine(image.name, agent.name, None, accelerator, memory, wanted.vcpus, wanted.disk_growth_mib)
         cold = replace(cold, has_screen=profile.screen)
         tracing = (packed_plans().hex(), *watched_places(), *interpreters(profile))
-        facts = (image_digest, agent.name, domain_xml(cold), repr(profile), *tracing, _SETTLE, _BASELINE)
+        facts = (_RECIPE, image_digest, agent.name, domain_xml(cold), repr(profile), *tracing, _SETTLE, _BASELINE)
         folder = home.images / f"snapshot-{name}-{content_key(*facts, host_fingerprint(accelerator))}"
         if verify and folder.is_dir() and not is_intact(folder):
             progress(f"The snapshot {folder} is damaged, so it is made again")
@@ -131,4 +133,5 @@ def _boot_and_save(
         agent.shell(_SETTLE, seconds)
         for command in (*profile.start, *profile.preload):
             agent.shell(command, seconds)
+        make_room(agent, profile, seconds)
         slot.save(folder, seconds)

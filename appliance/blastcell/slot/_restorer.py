@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Collection
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -14,8 +14,8 @@ from blastcell.confinement._spawner import Spawner
 from blastcell.guest._shared_memory import Parted, part_saved_guest
 from blastcell.model._errors import ApplianceError
 from blastcell.slot._authority import own_authority
+from blastcell.slot._furnishing import furnish
 from blastcell.slot._guests import Guest
-from blastcell.slot._restoring import restore_slot
 from blastcell.slot._slot import Slot
 
 _UNUSED_SECONDS = 600
@@ -57,8 +57,14 @@ class Restorer:
 
     def _restore(self, guest: Guest, parted: Parted | None, *, silent: bool) -> Slot:
         authority = own_authority(self._home)
-        with self._timed("restore"):
-            return restore_slot(self._spawner, guest, self._limits, authority, silent=silent, parted=parted)
+        with self._timed("restore"), ExitStack() as unfinished:
+            slot = unfinished.enter_context(
+                Slot(self._spawner, guest.machine, self._limits, silent=silent, parted=parted)
+            )
+            slot.agent.handshake(self._limits.restore_seconds)
+            furnish(slot, guest.profile, self._limits, authority)
+            unfinished.pop_all()
+        return slot
 
     def _restore_mapped(self, guest: Guest, snapshot: _Snapshot, *, silent: bool) -> Slot:
         with snapshot.lock:
