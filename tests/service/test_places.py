@@ -1,0 +1,70 @@
+"""Who gets a place, and when. The runs here are only numbers: test_pool.py has real ones."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from blastcell.running._watch import CancelledError
+from blastcell.service import _own_host
+from blastcell.service._own_host import OwnHost
+from blastcell.service._places import Need, Places
+from blastcell.service._sizing import Size
+from tests.appliance import wait_until
+
+GUEST = SimpleNamespace(machine=None, profile=SimpleNamespace(screen=False))
+
+
+@pytest.fixture(autouse=True)
+def _memory(monkeypatch):
+    monkeypatch.setattr(_own_host, "has_memory_for", lambda machine: True)
+
+
+def host_with(*, most=30, ready=0, profile="debian", changed=None):
+    slots = SimpleNamespace(default=profile, ready=lambda: ready)
+    return OwnHost({profile: GUEST}, slots, Size(most, ready, cores=2), changed or threading.Condition())
+
+
+def admitted(host, demand, need=None):
+    count = 0
+    while turn := host.admit(need or Need()):
+        turn.slot = SimpleNamespace(meter=SimpleNamespace(demand=demand))
+        count += 1
+    return count
+
+
+@pytest.mark.parametrize(
+    ("ready", "demand", "count"),
+    [(0, 0.02, 30), (0, 1.0, 2), (0, 0.25, 8), (0, None, 3), (12, None, 10)],
+    ids=["sleepers", "busy ones", "light ones", "not yet known", "a burst on warm slots"],
+)
+def test_runs_are_admitted_by_what_they_use(ready, demand, count):
+    assert admitted(host_with(ready=ready), demand) == count
+
+
+def test_one_that_was_starved_waits_for_a_whole_core():
+    assert admitted(host_with(ready=12), None, Need(was_starved=True)) == 2
+
+
+def test_a_host_that_is_short_of_memory_runs_one_at_a_time(monkeypatch):
+    monkeypatch.setattr(_own_host, "has_memory_for", lambda machine: False)
+    assert admitted(host_with(), 0.02) == 1
+
+
+def test_what_was_begun_goes_before_the_queue_but_holds_up_no_other_host():
+    changed = threading.Condition()
+    hosts = [host_with(most=1, changed=changed), host_with(most=1, profile="node", changed=changed)]
+    places = Places(lambda: hosts, changed)
+    first = places.free_one()
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(places.wait_for, Need("debian"), lambda: False)
+        wait_until(places.waiting)
+        with changed:
+            first.close()
+            assert places.free_one() is not None
+            assert places.free_one() is None
+        assert waiting.result(10) is not None
+    with pytest.raises(CancelledError):
+        places.wait_for(Need(), lambda: True)
+    assert places.waiting() == 0
