@@ -1,9 +1,12 @@
-"""500 mixed samples leave the service as they found it."""
+"""5,000 mixed samples leave the service as they found it."""
 
+import io
+import itertools
 import os
 import random
 import re
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +17,9 @@ from tests.serving import Service
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
 LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-nursery")
+MAIL = (
+    b"From: a@mail.example\nTo: b@corp.example\nSubject: Minutes %d\nDate: Mon, 5 Jan 2026 09:00:00 +0000\n\nAgreed.\n"
+)
 
 
 def count_mounts(process):
@@ -32,7 +38,7 @@ def measure(service):
     links = [os.path.realpath(fd) for one in lasting for fd in (one / "fd").iterdir()]
     store = service.appliance.home / "store"
     return {
-        "memory, MiB": kib >> 10,
+        "memory, MiB": round(kib / 1024, 1),
         "processes": len(everything),
         # Each of the web role's threads opens the database when it is first used.
         "descriptors": sum("blastcell.db" not in link for link in links),
@@ -45,33 +51,47 @@ def measure(service):
     }
 
 
+def archive_of_two():
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("a.sh", "echo a")
+        archive.writestr("b.sh", "echo b")
+    return packed.getvalue()
+
+
 def test_a_soak_leaves_everything_flat(appliance):
     appliance.configure(ONLY_READING)
     chance = random.Random(5)
+    marker = compile_sample("marker", appliance.folder, "-static").read_bytes()
+    dropper = (SAMPLES / "dropper.sh").read_bytes()
+    # Each has its share of 100. A third need a guest, and all but two kinds are new content each time.
     kinds = [
-        (b"echo hello", "clean"),
-        (b"print('hello')", "clean"),
-        (compile_sample("marker", appliance.folder, "-static").read_bytes(), "clean"),
-        (b": > /var/log/wtmp; sleep 60", "suspicious"),
-        ((SAMPLES / "dropper.sh").read_bytes(), "malicious"),
-        (b"kill -SEGV $$", "inconclusive"),
-        (b"%PDF-1.4\n" + chance.randbytes(200_000), "inconclusive"),
-        (b"\0" + chance.randbytes(2_000_000), "inconclusive"),
+        (16, lambda n: b"echo hello %d" % n, "clean"),
+        (2, lambda n: b"print('hello %d')" % n, "clean"),
+        (2, lambda n: marker, "clean"),
+        (2, lambda n: archive_of_two(), "clean"),
+        (4, lambda n: b": > /var/log/wtmp; sleep 60; echo %d" % n, "suspicious"),
+        (2, lambda n: dropper + b"# %d" % n, "malicious"),
+        (5, lambda n: b"echo %d; kill -SEGV $$" % n, "inconclusive"),
+        (30, lambda n: MAIL % n, "clean"),
+        (27, lambda n: b"%PDF-1.4\n" + random.Random(n).randbytes(100_000), "inconclusive"),
+        (10, lambda n: b"\0" + random.Random(n).randbytes(1_500_000), "inconclusive"),
     ]
+    numbers = itertools.count()
     with Service(appliance) as service, service.client() as client, ThreadPoolExecutor(4) as threads:
 
-        def run(count):
-            chosen = chance.choices(kinds, k=count)
-            verdicts = threads.map(lambda kind: client.analyze(kind[0], args=["plain"]).verdict, chosen)
-            assert list(verdicts) == [verdict for _, verdict in chosen]
-            return measure(service)
+        def verdict_on(kind):
+            return client.analyze(kind[1](next(numbers)), args=["plain"]).verdict
 
-        early = run(50)
-        middle = run(200)
-        late = run(250)
-    print(f"\nAfter 50 samples: {early}\nAfter 250: {middle}\nAfter 500: {late}")
-    # Threads, and their caches, are made as they are first needed.
-    assert late["memory, MiB"] <= middle["memory, MiB"] * 1.1
-    assert late["database handles"] <= middle["database handles"] + 8
-    for name in ("processes", "descriptors", "mounts", "temporary files"):
-        assert early[name] == middle[name] == late[name], name
+        def run(count):
+            chosen = chance.choices(kinds, [kind[0] for kind in kinds], k=count)
+            assert list(threads.map(verdict_on, chosen)) == [kind[2] for kind in chosen]
+            print(measured := measure(service), flush=True)
+            return measured
+
+        early, *later = (run(500) for _ in range(10))
+    for late in later:
+        assert late["memory, MiB"] <= early["memory, MiB"] * 1.03
+        # Threads, and their connections, are made as they are first needed.
+        assert late["database handles"] <= early["database handles"] + 8
+        for name in ("processes", "descriptors", "mounts", "temporary files"):
+            assert late[name] == early[name], name

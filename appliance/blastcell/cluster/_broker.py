@@ -29,6 +29,7 @@ _VALID_DAYS = 30 * 365  # Workers trust this one certificate, so a new one means
 _MEMORY_MIB = 2048
 # No scripts, no listing of keys, and nothing that changes the server.
 _COMMANDS = "@connection @transaction @string @list @hash @set @sortedset @stream -@dangerous"
+_READ_BY_RQ = ("%R~rq:suspended", "%R~rq:rl-keys")  # Nothing writes them.
 _KEY_COMMANDS = "del exists expire persist ttl info"
 
 
@@ -107,7 +108,7 @@ def password_digest(password: str) -> str:
 def _rules_for(worker: str, digest: str) -> list[str]:
     names = f"{own_name(worker, '')}*"
     commands = [one if one.startswith("-") else f"+{one}" for one in f"{_COMMANDS} {_KEY_COMMANDS}".split()]
-    return ["reset", "on", f"#{digest}", f"~rq:*:{names}", f"~blastcell:*:{names}", "%R~rq:suspended", *commands]
+    return ["reset", "on", f"#{digest}", f"~rq:*:{names}", f"~blastcell:*:{names}", *_READ_BY_RQ, *commands]
 
 
 def admit_only(broker: Redis, digests: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator
 
+import redis
 from redis import Redis, RedisError
 from rq import Queue, SimpleWorker
 from rq.job import Job
@@ -19,6 +20,7 @@ from blastcell.cluster._messages import key, own_name
 _WANTED_SECONDS = 20
 _NO_TIMEOUT = -1  # The main host keeps the deadline.
 _REST_SECONDS = 1
+_OUT_OF_REACH = (redis.ConnectionError, redis.TimeoutError)
 
 
 def _queue(broker: Redis, worker: str, job_class: type[Job] = Job) -> Queue:
@@ -79,6 +81,11 @@ class _InAThread(SimpleWorker):
         self.clean_registries()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Of RQ's log, only what it did not expect. The worker says itself when the broker is out of reach."""
+    return record.exc_info is not None and not isinstance(record.exc_info[1], _OUT_OF_REACH)
+
+
 def take_tickets(broker: Redis, worker: str, work: Callable[[str], None], stopping: threading.Event) -> None:
     """One at a time, until `stopping`. No function that a job names is ever called."""
 
@@ -86,17 +93,16 @@ def take_tickets(broker: Redis, worker: str, work: Callable[[str], None], stoppi
         def perform(self) -> None:
             work(self.id)
 
-    logging.getLogger("rq").propagate = False  # The worker says itself when the broker is out of reach.
-    logging.getLogger("rq").handlers = [logging.NullHandler()]
+    for logger in ("rq.worker", "rq.job"):
+        logging.getLogger(logger).addFilter(_is_news)
     while not stopping.is_set():
-        with contextlib.suppress(RedisError):
+        with contextlib.suppress(*_OUT_OF_REACH):
             taker = _InAThread(
                 [_queue(broker, worker, Ticket)],
                 name=own_name(worker, secrets.token_hex(8)),
                 connection=broker,
                 job_class=Ticket,
                 serializer=JSONSerializer,
-                prepare_for_work=False,
             )
             taker.redis_workers_keys = f"rq:workers:{own_name(worker, 'all')}"
             taker.work()

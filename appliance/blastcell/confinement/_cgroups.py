@@ -117,9 +117,12 @@ def enter_parser_group(host_pid: int, memory_mib: int) -> None:
 
 
 def sweep_groups() -> None:
-    """Remove the groups of slots and parsers that have ended."""
+    """Remove the groups of slots and parsers that have ended.
+
+    Without pathlib, which interns each name: a nursery would come to have its own copy of the table of those.
+    """
     for parent in set(parents().values()):
-        for group in (*parent.glob(f"{_SLOT}*"), *parent.glob(f"{_PARSER}*")):
-            if not Path("/proc", group.name.rpartition("-")[2]).exists():
+        for name in os.listdir(parent) if parent.is_dir() else ():
+            if name.startswith((_SLOT, _PARSER)) and not os.path.exists(f"/proc/{name.rpartition('-')[2]}"):
                 with contextlib.suppress(OSError):
-                    group.rmdir()
+                    os.rmdir(f"{parent}/{name}")

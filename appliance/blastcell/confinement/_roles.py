@@ -22,6 +22,7 @@ def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> No
         shares.append(Share(home.profiles, home.profiles))
     enter_jail(account.pw_uid, account.pw_gid, [*shares, *more], {Path("/var/tmp"): 256})
     kernel.become(account.pw_uid, account.pw_gid)
+    kernel.keep_heap_small()
     os.environ["TMPDIR"] = "/var/tmp"
     os.umask(0o002)
 

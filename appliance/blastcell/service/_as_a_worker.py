@@ -73,12 +73,16 @@ class AsAWorker:
         signal.signal(signal.SIGTERM, lambda *_: self._draining.set())
         self._folders.sweep(set)
         self._folders.collect_blobs()
+        takers = []
         if not self._refusal:
             self._warm.start_keeping(self._host.is_calm, self._draining)
             taking = partial(take_tickets, self._broker, self._name, self._work_on, self._draining)
-            for _ in range(self._size.most):
-                threading.Thread(target=taking, daemon=True).start()
+            takers = [threading.Thread(target=taking, daemon=True) for _ in range(self._size.most)]
+        for taker in takers:
+            taker.start()
         while not self._draining.is_set():
+            if not (all(taker.is_alive() for taker in takers) or self._draining.is_set()):
+                raise ApplianceError("Jobs can no longer be taken from the broker.")
             self._keep_in_touch()
         deadline = time.monotonic() + self._settings.service.drain_seconds
         while self._tickets and time.monotonic() < deadline:

@@ -132,7 +132,7 @@ class Dispatcher:
             try:
                 return self._queue.retry(analysis, reason)
             except (ApplianceError, OSError) as error:
-                warn("attempt not stored", analysis=analysis.id, error=str(error), traceback=False)
+                warn("attempt not stored", analysis=analysis.id, error=str(error))
             if self._signals.stopping.wait(_LOOK_SECONDS):
                 return None
 

@@ -141,5 +141,5 @@ class _Turn:
             if not self._is_starved():
                 raise
         STARVED.inc()
-        warn("run starved", traceback=False, analysis=job.number)
+        warn("run starved", analysis=job.number)
         raise ElsewhereError(replace(self._need, stays_here=True, was_starved=True))

@@ -116,7 +116,7 @@ class WarmSlots:
             try:
                 slot.resume()
             except ApplianceError as error:
-                warn("slot broken", traceback=False, profile=profile, error=str(error))
+                warn("slot broken", profile=profile, error=str(error))
                 slot.close()
             else:
                 return slot
@@ -137,8 +137,8 @@ class WarmSlots:
                 self._lent[guest.name] -= 1
                 self._changed.notify_all()
 
-    def _note_fault(self, profile: str, reason: str) -> None:
-        warn("slot broken", traceback=False, profile=profile, error=reason)
+    def _note_fault(self, profile: str, reason: str, *, is_known: bool = True) -> None:
+        warn("slot broken", traceback=not is_known, profile=profile, error=reason)
         with self._changed:
             rest = _LONGEST_BACKOFF
             if profile == self.default:
@@ -164,7 +164,7 @@ class WarmSlots:
         for one in (*dead, *alive[keeping:]):
             one.slot.close()
         if dead:
-            warn("slot broken", traceback=False, profile=profile, error="The slot died while it waited.")
+            warn("slot broken", profile=profile, error="The slot died while it waited.")
 
     def _lacks_one(self, guest: Guest) -> bool:
         name = guest.name
@@ -174,28 +174,31 @@ class WarmSlots:
         is_resting = time.monotonic() < self._resting_until[name] or (name == self.default and self.faults > 0)
         return coming < self._wanted(name) and not is_resting and has_memory_for(guest.machine)
 
-    def _new_ready(self, guest: Guest, hurried: Callable[[], bool]) -> _Ready:
+    def _new_ready(self, guest: Guest, is_stopping: Callable[[], bool]) -> _Ready:
         thorough_ones = sum(one.is_thorough for one in self._ready[guest.name])
         is_thorough = guest.name != self.default or thorough_ones < self._size.cores
         with contextlib.ExitStack() as unfinished:
             slot = unfinished.enter_context(self._restorer.restore(guest))
-            warm(slot, guest, self._limits, lambda: hurried() or self._awaited[guest.name] > 0, thorough=is_thorough)
+            warm(
+                slot, guest, self._limits, lambda: is_stopping() or self._awaited[guest.name] > 0, thorough=is_thorough
+            )
             slot.pause()
             unfinished.pop_all()
         return _Ready(slot, time.time(), is_thorough)
 
-    def _add(self, guest: Guest, hurried: Callable[[], bool]) -> None:
+    def _add(self, guest: Guest, is_stopping: Callable[[], bool]) -> None:
         """The caller has counted it as being restored."""
         try:
-            ready = self._new_ready(guest, hurried)
+            ready = self._new_ready(guest, is_stopping)
             with self._changed:
                 self._ready[guest.name].append(ready)
                 if guest.name == self.default:
                     self.has_been_ready = True
                     self.faults = 0
                     self.fault = ""
-        except (ApplianceError, OSError) as error:
-            self._note_fault(guest.name, str(error))
+        except Exception as error:  # noqa: BLE001 - a keeper outlives any one fault
+            if not is_stopping():
+                self._note_fault(guest.name, str(error), is_known=isinstance(error, ApplianceError | OSError))
         finally:
             with self._changed:
                 self._restoring[guest.name] -= 1
@@ -222,7 +225,7 @@ class WarmSlots:
         """In threads of its own, until `stopping`. `is_calm` must not wait for a lock."""
         built = self._restorer.guests
         for name in self._further.keys() - built.keys():
-            warn("not kept warm", traceback=False, reason=f"service.warm names {name}, which is not a built profile")
+            warn("not kept warm", reason=f"service.warm names {name}, which is not a built profile")
         guests = [built[name] for name in dict.fromkeys((self.default, *self._further)) if name in built]
         log("keeping slots", most=self._size.most, waiting=self._size.depth)
         for _ in range(min(self._size.cores, _MOST_KEEPERS)):

@@ -87,6 +87,6 @@ class Restorer:
             if snapshot.has_worked:
                 raise
             slot = self._restore(guest, None, silent=silent)  # If that works, this libvirt or QEMU cannot map.
-            warn("slots do not share memory", traceback=False, profile=guest.name, error=str(error))
+            warn("slots do not share memory", profile=guest.name, error=str(error))
             self._snapshots.pop(guest.name, None)
             return slot
