@@ -70,9 +70,7 @@ def sockets_of(pid):
 def test_each_process_killed_at_each_stage(service, stage, victim):
     service.wait_until_warm()
     # A stage is held still by freezing the process that is waiting to do it.
-    name, count = {"queued": ("bc-pipeline", 1), "run": ("none", 0), "scoring": ("bc-scoring", 2)}.get(
-        stage, (f"bc-{stage}", 1)
-    )
+    name, count = {"queued": ("bc-pipeline", 1), "run": ("none", 0)}.get(stage, (f"bc-{stage}", 1))
     wait_until(lambda: len(service.pids(name)) == count)
     held = service.pids(name)
     kill(held, signal.SIGSTOP)

@@ -19,6 +19,9 @@ from .._answers import answer, describe
 from .._backend import backend
 from ._specification import answers
 
+_FASTEST_LOOK_SECONDS = 0.02
+_SLOWEST_LOOK_SECONDS = 0.25
+
 routes = APIBlueprint("analyses", __name__, tag="Analyses")
 
 
@@ -75,7 +78,8 @@ def get(id: int, query: dict[str, float]) -> Response:
     if shared.waiting_room.acquire(blocking=False):
         try:
             while not analysis.ended and time.monotonic() - began < min(query["wait"], inputs.MAX_WAIT):
-                time.sleep(0.02 if analysis.status == "running" or time.monotonic() - began < 1 else 0.1)
+                # The longer it has taken, the less a moment's delay matters, and many callers may be waiting.
+                time.sleep(min(_SLOWEST_LOOK_SECONDS, max(_FASTEST_LOOK_SECONDS, (time.monotonic() - began) / 20)))
                 analysis = shared.store.analyses.get(id)
         finally:
             shared.waiting_room.release()

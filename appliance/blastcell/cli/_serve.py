@@ -9,9 +9,14 @@ from blastcell.cli._accounts import ensure_admin
 from blastcell.cli._output import say
 from blastcell.config._settings import MAX_SLOTS, Home, Settings
 from blastcell.model._machine import EMULATION_REFUSAL, EMULATION_WARNING
-from blastcell.service._supervisor import run_service, run_worker
+from blastcell.service._supervisor import ServeWeb, run_service, run_worker
 from blastcell.slot._guests import Guest
-from blastcell.web._server import serve_web
+
+
+def _load_web() -> ServeWeb:
+    from blastcell.web._server import serve_web
+
+    return serve_web
 
 
 def _welcome(home: Home, settings: Settings, address: str, guest: Guest) -> None:
@@ -33,4 +38,4 @@ def serve(listen: str | None, slots: int | None) -> None:
     if home.invitation.exists():
         run_worker(home, settings)
     else:
-        run_service(home, settings, serve_web, partial(_welcome, home, settings), say)
+        run_service(home, settings, _load_web, partial(_welcome, home, settings), say)

@@ -117,3 +117,26 @@ class Jails:
         """Do one job in a child of its own, as `Jail.run` does."""
         with contextlib.closing(self.start(kind)) as jail:
             return jail.run(job, shape, folder, files)
+
+
+class OneAfterAnother:
+    """Several jobs of one analysis in one child, which saves confining another. One that fails a job is replaced."""
+
+    def __init__(self, jails: Jails, kind: ChildKind) -> None:
+        self._jails = jails
+        self._kind = kind
+        self._jail: Jail | None = None
+
+    def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
+        """As `Jail.run`."""
+        self._jail = self._jail or self._jails.start(self._kind)
+        try:
+            return self._jail.run(job, shape, folder, files)
+        except ApplianceError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._jail:
+            self._jail.close()
+        self._jail = None

@@ -1,12 +1,13 @@
 """Reading evidence, sealed or still growing, through confined children. A stage that fails gives a gap and no proof."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.confinement._jobs import Jails, memory_file
+from blastcell.confinement._jobs import Jails, OneAfterAnother, memory_file
 from blastcell.evidence._folder import Folder
 from blastcell.judging._rulebook import CompiledRules, Rulebook
 from blastcell.model import _gaps as gaps
@@ -65,12 +66,12 @@ def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: 
         return Facts(manifest.mail, manifest.links, (gaps.failed_stage("Gathering the facts", error),))
 
 
-def _scan_facts(jails: Jails, rules: CompiledRules, folder: Folder, text: BinaryIO) -> Matches:
+def _scan_facts(child: OneAfterAnother, rules: CompiledRules, folder: Folder, text: BinaryIO) -> Matches:
     if not os.fstat(text.fileno()).st_size:
         return Matches(judged=Judged("there are no facts to scan"))
     try:
         with rules.open("facts") as yara:
-            return jails.run("scoring", ScanFacts(), Matches, folder, [yara, text])
+            return child.run(ScanFacts(), Matches, folder, [yara, text])
     except ApplianceError as error:
         return Matches(gaps=(gaps.failed_stage("Scanning the facts", error),))
 
@@ -84,22 +85,22 @@ def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
 
 
 def _scan_behaviour(
-    jails: Jails, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
+    child: OneAfterAnother, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
 ) -> Matches:
     if not behaviour.events:
         return Matches(judged=Judged("there is no behaviour to scan"))
     os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
     try:
         with rules.open("behaviour") as yara, rules.open("sigma") as sigma:
-            return jails.run("scoring", ScanBehaviour(), Matches, folder, [yara, sigma, events])
+            return child.run(ScanBehaviour(), Matches, folder, [yara, sigma, events])
     except ApplianceError as error:
         return Matches(gaps=(gaps.failed_stage("Scanning the behaviour", error),))
 
 
-def _scan_content(jails: Jails, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
+def _scan_content(child: OneAfterAnother, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
     try:
         with rules.open("content") as yara:
-            return jails.run("scoring", job, Matches, folder, [yara])
+            return child.run(job, Matches, folder, [yara])
     except ApplianceError as error:
         return Matches(gaps=(gaps.failed_stage("Scanning the files", error),))
 
@@ -115,9 +116,11 @@ def match(
 ) -> Matches:
     """What the rules find in a sealed folder, under the admins' policy."""
     job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, layer_of=behaviour.layer_of)
-    in_behaviour = _scan_behaviour(jails, rules, folder, behaviour, events)
-    in_content = _scan_content(jails, rules, folder, job)
-    return under_policy(rules, (in_behaviour, in_content, _scan_facts(jails, rules, folder, facts)))
+    with contextlib.closing(OneAfterAnother(jails, "scoring")) as child:
+        in_behaviour = _scan_behaviour(child, rules, folder, behaviour, events)
+        in_content = _scan_content(child, rules, folder, job)
+        in_facts = _scan_facts(child, rules, folder, facts)
+    return under_policy(rules, (in_behaviour, in_content, in_facts))
 
 
 def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:

@@ -15,6 +15,7 @@ from blastcell.slot._guests import Guest
 from blastcell.slot._slot import Slot
 
 _REHEARSALS = 2
+_SCRIPT = b'echo > "$0.log"; cat "$0.log"; rm "$0" "$0.log"'  # What nearly every script does
 # What a session begins with: the link to an agent's home, and the login shell that E2B's SDKs give each command to.
 # A site's own profile may have no bash.
 _SESSION_START = "/usr/bin/ln --version; /bin/bash -l -c 'echo ready' || true"
@@ -32,7 +33,7 @@ def warm(slot: Slot, guest: Guest, limits: Limits, wanted: Callable[[], bool], *
         if wanted():
             return
         agent.begin(limits)
-        agent.put(plan.path, io.BytesIO(b'echo > /dev/null; rm "$0"'), 0o755, USER_ID)
+        agent.put(plan.path, io.BytesIO(_SCRIPT), 0o755, USER_ID)
         agent.wait_for(FrameType.EXITED, agent.run(plan.commands[0].argv, plan.environment, plan.folder), seconds)
     if thorough and guest.machine.accelerator == "tcg":
         for command in (_SESSION_START, *guest.profile.preload):

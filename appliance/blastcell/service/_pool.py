@@ -150,7 +150,7 @@ class Pool:
         return {
             "intake": min(self._size.depth, self._size.cores) if self._queue.has_work() else self._size.depth,
             "behaviour": 1,
-            "scoring": 2,
+            "scoring": 1,
             "traffic": 1,
             "opening": 1,
             "facts": 1,

@@ -194,7 +194,11 @@ def _stop_seconds(settings: Settings) -> float:
 
 
 def run_service(
-    home: Home, settings: Settings, serve_web: ServeWeb, welcome: Callable[[str, Guest], None], progress: Progress
+    home: Home,
+    settings: Settings,
+    load_web: Callable[[], ServeWeb],
+    welcome: Callable[[str, Guest], None],
+    progress: Progress,
 ) -> None:
     """`welcome` gets the service's address. It runs once, as the service account, before anything is served."""
     with _serving_alone(home), contextlib.ExitStack() as held:
@@ -214,10 +218,11 @@ def run_service(
         as_service(home, lambda: Notices(Store(home).db).set_receivers(told))
         start_logging()
         own = os.pidfd_open(os.getpid())
-        web = partial(_run_web, serve_web, home, settings, access_file, listener, own)
         to_relay, from_pipeline = map(held.enter_context, pair())
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
         roles = [Role("pipeline", partial(kernel.fork, pipeline))]
+        # Only now: every slot and parser is a fork of the pipeline's, and a fork costs more the more is loaded.
+        web = partial(_run_web, load_web(), home, settings, access_file, listener, own)
         roles += [Role("web", partial(kernel.fork_tree, web)) for _ in range(_WEB_PROCESSES)]
         if broker_at:
             roles.append(Role("broker", partial(kernel.fork, partial(_run_broker, home, broker_at, own))))

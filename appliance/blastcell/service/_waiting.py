@@ -18,7 +18,7 @@ from blastcell.slot._restorer import Restorer
 from blastcell.slot._slot import Slot
 
 _LOOK_SECONDS = 1
-_BUSY_LOOK_SECONDS = 0.05
+_BUSY_LOOK_SECONDS = 0.1
 _DEMAND_SECONDS = 600  # for which the pool stays as deep as the most that ran at once
 _LONGEST_BACKOFF = 30
 _HOPELESS = 6
@@ -172,10 +172,11 @@ class WarmSlots:
         if name == self.default and not self.is_sound() and not self._restoring[name]:
             return time.monotonic() >= self._resting_until[name]  # Nothing is run until one has been restored.
         is_resting = time.monotonic() < self._resting_until[name] or (name == self.default and self.faults > 0)
-        return coming < self._wanted(name) and not is_resting and has_memory_for(guest.machine)
+        return coming < self._wanted(name) and not is_resting
 
     def _new_ready(self, guest: Guest, is_stopping: Callable[[], bool]) -> _Ready:
-        thorough_ones = sum(one.is_thorough for one in self._ready[guest.name])
+        # Those that are being restored beside this one may be thorough too.
+        thorough_ones = sum(one.is_thorough for one in self._ready[guest.name]) + self._restoring[guest.name] - 1
         is_thorough = guest.name != self.default or thorough_ones < self._size.cores
         with contextlib.ExitStack() as unfinished:
             slot = unfinished.enter_context(self._restorer.restore(guest))
@@ -207,7 +208,7 @@ class WarmSlots:
     def _begin_one(self, guests: list[Guest], is_calm: Callable[[], bool]) -> Guest | None:
         with self._changed:
             lacking = next(filter(self._lacks_one, guests), None)
-            if lacking and (is_calm() or not self.is_sound()):
+            if lacking and (not self.is_sound() or (is_calm() and has_memory_for(lacking.machine))):
                 self._restoring[lacking.name] += 1
                 return lacking
             self._changed.wait(_BUSY_LOOK_SECONDS if lacking else _LOOK_SECONDS)
