@@ -13,7 +13,7 @@ from blastcell.service._places import Need, Places
 from blastcell.service._sizing import Size
 from tests.appliance import wait_until
 
-GUEST = SimpleNamespace(machine=None, profile=SimpleNamespace(screen=False))
+GUEST = SimpleNamespace(machine=SimpleNamespace(memory_mib=512), profile=SimpleNamespace(screen=False))
 
 
 @pytest.fixture(autouse=True)
@@ -21,15 +21,15 @@ def _memory(monkeypatch):
     monkeypatch.setattr(_own_host, "has_memory_for", lambda machine: True)
 
 
-def host_with(*, most=30, ready=0, profile="debian", changed=None):
+def host_with(*, most=30, ready=0, profile="debian", changed=None, memory_mib=22_000):
     slots = SimpleNamespace(default=profile, ready=lambda: ready)
-    return OwnHost({profile: GUEST}, slots, Size(most, ready, cores=2), changed or threading.Condition())
+    return OwnHost({profile: GUEST}, slots, Size(most, ready, 2, memory_mib), changed or threading.Condition())
 
 
-def admitted(host, demand, need=None):
+def admitted(host, demand, need=None, machine=GUEST.machine):
     count = 0
     while turn := host.admit(need or Need()):
-        turn.slot = SimpleNamespace(meter=SimpleNamespace(demand=demand))
+        turn.slot = SimpleNamespace(machine=machine, meter=SimpleNamespace(demand=demand))
         count += 1
     return count
 
@@ -45,6 +45,20 @@ def test_runs_are_admitted_by_what_they_use(ready, demand, count):
 
 def test_one_that_was_starved_waits_for_a_whole_core():
     assert admitted(host_with(ready=12), None, Need(was_starved=True)) == 2
+
+
+def test_larger_guests_leave_room_for_fewer():
+    assert admitted(host_with(), 0.02, machine=SimpleNamespace(memory_mib=2048)) == 10
+
+
+def test_a_job_that_workers_keep_failing_waits_for_this_host():
+    hosts = [host_with(most=1), host_with()]
+    places = Places(lambda: hosts, threading.Condition())
+    places.free_one()
+    asked = iter((False, True))
+    with pytest.raises(CancelledError):
+        places.wait_for(Need("debian", losses=2), lambda: next(asked))
+    assert places.wait_for(Need("debian", losses=1), lambda: False)
 
 
 def test_a_host_that_is_short_of_memory_runs_one_at_a_time(monkeypatch):

@@ -120,3 +120,16 @@ def test_the_default_pool_grows_with_demand(appliance):
         for number in numbers:
             service.api.post(f"/analyses/{number}/cancel")
         wait_until(lambda: service.slots() == ["ready"] * len(numbers), 120, 0.5)
+
+
+@pytest.mark.full
+def test_a_large_archive_does_not_hold_up_the_queue(service):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name in range(20):
+            archive.writestr(f"{name}.sh", f"sleep 3; echo {name}")
+    large = service.submit(packed.getvalue(), "large.zip", sleeps="real")
+    wait_until(lambda: service.slots() == ["running"] * 3)
+    assert service.report(service.submit("echo small"))["verdict"] == "clean"
+    assert service.state(large)["status"] == "running"
+    service.api.post(f"/analyses/{large}/cancel")
+    wait_until(lambda: "running" not in service.slots(), 20)

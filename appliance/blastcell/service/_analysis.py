@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 import msgspec
@@ -28,6 +27,7 @@ from blastcell.service._metrics import count_report
 from blastcell.service._own_host import OwnHost
 from blastcell.service._pipeline import Pipeline
 from blastcell.service._places import Need, Place, Places, run_somewhere
+from blastcell.service._threads import side_by_side
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._queue import Queue
 from blastcell.store._similar import similar_to
@@ -91,31 +91,18 @@ class Analyser:
         return self._wait_for(analysis, need, cancelled)
 
     def _analyse_members(self, analysis: AnalysisRecord, manifest: Manifest, cancelled: Cancelled) -> None:
-        """Side by side, as places come free. If one fails, the others are stopped."""
+        """Side by side while the queue is empty, and else one at a time: a large archive must not hold it up."""
         self._store.drop_unreported_members(analysis)
         reported = self._store.analyses.members_of(analysis).keys()
         members = [one for one in manifest.members if one.path in manifest.to_run and one.path not in reported]
-        failures: list[BaseException] = []
+        with side_by_side(_MOST_MEMBERS_AT_ONCE) as team:
 
-        def is_over() -> bool:
-            return bool(failures) or cancelled()
+            def is_over() -> bool:
+                return team.has_failed() or cancelled()
 
-        with ThreadPoolExecutor(_MOST_MEMBERS_AT_ONCE) as threads:
-            unfinished = threading.Semaphore(_MOST_MEMBERS_AT_ONCE)
-
-            def note_end(future: Future[None]) -> None:
-                failures.extend(filter(None, [future.exception()]))
-                unfinished.release()
-
-            try:
-                for member in members:
-                    unfinished.acquire()
-                    threads.submit(self._begin_member(analysis, member, is_over)).add_done_callback(note_end)
-                threads.shutdown()
-            except BaseException as error:  # noqa: BLE001 - it is raised below, once the others have stopped
-                failures.append(error)
-        if failures:
-            raise failures[0]
+            for member in members:
+                team.wait_for_room(alone=self._queue.has_work)
+                team.add(self._begin_member(analysis, member, is_over))
 
     def _begin_member(self, analysis: AnalysisRecord, member: Member, cancelled: Cancelled) -> Callable[[], None]:
         """Get it a place and a record, which members do in their order. Returns the rest of the work."""

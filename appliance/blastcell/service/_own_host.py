@@ -68,13 +68,20 @@ class OwnHost:
             return len(self._turns)
         return min(self.size.most, len(self._turns) - unknown + 2 * self.size.cores)
 
+    def _has_memory(self, need: Need) -> bool:
+        """A job whose profile is not known yet is taken to need the default."""
+        guest = self.guests.get(need.profile or self.slots.default)
+        if guest is None:
+            return True
+        promised = [turn.slot.machine if turn.slot else guest.machine for turn in self._turns]
+        return self.size.fits([*promised, guest.machine]) and has_memory_for(guest.machine)
+
     def _has_room(self, need: Need) -> bool:
         if not self._turns:
             return True
         cores = self.size.cores
         cores_wanted, unknown = self._load()
-        guest = self.guests.get(need.profile or self.slots.default)
-        if len(self._turns) >= self.size.most or (guest and not has_memory_for(guest.machine)):
+        if len(self._turns) >= self.size.most or not self._has_memory(need):
             return False
         if need.was_starved:
             return cores_wanted + unknown <= cores - 0.75

@@ -14,6 +14,7 @@ from blastcell.running._inputs import Job
 from blastcell.running._watch import Cancelled, CancelledError
 
 _LOOK_SECONDS = 0.1
+_LOSSES_BEFORE_STAYING = 2
 
 
 class Need(Struct, frozen=True):
@@ -69,10 +70,15 @@ class Places:
         """The profiles with a screen that any host has."""
         return {name for host in self._hosts() for name, has_screen in host.profiles().items() if has_screen}
 
+    def _hosts_for(self, need: Need) -> list[Host]:
+        own, *workers = self._hosts()
+        if own.suits(need) and need.losses >= _LOSSES_BEFORE_STAYING:
+            return [own]
+        return [host for host in (own, *workers) if host.suits(need)] or [own]  # It says why it cannot run it.
+
     def _find(self, need: Need, earlier: Sequence[Need]) -> Place | None:
-        hosts = self._hosts()
-        for host in [one for one in hosts if one.suits(need)] or hosts[:1]:  # This host says why it cannot run it.
-            is_spoken_for = any(map(host.suits, earlier))
+        for host in self._hosts_for(need):
+            is_spoken_for = any(host in self._hosts_for(other) for other in earlier)
             if not is_spoken_for and (place := host.admit(need)):
                 return place
         return None

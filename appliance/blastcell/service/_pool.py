@@ -97,7 +97,7 @@ class Pool:
         dispatcher = _start(self._dispatcher.serve)
         _start(self._listen)
         if self._settings.workers.listen:
-            _start(lambda: self._every(_WORKER_LOOK_SECONDS, self._workers.tend))
+            _start(lambda: self._every(_WORKER_LOOK_SECONDS, self._workers.tend, until=signals.stopping))
         _start(lambda: self._pipeline.jails.keep_prepared(self._spares))
         _start(lambda: self._every(1, self._expire))
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
@@ -128,8 +128,8 @@ class Pool:
     def _is_calm(self) -> bool:
         return self._host.is_calm() and not self._dispatcher.analyser.unjudged()
 
-    def _every(self, seconds: float, chore: Callable[[], object]) -> None:
-        while not self._signals.draining.wait(seconds):
+    def _every(self, seconds: float, chore: Callable[[], object], until: threading.Event | None = None) -> None:
+        while not (until or self._signals.draining).wait(seconds):
             try:
                 chore()
             except Exception as error:  # noqa: BLE001 - a full disk or a locked database passes

@@ -1,7 +1,9 @@
 """How many guests a host can hold."""
 
+import math
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,6 +23,11 @@ class Size(Struct, frozen=True):
     most: int
     depth: int
     cores: int
+    memory_mib: float = math.inf  # that guests may be promised
+
+    def fits(self, machines: Iterable[Machine]) -> bool:
+        """Whether all of these could fill their memory at once."""
+        return sum(machine.memory_mib + _HELPERS_MIB for machine in machines) <= self.memory_mib
 
 
 def default_pool_size(machine: Machine, memory_mib: int) -> int:
@@ -38,8 +45,9 @@ def size_for(settings: Settings, machine: Machine) -> Size:
     """An admin's number of slots all wait. Without one, the host's memory decides."""
     if slots := settings.service.slots:
         return Size(slots, slots, own_cores())
-    most = default_pool_size(machine, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20)
-    return Size(most, min(most, _USUAL_DEPTH), own_cores())
+    memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    most = default_pool_size(machine, memory_mib)
+    return Size(most, min(most, _USUAL_DEPTH), own_cores(), memory_mib - _HOST_MIB)
 
 
 def has_memory_for(machine: Machine) -> bool:
