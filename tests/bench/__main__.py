@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import desktop, mail, pool, service, sessions, tracing
+from tests.bench import desktop, mail, peers, pool, service, sessions, tracing
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
+    "gvisor": peers.gvisor,
     "latency": service.latency,
     "restoring": pool.restoring,
     "burst": pool.burst,

@@ -1,6 +1,7 @@
 """blastcell serve"""
 
 from functools import partial
+from typing import cast
 
 import click
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from blastcell.slot._guests import Guest
 def _load_web() -> ServeWeb:
     from blastcell.web._server import serve_web
 
-    return serve_web
+    return cast(ServeWeb, serve_web)
 
 
 def _welcome(home: Home, settings: Settings, address: str, guest: Guest) -> None:

@@ -78,12 +78,13 @@ class _InAThread(SimpleWorker):
 
     def run_maintenance_tasks(self) -> None:
         """Without those for groups, whose keys all workers would share."""
-        self.clean_registries()
+        self.clean_registries()  # type: ignore[no-untyped-call]
 
 
 def _is_news(record: logging.LogRecord) -> bool:
     """Of RQ's log, only what it did not expect. The worker says itself when the broker is out of reach."""
-    return record.exc_info is not None and not isinstance(record.exc_info[1], _OUT_OF_REACH)
+    error = record.exc_info[1] if record.exc_info else None
+    return error is not None and not isinstance(error, _OUT_OF_REACH)
 
 
 def take_tickets(broker: Redis, worker: str, work: Callable[[str], None], stopping: threading.Event) -> None:
