@@ -16,6 +16,7 @@ BENCHMARKS = {
     "burst": pool.burst,
     "throughput": pool.throughput,
     "sleepers": pool.sleepers,
+    "machines": pool.machines,
     "mail": mail.latency,
     "desktop": desktop.first_screenshot,
     "sessions": sessions.sessions,

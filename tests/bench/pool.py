@@ -3,6 +3,7 @@ import io
 import os
 import re
 import statistics
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
+from blastcell.guest._accelerator import QEMU
 from blastcell.guest._shared_memory import part_saved_guest
 from blastcell.slot._slot import Slot
 from tests.appliance import IMAGES, qemus
@@ -122,3 +124,27 @@ def sleepers(appliance):
         service.wait_until_warm()
         many = show(f"{SLEEPERS}: first upload to last report", [time_of(at_once, SLEEPERS, sleep)])
     return [target(f"{SLEEPERS} against one", many / one, at_most=2)]
+
+
+def bare_start(machine, bus):
+    """Seconds until a QEMU with our guest's devices and no guest answers, and its private MiB by then."""
+    devices = [f"virtio-serial-{bus}", f"virtio-blk-{bus},drive=disk", f"virtio-net-{bus}"]
+    command = [QEMU, "-machine", machine, "-S", "-nodefaults", "-display", "none", "-qmp", "stdio", "-m", "512"]
+    command += ["-blockdev", "null-co,node-name=disk", *(word for one in devices for word in ("-device", one))]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    began = time.monotonic()
+    with subprocess.Popen(command, bufsize=0, **pipes) as qemu:
+        qemu.stdin.write(b'{"execute": "qmp_capabilities"}')
+        assert any(b'"return"' in line for line in qemu.stdout)
+        measured = time.monotonic() - began, private_mib(qemu.pid)
+        qemu.kill()
+    return measured
+
+
+def machines(appliance):
+    """what QEMU's microvm machine could save of a restore: the start of a bare QEMU of each type"""
+    types = {"pc-i440fx-7.2": "pci", "microvm": "device"}
+    turns = [[bare_start(*one) for one in types.items()] for _ in range(15)]
+    for name, starts in zip(types, zip(*turns, strict=True), strict=True):
+        show(f"{name}, {statistics.median(mib for _, mib in starts):.0f} MiB", [seconds for seconds, _ in starts])
+    return []

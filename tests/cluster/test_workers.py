@@ -160,3 +160,13 @@ def test_a_removed_worker_is_cut_off(service, worker):
             wait_until(lambda: not broker.ping(), 5)
     assert "There is no worker lab-3" in service.appliance.run("worker", "remove", "lab-3").stderr
     assert "cannot be a worker's name" in service.appliance.run("worker", "add", "a_*").stderr
+
+
+@pytest.mark.full
+def test_no_command_gives_a_worker_a_database(worker):
+    for command in (("user", "list"), ("analyze", worker.invitation), ("worker", "add", "x")):
+        assert "This host is a worker" in worker.appliance.run(*command).stderr
+    assert worker.appliance.run("guest", "build").returncode == 0
+    doctor = worker.appliance.run("doctor")
+    assert doctor.returncode == 0, doctor.stdout
+    assert not (worker.appliance.home / "store/blastcell.db").exists()

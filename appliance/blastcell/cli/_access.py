@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
-from blastcell.confinement._home import prepare_home
+from blastcell.confinement._home import prepare_home, refuse_on_a_worker
 from blastcell.confinement._roles import step_down
 from blastcell.model._display import name_to_text, one_line
 from blastcell.service._pipeline import Pipeline, start_pipeline
@@ -21,6 +21,7 @@ def operator() -> Actor:
 
 def open_store() -> Store:
     home = Home.from_environment()
+    refuse_on_a_worker(home)
     prepare_home(home)
     step_down(home)
     return Store(home)

@@ -1,9 +1,12 @@
 """blastcell doctor"""
 
+import shutil
+
 import click
 
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
+from blastcell.confinement._home import prepare_home
 from blastcell.model._api import Check
 from blastcell.model._display import inert
 from blastcell.operations._doctor import diagnose
@@ -19,10 +22,21 @@ def _show(check: Check) -> None:
         click.echo(f"{'':<9}{inert(check.fix)}")
 
 
+def _aside(home: Home) -> Home:
+    """The probe needs a database, which a worker's own data folder must not get."""
+    prepare_home(home)
+    aside = Home(home.path / "doctor", home.images)
+    shutil.rmtree(aside.path, ignore_errors=True)
+    if home.profiles.is_dir():
+        shutil.copytree(home.profiles, aside.profiles, symlinks=True)
+    return aside
+
+
 @click.command()
 def doctor() -> int:
     """Check the host, the images and the rules, then prove tracing, capture, revert and isolation in a guest."""
     home = Home.from_environment()
-    diagnosis = diagnose(home, home.load_settings(), create_app, say, _show)
+    settings = home.load_settings()
+    diagnosis = diagnose(_aside(home) if home.invitation.exists() else home, settings, create_app, say, _show)
     has_failed = any(check.state == "failed" for check in diagnosis.checks)
     return _FAULT if has_failed else 0

@@ -9,7 +9,7 @@ from blastcell.confinement._home import prepare_home
 from blastcell.guest._image import image_folder
 from blastcell.model._job import AUTO
 from blastcell.model._machine import EMULATION_WARNING
-from blastcell.service._pipeline import start_pipeline
+from blastcell.service._plant import start_plant
 from blastcell.slot._choosing import forget_kvm_failure
 from blastcell.slot._guests import discard_damaged
 
@@ -29,8 +29,8 @@ def build(name: str) -> None:
     prepare_home(home)
     discard_damaged(home, name, say)
     forget_kvm_failure(home)
-    with start_pipeline(home, settings, [name], say, lasting=True) as pipeline:
-        machine = pipeline.guests[name].machine
+    with start_plant(home, settings, [name], say, lasting=True) as plant:
+        machine = plant.restorer.guests[name].machine
     if machine.accelerator == "tcg":
         say(EMULATION_WARNING)
     click.echo(f"{name} is ready: {home.images / str(machine.snapshot)}")

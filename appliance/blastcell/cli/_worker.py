@@ -16,7 +16,7 @@ from blastcell.cli._output import say
 from blastcell.cluster._broker import broker_certificate, password_digest
 from blastcell.cluster._invitation import Invitation, keep_invitation, read_invitation
 from blastcell.config._settings import Home
-from blastcell.confinement._home import prepare_home
+from blastcell.confinement._home import prepare_home, refuse_on_a_worker
 from blastcell.model._api import PoolState
 from blastcell.model._asks import ShowPool
 from blastcell.model._display import name_to_text
@@ -42,6 +42,7 @@ def worker() -> None:
 def add_worker(name: str, address: str | None) -> None:
     """On the main host: print an invitation for a worker. It holds a password, and replaces any earlier one."""
     home = Home.from_environment()
+    refuse_on_a_worker(home)
     prepare_home(home)
     listen = home.load_settings().workers.listen
     if not listen:

@@ -46,3 +46,9 @@ def prepare_home(home: Home) -> None:
             _adopt_orphans(folder)
     except OSError as error:
         raise BadInputError(f"Cannot use {home.path} as BLASTCELL_HOME: {error.strerror}.") from error
+
+
+def refuse_on_a_worker(home: Home) -> None:
+    """For a command that would make a database."""
+    if home.invitation.exists():
+        raise BadInputError("This host is a worker, which holds no database. Run that on the main host.")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from blastcell.config._settings import Home, Settings
+from blastcell.confinement._home import refuse_on_a_worker
 from blastcell.confinement._jobs import Jails
 from blastcell.confinement._roles import become_pipeline
 from blastcell.guest._cache import Progress
@@ -46,6 +47,7 @@ def start_pipeline(
     relay: socket.socket | None = None,
 ) -> Iterator[Pipeline]:
     """Start a spawner, build the guests that are missing, then give up root. This process becomes the pipeline."""
+    refuse_on_a_worker(home)
     with start_plant(home, settings, profiles, progress, lasting=lasting) as plant:
         become_pipeline(home)
         store = Store(home)
