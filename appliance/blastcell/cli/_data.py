@@ -12,7 +12,7 @@ from blastcell.cli._access import open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config._settings import Home
-from blastcell.confinement._home import prepare_home
+from blastcell.confinement._home import prepare_home, refuse_on_a_worker
 from blastcell.evidence._durable import sync
 from blastcell.model._display import inert
 from blastcell.model._errors import BadInputError
@@ -56,6 +56,7 @@ def restore(file: str, check: bool) -> None:
             prepare_home(home)
             with unpacked(content, home.path) as (_, found):
                 return click.echo(f"The backup restores whole: {count(found, 'analysis', 'analyses')}.")
+        refuse_on_a_worker(home)
         found, aside = restoring.restore(home, content)
     earlier = f" What was there before is in {aside}." if aside else ""
     return click.echo(f"Restored {count(found, 'analysis', 'analyses')}.{earlier}")

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import threading
 import zlib
@@ -155,7 +156,7 @@ class Hypervisor:
     def thread_counts(self) -> list[int]:
         """A descriptor of the scheduler's counts for each of QEMU's threads that the guest waits on."""
         with _doing("measure"):
-            pid = int((_ROOT / "run/qemu/guest.pid").read_text())
+            pid = struct.unpack("3i", self.channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
             threads = {pid, *(cpu["thread-id"] for cpu in self._tell_qemu("query-cpus-fast"))}
             return [os.open(f"/proc/{pid}/task/{thread}/schedstat", os.O_RDONLY) for thread in threads]
 

@@ -26,17 +26,27 @@ from blastcell.slot._slot import Slot
 # Most samples soon exit or sit still, so a burst may begin this many on each core before their use is known.
 _BURST_PER_CORE = 5
 _STARTING_SECONDS = 0.4
+_NEARLY_A_CORE = 0.75
 
 
 class OwnHost:
     """`elsewhere` gives the profiles that workers have. Nothing is admitted unless `is_open`."""
 
-    def __init__(self, guests: Mapping[str, Guest], slots: WarmSlots, size: Size, changed: threading.Condition) -> None:
+    def __init__(
+        self,
+        guests: Mapping[str, Guest],
+        slots: WarmSlots,
+        size: Size,
+        changed: threading.Condition,
+        *,
+        elsewhere: Callable[[], Collection[str]] = tuple,
+        is_open: Callable[[], bool] = lambda: True,
+    ) -> None:
         self.guests = guests
         self.slots = slots
-        self.elsewhere: Callable[[], Collection[str]] = tuple
+        self.elsewhere = elsewhere
         self.changed = changed
-        self.is_open: Callable[[], bool] = lambda: True
+        self._is_open = is_open
         self.size = size
         self._turns: tuple[_Turn, ...] = ()
 
@@ -54,7 +64,7 @@ class OwnHost:
     def is_calm(self) -> bool:
         """Whether nothing is just starting, and a core is free."""
         cores_wanted, unknown = self._load()
-        return not unknown and cores_wanted <= self.size.cores - 0.75
+        return not unknown and cores_wanted <= self.size.cores - _NEARLY_A_CORE
 
     def give_way(self) -> None:
         """Wait a moment if runs are just starting. In a burst, the first to end would else slow the last to start."""
@@ -84,13 +94,13 @@ class OwnHost:
         if len(self._turns) >= self.size.most or not self._has_memory(need):
             return False
         if need.was_starved:
-            return cores_wanted + unknown <= cores - 0.75
+            return cores_wanted + unknown <= cores - _NEARLY_A_CORE
         has_a_warm_slot = self.slots.ready() > sum(turn.slot is None for turn in self._turns)
         return cores_wanted < cores and unknown < (_BURST_PER_CORE * cores if has_a_warm_slot else cores + 1)
 
     def admit(self, need: Need) -> Place | None:
         """The caller holds `changed`."""
-        if not (self.is_open() and self._has_room(need)):
+        if not (self._is_open() and self._has_room(need)):
             return None
         turn = _Turn(self, need)
         self._turns += (turn,)

@@ -72,9 +72,9 @@ class Pool:
         changed = threading.Condition()
         broker = own_broker(home) if settings.workers.listen else None
         self._workers = Workers(broker, pipeline.store.workers, settings.limits, changed)
-        self._host = OwnHost(pipeline.guests, self._warm, size, changed)
-        self._host.is_open = lambda: self._warm.is_sound() and self._workers.have_settled()
-        self._host.elsewhere = self._workers.profiles
+        self._host = OwnHost(
+            pipeline.guests, self._warm, size, changed, elsewhere=self._workers.profiles, is_open=self._is_open
+        )
         places = Places(lambda: [self._host, *self._workers.all], changed)
         self._dispatcher = Dispatcher(pipeline, places, self._host, self._signals)
 
@@ -124,6 +124,9 @@ class Pool:
 
     def _spare_slot(self, profile: str) -> Slot | None:
         return None if self._queue.has_work() else self._warm.take(profile)
+
+    def _is_open(self) -> bool:
+        return self._warm.is_sound() and self._workers.have_settled()
 
     def _is_calm(self) -> bool:
         return self._host.is_calm() and not self._dispatcher.analyser.unjudged()

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Settings
@@ -85,9 +85,8 @@ class WarmSlots:
         """Of each of the default profile's that waits, or should. They are not numbered yet."""
         with self._changed:
             ready = [SlotState(0, "ready", one.since) for one in self._ready[self.default]]
-            lacking = SlotState(
-                0, "broken" if self.faults else "restoring", self._short_since, error=self.fault or None
-            )
+            state: Literal["broken", "restoring"] = "broken" if self.faults else "restoring"
+            lacking = SlotState(0, state, self._short_since, error=self.fault or None)
             depth = self._own_depth()
             return ready[:depth] + [lacking] * (depth - len(ready))
 
@@ -101,12 +100,14 @@ class WarmSlots:
         return best.slot
 
     def _next(self, profile: str, *, may_wait: bool) -> Slot | None:
+        def has_come_or_failed() -> bool:
+            return bool(self._ready[profile]) or self._restoring[profile] < self._awaited[profile]
+
         with self._changed:
-            if may_wait and not self._ready[profile] and self._restoring[profile] > self._awaited[profile]:
+            is_one_on_its_way = self._restoring[profile] > self._awaited[profile]
+            if may_wait and is_one_on_its_way and not self._ready[profile]:
                 self._awaited[profile] += 1
-                self._changed.wait_for(
-                    lambda: self._ready[profile] or self._restoring[profile] < self._awaited[profile]
-                )
+                self._changed.wait_for(has_come_or_failed)
                 self._awaited[profile] -= 1
             return self._pop(profile)
 
@@ -151,7 +152,8 @@ class WarmSlots:
         try:
             return self._restorer.restore(guest, silent=silent)
         except (ApplianceError, OSError) as error:
-            self._note_fault(guest.name, str(error))
+            if not self.faults:  # Several that fail together are one fault. The keepers find out whether it lasts.
+                self._note_fault(guest.name, str(error))
             raise
 
     def _drop_the_dead_and_the_spare(self, profile: str) -> None:
@@ -178,11 +180,13 @@ class WarmSlots:
         # Those that are being restored beside this one may be thorough too.
         thorough_ones = sum(one.is_thorough for one in self._ready[guest.name]) + self._restoring[guest.name] - 1
         is_thorough = guest.name != self.default or thorough_ones < self._size.cores
+
+        def is_wanted() -> bool:
+            return is_stopping() or self._awaited[guest.name] > 0
+
         with contextlib.ExitStack() as unfinished:
             slot = unfinished.enter_context(self._restorer.restore(guest))
-            warm(
-                slot, guest, self._limits, lambda: is_stopping() or self._awaited[guest.name] > 0, thorough=is_thorough
-            )
+            warm(slot, guest, self._limits, is_wanted, thorough=is_thorough)
             slot.pause()
             unfinished.pop_all()
         return _Ready(slot, time.time(), is_thorough)
@@ -205,10 +209,15 @@ class WarmSlots:
                 self._restoring[guest.name] -= 1
                 self._changed.notify_all()
 
+    def _has_memory_for(self, guest: Guest) -> bool:
+        """Even a small host keeps one."""
+        is_the_first = not (self._ready[guest.name] or self._restoring[guest.name] or self._lent[guest.name])
+        return is_the_first or has_memory_for(guest.machine)
+
     def _begin_one(self, guests: list[Guest], is_calm: Callable[[], bool]) -> Guest | None:
         with self._changed:
             lacking = next(filter(self._lacks_one, guests), None)
-            if lacking and (not self.is_sound() or (is_calm() and has_memory_for(lacking.machine))):
+            if lacking and (not self.is_sound() or (is_calm() and self._has_memory_for(lacking))):
                 self._restoring[lacking.name] += 1
                 return lacking
             self._changed.wait(_BUSY_LOOK_SECONDS if lacking else _LOOK_SECONDS)

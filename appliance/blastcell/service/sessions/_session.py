@@ -211,7 +211,7 @@ class KeptSession:
         log("session closed", session=record.id, analysis=analysis.id, note=note)
         try:
             judge_and_publish(self._pipeline, analysis)
-        except (ApplianceError, OSError) as error:  # A worker will judge the sealed evidence.
+        except (ApplianceError, OSError) as error:  # The queue will judge the sealed evidence.
             Queue(store.db, self._settings).retry(analysis, str(error))
         except CancelledError:
             pass
