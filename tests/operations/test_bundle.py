@@ -112,6 +112,33 @@ def test_install_use_update_and_upgrade_behind_an_air_gap(shared_appliance, medi
     assert "MALICIOUS" in host.output("blastcell analyze /media/dropper.sh")
 
 
+JOIN = """
+blastcell worker add second --address 127.0.0.1 > /tmp/invitation
+export BLASTCELL_HOME=/var/lib/second BLASTCELL_IMAGES=/var/lib/blastcell/images
+sh /media/whole --join /tmp/invitation
+echo 'allow_emulation = true' >> $BLASTCELL_HOME/settings.toml
+(blastcell serve --slots 1 > /dev/null 2>&1 &)
+unset BLASTCELL_HOME
+for n in $(seq 100); do blastcell worker list | grep -w up && break; done
+echo 'tail -f /dev/null' > /tmp/long.sh
+(blastcell submit /tmp/long.sh --timeout 600 > /dev/null 2>&1 &)
+for n in $(seq 100); do grep -q 'analysis started' /tmp/log && break; sleep 0.5; done
+blastcell submit /media/dropper.sh --json"""
+
+
+@pytest.mark.parametrize("host", ["bookworm"], indirect=True)
+def test_the_bundle_has_the_broker_and_one_command_makes_a_worker(host):
+    host.output(f"sh /media/whole && {ALLOW_EMULATION}")
+    with (host.root / "var/lib/blastcell/settings.toml").open("a") as settings:
+        settings.write('[workers]\nlisten = "0.0.0.0:8091"\n')
+    said = host.output(SERVE.format(JOIN))
+    assert "Blastcell is installed, as a worker" in said
+    report = json.JSONDecoder().raw_decode(said[said.index("{") :])[0]
+    assert report["verdict"] == "malicious"
+    assert report["run"]["worker"] == "second"
+    assert not (host.root / "var/lib/second/store/blastcell.db").exists()
+
+
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("host", ["bookworm"], indirect=True)
 def test_upgrading_from_a_release_keeps_everything(shared_appliance, media, host, tmp_path_factory, release):
