@@ -1,6 +1,7 @@
 """The web role: uvicorn, on a socket that the supervisor opened. Its event loop does all the waiting on clients."""
 
 import asyncio
+import gc
 import resource
 import socket
 import ssl
@@ -9,6 +10,7 @@ from typing import ClassVar
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from blastcell.config._heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.config._settings import Home, Settings
 
 from ._app import create_app
@@ -55,6 +57,10 @@ def _allow_many_connections() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(_MOST_FILES, ceiling), ceiling))
 
 
+async def _now_and_then() -> None:
+    give_back_memory()
+
+
 def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
     """Until SIGTERM. Several processes may serve one listener."""
     limits = settings.limits
@@ -63,8 +69,10 @@ def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.
     # The kernel drops a client that has stopped reading. Connections inherit both options.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * limits.scaled(_UNREAD_SECONDS)))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    application = Bridge(create_app(home, settings), home.store, settings)
+    gc.freeze()  # What lasts need not be looked through again.
     config = uvicorn.Config(
-        Bridge(create_app(home, settings), home.store, settings),
+        application,
         interface="asgi3",
         loop="asyncio",
         http=_Impatient,
@@ -75,6 +83,8 @@ def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        callback_notify=_now_and_then,
+        timeout_notify=GIVE_BACK_SECONDS,
         timeout_graceful_shutdown=2,
         ssl_context_factory=(lambda config, default: tls) if tls else None,
     )

@@ -7,11 +7,13 @@ import random
 import re
 import time
 import zipfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from blastcell.config._heap import GIVE_BACK_SECONDS
 from tests.appliance import ONLY_READING, SAMPLES, compile_sample, descendants
 from tests.serving import Service
 
@@ -29,16 +31,20 @@ def count_mounts(process):
 
 def measure(service):
     service.wait_until_warm()
-    time.sleep(3)  # Connections that were kept alive close, and spare children are replaced.
+    time.sleep(GIVE_BACK_SECONDS + 2)  # Connections that were kept alive close, and spare children are replaced.
     everything = descendants(service.process.pid)
     lasting = [
         Path(f"/proc/{pid}") for pid in (service.process.pid, *everything) if everything.get(pid, LASTING[0]) in LASTING
     ]
-    kib = sum(int(re.search(r"Pss_Anon:\s+(\d+)", (one / "smaps_rollup").read_text())[1]) for one in lasting)
+    kib = Counter()
+    for one in lasting:
+        own = re.search(r"Pss_Anon:\s+(\d+)", (one / "smaps_rollup").read_text())[1]
+        kib[(one / "comm").read_text().strip()] += int(own)
     links = [os.path.realpath(fd) for one in lasting for fd in (one / "fd").iterdir()]
     store = service.appliance.home / "store"
     return {
-        "memory, MiB": round(kib / 1024, 1),
+        "memory, MiB": round(kib.total() / 1024, 1),
+        "of that": {role: round(own / 1024, 1) for role, own in kib.items()},
         "processes": len(everything),
         # Each of the web role's threads opens the database when it is first used.
         "descriptors": sum("blastcell.db" not in link for link in links),

@@ -29,9 +29,6 @@ _PR_SET_NAME = 15
 _PR_SET_NO_NEW_PRIVS = 38
 _SYS_PIVOT_ROOT = 155
 _MNT_DETACH = 2
-_M_MMAP_THRESHOLD = -3
-_M_ARENA_MAX = -8
-_LARGE_BLOCK_BYTES = 128 << 10
 
 
 @cache
@@ -62,15 +59,6 @@ def make_cwd_the_root() -> None:
 def set_name(name: str) -> None:
     """Set the name that ps shows."""
     _call("prctl", _PR_SET_NAME, name.encode(), 0, 0, 0)
-
-
-def keep_heap_small() -> None:
-    """glibc gives each thread a heap of its own, and keeps large blocks once one has been freed.
-
-    In a process that lasts, all those heaps creep up to the most that each has ever held.
-    """
-    _libc().mallopt(_M_ARENA_MAX, 1)
-    _libc().mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
 
 
 def become(uid: int, gid: int) -> None:

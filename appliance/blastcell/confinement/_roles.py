@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from blastcell.config._heap import keep_heap_small
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement import _kernel as kernel
 from blastcell.confinement._accounts import SERVICE, WEB
@@ -22,7 +23,7 @@ def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> No
         shares.append(Share(home.profiles, home.profiles))
     enter_jail(account.pw_uid, account.pw_gid, [*shares, *more], {Path("/var/tmp"): 256})
     kernel.become(account.pw_uid, account.pw_gid)
-    kernel.keep_heap_small()
+    keep_heap_small()
     os.environ["TMPDIR"] = "/var/tmp"
     os.umask(0o002)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import msgspec
 
 from blastcell.cluster._broker import own_broker
+from blastcell.config._heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement._messages import ChildKind
@@ -103,6 +104,7 @@ class Pool:
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
         _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
         _start(lambda: self._every(1, Hunter(self._pipeline, self._queue, signals.draining).work))
+        _start(lambda: self._every(GIVE_BACK_SECONDS, give_back_memory))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
         log("pipeline started", slots=0 if refusal else self._size.most, accelerator=self._guest.machine.accelerator)

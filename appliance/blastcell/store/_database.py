@@ -55,7 +55,7 @@ class Database:
         if not hasattr(self._local, "db"):
             connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
             connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA cache_size = -512")  # KiB; each of many threads has its own
+            connection.execute("PRAGMA cache_size = -128")  # KiB; each of many threads has its own
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA journal_size_limit = 4194304")
             self._local.db = sqlite_utils.Database(connection, execute_plugins=False)
