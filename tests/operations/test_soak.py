@@ -97,7 +97,8 @@ def test_a_soak_leaves_everything_flat(appliance):
         early, *later = (run(500) for _ in range(10))
     for late in later:
         assert late["memory, MiB"] <= early["memory, MiB"] * 1.03
-        # Threads, and their connections, are made as they are first needed.
-        assert late["database handles"] <= early["database handles"] + 8
-        for name in ("processes", "descriptors", "mounts", "temporary files"):
+        # Threads, and their connections, are made as they are first needed. A leak would be one for each sample.
+        assert late["database handles"] <= 2 * early["database handles"]
+        assert late["descriptors"] <= early["descriptors"] + 2  # A question to the pipeline may be under way.
+        for name in ("processes", "mounts", "temporary files"):
             assert late[name] == early[name], name

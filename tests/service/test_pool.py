@@ -16,7 +16,7 @@ from tests.serving import Service
 
 pytestmark = pytest.mark.guest
 # It gives up, as if all were well, if its work takes too long.
-IMPATIENT = "echo {} > /tmp/started; timeout 7 sh -c 'while :; do :; done'; true"
+IMPATIENT = "echo {} > /tmp/started; timeout 9 sh -c 'while :; do :; done'; true"
 
 
 @pytest.fixture(scope="module")

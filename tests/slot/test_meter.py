@@ -38,9 +38,9 @@ def test_demand_is_unknown_at_first_and_then_recent(monkeypatch):
     [
         ([(60, 0.4, 0.6)], False),
         ([(2, 0.1, 0.9), (10, 1, 0), (2, 0.1, 0.9)], False),
-        ([(100, 0, 0), (5, 0.1, 0.9), (100, 0, 0)], True),
+        ([(100, 0, 0), (6, 0.1, 0.9), (100, 0, 0)], True),
     ],
-    ids=["sharing a core", "two short bursts", "five bad seconds in a long run"],
+    ids=["sharing a core", "two short bursts", "six bad seconds in a long run"],
 )
-def test_starving_is_waiting_for_most_of_four_seconds(monkeypatch, spans, is_starved):
+def test_starving_is_waiting_for_most_of_five_seconds(monkeypatch, spans, is_starved):
     assert measured(monkeypatch, *spans).was_starved == is_starved

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from blastcell.config._settings import Limits
 
 _LOOK_SECONDS = 0.5
-_STARVED_SECONDS = 4
-_STARVED_SHARE = 0.75  # of that time, spent waiting for a CPU
+_STARVED_SECONDS = 5
+_STARVED_SHARE = 0.8  # of that time, spent waiting for a CPU
 
 
 class _Reading(NamedTuple):
