@@ -17,6 +17,7 @@ from blastcell.cluster._link import Link, LinkError
 from blastcell.cluster._messages import Announcement, Failed, Order, Scan, Scanned, announcement_key
 from blastcell.cluster._parcels import receive_job, send_folder
 from blastcell.cluster._tickets import is_wanted, take_tickets
+from blastcell.config._heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.config._log import log, warn
 from blastcell.config._settings import Home, Settings
 from blastcell.evidence._folder import Folder
@@ -80,6 +81,7 @@ class AsAWorker:
             takers = [threading.Thread(target=taking, daemon=True) for _ in range(self._size.most)]
         for taker in takers:
             taker.start()
+        threading.Thread(target=self._keep_small, daemon=True).start()
         while not self._draining.is_set():
             if not (all(taker.is_alive() for taker in takers) or self._draining.is_set()):
                 raise ApplianceError("Jobs can no longer be taken from the broker.")
@@ -87,6 +89,10 @@ class AsAWorker:
         deadline = time.monotonic() + self._settings.service.drain_seconds
         while self._tickets and time.monotonic() < deadline:
             self._keep_in_touch()
+
+    def _keep_small(self) -> None:
+        while not self._draining.wait(GIVE_BACK_SECONDS):
+            give_back_memory()
 
     def _announcement(self) -> Announcement:
         is_taking = self._warm.is_sound() and not self._draining.is_set()
