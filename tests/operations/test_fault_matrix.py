@@ -167,6 +167,10 @@ def test_a_corrupt_snapshot_is_found_and_made_again(appliance):
             assert "blastcell doctor" in done.stderr
             reports = [service.report(number) for number in [service.submit(LATE.format(n)) for n in range(2)]]
             assert [(one["verdict"], blocking(one)) for one in reports] == [("suspicious", {})] * 2
+            assert "is damaged" not in service.output.read_text(), "It restores from its own sealed copy."
+            service.stop()
+            service.start()
             assert "is damaged, so it is made again" in service.output.read_text()
+            assert service.report(service.submit("echo"))["verdict"] == "clean"
     finally:
         shutil.rmtree(images)
