@@ -69,18 +69,18 @@ def test_a_soak_leaves_everything_flat(appliance):
     chance = random.Random(5)
     marker = compile_sample("marker", appliance.folder, "-static").read_bytes()
     dropper = (SAMPLES / "dropper.sh").read_bytes()
-    # Each has its share of 100. A third need a guest, and all but two kinds are new content each time.
+    # Each has its share of 100. A seventh need a guest, and all but two kinds are new content each time.
     kinds = [
-        (16, lambda n: b"echo hello %d" % n, "clean"),
-        (2, lambda n: b"print('hello %d')" % n, "clean"),
-        (2, lambda n: marker, "clean"),
-        (2, lambda n: archive_of_two(), "clean"),
-        (4, lambda n: b": > /var/log/wtmp; sleep 60; echo %d" % n, "suspicious"),
-        (2, lambda n: dropper + b"# %d" % n, "malicious"),
-        (5, lambda n: b"echo %d; kill -SEGV $$" % n, "inconclusive"),
-        (30, lambda n: MAIL % n, "clean"),
-        (27, lambda n: b"%PDF-1.4\n" + random.Random(n).randbytes(100_000), "inconclusive"),
-        (10, lambda n: b"\0" + random.Random(n).randbytes(1_500_000), "inconclusive"),
+        (7, lambda n: b"echo hello %d" % n, "clean"),
+        (1, lambda n: b"print('hello %d')" % n, "clean"),
+        (1, lambda n: marker, "clean"),
+        (1, lambda n: archive_of_two(), "clean"),
+        (1, lambda n: b": > /var/log/wtmp; sleep 60; echo %d" % n, "suspicious"),
+        (1, lambda n: dropper + b"# %d" % n, "malicious"),
+        (2, lambda n: b"echo %d; kill -SEGV $$" % n, "inconclusive"),
+        (50, lambda n: MAIL % n, "clean"),
+        (28, lambda n: b"%PDF-1.4\n" + random.Random(n).randbytes(100_000), "inconclusive"),
+        (8, lambda n: b"\0" + random.Random(n).randbytes(1_500_000), "inconclusive"),
     ]
     numbers = itertools.count()
     with Service(appliance) as service, service.client() as client, ThreadPoolExecutor(4) as threads:
@@ -94,7 +94,7 @@ def test_a_soak_leaves_everything_flat(appliance):
             print(measured := measure(service), flush=True)
             return measured
 
-        early, *later = (run(500) for _ in range(10))
+        early, *later = (run(count) for count in (500, 1500, 1500, 1500))
     for late in later:
         assert late["memory, MiB"] <= early["memory, MiB"] * 1.03
         # Threads, and their connections, are made as they are first needed. A leak would be one for each sample.

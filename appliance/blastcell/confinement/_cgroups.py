@@ -6,6 +6,7 @@ Whatever limits an operator has put on Blastcell still hold: a group that has an
 import contextlib
 import os
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 ROOT = Path("/sys/fs/cgroup")
@@ -116,12 +117,12 @@ def enter_parser_group(host_pid: int, memory_mib: int) -> None:
     _enter_group(f"{_PARSER}{host_pid}", memory_mib, _PARSER_CPUS)
 
 
-def sweep_groups() -> None:
-    """Remove the groups of slots and parsers that have ended.
+def sweep_groups(beneath: Collection[Path]) -> None:
+    """Remove the groups of slots and parsers that have ended, beneath these `parents`.
 
-    Without pathlib, which interns each name: a nursery would come to have its own copy of the table of those.
+    It makes no Path. Each would intern its names, and a nursery would in time get its own copy of the table of those.
     """
-    for parent in set(parents().values()):
+    for parent in beneath:
         for name in os.listdir(parent) if parent.is_dir() else ():
             if name.startswith((_SLOT, _PARSER)) and not os.path.exists(f"/proc/{name.rpartition('-')[2]}"):
                 with contextlib.suppress(OSError):

@@ -17,7 +17,7 @@ from functools import partial
 from blastcell.config._settings import Home, Settings
 from blastcell.config._userland import library_environment
 from blastcell.confinement import _kernel as kernel
-from blastcell.confinement._cgroups import delegate_cgroup, sweep_groups
+from blastcell.confinement._cgroups import delegate_cgroup, parents, sweep_groups
 from blastcell.confinement._messages import ChildKind, Reply, SpawnRequest, has_hung_up, pair, receive, send
 from blastcell.model._errors import ApplianceError, BadInputError
 
@@ -108,7 +108,7 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
         os.kill(-1, signal.SIGKILL)  # everything in this namespace
         while True:
             os.wait()
-    sweep_groups()
+    sweep_groups(set(parents().values()))
 
 
 def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
@@ -123,6 +123,7 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
     main: ChildMain = module.main
     if rehearse := getattr(module, "rehearse", None):
         rehearse()
+    groups = set(parents().values())
     gc.freeze()
     children: dict[int, tuple[int, socket.socket]] = {}  # by pidfd
     pidfds: dict[int, int] = {}  # by the child's socket
@@ -143,7 +144,7 @@ def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settin
             # Our copy of the socket closes last, so its owner sees the end only when the child is really gone.
             pid, theirs = children.pop(fd)
             os.waitpid(pid, 0)
-            sweep_groups()
+            sweep_groups(groups)
             poll.unregister(fd)
             os.close(fd)
             if pidfds.pop(theirs.fileno(), None) is not None:
