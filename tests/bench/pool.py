@@ -22,11 +22,16 @@ from tests.serving import Service
 BURST = 10
 SLEEPERS = 24
 STREAM = 120
+IN_A_SLOT = ("bc-slot", "bc-libvirt", "bc-internet", "qemu-system")
 
 
 def private_mib(pid):
     """What it has written to. Pages of files are shared with every other slot, once there is one."""
     return int(re.search(r"^Anonymous: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1]) / 1024
+
+
+def share_mib(pid):
+    return int(re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1]) / 1024
 
 
 def plain_memory(spawner, guest):
@@ -56,9 +61,11 @@ def restoring(appliance):
     with Service(appliance, slots=None) as service:
         service.wait_until_warm()
         waiting = sorted(map(private_mib, qemus(service.process.pid)))
+        whole_mib = sum(map(share_mib, service.pids(IN_A_SLOT))) / len(waiting)
     plain = show("libvirt's plain restore", [pair[0] for pair in pairs])
     mapped = show("from mapped memory", [pair[1] for pair in pairs])
     print(f"  QEMU's private MiB: {plain_mib:.0f} after a plain restore; waiting: {[round(one) for one in waiting]}")
+    print(f"  a waiting slot with its helpers, and its share of what is shared: {whole_mib:.0f} MiB")
     return [
         target("a restore against a plain one", mapped / plain, at_most=0.5),
         target("mean private memory against a plain restore's", statistics.mean(waiting) / plain_mib, at_most=0.3),
