@@ -64,6 +64,7 @@ def test_what_is_too_much_to_keep_is_scanned_by_the_main_host(service, worker):
     assert any(rule.endswith("site_marker") for rule in findings(report))
 
 
+@pytest.mark.full
 def test_cancelling_stops_the_guest_on_the_worker(service, worker):
     number = service.submit("echo there > /tmp/started; sleep 600", sleeps="real", timeout=600)
     wait_until(lambda: any(path.name == hashlib.sha256(b"there\n").hexdigest() for path in worker.stored_files()))

@@ -25,7 +25,7 @@ CORP = MailSettings(domains=("corp.example",), trusted_domains=("partner.example
 UNSET = MailSettings()
 
 
-def _no_slot(profile, *, silent):
+def _no_slot(profile, *, silent, relayed):
     raise UnbuiltProfileError
 
 

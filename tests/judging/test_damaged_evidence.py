@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from blastcell.confinement._jobs import Jails
 from blastcell.evidence._folder import Folder
 from blastcell.judging._judge import judge_folder
 from blastcell.judging._rulebook import compile_files
@@ -29,29 +30,29 @@ DAMAGE = ("drop", "cut", "zero", "reorder")
 class Judge:
     """The real stages, each in a child. The stage at `failing`, counted from 0, fails."""
 
-    def __init__(self, jails):
-        self._jails = jails
-        self.rules = compile_files(jails, FILES)
+    def __init__(self, spawner):
         self.failing = None
         self.stages = []
+        self._jails = Jails(spawner, 60, self._around_a_job)
+        self.rules = compile_files(self._jails, FILES)
 
-    def run(self, kind, *arguments):
+    def _around_a_job(self, kind):
         self.stages.append(kind)
         if len(self.stages) - 1 == self.failing:
             raise ApplianceError("It died.")
-        return self._jails.run(kind, *arguments)
+        return contextlib.nullcontext()
 
     def __call__(self, folder, sample=None, failing=None):
         self.failing = failing
         self.stages = []
         heading = Heading(1, 1, sample or folder.manifest().sample, 0)
-        return judge_folder(self, lambda: self.rules, folder, heading, {})
+        return judge_folder(self._jails, lambda: self.rules, folder, heading, {})
 
 
 @pytest.fixture(scope="module")
 def judge():
     with contextlib.closing(PlainSpawner()) as spawner:
-        yield Judge(spawner.jails())
+        yield Judge(spawner)
 
 
 @contextlib.contextmanager
