@@ -4,12 +4,18 @@ import hashlib
 import io
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import redis
+from msgspec.structs import replace
 
+from blastcell.cluster._broker import own_broker
 from blastcell.cluster._invitation import read_invitation
+from blastcell.config._settings import Home
+from blastcell.confinement._certificates import ensure_certificate
+from blastcell.model._errors import ApplianceError
 from tests.appliance import ONLY_READING, SAMPLES, Appliance, findings, qemus, wait_until
 from tests.browser import browse, log_in, look
 from tests.cluster.hosts import WorkerHost, wait_until_up, workers_of
@@ -127,6 +133,25 @@ def test_the_broker_needs_tls_and_a_password(service, worker):
     (broker,) = service.pids("redis-server")
     assert Path(f"/proc/{broker}").stat().st_uid > 65535
     assert not Path(f"/proc/{broker}/root{service.appliance.home}").exists()
+
+
+def test_an_authority_of_the_system_cannot_vouch_for_a_broker(service, worker, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(service.appliance.home / "tls/broker/certificate.pem"))
+    monkeypatch.setattr("socket.gethostname", lambda: "another.example")
+    ensure_certificate(tmp_path, ())
+    its_certificate = (tmp_path / "certificate.pem").read_text()
+    to_another_host = replace(read_invitation(worker.invitation), certificate=its_certificate)
+    with pytest.raises(ApplianceError, match="not the one in the invitation"):
+        to_another_host.try_out()
+
+
+def test_the_main_host_can_wait_for_hundreds_of_jobs_at_once(service):
+    home = service.appliance.home
+    with own_broker(Home(home, home)) as broker, ThreadPoolExecutor(200) as threads:
+        waits = [threads.submit(broker.blpop, ["test:answers"], 30) for _ in range(200)]
+        wait_until(lambda: broker.info("clients")["blocked_clients"] >= 200, 20)
+        broker.rpush("test:answers", *range(200))
+        assert len({wait.result()[1] for wait in waits}) == 200
 
 
 @pytest.mark.full

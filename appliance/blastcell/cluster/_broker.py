@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from redis import Redis
 
-from blastcell.cluster._invitation import ANSWER_SECONDS, NO_RETRY
+from blastcell.cluster._invitation import ANSWER_SECONDS, MOST_CONNECTIONS, NO_RETRY
 from blastcell.cluster._link import CHUNK_BYTES
 from blastcell.cluster._messages import account, own_name
 from blastcell.config._settings import Home
@@ -97,6 +97,7 @@ def own_broker(home: Home) -> Redis:
         password=(home.broker / "password").read_text(),
         socket_timeout=ANSWER_SECONDS,
         retry=NO_RETRY,
+        max_connections=MOST_CONNECTIONS,
     )
 
 

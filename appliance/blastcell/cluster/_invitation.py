@@ -1,11 +1,12 @@
 """What a worker needs to reach the broker. The main host prints it, and the worker keeps it."""
 
+import ssl
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
-from redis import AuthenticationError, Redis, RedisError
+from redis import AuthenticationError, ConnectionPool, Redis, RedisError, SSLConnection
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -19,6 +20,18 @@ _CONNECT_SECONDS = 5
 ANSWER_SECONDS = 30
 # A command that is sent again could put a chunk in twice. The job is begun again instead.
 NO_RETRY = Retry(NoBackoff(), 0)
+MOST_CONNECTIONS = 4096  # Each job that is under way waits on one.
+
+
+class _PinnedConnection(SSLConnection):
+    """The library also trusts the system's authorities, so any site's certificate would pass for the broker's."""
+
+    def _connect(self) -> ssl.SSLSocket:
+        stream: ssl.SSLSocket = super()._connect()  # type: ignore[no-untyped-call]
+        if stream.getpeercert(binary_form=True) != ssl.PEM_cert_to_DER_cert(self.ca_data):
+            stream.close()
+            raise ConnectionError("certificate verify failed: it is not the one in the invitation")
+        return stream
 
 
 class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,18 +45,20 @@ class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
 
     def connect(self) -> Redis:
         """It connects when it is first used."""
-        return Redis(
-            self.host,
-            self.port,
+        pool = ConnectionPool(
+            _PinnedConnection,
+            MOST_CONNECTIONS,
+            host=self.host,
+            port=self.port,
             username=account(self.name),
             password=self.password,
-            ssl=True,
             ssl_ca_data=self.certificate,
             ssl_check_hostname=False,
             socket_connect_timeout=_CONNECT_SECONDS,
             socket_timeout=ANSWER_SECONDS,
             retry=NO_RETRY,
         )
+        return Redis.from_pool(pool)
 
     def try_out(self) -> None:
         """Raises, with the cause, unless the broker lets this worker in."""
