@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import resource
 import socket
 import ssl
 from typing import ClassVar
@@ -10,6 +9,7 @@ from typing import ClassVar
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from blastcell.config._descriptors import allow_many_files
 from blastcell.config._heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.config._settings import Home, Settings
 
@@ -18,7 +18,6 @@ from ._bridge import Bridge
 
 _HEAD_SECONDS = 20
 _UNREAD_SECONDS = 120
-_MOST_FILES = 65536
 
 
 class _Impatient(H11Protocol):
@@ -52,11 +51,6 @@ class _Impatient(H11Protocol):
             self.transport.close()
 
 
-def _allow_many_connections() -> None:
-    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(_MOST_FILES, ceiling), ceiling))
-
-
 async def _now_and_then() -> None:
     give_back_memory()
 
@@ -64,7 +58,7 @@ async def _now_and_then() -> None:
 def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
     """Until SIGTERM. Several processes may serve one listener."""
     limits = settings.limits
-    _allow_many_connections()
+    allow_many_files()
     _Impatient.head_seconds = limits.scaled(_HEAD_SECONDS)
     # The kernel drops a client that has stopped reading. Connections inherit both options.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * limits.scaled(_UNREAD_SECONDS)))

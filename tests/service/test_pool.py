@@ -111,6 +111,7 @@ def test_a_starved_run_is_run_again_and_is_then_a_gap(appliance, times, verdict)
 @pytest.mark.full
 def test_the_default_pool_grows_with_demand(appliance):
     appliance.configure(ONLY_READING)
+    appliance.command = ["prlimit", "--nofile=128:", *appliance.command]  # as tight as a shell's is for 64 slots
     with Service(appliance, slots=None) as service:
         most = service.api.get("/status").json()["pool"]["most"]
         wait_until(lambda: service.slots() == ["ready"] * min(12, most), 120, 0.5)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from blastcell.config._descriptors import allow_many_files
 from blastcell.config._settings import Home, Settings
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._jobs import Jails
@@ -43,6 +44,7 @@ def start_plant(
 ) -> Iterator[Plant]:
     """Start a spawner and build the guests that are missing. A `lasting` one checks and shares their snapshots."""
     prepare_home(home)
+    allow_many_files()
     with contextlib.closing(Spawner(home, settings)) as spawner:
         jails = Jails(spawner, settings.limits.stage_seconds, timed)
         names = profiles(jails) if callable(profiles) else profiles
