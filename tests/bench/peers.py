@@ -25,18 +25,18 @@ def under_gvisor(folder, argv, *, traced):
 
 
 def gvisor(appliance):
-    """our loop and our short script, under gVisor and in our guest"""
+    """a tenth of our loop, and our short script, under gVisor and in our guest"""
     folder = appliance.folder
     program = compile_sample("loop", folder, "-static")
     program.chmod(0o755)  # It is run only inside the two sandboxes.
-    loop = ("read", str(ROUNDS))
+    loop = ("read", str(ROUNDS // 10))  # In a virtual machine, gVisor takes over a minute for the whole.
     times = {}
 
     def take_turn(label, seconds):
         times.setdefault(label, []).append(seconds)
 
     with untraced_and_traced(appliance, program) as (bare, traced):
-        for _ in range(3):
+        for _ in range(5):
             take_turn("loop: gVisor, with its start", under_gvisor(folder, [program, *loop], traced=False))
             take_turn("loop: gVisor with --strace", under_gvisor(folder, [program, *loop], traced=True))
             take_turn("loop: our guest, untraced", timed(bare, "/loop", *loop)[0])
