@@ -85,7 +85,7 @@ def count_events(appliance, report):
 def scaling(appliance):
     """judging runs of up to 3 million events, by `blastcell rescore`"""
     program = compile_sample("mixed_loop", appliance.folder, "-static")
-    reports = [appliance.analyze(program, "--timeout", 900, "--", rounds) for rounds in (0, 1_200, 12_000, 120_000)]
+    reports = [appliance.analyze(program, "--timeout", 900, "--", rounds) for rounds in (0, 1_304, 13_044, 130_435)]
     assert all(report["verdict"] == "clean" for report in reports), [report["gaps"] for report in reports]
     times = {report["id"]: [] for report in reports}
     peak = 0
