@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from blastcell.confinement import _cgroups
-from tests.appliance import descendants, wait_until
+from tests.appliance import descendants, qemus, wait_until
 from tests.serving import Service, free_port
 
 pytestmark = pytest.mark.guest
@@ -55,6 +55,20 @@ def test_parsers_and_the_internet_have_a_filter_and_a_cgroup(service, name):
     groups = Path(f"/proc/{pid}/cgroup").read_text()
     group = "blastcell-slot-" if name == "internet" else f"blastcell-parser-{pid}"
     assert group in groups or not _cgroups.parents()
+
+
+def cpu_weight(pid):
+    rows = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
+    groups = [_cgroups.ROOT / controllers / path[1:] for _, controllers, path in rows]
+    files = [group / name for group in groups for name in ("cpu.weight", "cpu.shares")]
+    return next(int(file.read_text()) for file in files if file.exists())
+
+
+def test_the_roles_outweigh_a_slot_which_is_not_beneath_them(service):
+    (guest,) = wait_until(lambda: qemus(service.process.pid))
+    assert "blastcell-roles" not in Path(f"/proc/{guest}/cgroup").read_text()
+    if "cpu" in _cgroups.parents():
+        assert {cpu_weight(pid) for pid in service.pids(("bc-web", "bc-pipeline"))} == {6 * cpu_weight(guest)}
 
 
 def test_analyze_is_confined_as_the_service_is(appliance):

@@ -81,3 +81,17 @@ def test_slots_go_beneath_a_delegated_group_of_version_2(tmp_path, monkeypatch):
     _cgroups.enter_slot_group(7, 1024, 2)
     written = {path.name: path.read_text() for path in (unit / "blastcell-slot-7").iterdir()}
     assert written == {"memory.max": str(1 << 30), "pids.max": "512", "cgroup.procs": "0"}
+
+
+def test_the_roles_are_given_their_weight_in_version_2(tmp_path, monkeypatch):
+    """On plain files too."""
+    roles = tmp_path / "blastcell.service/blastcell-roles"
+    roles.mkdir(parents=True)
+    (tmp_path / "cgroup.controllers").touch()
+    (roles.parent / "cgroup.subtree_control").write_text("cpu memory pids")
+    (roles / "cpu.weight").write_text("100")
+    (own := tmp_path / "own").write_text("0::/blastcell.service/blastcell-roles\n")
+    monkeypatch.setattr(_cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr(_cgroups, "OWN", own)
+    _cgroups.favour_roles()
+    assert (roles / "cpu.weight").read_text() == "600"

@@ -18,6 +18,9 @@ _PARSER = "blastcell-parser-"
 _PARSER_CPUS = 2
 _MAX_TASKS = 512
 _PERIOD = 100_000
+# In slots. More would let two busy roles starve a guest on a host with two cores.
+_WEIGHT_OF_THE_ROLES = 6
+_WEIGHT_OF_A_SLOT = {"cpu.weight": 100, "cpu.shares": 1024}  # the kernel's defaults, in versions 2 and 1
 _NEW_SCOPE = ("systemd-run", "--scope", "--quiet", "--collect", "--description=Blastcell", "--property=Delegate=yes")
 
 
@@ -85,10 +88,25 @@ def parents() -> dict[str, Path]:
         own = _own_groups()
         if not _is_version_2():
             groups = {name: ROOT / name / own[name] for name in _CONTROLLERS if name in own}
-            return {name: group for name, group in groups.items() if os.access(group, os.W_OK)}
+            above = {name: group.parent if group.name == _LEAF else group for name, group in groups.items()}
+            return {name: group for name, group in above.items() if os.access(group, os.W_OK)}
         if (leaf := ROOT / own[""]).name == _LEAF:
             return dict.fromkeys((leaf.parent / "cgroup.subtree_control").read_text().split(), leaf.parent)
     return {}
+
+
+def favour_roles() -> None:
+    """Give this process, and the roles that it starts, a larger share of a busy CPU than each slot has.
+
+    Else they would all share that of one slot, and the first runs of a burst would hold up the starting of the rest.
+    """
+    delegate_cgroup()
+    if parent := parents().get("cpu"):
+        with contextlib.suppress(OSError):
+            _step_into_leaf(parent)
+            for name, of_a_slot in _WEIGHT_OF_A_SLOT.items():
+                if (setting := parent / _LEAF / name).exists():
+                    setting.write_text(str(_WEIGHT_OF_THE_ROLES * of_a_slot))
 
 
 def _enter_group(group_name: str, memory_mib: int, cpus: int) -> None:

@@ -22,6 +22,7 @@ from blastcell.config._log import log, start_logging, warn
 from blastcell.config._settings import LISTEN_PATTERN, Home, NotifySettings, ServiceSettings, Settings
 from blastcell.config._sign_in import AccessSettings
 from blastcell.confinement import _kernel as kernel
+from blastcell.confinement._cgroups import favour_roles
 from blastcell.confinement._home import prepare_home
 from blastcell.confinement._messages import pair
 from blastcell.confinement._roles import (
@@ -185,6 +186,7 @@ def run_worker(home: Home, settings: Settings) -> None:
     """Serve as a worker of the main host that the data folder's invitation names. It opens no port."""
     with _serving_alone(home):
         start_logging()
+        favour_roles()
         pipeline = partial(_run_as_a_worker, home, settings, os.pidfd_open(os.getpid()))
         supervise([Role("pipeline", partial(kernel.fork, pipeline))], _stop_seconds(settings))
 
@@ -217,6 +219,7 @@ def run_service(
         as_service(home, partial(welcome, address, guest))
         as_service(home, lambda: Notices(Store(home).db).set_receivers(told))
         start_logging()
+        favour_roles()
         own = os.pidfd_open(os.getpid())
         to_relay, from_pipeline = map(held.enter_context, pair())
         pipeline = partial(_run_pipeline, home, settings, to_relay, own)
