@@ -63,8 +63,9 @@ class ContentEvents:
 
     def add_to(self, replay: Replay, changes: Changes, phase: str | None) -> None:
         """With a `phase`, the files that other phases wrote are left out."""
-        read = {event.subject for event in replay.log.done("read")}
-        old = {event.subject for event in replay.log.done("read") if not event.new}
+        reads = replay.log.done("read")
+        read = {event.subject for event in reads}
+        old = {event.subject for event in reads if not event.new}
         gone = {event.subject for event in replay.log.done("delete")}
         gone |= {event.details["from"] for event in replay.log.done("rename")}
         replaced = read & gone

@@ -1,7 +1,8 @@
 """The run's events. Repeats are folded, and each action has room of its own, so noise cannot crowd out an exec."""
 
-import heapq
 from collections import Counter, defaultdict
+from itertools import chain
+from operator import attrgetter
 
 from blastcell.behaviour._processes import Task
 from blastcell.model._evidence import Event
@@ -61,7 +62,9 @@ class EventLog:
 
     def of(self, *actions: str) -> list[Event]:
         """The events with one of these actions, in order."""
-        return list(heapq.merge(*(self._by_action[action] for action in actions), key=lambda event: event.id))
+        if len(actions) == 1:
+            return self._by_action[actions[0]].copy()
+        return sorted(chain.from_iterable(self._by_action[action] for action in actions), key=attrgetter("id"))
 
     def done(self, *actions: str) -> list[Event]:
         """Those of them that succeeded."""
