@@ -62,7 +62,7 @@ class EventLog:
 
     def of(self, *actions: str) -> list[Event]:
         """The events with one of these actions, in order."""
-        if len(actions) == 1:
+        if len(actions) == 1:  # Already in order. A long session has tens of thousands, and asks after each command.
             return self._by_action[actions[0]].copy()
         return sorted(chain.from_iterable(self._by_action[action] for action in actions), key=attrgetter("id"))
 
