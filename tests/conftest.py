@@ -6,6 +6,7 @@ from hypothesis import settings
 from blastcell.config._settings import Home
 from blastcell.store._store import Store
 from tests.appliance import Appliance
+from tests.parts import part_of
 
 LONGEST = (
     "test_hosts",
@@ -24,6 +25,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests that need no root and no guest")
+    parser.addoption("--part", action="append", help="only the tests of this part of scripts/test --full or --lab")
 
 
 def pytest_sessionstart(session):
@@ -36,10 +38,17 @@ def needs_root(item):
     return runs_the_command or any(item.get_closest_marker(name) for name in ("root", "guest"))
 
 
+def is_chosen(item, config):
+    if config.getoption("quick") and needs_root(item):
+        return False
+    suite = "lab" if item.get_closest_marker("lab") else "full"
+    parts = config.getoption("part")
+    return not parts or part_of(item.nodeid, suite) in parts
+
+
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if needs_root(item)])
-        items[:] = [item for item in items if not needs_root(item)]
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item, config)])
+    items[:] = [item for item in items if is_chosen(item, config)]
     # The longest go first, so that both workers finish at about the same time.
     items.sort(key=lambda item: item.path.stem not in LONGEST)
 
