@@ -178,11 +178,13 @@ rule document_loads_a_remote_template
         attack = "T1221"
         target = "facts"
         example = "link https://a.example/t.dotm\thow=template\ttrusted=no\tours=no\thost=a.example"
-        near_miss = "link file://fileserver/t.dotm\thow=template\ttrusted=no\tours=no\thost=fileserver"
+        near_miss = "link file://fs.firm.local/t.dotx\thow=template\ttrusted=no\tours=no\thost=fs.firm.local"
     strings:
-        $fact = /\nlink [^\n]*\thow=template\ttrusted=no[^\n]*\tours=no[^\n]*\thost=[^\n]*[.:]/
+        $fact = /\nlink [^\n]*\thow=template\ttrusted=no[^\n]*\tours=no[^\n]*\thost=[^\n]*[.:][^\n]*\n/
+        // Nobody outside can answer for these names and addresses. They are those of the author's own file server.
+        $private = /\nlink (file|smb):[^\n]*\thow=template\ttrusted=no[^\n]*\tours=no[^\n]*\thost=((10|192\.168|172\.(1[6-9]|2\d|3[01]))\.[\d.]+|[\w.-]+\.(local|lan|internal|corp|home\.arpa))\n/ private
     condition:
-        any of them
+        #fact > #private
 }
 
 rule document_loads_a_remote_object
@@ -277,9 +279,9 @@ rule pdf_acts_on_opening
         attack = "T1204.002 T1059.007"
         target = "facts"
         example = "document PDF document\tmail=no\nautomatic JavaScript\twhen=opening"
-        near_miss = "document PDF document\tmail=no\nautomatic JavaScript\twhen=using"
+        near_miss = "document PDF document\tmail=no\nautomatic JavaScript\twhen=opening\troutine=yes"
     strings:
-        $acts = /\nautomatic (JavaScript|URI|Launch|SubmitForm|GoTo[RE]|ImportData)\t[^\n]*when=(opening|showing)/
+        $acts = /\nautomatic (JavaScript|URI|Launch|SubmitForm|GoTo[RE]|ImportData)\t[^\n]*when=(opening|showing)(\troutine=no)?\n/
         $pdf = "\ndocument PDF" private
     condition:
         all of them

@@ -161,9 +161,8 @@ rule link_to_a_program
     strings:
         $link = /\nlink \w+:\/\/[^\/\t]*\/[^\t?#]*\.(exe|scr|pif|msi|hta|vbs|vbe|jse|wsf|lnk|bat|cmd|ps1|iso|img|vhdx?|xll|cpl|appinstaller)([?#][^\t]*)?\t[^\n]*how=(link|text|qr|refresh)\ttrusted=no/ nocase
         $mail = /\ndocument [^\n]*\t(mail|attached)=yes/ private
-        $list = "\nlist discussion\t" private
     condition:
-        $link and $mail and not $list
+        all of them
 }
 
 rule link_to_a_share

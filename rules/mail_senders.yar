@@ -1,6 +1,8 @@
 // Who a mail says it is from, and what speaks against that. docs/mail.md explains the facts.
 
-// A discussion list changes what it passes on, which breaks DMARC for honest mail.
+// A rule here may be silenced only by what the sender cannot write: the admin's settings, and our servers' checks.
+
+// A discussion list changes what it passes on, which breaks DMARC for honest mail. The admin can trust the list.
 rule mail_dmarc_fails
 {
     meta:
@@ -10,10 +12,10 @@ rule mail_dmarc_fails
         attack = "T1684.002"
         target = "facts"
         example = "auth dmarc=fail\ttrusted=yes"
-        near_miss = "auth dmarc=fail\ttrusted=yes\nlist discussion\tat=header-0-3"
+        near_miss = "auth dmarc=fail\ttrusted=yes\ntrusted_relay lists.example\tat=header-0-3"
     strings:
         $failed = "\nauth dmarc=fail\t"
-        $list = "\nlist discussion\t" private
+        $list = "\ntrusted_relay " private
     condition:
         $failed and not $list
 }
@@ -26,11 +28,11 @@ rule mail_dmarc_fails_on_a_list
         tactic = "stealth"
         attack = "T1684.002"
         target = "facts"
-        example = "auth dmarc=fail\ttrusted=yes\nlist discussion\tat=header-0-3"
-        near_miss = "auth dmarc=pass\ttrusted=yes\nlist discussion\tat=header-0-3"
+        example = "auth dmarc=fail\ttrusted=yes\ntrusted_relay lists.example\tat=header-0-3"
+        near_miss = "auth dmarc=pass\ttrusted=yes\ntrusted_relay lists.example\tat=header-0-3"
     strings:
         $failed = "\nauth dmarc=fail\t"
-        $list = "\nlist discussion\t" private
+        $list = "\ntrusted_relay " private
     condition:
         all of them
 }
@@ -68,7 +70,7 @@ rule mail_dkim_fails
         any of them
 }
 
-// Mail that leaves for a list or a forwarder, and comes back, carries such a header honestly.
+// Some servers write their results at the end of the headers, so only a claim that is contradicted counts.
 rule mail_forged_authentication
 {
     meta:
@@ -77,14 +79,14 @@ rule mail_forged_authentication
         tactic = "stealth"
         attack = "T1684.002"
         target = "facts"
-        example = "foreign_auth dmarc=pass\tours=yes\tby=mx.corp.example\nauth dmarc=fail\ttrusted=yes"
-        near_miss = "foreign_auth dmarc=pass\tours=no\tby=lists.example\nauth dmarc=fail\ttrusted=yes"
+        example = "foreign_auth dmarc=pass\tours=yes\tby=mx.corp.example\tcontradicted=yes"
+        near_miss = "foreign_auth dmarc=pass\tours=yes\tby=mx.corp.example\tcontradicted=no"
     strings:
-        $claim = /\nforeign_auth \w+=pass\t[^\n]*ours=yes/
-        $list = "\nlist discussion\t" private
-        $vouched = "\nauth dmarc=pass\t" private
+        $claim = /\nforeign_auth \w+=pass\t[^\n]*ours=yes[^\n]*\tcontradicted=yes/
+        $confirmed = /\nfrom [^\n]*\tconfirmed=yes/ private
+        $list = "\ntrusted_relay " private
     condition:
-        $claim and not $list and not $vouched
+        $claim and not $confirmed and not $list
 }
 
 rule mail_spoofs_our_domain
@@ -95,18 +97,16 @@ rule mail_spoofs_our_domain
         tactic = "stealth"
         attack = "T1684.002 T1684.001"
         target = "facts"
-        example = "from ceo@corp.example\tours=yes\tfree=no\toutside=yes\nauth spf=fail\ttrusted=yes"
-        near_miss = "from ceo@corp.example\tours=yes\tfree=no\toutside=yes\nauth dmarc=pass\ttrusted=yes"
+        example = "from ceo@corp.example\tours=yes\tfree=no\toutside=yes\tconfirmed=no\nauth spf=fail\ttrusted=yes"
+        near_miss = "from ceo@corp.example\tours=yes\tfree=no\toutside=yes\tconfirmed=yes\nauth spf=fail\ttrusted=yes"
     strings:
-        $from = /\nfrom [^\n]*\tours=yes\tfree=no\toutside=yes/
+        $from = /\nfrom [^\n]*\tours=yes\tfree=no\toutside=yes[^\n]*\tconfirmed=no/
         $failed = /\nauth (spf|dmarc)=(soft)?fail\t/
-        $vouched = "\nauth dmarc=pass\t" private
-        $list = "\nlist discussion\t" private
     condition:
-        $from and $failed and not $vouched and not $list
+        all of them
 }
 
-// Lists and sharing services write "someone@somewhere via" themselves.
+// Calendars and sharing services write for their users, and say so. Such a mail has a gap in place of this finding.
 rule mail_name_imitates_an_address
 {
     meta:
@@ -115,14 +115,13 @@ rule mail_name_imitates_an_address
         tactic = "stealth"
         attack = "T1684.001"
         target = "facts"
-        example = "display_name IT it@corp.example\timitates=address\tours=yes"
-        near_miss = "display_name it@corp.example via Users\timitates=address\tours=yes\nlist discussion\tat=header-0-3"
+        example = "display_name IT it@corp.example\timitates=address\tours=yes\tservice=no"
+        near_miss = "display_name kim@supplier.example (Calendar)\timitates=address\tours=no\tservice=yes"
     strings:
-        $name = /\ndisplay_name [^\n]*\timitates=address/
-        $passed_on = /\ndisplay_name [^\t]*[ (]via [^\n]*\tours=no/ private
-        $list = "\nlist discussion\t" private
+        $ours = /\ndisplay_name [^\n]*\timitates=address\tours=yes/
+        $another = /\ndisplay_name [^\n]*\timitates=address[^\n]*\tservice=no/
     condition:
-        $name and not $passed_on and not $list
+        any of them
 }
 
 rule mail_name_imitates_our_domain
@@ -185,11 +184,11 @@ rule mail_replies_go_elsewhere
         near_miss = "reply_to help@a.example\tsame=yes\tfree=no"
     strings:
         $reply = /\nreply_to [^\n]*\tsame=no/
-        $list = "\nlist " private
     condition:
-        $reply and not $list
+        any of them
 }
 
+// A contact form does this honestly, and our servers confirm its mail.
 rule mail_replies_leave_our_domain
 {
     meta:
@@ -198,11 +197,11 @@ rule mail_replies_leave_our_domain
         tactic = "stealth"
         attack = "T1684.001"
         target = "facts"
-        example = "from ceo@corp.example\tours=yes\tfree=no\nreply_to ceo@gmail.example\tsame=no\tfree=yes"
-        near_miss = "from ceo@corp.example\tours=yes\tfree=no\nreply_to desk@corp.example\tsame=yes\tfree=no"
+        example = "from ceo@corp.example\tours=yes\tfree=no\tconfirmed=no\nreply_to ceo@gmail.example\tsame=no\tfree=yes"
+        near_miss = "from ceo@corp.example\tours=yes\tfree=no\tconfirmed=no\nreply_to desk@corp.example\tsame=yes\tfree=no"
     strings:
         $reply = /\nreply_to [^\n]*\tsame=no\tfree=yes/
-        $from = /\nfrom [^\n]*\tours=yes/ private
+        $from = /\nfrom [^\n]*\tours=yes[^\n]*\tconfirmed=no/ private
     condition:
         all of them
 }
@@ -299,11 +298,10 @@ rule mail_asks_for_a_payment
         example = "words Please use our new bank details.\tat=document-0\nreply_to b@b.example\tsame=no"
         near_miss = "words Please use our new bank details.\tat=document-0\nreply_to a@a.example\tsame=yes"
     strings:
-        $asks = /\nwords [^\t]*(gift ?cards?|wire transfer|(new|updated?|changed?) (of |our |my )?(bank(ing)? (details|account|information)|direct deposit)|bank(ing)? (details|account) (have|has) changed|neue bankverbindung)/ nocase
+        $asks = /\nwords [^\t]*((buy|purchase|get|need|pick up|send|order)[^\t.!?]{0,60}gift ?cards?|wire transfer|(new|updated?|changed?) (of |our |my )?(bank(ing)? (details|account|information)|direct deposit)|bank(ing)? (details|account) (have|has) changed|neue bankverbindung)/ nocase
         $reply = /\nreply_to [^\n]*\tsame=no/ private
-        $list = "\nlist " private
     condition:
-        $asks and $reply and not $list
+        all of them
 }
 
 rule mail_speaks_of_a_payment
@@ -319,9 +317,8 @@ rule mail_speaks_of_a_payment
     strings:
         $asks = /\nwords [^\t]*(gift ?cards?|wire transfer|(new|updated?|changed?) (of |our |my )?(bank(ing)? (details|account|information)|direct deposit)|bank(ing)? (details|account) (have|has) changed|neue bankverbindung)/ nocase
         $mail = /\ndocument [^\n]*\tmail=yes/ private
-        $list = "\nlist " private
     condition:
-        $asks and $mail and not $list
+        all of them
 }
 
 rule mail_extorts

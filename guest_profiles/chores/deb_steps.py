@@ -18,11 +18,28 @@ def ask(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
+def files_of_installed_versions(packages):
+    """List the programs and libraries that the guest has from packages of the same names. They are due for replacing."""
+    names = [ask("dpkg-deb", "--show", "--showformat=${Package}", package) for package in packages]
+    # It fails for a package that is not installed, and still lists the others.
+    listing = subprocess.run(["dpkg-query", "--listfiles", *names], capture_output=True, text=True, check=False).stdout
+    paths = [path for path in listing.splitlines() if re.match(r"(/usr)?/(s?bin|lib\w*)/", path)]
+    return [os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in paths]
+
+
+def install(phase, packages):
+    try:
+        own_files = files_of_installed_versions(packages)
+    except subprocess.CalledProcessError:  # The package is damaged, which installing it will report.
+        own_files = []
+    say(phase=phase, argv=[*DPKG, *packages], role="tool", check="succeeds", own_files=own_files)
+
+
 def before(package, *attached):
     dependencies = [*fetched("debian/archives/*.deb"), *attached]
     if dependencies:
-        say(phase="dependencies", argv=[*DPKG, *dependencies], role="tool", check="succeeds")
-    say(phase="install", argv=[*DPKG, package], role="tool", check="succeeds")
+        install("dependencies", dependencies)
+    install("install", [package])
     list_again("--installed", package)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.appliance import Appliance
 from tests.bench import desktop, mail, peers, pool, service, sessions, tracing
+from tests.bench.verdicts import count_verdicts
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
@@ -25,6 +26,8 @@ BENCHMARKS = {
     "history": service.history,
 }
 
+if sys.argv[1:2] == ["verdicts"]:
+    sys.exit(count_verdicts(sys.argv[2:]))
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"Unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}")
 met = []

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blastcell.config._text import decode_rules
 from blastcell.model._evidence import Event
 from blastcell.model._rules import RuleFile
 from blastcell.scoring._compile import compile_rules, load_compiled
@@ -139,3 +140,30 @@ def test_each_log_source_sees_its_own_events(source, selection, events):
     sigma = msgspec.json.decode(saved["sigma"], type=list[SigmaRule])
     (finding,) = scan_behaviour(load_compiled(saved["behaviour"]), EVENTS, 10, sigma).findings
     assert [item.event for item in finding.evidence] == events
+
+
+@pytest.mark.parametrize(
+    ("broken", "line"),
+    [("Rule middle { condition: true }\n", 2), ("rulle middle { condition: true }\n", 2), ("\n/* never closed\n", 3)],
+)
+def test_a_slip_between_rules_is_named_and_costs_no_other_rule(broken, line):
+    catalogue, _ = compiled(a_yar=FIRST + broken + LAST)
+    assert names(catalogue) == ["first", "last"]
+    (problem,) = catalogue.problems
+    assert f"line {line}:" in problem
+    assert "first" not in problem
+
+
+def test_literals_keep_their_bytes_beside_a_byte_of_another_encoding():
+    data = b"// \xa9 2026\n" + 'rule a { strings: $a = "grüß" $b = "'.encode() + b'caf\xe9" condition: all of them }'
+    _, saved = compiled(a_yar=decode_rules("a.yar", data))
+    assert load_compiled(saved["content"]).match(data="grüß ".encode() + b"caf\xe9")
+
+
+def test_a_sigma_rule_that_would_match_other_text_names_its_line():
+    def problems(comment, value):
+        text = SIGMA.format(comment, LINUX, f"{{Image: {value}}}")
+        return compiled(a_yml=decode_rules("a.yml", text.encode("latin-1")))[0].problems
+
+    assert problems("# ©", "cafe") == ()
+    assert "line 4 is not in UTF-8" in problems("# ©", "café")[0]

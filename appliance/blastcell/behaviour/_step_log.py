@@ -26,6 +26,7 @@ class StepLog:
     def __init__(self, processes: Processes, files: Files, layers: Layers, image: ImageLayers) -> None:
         self.log = EventLog()
         self.now = 0.0  # seconds since the run began
+        self.own_files: dict[int, frozenset[str]] = {}  # by the stream of an installer's command
         self._processes = processes
         self._files = files
         self._layers = layers
@@ -51,8 +52,10 @@ class StepLog:
         self.take_as_meant(task, step, result)
 
     def _note_replacing(self, tool: Task, step: Step, result: str) -> None:
-        """An installer puts a file of the package in place of one that the guest had."""
+        """An installer puts a file of the package in place of one that the guest had from another package."""
         path = INSTALLERS.replaced_by(step) if result == "ok" else None
+        if path in self.own_files.get(tool.stream, ()):
+            return
         if path and self._files.origin(path) == "system" and not INSTALLERS.own(tool, Step("write", path)):
             self.log.add(self.now, tool, "replace", path)
 

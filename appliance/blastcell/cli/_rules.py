@@ -10,7 +10,7 @@ import click
 from blastcell.cli._access import open_pipeline, open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
-from blastcell.config._text import decode_text
+from blastcell.config._text import decode_rules
 from blastcell.confinement._jobs import memory_file
 from blastcell.judging._rulebook import failed_examples
 from blastcell.model._display import name_to_text, one_line
@@ -147,7 +147,7 @@ def set_level(name: str, level: str) -> None:
 def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
     """Show what the rules in FILE would find in stored evidence. Nothing is stored or run."""
     with open_sample(file)[0] as content:
-        text = decode_text(content.read())
+        text = decode_rules(file, content.read())
     with open_pipeline() as pipeline:
         chosen = numbers or [one.id for one in search(pipeline.store.db, "status:done", last)[0]]
         matched = 0

@@ -22,6 +22,7 @@ MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
 _Positive = Annotated[int, Meta(ge=1, le=2**31)]
 _Domain = Annotated[str, Meta(pattern=r"^[\w-]+(\.[\w-]+)*\.?\Z", max_length=253)]
+_Server = Annotated[str, Meta(pattern=r"^([\w-]+(\.[\w-]+)*\.?|[0-9a-fA-F:.]+(/\d{1,3})?)\Z", max_length=253)]
 
 
 def installed_mark() -> Path:
@@ -103,7 +104,8 @@ class MailSettings(Table, frozen=True):
     """Each name also stands for all below it. Without `servers`, any host in `domains` is one."""
 
     domains: tuple[_Domain, ...] = ()
-    servers: tuple[_Domain, ...] = ()
+    provider: Literal["microsoft365", "google"] | None = None
+    servers: tuple[_Server, ...] = ()
     trusted_domains: tuple[_Domain, ...] = ()
 
 

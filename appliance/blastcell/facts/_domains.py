@@ -12,10 +12,9 @@ from blastcell.config._settings import MailSettings
 
 # Only the list that comes with the library is used. Under a hosting service, each customer is a site of its own.
 _SUFFIXES = tldextract.TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
-_FREE_MAIL = re.compile(
-    r"(gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|aol|icloud|me|proton|protonmail|gmx|web|mail|email|yandex"
-    r"|zoho|zohomail|qq|163|126|tutanota|tuta|fastmail|t-online|orange|libero|seznam)\.[a-z.]+"
-)
+MICROSOFT = ("outlook.com", "office365.com", "exchangelabs.com", "mx.microsoft.com")
+GOOGLE = ("google.com",)
+_PROVIDERS = {"microsoft365": MICROSOFT, "google": ("mx.google.com",)}
 
 
 def as_ascii(host: str) -> str:
@@ -59,13 +58,15 @@ def domain_of(address: str) -> str:
     return as_ascii(address.rpartition("@")[2]) if "@" in address else ""
 
 
-def is_free_mail(domain: str) -> bool:
-    """Anyone can have an address there, so it says nothing of who they are."""
-    return bool(_FREE_MAIL.fullmatch(domain)) and site_of(domain) == domain and not domain.endswith(".test")
-
-
 def is_under(host: str, names: Iterable[str]) -> bool:
     return any(host == name or host.endswith(f".{name}") for name in names)
+
+
+def _as_network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+    try:
+        return ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        return None
 
 
 class Organisation:
@@ -73,14 +74,26 @@ class Organisation:
 
     def __init__(self, settings: MailSettings) -> None:
         self.domains = tuple(map(as_ascii, settings.domains))
-        self.servers = tuple(map(as_ascii, settings.servers)) or self.domains
         self.trusted = (*self.domains, *map(as_ascii, settings.trusted_domains))
+        self.server_networks = tuple(filter(None, map(_as_network, settings.servers)))
+        named = tuple(as_ascii(server) for server in settings.servers if not _as_network(server))
+        of_provider = _PROVIDERS.get(settings.provider or "", ())
+        if any(name in MICROSOFT for name in named):  # One of Microsoft's names stands for all of them.
+            of_provider += MICROSOFT
+        self.servers = (*(named or self.domains), *of_provider)
 
     def owns(self, host: str) -> bool:
         return is_under(host, self.domains)
 
     def runs(self, server: str) -> bool:
         return is_under(server, self.servers)
+
+    def runs_itself(self, server: str) -> bool:
+        """Tell whether a server is ours, and is not one that a provider shares among its customers."""
+        return self.runs(server) and not is_under(server, (*MICROSOFT, *GOOGLE))
+
+    def has_server_at(self, address: str) -> bool:
+        return bool(address) and any(ipaddress.ip_address(address) in network for network in self.server_networks)
 
     def trusts(self, host: str) -> bool:
         return is_under(host, self.trusted)

@@ -19,6 +19,7 @@ from blastcell.model._proofs import Ran
 from blastcell.model._report import Gap, Mail, Member
 
 _VISITED_SAFELY = ("http://", "https://")
+_MAX_DOUBTS = 5
 
 
 def _members_by_document(manifest: Manifest) -> dict[int, list[tuple[Member, str]]]:
@@ -55,8 +56,11 @@ def _of_content(number: int, document: Document, members: list[tuple[Member, str
             yield fact("words", words, at)
 
 
-def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[Mail, ...]:
-    """A stranger who forwards a mail reports nothing, and may have made it up. So theirs comes first."""
+def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mail, ...], bool]:
+    """Return the mail with its senders, and whether a stranger forwarded some of it.
+
+    A stranger who forwards a mail reports nothing, and may have made it up. So theirs comes first.
+    """
     letters = [Letter(one, number, ours) for number, one in enumerate(mail)]
     reported_to = {site for letter in letters for site in letter.recipient_sites}
     by_strangers = []
@@ -67,7 +71,7 @@ def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[Mail, ...
             by_strangers.append(replace(one, sender=sender, wrapper=False))
         else:
             others.append(replace(one, sender=sender))
-    return (*by_strangers, *others)
+    return (*by_strangers, *others), bool(by_strangers)
 
 
 def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None, Letter]) -> Letter | None:
@@ -85,8 +89,11 @@ def _unvisited(links: tuple[Link, ...], visited: set[str], ours: Organisation) -
     ]
     urls = list(dict.fromkeys(link.url for link in sorted(waiting, key=lambda link: link.how == PICTURE)))
     # A reader may type in the address that a link shows, wherever that link leads.
+    listed_hosts = {link.host for link in waiting}
     urls += dict.fromkeys(
-        link.text for link in links if link.trusted and (host := shown_host(link.text)) and not ours.trusts(host)
+        link.text
+        for link in links
+        if link.trusted and (host := shown_host(link.text)) and not (ours.trusts(host) or host in listed_hosts)
     )
     if not urls:
         return ()
@@ -106,8 +113,11 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
     links_by_document = defaultdict[int, dict[int, Link]](dict)
     for number, link in enumerate(links):
         links_by_document[link.document][number] = link
-    mail = _with_senders(manifest.mail, ours)
-    letters = {one.document: Letter(one, number, ours) for number, one in enumerate(mail)}
+    mail, is_from_a_stranger = _with_senders(manifest.mail, ours)
+    letters = {
+        one.document: Letter(one, number, ours, may_be_made_up=is_from_a_stranger and bool(one.forwarded))
+        for number, one in enumerate(mail)
+    }
     members = _members_by_document(manifest)
 
     for number, document in enumerate(manifest.documents):
@@ -128,4 +138,6 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
         text.write(b"\n")
 
     unvisited = _unvisited(links, {*manifest.visited}, ours)
-    return Facts(mail, links, unvisited, None if unvisited else Ran("it has no link that waits for a visit"))
+    doubts = dict.fromkeys(filter(None, (letter.doubt() for letter in letters.values())))
+    missing = (*unvisited, *(gaps.SENDER_UNCONFIRMED.gap(doubt) for doubt in list(doubts)[:_MAX_DOUBTS]))
+    return Facts(mail, links, missing, None if unvisited else Ran("it has no link that waits for a visit"))

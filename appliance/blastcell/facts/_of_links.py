@@ -11,23 +11,20 @@ from blastcell.facts._domains import (
     domain_of,
     has_public_suffix,
     is_an_address,
-    is_free_mail,
     site_of,
 )
 from blastcell.facts._fact import Fact, fact
+from blastcell.facts._free_mail import is_free_mail
 from blastcell.facts._lookalikes import likeness, skeleton, writing
 from blastcell.facts._of_mail import Letter
 from blastcell.model._documents import Link
+from blastcell.model._gateways import hides_its_target
 
 # A word such as report.zip or Node.js is not taken for a host, though it could be one.
 _SHOWN_HOST = re.compile(
     r"(?:\bhttps?://|\b(?=www\.))([\w-]+(?:\.[\w-]+)+)"
     r"|\A\W*([\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}(?=/)|com|net|org|gov|edu|co\.uk|de|example|test))(?:[/?]\S*)?\W*\Z",
     re.IGNORECASE,
-)
-_COUNTS_CLICKS = re.compile(
-    r"\w+://((clicks?|links?|track\w*|trk|e?mail|news|go|url\d+|[a-z]{1,2}\d*)\.|[^/]*/(\w+/)?(click|track|c|cl\d?)\b)",
-    re.I,
 )
 _WITH_A_USER = re.compile(r"[a-z]+://[^/\\?#@]*\.[^/\\?#@]*@", re.IGNORECASE)
 _ONLY_BY_CHANCE = ("suffix", "word")  # One firm has many such names.
@@ -56,22 +53,12 @@ class Links:
         self._letter = letter
         self._ours = ours
         self._recipients = letter.recipient_sites if letter else []
-        self._passed_on = {(link.via[-1], site_of(link.host)) for link in links.values() if link.via}
 
     def _is_ours(self, host: str) -> bool:
-        """Until the admin names their domains, the recipients' stand in."""
-        return self._ours.owns(host) if self._ours.domains else site_of(host) in self._recipients
-
-    def _is_tracking(self, link: Link, shown: str) -> bool:
-        """Whether it may only count a click on its way to what it shows, as honest senders' links do."""
-        letter = self._letter
-        if (link.url, site_of(shown)) in self._passed_on:
-            return True
-        if letter is None or letter.result("dmarc") == "fail":
-            return False
-        shows_the_sender = site_of(shown) == letter.site
-        is_vouched_for = letter.result("dmarc") == "pass" or bool(_COUNTS_CLICKS.match(link.url))
-        return letter.is_of_a_list or (shows_the_sender and is_vouched_for)
+        """Tell whether a host is ours. Until the admin names their domains, the receiving servers' stand in."""
+        if self._ours.domains:
+            return self._ours.owns(host)
+        return self._letter is not None and site_of(host) in self._letter.receiving_sites
 
     def _of_link(self, link: Link, at: str) -> Iterator[Fact]:
         yield fact(
@@ -90,9 +77,12 @@ class Links:
             yield fact("link_text", link.text, at, trusted=link.trusted)
         shown = shown_host(link.text)
         if shown and re.search(r"[.:]", link.host) and not link.trusted and site_of(shown) != site_of(link.host):
+            # A site's owner may send its readers through a service that counts clicks.
+            is_tracking = self._letter is not None and self._letter.is_confirmed(site_of(shown))
             is_ours = self._ours.owns(shown) or site_of(shown) in self._recipients
-            is_ours &= not (self._letter and self._letter.site == site_of(shown) and self._is_tracking(link, shown))
-            yield fact("misleading", link.url, at, tracking=self._is_tracking(link, shown), ours=is_ours, shown=shown)
+            is_ours &= not is_tracking
+            if is_ours or not hides_its_target(link.host):
+                yield fact("misleading", link.url, at, tracking=is_tracking, ours=is_ours, shown=shown)
 
     def _genuine_sites(self, uses: Sequence[Use]) -> dict[str, str]:
         """Those worth imitating, each with whose it is."""
@@ -119,15 +109,14 @@ class Links:
             for other, whose in ({twin: "other"} | genuine).items():
                 how = likeness(host, other)
                 is_chance = whose in ("other", "trusted") and how in _ONLY_BY_CHANCE
-                # The sender writes the recipients too, so being among them clears no disguise of another's name.
-                is_a_recipients = site in self._recipients and (whose == "other" or how in _ONLY_BY_CHANCE)
-                if how and not (is_chance or is_a_recipients):
+                if how and not is_chance:
                     yield fact("lookalike", host, at, how=how, whose=whose, role=role, of=other)
 
     def facts(self, *, is_the_mail: bool) -> Iterator[Fact]:
         uses: dict[tuple[str, str], Use] = {}
         if is_the_mail and (letter := self._letter):
-            uses[letter.domain, "sender"] = Use(letter.domain, "sender", letter.place("from"))
+            for domain in (domain_of(author.address) for author in letter.authors):
+                uses[domain, "sender"] = Use(domain, "sender", letter.place("from"))
             for domain in map(domain_of, letter.reply_to):
                 uses[domain, "reply_to"] = Use(domain, "reply_to", letter.place("reply-to"))
         for number, link in self._links.items():

@@ -4,35 +4,57 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from blastcell.facts._addresses import ADDRESS, addresses, mailbox
-from blastcell.facts._domains import Organisation, as_ascii, domain_of, has_public_suffix, is_free_mail, site_of
+from blastcell.facts._addresses import ADDRESS, Mailbox, addresses, mailbox
+from blastcell.facts._domains import Organisation, as_ascii, domain_of, has_public_suffix, site_of
 from blastcell.facts._fact import Fact, fact
+from blastcell.facts._free_mail import is_free_mail
 from blastcell.facts._lookalikes import writing
 from blastcell.facts._route import read_route
+from blastcell.model._display import defang
 from blastcell.model._documents import Sender
 from blastcell.model._report import Mail
 
 _RECIPIENTS = ("delivered-to", "x-original-to", "to", "cc")
 _OF_A_LIST = ("list-id", "list-post", "list-unsubscribe")
 _OF_A_DISCUSSION = ("list-post", "x-beenthere", "mailing-list")
-_MAX_RECIPIENT_SITES = 20
-_MAX_REPLY_TO = 20
+_NAMES_A_SERVICE = re.compile(rf"\W*{ADDRESS}\W*(via |\()[^@]+")
+_MAX_RECIPIENT_SITES = 50
+_MAX_REPLY_TO = 100
 _GIST = 1000
 
 
-class Letter:
-    """One mail. `number` is its place among the report's."""
+def _is_same_party(address: str, sender: str) -> bool:
+    """Compare by site. At a provider of free mail, though, another address is another person's."""
+    domain = domain_of(address)
+    return address == sender or (site_of(domain) == site_of(domain_of(sender)) and not is_free_mail(domain))
 
-    def __init__(self, mail: Mail, number: int, ours: Organisation) -> None:
+
+class Letter:
+    """One mail. `number` is its place among the report's.
+
+    A sender can repeat any header, and mail programs differ in which one they show. So every copy is read.
+    """
+
+    def __init__(self, mail: Mail, number: int, ours: Organisation, *, may_be_made_up: bool = False) -> None:
         self._mail = mail
         self._number = number
         self._ours = ours
         self._route = read_route(mail.headers, ours)
-        self._name, self.address = mailbox(mail.header("From"))
+        self._may_be_made_up = may_be_made_up
+        self._passes = [] if may_be_made_up else self._route.passes
+        self.authors = [mailbox(value) for value in self._values("from") if value]
+        self._name, self.address = self.authors[0] if self.authors else ("", "")
         self.domain = domain_of(self.address)
         self.site = site_of(self.domain)
-        self.reply_to = addresses(mail.header("Reply-To"))[:_MAX_REPLY_TO]
+        self.reply_to = list(dict.fromkeys(self._addresses("reply-to")))[:_MAX_REPLY_TO]
         self._return_path = next(iter(addresses(mail.header("Return-Path"))), "")
+        self.receiving_sites = self._route.receivers
+
+    def _values(self, wanted: str) -> list[str]:
+        return [value for name, value in self._mail.headers if name.lower() == wanted]
+
+    def _addresses(self, wanted: str) -> list[str]:
+        return [address for value in self._values(wanted) for address in addresses(value)]
 
     def _has(self, names: tuple[str, ...]) -> bool:
         return any(name.lower() in names for name, _ in self._mail.headers)
@@ -46,31 +68,65 @@ class Letter:
 
     @cached_property
     def recipient_sites(self) -> list[str]:
-        found = (one for name, value in self._mail.headers if name.lower() in _RECIPIENTS for one in addresses(value))
+        found = (address for name in _RECIPIENTS for address in self._addresses(name))
         sites = dict.fromkeys(site_of(domain_of(address)) for address in found)
         return [site for site in sites if "." in site and not is_free_mail(site)][:_MAX_RECIPIENT_SITES]
 
     @property
-    def is_of_a_list(self) -> bool:
-        return self._has(_OF_A_LIST)
-
-    @property
     def gist(self) -> str:
         """Its subject and its first words, which tell what its attachments are meant to be."""
-        return " ".join(f"{self._mail.header('Subject')} {self._mail.text[:_GIST]}".split())
+        return " ".join(" ".join([*self._values("subject"), self._mail.text[:_GIST]]).split())
 
-    def result(self, method: str) -> str:
-        return next((one.result for _, one in self._route.results if one.method == method), "")
+    def is_confirmed(self, site: str) -> bool:
+        """Tell whether a receiving server found that the mail's author is at that site."""
+        if any(one.method == "dmarc" and one.result == "fail" for _, one in self._route.results):
+            return False
+        for one in self._passes:
+            is_about_the_only_author = one.method == "dmarc" and not one.domain and len(self.authors) == 1
+            if site and site == (self.site if is_about_the_only_author else site_of(one.domain)):
+                return True
+        return False
 
-    def _is_the_senders(self, address: str) -> bool:
-        """At a provider of free mail, another address is another person's."""
-        domain = domain_of(address)
-        return address == self.address or (site_of(domain) == self.site and not is_free_mail(domain))
+    @cached_property
+    def _trusted_relay(self) -> str:
+        """Name the domain, if the admin trusts it, that our server found to have passed the mail on."""
+        authors = {site_of(domain_of(author.address)) for author in self.authors}
+        domains = (one.domain for one in self._passes if site_of(one.domain) not in authors)
+        return next(filter(self._ours.trusts, domains), "")
+
+    def _is_by_a_service(self, author: Mailbox) -> bool:
+        """Tell whether a confirmed sender says openly that it writes for someone, as calendars and lists do."""
+        if not (_NAMES_A_SERVICE.fullmatch(author.name) and self.is_confirmed(site_of(domain_of(author.address)))):
+            return False
+        named = addresses(re.findall(ADDRESS, author.name)[0].strip("'"))
+        return all(one in named or _is_same_party(one, author.address) for one in self.reply_to)
+
+    def doubt(self) -> str:
+        """Say why the mail cannot be taken to be from whom it claims, or return nothing."""
+        for author in self.authors:
+            domain = domain_of(author.address)
+            is_confirmed = self.is_confirmed(site_of(domain))
+            claim = f"It claims to be from {defang(author.address)}"
+            if self._ours.owns(domain) and not any(hop.trusted for hop in self._route.hops.values()):
+                return f"{claim}, and no server on its route is one of ours."
+            if self._ours.owns(domain) and self._may_be_made_up:
+                return f"{claim}, and only the stranger who forwarded it says so."
+            if self._ours.owns(domain) and self._route.may_be_from_outside and not is_confirmed:
+                return f"{claim}. It came from outside, and no check by our servers bears that out."
+            if self._route.failed_behind_gateway and not is_confirmed:
+                return f"{claim}. It failed DMARC behind our gateway, and no check before that bears it out."
+            if self._imitated(author)[0] == "address":
+                return f"Its sender, {defang(author.address)}, says that it writes for another address."
+        return ""
 
     def sender(self, reported_to: set[str]) -> Sender:
         """`reported_to` are the sites of all recipients in the sample, among which is whoever forwarded it."""
         is_the_reporter = self._mail.wrapper and self.site in reported_to
-        foreign = [one for one in self.reply_to if not (self._is_the_senders(one) or self._ours.owns(domain_of(one)))]
+        foreign = [
+            one for one in self.reply_to if not (_is_same_party(one, self.address) or self._ours.owns(domain_of(one)))
+        ]
+        # Our own contact form names its visitor there, and a list names itself.
+        is_passed_on = self._trusted_relay or (self._ours.owns(self.domain) and self.is_confirmed(self.site))
         return Sender(
             name=self._name,
             address=self.address,
@@ -80,62 +136,68 @@ class Letter:
             entry=self._route.entry,
             authentication=tuple(result for _, result in self._route.results),
             is_ours=self._ours.owns(self.domain) or is_the_reporter,
-            foreign_reply_to=() if self._has(_OF_A_DISCUSSION) else tuple(foreign),
+            foreign_reply_to=() if is_passed_on else tuple(foreign),
         )
 
-    def _imitated(self) -> tuple[str, str]:
-        """What in the display name passes for an address or a domain that is not the sender's, and its site."""
-        name = re.sub(r"\s*([@\uff20])\s*", "@", self._name)
+    def _imitated(self, author: Mailbox) -> tuple[str, str]:
+        """Find what in the display name passes for an address or a domain that is not the sender's, and its site."""
+        name = re.sub(r"\s*([@\uff20])\s*", "@", author.name)
         for address in re.findall(ADDRESS, name):
             domain = domain_of(address)
-            if has_public_suffix(domain) and not self._is_the_senders(address.lower().strip("'")):
+            if has_public_suffix(domain) and not _is_same_party(address.lower().strip("'"), author.address):
                 return "address", site_of(domain)
         for domain in map(as_ascii, re.findall(r"[\w-]+(?:\.[\w-]+)+", name)):
             is_telling = self._ours.trusts(domain) or site_of(domain) in self.recipient_sites
-            if is_telling and site_of(domain) != self.site:
+            if is_telling and site_of(domain) != site_of(domain_of(author.address)):
                 return "domain", site_of(domain)
         return "nothing", ""
 
-    def _of_sender(self) -> Iterator[Fact]:
+    def _of_author(self, author: Mailbox) -> Iterator[Fact]:
         at = self.place("from")
-        values = [value for name, value in self._mail.headers if name.lower() == "from"]
+        domain = domain_of(author.address)
         yield fact(
             "from",
-            self.address or "nobody",
+            author.address or "nobody",
             at,
-            ours=self._ours.owns(self.domain),
-            free=is_free_mail(self.domain),
-            outside=bool(self._route.entry and self._route.entry.trusted),
-            headers=str(len(values)),
+            ours=self._ours.owns(domain),
+            free=is_free_mail(domain),
+            outside=bool(self._route.entry and any(hop.trusted for hop in self._route.hops.values())),
+            headers=str(len(self._values("from"))),
+            confirmed=self.is_confirmed(site_of(domain)),
         )
-        if self._name:
-            imitates, site = self._imitated()
-            is_ours = self._ours.owns(site) or site in self.recipient_sites
-            is_mixed = any(writing(word) == "mixed" for word in self._name.split())
+        if author.name:
+            imitates, site = self._imitated(author)
             yield fact(
-                "display_name", self._name, at, imitates=imitates, ours=is_ours, mixed=is_mixed, address=self.address
+                "display_name",
+                author.name,
+                at,
+                imitates=imitates,
+                ours=self._ours.owns(site) or site in self.recipient_sites,
+                mixed=any(writing(word) == "mixed" for word in re.split(r"[\s\-\u2010-\u2015/|(),]+", author.name)),
+                address=author.address,
+                service=self._is_by_a_service(author),
             )
         for address in self.reply_to:
-            domain = domain_of(address)
-            is_same = self._is_the_senders(address) or self._ours.owns(domain)
             yield fact(
                 "reply_to",
                 address,
                 self.place("reply-to"),
-                same=is_same,
-                free=is_free_mail(domain),
-                sender=self.address,
+                same=_is_same_party(address, author.address) or self._ours.owns(domain_of(address)),
+                free=is_free_mail(domain_of(address)),
+                sender=author.address,
             )
         if self._return_path:
-            is_same = site_of(domain_of(self._return_path)) == self.site
-            yield fact("return_path", self._return_path, self.place("return-path"), same=is_same, sender=self.address)
+            is_same = site_of(domain_of(self._return_path)) == site_of(domain)
+            yield fact("return_path", self._return_path, self.place("return-path"), same=is_same, sender=author.address)
 
     def facts(self) -> Iterator[Fact]:
         for number, (name, value) in enumerate(self._mail.headers):
             yield fact("header", f"{name}: {value}", self.place(number))
-        if self._mail.header("From"):
-            yield from self._of_sender()
-        if self.is_of_a_list:
+        for author in self.authors:
+            yield from self._of_author(author)
+        if self._trusted_relay:
+            yield fact("trusted_relay", self._trusted_relay, self.place("authentication-results"))
+        if self._has(_OF_A_LIST):
             yield fact("list", "discussion" if self._has(_OF_A_DISCUSSION) else "bulk", self.place("list-id"))
         for number, hop in self._route.hops.items():
             is_entry = hop is self._route.entry
@@ -157,7 +219,13 @@ class Letter:
                 domain=one.domain,
                 by=one.by,
             )
-        receivers = {site_of(hop.by) for hop in (self._route.entry,) if hop}
+        not_passed = {one.method for _, one in self._route.results if one.result != "pass"}
         for number, one in self._route.foreign:
-            is_in_our_name = self._ours.runs(one.by) if self._ours.servers else site_of(one.by) in receivers
-            yield fact("foreign_auth", f"{one.method}={one.result}", self.place(number), ours=is_in_our_name, by=one.by)
+            yield fact(
+                "foreign_auth",
+                f"{one.method}={one.result}",
+                self.place(number),
+                ours=self._ours.runs(one.by) if self._ours.servers else site_of(one.by) in self.receiving_sites,
+                by=one.by,
+                contradicted=one.method in not_passed,
+            )

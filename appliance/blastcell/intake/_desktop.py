@@ -21,6 +21,13 @@ _TYPES_BY_NAME = {
 }
 TYPES = tuple(_TYPES_BY_NAME)
 _RUNNING_KEYS = r"(try)?exec\w*|\w*command|shellexecute|open|run\w*|fsmonitor|\w*hook\w*|icon(file|resource)"
+# A spreadsheet drops quotes, blanks and zero bytes before a formula, and takes full-width signs for the usual ones.
+_FORMULA_SIGN = r"[=+@\-\uff1d\uff0b\uff20\uff0d]"
+DDE_IN_A_CELL = r"[\w.\\]{1,80}[|\uff5c][ \0]{0,200}'"
+_FORMULA_IN_A_CELL = (
+    rf"(^|[,;\t])[\" \0]{{0,200}}{_FORMULA_SIGN}"
+    rf"(([^\n,;\t]{{0,200}}?[+*/&(=@ -])??{DDE_IN_A_CELL}[^\n]{{0,2000}}!|{DDE_IN_A_CELL}|(HYPERLINK|WEBSERVICE|DDE)\()"
+)
 _TYPES_BY_TEXT = {
     kind: re.compile(pattern, re.MULTILINE | re.IGNORECASE)
     for kind, pattern in {
@@ -28,7 +35,7 @@ _TYPES_BY_TEXT = {
         _LAUNCHER: r"^[ \t]*\[(Desktop Entry|KDE Desktop Entry|Flatpak Ref|WFClient)\]|^full address:s:"
         r"|\A\S{1,2000}\.application#",
         _REGISTRY: r"^(Windows Registry Editor Version|REGEDIT4)",
-        _QUERY: r"\A(WEB\s+1\s|ID;P)|(^|[,;\t])\"?[=+@-]([\w.\\]{1,80}\|'|(HYPERLINK|WEBSERVICE|DDE)\()",
+        _QUERY: r"\A(WEB\s+1\s|ID;P)|" + _FORMULA_IN_A_CELL,
         _CONFIGURATION: r"^[ \t]*\[(autorun|DefaultInstall[\w.]*|playlist)\]|\A#EXTM3U|\"runOn\"\s*:\s*\"folderOpen\""
         r"|^[ \t]*[\w.]{1,80}[ \t]*=[ \t]*\"?(\\\\\w|(file|smb|search-ms|ms-\w+):)",
     }.items()

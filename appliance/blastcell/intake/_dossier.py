@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from blastcell.config._settings import Limits
 from blastcell.intake._readers._notes import Headers, Noted
-from blastcell.intake._readers._urls import addresses_in, as_url
 from blastcell.intake._readers.mail._forwarding import quoted_mail
 from blastcell.intake._readers.mail._passwords import password_guesses
 from blastcell.model import _gaps as gaps
@@ -42,12 +41,11 @@ class _Draft:
 
 
 def _distinct(links: list[Link]) -> list[Link]:
-    """A mail says the same in text and in HTML. An address in a link's own words is not where that leads."""
+    """Drop repeats, since a mail says the same in text and in HTML."""
     labelled = {link.url for link in links if link.text}
     followed = {link.url for link in links if link.how != "text"}
     pointed_to = {link.url for link in links if link.how in ("target", "icon")}
-    only_shown = {as_url(address) or "" for link in links for address in addresses_in(link.text)}
-    repeats = {"text": followed | only_shown, "link": labelled, IN_CODE: pointed_to}
+    repeats = {"text": followed, "link": labelled, IN_CODE: pointed_to}
     return [
         link
         for link in dict.fromkeys(links)

@@ -6,7 +6,7 @@ import re
 
 import libarchive
 
-from blastcell.config._text import decode_text
+from blastcell.config._text import decode_rules, decode_text
 from blastcell.model._display import name_to_text, to_text
 from blastcell.model._errors import BadInputError
 from blastcell.model._rules import RULE_SUFFIXES, RuleFile, suffix_for
@@ -34,9 +34,9 @@ def rule_files(data: bytes, file_name: str, rule_set: str) -> list[RuleFile]:
     if data.startswith(b"YARA") and b"\0" in data[:16]:
         raise BadInputError("That is a compiled rule file, which YARA would trust blindly. Import its source.")
     if not _ARCHIVE.match(data):
-        text = decode_text(data)
         stem = posixpath.splitext(file_name)[0].strip(".") or "rules"
-        return [RuleFile(rule_set, _safe_path(stem + suffix_for(text), set()), text)]
+        path = _safe_path(stem + suffix_for(decode_text(data)), set())
+        return [RuleFile(rule_set, path, decode_rules(path, data))]
     files = list[RuleFile]()
     taken = set[str]()
     room = MAX_MIB << 20
@@ -55,7 +55,7 @@ def rule_files(data: bytes, file_name: str, rule_set: str) -> list[RuleFile]:
                     if len(content) > room or len(files) >= MAX_FILES:
                         raise BadInputError(f"A set holds at most {MAX_FILES:,} files and {MAX_MIB} MiB of rules.")
                 room -= len(content)
-                files.append(RuleFile(rule_set, _safe_path(path, taken), decode_text(bytes(content))))
+                files.append(RuleFile(rule_set, _safe_path(path, taken), decode_rules(path, bytes(content))))
     except libarchive.ArchiveError as error:
         raise BadInputError(f"The archive cannot be read: {error.msg}") from error
     return files

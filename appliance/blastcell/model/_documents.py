@@ -66,6 +66,7 @@ class Hop(Struct, frozen=True):
     by: str
     time: str
     trusted: bool
+    from_ours: bool = False  # The client, too, was one of the admin's servers.
 
 
 class Authentication(Struct, frozen=True):

@@ -48,6 +48,7 @@ class CommandNote(Struct, frozen=True):
     check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
     must_start: bool = False  # for an upload to a session: it is the session's sample
     kernel: int = 0  # for a cell: the stream of its kernel
+    own_files: tuple[str, ...] = ()  # for an installer: the files of the earlier versions of what it installs
 
 
 # The log of a server that acts for the processes of another system. Evidence stores its role under this name.

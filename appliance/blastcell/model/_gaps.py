@@ -153,6 +153,13 @@ LINKS_NOT_FOLLOWED = _blocking(
     "Check them among the indicators. To run what one leads to, submit it as a URL with its content staged. "
     "An admin can name sites that need no visit in mail.trusted_domains.",
 )
+SENDER_UNCONFIRMED = _blocking(
+    "sender_unconfirmed",
+    None,
+    "Nothing confirms who sent it.",
+    "Ask the supposed sender by another way than a reply. An admin can name your mail servers in mail.provider and "
+    "mail.servers, and have them record SPF, DKIM and DMARC above their Received line.",
+)
 OTHER_INTERPRETER = _blocking(
     "other_interpreter",
     "ran",

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from blastcell.config._settings import Home, installed_mark
-from blastcell.config._text import decode_text
+from blastcell.config._text import decode_rules
 from blastcell.confinement._certificates import ensure_certificate
 from blastcell.confinement._cgroups import systemd_is_running
 from blastcell.confinement._home import prepare_home
@@ -151,7 +151,7 @@ def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:
     """The files of each set in a folder that has one folder for each."""
     return {
         one.name: [
-            RuleFile(one.name, str(path.relative_to(one)), decode_text(path.read_bytes()))
+            RuleFile(one.name, str(path.relative_to(one)), decode_rules(path.name, path.read_bytes()))
             for path in sorted(one.rglob("*"))
             if path.is_file()
         ]

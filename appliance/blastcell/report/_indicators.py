@@ -112,7 +112,7 @@ def _of_sender(sender: Sender) -> Iterator[Indicator]:
         yield Indicator("email", sender.address, SENDER)
     yield from (Indicator("email", address, REPLY_TO) for address in sender.foreign_reply_to)
     has_failed = any(one.method == "spf" and one.result in ("fail", "softfail") for one in sender.authentication)
-    if has_failed and sender.entry and _is_worth_blocking(sender.entry.address):
+    if has_failed and sender.entry and not sender.entry.from_ours and _is_worth_blocking(sender.entry.address):
         yield Indicator("ipv6" if ":" in sender.entry.address else "ipv4", sender.entry.address, SENDER)
 
 

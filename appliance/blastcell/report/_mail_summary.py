@@ -15,18 +15,25 @@ def checks_sentence(sender: Sender) -> str:
 
 def recorder_sentence(sender: Sender) -> str:
     """Who recorded the checks."""
-    first = sender.authentication[0]
+    first = min(sender.authentication, key=lambda one: one.trusted)
     if first.trusted:
         return f"Recorded by our server {defang(first.by)}."
-    return f"Claimed by {defang(first.by)}. Until an admin sets mail.servers, a pass earns no trust."
+    if any(hop.trusted for hop in sender.route):
+        return f"Claimed in the name of {defang(first.by)}, in a place where the sender could have written it."
+    return f"Claimed by {defang(first.by)}, which no admin has named in mail.provider or mail.servers."
 
 
 def origin_sentence(sender: Sender) -> str:
     """Where it came in from outside, if its headers tell."""
     entry = sender.entry
     if entry is None:
-        return "No header shows it coming in from outside."
-    caveat = "" if entry.trusted else ", by its own headers"
+        if not sender.route:
+            return "It has no Received line, so its origin is unknown."
+        if any(hop.trusted for hop in sender.route):
+            return "No header shows it coming in from outside."
+        return "No server on its route is one of ours, and none names an outside address."
+    is_confirmed = any(hop.trusted for hop in sender.route)
+    caveat = "" if is_confirmed else ". This is unconfirmed: no server on its route is one of ours."
     return f"{defang(entry.address)} ({defang(entry.host)}), to {defang(entry.by)}{caveat}"
 
 

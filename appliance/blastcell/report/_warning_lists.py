@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from blastcell.model._gateways import hides_its_target
 from blastcell.model._report import Indicator
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -67,6 +68,8 @@ def _wholly_harmless(host: str, own: Sequence[str]) -> str:
     except ValueError:
         if not set(own).isdisjoint(_with_parents(host)):
             return _BY_THE_ADMIN
+        if hides_its_target(host):
+            return "a mail gateway, whose target is unknown"
         return _listed({"whats-my-ip": _SERVICES["whats-my-ip"]}, *_with_parents(host)[:-1])
     if _is_within(address, own):
         return _BY_THE_ADMIN

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from blastcell.config._packages import package_folder
 from blastcell.config._settings import Home, Settings
-from blastcell.config._text import decode_text
+from blastcell.config._text import decode_rules
 from blastcell.evidence._locks import locked
 from blastcell.model._display import name_to_text
 from blastcell.model._errors import ApplianceError
@@ -50,7 +50,7 @@ def _stamp(home: Home, settings: Settings) -> object:
 def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
     try:
         return tuple(
-            RuleFile(name, name_to_text(str(path.relative_to(folder))), decode_text(path.read_bytes()))
+            RuleFile(name, name_to_text(str(path.relative_to(folder))), decode_rules(path.name, path.read_bytes()))
             for name, folder, path in _paths(home, settings)
             if not path.is_dir()
         )

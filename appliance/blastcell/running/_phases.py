@@ -25,7 +25,7 @@ _PHASES = (
     "sample|unpacking|dependencies|install|listing|start-up|import"
     "|entry point|web request|activation|opening|hook|build|removal"
 )
-_MAX_LISTING = 1 << 18
+_MAX_LISTING = 1 << 20
 _PATIENCE = 15  # An entry point may be a server, which never exits.
 
 
@@ -38,12 +38,13 @@ class Listed(Struct, frozen=True):
     ] = ()
     role: Literal["sample", "tool", "lister", "starter"] = "sample"
     check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
+    own_files: tuple[str, ...] = ()
     missing: str = ""  # a package
     untried: str = ""
     stood_in: str = ""
 
     def command(self) -> CommandNote:
-        return CommandNote(self.phase, self.argv, role=self.role, check=self.check)
+        return CommandNote(self.phase, self.argv, role=self.role, check=self.check, own_files=self.own_files)
 
 
 class Phases:

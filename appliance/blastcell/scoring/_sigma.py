@@ -115,12 +115,21 @@ def _for_pysigma(document: dict[str, Any]) -> dict[str, Any]:
     return {"title": "rule", "about": about, **matching}
 
 
+def _check_encoding(file: RuleFile, documents: list[dict[str, Any]]) -> None:
+    """Raise ValueError if a byte that is not UTF-8 stood in what a rule matches."""
+    if any("\ufffd" in str(document.get("detection")) for document in documents):
+        detection = max(0, file.text.find("detection:"))
+        line = file.text.count("\n", 0, file.text.find("\ufffd", detection)) + 1
+        raise ValueError(f"line {line} is not in UTF-8. Save the file as UTF-8")
+
+
 def _rules_in(file: RuleFile, text: str, earlier: int) -> list[SigmaRule]:
     stem = re.sub(r"\W", "_", posixpath.splitext(posixpath.basename(file.path))[0])
     try:
         documents = [document for document in yaml.load_all(text, _AnyDate) if document is not None]
         if not all(isinstance(document, dict) for document in documents):
             raise ValueError("it holds no rule")
+        _check_encoding(file, documents)
         parsed: list[Any] = SigmaCollection.from_dicts(list(map(_for_pysigma, documents))).rules
         numbered = enumerate(parsed, earlier + 1)
         return [_convert(file, stem if number == 1 else f"{stem}_{number}", one) for number, one in numbered]

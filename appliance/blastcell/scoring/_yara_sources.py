@@ -15,7 +15,13 @@ EXTERNALS = dict.fromkeys(("filename", "filepath", "extension", "filetype", "own
 _NOT_CODE = re.compile(
     r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/|(?:(?<==)|(?<=matches))[ \t]*/(?![/*])(?:\\.|[^/\\\n])+/', re.DOTALL
 )
-_PART = re.compile(r"\b(?:(?:(?:private|global)\s+)*rule\s+(\w+)|import(?=\s)|include(?=\s))")
+_PART = re.compile(
+    r"\b(?:(?:(?:private|global)\s+)*rule\s+(\w+)|import(?=\s)|include(?=\s))"
+    # A rule whose keyword is mistyped, as in `Rule name {`, is a part too, so that it alone takes the blame.
+    r"|^(?i:(?:private|global)[ \t]+)*(?i:rule)[ \t]+(\w+)(?=[\w\s:]*\{)",
+    re.MULTILINE,
+)
+_RULE_ON_ITS_LINE = re.compile(r"^[ \t]*((private|global)\s+)*rule\s+\w+[\w\s:]*\{", re.MULTILINE)
 _INCLUDE = re.compile(r'include\s*"([^"\n]*)"')
 _ERROR = re.compile(r"line (\d+): (.*)", re.DOTALL)
 _UNDEFINED = re.compile(r'undefined identifier "(\w+)(\*?)"')
@@ -52,12 +58,23 @@ def _code_only(text: str) -> str:
 def _parts(text: str) -> list[_Part]:
     starts = list(_PART.finditer(_code_only(text)))
     ends = [*(found.start() for found in starts[1:]), len(text)]
-    return [_Part(found[1] or "", found.start(), end) for found, end in zip(starts, ends, strict=False)]
+    return [_Part(found[1] or found[2] or "", found.start(), end) for found, end in zip(starts, ends, strict=False)]
 
 
 def _without_nul(text: str) -> str:
     """YARA would take it for the end of the file. In a string it keeps its meaning, and in a comment it has none."""
     return text.rstrip("\0\n \t").replace("\0", r"\x00") + "\n"
+
+
+def _without_open_comments(text: str, problems: list[str]) -> str:
+    """End each comment that was never closed before the next rule. YARA would silently drop all that follows."""
+    while (start := _code_only(text).find("/*")) >= 0:
+        line = text.count("\n", 0, start) + 1
+        problems.append(f"line {line}: a comment begins with /* and is never closed")
+        following = _RULE_ON_ITS_LINE.search(text, start)
+        end = following.start() if following else len(text)
+        text = _commented_out(text, start, end)
+    return text
 
 
 def _commented_out(text: str, start: int, end: int) -> str:
@@ -114,9 +131,9 @@ class RuleSet:
 
     def source_of(self, file: RuleFile) -> Source:
         """Raises ValueError, with the first problem, if it cannot be made to compile."""
-        mended = _without_nul(file.text)
-        borrowed: list[str] = []
         problems: list[str] = []
+        mended = _without_open_comments(_without_nul(file.text), problems)
+        borrowed: list[str] = []
         asked_by = 0  # the line that needed what was last borrowed
         before_that = ""
         for _ in range(_MAX_ATTEMPTS):
@@ -143,6 +160,16 @@ class RuleSet:
         raise ValueError(problems[0] if problems else "its rules depend on too many others")
 
 
+def _end_of_braces(code: str) -> int:
+    """Return the place after the brace that closes the first one, or 0 if none does."""
+    depth = 0
+    for brace in re.finditer(r"[{}]", code):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return 0
+
+
 def _to_blame(text: str, parts: list[_Part], line: int, is_sound: Callable[[str], bool]) -> _Part:
     """A line may hold several parts, and what was never closed is noticed only at the next. So each is tried."""
     end = sum(len(one) + 1 for one in text.split("\n")[: max(1, line)])
@@ -150,6 +177,6 @@ def _to_blame(text: str, parts: list[_Part], line: int, is_sound: Callable[[str]
     pieces = [_Part("", 0, parts[0].start if parts else len(text)), *parts]
     suspects = [part for part in pieces if part.start < end and part.end >= start and part.end > part.start]
     blamed = next((part for part in suspects[:-1] if not is_sound(text[: part.end])), suspects[-1])
-    closed_at = blamed.start + _code_only(text[blamed.start : blamed.end]).rfind("}") + 1
+    closed_at = blamed.start + _end_of_braces(_code_only(text[blamed.start : blamed.end]))
     is_after_its_end = blamed.name and closed_at > blamed.start and is_sound(text[:closed_at])
     return _Part("", closed_at, blamed.end) if is_after_its_end else blamed

@@ -97,6 +97,8 @@ class Notes:
             raise
         except LimitError as error:
             self.limit(str(error))
+        except MemoryError:
+            self.limit(f"There was not enough memory to read {what} (limits.stage_memory_mib).")
         except Exception as error:  # noqa: BLE001 - a crafted file can make a parser raise anything
             self.unread(f"{what} ({type(error).__name__})")
 

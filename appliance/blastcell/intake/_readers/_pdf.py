@@ -24,6 +24,15 @@ _MAX_STRAY = 8
 _HARMLESS_ACTIONS = ("/GoTo", "/URI", "/Named", "/Hide", "/ResetForm", "/SetOCGState", "/Trans", "/Thread", "/GoToR")
 _ACTIVE_ACTIONS = ("/Launch", "/SubmitForm", "/ImportData", "/GoToE", "/RichMediaExecute", "/Rendition", "/Movie")
 _PLAYERS = ("/RichMedia", "/3D", "/Movie", "/Screen")
+# All that forms and tickets commonly do on opening: print, zoom, or put the cursor in a field.
+_ROUTINE_SCRIPT = re.compile(
+    r"""(\s*(this\.)?(
+        print\(([\w\s,]*|\{[\w\s,:]*\})\)
+        | getField\(("[^"\\\n]*"|'[^'\\\n]*')\)\.setFocus\(\)
+        | (zoom|zoomType|pageNum|layout|dirty)\s*=\s*(\d+|false|zoomtype\.\w+|"\w+")
+    )\s*+;?)++\s*""",
+    re.VERBOSE,
+)
 _PASSWORD_FIELD = 1 << 13
 _DRAWN = (pypdfium2.raw.FPDF_PAGEOBJ_IMAGE, pypdfium2.raw.FPDF_PAGEOBJ_PATH)
 _PATHS_OF_A_CODE = 60  # segments
@@ -66,6 +75,13 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _is_routine(action: object) -> bool:
+    """Tell whether an action is a script that does nothing but what ordinary forms do."""
+    if not isinstance(action, Dictionary) or action.get("/S") != Name.JavaScript or "/Next" in action:
+        return False
+    return bool(_ROUTINE_SCRIPT.fullmatch(_text(action.get("/JS"))))
+
+
 class _Objects:
     def __init__(self, document: pikepdf.Pdf, notes: Notes) -> None:
         self._document = document
@@ -105,7 +121,7 @@ class _Objects:
             kind = str(action.get("/S")) if isinstance(action, Dictionary) else "/GoTo"
             if kind not in ("/GoTo", "/Named", "None"):
                 self._notes.active("an action that needs no click")
-                self._notes.feature("automatic", kind[1:], when=when)
+                self._notes.feature("automatic", kind[1:], when=when, routine="yes" if _is_routine(action) else "no")
 
     def _dictionary(self, found: Object) -> None:
         notes = self._notes

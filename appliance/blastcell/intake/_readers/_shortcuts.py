@@ -4,6 +4,7 @@ import re
 
 import LnkParse3
 
+from blastcell.intake._desktop import DDE_IN_A_CELL
 from blastcell.intake._readers._code import as_text, read_code
 from blastcell.intake._readers._notes import Notes, Source, valid
 from blastcell.intake._readers._urls import addresses_in_code, as_url
@@ -78,6 +79,6 @@ def read_pointer(source: Source, notes: Notes) -> None:
     for address in addresses_in_code(text):
         if as_url(address) not in known:
             notes.link(address, "target")
-    for formula in re.findall(r"[=+@-]([\w.\\]{1,80}\|'[^\n]{1,2000})", text):
+    for formula in re.findall(rf"(?<![\w.\\]){DDE_IN_A_CELL}[^\n]{{1,2000}}", text):
         notes.feature("dde", formula)
     read_code(notes, source.name.rpartition("/")[2], "settings", text)

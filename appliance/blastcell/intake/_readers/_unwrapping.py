@@ -69,7 +69,7 @@ def _by_own_format(rest: str, host: str) -> str | None:
     if found := re.match(r"/v2/url\?(?:.*?&)?u=(\w+-3A[^&]+)", rest):
         return unquote(found[1].replace("-", "%").replace("_", "/"))
     if found := re.match(r"/v2/(?:r\d+/)?___(.+)___\.", rest):
-        return found[1]
+        return re.sub(r"^(\w+)%3A", r"\1:", found[1], flags=re.IGNORECASE)
     if found := re.match(r"/amp/(s/)?(.+)", rest) if "google." in host else None:
         return f"http{'s' if found[1] else ''}://{unquote(found[2])}"
     if found := re.search(r"[?&]domain=([\w.-]+)", rest) if "mimecast" in host else None:

@@ -1,5 +1,6 @@
 """A mail's headers, as text."""
 
+import contextlib
 import email.header
 import re
 from email import errors
@@ -7,11 +8,13 @@ from email.message import Message
 
 from blastcell.intake._readers._charsets import decoded
 from blastcell.intake._readers._notes import Headers, Notes, valid
+from blastcell.intake._readers._urls import addresses_in
 from blastcell.model._display import shorten
 
 _MAX_HEADERS = 1000
 _MAX_VALUE = 8000
 _DECISIVE = ("from", "sender", "reply-to", "return-path", "subject", "authentication-results")
+_SHOWN_TO_THE_READER = ("subject", "from", "sender", "reply-to", "to", "cc")
 _BEGINS_A_HEADER = re.compile(rb"(?!https?://)([!-9;-~]+)[ \t]*:")
 _END_OF_HEADERS = re.compile(rb"\n\r*\n|\n[ \t]+\r?\n(?![ \t]|[A-Za-z][\w-]*: )")
 _CONTENT_HEADER = re.compile(rb"^Content-[\w-]+:.*(?:\n[ \t]+\S.*|(?:(?<=;)|(?<=;[\r ]))\n[\w*-]+=.*)*", re.M | re.I)
@@ -51,9 +54,16 @@ def _decoded_words(run: re.Match[str]) -> str:
     )
 
 
+def _unencoded(data: bytes, charset: str | None) -> str:
+    """Read bytes that the sender left raw. RFC 6532 makes them UTF-8, and older programs use the body's charset."""
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode()
+    return decoded(data, charset)
+
+
 def header_text(value: str, charset: str | None = None) -> str:
-    """Decoded, and on one line. `charset` is that of bytes which the sender left unencoded."""
-    raw = decoded(value.encode(errors="surrogateescape"), charset) if re.search("[\udc80-\udcff]", value) else value
+    """Decode a header's value, and put it on one line. `charset` is that of the mail's body."""
+    raw = _unencoded(value.encode(errors="surrogateescape"), charset) if re.search("[\udc80-\udcff]", value) else value
     return " ".join(valid(_RUN_OF_WORDS.sub(_decoded_words, " ".join(raw.split()))).split())
 
 
@@ -63,6 +73,9 @@ def note_headers(found: Headers, notes: Notes) -> None:
     for name, value in found:
         if len(value) > _MAX_VALUE and name.lower() in _DECISIVE:
             notes.unread(f"the end of its {name} header")
+        if name.lower() in _SHOWN_TO_THE_READER:
+            for address in addresses_in(valid(value[:_MAX_VALUE])):
+                notes.link(address, "text")
     notes.noted.headers = [(valid(name)[:100], shorten(value, _MAX_VALUE)) for name, value in found[:_MAX_HEADERS]]
 
 

@@ -19,10 +19,11 @@ from blastcell.intake._types import TNEF_START, is_binary, known_type
 
 _PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
 _OTHER_ENCODINGS = ("base64", "quoted-printable", "uuencode", "x-uuencode", "uue", "x-uue")
+_RETURNED_HEADERS = "text/rfc822-headers"  # A bounce quotes the headers of a mail without its body.
 _WORDS = (
     "text/plain",
     "text/enriched",
-    "text/rfc822-headers",
+    _RETURNED_HEADERS,
     "message/delivery-status",
     "message/disposition-notification",
 )
@@ -40,6 +41,7 @@ _DEFECTS = {
     errors.InvalidBase64PaddingDefect: "base64 that is cut short",
     errors.InvalidBase64CharactersDefect: "base64 that is damaged",
 }
+_MIME_NOTICE = re.compile(rb"\s*(This is an? [\w/ -]{1,60}(\(RFC [\d and]+\)|\.+)?\s*)?")
 _STRAY_ZEROS = 4
 _MAX_SIGNATURES = 8  # one inside another
 
@@ -99,7 +101,7 @@ def _is_body(part: _Part, content: bytes) -> bool:
     is_named = part.file_name() or part.get_content_disposition() == "attachment"
     is_wide = "16" in (part.get_content_charset() or "")
     is_a_file = content.lstrip().startswith(b"#!") or (_is_binary(content) and not is_wide)
-    return is_text and not (is_named or is_a_file)
+    return is_text and not is_a_file and (not is_named or part.declared_type() == _RETURNED_HEADERS)
 
 
 def _unflowed(text: str, part: _Part) -> str:
@@ -117,6 +119,10 @@ class _Parts:
         text = decoded(content, part.get_content_charset()).replace("\0", "")
         if part.declared_type() in _PAGES:
             read_html(text, self._notes)
+        elif part.declared_type() == _RETURNED_HEADERS:
+            headers, _, rest = text.replace("\r\n", "\n").partition("\n\n")
+            self._notes.words(headers)
+            read_plain(rest, self._notes)
         else:
             read_plain(_unflowed(text, part), self._notes)
         if _encoding(part) not in _PLAIN_ENCODINGS or self._depth or text.encode() != content:
@@ -128,7 +134,7 @@ class _Parts:
             content = margin.encode(errors="surrogateescape").lstrip()
             if is_mail(content) or is_binary(content.rstrip(b"\0\x1a")) or content.startswith(b"#!"):
                 self._notes.embed("(outside its parts)", content, is_remainder=True)
-            elif not re.fullmatch(rb"This is an? [\w/ -]{1,60}(\(RFC [\d and]+\)|\.)?\s*", content):
+            elif not _MIME_NOTICE.fullmatch(content):
                 read_plain(decoded(content, None), self._notes)
 
     def _read_sealed(self, sealed: _smime.Sealed) -> None:
@@ -176,6 +182,8 @@ class _Parts:
         content = part.content()
         if content is None:
             self._read_margins(part)
+        elif part.get_content_maintype() == "multipart" and _MIME_NOTICE.fullmatch(content):
+            return  # A bounce returns a mail's headers without the parts that they announce.
         elif _is_body(part, content):
             self._read_body(part, content)
         else:

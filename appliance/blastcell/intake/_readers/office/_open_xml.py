@@ -59,11 +59,27 @@ def _starts_a_program(root: Element | None) -> set[str]:
     return {attribute(one, "id") for one in shapes if attribute(one, "action").startswith("ppaction://program")}
 
 
+def _data_of_still_charts(root: Element | None) -> set[str]:
+    """Find the relationships that only name a chart's workbook. Office loads that when a user asks to edit the data."""
+    if root is None or local_name(root) != "chartSpace":
+        return set()
+    still = set()
+    others = set()
+    for element in root.iter("{*}*"):
+        updates = any(one.get("val") not in ("0", "false") for one in element.iterchildren("{*}autoUpdate"))
+        if local_name(element) == "externalData" and not updates:
+            still.add(attribute(element, "id"))
+        else:
+            others.update(element.attrib.values())
+    return still - others
+
+
 def _read_relationships(name: str, trees: Mapping[str, Element], notes: Notes) -> None:
     folder, file_name = posixpath.split(name)
     owner = trees.get(posixpath.join(posixpath.dirname(folder), file_name.removesuffix(".rels")))
     texts = _link_texts(owner)
     programs = _starts_a_program(owner)
+    of_still_charts = _data_of_still_charts(owner)
     for one in trees[name].iter("{*}Relationship"):
         kind = one.get("Type", "").rpartition("/")[2]
         target = one.get("Target", "")
@@ -78,6 +94,8 @@ def _read_relationships(name: str, trees: Mapping[str, Element], notes: Notes) -
             notes.link(target, "link", texts.get(one.get("Id"), ""))
         elif is_external and kind in ("image", "video", "audio", "media"):
             notes.link(target, PICTURE)
+        elif is_external and one.get("Id") in of_still_charts and as_url(target):
+            notes.link(target, "workbook")
         elif is_external and as_url(target):
             note_remote(notes, _REMOTE_ROLES.get(kind, "object"), target)
         elif is_external and kind == "oleObject":
@@ -139,6 +157,12 @@ def _read_objects(root: Element, notes: Notes) -> None:
         notes.link(shape.get("src", ""), PICTURE)
 
 
+def read_content(name: str, root: Element, notes: Notes) -> None:
+    _read_words(root, notes)
+    _read_workbook_part(name, root, notes)
+    _read_objects(root, notes)
+
+
 def read_parts(trees: Mapping[str, Element], notes: Notes) -> None:
     for name, root in trees.items():
         with notes.part(name):
@@ -147,6 +171,4 @@ def read_parts(trees: Mapping[str, Element], notes: Notes) -> None:
             if local_name(root) == "Relationships":
                 _read_relationships(name, trees, notes)
             else:
-                _read_words(root, notes)
-                _read_workbook_part(name, root, notes)
-                _read_objects(root, notes)
+                read_content(name, root, notes)

@@ -8,12 +8,11 @@ from lxml import etree
 from blastcell.intake._formats import _zip
 from blastcell.intake._formats._entries import Keys
 from blastcell.intake._readers._notes import Notes, Source
-from blastcell.intake._readers.office import _open_document, _open_xml
+from blastcell.intake._readers.office import _open_document, _open_xml, _xml_parts
 from blastcell.intake._readers.office._macros import read_macros
 from blastcell.intake._readers.office._strings import note_addresses, wide_strings
 from blastcell.intake._types import COMPOUND_START, known_type
 
-_PARSER = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True)
 _OF_A_DOCUMENT = re.compile(r"content\.xml|(word|xl|ppt|visio)/.+", re.IGNORECASE)
 _XML = re.compile(r".*\.(xml|rels|vml|rdf|psmdcp)", re.IGNORECASE)
 # They belong to the format, and no program runs them.
@@ -68,7 +67,7 @@ def read_zipped(source: Source, notes: Notes) -> None:
             _read_binary(name, content, notes)
         elif content.strip():
             try:
-                trees[name] = etree.fromstring(content, _PARSER)
+                trees[name] = _xml_parts.parse(name, content, notes)
             except etree.XMLSyntaxError:
                 notes.embed(name, content)
                 if not name.lower().endswith(".vml"):  # Excel writes these as HTML.
