@@ -98,6 +98,7 @@ class Replay:
 
     def command(self, stream: int, command: CommandNote) -> None:
         self.commands[stream] = command
+        self._steps.own_files[stream] = frozenset(command.own_files)
         if kernel := self._first_tasks.get(command.kernel):  # What it does from now on is this cell's doing.
             kernel.phase = command.phase
         if command.sample_path:
