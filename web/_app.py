@@ -14,7 +14,7 @@ from werkzeug.sansio.multipart import MultipartDecoder
 
 from blastcell.config._settings import Home, Settings
 
-from . import _access, _errors, _headers, _metrics, _once, _preview
+from . import _access, _errors, _headers, _inline_forms, _metrics, _once, _preview
 from ._api import _analyses, _appliance, _results, _sessions, _specification, _team
 from ._backend import Backend, backend
 from ._compat import _cape, _cuckoo, _links
@@ -80,6 +80,7 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     CSRFProtect(app)
     app.before_request(_access.admit)
     app.after_request(_headers.add_headers)
+    app.after_request(_inline_forms.name_the_next_page)  # These run last to first, so _once sees the redirect.
     _once.install(app)
     _errors.install(app)
     _formats.install(app)

@@ -39,9 +39,10 @@ def exported(case: CaseRecord, form: str) -> Response:
     reported = [one for one in analyses_in(case) if one.revision]
     if not reported:
         raise ConflictError(f"No analysis in case {case.id} has a report yet.")
-    content = export_case(
-        describe_case(case), (store.analyses.report(one, whole=form == "csv") for one in reported), form
+    reports = (
+        (store.analyses.report(one, whole=form == "csv"), store.analyses.history(one, one.revision)) for one in reported
     )
+    content = export_case(describe_case(case), reports, form, backend().settings.never_block())
     name = f"case-{case.id}.{CASE_FORMATS[form].suffix}"
     store.audit.add(actor(), "downloaded", f"case {case.id}, {name}")
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}

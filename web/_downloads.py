@@ -172,5 +172,7 @@ def exported(analysis: AnalysisRecord, form: str, revision: int | None = None) -
     if form not in FORMATS:
         raise NotFoundError(f"There is no such export. Choose from: {', '.join(FORMATS)}.")
     report = backend().store.analyses.report(analysis, revision, whole=form == "csv")
-    content = export(report, form, partial(backend().store.in_family, analysis))
+    history = backend().store.analyses.history(analysis, report.revision)
+    find_file = partial(backend().store.in_family, analysis)
+    content = export(report, form, find_file, history, backend().settings.never_block())
     return attachment(analysis, [content], f"analysis-{analysis.id}.{FORMATS[form].suffix}", FORMATS[form].media_type)

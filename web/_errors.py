@@ -21,6 +21,7 @@ from blastcell.model._errors import (
     DiskFullError,
     NotAllowedError,
     NotFoundError,
+    StaleError,
     TryLaterError,
 )
 from blastcell.store._submissions import MAX_FILES
@@ -34,6 +35,7 @@ from ._manual import page_on_error
 _KINDS: dict[type[Exception], tuple[int, str]] = {
     NotFoundError: (404, "not_found"),
     NotAllowedError: (403, "forbidden"),
+    StaleError: (409, "stale"),
     ConflictError: (409, "conflict"),
     TooLargeError: (413, "too_large"),
     BadInputError: (400, "bad_request"),

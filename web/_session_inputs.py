@@ -54,8 +54,9 @@ class TemplateFields(_Body):
     name = fields.String(
         required=True,
         validate=Regexp(TEMPLATE_NAME, error="Use up to 63 small letters, digits, dots, hyphens and underscores."),
-        metadata=says("It replaces any template of yours with this name."),
+        metadata=says("A name that you have already used is refused."),
     )
+    replace = fields.Boolean(load_default=False, metadata=says("Replace your template of that name."))
 
 
 class CodeFields(_Body):

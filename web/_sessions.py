@@ -109,11 +109,11 @@ def open_with(given: dict[str, Any]) -> SessionRecord:
     return record
 
 
-def save_template(number: int, name: str) -> model.Template:
+def save_template(number: int, name: str, *, replace: bool = False) -> model.Template:
     """Only its owner may, since the template would be the owner's."""
     if own_session(number).owner_id != account().id:
         raise NotAllowedError(f"Only the owner of session {number} can save it as a template.")
-    request(checked({"session": number, "name": name}, model.SaveTemplate), NoneType)
+    request(checked({"session": number, "name": name, "replace": replace}, model.SaveTemplate), NoneType)
     backend().store.audit.add(actor(), "saved template", f"{name}, of session {number}")
     return next(one for one in templates() if one.name == name)
 

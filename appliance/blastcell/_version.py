@@ -1,3 +1,3 @@
 """The version of both distributions: the appliance and the client."""
 
-VERSION = "0.1.0"
+VERSION = "0.3.0"

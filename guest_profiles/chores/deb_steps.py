@@ -19,7 +19,7 @@ def ask(*command):
 
 
 def files_of_installed_versions(packages):
-    """List the programs and libraries that the guest has from packages of the same names. They are due for replacing."""
+    """List the programs and libraries that the guest has from packages of the same names."""
     names = [ask("dpkg-deb", "--show", "--showformat=${Package}", package) for package in packages]
     # It fails for a package that is not installed, and still lists the others.
     listing = subprocess.run(["dpkg-query", "--listfiles", *names], capture_output=True, text=True, check=False).stdout

@@ -126,9 +126,9 @@ def invite(id: int, port: int) -> Response:
 @needs("analyst")
 @routes.input(inputs.TemplateFields, arg_name="fields")
 @answers(routes, 201, model.Template, *_ERRORS, 415)
-def save_template(id: int, fields: dict[str, str]) -> Response:
+def save_template(id: int, fields: dict[str, Any]) -> Response:
     """Save a session as a template, with its files, processes and evidence so far"""
-    return answer(sessions.save_template(id, fields["name"]), 201)
+    return answer(sessions.save_template(id, fields["name"], replace=fields["replace"]), 201)
 
 
 @routes.get("/templates")

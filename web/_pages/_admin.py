@@ -1,7 +1,7 @@
 """Accounts, everyone's tokens, and the audit log."""
 
 from apiflask import APIBlueprint
-from flask import flash, redirect, render_template, request, url_for
+from flask import flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blastcell.model._errors import BadInputError
@@ -25,6 +25,10 @@ def _back(message: str) -> ResponseReturnValue:
 def _try_again(error: BadInputError) -> ResponseReturnValue:
     if request.method == "GET" or not account().may("admin"):
         return respond(error)
+    if request.endpoint == "admin.add":
+        g.has_failed = True
+        g.problem_of_new_account = str(error)
+        return accounts()
     complain(str(error))
     return redirect(url_for(".accounts"), 303)
 
@@ -35,7 +39,8 @@ def accounts(secret: str | None = None, secret_is: str = "") -> str:
     store = backend().store
     leads_back_to(url_for(".accounts"))
     listed = {"accounts": store.accounts.all(), "tokens": store.tokens.all(), "roles": ROLES}
-    return render_template("admin.html", secret=secret, secret_is=secret_is, **listed)
+    locked_out = backend().logins.locked_out()
+    return render_template("admin.html", secret=secret, secret_is=secret_is, locked_out=locked_out, **listed)
 
 
 @routes.post("/accounts")

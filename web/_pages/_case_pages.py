@@ -6,7 +6,8 @@ from apiflask import APIBlueprint
 from flask import Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blastcell.report._exports import CASE_FORMATS, indicators_of
+from blastcell.report._blocking import to_block, with_final_indicators
+from blastcell.report._exports import CASE_FORMATS
 from blastcell.store._analyses import AnalysisRecord
 
 from .. import _cases as cases
@@ -21,10 +22,10 @@ routes = APIBlueprint("cases", __name__, enable_openapi=False)
 def _merged(analyses: list[AnalysisRecord]) -> list[tuple[tuple[str, str], list[int]]]:
     """What is safe to block, by type and value, with the analyses that have it. The most shared come first."""
     seen_in = defaultdict[tuple[str, str], list[int]](list)
-    for analysis in analyses:
-        for one in indicators_of(backend().store.analyses.report(analysis)) if analysis.revision else ():
-            if not one.context:
-                seen_in[one.type, one.value].append(analysis.id)
+    for analysis in (one for one in analyses if one.revision):
+        report = with_final_indicators(backend().store.analyses.report(analysis), backend().settings.never_block())
+        for one in to_block(report):
+            seen_in[one.type, one.value].append(analysis.id)
     return sorted(seen_in.items(), key=lambda entry: -len(entry[1]))
 
 
@@ -38,7 +39,11 @@ def listing() -> str:
 @routes.post("/cases")
 @needs("analyst")
 def create() -> ResponseReturnValue:
-    case = backend().store.cases.create(actor(), account().id, request.form.get("name", ""), [])
+    name = request.form.get("name", "")
+    if case := backend().store.cases.named(name):
+        flash("There was already a case of that name. This is it.")
+    else:
+        case = backend().store.cases.create(actor(), account().id, name, [])
     return redirect(url_for(".page", case=case.id), 303)
 
 

@@ -3,10 +3,12 @@
 from apiflask import APIBlueprint
 from flask import render_template, request
 
-from blastcell.report._comparison import compare
+from blastcell.model._report import Report
+from blastcell.report._comparison import Difference, compare
+from blastcell.report._content_diffs import content_diffs
 
 from .. import _inputs as inputs
-from .._access import visible_analysis
+from .._access import note_viewing, visible_analysis
 from .._backend import backend
 
 routes = APIBlueprint("compare", __name__, enable_openapi=False)
@@ -17,10 +19,22 @@ class _Pair(inputs.Query):
     b = inputs.number("The analysis on the right.", 1, required=True)
 
 
+def _read_kept(report: Report, sha256: str, most: int) -> bytes:
+    store = backend().store
+    with store.in_family(store.analyses.get(report.id), sha256).open("rb") as file:
+        return file.read(most)
+
+
 @routes.get("/compare")
 def page() -> str:
     query = inputs.load(_Pair, request.args)
     pair = [visible_analysis(query[side]) for side in "ab"]
     first, second = map(backend().store.analyses.family_reports, pair)
     sides = list(zip(pair, (first[0], second[0]), strict=True))
-    return render_template("compare.html", sides=sides, differences=compare(first, second))
+    diffs = content_diffs(first, second, _read_kept)
+    for analysis in pair if diffs else ():
+        note_viewing(analysis, "its content, in a comparison")
+    differences = compare(first, second)
+    if any(diff.aspect == "Output" for diff in diffs):
+        differences.append(Difference("Output", [], [], []))
+    return render_template("compare.html", sides=sides, differences=differences, diffs=diffs)

@@ -5,7 +5,8 @@ from flask import Response, request, url_for
 
 from blastcell.model._documents import PICTURE, Document, Link
 from blastcell.model._errors import NotFoundError
-from blastcell.model._report import Member, Report
+from blastcell.model._report import FLAGGED, VERDICTS, Member, Report
+from blastcell.report._blame import weights
 
 from .. import _downloads as downloads
 from .._access import note_viewing
@@ -33,20 +34,30 @@ def place_url(report: Report, place: str) -> str:
 def telling_links(report: Report) -> list[Link]:
     """Those that a finding cites come first, and those that are trusted or only pictures last."""
     cited = {item.place for one in report.findings if one.severity != "info" for item in one.evidence}
+    weighed = weights(report)
 
-    def rank(numbered: tuple[int, Link]) -> tuple[bool, ...]:
+    def rank(numbered: tuple[int, Link]) -> tuple[int, ...]:
         number, link = numbered
-        return link.trusted, f"link-{number}" not in cited, link.how == PICTURE
+        return link.trusted, f"link-{number}" not in cited, -weighed[link.document], link.how == PICTURE
 
     return [link for _, link in sorted(enumerate(report.links), key=rank)]
 
 
 @routes.app_template_global()
 def attached_files(report: Report) -> list[Member]:
-    """A forwarded mail is not among them, and pictures, which are mostly logos, come last."""
+    """List them, the worst first. A forwarded mail is not among them, and pictures, mostly logos, come last."""
     mail = {one.path for one in report.mail}
-    files = (member for member in report.members if member.path not in mail)
-    return sorted(files, key=lambda member: (member.type.endswith(" picture"), member.path.split("/")))
+    verdicts = {child.path: VERDICTS.index(child.verdict) for child in report.children}
+    weighed = weights(report)
+    evidence = {document.path: weighed[number] for number, document in enumerate(report.documents)}
+
+    def rank(member: Member) -> tuple[object, ...]:
+        verdict = verdicts.get(member.path, len(VERDICTS))
+        is_flagged = verdict < len(FLAGGED)
+        is_a_picture = member.type.endswith(" picture")
+        return not is_flagged, -evidence.get(member.path, 0), verdict, is_a_picture, member.path.split("/")
+
+    return sorted((member for member in report.members if member.path not in mail), key=rank)
 
 
 @routes.app_template_global()

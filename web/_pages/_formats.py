@@ -1,9 +1,11 @@
 """What templates can call. Every string that a template prints is made inert first, and then escaped."""
 
+import contextlib
 import shlex
 import time
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from flask import Flask, request, url_for
 from markupsafe import Markup
@@ -12,14 +14,26 @@ from blastcell.config._attack import technique_name
 from blastcell.config._profiles import profile_names
 from blastcell.model._display import defang, defang_within, inert, shorten
 from blastcell.model._job import AUTO, MAX_TIMEOUT
-from blastcell.model._proofs import MEANINGS
+from blastcell.model._proofs import FAILURES, MEANINGS
 from blastcell.model._report import VERDICTS
 from blastcell.model._sentences import sentence
+from blastcell.model._sites import site_of
 from blastcell.platforms._kinds import LAUNCHER_NAMES
 from blastcell.report import _mail_summary as mail_summary
+from blastcell.report._blame import worst_mail_first
+from blastcell.report._blocking import heading_of_indicators, headline_indicators, names_of_files, shortlist
 from blastcell.report._exports import FORMATS
-from blastcell.report._indicators import shortlist
-from blastcell.report._summary import count, did_it_run, link_kind, no_reason, shown_output, spread, what_it_is
+from blastcell.report._html import with_code
+from blastcell.report._summary import (
+    count,
+    did_it_run,
+    emulation_warning,
+    link_kind,
+    no_reason,
+    shown_output,
+    spread,
+    what_it_is,
+)
 from blastcell.store._query import quoted
 
 from .._access import owns
@@ -52,6 +66,13 @@ def _ago(seconds: float) -> str:
     if age >= 86400:
         return _utc(seconds)[:16]
     return f"{age // 3600} h ago" if age >= 3600 else f"{age // 60} min ago" if age >= 60 else "just now"
+
+
+def _real_site(value: str) -> str:
+    """Name the registered site of a URL, a host or a mail address. A long name may hide it at its far end."""
+    with contextlib.suppress(ValueError):
+        return site_of(urlsplit(value if "://" in value else f"//{value}").hostname or "")
+    return ""
 
 
 def _search_url(field: str, value: str) -> str:
@@ -95,6 +116,8 @@ def install(app: Flask) -> None:
         size=_size,
         technique_name=technique_name,
         utc=_utc,
+        real_site=_real_site,
+        with_code=with_code,
         words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
     )
     environment.globals.update(
@@ -103,6 +126,12 @@ def install(app: Flask) -> None:
         recorder_sentence=mail_summary.recorder_sentence,
         reporter_of=mail_summary.reporter_of,
         shortlist=shortlist,
+        heading_of_indicators=heading_of_indicators,
+        headline_indicators=headline_indicators,
+        names_of_files=names_of_files,
+        worst_mail_first=worst_mail_first,
+        emulation_warning=emulation_warning,
+        proof_failures=FAILURES,
         did_it_run=did_it_run,
         proof_meanings=MEANINGS,
         event_url=_event_url,

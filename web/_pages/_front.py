@@ -23,7 +23,7 @@ def page() -> str:
         "front.html",
         options=Options(),
         limit_mib=shared.settings.limits.sample_mib,
-        recent=find_analyses(quoted("by", account().name), _RECENT)[0],
+        recent=find_analyses(f"account:{account().id}", _RECENT)[0],
         week=last_week(db),
         unreviewed=count_matches(db, "", viewer(), in_inbox=True),
         mine=count_matches(db, quoted("assignee", account().name), viewer(), in_inbox=True),

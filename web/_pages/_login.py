@@ -4,8 +4,9 @@ import re
 import time
 
 from apiflask import APIBlueprint
-from flask import redirect, render_template, request, session, url_for
+from flask import g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
 
 from blastcell.model._errors import ApplianceError, NotAllowedError, TryLaterError
 from blastcell.store._accounts import Account
@@ -14,6 +15,7 @@ from blastcell.store._directory_accounts import admit
 
 from .._access import needs
 from .._backend import backend
+from .._errors import respond
 from .._sign_in._oidc import from_the_provider, to_the_provider
 from .._sign_in._password import by_password
 
@@ -39,10 +41,20 @@ def _form(problem: str | None = None, *, asks_for_code: bool = False) -> str:
 @routes.errorhandler(TryLaterError)
 @routes.errorhandler(ApplianceError)
 def _refused(error: Exception) -> ResponseReturnValue:
-    page = _form(str(error), asks_for_code="code" in request.form and "awaits_code" in session)
+    page = _form(str(error), asks_for_code="code" in request.form and "pending_login" in session)
     if isinstance(error, TryLaterError):
         return page, 429, {"Retry-After": str(error.seconds)}
     return page, 403 if isinstance(error, NotAllowedError) else 503
+
+
+@routes.errorhandler(CSRFError)
+def _outdated_form(error: CSRFError) -> ResponseReturnValue:
+    """Answer a form from before a login or a logout in another tab."""
+    if g.account and request.endpoint == "login.log_in":
+        return redirect(own_page(request.args.get("next", ""), url_for("front.page")), 303)
+    if g.account:
+        return respond(error)
+    return _form("That page was out of date. Give your password again."), 400
 
 
 def _let_in(account: Account, wanted: str) -> ResponseReturnValue:
@@ -53,11 +65,14 @@ def _let_in(account: Account, wanted: str) -> ResponseReturnValue:
 
 def _by_code(code: str) -> Account:
     shared = backend()
-    name, number, until = session.get("awaits_code", ("", 0, 0))
-    account = shared.store.accounts.find(name)
-    if account is None or account.id != number or time.time() > until:
-        session.pop("awaits_code", None)
+    awaited = session.get("pending_login", {})
+    account = shared.store.accounts.find(awaited.get("name", ""))
+    if account is None or account.id != awaited["id"] or time.time() > awaited["until"]:
+        session.pop("pending_login", None)
         raise NotAllowedError("That took too long. Give your password again.")
+    if awaited["password"] != shared.logins.password_mark(account.name):
+        session.pop("pending_login")
+        raise NotAllowedError("Your password has been changed meanwhile. Give the new one.")
     who = Actor(account.name, request.remote_addr or "")
     with shared.logins.attempt(who, "code"):
         shared.store.totp.check(who, code)
@@ -77,9 +92,11 @@ def log_in() -> ResponseReturnValue:
     if "code" in request.form:
         return _let_in(_by_code(request.form["code"]), wanted)
     who = Actor(request.form.get("name", "").strip()[:100], request.remote_addr or "")
+    password_mark = backend().logins.password_mark(who.name)
     account = by_password(who, request.form.get("password", ""))
     if account.has_totp:
-        session["awaits_code"] = (account.name, account.id, time.time() + _CODE_SECONDS)
+        until = time.time() + _CODE_SECONDS
+        session["pending_login"] = {"name": account.name, "id": account.id, "until": until, "password": password_mark}
         return _form(asks_for_code=True)
     return _let_in(account, wanted)
 

@@ -14,7 +14,7 @@ from blastcell.model._display import program_name
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Event
 from blastcell.model._report import Member, Report
-from blastcell.report._indicators import to_block
+from blastcell.report._blocking import with_final_indicators
 from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._pipeline_socket import ask
 from blastcell.store._query import quoted
@@ -103,9 +103,10 @@ def overview(id: int) -> str:
     if not (analysis := backend().store.analyses.get(id)).revision:
         return _unfinished(analysis)
     analysis, report = open_report(id)
+    report = with_final_indicators(report, backend().settings.never_block())
     same_file = _others(analysis, "hash", analysis.sha256)
     sharing: dict[AnalysisRecord, str] = {}
-    for indicator in to_block(report.indicators)[:_INDICATORS_COMPARED]:
+    for indicator in [one for one in report.indicators if not one.context][:_INDICATORS_COMPARED]:
         for other in _others(analysis, "indicator", indicator.value):
             if other not in same_file:
                 sharing.setdefault(other, indicator.value)
@@ -162,7 +163,7 @@ def attack(id: int) -> str:
 def network(id: int) -> str:
     analysis, report = open_report(id, whole=True)
     lists = {name: getattr(report.network, name) for name in report.network.__struct_fields__}
-    lists["indicators"] = report.indicators
+    lists["indicators"] = with_final_indicators(report, backend().settings.never_block()).indicators
     parts = {name: part(entries, request.args.get("list") == name) for name, entries in lists.items()}
     return render("network.html", analysis, report, parts=parts)
 

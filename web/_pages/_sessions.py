@@ -46,7 +46,7 @@ def create() -> ResponseReturnValue:
 @needs("analyst")
 def save_template(id: int) -> ResponseReturnValue:
     name = load(inputs.TemplateFields, {"name": request.form.get("name", "").strip()})["name"]
-    sessions.save_template(id, name)
+    sessions.save_template(id, name, replace="replace" in request.form)
     flash(f"It is saved as the template {name}.")
     return redirect(url_for(".page", id=id), 303)
 

@@ -1,10 +1,13 @@
 """How the appliance is doing."""
 
+import time
+
 from apiflask import APIBlueprint
 from flask import Response, render_template
 
 from blastcell.model._errors import ApplianceError, DamagedDatabaseError
 from blastcell.store._damage import glance_at_database
+from blastcell.store._receipts import Refusal
 
 from .. import _appliance as appliance
 from .._access import needs
@@ -12,6 +15,8 @@ from .._answers import answer
 from .._backend import backend
 
 routes = APIBlueprint("status", __name__, enable_openapi=False)
+_WEEK = 7 * 86400
+_MOST_REFUSALS = 500
 
 
 @routes.get("/healthz")
@@ -44,3 +49,8 @@ def warnings() -> tuple[str, ...]:
         return appliance.status().warnings
     except DamagedDatabaseError as error:
         return (str(error),)
+
+
+@routes.app_template_global()
+def feed_refusals() -> list[Refusal]:
+    return backend().store.receipts.refusals(time.time() - _WEEK, _MOST_REFUSALS)

@@ -42,7 +42,7 @@ def _order(base: Options) -> Order:
 @needs("analyst", takes_samples=True)
 def upload() -> ResponseReturnValue:
     files = [file for file in request.files.getlist("file") if file.filename]
-    if not files and request.form.get("url"):  # Enter in that field presses the form's first button.
+    if request.form.get("url"):  # Enter in that field presses the form's first button.
         return upload_url()
     if not files:
         raise BadInputError("Choose a file first.")
@@ -56,8 +56,10 @@ def upload() -> ResponseReturnValue:
 @needs("analyst", takes_samples=True)
 def upload_url() -> ResponseReturnValue:
     sample = Upload.of_url(request.form.get("url", ""))
-    content = request.files.get("content")
-    staged = (Upload(sample.name, content.stream),) if content and content.filename else ()
+    files = [file for field in ("content", "file") for file in request.files.getlist(field) if file.filename]
+    if len(files) > 1:
+        raise BadInputError("A URL serves one file. Choose only one, or leave the URL out.")
+    staged = [Upload(sample.name, file.stream) for file in files]
     order = _order(Options())
     (taken,) = backend().submissions.submit([sample], replace(order, stages=(*order.stages, *staged)))
     return redirect(url_for("report.overview", id=taken.analysis.id), 303)

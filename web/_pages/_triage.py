@@ -4,7 +4,8 @@ from apiflask import APIBlueprint
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blastcell.model._errors import BadInputError
+from blastcell.model._display import one_line
+from blastcell.model._errors import BadInputError, StaleError
 from blastcell.report._summary import count
 from blastcell.store._accounts import Account
 from blastcell.store._analyses import AnalysisRecord
@@ -15,6 +16,7 @@ from .. import _appliance as appliance
 from .. import _inputs as inputs
 from .._access import account, actor, needs, viewer, visible_analysis
 from .._backend import backend
+from .._inline_forms import is_inline
 from .._once import complain
 from ._login import own_page
 from ._report import open_report, render
@@ -23,6 +25,11 @@ routes = APIBlueprint("triage", __name__, enable_openapi=False)
 _MOST_AT_ONCE = 500
 _MOST_RESCORED = 50
 _CASES_OFFERED = 50
+# What each action overwrites.
+_ASPECTS = dict.fromkeys(("review", "review-and-next", "withdraw"), "review") | {
+    "assign": "assignee",
+    "take": "assignee",
+}
 
 
 @routes.app_template_global()
@@ -60,18 +67,41 @@ def _typed_tags() -> list[str]:
 
 
 def _put_in_case(analyses: list[AnalysisRecord]) -> CaseRecord:
-    """A name that was typed makes a new case."""
+    """Put them in the case whose name was typed, which is made if there is none, or else in the chosen one."""
     cases = backend().store.cases
     number = request.form.get("case", 0, int)
-    if request.form.get("case_name", "").strip() or not number:
-        return cases.create(actor(), account().id, request.form.get("case_name", ""), analyses)
+    name = request.form.get("case_name", "")
+    if name.strip() or not number:
+        number = (cases.named(name) or cases.create(actor(), account().id, name, [])).id
     cases.add(actor(), cases.get(number), analyses)
     return cases.get(number)
+
+
+@routes.app_template_global()
+def states_of(analysis: AnalysisRecord) -> dict[str, str]:
+    """Describe what two analysts could change at once. Each form sends back what its page was drawn with."""
+    return {"review": str(analysis.reviewed_at or ""), "assignee": analysis.assignee or ""}
+
+
+def _require_current(analysis: AnalysisRecord, aspect: str) -> None:
+    """Raise StaleError if a colleague has changed it since the page was drawn, unless the user has been told."""
+    now = states_of(analysis)[aspect]
+    if "overrule" in request.form or request.form.get(f"{aspect}-of-{analysis.id}", now) == now:
+        return
+    if aspect == "assignee":
+        change = f"was assigned to {analysis.assignee or 'nobody'}"
+    elif review := analysis.review:
+        change = f"was reviewed as {review.verdict} by {review.by} ({one_line(review.reason, 200)})"
+    else:
+        change = "had its review withdrawn"
+    raise StaleError(f"Analysis {analysis.id} {change} after this page was loaded. Nothing was saved.")
 
 
 def _change_one(action: str, analysis: AnalysisRecord) -> None:
     triage = backend().store.triage
     form = request.form
+    if action in _ASPECTS:
+        _require_current(analysis, _ASPECTS[action])
     match action:
         case "review" | "review-and-next":
             triage.review(actor(), analysis, form.get("verdict", ""), form.get("reason", ""))
@@ -83,8 +113,8 @@ def _change_one(action: str, analysis: AnalysisRecord) -> None:
             triage.assign(actor(), analysis, account().name)
         case "tag":
             triage.set_tags(actor(), analysis, (*analysis.tags, *_typed_tags()))
-        case "set-tags":
-            triage.set_tags(actor(), analysis, _typed_tags())
+        case "untag":
+            triage.set_tags(actor(), analysis, (tag for tag in analysis.tags if tag != form.get("tag")))
         case _:
             raise BadInputError("Choose what to do with them.")
 
@@ -111,7 +141,10 @@ def _carry_out(action: str, numbers: list[int]) -> str | None:
     if action == "rescore":
         if len(numbers) > _MOST_RESCORED:
             raise BadInputError(f"Rescore at most {_MOST_RESCORED} at once, or use `blastcell rescore`.")
-        for analysis in [*map(visible_analysis, numbers)]:
+        analyses = [*map(visible_analysis, numbers)]
+        if unjudged := next((one for one in analyses if not one.revision), None):
+            raise BadInputError(f"Analysis {unjudged.id} has no report: it is {unjudged.status}. None was rescored.")
+        for analysis in analyses:
             appliance.rescore(analysis.id)
         flash(f"Rescored {these}.")
         return None
@@ -134,6 +167,8 @@ def act() -> ResponseReturnValue:
         numbers = list(dict.fromkeys(request.form.getlist("id", int)))
         destination = _carry_out(request.form.get("do", ""), numbers) or destination
     except BadInputError as error:
+        if is_inline():
+            raise
         complain(str(error))
     return redirect(destination, 303)
 

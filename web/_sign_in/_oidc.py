@@ -1,6 +1,7 @@
 """OpenID Connect: the code flow with PKCE. Authlib checks the issuer, state and nonce, and the token itself."""
 
 import contextlib
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
 from authlib.integrations.requests_client import OAuth2Session
 from flask import Response
+from joserfc import jws
 from joserfc.errors import JoseError
 from requests.adapters import HTTPAdapter
 
@@ -23,11 +25,15 @@ from blastcell.store._directory_accounts import Person
 _SECONDS = 10
 
 
+def _allowed_hosts(settings: OidcSettings) -> set[str | None]:
+    return {urlsplit(settings.issuer).hostname, *settings.other_hosts}
+
+
 class _OnlyTheProvider(HTTPAdapter):
     """Every request passes here, also one that a redirect or the discovery document asks for."""
 
     def __init__(self, settings: OidcSettings) -> None:
-        self._hosts = {urlsplit(settings.issuer).hostname, *settings.other_hosts}
+        self._hosts = _allowed_hosts(settings)
         self._context = trusting(settings.authority, "access.oidc.authority")
         super().__init__()
 
@@ -88,16 +94,55 @@ def _claim(claims: Mapping[str, Any], name: str) -> Any:
     return _claim(claims[first], rest)
 
 
+def _of_access_token(token: Mapping[str, Any]) -> dict[str, Any]:
+    """Read the access token, if it is a JWT. Keycloak has its roles only there.
+
+    It came straight from the provider over TLS, so its signature would prove nothing more.
+    """
+    with contextlib.suppress(JoseError, ValueError):
+        claims = json.loads(jws.extract_compact(token["access_token"].encode()).payload)
+        return claims if isinstance(claims, dict) else {}
+    return {}
+
+
+def _groups_from_microsoft_graph(settings: OidcSettings, client: Any, token: Mapping[str, Any]) -> list[str]:
+    """Ask for the groups of someone who is in over 200. Entra ID leaves them all out of the token."""
+    graph = urlsplit(client.server_metadata.get("userinfo_endpoint", ""))
+    if graph.hostname not in _allowed_hosts(settings):
+        raise ApplianceError(
+            "You are in more groups than the provider puts in a token. "
+            f"An admin must add {graph.hostname} to access.oidc.other_hosts, or use app roles."
+        )
+    url = f"https://{graph.netloc}/v1.0/me/getMemberObjects"
+    answer = client.post(url, token=token, json={"securityEnabledOnly": False})
+    answer.raise_for_status()
+    return list(answer.json()["value"])
+
+
+def _all_claims(settings: OidcSettings, client: Any, token: Mapping[str, Any]) -> dict[str, Any]:
+    """Join the ID token's claims with those that the provider gives elsewhere for the same person."""
+    claims = dict(token["userinfo"])
+
+    def with_more(more: Mapping[str, Any]) -> dict[str, Any]:
+        return {**more, **claims} if more.get("sub") == claims["sub"] else claims
+
+    if settings.groups_claim in claims.get("_claim_names", ()) or claims.get("hasgroups"):
+        claims[settings.groups_claim] = _groups_from_microsoft_graph(settings, client, token)
+    claims = with_more(_of_access_token(token))
+    lacks_some = None in (_claim(claims, settings.groups_claim), _claim(claims, settings.name_claim))
+    # Entra ID has this endpoint on another host, and no groups in it. A missing claim then means no group.
+    if lacks_some and urlsplit(client.server_metadata.get("userinfo_endpoint", "")).hostname in _allowed_hosts(
+        settings
+    ):
+        claims = with_more(client.userinfo(token=token))
+    return claims
+
+
 def from_the_provider(settings: OidcSettings) -> Person:
-    """Who the request's code stands for. Raises NotAllowedError if it stands for nobody."""
+    """Find whom the request's code stands for. Raises NotAllowedError if it stands for nobody."""
     with _explained(settings):
         client = _client(settings)
-        token = client.authorize_access_token()
-        claims = dict(token["userinfo"])
-        lacks_some = None in (_claim(claims, settings.groups_claim), _claim(claims, settings.name_claim))
-        if lacks_some and "userinfo_endpoint" in client.server_metadata:
-            more = dict(client.userinfo(token=token))
-            claims = more | claims if more.get("sub") == claims["sub"] else claims
+        claims = _all_claims(settings, client, client.authorize_access_token())
     groups = _claim(claims, settings.groups_claim) or []
     role = settings.roles.of(map(str, groups if isinstance(groups, list) else [groups]))
     name = _claim(claims, settings.name_claim) or claims.get("email") or claims["sub"]

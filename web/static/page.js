@@ -1,4 +1,4 @@
-// What every page does: copying, menus, confirming, the theme, the search key, and keeping live parts fresh.
+// What every page does: copying, menus, the theme, the search key, and keeping live parts fresh.
 "use strict";
 
 async function copy(button) {
@@ -42,19 +42,6 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// A form is sent once, until the next page comes. The server has a guard of its own, which cannot show a secret again.
-const RESEND_MILLISECONDS = 15000;
-const sentAt = new Map();
-addEventListener("pageshow", () => sentAt.clear());
-
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (event.defaultPrevented || form.method !== "post") return;
-  const isARepeat = Date.now() - (sentAt.get(form) ?? 0) < RESEND_MILLISECONDS;
-  if (isARepeat || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
-  else sentAt.set(form, Date.now());
-});
-
 // A menu opens at the right edge of its row, which is always on the screen, and moves to its button if there is room.
 function alignMenu(menu) {
   const panel = menu.lastElementChild;
@@ -77,7 +64,7 @@ function fitToTheWindow() {
 addEventListener("resize", fitToTheWindow);
 fitToTheWindow();
 
-const focusable = (part) => [...part.querySelectorAll("a, button, summary, input")];
+const focusable = (part) => [...part.querySelectorAll("a, button, summary, input:not([type=hidden])")];
 const PATIENCE_MILLISECONDS = 10000;
 
 // Null if the service, or a proxy in front of it, does not give one. The page then says that it is out of date.
@@ -91,6 +78,17 @@ async function newerPage() {
   }
   document.getElementById("unreachable").hidden = text !== null;
   return text === null ? null : new DOMParser().parseFromString(text, "text/html");
+}
+
+// The focus stays with its row, wherever that has moved. If the row has gone, no other takes its place.
+function redraw(part, fresh) {
+  const row = part.contains(document.activeElement) && document.activeElement.closest("[data-row]");
+  const focused = focusable(row || part).indexOf(document.activeElement);
+  part.replaceChildren(...fresh.childNodes);
+  const successor = row ? part.querySelector(`[data-row="${row.dataset.row}"]`) : part;
+  const isARowsLink = row && row.querySelector("a.name") === focusable(row)[focused];
+  if (successor) (isARowsLink ? successor.querySelector("a.name") : focusable(successor)[focused])?.focus({ preventScroll: true });
+  fitToTheWindow();
 }
 
 // A part with data-refresh is replaced by its newer self, as is the one that its data-with names.
@@ -108,10 +106,7 @@ async function keepFresh(part) {
     // Each answer has its own CSRF token, which is no reason to redraw.
     if (fresh.textContent === part.textContent || part.matches(":active")) continue;
     if ("reload" in part.dataset) return location.reload();
-    const focused = focusable(part).indexOf(document.activeElement);
-    part.replaceChildren(...fresh.childNodes);
-    focusable(part)[focused]?.focus();
-    fitToTheWindow();
+    redraw(part, fresh);
   }
 }
 

@@ -74,5 +74,7 @@ terminal.attachCustomKeyEventHandler((event) => {
 terminal.textarea.setAttribute("aria-describedby", "way-out");
 terminal.onResize(send);
 addEventListener("resize", () => fit.fit());
-if (!document.getElementById("desktop")) terminal.focus();
-begin();
+if (!document.getElementById("desktop") && !place.dataset.owner) terminal.focus();
+// Looking at someone else's session must change nothing in it.
+if (place.dataset.owner) notice(`This session is ${place.dataset.owner}'s. Press Enter to use a root shell in it.`);
+else begin();

@@ -8,8 +8,19 @@ const selected = () => rows().filter((row) => boxOf(row)?.checked);
 const currentRow = () => document.activeElement.closest("#results tbody tr");
 let borrowed; // the row that is selected only because a key was pressed on it
 
-function showCount() {
-  if (bulk) document.getElementById("selected").textContent = `${selected().length || "None"} selected`;
+function nameOf(row) {
+  return `Analysis ${row.dataset.row}: ${row.querySelector("a.name").textContent}`;
+}
+
+// Each panel names what it will act on.
+function showSelection() {
+  if (!bulk) return;
+  const chosen = selected();
+  const numbers = chosen.slice(0, 12).map((row) => row.dataset.row).join(", ");
+  const several = `${chosen.length} analyses: ${numbers}${chosen.length > 12 ? " and more" : ""}`;
+  const target = chosen.length === 1 ? nameOf(chosen[0]) : chosen.length ? several : "Select analyses first.";
+  document.getElementById("selected").textContent = `${chosen.length || "None"} selected`;
+  for (const line of bulk.querySelectorAll(".target")) line.textContent = target;
 }
 
 function goTo(index) {
@@ -24,6 +35,7 @@ function selectAll(on) {
 
 // A control with data-key is pressed, or its menu is opened on it.
 function use(control) {
+  if (borrowed && currentRow() && currentRow() !== borrowed) giveBack();
   if (bulk && !selected().length) {
     borrowed = currentRow();
     if (!borrowed) return;
@@ -37,13 +49,26 @@ function use(control) {
   menu.querySelector("[name=reason]").select();
 }
 
+// What was said of that row must not stay in the panels for the next one.
 function giveBack() {
   boxOf(borrowed).checked = false;
-  borrowed.querySelector("a.name").focus();
   borrowed = undefined;
+  for (const menu of bulk.querySelectorAll(".menu")) menu.open = false;
+  for (const refusal of bulk.querySelectorAll(".refusal")) refusal.remove();
+  showSelection();
+}
+
+function leavePanel() {
+  const row = borrowed;
+  giveBack();
+  row.querySelector("a.name").focus();
 }
 
 function onKey(key) {
+  if (borrowed && "jkx*".includes(key)) {
+    if (currentRow()) giveBack();
+    else leavePanel();
+  }
   const at = rows().indexOf(currentRow());
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (key === "j" || key === "k") goTo(at + (key === "j" ? 1 : -1));
@@ -57,24 +82,34 @@ function onKey(key) {
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (key === "Escape" && borrowed) giveBack();
+  if (key === "Escape" && borrowed) leavePanel();
   // The panels share one form, whose first button is not always the one that is meant.
   const button = key === "Enter" && target.matches("input, select") && target.closest(".panel section")?.querySelector(".primary");
   const isTyping = target.matches("input:not([type=checkbox]), select, textarea");
   if (button) button.click();
   if (button || (!isTyping && onKey(key))) event.preventDefault();
-  showCount();
+  showSelection();
 });
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-select-all]")) selectAll(target.checked);
-  showCount();
+  showSelection();
 });
 
-// The next page starts where this one was, which after a review is the next row.
-bulk?.addEventListener("submit", () => (sessionStorage.row = rows().indexOf(selected()[0])));
-if (bulk && sessionStorage.row) {
-  goTo(Number(sessionStorage.row));
-  delete sessionStorage.row;
+// A click elsewhere abandons the panel. A click on the row's own box selects the row for good.
+document.addEventListener("pointerdown", ({ target }) => {
+  if (borrowed && !bulk.contains(target)) giveBack();
+});
+
+// The next page starts on the same analysis or, if that has left the list, on the one that followed it.
+bulk?.addEventListener("accepted", () => {
+  const at = rows().indexOf(selected()[0]);
+  const nearestFirst = [...rows().slice(at), ...rows().slice(0, at).reverse()];
+  sessionStorage.rows = nearestFirst.map((row) => row.dataset.row).join(" ");
+});
+if (bulk && sessionStorage.rows) {
+  const stillListed = sessionStorage.rows.split(" ").map((id) => rows().find((row) => row.dataset.row === id));
+  stillListed.find(Boolean)?.querySelector("a.name").focus();
+  delete sessionStorage.rows;
 }
-showCount();
+showSelection();

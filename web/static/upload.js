@@ -18,6 +18,12 @@ function conclude(row, text, refused) {
   Object.assign(row.querySelector(".outcome"), { textContent: text, className: refused ? "outcome refused" : "outcome" });
 }
 
+function confirmRow(row, url) {
+  conclude(row, "", false);
+  row.querySelector(".outcome").append(Object.assign(document.createElement("a"), { href: url, textContent: "Submitted" }));
+  row.querySelector("button").remove();
+}
+
 function choose(files) {
   for (const file of files) {
     const row = document.getElementById("chosen-file").content.firstElementChild.cloneNode(true);
@@ -66,7 +72,7 @@ function upload(rows) {
       for (const row of rows) {
         if (url) {
           waiting.delete(row);
-          row.remove();
+          confirmRow(row, url);
         } else {
           conclude(row, request.response?.error?.message ?? "The upload failed. Is this a folder, or is the appliance down?", true);
         }
@@ -86,17 +92,34 @@ picker.addEventListener("change", () => {
   picker.value = "";
 });
 
+// A file in the drop zone is what the URL serves. With several, or with another in that field, the page asks.
+function submitUrl(event) {
+  const content = form.elements.content;
+  const files = [...waiting.values(), ...content.files];
+  event.preventDefault();
+  if (files.length > 1) {
+    for (const row of waiting.keys()) conclude(row, "A URL serves one file. Remove the others, or clear the URL.", true);
+    return;
+  }
+  const chosen = new DataTransfer();
+  for (const file of files) chosen.items.add(file);
+  content.files = chosen.files;
+  for (const row of waiting.keys()) row.remove();
+  waiting.clear();
+  sendInline(form, form.querySelector("[formaction]"));
+}
+
 form.addEventListener("submit", async (event) => {
-  const isForTheUrl = event.submitter?.hasAttribute("formaction") || (!waiting.size && form.elements.url.value);
-  if (isForTheUrl) return;
+  if (event.submitter?.hasAttribute("formaction") || form.elements.url.value) return submitUrl(event);
   event.preventDefault();
   if (!waiting.size) return picker.click();
   start.disabled = true;
   const urls = [];
   for (const rows of batches()) urls.push(await upload(rows));
   start.disabled = false;
-  // What was refused stays on the page, with its reason.
-  if (!list.children.length) location.assign(urls.length === 1 ? urls[0] : location.href);
+  // With more than one, each stays on the page: with its link, or with the reason why it was refused.
+  const isTheOnlyOne = urls.length === 1 && urls[0] && !list.querySelector(".refused");
+  if (isTheOnlyOne) location.assign(urls[0]);
 });
 
 for (const name of ["dragover", "dragleave", "drop"]) {

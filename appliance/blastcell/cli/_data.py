@@ -36,12 +36,12 @@ def _create(file: str) -> BinaryIO:
 def backup(file: str) -> None:
     """Write all data, settings, rules and keys to FILE, or with - to stdout. The service can keep running."""
     with sys.stdout.buffer if file == "-" else _create(file) as output:
+        if file != "-":  # Once root is given up, the file's folder is out of sight.
+            sync(Path(file).parent)
         saved = restoring.back_up(Home.from_environment(), output, operator())
         output.flush()
         if stat.S_ISREG(os.fstat(output.fileno()).st_mode):
             os.fsync(output.fileno())
-    if file != "-":
-        sync(Path(file).parent)
     say(f"Backed up {count(saved, 'analysis', 'analyses')}. The file holds live samples and keys: guard it.")
 
 

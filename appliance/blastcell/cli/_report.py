@@ -21,7 +21,8 @@ def report(number: int, form: str, revision: int | None) -> None:
     analysis = store.analyses.get(number)
     stored = store.analyses.report(analysis, revision, whole=form == "csv")
     if form in FORMATS:
-        sys.stdout.buffer.write(export(stored, form, partial(store.in_family, analysis)))
+        history = store.analyses.history(analysis, stored.revision)
+        sys.stdout.buffer.write(export(stored, form, partial(store.in_family, analysis), history))
     else:
         print_report(stored, as_json=form == "json")
 

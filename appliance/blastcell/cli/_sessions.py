@@ -143,11 +143,12 @@ def preview(number: int, port: int, **remote: Any) -> None:
 @session.command()
 @click.argument("number", metavar="SESSION", type=int)
 @click.argument("name")
+@click.option("--replace", is_flag=True, help="Replace your template of that name.")
 @remote_options
-def save(number: int, name: str, **remote: Any) -> None:
+def save(number: int, name: str, replace: bool, **remote: Any) -> None:
     """Save it as a template."""
     with connected(**remote) as client:
-        client.attach(number).save_template(name)
+        client.attach(number).save_template(name, replace=replace)
 
 
 @session.command()

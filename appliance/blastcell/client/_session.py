@@ -139,9 +139,9 @@ class Session:
         """Where its owner can reach a web server that listens on this port in the guest."""
         return self._api.json(model.Preview, "POST", f"{self._path}/ports/{port}")
 
-    def save_template(self, name: str) -> model.Template:
-        """Keep it as it is now, to open others from. Any template of that name is replaced."""
-        return self._api.json(model.Template, "POST", f"{self._path}/template", json={"name": name})
+    def save_template(self, name: str, *, replace: bool = False) -> model.Template:
+        """Keep it as it is now, to open others from. A name that is taken is refused, unless `replace`."""
+        return self._api.json(model.Template, "POST", f"{self._path}/template", json={"name": name, "replace": replace})
 
     def terminal(self, rows: int = 24, columns: int = 80, **options: Unpack[CommandOptions]) -> Command:
         """A login shell with a terminal."""

@@ -22,6 +22,7 @@ MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
 _Positive = Annotated[int, Meta(ge=1, le=2**31)]
 _Domain = Annotated[str, Meta(pattern=r"^[\w-]+(\.[\w-]+)*\.?\Z", max_length=253)]
+_Network = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]*[.:][0-9a-fA-F:.]*(/\d{1,3})?\Z")]
 _Server = Annotated[str, Meta(pattern=r"^([\w-]+(\.[\w-]+)*\.?|[0-9a-fA-F:.]+(/\d{1,3})?)\Z", max_length=253)]
 
 
@@ -124,6 +125,7 @@ class ServiceSettings(Table, frozen=True):
     slots: Annotated[int, Meta(ge=1, le=MAX_SLOTS)] | None = None
     tls_certificate: str = ""
     tls_key: str = ""
+    trusted_proxies: tuple[_Network, ...] = ()  # whose X-Forwarded-For and X-Forwarded-Proto count
     drain_seconds: Annotated[int, Meta(ge=0)] = 5
     warm: dict[str, Annotated[int, Meta(ge=0, le=MAX_SLOTS)]] = {}  # further slots that wait, by profile
 

@@ -7,10 +7,10 @@ from blastcell.config._settings import Home, MailSettings, Settings
 from blastcell.confinement._confined import serve_jobs
 from blastcell.confinement._messages import SpawnRequest
 from blastcell.evidence._folder import Folder
-from blastcell.facts._domains import site_of
 from blastcell.facts._gathering import gather
 from blastcell.model._errors import ApplianceError
 from blastcell.model._evidence import Facts
+from blastcell.model._sites import site_of
 
 
 def _work(settings: MailSettings, job: str, folder: Folder, files: list[int]) -> Facts:

@@ -4,14 +4,9 @@ import contextlib
 import ipaddress
 import re
 from collections.abc import Iterable
-from functools import cache
-
-import tldextract
 
 from blastcell.config._settings import MailSettings
 
-# Only the list that comes with the library is used. Under a hosting service, each customer is a site of its own.
-_SUFFIXES = tldextract.TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
 MICROSOFT = ("outlook.com", "office365.com", "exchangelabs.com", "mx.microsoft.com")
 GOOGLE = ("google.com",)
 _PROVIDERS = {"microsoft365": MICROSOFT, "google": ("mx.google.com",)}
@@ -32,26 +27,6 @@ def as_read(host: str) -> str:
         return label[0]
 
     return re.sub(r"(?<![^.])xn--([a-z0-9-]+)", decoded, host)
-
-
-def is_an_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
-
-
-@cache
-def site_of(host: str) -> str:
-    """The name that someone registered: `corp.co.uk` for `mail.corp.co.uk`."""
-    if is_an_address(host):
-        return host
-    return _SUFFIXES(host).top_domain_under_public_suffix or ".".join(host.split(".")[-2:])
-
-
-def has_public_suffix(host: str) -> bool:
-    return bool(_SUFFIXES(host).suffix) or host.endswith((".example", ".test"))
 
 
 def domain_of(address: str) -> str:

@@ -74,6 +74,21 @@ def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mai
     return (*by_strangers, *others), bool(by_strangers)
 
 
+def _quoted_by_strangers(manifest: Manifest, mail: tuple[Mail, ...]) -> dict[int, list[int]]:
+    """Map each stranger's mail to those that it quotes inline. Its sender wrote them too, so they are its own words."""
+    inline = {one.document for one in mail if one.forwarded == "inline"}
+    by_strangers = {one.document for one in mail if one.sender and not one.sender.is_ours}
+    found = defaultdict[int, list[int]](list)
+    for number in sorted(filter(None, inline)):
+        outer: int | None = number
+        while outer is not None and outer in inline:
+            parent = manifest.documents[outer].parent
+            outer = parent if parent is not None and parent < outer else None
+        if outer is not None and outer in by_strangers:
+            found[outer].append(number)
+    return found
+
+
 def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None, Letter]) -> Letter | None:
     """The mail that a document is, or came in."""
     while number is not None and number not in letters:
@@ -120,8 +135,12 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
     }
     members = _members_by_document(manifest)
 
+    quoted_by = _quoted_by_strangers(manifest, mail)
+
     for number, document in enumerate(manifest.documents):
         at = f"document-{number}"
+        quoted = quoted_by[number]
+        own_links = {key: link for one in (number, *quoted) for key, link in links_by_document[one].items()}
         letter = _letter_of(number, manifest, letters)
         is_mail = number in letters
         found = [
@@ -131,8 +150,9 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
             fact("name", document.path.rpartition("/")[2] or manifest.sample.name, at),
             *(letter.facts() if letter and is_mail else ()),
             *([fact("mail_says", letter.gist, letter.place("subject"))] if letter and not is_mail else ()),
-            *Links(links_by_document[number], letter, ours).facts(is_the_mail=is_mail),
+            *Links(own_links, letter, ours).facts(is_the_mail=is_mail),
             *_of_content(number, document, members[number]),
+            *(found for one in quoted for found in _of_content(one, manifest.documents[one], members[one])),
         ]
         text.writelines(dict.fromkeys(line for one in found for line in one.lines()))
         text.write(b"\n")

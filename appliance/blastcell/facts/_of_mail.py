@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from blastcell.facts._addresses import ADDRESS, Mailbox, addresses, mailbox
-from blastcell.facts._domains import Organisation, as_ascii, domain_of, has_public_suffix, site_of
+from blastcell.facts._domains import Organisation, as_ascii, domain_of
 from blastcell.facts._fact import Fact, fact
-from blastcell.facts._free_mail import is_free_mail
-from blastcell.facts._lookalikes import writing
+from blastcell.facts._lookalikes import likeness, writing
 from blastcell.facts._route import read_route
 from blastcell.model._display import defang
 from blastcell.model._documents import Sender
+from blastcell.model._free_mail import is_free_mail
 from blastcell.model._report import Mail
+from blastcell.model._sites import has_public_suffix, site_of
 
 _RECIPIENTS = ("delivered-to", "x-original-to", "to", "cc")
 _OF_A_LIST = ("list-id", "list-post", "list-unsubscribe")
@@ -119,6 +120,17 @@ class Letter:
                 return f"Its sender, {defang(author.address)}, says that it writes for another address."
         return ""
 
+    def _lookalikes(self) -> tuple[str, ...]:
+        """List its own domains that imitate ours. The same name under another suffix may well be ours too."""
+        genuine = [site_of(domain) for domain in self._ours.trusted] or self.receiving_sites
+        domains = dict.fromkeys(map(domain_of, (*(author.address for author in self.authors), *self.reply_to)))
+        return tuple(
+            domain
+            for domain in domains
+            if not (self._ours.trusts(domain) or is_free_mail(domain))
+            and any(likeness(domain, site) not in (None, "suffix") for site in genuine)
+        )
+
     def sender(self, reported_to: set[str]) -> Sender:
         """`reported_to` are the sites of all recipients in the sample, among which is whoever forwarded it."""
         is_the_reporter = self._mail.wrapper and self.site in reported_to
@@ -137,6 +149,7 @@ class Letter:
             authentication=tuple(result for _, result in self._route.results),
             is_ours=self._ours.owns(self.domain) or is_the_reporter,
             foreign_reply_to=() if is_passed_on else tuple(foreign),
+            lookalikes=self._lookalikes(),
         )
 
     def _imitated(self, author: Mailbox) -> tuple[str, str]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under, site_of
+from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under
 from blastcell.facts._received import Received, is_inside, read_received
 from blastcell.model._documents import Hop
+from blastcell.model._sites import site_of
 
 Headers = Sequence[tuple[str, str]]
 
@@ -28,7 +29,7 @@ class Handover(NamedTuple):
 
 
 class Path(NamedTuple):
-    """`hops` and `entered` give the numbers of headers. `receivers` are the hops that the sender cannot have written."""
+    """`hops` and `entered` give the numbers of headers. The sender cannot have written the `receivers`."""
 
     hops: dict[int, Hop]
     receivers: list[int]

@@ -4,8 +4,9 @@ import ipaddress
 import re
 from typing import NamedTuple
 
-from blastcell.facts._domains import as_ascii, is_an_address
+from blastcell.facts._domains import as_ascii
 from blastcell.model._documents import Hop
+from blastcell.model._sites import is_an_address
 
 MAX_NAME = 253
 _INSIDE = [

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under, site_of
+from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under
 from blastcell.facts._path import Headers, Path, read_path
 from blastcell.facts._received import MAX_NAME, without_comments
 from blastcell.model._documents import Authentication, Hop
+from blastcell.model._sites import site_of
 
 _METHODS = ("spf", "dkim", "dmarc")
 _RESULT = re.compile(rf"\s*({'|'.join(_METHODS)})(?:/\d)?\s*=\s*(\w+)(.*)", re.IGNORECASE)
@@ -63,7 +64,7 @@ def _claims(headers: Headers, hops: dict[int, Hop]) -> Iterator[Claim]:
 
 
 def _operator(server: str) -> str:
-    """Name who runs a server. Microsoft and Proofpoint sign their results with other names than their Received lines."""
+    """Name who runs a server. Microsoft and Proofpoint use one name in results and another in Received lines."""
     if is_under(server, MICROSOFT):
         return "outlook.com"
     return "pphosted.com" if is_under(server, ["ppops.net"]) else site_of(server)

@@ -78,10 +78,22 @@ class Dossier:
         self._drafts.append(_Draft(replace(document, text=kept), headers))
         return len(self._drafts) - 1
 
+    def _author_of(self, link: Link, number: int) -> int:
+        """Find the mail whose words have a link. One in a forwarder's signature is not the forwarded mail's."""
+        if self._drafts[number].forwarded != "inline":
+            return number
+        forms = [form for form in (link.text, *link.via[:1], link.url.partition("://")[2].rstrip("/")) if form]
+        author = number
+        while not any(form in self._drafts[author].document.text[:SHOWN_TEXT] for form in forms):
+            if self._drafts[author].forwarded != "inline":
+                return number
+            author -= 1
+        return author
+
     def _add_links(self, links: list[Link], number: int) -> None:
         room = self._limits.links - len(self.links)
         distinct = _distinct(links)
-        self.links += (replace(link, document=number) for link in distinct[:room])
+        self.links += (replace(link, document=self._author_of(link, number)) for link in distinct[:room])
         if len(distinct) > room or len(links) > self._limits.links:
             self.gaps.append(gaps.READING_LIMIT.gap(f"It has more than {self._limits.links:,} links (limits.links)."))
 

@@ -67,7 +67,7 @@ def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
         identity = replace(identity, launcher=job.launcher)
     if identity.adaptations:
         output.write(runnable)
-    is_recognised = identity.launcher or identity.type not in (TEXT, DATA)
+    is_recognised = identity.launcher or (is_readable and identity.type not in (TEXT, DATA))
     read = Read(f"its type is {identity.type}") if is_recognised else None
     has_members = identity.launcher == UNPACK or (identity.launcher in KINDS and is_packed(data))
     return Intake(identity, read=read, is_to_open=has_members or is_readable)

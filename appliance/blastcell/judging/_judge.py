@@ -19,8 +19,8 @@ from blastcell.model._intake import Examine, Examined
 from blastcell.model._proofs import Ended, Proofs, Ran, Read, jointly
 from blastcell.model._report import Gap, Report, Sample
 from blastcell.model._rules import Recognised
-from blastcell.report._assemble import Heading, Judgement, assemble, with_children, with_delivery, with_families
-from blastcell.report._warning_lists import with_context
+from blastcell.report._assemble import Heading, Judgement, assemble, with_children, with_families
+from blastcell.report._blocking import with_final_indicators
 from blastcell.scoring._verdict import decide, score
 
 LoadRules = Callable[[], CompiledRules]
@@ -61,9 +61,9 @@ def judge_folder(
     matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
     judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
     report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
-    report = with_delivery(with_children(with_families(report, known.families), members))
+    report = with_children(with_families(report, known.families), members)
     static = replace(examined.static, capabilities=known.capabilities) if examined.static else None
-    return replace(report, static=static, indicators=with_context(report.indicators, never_block))
+    return with_final_indicators(replace(report, static=static), never_block)
 
 
 def _facts_file(folder: Folder, manifest: Manifest, heading: Heading) -> BinaryIO:

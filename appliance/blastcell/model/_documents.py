@@ -91,3 +91,4 @@ class Sender(Struct, frozen=True):
     authentication: tuple[Authentication, ...]
     is_ours: bool  # The address is in the admin's domains, or is that of the user who reported another mail.
     foreign_reply_to: tuple[str, ...] = ()  # those in another domain than the sender's, and not in ours
+    lookalikes: tuple[str, ...] = ()  # the domains of its From and Reply-To that imitate ours or a trusted one

@@ -40,3 +40,7 @@ class DamagedDatabaseError(ApplianceError):
 
 class TooSlowError(ApplianceError):
     """A time limit passed. With more time, it may have worked."""
+
+
+class StaleError(ConflictError):
+    """Someone else has changed a thing since the page that asks to change it was drawn."""

@@ -130,16 +130,15 @@ NOT_RUN = _blocking(
     "not_run",
     "ran",
     "The sample was not run.",
-    "If it is code that a guest can run, choose its launcher. Pages, documents and Windows scripts are opened once the "
-    "`desktop` guest is built. Otherwise examine it with a tool for its type.",
+    "If it is code that a guest can run, choose its launcher. Otherwise examine it with a tool for its type.",
 )
 MEMBER_NOT_RUN = _blocking(
     "member_not_run",
     "ran",
     "Not every member was run.",
-    "Pick them, with a launcher if need be, and run it again. "
-    "Pages, documents and Windows scripts are opened once the `desktop` guest is built.",
+    "Pick them, with a launcher if need be, and run it again.",
 )
+NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the `desktop` guest."
 IMAGE_NOT_STARTED = _blocking(
     "image_not_started",
     "ran",

@@ -44,6 +44,13 @@ class Proofs(Struct, frozen=True):
 
 
 MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Whole, Judged)}
+FAILURES = {
+    "read": "Its type is one that nothing here reads, or a part of it was not read.",
+    "ran": "Its own code was not seen to run in full, or something that it waits for was not given.",
+    "ended": "Nothing shows that all it started or scheduled has ended.",
+    "whole": "Some evidence was cut, lost or damaged.",
+    "judged": "The shipped rules were off, or a scan did not finish.",
+}
 
 AnyProof = TypeVar("AnyProof", bound=Proof)
 

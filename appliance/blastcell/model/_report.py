@@ -18,6 +18,7 @@ SampleKind = Literal["file", "url", "session"]
 MemberState = Literal["runnable", "container", "harmless", "unsupported", "locked", "refused", "damaged"]
 
 VERDICTS: tuple[Verdict, ...] = ("malicious", "suspicious", "inconclusive", "clean")
+FLAGGED = ("malicious", "suspicious")
 SEVERITIES: tuple[Severity, ...] = ("info", "low", "medium", "high", "critical")
 
 
@@ -71,6 +72,13 @@ class Run(Struct, frozen=True):
     worker: str | None = None  # the host that ran it, unless that was the main one
 
 
+class InMember(Struct, frozen=True):
+    """Where the analysis of a member shows a reason that its archive's report repeats."""
+
+    analysis: int
+    event: int | None
+
+
 class Evidence(Struct, frozen=True):
     """One reason for a finding, with the event that shows it, or its place in what was read."""
 
@@ -78,6 +86,7 @@ class Evidence(Struct, frozen=True):
     text: str
     place: str = ""  # link-N, document-N, header-N-M or code-N-M: indexes into the report's lists
     layer: int | None = None  # of a container image: the one that brought the file
+    in_member: InMember | None = None
 
 
 class Finding(Struct, frozen=True):
@@ -298,6 +307,7 @@ class Child(Struct, frozen=True):
     id: int
     path: str
     verdict: Verdict
+    warning: str = ""  # that of its run
 
 
 # Between a member's path and that of what its run downloaded. No path in an archive has it.
@@ -484,3 +494,11 @@ class Report(Struct, frozen=True):
     def standing_verdict(self) -> Verdict:
         """The analyst's, if there is one, and else the machine's."""
         return self.review.verdict if self.review else self.verdict
+
+
+class History(Struct, frozen=True):
+    """What became of an analysis before one of its reports, as far as that bears on earlier exports."""
+
+    earlier: tuple[Report, ...] = ()
+    was_flagged_in_review: bool = False
+    changed_at: float = 0  # when it was last rescored, or its review last changed

@@ -211,9 +211,8 @@ class SetDue(AboutSession, frozen=True):
 
 
 class SaveTemplate(AboutSession, frozen=True):
-    """It replaces any of that name."""
-
     name: Annotated[str, Meta(pattern=TEMPLATE_NAME)]
+    replace: bool = False  # any template of that name
 
 
 class StartCommand(AboutSession, frozen=True):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from ahocorasick_rs import BytesAhoCorasick
+import ahocorasick
 
 from blastcell.model._evidence import Secret
 
@@ -80,6 +80,19 @@ def _keyless(data: bytes, period: int) -> bytes:
     return (int.from_bytes(data[:-period]) ^ int.from_bytes(data[period:])).to_bytes(len(data) - period)
 
 
+class _Patterns:
+    """Finds any of many byte strings in one pass. The library takes text, so each byte stands as one character."""
+
+    def __init__(self, patterns: Sequence[bytes]) -> None:
+        self._automaton = ahocorasick.Automaton(ahocorasick.STORE_INTS)
+        for index, pattern in reversed(list(enumerate(patterns))):
+            self._automaton.add_word(pattern.decode("latin-1"), index)
+        self._automaton.make_automaton()
+
+    def indexes_in(self, data: bytes) -> set[int]:
+        return {index for _, index in self._automaton.iter(data.decode("latin-1"))} if self._automaton else set()
+
+
 class LeakFinder:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         windows = [
@@ -88,11 +101,11 @@ class LeakFinder:
             for at in range(max(1, len(secret.value) - WINDOW + 1))
         ]
         self._secrets = [secret for _, secret in windows]
-        self._search = BytesAhoCorasick([window for window, _ in windows])
+        self._search = _Patterns([window for window, _ in windows])
         self._work = 0
         self._long = [secret for secret in secrets if len(secret.value) >= WINDOW + _XOR_KEY_BYTES[-1]]
         self._under_xor = {
-            period: BytesAhoCorasick([_keyless(secret.value.encode(), period)[:WINDOW] for secret in self._long])
+            period: _Patterns([_keyless(secret.value.encode(), period)[:WINDOW] for secret in self._long])
             for period in _XOR_KEY_BYTES
         }
 
@@ -105,7 +118,7 @@ class LeakFinder:
         if len(data) >= WINDOW + _XOR_KEY_BYTES[-1] and self._long and self._work < _MAX_WORK // 2:
             self._work += len(data) * len(_XOR_KEY_BYTES)
             for period, search in self._under_xor.items():
-                yield from (self._long[at] for at, _, _ in search.find_matches_as_indexes(_keyless(data, period)))
+                yield from (self._long[at] for at in sorted(search.indexes_in(_keyless(data, period))))
 
     def find(self, sent: bytes) -> dict[Secret, tuple[str, ...]]:
         """Each secret in `sent`, with its wrappings from the inside out."""
@@ -115,7 +128,7 @@ class LeakFinder:
             deeper = []
             for wrappings, data in layer:
                 in_tar = ("tar",) if b"ustar" in data else ()
-                for index, _, _ in self._search.find_matches_as_indexes(data):
+                for index in sorted(self._search.indexes_in(data)):
                     found.setdefault(self._secrets[index], (*in_tar, *wrappings))
                 for secret in self._xored_in(data) if depth <= _XOR_LAYERS else ():
                     found.setdefault(secret, ("XOR", *wrappings))

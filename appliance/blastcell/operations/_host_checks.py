@@ -75,7 +75,7 @@ def pinned_key() -> Check:
     if PINNED_KEY.exists():
         return Check("bundle key", "ok", f"only bundles that {PINNED_KEY} has signed are installed")
     fix = f"Copy the .pub file that came with your bundle to {PINNED_KEY}"
-    return Check("bundle key", "warning", "none is pinned, so a bundle's signature is not checked", fix)
+    return Check("bundle key", "warning", "none is pinned, so a bundle installs only with --key or --unsigned", fix)
 
 
 def _why_emulated(home: Home, settings: Settings) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from blastcell.model._evidence import Behaviour, Manifest
 from blastcell.model._gaps import STAGE_UNUSED
 from blastcell.model._job import Stage, stage_key
 from blastcell.model._report import (
+    FLAGGED,
     MAX_LISTED,
     SCHEMA,
     SEVERITIES,
@@ -23,6 +24,7 @@ from blastcell.model._report import (
     Finding,
     Gap,
     Indicator,
+    InMember,
     Network,
     Report,
     Sample,
@@ -31,7 +33,8 @@ from blastcell.model._report import (
     Verdict,
 )
 from blastcell.model._screen import Screenshot
-from blastcell.report._indicators import ATTACHMENT, MEMBER, distinct, indicators, of_configuration, of_delivery
+from blastcell.report._indicators import ATTACHMENT, MEMBER, distinct, indicators, of_configuration
+from blastcell.report._summary import emulation_warning
 
 _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
 
@@ -64,7 +67,9 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
     finished = heading.finished_at or time.time()
     run = manifest.run
     if run:
-        seconds = replace(run.seconds, total=round(finished - heading.submitted_at, 4))
+        # A session's analysis is submitted only when the session closes.
+        total = max(finished - heading.submitted_at, run.seconds.start + run.seconds.run)
+        seconds = replace(run.seconds, total=round(total, 4))
         run = replace(run, stdout=behaviour.stdout, stderr=behaviour.stderr, seconds=seconds)
     is_session = manifest.sample.kind == "session"
     if run and is_session:  # Much of it went to a terminal.
@@ -134,6 +139,10 @@ def _in_member(path: str) -> str:
     return f"In {one_line(path, 120)}: "
 
 
+def _as_cited_by_its_archive(item: Evidence, member: Report, where: str) -> Evidence:
+    return Evidence(None, where + item.text, in_member=item.in_member or InMember(member.id, item.event))
+
+
 def own_findings(report: Report) -> list[Finding]:
     """Without what `with_children` added."""
     prefixes = tuple(_in_member(child.path) for child in report.children)
@@ -149,8 +158,16 @@ def own_findings(report: Report) -> list[Finding]:
 
 def _harmful(members: Mapping[str, Report], source: str) -> Iterator[Indicator]:
     for member in members.values():
-        if member.verdict in ("malicious", "suspicious") and member.sample.kind == "file":
+        if member.verdict in FLAGGED and member.sample.kind == "file":
             yield Indicator("sha256", member.sample.sha256, source)
+
+
+def _of_clean_members(members: Mapping[str, Report], verdict: Verdict) -> Iterator[Indicator]:
+    """Yield what harmless files contacted. Lying beside a harmful one does not make that worth blocking."""
+    context = "only a clean member has it" if verdict in FLAGGED else ""
+    for member in members.values():
+        if member.verdict == "clean":
+            yield from (replace(one, context=one.context or context) for one in member.indicators)
 
 
 def with_unused_stages(report: Report, stages: Sequence[Stage]) -> Report:
@@ -176,9 +193,9 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     gaps = list(report.gaps)
     for path, member in members.items():
         where = _in_member(path)
-        gaps += (replace(gap, message=where + gap.message) for gap in member.gaps if gap.blocking)
+        gaps += (replace(gap, message=where + gap.message) for gap in member.gaps)
         for finding in member.findings:
-            cited = tuple(Evidence(None, where + item.text) for item in finding.evidence)
+            cited = tuple(_as_cited_by_its_archive(item, member, where) for item in finding.evidence)
             earlier = findings.get(finding.rule, replace(finding, evidence=(), matches=0))
             if not finding.excused_by:  # It counts if it does in any one member.
                 earlier = replace(earlier, severity=finding.severity, excused_by=None)
@@ -191,10 +208,14 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
         "indicators": distinct(
             (
                 *_harmful(members, ATTACHMENT if report.mail else MEMBER),
-                *(found for one in (report, *members.values()) for found in one.indicators),
+                *report.indicators,
+                *(found for one in members.values() if one.verdict != "clean" for found in one.indicators),
+                *_of_clean_members(members, worst.verdict),
             )
         ),
-        "children": tuple(Child(member.id, path, member.verdict) for path, member in members.items()),
+        "children": tuple(
+            Child(member.id, path, member.verdict, emulation_warning(member)) for path, member in members.items()
+        ),
         "screenshots": (*report.screenshots, *_screenshots_of(members)),
     }
     fetched = (replace(one, process=None) for member in members.values() for one in member.network.downloads)
@@ -209,14 +230,6 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     named = [family for one in (report, *members.values()) for family in one.families]
     families = tuple(family for at, family in enumerate(named) if family not in named[:at])
     return replace(report, families=families, gaps=tuple(gaps), network=network, totals=totals, **judged, **lists)
-
-
-def with_delivery(report: Report) -> Report:
-    """Unless a mail is clean, who sent it and what it carried are worth blocking too."""
-    if report.standing_verdict == "clean" or not report.mail:
-        return report
-    found = distinct((*report.indicators, *of_delivery(report)))
-    return replace(report, indicators=found, totals=report.totals | {"indicators": len(found)})
 
 
 def capped(report: Report) -> Report:

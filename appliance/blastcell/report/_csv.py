@@ -6,11 +6,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from blastcell.model._display import defang, one_line
 from blastcell.model._report import VERDICTS, Indicator, Report, Sample
 from blastcell.model._team import Case
-from blastcell.report._indicators import MEMBER, distinct
+from blastcell.report._blocking import to_block
+from blastcell.report._indicators import MEMBER, SAMPLE, distinct
+from blastcell.report._standing import Standing
 
+_FIRST_COLUMNS = ("type", "value", "defanged", "verdict")
 # A formula, or what would be turned into a number or a date.
 _NOT_TEXT = re.compile(
     r"""[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|(\d+([.,:/-]\d+){0,2}|\d+e\d+|0x[0-9a-f]+)\Z""", re.IGNORECASE
@@ -27,9 +32,7 @@ def _own_indicators(sample: Sample) -> list[Indicator]:
     if sample.kind == "session":
         return []
     return [
-        Indicator("url", sample.name, "sample")
-        if sample.kind == "url"
-        else Indicator("sha256", sample.sha256, "sample")
+        Indicator("url", sample.name, SAMPLE) if sample.kind == "url" else Indicator("sha256", sample.sha256, SAMPLE)
     ]
 
 
@@ -40,35 +43,41 @@ def _of_members(report: Report) -> list[Indicator]:
 
 
 def _listed(report: Report) -> tuple[Indicator, ...]:
-    return distinct((*_own_indicators(report.sample), *report.indicators, *_of_members(report)))
+    contexts = {one.value: one.context for one in report.indicators}
+    own = (replace(one, context=contexts.get(one.value, "")) for one in _own_indicators(report.sample))
+    return distinct((*own, *report.indicators, *_of_members(report)))
 
 
 def render(report: Report) -> str:
     """The byte-order mark tells Excel that it is UTF-8."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerow(("type", "value", "defanged", "verdict", "analysis", "sample", "source", "context", "review"))
+    writer.writerow((*_FIRST_COLUMNS, "analysis", "sample", "source", "context", "review", "block"))
     review = report.review.verdict if report.review else ""
+    blocked = {(one.type, one.value) for one in to_block(report)}
     for one in _listed(report):
         value = (one.type, cell(one.value), cell(defang(one.value)))
-        writer.writerow(
-            (*value, report.verdict, report.id, cell(report.sample.name), cell(one.source), cell(one.context), review)
-        )
+        about = (report.verdict, report.id, cell(report.sample.name), cell(one.source), cell(one.context), review)
+        writer.writerow((*value, *about, "yes" if (one.type, one.value) in blocked else "no"))
     return "\ufeff" + output.getvalue()
 
 
-def render_case(case: Case, reports: Iterable[Report]) -> str:
+def render_case(case: Case, standings: Iterable[Standing]) -> str:
     """Each indicator once, with the worst standing verdict of the analyses that have it."""
     seen_in = defaultdict[tuple[str, str], list[tuple[Indicator, int, str]]](list)
-    for report in reports:
+    blocked = set[tuple[str, str]]()
+    for standing in standings:
+        report = standing.report
+        blocked.update((one.type, one.value) for one in standing.blocked)
         for one in _listed(report):
             seen_in[one.type, one.value].append((one, report.id, report.standing_verdict))
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerow(("type", "value", "defanged", "verdict", "analyses", "case", "source", "context"))
-    for sightings in seen_in.values():
+    writer.writerow((*_FIRST_COLUMNS, "analyses", "case", "source", "context", "block"))
+    for key, sightings in seen_in.items():
         found, numbers, verdicts = zip(*sightings, strict=True)
         value = (found[0].type, cell(found[0].value), cell(defang(found[0].value)))
         worst = min(verdicts, key=VERDICTS.index)
-        context = next((one.context for one in found if one.context), "")
+        context = "" if key in blocked else next((one.context for one in found if one.context), "")
         analyses = " ".join(map(str, numbers))
-        writer.writerow((*value, worst, analyses, cell(case.name), cell(found[0].source), cell(context)))
+        about = (worst, analyses, cell(case.name), cell(found[0].source), cell(context))
+        writer.writerow((*value, *about, "yes" if key in blocked else "no"))
     return "\ufeff" + output.getvalue()

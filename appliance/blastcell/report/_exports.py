@@ -1,17 +1,15 @@
 """The files that a report can leave as."""
 
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from blastcell.model._report import Indicator, Report
+from blastcell.model._report import History, Report
 from blastcell.model._team import Case
-from blastcell.report._assemble import with_delivery
-from blastcell.report._warning_lists import with_context
+from blastcell.report._blocking import with_final_indicators
+from blastcell.report._standing import standing_of
 
 
 class Format(NamedTuple):
@@ -30,17 +28,8 @@ FORMATS = {
 }
 CASE_FORMATS = {name: FORMATS[name] for name in ("csv", "misp", "stix")}
 _WITH_PICTURES = ("html", "pdf")
-
-
-def _prepared(report: Report) -> Report:
-    """An earlier version may have made it, and an analyst may have found a mail harmful that was judged clean."""
-    report = with_delivery(report)
-    return replace(report, indicators=with_context(report.indicators))
-
-
-def indicators_of(report: Report) -> tuple[Indicator, ...]:
-    """As exports have them."""
-    return _prepared(report).indicators
+_FOR_PLATFORMS = ("misp", "stix")
+_NO_HISTORY = History()
 
 
 def _module(form: str) -> ModuleType:
@@ -48,14 +37,28 @@ def _module(form: str) -> ModuleType:
     return importlib.import_module(f"blastcell.report._{form}")
 
 
-def export(report: Report, form: str, find_file: Callable[[str], Path] | None = None) -> bytes:
-    """`find_file` gives a screenshot by its digest, for the formats that show them."""
+def export(
+    report: Report,
+    form: str,
+    find_file: Callable[[str], Path] | None = None,
+    history: History = _NO_HISTORY,
+    never_block: Sequence[str] = (),
+) -> bytes:
+    """Render a report. `find_file` gives a screenshot by its digest, for the formats that show them."""
     render = _module(form).render
-    content: str | bytes = render(_prepared(report), find_file) if form in _WITH_PICTURES else render(_prepared(report))
+    if form in _FOR_PLATFORMS:
+        content: str | bytes = render(standing_of(report, history, never_block))
+    elif form in _WITH_PICTURES:
+        content = render(with_final_indicators(report, never_block), find_file)
+    else:
+        content = render(with_final_indicators(report, never_block))
     return content.encode() if isinstance(content, str) else content
 
 
-def export_case(case: Case, reports: Iterable[Report], form: str) -> bytes:
-    """The merged indicators of a case's reports, of which there is at least one, in one of CASE_FORMATS."""
-    text: str = _module(form).render_case(case, map(_prepared, reports))
+def export_case(
+    case: Case, reports: Iterable[tuple[Report, History]], form: str, never_block: Sequence[str] = ()
+) -> bytes:
+    """Merge the indicators of a case's reports, of which there is at least one, in one of CASE_FORMATS."""
+    standings = (standing_of(report, history, never_block) for report, history in reports)
+    text: str = _module(form).render_case(case, standings)
     return text.encode()

@@ -1,4 +1,4 @@
-"""What to block: the names, addresses, URLs and files that the sample itself brought into play."""
+"""Indicators: the names, addresses, URLs and files that the sample itself brought into play."""
 
 import contextlib
 import ipaddress
@@ -14,6 +14,7 @@ from blastcell.model._report import Indicator, Network, Report
 
 # Sources, besides the ways in which a document has a link.
 RUN = "run"
+SAMPLE = "sample"
 SENDER = "sender"
 REPLY_TO = "reply-to"
 ATTACHMENT = "attachment"
@@ -106,11 +107,12 @@ def indicators(behaviour: Behaviour, manifest: Manifest) -> tuple[Indicator, ...
     return distinct((*of_the_run, *_linked(manifest)))
 
 
-def _of_sender(sender: Sender) -> Iterator[Indicator]:
+def of_sender(sender: Sender) -> Iterator[Indicator]:
     """A server that the sender's domain vouches for is most often a provider's, which carries everyone's mail."""
     if sender.address and not sender.is_ours:
         yield Indicator("email", sender.address, SENDER)
     yield from (Indicator("email", address, REPLY_TO) for address in sender.foreign_reply_to)
+    yield from (Indicator("domain", domain, SENDER) for domain in sender.lookalikes)
     has_failed = any(one.method == "spf" and one.result in ("fail", "softfail") for one in sender.authentication)
     if has_failed and sender.entry and not sender.entry.from_ours and _is_worth_blocking(sender.entry.address):
         yield Indicator("ipv6" if ":" in sender.entry.address else "ipv4", sender.entry.address, SENDER)
@@ -120,7 +122,7 @@ def of_delivery(report: Report) -> Iterator[Indicator]:
     """The senders of a report's mail, and the files that came with it, but for text and pictures that say nothing."""
     for mail in report.mail:
         if mail.sender:
-            yield from _of_sender(mail.sender)
+            yield from of_sender(mail.sender)
     linking = {report.documents[link.document].path for link in report.links if not link.trusted}
     cleared = {child.path for child in report.children if child.verdict == "clean"}
     mail_paths = {mail.path for mail in report.mail}
@@ -143,17 +145,3 @@ def of_configuration(config: dict[str, Any]) -> Iterator[Indicator]:
     for host in _texts(config, _CONNECTIONS, "hostname", "server_domain", "server_ip"):
         yield from (one for one in _in_link("", host.lower(), CONFIGURATION) if one.type != "url")
     yield from (Indicator("wallet", one, CONFIGURATION) for one in _texts(config, ["cryptocurrency"], "address"))
-
-
-def to_block(found: Iterable[Indicator]) -> list[Indicator]:
-    """Without those that are only context."""
-    return [one for one in found if not one.context]
-
-
-def shortlist(found: Sequence[Indicator], most: int = 5) -> list[Indicator]:
-    """The first few. Of what was read, one of each type comes first, so that links do not crowd out the sender."""
-    found = to_block(found)
-    if all(one.source in (RUN, MEMBER, "") for one in found):
-        return list(found[:most])
-    first_of_kind = {one.type: one for one in reversed(found)}
-    return sorted(found, key=lambda one: first_of_kind[one.type] is not one)[:most]

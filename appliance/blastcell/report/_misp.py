@@ -11,8 +11,8 @@ from blastcell.model._display import one_line
 from blastcell.model._report import VERDICTS, Indicator, Report, Verdict
 from blastcell.model._team import Case
 from blastcell.report._indicators import ATTACHMENT, MEMBER, REPLY_TO, SENDER
-from blastcell.report._summary import case_uuid, is_actionable, stable_uuid, verdict_sentences, weighty_techniques
-from blastcell.report._warning_lists import with_context
+from blastcell.report._standing import Standing
+from blastcell.report._summary import case_uuid, stable_uuid, verdict_sentences, weighty_techniques
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
 _NETWORK = "Network activity"
@@ -61,26 +61,26 @@ def _of_mail(report: Report) -> Iterator[tuple[str, str, str]]:
             yield "filename|sha256", _DELIVERY, f"{one_line(member.name, 255).replace('|', '_')}|{member.sha256}"
 
 
-def _rows(report: Report) -> list[tuple[str, str, str, bool]]:
-    """Each attribute's type, category and value, and whether to detect by it."""
+def _rows(standing: Standing) -> dict[tuple[str, str, str], bool]:
+    """Map each attribute's type, category and value to whether to detect by it."""
+    report = standing.report
     sample = report.sample
-    detect = is_actionable(report)
-    own = (
-        {"url": sample.name}
-        if sample.kind == "url"
-        else {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
-    )
-    is_blockable = sample.kind != "url" or not with_context([Indicator("url", sample.name)])[0].context
-    rows = [
-        (kind, _DELIVERY, value, detect and is_blockable) for kind, value in own.items() if sample.kind != "session"
-    ]
+    blocked = {one.value for one in standing.blocked}
+    rows = {}
+    if sample.kind == "url":
+        rows["url", _DELIVERY, sample.name] = sample.name in blocked
     if sample.kind == "file":
-        rows.append(("filename", _DELIVERY, one_line(sample.name, 255), _ONLY_CONTEXT))
-    rows.append(("text", "External analysis", verdict_sentences(report), _ONLY_CONTEXT))
-    rows += ((*_attribute(indicator), detect and not indicator.context) for indicator in report.indicators)
-    listed = {row[:3] for row in rows}
-    rows += ((*row, _ONLY_CONTEXT) for row in _of_mail(report) if row not in listed)
-    return list(dict.fromkeys(rows))
+        digests = {"md5": sample.md5, "sha1": sample.sha1, "sha256": sample.sha256}
+        rows |= {(kind, _DELIVERY, value): sample.sha256 in blocked for kind, value in digests.items()}
+        rows["filename", _DELIVERY, one_line(sample.name, 255)] = _ONLY_CONTEXT
+    rows["text", "External analysis", verdict_sentences(report)] = _ONLY_CONTEXT
+    own_values = {value for _, _, value in rows}
+    for one in (*report.indicators, *standing.withdrawn):
+        if one.value not in own_values:
+            rows.setdefault(_attribute(one), one.value in blocked)
+    for row in _of_mail(report):
+        rows.setdefault(row, _ONLY_CONTEXT)
+    return rows
 
 
 def _tags(report: Report) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _tags(report: Report) -> Iterator[str]:
 
 
 def _event(uuid: str, info: str, when: str, verdict: Verdict) -> MISPEvent:
-    event = MISPEvent()
+    event = MISPEvent(force_timestamps=True)
     event.from_dict(
         uuid=uuid,
         info=info,
@@ -114,28 +114,42 @@ def _serialised(event: MISPEvent, tags: Iterable[str]) -> str:
     return json.dumps({"Event": json.loads(event.to_json())}, indent=1) + "\n"
 
 
-def render(report: Report) -> str:
+def render(standing: Standing) -> str:
+    report = standing.report
     info = f"Blastcell analysis {report.id}, {report.standing_verdict}: {one_line(report.sample.name, 200)}"
     event = _event(stable_uuid(report), info, report.finished_at, report.standing_verdict)
-    for kind, category, value, to_ids in _rows(report):
+    event.timestamp = standing.changed_at  # MISP updates only what is newer than its own copy.
+    changed = {"timestamp": standing.changed_at, "force_timestamps": True}
+    for (kind, category, value), to_ids in _rows(standing).items():
         uuid = stable_uuid(report, kind, category, value)
-        event.add_attribute(kind, value, category=category, to_ids=to_ids, uuid=uuid)
+        event.add_attribute(kind, value, category=category, to_ids=to_ids, uuid=uuid, **changed)
     return _serialised(event, _tags(report))
 
 
-def render_case(case: Case, reports: Iterable[Report]) -> str:
-    """One event. A value is detected by if any of its analyses says so."""
-    sightings: dict[tuple[str, str, str], dict[int, bool]] = {}
+def render_case(case: Case, standings: Iterable[Standing]) -> str:
+    """Make one event that has each value once. A value is detected by if any of its analyses says so."""
+    first_rows: dict[str, tuple[str, str, str]] = {}
+    sightings: dict[str, dict[int, bool]] = {}
     tags = list[str]()
     verdicts = list[Verdict]()
-    for report in reports:
-        for kind, category, value, to_ids in _rows(report):
-            sightings.setdefault((kind, category, value), {})[report.id] = to_ids
+    changed_at = datetime.fromisoformat(case.at)
+    for standing in standings:
+        report = standing.report
+        for row, to_ids in _rows(standing).items():
+            value = row[2]
+            first_rows.setdefault(value, row)
+            seen = sightings.setdefault(value, {})
+            seen[report.id] = to_ids or seen.get(report.id, False)
         tags += _tags(report)
         verdicts.append(report.standing_verdict)
+        changed_at = max(changed_at, standing.changed_at)
     worst = min(verdicts, key=VERDICTS.index)
     event = _event(case_uuid(case), f"Blastcell case {case.id}: {case.name}", case.at, worst)
-    for (kind, category, value), seen in sightings.items():
+    event.timestamp = changed_at
+    changed = {"timestamp": changed_at, "force_timestamps": True}
+    for kind, category, value in first_rows.values():
+        seen = sightings[value]
         facts = {"to_ids": any(seen.values()), "comment": f"Analysis {', '.join(map(str, seen))}"}
-        event.add_attribute(kind, value, category=category, uuid=case_uuid(case, kind, category, value), **facts)
+        uuid = case_uuid(case, kind, category, value)
+        event.add_attribute(kind, value, category=category, uuid=uuid, **changed, **facts)
     return _serialised(event, tags)

@@ -20,8 +20,19 @@ from reportlab.platypus import Flowable, Image, Paragraph, SimpleDocTemplate, Ta
 from blastcell.model._display import defang, defang_within, inert, one_line, shorten
 from blastcell.model._errors import NotFoundError
 from blastcell.model._report import Report
+from blastcell.report._blame import worst_mail_first
+from blastcell.report._blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import did_it_run, no_reason, review_sentence, spread, what_it_is
+from blastcell.report._summary import (
+    did_it_run,
+    emulation_warning,
+    no_reason,
+    proofs_sentence,
+    question_of_wholeness,
+    review_sentence,
+    spread,
+    what_it_is,
+)
 
 _FONTS = Path("/usr/share/fonts/truetype/dejavu")
 _FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono")
@@ -94,7 +105,8 @@ def _reasons(report: Report) -> Iterator[Flowable]:
     rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in weighty]
     yield from _table("Why", rows or [("", no_reason(report))])
     gaps = [("Missing" if gap.blocking else "Note", gap.message) for gap in report.gaps]
-    yield from _table("Is the evidence whole?", [("", did_it_run(report)), *gaps])
+    said = [did_it_run(report), proofs_sentence(report) if report.proofs else "", emulation_warning(report)]
+    yield from _table(question_of_wholeness(report), [*(("", one) for one in said if one), *gaps])
 
 
 def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[Flowable]:
@@ -110,13 +122,14 @@ def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[Flow
 
 def _story(report: Report, find_file: Callable[[str], Path] | None) -> Iterator[Flowable]:
     yield from _head(report)
-    for mail in [one for one in report.mail if not one.wrapper][:3]:
+    for mail in [one for one in worst_mail_first(report) if not one.wrapper][:3]:
         yield from _table("The mail", list(mail_rows(report, mail)))
     yield from _reasons(report)
     if find_file:
         yield from _pictures(report, find_file)
-    blockable = [(one.type, defang(one.value)) for one in report.indicators if not one.context]
-    yield from _table("Indicators, defanged", blockable, _MONO)
+    names = names_of_files(report)
+    listed = [(one.type, f"{defang(one.value)} {names.get(one.value, '')}") for one in headline_indicators(report)]
+    yield from _table(f"{heading_of_indicators(report)}, defanged", listed, _MONO)
     digests = {member.path: member.sha256 for member in report.members}
     members = [(child.verdict, f"{child.path} {digests.get(child.path) or ''}") for child in report.children]
     yield from _table("Members that were analysed", members, _MONO)

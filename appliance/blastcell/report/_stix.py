@@ -1,7 +1,9 @@
 """A report as a STIX 2.1 bundle."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -9,11 +11,11 @@ from stix2 import EqualityComparisonExpression, ObservationExpression, StringCon
 
 from blastcell.config._attack import technique_name
 from blastcell.model._display import inert, one_line, shorten
-from blastcell.model._report import Indicator, Report, Sample
+from blastcell.model._report import FLAGGED, VERDICTS, Indicator, Report, Sample, Verdict
 from blastcell.model._team import Case
+from blastcell.report._standing import Standing
 from blastcell.report._summary import (
     case_uuid,
-    is_actionable,
     review_sentence,
     stable_uuid,
     verdict_sentences,
@@ -21,6 +23,10 @@ from blastcell.report._summary import (
 )
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
+_INDICATOR_TYPES = {"malicious": "malicious-activity", "suspicious": "anomalous-activity"}
+# Addresses change hands soonest.
+_LIFETIMES = {"ipv4-addr": timedelta(days=30), "ipv6-addr": timedelta(days=30), "url": timedelta(days=90)}
+_LONGEST_LIFETIME = timedelta(days=365)
 _MAX_BODY = 10_000
 _HOST = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)+"
 # The class for each type of indicator, and the form that STIX wants its value in.
@@ -52,20 +58,36 @@ def _pattern(seen: Any) -> str:
 
 
 class _Objects:
-    """The objects of one bundle, in the order of their making."""
+    """The objects of one bundle, in the order of their making. `name` makes an object's id from what it is about."""
 
-    def __init__(self, report: Report) -> None:
-        self._report = report
+    def __init__(self, name: Callable[..., str], created: str, modified: datetime) -> None:
+        self._name = name
+        self._created = datetime.fromisoformat(created)
+        self._modified = max(modified, self._created)
         self._by = dict[str, Any]()
         self.all: list[Any] = []
         self._by["created_by_ref"] = self.add(v21.Identity, name="Blastcell", identity_class="system")
 
     def add(self, kind: Any, about: str = "", **facts: Any) -> Any:
-        when = self._report.finished_at
-        modified = max(when, self._report.review.at) if self._report.review else when
-        uuid = stable_uuid(self._report, kind._type, about)
-        self.all.append(kind(id=f"{kind._type}--{uuid}", created=when, modified=modified, **self._by, **facts))
+        times = {"created": self._created, "modified": self._modified}
+        self.all.append(kind(id=f"{kind._type}--{self._name(kind._type, about)}", **times, **self._by, **facts))
         return self.all[-1]
+
+    def indicator(self, seen: Any, description: str, verdict: Verdict | None) -> Any:
+        """Add the indicator for something observed. Without a verdict, it tells a platform to stop blocking that."""
+        lifetime = _LIFETIMES.get(seen.type, _LONGEST_LIFETIME) if verdict else timedelta(seconds=1)
+        return self.add(
+            v21.Indicator,
+            seen.id,
+            name=one_line(seen.get("value") or seen.hashes["SHA-256"], 255),
+            description=description,
+            indicator_types=[_INDICATOR_TYPES.get(verdict or "", "benign")],
+            pattern=_pattern(seen),
+            pattern_type="stix",
+            valid_from=self._created,
+            valid_until=self._modified + lifetime,
+            revoked=verdict is None,
+        )
 
     def relate(self, source: Any, how: str, target: Any) -> None:
         self.add(v21.Relationship, source.id + target.id, relationship_type=how, source_ref=source, target_ref=target)
@@ -91,39 +113,35 @@ def _of_mail(report: Report) -> Iterator[Any]:
             yield v21.File(name=one_line(member.name, 255), size=member.size, hashes={"SHA-256": member.sha256})
 
 
-def _add_detection(objects: _Objects, report: Report, analysis: Any, observed: list[Any]) -> None:
-    name = one_line(report.sample.name, 255)
-    when = report.finished_at
+def _observables(report: Report, indicators: Iterable[Indicator]) -> dict[str, Any]:
+    """Map the values to their objects, as far as STIX has one for them."""
+    own = {report.sample.sha256: _subject(report.sample)} if report.sample.kind == "file" else {}
+    found = {one.value: own.get(one.value) or _observed(one) for one in indicators}
+    return {value: seen for value, seen in found.items() if seen}
+
+
+def _add_malware(objects: _Objects, report: Report, analysis: Any) -> Any:
     malware = objects.add(
         v21.Malware,
-        name=name,
+        name=one_line(report.sample.name, 255),
         description=verdict_sentences(report),
         is_family=False,
         malware_types=["unknown"],
         aliases=list(dict.fromkeys(family.name for family in report.families)),
     )
     objects.relate(analysis, "dynamic-analysis-of" if report.run else "analysis-of", malware)
-    common = {
-        "description": f"Seen in analysis {report.id}",
-        "indicator_types": ["malicious-activity" if report.standing_verdict == "malicious" else "anomalous-activity"],
-        "pattern_type": "stix",
-        "valid_from": when,
-    }
-    for one in observed:
-        name = one_line(one.get("value") or one.hashes["SHA-256"], 255)
-        objects.relate(
-            objects.add(v21.Indicator, one.id, name=name, pattern=_pattern(one), **common), "indicates", malware
-        )
     for key in weighty_techniques(report):
         facts = {
             "name": technique_name(key) or key,
             "external_references": [{"source_name": "mitre-attack", "external_id": key}],
         }
         objects.relate(malware, "uses", objects.add(v21.AttackPattern, key, **facts))
+    return malware
 
 
-def _objects_of(report: Report) -> list[Any]:
-    objects = _Objects(report)
+def _objects_of(standing: Standing, *, with_indicators: bool) -> list[Any]:
+    report = standing.report
+    objects = _Objects(partial(stable_uuid, report), report.finished_at, standing.changed_at)
     subject = _subject(report.sample)
     said = verdict_sentences(report)
     found = {indicator: _observed(indicator) for indicator in report.indicators}
@@ -153,10 +171,15 @@ def _objects_of(report: Report) -> list[Any]:
             authors=[review.by],
             labels=[review.verdict],
         )
-    if is_actionable(report):
-        only_context = {one.id for indicator, one in found.items() if one and indicator.context}
-        named = seen if report.sample.kind == "session" else [subject, *seen]
-        _add_detection(objects, report, analysis, [one for one in named if one.id not in only_context])
+    malware = _add_malware(objects, report, analysis) if report.standing_verdict in FLAGGED else None
+    if with_indicators:
+        description = f"Seen in analysis {report.id}"
+        blocked = {one.id: one for one in _observables(report, standing.blocked).values()}
+        for one in blocked.values():
+            objects.relate(objects.indicator(one, description, report.standing_verdict), "indicates", malware)
+        withdrawn = {one.id: one for one in _observables(report, standing.withdrawn).values() if one.id not in blocked}
+        for one in withdrawn.values():
+            objects.indicator(one, description, None)
     facts = {"name": f"Blastcell analysis {report.id}: {report.standing_verdict}", "published": report.finished_at}
     objects.add(
         v21.Report,
@@ -173,14 +196,34 @@ def _bundle(objects: Iterable[Any], uuid: str) -> str:
     return str(v21.Bundle(*objects, id=f"bundle--{uuid}").serialize(indent=1)) + "\n"
 
 
-def render(report: Report) -> str:
-    return _bundle(_objects_of(report), stable_uuid(report))
+def render(standing: Standing) -> str:
+    return _bundle(_objects_of(standing, with_indicators=True), stable_uuid(standing.report))
 
 
-def render_case(case: Case, reports: Iterable[Report]) -> str:
-    """The objects of each analysis, with what they saw only once, and a grouping of their reports."""
-    objects = {one.id: one for report in reports for one in _objects_of(report)}
-    grouped = [one for one in objects.values() if one.type == "report"]
+def _indicators_of_case(case: Case, standings: list[Standing], known: dict[str, Any]) -> list[Any]:
+    """Make one indicator for each value, however many of the case's analyses have it."""
+    objects = _Objects(partial(case_uuid, case), case.at, max(one.changed_at for one in standings))
+    description = f"Seen in case {case.id}"
+    made: dict[str, Any] = {}
+    for standing in sorted(standings, key=lambda one: VERDICTS.index(one.report.standing_verdict)):
+        report = standing.report
+        for value, seen in _observables(report, standing.blocked).items():
+            if value not in made:
+                made[value] = objects.indicator(seen, description, report.standing_verdict)
+            objects.relate(made[value], "indicates", known[f"malware--{stable_uuid(report, 'malware', '')}"])
+    for standing in standings:
+        for value, seen in _observables(standing.report, standing.withdrawn).items():
+            if value not in made:
+                made[value] = objects.indicator(seen, description, None)
+    return list({one.id: one for one in objects.all}.values())
+
+
+def render_case(case: Case, standings: Iterable[Standing]) -> str:
+    """Bundle the objects of each analysis, with what they saw only once, and a grouping of their reports."""
+    listed = list(standings)
+    objects = {one.id: one for standing in listed for one in _objects_of(standing, with_indicators=False)}
+    objects |= {one.id: one for one in _indicators_of_case(case, listed, objects)}
+    grouped = [one for one in objects.values() if one.type in ("report", "indicator")]
     grouping = v21.Grouping(
         id=f"grouping--{case_uuid(case, 'grouping')}",
         created=case.at,

@@ -78,6 +78,17 @@ def did_it_run(report: Report) -> str:
     return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
 
 
+def question_of_wholeness(report: Report) -> str:
+    """Name the question that `did_it_run` answers."""
+    return "Was all of it read?" if (report.documents or report.mail) and not report.run else "Did it really run?"
+
+
+def emulation_warning(report: Report) -> str:
+    """Return the warning, if the sample or one of its members ran in an emulated guest."""
+    warnings = (report.run.warning if report.run else "", *(child.warning for child in report.children))
+    return next(filter(None, warnings), "")
+
+
 def shown_output(report: Report, text: str) -> str:
     """An earlier version kept a session's output as its terminal got it."""
     return without_terminal_codes(text) if report.sample.kind == "session" else text
@@ -125,19 +136,15 @@ def review_sentence(review: Review) -> str:
     return f"Reviewed as {review.verdict} by {review.by} on {review.at[:10]}: {review.reason.rstrip('.')}."
 
 
-def is_actionable(report: Report) -> bool:
-    """Whether what it contacted and made is worth detecting elsewhere. An analyst has the last word."""
-    return report.standing_verdict in ("malicious", "suspicious")
-
-
 def weighty_techniques(report: Report) -> list[str]:
     """Those of the findings that move the score."""
     return sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack})
 
 
 def stable_uuid(report: Report, *about: str) -> str:
-    """The same in every export of one revision, so that importing it twice adds nothing."""
-    return _uuid_of((report.sample.sha256, report.submitted_at, report.id, report.revision, about))
+    """Make an id that is the same in every export of one analysis, so that a later import updates the earlier."""
+    first_revision = 1
+    return _uuid_of((report.sample.sha256, report.submitted_at, report.id, first_revision, about))
 
 
 def case_uuid(case: Case, *about: str) -> str:

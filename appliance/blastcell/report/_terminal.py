@@ -10,10 +10,13 @@ from rich.text import Text
 from blastcell.model._display import defang, one_line
 from blastcell.model._documents import Link
 from blastcell.model._report import FileActivity, Indicator, Report
+from blastcell.report._blame import worst_mail_first
+from blastcell.report._blocking import heading_of_indicators, headline_indicators, names_of_files, with_final_indicators
 from blastcell.report._mail_summary import mail_rows
 from blastcell.report._summary import (
     count,
     did_it_run,
+    emulation_warning,
     link_kind,
     no_reason,
     proofs_sentence,
@@ -106,8 +109,8 @@ def _change(file: FileActivity) -> RenderableType:
     return Group(_plain(file.path) + _plain(f"  {', '.join(file.actions)}", "dim"), *diff)
 
 
-def _indicator(item: Indicator) -> Text:
-    context = f"  context only: {item.context}" if item.context else ""
+def _indicator(item: Indicator, name: str) -> Text:
+    context = f"  context only: {item.context}" if item.context else f"  {name}".rstrip()
     return _plain(f"{item.type:<11} {defang(item.value)}") + _plain(context, "dim")
 
 
@@ -123,7 +126,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
     is_only_read = bool(report.documents) and run is None
-    for mail in [one for one in report.mail if not one.wrapper][:_MAX_MAIL]:
+    for mail in [one for one in worst_mail_first(report) if not one.wrapper][:_MAX_MAIL]:
         rows: list[RenderableType] = [
             _plain(f"{label:<13}", "dim") + _plain(value) for label, value in mail_rows(report, mail)
         ]
@@ -144,9 +147,11 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section(
         "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in what_it_is(report)]
     )
-    contacts = [item for item in report.indicators if item.type != "sha256"]
-    rows = [_indicator(item) for item in contacts[:_MAX_ROWS]]
-    yield from _section("What to block" if is_only_read else "Contacted", rows, len(contacts))
+    final = with_final_indicators(report)
+    listed = headline_indicators(final)
+    names = names_of_files(report)
+    rows = [_indicator(item, names.get(item.value, "")) for item in listed[:_MAX_ROWS]]
+    yield from _section(heading_of_indicators(final), rows, len(listed))
     faked = [download.url for download in report.network.downloads if not download.staged]
     rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]
     yield from _section("To supply a download that was made up", rows, len(faked))
@@ -166,8 +171,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         for title, output in (("Output", run.stdout), ("Errors", run.stderr)):
             lines = shown_output(report, output).splitlines()
             yield from _section(title, [_plain(line, limit=200) for line in lines[:_MAX_ROWS]], len(lines))
-        if run.warning:
-            yield Text(f"\n{run.warning}", style="yellow")
+    if warning := emulation_warning(report):
+        yield Text(f"\n{warning}", style="yellow")
 
 
 def render(report: Report) -> RenderableType:

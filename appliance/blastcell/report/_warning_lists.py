@@ -13,8 +13,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from blastcell.model._free_mail import is_free_mail
 from blastcell.model._gateways import hides_its_target
 from blastcell.model._report import Indicator
+from blastcell.model._sites import site_of
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _BY_THE_ADMIN = "on the admin's list"
@@ -28,6 +30,18 @@ _SERVICES = {
     "captive-portals": "a connectivity check",
 }
 _SITES = {"tranco10k": "a popular site", "cisco_top20k": "a popular site", "url-shortener": "a link shortener"}
+_RESERVED_SITES = ("example.com", "example.net", "example.org")
+# Well-known hosts on which anyone can publish. An entry that begins with a dot stands for all hosts below it.
+_OPEN_LISTS = ("lots-project", "url-shortener", "link-in-bio", "public-ipfs-gateways")
+_OTHER_OPEN_HOSTS = frozenset(
+    """
+    .githubusercontent.com gist.github.com codeload.github.com codeberg.org huggingface.co .sourceforge.net
+    registry.npmjs.org files.pythonhosted.org unpkg.com cdn.jsdelivr.net script.google.com drive.usercontent.google.com
+    forms.gle forms.microsoft.com .dropboxusercontent.com .ct.sendgrid.net .list-manage.com t.me discordapp.com
+    media.discordapp.net hooks.slack.com webhook.site
+    """.split()  # noqa: SIM905 - a list of quoted names would take a line for each
+)
+_SITES_OWN_PAGE = re.compile(r"/(privacy|legal|terms|tos|policy|policies|about|help|login|signin)/?")
 _HASHES = dict.fromkeys(("empty-hashes", "common-ioc-false-positive", "ti-falsepositives"), "a common, harmless file")
 
 
@@ -79,9 +93,32 @@ def _wholly_harmless(host: str, own: Sequence[str]) -> str:
     return next(within, "") or _listed(_RESOLVERS, str(address), f"{address}/32", f"{address}/128")
 
 
+def _well_known(host: str) -> str:
+    """Give the reason, if the host belongs to a site that everyone uses. A dynamic DNS name is its user's own."""
+    if reason := _listed(_SERVICES | _SITES, host, host.removeprefix("www.")):
+        return reason
+    site = site_of(host)
+    if site in _RESERVED_SITES or f".{site}" in _entries("dynamic-dns"):
+        return ""
+    return _listed(_SITES, site) or ("a site where anyone can publish" if _is_open(host, with_subdomains=False) else "")
+
+
+def _is_open(host: str, *, with_subdomains: bool = True) -> bool:
+    """Tell whether anyone can publish on a host."""
+    names = [host, host.removeprefix("www.")]
+    if with_subdomains:
+        names += [f".{name}" for name in _with_parents(host)]
+    return any(not listed.isdisjoint(names) for listed in (_OTHER_OPEN_HOSTS, *map(_entries, _OPEN_LISTS)))
+
+
 def _of_host(host: str, own: Sequence[str]) -> str:
-    """A popular site's other subdomains are often its users'."""
-    return _wholly_harmless(host, own) or _listed(_SERVICES | _SITES, host, host.removeprefix("www."))
+    return _wholly_harmless(host, own) or _well_known(host)
+
+
+def _of_mailbox(address: str) -> str:
+    """Spare a well-known site's address. It is either forged, or one from which the site writes to everyone."""
+    domain = address.rpartition("@")[2]
+    return "" if is_free_mail(domain) else _well_known(domain)
 
 
 def _of_url(url: str, own: Sequence[str]) -> str:
@@ -93,7 +130,11 @@ def _of_url(url: str, own: Sequence[str]) -> str:
     is_everyones = (
         re.fullmatch(r"/?|/(dns-query|gen(erate)?_204|(success|ncsi|connecttest)\.txt)", parts.path) and not parts.query
     )
-    return _of_host(host, own) if is_everyones else _wholly_harmless(host, own)
+    is_a_customers_host = not (
+        _listed(_SITES, host, host.removeprefix("www.")) or _is_open(host, with_subdomains=False)
+    )
+    is_a_users_page = is_a_customers_host or not (is_everyones or _SITES_OWN_PAGE.fullmatch(parts.path))
+    return _wholly_harmless(host, own) if _is_open(host) and is_a_users_page else _of_host(host, own)
 
 
 def _reason(indicator: Indicator, own: Sequence[str]) -> str:
@@ -107,6 +148,8 @@ def _reason(indicator: Indicator, own: Sequence[str]) -> str:
             return _of_url(value, own)
         case "mining_pool":
             return _wholly_harmless(value.rpartition(":")[0], own)
+        case "email":
+            return _wholly_harmless(value.rpartition("@")[2], own) or _of_mailbox(value)
         case "sha256":
             return _listed(_HASHES, value)
     return ""

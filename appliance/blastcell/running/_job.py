@@ -1,5 +1,6 @@
 """From a job to its sealed evidence: take the sample in, then unpack it or run it."""
 
+from collections.abc import Iterable
 from typing import BinaryIO
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from blastcell.model._evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model._intake import Haul, Intake
 from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Ran, jointly
+from blastcell.model._report import Gap
 from blastcell.platforms._kinds import KINDS
 from blastcell.running._equipment import Equipment
 from blastcell.running._haul import take_haul, visited
@@ -59,7 +61,7 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
         version=EVIDENCE_VERSION,
         sample=replace(job.sample, type=inputs.type_name(identity)),
         run=done.run,
-        gaps=tuple(dict.fromkeys((*identity.gaps, *done.gaps))),
+        gaps=_advised(dict.fromkeys((*identity.gaps, *done.gaps)), intake, equipment),
         started_at=done.started_at,
         baseline=done.baseline,
         members=intake.members,
@@ -75,6 +77,16 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
     )
     seal(folder, manifest)
     return manifest
+
+
+def _advised(found: Iterable[Gap], intake: Intake, equipment: Equipment) -> tuple[Gap, ...]:
+    """Advise building the desktop, but only where this host has none and it would have opened something."""
+    if equipment.desktops or not any(document.active for document in intake.documents):
+        return tuple(found)
+    unopened = (gaps.NOT_RUN.name, gaps.MEMBER_NOT_RUN.name)
+    return tuple(
+        replace(gap, advice=f"{gaps.NO_DESKTOP_ADVICE} {gap.advice}") if gap.kind in unopened else gap for gap in found
+    )
 
 
 def _stored(equipment: Equipment, folder: Folder, intake: Intake, unpacked: BinaryIO) -> Intake:

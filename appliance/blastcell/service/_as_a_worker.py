@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 from redis import RedisError
 
-from blastcell._version import VERSION
+from blastcell._build import build
 from blastcell.cluster._invitation import Invitation
 from blastcell.cluster._link import Link, LinkError
 from blastcell.cluster._messages import Announcement, Failed, Order, Scan, Scanned, announcement_key
@@ -97,7 +97,7 @@ class AsAWorker:
     def _announcement(self) -> Announcement:
         is_taking = self._warm.is_sound() and not self._draining.is_set()
         return Announcement(
-            version=VERSION,
+            version=build(),
             at=time.time(),
             accelerator=self._machine.accelerator,
             profiles=self._host.profiles(),

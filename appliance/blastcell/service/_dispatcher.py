@@ -119,7 +119,7 @@ class Dispatcher:
             FAULTS.inc()
             warn("attempt failed", analysis=analysis.id, error=str(error), traceback=not known)
             with contextlib.suppress(OSError):  # The next attempt clears it too.
-                if store.folder(analysis).sound_manifest() is None and analysis.kind != "session":
+                if store.folder(analysis).sound_manifest() is None:
                     store.clear_run(analysis)
             self._signals.draining.wait(_REST_SECONDS)
             self._store_failure(analysis, str(error) if known else f"Blastcell failed: {error!r}.")

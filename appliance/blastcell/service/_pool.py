@@ -50,6 +50,7 @@ from blastcell.slot._slot import Slot
 from blastcell.store._damage import examine_database, is_marked_damaged
 from blastcell.store._pipeline_socket import listen, read_ask, send_answer
 from blastcell.store._queue import Queue
+from blastcell.store._reserve import hold_reserve
 from blastcell.store._retention import apply_retention
 
 _UPKEEP_SECONDS = 15
@@ -86,6 +87,7 @@ class Pool:
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
         if is_marked_damaged(self._home.store):
             examine_database(self._home.store)  # It may have been mended.
+        hold_reserve(self._home.store)
         self._queue.recover()
         self._sessions.recover()
         for gap in self._pipeline.rulebook.current().gaps():
@@ -149,6 +151,7 @@ class Pool:
         for number in apply_retention(store, self._settings.storage):
             log("analysis expired", analysis=number)
         store.purge_deleted()
+        hold_reserve(self._home.store)
 
     def _spares(self) -> dict[ChildKind, int]:
         """While samples wait, time spent on a deep stock would be taken from them."""

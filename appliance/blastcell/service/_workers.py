@@ -6,7 +6,7 @@ import time
 import msgspec
 from redis import Redis, RedisError
 
-from blastcell._version import VERSION
+from blastcell._build import build
 from blastcell.cluster._broker import admit_only
 from blastcell.cluster._messages import Announcement, announcement_key
 from blastcell.config._log import log, warn
@@ -68,8 +68,8 @@ class Worker:
         self._failure = reason
 
     def _own_problem(self) -> str | None:
-        if self._said and self._said.version != VERSION:
-            return f"It has version {self._said.version}, and this host has {VERSION}. Install the same bundle."
+        if self._said and self._said.version != build():
+            return f"It has the build {self._said.version}, and this host has {build()}. Install the same bundle."
         return self._said.problem if self._said else None
 
     def _problem(self) -> str | None:

@@ -110,13 +110,13 @@ class Accounts:
         return self.get(name)
 
     def set_password(self, actor: Actor, name: str, password: str) -> None:
-        """Every browser that was logged in as this account is logged out."""
+        """Every browser that was logged in as this account is logged out, and a lockout is lifted."""
         hashed = _hashed(password)
         with self._db.transaction():
             name = self.local(name).name
             self._db.rows("UPDATE accounts SET password = ? WHERE name = ?", [hashed, name])
             self._db.rows("DELETE FROM logins WHERE account = ?", [name])
-            self._db.rows("DELETE FROM login_attempts WHERE name = ?", [name])
+            self._db.rows("DELETE FROM login_attempts WHERE name IN (:name, :name || ' code')", {"name": name})
             self._audit.add(actor, "set password", name)
 
     def set_role(self, actor: Actor, name: str, role: str) -> None:
@@ -130,6 +130,7 @@ class Accounts:
             name = self.get(name).name
             self._change(actor, name, "DELETE FROM accounts", "removed account")
             self._db.rows("UPDATE analyses SET assignee = NULL WHERE assignee = ?", [name])
+            self._db.rows("DELETE FROM login_attempts WHERE name IN (:name, :name || ' code')", {"name": name})
             self._db.rows("DELETE FROM idempotency WHERE account = ?", [name])
             self._db.rows("DELETE FROM session_time WHERE owner = ?", [name])
 

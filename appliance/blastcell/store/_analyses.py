@@ -15,7 +15,7 @@ from blastcell.model._api import Status
 from blastcell.model._display import timestamp
 from blastcell.model._errors import NotFoundError
 from blastcell.model._job import Options
-from blastcell.model._report import THEN, Report, Review, Sample, SampleKind, Verdict
+from blastcell.model._report import THEN, History, Report, Review, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
 from blastcell.store._index import Index
 
@@ -59,7 +59,8 @@ class AnalysisRecord(Struct, frozen=True):
     review_verdict: Verdict | None = None
     review_reason: str | None = None
     reviewed_by: str | None = None
-    reviewed_at: float | None = None
+    reviewed_at: float | None = None  # or when its review was withdrawn
+    was_flagged_in_review: bool = False
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -185,6 +186,15 @@ class Analyses:
         stored = self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
         similar = tuple(one for one in stored.similar if self.exists(one.id))
         return replace(stored, similar=similar, review=analysis.review, tags=analysis.tags)
+
+    def history(self, analysis: AnalysisRecord, revision: int) -> History:
+        """Tell what came before one revision, as far as its reports can be read."""
+        earlier = []
+        for number in range(1, revision):
+            with contextlib.suppress(*_NO_REPORT):
+                earlier.append(self.report(analysis, number))
+        rescored = [one.made_at for one in self.revisions(analysis.id)[1:revision]]
+        return History(tuple(earlier), analysis.was_flagged_in_review, max([analysis.reviewed_at or 0, *rescored]))
 
     def family_reports(self, analysis: AnalysisRecord) -> list[Report]:
         """Its report, and then those of its members."""

@@ -53,6 +53,12 @@ class Cases:
                 return case
         raise NotFoundError(f"There is no case {number}.")
 
+    def named(self, typed: str) -> CaseRecord | None:
+        """Find the newest case of this name, whatever its capitals."""
+        wanted = _name(typed).casefold()
+        cases = self._db.typed(CaseRecord, "SELECT * FROM cases ORDER BY id DESC")
+        return next((case for case in cases if case.name.casefold() == wanted), None)
+
     def page(self, limit: int, after: int | None = None) -> tuple[list[CaseRecord], int | None]:
         """Newest first, with the `after` of the next page."""
         sql = "SELECT * FROM cases WHERE id < ? ORDER BY id DESC LIMIT ?"

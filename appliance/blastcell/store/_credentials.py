@@ -93,6 +93,16 @@ class Logins:
                 raise NotAllowedError(WRONG_PASSWORD)
         return self._accounts.get(actor.name)
 
+    def password_mark(self, name: str) -> str:
+        """Return a value that changes whenever an account's password is set, and tells nothing about it."""
+        return digest_of(self._db.value("SELECT password FROM accounts WHERE name = ?", [name]) or "")
+
+    def locked_out(self) -> set[str]:
+        """Name, in lower case, the accounts that are refused from at least one address just now."""
+        sql = "SELECT name FROM login_attempts WHERE at >= ? GROUP BY name, address HAVING count(*) >= ?"
+        rows = self._db.rows(sql, [time.time() - self._settings.lockout_seconds, self._settings.login_attempts])
+        return {row["name"].lower().removesuffix(" code") for row in rows}
+
     def note_wrong_password(self, actor: Actor) -> None:
         """What is typed as a name is often a password, so only a real name is kept."""
         is_known = self._accounts.find(actor.name)

@@ -17,7 +17,7 @@ MAX_WORDS = 12
 FIELDS = (
     *("case", "hash", "indicator", "address", "domain", "tag"),
     *("url", "name", "path", "command", "text"),
-    *("family", "rule", "technique", "assignee", "review", "by", "status", "verdict"),
+    *("family", "rule", "technique", "assignee", "review", "account", "by", "status", "verdict"),
 )
 TEXT_FIELDS = ("url", "name", "path", "command", "text")
 SHORTEST_PART = 3

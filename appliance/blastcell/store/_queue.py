@@ -113,19 +113,23 @@ class Queue:
         killed = "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli' AND parent IS NULL"
         for analysis in self._db.typed(AnalysisRecord, killed):
             self.retry(analysis, "The service was killed while this analysis ran.")
+        self._db.rows(  # A session's recording exists only once, so judging it is never given up for good.
+            """UPDATE analyses SET status = 'queued', attempts = 0, finished_at = NULL
+               WHERE status IN ('failed', 'cancelled') AND kind = 'session' AND revision = 0"""
+        )
         deadline = time.time() + self._settings.wait_seconds
         self._db.rows("UPDATE analyses SET deadline = ? WHERE status = 'queued'", [deadline])
 
     def expire(self) -> list[int]:
-        """End the analyses that are past their deadline, and return their ids."""
+        """End the analyses that are past their deadline, and return their ids. A session's recording has none."""
         waited = f"It waited in the queue for more than {self._settings.wait_seconds:,} s (queue.wait_seconds)."
-        overdue = "SELECT 1 FROM analyses WHERE status IN ('queued', 'running') AND deadline < ?"
+        overdue = "SELECT 1 FROM analyses WHERE status IN ('queued', 'running') AND kind != 'session' AND deadline < ?"
         if not self._db.value(overdue, [time.time()]):  # Looking takes no write lock.
             return []
         expired = self._db.rows(
             """UPDATE analyses SET status = 'failed', finished_at = :now, deadline = NULL,
                    error = iif(status = 'queued', :waited, 'It was still running at its deadline.')
-               WHERE status IN ('queued', 'running') AND deadline < :now RETURNING id""",
+               WHERE status IN ('queued', 'running') AND kind != 'session' AND deadline < :now RETURNING id""",
             {"now": time.time(), "waited": waited},
         )
         return [row["id"] for row in expired]

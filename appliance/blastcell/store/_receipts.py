@@ -14,6 +14,14 @@ class Receipt(Struct, frozen=True):
     key: str
 
 
+class Refusal(Struct, frozen=True):
+    """An item that a feed did not take. `subject` has its name and the reason."""
+
+    at: float
+    who: str
+    subject: str
+
+
 class Receipts:
     """A receipt outlives the analysis, and is dropped once the item has gone from its source."""
 
@@ -31,6 +39,12 @@ class Receipts:
     def drop(self, receipt: Receipt) -> None:
         """The item has gone."""
         self._db.rows("DELETE FROM receipts WHERE feed = ? AND key = ?", [receipt.feed, receipt.key])
+
+    def refusals(self, since: float, most: int) -> list[Refusal]:
+        """List what the feeds have refused, newest first."""
+        sql = """SELECT at, who, subject FROM audit INDEXED BY refusals_by_time
+                 WHERE action = 'refused' AND at > ? AND who GLOB 'feed:*' ORDER BY at DESC LIMIT ?"""
+        return self._db.typed(Refusal, sql, [since, most])
 
     def note_state(self, state: FeedState) -> None:
         """For the Status page."""

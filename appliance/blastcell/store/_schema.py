@@ -301,3 +301,20 @@ def _agents(db: Database) -> None:
         CREATE UNIQUE INDEX templates_by_name ON sessions (owner_id, template)
         """,
     )
+
+
+@migrations(name="006_withdrawals")
+def _withdrawals(db: Database) -> None:
+    """Note which analyses a review has ever flagged, since an export must then withdraw their indicators."""
+    _execute(
+        db,
+        """
+        ALTER TABLE analyses ADD COLUMN was_flagged_in_review INTEGER NOT NULL DEFAULT 0;
+        UPDATE analyses SET was_flagged_in_review = 1 WHERE id IN (
+            SELECT CAST(substr(subject, length('analysis ') + 1) AS INTEGER) FROM audit WHERE action = 'reviewed'
+                AND (subject GLOB 'analysis * as malicious (*' OR subject GLOB 'analysis * as suspicious (*')
+        );
+        CREATE INDEX analyses_by_owner ON analyses (owner);
+        CREATE INDEX refusals_by_time ON audit (at) WHERE action = 'refused'
+        """,
+    )

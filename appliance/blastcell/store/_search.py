@@ -60,6 +60,8 @@ def _sources(word: Word) -> list[_Source]:
     match word.field:
         case "verdict" | "status" | "review" | "assignee":
             return [_of_the_record(word)]
+        case "account":
+            return [_Source("analyses", "id", "owner = ?", (word.value,))]
         case "case":
             return [_Source("case_analyses", "analysis", "case_id = ?", (int(word.value),))]
         case "hash" if word.bare:
@@ -76,9 +78,26 @@ def _sources(word: Word) -> list[_Source]:
     return [_exactly(word.field, word.value)]
 
 
+def _with_texts_joined(words: list[list[_Source]]) -> list[list[_Source]]:
+    """Ask the text index for all its words at once, in the place of the first. It intersects them far faster."""
+    of_texts = [word for word in words if [source.table for source in word] == ["texts"]]
+    if len(of_texts) < 2:
+        return words
+    phrases = " AND ".join(str(word[0].parameters[0]) for word in of_texts)
+    joined = [of_texts[0][0]._replace(parameters=(phrases,))]
+    return [joined if word is of_texts[0] else word for word in words if word is of_texts[0] or word not in of_texts]
+
+
+def _lookup(source: _Source, number: str) -> str:
+    """Write the test of one analysis. Opening the text index is slow, so it is asked once for all of them."""
+    if source.table == "texts":
+        return f"+{number} IN (SELECT rowid FROM texts WHERE {source.test})"
+    return f"EXISTS (SELECT 1 FROM {source.table} WHERE {source.test} AND {source.column} = {number})"
+
+
 def _selection(query: str, viewer: int | None, below: int, *, in_inbox: bool) -> tuple[str, list[object]]:
     """A statement for the ids, and its parameters. It walks the sources of the first word, and tests the others."""
-    words = [_sources(word) for word in parse(query)]
+    words = _with_texts_joined([_sources(word) for word in parse(query)])
     if in_inbox:
         words.append([_IN_THE_INBOX])
     walked, *others = words or [[_EVERYTHING]]
@@ -89,10 +108,7 @@ def _selection(query: str, viewer: int | None, below: int, *, in_inbox: bool) ->
         tests = [source.test, f"{number} < ?"]
         parameters += (*source.parameters, below)
         for word in others:
-            lookups = (
-                f"EXISTS (SELECT 1 FROM {one.table} WHERE {one.test} AND {one.column} = {number})" for one in word
-            )
-            tests.append(f"({' OR '.join(lookups)})")
+            tests.append(f"({' OR '.join(_lookup(one, number) for one in word)})")
             parameters += (parameter for one in word for parameter in one.parameters)
         if viewer is not None:
             private = "kind = 'session' AND owner IS NOT ?"

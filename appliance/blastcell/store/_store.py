@@ -26,6 +26,7 @@ from blastcell.store._hunts import Hunts
 from blastcell.store._index import Index
 from blastcell.store._queue import seconds_allowed
 from blastcell.store._receipts import Receipts
+from blastcell.store._reserve import release_reserve_if_full
 from blastcell.store._sessions import SessionRecords
 from blastcell.store._similar import forget_deleted
 from blastcell.store._totp import Totp
@@ -82,8 +83,9 @@ class Store:
         raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
 
     def clear_run(self, analysis: AnalysisRecord) -> None:
-        """Discard the evidence of an unfinished run, and keep what was submitted."""
-        self.folders.clear_run(self.folder(analysis), analysis.inputs)
+        """Discard the evidence of an unfinished run, and keep what was submitted. A session cannot be run again."""
+        if analysis.kind != "session":
+            self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
     @contextlib.contextmanager
     def new_child(
@@ -147,6 +149,10 @@ class Store:
     def cancel(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """A run that is under way notices within a second."""
         _require_whole(analysis, "Cancel")
+        if analysis.kind == "session" and not analysis.ended:
+            raise ConflictError(
+                f"Analysis {analysis.id} is a session's recording, which is always judged. Delete it instead."
+            )
         with self.db.transaction():
             if not self.analyses.end(analysis.id, "cancelled", f"Cancelled by {actor.name}."):
                 raise ConflictError(f"Analysis {analysis.id} has already ended.")
@@ -155,6 +161,7 @@ class Store:
     def delete(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """With the analyses of its members."""
         _require_whole(analysis, "Delete")
+        release_reserve_if_full(self.home.store)
         with self.db.transaction():
             if self.db.value("SELECT pinned FROM analyses WHERE id = ?", [analysis.id]):
                 raise ConflictError(f"Analysis {analysis.id} is pinned. Unpin it first.")

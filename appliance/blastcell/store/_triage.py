@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from blastcell.model._display import inert, one_line, timestamp
 from blastcell.model._errors import BadInputError, ConflictError, NotFoundError
-from blastcell.model._report import VERDICTS
+from blastcell.model._report import FLAGGED, VERDICTS
 from blastcell.model._team import Comment
 from blastcell.store._accounts import Accounts
 from blastcell.store._analyses import AnalysisRecord
@@ -88,6 +88,8 @@ class Triage:
             self._change(
                 analysis, review_verdict=verdict, review_reason=reason, reviewed_by=actor.name, reviewed_at=now
             )
+            if verdict in FLAGGED:
+                self._change(analysis, was_flagged_in_review=True)
             machine = analysis.verdict or analysis.status
             self._audit.add(actor, "reviewed", f"analysis {analysis.id} as {verdict} (machine: {machine}): {reason}")
             review = {"verdict": verdict, "reason": reason, "by": actor.name, "at": timestamp(now)}
@@ -96,8 +98,9 @@ class Triage:
     def withdraw_review(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """It goes back to the inbox."""
         with self._db.transaction():
-            self._change(analysis, review_verdict=None, review_reason=None, reviewed_by=None, reviewed_at=None)
+            self._change(analysis, review_verdict=None, review_reason=None, reviewed_by=None)
             if analysis.review:
+                self._change(analysis, reviewed_at=time.time())
                 self._audit.add(actor, "withdrew review", f"analysis {analysis.id}")
                 Notices(self._db).add_for_review(analysis.id, None)
 

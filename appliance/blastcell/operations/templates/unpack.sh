@@ -1,5 +1,6 @@
 # A Blastcell bundle.
-#   sudo sh BUNDLE              verify it, then install or upgrade
+#   sudo sh BUNDLE              verify it by the pinned key, then install or upgrade
+#   sudo sh BUNDLE --unsigned   install it unverified, where no key is pinned
 #   sudo sh BUNDLE --key FILE   the same, and from now on take only bundles that this key has signed
 #   sudo sh BUNDLE --join FILE  install it as a worker, by an invitation from the main host
 #   sh BUNDLE --check           only verify it; --key FILE may be given too
@@ -37,12 +38,14 @@ choose_openssl() {
 action=install
 key=
 invitation=
+unsigned=
 while [ $# -gt 0 ]; do
   case $1 in
     --check | --components) action=${1#--} ;;
+    --unsigned) unsigned=yes ;;
     --key) shift && key=${1:-} && [ -f "$key" ] || stop "--key needs the file of a public key." ;;
     --join) shift && [ -f "${1:-}" ] && invitation=$(readlink -f "$1") || stop "--join needs the file of an invitation." ;;
-    *) stop "The options are --key FILE, --join FILE, --check and --components." ;;
+    *) stop "The options are --key FILE, --unsigned, --join FILE, --check and --components." ;;
   esac
   shift
 done
@@ -70,6 +73,8 @@ if [ -e "$trusted" ]; then
   signed_part | $openssl dgst -sha256 -verify "$trusted" -signature "$tree/signature" > /dev/null 2>&1 ||
     stop "This bundle is not signed by the key in $trusted. Nothing was changed."
   echo "It is signed by the key in $trusted." >&2
+elif [ $action = install ] && [ -z "$unsigned" ]; then
+  stop "No key is pinned, so its signature cannot be checked. Give --key FILE, or --unsigned. Nothing was changed."
 else
   echo "No key is pinned, so its signature was not checked. Give --key FILE." >&2
 fi

@@ -10,15 +10,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from imapclient import DELETED, FLAGGED, SEEN, IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from blastcell.config._feeds import MailboxFeed
 from blastcell.config._table import trusting
 from blastcell.evidence._folders import TooLargeError, Upload
+from blastcell.model._display import one_line
 from blastcell.model._errors import BadInputError
 from blastcell.service.feeds._handing_over import Desk
 
 _SECONDS = 60
-_NOT_TAKEN = "refused"  # in the place of a digest
+# These stand in the place of a digest. A mail that the server did not give is asked for again at each look.
+_NOT_TAKEN = "refused"
+_NOT_GIVEN = "unreadable"
+
+
+class _NotGivenError(BadInputError):
+    """The server has a mail, and does not give it."""
 
 
 class _Key(NamedTuple):
@@ -63,11 +71,14 @@ class Mailbox:
             validity = str(imap.select_folder(self._feed.folder)[b"UIDVALIDITY"])
             present = sorted(imap.search("ALL"))
             receipts = [_Key(*key.split()) for key in self._desk.receipts()]
+            receipts.sort(
+                key=lambda key: key.digest != _NOT_GIVEN
+            )  # A mail that was given at last has both for a moment.
             known = {int(key.uid): key for key in receipts if key.validity == validity}
             outdated = [key for key in receipts if key.validity != validity]
             for uid in sorted(imap.search("UNDELETED")):
-                if uid not in known:
-                    self._take(imap, validity, uid, outdated)
+                if uid not in known or known[uid].digest == _NOT_GIVEN:
+                    self._take(imap, validity, uid, outdated, was_not_given=uid in known)
                 elif self._feed.move_to and known[uid].digest != _NOT_TAKEN:
                     self._put_away(imap, uid)
         for key in (*outdated, *(known[uid] for uid in known.keys() - {*present})):
@@ -75,13 +86,21 @@ class Mailbox:
 
     def _content(self, imap: IMAPClient, uid: int) -> bytes | None:
         """None if it has just been removed."""
-        size = imap.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE", 0)
-        if size > self._desk.limit_mib << 20:
-            raise TooLargeError("It", self._desk.limit_mib)
-        content: bytes | None = imap.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
+        try:
+            size = imap.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE", 0)
+            if size > self._desk.limit_mib << 20:
+                raise TooLargeError("It", self._desk.limit_mib)
+            content: bytes | None = imap.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
+        except IMAPClientAbortError:
+            raise
+        except IMAPClientError as error:
+            raise _NotGivenError(f"The server would not give it: {one_line(str(error), 200)}") from error
+        if content is None and imap.search(["UID", str(uid)]):
+            raise _NotGivenError("The server gave no content for it.")
         return content
 
-    def _take(self, imap: IMAPClient, validity: str, uid: int, outdated: list[_Key]) -> None:
+    def _take(self, imap: IMAPClient, validity: str, uid: int, outdated: list[_Key], *, was_not_given: bool) -> None:
+        not_given = str(_Key(validity, str(uid), _NOT_GIVEN))
         name = f"{self._name}-{uid}.eml"
         try:
             if (content := self._content(imap, uid)) is None:
@@ -93,12 +112,22 @@ class Mailbox:
                 outdated.remove(earlier)
             else:
                 self._desk.submit(str(key), [Upload(name, io.BytesIO(content))])
-        except BadInputError as error:
-            imap.add_flags([uid], [FLAGGED])
-            self._desk.refuse(name, str(error))
-            self._desk.remember(str(_Key(validity, str(uid), _NOT_TAKEN)))
+        except _NotGivenError as error:
+            if not was_not_given:
+                self._refuse(imap, uid, name, error, not_given)
             return
-        self._put_away(imap, uid)
+        except BadInputError as error:
+            self._refuse(imap, uid, name, error, str(_Key(validity, str(uid), _NOT_TAKEN)))
+        else:
+            self._put_away(imap, uid)
+        if was_not_given:
+            self._desk.forget(not_given)
+
+    def _refuse(self, imap: IMAPClient, uid: int, name: str, error: BadInputError, key: str) -> None:
+        self._desk.refuse(name, str(error))
+        self._desk.remember(key)
+        with contextlib.suppress(IMAPClientError):  # A server that cannot read a mail may not flag it either.
+            imap.add_flags([uid], [FLAGGED])
 
     def _put_away(self, imap: IMAPClient, uid: int) -> None:
         imap.add_flags([uid], [SEEN])

@@ -55,18 +55,22 @@ class Templates:
             return record
         raise NotFoundError(f"You have no template named {one_line(name, 64)}.")
 
-    def check_name(self, session: KeptSession, name: str) -> None:
+    def check_name(self, session: KeptSession, name: str, *, replaces: bool) -> None:
         """Raises unless its owner may save a template of that name."""
         if name in ("auto", "base", *profile_names(self._store.home)):
             raise BadInputError(f"{name} is the name of a profile. Choose another.")
-        others = self._store.sessions.templates(session.record.owner_id).keys() - {name}
+        taken = self._store.sessions.templates(session.record.owner_id).keys()
+        if name in taken and not replaces:
+            raise ConflictError(f"You already have a template named {name}. Choose another name, or ask to replace it.")
+        others = taken - {name}
         if len(others) >= self._pipeline.settings.sessions.per_user:
             raise ConflictError(f"{session.record.owner} has {len(others)} templates (sessions.per_user). Delete one.")
 
-    def save(self, paused: KeptSession, name: str) -> None:
+    def save(self, paused: KeptSession, name: str, *, replaces: bool) -> None:
         """An earlier one of that name goes only once this one is whole."""
         record = paused.record
         with self._lock:
+            self.check_name(paused, name, replaces=replaces)  # Another session may have taken it meanwhile.
             facts = {"template": f"({record.id})", "forked_from": record.id}
             self._remove(self._store.sessions.templates(record.owner_id).get(f"({record.id})"))
             made = copy_of(self._pipeline, self._quotas, paused, record.terms, **facts)

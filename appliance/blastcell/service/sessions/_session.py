@@ -1,6 +1,7 @@
 """One session's life: it gets a guest, is paused to disk and resumed, is copied, and ends as sealed evidence."""
 
 import contextlib
+import errno
 import os
 import shutil
 import threading
@@ -19,7 +20,7 @@ from blastcell.evidence._locks import locked
 from blastcell.judging._following import Follower
 from blastcell.model import _gaps as gaps
 from blastcell.model._display import some_of
-from blastcell.model._errors import ApplianceError, ConflictError
+from blastcell.model._errors import ApplianceError, ConflictError, DiskFullError
 from blastcell.model._job import CLOSED_NETWORKS, Options
 from blastcell.model._report import Ending, Gap, Run, Seconds
 from blastcell.network._relay import Grant
@@ -32,7 +33,9 @@ from blastcell.running.live._state import State
 from blastcell.service._analysis import judge_and_publish
 from blastcell.service._pipeline import Pipeline
 from blastcell.slot._slot import Slot
+from blastcell.store._analyses import AnalysisRecord
 from blastcell.store._queue import Queue
+from blastcell.store._reserve import release_reserve_if_full
 from blastcell.store._sessions import SessionRecord, output_path
 
 
@@ -55,6 +58,8 @@ class KeptSession:
         self.guest: RunningGuest | None = None
         self.used_at = self._charged_at = time.monotonic()
         self.analysis: int | None = None
+        self.is_closing = False  # Its guest is gone for good, though its evidence may not be sealed yet.
+        self._closing_note: str | None = None
         self._ended: Ending = "exited"
 
     @classmethod
@@ -92,7 +97,13 @@ class KeptSession:
         self._charged_at = now
         self.state.seconds_run += seconds
         with contextlib.suppress(ApplianceError):
-            self._store.sessions.charge(self.record.owner, seconds)
+            if not self.is_ownerless():  # A later account of that name must not pay for it.
+                self._store.sessions.charge(self.record.owner, seconds)
+
+    def is_ownerless(self) -> bool:
+        """Tell whether its account has been removed since it was opened."""
+        record = self.record
+        return record.owner_id is not None and self._store.accounts.id_of(record.owner) != record.owner_id
 
     def add_gaps(self, *found: Gap) -> None:
         self.state.gaps = list(dict.fromkeys((*self.state.gaps, *found)))
@@ -176,15 +187,31 @@ class KeptSession:
         """Return the id of its analysis. `note` says why, if its owner did not ask."""
         with self.lock:
             if self.analysis is None:
-                note = self._stop(save=False) or note
-                self.commands.end_all()
-                self.add_gaps(*self.timeout_gaps())
-                if note and self._ended == "exited":
-                    self.add_gaps((gaps.INTERRUPTED if blocking else gaps.CLOSED).gap(note))
-                with locked(self.folder.path):
-                    self._publish(note)
+                release_reserve_if_full(self._store.home.store)
+                if not self.is_closing:
+                    self._end_its_run(note, blocking=blocking)
+                self._seal_and_judge()
             assert self.analysis
             return self.analysis
+
+    def _end_its_run(self, note: str | None, *, blocking: bool) -> None:
+        self.is_closing = True
+        self._closing_note = self._stop(save=False) or note
+        self.commands.end_all()
+        self.add_gaps(*self.timeout_gaps())
+        if self._closing_note and self._ended == "exited":
+            self.add_gaps((gaps.INTERRUPTED if blocking else gaps.CLOSED).gap(self._closing_note))
+
+    def _seal_and_judge(self) -> None:
+        try:
+            with locked(self.folder.path):
+                analysis = self._publish(self._closing_note)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            stopped = f"Session {self.record.id} is stopped, but the data folder's disk is full."
+            raise DiskFullError(f"{stopped} It gets its report as soon as there is room.") from error
+        self._store.remove_if_deleted(analysis)
 
     def _describe_run(self) -> Run:
         state = self.state
@@ -193,7 +220,7 @@ class KeptSession:
         run = describe_run(self.record.profile, state.image_digest, state.machine, self._ended, losses, seconds)
         return run if self.record.network in CLOSED_NETWORKS else replace(run, network=self.record.network)
 
-    def _publish(self, note: str | None) -> None:
+    def _publish(self, note: str | None) -> AnalysisRecord:
         store = self._store
         record = self.record
         name = f"Session {record.id}"
@@ -213,9 +240,12 @@ class KeptSession:
             judge_and_publish(self._pipeline, analysis)
         except (ApplianceError, OSError) as error:  # The queue will judge the sealed evidence.
             Queue(store.db, self._settings).retry(analysis, str(error))
-        except CancelledError:
+        except CancelledError:  # It has been deleted.
             pass
+        return analysis
 
     def require_open(self) -> None:
         if self.analysis:
             raise ConflictError(f"Session {self.record.id} is closed. Its report is analysis {self.analysis}.")
+        if self.is_closing:
+            raise ConflictError(f"Session {self.record.id} is stopped, and waits for its report.")

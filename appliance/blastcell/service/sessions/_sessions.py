@@ -85,6 +85,10 @@ class Sessions:
             session.follower.rest()
         if session.analysis:
             self._open.pop(record.id, None)
+        elif session.is_closing:
+            session.close()
+        elif session.is_ownerless():
+            session.close("Its owner's account was removed.")
         elif time.time() > record.expires_at:
             session.close("It expired (sessions.life_seconds).")
         elif record.due_at and time.time() > record.due_at and (session.guest or session.state.wakes):
@@ -203,12 +207,12 @@ class Sessions:
             self._resume(copy)
         return copy.record.id
 
-    def _save_template(self, session: KeptSession, name: str) -> None:
+    def _save_template(self, session: KeptSession, order: asks.SaveTemplate) -> None:
         with session.lock:
             session.require_open()
-            self.templates.check_name(session, name)
+            self.templates.check_name(session, order.name, replaces=order.replace)
             with self._held_still(session):
-                self.templates.save(session, name)
+                self.templates.save(session, order.name, replaces=order.replace)
 
     def _set_due(self, session: KeptSession, order: asks.SetDue) -> None:
         with session.lock:
@@ -269,7 +273,7 @@ class Sessions:
                 self._set_due(session, question)
                 return None
             case asks.SaveTemplate():
-                self._save_template(session, question.name)
+                self._save_template(session, question)
                 return None
             case asks.ShowFindings():
                 return findings_of(self._pipeline, session, question.command)
