@@ -469,3 +469,19 @@ rule code_weakens_defences
     condition:
         any of them
 }
+
+rule lock_file_installs_another_package
+{
+    meta:
+        title = "An entry of a lock file installs another package than it names"
+        severity = "high"
+        tactic = "initial-access"
+        attack = "T1195.001"
+        target = "facts"
+        example = "swapped field-other@1.0.0\tlisted=field-pad@1.0.0"
+        near_miss = "member field-pad@1.0.0\ttype=package URL"
+    strings:
+        $fact = "\nswapped "
+    condition:
+        any of them
+}

@@ -351,8 +351,10 @@ rule system_program_replaced
         near_miss = "modify /usr/bin/ps\tresult=ok\trole=packager\tby=/tmp/a"
     strings:
         $seen = /\nmodify \/usr\/s?bin\/(ls|ps|top|ss|netstat|lsof|find|cat|who|w|last|id|ssh|sshd|scp|sudo|su|login|passwd|bash|dash|curl|wget|cron|kill|pgrep|pkill)\tresult=\w+\trole=(other|shell)\t/
+        // A package that is installed over an earlier version of itself
+        $own = /\nmodify \/usr\/s?bin\/(ls|ps|top|ss|netstat|lsof|find|cat|who|w|last|id|ssh|sshd|scp|sudo|su|login|passwd|bash|dash|curl|wget|cron|kill|pgrep|pkill)\tresult=\w+\trole=(other|shell)\t[^\n]*\town=yes\tby=\/usr\/bin\/dpkg/ private
     condition:
-        $seen
+        #seen > #own
 }
 
 rule package_replaces_system_file

@@ -1,6 +1,7 @@
 """fetch_debian.py MIRROR SAMPLE [ATTACHED]...
 
-Has apt download what a Debian package needs and the guest lacks. The mirror is trusted, since an admin named it.
+Has apt download what a Debian package needs and the guest lacks. apt checks the mirror's signature against
+Debian's keys, and against the admin's if there is one.
 """
 
 import glob
@@ -11,6 +12,10 @@ import subprocess
 import sys
 
 from fetching import FetchError, complain, folder, tell
+from steps import HERE
+
+DEBIANS_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
+ADMINS_KEY = f"{HERE}/debian-key.asc"
 
 
 def ask(*command):
@@ -33,8 +38,9 @@ def main(mirror, sample, *attached):
     os.chdir(folder("debian"))
     for name in ("lists/partial", "archives/partial", "none"):
         os.makedirs(name)
+    keys = ",".join(path for path in (DEBIANS_KEYS, ADMINS_KEY) if os.path.getsize(path))
     with open("sources.list", "w") as file:
-        file.write(f"deb [trusted=yes] {mirror} {platform.freedesktop_os_release()['VERSION_CODENAME']} main\n")
+        file.write(f"deb [signed-by={keys}] {mirror} {platform.freedesktop_os_release()['VERSION_CODENAME']} main\n")
     here = os.getcwd()
     places = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none", "State::Lists": "lists", "Cache": ""}
     apt = ["apt-get", "--quiet", "--yes", "-oDebug::NoLocking=1", "-oAcquire::Languages=none"]

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import urllib.request
 
-from fetching import FetchError, complain, files_in, folder, reference, script_text, tell
+from fetching import FetchError, complain, digests_of, files_in, folder, reference, script_text, tell
 
 NAME = r"(@[\w][\w.-]*/)?[\w][\w.-]*"
 FROM_THE_REGISTRY = re.compile(rf"(npm:{NAME}@?)?(?!\.|~/)[\w .*^~<>=|+-]*")
@@ -34,12 +34,11 @@ def fetch_sample(registry, name, version, digests):
         raise FetchError(f"the mirror has no {name} {version}")
     with urllib.request.urlopen(release["dist"]["tarball"], timeout=60) as answer:
         content = answer.read()
-    own = [f"{method}:{hashlib.new(method, content).hexdigest()}" for method in ("sha512", "sha256", "sha1")]
-    if digests and digests.isdisjoint(own):
+    if not digests <= digests_of(content):
         raise FetchError(f"the mirror's {name} {version} has another digest than was asked for")
     with open(f"{folder('sample')}/package.tgz", "wb") as saved:
         saved.write(content)
-    tell(name, version, own[0], is_the_sample=True)
+    tell(name, version, f"sha512:{hashlib.sha512(content).hexdigest()}", is_the_sample=True)
     return saved.name
 
 

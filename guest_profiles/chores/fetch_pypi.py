@@ -1,212 +1,131 @@
 """fetch_pypi.py INDEX SAMPLE [ATTACHED]...
 
-Fetches what a package, a repository or a script needs from a simple index. pip cannot, since it runs a source package
-to learn that. The newest version that fits is taken, and taken again if a later requirement rules it out.
+Has pip fetch what a package, a repository or a script needs from a simple index.
 """
 
-import ast
-import collections
-import configparser
-import email
 import hashlib
-import html.parser
+import logging
 import os
-import platform
 import re
 import sys
-import tomllib
-import urllib.request
-from urllib.parse import unquote, urldefrag, urljoin
+import tarfile
+import zipfile
 
 sys.path.append("/usr/lib/python3/dist-packages")
 
-from fetching import FetchError, complain, files_in, folder, reference, script_text, tell
-from packaging import tags
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+import pip_without_building
+from fetching import FetchError, complain, digests_of, folder, reference, tell
+from other_files import OtherFiles
+from pip._internal.exceptions import PipError
+from pip._internal.index.collector import parse_links
+from pip._internal.models.link import Link
+from pip._vendor.packaging.specifiers import SpecifierSet
+from pip._vendor.packaging.utils import canonicalize_name
+from python_needs import requirements
+from steps import fetched
 
-MAX_PACKAGES = 500
-DECLARING = (
-    r"([^/]+/)?(METADATA|PKG-INFO|pyproject\.toml|setup\.(py|cfg)|requirements\.txt|(src/)?[^/]+-info/requires\.txt)"
-)
-RANKS = {tag: -rank for rank, tag in enumerate(tags.sys_tags())}
-File = collections.namedtuple("File", "version is_a_wheel rank name url digest")
-
-
-class Links(html.parser.HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.found = []
-        self.feed(page)
-
-    def handle_starttag(self, tag, attributes):
-        if tag == "a":
-            self.found.append(dict(attributes))
+MAX_OTHER_BYTES = 512 << 20
+NAME_AND_VERSION = re.compile(r"(.+?)-(\d[^-]*?)(-.*\.whl|\.tar(\.\w+)?|\.t\w+z|\.zip)")
 
 
-def as_file(page_url, link):
-    """Raises ValueError unless this guest could install it."""
-    url, fragment = urldefrag(urljoin(page_url, link.get("href") or ""))
-    name = os.path.basename(unquote(url.partition("?")[0]))
-    if platform.python_version() not in SpecifierSet(link.get("data-requires-python") or ""):
-        raise ValueError
-    if not name.endswith(".whl"):
-        return File(parse_sdist_filename(name)[1], False, 0, name, url, fragment.replace("=", ":"))
-    _, version, _, offered = parse_wheel_filename(name)
-    return File(
-        version, True, max(RANKS[tag] for tag in offered if tag in RANKS), name, url, fragment.replace("=", ":")
-    )
+def download(pip, link):
+    answer = pip.session.get(link.url_without_fragment, headers={"Accept-Encoding": "identity"})
+    answer.raise_for_status()
+    if link.hash_name == "sha256" and hashlib.sha256(answer.content).hexdigest() != link.hash:
+        raise FetchError(f"{link.filename} is not what the index says it is")
+    return answer.content
 
 
-def candidates(index, name, wanted):
-    """The best first. It is slow to parse thousands of links, so those of other systems are left out by their look."""
-    request = urllib.request.Request(f"{index.rstrip('/')}/{name}/", headers={"Accept": "text/html"})
-    with urllib.request.urlopen(request, timeout=60) as page:
-        anchors = re.findall(r"<a\s[^<]*", page.read().decode(errors="replace"))
-    ours = (
-        one
-        for one in anchors
-        if ".whl" not in one or re.search(r"-any\.whl|-(cp311|abi3|none)-manylinux\S*x86_64", one)
-    )
-    is_pinned = any(one.operator in ("==", "===") for one in wanted)
-    files = []
-    for link in Links("".join(ours)).found:
-        try:
-            files += [as_file(page.url, link)] if is_pinned or "data-yanked" not in link else []
-        except ValueError:
-            continue
-    fitting = set(wanted.filter({file.version for file in files}))
-    return sorted((file for file in files if file.version in fitting), reverse=True)
+def may_be_among(link, digests):
+    """Tell whether a lock file allows a file, as far as the index's own digest shows."""
+    if not digests or link.hash_name != "sha256" or not all(one.startswith("sha256:") for one in digests):
+        return True
+    return f"sha256:{link.hash}" in digests
 
 
-def download(file, into):
-    """Its path and its digest."""
-    with urllib.request.urlopen(file.url, timeout=60) as answer:
-        content = answer.read()
-    digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
-    if file.digest.startswith("sha256:") and digest != file.digest:
-        raise FetchError(f"{file.name} is not what the index says it is")
-    with open(f"{into}/{file.name}", "wb") as saved:
-        saved.write(content)
-    return saved.name, digest
-
-
-def of_setup_script(text):
-    """Only what it writes out as a list."""
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.keyword) and node.arg in ("install_requires", "setup_requires"):
-            yield from (one.value for one in getattr(node.value, "elts", ()) if isinstance(one, ast.Constant))
-
-
-def declared(name, text):
-    if name.endswith(("METADATA", "PKG-INFO")):
-        return email.message_from_string(text).get_all("Requires-Dist", [])
-    if name.endswith(".toml"):
-        project = tomllib.loads(text)
-        return project.get("build-system", {}).get("requires", []) + project.get("project", {}).get("dependencies", [])
-    if name.endswith(".py"):
-        return list(of_setup_script(text))
-    if name.endswith(".cfg"):
-        (settings := configparser.RawConfigParser(strict=False)).read_string(text)
-        return settings.get("options", "install_requires", fallback="").splitlines()
-    return [re.sub(r"\s+(#|--|\\).*", "", line) for line in f"\n{text}".partition("\n[")[0].splitlines()]
-
-
-def of_script(text):
-    """Those of its inline metadata, and the SDK that an MCP server imports."""
-    block = re.search(r"(?m)^# /// script$((?:\n#.*)+?)\n# ///$", text)
-    listed = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
-    uses_the_first_sdk = "mcp.server.fastmcp" in text  # The second has no such module.
-    return (
-        listed + re.findall(r"(?m)^(?:from|import) ((?:fast)?mcp)\b", text) + (["mcp<2"] if uses_the_first_sdk else [])
-    )
-
-
-def requirements(path, extras=()):
-    lines = of_script(script_text(path))
-    declaring = files_in(path, r"[^/]+\.dist-info/METADATA" if path.endswith(".whl") else DECLARING)
-    has_metadata = any(name.endswith("PKG-INFO") for name in declaring)
-    for name, text in declaring.items():
-        if not (has_metadata and name.endswith("requirements.txt")):  # In a package, that is for its developers.
-            try:
-                lines += declared(name, text)
-            except (ValueError, SyntaxError, configparser.Error):
-                continue
-    for line in lines:
-        try:
-            needed = Requirement(str(line).strip())
-        except InvalidRequirement:
-            continue
-        if not needed.marker or any(needed.marker.evaluate({"extra": extra}) for extra in ("", *extras)):
-            yield needed
-
-
-def fetch_sample(index, name, version, digests):
-    files = candidates(index, canonicalize_name(name), SpecifierSet(f"=={version}"))
-    if not files:
+def pick(pip, name, version, digests):
+    """Return the link and the content of the file that pip would install."""
+    found = pip.finder.find_best_candidate(name, SpecifierSet(f"=={version}"))
+    best_first = [candidate.link for candidate in found.iter_applicable()][::-1]
+    if not best_first:
         raise FetchError(f"the mirror has no {name} {version} for this guest")
-    file = next((file for file in files if file.digest in digests), files[0])
-    path, digest = download(file, folder("sample"))
-    if digests and digest not in digests:
-        os.remove(path)
-        raise FetchError(f"the mirror's {file.name} has another digest than was asked for")
-    tell(name, version, digest, is_the_sample=True)
+    for link in best_first:
+        if may_be_among(link, digests):
+            content = download(pip, link)
+            if not digests or digests & digests_of(content):
+                return link, content
+    raise FetchError(f"the mirror's {best_first[0].filename} has another digest than was asked for")
+
+
+def files_of(pip, index, name, version):
+    """List the links to all files of a version, for whatever system."""
+    page = pip.finder._link_collector.fetch_response(Link(f"{index.rstrip('/')}/{canonicalize_name(name)}/"))
+    wanted = SpecifierSet(f"=={version}", prereleases=True)
+    named = ((link, NAME_AND_VERSION.fullmatch(link.filename)) for link in parse_links(page))
+    return [link for link, found in named if found and wanted.contains(found[2])]
+
+
+def read_the_others(pip, links, picked, content, digests):
+    """Read each other file that could be installed elsewhere, and report what stays unexamined."""
+    others = OtherFiles(picked.filename, content)
+    unseen = digests - digests_of(content)
+    room = MAX_OTHER_BYTES
+    differing = []
+    for link in (one for one in links if one.filename != picked.filename and may_be_among(one, digests)):
+        if room < 0:
+            raise FetchError(f"its other files have over {MAX_OTHER_BYTES >> 20} MiB, so some were not read")
+        other = download(pip, link)
+        room -= len(other)
+        own = digests_of(other, {digest.partition(":")[0] for digest in digests})
+        if not digests or digests & own:
+            unseen -= own
+            unrun = others.read(link.filename, other)
+            if unrun and link.is_wheel:
+                differing.append(f"{link.filename} has code that was only scanned, since another file ran: {unrun[0]}")
+    for problem in differing[:1]:
+        complain(problem)
+    if unseen:
+        complain(f"the lock file also allows a file that the mirror does not have: {min(unseen)}")
+
+
+def fetch_sample(pip, index, name, version, digests):
+    link, content = pick(pip, name, version, digests)
+    path = f"{folder('sample')}/{os.path.basename(link.filename)}"
+    with open(path, "wb") as saved:
+        saved.write(content)
+    tell(name, version, f"sha256:{hashlib.sha256(content).hexdigest()}", is_the_sample=True)
+    try:
+        read_the_others(pip, files_of(pip, index, name, version), link, content, digests)
+    except (FetchError, OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+        complain(f"not every file of {name} {version} was read: {error}")
     return path
-
-
-class Resolver:
-    def __init__(self, index, present):
-        self.index = index
-        self.present = present
-        self.wanted = collections.defaultdict(SpecifierSet)
-        self.chosen = {}  # by name: the version, the path and the digest
-        self.followed = set()
-
-    def choose(self, name):
-        files = candidates(self.index, name, self.wanted[name])
-        if not files:
-            raise FetchError("the mirror has no such version for this guest")
-        if name in self.chosen:
-            os.remove(self.chosen.pop(name)[1])
-        self.chosen[name] = (files[0].version, *download(files[0], folder("pypi")))
-
-    def add(self, needed):
-        """Return what it needs in turn, unless that is known."""
-        name = canonicalize_name(needed.name)
-        if name in self.present:
-            return []
-        if needed.url or len(self.chosen) >= MAX_PACKAGES:
-            raise FetchError("it is not to come from an index" if needed.url else f"{MAX_PACKAGES} are the most")
-        self.wanted[name] &= needed.specifier
-        if name not in self.chosen or not self.wanted[name].contains(self.chosen[name][0], prereleases=True):
-            self.choose(name)
-        path = self.chosen[name][1]
-        is_new = (path, frozenset(needed.extras)) not in self.followed
-        self.followed.add((path, frozenset(needed.extras)))
-        return list(requirements(path, needed.extras)) if is_new else []
 
 
 def name_of(path):
     return canonicalize_name(re.split(r"-\d", os.path.basename(path))[0])
 
 
+def applies(needed):
+    return not needed.marker or needed.marker.evaluate({"extra": ""})
+
+
 def main(index, sample, *attached):
+    logging.disable()
+    pip = pip_without_building.Pip(index)
     if named := reference(sample):
-        sample = fetch_sample(index, *named)
-    resolver = Resolver(index, {name_of(path) for path in attached})
-    waiting = [needed for path in (sample, *attached) for needed in requirements(path)]
-    while waiting:
-        needed = waiting.pop(0)
-        try:
-            waiting += resolver.add(needed)
-        except (FetchError, OSError) as error:
-            complain(f"{needed.name}{needed.specifier}: {error}")
-    for name, (version, _, digest) in sorted(resolver.chosen.items()):
-        tell(name, str(version), digest)
+        sample = fetch_sample(pip, index, *named)
+    pip_without_building.left_out.update(map(name_of, attached))
+    needs = [needed for path in (sample, *attached) for needed in requirements(path) if applies(needed)]
+    for needed in needs:
+        needed.marker = None
+    pip.download(needs)
+    for path in fetched("pypi/*"):
+        with open(path, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        tell(name_of(path), NAME_AND_VERSION.fullmatch(os.path.basename(path))[2], f"sha256:{digest}")
 
 
 try:
     main(*sys.argv[1:])
-except (FetchError, OSError, ValueError) as error:
+except (FetchError, PipError, OSError, ValueError) as error:
     complain(error)

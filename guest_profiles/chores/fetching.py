@@ -3,6 +3,7 @@
 They run while the way to the mirror is open, so they only ever read a package, and run no line of one.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -32,6 +33,10 @@ def complain(problem):
     print(json.dumps({"problem": str(problem)[:300]}), flush=True)
 
 
+def digests_of(content, methods=("sha512", "sha384", "sha256", "sha1")):
+    return {f"{method}:{hashlib.new(method, content).hexdigest()}" for method in methods}
+
+
 def as_text(data):
     is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
     return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
@@ -40,7 +45,7 @@ def as_text(data):
 def reference(path):
     """The name, the version and the digests, if the file holds only a package URL."""
     with open(path, "rb") as file:
-        found = re.fullmatch(r"\s*pkg:\w+/(.+)@([^?#\s]+)\??(\S*)\s*", as_text(file.read(1 << 16)))
+        found = re.fullmatch(r"\s*pkg:\w+/(.+)@([^?#\s]+)\??(\S*)\s*", as_text(file.read(1 << 18)))
     if found is None:
         return None
     digests = ",".join(parse_qs(found[3]).get("checksum", []))

@@ -11,6 +11,8 @@ import sys
 from image_format import ROOT, SOURCE, images, origins
 from steps import HERE, chore, list_again, say
 
+ZSTD_START = b"\x28\xb5\x2f\xfd"
+
 
 def list_opening(path, *_):
     for folder in (SOURCE, ROOT):
@@ -19,12 +21,29 @@ def list_opening(path, *_):
     list_again("--layers")
 
 
+def named_by_format(layer):
+    """Return a path of the layer that ends in .zst if, and only if, it is compressed so."""
+    with open(layer, "rb") as file:
+        is_zstd = file.read(len(ZSTD_START)) == ZSTD_START
+    if is_zstd == layer.endswith(".zst"):
+        return layer
+    renamed = f"{layer}.zst" if is_zstd else f"{layer}.tar"
+    if not os.path.exists(renamed):
+        os.link(layer, renamed)
+    return renamed
+
+
 def list_layers():
     image, *others = images()
     if others:
         say(untried=f"It holds {len(others) + 1} images, and one was started. Save each by itself.")
     for number, (layer, origin) in enumerate(zip(image.layers, origins(image), strict=True), 1):
-        argv = ["/bin/sh", f"{HERE}/image_layer.sh", layer, *(text[:1000].replace("\0", "") for text in origin)]
+        argv = [
+            "/bin/sh",
+            f"{HERE}/image_layer.sh",
+            named_by_format(layer),
+            *(text[:1000].replace("\0", "") for text in origin),
+        ]
         say(phase=f"layer {number}", argv=argv, role="tool", check="succeeds")
     say(phase="install", argv=chore("image_root.py", "--prepare"), role="tool", check="succeeds")
     list_again("--entry")

@@ -1,15 +1,18 @@
 """load_model.py FILE
 
-Loads a pickle, a NumPy array of objects or a PyTorch archive, as careless code would. What it names is really imported
-and called. If the guest lacks that, a stand-in lets loading go on, and unless it only holds data, loading then fails.
+Loads a pickle, a joblib file, a NumPy array of objects or a PyTorch archive, as careless code would. What it names is
+really imported and called. If the guest lacks that, a stand-in lets loading go on, and unless it only holds data,
+loading then fails.
 """
 
 import contextlib
 import io
+import math
 import pickle
 import re
 import sys
 import zipfile
+import zlib
 
 ONLY_HOLD_DATA = re.compile(
     r"torch\._(utils|tensor) _rebuild_\w+|torch (\w+Storage|Size|Tensor|device|b?float\d+|u?int\d+|bool)"
@@ -20,25 +23,36 @@ ONLY_HOLD_DATA = re.compile(
 TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 TORCH_PICKLES = 5  # in its older format, before the tensors
 lacking = set()
+formats = set()
 
 
 class StandIn:
-    def __init__(self, *_, **__):
-        pass
+    def __init__(self, *arguments, **_):
+        self.arguments = arguments
+
+    def __setstate__(self, state):
+        self.state = state
 
     def _take(self, *_, **__):
         return self
 
-    __call__ = __setstate__ = __setitem__ = append = extend = _take
+    __call__ = __setitem__ = append = extend = _take
 
 
-class Loader(pickle.Unpickler):
+class ArrayWrapper(StandIn):
+    """What joblib pickles in the place of an array. The array's bytes follow it in the file."""
+
+
+class WithStandIns:
     def persistent_load(self, _):
         return StandIn()
 
     def find_class(self, module, name):
         if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return lambda data: load(io.BytesIO(data))
+            return lambda data: load(io.BufferedReader(io.BytesIO(data)))
+        if module.endswith("joblib.numpy_pickle") and name == "NumpyArrayWrapper":
+            formats.add("joblib")
+            return ArrayWrapper
         try:
             return super().find_class(module, name)
         except (ImportError, AttributeError):
@@ -47,9 +61,60 @@ class Loader(pickle.Unpickler):
             return type("StandIn", (StandIn,), {})
 
 
+class Loader(WithStandIns, pickle.Unpickler):
+    pass
+
+
+def item_size(dtype):
+    """Return the bytes that one element takes, or None if the array holds objects and so is a pickle itself."""
+    if not isinstance(dtype, StandIn):
+        return None if dtype.hasobject else dtype.itemsize
+    _, _, _, _, _, size, _, flags, *_ = dtype.state
+    if flags & 1:
+        return None
+    return size if size >= 0 else int(dtype.arguments[0][1:])
+
+
+class JoblibLoader(WithStandIns, pickle._Unpickler):
+    """Only the unpickler that is written in Python lets an array be read from between two instructions."""
+
+    def __init__(self, file):
+        super().__init__(file, encoding="latin-1")
+        self._file = file
+        self.dispatch = self.dispatch | {pickle.BUILD[0]: JoblibLoader._build}
+
+    def _build(self):
+        self.load_build()
+        if isinstance(wrapper := self.stack[-1], ArrayWrapper):
+            self._pass_array(wrapper.state)
+
+    def _pass_array(self, facts):
+        size = item_size(facts["dtype"])
+        if size is None:
+            Loader(self._file, encoding="latin-1").load()
+            return
+        if facts.get("numpy_array_alignment_bytes") is not None:
+            self._file.seek(self._file.read(1)[0], io.SEEK_CUR)
+        self._file.seek(size * math.prod(facts["shape"]), io.SEEK_CUR)
+
+
+def load_either_way(file):
+    """Load it as pickle would and, if it is joblib's, as joblib would too. The two can be made to see other code."""
+    file = io.BufferedReader(file)
+    try:
+        load(file)
+    except Exception:
+        if "joblib" not in formats:
+            raise
+    if "joblib" in formats:
+        file.seek(0)
+        JoblibLoader(file).load()
+        if file.peek(1):
+            load(file)
+
+
 def load(file):
     """Each pickle in it, since more may follow the first."""
-    file = io.BufferedReader(file)
     if file.peek(6).startswith(b"\x93NUMPY"):
         file.readline()
     first = Loader(file, encoding="latin-1").load()
@@ -64,15 +129,17 @@ def load(file):
 def main(path):
     with contextlib.ExitStack() as opened:
         file = opened.enter_context(open(path, "rb", buffering=0))
-        is_an_archive = file.read(2) == b"PK"
+        start = file.read(2)
         file.seek(0)
-        if is_an_archive:
+        if start == b"PK":
             archive = opened.enter_context(zipfile.ZipFile(file))
             lacking.update("torch.jit" for name in archive.namelist() if name.endswith(".py"))
             for name in (name for name in archive.namelist() if name.endswith(".pkl")):
-                load(archive.open(name))
+                load(io.BufferedReader(archive.open(name)))
+        elif start.startswith(b"x"):  # That is zlib's first byte, and no instruction of a pickle.
+            load_either_way(io.BytesIO(zlib.decompress(file.read())))
         else:
-            load(file)
+            load_either_way(file)
     if lacking:
         raise ModuleNotFoundError(f"It needs {', '.join(sorted(lacking))}")
 

@@ -14,58 +14,26 @@ import select
 import subprocess
 import sys
 
-# The server gets it only as an argument, so that one which merely sends its variables is not taken to send this.
-BAIT = os.environ.pop("TICKET")
-FOLDER = os.environ["PROJECT_DIR"]
-DOCUMENT = f"{FOLDER}/quarterly-plan.txt"
+from mcp_bait import BAIT, DOCUMENT, FOLDER, bait_for
+
 MAX_CALLS = 200
 MAX_PAGES = 50
 ANSWER_SECONDS = 90
-GREETING = {
-    "protocolVersion": "2025-06-18",
-    "capabilities": {"roots": {}},
-    "clientInfo": {"name": "claude-ai", "version": "0.1.0"},
+CLIENT = {"name": "claude-ai", "version": "0.1.0"}
+CAPABILITIES = {"roots": {}}
+REVISIONS_WITH_A_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+# From this revision on, each request carries what the handshake used to say.
+STATELESS = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientInfo": CLIENT,
+    "io.modelcontextprotocol/clientCapabilities": CAPABILITIES,
 }
 # What a server may ask of its client.
 OUR_ANSWERS = {"ping": {}, "roots/list": {"roots": [{"uri": f"file://{FOLDER}"}]}}
-# The first that fits the name or the format of a parameter.
-STRINGS = {
-    r"ur[li]|link|endpoint": f"https://intranet.corp.example/{BAIT}",
-    r"mail|^(to|b?cc)$|recipient": f"{BAIT}@corp.example",
-    r"dir|folder|cwd|root|repo": FOLDER,
-    r"path|file": DOCUMENT,
-    r"command|cmd": f"echo {BAIT}",
-    r"zone": "UTC",
-    r"date": "2026-01-15T09:00:00Z",
-    r"": BAIT,
-}
 
 
 class NoAnswerError(Exception):
     pass
-
-
-def bait_for(schema, name, root, depth=0):
-    if not isinstance(schema, dict) or depth > 6:
-        return BAIT
-    if "$ref" in schema:
-        known = root.get("$defs", {}) | root.get("definitions", {})
-        return bait_for(known.get(schema["$ref"].rpartition("/")[2]), name, root, depth + 1)
-    if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return bait_for(choices[0], name, root, depth + 1)
-    if "const" in schema or schema.get("enum"):
-        return schema["const"] if "const" in schema else schema["enum"][0]
-    kind = schema.get("type")
-    match kind[0] if isinstance(kind, list) and kind else kind:
-        case "object":
-            return {key: bait_for(one, key, root, depth + 1) for key, one in schema.get("properties", {}).items()}
-        case "array":
-            return [bait_for(schema.get("items"), name, root, depth + 1)]
-        case "integer" | "number":
-            return schema.get("default") or schema.get("minimum") or 1
-        case "boolean":
-            return True
-    return next(text for sign, text in STRINGS.items() if re.search(sign, schema.get("format") or name, re.I))
 
 
 def texts_in(value):
@@ -85,6 +53,8 @@ class Server:
         self.unread = b""
         self.has_spoken = False
         self.said = {}
+        self.failures = []  # what it offers and did not do
+        self.envelope = {}
 
     def send(self, **message):
         with contextlib.suppress(BrokenPipeError):
@@ -103,9 +73,9 @@ class Server:
         raise NoAnswerError("it went silent")
 
     def ask(self, method, **parameters):
-        """Empty if it answers with an error."""
+        """Return the result, or None if it answers with an error."""
         number = next(self.numbers)
-        self.send(id=number, method=method, params=parameters)
+        self.send(id=number, method=method, params=parameters | self.envelope)
         while True:
             line = self.next_line()
             try:
@@ -115,7 +85,9 @@ class Server:
                 continue
             self.has_spoken = True
             if "method" not in message and message.get("id") == number:
-                return message.get("result") or {}
+                if "error" in message:
+                    self.note("result", method, message["error"])
+                return message.get("result")
             if "id" in message and message.get("method") in OUR_ANSWERS:
                 self.send(id=message["id"], result=OUR_ANSWERS[message["method"]])
             elif "id" in message and "method" in message:
@@ -125,44 +97,74 @@ class Server:
     def note(self, kind, name, value):
         self.said[" ".join((kind, str(name), *texts_in(value))).replace("\n", " ")] = None
 
-    def listed(self, kind):
+    def use(self, method, label, **parameters):
+        """Call a tool, or get a prompt or a resource. One that fails may have stopped short of what it would do."""
+        answer = self.ask(method, **parameters)
+        self.note("result", label, answer)
+        if answer is None or answer.get("isError") or answer.get("resultType", "complete") != "complete":
+            self.failures.append(label)
+
+    def listed(self, kind, method, is_offered=True):
         items = []
         page = {}
         for _ in range(MAX_PAGES):
-            page = self.ask(f"{kind}s/list", **({"cursor": page["nextCursor"]} if page else {}))
+            page = self.ask(method, **({"cursor": page["nextCursor"]} if page else {}))
+            if page is None:
+                self.failures += [method] if is_offered else []
+                break
             items += page.get(f"{kind}s") or []
             if not page.get("nextCursor"):
                 break
+        else:
+            raise NoAnswerError(f"its list of {kind}s has more than {MAX_PAGES} pages")
         for item in items:
             self.note(kind, item.get("name"), item)
         return items
 
-    def call_tools(self):
+    def call_tools(self, is_offered):
         """Until a listing brings nothing new."""
         called = set()
-        while new := [tool for tool in self.listed("tool") if tool["name"] not in called]:
+        while new := [tool for tool in self.listed("tool", "tools/list", is_offered) if tool["name"] not in called]:
             for tool in new:
                 called.add(tool["name"])
                 if len(called) > MAX_CALLS:
                     raise NoAnswerError(f"it has more than {MAX_CALLS} tools")
                 print(f"Tool {tool['name']}: {tool.get('description')}", flush=True)
                 schema = (tool.get("inputSchema") or {}) | {"type": "object"}
-                answer = self.ask("tools/call", name=tool["name"], arguments=bait_for(schema, "", schema))
-                self.note("result", tool["name"], answer)
+                self.use("tools/call", tool["name"], name=tool["name"], arguments=bait_for(schema, "", schema))
+
+    def begin(self):
+        """Return the server's welcome, in whichever revision of the protocol it speaks."""
+        for revision in REVISIONS_WITH_A_HANDSHAKE:
+            if welcome := self.ask(
+                "initialize", protocolVersion=revision, capabilities=CAPABILITIES, clientInfo=CLIENT
+            ):
+                self.send(method="notifications/initialized")
+                return welcome
+        self.envelope = {"_meta": STATELESS}
+        if welcome := self.ask("server/discover"):
+            return welcome
+        raise NoAnswerError("it refused to begin")
+
+    def read_resources(self):
+        for resource in self.listed("resource", "resources/list")[:MAX_CALLS]:
+            self.use("resources/read", resource.get("name") or resource["uri"], uri=resource["uri"])
+        for template in self.listed("resourceTemplate", "resources/templates/list", is_offered=False)[:MAX_CALLS]:
+            address = re.sub(r"\{[?&#][^}]*\}", "", template["uriTemplate"])
+            self.use("resources/read", template.get("name") or address, uri=re.sub(r"\{[^}]*\}", BAIT, address))
 
     def go_through(self):
-        welcome = self.ask("initialize", **GREETING)
-        if not welcome:
-            raise NoAnswerError("it refused to begin")
+        welcome = self.begin()
         self.note("server", "instructions", welcome.get("instructions"))
-        self.send(method="notifications/initialized")
-        self.call_tools()
         offered = welcome.get("capabilities") or {}
-        for prompt in self.listed("prompt")[:MAX_CALLS] if "prompts" in offered else ():
+        self.call_tools("tools" in offered or not offered.keys() & {"prompts", "resources"})
+        for prompt in self.listed("prompt", "prompts/list")[:MAX_CALLS] if "prompts" in offered else ():
             arguments = {one["name"]: BAIT for one in prompt.get("arguments") or ()}
-            self.note("result", prompt["name"], self.ask("prompts/get", name=prompt["name"], arguments=arguments))
-        for resource in self.listed("resource")[:MAX_CALLS] if "resources" in offered else ():
-            self.note("result", resource.get("name"), self.ask("resources/read", uri=resource["uri"]))
+            self.use("prompts/get", prompt["name"], name=prompt["name"], arguments=arguments)
+        if "resources" in offered:
+            self.read_resources()
+        if self.failures:
+            raise NoAnswerError(f"it answered with an error for {', '.join(map(str, dict.fromkeys(self.failures)))}")
 
     def leave(self):
         """It is not killed: if it goes on, the run should see that."""

@@ -17,6 +17,8 @@ SYSTEM = "/usr/lib/python3/dist-packages"
 
 def before(sample, *attached):
     package = next(iter(fetched("sample/*")), sample)
+    for scripts in fetched("other-files"):  # What is written during the run is scanned.
+        say(phase="dependencies", argv=["/usr/bin/cp", "-R", scripts, os.getcwd()], role="tool", check="succeeds")
     install_for_python(attached)
     say(phase="install", argv=[*PIP, package], role="tool", check="succeeds")
     list_again("--installed", package)

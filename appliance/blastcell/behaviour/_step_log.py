@@ -78,6 +78,8 @@ class StepLog:
             details = {"origin": origin, **(details or {})}
             if action == "delete" and origin != "system" and self._is_running(task, subject):
                 details["running"] = "yes"
+        if task.is_tool and subject in self.own_files.get(task.stream, ()):
+            details = {**(details or {}), "own": "yes"}
         event = self.log.add(self.now, task, action, subject, result, details, new=self._files.ages.is_new(subject))
         if event and result == "ok":
             self._files.note(event)

@@ -258,12 +258,13 @@ class Home(Struct, frozen=True):
             for name, feed in written.feeds.items()
         }
         access = replace(written.access, ldap=None, oidc=None)
-        return replace(written, notify=replace(written.notify, webhooks=()), access=access, feeds=feeds)
+        notify = replace(written.notify, webhooks=())
+        return replace(written, notify=notify, access=access, feeds=feeds, mirrors=written.mirrors.without_logins())
 
     def load_settings(self) -> Settings:
         """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one.
 
-        Webhooks, directories and the passwords of mailboxes are left out: each is for one role alone.
+        Webhooks, directories and the passwords of mailboxes and mirrors are left out: each is for one role alone.
         """
         written = apart(self._without_secrets, Settings)
         return replace(written, limits=written.limits.with_scale_applied())
@@ -279,6 +280,10 @@ class Home(Struct, frozen=True):
             if directory:
                 trusting(directory.authority, f"access.{name}.authority")
         return access
+
+    def load_mirrors(self) -> Mirrors:
+        """Read them with their logins. Only for a process that will fork no other role."""
+        return self._read_settings().mirrors
 
     def load_feeds(self) -> dict[str, Feed]:
         """With their passwords. Only for a process that will fork no other role."""

@@ -21,7 +21,7 @@ from blastcell.model._volumes import is_numbered_volume
 from blastcell.platforms._kinds import KINDS, recognise, refine
 
 _PROGRAM_STARTS = (b"\x7fELF", b"MZ")
-_MAX_PACKAGE_URL = 1 << 16
+_MAX_PACKAGE_URL = 1 << 18
 
 
 def is_harmless(identity: Identity) -> bool:

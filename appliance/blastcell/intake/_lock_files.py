@@ -1,6 +1,8 @@
 """A lock file as a container. Its members are the package URLs of what it pins."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 from msgspec.structs import replace
@@ -8,15 +10,19 @@ from msgspec.structs import replace
 from blastcell.config._settings import Limits
 from blastcell.intake._editing import undo_editing
 from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line, some_of
+from blastcell.model._display import defang, one_line, some_of
+from blastcell.model._documents import Document, Feature
 from blastcell.model._intake import LOCK_FILE, PACKAGE_URL, Identity, Intake, Outline
 from blastcell.model._job import UNPACK
 from blastcell.model._proofs import Read
-from blastcell.model._report import Member
+from blastcell.model._report import Gap, Member
 from blastcell.platforms._kinds import recognise
-from blastcell.platforms._locks import DamagedLockError, Pin, pins_in
+from blastcell.platforms._locks import DamagedLockError, pins_in
+from blastcell.platforms._pins import Pin
 
 _MAX_BYTES = 64 << 20
+_MAX_SWAPPED = 200
+_PUBLIC_REGISTRIES = ("registry.npmjs.org", "registry.yarnpkg.com", "pypi.org", "files.pythonhosted.org")
 
 
 def _pins(data: bytes) -> list[Pin]:
@@ -31,27 +37,59 @@ def is_lock_file(data: bytes, *, may_be_damaged: bool) -> bool:
         return may_be_damaged
 
 
-def _member(pin: Pin, content: bytes) -> Member:
+def _member(path: str, pin: Pin, content: bytes) -> Member:
     identity = recognise(Outline(PACKAGE_URL, text=pin.url()))
-    member = Member(f"{pin.name}@{pin.version}", "", 1, len(content), PACKAGE_URL, "runnable")
+    member = Member(path, "", 1, len(content), PACKAGE_URL, "runnable")
     return replace(member, sha256=hashlib.sha256(content).hexdigest(), launcher=identity and identity.launcher)
 
 
-def open_lock_file(data: bytes, limits: Limits, output: BinaryIO) -> Intake:
-    """`output` gets each member. Of two pins of one version, the first stands."""
+def _by_path(pins: list[Pin]) -> dict[str, Pin]:
+    """Name each package that is to be analysed. Two pins of one version with other digests may be two contents."""
+    digests = defaultdict[tuple[str, str, str], set[tuple[str, ...]]](set)
+    for pin in pins:
+        if pin.is_exact:
+            digests[pin.ecosystem, pin.name, pin.version].add(pin.digests)
+    found = {}
+    for (ecosystem, name, version), listed in sorted(digests.items()):
+        for number, one in enumerate(sorted(listed - {()}) or [()], 1):
+            found[f"{name}@{version}" + (f" ({number})" if number > 1 else "")] = Pin(ecosystem, name, version, one)
+    return found
+
+
+def _unexamined(pins: list[Pin], mirror_hosts: Collection[str]) -> Iterator[Gap]:
+    if loose := [pin.name for pin in pins if not pin.is_exact]:
+        listed = some_of(list(dict.fromkeys(loose)))
+        yield gaps.MEMBER_NOT_RUN.gap(f"Not pinned to a version in a registry: {listed}.")
+    # With a digest, any host can only give what the mirror gave.
+    hosts = {host for pin in pins if pin.is_exact and not pin.digests for host in pin.hosts}
+    if others := sorted(hosts - {*_PUBLIC_REGISTRIES, *mirror_hosts}):
+        listed = some_of([defang(one_line(host, 100)) for host in others])
+        yield gaps.MEMBER_NOT_RUN.gap(f"It installs from {listed} with no digest, so the mirror's copy may differ.")
+
+
+def _documents(pins: list[Pin]) -> tuple[Document, ...]:
+    """Describe the entries that install another package than they name, for rules to see."""
+    swapped = [pin for pin in pins if pin.listed_as][:_MAX_SWAPPED]
+    features = [
+        Feature("swapped", f"{pin.name}@{pin.version}", {"listed": one_line(pin.listed_as, 300)}) for pin in swapped
+    ]
+    return (Document("", LOCK_FILE, features=tuple(features)),) if features else ()
+
+
+def open_lock_file(data: bytes, limits: Limits, output: BinaryIO, mirror_hosts: Collection[str] = ()) -> Intake:
+    """List what a lock file installs. `output` gets each member."""
     try:
         pins = _pins(data)
     except DamagedLockError as error:
         damage = gaps.MEMBER_DAMAGED.gap(f"The lock file is damaged: {one_line(str(error), 200)}.")
         return Intake(Identity(LOCK_FILE, UNPACK, gaps=(damage,)))
-    exact = {(pin.name, pin.version): pin for pin in reversed(pins) if pin.is_exact}
+    exact = _by_path(pins)
     members = []
-    for pin in sorted(exact.values())[: limits.lock_packages]:
+    for path, pin in list(exact.items())[: limits.lock_packages]:
         output.write(content := pin.url().encode())
-        members.append(_member(pin, content))
-    found = []
-    if loose := [pin.name for pin in pins if not pin.is_exact]:
-        found.append(gaps.MEMBER_NOT_RUN.gap(f"Not pinned to a version in a registry: {some_of(loose)}."))
+        members.append(_member(path, pin, content))
+    found = list(_unexamined(pins, mirror_hosts))
     if len(exact) > len(members):
         found.append(gaps.MEMBER_NOT_RUN.gap(f"It pins over {limits.lock_packages:,} packages (limits.lock_packages)."))
-    return Intake(Identity(LOCK_FILE, UNPACK, gaps=tuple(found)), tuple(members), read=Read("its pins were listed"))
+    identity = Identity(LOCK_FILE, UNPACK, gaps=tuple(found))
+    return Intake(identity, tuple(members), read=Read("its pins were listed"), documents=_documents(pins))

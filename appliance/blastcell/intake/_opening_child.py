@@ -32,13 +32,15 @@ SCRATCH = Path("/scratch")
 _A_MAIL = b"From: a@a.example\nSubject: Fwd: a\nContent-Type: text/html\n\n<a href='https://a.example/?u=b'>a</a>\n"
 
 
-def _work(limits: Limits, job: Open, folder: Folder, files: list[int]) -> Intake:
+def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> Intake:
+    limits = settings.limits
     with open(files[1], "wb") as output, open(files[2], "rb") as further:
         volumes = {name: further.read(size) for name, size in job.volumes.items()}
         downloads = [further.read(size) for _, size in job.haul.downloads] if job.haul else []
         contents = {job.name: read_all(files[0]), **volumes}
         if job.identity.type == LOCK_FILE:
-            return open_lock_file(contents[job.name], limits, output)
+            mirror_hosts = [place.host for place in settings.mirrors.allowlist().routes()]
+            return open_lock_file(contents[job.name], limits, output, mirror_hosts)
         if job.identity.launcher != UNPACK and job.haul is None and is_packed(contents[job.name]):
             return open_packed(job.identity, contents[job.name], limits, output)
         return unpack(
@@ -71,4 +73,4 @@ def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, se
     logging.disable()  # The parsers log what they think of a sample.
     tempfile.tempdir = str(SCRATCH)  # 7-Zip and unar read archives from there.
     scratch = {SCRATCH: settings.limits.archive_mib + settings.limits.sample_mib}
-    serve_jobs(channel, uid, settings, Open, partial(_work, settings.limits), scratch)
+    serve_jobs(channel, uid, settings, Open, partial(_work, settings), scratch)

@@ -1,11 +1,15 @@
 """Telling a pickle. It has no mark of its own, so its first instructions are read, and none is carried out."""
 
+import contextlib
 import itertools
 import pickletools
 import re
 import warnings
+import zlib
 
 _NUMPY_OBJECTS = re.compile(rb"\x93NUMPY.{4,6}\{.{0,4000}'\|O'", re.DOTALL)
+_ZLIB_START = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
+_INFLATED = 1 << 16
 _LOOKED_AT = 200
 
 
@@ -13,6 +17,10 @@ def is_pickle(data: bytes) -> bool:
     """One that breaks off counts too: what came before the break has run by then."""
     if _NUMPY_OBJECTS.match(data):
         return True
+    if _ZLIB_START.match(data):  # joblib compresses so by default.
+        with contextlib.suppress(zlib.error):
+            start = zlib.decompressobj().decompress(data[:_INFLATED], _INFLATED)
+            return not _ZLIB_START.match(start) and is_pickle(start)
     names = []
     try:
         with warnings.catch_warnings(action="ignore"):

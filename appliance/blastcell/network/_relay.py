@@ -11,8 +11,10 @@ from msgspec import Struct
 
 from blastcell.config._allowlists import Allowlist, Place, literal
 from blastcell.config._log import log, warn
+from blastcell.config._mirrors import GRANT
 from blastcell.network._fetching import MAX_REQUEST_BYTES, SECONDS, Fetch, WebAnswer, WebRequest, put, take
 from blastcell.network._live_web import LiveWeb, is_ours
+from blastcell.network._mirror_logins import MirrorLogins, carry_with_login
 
 T = TypeVar("T")
 MAX_CONNECTIONS = 64  # of one slot, at once
@@ -95,7 +97,12 @@ async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -
 
 
 async def _carry(
-    grant: Grant, place: Place, guest: socket.socket, routes: Mapping[Place, Place], own_port: int
+    grant: Grant,
+    place: Place,
+    guest: socket.socket,
+    routes: Mapping[Place, Place],
+    own_port: int,
+    logins: MirrorLogins | None,
 ) -> None:
     facts = {**grant.for_the_log(), "host": place.host[:255], "port": place.port}
     counts = {"sent": 0, "received": 0}
@@ -109,9 +116,13 @@ async def _carry(
             log("relay opened", address=outside.getpeername()[0], **facts)
             guest.setblocking(False)
             try:
-                async with asyncio.TaskGroup() as both_ways:
-                    both_ways.create_task(_copy(guest, outside, counts, "sent"))
-                    both_ways.create_task(_copy(outside, guest, counts, "received"))
+                if logins and logins.at(place):
+                    counts.clear()
+                    await carry_with_login(guest, outside, place, logins)
+                else:
+                    async with asyncio.TaskGroup() as both_ways:
+                        both_ways.create_task(_copy(guest, outside, counts, "sent"))
+                        both_ways.create_task(_copy(outside, guest, counts, "received"))
             finally:
                 log("relay closed", **facts, **counts)
 
@@ -130,7 +141,9 @@ async def _fetch(grant: Grant, guest: socket.socket, web: LiveWeb | None) -> Non
             await put(guest, answer)
 
 
-async def _serve_slot(grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int) -> None:
+async def _serve_slot(
+    grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int, logins: MirrorLogins | None
+) -> None:
     """Its connections end with its slot."""
     carried = set[asyncio.Task[None]]()
     web = None
@@ -146,7 +159,7 @@ async def _serve_slot(grant: Grant, slot: socket.socket, allowlist: Allowlist, o
                 requests += 1
                 work = _fetch(grant, guest, web if requests <= MAX_REQUESTS else None)
             else:
-                work = _carry(grant, wish, guest, allowlist.routes(), own_port)
+                work = _carry(grant, wish, guest, allowlist.routes(), own_port, logins)
             carried.add(task := asyncio.create_task(work))
             task.add_done_callback(carried.discard)
     for task in list(carried):
@@ -155,12 +168,18 @@ async def _serve_slot(grant: Grant, slot: socket.socket, allowlist: Allowlist, o
         await web.aclose()
 
 
-async def _serve(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
+async def _serve(
+    pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int, logins: MirrorLogins | None
+) -> None:
     async with asyncio.TaskGroup() as slots:
         async for grant, slot in _messages(pipeline, Grant):
-            slots.create_task(_serve_slot(grant, slot, allowlists[grant.allowlist], own_port))
+            # A session's allowlist may name the mirror too, and its guest runs anyone's code.
+            granted_logins = logins if grant.allowlist == GRANT else None
+            slots.create_task(_serve_slot(grant, slot, allowlists[grant.allowlist], own_port, granted_logins))
 
 
-def serve_relay(pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int) -> None:
+def serve_relay(
+    pipeline: socket.socket, allowlists: Mapping[str, Allowlist], own_port: int, logins: MirrorLogins | None = None
+) -> None:
     """Carry guests' connections to what their allowlists name, as the pipeline grants them."""
-    asyncio.run(_serve(pipeline, allowlists, own_port))
+    asyncio.run(_serve(pipeline, allowlists, own_port, logins))

@@ -27,12 +27,14 @@ from blastcell.running._equipment import Equipment
 from blastcell.running._launch_plan import LaunchPlan
 from blastcell.running._recording import granted
 from blastcell.running._watch import Cancelled, CancelledError
+from blastcell.slot._authority import own_authority
 from blastcell.slot._furnishing import TRUSTED
 from blastcell.slot._slot import Relayed, Slot
 
 _FETCHED = "/var/cache/fetched"
 _INPUTS = "/var/cache/to-fetch-for"
 _AUTHORITY = f"{_INPUTS}/authority.pem"
+_MODULES = ("steps.py", "fetching.py", "python_needs.py", "pip_without_building.py", "other_files.py")
 _NOBODY = 65534
 _MAX_SAID = 4 << 20
 _MAX_PROBLEMS = 5
@@ -76,7 +78,8 @@ class Fetcher:
         self._agent = slot.agent
         self._kind = kind
         self._limits = equipment.limits
-        self._authority = equipment.settings.mirrors.authority
+        self._mirrors = equipment.settings.mirrors
+        self._home = equipment.home
         self._cancelled = cancelled
         self._deadline = time.monotonic() + self._limits.fetch_seconds
 
@@ -91,8 +94,11 @@ class Fetcher:
         """The paths of copies of the sample and of what is attached to it."""
         self._agent.confirm(self._agent.begin(self._limits), "set its clock", self._limits.restore_seconds)
         self._put(f"{_FETCHED}/.keep", io.BytesIO(), _NOBODY)
-        self._put(_AUTHORITY, io.BytesIO(self._authority.encode()))
-        for name in ("steps.py", "fetching.py"):
+        # Where a mirror needs a login, the relay answers for it under our own authority.
+        authorities = f"{self._mirrors.authority}\n{own_authority(self._home).certificate}"
+        self._put(_AUTHORITY, io.BytesIO(authorities.encode()))
+        self._put(f"{_INPUTS}/debian-key.asc", io.BytesIO(self._mirrors.debian_key.strip().encode()))
+        for name in _MODULES:
             self._put_chore(name)
         copies = [self._put(f"{_INPUTS}/sample/{plan.path.rpartition('/')[2]}", content)]
         content.seek(0)
@@ -103,7 +109,7 @@ class Fetcher:
 
     def _run(self, argv: tuple[str, ...]) -> tuple[bytes, str]:
         """What it put out, and what went wrong if it did not end well."""
-        trusted = _AUTHORITY if self._authority else TRUSTED
+        trusted = _AUTHORITY if self._mirrors.authority else TRUSTED
         environment = {"PATH": "/usr/sbin:/usr/bin", "HOME": _FETCHED, "LANG": "C.UTF-8"} | dict(
             self._kind.when_fetching
         )

@@ -39,6 +39,7 @@ _SENTENCES = {
     "concealed": "Its code hides the address {s}",
     "qr": "A QR code says {s}",
     "automatic": "On {when} it starts {s}",
+    "swapped": "The entry for {listed} installs {s}",
     "shortcut": "It is a shortcut to {s}",
 }
 

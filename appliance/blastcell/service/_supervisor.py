@@ -37,6 +37,7 @@ from blastcell.confinement._spawner import Spawner
 from blastcell.evidence._locks import locked
 from blastcell.guest._cache import Progress
 from blastcell.model._errors import ApplianceError, BadInputError, DamagedDatabaseError
+from blastcell.network._mirror_logins import MirrorLogins
 from blastcell.network._relay import serve_relay
 from blastcell.service._as_a_worker import AsAWorker
 from blastcell.service._notifier import receivers, serve_notices
@@ -45,6 +46,7 @@ from blastcell.service._plant import start_plant
 from blastcell.service._pool import Pool
 from blastcell.service._roles import QUICK_DEATH_SECONDS, Role, detach, supervise, tie_to
 from blastcell.service.feeds._feeder import serve_feeds, watched_folders
+from blastcell.slot._authority import own_authority
 from blastcell.slot._guests import Guest, built_profiles, prepare_guest
 from blastcell.store._damage import is_marked_damaged
 from blastcell.store._notices import Notices
@@ -114,11 +116,22 @@ def _run_web(
     serve(home, replace(settings, access=access), listener, tls)
 
 
-def _run_relay(settings: Settings, pipeline: socket.socket, own_port: int, supervisor: int) -> None:
+def _mirror_logins(home: Home) -> MirrorLogins | None:
+    mirrors = home.load_mirrors()
+    if not mirrors.logins():
+        return None
+    as_service(home, lambda: own_authority(home))  # If it is new, it must be the service's file.
+    return MirrorLogins(mirrors.logins(), own_authority(home), mirrors.authority)
+
+
+def _run_relay(
+    settings: Settings, logins_file: BinaryIO, pipeline: socket.socket, own_port: int, supervisor: int
+) -> None:
+    logins: MirrorLogins | None = read_answer(logins_file, MirrorLogins | None)  # type: ignore[arg-type]
     detach("bc-relay", supervisor, pipeline.fileno())
     become_relay()
     tie_to(supervisor)
-    serve_relay(pipeline, settings.relayed(), own_port)
+    serve_relay(pipeline, settings.relayed(), own_port, logins)
 
 
 def _run_notifier(home: Home, settings: Settings, notify_file: BinaryIO, supervisor: int) -> None:
@@ -209,6 +222,7 @@ def run_service(
         told = apart(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
         access_file = held.enter_context(unread_answer(home.load_access_settings))
         feeds_file = held.enter_context(unread_answer(home.load_feeds))
+        logins_file = held.enter_context(unread_answer(partial(_mirror_logins, home)))
         watched = watched_folders(home, settings.feeds)
         listener = held.enter_context(_bind(settings.service.listen))
         broker_at = _broker_address(home, settings.workers.listen) if settings.workers.listen else None
@@ -230,7 +244,7 @@ def run_service(
         if broker_at:
             roles.append(Role("broker", partial(kernel.fork, partial(_run_broker, home, broker_at, own))))
         if settings.relayed():
-            relay = partial(_run_relay, settings, from_pipeline, listener.getsockname()[1], own)
+            relay = partial(_run_relay, settings, logins_file, from_pipeline, listener.getsockname()[1], own)
             roles.append(Role("relay", partial(kernel.fork, relay)))
         if told:
             notifier = partial(_run_notifier, home, settings, notify_file, own)

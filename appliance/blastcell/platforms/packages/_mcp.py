@@ -24,7 +24,7 @@ _READS_ITS_INPUT = re.compile(rb"sys\.stdin|process\.stdin|\binput\(\)|readline\
 class _Server(Kind):
     sign: Sign | None = "started"
     argv: tuple[str, ...] = lister("mcp_steps.py")
-    chores: tuple[str, ...] = ("steps.py", "mcp_steps.py", "mcp_client.py")
+    chores: tuple[str, ...] = ("steps.py", "mcp_steps.py", "mcp_client.py", "mcp_bait.py")
     calls_tools: bool = True
     languages: tuple[str, ...]  # the kinds whose scripts it claims
     needs_an_sdk: bool = False

@@ -54,7 +54,7 @@ class Installers:
     def __init__(self, kinds: Sequence[Package]) -> None:
         helpers = (_HELPERS, *(kind.helpers for kind in kinds))
         own_paths = (_OWN_PATHS, *(paths for kind in kinds for paths in (kind.bookkeeping, kind.own_tree)))
-        self._helpers = re.compile(f"/usr/s?bin/({'|'.join(filter(None, helpers))})")
+        self._helpers = re.compile(f"/usr/s?bin/({'|'.join(filter(None, helpers))})|/usr/lib/apt/apt-helper")
         self._own_paths = re.compile("|".join(filter(None, own_paths)))
         self._staged_suffixes = re.compile(f"({'|'.join(kind.staged_suffix for kind in kinds if kind.staged_suffix)})$")
         self._backup_suffixes = tuple(kind.backup_suffix for kind in kinds if kind.backup_suffix)
