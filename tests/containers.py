@@ -125,10 +125,10 @@ def as_deb(files, depends="libc6", more="", prepare=":"):
     return by_tool(command, {"DEBIAN/control": (control + more).encode(), **files})
 
 
-def as_wheel(name, files, metadata=""):
-    info = f"{name}-1.0.dist-info"
+def as_wheel(name, files, metadata="", version="1.0"):
+    info = f"{name}-{version}.dist-info"
     files = files | {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{metadata}".encode(),
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}".encode(),
         f"{info}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     return as_zip(files | {f"{info}/RECORD": "".join(f"{path},,\n" for path in files).encode()})

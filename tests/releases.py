@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-RELEASES = {"version 1": "b10dcc3"}
+RELEASES = {"version 1": "b10dcc3", "version 2": "1cff94e"}
 CHECKOUT = Path(__file__).parents[1]
 
 

@@ -111,6 +111,8 @@ def test_a_template_outlives_its_session_and_is_its_owners_alone(service, client
             session.save_template("debian")
         session.save_template("ready")
         assert session.run_code("x = 0").error is None
+        with pytest.raises(ClientError, match="already have a template named ready"):
+            session.save_template("ready")
     assert [one.name for one in client.templates()] == ["ready"]
     assert client.sessions() == ()
     stranger = service.api_for(service.new_token("stranger"))

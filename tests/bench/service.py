@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 from blastcell.config._settings import Home, Limits
 from blastcell.slot._slot import Slot
@@ -99,4 +100,9 @@ def history(appliance):
             before = show(f"{label}, 10,000", [pair[0] for pair in times])
             after = show(f"{label}, 100,000", [pair[1] for pair in times])
             met.append(target(label, after / before, at_most=2))
+        one_word, two_words = (
+            show(f"{query}, 100,000", [time_of(partial(many.get, "/analyses", params={"q": query})) for _ in range(40)])
+            for query in ("curl", "curl passwd")
+        )
+        met.append(target("two plain words against one", two_words / one_word, at_most=3))
     return met

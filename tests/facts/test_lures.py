@@ -28,6 +28,9 @@ def attached(name, content, text="See the file."):
 
 
 LURES = {
+    "lock_file_installs_another_package": (
+        b'# yarn lockfile v1\npad@^1:\n  version "1.0.0"\n  resolved "https://far.example/other/-/other-1.0.0.tgz"\n'
+    ),
     "mail_dmarc_fails mail_spf_fails": mail(headers=[FAILED, RECEIVED]),
     "mail_dmarc_fails_on_a_list": mail(headers=[BY_A_TRUSTED_LIST, RECEIVED]),
     "mail_dkim_fails": mail(headers=[PASSED.replace("dkim=pass", "dkim=fail"), RECEIVED]),

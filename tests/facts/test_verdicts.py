@@ -101,6 +101,7 @@ def test_what_to_block_says_where_each_thing_was_met():
         "https://pdf-link.example/view": "link",
         "pdf-link.example": "link",
         "alerts@c0rp-support.example": "sender",
+        "c0rp-support.example": "sender",
         "collect@other.example": "reply-to",
         "203.0.113.7": "sender",
         digests["doc.pdf"]: "attachment",

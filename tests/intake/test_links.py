@@ -159,8 +159,9 @@ def test_a_base_gives_relative_links_their_host():
         mail("https://bank.example/<https://b.example/>"),
     ],
 )
-def test_the_address_that_a_link_shows_is_beside_its_target_and_is_no_link(data):
-    assert [(link.url, link.text) for link in links(data)] == [("https://b.example/", "https://bank.example/")]
+def test_the_address_that_a_link_shows_is_beside_its_target_and_is_listed_too(data):
+    listed = [("https://b.example/", "https://bank.example/"), ("https://bank.example/", "")]
+    assert [(link.url, link.text) for link in links(data)] == listed
 
 
 @pytest.mark.parametrize(

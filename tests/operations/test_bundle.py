@@ -10,6 +10,7 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
+from blastcell._version import VERSION
 from blastcell.operations._signing import ensure_signing_key
 from tests.appliance import assert_holds
 from tests.bundles import altered, fill_media
@@ -70,6 +71,7 @@ def test_install_use_update_and_upgrade_behind_an_air_gap(shared_appliance, medi
         assert "damaged or incomplete" in done.stderr
     altered(media / "whole", media / "forged", ensure_signing_key(tmp_path / "other"))
     assert "not signed by the key" in host.run("sh /media/forged --key /media/whole.pub").stderr
+    assert "Give --key FILE, or --unsigned" in host.run("sh /media/whole").stderr
     assert host.listing() == fresh
 
     packages = host.output("dpkg -l")
@@ -128,7 +130,7 @@ blastcell submit /media/dropper.sh --json"""
 
 @pytest.mark.parametrize("host", ["bookworm"], indirect=True)
 def test_the_bundle_has_the_broker_and_one_command_makes_a_worker(host):
-    host.output(f"sh /media/whole && {ALLOW_EMULATION}")
+    host.output(f"sh /media/whole --key /media/whole.pub && {ALLOW_EMULATION}")
     with (host.root / "var/lib/blastcell/settings.toml").open("a") as settings:
         settings.write('[workers]\nlisten = "0.0.0.0:8091"\n')
     said = host.output(SERVE.format(JOIN))
@@ -151,12 +153,12 @@ def test_upgrading_from_a_release_keeps_everything(shared_appliance, media, host
     )
     host.output(f"sh /media/old && {ALLOW_EMULATION}")
     then = json.JSONDecoder().raw_decode(host.output(SUBMIT))[0]
-    assert "proofs" not in then, "It was not the release that ran."
+    assert VERSION not in host.output("blastcell --version"), "It was not the release that ran."
     pause = 'session = client.session(); session.run("echo remembered > /dev/shm/note"); session.pause()'
     host.output(SERVE.format(IN_PYTHON.format(pause)))
     before = host.output(KEPT)
 
-    assert "No key is pinned" in host.output("sh /media/whole")
+    assert "No key is pinned" in host.output("sh /media/whole --unsigned")
     assert (host.root / "opt/blastcell" / (host.root / "opt/blastcell/current").readlink().name / "userland").is_dir()
     assert host.output(KEPT) == before
     assert_holds(json.loads(host.output("blastcell report 1 --format json")), then)

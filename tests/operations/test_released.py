@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from blastcell._version import VERSION
 from tests.appliance import SAMPLES, Appliance, assert_holds
 from tests.releases import RELEASES, check_out
 from tests.serving import Service
@@ -40,9 +41,16 @@ def stored(request, tmp_path_factory, built_guest):
         waiting = session.start("cat", open_stdin=True)
         session.run(THEFT)
         session.pause()
+        assert old.run("--version").stdout.split()[-1] != VERSION, "It was not the release that ran."
+        has_team = request.param != "version 1"
+        if has_team:
+            assert service.api.post(f"/sessions/{session.id}/template", json={"name": "ready"}).status_code == 201
+            for verdict in ("malicious", "clean"):
+                service.api.put("/analyses/2/review", json={"verdict": verdict, "reason": "By eye"})
+            reports[1] = service.report(2)
         assert old.run("backup", folder / "backup.tar").returncode == 0
-    assert "proofs" not in reports[0], "It was not the release that ran."
-    return SimpleNamespace(folder=folder, token=service.token, reports=reports, session=session.id, waiting=waiting.id)
+    kept = {"reports": reports, "session": session.id, "waiting": waiting.id, "has_team": has_team}
+    return SimpleNamespace(folder=folder, token=service.token, **kept)
 
 
 def assert_opens_whole(service, stored):
@@ -55,6 +63,9 @@ def assert_opens_whole(service, stored):
             assert rescored["verdict"] == then["verdict"]
             assert rescored["processes"] == then["processes"]
             assert rescored["files"] == then["files"]
+        if stored.has_team:  # Its first review may have been exported.
+            objects = api.get("/analyses/2/export/stix").json()["objects"]
+            assert {one["revoked"] for one in objects if one["type"] == "indicator"} == {True}
         assert b"GET /payload.sh" in api.get("/analyses/1/pcap").content
         assert [one["id"] for one in api.get("/analyses?q=domain:stage.example").json()["items"]] == [1]
     assert service.appliance.run("verify").returncode == 0
@@ -72,6 +83,9 @@ def test_its_data_folder_opens_whole_and_its_paused_session_goes_on(stored):
         assert waiting.wait().stdout == "still here"
         assert session.findings().verdict == "malicious"
         report = session.close()
+        if stored.has_team:
+            with client.session(template="ready") as copy:
+                assert copy.run("cat /dev/shm/note").stdout == "remembered\n"
     assert report.verdict == "malicious"
     assert [gap.kind for gap in report.gaps if gap.blocking] == []
     assert {process.phase for process in report.processes} == {f"command {number}" for number in range(1, 5)}

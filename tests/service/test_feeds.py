@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from imapclient import IMAPClient
 
 from blastcell.config._feeds import FolderFeed
 from blastcell.model._errors import TryLaterError
@@ -172,6 +173,32 @@ def test_mail_that_was_read_is_taken_and_none_is_taken_again_after_a_rebuild_or_
     mailbox(site).look()
     mailbox(site).look()
     assert names(site) == ["reported-3.eml"]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("answer", ["NO", "nothing"])
+def test_a_mail_that_the_server_does_not_give_is_flagged_and_taken_later(tmp_path, server, monkeypatch, answer):
+    user = f"unreadable-{answer.lower()}"
+    site = Site(tmp_path, server.settings(user))
+    server.deliver(user, mail(subject="First"), mail(subject="Second"))
+    fetch = IMAPClient.fetch
+
+    def failing_for_the_first(imap, numbers, wanted):
+        if numbers == [1] and answer == "NO":
+            raise IMAPClient.Error("fetch failed: [SERVERBUG] Internal error")
+        return {} if numbers == [1] else fetch(imap, numbers, wanted)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(IMAPClient, "fetch", failing_for_the_first)
+        mailbox(site).look()
+        mailbox(site).look()
+    assert names(site) == ["reported-2.eml"]
+    assert [one.subject.partition(":")[0] for one in site.store.receipts.refusals(0, 10)] == ["reported-1.eml"]
+    with server.client(user) as imap:
+        assert imap.search("FLAGGED") == [1]
+    mailbox(site).look()
+    mailbox(site).look()
+    assert names(site) == ["reported-1.eml", "reported-2.eml"]
 
 
 @pytest.mark.guest

@@ -1,13 +1,15 @@
 """Images, MCP servers, models and a Debian package's dependencies, which need no other guest."""
 
 import pickle
+import subprocess
+import zlib
 
 import pytest
 
 from blastcell.client import ClientError
 from tests.appliance import ONLY_READING, blocking, compile_sample
 from tests.browser import browse, examine, log_in
-from tests.containers import as_deb, as_tar, as_zip
+from tests.containers import as_deb, as_tar, as_zip, by_tool
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
 
@@ -147,3 +149,41 @@ def test_without_its_guest_an_extension_is_still_opened_as_an_archive(appliance)
     report = appliance.analyze(appliance.sample(extension, "a.zip"))
     assert report["verdict"] == "malicious"
     assert "guest build desktop" in blocking(report)["not_run"]
+
+
+@pytest.mark.full
+def test_a_mirror_without_a_signature_gives_no_dependency(service, mirror):
+    mirror.add_debian("unsigned", as_deb({"usr/share/a": b""}, prepare="sed -i 's/: tool/: unsigned/' DEBIAN/control"))
+    signed = mirror.site.pop("/debian/dists/bookworm/InRelease")
+    mirror.site["/debian/dists/bookworm/Release"] = signed.split(b"\n\n")[1].partition(b"-----")[0]
+    report = judged(service, as_deb({"usr/share/b": b""}, "unsigned"))
+    assert report["dependencies"] == []
+    assert "not signed" in blocking(report)["not_fetched"]
+
+
+@pytest.mark.full
+def test_debians_own_packages_are_not_convicted_for_replacing_their_own_files(service, tmp_path):
+    names = ["sudo", "openssh-client", "logrotate"]
+    subprocess.run(["apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root", *names], cwd=tmp_path, check=True)
+    reports = [judged(service, next(tmp_path.glob(f"{name}_*")).read_bytes()) for name in names]
+    assert [rule for report in reports for rule in counted(report) if "replace" in rule] == []
+    assert "malicious" not in [report["verdict"] for report in reports]
+    assert reports[2]["verdict"] == "clean"
+
+
+@pytest.mark.full
+def test_a_layer_may_be_in_zstd_and_may_put_a_link_in_the_place_of_a_folder(service, whole_layers):
+    base = by_tool("tar --zstd -cf $OUT *", {"srv/old/note": b"old\n", "srv/new/note": b"new\n"})
+    linking = by_tool("rm a && mkdir srv && ln -s /srv/new srv/old && tar -cf $OUT srv", {"a": b""})
+    image = things.image(whole_layers | {"ADD base": base, "RUN ln": linking}, Cmd=["sh", "-c", "/srv/old/note"])
+    report = judged(service, image)
+    assert (report["verdict"], report["run"]["stdout"]) == ("clean", "new\n")
+
+
+@pytest.mark.full
+def test_joblibs_arrays_are_passed_over_and_what_follows_them_runs(service):
+    calling = things.joblib_file(things.calling_pickle("echo simulation")[2:])
+    assert judged(service, things.joblib_file())["verdict"] == "clean"
+    assert judged(service, zlib.compress(things.joblib_file()))["verdict"] == "clean"
+    for content in (calling, zlib.compress(calling)):
+        assert "model_runs_code" in counted(judged(service, content))

@@ -40,7 +40,7 @@ def test_no_code_of_a_source_dependency_runs_while_the_way_is_open(service, mirr
     source = {"built-1.0/setup.py": setup, "built-1.0/PKG-INFO": b"Name: built\nRequires-Dist: deep<2\n"}
     built = mirror.add_python("built-1.0.tar.gz", as_tgz(source))
     deep = mirror.add_python("deep-1.0-py3-none-any.whl", as_wheel("deep", {"deep.py": b"print('found')"}))
-    mirror.add_python("deep-2.0-py3-none-any.whl", as_wheel("deep", {"deep.py": b"raise SystemExit(1)"}))
+    mirror.add_python("deep-2.0-py3-none-any.whl", as_wheel("deep", {"deep.py": b"raise SystemExit(1)"}, version="2.0"))
     needs = "Requires-Dist: deep\nRequires-Dist: built\nRequires-Dist: unused; extra == 'more'\n"
     report = judged(service, as_wheel("top", {"top.py": b"import deep"}, needs))
     assert pins(report) == {"built": ("1.0", built), "deep": ("1.0", deep)}
@@ -54,8 +54,8 @@ def test_what_the_mirror_lacks_or_does_not_serve_is_a_gap(service):
     needs = "Requires-Dist: absent>=1\nRequires-Dist: far @ https://files.example/far.tar.gz\n"
     report = judged(service, as_wheel("top", {"top.py": b""}, needs))
     told = [gap["message"] for gap in report["gaps"] if gap["kind"] == "not_fetched"]
-    assert "absent>=1: HTTP Error 404" in told[0]
-    assert "far: it is not to come from an index" in told[1]
+    assert "far: it is not to come from an index" in told[0]
+    assert "absent>=1: the mirror has no such version" in told[1]
     assert report["verdict"] == "inconclusive"
 
 

@@ -73,3 +73,11 @@ def browser_extension(files, **facts):
 def calling_pickle(command):
     """Written out by hand, so that nothing on the host ever holds such an object."""
     return b"\x80\x02cos\nsystem\nX" + len(command).to_bytes(4, "little") + command.encode() + b"\x85R."
+
+
+def joblib_file(rest=b"."):
+    """An array of three numbers as joblib writes it, and then `rest` of the pickle."""
+    dtype = b"cnumpy\ndtype\n(Vf8\nI00\nI01\ntR(I3\nV<\nNNNI-1\nI-1\nI0\ntb"
+    facts = b"(Vshape\n(I3\ntVdtype\n" + dtype + b"Vnumpy_array_alignment_bytes\nI16\nd"
+    padding = b"\x02\xff\xff"
+    return b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81" + facts + b"b" + padding + bytes(24) + rest

@@ -147,3 +147,12 @@ def pivots(site):
 )
 def test_a_value_is_found_wherever_it_was_seen(pivots, query, wanted):
     assert found(pivots, query.format(dropped=hashlib.sha256(b"dropped").hexdigest())) == wanted
+
+
+def test_two_plain_words_ask_the_text_index_once(store):
+    for number in range(1, 30):
+        add_invented(store, number)
+    statements = []
+    store.db._db.conn.set_trace_callback(statements.append)
+    assert [one.id for one in search(store.db, "curl host17.example passwd", 50)[0]] == [17]
+    assert next(one for one in statements if "texts MATCH" in one).count("MATCH") == 1

@@ -90,7 +90,9 @@ def test_the_analyst_decides_what_is_detected_by(site, machine, analyst):
     event = api.get(f"{API}/analyses/1/export/misp").json["Event"]
     assert any(one["to_ids"] for one in event["Attribute"]) == (analyst == "malicious")
     bundle = api.get(f"{API}/analyses/1/export/stix").json
-    assert any(one["type"] == "indicator" for one in bundle["objects"]) == (analyst == "malicious")
+    assert any(one["type"] == "indicator" and not one.get("revoked") for one in bundle["objects"]) == (
+        analyst == "malicious"
+    )
     assert stix2validator.validate_instance(bundle, stix2validator.ValidationOptions(version="2.1")).errors == []
 
 
@@ -102,7 +104,7 @@ def test_a_pdf_has_the_summary_as_inert_text(site):
     review(api, 1, "suspicious", '<a href="http://link.example">so</a>')
     content = api.get(f"{API}/analyses/1/export/pdf").data
     text = "".join(page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(content))
-    for wanted in ("Suspicious", "verdict is malicious", "счёт \\u8acb", "<img src", "Steals a key", "60 of 200"):
+    for wanted in ("Suspicious", "verdict is malicious", "счёт \\u8acb", "<img src", "Steals a key", "60 of 201"):
         assert wanted in text
     assert "http://" not in text
     assert "hxxp://evil[.]example/1/" in text

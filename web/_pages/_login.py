@@ -50,7 +50,7 @@ def _refused(error: Exception) -> ResponseReturnValue:
 @routes.errorhandler(CSRFError)
 def _outdated_form(error: CSRFError) -> ResponseReturnValue:
     """Answer a form from before a login or a logout in another tab."""
-    if g.account and request.endpoint == "login.log_in":
+    if g.account and request.endpoint == "login.log_in" and "csrf_token" in request.form:
         return redirect(own_page(request.args.get("next", ""), url_for("front.page")), 303)
     if g.account:
         return respond(error)

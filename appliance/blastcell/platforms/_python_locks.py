@@ -28,7 +28,7 @@ def _pin(name: str, version: str, said: object, indexes: Iterable[str]) -> Pin:
 
 def _of_requirement(line: str, indexes: list[str]) -> Pin | None:
     """Return None for a line that pip would refuse."""
-    written = re.split(r"\s--?[a-zA-Z]", line)[0].strip()
+    written = re.split(r"\s(--[a-z]|-C)", line)[0].strip()
     if _PLACE.fullmatch(written):
         return Pin("pypi", written)
     try:

@@ -1,0 +1,100 @@
+"""What a lock file's members are, against what the real npm, Yarn and pip take from a mirror on loopback."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from blastcell.config._settings import Limits
+from blastcell.intake._lock_files import open_lock_file
+from tests.containers import as_wheel
+from tests.supply import things
+from tests.supply.mirror import Mirror
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def mirror():
+    with Mirror() as running:
+        running.origin = f"http://127.0.0.1:{running.server_port}"
+        for name in ("pad", "other", "@scope/inner"):
+            running.add_node(*things.node_package(name=name))
+        running.add_node(*things.node_package(name="outer", dependencies={"@scope/inner": "^1"}))
+        for name in ("first", "second"):
+            running.add_python(f"{name}-1.0-py3-none-any.whl", as_wheel(name, {f"{name}.py": b""}))
+        yield running
+
+
+@pytest.fixture(scope="module")
+def yarn(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("yarn")
+    subprocess.run(["npm", "install", "--prefix", folder, "--ignore-scripts", "--silent", "yarn@1.22.22"], check=True)
+    return folder / "node_modules/.bin/yarn"
+
+
+def run(folder, *command):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "PIP_CONFIG_FILE": os.devnull}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def members_of(path):
+    intake = open_lock_file(path.read_bytes(), Limits(), io.BytesIO(), ["127.0.0.1"])
+    assert intake.identity.gaps == ()
+    return {member.path for member in intake.members}
+
+
+def installed_for_node(folder):
+    facts = (json.loads(path.read_text()) for path in (folder / "node_modules").rglob("package.json"))
+    return {f"{one['name']}@{one['version']}" for one in facts}
+
+
+def project(folder, **facts):
+    wanted = {"pad": "^1.0.0", "outer": "^1.0.0", "renamed": "npm:@scope/inner"}
+    (folder / "package.json").write_text(
+        json.dumps({"name": "app", "version": "1.0.0", "dependencies": wanted, **facts})
+    )
+
+
+@pytest.mark.parametrize("is_swapped", [False, True], ids=["as made", "swapped"])
+@pytest.mark.parametrize("facts", [{}, {"bundleDependencies": ["pad"]}], ids=["plain", "bundled"])
+def test_npm(mirror, tmp_path, facts, is_swapped):
+    project(tmp_path, **facts)
+    npm = ["npm", f"--registry={mirror.origin}/npm", "--ignore-scripts", "--no-audit", "--no-update-notifier"]
+    run(tmp_path, *npm, "install", "--package-lock-only")
+    path = tmp_path / "package-lock.json"
+    if is_swapped:
+        lock = json.loads(path.read_text())
+        other = json.loads(mirror.site["/npm/other"])["versions"]["1.0.0"]["dist"]
+        lock["packages"]["node_modules/pad"] |= {"resolved": other["tarball"], "integrity": other["integrity"]}
+        path.write_text(json.dumps(lock))
+    run(tmp_path, *npm, "ci")
+    assert members_of(path) == installed_for_node(tmp_path)
+    assert ("other@1.0.0" in members_of(path)) == is_swapped
+
+
+@pytest.mark.parametrize("is_swapped", [False, True], ids=["as made", "swapped"])
+def test_yarn(mirror, yarn, tmp_path, is_swapped):
+    project(tmp_path)
+    (tmp_path / ".yarnrc").write_text(f'registry "{mirror.origin}/npm"\ndisable-self-update-check true\n')
+    run(tmp_path, yarn, "install", "--ignore-scripts", "--modules-folder=first", "--cache-folder=first-cache")
+    path = tmp_path / "yarn.lock"
+    if is_swapped:
+        pad, other = (json.loads(mirror.site[f"/npm/{name}"])["versions"]["1.0.0"]["dist"] for name in ("pad", "other"))
+        path.write_text(
+            path.read_text().replace(pad["tarball"], other["tarball"]).replace(pad["integrity"], other["integrity"])
+        )
+    run(tmp_path, yarn, "install", "--ignore-scripts", "--frozen-lockfile")
+    assert members_of(path) == installed_for_node(tmp_path)
+    assert ("other@1.0.0" in members_of(path)) == is_swapped
+
+
+def test_pip(mirror, tmp_path):
+    path = tmp_path / "requirements.txt"
+    path.write_text(f"-i{mirror.origin}/pypi\nFirst (==1.0)  # a comment\n# not continued \\\nsec\\\nond[a]==1.0\n")
+    run(tmp_path, sys.executable, "-m", "pip", "download", "--disable-pip-version-check", "-r", path, "-d", "taken")
+    assert members_of(path) == {"@".join(one.name.split("-")[:2]) for one in (tmp_path / "taken").iterdir()}
