@@ -1,6 +1,6 @@
 """Run the slow tests in parts, and remember which parts have passed.
 
-`scripts/test --full`, `--lab` and `--parts` call this module. docs/contributing.md describes them.
+`scripts/test --full`, `--lab` and `--parts` call this module. CONTRIBUTING.md describes them.
 """
 
 import argparse

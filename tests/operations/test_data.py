@@ -13,8 +13,9 @@ from blastcell.config._settings import StorageSettings
 from blastcell.store._retention import apply_retention, stored_bytes
 from blastcell.store._schema import migrations
 from tests.appliance import SAMPLES, Appliance, assert_holds
+from tests.history import add_reported
 from tests.serving import Service
-from tests.web.conftest import Site, submit
+from tests.web.conftest import TESTER, Site, submit
 
 pytestmark = pytest.mark.guest
 
@@ -117,3 +118,9 @@ def test_evidence_is_compressed_and_deleting_removes_all_of_it(appliance):
         *("blastcell.db", "blastcell.db-wal", "blastcell.db-shm", "compiled", "keys")
     }
     assert not any(b"cache-update" in path.read_bytes() for path in left if "compiled" not in path.parts)
+
+
+def test_retention_spares_what_is_in_a_case(store):
+    kept, dropped = (add_reported(store, name) for name in ("a.zip", "b.sh"))
+    store.cases.create(TESTER, 1, "Wave", [add_reported(store, "member.sh", parent=kept)])
+    assert list(apply_retention(store, StorageSettings(keep_days=1e-12))) == [dropped.id]

@@ -88,7 +88,7 @@ def test_yarn(mirror, yarn, tmp_path, is_swapped):
         path.write_text(
             path.read_text().replace(pad["tarball"], other["tarball"]).replace(pad["integrity"], other["integrity"])
         )
-    run(tmp_path, yarn, "install", "--ignore-scripts", "--frozen-lockfile")
+    run(tmp_path, yarn, "install", "--ignore-scripts", "--frozen-lockfile", "--cache-folder=second-cache")
     assert members_of(path) == installed_for_node(tmp_path)
     assert ("other@1.0.0" in members_of(path)) == is_swapped
 

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from aioquic.buffer import Buffer
-from aioquic.quic.crypto import CryptoPair
 from aioquic.quic.packet import QuicPacketType, pull_quic_header
 
 from blastcell.network._client_hello import ClientHello, read_hello
+from blastcell.network._quic_keys import decrypt_initial
 from blastcell.network._streams import Stream
 
 _PADDING = 0
@@ -19,13 +19,12 @@ _MAX_DATAGRAMS = 256
 def _initial(datagram: bytes) -> tuple[bytes, bytes] | None:
     """The connection's id, and the frames of its packet."""
     buffer = Buffer(data=datagram)
-    pair = CryptoPair()
     try:
         header = pull_quic_header(buffer, host_cid_length=8)
         if header.packet_type != QuicPacketType.INITIAL or header.version is None:
             return None
-        pair.setup_initial(header.destination_cid, is_client=False, version=header.version)
-        return header.destination_cid, pair.decrypt_packet(datagram[: header.packet_length], buffer.tell(), 0)[1]
+        packet = datagram[: header.packet_length]
+        return header.destination_cid, decrypt_initial(packet, buffer.tell(), header.destination_cid, header.version)
     except ValueError:  # aioquic's errors are all of this kind.
         return None
 

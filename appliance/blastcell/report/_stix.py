@@ -227,6 +227,7 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
     grouping = v21.Grouping(
         id=f"grouping--{case_uuid(case, 'grouping')}",
         created=case.at,
+        modified=max(datetime.fromisoformat(case.at), *(one.changed_at for one in listed)),
         name=f"Blastcell case {case.id}: {case.name}",
         context="malware-analysis",
         object_refs=grouped,

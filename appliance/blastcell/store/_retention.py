@@ -1,4 +1,4 @@
-"""Deleting analyses by age and by total size, oldest first. Pinned ones, and those that have not ended, stay."""
+"""Deleting analyses by age and by total size, oldest first. Those that are pinned, in a case or running stay."""
 
 import contextlib
 import time
@@ -13,6 +13,7 @@ from blastcell.store._store import Store
 
 _RETENTION = Actor("retention", "service")
 _ENDED = "status NOT IN ('queued', 'running')"
+_IN_A_CASE = "SELECT coalesce(parent, id) FROM case_analyses JOIN analyses ON id = analysis"
 _BATCH = 500
 
 
@@ -37,7 +38,8 @@ def apply_retention(store: Store, settings: StorageSettings) -> Iterator[int]:
     excess = stored_bytes(store) - settings.max_gib * 2**30 if settings.max_gib else 0
     oldest = f"""SELECT id, submitted_at,
         (SELECT sum(stored_bytes) FROM analyses WHERE id = head.id OR parent = head.id) AS stored_bytes
-        FROM analyses AS head WHERE NOT pinned AND +parent IS NULL AND +{_ENDED} ORDER BY id LIMIT {_BATCH}"""
+        FROM analyses AS head WHERE NOT pinned AND +parent IS NULL AND +{_ENDED} AND id NOT IN ({_IN_A_CASE})
+        ORDER BY id LIMIT {_BATCH}"""
     for row in store.db.rows(oldest):
         if excess > 0 or row["submitted_at"] < too_old:
             with contextlib.suppress(ConflictError, NotFoundError):  # pinned or deleted just now
