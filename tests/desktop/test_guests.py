@@ -111,6 +111,8 @@ def test_an_ordinary_page_or_document_is_clean_with_a_picture_and_no_trace_of_it
 def test_a_page_that_was_not_seen_whole_is_not_clean(service, page, gap):
     report = service.report(service.submit(f"<!doctype html>{page}", "a.html", timeout=30 if gap == "timeout" else 280))
     assert gap in blocking(report)
+    if gap == "timeout":
+        assert list(blocking(report)) == ["timeout"], "The timeout is told once."
 
 
 def test_a_quiet_script_has_no_finding_and_says_that_this_is_not_windows(service):

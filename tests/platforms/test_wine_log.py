@@ -1,8 +1,11 @@
 """Reading the log of Wine's server."""
 
+from types import SimpleNamespace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blastcell.platforms.windows._wine import Wine
 from blastcell.platforms.windows._wine_log import WineLog, windows_path
 
 LOG = rb"""00e4: init_first_thread( unix_pid=410, unix_tid=410, debug_level=0, reply_fd=7, wait_fd=9 )
@@ -50,3 +53,12 @@ def test_windows_paths():
         "/tmp",
     )
     assert [*map(windows_path, paths)] == ["C:\\x\\y.txt", "C:\\", "/etc/x", "/tmp"]
+
+
+def test_wines_display_set_up_is_not_the_samples_doing():
+    shell = SimpleNamespace(hidden=False, path="C:\\windows\\system32\\cmd.exe")
+    profile = r"HKLM\System\CurrentControlSet\Hardware Profiles\Current"
+    display = profile + r"\System\CurrentControlSet\Control\Video\{0}\0000\ModeCount"
+    proxy = profile + r"\Software\Microsoft\Windows\CurrentVersion\Internet Settings\ProxyServer"
+    assert Wine().owns(shell, SimpleNamespace(action="reg_set", subject=display))
+    assert not Wine().owns(shell, SimpleNamespace(action="reg_set", subject=proxy))

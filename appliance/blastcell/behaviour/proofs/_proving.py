@@ -37,7 +37,12 @@ def _of_analysis(
     """`told` has the kinds of gap that the manifest already lists."""
     kind_of_sample = KINDS.get(run.launcher or "", Kind(name="unknown"))
     has_run, failures = ran.prove_analysis_ran(kind_of_sample, replay, commands, scripts)
-    if kind_of_sample.sign == "opened":
+    is_a_visit = kind_of_sample.sign == "opened"
+    # The timeout kills the visit and leaves its browser. Neither is news beside the gap for the timeout itself.
+    was_visit_cut_off = is_a_visit and gaps.TIMEOUT.name in told
+    if was_visit_cut_off:
+        failures = [gap for gap in failures if gap.kind != gaps.NOT_OPENED.name]
+    if is_a_visit:
         has_run, of_the_visit = replay.visit.prove(network)
         failures += (gap for gap in of_the_visit if gap.kind not in told)
     if run.ended not in _IN_GOOD_ORDER:  # Its last moments are those of the guest, and say nothing of the sample.
@@ -46,6 +51,8 @@ def _of_analysis(
     found = ended.job_gaps(replay, events, were_listed=True)
     if not told & {gaps.REBOOT.name, gaps.POWEROFF.name}:
         found += ended.shutdown_gaps(events)
+    if was_visit_cut_off:
+        return Proved(has_run, None, (*failures, *found))
     if run.ended == "timeout" and (left := ended.unfinished(replay, None, is_open=False)):
         is_the_sample_itself = any(task.is_first and task.phase in ("sample", "loading") for task in left)
         kind = gaps.TIMEOUT if is_the_sample_itself else gaps.STILL_RUNNING

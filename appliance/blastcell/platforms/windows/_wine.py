@@ -28,6 +28,7 @@ _OWN_READS = re.compile(r"C:\\windows\\|/etc/(fonts|localtime)", re.IGNORECASE)
 _OWN_KEYS = re.compile(
     r"HK(CU|LM)\\(Software\\(Wow6432Node\\)?Wine|Keyboard Layout|Control Panel\\International"
     r"|Hardware|Volatile Environment"
+    r"|System\\CurrentControlSet\\Hardware Profiles\\Current\\System\\CurrentControlSet\\Control\\Video"
     r"|System\\CurrentControlSet\\(Enum|Control\\(TimeZoneInformation|Video|Class|DeviceClasses|Nls))"
     r"|Software\\Microsoft\\Windows\\CurrentVersion\\(Explorer\\Shell Folders|Internet Settings\\(Connections|5\.0)))"
     r"(\\|$)",
