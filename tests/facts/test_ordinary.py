@@ -107,7 +107,9 @@ MAIL = {
     "list mail": mail("Try 2.1." + FOOTER, headers=[*DISCUSSION, *ARRIVED]),
     "list mail that fails DMARC": mail("Same here." + FOOTER, headers=[*DISCUSSION, FAILED, RECEIVED]),
     "list mail, rewritten": mail(
-        FOOTER, sender='"a@sender.example via Users" <users@lists.example>', headers=DISCUSSION
+        FOOTER,
+        sender='"a@sender.example via Users" <users@lists.example>',
+        headers=[*DISCUSSION, PASSED.replace("sender.example", "lists.example"), RECEIVED],
     ),
     "list mail with a patch": mail(files={"fix.patch": b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n"}, headers=DISCUSSION),
     "list digest": of_parts(
