@@ -165,7 +165,8 @@ def test_a_mirror_without_a_signature_gives_no_dependency(service, mirror):
 def test_debians_own_packages_are_not_convicted_for_replacing_their_own_files(service, tmp_path):
     names = ["sudo", "openssh-client", "logrotate"]
     subprocess.run(["apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root", *names], cwd=tmp_path, check=True)
-    reports = [judged(service, next(tmp_path.glob(f"{name}_*")).read_bytes()) for name in names]
+    # The first two bring servers, which run until the timeout.
+    reports = [judged(service, next(tmp_path.glob(f"{name}_*")).read_bytes(), timeout=120) for name in names]
     assert [rule for report in reports for rule in counted(report) if "replace" in rule] == []
     assert "malicious" not in [report["verdict"] for report in reports]
     assert reports[2]["verdict"] == "clean"

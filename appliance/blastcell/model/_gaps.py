@@ -24,14 +24,19 @@ class GapKind(Struct, frozen=True):
 KINDS: dict[str, GapKind] = {}
 
 
+def _register(kind: GapKind) -> GapKind:
+    if kind.name in KINDS:
+        raise ValueError(f"The gap {kind.name} is defined twice.")
+    KINDS[kind.name] = kind
+    return kind
+
+
 def _blocking(name: str, proof: ProofName | None, sentence: str, advice: str) -> GapKind:
-    KINDS[name] = GapKind(name, proof, blocks=True, sentence=sentence, advice=advice)
-    return KINDS[name]
+    return _register(GapKind(name, proof, blocks=True, sentence=sentence, advice=advice))
 
 
 def _note(name: str, proof: ProofName, sentence: str, advice: str) -> GapKind:
-    KINDS[name] = GapKind(name, proof, blocks=False, sentence=sentence, advice=advice)
-    return KINDS[name]
+    return _register(GapKind(name, proof, blocks=False, sentence=sentence, advice=advice))
 
 
 def with_advice(gap: Gap) -> Gap:
@@ -231,8 +236,8 @@ MISSING_DEPENDENCY = _blocking(
 NOT_FETCHED = _blocking(
     "not_fetched",
     "ran",
-    "Not all that it needs came from the mirror.",
-    "See that the mirror is up and has it, or attach it.",
+    "Not all that it needs could be fetched.",
+    "Attach what is missing, or have an admin check the mirror or the proxy. The service's log has each request.",
 )
 PHASES_NOT_RUN = _blocking(
     "phases_not_run",
@@ -251,12 +256,6 @@ NOT_ALL_TRIED = _blocking(
     "ran",
     "Not all that it offers was tried.",
     "Open a session on the desktop with the sample, and go through it by hand.",
-)
-NOT_FETCHED = _blocking(
-    "not_fetched",
-    "ran",
-    "A request to the live web was refused, or failed.",
-    "The service's log has each request. Stage the content, or have an admin check the proxy.",
 )
 LIVE_NETWORK = _note(
     "live_network",

@@ -232,7 +232,7 @@ class _Decoder:
         if self._refusing:
             found.append(gaps.TLS_REFUSED.gap(f"That was with {some_of(self._refusing)}."))
         if self._not_fetched:
-            found.append(gaps.NOT_FETCHED.gap(f"That is {some_of(list(self._not_fetched))}."))
+            found.append(gaps.NOT_FETCHED.gap(f"The live web did not give {some_of(list(self._not_fetched))}."))
         if faked := sum(not download.staged for download in self.downloads.values()):
             found.append(gaps.FAKED_DOWNLOAD.gap(f"That is {faked:,} of {len(self.downloads):,}."))
         return found
