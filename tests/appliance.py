@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from blastcell.evidence._folder import open_stored
+from blastcell.evidence.folder import open_stored
 
 SAMPLES = Path(__file__).parent / "samples"
 IMAGES = Path(os.environ.get("BLASTCELL_IMAGES") or "/var/lib/blastcell/images")

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from blastcell.operations._signing import SIGNATURE_BYTES, append_signature, load_signing_key
+from blastcell.operations.signing import SIGNATURE_BYTES, append_signature, load_signing_key
 from tests.appliance import SAMPLES
 
 MANUAL = Path(__file__).parents[1] / "docs/install.md"

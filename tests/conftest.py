@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from blastcell.config._settings import Home
-from blastcell.store._store import Store
+from blastcell.config.settings import Home
+from blastcell.store.store import Store
 from tests.appliance import Appliance
 from tests.parts import part_of
 

@@ -4,9 +4,9 @@ import tomllib
 from collections import defaultdict
 from pathlib import Path
 
-from blastcell.config._attack import TACTICS, technique_name, techniques
-from blastcell.model._rules import BUILT_IN, RuleFile
-from blastcell.scoring._compile import compile_rules
+from blastcell.config.attack import TACTICS, technique_name, techniques
+from blastcell.model.rules import BUILT_IN, RuleFile
+from blastcell.scoring.compile import compile_rules
 
 CHECKOUT = Path(__file__).parents[1]
 PAGE = CHECKOUT / "docs/coverage.md"

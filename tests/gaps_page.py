@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from blastcell.model._gaps import KINDS
-from blastcell.model._proofs import MEANINGS
+from blastcell.model.results.gaps import KINDS
+from blastcell.model.results.proofs import MEANINGS
 
 PAGE = Path(__file__).parents[1] / "docs/gaps.md"
 _INTRODUCTION = """# Gaps

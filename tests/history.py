@@ -3,9 +3,9 @@
 import hashlib
 import io
 
-from blastcell.evidence._folders import Received, Upload
-from blastcell.model import _report as model
-from blastcell.model._job import Options
+from blastcell.evidence.folders import Received, Upload
+from blastcell.model.job import Options
+from blastcell.model.results import report as model
 
 
 def add_invented(store, number):

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from imapclient import IMAPClient
 
-from blastcell.confinement._certificates import ensure_certificate
+from blastcell.confinement.certificates import ensure_certificate
 from tests.appliance import wait_until
 from tests.serving import free_port
 

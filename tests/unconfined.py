@@ -8,11 +8,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement import _confined, _kernel
-from blastcell.confinement._jobs import Jails
-from blastcell.confinement._messages import Reply, pair, send
-from blastcell.confinement._spawner import CHILD_MODULES
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement import confined, kernel
+from blastcell.confinement.jobs import Jails
+from blastcell.confinement.messages import Reply, pair, send
+from blastcell.confinement.spawner import CHILD_MODULES
 
 
 class PlainSpawner:
@@ -28,8 +28,8 @@ class PlainSpawner:
             self.pids.append(pid)
             return ours
         try:
-            _kernel.close_all_but(theirs.fileno())
-            _confined.confine = lambda *_: None
+            kernel.close_all_but(theirs.fileno())
+            confined.confine = lambda *_: None
             module.SCRATCH = Path(tempfile.gettempdir())
             module.main(theirs, request, os.getuid(), Home(Path(), Path()), self.settings)
         except Exception as error:  # noqa: BLE001 - as the real spawner does

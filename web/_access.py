@@ -9,7 +9,7 @@ from flask import current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, Unauthorized
 
-from blastcell.model._errors import (
+from blastcell.model.errors import (
     ApplianceError,
     BadInputError,
     DiskFullError,
@@ -17,14 +17,14 @@ from blastcell.model._errors import (
     NotFoundError,
     TryLaterError,
 )
-from blastcell.store._accounts import Account, Role
-from blastcell.store._analyses import AnalysisRecord
-from blastcell.store._audit import Actor
-from blastcell.store._search import search
+from blastcell.store.access.accounts import Account, Role
+from blastcell.store.access.audit import Actor
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.history.search import search
 
 from ._backend import backend
-from ._hosts import E2B_SANDBOX, previewed
-from ._passes import preview_account, sandbox_account
+from ._sessions.hosts import E2B_SANDBOX, previewed
+from ._sessions.passes import preview_account, sandbox_account
 
 API = "/api/v1"
 FAULT = "blastcell.fault"  # In the environ: the error that kept the request from being taken in whole.

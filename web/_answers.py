@@ -3,9 +3,9 @@
 import msgspec
 from flask import Response
 
-from blastcell.model import _api as api
-from blastcell.model._display import timestamp
-from blastcell.store._analyses import AnalysisRecord
+from blastcell.model import api
+from blastcell.model.display import timestamp
+from blastcell.store.history.analyses import AnalysisRecord
 
 
 def answer(value: object, status: int = 200) -> Response:

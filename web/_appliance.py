@@ -5,17 +5,25 @@ import shutil
 
 import msgspec
 
-from blastcell.evidence._folders import Upload
-from blastcell.model._api import ApplianceStatus, Diagnosis, PoolState, RuleList
-from blastcell.model._asks import CheckRules, CompileRules, ImportRules, PreviewExcuse, Rescore, ShowPool, TryRules
-from blastcell.model._errors import ApplianceError
-from blastcell.model._excuses import Change, Excuse
-from blastcell.model._machine import EMULATION_WARNING
-from blastcell.model._report import Severity
-from blastcell.model._rules import Imported, Rule, Trial
-from blastcell.rule_sets._in_force import compiled_folder, read_catalogue
-from blastcell.rule_sets._sets import set_name
-from blastcell.store._pipeline_socket import ask
+from blastcell.evidence.folders import Upload
+from blastcell.model.api import ApplianceStatus, Diagnosis, PoolState, RuleList
+from blastcell.model.errors import ApplianceError
+from blastcell.model.machine import EMULATION_WARNING
+from blastcell.model.pipeline_requests import (
+    CheckRules,
+    CompileRules,
+    ImportRules,
+    PreviewExcuse,
+    Rescore,
+    ShowPool,
+    TryRules,
+)
+from blastcell.model.results.report import Severity
+from blastcell.model.rules import Imported, Rule, Trial
+from blastcell.model.suppressions import Change, Excuse
+from blastcell.rule_sets.in_force import compiled_folder, read_catalogue
+from blastcell.rule_sets.sets import set_name
+from blastcell.store.pipeline_socket import ask
 
 from ._access import actor
 from ._backend import backend

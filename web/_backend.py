@@ -4,12 +4,12 @@ import threading
 
 from flask import current_app
 
-from blastcell.config._settings import Home, Settings
-from blastcell.rule_sets._in_force import RuleFiles
-from blastcell.store._credentials import Logins
-from blastcell.store._queue import Queue
-from blastcell.store._store import Store
-from blastcell.store._submissions import Submissions
+from blastcell.config.settings import Home, Settings
+from blastcell.rule_sets.in_force import RuleFiles
+from blastcell.store.access.credentials import Logins
+from blastcell.store.queue import Queue
+from blastcell.store.store import Store
+from blastcell.store.submissions import Submissions
 
 THREADS = 32
 

@@ -19,11 +19,11 @@ from uvicorn.middleware.wsgi import build_environ
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout, RequestURITooLarge
 from werkzeug.wsgi import FileWrapper
 
-from blastcell.config._settings import Settings
+from blastcell.config.settings import Settings
 
 from ._access import FAULT, room_for_body
 from ._backend import THREADS
-from ._hosts import PREVIEW, TARGET, route_by_host
+from ._sessions.hosts import PREVIEW, TARGET, route_by_host
 
 T = TypeVar("T")
 Message = dict[str, Any]

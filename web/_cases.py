@@ -2,12 +2,12 @@
 
 from flask import Response
 
-from blastcell.model._display import timestamp
-from blastcell.model._errors import ConflictError, NotAllowedError, NotFoundError
-from blastcell.model._team import Case
-from blastcell.report._exports import CASE_FORMATS, export_case
-from blastcell.store._analyses import AnalysisRecord
-from blastcell.store._cases import MAX_IN_CASE, CaseRecord
+from blastcell.model.display import timestamp
+from blastcell.model.errors import ConflictError, NotAllowedError, NotFoundError
+from blastcell.model.team import Case
+from blastcell.report.exports import CASE_FORMATS, export_case
+from blastcell.store.cases import MAX_IN_CASE, CaseRecord
+from blastcell.store.history.analyses import AnalysisRecord
 
 from ._access import account, actor, find_analyses
 from ._backend import backend

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import libarchive
 from flask import Response
 
-from blastcell.evidence._dumps import dump_files
-from blastcell.evidence._folder import Folder, open_stored
-from blastcell.evidence._pcapng import pcapng_blocks
-from blastcell.model._asks import Live, ShowLive
-from blastcell.model._errors import NotFoundError
-from blastcell.report._exports import FORMATS, export
-from blastcell.store._analyses import AnalysisRecord
-from blastcell.store._pipeline_socket import ask
+from blastcell.evidence.dumps import dump_files
+from blastcell.evidence.folder import Folder, open_stored
+from blastcell.evidence.pcapng import pcapng_blocks
+from blastcell.model.errors import NotFoundError
+from blastcell.model.pipeline_requests import Live, ShowLive
+from blastcell.report.exports import FORMATS, export
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.pipeline_socket import ask
 
 from ._access import actor
 from ._backend import backend

@@ -9,11 +9,10 @@ from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 from werkzeug.http import HTTP_STATUS_CODES
 
-from blastcell.config._log import warn
-from blastcell.evidence._folders import TooLargeError
-from blastcell.model._api import Error, Problem
-from blastcell.model._display import one_line
-from blastcell.model._errors import (
+from blastcell.evidence.folders import TooLargeError
+from blastcell.model.api import Error, Problem
+from blastcell.model.display import one_line
+from blastcell.model.errors import (
     ApplianceError,
     BadInputError,
     ConflictError,
@@ -24,12 +23,13 @@ from blastcell.model._errors import (
     StaleError,
     TryLaterError,
 )
-from blastcell.store._submissions import MAX_FILES
+from blastcell.process.log import warn
+from blastcell.store.submissions import MAX_FILES
 
 from ._access import dialect, is_api
 from ._answers import answer
 from ._backend import backend
-from ._e2b._refusals import e2b_refusal
+from ._e2b.refusals import e2b_refusal
 from ._manual import page_on_error
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {

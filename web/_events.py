@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from blastcell.model._api import EventPage
-from blastcell.model._display import refang
-from blastcell.model._evidence import Event
-from blastcell.store._analyses import AnalysisRecord
+from blastcell.model.api import EventPage
+from blastcell.model.display import refang
+from blastcell.model.evidence import Event
+from blastcell.store.history.analyses import AnalysisRecord
 
 from ._backend import backend
 

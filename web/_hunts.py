@@ -1,7 +1,7 @@
 """Hunts, as the API and the pages both use them."""
 
-from blastcell.model._errors import NotFoundError
-from blastcell.store._hunts import HuntRecord
+from blastcell.model.errors import NotFoundError
+from blastcell.store.history.hunts import HuntRecord
 
 from . import _appliance as appliance
 from ._access import account, actor, viewer

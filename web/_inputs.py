@@ -10,14 +10,14 @@ from apiflask.validators import Length, OneOf, Range
 from marshmallow import EXCLUDE, RAISE, ValidationError, pre_load
 from werkzeug.datastructures import FileStorage, MultiDict
 
-from blastcell.evidence._folders import Upload
-from blastcell.model._api import Priority
-from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_ARGUMENTS, MAX_PASSWORDS, MAX_PICKS, MAX_TIMEOUT, Options, parse_options
-from blastcell.platforms._kinds import LAUNCHER_NAMES
-from blastcell.store._analyses import MAX_ID
-from blastcell.store._query import MAX_QUERY
-from blastcell.store._submissions import MAX_FILES
+from blastcell.evidence.folders import Upload
+from blastcell.model.api import Priority
+from blastcell.model.errors import BadInputError
+from blastcell.model.job import MAX_ARGUMENTS, MAX_PASSWORDS, MAX_PICKS, MAX_TIMEOUT, Options, parse_options
+from blastcell.platforms.kinds import LAUNCHER_NAMES
+from blastcell.store.history.analyses import MAX_ID
+from blastcell.store.history.query import MAX_QUERY
+from blastcell.store.submissions import MAX_FILES
 
 MAX_WAIT = 60
 

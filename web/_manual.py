@@ -9,8 +9,8 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from msgspec import Struct
 
-from blastcell.config._packages import package_folder
-from blastcell.config._settings import Settings
+from blastcell.config.packages import package_folder
+from blastcell.config.settings import Settings
 
 ROOT = "/manual"
 # In the order in which they are listed. Any other page follows.

@@ -8,12 +8,12 @@ from apiflask import APIBlueprint
 from flask import Response
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from blastcell.model._api import SlotState
-from blastcell.model._asks import ShowMetrics
-from blastcell.model._errors import ApplianceError
-from blastcell.store._notices import Notices
-from blastcell.store._pipeline_socket import ask
-from blastcell.store._retention import stored_bytes
+from blastcell.model.api import SlotState
+from blastcell.model.errors import ApplianceError
+from blastcell.model.pipeline_requests import ShowMetrics
+from blastcell.store.history.retention import stored_bytes
+from blastcell.store.notices import Notices
+from blastcell.store.pipeline_socket import ask
 
 from . import _appliance as appliance
 from ._backend import backend

@@ -11,8 +11,8 @@ import time
 from flask import Flask, Response, flash, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blastcell.model._errors import ApplianceError, DiskFullError
-from blastcell.store._forms import SentForms
+from blastcell.model.errors import ApplianceError, DiskFullError
+from blastcell.store.forms import SentForms
 
 from ._access import is_api
 from ._backend import backend

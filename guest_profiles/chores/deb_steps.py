@@ -1,4 +1,4 @@
-"""Lists the steps of trying a Debian package, as blastcell/running/_phases.py reads them.
+"""Lists the steps of trying a Debian package, as blastcell/running/phases.py reads them.
 
 deb_steps.py PACKAGE [DEPENDENCY]...    how to install it
 deb_steps.py --installed PACKAGE        what it then offers to run

@@ -1,6 +1,6 @@
 # gem_steps.rb GEM [DEPENDENCY]...    how to install it
 # gem_steps.rb --installed GEM        what it then offers to run
-# Lists the steps of trying a gem, as blastcell/running/_phases.py reads them.
+# Lists the steps of trying a gem, as blastcell/running/phases.py reads them.
 require "json"
 require "rubygems/package"
 

@@ -1,5 +1,5 @@
 // kernel.js SOCKET
-// Runs the cells that cell.pl hands it, one at a time, in one context. blastcell/model/_cells.py is the other side.
+// Runs the cells that cell.pl hands it, one at a time, in one context. blastcell/model/cells.py is the other side.
 const fs = require("fs");
 const inspector = require("inspector");
 const net = require("net");

@@ -1,4 +1,4 @@
-"""How the Python kernel shows values and errors. blastcell/model/_cells.py is the other side."""
+"""How the Python kernel shows values and errors. blastcell/model/cells.py is the other side."""
 
 import base64
 import json

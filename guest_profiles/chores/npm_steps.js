@@ -1,5 +1,5 @@
 // npm_steps.js PACKAGE [DEPENDENCY]...
-// Unpacks npm packages into node_modules, and lists the steps of trying the first, as blastcell/running/_phases.py
+// Unpacks npm packages into node_modules, and lists the steps of trying the first, as blastcell/running/phases.py
 // reads them. `npm rebuild` runs the same hooks as `npm install`, and does so even when a dependency is missing.
 const { execFileSync } = require("child_process");
 const fs = require("fs");

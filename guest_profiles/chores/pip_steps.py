@@ -1,4 +1,4 @@
-"""Lists the steps of trying a Python package, as blastcell/running/_phases.py reads them.
+"""Lists the steps of trying a Python package, as blastcell/running/phases.py reads them.
 
 pip_steps.py PACKAGE [DEPENDENCY]...    how to install it
 pip_steps.py --installed PACKAGE        what it then offers to run

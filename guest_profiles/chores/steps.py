@@ -1,4 +1,4 @@
-"""What the chores that list steps share. blastcell/running/_phases.py reads what they say."""
+"""What the chores that list steps share. blastcell/running/phases.py reads what they say."""
 
 import glob
 import json

@@ -6,11 +6,11 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.model._cells import MARK, Shown
-from blastcell.model._errors import BadInputError
-from blastcell.web._cells import Errors
+from blastcell.model.cells import MARK, Shown
+from blastcell.model.errors import BadInputError
 from blastcell.web._e2b._connect import pack, unpack
-from blastcell.web._hosts import route_by_host
+from blastcell.web._sessions.cells import Errors
+from blastcell.web._sessions.hosts import route_by_host
 
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\x1e"), max_size=8)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from blastcell.behaviour._ages import Ages
 from blastcell.behaviour._statements import statements_in
-from blastcell.model._steps import Step
+from blastcell.model.steps import Step
 from blastcell.scoring._words import only_used
 from tests.appliance import compile_sample, findings
 from tests.serving import Service

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.behaviour import _events
-from blastcell.behaviour._build import build_behaviour
 from blastcell.behaviour._records import MalformedError, Record, records
 from blastcell.behaviour._replay import Replay
-from blastcell.evidence._folder import open_stored
-from blastcell.evidence._tails import TraceTail
-from blastcell.model._evidence import Event
-from blastcell.model._frames import FrameType
-from blastcell.model._report import Network
-from blastcell.model._sentences import sentence
-from blastcell.model._trace import Kind
+from blastcell.behaviour.build import build_behaviour
+from blastcell.evidence.folder import open_stored
+from blastcell.evidence.tails import TraceTail
+from blastcell.model.evidence import Event
+from blastcell.model.guest.frames import FrameType
+from blastcell.model.linux.trace import Kind
+from blastcell.model.results.report import Network
+from blastcell.model.results.sentences import sentence
 from tests.recorded import unpack
 
 

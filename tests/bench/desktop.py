@@ -4,10 +4,10 @@ import time
 
 from PIL import Image
 
-from blastcell.config._settings import Limits
-from blastcell.network.internet._authority import new_authority
-from blastcell.slot._furnishing import furnish
-from blastcell.slot._slot import Slot
+from blastcell.config.settings import Limits
+from blastcell.network.internet.authority import new_authority
+from blastcell.slot.provisioning import furnish
+from blastcell.slot.slot import Slot
 from tests.appliance import wait_until
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.serving import Service

@@ -3,9 +3,9 @@ import math
 import statistics
 import sys
 
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement._spawner import Spawner
-from blastcell.slot._guests import prepare_guest
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.spawner import Spawner
+from blastcell.slot.guests import prepare_guest
 from tests.appliance import IMAGES
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Limits
-from blastcell.guest._accelerator import QEMU
-from blastcell.guest._shared_memory import part_saved_guest
-from blastcell.slot._slot import Slot
+from blastcell.config.settings import Limits
+from blastcell.guest.accelerator import QEMU
+from blastcell.guest.shared_memory import part_saved_guest
+from blastcell.slot.slot import Slot
 from tests.appliance import IMAGES, qemus
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import SCRIPT, bare_restore, time_of, upload_to_report

@@ -1,9 +1,9 @@
 import time
 from functools import partial
 
-from blastcell.config._settings import Home, Limits
-from blastcell.slot._slot import Slot
-from blastcell.store._store import Store
+from blastcell.config.settings import Home, Limits
+from blastcell.slot.slot import Slot
+from blastcell.store.store import Store
 from tests.appliance import Appliance
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.history import add_invented

@@ -3,12 +3,12 @@ import time
 from pathlib import Path
 
 from blastcell.behaviour._records import records
-from blastcell.config._settings import Limits
-from blastcell.evidence._folder import Folder
-from blastcell.evidence._tails import TraceTail
-from blastcell.model._frames import HEARTBEAT, FrameType
-from blastcell.model._trace import Kind
-from blastcell.slot._slot import Slot
+from blastcell.config.settings import Limits
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.tails import TraceTail
+from blastcell.model.guest.frames import HEARTBEAT, FrameType
+from blastcell.model.linux.trace import Kind
+from blastcell.slot.slot import Slot
 from tests.appliance import compile_sample, descendants
 from tests.bench.measuring import show, spawner_and_guest, target
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from blastcell.cli._sample_paths import Source, part_words, sources_in
-from blastcell.model._errors import BadInputError
+from blastcell.model.errors import BadInputError
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from blastcell.confinement import _kernel as kernel
+from blastcell.confinement import kernel
 from tests.appliance import COMMAND, Appliance, descendants, is_alive, wait_until
 
 

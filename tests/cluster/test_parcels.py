@@ -8,18 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict, replace
 
-from blastcell.cluster._link import Link, LinkError
-from blastcell.cluster._messages import Progress
-from blastcell.cluster._parcels import RefusedFolderError, receive_folder, send_folder
-from blastcell.config._settings import Settings
-from blastcell.evidence._digests import check_evidence, seal
-from blastcell.evidence._folders import Folders, Upload
-from blastcell.model._evidence import EVIDENCE_VERSION, Manifest, Sealed
-from blastcell.model._job import Options
-from blastcell.model._proofs import Ran
-from blastcell.model._report import Member, Run, Sample, Seconds
-from blastcell.running._equipment import Equipment
-from blastcell.running._inputs import Job
+from blastcell.cluster.link import Link, LinkError
+from blastcell.cluster.messages import Progress
+from blastcell.cluster.transfers import RefusedFolderError, receive_folder, send_folder
+from blastcell.config.settings import Settings
+from blastcell.evidence.digests import check_evidence, seal
+from blastcell.evidence.folders import Folders, Upload
+from blastcell.model.evidence import EVIDENCE_VERSION, Manifest, Sealed
+from blastcell.model.job import Options
+from blastcell.model.results.proofs import Ran
+from blastcell.model.results.report import Member, Run, Sample, Seconds
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Job
 
 RUN = Run("debian", "0" * 64, "kvm", "root", ("/a",), "exited", 0, 0, 0, Seconds(0, 0, 0))
 

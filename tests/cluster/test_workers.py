@@ -11,11 +11,11 @@ import pytest
 import redis
 from msgspec.structs import replace
 
-from blastcell.cluster._broker import own_broker
-from blastcell.cluster._invitation import read_invitation
-from blastcell.config._settings import Home
-from blastcell.confinement._certificates import ensure_certificate
-from blastcell.model._errors import ApplianceError
+from blastcell.cluster.broker import own_broker
+from blastcell.cluster.invitation import read_invitation
+from blastcell.config.settings import Home
+from blastcell.confinement.certificates import ensure_certificate
+from blastcell.model.errors import ApplianceError
 from tests.appliance import ONLY_READING, SAMPLES, Appliance, findings, qemus, wait_until
 from tests.browser import browse, log_in, look
 from tests.cluster.hosts import WorkerHost, wait_until_up, workers_of

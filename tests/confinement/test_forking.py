@@ -3,7 +3,7 @@ import os
 import re
 from pathlib import Path
 
-from blastcell.confinement._kernel import fork
+from blastcell.confinement.kernel import fork
 
 
 def private_kib():

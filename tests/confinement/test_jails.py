@@ -6,11 +6,11 @@ from typing import get_args
 
 import pytest
 
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement._jobs import Jails, memory_file
-from blastcell.confinement._spawner import Spawner
-from blastcell.model._errors import ApplianceError
-from blastcell.model._rules import Catalogue, Compile, Compiled
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.jobs import Jails, memory_file
+from blastcell.confinement.spawner import Spawner
+from blastcell.model.errors import ApplianceError
+from blastcell.model.rules import Catalogue, Compile, Compiled
 from tests.appliance import descendants, is_alive, wait_until
 
 pytestmark = pytest.mark.root

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from blastcell.confinement import _cgroups
+from blastcell.confinement import cgroups
 from tests.appliance import descendants, qemus, wait_until
 from tests.serving import Service, free_port
 
@@ -54,12 +54,12 @@ def test_parsers_and_the_internet_have_a_filter_and_a_cgroup(service, name):
     wait_until(lambda: is_filtered(pid))
     groups = Path(f"/proc/{pid}/cgroup").read_text()
     group = "blastcell-slot-" if name == "internet" else f"blastcell-parser-{pid}"
-    assert group in groups or not _cgroups.parents()
+    assert group in groups or not cgroups.parents()
 
 
 def cpu_weight(pid):
     rows = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
-    groups = [_cgroups.ROOT / controllers / path[1:] for _, controllers, path in rows]
+    groups = [cgroups.ROOT / controllers / path[1:] for _, controllers, path in rows]
     files = [group / name for group in groups for name in ("cpu.weight", "cpu.shares")]
     return next(int(file.read_text()) for file in files if file.exists())
 
@@ -67,7 +67,7 @@ def cpu_weight(pid):
 def test_the_roles_outweigh_a_slot_which_is_not_beneath_them(service):
     (guest,) = wait_until(lambda: qemus(service.process.pid))
     assert "blastcell-roles" not in Path(f"/proc/{guest}/cgroup").read_text()
-    if "cpu" in _cgroups.parents():
+    if "cpu" in cgroups.parents():
         assert {cpu_weight(pid) for pid in service.pids(("bc-web", "bc-pipeline"))} == {6 * cpu_weight(guest)}
 
 

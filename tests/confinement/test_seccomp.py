@@ -9,9 +9,9 @@ import threading
 
 import pytest
 
-from blastcell.config._apart import apart
-from blastcell.confinement import _kernel as kernel
-from blastcell.confinement._seccomp import filter_calls
+from blastcell.confinement import kernel
+from blastcell.confinement.seccomp import filter_calls
+from blastcell.process.isolated_call import apart
 
 IO_URING_SETUP = 425
 

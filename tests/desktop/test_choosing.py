@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
+from blastcell.intake._examine import take_in
 from blastcell.intake._for_the_desktop import pasted_commands
-from blastcell.intake._identify import identify
-from blastcell.intake._taking_in import take_in
+from blastcell.intake._identifying.identify import identify
 from blastcell.intake._unpacking import unpack
-from blastcell.model._intake import Haul, TakeIn
-from blastcell.platforms._kinds import KINDS
-from blastcell.running._members import members_after_a_run
+from blastcell.model.intake import Haul, TakeIn
+from blastcell.platforms.kinds import KINDS
+from blastcell.running.members import members_after_a_run
 from tests import documents as made
 from tests.containers import as_zip
 from tests.desktop.lures import LURES, ORDINARY, POWERSHELL, TEXTS

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.behaviour._replay import Replay
-from blastcell.config._settings import Settings
-from blastcell.evidence._folder import Folder
-from blastcell.judging._judge import judge_folder
-from blastcell.model._report import Network
-from blastcell.model._visit import NoteKind
-from blastcell.report._assemble import Heading
-from blastcell.report._exports import export
+from blastcell.config.settings import Settings
+from blastcell.evidence.folder import Folder
+from blastcell.judging.judge import judge_folder
+from blastcell.model.guest.visit import NoteKind
+from blastcell.model.results.report import Network
+from blastcell.report.assemble import Heading
+from blastcell.report.exports import export
 from tests.desktop.lures import EXPECTED, ORDINARY, RECORDED
 from tests.judging.reading import RULES
 from tests.recorded import unpack

@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from blastcell.config._profiles import PROFILES
-from blastcell.config._settings import Limits, Settings
-from blastcell.confinement._jobs import memory_file
-from blastcell.evidence._folders import Folders
-from blastcell.guest._input import strokes
-from blastcell.model._errors import BadInputError
-from blastcell.model._screen import ScreenAction
-from blastcell.running import _camera
-from blastcell.running._equipment import Equipment
+from blastcell.config.profiles import PROFILES
+from blastcell.config.settings import Limits, Settings
+from blastcell.confinement.jobs import memory_file
+from blastcell.evidence.folders import Folders
+from blastcell.guest.input import strokes
+from blastcell.model.errors import BadInputError
+from blastcell.model.guest.screen import ScreenAction
+from blastcell.running import screenshots
+from blastcell.running.context import Equipment
 from tests.documents import saved
 from tests.unconfined import PlainSpawner
 
@@ -32,15 +32,17 @@ def screen(colour, cursor=False):
 
 def filmed(tmp_path, monkeypatch, pictures, **limits):
     """The colours that were kept, and the gaps. None among the pictures is a look at which nothing had changed."""
-    monkeypatch.setattr(_camera, "_LOOK_SECONDS", 0)
-    monkeypatch.setattr(_camera, "_RESTLESS_SECONDS", 3600)
+    monkeypatch.setattr(screenshots, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(screenshots, "_RESTLESS_SECONDS", 3600)
     settings = Settings(limits=Limits(**limits))
     folders = Folders(tmp_path)
     shown = iter(pictures)
     slot = SimpleNamespace(new_picture=lambda: (picture := next(shown, None)) and memory_file(picture))
     digests = []
     with contextlib.closing(PlainSpawner(settings)) as spawner, folders.new() as folder:
-        camera = _camera.Camera(Equipment(None, settings, spawner.jails(), folders, None), slot, folder, digests.append)
+        camera = screenshots.Camera(
+            Equipment(None, settings, spawner.jails(), folders, None), slot, folder, digests.append
+        )
         for _ in pictures:
             camera.look()
         camera.look(is_the_last=True)

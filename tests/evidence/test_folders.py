@@ -2,8 +2,8 @@ import io
 
 import pytest
 
-from blastcell.evidence._folders import Upload
-from blastcell.model._errors import BadInputError
+from blastcell.evidence.folders import Upload
+from blastcell.model.errors import BadInputError
 
 
 def blobs(store):

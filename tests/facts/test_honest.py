@@ -3,8 +3,8 @@
 import pikepdf
 import pytest
 
-from blastcell.config._settings import Limits
-from blastcell.intake._readers._notes import Notes
+from blastcell.config.settings import Limits
+from blastcell.intake._readers.notes import Notes
 from tests import documents as made
 from tests.judging.reading import CORP, judged
 from tests.mail import PASSED, RECEIVED, head, mail, of_parts, part

@@ -2,8 +2,8 @@
 
 import pytest
 
-from blastcell.config._settings import MailSettings
-from blastcell.report._mail_summary import origin_sentence
+from blastcell.config.settings import MailSettings
+from blastcell.report.mail_summary import origin_sentence
 from tests.judging.reading import CORP, UNSET, judged
 from tests.mail import mail
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import MailSettings
+from blastcell.config.settings import MailSettings
 from blastcell.facts._addresses import mailbox
 from blastcell.facts._domains import Organisation, as_ascii
 from blastcell.facts._lookalikes import likeness, writing

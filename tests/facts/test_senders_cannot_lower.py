@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastcell.model._free_mail import is_free_mail
+from blastcell.model.domains.free_mail import is_free_mail
 from tests.judging.reading import CORP, UNSET, judged
 from tests.mail import FAILED, PASSED, RECEIVED, mail, of_parts, part
 

@@ -10,8 +10,8 @@ import stix2validator
 from msgspec.structs import replace
 from pymisp import MISPEvent
 
-from blastcell.model._rules import Policy
-from blastcell.report._exports import export
+from blastcell.model.rules import Policy
+from blastcell.report.exports import export
 from tests import documents as made
 from tests.containers import as_zip
 from tests.coverage_page import CATALOGUE
@@ -86,7 +86,7 @@ def test_a_mail_is_not_clean_if_any_stage_dies(monkeypatch, stage):
 
 def test_a_body_that_kills_its_parser_does_not_hide_who_sent_it(monkeypatch):
     monkeypatch.setattr(
-        "blastcell.intake._readers.mail._mime.read_html", lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        "blastcell.intake._readers.mail.mime.read_html", lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     )
     assert "mail_dmarc_fails" in judged(PHISH).rules
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.guest._shared_memory import part_saved_guest
-from blastcell.model._errors import ApplianceError
+from blastcell.guest.shared_memory import part_saved_guest
+from blastcell.model.errors import ApplianceError
 
 PAGE = 4096
 XML = b"<domain><vcpu>1</vcpu><kernel>/image/vmlinuz</kernel></domain>\0"

@@ -4,14 +4,14 @@ import io
 import locale
 from typing import NamedTuple
 
-from blastcell.config._settings import Limits
-from blastcell.intake._identify import identify
-from blastcell.intake._taking_in import take_in
+from blastcell.config.settings import Limits
+from blastcell.intake._examine import take_in
+from blastcell.intake._identifying.identify import identify
 from blastcell.intake._unpacking import unpack
-from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity, Intake, TakeIn
-from blastcell.model._job import UNPACK
-from blastcell.running._members import member_gaps, members_to_run
+from blastcell.model.intake import Identity, Intake, TakeIn
+from blastcell.model.job import UNPACK
+from blastcell.model.results import gaps
+from blastcell.running.members import member_gaps, members_to_run
 
 SCRIPT = b"#!/bin/sh\necho hello\n"
 

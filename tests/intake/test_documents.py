@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from blastcell.config._settings import Limits
-from blastcell.intake import _types as types
-from blastcell.intake._readers import _choosing
+from blastcell.config.settings import Limits
+from blastcell.intake._identifying import types
+from blastcell.intake._readers import choosing
 from blastcell.intake._readers._deobfuscation import simplified
-from blastcell.intake._readers._notes import Notes, Source
 from blastcell.intake._readers._script_encoder import decoded_blocks
-from blastcell.model._job import Options
+from blastcell.intake._readers.notes import Notes, Source
+from blastcell.model.job import Options
 from tests import documents as made
 from tests.containers import as_zip
 from tests.documents import action, as_doc, as_docx, as_pdf, as_ppt, as_rtf, as_xls, as_xlsx, field, run, wide
@@ -239,7 +239,7 @@ def test_an_encoded_script_is_decoded():
     ids=["crashes", "hangs"],
 )
 def test_a_parser_that_fails_costs_only_its_own_file(monkeypatch, fault, gap):
-    monkeypatch.setitem(_choosing.READERS, types.PDF, fault)
+    monkeypatch.setitem(choosing.READERS, types.PDF, fault)
     found = read(mail(files={"a.pdf": as_pdf(), "a.docx": WITH_A_TARGET["link.docx"]}), stage_seconds=4)
     assert list(found.blocking) == [gap]
     assert [link.url for link in found.intake.links] == [URL]
@@ -272,7 +272,7 @@ def test_a_damaged_document_is_read_or_says_what_was_not(seed, changes):
 )
 def test_any_rtf_gives_valid_text(tokens):
     notes = Notes(Limits(), 1 << 20)
-    _choosing.read(types.RTF, Source(b"{\\rtf1 " + "".join(tokens).encode() + b"}", "a"), notes)
+    choosing.read(types.RTF, Source(b"{\\rtf1 " + "".join(tokens).encode() + b"}", "a"), notes)
     assert not any("Error" in what for what in notes.noted.unread)
     assert "".join(notes.noted.texts).encode().decode() == "".join(notes.noted.texts)
 

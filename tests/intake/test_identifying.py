@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.intake._identify import identify
+from blastcell.intake._identifying.identify import identify
 
 
 def elf(machine, order="<", kind=2):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.intake import _static
-from blastcell.intake._identify import identify
+from blastcell.intake._identifying.identify import identify
 from blastcell.intake._static import examine
 from tests.appliance import compile_sample
 

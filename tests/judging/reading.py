@@ -6,17 +6,17 @@ import io
 import tempfile
 from pathlib import Path
 
-from blastcell.config._settings import Home, Limits, MailSettings, Settings
-from blastcell.evidence._folders import Folders, Upload
-from blastcell.judging._judge import judge_folder
-from blastcell.judging._rulebook import CompiledRules
-from blastcell.model._job import Options
-from blastcell.model._report import Sample
-from blastcell.report._assemble import Heading
-from blastcell.running._equipment import Equipment
-from blastcell.running._inputs import Job
-from blastcell.running._job import run_job
-from blastcell.running._launch import UnbuiltProfileError
+from blastcell.config.settings import Home, Limits, MailSettings, Settings
+from blastcell.evidence.folders import Folders, Upload
+from blastcell.judging.judge import judge_folder
+from blastcell.judging.rulebook import CompiledRules
+from blastcell.model.job import Options
+from blastcell.model.results.report import Sample
+from blastcell.report.assemble import Heading
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Job
+from blastcell.running.job import run_job
+from blastcell.running.launch import UnbuiltProfileError
 from tests.coverage_page import CATALOGUE, SAVED
 from tests.unconfined import PlainSpawner
 

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from blastcell.confinement._jobs import Jails
-from blastcell.evidence._folder import Folder
-from blastcell.judging._judge import judge_folder
-from blastcell.judging._rulebook import compile_files
-from blastcell.model._errors import ApplianceError
-from blastcell.model._rules import BUILT_IN, Policy
-from blastcell.report._assemble import Heading
+from blastcell.confinement.jobs import Jails
+from blastcell.evidence.folder import Folder
+from blastcell.judging.judge import judge_folder
+from blastcell.judging.rulebook import compile_files
+from blastcell.model.errors import ApplianceError
+from blastcell.model.rules import BUILT_IN, Policy
+from blastcell.report.assemble import Heading
 from tests.coverage_page import FILES
 from tests.recorded import unpack
 from tests.unconfined import PlainSpawner

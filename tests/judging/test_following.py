@@ -9,20 +9,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastcell.behaviour._build import Observer
 from blastcell.behaviour._replay import Replay
-from blastcell.confinement._jobs import memory_file
-from blastcell.evidence._folder import Folder, open_stored
-from blastcell.evidence._tails import MemoryTail
-from blastcell.judging._following import Follower
-from blastcell.judging._reading import match, observe
-from blastcell.judging._rulebook import compile_files
-from blastcell.model._report import Network
-from blastcell.model._rules import RuleFile, ScanContent
-from blastcell.model._trace import PAGE
-from blastcell.scoring._compile import load_compiled
-from blastcell.scoring._content_scan import ContentScanner
-from blastcell.scoring._scan import Scanner
+from blastcell.behaviour.build import Observer
+from blastcell.confinement.jobs import memory_file
+from blastcell.evidence.folder import Folder, open_stored
+from blastcell.evidence.tails import MemoryTail
+from blastcell.judging.following import Follower
+from blastcell.judging.reading import match, observe
+from blastcell.judging.rulebook import compile_files
+from blastcell.model.linux.trace import PAGE
+from blastcell.model.results.report import Network
+from blastcell.model.rules import RuleFile, ScanContent
+from blastcell.scoring.compile import load_compiled
+from blastcell.scoring.content_scan import ContentScanner
+from blastcell.scoring.scan import Scanner
 from tests.appliance import is_alive, wait_until
 from tests.coverage_page import FILES, SAVED
 from tests.recorded import unpack

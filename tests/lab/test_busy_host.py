@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from blastcell.config._settings import Home
-from blastcell.guest._agent_build import agent_folder
-from blastcell.guest._image import image_folder
+from blastcell.config.settings import Home
+from blastcell.guest.agent_build import agent_folder
+from blastcell.guest.image import image_folder
 from tests.appliance import IMAGES
 
 pytestmark = [pytest.mark.guest, pytest.mark.lab]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from blastcell.evidence._locks import locked
+from blastcell.evidence.locks import locked
 from tests.appliance import Appliance
 from tests.bundles import fill_media, uninstall_commands
 from tests.lab.host import Lab

@@ -3,7 +3,7 @@
 import http.server
 import threading
 
-from blastcell.network.internet._authority import Certificates, new_authority
+from blastcell.network.internet.authority import Certificates, new_authority
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

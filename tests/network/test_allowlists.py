@@ -2,8 +2,8 @@
 
 import pytest
 
-from blastcell.config._allowlists import Allowlist
-from blastcell.network._relay import refusal
+from blastcell.config.allowlists import Allowlist
+from blastcell.network.relay import refusal
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def test_a_name_cannot_lead_to_a_local_address_unless_that_is_listed(address):
 
 def test_the_appliances_own_port_is_refused_only_on_its_own_addresses(monkeypatch):
     assert refusal("192.0.2.5", 8090, {}, 8090) is None
-    monkeypatch.setattr("blastcell.network._relay.is_ours", lambda address: True)
+    monkeypatch.setattr("blastcell.network.relay.is_ours", lambda address: True)
     assert refusal("192.0.2.5", 8090, {}, 8090) == "the appliance's own port"
     assert refusal("192.0.2.5", 80, {}, 8090) is None
 

@@ -5,12 +5,12 @@ import socket
 
 import pytest
 
-from blastcell.evidence._journal import read_entries
-from blastcell.network._decode import decode_traffic
-from blastcell.network.internet import _server
-from blastcell.network.internet._authority import new_authority
+from blastcell.evidence.journal import read_entries
+from blastcell.network._decoding.decode import decode_traffic
+from blastcell.network.internet import server
 from blastcell.network.internet._faults import Faults
-from blastcell.network.internet._world import World
+from blastcell.network.internet.authority import new_authority
+from blastcell.network.internet.world import World
 
 
 @pytest.mark.parametrize(("error", "kinds"), [(KeyError("x"), ["internet_failed"]), (ConnectionResetError(), [])])
@@ -18,7 +18,7 @@ def test_a_handler_that_raises_blocks_unless_the_guest_hung_up(tmp_path, monkeyp
     async def failing(*_):
         raise error
 
-    monkeypatch.setattr(_server, "serve_http", failing)
+    monkeypatch.setattr(server, "serve_http", failing)
     path = tmp_path / "segment-0000.journal"
     with (
         path.open("wb") as journal,
@@ -30,7 +30,7 @@ def test_a_handler_that_raises_blocks_unless_the_guest_hung_up(tmp_path, monkeyp
         connection, _ = listener.accept()
 
         async def serve():
-            await _server._serve_connection(connection, world, _server.MailAndFtp(world), Faults(world))
+            await server._serve_connection(connection, world, server.MailAndFtp(world), Faults(world))
 
         asyncio.run(serve())
     assert [gap.kind for gap in decode_traffic([], read_entries(path)).gaps] == kinds

@@ -8,9 +8,9 @@ import zlib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.evidence._journal import read_entries
-from blastcell.guest._bait import make_bait
-from blastcell.network._leaks import LeakFinder
+from blastcell.evidence.journal import read_entries
+from blastcell.guest.decoys import make_bait
+from blastcell.network._decoding._leaks import LeakFinder
 from blastcell.network.internet._content import invent
 
 BAIT = make_bait(("/root",))

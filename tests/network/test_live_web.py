@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from blastcell.config._allowlists import Allowlist
+from blastcell.config.allowlists import Allowlist
 from blastcell.network._fetching import WebRequest
 from blastcell.network._live_web import LiveWeb, check_host
 from tests.appliance import blocking, wait_until

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from scapy.layers.inet import UDP
 
 from blastcell.network import _socks as socks
-from blastcell.network._decode import decode_traffic
-from blastcell.network._dns_over_https import asked_in
-from blastcell.network._openings import HTTP2_PREFACE
-from blastcell.network._quic import quic_hellos
-from blastcell.network._spoken import read_spoken
-from blastcell.network._unreadable import unreadable_bytes
+from blastcell.network._decoding._client_data import read_spoken
+from blastcell.network._decoding._quic import quic_hellos
+from blastcell.network._decoding._unreadable import unreadable_bytes
+from blastcell.network._decoding.decode import decode_traffic
+from blastcell.network._decoding.dns_over_https import asked_in
+from blastcell.network._signatures import HTTP2_PREFACE
 from tests.appliance import blocking
 from tests.network.test_traffic import OUT
 from tests.serving import Service

@@ -9,14 +9,14 @@ from scapy.layers.inet import IP, TCP, UDP, fragment
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment, fragment6
 from scapy.layers.l2 import Dot1Q, Ether
 
-from blastcell.model._machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
-from blastcell.network._capture import PCAP_HEADER
-from blastcell.network._client_hello import client_hello
-from blastcell.network._decode import decode_traffic
-from blastcell.network._packets import frames as frames_in
-from blastcell.network._protocols import http_requests
-from blastcell.network._streams import Stream
-from blastcell.network.internet._names import address_for, answer
+from blastcell.model.machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
+from blastcell.network._decoding._client_hello import client_hello
+from blastcell.network._decoding._protocols import http_requests
+from blastcell.network._decoding._streams import Stream
+from blastcell.network._decoding.decode import decode_traffic
+from blastcell.network._decoding.packets import frames as frames_in
+from blastcell.network.capture import PCAP_HEADER
+from blastcell.network.internet.names import address_for, answer
 
 OUT = Ether(src=GUEST_MAC, dst=GATEWAY_MAC) / IP(src=GUEST_ADDRESSES[0], dst="192.0.2.1")
 BACK = Ether(src=GATEWAY_MAC, dst=GUEST_MAC) / IP(src="192.0.2.1", dst=GUEST_ADDRESSES[0])

@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 
-from blastcell._build import digest_of_source
+from blastcell.build import digest_of_source
 
 LOADED = """
 import importlib.metadata as metadata, json, sys
-import blastcell.network._child
+import blastcell.network.child
 owners = metadata.packages_distributions()
 names = {name for module in list(sys.modules) for name in owners.get(module.partition(".")[0], ())}
 def licence(facts):

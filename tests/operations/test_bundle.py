@@ -10,8 +10,8 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from blastcell._version import VERSION
-from blastcell.operations._signing import ensure_signing_key
+from blastcell.operations.signing import ensure_signing_key
+from blastcell.version import VERSION
 from tests.appliance import assert_holds
 from tests.bundles import altered, fill_media
 from tests.debian import Debian

@@ -5,10 +5,10 @@ import sqlite3
 import httpx
 import pytest
 
-from blastcell.model._errors import DamagedDatabaseError
-from blastcell.store._audit import Actor
-from blastcell.store._damage import examine_database, glance_at_database
-from blastcell.store._store import Store
+from blastcell.model.errors import DamagedDatabaseError
+from blastcell.store.access.audit import Actor
+from blastcell.store.damage import examine_database, glance_at_database
+from blastcell.store.store import Store
 from tests.appliance import wait_until
 from tests.serving import Service
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import sqlite_utils
 
-from blastcell.config._settings import StorageSettings
-from blastcell.store._retention import apply_retention, stored_bytes
+from blastcell.config.settings import StorageSettings
 from blastcell.store._schema import migrations
+from blastcell.store.history.retention import apply_retention, stored_bytes
 from tests.appliance import SAMPLES, Appliance, assert_holds
 from tests.history import add_reported
 from tests.serving import Service

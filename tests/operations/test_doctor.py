@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from blastcell.confinement import _cgroups
+from blastcell.confinement import cgroups
 from tests.appliance import COMMAND, qemus
 from tests.serving import Service
 
@@ -48,9 +48,9 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
     with Service(appliance, slots=1) as service, service.logged_in() as browser:
         assert "chmod go-w" in browser.get("/status").text
         groups = Path(f"/proc/{qemus(service.process.pid)[0]}/cgroup").read_text()
-        assert ("blastcell-slot" in groups) == bool(_cgroups.parents())
+        assert ("blastcell-slot" in groups) == bool(cgroups.parents())
     used = set(re.findall(r"blastcell-slot-\d+", groups))
-    assert not any((parent / name).exists() for parent in _cgroups.parents().values() for name in used)
+    assert not any((parent / name).exists() for parent in cgroups.parents().values() for name in used)
 
 
 def test_emulation_can_be_refused(appliance):
@@ -71,14 +71,14 @@ def test_slots_go_beneath_a_delegated_group_of_version_2(tmp_path, monkeypatch):
         (unit / "blastcell-slot-7" / name).touch()
     (unit / "cgroup.procs").write_text(f"{os.getpid()}\n")
     own.write_text("0::/system.slice/blastcell.service\n")
-    monkeypatch.setattr(_cgroups, "ROOT", tmp_path)
-    monkeypatch.setattr(_cgroups, "OWN", own)
-    assert _cgroups.parents() == {}
-    _cgroups.delegate_cgroup()
+    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr(cgroups, "OWN", own)
+    assert cgroups.parents() == {}
+    cgroups.delegate_cgroup()
     assert (unit / "cgroup.subtree_control").read_text() == "+memory +pids"
     (unit / "cgroup.subtree_control").write_text("memory pids")
     own.write_text("0::/system.slice/blastcell.service/blastcell-roles\n")
-    _cgroups.enter_slot_group(7, 1024, 2)
+    cgroups.enter_slot_group(7, 1024, 2)
     written = {path.name: path.read_text() for path in (unit / "blastcell-slot-7").iterdir()}
     assert written == {"memory.max": str(1 << 30), "pids.max": "512", "cgroup.procs": "0"}
 
@@ -91,7 +91,7 @@ def test_the_roles_are_given_their_weight_in_version_2(tmp_path, monkeypatch):
     (roles.parent / "cgroup.subtree_control").write_text("cpu memory pids")
     (roles / "cpu.weight").write_text("100")
     (own := tmp_path / "own").write_text("0::/blastcell.service/blastcell-roles\n")
-    monkeypatch.setattr(_cgroups, "ROOT", tmp_path)
-    monkeypatch.setattr(_cgroups, "OWN", own)
-    _cgroups.favour_roles()
+    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr(cgroups, "OWN", own)
+    cgroups.favour_roles()
     assert (roles / "cpu.weight").read_text() == "600"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from blastcell._version import VERSION
+from blastcell.version import VERSION
 from tests.appliance import SAMPLES, Appliance, assert_holds
 from tests.releases import RELEASES, check_out
 from tests.serving import Service
@@ -30,7 +30,7 @@ def stored(request, tmp_path_factory, built_guest):
     old = Appliance(folder)
     packages = unpack_release(RELEASES[request.param], tmp_path_factory.mktemp("source"))
     # Version 1 starts only from a folder that its roles can enter.
-    start = f"import os, sys; os.chdir('/'); sys.path.insert(0, {str(packages)!r}); import blastcell.cli._main as m"
+    start = f"import os, sys; os.chdir('/'); sys.path.insert(0, {str(packages)!r}); import blastcell.cli.main as m"
     old.command = [sys.executable, "-c", f"{start}; sys.exit(m.main())"]
     with Service(old, slots=1) as service, service.client() as client:
         scripts = [(SAMPLES / "dropper.sh").read_bytes(), b"echo hello > /tmp/a"]

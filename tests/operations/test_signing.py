@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from blastcell.model._errors import BadInputError
-from blastcell.operations._signing import ensure_signing_key, require_signature
+from blastcell.model.errors import BadInputError
+from blastcell.operations.signing import ensure_signing_key, require_signature
 from tests.appliance import Appliance
 from tests.bundles import altered, signing_key
 

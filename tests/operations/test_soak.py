@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from blastcell.config._heap import GIVE_BACK_SECONDS
+from blastcell.process.heap import GIVE_BACK_SECONDS
 from tests.appliance import ONLY_READING, SAMPLES, compile_sample, descendants
 from tests.serving import Service
 

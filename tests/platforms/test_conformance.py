@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from blastcell.config._profiles import PROFILES, load_profile
-from blastcell.config._settings import Home
-from blastcell.intake._identify import identify
-from blastcell.model._evidence import Bait
-from blastcell.model._intake import Binary, Identity, Outline, Sighting
-from blastcell.model._job import Options
-from blastcell.platforms import _kinds
-from blastcell.platforms._activity import is_interpreter, opens_samples
-from blastcell.platforms._kind import CHORES
-from blastcell.platforms._kinds import KINDS, LANGUAGES, recognise
-from blastcell.running._launch_plan import Placing, plan_launch
+from blastcell.config.profiles import PROFILES, load_profile
+from blastcell.config.settings import Home
+from blastcell.intake._identifying.identify import identify
+from blastcell.model.evidence import Bait
+from blastcell.model.intake import Binary, Identity, Outline, Sighting
+from blastcell.model.job import Options
+from blastcell.platforms import kinds
+from blastcell.platforms.activity import is_interpreter, opens_samples
+from blastcell.platforms.kind import CHORES
+from blastcell.platforms.kinds import KINDS, LANGUAGES, recognise
+from blastcell.running.launch_plan import Placing, plan_launch
 
 CHECKOUT = Path(__file__).parents[2]
 OUTLINES = {
@@ -148,27 +148,27 @@ def test_no_two_languages_share_a_suffix_or_an_interpreter():
 
 
 def test_every_file_of_a_kind_is_in_the_list():
-    listed = Path(_kinds.__file__).read_text()
-    for path in Path(_kinds.__file__).parent.glob("*/_*.py"):
+    listed = Path(kinds.__file__).read_text()
+    for path in Path(kinds.__file__).parent.glob("*/*.py"):
         for name in re.findall(r"^([A-Z][A-Z_\d]*) = \w+\(\s*(?:[A-Z]+,\s*)?name=", path.read_text(), re.MULTILINE):
             assert f"{path.stem}.{name}," in listed
 
 
 # Where the words stand for something else than a kind of sample.
 MAY_NAME_THEM = {
-    "cli/_install.py": "help text",
-    "cli/_compare.py": "help text",
-    "config/_mirrors.py": "a setting",
-    "config/_profiles.py": "a key of profiles",
-    "guest/_bait.py": "bait for thieves of tokens",
-    "guest/_debian_packages.py": "building images",
-    "guest/_image.py": "building images",
-    "model/_evidence.py": "a name that evidence stores",
+    "cli/_commands/install.py": "help text",
+    "cli/_commands/compare.py": "help text",
+    "config/mirrors.py": "a setting",
+    "config/profiles.py": "a key of profiles",
+    "guest/decoys.py": "bait for thieves of tokens",
+    "guest/debian_packages.py": "building images",
+    "guest/image.py": "building images",
+    "model/evidence.py": "a name that evidence stores",
     "operations/_components.py": "installing Blastcell",
     "operations/_release.py": "installing Blastcell",
     "report/_indicators.py": "files that are not worth blocking",
-    "running/_launch_plan.py": "a variable by which a runtime finds its authorities",
-    "running/live/_state.py": "a name that paused sessions store",
+    "running/launch_plan.py": "a variable by which a runtime finds its authorities",
+    "running/live/state.py": "a name that paused sessions store",
     "scoring/_text.py": "the roles that rules match",
 }
 

@@ -3,7 +3,7 @@
 import tarfile
 from pathlib import Path
 
-from blastcell.evidence._folder import Folder
+from blastcell.evidence.folder import Folder
 
 HERE = Path(__file__).parent
 

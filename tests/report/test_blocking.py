@@ -8,12 +8,12 @@ import pytest
 import stix2validator
 from msgspec.structs import replace
 
-from blastcell.model._report import Evidence, FileActivity, Finding, History, Indicator, Review
-from blastcell.model._team import Case
-from blastcell.report._blame import worst_mail_first
-from blastcell.report._blocking import heading_of_indicators, shortlist, to_block, with_final_indicators
-from blastcell.report._exports import export, export_case
+from blastcell.model.results.report import Evidence, FileActivity, Finding, History, Indicator, Review
+from blastcell.model.team import Case
 from blastcell.report._warning_lists import with_context
+from blastcell.report.blame import worst_mail_first
+from blastcell.report.blocking import heading_of_indicators, shortlist, to_block, with_final_indicators
+from blastcell.report.exports import export, export_case
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged
 from tests.mail import PASSED, RECEIVED, as_mbox, mail, of_parts, part

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymisp import MISPEvent
 
-from blastcell.config._settings import NotifySettings
-from blastcell.model import _report as model
-from blastcell.network.internet._authority import Certificates, new_authority
+from blastcell.config.settings import NotifySettings
+from blastcell.model.results import report as model
+from blastcell.network.internet.authority import Certificates, new_authority
 from blastcell.report._csv import cell
-from blastcell.report._exports import export
-from blastcell.service._notifier import receivers
+from blastcell.report.exports import export
+from blastcell.service.notifier import receivers
 from blastcell.web._compat._tasks import option_pairs
 
 ODD = st.text(st.sampled_from(list("=+-@;,\"' \t\r\n\\%[]<>.:/1eé\u202e\0a")), max_size=20)

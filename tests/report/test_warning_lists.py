@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blastcell.model._report import Indicator
+from blastcell.model.results.report import Indicator
 from blastcell.report._warning_lists import with_context
 
 OWN = ("corp.example", "198.51.100.0/24", "Partner@mail.example")

@@ -11,17 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Limits, Settings
-from blastcell.evidence._folders import Folders
-from blastcell.guest._agent import Agent, ChannelClosedError, ProtocolError
-from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import CommandNote
-from blastcell.model._frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
-from blastcell.network._capture import Capture
-from blastcell.running import _recording
-from blastcell.running._equipment import Equipment
-from blastcell.running._launch_plan import LaunchPlan
-from blastcell.running._watch import watch_run
+from blastcell.config.settings import Limits, Settings
+from blastcell.evidence.folders import Folders
+from blastcell.guest.agent import Agent, ChannelClosedError, ProtocolError
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
+from blastcell.network.capture import Capture
+from blastcell.running import recording
+from blastcell.running.context import Equipment
+from blastcell.running.launch_plan import LaunchPlan
+from blastcell.running.watch import watch_run
 from blastcell.slot._meter import Meter
 
 BEGIN = 1
@@ -53,7 +53,7 @@ def watch(tmp_path, frames, extra=b"", again=None):
     )
     plan = LaunchPlan("/a", (CommandNote("sample", ("/a",)),), "/", 0, {}, 30)
     no_packets = contextlib.nullcontext(SimpleNamespace(last_packet=0, lost=0, forged=0, failure=None))
-    with ours, theirs, folders.new() as folder, mock.patch.object(_recording, "Capture", return_value=no_packets):
+    with ours, theirs, folders.new() as folder, mock.patch.object(recording, "Capture", return_value=no_packets):
         try:
             outcome = watch_run(equipment, slot, plan, io.BytesIO(b"x"), folder, lambda: False)
         finally:

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._text import decode_rules
-from blastcell.model._evidence import Event
-from blastcell.model._rules import RuleFile
-from blastcell.scoring._compile import compile_rules, load_compiled
-from blastcell.scoring._scan import scan_behaviour
-from blastcell.scoring._sigma_conditions import SigmaRule
+from blastcell.config.text import decode_rules
+from blastcell.model.evidence import Event
+from blastcell.model.rules import RuleFile
+from blastcell.scoring.compile import compile_rules, load_compiled
+from blastcell.scoring.scan import scan_behaviour
+from blastcell.scoring.sigma_conditions import SigmaRule
 
 FIRST = "rule first { condition: true }\n"
 LAST = "rule last { condition: true }\n"

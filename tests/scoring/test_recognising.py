@@ -9,12 +9,12 @@ from capa.rules import Rule as CapaRule
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.intake._packed import is_packed, open_packed
 from blastcell.intake._static import examine
 from blastcell.intake._toolchain import toolchain
-from blastcell.model._intake import Identity
-from blastcell.rule_sets._in_force import shipped_files
+from blastcell.model.intake import Identity
+from blastcell.rule_sets.in_force import shipped_files
 from tests import packers
 from tests.appliance import blocking, compile_sample, findings
 from tests.coverage_page import CATALOGUE

@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from blastcell.model._evidence import Event
-from blastcell.model._lines import MAX_LINE
-from blastcell.model._proofs import Ended, Judged, Proofs, Ran, Read, Whole
-from blastcell.model._report import SEVERITIES, Finding, Gap
-from blastcell.model._rules import Target
-from blastcell.scoring._compile import load_compiled
-from blastcell.scoring._scan import check_examples, scan_behaviour
+from blastcell.model.evidence import Event
+from blastcell.model.results.proofs import Ended, Judged, Proofs, Ran, Read, Whole
+from blastcell.model.results.report import SEVERITIES, Finding, Gap
+from blastcell.model.rule_lines import MAX_LINE
+from blastcell.model.rules import Target
 from blastcell.scoring._text import BehaviourText
-from blastcell.scoring._verdict import decide, score
 from blastcell.scoring._yara_sources import EXTERNALS
+from blastcell.scoring.compile import load_compiled
+from blastcell.scoring.scan import check_examples, scan_behaviour
+from blastcell.scoring.verdict import decide, score
 from tests import gaps_page
 from tests.appliance import blocking, findings
 from tests.coverage_page import CATALOGUE, FILES, SAVED

@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
-from blastcell.behaviour._build import build_behaviour
-from blastcell.config._attack import TACTICS, techniques
-from blastcell.evidence._folder import Folder
-from blastcell.network import _child as traffic
-from blastcell.scoring._compile import load_compiled
-from blastcell.scoring._scan import scan_behaviour
+from blastcell.behaviour.build import build_behaviour
+from blastcell.config.attack import TACTICS, techniques
+from blastcell.evidence.folder import Folder
+from blastcell.network import child as traffic
+from blastcell.scoring.compile import load_compiled
+from blastcell.scoring.scan import scan_behaviour
 from tests.coverage_page import CATALOGUE, MATRIX, PAGE, SAVED, by_technique, page, uncovered
 from tests.recorded import unpack
 from tests.techniques import scripts

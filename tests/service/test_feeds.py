@@ -9,9 +9,9 @@ import time
 import pytest
 from imapclient import IMAPClient
 
-from blastcell.config._feeds import FolderFeed
-from blastcell.model._errors import TryLaterError
-from blastcell.service.feeds import _folder, _handing_over, _mailbox
+from blastcell.config.feeds import FolderFeed
+from blastcell.model.errors import TryLaterError
+from blastcell.service._feeds import _folder, _mailbox, _submitting
 from tests.appliance import ONLY_READING, wait_until
 from tests.containers import volumes_by_tool
 from tests.mail import mail
@@ -19,7 +19,7 @@ from tests.serving import Service
 from tests.site_servers import MAIL_PASSWORD, MailServer
 from tests.web.conftest import TESTER, Site
 
-FEED_FILES = {module.__file__ for module in (_folder, _handing_over, _mailbox)}
+FEED_FILES = {module.__file__ for module in (_folder, _submitting, _mailbox)}
 
 
 class Crash(BaseException):
@@ -52,7 +52,7 @@ def names(site):
 
 
 def desk(site):
-    return _handing_over.Desk(site.store, site.backend.settings, "reported", "normal")
+    return _submitting.Desk(site.store, site.backend.settings, "reported", "normal")
 
 
 @pytest.fixture

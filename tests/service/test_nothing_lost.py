@@ -9,11 +9,11 @@ import time
 import httpx
 import pytest
 
-from blastcell.config._settings import Settings
-from blastcell.evidence._folders import Upload
-from blastcell.model._errors import ConflictError
-from blastcell.model._job import Options
-from blastcell.store._queue import Queue
+from blastcell.config.settings import Settings
+from blastcell.evidence.folders import Upload
+from blastcell.model.errors import ConflictError
+from blastcell.model.job import Options
+from blastcell.store.queue import Queue
 from tests.appliance import wait_until
 from tests.browser import browse, log_in
 from tests.serving import Service, csrf_token

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from blastcell.running._watch import CancelledError
-from blastcell.service import _own_host
-from blastcell.service._own_host import OwnHost
-from blastcell.service._places import Need, Places
-from blastcell.service._sizing import Size
+from blastcell.running.watch import CancelledError
+from blastcell.service._scheduling import local_host
+from blastcell.service._scheduling.leases import Need, Places
+from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.sizing import Size
 from tests.appliance import wait_until
 
 GUEST = SimpleNamespace(machine=SimpleNamespace(memory_mib=512), profile=SimpleNamespace(screen=False))
@@ -18,7 +18,7 @@ GUEST = SimpleNamespace(machine=SimpleNamespace(memory_mib=512), profile=SimpleN
 
 @pytest.fixture(autouse=True)
 def _memory(monkeypatch):
-    monkeypatch.setattr(_own_host, "has_memory_for", lambda machine: True)
+    monkeypatch.setattr(local_host, "has_memory_for", lambda machine: True)
 
 
 def host_with(*, most=30, ready=0, profile="debian", changed=None, memory_mib=22_000):
@@ -62,7 +62,7 @@ def test_a_job_that_workers_keep_failing_waits_for_this_host():
 
 
 def test_a_host_that_is_short_of_memory_runs_one_at_a_time(monkeypatch):
-    monkeypatch.setattr(_own_host, "has_memory_for", lambda machine: False)
+    monkeypatch.setattr(local_host, "has_memory_for", lambda machine: False)
     assert admitted(host_with(), 0.02) == 1
 
 

@@ -141,7 +141,7 @@ def test_the_roles_are_confined(service):
 @pytest.mark.full
 def test_submit_needs_only_the_clients_packages(service):
     blocked = ["libvirt", "scapy", "yara", "flask", "sqlite_utils", "werkzeug", "libarchive"]
-    script = f"import sys; sys.modules.update(dict.fromkeys({blocked})); from blastcell.cli._main import main; main()"
+    script = f"import sys; sys.modules.update(dict.fromkeys({blocked})); from blastcell.cli.main import main; main()"
     environment = {"BLASTCELL_URL": service.url, "BLASTCELL_TOKEN": service.token, "BLASTCELL_HOME": "/nonexistent"}
 
     def submit(*arguments):

@@ -7,17 +7,17 @@ import time
 
 import pytest
 
-from blastcell.config._settings import Home
-from blastcell.guest._agent import Agent
-from blastcell.model._errors import ApplianceError, TooSlowError
-from blastcell.model._frames import HEADER, NUMBER, PROTOCOL, FrameType
-from blastcell.slot import _choosing
-from blastcell.slot._choosing import RETRY_SECONDS, forget_kvm_failure, on_best_accelerator
+from blastcell.config.settings import Home
+from blastcell.guest.agent import Agent
+from blastcell.model.errors import ApplianceError, TooSlowError
+from blastcell.model.guest.frames import HEADER, NUMBER, PROTOCOL, FrameType
+from blastcell.slot import choosing
+from blastcell.slot.choosing import RETRY_SECONDS, forget_kvm_failure, on_best_accelerator
 
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    monkeypatch.setattr(_choosing, "kvm_obstacle", lambda: None)
+    monkeypatch.setattr(choosing, "kvm_obstacle", lambda: None)
     return Home(tmp_path, tmp_path)
 
 

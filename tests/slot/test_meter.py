@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.slot import _meter
 from blastcell.slot._meter import Meter
 

@@ -5,10 +5,10 @@ import sqlite3
 import pytest
 import sqlite_utils
 
-from blastcell.config._settings import Home
-from blastcell.model._errors import ApplianceError
+from blastcell.config.settings import Home
+from blastcell.model.errors import ApplianceError
 from blastcell.store._schema import migrations
-from blastcell.store._store import Store
+from blastcell.store.store import Store
 
 
 def test_data_from_a_newer_version_is_refused(store):

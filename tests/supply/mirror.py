@@ -14,7 +14,7 @@ from urllib.parse import unquote, urljoin
 import httpx
 from pip._internal.commands import create_command
 
-from blastcell.network.internet._authority import Certificates, new_authority
+from blastcell.network.internet.authority import Certificates, new_authority
 
 LOGIN = "reader:password-of-the-mirror"
 _BASIC = f"Basic {base64.b64encode(LOGIN.encode()).decode()}"

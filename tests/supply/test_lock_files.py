@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blastcell.config._settings import MailSettings
+from blastcell.config.settings import MailSettings
 from tests.judging.reading import judged
 from tests.supply.test_recognising import INTEGRITY, SHA, opened
 

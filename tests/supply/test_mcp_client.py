@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from blastcell.config._profiles import PROFILES
+from blastcell.config.profiles import PROFILES
 
 WITH_THE_SDK = """
 import datetime, uuid

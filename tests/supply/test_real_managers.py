@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.intake._lock_files import open_lock_file
 from tests.containers import as_wheel
 from tests.supply import things

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.config._settings import Limits
-from blastcell.intake._identify import identify
+from blastcell.config.settings import Limits
+from blastcell.intake._examine import take_in
+from blastcell.intake._identifying._pickles import is_pickle
+from blastcell.intake._identifying.identify import identify
 from blastcell.intake._lock_files import open_lock_file
-from blastcell.intake._pickles import is_pickle
-from blastcell.intake._taking_in import take_in
-from blastcell.model._intake import TakeIn
-from blastcell.model._job import is_package_url
-from blastcell.platforms._locks import DamagedLockError, pins_in
+from blastcell.model.intake import TakeIn
+from blastcell.model.job import is_package_url
+from blastcell.platforms.locks import DamagedLockError, pins_in
 from tests.containers import as_tar, as_tgz, as_zip
 from tests.supply import things
 

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser
 
-from blastcell.config._settings import Home
-from blastcell.store._audit import Actor
-from blastcell.web._app import create_app
+from blastcell.config.settings import Home
+from blastcell.store.access.audit import Actor
+from blastcell.web.app import create_app
 from tests.serving import csrf_token
 
 PASSWORD = "a long enough password"

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from blastcell.model._errors import ConflictError
+from blastcell.model.errors import ConflictError
 from tests.web.conftest import PASSWORD, TESTER, Site, log_in, submit
 
 API = re.compile(r"/(api|apiv2|e2b|v1|tasks|files|pcap|machines|cuckoo|metrics)\b")

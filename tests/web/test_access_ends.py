@@ -10,7 +10,7 @@ import pytest
 from joserfc import jwt
 from joserfc.jwk import KeySet, RSAKey
 
-from blastcell.network.internet._authority import Certificates, new_authority
+from blastcell.network.internet.authority import Certificates, new_authority
 from tests.serving import csrf_token
 from tests.web.conftest import PASSWORD, TESTER, Site, log_in, submit
 from tests.web.test_sign_in import give_code, with_authenticator

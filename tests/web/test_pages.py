@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from blastcell.model._display import name_to_text, text_to_name, without_terminal_codes
-from blastcell.model._evidence import Event
-from blastcell.model._gaps import KINDS
-from blastcell.model._report import FileActivity, Similar
-from blastcell.model._rules import Trial
-from blastcell.store._notices import Notices
+from blastcell.model.display import name_to_text, text_to_name, without_terminal_codes
+from blastcell.model.evidence import Event
+from blastcell.model.results.gaps import KINDS
+from blastcell.model.results.report import FileActivity, Similar
+from blastcell.model.rules import Trial
+from blastcell.store.notices import Notices
 from blastcell.web import _appliance
 from tests.history import add_reported
 from tests.web.conftest import PASSWORD, TESTER, form_fields, submit
@@ -154,7 +154,7 @@ def test_every_link_into_the_manual_leads_somewhere(site):
         assert path in pages or browser.get(path).status_code == 200, link
         assert not anchor or pages[path].css(f'[id="{anchor}"]'), link
     assert "/manual/operations#backup-and-restore" in browser.get("/manual?q=BACKUP+unencrypted").text
-    assert browser.get("/manual/../web/_app.py").status_code == 404
+    assert browser.get("/manual/../web/app.py").status_code == 404
 
 
 def test_terminal_codes_leave_the_words():

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blastcell.model._errors import BadInputError
-from blastcell.model._machine import Machine
-from blastcell.service._sizing import default_pool_size
+from blastcell.model.errors import BadInputError
+from blastcell.model.machine import Machine
+from blastcell.service._scheduling.sizing import default_pool_size
 from tests.web.conftest import Site, submit
 
 

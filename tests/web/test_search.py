@@ -5,12 +5,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from blastcell.model._display import defang, refang
-from blastcell.model._documents import Link
-from blastcell.model._errors import BadInputError
-from blastcell.model._report import Connection, FileActivity, Network, Process
-from blastcell.store._query import FIELDS, Word, parse, quoted
-from blastcell.store._search import search
+from blastcell.model.display import defang, refang
+from blastcell.model.errors import BadInputError
+from blastcell.model.results.documents import Link
+from blastcell.model.results.report import Connection, FileActivity, Network, Process
+from blastcell.store.history.query import FIELDS, Word, parse, quoted
+from blastcell.store.history.search import search
 from tests.history import add_invented, add_reported
 from tests.web.conftest import TESTER, submit
 

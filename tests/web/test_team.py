@@ -10,8 +10,8 @@ import pytest
 import stix2validator
 from selectolax.lexbor import LexborHTMLParser
 
-from blastcell.model._report import Evidence, Finding, Indicator
-from blastcell.store._notices import Notices
+from blastcell.model.results.report import Evidence, Finding, Indicator
+from blastcell.store.notices import Notices
 from tests.history import add_reported
 from tests.web.conftest import TESTER, submit
 

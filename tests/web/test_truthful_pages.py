@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser
 
-from blastcell.model import _gaps as gaps
-from blastcell.model._api import Check, Diagnosis, PoolState
-from blastcell.model._machine import EMULATION_WARNING
-from blastcell.model._proofs import FAILURES
-from blastcell.model._report import Child, Evidence, FileActivity, Finding, HttpRequest, Network
-from blastcell.report._assemble import with_children
-from blastcell.report._exports import export
-from blastcell.service.feeds._handing_over import Desk
+from blastcell.model.api import Check, Diagnosis, PoolState
+from blastcell.model.machine import EMULATION_WARNING
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import FAILURES
+from blastcell.model.results.report import Child, Evidence, FileActivity, Finding, HttpRequest, Network
+from blastcell.report.assemble import with_children
+from blastcell.report.exports import export
+from blastcell.service._feeds._submitting import Desk
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged
 from tests.mail import PASSED, RECEIVED, as_mbox, mail

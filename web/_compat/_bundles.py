@@ -3,8 +3,8 @@
 import msgspec
 from flask import Response
 
-from blastcell.model._errors import NotAllowedError
-from blastcell.store._analyses import AnalysisRecord
+from blastcell.model.errors import NotAllowedError
+from blastcell.store.history.analyses import AnalysisRecord
 
 from .. import _downloads as downloads
 from .._access import account

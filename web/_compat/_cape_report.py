@@ -3,9 +3,9 @@
 import shlex
 from datetime import UTC, datetime
 
-from blastcell.model._display import program_name
-from blastcell.model._evidence import Event
-from blastcell.model._report import Finding, Process
+from blastcell.model.display import program_name
+from blastcell.model.evidence import Event
+from blastcell.model.results.report import Finding, Process
 
 from ._sections import SEVERITIES, View, category
 from ._tasks import Json, date, option_pairs

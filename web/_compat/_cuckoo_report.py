@@ -3,10 +3,10 @@
 import shlex
 from collections import Counter
 
-from blastcell.config._attack import techniques
-from blastcell.model._display import program_name
-from blastcell.model._evidence import Event
-from blastcell.model._report import Finding, Process
+from blastcell.config.attack import techniques
+from blastcell.model.display import program_name
+from blastcell.model.evidence import Event
+from blastcell.model.results.report import Finding, Process
 
 from ._sections import SEVERITIES, View, category
 from ._tasks import Json

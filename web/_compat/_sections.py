@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from blastcell.model._display import program_name
-from blastcell.model._evidence import Event
-from blastcell.model._machine import GUEST_ADDRESSES
-from blastcell.model._report import VERDICTS, Evidence, Finding, HttpRequest, Process, Report
-from blastcell.store._analyses import AnalysisRecord
+from blastcell.model.display import program_name
+from blastcell.model.evidence import Event
+from blastcell.model.machine import GUEST_ADDRESSES
+from blastcell.model.results.report import VERDICTS, Evidence, Finding, HttpRequest, Process, Report
+from blastcell.store.history.analyses import AnalysisRecord
 
 from .._backend import backend
 from . import _tasks as tasks

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 from apiflask import fields
 from flask import request
 
-from blastcell.config._profiles import profile_names
-from blastcell.evidence._folders import Upload
-from blastcell.model._display import one_line, refang
-from blastcell.model._errors import ConflictError
-from blastcell.model._job import AUTO, MAX_TIMEOUT, parse_options
-from blastcell.platforms._kinds import KINDS
-from blastcell.store._analyses import AnalysisRecord
-from blastcell.store._listing import labels_of, set_labels
-from blastcell.store._submissions import Order
+from blastcell.config.profiles import profile_names
+from blastcell.evidence.folders import Upload
+from blastcell.model.display import one_line, refang
+from blastcell.model.errors import ConflictError
+from blastcell.model.job import AUTO, MAX_TIMEOUT, parse_options
+from blastcell.platforms.kinds import KINDS
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.history.listing import labels_of, set_labels
+from blastcell.store.submissions import Order
 
 from .._access import actor
 from .._backend import backend

@@ -14,12 +14,12 @@ from typing import Any
 from apiflask import fields
 from flask import request
 
-from blastcell.config._profiles import load_profile
-from blastcell.model._errors import BadInputError, NotFoundError
-from blastcell.model._machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
-from blastcell.platforms._systems import system_of
-from blastcell.store._analyses import MAX_ID, AnalysisRecord
-from blastcell.store._listing import count_tasks, labels_of, list_tasks, status_word
+from blastcell.config.profiles import load_profile
+from blastcell.model.errors import BadInputError, NotFoundError
+from blastcell.model.machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
+from blastcell.platforms.systems import system_of
+from blastcell.store.history.analyses import MAX_ID, AnalysisRecord
+from blastcell.store.history.listing import count_tasks, labels_of, list_tasks, status_word
 
 from .. import _appliance as appliance
 from .._access import find_analyses, visible_analysis

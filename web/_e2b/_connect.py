@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from flask import request
 
-from blastcell.model._errors import BadInputError
+from blastcell.model.errors import BadInputError
 
 T = TypeVar("T")
 STREAM = "application/connect+json"

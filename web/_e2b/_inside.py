@@ -4,14 +4,14 @@ import posixpath
 
 from flask import request
 
-from blastcell.model._display import one_line
-from blastcell.model._errors import BadInputError
-from blastcell.model._guest_text import User
-from blastcell.model._sessions import AGENT_HOME
-from blastcell.store._sessions import SessionRecord
+from blastcell.model.display import one_line
+from blastcell.model.errors import BadInputError
+from blastcell.model.guest.command_text import User
+from blastcell.model.sessions import AGENT_HOME
+from blastcell.store.sessions import SessionRecord
 
-from .. import _sessions as sessions
-from ._refusals import not_running
+from .._sessions import actions as sessions
+from .refusals import not_running
 
 
 def sandbox() -> SessionRecord:

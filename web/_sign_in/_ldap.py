@@ -11,10 +11,10 @@ from typing import Any
 import ldap
 from ldap.filter import escape_filter_chars
 
-from blastcell.config._log import warn
-from blastcell.config._sign_in import LdapSettings
-from blastcell.model._errors import ApplianceError
-from blastcell.store._directory_accounts import Person
+from blastcell.config.sign_in import LdapSettings
+from blastcell.model.errors import ApplianceError
+from blastcell.process.log import warn
+from blastcell.store.access.directory_accounts import Person
 
 _SECONDS = 10
 _IDS = ("entryUUID", "objectGUID", "nsUniqueId")

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from blastcell.model._steps import Step
+from blastcell.model.steps import Step
 
 _MAKING = ("create", "mkdir", "symlink")
 _MAX_PATHS = 500_000

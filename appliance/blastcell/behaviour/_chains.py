@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
-from blastcell.model._evidence import Bait, Event
-from blastcell.model._report import Connection, Network
-from blastcell.model._steps import endpoint
+from blastcell.model.evidence import Bait, Event
+from blastcell.model.results.report import Connection, Network
+from blastcell.model.steps import endpoint
 
 _CLOCK_SLACK = 0.5  # between the trace's time and the capture's
 _OWNERS = re.compile(r"/usr/bin/(ssh(-\w+)?|scp|sftp)$")  # They read keys in order to use them.

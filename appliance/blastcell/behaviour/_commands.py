@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from blastcell.model._cells import MARK
-from blastcell.model._display import to_text
-from blastcell.model._evidence import CommandNote
-from blastcell.model._frames import NUMBER, Frame, FrameType, exit_code
+from blastcell.model.cells import MARK
+from blastcell.model.display import to_text
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.frames import NUMBER, Frame, FrameType, exit_code
 
 _MAX_OUTPUT = 16 << 20  # of all commands together
 _SHOWN_BY_A_CELL = re.compile(re.escape(MARK) + rb".*\n?")

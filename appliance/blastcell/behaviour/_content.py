@@ -8,7 +8,7 @@ from typing import Literal
 
 from blastcell.behaviour._replay import Replay
 from blastcell.behaviour._text_files import Changes, is_text
-from blastcell.model._display import to_text
+from blastcell.model.display import to_text
 
 _Nature = Literal["encrypted", "text", "other"]
 _MAX_TEXT_BYTES = 256 << 10

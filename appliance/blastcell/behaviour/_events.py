@@ -5,9 +5,9 @@ from itertools import chain
 from operator import attrgetter
 
 from blastcell.behaviour._processes import Task
-from blastcell.model._evidence import Event
-from blastcell.model._gaps import LOST_EVENTS
-from blastcell.model._report import Gap
+from blastcell.model.evidence import Event
+from blastcell.model.results.gaps import LOST_EVENTS
+from blastcell.model.results.report import Gap
 
 MAX_PER_ACTION = 60_000
 _MAX_CHARACTERS_PER_ACTION = 24 << 20

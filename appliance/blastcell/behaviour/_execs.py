@@ -7,8 +7,8 @@ from blastcell.behaviour._files import Files
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._records import Fields
 from blastcell.behaviour._steps import describe_descriptor
-from blastcell.model._display import to_text
-from blastcell.model._steps import File
+from blastcell.model.display import to_text
+from blastcell.model.steps import File
 
 _NOTABLE_VARIABLES = re.compile(rb"(LD_(PRELOAD|AUDIT|LIBRARY_PATH)|HIST\w+|PROMPT_COMMAND|BASH_ENV|(?i:\w+_proxy))=")
 _MAX_LISTED_WORDS = 32

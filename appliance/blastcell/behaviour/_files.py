@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from blastcell.behaviour._ages import Ages
 from blastcell.behaviour._processes import Task
-from blastcell.model._evidence import Event, KeptFile
-from blastcell.model._report import FileActivity
-from blastcell.model._steps import File, Step
+from blastcell.model.evidence import Event, KeptFile
+from blastcell.model.results.report import FileActivity
+from blastcell.model.steps import File, Step
 
 # What nearly every program reads just to start. It stays among the events, but is not worth listing.
 _ROUTINE = re.compile(

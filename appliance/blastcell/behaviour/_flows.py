@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._replay import Replay
-from blastcell.model._evidence import Event
-from blastcell.model._report import (
+from blastcell.model.evidence import Event
+from blastcell.model.guest.visit import TYPED_PASSWORD
+from blastcell.model.results.report import (
     Connection,
     DnsQuery,
     Download,
@@ -22,8 +23,7 @@ from blastcell.model._report import (
     TlsHello,
     Unreadable,
 )
-from blastcell.model._steps import endpoint
-from blastcell.model._visit import TYPED_PASSWORD
+from blastcell.model.steps import endpoint
 
 Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello, Unreadable)
 _LEAST_UNREADABLE = 32

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from blastcell.behaviour._processes import Task
-from blastcell.model._evidence import CommandNote
-from blastcell.model._report import Layer
-from blastcell.model._steps import Step, absolute
-from blastcell.platforms._images import ROOT, layer_number
+from blastcell.model.evidence import CommandNote
+from blastcell.model.results.report import Layer
+from blastcell.model.steps import Step, absolute
+from blastcell.platforms.images import ROOT, layer_number
 
 _CODE = (".py", ".pyc", ".pth", ".js", ".mjs", ".cjs", ".sh", ".rb", ".php", ".pl", ".pm", ".jar", ".so", ".node")
 _MAX_FILES = 500_000

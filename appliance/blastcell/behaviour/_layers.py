@@ -5,11 +5,11 @@ from pathlib import Path
 
 from blastcell.behaviour._events import EventLog
 from blastcell.behaviour._processes import Task
-from blastcell.model._display import program_name
-from blastcell.model._evidence import KeptFile
-from blastcell.model._report import Decoded
-from blastcell.model._steps import Step
-from blastcell.platforms._systems import is_a_layer, script_layer
+from blastcell.model.display import program_name
+from blastcell.model.evidence import KeptFile
+from blastcell.model.results.report import Decoded
+from blastcell.model.steps import Step
+from blastcell.platforms.systems import is_a_layer, script_layer
 
 _MAX_LAYERS = 2000
 _MAX_BYTES = 512 << 10

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from blastcell.behaviour._events import EventLog
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._text_files import is_text
-from blastcell.model._display import to_text
-from blastcell.model._report import Decoded
+from blastcell.model.display import to_text
+from blastcell.model.results.report import Decoded
 
 _DECODER = re.compile(
     r"(busybox )?(base(32|64) (\S+ )*(-\w*[dD]|--dec)|xxd (\S+ )*-\w*r|openssl .* -d\b|rev$|uudecode)"

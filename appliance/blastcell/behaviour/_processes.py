@@ -5,13 +5,13 @@ import struct
 from collections import Counter
 from dataclasses import dataclass, field
 
-from blastcell.behaviour._fate import Fate
-from blastcell.model._display import shorten
-from blastcell.model._report import Process
-from blastcell.model._steps import File, absolute
-from blastcell.model._trace import CALLS, call_names
-from blastcell.platforms._activity import is_interpreter
-from blastcell.platforms._runner import Runner
+from blastcell.behaviour._outcome import Fate
+from blastcell.model.display import shorten
+from blastcell.model.linux.trace import CALLS, call_names
+from blastcell.model.results.report import Process
+from blastcell.model.steps import File, absolute
+from blastcell.platforms.activity import is_interpreter
+from blastcell.platforms.runner import Runner
 
 _COUNT_BLOCK = struct.Struct("<17I")
 _MAX_SHOWN_ARGUMENTS = 256

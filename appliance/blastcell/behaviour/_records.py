@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from blastcell.model._display import to_text
-from blastcell.model._steps import File, Socket, address_text
-from blastcell.model._trace import FILE_FACTS, RECORD, SOCKET_FACTS, Tag
+from blastcell.model.display import to_text
+from blastcell.model.linux.trace import FILE_FACTS, RECORD, SOCKET_FACTS, Tag
+from blastcell.model.steps import File, Socket, address_text
 
 _RING_HEADER = struct.Struct("<I4x")
 _FIELD_HEADER = struct.Struct("<HH")

@@ -27,13 +27,13 @@ from blastcell.behaviour._steps import (
 )
 from blastcell.behaviour._visit import VisitLog
 from blastcell.behaviour._waits import was_idle
-from blastcell.config._profiles import USER_ID
-from blastcell.model._display import to_text
-from blastcell.model._evidence import CommandNote
-from blastcell.model._steps import File, Socket, Step, absolute, socket_step
-from blastcell.model._trace import CALLS, Access, Kind, call_names
-from blastcell.platforms._activity import INSTALLERS, RUNNERS, runner_at
-from blastcell.platforms._images import ROOT
+from blastcell.config.profiles import USER_ID
+from blastcell.model.display import to_text
+from blastcell.model.evidence import CommandNote
+from blastcell.model.linux.trace import CALLS, Access, Kind, call_names
+from blastcell.model.steps import File, Socket, Step, absolute, socket_step
+from blastcell.platforms.activity import INSTALLERS, RUNNERS, runner_at
+from blastcell.platforms.images import ROOT
 
 _MAX_ARGV_BYTES = 8 << 20
 _MAX_PENDING = 8

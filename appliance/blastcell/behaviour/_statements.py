@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from blastcell.behaviour._replay import Replay
-from blastcell.model._evidence import Event
-from blastcell.model._trace import SHELLS
+from blastcell.model.evidence import Event
+from blastcell.model.linux.trace import SHELLS
 
 _NOTABLE = re.compile(r"(trap|history|unset|set|shopt|ulimit|alias|export|declare|readonly|compgen)$|[A-Z_]+=")
 _WORTH_SPLITTING = re.compile(r"\b(trap|history|HIST[A-Z]+|PROMPT_COMMAND|ulimit|alias|compgen|PATH=)")

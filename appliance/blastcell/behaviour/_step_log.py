@@ -7,9 +7,9 @@ from blastcell.behaviour._files import Files
 from blastcell.behaviour._image_layers import ImageLayers
 from blastcell.behaviour._layers import Layers
 from blastcell.behaviour._processes import Processes, Task
-from blastcell.model._evidence import KERNEL_SOCKETS
-from blastcell.model._steps import Step
-from blastcell.platforms._activity import INSTALLERS, is_scaffolding
+from blastcell.model.evidence import KERNEL_SOCKETS
+from blastcell.model.steps import Step
+from blastcell.platforms.activity import INSTALLERS, is_scaffolding
 
 _SHADOW = "/etc/shadow"
 _WITH_ORIGIN = {"delete", "chmod", "exec", "rename", "map_exec", "times", "module_load", "attributes", "truncate"}

@@ -6,8 +6,8 @@ import signal
 import stat
 
 from blastcell.behaviour._records import FAMILIES, Field, Fields, Record
-from blastcell.model._steps import File, Socket, Step, absolute, endpoint, socket_step
-from blastcell.model._trace import FS_IOC_FSSETXATTR, Detail, Wait
+from blastcell.model.linux.trace import FS_IOC_FSSETXATTR, Detail, Wait
+from blastcell.model.steps import File, Socket, Step, absolute, endpoint, socket_step
 
 _O_CHANGING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 CLONE_NEWUSER = 0x10000000

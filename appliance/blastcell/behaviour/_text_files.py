@@ -7,8 +7,8 @@ import tarfile
 import zlib
 from functools import cached_property
 
-from blastcell.evidence._folder import Folder
-from blastcell.model._display import shorten, to_text
+from blastcell.evidence.folder import Folder
+from blastcell.model.display import shorten, to_text
 
 _MAX_DIFF_LINES = 3000
 _MAX_DIFF = 16384

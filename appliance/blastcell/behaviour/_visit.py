@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 from blastcell.behaviour._events import EventLog
 from blastcell.behaviour._processes import Task
 from blastcell.behaviour._records import Record
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import defang, one_line, shorten, some_of
-from blastcell.model._job import stage_key
-from blastcell.model._proofs import Ran
-from blastcell.model._report import Gap, Network
-from blastcell.model._sentences import sentence
-from blastcell.model._trace import Kind
-from blastcell.model._visit import MAX_NOTES_BYTES, Page, Visit, VisitNote, VisitStep, read_note
+from blastcell.model.display import defang, one_line, shorten, some_of
+from blastcell.model.guest.visit import MAX_NOTES_BYTES, Page, Visit, VisitNote, VisitStep, read_note
+from blastcell.model.job import stage_key
+from blastcell.model.linux.trace import Kind
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Ran
+from blastcell.model.results.report import Gap, Network
+from blastcell.model.results.sentences import sentence
 
 _ACTIONS = {
     "navigate": "navigate", "request": "request", "page": "page", "dialog": "dialog", "clipboard": "clipboard",

@@ -2,7 +2,7 @@
 
 from blastcell.behaviour._records import Fields, Record
 from blastcell.behaviour._steps import signed
-from blastcell.model._trace import CALLS, call_names
+from blastcell.model.linux.trace import CALLS, call_names
 
 _TICK_SECONDS = 5  # Event loops wake this often, to no purpose.
 _FOR_INPUT = {

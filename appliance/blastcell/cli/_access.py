@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 
 from blastcell.cli._output import say
-from blastcell.config._settings import Home
-from blastcell.confinement._home import prepare_home, refuse_on_a_worker
-from blastcell.confinement._roles import step_down
-from blastcell.model._display import name_to_text, one_line
-from blastcell.service._pipeline import Pipeline, start_pipeline
-from blastcell.store._audit import Actor
-from blastcell.store._store import Store
+from blastcell.config.settings import Home
+from blastcell.confinement.home import prepare_home, refuse_on_a_worker
+from blastcell.confinement.roles import step_down
+from blastcell.model.display import name_to_text, one_line
+from blastcell.service.pipeline import Pipeline, start_pipeline
+from blastcell.store.access.audit import Actor
+from blastcell.store.store import Store
 
 
 def operator() -> Actor:

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 import click
 
-from blastcell.model._display import name_to_text, one_line
-from blastcell.model._errors import BadInputError
-from blastcell.model._job import MAX_TIMEOUT, Options, is_package_url, is_url, parse_options, stage_url
-from blastcell.model._report import VERDICTS, Verdict
-from blastcell.model._volumes import fellow_volumes
-from blastcell.platforms._kinds import LAUNCHER_NAMES
+from blastcell.model.display import name_to_text, one_line
+from blastcell.model.errors import BadInputError
+from blastcell.model.job import MAX_TIMEOUT, Options, is_package_url, is_url, parse_options, stage_url
+from blastcell.model.results.report import VERDICTS, Verdict
+from blastcell.model.volumes import fellow_volumes
+from blastcell.platforms.kinds import LAUNCHER_NAMES
 
 Command = TypeVar("Command", bound=Callable[..., object])
 _REACHED = 1

@@ -9,10 +9,10 @@ import click
 import msgspec
 from rich.console import Console
 
-from blastcell.model._display import inert
-from blastcell.model._report import Report
-from blastcell.report._sarif import render_all
-from blastcell.report._terminal import render
+from blastcell.model.display import inert
+from blastcell.model.results.report import Report
+from blastcell.report.sarif import render_all
+from blastcell.report.terminal import render
 
 
 def say(message: str) -> None:

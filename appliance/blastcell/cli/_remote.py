@@ -7,7 +7,7 @@ import click
 
 from blastcell.cli._job_options import Command
 from blastcell.client import Client, ClientError
-from blastcell.model._errors import ApplianceError, BadInputError
+from blastcell.model.errors import ApplianceError, BadInputError
 
 _OPTIONS = (
     click.option("--url", envvar="BLASTCELL_URL", default="http://127.0.0.1:8090", show_default=True, show_envvar=True),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from blastcell.cli._job_options import names_package, names_url
 from blastcell.cli._output import say
-from blastcell.model._display import name_to_text, one_line, some_of
-from blastcell.model._errors import BadInputError
-from blastcell.model._volumes import volume_sets
+from blastcell.model.display import name_to_text, one_line, some_of
+from blastcell.model.errors import BadInputError
+from blastcell.model.volumes import volume_sets
 
 
 class Source(NamedTuple):

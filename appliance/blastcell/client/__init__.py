@@ -8,12 +8,12 @@ with Client("https://sandbox.example:8090", token) as client:
 from blastcell.client._client import Client
 from blastcell.client._connection import ClientError
 from blastcell.client._session import Command, Session
-from blastcell.model._api import Accepted, Analysis, ApplianceStatus, Priority
-from blastcell.model._cells import CellResult
-from blastcell.model._evidence import Event
-from blastcell.model._report import Changes, Report, Review
-from blastcell.model._sessions import CommandResult, Findings
-from blastcell.model._team import Case, Comment
+from blastcell.model.api import Accepted, Analysis, ApplianceStatus, Priority
+from blastcell.model.cells import CellResult
+from blastcell.model.evidence import Event
+from blastcell.model.results.report import Changes, Report, Review
+from blastcell.model.sessions import CommandResult, Findings
+from blastcell.model.team import Case, Comment
 
 __all__ = [
     "Accepted",

@@ -12,13 +12,13 @@ from urllib.parse import quote
 
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.client._session import Session
-from blastcell.model._api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
-from blastcell.model._display import name_to_text
-from blastcell.model._evidence import Event
-from blastcell.model._report import Changes, Report, Verdict
-from blastcell.model._sessions import Session as SessionInfo
-from blastcell.model._sessions import SessionList, Template, TemplateList
-from blastcell.model._team import Case, Comment, CommentList
+from blastcell.model.api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
+from blastcell.model.display import name_to_text
+from blastcell.model.evidence import Event
+from blastcell.model.results.report import Changes, Report, Verdict
+from blastcell.model.sessions import Session as SessionInfo
+from blastcell.model.sessions import SessionList, Template, TemplateList
+from blastcell.model.team import Case, Comment, CommentList
 
 _OPENING_SECONDS = 900  # An image is unpacked meanwhile.
 Sample = StrPath | bytes | BinaryIO

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
-from blastcell.model._api import Error
+from blastcell.model.api import Error
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]

@@ -6,12 +6,12 @@ from types import NoneType
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from blastcell.client._connection import ClientError, StrPath, Transport
-from blastcell.model import _sessions as model
-from blastcell.model._cells import CellResult, Language
-from blastcell.model._display import name_to_text, to_text
-from blastcell.model._report import Report
-from blastcell.model._screen import MAX_TYPED
-from blastcell.model._sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
+from blastcell.model import sessions as model
+from blastcell.model.cells import CellResult, Language
+from blastcell.model.display import name_to_text, to_text
+from blastcell.model.guest.screen import MAX_TYPED
+from blastcell.model.results.report import Report
+from blastcell.model.sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile
 
 _INPUT_PIECE = 1 << 19
 _ANSWER_SECONDS = 120

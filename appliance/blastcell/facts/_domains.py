@@ -5,7 +5,7 @@ import ipaddress
 import re
 from collections.abc import Iterable
 
-from blastcell.config._settings import MailSettings
+from blastcell.config.settings import MailSettings
 
 MICROSOFT = ("outlook.com", "office365.com", "exchangelabs.com", "mx.microsoft.com")
 GOOGLE = ("google.com",)

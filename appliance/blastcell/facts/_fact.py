@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blastcell.model import _lines
+from blastcell.model import rule_lines
 
 
 class Fact(NamedTuple):
@@ -15,8 +15,8 @@ class Fact(NamedTuple):
     fields: dict[str, str]
 
     def lines(self) -> Iterator[bytes]:
-        tail = _lines.fields({"at": self.place, **self.fields})
-        for subject in _lines.subjects(self.subject):
+        tail = rule_lines.fields({"at": self.place, **self.fields})
+        for subject in rule_lines.subjects(self.subject):
             line = b"%s %s%s\n" % (self.action.encode(), subject, tail)
             yield line.decode(errors="ignore").encode()  # A window may end inside a character.
 

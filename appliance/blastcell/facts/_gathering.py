@@ -6,17 +6,17 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import MailSettings
+from blastcell.config.settings import MailSettings
 from blastcell.facts._domains import Organisation
 from blastcell.facts._fact import Fact, fact
 from blastcell.facts._of_links import Links, shown_host
 from blastcell.facts._of_mail import Letter
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import defang, some_of
-from blastcell.model._documents import IN_CODE, PICTURE, Document, Link
-from blastcell.model._evidence import Facts, Manifest
-from blastcell.model._proofs import Ran
-from blastcell.model._report import Gap, Mail, Member
+from blastcell.model.display import defang, some_of
+from blastcell.model.evidence import Facts, Manifest
+from blastcell.model.results import gaps
+from blastcell.model.results.documents import IN_CODE, PICTURE, Document, Link
+from blastcell.model.results.proofs import Ran
+from blastcell.model.results.report import Gap, Mail, Member
 
 _VISITED_SAFELY = ("http://", "https://")
 _MAX_DOUBTS = 5

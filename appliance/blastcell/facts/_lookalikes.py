@@ -7,7 +7,7 @@ from itertools import zip_longest
 from confusable_homoglyphs import categories, confusables
 
 from blastcell.facts._domains import as_read
-from blastcell.model._sites import site_of
+from blastcell.model.domains.sites import site_of
 
 _ALIKE = (("rn", "m"), ("vv", "w"), ("0", "o"), ("1", "l"), ("i", "l"), ("3", "e"), ("5", "s"), ("-", ""))
 _TOGETHER_IN_ONE_WRITING = {"HAN", "HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO", "LATIN"}

@@ -9,11 +9,11 @@ from blastcell.facts._domains import Organisation, as_ascii, domain_of
 from blastcell.facts._fact import Fact, fact
 from blastcell.facts._lookalikes import likeness, writing
 from blastcell.facts._route import read_route
-from blastcell.model._display import defang
-from blastcell.model._documents import Sender
-from blastcell.model._free_mail import is_free_mail
-from blastcell.model._report import Mail
-from blastcell.model._sites import has_public_suffix, site_of
+from blastcell.model.display import defang
+from blastcell.model.domains.free_mail import is_free_mail
+from blastcell.model.domains.sites import has_public_suffix, site_of
+from blastcell.model.results.documents import Sender
+from blastcell.model.results.report import Mail
 
 _RECIPIENTS = ("delivered-to", "x-original-to", "to", "cc")
 _OF_A_LIST = ("list-id", "list-post", "list-unsubscribe")

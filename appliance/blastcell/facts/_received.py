@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 from blastcell.facts._domains import as_ascii
-from blastcell.model._documents import Hop
-from blastcell.model._sites import is_an_address
+from blastcell.model.domains.sites import is_an_address
+from blastcell.model.results.documents import Hop
 
 MAX_NAME = 253
 _INSIDE = [

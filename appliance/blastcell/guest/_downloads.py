@@ -5,9 +5,9 @@ import shutil
 import urllib.request
 from pathlib import Path
 
-from blastcell.config._profiles import Download
-from blastcell.guest._integrity import digest_of
-from blastcell.model._errors import ApplianceError
+from blastcell.config.profiles import Download
+from blastcell.guest.integrity import digest_of
+from blastcell.model.errors import ApplianceError
 
 _SECONDS = 120
 

@@ -4,17 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from blastcell.intake._formats import _compressed, _rar, _seven_zip, _tar, _zip
-from blastcell.intake._formats._entries import (
-    DamagedError,
-    Entry,
-    ExpansionError,
-    Keys,
-    LockedError,
-    Volumes,
-    remainder,
-)
-from blastcell.intake._types import RAR, RAR_5, TAR, ZIP, known_type
+from blastcell.intake._formats import compressed, rar, seven_zip, tar, zip
+from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError, Volumes, remainder
+from blastcell.intake._identifying.types import RAR, RAR_5, TAR, ZIP, known_type
 
 _SELF_EXTRACTING = re.compile(rb"7z\xbc\xaf\x27\x1c\0|Rar!\x1a\x07(?:\0|\x01\0)")
 _COMPRESSED = re.compile(rb"\x1f\x8b\x08[\0-\x1f]|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd")
@@ -24,7 +16,7 @@ _FIRST_BLOCK_BYTES = 1 << 20  # bzip2 gives nothing until it has a whole block.
 
 
 def holds_tar(data: bytes, kind: str) -> bool:
-    return kind == TAR or (kind in _compressed.METHODS and _compressed.holds_tar(data, kind))
+    return kind == TAR or (kind in compressed.METHODS and compressed.holds_tar(data, kind))
 
 
 def _compressed_tar_start(data: bytes) -> int | None:
@@ -38,13 +30,13 @@ def _compressed_tar_start(data: bytes) -> int | None:
 def carried_start(data: bytes) -> int | None:
     """Where the first tar, 7z or RAR inside it begins."""
     marked = _SELF_EXTRACTING.search(data)
-    starts = (_tar.find(data), _compressed_tar_start(data), marked and marked.start())
+    starts = (tar.find(data), _compressed_tar_start(data), marked and marked.start())
     return min((at for at in starts if at is not None), default=None)
 
 
 def before_the_archive(data: bytes) -> bytes:
     """What precedes the first archive that it carries."""
-    found = _zip.directory(data)
+    found = zip.directory(data)
     starts = [carried_start(data), *(member.header_offset for member in (found.members if found else ()))]
     return data[: min((at for at in starts if at is not None), default=len(data))]
 
@@ -52,25 +44,25 @@ def before_the_archive(data: bytes) -> bytes:
 def carried_type(data: bytes) -> str | None:
     """The type of an archive that lies behind other data."""
     if (start := carried_start(data)) is not None and not _zip_begins_before(data, start):
-        return TAR if _tar.begins_at(data, start) else known_type(data[start:])
-    return ZIP if _zip.directory(data) else None
+        return TAR if tar.begins_at(data, start) else known_type(data[start:])
+    return ZIP if zip.directory(data) else None
 
 
 def _zip_begins_before(data: bytes, at: int) -> bool:
-    found = _zip.directory(data)
+    found = zip.directory(data)
     return bool(found and any(member.header_offset < at for member in found.members))
 
 
 def _by_type(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
     if kind == ZIP:
-        return _zip.entries(data, keys)
+        return zip.entries(data, keys)
     if kind == TAR:
-        return _tar.entries(data)
-    if kind in _compressed.METHODS:
-        return _compressed.entries(data, kind, keys.room)
+        return tar.entries(data)
+    if kind in compressed.METHODS:
+        return compressed.entries(data, kind, keys.room)
     if kind in (RAR, RAR_5):
-        return _rar.entries({".rar": data}, keys)
-    return _seven_zip.entries({"": data}, keys)
+        return rar.entries({".rar": data}, keys)
+    return seven_zip.entries({"": data}, keys)
 
 
 def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
@@ -84,9 +76,9 @@ def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
 def is_locked(data: bytes, kind: str, room: int) -> bool:
     """Whether it needs a password."""
     if kind == ZIP:
-        found = _zip.directory(data)
+        found = zip.directory(data)
         return bool(found and any(member.flag_bits & 1 for member in found.members))
-    if kind == TAR or kind in _compressed.METHODS:
+    if kind == TAR or kind in compressed.METHODS:
         return False
     try:
         for entry in islice(entries(data, kind, Keys((), room)), _ENTRIES_TRIED):
@@ -104,8 +96,8 @@ def _is_zip(volumes: Volumes) -> bool:
 
 def are_one_archive(volumes: Volumes) -> bool:
     """Whether the volumes of a zip or a RAR are what their names say."""
-    return _seven_zip.uses_all(volumes) if _is_zip(volumes) else _rar.uses_all(volumes)
+    return seven_zip.uses_all(volumes) if _is_zip(volumes) else rar.uses_all(volumes)
 
 
 def entries_of_volumes(volumes: Volumes, keys: Keys) -> Iterator[Entry]:
-    return _seven_zip.entries(volumes, keys) if _is_zip(volumes) else _rar.entries(volumes, keys)
+    return seven_zip.entries(volumes, keys) if _is_zip(volumes) else rar.entries(volumes, keys)

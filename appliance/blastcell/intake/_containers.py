@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from blastcell.intake._formats._entries import Entry, Keys
+from blastcell.intake._formats.entries import Entry, Keys
 from blastcell.intake._readable import is_an_archive, sample_read_as
-from blastcell.model._intake import Identity
+from blastcell.model.intake import Identity
 
 _COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|lzma|zstd?|z)$", re.IGNORECASE)
 Reader = Callable[[Keys], Iterable[Entry]]

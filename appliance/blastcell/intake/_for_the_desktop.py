@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from blastcell.intake._containers import Container
-from blastcell.intake._editing import from_wide
-from blastcell.intake._readers._notes import Noted
-from blastcell.intake._taking_in import opened_as_another
-from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Haul, Identity, Sighting
-from blastcell.model._job import UNPACK
-from blastcell.platforms._kinds import KINDS, opener_for
+from blastcell.intake._examine import opened_as_another
+from blastcell.intake._identifying.editing import from_wide
+from blastcell.intake._readers.notes import Noted
+from blastcell.model.intake import Haul, Identity, Sighting
+from blastcell.model.job import UNPACK
+from blastcell.model.results import gaps
+from blastcell.platforms.kinds import KINDS, opener_for
 
 _HEAD_BYTES = 8192
 _FOR_CMD = re.compile(

@@ -7,18 +7,18 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Limits
-from blastcell.intake._editing import undo_editing
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import defang, one_line, some_of
-from blastcell.model._documents import Document, Feature
-from blastcell.model._intake import LOCK_FILE, PACKAGE_URL, Identity, Intake, Outline
-from blastcell.model._job import UNPACK
-from blastcell.model._proofs import Read
-from blastcell.model._report import Gap, Member
-from blastcell.platforms._kinds import recognise
-from blastcell.platforms._locks import DamagedLockError, pins_in
-from blastcell.platforms._pins import Pin
+from blastcell.config.settings import Limits
+from blastcell.intake._identifying.editing import undo_editing
+from blastcell.model.display import defang, one_line, some_of
+from blastcell.model.intake import LOCK_FILE, PACKAGE_URL, Identity, Intake, Outline
+from blastcell.model.job import UNPACK
+from blastcell.model.results import gaps
+from blastcell.model.results.documents import Document, Feature
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import Gap, Member
+from blastcell.platforms.kinds import recognise
+from blastcell.platforms.locks import DamagedLockError, pins_in
+from blastcell.platforms.pins import Pin
 
 _MAX_BYTES = 64 << 20
 _MAX_SWAPPED = 200

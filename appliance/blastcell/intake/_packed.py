@@ -6,28 +6,28 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.intake._containers import Container, member_name, refusal
-from blastcell.intake._formats import _pyinstaller, _upx
-from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError
-from blastcell.intake._types import describe
-from blastcell.model import _gaps as gaps
-from blastcell.model._intake import Identity, Intake
-from blastcell.model._proofs import Read
-from blastcell.model._report import PACKED, Member
+from blastcell.intake._formats import pyinstaller, upx
+from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError
+from blastcell.intake._identifying.types import describe
+from blastcell.model.intake import Identity, Intake
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import PACKED, Member
 
 
 def is_packed(data: bytes) -> bool:
     """Whether it is a program that UPX or PyInstaller has packed."""
     is_a_program = data.startswith((b"\x7fELF", b"MZ"))
-    return is_a_program and (_upx.is_packed(data) or _pyinstaller.python_version(data) is not None)
+    return is_a_program and (upx.is_packed(data) or pyinstaller.python_version(data) is not None)
 
 
 def _entries(data: bytes, room: int) -> Iterator[Entry]:
-    if _pyinstaller.python_version(data):
-        yield from _pyinstaller.entries(data, room)
-    if _upx.is_packed(data):
-        yield from _upx.entries(data, room)
+    if pyinstaller.python_version(data):
+        yield from pyinstaller.entries(data, room)
+    if upx.is_packed(data):
+        yield from upx.entries(data, room)
 
 
 def _contents(data: bytes, limits: Limits) -> Iterator[tuple[str, bytes]]:

@@ -1,12 +1,11 @@
 """Which files are read, and as what. The readers themselves are loaded only by the child that opens samples."""
 
-from blastcell.intake import _desktop as desktop
-from blastcell.intake import _types as types
+from blastcell.intake._identifying import desktop, types
+from blastcell.intake._identifying.scripts import desktop_type
 from blastcell.intake._saved_mail import MAIL
-from blastcell.intake._scripts import desktop_type
-from blastcell.model._intake import Identity
-from blastcell.model._job import UNPACK
-from blastcell.platforms._kinds import LANGUAGES
+from blastcell.model.intake import Identity
+from blastcell.model.job import UNPACK
+from blastcell.platforms.kinds import LANGUAGES
 
 MAILS = (MAIL, types.OUTLOOK, types.TNEF)
 MARKUP = LANGUAGES["markup"].type

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Sequence
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.intake._containers import Container
-from blastcell.intake._dossier import Dossier
+from blastcell.intake._documents import Dossier
 from blastcell.intake._readable import MAILS
-from blastcell.intake._readers._choosing import TOO_SLOW, read_apart
-from blastcell.intake._readers._notes import Noted, Notes, Source
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import some_of
-from blastcell.model._report import Gap, MemberState
+from blastcell.intake._readers.choosing import TOO_SLOW, read_apart
+from blastcell.intake._readers.notes import Noted, Notes, Source
+from blastcell.model.display import some_of
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap, MemberState
 
 USUAL_PASSWORDS = ("infected", "malware", "virus")
 _SHARE_OF_THE_STAGE = 3 / 4  # Reading must end before its process is ended, to say which limit it met.

@@ -6,10 +6,10 @@ import re
 
 import libarchive
 
-from blastcell.config._text import decode_rules, decode_text
-from blastcell.model._display import name_to_text, to_text
-from blastcell.model._errors import BadInputError
-from blastcell.model._rules import RULE_SUFFIXES, RuleFile, suffix_for
+from blastcell.config.text import decode_rules, decode_text
+from blastcell.model.display import name_to_text, to_text
+from blastcell.model.errors import BadInputError
+from blastcell.model.rules import RULE_SUFFIXES, RuleFile, suffix_for
 
 MAX_FILES = 50_000
 MAX_MIB = 128

@@ -2,7 +2,7 @@
 
 import re
 
-from blastcell.intake._editing import from_wide
+from blastcell.intake._identifying.editing import from_wide
 
 MAIL = "e-mail"
 _NAME = rb"[A-Za-z][\w.-]*[ \t]?:"

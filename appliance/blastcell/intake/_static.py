@@ -17,13 +17,13 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
-from blastcell.intake._pe import exports
+from blastcell.intake._identifying.pe import exports
 from blastcell.intake._toolchain import toolchain
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line, timestamp, to_text
-from blastcell.model._intake import Examined
-from blastcell.model._proofs import Read
-from blastcell.model._report import Section, Static
+from blastcell.model.display import one_line, timestamp, to_text
+from blastcell.model.intake import Examined
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import Section, Static
 
 _MAX_SECTIONS = 100
 _MAX_NAMES = 1000

@@ -4,8 +4,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from blastcell.intake._formats import _pyinstaller, _upx
-from blastcell.model._display import one_line, to_text
+from blastcell.intake._formats import pyinstaller, upx
+from blastcell.model.display import one_line, to_text
 
 _MAX_DEPENDENCIES = 200
 _UPX_VERSION = re.compile(rb"\$Id: UPX (\d\.\d+(?:\.\d)?) |(\d\.\d\d)\0UPX!")
@@ -53,9 +53,9 @@ def _rust_build(data: bytes, commit: bytes) -> Iterator[tuple[str, str]]:
 
 def toolchain(data: bytes) -> tuple[str | None, dict[str, str]]:
     """Of an ELF or PE file, by its own account."""
-    if python := _pyinstaller.python_version(data):
+    if python := pyinstaller.python_version(data):
         return "PyInstaller", {"python": python}
-    if _upx.is_packed(data):
+    if upx.is_packed(data):
         version = _UPX_VERSION.search(data)
         return _named("UPX", version and (version[1] or version[2])), {}
     if any(mark in data for mark in _GO_MARKS):

@@ -7,26 +7,26 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
 from blastcell.intake._containers import Container, Reader, first_container, member_name, refusal
 from blastcell.intake._for_the_desktop import as_opened, opener, pasted_commands
-from blastcell.intake._formats._entries import DamagedError, Entry, ExpansionError, Keys, LockedError
-from blastcell.intake._identify import container_type, identify, is_harmless
+from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
+from blastcell.intake._identifying.identify import container_type, identify, is_harmless
+from blastcell.intake._identifying.types import ARCHIVE_TYPES, known_type
 from blastcell.intake._readable import MAILS, is_an_archive, read_as
-from blastcell.intake._readers._notes import Noted
+from blastcell.intake._readers.notes import Noted
 from blastcell.intake._reading import Reading, own_gaps, state_after_reading, why_reading_is_not_enough
 from blastcell.intake._saved_mail import MAIL, messages
-from blastcell.intake._types import ARCHIVE_TYPES, known_type
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import shorten
-from blastcell.model._documents import Feature
-from blastcell.model._intake import Haul, Identity, Intake
-from blastcell.model._job import UNPACK
-from blastcell.model._proofs import Read
-from blastcell.model._report import REMAINDER, Gap, Member, MemberState
-from blastcell.model._volumes import Volume, volume_sets
-from blastcell.platforms._kinds import OPENERS
+from blastcell.model.display import shorten
+from blastcell.model.intake import Haul, Identity, Intake
+from blastcell.model.job import UNPACK
+from blastcell.model.results import gaps
+from blastcell.model.results.documents import Feature
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import REMAINDER, Gap, Member, MemberState
+from blastcell.model.volumes import Volume, volume_sets
+from blastcell.platforms.kinds import OPENERS
 
 _SHOWN = "page, as the browser showed it"
 _IMAGE_FILES = ({"manifest.json", "layer.tar"}, {"manifest.json", "repositories"}, {"oci-layout", "index.json"})

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from blastcell.confinement._jobs import Jails
-from blastcell.evidence._folder import Folder
-from blastcell.judging._rulebook import CompiledRules
-from blastcell.model import _gaps as gaps
-from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import Manifest, Matches
-from blastcell.model._report import PACKED, Family, Static
-from blastcell.model._rules import CAPABILITY, ExtractConfigurations, FindCapabilities, Recognised
+from blastcell.confinement.jobs import Jails
+from blastcell.evidence.folder import Folder
+from blastcell.judging.rulebook import CompiledRules
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import Manifest, Matches
+from blastcell.model.results import gaps
+from blastcell.model.results.report import PACKED, Family, Static
+from blastcell.model.rules import CAPABILITY, ExtractConfigurations, FindCapabilities, Recognised
 
 _MAX_EXTRACTIONS = 200
 

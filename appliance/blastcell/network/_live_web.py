@@ -7,7 +7,7 @@ import socket
 
 import httpx
 
-from blastcell.config._allowlists import Allowlist, literal
+from blastcell.config.allowlists import Allowlist, literal
 from blastcell.network._fetching import MAX_ANSWER_BYTES, WebAnswer, WebRequest, end_to_end
 
 _LOCAL_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa")

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from blastcell.config._profiles import Download
-from blastcell.guest._debian_packages import InstalledPackage
-from blastcell.guest._integrity import digest_of
-from blastcell.model._display import timestamp
+from blastcell.config.profiles import Download
+from blastcell.guest.debian_packages import InstalledPackage
+from blastcell.guest.integrity import digest_of
+from blastcell.model.display import timestamp
 
 Component = dict[str, object]
 _SHIPPED = {"@xterm/xterm": "5.5.0", "@xterm/addon-fit": "0.10.0"}  # unchanged, in web/static/xterm/

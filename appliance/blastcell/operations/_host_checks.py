@@ -9,20 +9,20 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from blastcell.config._settings import Home, Settings
-from blastcell.config._userland import system_path, system_program
-from blastcell.confinement._accounts import service_ids
-from blastcell.confinement._spawner import Spawner
-from blastcell.guest._accelerator import QEMU, can_virtualise, kvm_obstacle
-from blastcell.guest._cache import run_tool
-from blastcell.guest._integrity import forget, is_intact
-from blastcell.model._api import Check
-from blastcell.model._display import one_line
-from blastcell.model._errors import ApplianceError
-from blastcell.operations._signing import PINNED_KEY
-from blastcell.slot._choosing import recent_kvm_failure
-from blastcell.slot._guests import Guest
-from blastcell.slot._slot import Slot
+from blastcell.config.settings import Home, Settings
+from blastcell.config.userland import system_path, system_program
+from blastcell.confinement.accounts import service_ids
+from blastcell.confinement.spawner import Spawner
+from blastcell.guest.accelerator import QEMU, can_virtualise, kvm_obstacle
+from blastcell.guest.cache import run_tool
+from blastcell.guest.integrity import forget, is_intact
+from blastcell.model.api import Check
+from blastcell.model.display import one_line
+from blastcell.model.errors import ApplianceError
+from blastcell.operations.signing import PINNED_KEY
+from blastcell.slot.choosing import recent_kvm_failure
+from blastcell.slot.guests import Guest
+from blastcell.slot.slot import Slot
 
 REINSTALL = "Install the bundle again, or in a checkout run scripts/run."
 IMAGES_MATCH = "the image, the agent and the snapshot match their digests"

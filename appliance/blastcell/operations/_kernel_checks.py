@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from blastcell.confinement import _kernel as kernel
-from blastcell.confinement._jail import enter_jail
-from blastcell.confinement._roles import in_a_child
-from blastcell.confinement._seccomp import filter_calls
-from blastcell.model._api import Check
-from blastcell.model._errors import ApplianceError
+from blastcell.confinement import kernel
+from blastcell.confinement.jail import enter_jail
+from blastcell.confinement.roles import in_a_child
+from blastcell.confinement.seccomp import filter_calls
+from blastcell.model.api import Check
+from blastcell.model.errors import ApplianceError
 
 _OLDEST = (5, 10)
 _TPROXY = """table inet trial {

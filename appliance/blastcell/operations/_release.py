@@ -11,11 +11,11 @@ import stat
 import sys
 from pathlib import Path
 
-from blastcell.config._packages import package_folder
-from blastcell.guest._cache import Progress, run_tool
-from blastcell.guest._debian_packages import InstalledPackage, installed_packages
-from blastcell.guest._image import MMDEBSTRAP
-from blastcell.model._errors import BadInputError
+from blastcell.config.packages import package_folder
+from blastcell.guest.cache import Progress, run_tool
+from blastcell.guest.debian_packages import InstalledPackage, installed_packages
+from blastcell.guest.image import MMDEBSTRAP
+from blastcell.model.errors import BadInputError
 
 TEMPLATES = Path(__file__).parent / "templates"
 _SOURCES = (

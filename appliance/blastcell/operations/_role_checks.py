@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement._roles import become_notifier, become_relay, become_web, in_a_child, step_down
-from blastcell.model._api import Check
-from blastcell.model._errors import ApplianceError
-from blastcell.service._notifier import receivers
-from blastcell.slot._authority import own_authority
-from blastcell.store._store import Store
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.roles import become_notifier, become_relay, become_web, in_a_child, step_down
+from blastcell.model.api import Check
+from blastcell.model.errors import ApplianceError
+from blastcell.service.notifier import receivers
+from blastcell.slot.authority import own_authority
+from blastcell.store.store import Store
 
 LoadWeb = Callable[[Home, Settings], object]
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import yaml
 
-from blastcell.platforms._pins import Pin, host_of
+from blastcell.platforms.pins import Pin, host_of
 
 _NAME = r"(?:@\w[\w.-]*/)?\w[\w.-]*"
 _TARBALL = re.compile(

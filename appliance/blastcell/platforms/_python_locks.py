@@ -9,7 +9,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from blastcell.platforms._pins import Pin, host_of
+from blastcell.platforms.pins import Pin, host_of
 
 _DIGEST = re.compile(r"\b(sha256|sha384|sha512)(?:[:=]|': ')([0-9a-fA-F]{64,128})\b")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")

@@ -4,10 +4,10 @@ import re
 
 from msgspec.structs import replace
 
-from blastcell.model._documents import Link
-from blastcell.model._report import SEVERITIES, Mail, Report
-from blastcell.report._blame import cited_places, holders_of_members, lineage, weights
+from blastcell.model.results.documents import Link
+from blastcell.model.results.report import SEVERITIES, Mail, Report
 from blastcell.report._indicators import CONFIGURATION, RUN, of_sender
+from blastcell.report.blame import cited_places, holders_of_members, lineage, weights
 
 _TELLING = SEVERITIES.index("medium")
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from blastcell.model._display import defang, one_line
-from blastcell.model._report import VERDICTS, Indicator, Report, Sample
-from blastcell.model._team import Case
-from blastcell.report._blocking import to_block
+from blastcell.model.display import defang, one_line
+from blastcell.model.results.report import VERDICTS, Indicator, Report, Sample
+from blastcell.model.team import Case
 from blastcell.report._indicators import MEMBER, SAMPLE, distinct
 from blastcell.report._standing import Standing
+from blastcell.report.blocking import to_block
 
 _FIRST_COLUMNS = ("type", "value", "defanged", "verdict")
 # A formula, or what would be turned into a number or a date.

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from blastcell.model._documents import PICTURE, Sender
-from blastcell.model._evidence import Behaviour, Manifest
-from blastcell.model._machine import GATEWAY_ADDRESSES
-from blastcell.model._report import Indicator, Network, Report
+from blastcell.model.evidence import Behaviour, Manifest
+from blastcell.model.machine import GATEWAY_ADDRESSES
+from blastcell.model.results.documents import PICTURE, Sender
+from blastcell.model.results.report import Indicator, Network, Report
 
 # Sources, besides the ways in which a document has a link.
 RUN = "run"

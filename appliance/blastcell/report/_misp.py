@@ -6,13 +6,13 @@ from datetime import datetime
 
 from pymisp import MISPEvent
 
-from blastcell.config._attack import techniques
-from blastcell.model._display import one_line
-from blastcell.model._report import VERDICTS, Indicator, Report, Verdict
-from blastcell.model._team import Case
+from blastcell.config.attack import techniques
+from blastcell.model.display import one_line
+from blastcell.model.results.report import VERDICTS, Indicator, Report, Verdict
+from blastcell.model.team import Case
 from blastcell.report._indicators import ATTACHMENT, MEMBER, REPLY_TO, SENDER
 from blastcell.report._standing import Standing
-from blastcell.report._summary import case_uuid, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.report.summary import case_uuid, stable_uuid, verdict_sentences, weighty_techniques
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
 _NETWORK = "Network activity"

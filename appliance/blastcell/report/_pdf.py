@@ -17,13 +17,13 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable, Image, Paragraph, SimpleDocTemplate, Table
 
-from blastcell.model._display import defang, defang_within, inert, one_line, shorten
-from blastcell.model._errors import NotFoundError
-from blastcell.model._report import Report
-from blastcell.report._blame import worst_mail_first
-from blastcell.report._blocking import heading_of_indicators, headline_indicators, names_of_files
-from blastcell.report._mail_summary import mail_rows
-from blastcell.report._summary import (
+from blastcell.model.display import defang, defang_within, inert, one_line, shorten
+from blastcell.model.errors import NotFoundError
+from blastcell.model.results.report import Report
+from blastcell.report.blame import worst_mail_first
+from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
+from blastcell.report.mail_summary import mail_rows
+from blastcell.report.summary import (
     did_it_run,
     emulation_warning,
     no_reason,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from blastcell.model._report import FLAGGED, History, Indicator, Report
-from blastcell.report._blocking import to_block, with_final_indicators
+from blastcell.model.results.report import FLAGGED, History, Indicator, Report
 from blastcell.report._indicators import distinct
+from blastcell.report.blocking import to_block, with_final_indicators
 
 
 class Standing(NamedTuple):

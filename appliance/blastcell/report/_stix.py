@@ -9,18 +9,12 @@ from urllib.parse import quote
 
 from stix2 import EqualityComparisonExpression, ObservationExpression, StringConstant, v21
 
-from blastcell.config._attack import technique_name
-from blastcell.model._display import inert, one_line, shorten
-from blastcell.model._report import FLAGGED, VERDICTS, Indicator, Report, Sample, Verdict
-from blastcell.model._team import Case
+from blastcell.config.attack import technique_name
+from blastcell.model.display import inert, one_line, shorten
+from blastcell.model.results.report import FLAGGED, VERDICTS, Indicator, Report, Sample, Verdict
+from blastcell.model.team import Case
 from blastcell.report._standing import Standing
-from blastcell.report._summary import (
-    case_uuid,
-    review_sentence,
-    stable_uuid,
-    verdict_sentences,
-    weighty_techniques,
-)
+from blastcell.report.summary import case_uuid, review_sentence, stable_uuid, verdict_sentences, weighty_techniques
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
 _INDICATOR_TYPES = {"malicious": "malicious-activity", "suspicious": "anomalous-activity"}

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.model._free_mail import is_free_mail
-from blastcell.model._gateways import hides_its_target
-from blastcell.model._report import Indicator
-from blastcell.model._sites import site_of
+from blastcell.model.domains.free_mail import is_free_mail
+from blastcell.model.domains.gateways import hides_its_target
+from blastcell.model.domains.sites import site_of
+from blastcell.model.results.report import Indicator
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _BY_THE_ADMIN = "on the admin's list"

@@ -14,22 +14,22 @@ from typing import Annotated, BinaryIO
 import msgspec
 from msgspec import Meta, Struct
 
-from blastcell.config._mirrors import GRANT
-from blastcell.config._profiles import PROFILES
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line, to_text
-from blastcell.model._frames import FrameType
-from blastcell.model._job import Options
-from blastcell.model._report import Dependency, Gap
-from blastcell.network._relay import Grant
-from blastcell.platforms._kind import Kind
-from blastcell.running._equipment import Equipment
-from blastcell.running._launch_plan import LaunchPlan
-from blastcell.running._recording import granted
-from blastcell.running._watch import Cancelled, CancelledError
-from blastcell.slot._authority import own_authority
-from blastcell.slot._furnishing import TRUSTED
-from blastcell.slot._slot import Relayed, Slot
+from blastcell.config.mirrors import GRANT
+from blastcell.config.profiles import PROFILES
+from blastcell.model.display import one_line, to_text
+from blastcell.model.guest.frames import FrameType
+from blastcell.model.job import Options
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Dependency, Gap
+from blastcell.network.relay import Grant
+from blastcell.platforms.kind import Kind
+from blastcell.running.context import Equipment
+from blastcell.running.launch_plan import LaunchPlan
+from blastcell.running.recording import granted
+from blastcell.running.watch import Cancelled, CancelledError
+from blastcell.slot.authority import own_authority
+from blastcell.slot.provisioning import TRUSTED
+from blastcell.slot.slot import Relayed, Slot
 
 _FETCHED = "/var/cache/fetched"
 _INPUTS = "/var/cache/to-fetch-for"

@@ -8,16 +8,16 @@ from typing import BinaryIO
 
 import msgspec
 
-from blastcell.config._settings import Limits
-from blastcell.evidence._folder import Folder, append_frame
-from blastcell.evidence._folders import Folders
-from blastcell.guest._agent import FloodError, number
-from blastcell.model import _gaps as gaps
-from blastcell.model._evidence import SERVER_LOG, CommandNote
-from blastcell.model._frames import HEARTBEAT, Frame, FrameType
-from blastcell.model._report import Gap
-from blastcell.model._trace import PAGE, QUOTA_BYTES
-from blastcell.platforms._images import unpacks_an_image
+from blastcell.config.settings import Limits
+from blastcell.evidence.folder import Folder, append_frame
+from blastcell.evidence.folders import Folders
+from blastcell.guest.agent import FloodError, number
+from blastcell.model.evidence import SERVER_LOG, CommandNote
+from blastcell.model.guest.frames import HEARTBEAT, Frame, FrameType
+from blastcell.model.linux.trace import PAGE, QUOTA_BYTES
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
+from blastcell.platforms.images import unpacks_an_image
 from blastcell.running._written_files import Sift, WrittenFiles
 
 # The tracer keeps to its quotas. This is the backstop against a guest that does not.

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from blastcell.config._profiles import PROFILES
-from blastcell.config._settings import Limits
-from blastcell.guest._agent import Agent, number
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import some_of, to_text
-from blastcell.model._evidence import CommandNote
-from blastcell.model._frames import Frame, FrameType
-from blastcell.model._report import Gap
+from blastcell.config.profiles import PROFILES
+from blastcell.config.settings import Limits
+from blastcell.guest.agent import Agent, number
+from blastcell.model.display import some_of, to_text
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.frames import Frame, FrameType
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
 from blastcell.running._recorder import Recorder
 
 # The guest is asked for its new jobs only if the trace, which the pipeline never decodes, has one of these in it.

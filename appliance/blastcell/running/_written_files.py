@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from blastcell.config._settings import Limits
-from blastcell.evidence._blobs import BlobWriter
-from blastcell.evidence._folder import Folder
-from blastcell.evidence._folders import Folders
-from blastcell.guest._agent import FloodError, ProtocolError
-from blastcell.model import _gaps as gaps
-from blastcell.model._errors import ApplianceError
-from blastcell.model._evidence import KeptFile
-from blastcell.model._frames import FILE_BEGIN, Frame, FrameType
-from blastcell.model._report import Gap
+from blastcell.config.settings import Limits
+from blastcell.evidence.blobs import BlobWriter
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.folders import Folders
+from blastcell.guest.agent import FloodError, ProtocolError
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import KeptFile
+from blastcell.model.guest.frames import FILE_BEGIN, Frame, FrameType
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
 
 # Gives the ids of the rules that match each piece.
 Sift = Callable[[Sequence[bytes]], list[list[str]]]

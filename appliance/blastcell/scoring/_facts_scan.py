@@ -5,10 +5,10 @@ from typing import Any
 
 import yara
 
-from blastcell.model._display import one_line
-from blastcell.model._evidence import Matches
-from blastcell.model._report import Evidence
-from blastcell.scoring._scan import Scanner
+from blastcell.model.display import one_line
+from blastcell.model.evidence import Matches
+from blastcell.model.results.report import Evidence
+from blastcell.scoring.scan import Scanner
 
 _MAX_EVIDENCE = 10
 _SHOWN = 240

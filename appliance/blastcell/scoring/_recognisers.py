@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import yaml
 
-from blastcell.model._display import one_line
-from blastcell.model._rules import BUILT_IN, CAPABILITY, EXTRACTOR, Rule, RuleFile
+from blastcell.model.display import one_line
+from blastcell.model.rules import BUILT_IN, CAPABILITY, EXTRACTOR, Rule, RuleFile
 
 _EVERYTHING = "rule any_content { condition: true }"
 

@@ -11,12 +11,12 @@ from sigma import conditions, types
 from sigma.collection import SigmaCollection
 from sigma.rule import SigmaRule as ParsedRule
 
-from blastcell.config._attack import TACTICS
-from blastcell.model._display import one_line
-from blastcell.model._report import SEVERITIES
-from blastcell.model._rules import Rule, RuleFile
-from blastcell.scoring._sigma_conditions import Condition, SigmaRule
+from blastcell.config.attack import TACTICS
+from blastcell.model.display import one_line
+from blastcell.model.results.report import SEVERITIES
+from blastcell.model.rules import Rule, RuleFile
 from blastcell.scoring._sigma_events import FIELDS
+from blastcell.scoring.sigma_conditions import Condition, SigmaRule
 
 _WILDCARDS = {types.SpecialChars.WILDCARD_MULTI: "*", types.SpecialChars.WILDCARD_SINGLE: "?"}
 _FLAGS = {"IGNORECASE": "i", "MULTILINE": "m", "DOTALL": "s"}

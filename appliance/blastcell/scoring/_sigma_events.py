@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from blastcell.model._evidence import Event
+from blastcell.model.evidence import Event
 
 Record = dict[str, tuple[str, ...]]
 _PROCESS = ("Image", "CommandLine", "User", "CurrentDirectory", "ParentImage", "ParentCommandLine")

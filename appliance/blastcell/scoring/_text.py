@@ -4,9 +4,9 @@ import bisect
 import re
 from collections.abc import Iterable, Iterator
 
-from blastcell.model._evidence import Event
-from blastcell.model._lines import escape, fields, subjects, windows
-from blastcell.platforms._activity import INSTALLERS
+from blastcell.model.evidence import Event
+from blastcell.model.rule_lines import escape, fields, subjects, windows
+from blastcell.platforms.activity import INSTALLERS
 
 MAX_TEXT_BYTES = 192 << 20
 # Details that are too long to be fields. Each becomes lines of its own, with its name as the action.

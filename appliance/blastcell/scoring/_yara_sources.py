@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import yara
 
-from blastcell.model._rules import RuleFile
+from blastcell.model.rules import RuleFile
 
 # The variables that public rule sets expect their scanner to define.
 EXTERNALS = dict.fromkeys(("filename", "filepath", "extension", "filetype", "owner"), "")

@@ -3,13 +3,13 @@
 import threading
 import time
 
-from blastcell.judging._rulebook import CompiledRules
-from blastcell.model._errors import ApplianceError, BadInputError
-from blastcell.model._rules import Trial
-from blastcell.service._own_rules import compile_typed, try_on
-from blastcell.service._pipeline import Pipeline
-from blastcell.store._hunts import HuntRecord
-from blastcell.store._queue import Queue
+from blastcell.judging.rulebook import CompiledRules
+from blastcell.model.errors import ApplianceError, BadInputError
+from blastcell.model.rules import Trial
+from blastcell.service.own_rules import compile_typed, try_on
+from blastcell.service.pipeline import Pipeline
+from blastcell.store.history.hunts import HuntRecord
+from blastcell.store.queue import Queue
 
 _REST_FACTOR = 3
 

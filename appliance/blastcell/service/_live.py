@@ -5,12 +5,12 @@ import time
 
 from msgspec.structs import asdict, replace
 
-from blastcell.judging._reading import observe
-from blastcell.model._asks import Live
-from blastcell.model._evidence import Behaviour
-from blastcell.model._report import Network, Report
-from blastcell.service._pipeline import Pipeline
-from blastcell.store._analyses import AnalysisRecord
+from blastcell.judging.reading import observe
+from blastcell.model.evidence import Behaviour
+from blastcell.model.pipeline_requests import Live
+from blastcell.model.results.report import Network, Report
+from blastcell.service.pipeline import Pipeline
+from blastcell.store.history.analyses import AnalysisRecord
 
 _SHOWN = 100
 _REST_FACTOR = 5

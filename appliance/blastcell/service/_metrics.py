@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 
-from blastcell.model._report import VERDICTS, Report
+from blastcell.model.results.report import VERDICTS, Report
 
 _REGISTRY = CollectorRegistry()
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)

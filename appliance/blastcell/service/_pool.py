@@ -9,14 +9,13 @@ from collections.abc import Callable
 
 import msgspec
 
-from blastcell.cluster._broker import own_broker
-from blastcell.config._heap import GIVE_BACK_SECONDS, give_back_memory
-from blastcell.config._log import log, warn
-from blastcell.config._settings import Home, Settings
-from blastcell.confinement._messages import ChildKind
-from blastcell.guest._accelerator import can_virtualise
-from blastcell.model._api import PoolState
-from blastcell.model._asks import (
+from blastcell.cluster.broker import own_broker
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.messages import ChildKind
+from blastcell.guest.accelerator import can_virtualise
+from blastcell.model.api import PoolState
+from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
+from blastcell.model.pipeline_requests import (
     Ask,
     CheckRules,
     CompileRules,
@@ -29,29 +28,30 @@ from blastcell.model._asks import (
     TryRules,
     Wake,
 )
-from blastcell.model._errors import ApplianceError, BadInputError, TryLaterError
-from blastcell.model._sessions import DeleteTemplate, OpenSession
-from blastcell.running._watch import CancelledError
-from blastcell.service._analysis import rescore
-from blastcell.service._dispatcher import Dispatcher, Signals
-from blastcell.service._excuse_preview import preview
+from blastcell.model.sessions import DeleteTemplate, OpenSession
+from blastcell.process.heap import GIVE_BACK_SECONDS, give_back_memory
+from blastcell.process.log import log, warn
+from blastcell.running.watch import CancelledError
 from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
-from blastcell.service._own_host import OwnHost
-from blastcell.service._own_rules import compile_typed, import_rules, try_rules
-from blastcell.service._pipeline import Pipeline
-from blastcell.service._places import Places
-from blastcell.service._sizing import size_for
-from blastcell.service._waiting import WarmSlots
-from blastcell.service._workers import Workers
-from blastcell.service.sessions._sessions import Sessions
-from blastcell.slot._slot import Slot
-from blastcell.store._damage import examine_database, is_marked_damaged
-from blastcell.store._pipeline_socket import listen, read_ask, send_answer
-from blastcell.store._queue import Queue
-from blastcell.store._reserve import hold_reserve
-from blastcell.store._retention import apply_retention
+from blastcell.service._scheduling.dispatcher import Dispatcher, Signals
+from blastcell.service._scheduling.leases import Places
+from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.sizing import size_for
+from blastcell.service._scheduling.warm_slots import WarmSlots
+from blastcell.service._sessions.sessions import Sessions
+from blastcell.service._suppression_preview import preview
+from blastcell.service._workers.registry import Workers
+from blastcell.service.analysis import rescore
+from blastcell.service.own_rules import compile_typed, import_rules, try_rules
+from blastcell.service.pipeline import Pipeline
+from blastcell.slot.slot import Slot
+from blastcell.store.damage import examine_database, is_marked_damaged
+from blastcell.store.history.retention import apply_retention
+from blastcell.store.pipeline_socket import listen, read_ask, send_answer
+from blastcell.store.queue import Queue
+from blastcell.store.reserve import hold_reserve
 
 _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2

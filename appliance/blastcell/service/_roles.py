@@ -8,9 +8,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from blastcell.config._log import log, warn
-from blastcell.confinement import _kernel as kernel
-from blastcell.model._errors import ApplianceError
+from blastcell.confinement import kernel
+from blastcell.model.errors import ApplianceError
+from blastcell.process.log import log, warn
 
 QUICK_DEATH_SECONDS = 10
 _MOST_QUICK_DEATHS = 8

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blastcell.config._settings import Limits
+from blastcell.config.settings import Limits
 
 _LOOK_SECONDS = 0.5
 _STARVED_SECONDS = 5

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import msgspec
 import sqlite_utils
 
-from blastcell.evidence._locks import locked
-from blastcell.model._errors import ApplianceError, DiskFullError
-from blastcell.store._damage import noting_damage
+from blastcell.evidence.locks import locked
+from blastcell.model.errors import ApplianceError, DiskFullError
 from blastcell.store._schema import migrations
+from blastcell.store.damage import noting_damage
 
 T = TypeVar("T")
 Parameters = Sequence[object] | Mapping[str, object]

@@ -6,8 +6,8 @@ import icalendar
 
 from blastcell.intake._readers._code import as_text
 from blastcell.intake._readers._markup import read_html
-from blastcell.intake._readers._notes import Notes, Source
 from blastcell.intake._readers._urls import addresses_in
+from blastcell.intake._readers.notes import Notes, Source
 
 _SHOWN = ("SUMMARY", "LOCATION", "DESCRIPTION", "COMMENT")
 _NAMES_ONLY = ("PRODID", "UID", "TZURL", "TZID")

@@ -2,7 +2,7 @@
 
 import webencodings
 
-from blastcell.intake._readers._notes import valid
+from blastcell.intake._readers.notes import valid
 
 
 def decoded(data: bytes, label: str | None) -> str:

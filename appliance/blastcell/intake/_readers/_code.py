@@ -6,13 +6,13 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from blastcell.intake._editing import undo_editing
+from blastcell.intake._identifying.editing import undo_editing
+from blastcell.intake._identifying.types import GZIP, is_picture, known_type
 from blastcell.intake._readers._deobfuscation import simplified
-from blastcell.intake._readers._notes import Notes
 from blastcell.intake._readers._script_encoder import decoded_blocks
 from blastcell.intake._readers._urls import addresses_in_code, host_of
-from blastcell.intake._types import GZIP, is_picture, known_type
-from blastcell.model._documents import IN_CODE
+from blastcell.intake._readers.notes import Notes
+from blastcell.model.results.documents import IN_CODE
 
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{60,80}\r?\n)++[A-Za-z0-9+/]*+={0,2}|[A-Za-z0-9+/]{16,}+={0,2}")
 _HEX = re.compile(r"(?:[0-9A-Fa-f]{2})+")

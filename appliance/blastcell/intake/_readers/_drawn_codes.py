@@ -7,8 +7,8 @@ import resvg_py
 from PIL import Image, ImageColor, ImageOps
 from selectolax.lexbor import LexborNode
 
-from blastcell.intake._readers._notes import Notes
 from blastcell.intake._readers._pictures import keep_preview, read_codes
+from blastcell.intake._readers.notes import Notes
 
 _SMALLEST = 21  # modules on a side
 _LARGEST = 400

@@ -4,8 +4,8 @@ import re
 import struct
 import uuid
 
-from blastcell.intake._readers._notes import Notes, Source
-from blastcell.intake._readers.office._strings import note_addresses
+from blastcell.intake._readers._office.strings import note_addresses
+from blastcell.intake._readers.notes import Notes, Source
 
 # MS-ONESTORE's FileDataStoreObject: this GUID, a length of 64 bits, 12 unused bytes, then the file.
 _FILE_START = uuid.UUID("bde316e7-2665-4511-a4c4-8d4d0b7a9eac").bytes_le

@@ -11,9 +11,9 @@ from pikepdf import Array, Dictionary, Name, Object, Stream
 
 from blastcell.intake._archives import carried_type
 from blastcell.intake._readers._code import as_text, read_code
-from blastcell.intake._readers._notes import LimitError, Notes, Source
 from blastcell.intake._readers._pictures import keep_preview, read_codes
 from blastcell.intake._readers._urls import against, as_url, host_of
+from blastcell.intake._readers.notes import LimitError, Notes, Source
 
 _PAGES_SHOWN = 3
 _SCALE = 2  # 144 dots to the inch

@@ -8,8 +8,8 @@ import re
 import zxingcpp
 from PIL import Image, ImageSequence
 
-from blastcell.intake._readers._notes import Notes, Source
 from blastcell.intake._readers._urls import addresses_in, as_url
+from blastcell.intake._readers.notes import Notes, Source
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "ICO")
 _CODES = zxingcpp.barcode_formats_from_str("QRCode,DataMatrix,Aztec")

@@ -6,10 +6,10 @@ from blastcell.intake._readers._charsets import decoded
 from blastcell.intake._readers._code import as_text, read_code
 from blastcell.intake._readers._drawn_codes import read_drawing
 from blastcell.intake._readers._markup import read_html
-from blastcell.intake._readers._notes import Notes, Source
+from blastcell.intake._readers._office.macros import read_flat_macros
 from blastcell.intake._readers._urls import addresses_in_code
-from blastcell.intake._readers.mail._body import read_plain
-from blastcell.intake._readers.office._macros import read_flat_macros
+from blastcell.intake._readers.mail.body import read_plain
+from blastcell.intake._readers.notes import Notes, Source
 
 _FIRST_ELEMENT = re.compile(r"(?:\s|<\?[^>]*>|<!--.*?-->|<![^>\[-]*>|<!DOCTYPE[^>\[]*>)*+<([\w:.-]+)", re.DOTALL | re.I)
 _OF_A_PAGE = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import ada_url
 
-from blastcell.model._display import refang
+from blastcell.model.display import refang
 
 _LABEL = r"[^\W_][\w-]{0,62}"
 _STOPS = r"\s<>\"\x00-\x1f\x7f\ufffd\u3001\u3002\uff0c\uff08\uff09\u300c\u300d\u201c\u201d\xab\xbb"

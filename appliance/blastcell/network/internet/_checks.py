@@ -3,8 +3,8 @@
 import json
 import re
 
-from blastcell.model._job import stage_key
-from blastcell.model._machine import PUBLIC_ADDRESS
+from blastcell.model.job import stage_key
+from blastcell.model.machine import PUBLIC_ADDRESS
 from blastcell.network.internet._content import Served
 
 _NOTHING = Served("", b"")

@@ -4,11 +4,11 @@ import contextlib
 import socket
 import struct
 
-from blastcell.evidence._journal import Ends
-from blastcell.model._display import to_text
-from blastcell.network._openings import TFTP_REQUEST
-from blastcell.network.internet._names import answer
-from blastcell.network.internet._world import World
+from blastcell.evidence.journal import Ends
+from blastcell.model.display import to_text
+from blastcell.network._signatures import TFTP_REQUEST
+from blastcell.network.internet.names import answer
+from blastcell.network.internet.world import World
 
 _WRITE = 2
 _DATA = 3

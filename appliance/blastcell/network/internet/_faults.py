@@ -8,8 +8,8 @@ import socket
 import ssl
 import time
 
-from blastcell.evidence._journal import Ends, Note
-from blastcell.network.internet._world import World
+from blastcell.evidence.journal import Ends, Note
+from blastcell.network.internet.world import World
 
 NOWHERE = Ends("0.0.0.0", 0, 0)
 _TICK_SECONDS = 0.5

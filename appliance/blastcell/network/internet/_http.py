@@ -5,7 +5,7 @@ import re
 
 import h11
 
-from blastcell.model._display import to_text
+from blastcell.model.display import to_text
 from blastcell.network._fetching import WebRequest
 from blastcell.network.internet._peer import Peer, Target
 from blastcell.network.internet._web import answer_request, simulated_answer, url_of

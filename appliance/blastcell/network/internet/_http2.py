@@ -8,7 +8,7 @@ from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.exceptions import ProtocolError
 
-from blastcell.model._display import to_text
+from blastcell.model.display import to_text
 from blastcell.network._fetching import WebRequest
 from blastcell.network.internet._peer import Peer
 from blastcell.network.internet._web import answer_request, url_of

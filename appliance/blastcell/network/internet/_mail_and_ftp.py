@@ -10,10 +10,10 @@ from typing import Any
 import aioftp
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from blastcell.evidence._journal import Ends
-from blastcell.model._machine import FTP_DATA_PORTS
+from blastcell.evidence.journal import Ends
+from blastcell.model.machine import FTP_DATA_PORTS
 from blastcell.network.internet._peer import Peer
-from blastcell.network.internet._world import World
+from blastcell.network.internet.world import World
 
 _FTP_PORT = 2021
 _TURNS_TO_TLS = re.compile(rb"(STARTTLS|AUTH (TLS|SSL))\r?\n", re.IGNORECASE)

@@ -6,8 +6,8 @@ import socket
 import ssl
 from typing import NamedTuple, Protocol
 
-from blastcell.evidence._journal import Ends, Note
-from blastcell.network.internet._world import World
+from blastcell.evidence.journal import Ends, Note
+from blastcell.network.internet.world import World
 
 _PATIENCE = 30
 

@@ -2,12 +2,12 @@
 
 import email.utils
 
-from blastcell.network._dns_over_https import asked_in
+from blastcell.network._decoding.dns_over_https import asked_in
 from blastcell.network._fetching import WebAnswer, WebRequest
 from blastcell.network.internet._checks import answer_check
 from blastcell.network.internet._content import Served
-from blastcell.network.internet._names import answer, answer_as_json
 from blastcell.network.internet._peer import Peer
+from blastcell.network.internet.names import answer, answer_as_json
 
 _ACCEPTED = Served("application/json", b'{"status": "ok"}\n')
 _NO_CONTENT = 204

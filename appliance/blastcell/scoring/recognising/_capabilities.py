@@ -9,10 +9,10 @@ from capa.features.common import FORMAT_DOTNET, OS_AUTO
 from capa.helpers import get_auto_format
 from capa.rules import Rule, RuleSet, Scope
 
-from blastcell.model import _gaps as gaps
-from blastcell.model._display import one_line
-from blastcell.model._report import Gap
-from blastcell.model._rules import RuleFile
+from blastcell.model.display import one_line
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
+from blastcell.model.rules import RuleFile
 
 _MAX_LISTED = 1000
 

@@ -11,9 +11,9 @@ from typing import Any
 import maco
 import yara
 
-from blastcell.model._display import one_line
-from blastcell.model._report import Family
-from blastcell.model._rules import RuleFile
+from blastcell.model.display import one_line
+from blastcell.model.results.report import Family
+from blastcell.model.rules import RuleFile
 
 _MAX_CONFIG_BYTES = 256 << 10
 

@@ -7,9 +7,9 @@ from email import errors
 from email.message import Message
 
 from blastcell.intake._readers._charsets import decoded
-from blastcell.intake._readers._notes import Headers, Notes, valid
 from blastcell.intake._readers._urls import addresses_in
-from blastcell.model._display import shorten
+from blastcell.intake._readers.notes import Headers, Notes, valid
+from blastcell.model.display import shorten
 
 _MAX_HEADERS = 1000
 _MAX_VALUE = 8000

@@ -4,9 +4,9 @@ import email.parser
 
 import compressed_rtf
 
-from blastcell.intake._readers._notes import Headers, Notes
+from blastcell.intake._readers._office.rtf import read_rtf_content
 from blastcell.intake._readers.mail._headers import headers_of, refolded
-from blastcell.intake._readers.office._rtf import read_rtf_content
+from blastcell.intake._readers.notes import Headers, Notes
 from blastcell.intake._saved_mail import messages
 
 

@@ -1,0 +1,25 @@
+"""A confined child that turns a trace into behaviour, and writes the events out one to a line."""
+
+import socket
+
+import msgspec
+
+from blastcell.behaviour.build import build_behaviour
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.confined import serve_jobs
+from blastcell.confinement.messages import SpawnRequest
+from blastcell.evidence.folder import Folder
+from blastcell.model.evidence import Behaviour
+from blastcell.model.results.report import Network
+
+
+def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
+    behaviour, events = build_behaviour(folder, network)
+    for fd in files:
+        with open(fd, "wb") as lines:
+            lines.writelines(msgspec.json.encode(event) + b"\n" for event in events)
+    return behaviour
+
+
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    serve_jobs(channel, uid, settings, Network, _work)

@@ -1,0 +1,110 @@
+"""blastcell backup, restore, verify, pin, unpin and delete"""
+
+import os
+import stat
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from blastcell.cli._access import open_store, operator
+from blastcell.cli._job_options import open_sample
+from blastcell.cli._output import say
+from blastcell.config.settings import Home
+from blastcell.confinement.home import prepare_home, refuse_on_a_worker
+from blastcell.evidence.durable import sync
+from blastcell.model.display import inert
+from blastcell.model.errors import BadInputError
+from blastcell.operations import restoring
+from blastcell.operations.verifying import verify_store
+from blastcell.report.summary import count
+from blastcell.store.backup import unpacked
+
+_numbers = click.argument("numbers", metavar="ID...", type=int, nargs=-1, required=True)
+
+
+def _create(file: str) -> BinaryIO:
+    try:
+        return open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))
+    except OSError as error:
+        raise BadInputError(f"Cannot create {file}: {error.strerror}.") from error
+
+
+@click.command()
+@click.argument("file")
+def backup(file: str) -> None:
+    """Write all data, settings, rules and keys to FILE, or with - to stdout. The service can keep running."""
+    with sys.stdout.buffer if file == "-" else _create(file) as output:
+        if file != "-":  # Once root is given up, the file's folder is out of sight.
+            sync(Path(file).parent)
+        saved = restoring.back_up(Home.from_environment(), output, operator())
+        output.flush()
+        if stat.S_ISREG(os.fstat(output.fileno()).st_mode):
+            os.fsync(output.fileno())
+    say(f"Backed up {count(saved, 'analysis', 'analyses')}. The file holds live samples and keys: guard it.")
+
+
+@click.command()
+@click.argument("file")
+@click.option("--check", is_flag=True, help="Restore into a temporary folder, open every report, and change nothing.")
+def restore(file: str, check: bool) -> None:
+    """Restore a backup. What the data folder held is moved aside, not deleted."""
+    home = Home.from_environment()
+    with sys.stdin.buffer if file == "-" else open_sample(file)[0] as content:
+        if check:
+            prepare_home(home)
+            with unpacked(content, home.path) as (_, found):
+                return click.echo(f"The backup restores whole: {count(found, 'analysis', 'analyses')}.")
+        refuse_on_a_worker(home)
+        found, aside = restoring.restore(home, content)
+    earlier = f" What was there before is in {aside}." if aside else ""
+    return click.echo(f"Restored {count(found, 'analysis', 'analyses')}.{earlier}")
+
+
+@click.command()
+@click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
+def verify(numbers: tuple[int, ...]) -> int:
+    """Check stored evidence against its digests; all of it if no ID is given. Exits with 1 if any is damaged."""
+    checked = 0
+    damaged = 0
+    for result in verify_store(open_store(), numbers):
+        checked += 1
+        if result.faults:
+            damaged += 1
+        for fault in result.faults:
+            click.echo(f"Analysis {result.analysis}: {inert(fault)}")
+        if not (result.faults or result.has_digests):
+            click.echo(f"Analysis {result.analysis}: from an earlier version, so only its kept files have digests.")
+    click.echo(f"Checked {count(checked, 'analysis', 'analyses')}: {damaged:,} damaged.")
+    return 1 if damaged else 0
+
+
+def _pin(numbers: tuple[int, ...], *, pinned: bool) -> None:
+    store = open_store()
+    for analysis in [*map(store.analyses.get, numbers)]:
+        store.pin(operator(), analysis, pinned=pinned)
+
+
+@click.command()
+@_numbers
+def pin(numbers: tuple[int, ...]) -> None:
+    """Keep analyses from being deleted, by retention or by hand."""
+    _pin(numbers, pinned=True)
+
+
+@click.command()
+@_numbers
+def unpin(numbers: tuple[int, ...]) -> None:
+    """Let analyses be deleted again."""
+    _pin(numbers, pinned=False)
+
+
+@click.command()
+@_numbers
+def delete(numbers: tuple[int, ...]) -> None:
+    """Delete analyses, with their samples and evidence."""
+    store = open_store()
+    for analysis in [*map(store.analyses.get, numbers)]:
+        store.delete(operator(), analysis)
+    store.purge_deleted()

@@ -1,0 +1,45 @@
+"""blastcell guest"""
+
+import click
+
+from blastcell.cli._output import say
+from blastcell.config.profiles import load_profile, profile_names
+from blastcell.config.settings import Home
+from blastcell.confinement.home import prepare_home
+from blastcell.guest.image import image_folder
+from blastcell.model.job import AUTO
+from blastcell.model.machine import EMULATION_WARNING
+from blastcell.service.host_runtime import start_plant
+from blastcell.slot.choosing import forget_kvm_failure
+from blastcell.slot.guests import discard_damaged
+
+
+@click.group()
+def guest() -> None:
+    """Build and list guest profiles."""
+
+
+@guest.command()
+@click.argument("name", default=AUTO)
+def build(name: str) -> None:
+    """Build a profile's image and snapshot, if they are missing, damaged or out of date."""
+    home = Home.from_environment()
+    settings = home.load_settings()
+    name = settings.guest.chosen(name)
+    prepare_home(home)
+    discard_damaged(home, name, say)
+    forget_kvm_failure(home)
+    with start_plant(home, settings, [name], say, lasting=True) as plant:
+        machine = plant.restorer.guests[name].machine
+    if machine.accelerator == "tcg":
+        say(EMULATION_WARNING)
+    click.echo(f"{name} is ready: {home.images / str(machine.snapshot)}")
+
+
+@guest.command("list")
+def list_profiles() -> None:
+    """List the profiles."""
+    home = Home.from_environment()
+    for name in profile_names(home):
+        built = "built" if image_folder(home, name).is_dir() else "not built"
+        click.echo(f"{name}\t{built}\t{load_profile(home, name).description}")

@@ -1,0 +1,133 @@
+"""Guest profiles: a folder with profile.toml and, if need be, setup.sh and files/."""
+
+import hashlib
+import re
+import stat
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from blastcell.config.packages import package_folder
+from blastcell.config.settings import Home, Settings
+from blastcell.config.text import convert, read_toml
+from blastcell.model.display import one_line
+from blastcell.model.errors import BadInputError
+from blastcell.model.job import AUTO
+
+PROFILES = package_folder("blastcell.guest_profiles")
+USER_ID = 1000
+DESKTOP = "desktop"
+
+_NAME = r"[a-z][a-z0-9_-]{0,31}"
+_Word = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
+
+
+class User(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")]
+    groups: tuple[_Word, ...] = ()
+    shell: Annotated[str, Meta(pattern=r"^/[\w/.-]+\Z")] = "/bin/bash"
+
+
+class Download(Struct, frozen=True, forbid_unknown_fields=True):
+    """A file that setup.sh finds in /downloads."""
+
+    url: Annotated[str, Meta(pattern=r"^https?://\S+/\w[\w.+-]*\Z")]
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    licence: str = ""  # for a bundle's list of components
+
+
+class Profile(Struct, frozen=True, forbid_unknown_fields=True):
+    description: str
+    suite: _Word
+    hostname: _Word
+    user: _Word
+    memory_mib: Annotated[int, Meta(ge=256)]
+    disk_mib: Annotated[int, Meta(ge=1024)]
+    packages: tuple[_Word, ...]
+    users: tuple[User, ...] = ()
+    background: tuple[str, ...] = ()
+    interpreters: tuple[str, ...] = ()
+    preload: tuple[str, ...] = ()
+    architectures: tuple[_Word, ...] = ()  # besides amd64
+    wine_log: str = ""
+    screen: bool = False
+    downloads: tuple[Download, ...] = ()
+    start: tuple[str, ...] = ()  # run once, before the snapshot is saved
+    furnish: tuple[str, ...] = ()  # run in each slot, once it has its bait and the authority
+
+    @property
+    def incoming(self) -> str:
+        """The folder that samples go in."""
+        return f"/home/{self.user}/incoming"
+
+
+def uid_of(user: str) -> int:
+    """For "root" or "user", as a job names who runs it."""
+    return USER_ID if user == "user" else 0
+
+
+def profile_names(home: Home) -> list[str]:
+    """The shipped profiles and the operator's own, whether or not they are built."""
+    found = (path.parent.name for folder in (PROFILES, home.profiles) for path in folder.glob("*/profile.toml"))
+    return sorted({name for name in found if re.fullmatch(_NAME, name) and name != AUTO})
+
+
+def check_profile_name(home: Home, name: str) -> None:
+    """Raises BadInputError unless there is such a profile, or the name leaves the choice to us."""
+    if name not in (AUTO, *profile_names(home)):
+        known = ", ".join(profile_names(home))
+        raise BadInputError(f"There is no profile named {one_line(name, 60)}. Choose one of: {known}.")
+
+
+def _layers(home: Home, name: str) -> list[tuple[Path, dict[str, Any]]]:
+    """A profile's folder and facts, after those of the profiles that it extends. A shipped name cannot be taken."""
+    layers: list[tuple[Path, dict[str, Any]]] = []
+    while name:
+        check_profile_name(home, name)
+        folder = PROFILES / name if (PROFILES / name / "profile.toml").exists() else home.profiles / name
+        if any(folder == seen for seen, _ in layers):
+            raise BadInputError(f"The profile {name} extends itself.")
+        layers.insert(0, (folder, read_toml(folder / "profile.toml", dict[str, Any])))
+        name = str(layers[0][1].pop("extends", ""))
+    return layers
+
+
+def profile_folders(home: Home, name: str) -> list[Path]:
+    """Those of the profiles that it extends, and then its own."""
+    return [folder for folder, _ in _layers(home, name)]
+
+
+def load_profile(home: Home, name: str) -> Profile:
+    """A list adds to that of the profile it extends. Any other value replaces."""
+    layers = _layers(home, name)
+    facts = dict[str, Any]()
+    for _, layer in layers:
+        for key, value in layer.items():
+            facts[key] = facts[key] + value if isinstance(value, list) and isinstance(facts.get(key), list) else value
+    return convert(facts, Profile, layers[-1][0] / "profile.toml")
+
+
+def profile_for(home: Home, settings: Settings, asked: str, needed: str | None) -> str:
+    """The one that was asked for; else the default, if it has what the launcher needs."""
+    default = settings.guest.profile
+    if asked != AUTO or needed is None:
+        return settings.guest.chosen(asked)
+    return default if PROFILES / needed in profile_folders(home, default) else needed
+
+
+def content_key(*parts: Path | str) -> str:
+    """A short digest of strings, files and folders, by which built things are cached."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, str):
+            digest.update(part.encode() + b"\0")
+            continue
+        for path in sorted(part.rglob("*")) if part.is_dir() else [part]:
+            is_an_operators = not path.is_relative_to(PROFILES)  # The modes of our own files mean nothing.
+            is_from_installing = "__pycache__" in path.parts and not is_an_operators
+            if path.is_file() and not is_from_installing:
+                if is_an_operators and path.stat().st_mode & stat.S_IXUSR:
+                    digest.update(b"x")
+                digest.update(bytes(path.relative_to(part.parent)) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,142 @@
+"""The pipeline's side of a confined job. Everything that parses a sample's bytes runs this way."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from blastcell.confinement.messages import ChildKind, SpawnRequest, await_reply, has_hung_up, send
+from blastcell.confinement.spawner import Spawner
+from blastcell.evidence.folder import Folder
+from blastcell.model.errors import ApplianceError
+
+T = TypeVar("T")
+Timed = Callable[[str], contextlib.AbstractContextManager[object]]
+_MAX_RESULT_BYTES = 256 << 20
+
+
+def memory_file(data: bytes = b"") -> BinaryIO:
+    """A file with no name, to hand to a child. It is positioned at its start."""
+    file = open(os.memfd_create("job"), "w+b")  # noqa: SIM115 - the caller closes it
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+class Jail:
+    """One confined child. It does jobs one after another, and dies when it is closed."""
+
+    def __init__(self, kind: ChildKind, channel: socket.socket, seconds: float, timed: Timed) -> None:
+        self._kind = kind
+        self._channel = channel
+        self._seconds = seconds
+        self._timed = timed
+
+    def close(self) -> None:
+        """End the child."""
+        self._channel.close()
+
+    def has_died(self) -> bool:
+        """Whether it has gone, as when it was killed between two jobs."""
+        return has_hung_up(self._channel)
+
+    def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
+        """The child can read `folder` and use `files`. Raises ApplianceError if it fails, dies or is too slow."""
+        with contextlib.ExitStack() as opened:
+            opened.enter_context(self._timed(self._kind))
+            request = opened.enter_context(memory_file(msgspec.json.encode(job)))
+            result = opened.enter_context(memory_file())
+            folder_fd = os.open(folder.path if folder else os.devnull, os.O_RDONLY)
+            opened.callback(os.close, folder_fd)
+            descriptors = [request.fileno(), result.fileno(), folder_fd, *(file.fileno() for file in files)]
+            with contextlib.suppress(OSError):  # If the child is dead, waiting for its reply says why.
+                send(self._channel, "job", descriptors)
+            await_reply(self._channel, f"The {self._kind} process", self._seconds)
+            answer = os.pread(result.fileno(), min(os.fstat(result.fileno()).st_size, _MAX_RESULT_BYTES), 0)
+        try:
+            return msgspec.json.decode(answer, type=shape)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ApplianceError(f"The {self._kind} process gave an invalid answer: {error}") from error
+
+
+class Jails:
+    """Starts confined children. Each job has `seconds`, and is done inside `timed`, which is given the child's kind."""
+
+    def __init__(self, spawner: Spawner, seconds: float, timed: Timed = contextlib.nullcontext) -> None:
+        self._spawner = spawner
+        self._seconds = seconds
+        self._timed = timed
+        self._spares: defaultdict[ChildKind, list[socket.socket]] = defaultdict(list)
+        self._lock = threading.Lock()
+        self._used = threading.Event()
+
+    def require_the_spawner(self) -> None:
+        """Its death takes the guest and every child with it. That says nothing of a sample, so it must not be a gap."""
+        if self._spawner.has_died():
+            raise ApplianceError("The spawner died.")
+
+    def prepare(self, wanted: Mapping[ChildKind, int]) -> None:
+        """Have this many of each kind confined and waiting."""
+        with self._lock:
+            for kind, count in wanted.items():
+                while len(self._spares[kind]) < count:
+                    self._spares[kind].append(self._spawner.spawn(SpawnRequest(kind)))
+
+    def note_use(self) -> None:
+        """Work has ended, so this is a good time to replace the children that it took."""
+        self._used.set()
+
+    def keep_prepared(self, wanted: Callable[[], Mapping[ChildKind, int]]) -> None:
+        """For ever. Confining a child takes longer than most of its jobs, so it is done ahead."""
+        while True:
+            self._used.clear()
+            with contextlib.suppress(ApplianceError):
+                self.prepare(wanted())
+            self._used.wait()
+
+    def _take(self, kind: ChildKind) -> socket.socket:
+        with self._lock:
+            while self._spares[kind]:
+                if not has_hung_up(spare := self._spares[kind].pop(0)):
+                    return spare
+                spare.close()
+        return self._spawner.spawn(SpawnRequest(kind))
+
+    def start(self, kind: ChildKind) -> Jail:
+        """A child that has seen no job. The caller closes it."""
+        return Jail(kind, self._take(kind), self._seconds, self._timed)
+
+    def run(
+        self, kind: ChildKind, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()
+    ) -> T:
+        """Do one job in a child of its own, as `Jail.run` does."""
+        with contextlib.closing(self.start(kind)) as jail:
+            return jail.run(job, shape, folder, files)
+
+
+class OneAfterAnother:
+    """Several jobs of one analysis in one child, which saves confining another. One that fails a job is replaced."""
+
+    def __init__(self, jails: Jails, kind: ChildKind) -> None:
+        self._jails = jails
+        self._kind = kind
+        self._jail: Jail | None = None
+
+    def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
+        """As `Jail.run`."""
+        self._jail = self._jail or self._jails.start(self._kind)
+        try:
+            return self._jail.run(job, shape, folder, files)
+        except ApplianceError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._jail:
+            self._jail.close()
+        self._jail = None

@@ -1,0 +1,172 @@
+"""The spawner: the first process of a PID namespace that holds every slot and confined child.
+
+It keeps one nursery for each kind of child. A nursery imports what that kind needs, once, and then only forks, so a
+child starts in milliseconds and no process loads both scapy and anything else of weight.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from blastcell.config.settings import Home, Settings
+from blastcell.config.userland import library_environment
+from blastcell.confinement import kernel
+from blastcell.confinement.cgroups import delegate_cgroup, parents, sweep_groups
+from blastcell.confinement.messages import ChildKind, Reply, SpawnRequest, has_hung_up, pair, receive, send
+from blastcell.model.errors import ApplianceError, BadInputError
+
+# Throw-away uids come from the child's pid on the host, so they are unique even among several spawners.
+_FIRST_UID = 0x70000000
+_UIDS_PER_CHILD = 4
+
+# Each has a `main`. They are named, and not imported, so that only a kind's own nursery loads its libraries.
+CHILD_MODULES: dict[ChildKind, str] = {
+    "slot": "blastcell.slot.child",
+    "intake": "blastcell.intake.child",
+    "opening": "blastcell.intake.opening_child",
+    "facts": "blastcell.facts.child",
+    "traffic": "blastcell.network.child",
+    "behaviour": "blastcell.behaviour.child",
+    "scoring": "blastcell.scoring.child",
+    "following": "blastcell.judging.child",
+    "screen": "blastcell.screen.child",
+    "recognising": "blastcell.scoring.recognising.child",
+}
+# Their libraries take a second to load, and a command that analyses a script needs none of them.
+_LOADED_ON_DEMAND = ("opening", "facts", "screen", "recognising")
+
+ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
+
+
+def throw_away_uid() -> int:
+    return _FIRST_UID + _UIDS_PER_CHILD * int(os.readlink("/proc/self"))
+
+
+class Spawner:
+    """The unprivileged side's handle. The spawner, and all that it started, ends when this process does."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        """Must be called as root, before any thread starts."""
+        delegate_cgroup()
+        self._channel, theirs = pair()
+        try:
+            with theirs:
+                self.pid = kernel.fork_tree(partial(_serve, theirs, home, settings))
+        except PermissionError as error:
+            raise ApplianceError(f"Could not create a namespace ({error}). Containers often forbid it.") from error
+
+    def spawn(self, request: SpawnRequest) -> socket.socket:
+        """Start a child and return its socket. Closing that socket kills the child."""
+        ours, theirs = pair()
+        with theirs:
+            try:
+                send(self._channel, request, [theirs.fileno()])
+            except OSError as error:
+                ours.close()
+                raise ApplianceError("The spawner has died.") from error
+        return ours
+
+    def has_died(self) -> bool:
+        """If it has, so has every slot and child."""
+        return self._channel.fileno() < 0 or has_hung_up(self._channel)
+
+    def close(self) -> None:
+        """Return once every child is gone."""
+        self._channel.close()
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self.pid, 0)
+
+
+def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
+    kernel.close_all_but(channel.fileno())
+    kernel.set_name("bc-launcher")
+    os.setsid()  # Ctrl-C goes to our owner, whose exit ends us.
+    kernel.unshare(kernel.NEW_NETWORK)
+    os.environ.clear()
+    os.environ.update(library_environment(), PATH="/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL="C.UTF-8")
+    for inherited in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(inherited, signal.SIG_IGN)  # A service manager sends them to every process at once.
+    signal.signal(signal.SIGCHLD, lambda *_: os._exit(1))  # A nursery died.
+    nurseries = {}
+    for kind in CHILD_MODULES:
+        nurseries[kind], theirs = pair()
+        with theirs:
+            kernel.fork(partial(_nurse, kind, theirs, home, settings))
+    with contextlib.suppress(EOFError):
+        while True:
+            request, (fd,) = receive(channel, SpawnRequest)
+            send(nurseries[request.kind], request, [fd])
+            os.close(fd)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+        os.kill(-1, signal.SIGKILL)  # everything in this namespace
+        while True:
+            os.wait()
+    sweep_groups(set(parents().values()))
+
+
+def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    kernel.close_all_but(channel.fileno())
+    kernel.set_name("bc-nursery")
+    poll = select.poll()
+    poll.register(channel, select.POLLIN)
+    if kind in _LOADED_ON_DEMAND:
+        poll.poll()
+    module = importlib.import_module(CHILD_MODULES[kind])
+    main: ChildMain = module.main
+    if rehearse := getattr(module, "rehearse", None):
+        rehearse()
+    groups = set(parents().values())
+    gc.freeze()
+    children: dict[int, tuple[int, socket.socket]] = {}  # by pidfd
+    pidfds: dict[int, int] = {}  # by the child's socket
+    while True:
+        fd, _ = poll.poll()[0]
+        if fd == channel.fileno():
+            try:
+                request, (child_fd,) = receive(channel, SpawnRequest)
+            except EOFError:
+                return
+            theirs = socket.socket(fileno=child_fd)
+            pid = kernel.fork_tree(partial(_start_child, main, theirs, request, home, settings))
+            pidfds[child_fd] = pidfd = os.pidfd_open(pid)
+            children[pidfd] = pid, theirs
+            poll.register(pidfd, select.POLLIN)
+            poll.register(child_fd, select.POLLRDHUP)
+        elif fd in children:
+            # Our copy of the socket closes last, so its owner sees the end only when the child is really gone.
+            pid, theirs = children.pop(fd)
+            os.waitpid(pid, 0)
+            sweep_groups(groups)
+            poll.unregister(fd)
+            os.close(fd)
+            if pidfds.pop(theirs.fileno(), None) is not None:
+                poll.unregister(theirs)
+            theirs.close()
+        else:
+            poll.unregister(fd)
+            signal.pidfd_send_signal(pidfds.pop(fd), signal.SIGKILL)
+
+
+def _start_child(
+    main: ChildMain, channel: socket.socket, request: SpawnRequest, home: Home, settings: Settings
+) -> None:
+    try:
+        kernel.close_all_but(channel.fileno())
+        os.dup2(1, 2)  # to /dev/null: a child must not hold the analyst's terminal
+        kernel.set_name(f"bc-{request.kind}")
+        uid = throw_away_uid()
+        kernel.unshare(kernel.NEW_NETWORK | kernel.NEW_IPC | kernel.NEW_UTS)
+        main(channel, request, uid, home, settings)
+    except Exception as error:  # noqa: BLE001 - whatever went wrong, the pipeline must hear of it
+        known = isinstance(error, ApplianceError | BadInputError)
+        reason = str(error) if known else f"The {request.kind} process failed: {error!r}"
+        with contextlib.suppress(OSError):
+            send(channel, Reply(reason[:4000], bad_input=isinstance(error, BadInputError)))

@@ -1,0 +1,185 @@
+"""An analysis's folder: the evidence of its run, and the reports made from it."""
+
+import contextlib
+import gzip
+import hashlib
+import io
+import itertools
+import shutil
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from blastcell.evidence.durable import sync
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import EVIDENCE_VERSION, Bait, Event, Manifest
+from blastcell.model.guest.frames import Frame
+from blastcell.model.results.gaps import with_advice
+from blastcell.model.results.report import Report
+
+STORED_FRAME = struct.Struct("<IIId")  # type, stream, length, seconds since the run began by the host's clock
+_BLOCK = 4096
+_COMPRESSED = (".trace", ".pcap", ".journal", ".jsonl", ".txt")
+
+
+class DamagedManifestError(ApplianceError):
+    pass
+
+
+def open_stored(path: Path) -> BinaryIO:
+    """Evidence is compressed once it has been judged, which may happen between naming a file and opening it."""
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        return cast(BinaryIO, gzip.open(f"{path}.gz"))
+
+
+class _UpToTheDamage(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = cast(io.BufferedIOBase, file)
+        self._has_broken_off = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._has_broken_off else self._file.readinto1(buffer)
+        except (OSError, EOFError, zlib.error):
+            self._has_broken_off = True
+            return 0
+
+
+@contextlib.contextmanager
+def readable_part(path: Path, start: int = 0) -> Iterator[BinaryIO]:
+    """A segment from `start`, as far as it can be read. It may be growing, or cut: checking the digests tells which."""
+    with open_stored(path) as file:
+        if start:
+            file.seek(start)
+        yield io.BufferedReader(_UpToTheDamage(file), 1 << 16)
+
+
+def manifest_digest(document: dict[str, Any]) -> str:
+    """Of a manifest as plain JSON values, without its own digest."""
+    return hashlib.sha256(msgspec.json.encode(document | {"digest": None}, order="sorted")).hexdigest()
+
+
+def decode_manifest(stored: bytes) -> Manifest:
+    """Raises DamagedManifestError unless it is as it was written."""
+    try:
+        document = msgspec.json.decode(stored, type=dict[str, Any])
+        version = msgspec.convert(document.get("version"), int)
+        if version > EVIDENCE_VERSION:
+            raise ApplianceError(f"This evidence has version {version}. Upgrade Blastcell to read it.")
+        manifest = msgspec.convert(document, Manifest)
+    except ValueError as error:
+        raise DamagedManifestError(f"The manifest of this evidence is damaged: {error}.") from error
+    is_sealed_by_digest = manifest.has_digests or manifest.digest or manifest.contents
+    if is_sealed_by_digest and manifest.digest != manifest_digest(document):
+        raise DamagedManifestError("The manifest of this evidence does not match its digest.")
+    return manifest
+
+
+def _compress(path: Path) -> None:
+    partial = path.with_name(".partial-pack")
+    try:
+        with path.open("rb") as plain, partial.open("wb") as file, gzip.GzipFile("", "wb", 3, file, 0) as packed:
+            shutil.copyfileobj(plain, packed, 1 << 20)
+        sync(partial)
+        partial.rename(f"{path}.gz")
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def append_frame(segment: BinaryIO, frame: Frame, seconds: float) -> None:
+    """Write a frame to a trace. `seconds` count from the start of the segment."""
+    segment.write(STORED_FRAME.pack(frame.type, frame.stream, len(frame.payload), seconds) + frame.payload)
+
+
+class Folder:
+    """One analysis's or session's folder. docs/architecture.md lists what it holds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files = path / "files"
+
+    def segments(self, kind: str = "") -> list[Path]:
+        """`kind` is "trace", "pcap", "journal", "memory" or "bait". Without one, all of them."""
+        found = self.path.glob(f"segment-*.{kind}*")
+        return sorted({path.with_name(path.name.removesuffix(".gz")) for path in found})
+
+    def kept_files(self) -> list[Path]:
+        """Without what a process that was killed left half written."""
+        return sorted(self.files.glob("[0-9a-f]*"))
+
+    def new_segment(self, kind: str) -> BinaryIO:
+        """Create the next segment of a kind. The caller closes it."""
+        return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
+
+    def bait(self) -> Bait:
+        """None, if its file is missing or damaged."""
+        try:
+            return msgspec.json.decode((self.path / "segment-0000.bait").read_bytes(), type=Bait)
+        except (FileNotFoundError, ValueError):
+            return Bait()
+
+    def pack(self) -> int:
+        """Compress what is bulky and read in order. Return the bytes that this analysis accounts for."""
+        bulky = [path for path in self.path.iterdir() if path.suffix in _COMPRESSED and path.stat().st_size > _BLOCK]
+        for path in bulky:
+            _compress(path)
+        sync(self.path)
+        for path in bulky:
+            path.unlink()
+        manifest = self.sound_manifest()
+        own = [path for path in self.path.rglob("*") if not (manifest and path.name == manifest.baseline)]
+        return sum(path.stat().st_blocks * 512 for path in own)
+
+    def manifest(self) -> Manifest | None:
+        """None until the evidence is sealed. Raises DamagedManifestError unless it is as it was written."""
+        try:
+            return decode_manifest((self.path / "manifest.json").read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def sound_manifest(self) -> Manifest | None:
+        """For readers that make do without: None also if it is damaged."""
+        try:
+            return self.manifest()
+        except DamagedManifestError:
+            return None
+
+    def events_path(self, revision: int) -> Path:
+        """Where a revision's events are written, before they are compressed."""
+        return self.path / f"events-{revision}.jsonl"
+
+    def facts_path(self, revision: int) -> Path:
+        """Where the text of a revision's facts is written, if anything in the sample was read."""
+        return self.path / f"facts-{revision}.txt"
+
+    def report_path(self, revision: int) -> Path:
+        """Where a revision's report is, as it is shown."""
+        return self.path / f"report-{revision}.json"
+
+    def whole_report_path(self, revision: int) -> Path:
+        """Exists only when one of the report's lists was capped."""
+        return self.path / f"whole-{revision}.json"
+
+    def report(self, revision: int, *, whole: bool = False) -> Report:
+        """A stored report, with today's advice for its gaps. With `whole`, its lists are not capped."""
+        uncapped = self.whole_report_path(revision)
+        path = uncapped if whole and uncapped.exists() else self.report_path(revision)
+        stored = msgspec.json.decode(path.read_bytes(), type=Report)
+        return replace(stored, gaps=tuple(map(with_advice, stored.gaps)))
+
+    def events(self, revision: int, after: int = 0) -> Iterator[Event]:
+        """An event's id is its line number."""
+        with open_stored(self.events_path(revision)) as lines:
+            # A stage that failed may have left half a line. The report has a gap for that.
+            whole = (line for line in itertools.islice(lines, after, None) if line.endswith(b"\n"))
+            yield from map(msgspec.json.Decoder(Event).decode, whole)

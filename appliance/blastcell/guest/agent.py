@@ -1,0 +1,276 @@
+"""The host's end of the channel to the agent. Once a sample has started, every byte that arrives here is hostile."""
+
+import itertools
+import os
+import select
+import socket
+import struct
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+from blastcell.config.settings import Limits
+from blastcell.model.errors import ApplianceError, TooSlowError
+from blastcell.model.guest.frames import (
+    FILE_BEGIN,
+    HEADER,
+    HEARTBEAT,
+    MAX_PAYLOAD,
+    NUMBER,
+    PROTOCOL,
+    Coaxing,
+    Frame,
+    FrameType,
+)
+from blastcell.model.linux.trace import QUOTA_BYTES, Quota, packed_plans, watched_places
+
+SEND_SECONDS = 30
+_ANY = -1
+# The frames that a guest may send, and the length that each must have.
+_LENGTHS = {
+    FrameType.HELLO: NUMBER.size,
+    FrameType.RESULT: NUMBER.size,
+    FrameType.STARTED: NUMBER.size,
+    FrameType.EXITED: NUMBER.size,
+    FrameType.HALT: NUMBER.size,
+    FrameType.LISTENING: NUMBER.size,
+    FrameType.STDOUT: _ANY,
+    FrameType.STDERR: _ANY,
+    FrameType.EVENTS: _ANY,
+    FrameType.MEMORY: _ANY,
+    FrameType.FILE_BEGIN: FILE_BEGIN.size,
+    FrameType.FILE_DATA: _ANY,
+    FrameType.FILE_END: 0,
+    FrameType.HEARTBEAT: HEARTBEAT.size,
+    FrameType.FINISHED: HEARTBEAT.size,
+}
+# How a command is run.
+_HIDDEN = 1
+_WITH_STDIN = 2
+_LEADS = 4
+_ON_A_TERMINAL = 8
+
+
+class ChannelClosedError(ApplianceError):
+    """QEMU has gone."""
+
+
+class ProtocolError(ApplianceError):
+    """The guest sent something that the agent never would."""
+
+
+class FloodError(ProtocolError):
+    """The guest sent more than it was allowed to."""
+
+
+def number(frame: Frame) -> int:
+    """The one number that a frame such as RESULT, STARTED or EXITED carries."""
+    return int(NUMBER.unpack(frame.payload)[0])
+
+
+def _strings(*strings: str) -> bytes:
+    return b"".join(string.encode(errors="surrogateescape") + b"\0" for string in strings)
+
+
+class Agent:
+    """Requests return the stream on which their answers arrive, so several can be under way at once.
+
+    Any thread may send, but only one may receive, and only one may put a file at a time.
+    """
+
+    def __init__(self, channel: socket.socket, first_stream: int = 1, send_seconds: float = SEND_SECONDS) -> None:
+        self._channel = channel
+        self._channel.settimeout(send_seconds)
+        self._poll = select.poll()
+        self._poll.register(channel, select.POLLIN)
+        self._received = bytearray()
+        self._unsent = bytearray()
+        self._streams = itertools.count(first_stream)
+        self._sending = threading.RLock()
+        self._sequence: int | None = None
+
+    def fileno(self) -> int:
+        """The channel's descriptor, to see whether it has closed."""
+        return self._channel.fileno()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _send(self, kind: FrameType, payload: bytes = b"", stream: int = 0) -> int:
+        stream = stream or next(self._streams)
+        with self._sending:
+            self._unsent += HEADER.pack(kind, stream, 0, len(payload)) + payload
+            if len(self._unsent) >= MAX_PAYLOAD:
+                self.flush()
+        return stream
+
+    def new_stream(self) -> int:
+        """For a request whose answers another thread must know to expect before it is sent."""
+        return next(self._streams)
+
+    def flush(self) -> None:
+        """Requests are sent together, at the next receive, because each trip into the guest has a fixed cost."""
+        with self._sending:
+            try:
+                if self._unsent:
+                    self._channel.sendall(self._unsent)
+            except OSError as error:
+                raise ChannelClosedError(f"The guest stopped taking input: {error}") from error
+            self._unsent.clear()
+
+    def receive(self, seconds: float) -> Frame | None:
+        """The next frame, or None if no whole frame came in time."""
+        if self._sending.acquire(blocking=False):  # A thread that is sending may need us to read before it can go on.
+            try:
+                self.flush()
+            finally:
+                self._sending.release()
+        deadline = time.monotonic() + seconds
+        while (frame := self._take_frame()) is None:
+            left = deadline - time.monotonic()
+            if left <= 0 or not self._poll.poll(left * 1000):
+                return None
+            try:
+                data = self._channel.recv(1 << 18)
+            except ConnectionError:
+                data = b""
+            if not data:
+                raise ChannelClosedError("The guest stopped unexpectedly.")
+            self._received += data
+        return frame
+
+    def _take_frame(self) -> Frame | None:
+        if len(self._received) < HEADER.size:
+            return None
+        kind, stream, sequence, length = HEADER.unpack_from(self._received)
+        if length > MAX_PAYLOAD or _LENGTHS.get(kind) not in (length, _ANY):
+            raise ProtocolError(f"The guest sent a malformed frame (type {kind}, {length} bytes).")
+        if self._sequence not in (None, sequence):
+            raise ProtocolError(f"The guest sent frame {sequence} when {self._sequence} was due.")
+        end = HEADER.size + length
+        if len(self._received) < end:
+            return None
+        payload = bytes(self._received[HEADER.size : end])
+        del self._received[:end]
+        self._sequence = (sequence + 1) & 0xFFFFFFFF
+        return Frame(FrameType(kind), stream, payload)
+
+    def wait_for(self, kind: FrameType, stream: int, seconds: float) -> Frame:
+        """Skip to one answer. Only for the time before a sample starts, when other frames do not matter."""
+        deadline = time.monotonic() + seconds
+        while frame := self.receive(deadline - time.monotonic()):
+            if (frame.type, frame.stream) == (kind, stream):
+                return frame
+        raise TooSlowError(f"The guest's agent did not answer within {seconds:g} s.")
+
+    def confirm(self, stream: int, what: str, seconds: float) -> None:
+        """Wait for a request to succeed. Raises ApplianceError, saying that the agent could not do `what`."""
+        if error := number(self.wait_for(FrameType.RESULT, stream, seconds)):
+            raise ApplianceError(f"The guest's agent could not {what}: {os.strerror(error)}.")
+
+    def _has_room(self) -> bool:
+        poll = select.poll()
+        poll.register(self._channel, select.POLLOUT)
+        return bool(poll.poll(0))
+
+    def handshake(self, seconds: float) -> None:
+        """A greeting sent while the guest boots may be lost, so it is repeated."""
+        deadline = time.monotonic() + seconds
+        stream = self.new_stream()
+        while time.monotonic() < deadline:
+            # Greetings that a booting guest leaves unread fill the socket, and one more would block.
+            if self._has_room():
+                self._send(FrameType.HELLO, stream=stream)
+            while frame := self.receive(min(1, deadline - time.monotonic())):
+                if (frame.type, frame.stream) == (FrameType.HELLO, stream):
+                    if number(frame) != PROTOCOL:
+                        raise ApplianceError(f"The guest's agent speaks protocol {number(frame)}, not {PROTOCOL}.")
+                    return
+        raise TooSlowError(f"The guest's agent did not answer within {seconds:g} s.")
+
+    def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
+        """Tell the tracer which calls to record, which programs to leave alone, and which are interpreters."""
+        programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
+        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_places()))
+
+    def begin(self, limits: Limits, coaxing: Coaxing = Coaxing.NONE) -> int:
+        """Set the clock, reseed randomness, reset the counters and arm the tracer."""
+        clock = divmod(time.time_ns(), 10**9)
+        kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
+        room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
+        extras = (coaxing, limits.memory_scan_mib, os.urandom(32))
+        return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
+
+    def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
+        """Write a file in the guest, dated `age_seconds` ago. Return the stream of the answer."""
+        stream = self._send(FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
+        while chunk := content.read(MAX_PAYLOAD):
+            self._send(FrameType.PUT_DATA, chunk, stream)
+        return self._send(FrameType.PUT_END, b"", stream)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        folder: str = "/",
+        uid: int = 0,
+        *,
+        hidden: bool = False,
+        stdin: bool = False,
+        leads: bool = False,
+        terminal: bool = False,
+        stream: int = 0,
+    ) -> int:
+        """Start a command. A hidden one, and all that it starts, is not traced; what daemons start for it is,
+        and counts as its work if it `leads`."""
+        wanted = {_HIDDEN: hidden, _WITH_STDIN: stdin, _LEADS: leads, _ON_A_TERMINAL: terminal}
+        flags = sum(flag for flag, is_wanted in wanted.items() if is_wanted)
+        head = struct.pack("<5I", flags, uid, uid, len(argv), len(environment))
+        variables = [f"{name}={value}" for name, value in environment.items()]
+        return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables), stream)
+
+    def write(self, stream: int, data: bytes) -> None:
+        """Send input to a command. Empty data closes its input."""
+        self._send(FrameType.STDIN, data, stream)
+
+    def signal(self, stream: int, signal: int) -> None:
+        """Signal a command and what it started."""
+        self._send(FrameType.SIGNAL, NUMBER.pack(signal), stream)
+
+    def resize(self, stream: int, rows: int, columns: int) -> None:
+        """Change the size of a command's terminal."""
+        self._send(FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
+
+    def drain(self, *, hold: bool = False, stream: int = 0) -> int:
+        """Send all that has happened so far. With `hold`, then send nothing until the next request."""
+        return self._send(FrameType.FLUSH, NUMBER.pack(hold), stream)
+
+    def finish(self, stream: int = 0) -> int:
+        """Kill what still runs, and send everything that is left."""
+        return self._send(FrameType.FINISH, b"", stream)
+
+    def detach(self) -> int:
+        """Remove the tracer for good, to measure the guest without it."""
+        return self._send(FrameType.DETACH)
+
+    def shell(self, script: str, seconds: float, *, hidden: bool = True) -> str:
+        """Run a script of our own, wait for it, and return its output as text."""
+        return self.output_of(script, seconds, hidden=hidden).decode(errors="replace")
+
+    def output_of(self, script: str, seconds: float, *, hidden: bool = True) -> bytes:
+        """Run a chore of our own to its end, before any sample."""
+        stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)
+        output = b""
+        deadline = time.monotonic() + seconds
+        while frame := self.receive(deadline - time.monotonic()):
+            if frame.stream != stream:
+                continue
+            if frame.type in (FrameType.STDOUT, FrameType.STDERR):
+                output += frame.payload
+            elif frame.type == FrameType.EXITED and not number(frame):
+                return output
+            elif frame.type == FrameType.EXITED or number(frame) < 0:
+                said = output.decode(errors="replace")[-2000:]
+                raise ApplianceError(f"Preparing the guest failed: {script}\n{said}")
+        raise TooSlowError(f"Preparing the guest took over {seconds:g} s.")

@@ -1,0 +1,211 @@
+"""libvirt's embedded QEMU driver, running unprivileged inside a slot. libvirt calls it experimental, so only this
+module touches it."""
+
+import hashlib
+import json
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import libvirt
+import libvirt_qemu
+
+from blastcell.guest.accelerator import QEMU, kvm_tsc_khz
+from blastcell.guest.domain import (
+    AGENT,
+    CHANNEL,
+    CONSOLE,
+    DISK,
+    IMAGE,
+    INITRD,
+    KERNEL,
+    KERNEL_STUB,
+    LIBVIRT,
+    SAVE,
+    SLOT,
+    SNAPSHOT,
+    SNAPSHOT_FILES,
+    domain_xml,
+)
+from blastcell.guest.input import Stroke
+from blastcell.guest.shared_memory import MAIN_BLOCK
+from blastcell.model.errors import ApplianceError
+from blastcell.model.machine import Machine
+
+_ROOT = LIBVIRT
+_CAPABILITIES = _ROOT / "cache/qemu/capabilities" / f"{hashlib.sha256(QEMU.encode()).hexdigest()}.xml"
+# Where libvirt has QEMU look for the memory of the first guest of a driver, if that is to be mapped from a file.
+_MAPPED = _ROOT / "lib/qemu/ram/1-guest" / MAIN_BLOCK
+_QEMU_CONF = """
+stdio_handler = "file"
+security_driver = "none"
+seccomp_sandbox = 1
+namespaces = []
+cgroup_controllers = []
+remember_owner = 0
+# Newer libvirt asks for core dumps without a limit, which a slot does not grant, and then starts no guest.
+max_core = 0
+"""
+# With this, libvirt checks the guest's CPU by 400 questions, which take half of a restore. Without, it does so by two.
+_ASKS_FOR_EACH_FEATURE = b"<flag name='cpu-unavailable-features'/>"
+_KERNEL_HEAD_BYTES = 1 << 17
+_NEARLY_FULL = 4 << 20
+_PICTURE = SAVE / "screen.ppm"
+
+
+def _run_event_loop() -> None:
+    while True:
+        libvirt.virEventRunDefaultImpl()
+
+
+@contextmanager
+def _doing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (libvirt.libvirtError, OSError, subprocess.CalledProcessError) as error:
+        raise ApplianceError(f"Could not {what} the guest: {error}. `blastcell doctor` may say why.") from error
+
+
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    """Always the same one. Afterwards, all that runs in the slot under this account has every core again.
+
+    Under KVM, libvirt probes QEMU again if CPUID is not as it was last time, and leaf 0x1F differs between cores.
+    """
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        for thread in Path("/proc").glob("[0-9]*/task/*"):
+            with suppress(OSError):
+                os.sched_setaffinity(int(thread.name), cores)
+
+
+@contextmanager
+def _shown_to_qemu(fd: int) -> Iterator[str]:
+    """A path for a file that has none. libvirt passes no descriptor on, and QEMU may not look at this process's."""
+    with subprocess.Popen(["sleep", "infinity"], stdin=fd) as holder:
+        try:
+            yield f"/proc/{holder.pid}/fd/0"
+        finally:
+            holder.kill()
+
+
+class Hypervisor:
+    """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
+
+    def __init__(self, machine: Machine, parted: Sequence[int] = ()) -> None:
+        """`parted` are the descriptors of a `Parted` snapshot, if it is to be restored from those."""
+        self._last_picture: int | None = None
+        with _doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
+            (_ROOT / "etc").mkdir(parents=True)
+            (_ROOT / "etc/qemu.conf").write_text(_QEMU_CONF)
+            # QEMU connects to us, so the guest never sees its port without a host.
+            listener.bind(str(CHANNEL))
+            listener.listen()
+            libvirt.registerErrorHandler(lambda *_: None, None)
+            libvirt.virEventRegisterDefaultImpl()
+            threading.Thread(target=_run_event_loop, daemon=True).start()
+            with _on_one_core() if machine.accelerator == "kvm" else nullcontext():
+                self._domain = self._restore(parted) if machine.snapshot else self._boot(machine)
+            self.channel = listener.accept()[0]
+
+    def _connect(self) -> libvirt.virConnect:
+        self._connection = libvirt.open(f"qemu:///embed?root={_ROOT}")
+        return self._connection
+
+    def _boot(self, machine: Machine) -> libvirt.virDomain:
+        initrd = (IMAGE / "initrd.img").read_bytes()
+        INITRD.write_bytes(initrd + bytes(-len(initrd) % 4) + (AGENT / "agent.cpio").read_bytes())
+        overlay = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", f"{IMAGE}/root.img", str(DISK)]
+        subprocess.run(overlay, check=True)
+        tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
+        return self._connect().createXML(domain_xml(machine, tsc_khz))
+
+    def _restore(self, parted: Sequence[int]) -> libvirt.virDomain:
+        INITRD.write_bytes(b"\0")  # QEMU wants the file, but the guest has already booted.
+        with KERNEL.open("rb") as kernel:
+            KERNEL_STUB.write_bytes(kernel.read(_KERNEL_HEAD_BYTES))
+        shutil.copyfile(SNAPSHOT / "disk.qcow2", DISK)
+        _CAPABILITIES.parent.mkdir(parents=True)
+        capabilities = (SNAPSHOT / "capabilities.xml").read_bytes()
+        _CAPABILITIES.write_bytes(capabilities.replace(_ASKS_FOR_EACH_FEATURE, b"") if parted else capabilities)
+        _MAPPED.parent.mkdir(parents=True)
+        if not parted:
+            # A session that was saved from a mapped guest still asks for a file, but brings all its memory.
+            return self._load(str(SNAPSHOT / "memory"), "/dev/zero")
+        memory_fd, rest_fd = parted
+        with _shown_to_qemu(memory_fd) as memory:
+            return self._load(f"/proc/self/fd/{rest_fd}", memory)
+
+    def _load(self, saved: str, memory: str) -> libvirt.virDomain:
+        _MAPPED.symlink_to(memory)
+        connection = self._connect()
+        connection.restoreFlags(saved, None, libvirt.VIR_DOMAIN_SAVE_RUNNING)
+        return connection.lookupByName("guest")
+
+    def thread_counts(self) -> list[int]:
+        """A descriptor of the scheduler's counts for each of QEMU's threads that the guest waits on."""
+        with _doing("measure"):
+            pid = struct.unpack("3i", self.channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+            threads = {pid, *(cpu["thread-id"] for cpu in self._tell_qemu("query-cpus-fast"))}
+            return [os.open(f"/proc/{pid}/task/{thread}/schedstat", os.O_RDONLY) for thread in threads]
+
+    def pause(self) -> None:
+        """Stop the guest's CPUs."""
+        with _doing("pause"):
+            self._domain.suspend()
+
+    def resume(self) -> None:
+        """Start the guest's CPUs again."""
+        with _doing("resume"):
+            self._domain.resume()
+
+    def save(self) -> list[int]:
+        """Stop the guest, and return a descriptor for each of SNAPSHOT_FILES."""
+        with _doing("save"):
+            memory = SAVE / SNAPSHOT_FILES[0]
+            self._domain.save(str(memory))
+            return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
+
+    def _tell_qemu(self, command: str, **arguments: object) -> Any:
+        """libvirt has no call for the mouse, and its own for a picture copies that twice more."""
+        order = json.dumps({"execute": command, "arguments": arguments})
+        answer = json.loads(libvirt_qemu.qemuMonitorCommand(self._domain, order, 0))
+        if error := answer.get("error"):
+            raise OSError(error["desc"])
+        return answer["return"]
+
+    def new_picture(self) -> list[int]:
+        """A descriptor of a picture of the screen, unless that is the same as the last."""
+        with _doing("take a picture of"):
+            self._tell_qemu("screendump", filename=str(_PICTURE))
+            check = zlib.crc32(_PICTURE.read_bytes())
+            fds = [] if check == self._last_picture else [os.open(_PICTURE, os.O_RDONLY)]
+            self._last_picture = check
+            _PICTURE.unlink()
+            return fds
+
+    def send_input(self, stroke: Stroke) -> None:
+        """Move the mouse, or press keys."""
+        with _doing("send input to"):
+            self._tell_qemu("input-send-event", events=stroke)
+
+    def disk_is_full(self) -> bool:
+        """Whether the guest's disk has grown to its cap."""
+        return shutil.disk_usage(SLOT).free < _NEARLY_FULL
+
+    def console(self) -> str:
+        """The end of what the guest wrote to its console."""
+        with CONSOLE.open("rb") as log:
+            log.seek(max(0, CONSOLE.stat().st_size - 1500))
+            return log.read(1500).decode(errors="replace")

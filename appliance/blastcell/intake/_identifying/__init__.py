@@ -1,0 +1,1 @@
+"""Identifying the type of a file, and how to start it."""

@@ -1,0 +1,93 @@
+"""Archives that are more than their members: packages, JARs and documents."""
+
+import contextlib
+import io
+import itertools
+import zipfile
+import zlib
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from blastcell.intake._archives import entries, holds_tar
+from blastcell.intake._formats import libarchive, seven_zip, zip
+from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
+from blastcell.intake._identifying.types import BZIP2, GZIP, OFFICE, TAR, XZ, ZIP
+from blastcell.model.display import some_of
+from blastcell.model.intake import Identity, Outline
+from blastcell.model.results import gaps
+from blastcell.platforms.kinds import recognise
+
+_MAX_NAMES = 100_000
+_MAX_MANIFEST_BYTES = 1 << 20
+_MAX_EXPANDED_BYTES = 512 << 20
+_SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: ".tar.xz"}
+
+
+def _names_in_zip(data: bytes) -> set[str]:
+    """No installer opens a locked zip, so that has none."""
+    found = zip.directory(data)
+    if found is None or any(one.flag_bits & 1 for one in found.members):
+        return set()
+    return {one.filename for one in found.members}
+
+
+def _own_manifest(data: bytes, names: set[str]) -> str:
+    """The start of a zip's manifest.json, if that lies at its top."""
+    if "manifest.json" not in Outline("", names=frozenset(names)).at_the_top():
+        return ""
+    name = min((name for name in names if name.rpartition("/")[2] == "manifest.json"), key=len)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(name) as file:
+            return file.read(_MAX_MANIFEST_BYTES).decode(errors="replace")
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, EOFError, NotImplementedError, ValueError):
+        return ""
+
+
+def _names_in_tar(data: bytes, kind: str) -> set[str]:
+    names = set[str]()
+    skipped = 0
+    with contextlib.suppress(DamagedError, LockedError):
+        for entry in itertools.islice(libarchive.read(data, "tar", "all") if holds_tar(data, kind) else (), _MAX_NAMES):
+            names.add(entry.name.removeprefix("./"))
+            if (skipped := skipped + entry.size) > _MAX_EXPANDED_BYTES:
+                break
+    return names
+
+
+def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
+    """An installer passes over what lies outside the package, or stops quietly where it is cut."""
+    try:
+        outside = [entry.name for entry in found if entry.is_remainder]
+    except DamagedError as error:
+        return replace(identity, gaps=(gaps.MEMBER_DAMAGED.gap(f"The package is damaged: {error}."),))
+    except ExpansionError:
+        return replace(identity, gaps=(gaps.ARCHIVE_LIMIT.gap("The package expands to more than 512 MiB."),))
+    return replace(identity, gaps=(gaps.UNREAD_DATA.gap(f"That is {some_of(outside)}."),)) if outside else identity
+
+
+def _not_run(names: set[str]) -> Identity | None:
+    """What a zip is, if it is of a type that no guest opens."""
+    if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
+        return Identity(OFFICE)
+    return Identity("Android package") if "AndroidManifest.xml" in names else None
+
+
+def identify_package(data: bytes, kind: str) -> Identity | None:
+    """None for an archive that is no more than its members."""
+    if kind not in _SUFFIXES:
+        return None
+    names = _names_in_zip(data) if kind == ZIP else _names_in_tar(data, kind)
+    other = _not_run(names) if kind == ZIP else None
+    text = _own_manifest(data, names) if kind == ZIP else ""
+    identity = recognise(Outline(other.type if other else kind, None, _SUFFIXES[kind], frozenset(names), text))
+    if identity is None:
+        return other
+    if kind == ZIP and (directory := zip.directory(data)):
+        return _with_remainders(identity, zip.remainders(data, directory))
+    return _with_remainders(identity, entries(data, kind, Keys((), _MAX_EXPANDED_BYTES)))
+
+
+def with_what_lies_outside(identity: Identity, data: bytes) -> Identity:
+    """For a package that is an archive of a format that only 7-Zip reads."""
+    return _with_remainders(identity, seven_zip.remainders(data))

@@ -1,0 +1,146 @@
+"""Reading evidence, sealed or still growing, through confined children. A stage that fails gives a gap and no proof."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from blastcell.confinement.jobs import Jails, OneAfterAnother, memory_file
+from blastcell.evidence.folder import Folder
+from blastcell.judging.rulebook import CompiledRules, Rulebook
+from blastcell.model.display import some_of
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffic
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Judged, Ran, Whole, jointly
+from blastcell.model.results.report import Network, Sample
+from blastcell.model.rules import BUILT_IN, ScanBehaviour, ScanContent, ScanFacts, Sift, set_of
+from blastcell.network.capture import PCAP_HEADER
+from blastcell.scoring.verdict import worst_first
+
+
+def _is_quiet(folder: Folder) -> bool:
+    """Whether there is nothing to decode. A segment that has been compressed is not empty."""
+    empty_sizes = {"pcap": len(PCAP_HEADER), "journal": 0}
+    return all(
+        segment.exists() and segment.stat().st_size <= size
+        for kind, size in empty_sizes.items()
+        for segment in folder.segments(kind)
+    )
+
+
+def decode_traffic(jails: Jails, folder: Folder) -> Traffic:
+    if _is_quiet(folder):
+        return Traffic(whole=Whole("there was no traffic"))
+    try:
+        return jails.run("traffic", "", Traffic, folder)
+    except ApplianceError as error:
+        return Traffic(gaps=(gaps.failed_stage("Decoding the traffic", error),))
+
+
+def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO | None) -> Behaviour:
+    if not folder.segments("trace"):
+        return Behaviour(whole=Whole("there is no trace"))
+    try:
+        return jails.run("behaviour", network, Behaviour, folder, [events] if events else [])
+    except ApplianceError as error:
+        return Behaviour(gaps=(gaps.failed_stage("Reading the trace", error),))
+
+
+def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
+    """What the run did. Its events are written to `events`, one to a line."""
+    traffic = decode_traffic(jails, folder)
+    behaviour = _read_trace(jails, folder, traffic.network, events)
+    return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
+
+
+def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: BinaryIO) -> Facts:
+    """What was read in the sample, under the admin's settings. The text that rules match is written to `text`."""
+    if not (manifest and manifest.documents):
+        return Facts(mail=manifest.mail if manifest else (), ran=Ran("nothing in it was read"))
+    try:
+        return jails.run("facts", "", Facts, folder, [text])
+    except ApplianceError as error:
+        return Facts(manifest.mail, manifest.links, (gaps.failed_stage("Gathering the facts", error),))
+
+
+def _scan_facts(child: OneAfterAnother, rules: CompiledRules, folder: Folder, text: BinaryIO) -> Matches:
+    if not os.fstat(text.fileno()).st_size:
+        return Matches(judged=Judged("there are no facts to scan"))
+    try:
+        with rules.open("facts") as yara:
+            return child.run(ScanFacts(), Matches, folder, [yara, text])
+    except ApplianceError as error:
+        return Matches(gaps=(gaps.failed_stage("Scanning the facts", error),))
+
+
+def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
+    """What came with the sample. Members that were run have been scanned in their own analyses."""
+    if (manifest := folder.sound_manifest()) is None:
+        return {}
+    members = {one.sha256: one.path for one in manifest.members if one.sha256 and one.path not in manifest.to_run}
+    return {digest: (name, None) for digest, name in (members | manifest.supplied).items()}
+
+
+def _scan_behaviour(
+    child: OneAfterAnother, rules: CompiledRules, folder: Folder, behaviour: Behaviour, events: BinaryIO
+) -> Matches:
+    if not behaviour.events:
+        return Matches(judged=Judged("there is no behaviour to scan"))
+    os.lseek(events.fileno(), 0, os.SEEK_SET)  # A child wrote it, which the file object does not know.
+    try:
+        with rules.open("behaviour") as yara, rules.open("sigma") as sigma:
+            return child.run(ScanBehaviour(), Matches, folder, [yara, sigma, events])
+    except ApplianceError as error:
+        return Matches(gaps=(gaps.failed_stage("Scanning the behaviour", error),))
+
+
+def _scan_content(child: OneAfterAnother, rules: CompiledRules, folder: Folder, job: ScanContent) -> Matches:
+    try:
+        with rules.open("content") as yara:
+            return child.run(job, Matches, folder, [yara])
+    except ApplianceError as error:
+        return Matches(gaps=(gaps.failed_stage("Scanning the files", error),))
+
+
+def match(
+    jails: Jails,
+    rules: CompiledRules,
+    folder: Folder,
+    sample: Sample,
+    behaviour: Behaviour,
+    events: BinaryIO,
+    facts: BinaryIO,
+) -> Matches:
+    """What the rules find in a sealed folder, under the admins' policy."""
+    job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, layer_of=behaviour.layer_of)
+    with contextlib.closing(OneAfterAnother(jails, "scoring")) as child:
+        in_behaviour = _scan_behaviour(child, rules, folder, behaviour, events)
+        in_content = _scan_content(child, rules, folder, job)
+        in_facts = _scan_facts(child, rules, folder, facts)
+    return under_policy(rules, (in_behaviour, in_content, in_facts))
+
+
+def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
+    """What several scans found, without the rules that admins have switched off, and at the levels that they set."""
+    matched = [finding for scan in scans for finding in scan.findings]
+    found_gaps = [gap for scan in scans for gap in scan.gaps]
+    silenced = [
+        one.rule
+        for one in matched
+        if set_of(one.rule) == BUILT_IN and rules.policy.has_off("rule", one.rule) and one.severity != "info"
+    ]
+    if silenced:
+        found_gaps.append(gaps.RULE_OFF.gap(f"Off: {some_of(silenced)}."))
+    findings = worst_first(rules.policy.on_findings(matched))
+    to_extract = tuple(wanted for scan in scans for wanted in scan.to_extract)
+    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract)
+
+
+def sift(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
+    """The ids of the rules that match each piece of content. Raises ApplianceError if the scan fails."""
+    job = Sift(tuple(map(len, pieces)))
+    with rulebook.current().open("content") as yara, memory_file(b"".join(pieces)) as content:
+        return jails.run("scoring", job, list[list[str]], None, [yara, content])

@@ -1,0 +1,1 @@
+"""Facts about domain names that several stages need."""

@@ -1,0 +1,161 @@
+"""What is asked of intake, and what it makes of a sample."""
+
+import posixpath
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from blastcell.model.job import AUTO
+from blastcell.model.results.documents import Document, Link
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import Gap, Mail, Member, Static
+
+URL = "URL"  # the type of one whose content is not known
+PACKAGE_URL = "package URL"  # such as pkg:pypi/six@1.16.0. A mirror has what it names.
+LOCK_FILE = "lock file"
+PICKLE = "Python pickle"
+CRX = "browser extension"
+
+
+class Identity(Struct, frozen=True):
+    """`launcher` names a way to start it. It is None when there is none, and `reason` may then say why."""
+
+    type: str
+    launcher: str | None = None
+    flags: tuple[str, ...] = ()  # for the interpreter, from the #! line
+    adaptations: tuple[str, ...] = ()  # how the copy that runs differs from the stored sample
+    file_name: Annotated[str, Meta(pattern=r"^(\w[\w.+!-]{0,200})?\Z")] = ""  # if the launcher reads meaning into it
+    entry: str = ""  # the export of a DLL to call, or the kind that would have run a server as a script
+    reason: str = ""
+    env: tuple[str, ...] = ()  # the options and variables that the #! line gives to env
+    gaps: tuple[Gap, ...] = ()
+
+
+class Binary(Struct, frozen=True):
+    """What the headers of a program file say."""
+
+    format: Literal["ELF", "PE"]
+    role: Literal["program", "library", "module", ".NET"]
+    cpu: str
+    exports: tuple[str, ...] = ()
+
+    @property
+    def is_x86(self) -> bool:
+        return self.cpu in ("i386", "x86-64")
+
+
+class Outline(Struct, frozen=True):
+    """What intake has read of a file that is not a script. The kinds of sample recognise their own from it."""
+
+    type: str
+    binary: Binary | None = None
+    archive_suffix: str = ""  # such as .tar.gz
+    names: frozenset[str] = frozenset()  # of what the archive holds
+    text: str = ""  # a package URL, or the start of a zip's own manifest.json
+
+    def binary_of(self, form: str, role: str) -> Binary | None:
+        """Its headers, if it is such a program file."""
+        binary = self.binary
+        return binary if binary and binary.format == form and binary.role == role else None
+
+    def only_folder(self) -> tuple[str, set[str]]:
+        """The folder that holds all else in the archive, and the paths inside it. Both are empty if there is none."""
+        tops = {name.partition("/")[0] for name in self.names}
+        if len(tops) != 1:
+            return "", set()
+        return tops.pop(), {name.partition("/")[2] for name in self.names}
+
+    @property
+    def is_a_plain_archive(self) -> bool:
+        """Rather than a document, a JAR or a wheel, which no file that is slipped in may turn into another kind."""
+        is_a_program = any(name == "META-INF/MANIFEST.MF" or name.endswith(".dist-info/WHEEL") for name in self.names)
+        return self.type.endswith(("archive", "data")) and bool(self.archive_suffix) and not is_a_program
+
+    def at_the_top(self) -> set[str]:
+        """Its paths, without a folder that only wraps them, or what a Mac adds beside that."""
+        own = frozenset(name for name in self.names if name.strip("./") and not name.startswith("__MACOSX/"))
+        top, inside = Outline("", names=own).only_folder()
+        is_wrapped = any(inside) and not top.startswith(".")
+        return inside if is_wrapped else set(own)
+
+
+class Sighting(Struct, frozen=True):
+    """A file that has been read. The kinds that a desktop opens recognise their own from it."""
+
+    type: str
+    name: str
+    head: str  # the start of its text, in lower case
+    shortcut: tuple[str, ...] = ()  # its target and its arguments
+    is_in_mail: bool = False
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, with its dot. Windows drops dots and spaces at the end of a name."""
+        return posixpath.splitext(self.name.rstrip(". "))[1].lower()
+
+
+class Haul(Struct, frozen=True):
+    """What a visit brought: downloads, by name and size; text that may be a command; and links, with their words."""
+
+    downloads: tuple[tuple[str, int], ...] = ()
+    pasted: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
+    names_the_run_box: bool = False  # The page tells the user to open it, so whatever is pasted would be run.
+
+
+class TakeIn(Struct, frozen=True, tag=True):
+    """It comes with the sample's file, and one for the adapted copy."""
+
+    name: str
+    launcher: str = AUTO
+    picks: bool = False  # Members were picked, so the launcher is meant for them.
+
+
+class Open(Struct, frozen=True, tag=True):
+    """It comes with the sample's file, one for the members and then the extracts, and one with `volumes` and then
+    the downloads."""
+
+    name: str
+    identity: Identity
+    passwords: tuple[str, ...] = ()
+    volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
+    has_desktop: bool = False
+    haul: Haul | None = None
+
+
+class Extract(Struct, frozen=True):
+    """Made from a document, and no file of its own: a picture of a page, or decoded text that is to be scanned."""
+
+    sha256: str
+    size: int
+    scanned_as: str = ""  # empty for a picture
+
+
+class Intake(Struct, frozen=True):
+    """What a sample is and, for an archive, an e-mail or a document, what it holds."""
+
+    identity: Identity
+    members: tuple[Member, ...] = ()
+    mail: tuple[Mail, ...] = ()
+    stopped: str = ""  # the limit that ended the unpacking
+    read: Read | None = None
+    is_to_open: bool = False  # It was only identified, and has members or can be read.
+    documents: tuple[Document, ...] = ()
+    links: tuple[Link, ...] = ()
+    extracts: tuple[Extract, ...] = ()
+    hauled: tuple[str, ...] = ()  # the paths of the members that only the visit brought
+    active: tuple[str, ...] = ()  # what in the sample itself would run or act
+
+
+class Examine(Struct, frozen=True, tag=True):
+    """Asks for the static facts of a file in the folder. Answered with Examined."""
+
+    sha256: str
+
+
+class Examined(Struct, frozen=True):
+    """A sample's static facts, with their share of the proof that it was read."""
+
+    static: Static | None = None
+    gaps: tuple[Gap, ...] = ()
+    read: Read | None = None

@@ -1,0 +1,88 @@
+"""What the analyst asks for."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Meta, Struct
+
+from blastcell.model.display import one_line, refang
+from blastcell.model.errors import BadInputError
+
+MAX_TIMEOUT = 3600
+MAX_ARGUMENTS = 256
+MAX_STAGES = 16
+MAX_ATTACHMENTS = 64
+MAX_PASSWORDS = 16
+MAX_PICKS = 100
+AUTO = "auto"  # as a profile or a launcher: the appliance chooses
+CLOSED_NETWORKS = ("simulated", "none")  # Any other is one that an admin has named.
+UNPACK = "unpack"  # as a launcher: it is not run, but its members are
+
+_Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
+
+
+class Stage(Struct, frozen=True):
+    """Content that the analyst supplies for a URL. It is stored among the analysis's files."""
+
+    url: Annotated[str, Meta(max_length=2048)]
+    sha256: str
+
+
+class Attachment(Struct, frozen=True):
+    """A file that goes beside the sample, such as a package that it depends on."""
+
+    name: str
+    sha256: str
+
+
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    """How to run a sample. docs/report.md describes each."""
+
+    timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
+    user: Literal["root", "user"] = "root"
+    profile: str = AUTO
+    args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
+    network: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")] = "simulated"
+    sleeps: Literal["cut", "real"] = "cut"
+    stages: Annotated[tuple[Stage, ...], Meta(max_length=MAX_STAGES)] = ()
+    launcher: str = AUTO
+    passwords: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS)] = ()
+    members: Annotated[tuple[str, ...], Meta(max_length=MAX_PICKS)] = ()  # of an archive; without any, all that run
+    attachments: Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)] = ()
+
+
+def is_url(text: str) -> bool:
+    """Whether text, defanged or not, is a URL that the simulated internet can answer."""
+    return (
+        bool(re.fullmatch(r"(?i:https?|t?ftp)://[^/\s\0]+(/[^\s\0]*)?", url := refang(text.strip())))
+        and len(url) <= 2048
+    )
+
+
+def is_package_url(text: str) -> bool:
+    """Whether text names one version of one package, as pkg:pypi/six@1.16.0 does."""
+    return bool(re.fullmatch(r"pkg:[a-z]+/[\w%@./-]{1,250}@[\w%.+!~-]{1,100}(\?[\w%:,=&.-]*)?", text.strip(), re.ASCII))
+
+
+def stage_url(text: str) -> str:
+    """A URL as an analyst gives it, which is often defanged."""
+    if not is_url(text):
+        raise BadInputError(f"{one_line(text, 80)} is not an http, https, ftp or tftp URL of up to 2,048 characters.")
+    return refang(text.strip())
+
+
+def stage_key(url: str) -> str:
+    """What must agree for a stage to answer a request: all but the scheme, a user, a usual port and the escaping."""
+    host, _, path = url.partition("://")[2].partition("#")[0].partition("/")
+    return f"{re.sub(r':(80|443|21|69)$', '', host.rpartition('@')[2].lower())}/{unquote(path)}"
+
+
+def parse_options(given: Mapping[str, object]) -> Options:
+    """Raises BadInputError, naming the option that is wrong."""
+    try:
+        return msgspec.convert(given, Options)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInputError(str(error).replace("`$.", "`")) from error

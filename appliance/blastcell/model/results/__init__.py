@@ -1,0 +1,1 @@
+"""The results of an analysis: its report, proofs and gaps."""

@@ -1,0 +1,420 @@
+"""Every kind of gap. `python -m tests.gaps_page` writes docs/gaps.md from this table."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.model.results.proofs import ProofName
+from blastcell.model.results.report import Gap
+
+
+class GapKind(Struct, frozen=True):
+    """`proof` is the one that it bears on, or None if that may be any."""
+
+    name: str
+    proof: ProofName | None
+    blocks: bool
+    sentence: str
+    advice: str
+
+    def gap(self, detail: str = "") -> Gap:
+        """A gap of this kind. `detail` is a further sentence, on this one case."""
+        return Gap(self.name, f"{self.sentence} {detail}".strip(), self.blocks, self.advice)
+
+
+KINDS: dict[str, GapKind] = {}
+
+
+def _register(kind: GapKind) -> GapKind:
+    if kind.name in KINDS:
+        raise ValueError(f"The gap {kind.name} is defined twice.")
+    KINDS[kind.name] = kind
+    return kind
+
+
+def _blocking(name: str, proof: ProofName | None, sentence: str, advice: str) -> GapKind:
+    return _register(GapKind(name, proof, blocks=True, sentence=sentence, advice=advice))
+
+
+def _note(name: str, proof: ProofName, sentence: str, advice: str) -> GapKind:
+    return _register(GapKind(name, proof, blocks=False, sentence=sentence, advice=advice))
+
+
+def with_advice(gap: Gap) -> Gap:
+    """Gaps that were stored before there was advice get that of their kind."""
+    if gap.advice or gap.kind not in KINDS:
+        return gap
+    return replace(gap, advice=KINDS[gap.kind].advice)
+
+
+_RUN_AGAIN = "Run it again. If the same happens, treat the sample as suspect."
+_IN_A_SESSION = "Open a session with the sample, and"
+_READ_ERRORS = (
+    "Read its errors in the report. Attach what it lacks, or give it the arguments or the user that it expects."
+)
+
+# Read
+ADAPTED = _note("adapted", "read", "The copy that ran was adapted.", "Nothing: the stored sample is unchanged.")
+ARCHIVE_LIMIT = _blocking(
+    "archive_limit",
+    "read",
+    "Unpacking stopped at a limit.",
+    "Pick the members to run, or have an admin raise the limit.",
+)
+LOCKED = _blocking(
+    "locked", "read", "No password opened it, so it is locked, not analysed.", "Give the password, and run it again."
+)
+WRONG_PASSWORD = _note(
+    "wrong_password", "read", "The password that was given is wrong.", "Check its case and spaces, and run it again."
+)
+STAGE_UNUSED = _note(
+    "stage_unused",
+    "ran",
+    "Content was supplied for a URL that nothing asked for.",
+    "Give the URL exactly as the sample asks for it, query included, and run it again.",
+)
+MEMBER_REFUSED = _blocking(
+    "member_refused", "read", "Part of it was not unpacked.", f"{_IN_A_SESSION} unpack and start it there."
+)
+MEMBER_DAMAGED = _blocking(
+    "member_damaged",
+    "read",
+    "Part of it cannot be read.",
+    "Get a whole copy. Submit all the volumes of a split archive together.",
+)
+UNREAD_DATA = _blocking(
+    "unread_data",
+    "read",
+    "It holds data that belongs to no member, and that was only scanned.",
+    "Run it again with the launcher `unpack`, and pick that data with a launcher that suits it.",
+)
+MAIL_NOT_READ = _blocking(
+    "mail_not_read",
+    "read",
+    "Part of the e-mail was not read.",
+    "Look at that part, and submit it as a file of its own.",
+)
+MAIL_ENCRYPTED = _blocking(
+    "mail_encrypted",
+    "read",
+    "The e-mail is encrypted, so only its headers were read.",
+    "Have its recipient save it decrypted, and submit that.",
+)
+DOCUMENT_NOT_READ = _blocking(
+    "document_not_read",
+    "read",
+    "Part of a document was not read.",
+    "Get a whole copy if it is damaged. Otherwise examine that part with a tool for its type.",
+)
+READING_LIMIT = _blocking(
+    "reading_limit",
+    "read",
+    "Reading stopped at a limit, and the rest was refused.",
+    "Submit it in parts, or have an admin raise the limit.",
+)
+OTHER_READING = _blocking(
+    "other_reading",
+    "read",
+    "Its name makes it something else too, and it was not run as that.",
+    "Do not open it on a desktop. If a launcher suits its name, run it again with that.",
+)
+NOT_STAGED = _blocking(
+    "not_staged",
+    "read",
+    "The appliance is cut off from the internet, so what was fetched is made up.",
+    "Stage the real content for the URL, and run it again.",
+)
+STATIC_FAILED = _blocking(
+    "static_failed", "read", "Its static facts are incomplete.", "It is damaged or crafted. Get a whole copy."
+)
+STILL_PACKED = _note(
+    "still_packed", "read", "Not all that its packer put into it was unpacked.", "Look at its memory dumps instead."
+)
+
+# Ran
+NOT_RUN = _blocking(
+    "not_run",
+    "ran",
+    "The sample was not run.",
+    "If it is code that a guest can run, choose its launcher. Otherwise examine it with a tool for its type.",
+)
+MEMBER_NOT_RUN = _blocking(
+    "member_not_run",
+    "ran",
+    "Not every member was run.",
+    "Pick them, with a launcher if need be, and run it again.",
+)
+NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the `desktop` guest."
+IMAGE_NOT_STARTED = _blocking(
+    "image_not_started",
+    "ran",
+    "It is a container image, and its entry point was not started.",
+    "Submit the image by itself, as one tar, with no launcher chosen.",
+)
+LINKS_NOT_FOLLOWED = _blocking(
+    "links_not_followed",
+    "ran",
+    "It has links that nobody visited.",
+    "Check them among the indicators. To run what one leads to, submit it as a URL with its content staged. "
+    "An admin can name sites that need no visit in mail.trusted_domains.",
+)
+SENDER_UNCONFIRMED = _blocking(
+    "sender_unconfirmed",
+    None,
+    "Nothing confirms who sent it.",
+    "Ask the supposed sender by another way than a reply. An admin can name your mail servers in mail.provider and "
+    "mail.servers, and have them record SPF, DKIM and DMARC above their Received line.",
+)
+OTHER_INTERPRETER = _blocking(
+    "other_interpreter",
+    "ran",
+    "It did not run as it was written to.",
+    "Start it in a session, in a profile that has its own interpreter.",
+)
+BEST_EFFORT = _blocking(
+    "best_effort",
+    "ran",
+    "A quiet run of this kind proves nothing.",
+    "Go by the findings if there are any. Otherwise examine it on the system that it was written for.",
+)
+NOT_CALLED = _blocking(
+    "not_called", "ran", "Only the library's constructors ran.", "Name the functions to call, as its arguments."
+)
+NOT_PLACED = _blocking(
+    "not_placed", "ran", "Files that go beside it could not be placed.", f"{_IN_A_SESSION} unpack and start it there."
+)
+NOT_STARTED = _blocking(
+    "not_started", "ran", "The guest could not start it.", "Choose a profile that has its loader or interpreter."
+)
+NO_TRACE = _blocking(
+    "no_trace", "ran", "The tracer did not see the sample start.", "Check its #! line, or choose its launcher."
+)
+SAMPLE_NOT_STARTED = _blocking(
+    "sample_not_started", "ran", "The session's sample was never started.", "Start it, or submit it for analysis."
+)
+LOAD_FAILED = _blocking("load_failed", "ran", "It could not load all that it needs.", _READ_ERRORS)
+UNCAUGHT_ERROR = _blocking("uncaught_error", "ran", "An error stopped it before its end.", _READ_ERRORS)
+CRASHED_SAMPLE = _blocking("crashed_sample", "ran", "A process of the sample crashed.", _READ_ERRORS)
+KILLED = _blocking(
+    "killed",
+    "ran",
+    "A process of the sample was killed from outside, most likely for want of memory.",
+    "Have an admin raise guest.memory_mib, and run it again.",
+)
+COMMAND_NOT_FOUND = _blocking(
+    "command_not_found",
+    "ran",
+    "It tried to run a program that the guest lacks or cannot start.",
+    "Attach the program, or choose a profile that has it.",
+)
+NO_INPUT = _blocking(
+    "no_input", "ran", "It read its standard input, and was given none.", f"{_IN_A_SESSION} give it its input there."
+)
+NOT_SPOKEN_TO = _blocking(
+    "not_spoken_to",
+    "ran",
+    "It is a server, and nothing that it answers was said to it.",
+    f"{_IN_A_SESSION} connect to it there.",
+)
+QUIC_UNANSWERED = _blocking(
+    "quic_unanswered",
+    "ran",
+    "It spoke only QUIC to a server, which the simulated internet does not answer.",
+    "Check the hosts that it asked for, among the indicators.",
+)
+TLS_REFUSED = _blocking(
+    "tls_refused",
+    "ran",
+    "It broke off TLS with the simulated internet, so what it would have sent is unknown.",
+    "It may trust only its own certificates. Check the hosts that it asked for, among the indicators.",
+)
+MISSING_DEPENDENCY = _blocking(
+    "missing_dependency",
+    "ran",
+    "A package that it depends on is missing.",
+    "Attach what is missing, and run it again. Or have an admin name a mirror, and submit it to the service.",
+)
+NOT_FETCHED = _blocking(
+    "not_fetched",
+    "ran",
+    "Not all that it needs could be fetched.",
+    "Attach what is missing, or have an admin check the mirror or the proxy. The service's log has each request.",
+)
+PHASES_NOT_RUN = _blocking(
+    "phases_not_run",
+    "ran",
+    "Not all of its modules and entry points were tried.",
+    "Give it a longer timeout, or try the rest in a session.",
+)
+NOT_OPENED = _blocking(
+    "not_opened",
+    "ran",
+    "The desktop could not show all of it.",
+    "Look at the screenshots. Submit a page together with the files that it loads, in one archive.",
+)
+NOT_ALL_TRIED = _blocking(
+    "not_all_tried",
+    "ran",
+    "Not all that it offers was tried.",
+    "Open a session on the desktop with the sample, and go through it by hand.",
+)
+LIVE_NETWORK = _note(
+    "live_network",
+    "ran",
+    "The guest could reach hosts outside its slot, as was asked.",
+    "Their owners may have seen that the sample is being analysed, and may answer otherwise next time.",
+)
+FAKED_DOWNLOAD = _note(
+    "faked_download",
+    "ran",
+    "Downloads were answered with made-up content.",
+    "Supply the real content as a stage to see what would follow.",
+)
+NO_NETWORK = _note(
+    "no_network", "ran", "The network answered nothing, as was asked.", "Run it on the simulated network to see more."
+)
+SLEEPS_CUT = _note(
+    "sleeps_cut", "ran", "Long waits were cut short.", "If it asks a server for the time, run it with real sleeps."
+)
+
+# Ended
+TIMEOUT = _blocking("timeout", "ended", "It was still active at its timeout.", "Give it a longer timeout.")
+STILL_RUNNING = _blocking(
+    "still_running",
+    "ended",
+    "Something that it started had not ended.",
+    "Give it a longer timeout. In a session, let what runs end, or stop it, before you close.",
+)
+CLOSED_PAUSED = _blocking(
+    "closed_paused",
+    "ended",
+    "The session was closed while paused, so the memory and open files of what still ran were not scanned.",
+    "Resume a session before you close it.",
+)
+JOBS_NOT_STARTED = _blocking(
+    "jobs_not_started",
+    "ended",
+    "Not every job or service that it installed was started.",
+    "Read them among its changed files, and start them in a session.",
+)
+_AFTER_BOOT = "Read what it changed: that is what would run at the next boot."
+REBOOT = _blocking("reboot", "ended", "It asked for a reboot, and what would follow was not seen.", _AFTER_BOOT)
+POWEROFF = _blocking("poweroff", "ended", "It asked to power off, and what would follow was not seen.", _AFTER_BOOT)
+INTERRUPTED = _blocking(
+    "interrupted", "ended", "The session was cut off. What was done before is kept.", "Do the work again in a new one."
+)
+CLOSED = _note("closed", "ended", "The appliance closed the session.", "Open a new one to go on.")
+
+# Whole
+CRASHED = _blocking("crashed", "whole", "The guest crashed or was stopped. What it did before is kept.", _RUN_AGAIN)
+SILENT = _blocking("silent", "whole", "The tracer went silent. What it saw before is kept.", _RUN_AGAIN)
+STARVED = _blocking(
+    "starved",
+    "whole",
+    "The host was too busy to give the guest its CPU, so the sample may have given up on something.",
+    "Run it again when the host is quieter, or have an admin lower service.slots.",
+)
+FLOODED = _blocking("flooded", "whole", "The guest flooded the host. What it did before is kept.", _RUN_AGAIN)
+LOST_EVENTS = _blocking("lost_events", "whole", "Events were lost.", _RUN_AGAIN)
+LOST_PACKETS = _blocking("lost_packets", "whole", "Packets were lost.", "Have an admin raise limits.capture_mib.")
+CAPTURE_FAILED = _blocking("capture_failed", "whole", "The packet capture failed.", "Run `blastcell doctor`.")
+_OPEN_THE_PCAP = "Download the pcap, and examine the rest there."
+STREAM_CUT = _blocking("stream_cut", "whole", "Only the first 8 MiB of a connection was decoded.", _OPEN_THE_PCAP)
+TRAFFIC_SKIPPED = _blocking("traffic_skipped", "whole", "There was too much traffic to decode it all.", _OPEN_THE_PCAP)
+UNDECODED_PACKETS = _blocking("undecoded_packets", "whole", "It sent packets that cannot be decoded.", _OPEN_THE_PCAP)
+INTERNET_FAILED = _blocking(
+    "internet_failed", "whole", "The simulated internet failed, so the sample may have gone unanswered.", _RUN_AGAIN
+)
+DISK_FULL = _blocking(
+    "disk_full", "whole", "The guest's disk was full, so writes failed.", "Have an admin raise guest.disk_growth_mib."
+)
+FILES_NOT_KEPT = _blocking(
+    "files_not_kept",
+    "whole",
+    "Files that it wrote were not kept.",
+    "Have an admin raise limits.kept_files and limits.kept_total_mib, and run it again.",
+)
+FILES_CUT = _blocking(
+    "files_cut",
+    "whole",
+    "Files that it wrote were kept only in part.",
+    "Have an admin raise limits.kept_file_mib, and run it again.",
+)
+LAYERS_NOT_KEPT = _note(
+    "layers_not_kept",
+    "whole",
+    "Some of the image's own files were scanned and not kept.",
+    "To try new rules on those, run it again.",
+)
+_MORE_MEMORY = "If the run had many processes, have an admin raise limits.memory_scan_mib."
+PROGRAM_MEMORY_CUT = _blocking(
+    "program_memory_cut", "whole", "The memory of a program that it brought was scanned only in part.", _MORE_MEMORY
+)
+MEMORY_CUT = _note("memory_cut", "whole", "The memory of an interpreter was scanned only in part.", _MORE_MEMORY)
+OUTPUT_CUT = _note(
+    "output_cut", "whole", "Its output was kept only in part.", "To read more, have an admin raise limits.output_kib."
+)
+SCREENSHOTS_CUT = _note(
+    "screenshots_cut",
+    "whole",
+    "Not every change of the screen has a picture.",
+    "Have an admin raise limits.screenshots.",
+)
+RELAYED = _note(
+    "relayed",
+    "whole",
+    "What was sent inside TLS to hosts on the allowlist was not read.",
+    "See those hosts' own logs.",
+)
+IMAGE_DAMAGED = _blocking(
+    "image_damaged",
+    "whole",
+    "The guest's image no longer matches its digests.",
+    "Run `blastcell doctor`, mend the image, and run the sample again.",
+)
+_RESTORE_OR_RUN = "Restore it from a backup, or run the sample again. `blastcell verify` checks the rest of the store."
+EVIDENCE_MISSING = _blocking("evidence_missing", "whole", "Evidence is missing from the store.", _RESTORE_OR_RUN)
+EVIDENCE_DAMAGED = _blocking("evidence_damaged", "whole", "Evidence has changed since it was sealed.", _RESTORE_OR_RUN)
+NO_DIGESTS = _note(
+    "no_digests",
+    "whole",
+    "This evidence is from an earlier version, and has no digests to check it against.",
+    "Run the sample again for a verdict that rests on all five proofs.",
+)
+
+# Judged
+_MEND_AND_RESCORE = "Mend or remove that rule file, then rescore."
+NO_RULES = _blocking("no_rules", "judged", "There are no rules in force.", "Switch the rules on, then rescore.")
+SHIPPED_RULES_OFF = _blocking(
+    "shipped_rules_off", "judged", "The shipped rules are switched off.", "Switch them on, then rescore."
+)
+RULE_OFF = _note(
+    "rule_off", "judged", "A shipped rule matched, and an admin has switched it off.", "Switch it on, then rescore."
+)
+EXCUSED = _note(
+    "excused",
+    "judged",
+    "A rule matched, and an analyst has called that a false alarm.",
+    "If it is not one, withdraw the exception on the Rules page, then rescore.",
+)
+BROKEN_RULES = _blocking("broken_rules", "judged", "A rule file was left out.", _MEND_AND_RESCORE)
+NOISY_RULE = _note("noisy_rule", "judged", "A rule's string matched too often to count.", _MEND_AND_RESCORE)
+NOT_RECOGNISED = _note(
+    "not_recognised",
+    "judged",
+    "Its capabilities or its configuration may be incomplete.",
+    "Mend the rule or the extractor, or raise the limit, then rescore.",
+)
+SCAN_FAILED = _blocking(
+    "scan_failed", "judged", "A scan did not finish.", "Remove slow rules or raise limits.stage_seconds, then rescore."
+)
+
+# Any
+STAGE_FAILED = _blocking(
+    "stage_failed", None, "A stage of the analysis failed.", "Rescore it. If it fails again, run `blastcell doctor`."
+)
+UNPROVEN = _blocking("unproven", None, "A proof that `clean` needs was not given.", _RUN_AGAIN)
+
+
+def failed_stage(stage: str, error: Exception) -> Gap:
+    """The gap for a stage that failed."""
+    return STAGE_FAILED.gap(f"{stage}: {error}")

@@ -1,0 +1,1 @@
+"""Decoding a packet capture into what the sample sent, and to whom."""

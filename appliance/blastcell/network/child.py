@@ -1,0 +1,23 @@
+"""A confined child that decodes a capture. It is the only kind of process that loads scapy."""
+
+import socket
+
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.confined import serve_jobs
+from blastcell.confinement.messages import SpawnRequest
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.journal import read_entries
+from blastcell.model.evidence import Traffic
+from blastcell.network._decoding.decode import decode_traffic
+from blastcell.network._decoding.packets import frames
+
+
+def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
+    captured = (frame for path in folder.segments("pcap") for frame in frames(path))
+    journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
+    bait = folder.bait()
+    return decode_traffic(captured, journal, bait.secrets, bait.identity)
+
+
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    serve_jobs(channel, uid, settings, str, _work)

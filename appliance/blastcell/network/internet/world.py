@@ -1,0 +1,112 @@
+"""What the simulated internet knows during one run."""
+
+import contextlib
+import hashlib
+import os
+import socket
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from blastcell.config.allowlists import Place
+from blastcell.evidence.journal import Ends, Note, write_entry
+from blastcell.model.job import stage_key
+from blastcell.network._fetching import MAX_REQUEST_BYTES, WebAnswer, WebRequest
+from blastcell.network.internet._content import Served, as_staged, invent
+from blastcell.network.internet.authority import Authority, Certificates
+from blastcell.network.internet.relay_client import WayOut
+
+_MAX_NAMES = 50_000
+_DNS_MESSAGE_BYTES = 1 << 16
+
+
+class Scene(Struct, frozen=True):
+    """Sent just before the sample starts, with the journal's file and a file that holds the stages end to end."""
+
+    authority: Authority
+    stages: tuple[tuple[str, int], ...]  # a URL and its length
+    allowed: tuple[Place, ...] = ()  # With any, a socket to the relay comes too.
+    has_proxy: bool = False  # The same.
+    mirrors: tuple[Place, ...] = ()  # With any, a last socket to the relay comes, which the pipeline soon shuts.
+
+
+class World:
+    """All that one slot's simulated servers share: certificates, stages and the journal."""
+
+    def __init__(
+        self,
+        authority: Authority,
+        stages: Mapping[str, bytes],
+        journal: BinaryIO,
+        way_out: WayOut | None = None,
+        time_scale: float = 1,
+        to_mirrors: WayOut | None = None,
+    ) -> None:
+        self.to_mirrors = to_mirrors
+        self.time_scale = time_scale
+        self.way_out = way_out
+        self.certificates = Certificates(authority)
+        self._stages = {stage_key(url): content for url, content in stages.items()}
+        self._journal = journal
+        self._names: dict[str, str] = {}
+
+    def hands_out(self, connection: socket.socket) -> bool:
+        """Whether the relay has it now. Once the way to the mirrors is shut, they are simulated like any host."""
+        with contextlib.suppress(ConnectionError):
+            if self.to_mirrors and self.to_mirrors.takes(connection):
+                return True
+        return self.way_out is not None and self.way_out.takes(connection)
+
+    def note(self, note: Note, ends: Ends, data: bytes) -> None:
+        try:
+            write_entry(self._journal, note, ends, data)
+        except OSError:
+            os._exit(1)  # This ends the slot, so that a run with a hole in its record is not taken for a quiet one.
+
+    def note_keys(self, ends: Ends) -> None:
+        """Those of any TLS handshake that has got further since the last call."""
+        if keys := self.certificates.new_keys():
+            self.note(Note.KEYS, ends, keys)
+
+    @property
+    def body_limit(self) -> int:
+        """How much of a request's body a server needs: enough for the relay to refuse it, or else for a DNS query."""
+        return 2 * MAX_REQUEST_BYTES if self.way_out and self.way_out.has_proxy else _DNS_MESSAGE_BYTES
+
+    def resolved(self, name: str, address: str) -> None:
+        if len(self._names) < _MAX_NAMES:
+            self._names[address] = name
+
+    def host(self, ends: Ends, usual_port: int) -> str:
+        host = self._names.get(ends.address) or (f"[{ends.address}]" if ":" in ends.address else ends.address)
+        return host if ends.port == usual_port else f"{host}:{ends.port}"
+
+    def _stage(self, url: str) -> bytes | None:
+        """A stage that was given without a query stands for that URL with any query."""
+        key = stage_key(url)
+        return self._stages.get(key, self._stages.get(key.partition("?")[0]))
+
+    def is_staged(self, url: str) -> bool:
+        return self._stage(url) is not None
+
+    async def fetch_live(self, request: WebRequest, ends: Ends) -> WebAnswer | None:
+        """None if the network has no proxy, or if the analyst has staged that address."""
+        if not (self.way_out and self.way_out.has_proxy) or self.is_staged(request.url):
+            return None
+        answer = await self.way_out.fetch(request)
+        if answer.failure:
+            self.note(Note.NOT_FETCHED, ends, f"{request.url[:200]} ({answer.failure[:200]})".encode(errors="replace"))
+        else:
+            self.note(Note.LIVE, ends, request.url.encode(errors="replace"))
+            self.note(Note.DIGEST, ends, hashlib.sha256(answer.body).digest())
+        return answer
+
+    def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Served:
+        key = stage_key(url)
+        staged = self._stage(url)
+        content = invent(key, for_a_browser) if staged is None else as_staged(key, staged, for_a_browser)
+        if noted:
+            self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
+            self.note(Note.DIGEST, ends, hashlib.sha256(content.data).digest())
+        return content

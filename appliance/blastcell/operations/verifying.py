@@ -1,0 +1,43 @@
+"""Checking stored evidence against its digests."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from blastcell.evidence.digests import check_evidence
+from blastcell.model.errors import ApplianceError, NotFoundError
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.store import Store
+
+
+class Verified(NamedTuple):
+    analysis: int
+    faults: list[str]
+    has_digests: bool
+
+
+def _verify(store: Store, analysis: AnalysisRecord) -> Verified:
+    try:
+        checked = check_evidence(store.folder(analysis))
+    except ApplianceError as error:
+        return Verified(analysis.id, [str(error)], has_digests=False)
+    faults = [gap.message for gap in checked.gaps if gap.blocking]
+    try:
+        store.analyses.report(analysis)
+    except (OSError, ValueError):
+        faults.append("Its report cannot be read. Rescoring makes a new one.")
+    return Verified(analysis.id, faults, has_digests=bool(checked.manifest and checked.manifest.has_digests))
+
+
+def verify_store(store: Store, numbers: Sequence[int] = ()) -> Iterator[Verified]:
+    """The analyses that are named, with their members, or else all that have a report."""
+    named = [store.analyses.get(number) for number in numbers]
+    for analysis in named:
+        store.analyses.revision(analysis)  # Raises, with the reason, if it has no evidence to check.
+    with_members = [one for analysis in named for one in (analysis, *store.analyses.children(analysis)) if one.revision]
+    for analysis in with_members or store.analyses.with_status("done"):
+        result = _verify(store, analysis)
+        try:
+            store.analyses.get(analysis.id)
+        except NotFoundError:  # It was deleted meanwhile.
+            continue
+        yield result

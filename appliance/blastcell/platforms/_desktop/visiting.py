@@ -1,0 +1,61 @@
+"""What the kinds that are opened on the screen share."""
+
+import re
+from dataclasses import dataclass
+
+from blastcell.config.profiles import DESKTOP, USER_ID
+from blastcell.model.evidence import Bait, CommandNote
+from blastcell.model.guest.visit import TYPED_PASSWORD
+from blastcell.model.job import Options
+from blastcell.model.steps import NETWORK_ACTIONS, Doer, Step
+from blastcell.platforms.kind import Kind, Sign, Start
+
+VISIT = ("/usr/local/lib/desktop/python", "-ES", "/usr/local/lib/desktop/visit.py")
+# Beside any other sample, it presses the default button of each window that comes up.
+ANSWERING_DIALOGS = CommandNote("sample", (*VISIT, "dialogs"), role="visit", check="nothing")
+_LOGIN_NAME = "accounts@corp.example"
+# What the programs that show documents touch for themselves.
+_CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir", "chmod", "times"}
+_OWN_FILES = re.compile(
+    r"/tmp/(lu\w+\.tmp|OSL_PIPE)|/home/[^/]+/\.(config$|config/libreoffice|cache)(/|$)|/(dev|proc|var/cache/fontconfig)/"
+    r"|/memfd:|/SYSV|/\[eventfd\]"
+)
+_OWN_READS = re.compile(
+    r"/(usr|sys|run|var/lib/libreoffice|var/spool/libreoffice)/|/home/[^/]+/(incoming/|\..*/profiles\.ini$)"
+    r"|/etc/(fonts|libreoffice|ssl|cups|ld\.so|localtime|timezone|nsswitch|passwd$|hosts?\b|resolv|gai|paper|gcrypt|gnutls)"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visited(Kind):
+    """Its command plays the victim. The sample's work is that of the program which it is opened in."""
+
+    profile: str | None = DESKTOP
+    sign: Sign | None = "opened"
+    viewer: str = ""  # the path of that program, if it is traced
+
+    def uid(self, options: Options) -> int:
+        """The screen is the user's."""
+        return USER_ID
+
+    def variables(self, options: Options, bait: Bait) -> dict[str, str]:
+        password = next((secret.value for secret in bait.secrets if secret.kind == TYPED_PASSWORD), "")
+        return {"LOGIN": f"{_LOGIN_NAME}:{password}", "SLEEPS": options.sleeps}
+
+    def first_command(self, start: Start) -> CommandNote:
+        target = start.url if start.url and self.opens_urls else start.path
+        return CommandNote("sample", (*self.argv, target), start.path, role="visit")
+
+    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
+        """What is left to a document is to touch other files, to start programs and to use the network."""
+        if doer.path != self.viewer:
+            return False
+        if step.action in _CHANGES:
+            return bool(_OWN_FILES.match(step.subject))
+        if step.action == "read":
+            return bool(_OWN_FILES.match(step.subject) or _OWN_READS.match(step.subject))
+        if step.action in NETWORK_ACTIONS:
+            return step.subject.startswith(("unix", "netlink")) or step.subject.endswith(
+                ":631"
+            )  # It looks for printers.
+        return step.action != "tamper"

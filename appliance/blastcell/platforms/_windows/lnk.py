@@ -1,0 +1,27 @@
+"""A Windows shortcut. Intake reads where it points, since Wine finds few of the targets that Windows does."""
+
+import re
+from dataclasses import dataclass
+
+from blastcell.model.intake import Identity, Sighting
+from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
+from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms.kind import Start
+
+_INTO_WINDOWS = re.compile(r"(?i)^(?:(?:\.{1,2}\\)+|[a-z]:\\|my computer\\c:\\)windows\\")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Lnk(OnTheDesktop):
+    def opens(self, sighting: Sighting) -> Identity | None:
+        if not sighting.shortcut:
+            return None
+        target, arguments = sighting.shortcut
+        target = _INTO_WINDOWS.sub(lambda _: "C:\\windows\\", target)
+        return Identity(sighting.type, self.name, flags=(target, arguments))
+
+    def operands(self, path: str, start: Start) -> tuple[str, ...]:
+        return (*(start.identity.flags or (path, "")), path)
+
+
+LNK = _Lnk(name="lnk", argv=(WINE64, f"{SYSTEM32}\\hosts\\open.exe", "wait"), suffix=".lnk")

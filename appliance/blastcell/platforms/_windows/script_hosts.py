@@ -1,0 +1,83 @@
+"""Scripts that only a Windows desktop runs. Without that guest they are recognised, so that no other kind gets them."""
+
+from dataclasses import dataclass
+
+from blastcell.model.intake import Identity, Sighting
+from blastcell.platforms._desktop.page import MARKUP
+from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
+from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms.kind import Language
+
+_POWERSHELL = Language(
+    type="PowerShell script",
+    suffixes="ps1|psm1|psd1|ps1xml",
+    signs=r"(\$\w+ ?= ?)?\(?((Invoke|New|Get|Set|Start|Write|Add|Remove)-[A-Z]\w+"
+    r"|(?i:iex|iwr|irm)\b|\[System\.)"
+    r"|\$\w+ ?= ?[\"'][^\n]{0,500}[\"'][ \t]*$|[^\n]{0,200}\$env:\w",
+    is_for_windows=True,
+)
+_WSH = Language(
+    type="Windows Script Host script",
+    suffixes="vbs|vbe|jse|wsf|wsh|wsc|sct|hta",
+    signs=r"(?i:[^\n]{0,200}\b(CreateObject|ActiveXObject) ?\(|WScript\.|On Error Resume)",
+    is_for_windows=True,
+)
+# They are read first, and only then given to a kind.
+READ_FIRST = {
+    "powershell": _POWERSHELL,
+    "wsh": _WSH,
+    "markup": Language(type=MARKUP, suffixes="html?|xhtml|shtml|mht(ml)?|svg", is_for_windows=True),
+}
+_OF_THE_HOST = (".js", ".jse", ".vbs", ".vbe", ".wsf", ".wsc", ".sct")
+_SIGNS_OF_BASIC = ("dim ", "set ", "end sub", "end if", "on error resume", "createobject(")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PowerShell(OnTheDesktop):
+    def opens(self, sighting: Sighting) -> Identity | None:
+        is_one = sighting.suffix == ".ps1" or (
+            sighting.type == _POWERSHELL.type and sighting.suffix not in _OF_THE_HOST
+        )
+        return Identity(sighting.type, self.name) if is_one else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Hta(OnTheDesktop):
+    def opens(self, sighting: Sighting) -> Identity | None:
+        says_so = "<hta:application" in sighting.head and sighting.suffix not in (".html", ".htm")
+        return Identity(sighting.type, self.name) if sighting.suffix == ".hta" or says_so else None
+
+
+def _suffix_by_text(head: str) -> str:
+    if head.lstrip().startswith("<"):
+        return ".wsf"
+    is_basic = "activexobject" not in head and "var " not in head and any(sign in head for sign in _SIGNS_OF_BASIC)
+    return ".vbs" if is_basic else ".js"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Wsh(OnTheDesktop):
+    """The host goes by the name. JavaScript that comes by mail is for it, and not for Node."""
+
+    def opens(self, sighting: Sighting) -> Identity | None:
+        is_named_so = sighting.suffix in _OF_THE_HOST and (sighting.suffix != ".js" or sighting.is_in_mail)
+        is_a_job = sighting.type == MARKUP and any(root in sighting.head for root in ("<job", "<scriptlet"))
+        if not (is_named_so or is_a_job or sighting.type == _WSH.type):
+            return None
+        suffix = sighting.suffix if sighting.suffix in _OF_THE_HOST else _suffix_by_text(sighting.head)
+        return Identity(sighting.type, self.name, file_name=f"script{suffix}")
+
+    def file_name(self, name: str, identity: Identity) -> str:
+        return (
+            name if name.lower().endswith(_OF_THE_HOST) else name + (identity.file_name.removeprefix("script") or ".js")
+        )
+
+
+POWERSHELL = _PowerShell(
+    name="powershell",
+    argv=(WINE64, f"{SYSTEM32}\\WindowsPowerShell\\v1.0\\powershell.exe", "-File"),
+    suffix=".ps1",
+    caveat="It ran under PowerShell 7 and Wine, which are not Windows: much Windows malware fails or hides there.",
+)
+HTA = _Hta(name="hta", argv=(WINE64, f"{SYSTEM32}\\mshta.exe"), suffix=".hta")
+WSH = _Wsh(name="wsh", argv=(WINE64, f"{SYSTEM32}\\wscript.exe"))

@@ -1,0 +1,1 @@
+"""Services for a long-lived process: logging, forking and resource use."""

@@ -1,0 +1,94 @@
+"""What to block. Every page and every export asks `to_block`, and nothing else decides it."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from blastcell.model.results.report import FLAGGED, Indicator, Report
+from blastcell.report._bystanders import is_a_reporters, without_bystanders
+from blastcell.report._indicators import SAMPLE, distinct, of_delivery
+from blastcell.report._warning_lists import with_context
+from blastcell.report.blame import cited_places
+
+_HOSTS = ("domain", "ipv4", "ipv6")
+_HOSTS_IN_A_SHORTLIST = 3
+
+
+def _of_the_sample(report: Report) -> list[Indicator]:
+    """Name the sample itself, unless it is a session or a colleague's covering note."""
+    sample = report.sample
+    if sample.kind == "session" or any(is_a_reporters(mail) and not mail.path for mail in report.mail):
+        return []
+    return [
+        Indicator("url", sample.name, SAMPLE) if sample.kind == "url" else Indicator("sha256", sample.sha256, SAMPLE)
+    ]
+
+
+def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Report:
+    """Settle the indicators, and give each its reason not to be blocked, if it has one.
+
+    A stored report needs this again: an analyst may have overruled it, or an earlier version may have made it.
+    """
+    delivered = of_delivery(report) if report.standing_verdict != "clean" and report.mail else ()
+    unsafe_sample = (one for one in with_context(_of_the_sample(report), never_block) if one.context)
+    found = distinct((*report.indicators, *delivered, *unsafe_sample))
+    total = report.totals.get("indicators", 0) + len(found) - len(report.indicators)
+    indicators = with_context(found, never_block)
+    return without_bystanders(replace(report, indicators=indicators, totals=report.totals | {"indicators": total}))
+
+
+def _behind_findings(report: Report) -> set[str]:
+    """Collect the words of the findings' evidence, among which are the hosts and URLs that it names."""
+    texts = [item.text for one in report.findings if one.severity != "info" for item in one.evidence]
+    cited = cited_places(report)
+    texts += [link.url for number, link in enumerate(report.links) if f"link-{number}" in cited]
+    texts += [download.url for download in report.network.downloads]
+    return {word for text in texts for word in (*text.split(), *re.findall(r"[\w.-]+", text.lower()))}
+
+
+def to_block(report: Report) -> list[Indicator]:
+    """List what is safe to block, with the sample and what lies behind its findings first.
+
+    `report` comes from `with_final_indicators`. The list is empty unless its standing verdict is a flagged one.
+    """
+    if report.standing_verdict not in FLAGGED:
+        return []
+    telling = _behind_findings(report)
+    ranked = sorted(report.indicators, key=lambda one: (one.value not in telling, one.type not in _HOSTS))
+    own = _of_the_sample(report)
+    # No two copies of a mail have the same hash, so that is of the least use.
+    found = distinct((*ranked, *own) if report.mail else (*own, *ranked))
+    unsafe = {(one.type, one.value) for one in report.indicators if one.context}
+    return [one for one in found if (one.type, one.value) not in unsafe]
+
+
+def shortlist(found: Sequence[Indicator], most: int = 6) -> list[Indicator]:
+    """Pick a few, in their order: the first hosts, the first of each other type, and then the next."""
+    hosts = [one for one in found if one.type in _HOSTS][:_HOSTS_IN_A_SHORTLIST]
+    first_of_type = {one.type: one for one in reversed(found) if one.type not in _HOSTS}
+    preferred = {*hosts, *first_of_type.values()}
+    chosen = set(sorted(found, key=lambda one: one not in preferred)[:most])
+    return [one for one in found if one in chosen]
+
+
+def names_of_files(report: Report) -> dict[str, str]:
+    """Map each hash in a report to the name or the path of its file."""
+    names = {one.sha256: one.path for listed in (report.files, report.members, report.uploads) for one in listed}
+    names[report.sample.sha256] = report.sample.name
+    return {digest: name for digest, name in names.items() if digest}
+
+
+def heading_of_indicators(report: Report) -> str:
+    """Name the list that a report opens with. Only a flagged one has something to block."""
+    if report.standing_verdict in FLAGGED:
+        return "What to block"
+    return "Links" if (report.documents or report.mail) and not report.run else "What it contacted and made"
+
+
+def headline_indicators(report: Report) -> list[Indicator]:
+    """List what stands under `heading_of_indicators`."""
+    if report.standing_verdict in FLAGGED:
+        return to_block(report)
+    is_only_read = heading_of_indicators(report) == "Links"
+    return [one for one in report.indicators if one.type == "url" or not is_only_read]

@@ -1,0 +1,167 @@
+"""The few sentences with which every rendering of a report begins."""
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+
+from blastcell.model.display import without_terminal_codes
+from blastcell.model.guest.screen import Screenshot
+from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED
+from blastcell.model.results.report import Report, Review
+from blastcell.model.rules import Imported
+from blastcell.model.team import Case
+
+_ENDINGS = {
+    "exited": "Everything that it started exited",
+    "timeout": "The run ended at the timeout",
+    "reboot": "It asked for a reboot, which ended the run",
+    "poweroff": "It asked to power off, which ended the run",
+    "crashed": "The guest crashed",
+    "silent": "The tracer went silent",
+    "flooded": "The guest flooded the host and was stopped",
+}
+_LINK_KINDS = {
+    "text": "written out",
+    "qr": "QR code",
+    "code": "named by code",
+    "form": "a form sends there",
+    "refresh": "redirect",
+    "picture": "remote picture",
+    "target": "shortcut's target",
+}
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun, such as "1 file" or "2,000 files"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def spread(screenshots: Sequence[Screenshot], most: int) -> list[Screenshot]:
+    """So many of them, evenly apart, from the first to the last."""
+    if len(screenshots) <= most:
+        return list(screenshots)
+    return [screenshots[round(at * (len(screenshots) - 1) / (most - 1))] for at in range(most)]
+
+
+def link_kind(how: str) -> str:
+    """How a document has a link, in words."""
+    return _LINK_KINDS.get(how, how)
+
+
+def _was_it_read(report: Report) -> str:
+    answer = "It was read whole" if report.proofs.get("read") else "It was read in part"
+    if report.children:
+        return f"{answer}, and {count(len(report.children), 'member')} of it went on to be analysed."
+    if report.proofs.get("ran"):
+        return f"{answer}. Nothing in it would run, and it has no link that needs a visit."
+    return f"{answer}. Nothing in it was opened, run or visited."
+
+
+def did_it_run(report: Report) -> str:
+    """The answer to that question, in a sentence or two."""
+    run = report.run
+    answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+    processes = count(report.totals["processes"], "process", "processes")
+    if report.documents and run is None:
+        return _was_it_read(report)
+    further = f" {count(len(report.children), 'member')} of it went on to be analysed." if report.children else ""
+    if run and report.visit:
+        return f"{answer}. It was open on the desktop for {run.seconds.run:.0f} s.{further}"
+    if report.children:
+        return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
+    if run is None or run.ended == "not_started":
+        return "No. The sample was only scanned."
+    if report.sample.kind == "session":
+        return f"{answer}. The session ran {processes} in {run.seconds.run:.0f} s."
+    code = run.exit_code
+    status = "" if code is None else f", exit code {code}" if code >= 0 else f", killed by signal {-code}"
+    return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
+
+
+def question_of_wholeness(report: Report) -> str:
+    """Name the question that `did_it_run` answers."""
+    return "Was all of it read?" if (report.documents or report.mail) and not report.run else "Did it really run?"
+
+
+def emulation_warning(report: Report) -> str:
+    """Return the warning, if the sample or one of its members ran in an emulated guest."""
+    warnings = (report.run.warning if report.run else "", *(child.warning for child in report.children))
+    return next(filter(None, warnings), "")
+
+
+def shown_output(report: Report, text: str) -> str:
+    """An earlier version kept a session's output as its terminal got it."""
+    return without_terminal_codes(text) if report.sample.kind == "session" else text
+
+
+def proofs_sentence(report: Report) -> str:
+    """Which of the five proofs hold. A report of an earlier version has none."""
+    return "Proofs: " + ", ".join(name if holds else f"NOT {name}" for name, holds in report.proofs.items()) + "."
+
+
+def no_reason(report: Report) -> str:
+    """What to say under "why" when no finding moved the score."""
+    if [gap.kind for gap in report.gaps if gap.blocking] == [LINKS_NOT_FOLLOWED.name]:
+        return "Nothing harmful was seen, but nobody visited its links, so this is not a clean result."
+    if report.verdict == "inconclusive":
+        return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
+    return "Nothing that it did or contains moved the score."
+
+
+def import_summary(imported: Imported, *, has_level: bool) -> str:
+    """What to tell the admin who imported a set."""
+    said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
+    if imported.replaced:
+        said += f" It replaces the set of that name, which had {count(imported.replaced, 'rule')}."
+    said += (
+        f" {count(len(imported.skipped), 'rule or file', 'rules or files')} could not be used."
+        if imported.skipped
+        else ""
+    )
+    if imported.unrated and not has_level:
+        said += f" Rules with no severity ({imported.unrated:,}) do not move the score until the set has a level."
+    return said
+
+
+def verdict_sentences(report: Report) -> str:
+    """For formats that have one free text, and no word of their own for inconclusive."""
+    reasons = "; ".join(finding.title for finding in report.findings if finding.severity != "info") or no_reason(report)
+    missing = "".join(f" Missing: {gap.message}" for gap in report.gaps if gap.blocking)
+    said = f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
+    return f"{review_sentence(report.review)} The machine's verdict: {said}" if report.review else said
+
+
+def review_sentence(review: Review) -> str:
+    """Who found what, and why."""
+    return f"Reviewed as {review.verdict} by {review.by} on {review.at[:10]}: {review.reason.rstrip('.')}."
+
+
+def weighty_techniques(report: Report) -> list[str]:
+    """Those of the findings that move the score."""
+    return sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack})
+
+
+def stable_uuid(report: Report, *about: str) -> str:
+    """Make an id that is the same in every export of one analysis, so that a later import updates the earlier."""
+    first_revision = 1
+    return _uuid_of((report.sample.sha256, report.submitted_at, report.id, first_revision, about))
+
+
+def case_uuid(case: Case, *about: str) -> str:
+    """The same in every export of one case."""
+    return _uuid_of(("case", case.at, case.id, about))
+
+
+def _uuid_of(seed: object) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(repr(seed).encode()).digest()[:16], version=4))
+
+
+def what_it_is(report: Report) -> list[tuple[str, str]]:
+    """Its families, its compiler and its capabilities, each with a label, as far as they are known."""
+    static = report.static
+    rows = {
+        "Family": ", ".join(dict.fromkeys(family.name for family in report.families)),
+        "Made with": static.compiler if static else "",
+        "It can": ", ".join(static.capabilities) if static else "",
+    }
+    return [(label, value) for label, value in rows.items() if value]

@@ -1,0 +1,112 @@
+"""The rule files in force, and the cache of what they compile to."""
+
+import hashlib
+import importlib.metadata
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config.packages import package_folder
+from blastcell.config.settings import Home, Settings
+from blastcell.config.text import decode_rules
+from blastcell.evidence.locks import locked
+from blastcell.model.display import name_to_text
+from blastcell.model.errors import ApplianceError
+from blastcell.model.rules import BUILT_IN, Catalogue, Policy, RuleFile
+from blastcell.rule_sets.packing import is_rule_file
+from blastcell.rule_sets.policy import read_policy
+from blastcell.rule_sets.sets import LOCAL
+
+_BUILT_IN_FOLDER = package_folder("blastcell.rules")
+
+
+def shipped_files() -> list[Path]:
+    """The rules and the extractors that come with Blastcell."""
+    patterns = ("*.yar", "capabilities/*.yml", "extractors/*.py")
+    return [path for pattern in patterns for path in sorted(_BUILT_IN_FOLDER.glob(pattern))]
+
+
+def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
+    """Each folder under the home's rules/ is a set. Files that lie there loose make up the set "local"."""
+    if settings.rules.built_in and not (home.rules / BUILT_IN).is_dir():  # A bundle of rules puts newer ones there.
+        yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in shipped_files())
+    for path in sorted(home.rules.rglob("*")):
+        first = path.relative_to(home.rules).parts[0]
+        hidden = first.startswith(".") or path.name.startswith("._")
+        wanted = first != BUILT_IN or settings.rules.built_in
+        if is_rule_file(path.name) and wanted and not hidden:
+            loose = path.parent == home.rules
+            yield (LOCAL, home.rules, path) if loose else (name_to_text(first), home.rules / first, path)
+
+
+def _stamp(home: Home, settings: Settings) -> object:
+    """Changes when any rule file does, and is cheap to take."""
+    return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for _, _, path in _paths(home, settings)]
+
+
+def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
+    try:
+        return tuple(
+            RuleFile(name, name_to_text(str(path.relative_to(folder))), decode_rules(path.name, path.read_bytes()))
+            for name, folder, path in _paths(home, settings)
+            if not path.is_dir()
+        )
+    except OSError as error:
+        raise ApplianceError(f"The blastcell account cannot read {error.filename}: {error.strerror}.") from error
+
+
+def rules_digest(files: tuple[RuleFile, ...]) -> str:
+    """It changes with the name or the text of any file."""
+    return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
+
+
+@cache
+def _compilers() -> str:
+    return "-".join(
+        importlib.metadata.version(package) for package in ("blastcell", "yara-python", "pysigma", "flare-capa")
+    )
+
+
+def compiled_folder(home: Home, digest: str) -> Path:
+    """Where rules of this digest are cached. Another version of a compiler has another folder."""
+    return home.store / "compiled" / f"{digest[:32]}-{_compilers()}"
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    """From a `compiled_folder`."""
+    return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)
+
+
+class RulesInForce(Struct, frozen=True):
+    files: tuple[RuleFile, ...]
+    files_digest: str
+    policy: Policy
+
+    @property
+    def digest(self) -> str:
+        """What a report records. It changes with anything that could change a verdict."""
+        if self.policy == Policy():
+            return self.files_digest
+        return hashlib.sha256(msgspec.json.encode([self.files_digest, self.policy], order="sorted")).hexdigest()
+
+
+class RuleFiles:
+    """The files are read again only when one has changed."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._home = home
+        self._settings = settings
+        self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
+
+    def current(self) -> RulesInForce:
+        """The files and the policy as they are now."""
+        with locked(self._home.rules, shared=True):
+            stamp = _stamp(self._home, self._settings)
+            known = self._known
+            if known is None or known[0] != stamp:
+                files = read_rule_files(self._home, self._settings)
+                self._known = known = stamp, files, rules_digest(files)
+            return RulesInForce(*known[1:], read_policy(self._home))

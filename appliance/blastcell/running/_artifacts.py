@@ -1,0 +1,60 @@
+"""What a visit brings that is to be analysed in turn: downloads, commands to paste, and links."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from blastcell.model.display import some_of
+from blastcell.model.guest.frames import Frame, FrameType
+from blastcell.model.guest.visit import MAX_NOTES_BYTES, VisitNote, read_note
+from blastcell.model.intake import Haul
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
+
+_RUN_BOX = re.compile(r"(\bwin(dows)?( key| button)?|⊞)\W{0,5}r\b|\brun (box|dialog)", re.IGNORECASE)
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+
+
+class VisitNotes:
+    """Gathers them as they come. Judging reads the same notes from the trace, and tells of any that are unsound."""
+
+    def __init__(self, is_a_visit: Callable[[int], bool]) -> None:
+        self._is_a_visit = is_a_visit
+        self._lines = bytearray()
+
+    def see(self, frame: Frame) -> None:
+        if frame.type == FrameType.STDOUT and self._is_a_visit(frame.stream) and len(self._lines) < MAX_NOTES_BYTES:
+            self._lines += frame.payload
+
+    def all(self) -> tuple[VisitNote, ...]:
+        return tuple(filter(None, map(read_note, bytes(self._lines).split(b"\n"))))
+
+
+def visited(notes: Sequence[VisitNote]) -> tuple[str, ...]:
+    """The addresses that the browser asked for."""
+    asked = (note.subject for note in notes if note.what in ("navigate", "request"))
+    return tuple(dict.fromkeys(url for url in asked if url.startswith("http")))
+
+
+def take_haul(
+    notes: Sequence[VisitNote], files: Path, is_made_up: Callable[[str], bool]
+) -> tuple[Haul, list[Path], list[Gap]]:
+    """With the content of each download, which the agent has sent as it sends any file that is written."""
+    names: dict[Path, str] = {}
+    lost = []
+    for note in notes:
+        if note.what != "download" or is_made_up(note.detail("url")):
+            continue
+        digest = note.detail("sha256")
+        if _DIGEST.fullmatch(digest) and (files / digest).exists():
+            names.setdefault(files / digest, note.subject)
+        else:
+            lost.append(note.subject)
+    haul = Haul(
+        downloads=tuple((name, path.stat().st_size) for path, name in names.items()),
+        pasted=tuple(dict.fromkeys(note.subject for note in notes if note.what in ("clipboard", "paste"))),
+        links=tuple((note.subject, note.detail("text")) for note in notes if note.what == "link"),
+        names_the_run_box=any(_RUN_BOX.search(note.detail("text")) for note in notes if note.what == "page"),
+    )
+    found = [gaps.FILES_CUT.gap(f"These downloads were not analysed: {some_of(lost)}.")] if lost else []
+    return haul, list(names), found

@@ -1,0 +1,172 @@
+"""A job, the files that it comes with, and what intake makes of them."""
+
+import contextlib
+import io
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from msgspec import Struct
+
+from blastcell.confinement.jobs import Jails, memory_file
+from blastcell.evidence.folder import Folder
+from blastcell.model.errors import ApplianceError
+from blastcell.model.intake import URL, Haul, Identity, Intake, Open, TakeIn
+from blastcell.model.job import AUTO, CLOSED_NETWORKS, UNPACK, Options, stage_key
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Read
+from blastcell.model.results.report import Sample
+from blastcell.model.volumes import fellow_volumes
+from blastcell.platforms.kinds import BROWSER, KINDS
+from blastcell.running.launch_plan import Placing, guest_name
+from blastcell.running.members import Siblings
+
+
+class Job(Struct, frozen=True):
+    """One sample to run. It and all that `options` name are among the files of the job's folder."""
+
+    sample: Sample
+    options: Options
+    submitted_at: float
+    siblings: Siblings | None = None  # for a member of an archive
+    number: int = 0  # of its analysis, for the relay's log
+    depth: int = 0  # how many runs before it each downloaded the next
+
+
+class Outputs(NamedTuple):
+    """What intake writes: the copy that is fit to run, and the members followed by the extracts."""
+
+    adapted: BinaryIO
+    unpacked: BinaryIO
+
+
+@contextlib.contextmanager
+def new_outputs() -> Iterator[Outputs]:
+    with memory_file() as adapted, memory_file() as unpacked:
+        yield Outputs(adapted, unpacked)
+
+
+class Circumstances(Struct, frozen=True):
+    """`volumes` are the rest of a split archive, by name. `downloads` are the contents of those in the haul."""
+
+    volumes: Mapping[str, bytes] = {}
+    has_desktop: bool = False
+    haul: Haul | None = None
+    downloads: Sequence[Path] = ()
+
+
+def _open(
+    jails: Jails, name: str, identity: Identity, options: Options, files: Sequence[BinaryIO], given: Circumstances
+) -> Intake:
+    sizes = {volume: len(data) for volume, data in given.volumes.items()}
+    job = Open(name, identity, options.passwords, sizes, given.has_desktop, given.haul)
+    with memory_file(b"".join((*given.volumes.values(), *map(Path.read_bytes, given.downloads)))) as further:
+        return jails.run("opening", job, Intake, None, [*files, further])
+
+
+def _rewind(*files: BinaryIO) -> None:
+    for file in files:
+        file.seek(0, io.SEEK_END)  # The child has moved it, which the file object does not know.
+        file.seek(0)
+
+
+def take_in(
+    jails: Jails, name: str, options: Options, content: BinaryIO, outputs: Outputs, given: Circumstances
+) -> Intake:
+    """Have confined children identify a file, and open it."""
+    if given.volumes:
+        intake = Intake(Identity("split archive", UNPACK), is_to_open=True)
+    else:
+        job = TakeIn(name, options.launcher, bool(options.members))
+        intake = jails.run("intake", job, Intake, None, [content, outputs.adapted])
+    if intake.is_to_open:
+        intake = _open(jails, name, intake.identity, options, [content, outputs.unpacked], given)
+    _rewind(content, *outputs)
+    return intake
+
+
+def identify_url(url: str, options: Options, *, has_desktop: bool) -> Identity:
+    """For one that has no stage. A browser opens it if there is one, and else it is fetched and run as a script."""
+    is_for_a_browser = has_desktop and url.lower().startswith("http") and options.launcher in (AUTO, BROWSER)
+    launcher = BROWSER if is_for_a_browser else "sh"
+    is_live = options.network not in CLOSED_NETWORKS
+    if is_live and options.launcher in KINDS:
+        launcher = options.launcher
+    return Identity(URL, launcher, gaps=() if is_live else (gaps.NOT_STAGED.gap(),))
+
+
+def url_file_name(url: str) -> str:
+    """The name under which a URL's content is taken in."""
+    return posixpath.basename(stage_key(url).partition("?")[0])
+
+
+def staged_for(url: str, staged: list[str]) -> str | None:
+    """The stage that answers a URL."""
+    by_key = {stage_key(one): one for one in staged}
+    return by_key.get(stage_key(url)) or by_key.get(stage_key(url).partition("?")[0])
+
+
+class Inputs:
+    """Where a job's files are. For a URL, what is run is the stage that answers it."""
+
+    def __init__(self, job: Job, folder: Folder) -> None:
+        self._job = job
+        self._stages = {stage.url: folder.files / stage.sha256 for stage in job.options.stages}
+        self._attached = {one.name: folder.files / one.sha256 for one in job.options.attachments}
+        submitted = folder.files / job.sample.sha256
+        self.url = submitted.read_text() if job.sample.kind == "url" else ""
+        self._own_stage = staged_for(self.url, list(self._stages)) if self.url else None
+        self._name = url_file_name(self.url) if self.url else job.sample.name
+        self.content: Path = self._stages[self._own_stage] if self._own_stage else submitted
+
+    def _volumes(self) -> dict[str, bytes]:
+        if self._job.siblings:
+            return {}
+        return {name: self._attached[name].read_bytes() for name in fellow_volumes(self._name, self._attached)}
+
+    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs, *, has_desktop: bool) -> Intake:
+        options = self._job.options
+        if self.url and not self._own_stage:
+            identity = identify_url(self.url, options, has_desktop=has_desktop)
+            is_told_by_the_browser = identity.launcher == BROWSER and not identity.gaps
+            return Intake(identity, read=Read("the browser tells its type") if is_told_by_the_browser else None)
+        try:
+            return take_in(jails, self._name, options, content, outputs, Circumstances(self._volumes(), has_desktop))
+        except ApplianceError as error:
+            return Intake(Identity("unknown", gaps=(gaps.failed_stage("Identifying the sample", error),)))
+
+    def take_in_again(
+        self, jails: Jails, content: BinaryIO, unpacked: BinaryIO, identity: Identity, given: Circumstances
+    ) -> Intake:
+        """After a visit, together with what that brought. Raises ApplianceError if the child fails."""
+        intake = _open(jails, self._name, identity, self._job.options, [content, unpacked], given)
+        _rewind(unpacked)
+        return intake
+
+    def is_made_up(self, url: str) -> bool:
+        """Whether the simulated internet invents what this address serves."""
+        is_simulated = self._job.options.network in CLOSED_NETWORKS
+        return is_simulated and url.startswith("http") and staged_for(url, list(self._stages)) is None
+
+    def type_name(self, identity: Identity) -> str:
+        return f"URL of a {identity.type}" if self._own_stage else identity.type
+
+    def supplied(self) -> dict[str, str]:
+        """What is scanned besides the sample: its name by its digest."""
+        supplied = {path.name: name for name, path in self._attached.items()}
+        if self._own_stage:
+            supplied[self.content.name] = self.url
+        return supplied
+
+    def placing(self) -> Placing:
+        if siblings := self._job.siblings:
+            return Placing(siblings.own_name, siblings.others, self._attached)
+        return Placing(guest_name(self._name), {}, self._attached, self.url)
+
+    def stages(self, runnable: BinaryIO) -> dict[str, bytes]:
+        """What the simulated internet serves, by URL. That of the sample is the copy that is fit to run."""
+        stages = {url: path.read_bytes() for url, path in self._stages.items()}
+        if self._own_stage:
+            stages[self._own_stage] = runnable.read()
+        return stages

@@ -1,0 +1,136 @@
+"""From a job to its sealed evidence: take the sample in, then unpack it or run it."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from blastcell.confinement.jobs import memory_file
+from blastcell.evidence.digests import seal
+from blastcell.evidence.folder import Folder
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
+from blastcell.model.intake import Haul, Intake
+from blastcell.model.job import UNPACK
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Ran, jointly
+from blastcell.model.results.report import Gap
+from blastcell.platforms.kinds import KINDS
+from blastcell.running._artifacts import take_haul, visited
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Circumstances, Inputs, Job, new_outputs
+from blastcell.running.launch import Done, Launch, TakeSlot, has_desktop
+from blastcell.running.members import (
+    has_documents,
+    member_gaps,
+    members_after_a_run,
+    members_to_run,
+    not_run,
+    store_extracts,
+    store_members,
+)
+from blastcell.running.watch import Cancelled
+
+
+def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot, cancelled: Cancelled) -> Manifest:
+    """Fill the folder with evidence, and seal it.
+
+    An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
+    """
+    if job.options.network not in equipment.settings.networks_for_analyses():
+        raise ApplianceError(f"An admin has withdrawn the network {job.options.network}.")
+    inputs = Inputs(job, folder)
+    with inputs.content.open("rb") as content, new_outputs() as outputs:
+        intake = inputs.take_in(equipment.jails, content, outputs, has_desktop=has_desktop(equipment, job.options))
+        intake = _stored(equipment, folder, intake, outputs.unpacked)
+        identity = intake.identity
+        if identity.launcher in KINDS:
+            runnable = outputs.adapted if identity.adaptations else content
+            done = Launch(equipment, job, inputs, folder, intake).run(runnable, take_slot, cancelled)
+            if done.lacks_its_guest and KINDS[identity.launcher].else_unpacked:
+                intake, done = _as_an_archive(equipment, job, folder, content, done)
+            elif KINDS[identity.launcher].sign == "opened":
+                intake, done = _after_the_visit(equipment, job, inputs, folder, content, intake, done)
+        elif identity.launcher == UNPACK or intake.documents:
+            done = _choose_members(equipment, job, intake)
+        else:
+            done = Done((not_run(identity),))
+
+    equipment.jails.require_the_spawner()
+    manifest = Manifest(
+        version=EVIDENCE_VERSION,
+        sample=replace(job.sample, type=inputs.type_name(identity)),
+        run=done.run,
+        gaps=_advised(dict.fromkeys((*identity.gaps, *done.gaps)), intake, equipment),
+        started_at=done.started_at,
+        baseline=done.baseline,
+        members=intake.members,
+        to_run=done.to_run,
+        mail=intake.mail,
+        supplied=inputs.supplied() | {one.sha256: one.scanned_as for one in intake.extracts if one.scanned_as},
+        read=intake.read,
+        documents=intake.documents,
+        links=intake.links,
+        inert=done.inert,
+        visited=visited(done.notes),
+        dependencies=done.dependencies,
+    )
+    seal(folder, manifest)
+    return manifest
+
+
+def _advised(found: Iterable[Gap], intake: Intake, equipment: Equipment) -> tuple[Gap, ...]:
+    """Advise building the desktop, but only where this host has none and it would have opened something."""
+    if equipment.desktops or not any(document.active for document in intake.documents):
+        return tuple(found)
+    unopened = (gaps.NOT_RUN.name, gaps.MEMBER_NOT_RUN.name)
+    return tuple(
+        replace(gap, advice=f"{gaps.NO_DESKTOP_ADVICE} {gap.advice}") if gap.kind in unopened else gap for gap in found
+    )
+
+
+def _stored(equipment: Equipment, folder: Folder, intake: Intake, unpacked: BinaryIO) -> Intake:
+    members = store_members(equipment.folders, folder, intake.members, unpacked)
+    store_extracts(equipment.folders, folder, intake, unpacked)
+    return replace(intake, members=members)
+
+
+def _after_the_visit(
+    equipment: Equipment, job: Job, inputs: Inputs, folder: Folder, content: BinaryIO, intake: Intake, done: Done
+) -> tuple[Intake, Done]:
+    """What it brought joins what the sample holds, and the members among both are chosen."""
+    haul, downloads, found = take_haul(done.notes, folder.files, inputs.is_made_up)
+    if haul != Haul():
+        given = Circumstances(has_desktop=True, haul=haul, downloads=downloads)
+        try:
+            with memory_file() as unpacked:
+                again = inputs.take_in_again(equipment.jails, content, unpacked, intake.identity, given)
+                intake = _stored(equipment, folder, replace(again, read=jointly(intake.read, again.read)), unpacked)
+            found += intake.identity.gaps
+        except ApplianceError as error:
+            found.append(gaps.failed_stage("Opening what it downloaded", error))
+    to_run, left_out = members_after_a_run(intake, job.options.members, job.depth, equipment.limits)
+    return intake, replace(done, to_run=to_run, gaps=(*done.gaps, *found, *left_out))
+
+
+def _as_an_archive(
+    equipment: Equipment, job: Job, folder: Folder, content: BinaryIO, done: Done
+) -> tuple[Intake, Done]:
+    """Its members may convict it. The gap of the missing guest stays."""
+    job = replace(job, options=replace(job.options, launcher=UNPACK))
+    with new_outputs() as outputs:
+        intake = Inputs(job, folder).take_in(
+            equipment.jails, content, outputs, has_desktop=has_desktop(equipment, job.options)
+        )
+        intake = _stored(equipment, folder, intake, outputs.unpacked)
+    chosen = _choose_members(equipment, job, intake)
+    return intake, replace(chosen, gaps=(*done.gaps, *intake.identity.gaps, *chosen.gaps), inert=None)
+
+
+def _choose_members(equipment: Equipment, job: Job, intake: Intake) -> Done:
+    """A sample that is a member itself has no members analysed."""
+    picked = job.options.members
+    to_run = members_to_run(intake, picked, equipment.limits) if job.siblings is None else ()
+    left_out = member_gaps(intake, to_run, picked, equipment.limits)
+    is_inert = has_documents(intake) and not (to_run or left_out)
+    return Done(tuple(left_out), to_run=to_run, inert=Ran("nothing in it would run") if is_inert else None)

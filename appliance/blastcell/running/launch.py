@@ -1,0 +1,139 @@
+"""Running one sample in a slot of the profile that it needs."""
+
+import io
+from contextlib import AbstractContextManager
+from typing import BinaryIO, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.config.profiles import DESKTOP, profile_for
+from blastcell.evidence.folder import Folder
+from blastcell.model.guest.visit import VisitNote
+from blastcell.model.intake import PACKAGE_URL, Intake
+from blastcell.model.job import AUTO, CLOSED_NETWORKS, Options
+from blastcell.model.results import gaps
+from blastcell.model.results.proofs import Ran
+from blastcell.model.results.report import Dependency, Gap, Run, Seconds
+from blastcell.network.relay import Grant
+from blastcell.platforms.kinds import KINDS
+from blastcell.running._dependencies import Fetched, Fetcher, mirrors_for, way_to_the_mirrors
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Inputs, Job
+from blastcell.running.launch_plan import LaunchPlan, plan_launch
+from blastcell.running.recording import describe_run, network_gaps, open_internet, record_bait, trust_network
+from blastcell.running.watch import Cancelled, watch_run
+from blastcell.slot.guests import Guest
+from blastcell.slot.slot import Slot
+
+
+class UnbuiltProfileError(Exception):
+    """Raised by a TakeSlot that has no guest of that profile."""
+
+
+class TakeSlot(Protocol):
+    """Lends a fresh slot of a profile. A `silent` one has a network that answers nothing.
+
+    A `relayed` one reaches hosts that the admin has named, which only the main host's relay can.
+    """
+
+    def __call__(self, profile: str, *, silent: bool, relayed: bool) -> AbstractContextManager[tuple[Guest, Slot]]: ...
+
+
+class Done(Struct, frozen=True):
+    """What came of a sample: a run, members to run, nothing that needs a run, or only the gaps that say why none."""
+
+    gaps: tuple[Gap, ...]
+    run: Run | None = None
+    started_at: float = 0
+    baseline: str | None = None
+    to_run: tuple[str, ...] = ()
+    inert: Ran | None = None
+    notes: tuple[VisitNote, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
+    lacks_its_guest: bool = False
+
+
+def has_desktop(equipment: Equipment, options: Options) -> bool:
+    """Whether pages, documents and Windows scripts are opened, and not only read."""
+    profile = profile_for(equipment.home, equipment.settings, options.profile, DESKTOP)
+    is_wanted = equipment.settings.guest.desktop or options.profile != AUTO
+    return is_wanted and profile in equipment.desktops
+
+
+class Launch:
+    def __init__(self, equipment: Equipment, job: Job, inputs: Inputs, folder: Folder, intake: Intake) -> None:
+        self._equipment = equipment
+        self._job = job
+        self._inputs = inputs
+        self._folder = folder
+        self._identity = intake.identity
+        self._active = intake.active
+        self._kind = KINDS[intake.identity.launcher or ""]
+        self._mirrors = {} if inputs.url else mirrors_for(equipment, self._kind, job.options)
+
+    def run(self, runnable: BinaryIO, take_slot: TakeSlot, cancelled: Cancelled) -> Done:
+        equipment = self._equipment
+        options = self._job.options
+        if self._identity.type == PACKAGE_URL and not self._mirrors:
+            return Done((gaps.NOT_FETCHED.gap("It only names a package, and this run has no mirror for that."),))
+        needed = self._kind.profile_needed(has_desktop=has_desktop(equipment, options))
+        profile = profile_for(equipment.home, equipment.settings, options.profile, needed)
+        is_relayed = bool(self._mirrors) or options.network not in CLOSED_NETWORKS
+        try:
+            with take_slot(profile, silent=options.network == "none", relayed=is_relayed) as (guest, slot):
+                done = self._run_in(guest, slot, runnable, cancelled)
+        except UnbuiltProfileError:
+            advice = f"Run `blastcell guest build {profile}`, then restart."
+            done = Done((gaps.NOT_RUN.gap(f"It needs a guest that is not built. {advice}"),), lacks_its_guest=True)
+        if changes := ", ".join(self._identity.adaptations):
+            return replace(done, gaps=(gaps.ADAPTED.gap(f"Changes: {changes}."), *done.gaps))
+        return done
+
+    def _open_and_fetch(self, slot: Slot, plan: LaunchPlan, runnable: BinaryIO, cancelled: Cancelled) -> Fetched:
+        """By the time that this returns, the way to the mirrors is shut."""
+        equipment = self._equipment
+        grant = Grant(self._job.number, self._job.options.network, "analysis")
+        stages = self._inputs.stages(runnable)
+        if not self._mirrors:
+            open_internet(equipment, slot, self._folder, stages, grant)
+            return Fetched()
+        with way_to_the_mirrors(equipment, self._job.number) as way:
+            open_internet(equipment, slot, self._folder, stages, grant, way)
+            return Fetcher(equipment, slot, self._kind, cancelled).fetch(self._mirrors, plan, runnable)
+
+    def _run_in(self, guest: Guest, slot: Slot, runnable: BinaryIO, cancelled: Cancelled) -> Done:
+        equipment = self._equipment
+        options = self._job.options
+        network = options.network
+        trust_network(equipment, slot, guest, network)
+        record_bait(self._folder, slot.bait)
+        plan = plan_launch(self._kind, self._inputs.placing(), self._identity, options, guest.profile, slot.bait)
+        fetched = self._open_and_fetch(slot, plan, runnable, cancelled)
+        if self._identity.type == PACKAGE_URL and not any(one.is_the_sample for one in fetched.dependencies):
+            return Done(fetched.gaps or (gaps.NOT_FETCHED.gap(),))
+        content = io.BytesIO() if self._inputs.url else runnable  # The guest fetches a URL into an empty file.
+        outcome = watch_run(equipment, slot, plan, content, self._folder, cancelled)
+        slot.close()
+
+        waited = outcome.started_at - self._job.submitted_at
+        ran = outcome.ended_at - outcome.started_at
+        seconds = Seconds(round(waited, 4), round(ran, 4), 0)
+        run = replace(
+            describe_run(guest.name, guest.image_digest, guest.machine, outcome.ended, outcome.losses, seconds),
+            user="user" if plan.uid else "root",
+            command=outcome.command,
+            exit_code=outcome.exit_code,
+            launcher=self._kind.name,
+            network=None if network in CLOSED_NETWORKS else network,
+        )
+        of_the_network = [gaps.NO_NETWORK.gap()] if network == "none" else network_gaps(equipment.settings, network)
+        found: tuple[Gap, ...] = (
+            *of_the_network,
+            *self._kind.gaps(options),
+            *self._kind.doubts(self._active),
+            *outcome.gaps,
+        )
+        found += fetched.gaps
+        baseline = equipment.folders.keep(self._folder, guest.baseline)
+        return Done(found, run, outcome.began_at, baseline, notes=outcome.notes, dependencies=fetched.dependencies)

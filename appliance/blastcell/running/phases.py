@@ -1,0 +1,166 @@
+"""Running a plan's commands one after another. A lister among them adds more, one JSON object to a line."""
+
+import errno
+import os
+import time
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from blastcell.guest.agent import Agent
+from blastcell.model.display import one_line, some_of
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.frames import Frame, FrameType, exit_code
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Gap
+from blastcell.platforms.images import layer_number
+from blastcell.running._recorder import Recorder
+from blastcell.running.launch_plan import LaunchPlan
+
+_MAX_COMMANDS = 40  # besides those for an image's layers
+_MAX_LAYERS = 128
+_MAX_DOUBTS = 10
+_PHASES = (
+    "sample|unpacking|dependencies|install|listing|start-up|import"
+    "|entry point|web request|activation|opening|hook|build|removal"
+)
+_MAX_LISTING = 1 << 20
+_PATIENCE = 15  # An entry point may be a server, which never exits.
+
+
+class Listed(Struct, frozen=True):
+    """One line from a lister: a command, or else one of the three things that keep the run from being whole."""
+
+    phase: Annotated[str, Meta(pattern=rf"^({_PHASES}|layer [1-9]\d{{0,2}})\Z")] = "import"
+    argv: Annotated[
+        tuple[Annotated[str, Meta(max_length=16384, pattern=r"^[^\x00]*\Z")], ...], Meta(max_length=1000)
+    ] = ()
+    role: Literal["sample", "tool", "lister", "starter"] = "sample"
+    check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
+    own_files: tuple[str, ...] = ()
+    missing: str = ""  # a package
+    untried: str = ""
+    stood_in: str = ""
+
+    def command(self) -> CommandNote:
+        return CommandNote(self.phase, self.argv, role=self.role, check=self.check, own_files=self.own_files)
+
+
+class Phases:
+    """What a lister says goes nowhere but back into the guest, and into the report as text."""
+
+    def __init__(self, agent: Agent, recorder: Recorder, plan: LaunchPlan) -> None:
+        self._agent = agent
+        self._recorder = recorder
+        self._plan = plan
+        self._waiting = list(plan.commands)
+        self._started: dict[int, CommandNote] = {}
+        self._current: tuple[int, float] | None = None
+        self._listing = bytearray()
+        self._missing: list[str] = []
+        self._left_out = False
+        self._doubts: list[Gap] = []
+        self._not_started: list[Gap] = []
+
+    def start_next(self) -> int:
+        plan = self._plan
+        command = self._waiting.pop(0)
+        stream = self._agent.run(command.argv, plan.environment, plan.folder, plan.uid)
+        self._recorder.expect(stream, command)
+        self._started[stream] = command
+        self._current = (stream, time.monotonic())
+        return stream
+
+    def see(self, frame: Frame) -> None:
+        is_listing = (
+            frame.type == FrameType.STDOUT and self._started.get(frame.stream, CommandNote("", ())).role == "lister"
+        )
+        if is_listing and len(self._listing) < _MAX_LISTING:
+            self._listing += frame.payload
+
+    def _status(self, stream: int) -> int | None:
+        """As from wait(), or a negative errno if it did not start."""
+        pid = self._recorder.answers.get((FrameType.STARTED, stream), 0)
+        return pid if pid < 0 else self._recorder.answers.get((FrameType.EXITED, stream))
+
+    def work(self) -> bool:
+        """Whether any command is still running or still to come."""
+        if self._current:
+            stream, since = self._current
+            command = self._started[stream]
+            status = self._status(stream)
+            if status is not None:
+                self._conclude(command, status)
+            elif command.check == "loads" and time.monotonic() - since > _PATIENCE:
+                self._current = None
+        if self._waiting and not self._current:
+            self.start_next()
+        return self.unfinished
+
+    def _conclude(self, command: CommandNote, status: int) -> None:
+        self._current = None
+        if status < 0:
+            reason = f"{one_line(command.argv[0], 200)}: {os.strerror(-status)}."
+            if -status == errno.ENOENT:
+                reason += " Its loader or interpreter is missing."
+            self._not_started.append(gaps.NOT_STARTED.gap(reason))
+        if status and command.check == "succeeds":
+            self._waiting.clear()
+        elif command.role == "lister":
+            self._take_listing()
+
+    def _take_listing(self) -> None:
+        self._left_out |= len(self._listing) >= _MAX_LISTING
+        lines = self._listing.splitlines()
+        self._listing = bytearray()
+        for line in lines:
+            try:
+                listed = msgspec.json.decode(line, type=Listed)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                self._left_out = True
+                continue
+            if listed.missing:
+                self._missing.append(one_line(listed.missing, 80))
+            elif listed.untried or listed.stood_in:
+                kind = gaps.PHASES_NOT_RUN if listed.untried else gaps.OTHER_INTERPRETER
+                self._doubts.append(kind.gap(one_line(listed.untried or listed.stood_in, 300)))
+            elif listed.argv and self._has_room_for(listed.phase):
+                self._waiting.append(listed.command())
+            else:
+                self._left_out = True
+
+    def _has_room_for(self, phase: str) -> bool:
+        is_a_layer = layer_number(phase) is not None
+        commands = (*self._started.values(), *self._waiting)
+        alike = sum((layer_number(one.phase) is not None) == is_a_layer for one in commands)
+        return alike < (_MAX_LAYERS if is_a_layer else _MAX_COMMANDS)
+
+    def is_a_visit(self, stream: int) -> bool:
+        return stream in self._started and self._started[stream].role == "visit"
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self._waiting or self._current) or any(self._status(stream) is None for stream in self._started)
+
+    def main(self) -> tuple[tuple[str, ...], int | None]:
+        """The command that stands for the run, and its exit code."""
+        chief = (stream for stream, command in self._started.items() if command.phase in ("sample", "install", "load"))
+        stream = next(chief, next(reversed(self._started)))
+        status = self._recorder.answers.get((FrameType.EXITED, stream))
+        return self._started[stream].argv, None if status is None else exit_code(status)
+
+    def cut_off(self) -> list[Gap]:
+        """At the timeout: the steps that had yet to start, and the tools that had yet to finish."""
+        unfinished = [command for stream, command in self._started.items() if self._status(stream) is None]
+        if self._waiting or any(command.role not in ("sample", "starter") for command in unfinished):
+            return [gaps.TIMEOUT.gap(f"Its steps were not done after {self._plan.timeout:g} s.")]
+        return []
+
+    def shortfalls(self) -> list[Gap]:
+        found = [*self._not_started, *self._doubts[:_MAX_DOUBTS]]
+        if self._missing:
+            found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))
+        if self._left_out:
+            found.append(gaps.PHASES_NOT_RUN.gap(f"A run has at most {_MAX_COMMANDS} commands."))
+        return found

@@ -1,0 +1,59 @@
+"""A confined child that compiles rules or scans with them."""
+
+import socket
+from functools import partial
+from typing import get_args
+
+import msgspec
+
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.confined import read_all, serve_jobs
+from blastcell.confinement.messages import SpawnRequest
+from blastcell.evidence.folder import Folder
+from blastcell.model.evidence import Event
+from blastcell.model.rules import (
+    CheckExamples,
+    Compile,
+    Compiled,
+    ScanBehaviour,
+    ScanContent,
+    ScanFacts,
+    ScoringJob,
+    Sift,
+    Target,
+)
+from blastcell.scoring._facts_scan import scan_facts
+from blastcell.scoring.compile import compile_rules, load_compiled
+from blastcell.scoring.content_scan import scan_content, sift
+from blastcell.scoring.scan import check_examples, scan_behaviour, seconds_for_a_scan
+from blastcell.scoring.sigma_conditions import SigmaRule
+
+
+def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> object:
+    match job:
+        case Compile():
+            catalogue, saved = compile_rules(job.files)
+            for target, fd in zip(get_args(Compiled), files, strict=True):
+                with open(fd, "wb") as file:
+                    file.write(saved[target])
+            return catalogue
+        case CheckExamples():
+            compiled = {target: load_compiled(read_all(fd)) for target, fd in zip(get_args(Target), files, strict=True)}
+            return check_examples(job.rules, compiled)
+        case ScanBehaviour():
+            sigma = msgspec.json.decode(read_all(files[1]), type=list[SigmaRule])
+            with open(files[2], "rb") as lines:
+                events = map(msgspec.json.Decoder(Event).decode, lines)
+                return scan_behaviour(load_compiled(read_all(files[0])), events, seconds, sigma)
+        case ScanFacts():
+            return scan_facts(load_compiled(read_all(files[0])), read_all(files[1]), seconds)
+        case Sift():
+            with open(files[1], "rb") as pieces:
+                return sift(load_compiled(read_all(files[0])), pieces, job.lengths, seconds)
+        case ScanContent():
+            return scan_content(load_compiled(read_all(files[0])), folder, job, seconds)
+
+
+def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
+    work = partial(_work, seconds_for_a_scan(settings.limits))
+    serve_jobs(channel, uid, settings, ScoringJob, work)  # type: ignore[arg-type]

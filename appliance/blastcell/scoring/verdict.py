@@ -1,0 +1,69 @@
+"""From findings, proofs and gaps to a score and a verdict. docs/rules.md explains the arithmetic."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from blastcell.model.results.gaps import KINDS, UNPROVEN, with_advice
+from blastcell.model.results.proofs import Proofs
+from blastcell.model.results.report import SEVERITIES, Finding, Gap, ScorePart, Verdict
+
+POINTS = {"info": 0, "low": 1, "medium": 3, "high": 5, "critical": 8}
+SUSPICIOUS = 3
+MALICIOUS = 7
+MAX_SCORE = 10
+_MAX_LOW_POINTS = SUSPICIOUS - 1
+
+
+def worst_first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """By severity, and then by the rule's name."""
+    return tuple(sorted(findings, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.rule)))
+
+
+def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
+    """Each tactic counts once, for its worst finding. Low findings alone never reach `suspicious`."""
+    parts = []
+    tactics = set()
+    low_points = 0
+    for finding in worst_first(findings):
+        points = POINTS[finding.severity]
+        if not points or finding.tactic in tactics:
+            continue
+        if finding.severity == "low":
+            if low_points == _MAX_LOW_POINTS:
+                continue
+            low_points += points
+        tactics.add(finding.tactic)
+        parts.append(ScorePart(points, f"{finding.title} ({finding.severity}, {finding.tactic})", finding.rule))
+    if len(tactics) > 1 and parts[0].points >= SUSPICIOUS:
+        parts.append(ScorePart(1, f"A chain across {len(tactics)} tactics"))
+    return min(MAX_SCORE, sum(part.points for part in parts)), tuple(parts)
+
+
+def alarm(points: int) -> Verdict | None:
+    """The verdict that a score gives by itself, if it is high enough to give one."""
+    if points >= MALICIOUS:
+        return "malicious"
+    return "suspicious" if points >= SUSPICIOUS else None
+
+
+class Decision(Struct, frozen=True):
+    """`proofs` says whether each of the five holds."""
+
+    verdict: Verdict
+    proofs: dict[str, bool]
+    gaps: tuple[Gap, ...]
+
+
+def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
+    """The one place that says `clean`. A proof that was not handed over blocks, whether or not a gap says why."""
+    listed = list(dict.fromkeys(map(with_advice, gaps)))
+    blocking = [gap for gap in listed if gap.blocking]
+    refuted = {KINDS[gap.kind].proof for gap in blocking if gap.kind in KINDS}
+    holding = {name: proof is not None and name not in refuted for name, proof in asdict(proofs).items()}
+    lacking = [name for name, holds in holding.items() if not holds]
+    if lacking and not blocking:
+        listed.append(UNPROVEN.gap(f"Not given: {', '.join(lacking)}."))
+    verdict = alarm(points) or ("inconclusive" if lacking or blocking else "clean")
+    return Decision(verdict, holding, tuple(listed))

@@ -1,0 +1,142 @@
+"""An IMAP mailbox. A mail is known by its UID, and not by a flag, since people read the same mailbox.
+
+Its receipt is kept for as long as it is there. This role never parses a mail.
+"""
+
+import contextlib
+import hashlib
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from imapclient import DELETED, FLAGGED, SEEN, IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+
+from blastcell.config.feeds import MailboxFeed
+from blastcell.config.table import trusting
+from blastcell.evidence.folders import TooLargeError, Upload
+from blastcell.model.display import one_line
+from blastcell.model.errors import BadInputError
+from blastcell.service._feeds._submitting import Desk
+
+_SECONDS = 60
+# These stand in the place of a digest. A mail that the server did not give is asked for again at each look.
+_NOT_TAKEN = "refused"
+_NOT_GIVEN = "unreadable"
+
+
+class _NotGivenError(BadInputError):
+    """The server has a mail, and does not give it."""
+
+
+class _Key(NamedTuple):
+    """A server that has rebuilt a folder has another `validity`, and other UIDs for the same mail."""
+
+    validity: str
+    uid: str
+    digest: str
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+
+class Mailbox:
+    """One folder of it."""
+
+    def __init__(self, name: str, feed: MailboxFeed, desk: Desk) -> None:
+        self._name = name
+        self._feed = feed
+        self._desk = desk
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[IMAPClient]:
+        feed = self._feed
+        context = trusting(feed.authority, f"feeds.{self._name}.authority")
+        with IMAPClient(
+            feed.host, feed.port, ssl=feed.security == "tls", ssl_context=context, timeout=_SECONDS
+        ) as imap:
+            if feed.security == "starttls":
+                imap.starttls(context)
+            if f"{feed.user}{feed.password}".isascii():
+                imap.login(feed.user, feed.password)
+            else:  # LOGIN carries only ASCII.
+                imap.plain_login(feed.user, feed.password)
+            if feed.move_to and not imap.folder_exists(feed.move_to):
+                imap.create_folder(feed.move_to)
+            yield imap
+
+    def look(self) -> None:
+        """Take what is new, oldest first."""
+        with self._connected() as imap:
+            validity = str(imap.select_folder(self._feed.folder)[b"UIDVALIDITY"])
+            present = sorted(imap.search("ALL"))
+            receipts = [_Key(*key.split()) for key in self._desk.receipts()]
+            receipts.sort(
+                key=lambda key: key.digest != _NOT_GIVEN
+            )  # A mail that was given at last has both for a moment.
+            known = {int(key.uid): key for key in receipts if key.validity == validity}
+            outdated = [key for key in receipts if key.validity != validity]
+            for uid in sorted(imap.search("UNDELETED")):
+                if uid not in known or known[uid].digest == _NOT_GIVEN:
+                    self._take(imap, validity, uid, outdated, was_not_given=uid in known)
+                elif self._feed.move_to and known[uid].digest != _NOT_TAKEN:
+                    self._put_away(imap, uid)
+        for key in (*outdated, *(known[uid] for uid in known.keys() - {*present})):
+            self._desk.forget(str(key))
+
+    def _content(self, imap: IMAPClient, uid: int) -> bytes | None:
+        """None if it has just been removed."""
+        try:
+            size = imap.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE", 0)
+            if size > self._desk.limit_mib << 20:
+                raise TooLargeError("It", self._desk.limit_mib)
+            content: bytes | None = imap.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
+        except IMAPClientAbortError:
+            raise
+        except IMAPClientError as error:
+            raise _NotGivenError(f"The server would not give it: {one_line(str(error), 200)}") from error
+        if content is None and imap.search(["UID", str(uid)]):
+            raise _NotGivenError("The server gave no content for it.")
+        return content
+
+    def _take(self, imap: IMAPClient, validity: str, uid: int, outdated: list[_Key], *, was_not_given: bool) -> None:
+        not_given = str(_Key(validity, str(uid), _NOT_GIVEN))
+        name = f"{self._name}-{uid}.eml"
+        try:
+            if (content := self._content(imap, uid)) is None:
+                return
+            key = _Key(validity, str(uid), hashlib.sha256(content).hexdigest())
+            if earlier := next((one for one in outdated if one.digest == key.digest), None):
+                self._desk.remember(str(key))
+                self._desk.forget(str(earlier))
+                outdated.remove(earlier)
+            else:
+                self._desk.submit(str(key), [Upload(name, io.BytesIO(content))])
+        except _NotGivenError as error:
+            if not was_not_given:
+                self._refuse(imap, uid, name, error, not_given)
+            return
+        except BadInputError as error:
+            self._refuse(imap, uid, name, error, str(_Key(validity, str(uid), _NOT_TAKEN)))
+        else:
+            self._put_away(imap, uid)
+        if was_not_given:
+            self._desk.forget(not_given)
+
+    def _refuse(self, imap: IMAPClient, uid: int, name: str, error: BadInputError, key: str) -> None:
+        self._desk.refuse(name, str(error))
+        self._desk.remember(key)
+        with contextlib.suppress(IMAPClientError):  # A server that cannot read a mail may not flag it either.
+            imap.add_flags([uid], [FLAGGED])
+
+    def _put_away(self, imap: IMAPClient, uid: int) -> None:
+        imap.add_flags([uid], [SEEN])
+        if not self._feed.move_to:
+            return
+        if imap.has_capability("MOVE"):
+            imap.move([uid], self._feed.move_to)
+            return
+        imap.copy([uid], self._feed.move_to)
+        imap.add_flags([uid], [DELETED])
+        if imap.has_capability("UIDPLUS"):  # A plain expunge would also remove what people have marked.
+            imap.uid_expunge([uid])

@@ -1,0 +1,162 @@
+"""Running jobs in this host's own slots, and admitting them by the CPU and the memory that runs really use."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from blastcell.evidence.folder import Folder
+from blastcell.model.api import SlotState
+from blastcell.model.evidence import Manifest
+from blastcell.process.log import warn
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Job
+from blastcell.running.job import run_job
+from blastcell.running.launch import UnbuiltProfileError
+from blastcell.running.watch import Cancelled, CancelledError
+from blastcell.service._metrics import STARVED
+from blastcell.service._scheduling.leases import ElsewhereError, Need, Place
+from blastcell.service._scheduling.sizing import Size, has_memory_for
+from blastcell.service._scheduling.warm_slots import WarmSlots
+from blastcell.slot.guests import Guest
+from blastcell.slot.slot import Slot
+
+# Most samples soon exit or sit still, so a burst may begin this many on each core before their use is known.
+_BURST_PER_CORE = 5
+_STARTING_SECONDS = 0.4
+_NEARLY_A_CORE = 0.75
+
+
+class OwnHost:
+    """`elsewhere` gives the profiles that workers have. Nothing is admitted unless `is_open`."""
+
+    def __init__(
+        self,
+        guests: Mapping[str, Guest],
+        slots: WarmSlots,
+        size: Size,
+        changed: threading.Condition,
+        *,
+        elsewhere: Callable[[], Collection[str]] = tuple,
+        is_open: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.guests = guests
+        self.slots = slots
+        self.elsewhere = elsewhere
+        self.changed = changed
+        self._is_open = is_open
+        self.size = size
+        self._turns: tuple[_Turn, ...] = ()
+
+    def profiles(self) -> dict[str, bool]:
+        return {name: guest.profile.screen for name, guest in self.guests.items()}
+
+    def suits(self, need: Need) -> bool:
+        return need.profile is None or need.profile in self.guests
+
+    def _load(self) -> tuple[float, int]:
+        """The cores that runs want, and how many runs have yet to show what they want."""
+        demands = [turn.demand() for turn in self._turns]
+        return sum(demand or 0 for demand in demands), demands.count(None)
+
+    def is_calm(self) -> bool:
+        """Whether nothing is just starting, and a core is free."""
+        cores_wanted, unknown = self._load()
+        return not unknown and cores_wanted <= self.size.cores - _NEARLY_A_CORE
+
+    def give_way(self) -> None:
+        """Wait a moment if runs are just starting. In a burst, the first to end would else slow the last to start."""
+        last_start = max((turn.since for turn in self._turns), default=0)
+        time.sleep(min(_STARTING_SECONDS, max(0, last_start + _STARTING_SECONDS - time.time())))
+
+    def capacity(self) -> int:
+        """How many jobs it could have just now, with those that it has."""
+        cores_wanted, unknown = self._load()
+        if cores_wanted >= self.size.cores:
+            return len(self._turns)
+        return min(self.size.most, len(self._turns) - unknown + 2 * self.size.cores)
+
+    def _has_memory(self, need: Need) -> bool:
+        """A job whose profile is not known yet is taken to need the default."""
+        guest = self.guests.get(need.profile or self.slots.default)
+        if guest is None:
+            return True
+        promised = [turn.slot.machine if turn.slot else guest.machine for turn in self._turns]
+        return self.size.fits([*promised, guest.machine]) and has_memory_for(guest.machine)
+
+    def _has_room(self, need: Need) -> bool:
+        if not self._turns:
+            return True
+        cores = self.size.cores
+        cores_wanted, unknown = self._load()
+        if len(self._turns) >= self.size.most or not self._has_memory(need):
+            return False
+        if need.was_starved:
+            return cores_wanted + unknown <= cores - _NEARLY_A_CORE
+        has_a_warm_slot = self.slots.ready() > sum(turn.slot is None for turn in self._turns)
+        return cores_wanted < cores and unknown < (_BURST_PER_CORE * cores if has_a_warm_slot else cores + 1)
+
+    def admit(self, need: Need) -> Place | None:
+        """The caller holds `changed`."""
+        if not (self._is_open() and self._has_room(need)):
+            return None
+        turn = _Turn(self, need)
+        self._turns += (turn,)
+        return turn
+
+    def release(self, turn: "_Turn") -> None:
+        with self.changed:
+            self._turns = tuple(one for one in self._turns if one is not turn)
+            self.changed.notify_all()
+
+    def states(self) -> tuple[SlotState, ...]:
+        """Those that run, and then those that wait."""
+        running = [SlotState(0, "running", turn.since, turn.analysis) for turn in self._turns]
+        shown = (running + self.slots.states())[: self.size.most]
+        return tuple(replace(state, number=number) for number, state in enumerate(shown, 1))
+
+
+class _Turn:
+    """One job's place on this host."""
+
+    def __init__(self, host: OwnHost, need: Need) -> None:
+        self._host = host
+        self._need = need
+        self.since = time.time()
+        self.analysis: int | None = None
+        self.slot: Slot | None = None
+
+    def demand(self) -> float | None:
+        return self.slot.meter.demand if self.slot else None
+
+    def close(self) -> None:
+        self._host.release(self)
+
+    @contextlib.contextmanager
+    def _take_slot(self, profile: str, *, silent: bool, relayed: bool) -> Iterator[tuple[Guest, Slot]]:
+        guest = self._host.guests.get(profile)
+        if guest is None:
+            may_move = profile in self._host.elsewhere() and not (relayed or self._need.stays_here)
+            raise ElsewhereError(replace(self._need, profile=profile)) if may_move else UnbuiltProfileError
+        with self._host.slots.lend(guest, silent=silent) as self.slot:
+            yield guest, self.slot
+
+    def _is_starved(self) -> bool:
+        if self.slot is None:
+            return False
+        self.slot.meter.look()
+        return self.slot.meter.was_starved and not self._need.was_starved
+
+    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+        """A run that is starved is given up at once, which also eases the others."""
+        self.analysis = job.number
+        try:
+            return run_job(equipment, job, folder, self._take_slot, lambda: cancelled() or self._is_starved())
+        except CancelledError:
+            if not self._is_starved():
+                raise
+        STARVED.inc()
+        warn("run starved", analysis=job.number)
+        raise ElsewhereError(replace(self._need, stays_here=True, was_starved=True))

@@ -1,0 +1,68 @@
+"""Commands of the host's own in a session's guest. They are traced: the run may have replaced their programs."""
+
+from collections.abc import Sequence
+
+from blastcell.config.profiles import uid_of
+from blastcell.model.sessions import ENTRY_FIELDS, SSH, TERMINAL, CommandState, DoErrand, OpenPort, ReadFile
+from blastcell.running.live.guest import RunningGuest
+from blastcell.service._sessions._session import KeptSession
+from blastcell.service._sessions._work import absolute
+
+_TRANSFER_SECONDS = 60
+_LOOK_SECONDS = 5
+_ENTRY = "".join(rf"%{letter}\0" for letter in ENTRY_FIELDS)
+# It fails if anything but a waiting shell is on a pseudo-terminal. Their devices have the major numbers from 136.
+_AT_REST = """for file in /proc/[0-9]*/stat; do
+    read -r line < "$file" || continue
+    set -- ${line##*) }
+    [ $(($5 >> 8 & 4095)) -ge 136 ] || continue
+    case $line in *"("bash") S"* | *"("sh") S"* | *"("su") S"* | *"("sudo") S"*) ;; *) exit 1 ;; esac
+done 2> /dev/null"""
+
+
+def _start(
+    session: KeptSession, guest: RunningGuest, phase: str, argv: Sequence[str], seconds: float | None
+) -> CommandState:
+    """One that has no limit on its time has its input open."""
+    stream = guest.agent.new_stream()
+    timeout = None if seconds is None else guest.limits.scaled(seconds)
+    started = session.commands.add("", stream, timeout, is_transfer=True, is_recorded=False)
+    guest.look(stream, phase, argv, stdin=seconds is None)
+    return started
+
+
+def read_file(session: KeptSession, guest: RunningGuest, order: ReadFile) -> CommandState:
+    path = absolute(session, order.path)
+    listing = ("/usr/bin/find", f"{path}/", "-mindepth", "1", "-maxdepth", "1", "-printf", r"%y %s %m %T@ %f\0")
+    return _start(session, guest, "download", listing if order.listing else ("/usr/bin/cat", path), _TRANSFER_SECONDS)
+
+
+def do_errand(session: KeptSession, guest: RunningGuest, order: DoErrand) -> CommandState:
+    path = absolute(session, order.path, order.user)
+    argv: tuple[str, ...]
+    match order.errand:
+        case "describe":
+            links = "-H" if order.depth else "-P"
+            argv = ("/usr/bin/find", links, path, "-maxdepth", str(order.depth), "-printf", _ENTRY)
+        case "make folder":
+            argv = ("/usr/bin/perl", guest.place_chore("make_folder.pl"), path, str(uid_of(order.user)))
+        case "move":
+            argv = ("/usr/bin/mv", "--no-target-directory", path, absolute(session, order.target, order.user))
+        case "remove":
+            argv = ("/usr/bin/rm", "-rf", path)
+        case "watch":
+            how = ("deep" if order.depth else "flat", "polled" if order.is_polled else "live")
+            argv = ("/usr/bin/python3", "-IS", guest.place_chore("watch_folder.py"), path, *how)
+    return _start(session, guest, "files", argv, None if order.errand == "watch" else _TRANSFER_SECONDS)
+
+
+def open_port(session: KeptSession, guest: RunningGuest, order: OpenPort) -> CommandState:
+    return _start(session, guest, "preview", ("/usr/bin/perl", guest.place_chore("ask_port.pl"), str(order.port)), None)
+
+
+def has_a_busy_terminal(session: KeptSession, guest: RunningGuest) -> bool:
+    """Only the guest can tell. By lying it stays awake, which its owner's quota of time ends."""
+    if not any(one.command in (TERMINAL, SSH) and one.exit_code is None for one in session.commands.all()):
+        return False
+    looking = _start(session, guest, "download", ("/bin/sh", "-c", _AT_REST), _LOOK_SECONDS)
+    return session.commands.wait(looking.id, 0, guest.limits.scaled(_LOOK_SECONDS)).exit_code != 0

@@ -1,0 +1,251 @@
+"""One session's life: it gets a guest, is paused to disk and resumed, is copied, and ends as sealed evidence."""
+
+import contextlib
+import errno
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from blastcell.evidence.digests import measure_contents
+from blastcell.evidence.durable import sync, write_whole
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.locks import locked
+from blastcell.judging.following import Follower
+from blastcell.model.display import some_of
+from blastcell.model.errors import ApplianceError, ConflictError, DiskFullError
+from blastcell.model.job import CLOSED_NETWORKS, Options
+from blastcell.model.results import gaps
+from blastcell.model.results.report import Ending, Gap, Run, Seconds
+from blastcell.network.relay import Grant
+from blastcell.process.log import log
+from blastcell.running.live.commands import SessionCommands
+from blastcell.running.live.guest import RunningGuest
+from blastcell.running.live.sealing import seal_session
+from blastcell.running.live.state import State
+from blastcell.running.recording import Losses, describe_run, open_internet
+from blastcell.running.watch import CancelledError
+from blastcell.service.analysis import judge_and_publish
+from blastcell.service.pipeline import Pipeline
+from blastcell.slot.slot import Slot
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.queue import Queue
+from blastcell.store.reserve import release_reserve_if_full
+from blastcell.store.sessions import SessionRecord, output_path
+
+
+class KeptSession:
+    """Whoever changes it, or uses its guest, holds `lock`."""
+
+    def __init__(self, pipeline: Pipeline, record: SessionRecord, state: State) -> None:
+        self._pipeline = pipeline
+        self.record = record
+        self.state = state
+        self._store = pipeline.store
+        self._settings = pipeline.settings
+        self.folder = self._store.folders.get(record.folder)
+        self.own = self._store.home.sessions / record.folder
+        (self.own / "output").mkdir(parents=True, exist_ok=True)
+        spool = partial(output_path, self._store.home, record)
+        self.commands = SessionCommands(state.commands, spool, self._settings.sessions.output_mib << 20)
+        self.follower = Follower(pipeline.jails, self.folder)
+        self.lock = threading.RLock()
+        self.guest: RunningGuest | None = None
+        self.used_at = self._charged_at = time.monotonic()
+        self.analysis: int | None = None
+        self.is_closing = False  # Its guest is gone for good, though its evidence may not be sealed yet.
+        self._closing_note: str | None = None
+        self._ended: Ending = "exited"
+
+    @classmethod
+    def load(cls, pipeline: Pipeline, record: SessionRecord) -> "KeptSession":
+        """As it was last remembered."""
+        stored = (pipeline.store.home.sessions / record.folder / "state.json").read_bytes()
+        return cls(pipeline, record, msgspec.json.decode(stored, type=State))
+
+    def set_due(self, seconds: float | None) -> None:
+        """From now. None takes the limit away."""
+        self.record = replace(self.record, due_at=None if seconds is None else time.time() + seconds)
+        self._store.sessions.change(self.record.id, due_at=self.record.due_at)
+
+    def remember(self) -> None:
+        write_whole(self.own / "state.json", msgspec.json.encode(self.state))
+
+    def attach(self, slot: Slot, *, resumed: bool) -> None:
+        """Takes over the slot, also if this fails."""
+        try:
+            open_internet(self._pipeline.equipment, slot, self.folder, {}, Grant(self.record.id, self.record.network))
+        except BaseException:
+            slot.close()
+            raise
+        self.guest = RunningGuest(self._pipeline.equipment, slot, self.folder, self.commands, self._on_failure)
+        self.used_at = self._charged_at = time.monotonic()
+        self.guest.begin(self.state, resumed=resumed)
+
+    def _on_failure(self) -> None:
+        threading.Thread(target=self.close, daemon=True).start()
+
+    def charge(self) -> None:
+        """Add its running time to its owner's for the day."""
+        now = time.monotonic()
+        seconds = now - self._charged_at
+        self._charged_at = now
+        self.state.seconds_run += seconds
+        with contextlib.suppress(ApplianceError):
+            if not self.is_ownerless():  # A later account of that name must not pay for it.
+                self._store.sessions.charge(self.record.owner, seconds)
+
+    def is_ownerless(self) -> bool:
+        """Tell whether its account has been removed since it was opened."""
+        record = self.record
+        return record.owner_id is not None and self._store.accounts.id_of(record.owner) != record.owner_id
+
+    def add_gaps(self, *found: Gap) -> None:
+        self.state.gaps = list(dict.fromkeys((*self.state.gaps, *found)))
+
+    def _stop(self, *, save: bool) -> str | None:
+        """Return why the guest was lost, if it was."""
+        guest = self.guest
+        self.guest = None
+        saved = self.own / "saved"
+        if guest is None:
+            return None
+        self.charge()
+        if save:
+            saved.mkdir(exist_ok=True)
+        losses = guest.stop(saved if save else None)
+        self.add_gaps(*losses.gaps)
+        self.state.next_stream = guest.agent.new_stream()
+        self.state.lost_events += losses.events
+        self.state.lost_packets += losses.packets
+        if guest.failure is None:
+            return None
+        self._ended = guest.failure.ended
+        self.add_gaps(guest.failure.gap())
+        return guest.failure.reason
+
+    def pause(self, *, wakes: bool) -> None:
+        """A guest that cannot be saved is lost, and the session is closed."""
+        self.state.wakes = wakes
+        if self.guest:
+            if reason := self._stop(save=True):
+                self.close(reason)
+                raise ApplianceError(f"{reason} Session {self.record.id} is closed, as analysis {self.analysis}.")
+            for path in (*(self.own / "saved").iterdir(), *self.folder.path.glob("segment-*")):
+                sync(path)
+            self.state.contents = measure_contents(self.folder, self.state.contents)
+        self.remember()
+        self._store.sessions.change(self.record.id, status="paused", is_held=not wakes)
+
+    def resume(self) -> None:
+        """If the guest cannot be restored, the session stays paused."""
+        state = self.state
+        limits = self._settings.limits
+        for guest in self._pipeline.guests.values():
+            if guest.machine.image == state.machine.image and guest.image_digest != state.image_digest:
+                raise ConflictError(
+                    "Its guest's image has been built again since it was paused. It can only be closed."
+                )
+        silent = self.record.network == "none"
+        saved = self.record.folder
+        slot = Slot(
+            self._pipeline.spawner, state.machine, limits, silent=silent, saved=saved, first_stream=state.next_stream
+        )
+        with self.closing_on_failure():
+            self.attach(slot, resumed=True)
+        shutil.rmtree(self.own / "saved")
+
+    @contextlib.contextmanager
+    def closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (ApplianceError, OSError) as error:
+            self.close(f"It failed: {error}", blocking=True)
+            raise
+
+    def copy_into(self, folder: Folder) -> None:
+        """Of a paused session. What is never written again is shared."""
+        for source, target, copy in (
+            (self.folder.files, folder.files, os.link),
+            (self.own / "saved", self._store.home.sessions / folder.path.name / "saved", os.link),
+            (self.own / "output", self._store.home.sessions / folder.path.name / "output", shutil.copyfile),
+        ):
+            shutil.copytree(source, target, copy_function=copy, dirs_exist_ok=True)
+        for segment in self.folder.path.glob("segment-*"):
+            os.link(segment, folder.path / segment.name)
+
+    def timeout_gaps(self, command: int | None = None) -> list[Gap]:
+        late = [str(one.id) for one in self.commands.all() if one.timed_out and command in (None, one.id)]
+        return [gaps.TIMEOUT.gap(f"So it was stopped: command {some_of(late, 20)}.")] if late else []
+
+    def close(self, note: str | None = None, *, blocking: bool = False) -> int:
+        """Return the id of its analysis. `note` says why, if its owner did not ask."""
+        with self.lock:
+            if self.analysis is None:
+                release_reserve_if_full(self._store.home.store)
+                if not self.is_closing:
+                    self._end_its_run(note, blocking=blocking)
+                self._seal_and_judge()
+            assert self.analysis
+            return self.analysis
+
+    def _end_its_run(self, note: str | None, *, blocking: bool) -> None:
+        self.is_closing = True
+        self._closing_note = self._stop(save=False) or note
+        self.commands.end_all()
+        self.add_gaps(*self.timeout_gaps())
+        if self._closing_note and self._ended == "exited":
+            self.add_gaps((gaps.INTERRUPTED if blocking else gaps.CLOSED).gap(self._closing_note))
+
+    def _seal_and_judge(self) -> None:
+        try:
+            with locked(self.folder.path):
+                analysis = self._publish(self._closing_note)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            stopped = f"Session {self.record.id} is stopped, but the data folder's disk is full."
+            raise DiskFullError(f"{stopped} It gets its report as soon as there is room.") from error
+        self._store.remove_if_deleted(analysis)
+
+    def _describe_run(self) -> Run:
+        state = self.state
+        losses = Losses(state.lost_events, state.lost_packets)
+        seconds = Seconds(self.record.ready_seconds, round(state.seconds_run, 4), 0)
+        run = describe_run(self.record.profile, state.image_digest, state.machine, self._ended, losses, seconds)
+        return run if self.record.network in CLOSED_NETWORKS else replace(run, network=self.record.network)
+
+    def _publish(self, note: str | None) -> AnalysisRecord:
+        store = self._store
+        record = self.record
+        name = f"Session {record.id}"
+        if self.state.sample_name:
+            name += f": {self.state.sample_name}"
+        received = seal_session(store.folders, self.folder, name, self.state, self._describe_run(), self.commands.all())
+        with store.db.transaction():
+            options = Options(profile=record.profile, sleeps="real")
+            analysis = store.analyses.add(
+                self.folder, received, name, options, "api", record.owner, kind="session", owner=record.owner_id
+            )
+            store.sessions.change(record.id, status="closed", analysis=analysis.id, note=note)
+        self.analysis = analysis.id
+        shutil.rmtree(self.own, ignore_errors=True)
+        log("session closed", session=record.id, analysis=analysis.id, note=note)
+        try:
+            judge_and_publish(self._pipeline, analysis)
+        except (ApplianceError, OSError) as error:  # The queue will judge the sealed evidence.
+            Queue(store.db, self._settings).retry(analysis, str(error))
+        except CancelledError:  # It has been deleted.
+            pass
+        return analysis
+
+    def require_open(self) -> None:
+        if self.analysis:
+            raise ConflictError(f"Session {self.record.id} is closed. Its report is analysis {self.analysis}.")
+        if self.is_closing:
+            raise ConflictError(f"Session {self.record.id} is stopped, and waits for its report.")

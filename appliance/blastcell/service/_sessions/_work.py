@@ -1,0 +1,120 @@
+"""What can be done in a session's running guest: commands and uploads."""
+
+import io
+import os
+import posixpath
+
+from blastcell.config.profiles import uid_of
+from blastcell.model.display import name_to_text, one_line, text_to_name
+from blastcell.model.errors import BadInputError, ConflictError
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.command_text import User
+from blastcell.model.guest.frames import MAX_PAYLOAD
+from blastcell.model.sessions import AGENT_HOME, SSH, TERMINAL, CommandState, Exec, PutFile, StartCommand, SteerCommand
+from blastcell.platforms.images import ROOT, started_inside
+from blastcell.running.launch_plan import login_environment
+from blastcell.running.live.guest import RunningGuest
+from blastcell.running.live.state import Supplied
+from blastcell.service._sessions._session import KeptSession
+from blastcell.store.store import Store
+
+MAX_UPLOADS = 10_000
+# systemd starts it, so that it is one of the guest's daemons, and only what it starts is traced. It goes by the name
+# of a PAM service that lets root in: the API has already checked who is asking.
+_SSH = """mkdir -p /run/setup; ln -sf /usr/sbin/sshd /run/setup/runuser
+exec systemd-run --pipe --quiet --collect --property=KillMode=process /run/setup/runuser -i \
+    -o PermitRootLogin=yes -o PermitEmptyPasswords=yes -o PrintLastLog=no"""
+
+
+def phase_of(command: int) -> str:
+    return f"command {command}"
+
+
+def _as_commands_see_it(session: KeptSession, path: str, user: User = "root") -> str:
+    r"""As a shell of that user's would read it. \xNN stands for a byte that is not UTF-8, as it does in a listing."""
+    profile = session.state.profile
+    homes = {"~root": "/root", f"~{profile.user}": f"/home/{profile.user}"}
+    homes["~"] = homes["~root" if user == "root" else f"~{profile.user}"]
+    first, slash, rest = text_to_name(path).partition("/")
+    return posixpath.normpath(posixpath.join(profile.incoming, homes.get(first, first) + slash + rest))
+
+
+def absolute(session: KeptSession, path: str, user: User = "root") -> str:
+    """The path in the guest."""
+    return (ROOT if session.state.is_in_an_image else "") + _as_commands_see_it(session, path, user)
+
+
+def environment_of(session: KeptSession, user: User) -> dict[str, str]:
+    """What each of that user's commands starts with."""
+    state = session.state
+    login = login_environment(state.profile, uid_of(user), state.bait) | {"TERM": "dumb"}
+    if user == "user" and session.record.terms.has_agent_home:
+        login["HOME"] = AGENT_HOME
+    return login | state.env
+
+
+def _program(what: Exec) -> tuple[str, ...]:
+    if what.argv:
+        return what.argv if what.argv[0].startswith("/") else ("/usr/bin/env", *what.argv)
+    return ("/bin/bash", "-c", what.command) if what.command else ("/bin/bash", "-l")
+
+
+def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand) -> CommandState:
+    what = order.what
+    stream = guest.agent.new_stream()
+    user: User = "root" if what.ssh else what.user
+    folder = _as_commands_see_it(session, what.cwd or "", what.user)
+    environment = environment_of(session, user) | {"PWD": folder}
+    if what.terminal:
+        environment["TERM"] = "xterm-256color"
+    if len(f"{what.argv or what.command}{environment}{what.env}".encode()) > MAX_PAYLOAD // 2:
+        raise BadInputError("A command and its environment hold at most 512 KiB.")
+    text = SSH if what.ssh else what.command or TERMINAL
+    command = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh).id
+    session.commands.get(command).what = what
+    if what.ssh:
+        note = CommandNote(phase_of(command), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
+    elif session.state.is_in_an_image:
+        argv = started_inside(_program(what), user, folder, session.state.env | what.env)
+        note = CommandNote(phase_of(command), argv, role="starter", check="nothing")
+        folder = "/"
+        user = "root"
+    else:
+        note = CommandNote(phase_of(command), _program(what), check="nothing")
+    stays_open = what.open_stdin or what.ssh
+    how = {"stdin": bool(stays_open or order.stdin), "terminal": bool(what.terminal), "hidden": what.ssh, "leads": True}
+    guest.run(stream, note, environment | what.env, folder, uid_of(user), **how)
+    close_stdin = bool(order.stdin) and not (stays_open or what.terminal)
+    steer(session, guest, SteerCommand(order.session, command, order.stdin, close_stdin, 0, what.terminal))
+    return session.commands.get(command).state
+
+
+def steer(session: KeptSession, guest: RunningGuest, order: SteerCommand) -> None:
+    tracked = session.commands.get(order.command)
+    agent = guest.agent
+    if order.terminal:
+        agent.resize(tracked.stream, *order.terminal)
+    for start in range(0, len(order.stdin), MAX_PAYLOAD):
+        agent.write(tracked.stream, order.stdin[start : start + MAX_PAYLOAD])
+    if order.close_stdin:
+        agent.write(tracked.stream, b"")
+    if order.signal:
+        agent.signal(tracked.stream, order.signal)
+    agent.flush()
+
+
+def put_file(store: Store, session: KeptSession, guest: RunningGuest, order: PutFile) -> str:
+    """Return its path. A copy is kept with the evidence, to be scanned."""
+    path = absolute(session, order.path, order.user)
+    shown = name_to_text(path)
+    supplied = session.state.supplied
+    if len(supplied) >= MAX_UPLOADS:
+        raise ConflictError(f"A session takes at most {MAX_UPLOADS:,} uploads. Send an archive.")
+    content = (store.folders.get(order.folder).files / order.sha256).read_bytes()
+    if error := guest.put(path, io.BytesIO(content), order.mode, uid_of(order.user), is_sample=order.is_sample):
+        raise BadInputError(f"Cannot write {one_line(shown, 200)}: {os.strerror(error & 0xFFFF)}.")
+    supplied.append(Supplied(shown, store.folders.keep(session.folder, content), len(session.commands.all()) + 1))
+    if order.is_sample:
+        session.state.sample_name = posixpath.basename(shown)
+    session.remember()  # If the appliance dies, the upload is still scanned.
+    return shown

@@ -1,0 +1,1 @@
+"""Worker hosts: the role that runs on one, and the main host's view of them."""

@@ -1,0 +1,159 @@
+"""One job's place on a worker, seen from the main host. Only the queue here says whether a job is done, so a worker
+that is lost, or answers twice, can cost time and nothing else."""
+
+import contextlib
+import time
+from collections.abc import Collection, Mapping
+from typing import NoReturn, Protocol
+
+from msgspec.structs import replace
+from redis import Redis
+
+from blastcell.cluster.link import Link, LinkError
+from blastcell.cluster.messages import Failed, Finished, Progress, Scan, Scanned
+from blastcell.cluster.tickets import issued, renew
+from blastcell.cluster.transfers import RefusedFolderError, receive_folder, send_order
+from blastcell.evidence.digests import seal
+from blastcell.evidence.folder import Folder
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import Manifest
+from blastcell.process.log import warn
+from blastcell.running.context import Equipment
+from blastcell.running.inputs import Job
+from blastcell.running.job import run_job
+from blastcell.running.watch import Cancelled, CancelledError
+from blastcell.service._metrics import WORKER_JOBS
+from blastcell.service._scheduling.leases import ElsewhereError, Need
+
+_RENEW_SECONDS = 1
+_MOST_LOSSES = 4
+_REST_SECONDS = 2
+_REST_AFTER_A_REFUSAL_SECONDS = 60
+_MAX_SCAN_BYTES = 64 << 20
+
+
+class SeatOwner(Protocol):
+    """The worker."""
+
+    name: str
+    broker: Redis
+    silent_seconds: float
+
+    def profiles(self) -> Mapping[str, bool]: ...
+
+    def is_at_work_on(self, ticket: str) -> bool: ...
+
+    def rest(self, seconds: float, reason: str) -> None: ...
+
+    def release(self, seat: "Seat") -> None: ...
+
+
+class _NeedsAGuestError(Exception):
+    def __init__(self, profile: str, *, relayed: bool) -> None:
+        self.profile = profile
+        self.relayed = relayed
+
+
+def _no_slot(profile: str, *, silent: bool, relayed: bool) -> NoReturn:
+    raise _NeedsAGuestError(profile, relayed=relayed)
+
+
+class _Lookout:
+    """Keeps a ticket wanted, and gives up on it when the job is cancelled or the worker no longer names it."""
+
+    def __init__(self, worker: SeatOwner, ticket: str, cancelled: Cancelled) -> None:
+        self._worker = worker
+        self._ticket = ticket
+        self._cancelled = cancelled
+        self._renewed_at = self._named_at = time.monotonic()
+
+    def check(self) -> None:
+        now = time.monotonic()
+        if self._cancelled():
+            raise CancelledError
+        if self._worker.is_at_work_on(self._ticket):
+            self._named_at = now
+        elif now - self._named_at > self._worker.silent_seconds:
+            raise LinkError("It stopped answering, or was started again.")
+        if now - self._renewed_at > _RENEW_SECONDS:
+            self._renewed_at = now
+            if not renew(self._worker.broker, self._ticket):
+                raise LinkError("The broker was started again.")
+
+
+def _answer_scan(link: Link, scan: Scan, equipment: Equipment) -> None:
+    if sum(scan.sizes) > _MAX_SCAN_BYTES:
+        raise LinkError("It asked for too much to be scanned at once.")
+    pieces = [link.read(size) for size in scan.sizes]
+    try:
+        scanned = Scanned(equipment.sift(pieces))
+    except ApplianceError:
+        scanned = Scanned(None)
+    link.send(scanned)
+    link.flush()
+
+
+def _await_end(link: Link, equipment: Equipment) -> Finished:
+    while True:
+        match link.receive(Progress):  # type: ignore[arg-type]
+            case Scan() as scan:
+                _answer_scan(link, scan, equipment)
+            case Failed(reason):
+                raise LinkError(reason)
+            case Finished() as finished:
+                return finished
+
+
+class Seat:
+    def __init__(self, worker: SeatOwner, need: Need) -> None:
+        self._worker = worker
+        self._need = need
+
+    def close(self) -> None:
+        self._worker.release(self)
+
+    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+        """The sample is first taken in here. That tells its profile, and what needs no guest goes no further."""
+        inputs = {path.name for path in folder.kept_files()}
+        try:
+            return run_job(equipment, job, folder, _no_slot, cancelled)
+        except _NeedsAGuestError as wanted:
+            profile = wanted.profile
+            need = replace(self._need, profile=profile, stays_here=wanted.relayed)
+        if need.stays_here or profile not in self._worker.profiles():
+            raise ElsewhereError(need)
+        equipment.folders.clear_run(folder, inputs)
+        try:
+            manifest = self._have_it_run(equipment, job, folder, inputs, profile, cancelled)
+        except LinkError as error:
+            self._give_up(job, need, error)
+        WORKER_JOBS.labels(self._worker.name, "returned").inc()
+        manifest = replace(manifest, run=manifest.run and replace(manifest.run, worker=self._worker.name))
+        seal(folder, manifest)
+        return manifest
+
+    def _have_it_run(
+        self,
+        equipment: Equipment,
+        job: Job,
+        folder: Folder,
+        inputs: Collection[str],
+        profile: str,
+        cancelled: Cancelled,
+    ) -> Manifest:
+        worker = self._worker
+        with issued(worker.broker, worker.name) as ticket, contextlib.ExitStack() as afterwards:
+            link = Link(worker.broker, ticket, "main", _Lookout(worker, ticket, cancelled).check)
+            afterwards.callback(link.discard)
+            send_order(link, equipment, job, folder, inputs, profile)
+            return receive_folder(link, _await_end(link, equipment), equipment, job, folder, profile)
+
+    def _give_up(self, job: Job, need: Need, error: LinkError) -> NoReturn:
+        name = self._worker.name
+        is_refused = isinstance(error, RefusedFolderError)
+        WORKER_JOBS.labels(name, "refused" if is_refused else "lost").inc()
+        warn("job taken back", analysis=job.number, worker=name, error=str(error))
+        self._worker.rest(_REST_AFTER_A_REFUSAL_SECONDS if is_refused else _REST_SECONDS, str(error))
+        if need.losses + 1 >= _MOST_LOSSES:
+            raise ApplianceError(f"Workers failed it {_MOST_LOSSES} times. The last was {name}: {error}") from error
+        raise ElsewhereError(replace(need, losses=need.losses + 1)) from error

@@ -1,0 +1,165 @@
+"""The main host's view of its workers: who may join, who is up, and what each has room for."""
+
+import threading
+import time
+
+import msgspec
+from redis import Redis, RedisError
+
+from blastcell.build import build
+from blastcell.cluster.broker import admit_only
+from blastcell.cluster.messages import Announcement, announcement_key
+from blastcell.config.settings import Limits
+from blastcell.model.api import WorkerState
+from blastcell.model.display import one_line
+from blastcell.process.log import log, warn
+from blastcell.service._scheduling.leases import Need, Place
+from blastcell.service._workers._remote_lease import Seat
+from blastcell.store.workers import Roster
+
+_SILENT_SECONDS = 10
+_REMEMBERED_SECONDS = 120  # Jobs that only it can run wait so long for a worker to come back.
+_SETTLING_SECONDS = 5
+_MAX_ANNOUNCEMENT_BYTES = 1 << 16
+
+
+class Worker:
+    """One other host."""
+
+    def __init__(self, name: str, broker: Redis, limits: Limits, changed: threading.Condition) -> None:
+        self.name = name
+        self.broker = broker
+        self.silent_seconds = limits.scaled(_SILENT_SECONDS)
+        self._changed = changed
+        self._said: Announcement | None = None
+        self._heard_at = 0.0  # by time.monotonic()
+        self._seen_at: float | None = None
+        self._seats: set[Seat] = set()
+        self._resting_until = 0.0
+        self._failure = ""
+        self._was_up = False
+
+    def hear(self, stored: object) -> None:
+        """What the broker has under its key."""
+        try:
+            said = msgspec.json.decode(stored if isinstance(stored, bytes) else b"", type=Announcement)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            said = None
+        if said and said != self._said:
+            self._said = said
+            self._heard_at = time.monotonic()
+            self._seen_at = time.time()
+        if self.is_up() != self._was_up:
+            self._was_up = not self._was_up
+            log("worker up" if self._was_up else "worker down", worker=self.name)
+
+    def _was_heard_within(self, seconds: float) -> bool:
+        return self._said is not None and time.monotonic() - self._heard_at < seconds
+
+    def is_up(self) -> bool:
+        return self._was_heard_within(self.silent_seconds)
+
+    def is_at_work_on(self, ticket: str) -> bool:
+        return self.is_up() and self._said is not None and ticket in self._said.tickets
+
+    def rest(self, seconds: float, reason: str) -> None:
+        """Give it nothing for a while."""
+        self._resting_until = max(self._resting_until, time.monotonic() + seconds)
+        self._failure = reason
+
+    def _own_problem(self) -> str | None:
+        if self._said and self._said.version != build():
+            return f"It has the build {self._said.version}, and this host has {build()}. Install the same bundle."
+        return self._said.problem if self._said else None
+
+    def _problem(self) -> str | None:
+        return self._own_problem() or (self._failure if time.monotonic() < self._resting_until else None)
+
+    def profiles(self) -> dict[str, bool]:
+        is_usable = self._was_heard_within(_REMEMBERED_SECONDS) and not self._own_problem()
+        return self._said.profiles if self._said and is_usable else {}
+
+    def suits(self, need: Need) -> bool:
+        return not need.stays_here and (need.profile is None or need.profile in self.profiles())
+
+    def admit(self, need: Need) -> Place | None:
+        """The caller holds `changed`."""
+        is_fresh = self._was_heard_within(self.silent_seconds / 4)  # One that has just died should get no more.
+        if not self._said or not is_fresh or self._problem() or len(self._seats) >= self._said.capacity:
+            return None
+        seat = Seat(self, need)
+        self._seats.add(seat)
+        return seat
+
+    def release(self, seat: Seat) -> None:
+        with self._changed:
+            self._seats.discard(seat)
+            self._changed.notify_all()
+
+    def state(self) -> WorkerState:
+        said = self._said
+        if said is None:
+            return WorkerState(self.name, up=False, running=0)
+        problem = self._problem()
+        return WorkerState(
+            name=self.name,
+            up=self.is_up(),
+            running=len(self._seats),
+            most=said.most,
+            profiles=tuple(one_line(name) for name in said.profiles),
+            accelerator=said.accelerator,
+            seen_at=self._seen_at,
+            problem=problem and one_line(problem, 1000),
+        )
+
+
+class Workers:
+    """Without a broker there are none."""
+
+    def __init__(self, broker: Redis | None, roster: Roster, limits: Limits, changed: threading.Condition) -> None:
+        self._broker = broker
+        self._roster = roster
+        self._limits = limits
+        self._changed = changed
+        self._settled_at = time.monotonic() + limits.scaled(_SETTLING_SECONDS)
+        self._had_broker = True
+        self.all: tuple[Worker, ...] = ()
+        self._follow_the_roster()
+
+    def _follow_the_roster(self) -> dict[str, str]:
+        if self._broker is None:
+            return {}
+        digests = self._roster.digests()
+        known = {worker.name: worker for worker in self.all}
+        self.all = tuple(known.get(name) or Worker(name, self._broker, self._limits, self._changed) for name in digests)
+        return digests
+
+    def have_settled(self) -> bool:
+        """After a start, a job must not be turned down for a profile that a worker is about to announce."""
+        return time.monotonic() > self._settled_at or all(worker.is_up() for worker in self.all)
+
+    def profiles(self) -> set[str]:
+        """Those that any of them has."""
+        return {name for worker in self.all for name in worker.profiles()}
+
+    def tend(self) -> None:
+        """Call it twice a second. A broker that was started again has forgotten every account."""
+        digests = self._follow_the_roster()
+        if self._broker is None:
+            return
+        stored = [None] * len(self.all)
+        try:
+            admit_only(self._broker, digests)
+            asking = self._broker.pipeline(transaction=False)
+            for worker in self.all:
+                asking.getrange(announcement_key(worker.name), 0, _MAX_ANNOUNCEMENT_BYTES)
+            stored = asking.execute(raise_on_error=False)  # One worker's nonsense must not hide the others.
+            self._had_broker = True
+        except RedisError as error:
+            if self._had_broker:
+                warn("broker out of reach", error=str(error))
+            self._had_broker = False
+        for worker, announced in zip(self.all, stored, strict=True):
+            worker.hear(announced)
+        with self._changed:
+            self._changed.notify_all()

@@ -1,0 +1,180 @@
+"""A worker's one role: it takes jobs from the main host, runs them in its own slots, and returns their folders."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+from redis import RedisError
+
+from blastcell.build import build
+from blastcell.cluster.invitation import Invitation
+from blastcell.cluster.link import Link, LinkError
+from blastcell.cluster.messages import Announcement, Failed, Order, Scan, Scanned, announcement_key
+from blastcell.cluster.tickets import is_wanted, take_tickets
+from blastcell.cluster.transfers import receive_job, send_folder
+from blastcell.config.settings import Home, Settings
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.folders import Folders
+from blastcell.model.errors import ApplianceError, BadInputError
+from blastcell.process.heap import GIVE_BACK_SECONDS, give_back_memory
+from blastcell.process.log import log, warn
+from blastcell.running.context import Equipment
+from blastcell.running.watch import CancelledError
+from blastcell.service._scheduling.leases import Need, Place, Places, run_somewhere
+from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.sizing import size_for
+from blastcell.service._scheduling.warm_slots import WarmSlots
+from blastcell.service.host_runtime import Plant, refusal
+
+_ANNOUNCE_SECONDS = 0.5
+_ANNOUNCEMENT_KEPT_SECONDS = 60
+
+
+def _scan_at_the_main_host(link: Link, pieces: Sequence[bytes]) -> list[list[str]]:
+    link.send(Scan(tuple(map(len, pieces))))
+    for piece in pieces:
+        link.write(piece)
+    link.flush()
+    matches = link.receive(Scanned).matches
+    if matches is None:
+        raise ApplianceError("The main host could not scan it.")
+    return matches
+
+
+class AsAWorker:
+    """It holds a job's files only while it runs that job."""
+
+    def __init__(self, home: Home, settings: Settings, plant: Plant, invitation: Invitation) -> None:
+        self._home = home
+        self._settings = settings
+        self._plant = plant
+        self._name = invitation.name
+        self._broker = invitation.connect()
+        self._guests = guests = plant.restorer.guests
+        self._machine = guests[settings.guest.profile].machine
+        self._refusal = refusal(settings, guests)
+        self._size = size_for(settings, self._machine)
+        self._warm = WarmSlots(plant.restorer, settings, self._size)
+        changed = threading.Condition()
+        self._host = OwnHost(guests, self._warm, self._size, changed)
+        self._places = Places(lambda: [self._host], changed)
+        (home.store / "jobs").mkdir(exist_ok=True)
+        self._folders = Folders(home.store / "jobs")
+        self._tickets: dict[str, threading.Event] = {}  # Each is set if its job is withdrawn.
+        self._draining = threading.Event()
+        self._has_broker: bool | None = None
+
+    def serve(self) -> None:
+        """Until SIGTERM. What has not ended by service.drain_seconds after that is run again by the main host."""
+        signal.signal(signal.SIGTERM, lambda *_: self._draining.set())
+        self._folders.sweep(set)
+        self._folders.collect_blobs()
+        takers = []
+        if not self._refusal:
+            self._warm.start_keeping(self._host.is_calm, self._draining)
+            taking = partial(take_tickets, self._broker, self._name, self._work_on, self._draining)
+            takers = [threading.Thread(target=taking, daemon=True) for _ in range(self._size.most)]
+        for taker in takers:
+            taker.start()
+        threading.Thread(target=self._keep_small, daemon=True).start()
+        while not self._draining.is_set():
+            if not (all(taker.is_alive() for taker in takers) or self._draining.is_set()):
+                raise ApplianceError("Jobs can no longer be taken from the broker.")
+            self._keep_in_touch()
+        deadline = time.monotonic() + self._settings.service.drain_seconds
+        while self._tickets and time.monotonic() < deadline:
+            self._keep_in_touch()
+
+    def _keep_small(self) -> None:
+        while not self._draining.wait(GIVE_BACK_SECONDS):
+            give_back_memory()
+
+    def _announcement(self) -> Announcement:
+        is_taking = self._warm.is_sound() and not self._draining.is_set()
+        return Announcement(
+            version=build(),
+            at=time.time(),
+            accelerator=self._machine.accelerator,
+            profiles=self._host.profiles(),
+            most=self._size.most,
+            capacity=self._host.capacity() if is_taking else 0,
+            tickets=tuple(self._tickets),
+            problem=self._refusal or self._warm.fault[:1000] or None,
+        )
+
+    def _keep_in_touch(self) -> None:
+        if self._plant.spawner.has_died():
+            raise ApplianceError("The spawner died.")
+        self._warm.require_hope()
+        try:
+            announced = msgspec.json.encode(self._announcement())
+            self._broker.set(announcement_key(self._name), announced, ex=_ANNOUNCEMENT_KEPT_SECONDS)
+            withdrawn = [ticket for ticket in list(self._tickets) if not is_wanted(self._broker, ticket)]
+            if not self._has_broker:
+                log("joined the main host", worker=self._name)
+            self._has_broker = True
+        except (RedisError, LinkError) as error:
+            withdrawn = list(self._tickets)
+            if self._has_broker is not False:
+                warn("main host out of reach", error=str(error))
+            self._has_broker = False
+        for ticket in withdrawn:
+            if event := self._tickets.get(ticket):
+                event.set()
+        time.sleep(_ANNOUNCE_SECONDS)
+
+    def _work_on(self, ticket: str) -> None:
+        self._tickets[ticket] = withdrawn = threading.Event()
+
+        def check() -> None:
+            if withdrawn.is_set():
+                raise CancelledError
+
+        link = Link(self._broker, ticket, "worker", check)
+        try:
+            self._run(link, withdrawn)
+        except CancelledError:
+            log("job withdrawn")
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the main host must hear of it
+            is_known = isinstance(error, ApplianceError | BadInputError | OSError)
+            warn("job failed", error=str(error), traceback=not is_known)
+            with contextlib.suppress(LinkError, CancelledError):
+                link.send(Failed(str(error)[:1000]))
+                link.flush()
+        finally:
+            del self._tickets[ticket]
+
+    @contextlib.contextmanager
+    def _passing_folder(self) -> Iterator[Folder]:
+        with self._folders.new() as folder:
+            try:
+                yield folder
+            finally:
+                self._folders.remove(folder)
+
+    def _equipment_for(self, order: Order, link: Link) -> Equipment:
+        """The main host's settings decide how a sample is opened, and this host's how much of its run is kept."""
+        guest = replace(self._settings.guest, profile=order.default_profile, desktop=order.opens_documents)
+        sift = partial(_scan_at_the_main_host, link)
+        settings = replace(self._settings, guest=guest)
+        return Equipment(self._home, settings, self._plant.jails, self._folders, sift, order.desktops)
+
+    def _run(self, link: Link, withdrawn: threading.Event) -> None:
+        order = link.receive(Order)
+        log("job started", analysis=order.number)
+        inputs = {digest for digest, _ in order.inputs}
+        with self._passing_folder() as folder, self._passing_folder() as beside:
+
+            def next_place(need: Need) -> Place:
+                self._folders.clear_run(folder, inputs)
+                return self._places.wait_for(need, withdrawn.is_set)
+
+            job = receive_job(link, order, self._folders, folder, beside)
+            equipment = self._equipment_for(order, link)
+            run_somewhere(equipment, job, folder, next_place(Need(order.profile)), withdrawn.is_set, next_place)
+            send_folder(link, folder, inputs)

@@ -1,0 +1,62 @@
+"""What a host needs root to set up before it can run anything: the spawner, and its guests."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.home import prepare_home
+from blastcell.confinement.jobs import Jails
+from blastcell.confinement.spawner import Spawner
+from blastcell.guest.cache import Progress
+from blastcell.guest.integrity import DamagedImageError
+from blastcell.model.machine import EMULATION_REFUSAL
+from blastcell.process.descriptors import allow_many_files
+from blastcell.service._metrics import timed
+from blastcell.slot.guests import Guest, prepare_guest
+from blastcell.slot.restorer import Restorer
+
+
+class Plant(NamedTuple):
+    spawner: Spawner
+    jails: Jails
+    restorer: Restorer
+
+    def desktops(self) -> frozenset[str]:
+        """The profiles that have a screen."""
+        return frozenset(name for name, guest in self.restorer.guests.items() if guest.profile.screen)
+
+
+def refusal(settings: Settings, guests: Mapping[str, Guest]) -> str | None:
+    """Why no sample may be run in these guests, if none may."""
+    is_emulated = any(guest.machine.accelerator == "tcg" for guest in guests.values())
+    return EMULATION_REFUSAL if is_emulated and not settings.guest.may_emulate else None
+
+
+@contextlib.contextmanager
+def start_plant(
+    home: Home,
+    settings: Settings,
+    profiles: Sequence[str] | Callable[[Jails], Sequence[str]],
+    progress: Progress,
+    *,
+    lasting: bool,
+) -> Iterator[Plant]:
+    """Start a spawner and build the guests that are missing. A `lasting` one checks and shares their snapshots."""
+    prepare_home(home)
+    allow_many_files()
+    with contextlib.closing(Spawner(home, settings)) as spawner:
+        jails = Jails(spawner, settings.limits.stage_seconds, timed)
+        names = profiles(jails) if callable(profiles) else profiles
+        guests = {}
+        for name in names:
+            try:
+                guests[name] = prepare_guest(spawner, home, settings, name, progress, verify=lasting)
+            except DamagedImageError as error:
+                if name == names[0]:
+                    raise
+                progress(str(error))  # A sample that needs it gets a gap, and the others are still served.
+        restorer = Restorer(spawner, home, settings.limits, guests, timed)
+        if lasting:
+            restorer.share_memory()
+        yield Plant(spawner, jails, restorer)

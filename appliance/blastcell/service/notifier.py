@@ -1,0 +1,143 @@
+"""The notifier role: it tells the receivers that an admin has configured of each verdict, each at its own pace."""
+
+import contextlib
+import hashlib
+import hmac
+import json
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from blastcell.config.settings import NotifySettings, Webhook
+from blastcell.config.table import trusting
+from blastcell.model.display import timestamp
+from blastcell.model.errors import ApplianceError, BadInputError
+from blastcell.process.log import warn
+from blastcell.report.summary import weighty_techniques
+from blastcell.service._threads import run_until_one_fails
+from blastcell.store.notices import Notice, Notices
+from blastcell.store.store import Store
+
+_SECONDS = 10
+_LOOK_SECONDS = 0.25
+_LONGEST_WAIT = 600
+_NAMED = 20
+_SYSLOG_FACILITY = 16 << 3  # local0
+_SYSLOG_SEVERITIES = {"malicious": 2, "suspicious": 4, "inconclusive": 5, "clean": 6, "failed": 3}
+Send = Callable[[Notice, dict[str, Any]], None]
+
+
+def _message(store: Store, notice: Notice) -> dict[str, Any]:
+    facts: dict[str, Any] = {"time": timestamp(notice.made_at), "event": "verdict", "review": None}
+    facts |= json.loads(notice.facts)
+    with contextlib.suppress(BadInputError, OSError):  # It failed, or has been deleted since.
+        report = store.analyses.report(store.analyses.get(facts["id"]), facts["revision"])
+        if facts["event"] == "verdict":  # A rescore does not undo a review.
+            facts["review"] = msgspec.to_builtins(report.review)
+        weighty = [finding for finding in report.findings if finding.severity != "info"]
+        facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
+        facts["attack"] = weighty_techniques(report)[:_NAMED]
+        facts["gaps"] = sorted({gap.kind for gap in report.gaps if gap.blocking})
+    return facts
+
+
+def _standing(message: dict[str, Any]) -> str:
+    """The analyst's verdict, or else the machine's."""
+    return str((message["review"] or message)["verdict"] or "failed")
+
+
+def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+    # Whoever heard the machine's verdict must also hear that an analyst overruled it.
+    if webhook.only and not {message["verdict"] or "failed", _standing(message)} & {*webhook.only}:
+        return
+    body = json.dumps(message).encode()
+    now = str(int(time.time()))
+    headers = {
+        "Content-Type": "application/json",
+        "X-Blastcell-Delivery": str(notice.id),
+        "X-Blastcell-Timestamp": now,
+        "X-Blastcell-Signature": "sha256="
+        + hmac.digest(webhook.secret.encode(), f"{now}.".encode() + body, "sha256").hex(),
+    }
+    # No proxy and no redirect: either would lead to a host that nobody configured.
+    with httpx.stream(
+        "POST", webhook.url, content=body, headers=headers, verify=context, trust_env=False, timeout=_SECONDS
+    ) as answer:
+        if not answer.is_success:
+            raise OSError(f"It answered {answer.status_code}.")
+
+
+def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+    """RFC 5424. The JSON is ASCII, so it is one line whatever the sample is called."""
+    place = urlsplit(address)
+    priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[_standing(message)]
+    head = f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - {message['event']} -"
+    line = f"{head} {json.dumps(message)}".encode()
+    if place.scheme == "unix":  # journald reads only the older form.
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
+            local.settimeout(_SECONDS)
+            local.sendto(f"<{priority}>blastcell: {json.dumps(message)}".encode(), place.path)
+    elif place.scheme == "udp":
+        family, _, _, _, to = socket.getaddrinfo(place.hostname, place.port, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, socket.SOCK_DGRAM) as datagrams:
+            datagrams.sendto(line, to)
+    else:
+        with socket.create_connection((place.hostname, place.port or 0), _SECONDS) as stream:
+            if place.scheme == "tcp":
+                stream.sendall(line + b"\n")
+                return
+            with context.wrap_socket(stream, server_hostname=place.hostname) as secured:
+                secured.sendall(b"%d %s" % (len(line), line))  # RFC 5425
+                with contextlib.suppress(OSError):
+                    secured.unwrap()
+
+
+def receivers(settings: NotifySettings) -> dict[str, Send]:
+    """By names that stay the same across restarts, and give away no secret that a URL may hold."""
+    context = trusting(settings.authority, "notify.authority") if settings.syslog or settings.webhooks else None
+    if context is None:
+        return {}
+    found: dict[str, Send] = {"syslog": partial(_syslog, settings.syslog, context)} if settings.syslog else {}
+    for webhook in settings.webhooks:
+        digest = hashlib.sha256(f"{webhook.url} {webhook.only}".encode()).hexdigest()[:8]
+        found[f"webhook {digest} to {urlsplit(webhook.url).hostname}"] = partial(_post, webhook, context)
+    return found
+
+
+def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
+    """Whether there may be more to do at once."""
+    notices = Notices(store.db)
+    if (notice := notices.next_due(name)) is None:
+        return False
+    try:
+        send(notice, _message(store, notice))
+    except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+        warn(
+            "notice not delivered", receiver=name, attempt=notice.attempts + 1, error=str(error) or type(error).__name__
+        )
+        notices.put_off(notice, min(_LONGEST_WAIT, 2 ** min(notice.attempts, 10)))
+        if dropped := notices.drop_older(name, retry_seconds):
+            warn("notices given up", receiver=name, count=dropped)
+        return False
+    notices.drop(notice)
+    return True
+
+
+def serve_notices(store: Store, settings: NotifySettings) -> None:
+    """Until one of its threads fails, when the supervisor starts the role again."""
+
+    def serve(name: str, send: Send) -> None:
+        while True:
+            with contextlib.suppress(ApplianceError):  # a locked database, or a full disk
+                if _tell(store, name, send, 3600 * settings.retry_hours):
+                    continue
+            time.sleep(_LOOK_SECONDS)
+
+    run_until_one_fails(partial(serve, name, send) for name, send in receivers(settings).items())

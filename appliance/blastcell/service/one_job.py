@@ -1,0 +1,121 @@
+"""Analysing one file for one command, with no service and no queue."""
+
+import contextlib
+import threading
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from blastcell.config.profiles import DESKTOP, profile_for
+from blastcell.config.settings import Home, Limits, Settings, installed_mark
+from blastcell.confinement.jobs import Jails
+from blastcell.confinement.roles import become_nobody
+from blastcell.evidence.folders import Upload
+from blastcell.guest.image import image_folder
+from blastcell.model.errors import ApplianceError
+from blastcell.model.job import AUTO, Options
+from blastcell.model.results.report import Report
+from blastcell.platforms.kinds import BROWSER, KINDS, OPENERS
+from blastcell.process.isolated_call import apart
+from blastcell.running.inputs import Circumstances, new_outputs, take_in
+from blastcell.running.members import members_to_run
+from blastcell.running.watch import CancelledError
+from blastcell.service._scheduling.leases import Need, Places
+from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.sizing import Size, own_cores
+from blastcell.service._scheduling.warm_slots import WarmSlots
+from blastcell.service.analysis import Analyser
+from blastcell.service.pipeline import Pipeline
+from blastcell.store.access.audit import Actor
+from blastcell.store.history.analyses import AnalysisRecord
+
+
+def _analyse_alone(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
+    """No slot is kept warm, and members have one for each core."""
+    size = Size(most=pipeline.settings.service.slots or own_cores(), depth=0, cores=own_cores())
+    changed = threading.Condition()
+    host = OwnHost(pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size, changed)
+    places = Places(lambda: [host], changed)
+    return Analyser(pipeline, places, host).analyse(analysis, places.wait_for(Need(), lambda: False), lambda: False)
+
+
+class _Needs(Struct):
+    """With `may_only_read`, the sample is opened if that guest is built, and is not worth building it for."""
+
+    launchers: list[str]
+    may_only_read: bool = False
+
+
+def _look(jails: Jails, name: str, content: BinaryIO, given: Circumstances, options: Options, limits: Limits) -> _Needs:
+    """In a child, so that root decodes nothing that a parser wrote."""
+    become_nobody()
+    with new_outputs() as outputs:
+        intake = take_in(jails, name, options, content, outputs, given)
+    to_run = members_to_run(intake, options.members, limits)
+    of_members = {one.launcher for one in intake.members if one.path in to_run}
+    own = intake.identity.launcher
+    may_only_read = own in OPENERS and not (intake.active or of_members & OPENERS or options.launcher in KINDS)
+    return _Needs([launcher for launcher in KINDS if launcher in {own, *of_members}], may_only_read)
+
+
+def profiles_needed(
+    home: Home,
+    settings: Settings,
+    name: str,
+    content: BinaryIO | None,
+    volumes: Mapping[str, bytes],
+    options: Options,
+    jails: Jails,
+) -> list[str]:
+    """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
+    desktop = profile_for(home, settings, AUTO, DESKTOP)
+    has_desktop = settings.guest.desktop and image_folder(home, desktop).is_dir()
+    may_have_desktop = has_desktop or (settings.guest.desktop and not installed_mark().exists())
+    needs = _Needs(["sh", BROWSER], may_only_read=True)
+    if content and options.profile == AUTO:
+        given = Circumstances(volumes, has_desktop=may_have_desktop)
+        with contextlib.suppress(ApplianceError):  # The analysis will meet the same failure.
+            needs = apart(partial(_look, jails, name, content, given, options, settings.limits), _Needs)
+        content.seek(0)
+    launchers = [one for one in needs.launchers if has_desktop or not (needs.may_only_read and one in OPENERS)]
+    kinds = [KINDS[one] for one in (options.launcher, *launchers) if one in KINDS]
+    if any(kind.sign == "opened" for kind in kinds):
+        kinds.append(KINDS["sh"])  # for what it may download
+    needed = {kind.profile_needed(has_desktop=has_desktop) for kind in kinds}
+    if not settings.guest.desktop:
+        needed.discard(DESKTOP)
+    names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
+    return [one for one in names if not installed_mark().exists() or image_folder(home, one).is_dir()]
+
+
+def analyse_file(
+    pipeline: Pipeline,
+    upload: Upload,
+    stages: Sequence[Upload],
+    attachments: Sequence[Upload],
+    options: Options,
+    actor: Actor,
+) -> Report:
+    """Store an upload and analyse it at once, in a slot of its own. A failure is stored, and then raised."""
+    store = pipeline.store
+    name = upload.name
+    limit_mib = pipeline.settings.limits.sample_mib
+    with store.folders.new() as folder:
+        sample = store.folders.receive(folder, upload, limit_mib)
+        options = store.folders.add_stages(folder, options, stages, limit_mib)
+        options = store.folders.add_attachments(folder, options, attachments, limit_mib)
+        analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name, kind=upload.kind)
+        store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")
+        try:
+            return _analyse_alone(pipeline, analysis)
+        except CancelledError:
+            raise ApplianceError(f"Analysis {analysis.id} was cancelled or deleted while it ran.") from None
+        except KeyboardInterrupt:
+            if store.analyses.end(analysis.id, "cancelled", "Interrupted."):
+                store.clear_run(analysis)
+            raise
+        except (ApplianceError, OSError) as error:
+            store.analyses.end(analysis.id, "failed", str(error))
+            raise

@@ -1,0 +1,55 @@
+"""The pipeline role: how a process becomes it, and what it then has to work with."""
+
+import contextlib
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from blastcell.config.settings import Home, Settings
+from blastcell.confinement.home import refuse_on_a_worker
+from blastcell.confinement.jobs import Jails
+from blastcell.confinement.roles import become_pipeline
+from blastcell.guest.cache import Progress
+from blastcell.judging.reading import sift
+from blastcell.judging.rulebook import Rulebook
+from blastcell.running.context import Equipment
+from blastcell.service.host_runtime import Plant, refusal, start_plant
+from blastcell.store.store import Store
+
+
+class Pipeline:
+    """All that analyses and sessions need. `guests` are the profiles that are ready to run, by name."""
+
+    def __init__(self, store: Store, settings: Settings, plant: Plant, relay: socket.socket | None = None) -> None:
+        self.store = store
+        self.settings = settings
+        self.spawner = plant.spawner
+        self.jails = plant.jails
+        self.restorer = plant.restorer
+        self.guests = plant.restorer.guests
+        self.rulebook = Rulebook(store.home, settings, self.jails)
+        scan = partial(sift, self.jails, self.rulebook)
+        self.equipment = Equipment(store.home, settings, self.jails, store.folders, scan, plant.desktops(), relay)
+
+    def refusal(self) -> str | None:
+        """Why no sample may be run here, if none may."""
+        return refusal(self.settings, self.guests)
+
+
+@contextlib.contextmanager
+def start_pipeline(
+    home: Home,
+    settings: Settings,
+    profiles: Sequence[str] | Callable[[Jails], Sequence[str]],
+    progress: Progress,
+    *,
+    lasting: bool = False,
+    relay: socket.socket | None = None,
+) -> Iterator[Pipeline]:
+    """Start a spawner, build the guests that are missing, then give up root. This process becomes the pipeline."""
+    refuse_on_a_worker(home)
+    with start_plant(home, settings, profiles, progress, lasting=lasting) as plant:
+        become_pipeline(home)
+        store = Store(home)
+        store.sweep()
+        yield Pipeline(store, settings, plant, relay)

@@ -1,0 +1,82 @@
+"""Choosing between KVM and emulation. The only proof that KVM works is a guest that has booted on it."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from blastcell.config.settings import Home, Limits, Settings
+from blastcell.evidence.durable import write_whole
+from blastcell.guest.accelerator import kvm_obstacle
+from blastcell.guest.cache import Progress
+from blastcell.model.errors import ApplianceError, TooSlowError
+from blastcell.model.machine import Accelerator
+
+T = TypeVar("T")
+# On a host whose KVM hangs, each try takes minutes, so not every command makes one.
+RETRY_SECONDS = 3600
+_SECOND_CHANCE = 3  # times the first one's time
+
+
+class KvmFailure(Struct, frozen=True):
+    """Why the last guest did not boot under KVM, and how long it had."""
+
+    reason: str
+    was_slow: bool
+    boot_seconds: int
+
+
+def _record(home: Home) -> Path:
+    return home.images / "kvm-failure.json"
+
+
+def recent_kvm_failure(home: Home, limits: Limits) -> KvmFailure | None:
+    """None also if it is time to try again, or if a boot now has longer."""
+    with contextlib.suppress(OSError, ValueError):
+        failure = msgspec.json.decode(_record(home).read_bytes(), type=KvmFailure)
+        is_recent = 0 <= time.time() - _record(home).stat().st_mtime < RETRY_SECONDS
+        if is_recent and failure.boot_seconds >= limits.boot_seconds:
+            return failure
+    return None
+
+
+def forget_kvm_failure(home: Home) -> None:
+    """Have KVM tried by the next guest that is prepared."""
+    with contextlib.suppress(OSError):
+        _record(home).unlink()
+
+
+def on_best_accelerator(
+    home: Home, settings: Settings, prepare: Callable[[Accelerator, Limits], T], progress: Progress
+) -> T:
+    """Call `prepare` until it works: with KVM where that may be, and else with emulation where that may be."""
+    limits = settings.limits
+
+    def patiently(accelerator: Accelerator) -> T:
+        try:
+            return prepare(accelerator, limits)
+        except TooSlowError:
+            seconds = _SECOND_CHANCE * limits.boot_seconds
+            progress(f"The guest was slow to boot. Trying again, for up to {seconds} s")
+            return prepare(accelerator, replace(limits, boot_seconds=seconds))
+
+    wanted = settings.guest.accelerator
+    if wanted == "kvm":
+        if obstacle := kvm_obstacle():
+            raise ApplianceError(f"guest.accelerator is kvm, but {obstacle}.")
+        return patiently("kvm")
+    if wanted == "tcg" or kvm_obstacle() or recent_kvm_failure(home, limits):
+        return patiently("tcg")
+    try:
+        return patiently("kvm")
+    except ApplianceError as error:
+        emulated = patiently("tcg")  # If this fails too, KVM was not the cause.
+        failure = KvmFailure(str(error), isinstance(error, TooSlowError), limits.boot_seconds)
+        write_whole(_record(home), msgspec.json.encode(failure))
+        progress("No guest booted under KVM, so guests are emulated for now. `blastcell doctor` tries again.")
+        return emulated

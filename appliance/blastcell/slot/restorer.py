@@ -1,0 +1,92 @@
+"""The guests that a host has ready, and the memory that the slots of each share."""
+
+import threading
+import time
+from collections.abc import Collection
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from blastcell.config.settings import Home, Limits
+from blastcell.confinement.jobs import Timed
+from blastcell.confinement.spawner import Spawner
+from blastcell.guest.shared_memory import Parted, part_saved_guest
+from blastcell.model.errors import ApplianceError
+from blastcell.process.log import warn
+from blastcell.slot.authority import own_authority
+from blastcell.slot.guests import Guest
+from blastcell.slot.provisioning import furnish
+from blastcell.slot.slot import Slot
+
+_UNUSED_SECONDS = 600
+
+
+@dataclass
+class _Snapshot:
+    saved: BinaryIO
+    parted: Parted | None = None
+    used_at: float = 0
+    has_worked: bool = False
+    lock: AbstractContextManager[object] = field(default_factory=threading.Lock)
+
+
+class Restorer:
+    """Makes fresh slots. `guests` are the profiles that are ready to run, by name."""
+
+    def __init__(self, spawner: Spawner, home: Home, limits: Limits, guests: dict[str, Guest], timed: Timed) -> None:
+        self.guests = guests
+        self._spawner = spawner
+        self._home = home
+        self._limits = limits
+        self._timed = timed
+        self._snapshots: dict[str, _Snapshot] = {}
+
+    def share_memory(self) -> None:
+        """Call it while the images can still be seen. It pays off only for a process that restores many slots."""
+        for name, guest in self.guests.items():
+            saved = self._home.images / str(guest.machine.snapshot) / "memory"
+            self._snapshots[name] = _Snapshot(saved.open("rb"))
+
+    def release_unused(self, kept: Collection[str]) -> None:
+        """Give back the memory of other profiles than these, if nothing has needed it for a while."""
+        for name, snapshot in list(self._snapshots.items()):
+            with snapshot.lock:
+                if snapshot.parted and name not in kept and time.monotonic() - snapshot.used_at > _UNUSED_SECONDS:
+                    snapshot.parted.close()
+                    snapshot.parted = None
+
+    def _restore(self, guest: Guest, parted: Parted | None, *, silent: bool) -> Slot:
+        authority = own_authority(self._home)
+        with self._timed("restore"), ExitStack() as unfinished:
+            slot = unfinished.enter_context(
+                Slot(self._spawner, guest.machine, self._limits, silent=silent, parted=parted)
+            )
+            slot.agent.handshake(self._limits.restore_seconds)
+            furnish(slot, guest.profile, self._limits, authority)
+            unfinished.pop_all()
+        return slot
+
+    def _restore_mapped(self, guest: Guest, snapshot: _Snapshot, *, silent: bool) -> Slot:
+        with snapshot.lock:
+            if snapshot.parted is None:
+                snapshot.saved.seek(0)
+                snapshot.parted = part_saved_guest(snapshot.saved, guest.machine.memory_mib)
+            snapshot.used_at = time.monotonic()
+        slot = self._restore(guest, snapshot.parted, silent=silent)
+        snapshot.has_worked = True
+        return slot
+
+    def restore(self, guest: Guest, *, silent: bool = False) -> Slot:
+        """A fresh slot. A `silent` one has a network that answers nothing."""
+        snapshot = self._snapshots.get(guest.name)
+        if snapshot is None:
+            return self._restore(guest, None, silent=silent)
+        try:
+            return self._restore_mapped(guest, snapshot, silent=silent)
+        except ApplianceError as error:
+            if snapshot.has_worked:
+                raise
+            slot = self._restore(guest, None, silent=silent)  # If that works, this libvirt or QEMU cannot map.
+            warn("slots do not share memory", profile=guest.name, error=str(error))
+            self._snapshots.pop(guest.name, None)
+            return slot

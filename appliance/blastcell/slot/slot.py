@@ -1,0 +1,178 @@
+"""The pipeline's handle on a slot."""
+
+import contextlib
+import shutil
+import socket
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from msgspec.structs import replace
+
+from blastcell.config.allowlists import Allowlist
+from blastcell.config.settings import Limits
+from blastcell.confinement.jobs import memory_file
+from blastcell.confinement.messages import Reply, SpawnRequest, await_reply, has_hung_up, send
+from blastcell.confinement.spawner import Spawner
+from blastcell.guest.agent import SEND_SECONDS, Agent
+from blastcell.guest.domain import SNAPSHOT_FILES
+from blastcell.guest.input import Stroke, strokes
+from blastcell.guest.shared_memory import Parted
+from blastcell.model.errors import ApplianceError
+from blastcell.model.evidence import Bait
+from blastcell.model.guest.screen import ScreenAction
+from blastcell.model.machine import Machine
+from blastcell.network.internet.authority import Authority
+from blastcell.network.internet.world import Scene
+from blastcell.slot._meter import Meter
+
+_ORDER_SECONDS = 10
+_STROKE_SECONDS = 0.015
+# The guest's kernel holds about 20 keys, and then drops them all. An emulated screen may take seconds to ask for them.
+_EMULATED_KEY_SECONDS = 0.15
+
+
+class Relayed(NamedTuple):
+    """A slot's end of a socket to the relay, and what that carries for it."""
+
+    relay: socket.socket
+    allowlist: Allowlist
+
+
+class Slot:
+    """One running guest, with its bridge and simulated internet. Closing the slot discards all of it."""
+
+    def __init__(
+        self,
+        spawner: Spawner,
+        machine: Machine,
+        limits: Limits,
+        *,
+        silent: bool = False,
+        saved: str | None = None,
+        first_stream: int = 1,
+        parted: Parted | None = None,
+    ) -> None:
+        self.machine = machine
+        self.bait = Bait()
+        self.is_closed = False
+        self._ordering = threading.Lock()
+        self._order_seconds = limits.scaled(_ORDER_SECONDS)
+        seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
+        send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
+        with contextlib.ExitStack() as opened:
+            request = SpawnRequest("slot", machine, silent, saved, is_mapped=parted is not None)
+            self._control = opened.enter_context(spawner.spawn(request))
+            if parted:
+                with contextlib.suppress(OSError):  # If the slot is dead, waiting for its reply says why.
+                    send(self._control, Reply(), [file.fileno() for file in parted])
+            self.tap = opened.enter_context(self._take_socket(seconds))
+            self._internet = opened.enter_context(self._take_socket(seconds))
+            channel, *thread_counts = await_reply(self._control, "The slot", seconds)[1]
+            self.meter = opened.enter_context(contextlib.closing(Meter(thread_counts, limits)))
+            self.agent = Agent(opened.enter_context(socket.socket(fileno=channel)), first_stream, send_seconds)
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> "Slot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take_socket(self, seconds: float) -> socket.socket:
+        return socket.socket(fileno=await_reply(self._control, "The slot", seconds)[1][0])
+
+    def _order(self, order: str | Stroke, seconds: float | None = None) -> tuple[str, list[int]]:
+        with self._ordering:
+            try:
+                send(self._control, order)
+            except OSError as error:
+                raise ApplianceError("The slot died unexpectedly.") from error
+            return await_reply(self._control, "The slot", seconds or self._order_seconds)
+
+    def open_internet(
+        self,
+        authority: Authority,
+        stages: Mapping[str, bytes],
+        journal: BinaryIO,
+        allowed: Relayed | None = None,
+        mirrors: Relayed | None = None,
+    ) -> None:
+        """Until this, connections are accepted and wait."""
+        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
+        if allowed:
+            scene = replace(scene, allowed=tuple(allowed.allowlist.routes()), has_proxy=bool(allowed.allowlist.proxy))
+        if mirrors:
+            scene = replace(scene, mirrors=tuple(mirrors.allowlist.routes()))
+        to_the_relay = [one.relay.fileno() for one in (allowed, mirrors) if one]
+        try:
+            with memory_file(b"".join(stages.values())) as contents:
+                send(self._internet, scene, [journal.fileno(), contents.fileno(), *to_the_relay])
+        except OSError as error:
+            raise ApplianceError("The simulated internet died unexpectedly.") from error
+
+    def has_died(self) -> bool:
+        """Whether its processes or its guest have gone."""
+        return has_hung_up(self._control, self.agent.fileno())
+
+    def pause(self) -> None:
+        """Have the guest cost next to nothing while it waits."""
+        if self.machine.accelerator == "kvm":
+            # The TSC would run on in a stopped guest, whose clocks would then jump and set off its watchdogs.
+            # So only the agent sleeps, until it is next spoken to.
+            self.agent.confirm(self.agent.drain(hold=True), "go to sleep", self._order_seconds)
+        else:
+            self._order("pause")
+
+    def resume(self) -> None:
+        """Undo `pause`."""
+        if self.machine.accelerator != "kvm":
+            self._order("resume")
+
+    def new_picture(self) -> BinaryIO | None:
+        """Of the screen, as QEMU writes them. None if that has not changed since the last. The caller closes it."""
+        fds = self._order("picture")[1]
+        return open(fds[0], "rb") if fds else None
+
+    def use_screen(self, actions: Sequence[ScreenAction]) -> None:
+        """Work the mouse and the keyboard."""
+        is_emulated = self.machine.accelerator == "tcg"
+        for stroke in strokes(actions):
+            self._order(stroke)
+            time.sleep(_EMULATED_KEY_SECONDS if is_emulated and stroke[0]["type"] == "key" else _STROKE_SECONDS)
+
+    def console(self) -> str:
+        return self._order("console")[0]
+
+    def disk_is_full(self) -> bool:
+        return bool(self._order("disk")[0])
+
+    def image_is_intact(self, seconds: float) -> bool:
+        return bool(self._order("image", seconds)[0])
+
+    def internet_answers(self, seconds: float) -> bool:
+        """Whether the simulated internet is still at work. Only after `open_internet`."""
+        try:
+            send(self._internet, Reply())
+            await_reply(self._internet, "The simulated internet", seconds)
+        except (ApplianceError, OSError):
+            return False
+        return True
+
+    def save(self, folder: Path, seconds: float) -> None:
+        """Stop the guest and write its snapshot."""
+        for name, fd in zip(SNAPSHOT_FILES, self._order("save", seconds)[1], strict=True):
+            with open(fd, "rb") as saved, (folder / name).open("wb") as copy:
+                shutil.copyfileobj(saved, copy, 1 << 20)
+
+    def close(self) -> None:
+        """Returns once the simulated internet is gone, so that its journal can be sealed."""
+        self.is_closed = True
+        self._control.close()
+        with contextlib.suppress(OSError):
+            self._internet.settimeout(self._order_seconds)
+            while self._internet.recv(256):
+                pass
+        self._opened.close()

@@ -1,0 +1,48 @@
+"""Who submitted, downloaded, deleted or changed what. Entries are only ever added."""
+
+import time
+
+from msgspec import Struct
+
+from blastcell.model.api import AuditEntry, AuditPage
+from blastcell.model.display import one_line
+from blastcell.store._database import Database
+
+_REPEAT_SECONDS = 60
+_LOOKED_BACK = 200
+
+
+class Actor(Struct, frozen=True):
+    """Who does something, and from where, as the audit log records it."""
+
+    name: str
+    address: str
+
+
+class Audit:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, actor: Actor, action: str, subject: str = "") -> None:
+        """Record an action. Inside a transaction, it stands or falls with the action itself."""
+        who = one_line(actor.name, 100)
+        subject = one_line(subject, 500)
+        self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
+
+    def add_unless_recent(self, actor: Actor, action: str, subject: str) -> None:
+        """For what comes in many requests, such as paging or typing. It is recorded once a minute."""
+        recent = """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?)
+                    WHERE at > ? AND who = ? AND action = ? AND subject = ?"""
+        if not self._db.value(recent, [_LOOKED_BACK, time.time() - _REPEAT_SECONDS, actor.name, action, subject]):
+            self.add(actor, action, subject)
+
+    def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:
+        """Newest first, and only entries that contain the text, in any case."""
+        entries = self._db.typed(
+            AuditEntry,
+            """SELECT * FROM audit WHERE id < coalesce(?, 1 << 62)
+                   AND instr(lower(who || ' ' || address || ' ' || action || ' ' || subject), lower(?))
+               ORDER BY id DESC LIMIT ?""",
+            [after, containing, limit + 1],
+        )
+        return AuditPage(tuple(entries[:limit]), entries[limit - 1].id if len(entries) > limit else None)

@@ -1,0 +1,1 @@
+"""Past analyses: their records, searching them and deleting them."""

@@ -1,0 +1,48 @@
+"""Deleting analyses by age and by total size, oldest first. Those that are pinned, in a case or running stay."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from blastcell.config.settings import StorageSettings
+from blastcell.evidence.locks import locked
+from blastcell.model.errors import ConflictError, NotFoundError
+from blastcell.store.access.audit import Actor
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.store import Store
+
+_RETENTION = Actor("retention", "service")
+_ENDED = "status NOT IN ('queued', 'running')"
+_IN_A_CASE = "SELECT coalesce(parent, id) FROM case_analyses JOIN analyses ON id = analysis"
+_BATCH = 500
+
+
+def stored_bytes(store: Store) -> int:
+    """What all analyses that have ended take on disk."""
+    return int(store.db.value("SELECT coalesce(sum(stored_bytes), 0) FROM analyses"))
+
+
+def _pack_the_rest(store: Store) -> None:
+    """Those that failed, were cancelled, or came from an older version."""
+    for analysis in store.db.typed(
+        AnalysisRecord, f"SELECT * FROM analyses WHERE stored_bytes IS NULL AND {_ENDED} LIMIT {_BATCH}"
+    ):
+        with contextlib.suppress(BlockingIOError, FileNotFoundError), locked(store.folder(analysis).path, wait=False):
+            store.pack(analysis)
+
+
+def apply_retention(store: Store, settings: StorageSettings) -> Iterator[int]:
+    """Yields the id of each one that it deletes."""
+    _pack_the_rest(store)
+    too_old = time.time() - settings.keep_days * 86400 if settings.keep_days else 0
+    excess = stored_bytes(store) - settings.max_gib * 2**30 if settings.max_gib else 0
+    oldest = f"""SELECT id, submitted_at,
+        (SELECT sum(stored_bytes) FROM analyses WHERE id = head.id OR parent = head.id) AS stored_bytes
+        FROM analyses AS head WHERE NOT pinned AND +parent IS NULL AND +{_ENDED} AND id NOT IN ({_IN_A_CASE})
+        ORDER BY id LIMIT {_BATCH}"""
+    for row in store.db.rows(oldest):
+        if excess > 0 or row["submitted_at"] < too_old:
+            with contextlib.suppress(ConflictError, NotFoundError):  # pinned or deleted just now
+                store.delete(_RETENTION, store.analyses.get(row["id"]))
+                excess -= row["stored_bytes"] or 0
+                yield row["id"]

@@ -1,0 +1,94 @@
+"""The socket on which the pipeline answers the web role: one question and one answer to a connection, in JSON."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config.settings import Home
+from blastcell.model.errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
+from blastcell.model.pipeline_requests import Ask
+
+T = TypeVar("T")
+_NAME = "pipeline.sock"
+_MAX_ASK_BYTES = 4 << 20
+_ERRORS = {error.__name__: error for error in (NotFoundError, ConflictError, BadInputError)}
+
+
+class _Answer(Struct, frozen=True):
+    value: msgspec.Raw = msgspec.Raw(b"null")
+    error: str | None = None
+    kind: str = ""
+    retry: tuple[str, int] | None = None
+
+
+@contextlib.contextmanager
+def _address(home: Home) -> Iterator[str]:
+    """A socket's path holds 108 bytes, and a data folder's may be longer."""
+    fd = os.open(home.sockets, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{fd}/{_NAME}"
+    finally:
+        os.close(fd)
+
+
+def listen(home: Home) -> socket.socket:
+    """The pipeline's end. It takes the place of any that a dead pipeline left."""
+    (home.sockets / _NAME).unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    with _address(home) as address:
+        listener.bind(address)
+    listener.listen(256)
+    return listener
+
+
+def read_ask(connection: socket.socket) -> Ask:
+    """Read the one question that a connection brings."""
+    with connection.makefile("rb") as stream:
+        question: Ask = msgspec.json.decode(stream.read(_MAX_ASK_BYTES), type=Ask)
+    return question
+
+
+def send_answer(connection: socket.socket, value: object) -> None:
+    """An exception is sent so that `ask` raises one of its kind."""
+    if isinstance(value, Exception):
+        kind = next((name for name, error in _ERRORS.items() if isinstance(value, error)), "")
+        retry = (value.code, value.seconds) if isinstance(value, TryLaterError) else None
+        answer = _Answer(error=str(value), kind=kind, retry=retry)
+    else:
+        answer = _Answer(msgspec.Raw(msgspec.json.encode(value)))
+    connection.sendall(msgspec.json.encode(answer))
+
+
+@contextlib.contextmanager
+def _asked(home: Home, question: Ask, seconds: float) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as connection, _address(home) as address:
+        connection.settimeout(seconds)
+        connection.connect(address)
+        connection.sendall(msgspec.json.encode(question))
+        connection.shutdown(socket.SHUT_WR)
+        yield connection
+
+
+def tell(home: Home, news: Ask) -> None:
+    """Without waiting, and without failing: the pipeline also reads the queue by itself."""
+    with contextlib.suppress(OSError), _asked(home, news, 1):
+        pass
+
+
+def ask(home: Home, question: Ask, shape: type[T], seconds: float = 5) -> T:
+    """Put a question to the pipeline. Raises what that raised, or ApplianceError if it does not answer."""
+    try:
+        with _asked(home, question, seconds) as connection, connection.makefile("rb") as stream:
+            answer = msgspec.json.decode(stream.read(), type=_Answer)
+    except (OSError, msgspec.DecodeError) as error:
+        raise ApplianceError("The pipeline is not answering. If it does not come back, see the log.") from error
+    if answer.retry:
+        raise TryLaterError(answer.retry[0], answer.error or "", answer.retry[1])
+    if answer.error is not None:
+        raise _ERRORS.get(answer.kind, ApplianceError)(answer.error)
+    return msgspec.json.decode(answer.value, type=shape)

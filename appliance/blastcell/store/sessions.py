@@ -1,0 +1,127 @@
+"""The record of each session. Its evidence is in an analysis's folder; the rest is in sessions/, by that name."""
+
+import contextlib
+import re
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from blastcell.config.settings import Home
+from blastcell.model.errors import NotFoundError
+from blastcell.model.sessions import SessionStatus, Terms
+from blastcell.store._database import Database
+from blastcell.store.history.analyses import MAX_ID
+
+
+class SessionRecord(Struct, frozen=True):
+    id: int
+    folder: str
+    status: SessionStatus
+    owner: str
+    profile: str
+    network: str
+    created_at: float
+    expires_at: float
+    ready_seconds: float = 0
+    forked_from: int | None = None
+    analysis: int | None = None
+    note: str | None = None
+    owner_id: int | None = None
+    terms_json: str = msgspec.field(name="terms", default="{}")
+    due_at: float | None = None
+    is_held: bool = False  # It was paused, and its next use does not resume it.
+    template: str | None = None  # its name, if it is one
+
+    @property
+    def terms(self) -> Terms:
+        return msgspec.json.decode(self.terms_json, type=Terms)
+
+
+def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
+    """The file that the pipeline writes a command's "stdout" or "stderr" to, and the web role reads."""
+    return home.sessions / session.folder / "output" / f"{command}.{stream}"
+
+
+def images_in_use(home: Home) -> set[str]:
+    """A paused session needs the image and the agent that it began with."""
+    states = (path.read_text(errors="replace") for path in home.sessions.glob("*/state.json"))
+    return {name for state in states for name in re.findall(r'"((?:image|agent)-[\w.-]+)"', state)}
+
+
+class SessionRecords:
+    def __init__(self, db: Database, home: Home) -> None:
+        self._db = db
+        self._home = home
+
+    def add(self, **facts: object) -> SessionRecord:
+        """`facts` are the fields of its record."""
+        number = self._db.insert("sessions", **facts)
+        return self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number])[0]
+
+    def get(self, number: int) -> SessionRecord:
+        """Raises NotFoundError if there is no such session."""
+        if 0 < number <= MAX_ID:
+            sql = "SELECT * FROM sessions WHERE id = ? AND template IS NULL"
+            for record in self._db.typed(SessionRecord, sql, [number]):
+                return record
+        raise NotFoundError(f"There is no session {number}.")
+
+    def open(self, owner: str | None = None) -> list[SessionRecord]:
+        """Those that are running or paused, of the account that has this name now or of all, newest first."""
+        return [record for record in self.kept(owner) if record.template is None]
+
+    def kept(self, owner: str | None = None) -> list[SessionRecord]:
+        """Those that are open, and the templates."""
+        sql = """SELECT * FROM sessions WHERE status != 'closed'
+                     AND (:owner IS NULL OR owner_id = (SELECT accounts.id FROM accounts WHERE name = :owner))
+                 ORDER BY id DESC"""
+        return self._db.typed(SessionRecord, sql, {"owner": owner})
+
+    def templates(self, owner_id: int | None) -> dict[str, SessionRecord]:
+        """Those of one account, by name."""
+        sql = "SELECT * FROM sessions WHERE owner_id = ? AND template IS NOT NULL ORDER BY template"
+        return {record.template or "": record for record in self._db.typed(SessionRecord, sql, [owner_id])}
+
+    def ownerless_templates(self) -> list[SessionRecord]:
+        """Those whose account has been removed."""
+        sql = "SELECT * FROM sessions WHERE template IS NOT NULL AND owner_id NOT IN (SELECT id FROM accounts)"
+        return self._db.typed(SessionRecord, sql)
+
+    def forget(self, record: SessionRecord) -> None:
+        """Remove its row."""
+        self._db.rows("DELETE FROM sessions WHERE id = ?", [record.id])
+
+    def change(self, number: int, **facts: object) -> None:
+        """Set these fields of its record."""
+        changes = ", ".join(f"{name} = :{name}" for name in facts)
+        self._db.rows(f"UPDATE sessions SET {changes} WHERE id = :id", {**facts, "id": number})
+
+    def charge(self, owner: str, seconds: float) -> None:
+        """Add running time to an owner's for today."""
+        self._db.rows(
+            "INSERT INTO session_time VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET seconds = seconds + excluded.seconds",
+            [owner, time.time() // 86400, seconds],
+        )
+
+    def seconds_today(self, owner: str) -> float:
+        """How long an owner's sessions have run since 00:00 UTC."""
+        sql = "SELECT seconds FROM session_time WHERE owner = ? AND day = ?"
+        return float(self._db.value(sql, [owner, time.time() // 86400]) or 0)
+
+    def stored_bytes(self, record: SessionRecord) -> int:
+        total = 0
+        for folder in (self._home.sessions, self._home.store / "analyses"):
+            for path in (folder / record.folder).rglob("*"):
+                with contextlib.suppress(FileNotFoundError):
+                    total += path.stat().st_size
+        return total
+
+    def sweep(self) -> None:
+        """Only while no session is being opened."""
+        kept = {record.folder for record in self.kept()}
+        for path in self._home.sessions.glob("*"):
+            if path.name not in kept:
+                shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,211 @@
+"""Everything that is stored, behind one handle."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from blastcell.config.settings import Home, Limits
+from blastcell.evidence.folder import Folder
+from blastcell.evidence.folders import Folders, Upload
+from blastcell.evidence.locks import locked
+from blastcell.model.errors import ConflictError, NotFoundError
+from blastcell.model.job import AUTO, UNPACK
+from blastcell.model.results.report import THEN, Member
+from blastcell.store._database import Database
+from blastcell.store.access.accounts import Accounts
+from blastcell.store.access.audit import Actor, Audit
+from blastcell.store.access.credentials import Tokens
+from blastcell.store.access.totp import Totp
+from blastcell.store.cases import Cases
+from blastcell.store.damage import DATABASE
+from blastcell.store.history.analyses import Analyses, AnalysisRecord
+from blastcell.store.history.hunts import Hunts
+from blastcell.store.history.index import Index
+from blastcell.store.history.similar import forget_deleted
+from blastcell.store.queue import seconds_allowed
+from blastcell.store.receipts import Receipts
+from blastcell.store.reserve import release_reserve_if_full
+from blastcell.store.sessions import SessionRecords
+from blastcell.store.triage import Triage
+from blastcell.store.workers import Roster
+
+
+def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
+    if analysis.parent:
+        raise ConflictError(f"Analysis {analysis.id} is of a member. {verb} that of its archive, {analysis.parent}.")
+
+
+class Store:
+    """One data folder. Opening it migrates its database."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.db = Database(home.store / DATABASE)
+        self.folders = Folders(home.store)
+        self.index = Index(self.db)
+        self.analyses = Analyses(self.db, self.folders, self.index)
+        self.sessions = SessionRecords(self.db, home)
+        self.audit = Audit(self.db)
+        self.accounts = Accounts(self.db, self.audit)
+        self.tokens = Tokens(self.db, self.accounts, self.audit)
+        self.totp = Totp(self.db, self.accounts, self.audit)
+        self.triage = Triage(self.db, self.index, self.accounts, self.audit)
+        self.cases = Cases(self.db, self.audit)
+        self.hunts = Hunts(self.db, self.audit)
+        self.workers = Roster(self.db, self.audit)
+        self.receipts = Receipts(self.db)
+        if self.db.read_fact("not_indexed") is not None:
+            self._index_everything()
+
+    def _index_everything(self) -> None:
+        """After a migration that brought a new index."""
+        for analysis in self.db.typed(AnalysisRecord, "SELECT * FROM analyses"):
+            self.analyses.index_again(analysis)
+        self.db.set_fact("not_indexed", None)
+
+    def free_mib(self) -> int:
+        """On the data folder's disk."""
+        return shutil.disk_usage(self.home.store).free >> 20
+
+    def folder(self, analysis: AnalysisRecord) -> Folder:
+        """Where an analysis's evidence and reports are."""
+        return self.folders.get(analysis.folder)
+
+    def in_family(self, analysis: AnalysisRecord, sha256: str) -> Path:
+        """A file that it, or any member of its family, has kept. Raises NotFoundError if none has."""
+        for one in (analysis, *self.analyses.children(self.analyses.get(analysis.parent or analysis.id))):
+            if (path := self.folder(one).files / sha256).is_file():
+                return path
+        raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
+
+    def clear_run(self, analysis: AnalysisRecord) -> None:
+        """Discard the evidence of an unfinished run, and keep what was submitted. A session cannot be run again."""
+        if analysis.kind != "session":
+            self.folders.clear_run(self.folder(analysis), analysis.inputs)
+
+    @contextlib.contextmanager
+    def new_child(
+        self, parent: AnalysisRecord, member: Member, limits: Limits, launcher: str = AUTO
+    ) -> Iterator[AnalysisRecord | None]:
+        """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended.
+
+        A family is flat: the analysis of what a member downloaded is a child of the first too.
+        """
+        options = parent.options
+        is_chosen = options.members and options.launcher not in (AUTO, UNPACK)
+        options = replace(options, launcher=options.launcher if is_chosen else launcher, members=(), passwords=())
+        head = parent.parent or parent.id
+        path = f"{parent.member}{THEN}{member.path}" if parent.parent else member.path
+        child = None
+        try:
+            with self.folders.new() as folder:
+                for digest in (*(parent.inputs - {parent.sha256}), member.sha256 or ""):
+                    with (self.folder(parent).files / digest).open("rb") as content:
+                        received = self.folders.receive(folder, Upload(member.name, content), 1 << 20)
+                with self.db.transaction():
+                    more = (
+                        "UPDATE analyses SET deadline = deadline + ? WHERE id = ? AND status = 'running' RETURNING id"
+                    )
+                    if self.db.rows(more, [options.timeout + seconds_allowed(limits), head]):
+                        facts = (member.name, options, parent.source, parent.submitted_by)
+                        child = self.analyses.add(
+                            folder, received, *facts, parent=head, member=path, owner=parent.owner
+                        )
+                yield child
+        finally:
+            if child and not self.db.value("SELECT revision FROM analyses WHERE id = ?", [child.id]):
+                self._drop(child)
+
+    def drop_unreported_members(self, parent: AnalysisRecord) -> None:
+        """Those that an attempt which was killed left behind."""
+        for stale in self.analyses.members_of(parent).values():
+            if not stale.revision:
+                self._drop(stale)
+
+    def _drop(self, analysis: AnalysisRecord) -> None:
+        with contextlib.suppress(NotFoundError):  # Its family may have been deleted.
+            for download in self.analyses.members_of(analysis).values():
+                self._drop(download)
+        with self.db.transaction():
+            self.index.remove(analysis.id)
+            self.db.rows("DELETE FROM analyses WHERE id = ?", [analysis.id])
+        self.remove_if_deleted(analysis)
+
+    def pack(self, analysis: AnalysisRecord) -> None:
+        """Compress the evidence of an analysis that has ended, and note its size. The caller holds its lock."""
+        self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
+
+    def pin(self, actor: Actor, analysis: AnalysisRecord, *, pinned: bool) -> None:
+        """An archive and its members are pinned and unpinned together."""
+        with self.db.transaction():
+            family = {"pinned": pinned, "id": analysis.parent or analysis.id}
+            self.db.rows("UPDATE analyses SET pinned = :pinned WHERE id = :id OR parent = :id", family)
+            self.audit.add(actor, "pinned" if pinned else "unpinned", f"analysis {analysis.id}")
+
+    def cancel(self, actor: Actor, analysis: AnalysisRecord) -> None:
+        """A run that is under way notices within a second."""
+        _require_whole(analysis, "Cancel")
+        if analysis.kind == "session" and not analysis.ended:
+            raise ConflictError(
+                f"Analysis {analysis.id} is a session's recording, which is always judged. Delete it instead."
+            )
+        with self.db.transaction():
+            if not self.analyses.end(analysis.id, "cancelled", f"Cancelled by {actor.name}."):
+                raise ConflictError(f"Analysis {analysis.id} has already ended.")
+            self.audit.add(actor, "cancelled", f"analysis {analysis.id}")
+
+    def delete(self, actor: Actor, analysis: AnalysisRecord) -> None:
+        """With the analyses of its members."""
+        _require_whole(analysis, "Delete")
+        release_reserve_if_full(self.home.store)
+        with self.db.transaction():
+            if self.db.value("SELECT pinned FROM analyses WHERE id = ?", [analysis.id]):
+                raise ConflictError(f"Analysis {analysis.id} is pinned. Unpin it first.")
+            for one in (family := [analysis, *self.analyses.children(analysis)]):
+                self.index.remove(one.id)
+                self.db.rows("DELETE FROM notices WHERE facts ->> 'id' = ?", [one.id])
+                self.db.rows("DELETE FROM sessions WHERE analysis = ?", [one.id])
+            if self.db.rows("DELETE FROM analyses WHERE id = :id OR parent = :id RETURNING id", {"id": analysis.id}):
+                self.audit.add(actor, "deleted", f"analysis {analysis.id}, {analysis.sha256}")
+                self.db.set_fact("deleted_at", str(time.time()))
+        for one in family:
+            self.remove_if_deleted(one)
+
+    def remove_if_deleted(self, analysis: AnalysisRecord) -> None:
+        """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
+        if not self.analyses.exists(analysis.id):
+            with (
+                contextlib.suppress(BlockingIOError, FileNotFoundError),
+                locked(self.folder(analysis).path, wait=False),
+            ):
+                self.folders.remove(self.folder(analysis))
+
+    def purge_deleted(self) -> None:
+        """Drop what deleted analyses left in others' reports, the search index, free pages and the database's log.
+
+        It works in short transactions. What it cannot finish now, its next call does.
+        """
+        deleted_at = self.db.read_fact("deleted_at")
+        if deleted_at is None:
+            self.db.shrink()
+            return
+        is_forgotten = forget_deleted(self.db, self.folders)
+        while self.index.merge():
+            time.sleep(0.1)
+        self.db.shrink()
+        if self.db.empty_log() and is_forgotten:
+            self.db.rows("DELETE FROM facts WHERE name = 'deleted_at' AND value = ?", [deleted_at])
+
+    def sweep(self) -> None:
+        """Tidy up after commands that were killed. Work that is still going holds its folder's lock."""
+        self.folders.sweep(self.analyses.folder_names)
+        for analysis in self.analyses.with_status("running"):
+            if analysis.source != "cli" and analysis.parent is None:
+                continue
+            with contextlib.suppress(BlockingIOError), locked(self.folder(analysis).path, wait=False):
+                if self.analyses.end(analysis.id, "failed", "The process that ran this analysis was killed."):
+                    self.clear_run(analysis)

@@ -1,0 +1,127 @@
+"""Watching a sandbox's folder. guest_profiles/chores/watch_folder.py is the other side."""
+
+import secrets
+import signal
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from apiflask import APIBlueprint
+from flask import Response
+from msgspec import Struct
+from werkzeug.exceptions import GatewayTimeout
+
+from blastcell.model.display import one_line, to_text
+from blastcell.model.errors import BadInputError, NotFoundError
+from blastcell.model.sessions import CommandState, DoErrand
+
+from .._access import needs
+from .._answers import answer
+from .._backend import backend
+from .._sessions import actions as sessions
+from .._sessions.inputs import checked
+from . import _inside as inside
+from ._connect import asked, decoded
+from .refusals import streamed
+
+routes = APIBlueprint("e2b_watching", __name__, enable_openapi=False)
+_ANSWER_SECONDS = 60
+
+
+class _Watch(Struct):
+    path: str = ""
+    recursive: bool = False
+
+
+class _Watcher(Struct, rename="camel"):
+    watcher_id: str
+
+
+class _Told(Struct):
+    asked: str
+    events: list[tuple[Literal["create", "write", "remove", "rename", "chmod"], str]]
+
+    def for_e2b(self) -> list[dict[str, str]]:
+        return [{"name": name, "type": f"EVENT_TYPE_{kind.upper()}"} for kind, name in self.events]
+
+
+def _told(number: int, command: int, at: int = 0) -> Iterator[_Told | None]:
+    """None now and then while nothing happens."""
+    unread = b""
+    errors = b""
+    for piece in sessions.follow(number, command, at):
+        *lines, unread = (unread + piece.stdout).split(b"\n")
+        errors = (errors + piece.stderr)[-300:]
+        yield from (decoded(line, _Told) for line in lines)
+        yield None
+    said = one_line(to_text(errors).strip()) or "it was stopped"
+    raise (BadInputError if "Not a directory" in said else NotFoundError)(f"Cannot watch: {said}.")
+
+
+def _await(told: Iterator[_Told | None], word: str) -> _Told:
+    deadline = time.monotonic() + backend().settings.limits.scaled(_ANSWER_SECONDS)
+    while time.monotonic() < deadline:
+        if (one := next(told)) and one.asked == word:
+            return one
+    raise GatewayTimeout("The watcher in the guest does not answer")
+
+
+def _begin(*, is_polled: bool) -> tuple[int, int, Iterator[_Told | None]]:
+    """The session, the command, and all that it will tell."""
+    record = inside.sandbox()
+    watch = asked(_Watch)
+    given = {"session": record.id, "errand": "watch", "path": inside.absolute(record, watch.path)}
+    errand = checked(given | {"depth": int(watch.recursive), "is_polled": is_polled}, DoErrand)
+    command = sessions.request(errand, CommandState).id
+    told = _told(record.id, command)
+    _await(told, "")
+    return record.id, command, told
+
+
+def _events(number: int, command: int, told: Iterator[_Told | None]) -> Iterator[object]:
+    try:
+        yield {"start": {}}
+        for one in told:
+            yield from ({"filesystem": event} for event in one.for_e2b()) if one else [{"keepalive": {}}]
+    finally:
+        sessions.signal_if_running(number, command, signal.SIGKILL)
+
+
+@routes.post("/filesystem.Filesystem/WatchDir")
+@needs("analyst")
+def watch() -> Response:
+    return streamed(_events(*_begin(is_polled=False)))
+
+
+@routes.post("/filesystem.Filesystem/CreateWatcher")
+@needs("analyst")
+def create() -> Response:
+    _, command, _ = _begin(is_polled=True)
+    return answer({"watcherId": f"watch{command}"})
+
+
+def _running_watcher(number: int) -> CommandState:
+    name = asked(_Watcher).watcher_id
+    digits = name.removeprefix("watch-")
+    state = sessions.state_of(number, -int(digits[:18])) if digits.isdecimal() else None
+    if state is None or state.exit_code is not None:
+        raise NotFoundError(f"There is no watcher {one_line(name, 40)}.")
+    return state
+
+
+@routes.post("/filesystem.Filesystem/GetWatcherEvents")
+@needs("analyst")
+def poll() -> Response:
+    number = inside.sandbox().id
+    state = _running_watcher(number)
+    word = secrets.token_hex(4)
+    sessions.send_input(number, state.id, f"{word}\n".encode())
+    return answer({"events": _await(_told(number, state.id, state.stdout_bytes), word).for_e2b()})
+
+
+@routes.post("/filesystem.Filesystem/RemoveWatcher")
+@needs("analyst")
+def remove() -> Response:
+    number = inside.sandbox().id
+    sessions.signal_if_running(number, _running_watcher(number).id, signal.SIGKILL)
+    return answer({})

@@ -1,0 +1,106 @@
+"""What was read in an analysis: its mail and documents, their links and their facts."""
+
+from apiflask import APIBlueprint
+from flask import Response, request, url_for
+
+from blastcell.model.errors import NotFoundError
+from blastcell.model.results.documents import PICTURE, Document, Link
+from blastcell.model.results.report import FLAGGED, VERDICTS, Member, Report
+from blastcell.report.blame import weights
+
+from ... import _downloads as downloads
+from ..._access import note_viewing
+from .report import open_report, part, render
+
+routes = APIBlueprint("documents", __name__, enable_openapi=False)
+_LINKS_ABOVE = 5
+
+
+@routes.app_template_global()
+def place_url(report: Report, place: str) -> str:
+    """Where the page shows what a piece of evidence cites."""
+    kind, *written = place.split("-")
+    numbers = [int(number) for number in written if number.isdecimal()] or [0]
+    revision = request.args.get("revision")
+    if kind == "link":
+        after = max(0, numbers[0] - _LINKS_ABOVE)
+        return url_for("documents.links", id=report.id, revision=revision, after=after, _anchor=place)
+    is_a_header = kind == "header" and numbers[0] < len(report.mail)
+    number = report.mail[numbers[0]].document or 0 if is_a_header else numbers[0]
+    return url_for("documents.document", id=report.id, number=number, revision=revision, _anchor=place)
+
+
+@routes.app_template_global()
+def telling_links(report: Report) -> list[Link]:
+    """Those that a finding cites come first, and those that are trusted or only pictures last."""
+    cited = {item.place for one in report.findings if one.severity != "info" for item in one.evidence}
+    weighed = weights(report)
+
+    def rank(numbered: tuple[int, Link]) -> tuple[int, ...]:
+        number, link = numbered
+        return link.trusted, f"link-{number}" not in cited, -weighed[link.document], link.how == PICTURE
+
+    return [link for _, link in sorted(enumerate(report.links), key=rank)]
+
+
+@routes.app_template_global()
+def attached_files(report: Report) -> list[Member]:
+    """List them, the worst first. A forwarded mail is not among them, and pictures, mostly logos, come last."""
+    mail = {one.path for one in report.mail}
+    verdicts = {child.path: VERDICTS.index(child.verdict) for child in report.children}
+    weighed = weights(report)
+    evidence = {document.path: weighed[number] for number, document in enumerate(report.documents)}
+
+    def rank(member: Member) -> tuple[object, ...]:
+        verdict = verdicts.get(member.path, len(VERDICTS))
+        is_flagged = verdict < len(FLAGGED)
+        is_a_picture = member.type.endswith(" picture")
+        return not is_flagged, -evidence.get(member.path, 0), verdict, is_a_picture, member.path.split("/")
+
+    return sorted((member for member in report.members if member.path not in mail), key=rank)
+
+
+@routes.app_template_global()
+def documents_by_path(report: Report) -> dict[str, tuple[int, Document]]:
+    """Each with its number. Of the mail in one file, the first."""
+    return {one.path: (number, one) for number, one in reversed(list(enumerate(report.documents)))}
+
+
+@routes.get("/analyses/<int:id>/documents")
+def listing(id: int) -> str:
+    analysis, report = open_report(id)
+    mail = {one.document: one for one in report.mail}
+    return render("documents.html", analysis, report, rows=part(list(enumerate(report.documents))), mail=mail)
+
+
+@routes.get("/analyses/<int:id>/documents/<int:number>")
+def document(id: int, number: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    if number >= len(report.documents):
+        raise NotFoundError(f"Analysis {id} has no such document.")
+    note_viewing(analysis, f"document {number}")
+    mail_number = next((at for at, mail in enumerate(report.mail) if mail.document == number), None)
+    own_links = [link for link in report.links if link.document == number]
+    values = {"number": number, "document": report.documents[number], "mail_number": mail_number, "links": own_links}
+    return render("document.html", analysis, report, **values)
+
+
+@routes.get("/analyses/<int:id>/links")
+def links(id: int) -> str:
+    analysis, report = open_report(id, whole=True)
+    return render("links.html", analysis, report, rows=part(report.links))
+
+
+@routes.get("/analyses/<int:id>/pictures/<sha256>.png")
+def picture(id: int, sha256: str) -> Response:
+    """Only one that the appliance drew itself."""
+    analysis, report = open_report(id)
+    if not any(sha256 in one.pictures for one in report.documents):
+        raise NotFoundError(f"Analysis {id} has no such picture.")
+    return Response(downloads.kept_file(analysis, sha256).read_bytes(), mimetype="image/png")
+
+
+@routes.get("/analyses/<int:id>/download/facts")
+def facts(id: int) -> Response:
+    analysis, report = open_report(id)
+    return downloads.facts(analysis, report.revision)

@@ -1,0 +1,154 @@
+"""What templates can call. Every string that a template prints is made inert first, and then escaped."""
+
+import contextlib
+import shlex
+import time
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, request, url_for
+from markupsafe import Markup
+
+from blastcell.config.attack import technique_name
+from blastcell.config.profiles import profile_names
+from blastcell.model.display import defang, defang_within, inert, shorten
+from blastcell.model.domains.sites import site_of
+from blastcell.model.job import AUTO, MAX_TIMEOUT
+from blastcell.model.results.proofs import FAILURES, MEANINGS
+from blastcell.model.results.report import VERDICTS
+from blastcell.model.results.sentences import sentence
+from blastcell.platforms.kinds import LAUNCHER_NAMES
+from blastcell.report import mail_summary
+from blastcell.report.blame import worst_mail_first
+from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files, shortlist
+from blastcell.report.exports import FORMATS
+from blastcell.report.html import with_code
+from blastcell.report.summary import (
+    count,
+    did_it_run,
+    emulation_warning,
+    link_kind,
+    no_reason,
+    shown_output,
+    spread,
+    what_it_is,
+)
+from blastcell.store.history.query import quoted
+
+from .._access import owns
+from .._backend import backend
+from .._manual import page_on_gap
+
+
+def _printable(value: object) -> object:
+    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else "" if value is None else value
+
+
+def _size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if number < 1024:
+            return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1024
+    return f"{number:.1f} TiB"
+
+
+def _day(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%a %-d")
+
+
+def _utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def _ago(seconds: float) -> str:
+    age = int(time.time() - seconds)
+    if age >= 86400:
+        return _utc(seconds)[:16]
+    return f"{age // 3600} h ago" if age >= 3600 else f"{age // 60} min ago" if age >= 60 else "just now"
+
+
+def _real_site(value: str) -> str:
+    """Name the registered site of a URL, a host or a mail address. A long name may hide it at its far end."""
+    with contextlib.suppress(ValueError):
+        return site_of(urlsplit(value if "://" in value else f"//{value}").hostname or "")
+    return ""
+
+
+def _search_url(field: str, value: str) -> str:
+    return url_for("history.page", q=quoted(field, value))
+
+
+def _this_page(**changes: Any) -> str:
+    """The same page with some of its query changed."""
+    kept: dict[str, Any] = {
+        name: value
+        for name, value in request.args.items()
+        if not name.startswith("_") and name not in ("endpoint", "at")
+    }
+    return url_for(request.endpoint or "", **(kept | (request.view_args or {}) | changes))
+
+
+def tab(endpoint: str, **values: Any) -> str:
+    """Another page of the same analysis and revision."""
+    return url_for(endpoint, id=(request.view_args or {})["id"], revision=request.args.get("revision"), **values)
+
+
+def _event_url(event: int) -> str:
+    return tab("report.events", at=event, _anchor=f"event-{event}")
+
+
+def install(app: Flask) -> None:
+    environment = app.jinja_env
+    environment.finalize = _printable
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.filters.update(
+        ago=_ago,
+        command=shlex.join,
+        count_of=count,
+        day=_day,
+        seconds=lambda stamp: datetime.fromisoformat(stamp).timestamp(),
+        defang=defang,
+        defang_within=defang_within,
+        link_kind=link_kind,
+        sentence=sentence,
+        shorten=shorten,
+        size=_size,
+        technique_name=technique_name,
+        utc=_utc,
+        real_site=_real_site,
+        with_code=with_code,
+        words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
+    )
+    environment.globals.update(
+        checks_sentence=mail_summary.checks_sentence,
+        origin_sentence=mail_summary.origin_sentence,
+        recorder_sentence=mail_summary.recorder_sentence,
+        reporter_of=mail_summary.reporter_of,
+        shortlist=shortlist,
+        heading_of_indicators=heading_of_indicators,
+        headline_indicators=headline_indicators,
+        names_of_files=names_of_files,
+        worst_mail_first=worst_mail_first,
+        emulation_warning=emulation_warning,
+        proof_failures=FAILURES,
+        did_it_run=did_it_run,
+        proof_meanings=MEANINGS,
+        event_url=_event_url,
+        export_formats=FORMATS,
+        launcher_names=LAUNCHER_NAMES,
+        max_timeout=MAX_TIMEOUT,
+        networks=lambda: backend().settings.networks_for_analyses(),
+        no_reason=no_reason,
+        owns=owns,
+        page_on_gap=page_on_gap,
+        shown_output=shown_output,
+        verdicts=VERDICTS,
+        profile_names=lambda: (AUTO, *profile_names(backend().home)),
+        rules_digest=lambda: backend().rule_files.current().digest,
+        search_url=_search_url,
+        spread=spread,
+        what_it_is=what_it_is,
+        tab=tab,
+        this_page=_this_page,
+    )

@@ -1,0 +1,187 @@
+"""Working the queue: the inbox, actions on many analyses at once, and the discussion of one."""
+
+from apiflask import APIBlueprint
+from flask import flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from blastcell.model.display import one_line
+from blastcell.model.errors import BadInputError, StaleError
+from blastcell.report.summary import count
+from blastcell.store.access.accounts import Account
+from blastcell.store.cases import CaseRecord
+from blastcell.store.history.analyses import AnalysisRecord
+from blastcell.store.history.search import count_matches, search
+
+from .. import _appliance as appliance
+from .. import _inputs as inputs
+from .._access import account, actor, needs, viewer, visible_analysis
+from .._backend import backend
+from .._inline_forms import is_inline
+from .._once import complain
+from .analysis.report import open_report, render
+from .login import own_page
+
+routes = APIBlueprint("triage", __name__, enable_openapi=False)
+_MOST_AT_ONCE = 500
+_MOST_RESCORED = 50
+_CASES_OFFERED = 50
+# What each action overwrites.
+_ASPECTS = dict.fromkeys(("review", "review-and-next", "withdraw"), "review") | {
+    "assign": "assignee",
+    "take": "assignee",
+}
+
+
+@routes.app_template_global()
+def analysts() -> list[Account]:
+    """Those to whom an analysis can be assigned. Programs, which have only tokens, are not offered."""
+    people = (one for one in backend().store.accounts.all() if one.has_password or one.source != "local")
+    return [one for one in people if one.may("analyst")]
+
+
+@routes.app_template_global()
+def recent_cases() -> list[CaseRecord]:
+    return backend().store.cases.page(_CASES_OFFERED)[0]
+
+
+@routes.app_template_global()
+def team_facts(analysis: AnalysisRecord) -> dict[str, object]:
+    store = backend().store
+    return {"cases": store.cases.holding(analysis), "comments": store.triage.comments(analysis)}
+
+
+@routes.get("/inbox")
+def inbox() -> str:
+    db = backend().store.db
+    try:
+        query = inputs.load(inputs.SearchQuery, request.args)
+        found, after = search(db, query["q"], query["limit"], query.get("after"), viewer(), in_inbox=True)
+    except BadInputError as error:
+        return render_template("inbox.html", analyses=[], problem=str(error))
+    total = count_matches(db, query["q"], viewer(), in_inbox=True)
+    return render_template("inbox.html", analyses=found, after=after, total=total)
+
+
+def _typed_tags() -> list[str]:
+    return [tag for tag in request.form.get("tags", "").split(",") if tag.strip()]
+
+
+def _put_in_case(analyses: list[AnalysisRecord]) -> CaseRecord:
+    """Put them in the case whose name was typed, which is made if there is none, or else in the chosen one."""
+    cases = backend().store.cases
+    number = request.form.get("case", 0, int)
+    name = request.form.get("case_name", "")
+    if name.strip() or not number:
+        number = (cases.named(name) or cases.create(actor(), account().id, name, [])).id
+    cases.add(actor(), cases.get(number), analyses)
+    return cases.get(number)
+
+
+@routes.app_template_global()
+def states_of(analysis: AnalysisRecord) -> dict[str, str]:
+    """Describe what two analysts could change at once. Each form sends back what its page was drawn with."""
+    return {"review": str(analysis.reviewed_at or ""), "assignee": analysis.assignee or ""}
+
+
+def _require_current(analysis: AnalysisRecord, aspect: str) -> None:
+    """Raise StaleError if a colleague has changed it since the page was drawn, unless the user has been told."""
+    now = states_of(analysis)[aspect]
+    if "overrule" in request.form or request.form.get(f"{aspect}-of-{analysis.id}", now) == now:
+        return
+    if aspect == "assignee":
+        change = f"was assigned to {analysis.assignee or 'nobody'}"
+    elif review := analysis.review:
+        change = f"was reviewed as {review.verdict} by {review.by} ({one_line(review.reason, 200)})"
+    else:
+        change = "had its review withdrawn"
+    raise StaleError(f"Analysis {analysis.id} {change} after this page was loaded. Nothing was saved.")
+
+
+def _change_one(action: str, analysis: AnalysisRecord) -> None:
+    triage = backend().store.triage
+    form = request.form
+    if action in _ASPECTS:
+        _require_current(analysis, _ASPECTS[action])
+    match action:
+        case "review" | "review-and-next":
+            triage.review(actor(), analysis, form.get("verdict", ""), form.get("reason", ""))
+        case "withdraw":
+            triage.withdraw_review(actor(), analysis)
+        case "assign":
+            triage.assign(actor(), analysis, form.get("assignee") or None)
+        case "take":
+            triage.assign(actor(), analysis, account().name)
+        case "tag":
+            triage.set_tags(actor(), analysis, (*analysis.tags, *_typed_tags()))
+        case "untag":
+            triage.set_tags(actor(), analysis, (tag for tag in analysis.tags if tag != form.get("tag")))
+        case _:
+            raise BadInputError("Choose what to do with them.")
+
+
+def _next_to_review(analysis: AnalysisRecord) -> str:
+    """The next older one that is nobody else's, or else the newest."""
+    db = backend().store.db
+    for below in (analysis.id, None):
+        for other in search(db, "", _MOST_AT_ONCE, below, viewer(), in_inbox=True)[0]:
+            if other.assignee in (None, account().name):
+                return url_for("report.overview", id=other.id)
+    return url_for(".inbox")
+
+
+def _carry_out(action: str, numbers: list[int]) -> str | None:
+    """Return the address to go to, if it is not the page that the form was on."""
+    if not 0 < len(numbers) <= _MOST_AT_ONCE:
+        raise BadInputError(f"Select 1 to {_MOST_AT_ONCE} analyses first.")
+    these = count(len(numbers), "analysis", "analyses") if len(numbers) > 1 else f"analysis {numbers[0]}"
+    if action == "compare":
+        if len(numbers) != 2:
+            raise BadInputError("Select two analyses to compare.")
+        return url_for("compare.page", a=min(numbers), b=max(numbers))
+    if action == "rescore":
+        if len(numbers) > _MOST_RESCORED:
+            raise BadInputError(f"Rescore at most {_MOST_RESCORED} at once, or use `blastcell rescore`.")
+        analyses = [*map(visible_analysis, numbers)]
+        if unjudged := next((one for one in analyses if not one.revision), None):
+            raise BadInputError(f"Analysis {unjudged.id} has no report: it is {unjudged.status}. None was rescored.")
+        for analysis in analyses:
+            appliance.rescore(analysis.id)
+        flash(f"Rescored {these}.")
+        return None
+    with backend().store.db.transaction():  # All of them, or none.
+        analyses = [*map(visible_analysis, numbers)]
+        if action == "case":
+            flash(f"Put {these} in the case {_put_in_case(analyses).name}.")
+            return None
+        for analysis in analyses:
+            _change_one(action, analysis)
+    flash(f"Reviewed {these} as {request.form['verdict']}." if action.startswith("review") else f"Changed {these}.")
+    return _next_to_review(analyses[0]) if action == "review-and-next" else None
+
+
+@routes.post("/triage")
+@needs("analyst")
+def act() -> ResponseReturnValue:
+    destination = own_page(request.form.get("back", ""), url_for(".inbox"))
+    try:
+        numbers = list(dict.fromkeys(request.form.getlist("id", int)))
+        destination = _carry_out(request.form.get("do", ""), numbers) or destination
+    except BadInputError as error:
+        if is_inline():
+            raise
+        complain(str(error))
+    return redirect(destination, 303)
+
+
+@routes.get("/analyses/<int:id>/comments")
+def comments(id: int) -> ResponseReturnValue:
+    if not visible_analysis(id).revision:
+        return redirect(url_for("report.overview", id=id, _anchor="comments"))
+    return render("comments.html", *open_report(id))
+
+
+@routes.post("/analyses/<int:id>/comments")
+@needs("analyst")
+def comment(id: int) -> ResponseReturnValue:
+    backend().store.triage.comment(actor(), visible_analysis(id), request.form.get("text", ""))
+    return redirect(url_for(".comments", id=id), 303)

@@ -1,0 +1,58 @@
+"""The host names under `sessions.domain`: E2B's, and one for each port of each session."""
+
+import re
+from typing import Any, NamedTuple
+
+from flask import request
+
+from .._backend import backend
+
+E2B = "/e2b"
+E2B_SANDBOX = "/e2b/sandbox"
+PREVIEW = "/preview"
+TARGET = "blastcell.target"  # In the environ: the request's path and query, as they were sent.
+_PLACE = "blastcell.place"
+_E2B_PORTS = (49983, 49999)  # of its commands and files, and of its interpreter
+_PORT_AND_SESSION = re.compile(r"([1-9]\d{0,4})-([1-9]\d{0,17})", re.ASCII)
+
+
+class Place(NamedTuple):
+    """A port of a session."""
+
+    session: int
+    port: int
+
+
+def route_by_host(environ: dict[str, Any], domain: str) -> None:
+    """A request for one of these names reaches only its own routes, and never a page of the appliance."""
+    host = environ.get("HTTP_HOST", "").lower().partition(":")[0].removesuffix(".")
+    label, _, rest = host.partition(".")
+    if rest != domain.partition(":")[0]:
+        return
+    if label == "api":
+        environ["PATH_INFO"] = E2B + environ["PATH_INFO"]
+    elif named := _PORT_AND_SESSION.fullmatch(label):
+        place = Place(int(named[2]), int(named[1]))
+        if place.port in _E2B_PORTS:
+            environ["PATH_INFO"] = E2B_SANDBOX + environ["PATH_INFO"]
+            environ["HTTP_E2B_SANDBOX_ID"] = named[2]
+        else:
+            environ["PATH_INFO"] = PREVIEW
+            environ[_PLACE] = place
+
+
+def previewed() -> Place | None:
+    """What the request's host name stands for, if it is for a preview."""
+    place: Place | None = request.environ.get(_PLACE)
+    return place
+
+
+def domain_and_port() -> str:
+    """With the port that the caller used, unless the setting has one."""
+    domain = backend().settings.sessions.domain
+    port = re.search(r":\d+$", request.host)
+    return domain + port[0] if port and ":" not in domain else domain
+
+
+def origin_of(place: Place) -> str:
+    return f"{request.scheme}://{place.port}-{place.session}.{domain_and_port()}"

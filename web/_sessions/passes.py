@@ -1,0 +1,91 @@
+"""Secrets that let their bearer into one session, and nowhere else. None is stored: each is signed."""
+
+import base64
+import hashlib
+import hmac
+import time
+from collections.abc import Callable
+
+from flask import current_app, request
+from itsdangerous import BadData, URLSafeTimedSerializer
+
+from blastcell.model.errors import NotFoundError
+from blastcell.store.access.accounts import Account
+
+from .._backend import backend
+from .hosts import TARGET, Place
+
+ENTRANCE = "/.blastcell/enter"
+PREVIEW_COOKIE = "blastcell-preview"
+TICKET_SECONDS = 60
+TRAFFIC_HEADER = "E2B-Traffic-Access-Token"
+
+
+def sandbox_token(session: int, token_digest: str) -> str:
+    """It ends with the API token that it is derived from."""
+    return hmac.new(
+        current_app.config["SECRET_KEY"].encode(), f"e2b {session} {token_digest}".encode(), "sha256"
+    ).hexdigest()
+
+
+def _bearer(session: int, proof_from: Callable[[str], str], given: str) -> Account | None:
+    store = backend().store
+    try:
+        owner = store.sessions.get(session).owner
+    except NotFoundError:
+        return None
+    for digest in store.tokens.digests(owner):
+        if hmac.compare_digest(proof_from(sandbox_token(session, digest)).encode(), given.encode(errors="replace")):
+            return store.tokens.account_by_digest(digest)
+    return None
+
+
+def _file_signature(token: str) -> str:
+    """As E2B's SDKs sign a link to a file."""
+    query = request.args
+    parts = [query.get("path", ""), "read" if request.method == "GET" else "write", query.get("username", ""), token]
+    signed = ":".join((*parts, *query.getlist("signature_expiration")[:1]))
+    return "v1_" + base64.b64encode(hashlib.sha256(signed.encode()).digest()).decode().rstrip("=")
+
+
+def sandbox_account(session: int) -> Account | None:
+    """Whose token, or signed link to a file, the request has for that sandbox."""
+    if token := request.headers.get("X-Access-Token") or request.headers.get(TRAFFIC_HEADER):
+        return _bearer(session, str, token)
+    has_expired = (
+        "signature_expiration" in request.args and request.args.get("signature_expiration", 0, int) < time.time()
+    )
+    if request.path.endswith("/sandbox/files") and "signature" in request.args and not has_expired:
+        return _bearer(session, _file_signature, request.args["signature"])
+    return None
+
+
+def _signer(purpose: str, place: Place) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(current_app.config["SECRET_KEY"], f"{purpose} {place.session} {place.port}")
+
+
+def preview_pass(purpose: str, place: Place, account: Account) -> str:
+    """A `ticket` goes in a link, and is traded for a `cookie`."""
+    return _signer(purpose, place).dumps([account.name, account.id])
+
+
+def is_at_the_entrance() -> bool:
+    return bool(request.environ[TARGET].partition("?")[0] == ENTRANCE)
+
+
+def preview_account(place: Place) -> Account | None:
+    """Whose ticket or cookie the request has for that port."""
+    if is_at_the_entrance():
+        purpose = "ticket"
+        given = request.args.get("ticket", "")
+        seconds = TICKET_SECONDS
+    else:
+        purpose = "cookie"
+        given = request.cookies.get(PREVIEW_COOKIE, "")
+        seconds = round(backend().settings.access.login_hours * 3600)
+    try:
+        name, number = _signer(purpose, place).loads(given, seconds)
+    except BadData:
+        return None
+    account = backend().store.accounts.find(name)
+    return account if account and account.id == number else None
