@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from blastcell.guest.image import MMDEBSTRAP
+from blastcell.guest.debian.image import MMDEBSTRAP
 
 ENTER = """
 set -e; cd "$0"; mount --bind . .; cd "$0"

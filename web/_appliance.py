@@ -13,14 +13,14 @@ from blastcell.model.pipeline_requests import (
     CheckRules,
     CompileRules,
     ImportRules,
-    PreviewExcuse,
+    PreviewSuppression,
     Rescore,
     ShowPool,
     TryRules,
 )
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import Imported, Rule, Trial
-from blastcell.model.suppressions import Change, Excuse
+from blastcell.model.suppressions import Change, Suppression
 from blastcell.rule_sets.in_force import compiled_folder, read_catalogue
 from blastcell.rule_sets.sets import set_name
 from blastcell.store.pipeline_socket import ask
@@ -118,5 +118,5 @@ def check_rules(text: str) -> list[Rule]:
     return ask(backend().home, CheckRules(text), list[Rule], _patience(1))
 
 
-def preview_excuse(excuse: Excuse, numbers: list[int]) -> list[Change]:
-    return ask(backend().home, PreviewExcuse(excuse, tuple(numbers)), list[Change], _patience(1))
+def preview_suppression(suppression: Suppression, numbers: list[int]) -> list[Change]:
+    return ask(backend().home, PreviewSuppression(suppression, tuple(numbers)), list[Change], _patience(1))

@@ -58,7 +58,7 @@ class RunFields(Schema):
         load_default=list,
         metadata=says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
     )
-    stage_url = fields.List(fields.String(), load_default=list, metadata=says("One for each `stage`, in order."))
+    parse_staged_url = fields.List(fields.String(), load_default=list, metadata=says("One for each `stage`, in order."))
     launcher = fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=says("How to start it. The default is auto."))
     passwords = fields.List(
         fields.String(),
@@ -170,8 +170,8 @@ def load(schema: type[Schema], given: Mapping[str, object] | MultiDict[str, str]
     try:
         loaded: dict[str, Any] = schema().load(given)
     except ValidationError as error:
-        complaints = (f"{name}: {' '.join(map(str, said))}" for name, said in error.normalized_messages().items())
-        raise BadInputError(" ".join(complaints)) from error
+        shell_errors = (f"{name}: {' '.join(map(str, said))}" for name, said in error.normalized_messages().items())
+        raise BadInputError(" ".join(shell_errors)) from error
     return loaded
 
 

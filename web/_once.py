@@ -76,7 +76,7 @@ def _note_outcome(response: Response) -> Response:
     return response
 
 
-def complain(problem: str) -> None:
+def add_shell_error(problem: str) -> None:
     """Show why a form was refused. It may then be sent again."""
     g.has_failed = True
     flash(problem, "problem")

@@ -94,7 +94,7 @@ void clocks_skip(uint32_t seconds)
 	control->skipped += seconds;
 	if (moved + seconds > MAX_MOVED)
 		return;
-	if (!moved && control->coaxing & CUT_WAITS)
+	if (!moved && control->trigger_flags & CUT_WAITS)
 		begin_skewing();
 	moved += seconds;
 	clock_gettime(CLOCK_REALTIME, &now);

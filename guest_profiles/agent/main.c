@@ -19,7 +19,7 @@ struct begin {
 	int64_t seconds, nanoseconds;
 	uint64_t max_file, max_total, max_count;
 	int64_t room[QUOTAS];
-	uint32_t coaxing, memory_mib;
+	uint32_t trigger_flags, memory_mib;
 	uint8_t seed[32];
 };
 
@@ -54,7 +54,7 @@ static int begin(const struct begin *order)
 	tracing_drain();
 	keep_reset(order->max_file, order->max_total, order->max_count);
 	memcpy((void *)control->room, order->room, sizeof(order->room));
-	control->coaxing = order->coaxing;
+	control->trigger_flags = order->trigger_flags;
 	control->memory_room = (int64_t)order->memory_mib << 20;
 	control->piped_room = PIPED_BYTES;
 	control->began = order->seconds;
@@ -85,7 +85,7 @@ static void serve_guest(int timeout_ms)
 			keep_held_files(1);
 		else if (request.kind == WANT_HALT)
 			tracing_drain(), send_number(HALT, 0, request.value);
-		else if (request.kind == WANT_KNOCK)
+		else if (request.kind == WANT_PROBE)
 			send_number(LISTENING, 0, request.value);
 	}
 	while (fds[3].revents && read(child_fd, &child, sizeof(child)) > 0)

@@ -67,7 +67,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs, long number)
 		return 0;
 	if (seldom(state->is_shell && plan->special == S_WRITE))
 		send_complaint(task, state, regs);
-	int is_timed = plan->special >= S_CLOCK && control.coaxing & CUT_SLEEPS;
+	int is_timed = plan->special >= S_CLOCK && control.trigger_flags & CUT_SLEEPS;
 
 	if (!plan->quota && !is_timed && plan->special != S_SPLICE)
 		return 0;
@@ -119,16 +119,16 @@ static __always_inline struct sock *socket_of(struct task_struct *task, __u32 fd
 	return BPF_CORE_READ(socket, sk);
 }
 
-/* A port that has just been opened, for the host to have it knocked on. */
+/* A port that has just been opened, for the host to probe. */
 static __always_inline void notice_listening(struct task_struct *task, struct state *state)
 {
 	struct sock *sk = socket_of(task, state->args[0]);
 	__u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
 
-	if (!(control.coaxing & TELL_OF_PORTS) || (family != AF_INET && family != AF_INET6))
+	if (!(control.trigger_flags & TELL_OF_PORTS) || (family != AF_INET && family != AF_INET6))
 		return;
 	control.network_at = bpf_ktime_get_ns();
-	ask_agent(WANT_KNOCK, task->tgid, BPF_CORE_READ(sk, sk_protocol) << 16 | BPF_CORE_READ(sk, __sk_common.skc_num));
+	ask_agent(WANT_PROBE, task->tgid, BPF_CORE_READ(sk, sk_protocol) << 16 | BPF_CORE_READ(sk, __sk_common.skc_num));
 }
 
 /* A client binds too, but to port 0, and a stream's server goes on to listen. */

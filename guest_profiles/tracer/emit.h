@@ -10,7 +10,7 @@
 /* It keeps the usual path in one piece: an emulator pays for each jump to another page. */
 #define seldom(condition) __builtin_expect(!!(condition), 0)
 
-/* A task with no state is one of the guest's own daemons. HIDDEN ones do chores for the host. A PENDING one is a
+/* A task with no state is one of the guest's own daemons. HIDDEN ones work for the host. A PENDING one is a
  * child of systemd or the agent on its way to exec: it is not traced, but the run waits for it. */
 enum role { ROLE_HIDDEN = 1, ROLE_PENDING, ROLE_WATCHED, ROLE_STARTED };
 

@@ -33,10 +33,10 @@ enum special {
 	/* From here on, calls that take or give a time. */
 	S_CLOCK, S_SLEEP, S_CLOCK_SLEEP, S_SELECT, S_MILLISECONDS, S_TIMESPEC, S_FUTEX, S_ALARM, S_ITIMER, S_TIMER,
 };
-enum coaxing { CUT_SLEEPS = 1, CUT_WAITS = 2, TELL_OF_PORTS = 4 };
+enum trigger_flags { CUT_SLEEPS = 1, CUT_WAITS = 2, TELL_OF_PORTS = 4 };
 enum wait_kind { W_SLEEP = 1, W_WAIT, W_TIMER };
 enum program { P_BACKGROUND = 'b', P_INTERPRETER = 'i', P_SHELL = 's' };
-enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT, WANT_DRAIN, WANT_KNOCK };
+enum request_kind { WANT_IDLE = 1, WANT_MEMFD, WANT_MEMFD_CONTENT, WANT_HALT, WANT_DRAIN, WANT_PROBE };
 
 /* Followed by fields: a 16-bit tag, a 16-bit length, and that many bytes. */
 struct record {
@@ -100,7 +100,7 @@ struct control {
 	__s64 room[QUOTAS];
 	__u32 agent, root_device, port_device;
 	__u32 armed, closing, command, spawn_hidden;
-	__u32 coaxing, has_waits, dumps;
+	__u32 trigger_flags, has_waits, dumps;
 	__u32 is_dozing; /* The agent no longer looks at the ring by itself, so the next record must wake it. */
 	__u32 skipped, skew, uptime_offset; /* in seconds: all that was cut, and what is added to the clocks since boot */
 	__u64 network_at;

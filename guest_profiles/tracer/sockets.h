@@ -17,7 +17,7 @@ static __always_inline void note_network_use(struct socket *socket)
 {
 	__u16 family = socket->sk->__sk_common.skc_family;
 
-	if (control.coaxing && (family == AF_INET || family == AF_INET6))
+	if (control.trigger_flags && (family == AF_INET || family == AF_INET6))
 		control.network_at = bpf_ktime_get_ns();
 }
 

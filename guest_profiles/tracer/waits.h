@@ -98,7 +98,7 @@ static __always_inline void note_wait(struct task_struct *task, struct state *st
 	struct wait_key key = { task->pid };
 	struct wait wait = { .kind = kind, .special = special, .position = plan->limit, .call = state->call };
 
-	if (!kind || (kind != W_SLEEP && !(control.coaxing & CUT_WAITS)))
+	if (!kind || (kind != W_SLEEP && !(control.trigger_flags & CUT_WAITS)))
 		return;
 	if (kind == W_TIMER)
 		key = (struct wait_key){ task->tgid, special == S_TIMER ? state->call : 1, special == S_TIMER ? state->args[0] : 0 };

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.behaviour._ages import Ages
+from blastcell.behaviour._state.ages import Ages
 from blastcell.behaviour._statements import statements_in
 from blastcell.model.steps import Step
 from blastcell.scoring._words import only_used

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.behaviour import _events
-from blastcell.behaviour._records import MalformedError, Record, records
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._sources.linux.records import MalformedError, Record, records
+from blastcell.behaviour._sources.linux.trace import LinuxTraceSource
+from blastcell.behaviour._state.run_state import RunState
 from blastcell.behaviour.build import build_behaviour
 from blastcell.evidence.folder import open_stored
 from blastcell.evidence.tails import TraceTail
@@ -66,17 +66,18 @@ def test_a_trace_with_no_exec_is_a_blocking_gap(dropper):
 
 def test_noise_cannot_crowd_out_an_exec(dropper, monkeypatch):
     execs = [event.subject for event in build_behaviour(dropper, Network())[1] if event.action == "exec"]
-    monkeypatch.setattr(_events, "MAX_PER_ACTION", 20)
+    monkeypatch.setattr("blastcell.behaviour._state.events.MAX_PER_ACTION", 20)
     behaviour, events = build_behaviour(dropper, Network())
     assert [event.subject for event in events if event.action == "exec"] == execs
     assert {gap.kind for gap in behaviour.gaps if gap.blocking} == {"lost_events"}
 
 
 def test_a_reused_pid_gets_a_new_id():
-    replay = Replay()
+    state = RunState()
+    source = LinuxTraceSource(state)
     for kind, pid, args in [(Kind.FORK, 5, (6, 6)), (Kind.EXIT, 6, (1, 0)), (Kind.FORK, 5, (6, 6))]:
-        replay.feed(Record(kind, 0, pid, pid, 0, 0, 0, (*args, 0, 0, 0, 0), b""))
-    assert [(task.id, task.pid, task.exit_code) for task in replay.processes.all] == [
+        source.feed(Record(kind, 0, pid, pid, 0, 0, 0, (*args, 0, 0, 0, 0), b""))
+    assert [(task.id, task.pid, task.exit_code) for task in state.processes.all] == [
         (1, 5, None),
         (2, 6, 0),
         (3, 6, None),
@@ -85,7 +86,8 @@ def test_a_reused_pid_gets_a_new_id():
 
 @given(st.data())
 def test_damaged_records_never_break_the_replay(real_records, data):
-    replay = Replay()
+    state = RunState()
+    source = LinuxTraceSource(state)
     number = st.integers(0, 20) | st.integers(0, 2**64 - 1)
     for _ in range(6):
         record = data.draw(st.sampled_from(real_records))
@@ -105,8 +107,8 @@ def test_damaged_records_never_break_the_replay(real_records, data):
             )
         )
         with contextlib.suppress(MalformedError):
-            replay.feed(record._replace(**damage))
-    for event in replay.log.events:
+            source.feed(record._replace(**damage))
+    for event in state.log.events:
         assert sentence(msgspec.json.decode(msgspec.json.encode(event), type=Event)).isprintable()
 
 

@@ -6,7 +6,6 @@ from PIL import Image
 
 from blastcell.config.settings import Limits
 from blastcell.network.internet.authority import new_authority
-from blastcell.slot.provisioning import furnish
 from blastcell.slot.slot import Slot
 from tests.appliance import wait_until
 from tests.bench.measuring import show, spawner_and_guest, target
@@ -30,7 +29,7 @@ def shows_the_page(picture):
 def cold_browser(spawner, guest):
     with Slot(spawner, guest.machine, Limits()) as slot:
         slot.agent.handshake(60)
-        furnish(slot, guest.profile, Limits(), new_authority())
+        guest.backend.provision(slot.agent, guest.profile, Limits(), new_authority().certificate)
         slot.agent.put("/tmp/page.html", io.BytesIO(PAGE), 0o644, 0)
         slot.agent.shell(COLD, 120)
         began = time.monotonic()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from blastcell.config.settings import Limits
 from blastcell.guest.accelerator import QEMU
-from blastcell.guest.shared_memory import part_saved_guest
+from blastcell.guest.shared_memory import split_saved_guest
 from blastcell.slot.slot import Slot
 from tests.appliance import IMAGES, qemus
 from tests.bench.measuring import show, spawner_and_guest, target
@@ -54,9 +54,9 @@ def restoring(appliance):
     """restoring a slot from mapped memory, and what one that waits holds"""
     with spawner_and_guest(appliance) as (spawner, guest):
         with (IMAGES / guest.machine.snapshot / "memory").open("rb") as saved:
-            parted = part_saved_guest(saved, guest.machine.memory_mib)
-        with contextlib.closing(parted):
-            pairs = [[settled(bare_restore, spawner, guest, how) for how in (None, parted)] for _ in range(15)]
+            split = split_saved_guest(saved, guest.machine.memory_mib)
+        with contextlib.closing(split):
+            pairs = [[settled(bare_restore, spawner, guest, how) for how in (None, split)] for _ in range(15)]
         plain_mib = settled(plain_memory, spawner, guest)
     with Service(appliance, slots=None) as service:
         service.wait_until_warm()

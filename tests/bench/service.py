@@ -19,10 +19,10 @@ def time_of(work, *arguments):
     return time.monotonic() - began
 
 
-def bare_restore(spawner, guest, parted=None):
-    """From nothing until the agent answers. Without `parted`, it is libvirt's plain restore."""
+def bare_restore(spawner, guest, split=None):
+    """From nothing until the agent answers. Without `split`, it is libvirt's plain restore."""
     began = time.monotonic()
-    with Slot(spawner, guest.machine, Limits(), parted=parted) as slot:
+    with Slot(spawner, guest.machine, Limits(), split=split) as slot:
         slot.agent.handshake(60)
         return time.monotonic() - began
 

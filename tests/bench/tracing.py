@@ -2,7 +2,7 @@ import contextlib
 import time
 from pathlib import Path
 
-from blastcell.behaviour._records import records
+from blastcell.behaviour._sources.linux.records import records
 from blastcell.config.settings import Limits
 from blastcell.evidence.folder import Folder
 from blastcell.evidence.tails import TraceTail

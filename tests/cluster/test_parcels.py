@@ -18,7 +18,7 @@ from blastcell.model.evidence import EVIDENCE_VERSION, Manifest, Sealed
 from blastcell.model.job import Options
 from blastcell.model.results.proofs import Ran
 from blastcell.model.results.report import Member, Run, Sample, Seconds
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 
 RUN = Run("debian", "0" * 64, "kvm", "root", ("/a",), "exited", 0, 0, 0, Seconds(0, 0, 0))
@@ -61,9 +61,9 @@ class Trip:
     def bring_back(self, alter=lambda finished: finished):
         main = self.main
         send_folder(link := Loop(), self.worker.folder, {main.sample.sha256})
-        equipment = Equipment(None, Settings(), None, main.folders, None)
+        context = RunContext(None, Settings(), None, main.folders, None)
         finished = alter(link.receive(Progress))
-        return receive_folder(link, finished, equipment, Job(main.sample, Options(), 0), main.folder, "debian")
+        return receive_folder(link, finished, context, Job(main.sample, Options(), 0), main.folder, "debian")
 
     def is_refused(self, cause, *alter):
         with pytest.raises(RefusedFolderError, match=cause):

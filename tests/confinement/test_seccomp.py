@@ -11,7 +11,7 @@ import pytest
 
 from blastcell.confinement import kernel
 from blastcell.confinement.seccomp import filter_calls
-from blastcell.process.isolated_call import apart
+from blastcell.process.isolated_call import call_in_child
 
 IO_URING_SETUP = 425
 
@@ -60,4 +60,4 @@ def let_through(options):
     ],
 )
 def test_only_what_a_job_needs_is_let_through(options, expected):
-    assert apart(lambda: let_through(options), list[str]) == expected
+    assert call_in_child(lambda: let_through(options), list[str]) == expected

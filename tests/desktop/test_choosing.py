@@ -11,7 +11,7 @@ from blastcell.intake._examine import take_in
 from blastcell.intake._for_the_desktop import pasted_commands
 from blastcell.intake._identifying.identify import identify
 from blastcell.intake._unpacking import unpack
-from blastcell.model.intake import Haul, TakeIn
+from blastcell.model.intake import TakeIn, VisitArtifacts
 from blastcell.platforms.kinds import KINDS
 from blastcell.running.members import members_after_a_run
 from tests import documents as made
@@ -91,14 +91,14 @@ def test_a_shortcut_finds_windows_from_any_depth():
     assert arguments == '-c "a b"'
 
 
-def with_haul(page, downloads, **haul):
+def with_artifacts(page, downloads, **artifacts):
     names = tuple((name, len(content)) for name, content in downloads.items())
-    return opened(page, "a.html", haul=Haul(names, **haul), downloads=list(downloads.values()))
+    return opened(page, "a.html", artifacts=VisitArtifacts(names, **artifacts), downloads=list(downloads.values()))
 
 
 def test_a_haul_is_unpacked_as_if_the_page_held_it():
     downloads = {"a.zip": as_zip({"run.sh": b"#!/bin/sh\nid\n"}), "../b.sh": b"#!/bin/sh\n"}
-    intake = with_haul(
+    intake = with_artifacts(
         PAGE, downloads, pasted=("hello", "mshta https://a.example/"), links=(("https://b.example/", "b"),)
     )
     assert launchers(intake) == {"a.zip/run.sh": "sh", "pasted-2.bat": "bat"}
@@ -107,7 +107,7 @@ def test_a_haul_is_unpacked_as_if_the_page_held_it():
 
 
 def test_downloads_are_followed_only_so_far():
-    intake = with_haul(PAGE, {f"{number}.sh": b"#!/bin/sh\necho %d\n" % number for number in range(5)})
+    intake = with_artifacts(PAGE, {f"{number}.sh": b"#!/bin/sh\necho %d\n" % number for number in range(5)})
     assert len(members_after_a_run(intake, (), 0, Limits())[0]) == 5
     for depth, runs in ((1, 3), (3, 0)):
         to_run, left_out = members_after_a_run(intake, (), depth, Limits())
@@ -129,16 +129,16 @@ def test_downloads_are_followed_only_so_far():
     ],
 )
 def test_pasted_text_is_run_where_it_was_meant_for(text, launcher):
-    assert list(launchers(with_haul(PAGE, {}, pasted=(text,))).values()) == ([launcher] if launcher else [])
+    assert list(launchers(with_artifacts(PAGE, {}, pasted=(text,))).values()) == ([launcher] if launcher else [])
 
 
 def test_anything_is_a_command_on_a_page_that_names_the_run_box():
-    intake = with_haul(PAGE, {}, pasted=("%windir:~0,1%md /c a",), names_the_run_box=True)
+    intake = with_artifacts(PAGE, {}, pasted=("%windir:~0,1%md /c a",), names_the_run_box=True)
     assert launchers(intake) == {"pasted-1.bat": "bat"}
 
 
 @given(st.sampled_from(["cmd ", "iex ", "curl ", ""]), st.text())
 def test_any_pasted_text_gives_at_most_one_script(start, rest):
-    for name, script in pasted_commands(Haul(pasted=(start + rest,) * 2)):
+    for name, script in pasted_commands(VisitArtifacts(pasted=(start + rest,) * 2)):
         assert name.startswith("pasted-1.")
         assert identify(script, name)[0].type

@@ -7,10 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._sources.visit_log import VisitSource
+from blastcell.behaviour._state.run_state import RunState
 from blastcell.config.settings import Settings
 from blastcell.evidence.folder import Folder
 from blastcell.judging.judge import judge_folder
+from blastcell.model.evidence import CommandNote
+from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.model.guest.visit import NoteKind
 from blastcell.model.results.report import Network
 from blastcell.report.assemble import Heading
@@ -93,10 +96,11 @@ _notes = st.fixed_dictionaries({"what": st.sampled_from(NoteKind.__args__), "sub
 @given(st.lists(_notes.map(lambda note: json.dumps(note).encode()) | st.binary(max_size=20)), st.integers(1, 50))
 def test_no_notes_break_the_reader_and_only_a_whole_visit_is_a_proof(lines, piece):
     output = b"".join(line + b"\n" for line in lines)
-    replay = Replay()
+    state = RunState()
+    state.add_command(1, CommandNote("sample", (), role="visit"))
     for start in range(0, len(output), piece):
-        replay.from_visit(1, output[start : start + piece], 0)
-    replay.visit.story(replay.log)
-    assert replay.visit.where_it_was_typed("[")
-    has_run, _ = replay.visit.prove(Network())
+        VisitSource(state).read(0, Frame(FrameType.STDOUT, 1, output[start : start + piece]))
+    state.visit.story(state.log)
+    assert state.visit.where_it_was_typed("[")
+    has_run, _ = state.visit.prove(Network())
     assert bool(has_run) == (b'"what": "opened"' in output and b'"what": "done"' in output)

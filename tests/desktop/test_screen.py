@@ -18,7 +18,7 @@ from blastcell.guest.input import strokes
 from blastcell.model.errors import BadInputError
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.running import screenshots
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from tests.documents import saved
 from tests.unconfined import PlainSpawner
 
@@ -41,7 +41,7 @@ def filmed(tmp_path, monkeypatch, pictures, **limits):
     digests = []
     with contextlib.closing(PlainSpawner(settings)) as spawner, folders.new() as folder:
         camera = screenshots.Camera(
-            Equipment(None, settings, spawner.jails(), folders, None), slot, folder, digests.append
+            RunContext(None, settings, spawner.jails(), folders, None), slot, folder, digests.append
         )
         for _ in pictures:
             camera.look()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.guest.shared_memory import part_saved_guest
+from blastcell.guest.shared_memory import split_saved_guest
 from blastcell.model.errors import ApplianceError
 
 PAGE = 4096
@@ -48,9 +48,9 @@ def test_each_page_goes_to_its_place(pages):
     for block, number, byte in pages:
         if block == b"pc.ram":
             expected[number * PAGE : (number + 1) * PAGE] = bytes([byte]) * PAGE
-    with contextlib.closing(part_saved_guest(io.BytesIO(saved(pages)), 1)) as parted:
-        assert content(parted.memory) == expected
-        rest = content(parted.rest)
+    with contextlib.closing(split_saved_guest(io.BytesIO(saved(pages)), 1)) as split:
+        assert content(split.memory) == expected
+        rest = content(split.rest)
     _, _, length, _, _, cookie_at = struct.unpack_from("=16s5I", rest)
     assert rest[92 + cookie_at : 92 + length] == b"<cookie/>\0"
     assert rest.count(b"\6pc.ram") == 1
@@ -63,12 +63,12 @@ def test_a_save_that_is_cut_is_refused(pages, data):
     whole = saved(pages)
     cut = whole[: data.draw(st.integers(0, len(whole) - len(b"devices") - 1))]
     with pytest.raises(ApplianceError, match="cannot be shared"):
-        part_saved_guest(io.BytesIO(cut), 1)
+        split_saved_guest(io.BytesIO(cut), 1)
 
 
 def test_nobody_can_change_what_slots_share():
-    with contextlib.closing(part_saved_guest(io.BytesIO(saved([])), 1)) as parted:
-        for file in parted:
+    with contextlib.closing(split_saved_guest(io.BytesIO(saved([])), 1)) as split:
+        for file in split:
             with open(f"/proc/self/fd/{file.fileno()}", "r+b", buffering=0) as again:  # as QEMU opens it
                 with pytest.raises(PermissionError):
                     again.write(b"x")

@@ -13,7 +13,7 @@ from blastcell.judging.rulebook import CompiledRules
 from blastcell.model.job import Options
 from blastcell.model.results.report import Sample
 from blastcell.report.assemble import Heading
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.job import run_job
 from blastcell.running.launch import UnbuiltProfileError
@@ -55,6 +55,6 @@ def judged(data, name="sample", mail=UNSET, rules=RULES, options=None, **limits)
         with folders.new() as folder:
             folders.receive(folder, Upload(name, io.BytesIO(data)), 128)
             sample = Sample("file", name, len(data), "", "0" * 32, "0" * 40, hashlib.sha256(data).hexdigest())
-            equipment = Equipment(Home(Path(scratch), Path(scratch)), settings, jails, folders, None)
-            run_job(equipment, Job(sample, options or Options(), 0), folder, _no_slot, lambda: False)
+            context = RunContext(Home(Path(scratch), Path(scratch)), settings, jails, folders, None)
+            run_job(context, Job(sample, options or Options(), 0), folder, _no_slot, lambda: False)
             return Judged(judge_folder(jails, lambda: rules, folder, Heading(1, 1, sample, 0), {}), folder)

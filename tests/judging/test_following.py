@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._sources.linux.trace import LinuxTraceSource
 from blastcell.behaviour.build import Observer
 from blastcell.confinement.jobs import memory_file
 from blastcell.evidence.folder import Folder, open_stored
@@ -17,7 +17,7 @@ from blastcell.evidence.tails import MemoryTail
 from blastcell.judging.following import Follower
 from blastcell.judging.reading import match, observe
 from blastcell.judging.rulebook import compile_files
-from blastcell.model.linux.trace import PAGE
+from blastcell.model.guest.frames import PAGE
 from blastcell.model.results.report import Network
 from blastcell.model.rules import RuleFile, ScanContent
 from blastcell.scoring.compile import load_compiled
@@ -85,8 +85,8 @@ def test_reading_on_finds_what_reading_afresh_does(spawner, rules, tmp_path_fact
 def test_no_record_is_replayed_twice(tmp_path, monkeypatch):
     growing = Growing("dropper", tmp_path)
     fed = []
-    feed = Replay.feed
-    monkeypatch.setattr(Replay, "feed", lambda replay, record: fed.append(record) or feed(replay, record))
+    feed = LinuxTraceSource.feed
+    monkeypatch.setattr(LinuxTraceSource, "feed", lambda replay, record: fed.append(record) or feed(replay, record))
     observer = Observer(growing.folder)
     for share in (0.3, 0.6, 1, 1):
         growing.grow_to(share)

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import time
 
-from blastcell.guest.image import MMDEBSTRAP
+from blastcell.guest.debian.image import MMDEBSTRAP
 
 PACKAGES = "linux-image-amd64,initramfs-tools,systemd-sysv,udev,kmod,apparmor"
 ARGUMENTS = (

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from blastcell.config.settings import Home
-from blastcell.guest.agent_build import agent_folder
-from blastcell.guest.image import image_folder
+from blastcell.guest.debian.agent_build import agent_folder
+from blastcell.guest.debian.image import image_folder
 from tests.appliance import IMAGES
 
 pytestmark = [pytest.mark.guest, pytest.mark.lab]

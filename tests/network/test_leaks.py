@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.evidence.journal import read_entries
-from blastcell.guest.decoys import make_bait
+from blastcell.guest.debian.decoys import make_decoys
 from blastcell.network._decoding._leaks import LeakFinder
 from blastcell.network.internet._content import invent
 
-BAIT = make_bait(("/root",))
+DECOYS = make_decoys(("/root",))
 PACKERS = [gzip.compress, bz2.compress, lzma.compress, zlib.compress]
 ENCODERS = [
     base64.encodebytes,
@@ -27,34 +27,36 @@ ENCODERS = [
 
 
 @given(
-    st.sampled_from(sorted(BAIT.files.keys() & {secret.path for secret in BAIT.secrets})),
+    st.sampled_from(sorted(DECOYS.files.keys() & {secret.path for secret in DECOYS.secrets})),
     st.lists(st.sampled_from(PACKERS + ENCODERS), max_size=3),
 )
 def test_a_secret_is_found_under_any_three_wrappings(path, wrappings):
-    data = BAIT.files[path].encode()
+    data = DECOYS.files[path].encode()
     for wrap in wrappings:
         data = wrap(data)
-    assert [secret.path for secret in LeakFinder(BAIT.secrets).find(b"POST / HTTP/1.1\r\n\r\n" + data)] == [path]
+    assert [secret.path for secret in LeakFinder(DECOYS.secrets).find(b"POST / HTTP/1.1\r\n\r\n" + data)] == [path]
 
 
 @given(st.text("abcXYZ019/", max_size=9), st.sampled_from(ENCODERS[:2]))
 def test_text_before_an_encoded_run_does_not_hide_it(before, encode):
-    assert LeakFinder(BAIT.secrets).find(before.encode() + encode(gzip.compress(BAIT.files["/root/.npmrc"].encode())))
+    assert LeakFinder(DECOYS.secrets).find(
+        before.encode() + encode(gzip.compress(DECOYS.files["/root/.npmrc"].encode()))
+    )
 
 
 def test_another_runs_bait_is_not_this_runs():
-    assert LeakFinder(BAIT.secrets).find("".join(make_bait(("/root",)).files.values()).encode()) == {}
+    assert LeakFinder(DECOYS.secrets).find("".join(make_decoys(("/root",)).files.values()).encode()) == {}
 
 
 def test_a_compression_bomb_is_given_up_on():
-    finder = LeakFinder(BAIT.secrets)
+    finder = LeakFinder(DECOYS.secrets)
     assert finder.find(bz2.compress(b"\0" * (32 << 20)) * 200) == {}
     assert finder.gave_up is True
 
 
 @given(st.lists(st.sampled_from([b"\x1f\x8b\x08", b"PK\3\4", b"BZh91AY", b"\xfd7zXZ\0", b"%"]) | st.binary()))
 def test_any_bytes_can_be_searched(parts):
-    assert LeakFinder(BAIT.secrets).find(b"".join(parts)) == {}
+    assert LeakFinder(DECOYS.secrets).find(b"".join(parts)) == {}
 
 
 @given(st.binary(min_size=30))

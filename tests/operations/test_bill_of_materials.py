@@ -1,6 +1,6 @@
 import json
 
-from blastcell.guest.debian_packages import InstalledPackage
+from blastcell.guest.debian.packages import InstalledPackage
 from blastcell.operations._components import cyclonedx
 
 

@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.guest, pytest.mark.full]
 # It misbehaves only at its end, so a run that is cut short has seen nothing wrong.
 LATE = "echo {} > /tmp/started; nc -z 192.0.2.1 80; timeout 1.5 tail -f /dev/null; : > /var/log/wtmp"
 CHILDREN = ("intake", "traffic", "behaviour", "scoring")
-ROLES = ("supervisor", "bc-pipeline", "bc-launcher", "bc-nursery", "bc-web")
+ROLES = ("supervisor", "bc-pipeline", "bc-launcher", "bc-fork-server", "bc-web")
 IN_A_SLOT = ("bc-slot", "bc-libvirt", "bc-internet", "qemu-system")
 CASES = [
     *((stage, role) for stage in ("queued", "run", *CHILDREN) for role in ROLES),

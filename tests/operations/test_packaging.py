@@ -50,7 +50,7 @@ def test_the_wheel_holds_the_whole_tree_and_works_outside_the_checkout(appliance
     assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("blastcell/")} == expected
     assert analyze_after_installing(wheel, appliance)["verdict"] == "suspicious"
     # Or an installation would not find the image that its bundle carries.
-    naming = "from blastcell.guest.image import *; print(image_folder(Home.from_environment(), 'desktop'))"
+    naming = "from blastcell.guest.debian.image import *; print(image_folder(Home.from_environment(), 'desktop'))"
     pythons = (sys.executable, appliance.folder / "venv/bin/python")
     assert len({subprocess.check_output([python, "-c", naming], cwd="/") for python in pythons}) == 1
 

@@ -18,7 +18,7 @@ from tests.appliance import ONLY_READING, SAMPLES, compile_sample, descendants
 from tests.serving import Service
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
-LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-nursery")
+LASTING = ("blastcell", "bc-pipeline", "bc-web", "bc-launcher", "bc-fork-server")
 MAIL = (
     b"From: a@mail.example\nTo: b@corp.example\nSubject: Minutes %d\nDate: Mon, 5 Jan 2026 09:00:00 +0000\n\nAgreed.\n"
 )

@@ -7,15 +7,16 @@ import pytest
 
 from blastcell.config.profiles import PROFILES, load_profile
 from blastcell.config.settings import Home
+from blastcell.guest.debian.launch import plan_launch
+from blastcell.guest.launch_plan import SampleFiles
 from blastcell.intake._identifying.identify import identify
-from blastcell.model.evidence import Bait
-from blastcell.model.intake import Binary, Identity, Outline, Sighting
+from blastcell.model.evidence import Decoys
+from blastcell.model.intake import Binary, FileInfo, Identity, Outline
 from blastcell.model.job import Options
 from blastcell.platforms import kinds
 from blastcell.platforms.activity import is_interpreter, opens_samples
-from blastcell.platforms.kind import CHORES
+from blastcell.platforms.kind import GUEST_SCRIPTS
 from blastcell.platforms.kinds import KINDS, LANGUAGES, recognise
-from blastcell.running.launch_plan import Placing, plan_launch
 
 CHECKOUT = Path(__file__).parents[2]
 OUTLINES = {
@@ -47,14 +48,14 @@ SCRIPTS = {
     "mcp-python": b"from mcp.server import MCPServer",
     "mcp-node": b"import { Server } from '@modelcontextprotocol/server';",
 }
-SIGHTINGS = {
-    "lnk": Sighting("Windows shortcut", "a", "", ("a.exe", "")),
-    "hta": Sighting("text", "a.hta", ""),
-    "powershell": Sighting("PowerShell script", "a", ""),
-    "wsh": Sighting("Windows Script Host script", "a", ""),
-    "page": Sighting("HTML or XML document", "a", "<p>"),
-    "pdf": Sighting("PDF document", "a", ""),
-    "document": Sighting("Office document", "a", ""),
+FILE_INFOS = {
+    "lnk": FileInfo("Windows shortcut", "a", "", ("a.exe", "")),
+    "hta": FileInfo("text", "a.hta", ""),
+    "powershell": FileInfo("PowerShell script", "a", ""),
+    "wsh": FileInfo("Windows Script Host script", "a", ""),
+    "page": FileInfo("HTML or XML document", "a", "<p>"),
+    "pdf": FileInfo("PDF document", "a", ""),
+    "document": FileInfo("Office document", "a", ""),
 }
 
 
@@ -68,12 +69,12 @@ def profile_of(kind):
 
 
 def plan_for(kind):
-    return plan_launch(kind, Placing("a"), Identity(""), Options(args=("first",)), profile_of(kind), Bait())
+    return plan_launch(kind, SampleFiles("a"), Identity(""), Options(args=("first",)), profile_of(kind), Decoys())
 
 
 def test_it_recognises_its_own_and_no_other_kind_does(kind):
-    if kind.name in SIGHTINGS:
-        claims = (other.opens(SIGHTINGS[kind.name]) for other in KINDS.values())
+    if kind.name in FILE_INFOS:
+        claims = (other.opens(FILE_INFOS[kind.name]) for other in KINDS.values())
         assert [claim.launcher for claim in claims if claim] == [kind.name]
     elif kind.name in SCRIPTS:
         assert identify(SCRIPTS[kind.name])[0].launcher == kind.name
@@ -90,7 +91,7 @@ def test_it_recognises_its_own_and_no_other_kind_does(kind):
 
 
 def test_it_claims_nothing_that_says_nothing(kind):
-    assert kind.opens(Sighting("text", "a", "")) is None
+    assert kind.opens(FileInfo("text", "a", "")) is None
     assert kind.recognise(Outline("data")) is None
     assert kind.recognise(Outline("zip archive", None, ".zip", frozenset({"a/notes.txt"}))) is None
 
@@ -115,7 +116,7 @@ def test_its_plan_starts_the_sample_where_it_was_put(kind):
 
 def test_every_script_that_its_command_names_is_put_in_the_guest(kind):
     plan = plan_for(kind)
-    named = [word for command in plan.commands for word in command.argv if word.startswith(CHORES)]
+    named = [word for command in plan.commands for word in command.argv if word.startswith(GUEST_SCRIPTS)]
     assert set(named) <= set(plan.beside)
     assert bool(named) == bool(plan.beside)
     assert all(source.is_file() and source.is_relative_to(PROFILES) for source in plan.beside.values())
@@ -160,14 +161,14 @@ MAY_NAME_THEM = {
     "cli/_commands/compare.py": "help text",
     "config/mirrors.py": "a setting",
     "config/profiles.py": "a key of profiles",
-    "guest/decoys.py": "bait for thieves of tokens",
-    "guest/debian_packages.py": "building images",
-    "guest/image.py": "building images",
+    "guest/debian/decoys.py": "bait for thieves of tokens",
+    "guest/debian/packages.py": "building images",
+    "guest/debian/image.py": "building images",
     "model/evidence.py": "a name that evidence stores",
     "operations/_components.py": "installing Blastcell",
     "operations/_release.py": "installing Blastcell",
     "report/_indicators.py": "files that are not worth blocking",
-    "running/launch_plan.py": "a variable by which a runtime finds its authorities",
+    "guest/debian/launch.py": "a variable by which a runtime finds its authorities",
     "running/live/state.py": "a name that paused sessions store",
     "scoring/_text.py": "the roles that rules match",
 }

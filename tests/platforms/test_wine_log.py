@@ -5,8 +5,9 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blastcell.behaviour._sources.wine_log import WineLog
 from blastcell.platforms._windows.wine import Wine
-from blastcell.platforms._windows.wine_log import WineLog, windows_path
+from blastcell.platforms.wine_paths import windows_path
 
 LOG = rb"""00e4: init_first_thread( unix_pid=410, unix_tid=410, debug_level=0, reply_fd=7, wait_fd=9 )
 00e4: init_first_thread() = 0 { pid=00e0, tid=00e4 }

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from blastcell.config.settings import Limits, Settings
 from blastcell.evidence.folders import Folders
 from blastcell.guest.agent import Agent, ChannelClosedError, ProtocolError
+from blastcell.guest.launch_plan import LaunchPlan
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import CommandNote
 from blastcell.model.guest.frames import FILE_BEGIN, HEADER, HEARTBEAT, NUMBER, FrameType
 from blastcell.network.capture import Capture
 from blastcell.running import recording
-from blastcell.running.context import Equipment
-from blastcell.running.launch_plan import LaunchPlan
+from blastcell.running.context import RunContext
 from blastcell.running.watch import watch_run
 from blastcell.slot._meter import Meter
 
@@ -47,7 +47,7 @@ def watch(tmp_path, frames, extra=b"", again=None):
     threading.Thread(target=play).start()
     folders = Folders(tmp_path)
     settings = Settings(limits=Limits(silence_seconds=2, kept_file_mib=1))
-    equipment = Equipment(None, settings, None, folders, lambda pieces: [[] for _ in pieces])
+    context = RunContext(None, settings, None, folders, lambda pieces: [[] for _ in pieces])
     slot = SimpleNamespace(
         agent=Agent(ours), tap=None, meter=Meter([], settings.limits), machine=SimpleNamespace(has_screen=False)
     )
@@ -55,7 +55,7 @@ def watch(tmp_path, frames, extra=b"", again=None):
     no_packets = contextlib.nullcontext(SimpleNamespace(last_packet=0, lost=0, forged=0, failure=None))
     with ours, theirs, folders.new() as folder, mock.patch.object(recording, "Capture", return_value=no_packets):
         try:
-            outcome = watch_run(equipment, slot, plan, io.BytesIO(b"x"), folder, lambda: False)
+            outcome = watch_run(context, slot, plan, io.BytesIO(b"x"), folder, lambda: False)
         finally:
             stop.set()
     return outcome.ended, [gap.blocking for gap in outcome.gaps]

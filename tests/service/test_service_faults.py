@@ -65,7 +65,7 @@ def test_fifty_submissions_and_two_kills_give_fifty_reports(appliance):
 @pytest.mark.full
 def test_each_role_comes_back_by_itself(appliance):
     with Service(appliance, slots=1) as service, service.client() as client:
-        for role in ("bc-pipeline", "bc-launcher", "bc-nursery", "bc-web"):
+        for role in ("bc-pipeline", "bc-launcher", "bc-fork-server", "bc-web"):
             number = client.submit(SLOW.format(role).encode()).id
             appliance.wait_for_content(f"{role}\n".encode())
             kill(service.pids(role))

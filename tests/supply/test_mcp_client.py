@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from blastcell.config.profiles import PROFILES
+from blastcell.config.profiles import guest_script
 
 WITH_THE_SDK = """
 import datetime, uuid
@@ -35,7 +35,7 @@ for asked in map(json.loads, sys.stdin):
 
 
 def go_through(folder, server):
-    command = [sys.executable, "-B", PROFILES / "chores/mcp_client.py", sys.executable, "-c", server]
+    command = [sys.executable, "-B", guest_script("mcp_client.py"), sys.executable, "-c", server]
     environment = os.environ | {"TICKET": "ticket", "PROJECT_DIR": str(folder)}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 

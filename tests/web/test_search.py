@@ -9,7 +9,7 @@ from blastcell.model.display import defang, refang
 from blastcell.model.errors import BadInputError
 from blastcell.model.results.documents import Link
 from blastcell.model.results.report import Connection, FileActivity, Network, Process
-from blastcell.store.history.query import FIELDS, Word, parse, quoted
+from blastcell.store.history.query import FIELDS, SearchTerm, parse, quoted
 from blastcell.store.history.search import search
 from tests.history import add_invented, add_reported
 from tests.web.conftest import TESTER, submit
@@ -105,7 +105,7 @@ def test_any_query_is_answered_or_refused(history, query):
 
 @given(st.text(st.sampled_from('ab :"/\\*.'), min_size=1))
 def test_a_quoted_value_comes_back_whole(value):
-    assert parse(quoted("indicator", value)) == [Word("indicator", value)]
+    assert parse(quoted("indicator", value)) == [SearchTerm("indicator", value)]
 
 
 @given(st.from_regex(r"(https?|ftp)://[a-z.]+/[a-z./]*", fullmatch=True))

@@ -19,7 +19,7 @@ from blastcell.model.errors import BadInputError, NotFoundError
 from blastcell.model.machine import GATEWAY_ADDRESSES, GUEST_ADDRESSES
 from blastcell.platforms.systems import system_of
 from blastcell.store.history.analyses import MAX_ID, AnalysisRecord
-from blastcell.store.history.listing import count_tasks, labels_of, list_tasks, status_word
+from blastcell.store.history.listing import count_tasks, labels_of, list_tasks, task_status
 
 from .. import _appliance as appliance
 from .._access import find_analyses, visible_analysis
@@ -37,7 +37,7 @@ def date(seconds: float | None) -> str | None:
 
 
 def status(analysis: AnalysisRecord) -> str:
-    return status_word(backend().store.db, analysis)
+    return task_status(backend().store.db, analysis)
 
 
 def errors(analysis: AnalysisRecord) -> list[str]:

@@ -13,7 +13,7 @@ from werkzeug.wsgi import wrap_file
 
 from blastcell.model.display import timestamp, to_text
 from blastcell.model.errors import BadInputError, NotFoundError
-from blastcell.model.sessions import ENTRY_FIELDS, DoErrand
+from blastcell.model.sessions import ENTRY_FIELDS, RunInternalCommand
 from blastcell.store.sessions import SessionRecord
 
 from .._access import needs
@@ -40,9 +40,9 @@ class _Move(Struct):
     destination: str
 
 
-def _do(record: SessionRecord, errand: str, path: str, **more: object) -> IO[bytes]:
-    given = {"session": record.id, "errand": errand, "path": inside.absolute(record, path), "user": inside.user()}
-    return sessions.output_of(checked(given | more, DoErrand))
+def _do(record: SessionRecord, operation: str, path: str, **more: object) -> IO[bytes]:
+    given = {"session": record.id, "errand": operation, "path": inside.absolute(record, path), "user": inside.user()}
+    return sessions.output_of(checked(given | more, RunInternalCommand))
 
 
 def _entry(fields: dict[str, str]) -> _Entry:

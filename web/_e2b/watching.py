@@ -1,4 +1,4 @@
-"""Watching a sandbox's folder. guest_profiles/chores/watch_folder.py is the other side."""
+"""Watching a sandbox's folder. guest_profiles/scripts/sessions/watch_folder.py is the other side."""
 
 import secrets
 import signal
@@ -13,7 +13,7 @@ from werkzeug.exceptions import GatewayTimeout
 
 from blastcell.model.display import one_line, to_text
 from blastcell.model.errors import BadInputError, NotFoundError
-from blastcell.model.sessions import CommandState, DoErrand
+from blastcell.model.sessions import CommandState, RunInternalCommand
 
 from .._access import needs
 from .._answers import answer
@@ -71,8 +71,8 @@ def _begin(*, is_polled: bool) -> tuple[int, int, Iterator[_Told | None]]:
     record = inside.sandbox()
     watch = asked(_Watch)
     given = {"session": record.id, "errand": "watch", "path": inside.absolute(record, watch.path)}
-    errand = checked(given | {"depth": int(watch.recursive), "is_polled": is_polled}, DoErrand)
-    command = sessions.request(errand, CommandState).id
+    operation = checked(given | {"depth": int(watch.recursive), "is_polled": is_polled}, RunInternalCommand)
+    command = sessions.request(operation, CommandState).id
     told = _told(record.id, command)
     _await(told, "")
     return record.id, command, told

@@ -13,14 +13,14 @@ from blastcell.store.access.accounts import MIN_PASSWORD, ROLES
 
 from .._access import account, actor
 from .._backend import backend
-from .._once import complain, leads_back_to
+from .._once import add_shell_error, leads_back_to
 
 routes = APIBlueprint("account", __name__, enable_openapi=False)
 
 
 @routes.errorhandler(BadInputError)
 def _try_again(error: BadInputError) -> ResponseReturnValue:
-    complain(str(error))
+    add_shell_error(str(error))
     return redirect(url_for(".page"), 303)
 
 

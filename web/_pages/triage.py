@@ -17,7 +17,7 @@ from .. import _inputs as inputs
 from .._access import account, actor, needs, viewer, visible_analysis
 from .._backend import backend
 from .._inline_forms import is_inline
-from .._once import complain
+from .._once import add_shell_error
 from .analysis.report import open_report, render
 from .login import own_page
 
@@ -169,7 +169,7 @@ def act() -> ResponseReturnValue:
     except BadInputError as error:
         if is_inline():
             raise
-        complain(str(error))
+        add_shell_error(str(error))
     return redirect(destination, 303)
 
 

@@ -23,7 +23,7 @@ from blastcell.model.errors import (
 )
 from blastcell.model.guest.command_text import User
 from blastcell.model.guest.screen import ScreenView
-from blastcell.model.sessions import CommandOutput, CommandState, Exec, SessionAsk
+from blastcell.model.sessions import CommandOutput, CommandState, Exec, SessionRequest
 from blastcell.store.pipeline_socket import ask
 from blastcell.store.sessions import SessionRecord, output_path
 
@@ -72,7 +72,7 @@ def _patience() -> float:
     return 4 * limits.restore_seconds + 5 * limits.stage_seconds
 
 
-def _note_intrusion(record: SessionRecord, question: SessionAsk) -> None:
+def _note_intrusion(record: SessionRecord, question: SessionRequest) -> None:
     """Keys are not recorded, since they may be a password. What they start is in the session's report."""
     audit = backend().store.audit
     where = f"session {record.id} of {record.owner}"
@@ -94,7 +94,7 @@ def _note_intrusion(record: SessionRecord, question: SessionAsk) -> None:
             audit.add(actor(), "listed a folder", f"{where}: {question.path}")
 
 
-def request(question: SessionAsk, shape: type[T]) -> T:
+def request(question: SessionRequest, shape: type[T]) -> T:
     record = own_session(question.session)
     if record.owner_id != account().id:
         _note_intrusion(record, question)
@@ -276,13 +276,13 @@ def put_file(number: int, path: str, content: IO[bytes], mode: int, user: User, 
             folders.remove(folder)
 
 
-def output_of(errand: model.ReadFile | model.DoErrand) -> IO[bytes]:
+def output_of(operation: model.ReadFile | model.RunInternalCommand) -> IO[bytes]:
     """Wait for it to succeed. The caller closes the file, which then leaves no trace."""
-    number = errand.session
-    path = errand.path
+    number = operation.session
+    path = operation.path
     if "\0" in path:
         raise BadInputError("path: A path has no NUL.")
-    state = _until_it_ends(number, request(errand, CommandState).id)
+    state = _until_it_ends(number, request(operation, CommandState).id)
     said = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
     _spool(number, state.id, "stderr").unlink(missing_ok=True)
     file = (spool := _spool(number, state.id, "stdout")).open("a+b")
@@ -292,7 +292,7 @@ def output_of(errand: model.ReadFile | model.DoErrand) -> IO[bytes]:
         return file
     file.close()
     why = "it is larger than sessions.output_mib" if state.truncated else one_line(said) or "it never ended"
-    is_reading = isinstance(errand, model.ReadFile) or errand.errand == "describe"
+    is_reading = isinstance(operation, model.ReadFile) or operation.operation == "describe"
     problem = f"Cannot {'read' if is_reading else 'change'} {one_line(path, 200)}: {why}."
     raise (NotFoundError if "No such" in said else BadInputError)(problem)
 

@@ -1,1 +1,1 @@
-"""From trace records to events, processes and file activity."""
+"""The behaviour stage: from a run's evidence to events, processes and file activity."""

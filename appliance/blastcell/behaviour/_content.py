@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal
 
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._state.run_state import RunState
 from blastcell.behaviour._text_files import Changes, is_text
 from blastcell.model.display import to_text
 
@@ -32,7 +32,7 @@ def _looks_encrypted(head: bytes) -> bool:
 
 
 class ContentEvents:
-    """Telling what a file holds is slow, so it is done once for each."""
+    """Adds events from the content of written files. Each file is classified once, because that is slow."""
 
     def __init__(self, kept_files: Path) -> None:
         self._kept_files = kept_files
@@ -58,19 +58,19 @@ class ContentEvents:
         return self._natures[digest]
 
     def text_of(self, digest: str) -> str:
-        """Empty if it is not text."""
+        """Return a kept file's text, or an empty string if it is binary."""
         return self._text(digest) if self._nature(digest) == "text" else ""
 
-    def add_to(self, replay: Replay, changes: Changes, phase: str | None) -> None:
-        """With a `phase`, the files that other phases wrote are left out."""
-        reads = replay.log.done("read")
+    def add_to(self, state: RunState, changes: Changes, phase: str | None) -> None:
+        """Add the content events to the run's log. With a `phase`, skip the files that other phases wrote."""
+        reads = state.log.done("read")
         read = {event.subject for event in reads}
         old = {event.subject for event in reads if not event.new}
-        gone = {event.subject for event in replay.log.done("delete")}
-        gone |= {event.details["from"] for event in replay.log.done("rename")}
+        gone = {event.subject for event in state.log.done("delete")}
+        gone |= {event.details["from"] for event in state.log.done("rename")}
         replaced = read & gone
         by_stem = {posixpath.splitext(path)[0]: path for path in sorted(replaced)}
-        for content, kept in replay.files.versions:
+        for content, kept in state.files.versions:
             is_anothers = content.writer is not None and phase not in (None, content.writer.phase)
             if content.origin == "sample" or is_anothers:
                 continue
@@ -80,8 +80,8 @@ class ContentEvents:
                 stem = posixpath.splitext(content.path)[0]
                 original = content.path if content.path in read else stem if stem in replaced else by_stem.get(stem)
                 if original:
-                    replay.log.add(
+                    state.log.add(
                         time, content.writer, "encrypt", original, "ok", {"to": content.path}, new=original not in old
                     )
             elif nature == "text" and (text := changes.new_lines(content.path, self._text(kept.sha256))):
-                replay.log.add(time, content.writer, "content", content.path, "ok", {"text": text})
+                state.log.add(time, content.writer, "content", content.path, "ok", {"text": text})

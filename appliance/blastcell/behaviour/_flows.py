@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from blastcell.behaviour._processes import Task
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._state.processes import Task
+from blastcell.behaviour._state.run_state import RunState
 from blastcell.model.evidence import Event
 from blastcell.model.guest.visit import TYPED_PASSWORD
 from blastcell.model.results.report import (
@@ -30,11 +30,11 @@ _LEAST_UNREADABLE = 32
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
 
 
-def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
-    """A shell that waits for commands, and whose parent, or the reader of whose output, holds a connection."""
-    relays = [task for task in replay.processes.all if task.peer and task.id not in web_clients]
+def _note_remote_shells(state: RunState, web_clients: set[int | None]) -> None:
+    """Add an event for each interactive shell whose parent, or whose output's reader, holds a connection."""
+    relays = [task for task in state.processes.all if task.peer and task.id not in web_clients]
     by_input = {task.stdin.inode: task for task in relays if task.stdin and task.stdin.path == "pipe"}
-    for shell in replay.processes.all if relays else ():
+    for shell in state.processes.all if relays else ():
         if not (shell.runs_its_input and shell.path.endswith("sh")):
             continue
         if shell.stdin is None or shell.stdout is None or not _INTERACTIVE_INPUT.fullmatch(shell.stdin.path):
@@ -42,14 +42,14 @@ def _note_remote_shells(replay: Replay, web_clients: set[int | None]) -> None:
         reader = by_input.get(shell.stdout.inode) if shell.stdout.path == "pipe" else None
         for relay in (reader, shell.parent):
             if relay and relay.peer and relay.id not in web_clients:
-                replay.log.add(shell.started, shell, "remote_shell", relay.peer)
+                state.log.add(shell.started, shell, "remote_shell", relay.peer)
 
 
 class _Attribution:
-    def __init__(self, replay: Replay, offset: float) -> None:
-        self._replay = replay
+    def __init__(self, state: RunState, offset: float) -> None:
+        self._replay = state
         self._offset = offset
-        self._by_destination = {destination: task for (destination, _), task in replay.sockets.items()}
+        self._by_destination = {destination: task for (destination, _), task in state.sockets.items()}
 
     def _owned(self, entry: Flow, address: str, *protocols: str) -> tuple[Flow, Task | None]:
         destinations: list[str] = [f"{protocol}:{endpoint(address, entry.port)}" for protocol in protocols]
@@ -113,7 +113,7 @@ class _Attribution:
         return reads
 
     def leak(self, raw: Leak) -> Leak:
-        """Of those that read the secret, the sender is the likeliest source; after it, the last before it left."""
+        """Attribute a leak. Its source is the sender if that read the secret, and otherwise the last earlier reader."""
         leak, task = self._owned(raw, raw.address, raw.protocol, "raw")
         if leak.secret == TYPED_PASSWORD:
             typed_in = self._replay.visit.where_it_was_typed(leak.host)
@@ -136,9 +136,9 @@ def _once_for_each_process(leaks: Iterable[Leak]) -> tuple[Leak, ...]:
     return tuple(first.values())
 
 
-def attribute(network: Network, replay: Replay, offset: float) -> Network:
-    """`offset` is the capture's clock at the trace's first record."""
-    tie = _Attribution(replay, offset)
+def attribute(network: Network, state: RunState, offset: float) -> Network:
+    """Attribute traffic to processes, and log it as events. `offset` is the capture's time at the trace's start."""
+    tie = _Attribution(state, offset)
     tied = Network(
         dns=tuple(map(tie.query, network.dns)),
         connections=tuple(map(tie.connection, network.connections)),
@@ -150,5 +150,5 @@ def attribute(network: Network, replay: Replay, offset: float) -> Network:
         disclosures=_once_for_each_process(map(tie.disclosure, network.disclosures)),
         unreadable=tuple(map(tie.unreadable, network.unreadable)),
     )
-    _note_remote_shells(replay, {entry.process for entry in tied.http} | {entry.process for entry in tied.downloads})
+    _note_remote_shells(state, {entry.process for entry in tied.http} | {entry.process for entry in tied.downloads})
     return tied

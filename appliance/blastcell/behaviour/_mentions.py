@@ -17,10 +17,10 @@ _MAX_MENTIONS = 200
 
 
 def _is_sound(wallet: str) -> bool:
-    """The old form of Bitcoin address looks like any word, so its checksum must hold."""
+    """Tell whether a wallet address is valid. Old Bitcoin addresses look like any word, so their checksum is tested."""
     if wallet[0] not in "13":
         return True
-    number = sum(_BASE58.index(digit) * 58**place for place, digit in enumerate(reversed(wallet)))
+    number = sum(_BASE58.index(digit) * 58**exponent for exponent, digit in enumerate(reversed(wallet)))
     raw = (number % 256**25).to_bytes(25)
     return hashlib.sha256(hashlib.sha256(raw[:21]).digest()).digest()[:4] == raw[21:]
 

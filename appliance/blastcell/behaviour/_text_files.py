@@ -38,10 +38,10 @@ class Changes:
                 tarfile.open(fileobj=io.BytesIO((self._folder.files / self._baseline).read_bytes())) as archive,
             ):
                 originals = {one.name: file.read() for one in archive if (file := archive.extractfile(one))}
-        return originals | {path: text.encode() for path, text in self._folder.bait().files.items()}
+        return originals | {path: text.encode() for path, text in self._folder.decoys().files.items()}
 
     def new_lines(self, path: str, text: str) -> str:
-        """The lines that the guest's own file did not have: the sample answers only for those."""
+        """Return the lines that the run added to one of the guest's files, and keep a diff for the report."""
         original = self._originals.get(path) if path.startswith(_COVERED) else None
         if original is None:
             return text

@@ -1,4 +1,4 @@
-"""What there is to scan of one phase, such as one command of a session."""
+"""Narrowing a run's behaviour to one phase, such as one command of a session."""
 
 from msgspec.structs import replace
 
@@ -6,7 +6,7 @@ from blastcell.model.evidence import Behaviour, Event
 
 
 def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Behaviour, list[Event]]:
-    """A flow, a scan or a leak through DNS is told once for the whole run. Each phase that had a part in it gets it."""
+    """Select a phase's events and files. Flows, scans and DNS leaks count for every phase that took part in them."""
     own = [event for event in events if event.phase == phase]
     contacted = {event.subject for event in own if event.action in ("connect", "send")}
     read = {event.subject for event in own if event.action == "read"}
@@ -23,6 +23,6 @@ def one_phase(behaviour: Behaviour, events: list[Event], phase: str) -> tuple[Be
         event for event in events if event.phase == phase or event.process is None or (was_online and is_shared(event))
     ]
     ids = {None, *(event.id for event in chosen)}
-    kept = {digest: place for digest, place in behaviour.kept.items() if place[1] in ids}
-    memory = {number: place for number, place in behaviour.memory.items() if place[1] in ids}
+    kept = {digest: source for digest, source in behaviour.kept.items() if source[1] in ids}
+    memory = {number: source for number, source in behaviour.memory.items() if source[1] in ids}
     return replace(behaviour, kept=kept, memory=memory, events=len(chosen)), chosen

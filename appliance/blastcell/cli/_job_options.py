@@ -11,7 +11,7 @@ import click
 
 from blastcell.model.display import name_to_text, one_line
 from blastcell.model.errors import BadInputError
-from blastcell.model.job import MAX_TIMEOUT, Options, is_package_url, is_url, parse_options, stage_url
+from blastcell.model.job import MAX_TIMEOUT, Options, is_package_url, is_url, parse_options, parse_staged_url
 from blastcell.model.results.report import VERDICTS, Verdict
 from blastcell.model.volumes import fellow_volumes
 from blastcell.platforms.kinds import LAUNCHER_NAMES
@@ -112,7 +112,7 @@ def open_stages_given(stages: tuple[str, ...]) -> dict[str, BinaryIO]:
         if not splits:
             raise BadInputError(f"--stage takes URL=FILE, and {one_line(name_to_text(stage), 80)} has no =.")
         url, path = next((split for split in splits if os.path.exists(split[1])), splits[0])
-        opened[stage_url(name_to_text(url))] = open_sample(path)[0]
+        opened[parse_staged_url(name_to_text(url))] = open_sample(path)[0]
     return opened
 
 

@@ -34,14 +34,14 @@ _KEY_COMMANDS = "del exists expire persist ttl info"
 
 
 def broker_certificate(home: Home) -> Path:
-    """Made when it is first needed. Needs root."""
+    """Return the path of the broker's certificate, and create it if there is none. This needs root."""
     folder = home.path / "tls/broker"
     ensure_certificate(folder, (), days=_VALID_DAYS)
     return folder / "certificate.pem"
 
 
 def prepare_broker(home: Home) -> None:
-    """Needs root. It handles secrets, so a process that forks other roles does it in a child."""
+    """Create the broker's folders and password. This needs root, and handles secrets, so call it in a child."""
     if not system_path(_SERVER).exists():
         raise BadInputError("workers.listen needs Redis. Install the packages in scripts/packages.")
     broker_certificate(home)
@@ -86,12 +86,12 @@ def become_broker(home: Home, host: str, port: int) -> None:
 
 
 def run_broker() -> NoReturn:
-    """After `become_broker`."""
+    """Replace this process with the Redis server. Call it after `become_broker`."""
     os.execve(_SERVER, [_SERVER, str(_OWN / "redis.conf")], {})
 
 
 def own_broker(home: Home) -> Redis:
-    """The pipeline's connection. That role has no network, so this is a Unix socket."""
+    """Connect the pipeline to the broker through a Unix socket, since that role has no network."""
     return Redis(
         unix_socket_path=str(home.broker / "sockets" / _SOCKET),
         password=(home.broker / "password").read_text(),
@@ -102,7 +102,7 @@ def own_broker(home: Home) -> Redis:
 
 
 def password_digest(password: str) -> str:
-    """As Redis keeps it. Passwords are random, so a plain digest will do."""
+    """Hash a password as Redis stores it. Passwords are random, so a plain digest is enough."""
     return hashlib.sha256(password.encode()).hexdigest()
 
 

@@ -24,7 +24,10 @@ MOST_CONNECTIONS = 4096  # Each job that is under way waits on one.
 
 
 class _PinnedConnection(SSLConnection):
-    """The library also trusts the system's authorities, so any site's certificate would pass for the broker's."""
+    """A connection that accepts only the broker's certificate.
+
+    The library would also trust the system's authorities.
+    """
 
     def _connect(self) -> ssl.SSLSocket:
         stream: ssl.SSLSocket = super()._connect()  # type: ignore[no-untyped-call]
@@ -35,7 +38,7 @@ class _PinnedConnection(SSLConnection):
 
 
 class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
-    """`certificate` is the broker's own, and the only one that the worker trusts."""
+    """A worker's credentials. `certificate` is the broker's own, and the only one that the worker trusts."""
 
     name: WorkerName
     host: str
@@ -44,7 +47,7 @@ class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
     certificate: str
 
     def connect(self) -> Redis:
-        """It connects when it is first used."""
+        """Return a client for the broker, which connects when it is first used."""
         pool = ConnectionPool(
             _PinnedConnection,
             MOST_CONNECTIONS,
@@ -61,12 +64,12 @@ class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
         return Redis.from_pool(pool)
 
     def try_out(self) -> None:
-        """Raises, with the cause, unless the broker lets this worker in."""
+        """Log in to the broker once, and raise an error that names the cause if that fails."""
         try:
             with self.connect() as broker:
                 broker.ping()
         except AuthenticationError as error:
-            advice = "Make a new invitation there with `blastcell worker add`."
+            advice = "Make a new invitation there with blastcell worker add."
             raise BadInputError(f"The main host does not know {self.name} by this password. {advice}") from error
         except (RedisError, OSError) as error:
             advice = "Is the main host serving, with workers.listen set?"
@@ -74,15 +77,15 @@ class Invitation(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_invitation(path: Path) -> Invitation:
-    """Raises BadInputError if the file is not one."""
+    """Load an invitation. Raise BadInputError if the file is not one."""
     try:
         return msgspec.json.decode(decode_text(path.read_bytes()), type=Invitation)
     except msgspec.DecodeError as error:
-        raise BadInputError(f"{path} is not an invitation from `blastcell worker add`: {error}.") from error
+        raise BadInputError(f"{path} is not an invitation from blastcell worker add: {error}.") from error
 
 
 def keep_invitation(home: Home, invitation: Invitation) -> None:
-    """From now on, this data folder is a worker's."""
+    """Store the invitation, which makes this data folder a worker's."""
     partial = home.invitation.with_suffix(".partial")
     partial.touch(0o600)
     partial.write_bytes(msgspec.json.encode(invitation))

@@ -36,7 +36,7 @@ def through_the_broker() -> Iterator[None]:
 
 
 class Link:
-    """`check` is called before each chunk and while waiting, and raises to give up."""
+    """A byte stream through the broker. `check` is called regularly, and raises an error to give up."""
 
     def __init__(self, broker: Redis, ticket: str, side: Literal["main", "worker"], check: Callable[[], None]) -> None:
         self._broker = broker
@@ -84,7 +84,7 @@ class Link:
             self._unsent.clear()
 
     def read(self, count: int) -> bytes:
-        """Exactly so many bytes."""
+        """Read exactly `count` bytes."""
         while len(self._received) < count:
             self._check()
             with through_the_broker():

@@ -1,4 +1,4 @@
-"""What the main host and a worker say to each other, and where in the broker. A worker's word is untrusted."""
+"""The messages between the main host and a worker, and their keys in the broker. A worker is not trusted."""
 
 from typing import Annotated
 
@@ -17,17 +17,17 @@ Size = Annotated[int, Meta(ge=0)]
 
 
 def account(worker: str) -> str:
-    """A worker's, in the broker."""
+    """Return the name of a worker's account in the broker."""
     return f"worker-{worker}"
 
 
 def own_name(worker: str, thing: str) -> str:
-    """For a worker's queue, tickets and the like. Its account reaches only keys that are named after these."""
+    """Prefix a name with the worker's. A worker's account can reach only the keys with its prefix."""
     return f"{worker}_{thing}"
 
 
 def key(name: str, part: str) -> str:
-    """One of our own keys, beside RQ's."""
+    """Return the name of one of our own keys in the broker, as opposed to RQ's."""
     return f"blastcell:{part}:{name}"
 
 
@@ -36,7 +36,7 @@ def announcement_key(worker: str) -> str:
 
 
 class Announcement(Struct, frozen=True):
-    """A worker makes one twice a second."""
+    """A worker's status, which it publishes twice a second."""
 
     version: _Short
     at: float  # by its own clock. It only has to change.
@@ -66,7 +66,7 @@ class Order(Struct, frozen=True):
 
 
 class Scan(Struct, frozen=True, tag=True):
-    """Pieces of these sizes follow, which are too much to keep. The rules never leave the main host."""
+    """A request to scan pieces of these sizes, which follow it. The rules never leave the main host."""
 
     sizes: Annotated[tuple[Size, ...], Meta(max_length=4000)]
 
@@ -78,7 +78,7 @@ class Scanned(Struct, frozen=True):
 
 
 class Finished(Struct, frozen=True, tag=True):
-    """The manifest follows, and then each of the folder's files that was not an input."""
+    """A notice that the job is done. The manifest follows it, and then each file that was not an input."""
 
     manifest_size: Size
     files: tuple[tuple[str, Size], ...]

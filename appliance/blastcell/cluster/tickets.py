@@ -29,7 +29,7 @@ def _queue(broker: Redis, worker: str, job_class: type[Job] = Job) -> Queue:
 
 @contextlib.contextmanager
 def issued(broker: Redis, worker: str) -> Iterator[str]:
-    """A ticket in a worker's queue. It is wanted until the block ends, for as long as it is renewed."""
+    """Put a ticket in a worker's queue. It stays valid until the block ends, as long as it is renewed."""
     ticket = own_name(worker, secrets.token_hex(12))
     try:
         with through_the_broker():
@@ -49,19 +49,19 @@ def issued(broker: Redis, worker: str) -> Iterator[str]:
 
 
 def renew(broker: Redis, ticket: str) -> bool:
-    """False if the broker has lost it."""
+    """Extend a ticket's life. Return False if the broker has lost it."""
     with through_the_broker():
         return bool(broker.expire(key(ticket, "wanted"), _WANTED_SECONDS))
 
 
 def is_wanted(broker: Redis, ticket: str) -> bool:
-    """False once the main host has withdrawn it, or has died."""
+    """Tell whether the main host still wants the job. It does not if it has withdrawn the ticket or died."""
     with through_the_broker():
         return bool(broker.exists(key(ticket, "wanted")))
 
 
 class _InAThread(SimpleWorker):
-    """All of a host's take tickets in one process, which owns the slots. So none may use signals."""
+    """An RQ worker that runs in a thread of the process which owns the slots, and so must not use signals."""
 
     death_penalty_class = TimerDeathPenalty
     max_connection_wait_time = 2.0
@@ -74,21 +74,21 @@ class _InAThread(SimpleWorker):
         pass
 
     def subscribe(self) -> None:
-        """It takes no commands: a job is stopped by withdrawing its ticket."""
+        """Ignore RQ's commands. A job is stopped by withdrawing its ticket."""
 
     def run_maintenance_tasks(self) -> None:
-        """Without those for groups, whose keys all workers would share."""
+        """Clean up the registries but not RQ's groups, whose keys all workers would share."""
         self.clean_registries()  # type: ignore[no-untyped-call]
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Of RQ's log, only what it did not expect. The worker says itself when the broker is out of reach."""
+    """Keep only RQ's unexpected errors in the log. The worker reports an unreachable broker itself."""
     error = record.exc_info[1] if record.exc_info else None
     return error is not None and not isinstance(error, _OUT_OF_REACH)
 
 
 def take_tickets(broker: Redis, worker: str, work: Callable[[str], None], stopping: threading.Event) -> None:
-    """One at a time, until `stopping`. No function that a job names is ever called."""
+    """Work on tickets one at a time until `stopping` is set. A function that a job names is never called."""
 
     class Ticket(Job):
         def perform(self) -> None:

@@ -15,8 +15,8 @@ from blastcell.evidence.folder import Folder, decode_manifest
 from blastcell.evidence.folders import Folders
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
-from blastcell.model.linux.trace import QUOTA_BYTES
-from blastcell.running.context import Equipment
+from blastcell.model.guest.frames import MAX_EVENT_BYTES
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.members import Siblings, has_valid_path
 
@@ -31,9 +31,9 @@ class RefusedFolderError(LinkError):
 
 
 def send_order(
-    link: Link, equipment: Equipment, job: Job, folder: Folder, inputs: Collection[str], profile: str
+    link: Link, context: RunContext, job: Job, folder: Folder, inputs: Collection[str], profile: str
 ) -> None:
-    """`inputs` are the digests of what was submitted."""
+    """Send a job and its files to a worker. `inputs` are the digests of the submitted files."""
     own = [folder.files / digest for digest in inputs]
     others = job.siblings.others if job.siblings else {}
     order = Order(
@@ -43,9 +43,9 @@ def send_order(
         depth=job.depth,
         waited=time.time() - job.submitted_at,
         profile=profile,
-        default_profile=equipment.settings.guest.profile,
-        opens_documents=equipment.settings.guest.desktop,
-        desktops=equipment.desktops,
+        default_profile=context.settings.guest.profile,
+        opens_documents=context.settings.guest.desktop,
+        desktops=context.desktops,
         inputs=tuple((path.name, path.stat().st_size) for path in own),
         own_name=job.siblings.own_name if job.siblings else None,
         others=tuple((name, path.stat().st_size) for name, path in others.items()),
@@ -57,7 +57,7 @@ def send_order(
 
 
 def _receive_content(link: Link, folders: Folders, folder: Folder, size: int) -> Path:
-    """It is named by the digest that this host takes of it."""
+    """Receive a file, and store it under a digest that this host computes itself."""
     blob = folders.writer(folder)
     try:
         link.read_into(blob.write, size)
@@ -67,7 +67,7 @@ def _receive_content(link: Link, folders: Folders, folder: Folder, size: int) ->
 
 
 def receive_job(link: Link, order: Order, folders: Folders, folder: Folder, beside: Folder) -> Job:
-    """On a worker. A member's siblings go `beside`, since they are no part of its evidence."""
+    """Receive a job on a worker. A member's siblings go into `beside`, since they are not its evidence."""
     submitted_at = time.time() - order.waited
     for digest, size in order.inputs:
         if _receive_content(link, folders, folder, size).name != digest:
@@ -78,7 +78,7 @@ def receive_job(link: Link, order: Order, folders: Folders, folder: Folder, besi
 
 
 def send_folder(link: Link, folder: Folder, inputs: Collection[str]) -> None:
-    """On a worker, once it is sealed."""
+    """Send a sealed folder from a worker to the main host."""
     manifest = folder.path / "manifest.json"
     paths = [*folder.segments(), *(path for path in folder.kept_files() if path.name not in inputs)]
     listed = tuple((str(path.relative_to(folder.path)), path.stat().st_size) for path in paths)
@@ -94,10 +94,10 @@ def _require(holds: bool, fault: str) -> None:
 
 
 def _check_listing(finished: Finished, limits: Limits) -> None:
-    """Against what this host's limits would let a run of its own leave."""
+    """Refuse a folder that is larger than this host's own limits would allow."""
     names = [name for name, _ in finished.files]
     of_the_run = limits.kept_total_mib + 3 * limits.capture_mib + limits.memory_scan_mib + limits.archive_mib
-    most_bytes = ((of_the_run + _SPARE_MIB) << 20) + 2 * sum(QUOTA_BYTES.values())
+    most_bytes = ((of_the_run + _SPARE_MIB) << 20) + 2 * MAX_EVENT_BYTES
     most_files = 2 * (limits.kept_files + limits.archive_members + limits.document_pages + limits.screenshots)
     _require(finished.manifest_size <= _MAX_MANIFEST_BYTES, "its manifest is too large")
     _require(len(names) <= most_files, "it has more files than this host's limits allow")
@@ -107,7 +107,7 @@ def _check_listing(finished: Finished, limits: Limits) -> None:
 
 
 def _check_claims(manifest: Manifest, job: Job, profile: str, limits: Limits) -> None:
-    """Of a manifest whose contents are the folder's."""
+    """Refuse a manifest that contradicts the job, or that names files which the folder lacks."""
     members = [one for one in manifest.members if one.sha256]
     pictures = (picture for document in manifest.documents for picture in document.pictures)
     named = {manifest.baseline, *manifest.supplied, *pictures, *(one.sha256 for one in members)} - {None}
@@ -122,10 +122,10 @@ def _check_claims(manifest: Manifest, job: Job, profile: str, limits: Limits) ->
 
 
 def receive_folder(
-    link: Link, finished: Finished, equipment: Equipment, job: Job, folder: Folder, profile: str
+    link: Link, finished: Finished, context: RunContext, job: Job, folder: Folder, profile: str
 ) -> Manifest:
-    """Into a folder that holds only the inputs. That is left unsealed, so nothing unchecked is ever taken for done."""
-    _check_listing(finished, equipment.limits)
+    """Receive and check a worker's folder. It stays unsealed, so unchecked evidence never counts as done."""
+    _check_listing(finished, context.limits)
     stored = link.read(finished.manifest_size)
     try:
         manifest = decode_manifest(stored)
@@ -133,11 +133,11 @@ def receive_folder(
         raise RefusedFolderError(f"Its folder was refused. {error}") from error
     for name, size in finished.files:
         if _KEPT.fullmatch(name):
-            _receive_content(link, equipment.folders, folder, size)
+            _receive_content(link, context.folders, folder, size)
         else:
             with (folder.path / name).open("xb") as segment:
                 link.read_into(segment.write, size)
     _require(manifest.version == EVIDENCE_VERSION, "it has another version")
     _require(measure_contents(folder, {}) == manifest.contents, "its files do not match its manifest")
-    _check_claims(manifest, job, profile, equipment.limits)
+    _check_claims(manifest, job, profile, context.limits)
     return manifest

@@ -1,4 +1,4 @@
-"""Allowlists: the only places outside its slot that a guest can reach."""
+"""Allowlists: the only hosts outside its slot that a guest can reach."""
 
 import ipaddress
 import re
@@ -6,18 +6,18 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-_PLACE = r"\s*(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,251})):(\d{1,5})\s*"
+_ENDPOINT = r"\s*(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,251})):(\d{1,5})\s*"
 
 
-class Place(NamedTuple):
-    """A name or an address, and a port."""
+class Endpoint(NamedTuple):
+    """A host's name or address, and a port."""
 
     host: str
     port: int
 
 
 def literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """An IPv4 address inside an IPv6 one counts as the former."""
+    """Parse an IP address, or return None for a name. An IPv4-mapped IPv6 address counts as IPv4."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -25,12 +25,12 @@ def literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     return getattr(address, "ipv4_mapped", None) or address
 
 
-def _place(text: str) -> Place:
-    found = re.fullmatch(_PLACE, text)
+def _parse_endpoint(text: str) -> Endpoint:
+    found = re.fullmatch(_ENDPOINT, text)
     if not found or not 0 < int(found[2]) < 65536:
         raise ValueError(f"{text!r} is not HOST:PORT")
     host = found[1].strip("[]").rstrip(".").lower()
-    return Place(str(literal(host) or host), int(found[2]))
+    return Endpoint(str(literal(host) or host), int(found[2]))
 
 
 class Allowlist(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,6 +48,8 @@ class Allowlist(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self.routes()
 
-    def routes(self) -> dict[Place, Place]:
-        """Where each place that a guest may ask for really is."""
-        return {_place(entry.partition("=")[0]): _place(entry.split("=", 1)[-1]) for entry in self.hosts}
+    def routes(self) -> dict[Endpoint, Endpoint]:
+        """Map each endpoint that a guest may ask for to the endpoint that it really reaches."""
+        return {
+            _parse_endpoint(entry.partition("=")[0]): _parse_endpoint(entry.split("=", 1)[-1]) for entry in self.hosts
+        }

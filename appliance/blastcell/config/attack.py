@@ -21,13 +21,13 @@ class Technique(Struct, frozen=True):
 
 @cache
 def techniques() -> dict[str, Technique]:
-    """ATT&CK's techniques, by id."""
+    """Return ATT&CK's techniques by id."""
     lines = (package_folder("blastcell.rules") / "attack.tsv").read_text().splitlines()
     rows = (line.split("\t") for line in lines if not line.startswith("#"))
     return {key: Technique(name, tuple(tactics.replace(",", " ").split())) for key, name, tactics in rows}
 
 
 def technique_name(key: str) -> str:
-    """A sub-technique comes after its parent's name. An id that ATT&CK does not have has no name."""
+    """Return a technique's name, after its parent's if it has one. An unknown id gives an empty string."""
     parts = dict.fromkeys((key.partition(".")[0], key))
     return ": ".join(techniques()[part].name for part in parts) if key in techniques() else ""

@@ -11,7 +11,7 @@ FeedName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")]
 
 
 class FolderFeed(Table, frozen=True, tag_field="kind", tag="folder"):
-    """A file is taken once it has not changed for `settle_seconds`."""
+    """A watched folder. A file is taken once it has not changed for `settle_seconds`."""
 
     path: Annotated[str, Meta(pattern=r"^/.")]
     settle_seconds: _Seconds = 5
@@ -20,7 +20,7 @@ class FolderFeed(Table, frozen=True, tag_field="kind", tag="folder"):
 
 
 class MailboxFeed(Table, frozen=True, tag_field="kind", tag="imap"):
-    """Without `move_to`, a mail that has been taken stays where it is, marked as read."""
+    """An IMAP mailbox. Without `move_to`, a mail that has been taken stays where it is, marked as read."""
 
     host: Annotated[str, Meta(min_length=1)]
     user: str

@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from blastcell.config.allowlists import Allowlist, Place
+from blastcell.config.allowlists import Allowlist, Endpoint
 from blastcell.config.table import Table
 
 GRANT = "(mirrors)"  # the name of their allowlist, which no admin's can have
@@ -16,21 +16,21 @@ _Url = Annotated[str, Meta(pattern=r"^(https?://([^\s/]+@)?[\w.-]+(:\d{1,5})?(/[
 
 
 class Login(Struct, frozen=True):
-    """What to send to one mirror. `authority` is the value of its Host header."""
+    """The credentials for one mirror. `authority` is the value of its Host header."""
 
-    place: Place
+    endpoint: Endpoint
     has_tls: bool
     authority: str
     path: str
     authorization: str
 
 
-def _place_of(url: SplitResult) -> Place:
-    return Place(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+def _endpoint_of(url: SplitResult) -> Endpoint:
+    return Endpoint(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
 
 
 class Mirrors(Table, frozen=True):
-    """`hosts` are further ones that they link to, or where one really is, as in an allowlist."""
+    """The package mirrors. `hosts` lists further hosts that they link to, in the form of an allowlist."""
 
     pypi: _Url = ""
     npm: _Url = ""
@@ -43,19 +43,19 @@ class Mirrors(Table, frozen=True):
         self.allowlist()
 
     def urls(self) -> dict[str, str]:
-        """Of those that are named, by their ecosystem."""
+        """Return the URL of each configured mirror, by ecosystem."""
         named = {"pypi": self.pypi, "npm": self.npm, "debian": self.debian}
         return {ecosystem: url for ecosystem, url in named.items() if url}
 
     def allowlist(self) -> Allowlist:
-        """All that a guest may reach while it fetches."""
+        """Return the allowlist of all that a guest may reach while it fetches."""
         urls = map(urlsplit, self.urls().values())
         return Allowlist(
-            (*(f"{place.host}:{place.port}" for place in map(_place_of, urls)), *self.hosts), self.authority
+            (*(f"{endpoint.host}:{endpoint.port}" for endpoint in map(_endpoint_of, urls)), *self.hosts), self.authority
         )
 
     def logins(self) -> tuple[Login, ...]:
-        """List those that stand in the URLs. A password without a name is a bearer token."""
+        """List the credentials in the mirrors' URLs. A password without a name is a bearer token."""
         found = []
         for url in map(urlsplit, self.urls().values()):
             if "@" in url.netloc:
@@ -63,7 +63,7 @@ class Mirrors(Table, frozen=True):
                 basic = base64.b64encode(f"{name}:{password}".encode()).decode()
                 authorization = f"Basic {basic}" if name else f"Bearer {password}"
                 authority = url.netloc.rpartition("@")[2]
-                found.append(Login(_place_of(url), url.scheme == "https", authority, url.path, authorization))
+                found.append(Login(_endpoint_of(url), url.scheme == "https", authority, url.path, authorization))
         return tuple(found)
 
     def without_logins(self) -> "Mirrors":

@@ -7,5 +7,5 @@ PACKAGES = ("blastcell", "blastcell.guest_profiles", "blastcell.manual", "blastc
 
 
 def package_folder(name: str) -> Path:
-    """Where one of PACKAGES lies on disk."""
+    """Return the folder of one of PACKAGES."""
     return Path(importlib.import_module(name).__path__[0])

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from blastcell.config.packages import package_folder
 from blastcell.config.settings import Home, Settings
@@ -20,12 +20,12 @@ USER_ID = 1000
 DESKTOP = "desktop"
 
 _NAME = r"[a-z][a-z0-9_-]{0,31}"
-_Word = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
+_Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
 
 
 class User(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")]
-    groups: tuple[_Word, ...] = ()
+    groups: tuple[_Name, ...] = ()
     shell: Annotated[str, Meta(pattern=r"^/[\w/.-]+\Z")] = "/bin/bash"
 
 
@@ -39,49 +39,55 @@ class Download(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     description: str
-    suite: _Word
-    hostname: _Word
-    user: _Word
+    suite: _Name
+    hostname: _Name
+    user: _Name
     memory_mib: Annotated[int, Meta(ge=256)]
     disk_mib: Annotated[int, Meta(ge=1024)]
-    packages: tuple[_Word, ...]
+    packages: tuple[_Name, ...]
     users: tuple[User, ...] = ()
     background: tuple[str, ...] = ()
     interpreters: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
-    architectures: tuple[_Word, ...] = ()  # besides amd64
+    architectures: tuple[_Name, ...] = ()  # besides amd64
     wine_log: str = ""
     screen: bool = False
     downloads: tuple[Download, ...] = ()
     start: tuple[str, ...] = ()  # run once, before the snapshot is saved
-    furnish: tuple[str, ...] = ()  # run in each slot, once it has its bait and the authority
+    provision: tuple[str, ...] = field(default=(), name="furnish")  # run in each slot, once it has its decoys
+    backend: str = "debian"
 
     @property
     def incoming(self) -> str:
-        """The folder that samples go in."""
+        """Return the guest's folder into which samples are copied."""
         return f"/home/{self.user}/incoming"
 
 
+def guest_script(name: str) -> Path:
+    """Find one of our scripts that run in a guest. Their names are unique, since they share one folder there."""
+    return next(PROFILES.glob(f"scripts/*/{name}"))
+
+
 def uid_of(user: str) -> int:
-    """For "root" or "user", as a job names who runs it."""
+    """Return the uid for a job's `user` option, which is "root" or "user"."""
     return USER_ID if user == "user" else 0
 
 
 def profile_names(home: Home) -> list[str]:
-    """The shipped profiles and the operator's own, whether or not they are built."""
+    """List the shipped profiles and the operator's own, whether or not they are built."""
     found = (path.parent.name for folder in (PROFILES, home.profiles) for path in folder.glob("*/profile.toml"))
     return sorted({name for name in found if re.fullmatch(_NAME, name) and name != AUTO})
 
 
 def check_profile_name(home: Home, name: str) -> None:
-    """Raises BadInputError unless there is such a profile, or the name leaves the choice to us."""
+    """Raise BadInputError unless the name is that of a profile, or "auto"."""
     if name not in (AUTO, *profile_names(home)):
         known = ", ".join(profile_names(home))
         raise BadInputError(f"There is no profile named {one_line(name, 60)}. Choose one of: {known}.")
 
 
 def _layers(home: Home, name: str) -> list[tuple[Path, dict[str, Any]]]:
-    """A profile's folder and facts, after those of the profiles that it extends. A shipped name cannot be taken."""
+    """List the folder and settings of each profile that this one extends, and then its own. Shipped names win."""
     layers: list[tuple[Path, dict[str, Any]]] = []
     while name:
         check_profile_name(home, name)
@@ -94,12 +100,12 @@ def _layers(home: Home, name: str) -> list[tuple[Path, dict[str, Any]]]:
 
 
 def profile_folders(home: Home, name: str) -> list[Path]:
-    """Those of the profiles that it extends, and then its own."""
+    """List the folders of the profiles that this one extends, and then its own."""
     return [folder for folder, _ in _layers(home, name)]
 
 
 def load_profile(home: Home, name: str) -> Profile:
-    """A list adds to that of the profile it extends. Any other value replaces."""
+    """Load a profile. Its lists add to those of the profile that it extends, and other values replace."""
     layers = _layers(home, name)
     facts = dict[str, Any]()
     for _, layer in layers:
@@ -109,7 +115,7 @@ def load_profile(home: Home, name: str) -> Profile:
 
 
 def profile_for(home: Home, settings: Settings, asked: str, needed: str | None) -> str:
-    """The one that was asked for; else the default, if it has what the launcher needs."""
+    """Choose a profile: the one that was asked for, or else the default if it has what the launcher needs."""
     default = settings.guest.profile
     if asked != AUTO or needed is None:
         return settings.guest.chosen(asked)
@@ -117,7 +123,7 @@ def profile_for(home: Home, settings: Settings, asked: str, needed: str | None) 
 
 
 def content_key(*parts: Path | str) -> str:
-    """A short digest of strings, files and folders, by which built things are cached."""
+    """Return a short digest of strings, files and folders, for use as a cache key."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, str):

@@ -16,7 +16,7 @@ from blastcell.config.table import Table, trusting
 from blastcell.config.text import read_toml
 from blastcell.model.errors import BadInputError
 from blastcell.model.job import AUTO, CLOSED_NETWORKS
-from blastcell.process.isolated_call import apart
+from blastcell.process.isolated_call import call_in_child
 
 MAX_SLOTS = 64
 LISTEN_PATTERN = r"^(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+):(\d{1,5})\Z"
@@ -27,7 +27,7 @@ _Server = Annotated[str, Meta(pattern=r"^([\w-]+(\.[\w-]+)*\.?|[0-9a-fA-F:.]+(/\
 
 
 def installed_mark() -> Path:
-    """A file that exists only in an installation from a bundle, which builds no guests."""
+    """Return the path of a file that exists only in an installation from a bundle."""
     return Path(sys.prefix) / "installed-from-bundle"
 
 
@@ -42,17 +42,17 @@ class GuestSettings(Table, frozen=True):
     desktop: bool = True
 
     def chosen(self, profile: str) -> str:
-        """The profile that a request means: the default, unless it names one."""
+        """Return the profile that a request names, or the default for "auto"."""
         return self.profile if profile == AUTO else profile
 
     @property
     def may_emulate(self) -> bool:
-        """Unless the settings say, a checkout may and an installed appliance may not."""
+        """Tell whether guests may run without KVM. By default they may in a checkout, but not in an installation."""
         return not installed_mark().exists() if self.allow_emulation is None else self.allow_emulation
 
 
 class Limits(Table, frozen=True):
-    """Once they are loaded, those in seconds have been multiplied by `time_scale`."""
+    """The limits. After loading, those in seconds have been multiplied by `time_scale`."""
 
     sample_mib: _Positive = 128
     kept_file_mib: _Positive = 32
@@ -84,7 +84,7 @@ class Limits(Table, frozen=True):
     document_text_mib: Annotated[int, Meta(ge=1, le=64)] = 16
 
     def scaled(self, seconds: float) -> float:
-        """A time limit that has no setting of its own, as it applies on this host."""
+        """Apply `time_scale` to a time limit that has no setting of its own."""
         return seconds * self.time_scale
 
     def with_scale_applied(self) -> "Limits":
@@ -93,7 +93,7 @@ class Limits(Table, frozen=True):
 
     @property
     def sent_files(self) -> int:
-        """How many written files a guest may send: those that are kept, and those that are only scanned."""
+        """Return how many written files a guest may send, counting those that are only scanned."""
         return self.kept_files + self.passing_files
 
     @property
@@ -102,7 +102,7 @@ class Limits(Table, frozen=True):
 
 
 class MailSettings(Table, frozen=True):
-    """Each name also stands for all below it. Without `servers`, any host in `domains` is one."""
+    """The admin's mail domains and servers. Names include subdomains. Without `servers`, all of `domains` counts."""
 
     domains: tuple[_Domain, ...] = ()
     provider: Literal["microsoft365", "google"] | None = None
@@ -111,7 +111,7 @@ class MailSettings(Table, frozen=True):
 
 
 class IndicatorSettings(Table, frozen=True):
-    """Names, with all below them; addresses and networks; and any other value, exactly."""
+    """The values never to block: domains with their subdomains, addresses, networks, and exact values."""
 
     never_block: tuple[Annotated[str, Meta(pattern=r"^\S+\Z")], ...] = ()
 
@@ -190,25 +190,25 @@ class Settings(Table, frozen=True):
     feeds: dict[FeedName, Feed] = {}
 
     def never_block(self) -> tuple[str, ...]:
-        """What reports show only as context, by the admin's word."""
+        """Return the values that the admin has ruled out as indicators."""
         return (*self.indicators.never_block, *self.mail.domains)
 
     def relayed(self) -> dict[str, Allowlist]:
-        """All that the relay may carry, by the name that a grant gives."""
+        """Return every allowlist that the relay serves, by name."""
         return self.sessions.allowlists | ({GRANT: self.mirrors.allowlist()} if self.mirrors.urls() else {})
 
     def networks_for_analyses(self) -> tuple[str, ...]:
-        """Those that an analysis may choose. Sessions may choose any."""
+        """Return the networks that an analysis may choose. Sessions may choose any."""
         return (*CLOSED_NETWORKS, *(name for name, one in self.sessions.allowlists.items() if one.analyses))
 
     def check_network(self, name: str) -> None:
-        """Raises BadInputError unless an analysis may choose it."""
+        """Raise BadInputError unless an analysis may choose this network."""
         if name not in (known := self.networks_for_analyses()):
             raise BadInputError(f"{name} is not a network that an analysis may use. Choose from: {', '.join(known)}.")
 
 
 class Home(Struct, frozen=True):
-    """Where things are. Only `store`, `rules` and `sockets` can be written by the service accounts."""
+    """The paths of the data folder. The service accounts can write only to `store`, `rules` and `sockets`."""
 
     path: Path
     images: Path
@@ -244,7 +244,7 @@ class Home(Struct, frozen=True):
 
     @property
     def invitation(self) -> Path:
-        """A data folder that has one is a worker's."""
+        """Return the path of the worker's invitation. A data folder that has this file is a worker's."""
         return self.path / "worker.json"
 
     def _read_settings(self) -> Settings:
@@ -262,19 +262,19 @@ class Home(Struct, frozen=True):
         return replace(written, notify=notify, access=access, feeds=feeds, mirrors=written.mirrors.without_logins())
 
     def load_settings(self) -> Settings:
-        """The defaults, if there is no settings.toml. Raises BadInputError for a wrong one.
+        """Load the settings, or the defaults if there is no settings.toml. Raise BadInputError for a wrong file.
 
         Webhooks, directories and the passwords of mailboxes and mirrors are left out: each is for one role alone.
         """
-        written = apart(self._without_secrets, Settings)
+        written = call_in_child(self._without_secrets, Settings)
         return replace(written, limits=written.limits.with_scale_applied())
 
     def load_notify_settings(self) -> NotifySettings:
-        """With the webhooks. Only for a process that will fork no other role."""
+        """Load the notification settings with their secrets. Only a process that forks no other role may call it."""
         return self._read_settings().notify
 
     def load_access_settings(self) -> AccessSettings:
-        """With the directories. Only for a process that will fork no other role."""
+        """Load the sign-in settings with their secrets. Only a process that forks no other role may call it."""
         access = self._read_settings().access
         for name, directory in {"ldap": access.ldap, "oidc": access.oidc}.items():
             if directory:
@@ -282,9 +282,9 @@ class Home(Struct, frozen=True):
         return access
 
     def load_mirrors(self) -> Mirrors:
-        """Read them with their logins. Only for a process that will fork no other role."""
+        """Load the mirrors with their credentials. Only a process that forks no other role may call it."""
         return self._read_settings().mirrors
 
     def load_feeds(self) -> dict[str, Feed]:
-        """With their passwords. Only for a process that will fork no other role."""
+        """Load the feeds with their passwords. Only a process that forks no other role may call it."""
         return self._read_settings().feeds

@@ -24,7 +24,7 @@ class Roles(Table, frozen=True):
     viewer: tuple[str, ...] = ()
 
     def of(self, groups: Iterable[str]) -> Literal["admin", "analyst", "viewer"] | None:
-        """The highest that any of these groups has. Case does not matter, nor do spaces around a comma."""
+        """Return the highest role that any of these groups has. Case and spaces around commas are ignored."""
         theirs = {*map(_comparable, groups)}
         for role in ("admin", "analyst", "viewer"):
             if theirs & {*map(_comparable, getattr(self, role))}:
@@ -33,7 +33,7 @@ class Roles(Table, frozen=True):
 
 
 class LdapSettings(Table, frozen=True):
-    """An ldap:// URL is always raised to TLS."""
+    """An LDAP directory. A connection to an ldap:// URL is always upgraded to TLS."""
 
     url: Annotated[str, Meta(pattern=r"^ldaps?://[^\s/]+/?\Z")]
     base: _Given
@@ -46,7 +46,7 @@ class LdapSettings(Table, frozen=True):
 
 
 class OidcSettings(Table, frozen=True):
-    """`other_hosts` are those, besides the issuer's, to which its discovery document may lead."""
+    """An OpenID Connect provider. `other_hosts` lists further hosts that its discovery document may name."""
 
     issuer: Annotated[str, Meta(pattern=r"^https://[^\s/]+(/[!-~]*)?\Z")]
     client_id: _Given

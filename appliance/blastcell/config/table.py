@@ -1,4 +1,4 @@
-"""What all tables of the settings share."""
+"""The base class of the settings' tables, and their TLS trust."""
 
 import ssl
 
@@ -8,11 +8,11 @@ from blastcell.model.errors import BadInputError
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    """A key that is not known is an error, since it is most often a misspelt one."""
+    """A table of settings. An unknown key is an error, since it is most often a misspelling."""
 
 
 def trusting(authority: str, setting: str) -> ssl.SSLContext:
-    """For a client that trusts the system's authorities, and the PEM certificates that this setting holds."""
+    """Return a TLS client context that trusts the system's authorities and the PEM certificates of a setting."""
     context = ssl.create_default_context()
     try:
         if authority:

@@ -29,7 +29,7 @@ def convert(facts: object, shape: type[T], source: Path) -> T:
     try:
         return msgspec.convert(facts, shape)
     except msgspec.ValidationError as error:
-        raise BadInputError(f"{source}: {str(error).replace('`$.', '`')}") from error
+        raise BadInputError(f"{source}: {str(error).replace('`$.', '').replace('`', '')}") from error
 
 
 def _parsed_toml(text: str) -> dict[str, object]:

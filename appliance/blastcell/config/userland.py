@@ -7,15 +7,15 @@ _OWN = Path(sys.prefix) / "userland"
 
 
 def system_path(path: str) -> Path:
-    """Where a file of Debian's is, seen from outside a jail. Inside one, it is at `path` either way."""
+    """Return the path of one of Debian's files outside a jail. An installed bundle has its own copy."""
     return _OWN / path.lstrip("/") if _OWN.is_dir() else Path(path)
 
 
 def system_program(path: str) -> list[str]:
-    """The command that starts one of Debian's programs, outside a jail."""
+    """Return the command that starts one of Debian's programs outside a jail."""
     return [str(_OWN.parent / "bin/in-userland"), path] if _OWN.is_dir() else [path]
 
 
 def library_environment() -> dict[str, str]:
-    """For libraries that read their data as they are loaded, before a jail has put it in its usual place."""
+    """Return the variables for libraries that load their data on import, before a jail is set up."""
     return {"MAGIC": str(system_path("/usr/lib/file/magic.mgc"))} if _OWN.is_dir() else {}

@@ -14,7 +14,7 @@ _NO_LOGIN = ("--system", "--home-dir=/nonexistent", "--shell=/usr/sbin/nologin")
 
 
 def _next_step() -> list[str] | None:
-    """The command that brings the accounts closer to being sound, or None if they are."""
+    """Return the next command that the accounts need, or None if they are complete."""
     try:
         group = grp.getgrnam(SERVICE)
     except KeyError:
@@ -40,6 +40,6 @@ def ensure_accounts() -> None:
 
 
 def service_ids() -> tuple[int, int]:
-    """The uid and gid that own the store."""
+    """Return the uid and gid that own the store."""
     account = pwd.getpwnam(SERVICE)
     return account.pw_uid, account.pw_gid

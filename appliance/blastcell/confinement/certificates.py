@@ -18,7 +18,7 @@ _MOST_DAYS_FOR_A_BROWSER = 824
 
 
 def ensure_certificate(folder: Path, addresses: Iterable[str], *, days: int = _MOST_DAYS_FOR_A_BROWSER) -> str:
-    """Return its SHA-256 fingerprint."""
+    """Create a self-signed certificate unless there is one, and return its SHA-256 fingerprint."""
     certificate_file = folder / "certificate.pem"
     key_file = folder / "key.pem"
     if not certificate_file.exists():

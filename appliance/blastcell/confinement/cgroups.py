@@ -25,12 +25,12 @@ _NEW_SCOPE = ("systemd-run", "--scope", "--quiet", "--collect", "--description=B
 
 
 def systemd_is_running() -> bool:
-    """Whether it is this host's first process, and not merely installed."""
+    """Tell whether systemd is this host's init process, and not merely installed."""
     return Path("/run/systemd/system").is_dir()
 
 
 def _own_groups() -> dict[str, str]:
-    """Our path for each controller of version 1; under "" for version 2."""
+    """Return this process's cgroup for each controller of cgroup v1, or under "" for cgroup v2."""
     rows = (line.split(":", 2) for line in OWN.read_text().splitlines())
     return {name: path.lstrip("/") for _, names, path in rows for name in names.split(",")}
 
@@ -50,7 +50,7 @@ def _is_limited(group: Path) -> bool:
 
 
 def _move_to_new_scope() -> Path:
-    """systemd makes a scope only around a process, so a helper holds it open until we are inside."""
+    """Move this process into a new systemd scope. A helper process holds the scope open meanwhile."""
     command = [*_NEW_SCOPE, "cat", "/proc/self/cgroup", "-"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
@@ -64,7 +64,7 @@ def _move_to_new_scope() -> Path:
 
 
 def delegate_cgroup() -> None:
-    """Version 2 lets a group have limited children only if it holds no process, so step down into a child of ours.
+    """Move into a child cgroup, because cgroup v2 limits the children of a group only if it holds no process.
 
     That needs a group with nobody else in it. The service has one. A command in a shell asks systemd for one.
     """
@@ -83,7 +83,7 @@ def delegate_cgroup() -> None:
 
 
 def parents() -> dict[str, Path]:
-    """For each controller that we can use, the group beneath which slots and parsers go."""
+    """Return, for each usable controller, the cgroup beneath which slots and parsers are created."""
     with contextlib.suppress(OSError, KeyError):
         own = _own_groups()
         if not _is_version_2():
@@ -138,7 +138,7 @@ def enter_parser_group(host_pid: int, memory_mib: int) -> None:
 def sweep_groups(beneath: Collection[Path]) -> None:
     """Remove the groups of slots and parsers that have ended, beneath these `parents`.
 
-    It makes no Path. Each would intern its names, and a nursery would in time get its own copy of the table of those.
+    It avoids Path, which interns each name and would make a fork server's memory grow.
     """
     for parent in beneath:
         for name in os.listdir(parent) if parent.is_dir() else ():

@@ -23,12 +23,12 @@ MAX_OUTPUT_BYTES = 1 << 30
 
 
 def read_all(fd: int) -> bytes:
-    """The content of a file that came with a job."""
+    """Return the content of a file that was passed with a job."""
     return os.pread(fd, os.fstat(fd).st_size, 0)
 
 
 def confine(uid: int, settings: Settings, scratch_mib: Mapping[Path, int] | None) -> None:
-    """A child that is given scratch folders, to unpack in, may also run programs."""
+    """Drop all privileges and apply the limits. A child with scratch folders may also run programs."""
     # Itself and a program that it runs, its scratch folders, and its answer, which is a file in memory.
     memory_mib = 2 * settings.limits.stage_memory_mib + sum((scratch_mib or {}).values()) + (MAX_OUTPUT_BYTES >> 20)
     enter_parser_group(int(os.readlink("/proc/self")), memory_mib)

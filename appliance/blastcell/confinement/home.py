@@ -11,7 +11,7 @@ from blastcell.model.errors import BadInputError
 
 
 def _is_orphan(name: str | Path, folder_fd: int | None = None) -> bool:
-    """Whether its owner or its group no longer exists, as after the accounts were made again."""
+    """Tell whether a file's owner or group no longer exists, as happens after the accounts are recreated."""
     try:
         facts = os.lstat(name, dir_fd=folder_fd)
         pwd.getpwuid(facts.st_uid)
@@ -24,7 +24,7 @@ def _is_orphan(name: str | Path, folder_fd: int | None = None) -> bool:
 
 
 def _adopt_orphans(folder: Path) -> None:
-    """From the leaves up, so that a repair that is cut off still shows at the top and is done again."""
+    """Give orphaned files to the service account. Leaves come first, so an interrupted repair is noticed and redone."""
     if not any(map(_is_orphan, folder.iterdir())):
         return
     for _, folders, files, fd in os.fwalk(folder, topdown=False):
@@ -49,6 +49,6 @@ def prepare_home(home: Home) -> None:
 
 
 def refuse_on_a_worker(home: Home) -> None:
-    """For a command that would make a database."""
+    """Raise BadInputError on a worker, where a command must not create a database."""
     if home.invitation.exists():
         raise BadInputError("This host is a worker, which holds no database. Run that on the main host.")

@@ -17,7 +17,7 @@ from blastcell.confinement import kernel
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
 _TIME_ZONE = Path("/etc/localtime")
 _DEVICES = {"null": (1, 3), "zero": (1, 5), "random": (1, 8), "urandom": (1, 9), "net/tun": (10, 200), "kvm": (10, 232)}
-_STAGE = "/tmp"  # Any folder will do: the mount is private, and what it hides is already open.
+_NEW_ROOT = "/tmp"  # Any folder will do: the mount is private, and what it hides is already open.
 
 
 class Share(Struct, frozen=True):
@@ -30,13 +30,13 @@ class Share(Struct, frozen=True):
 
 
 def name_lookup_files() -> list[Share]:
-    """What a role that connects to other hosts needs to find them and to check their certificates."""
+    """List the files that a role needs in order to look up hosts and to check their certificates."""
     paths = map(Path, ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/ssl/certs"))
     return [Share(path, path) for path in paths if path.exists()]
 
 
 def _python_folders() -> list[Path]:
-    """Shown at their own paths, because a checkout or an interpreter often sits under a home that is closed."""
+    """List the folders of Python and of Blastcell. Each is shared itself, since its parent may be unreadable."""
     packages = map(package_folder, PACKAGES)
     installed = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
     kept = [Path(path) for path in _SYSTEM]
@@ -48,7 +48,7 @@ def _python_folders() -> list[Path]:
 
 def _show(source_fd: int, share: Share) -> None:
     source = f"/proc/self/fd/{source_fd}"
-    target = Path(_STAGE + str(share.target))
+    target = Path(_NEW_ROOT + str(share.target))
     mode = os.fstat(source_fd).st_mode
     target.parent.mkdir(parents=True, exist_ok=True)
     if stat.S_ISDIR(mode) and not (share.writable or share.untrusted or mode & stat.S_IROTH):
@@ -83,8 +83,8 @@ def enter_jail(
     opened = [(os.open(share.source, os.O_PATH), share) for share in shown]
     if any(share.untrusted and os.readlink(f"/proc/self/fd/{fd}") != str(share.source) for fd, share in opened):
         raise PermissionError("A folder of the store is a link.")
-    kernel.mount("tmpfs", _STAGE, "tmpfs", kernel.NO_SUID, "size=64m,mode=755")
-    os.chdir(_STAGE)
+    kernel.mount("tmpfs", _NEW_ROOT, "tmpfs", kernel.NO_SUID, "size=64m,mode=755")
+    os.chdir(_NEW_ROOT)
     for folder, size in (scratch_mib or {}).items():
         os.makedirs(f".{folder}")
         options = f"size={size}m,mode=700,uid={uid},gid={gid}"

@@ -21,7 +21,7 @@ _MAX_RESULT_BYTES = 256 << 20
 
 
 def memory_file(data: bytes = b"") -> BinaryIO:
-    """A file with no name, to hand to a child. It is positioned at its start."""
+    """Return an anonymous file with this content, positioned at its start, to pass to a child."""
     file = open(os.memfd_create("job"), "w+b")  # noqa: SIM115 - the caller closes it
     file.write(data)
     file.seek(0)
@@ -42,11 +42,11 @@ class Jail:
         self._channel.close()
 
     def has_died(self) -> bool:
-        """Whether it has gone, as when it was killed between two jobs."""
+        """Tell whether the child has ended, for example by being killed between two jobs."""
         return has_hung_up(self._channel)
 
     def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
-        """The child can read `folder` and use `files`. Raises ApplianceError if it fails, dies or is too slow."""
+        """Run one job, with access to `folder` and `files`. Raise ApplianceError if the child fails or is too slow."""
         with contextlib.ExitStack() as opened:
             opened.enter_context(self._timed(self._kind))
             request = opened.enter_context(memory_file(msgspec.json.encode(job)))
@@ -76,7 +76,7 @@ class Jails:
         self._used = threading.Event()
 
     def require_the_spawner(self) -> None:
-        """Its death takes the guest and every child with it. That says nothing of a sample, so it must not be a gap."""
+        """Raise ApplianceError if the spawner died. That kills every guest, and must not be blamed on the sample."""
         if self._spawner.has_died():
             raise ApplianceError("The spawner died.")
 
@@ -88,11 +88,11 @@ class Jails:
                     self._spares[kind].append(self._spawner.spawn(SpawnRequest(kind)))
 
     def note_use(self) -> None:
-        """Work has ended, so this is a good time to replace the children that it took."""
+        """Note that work has ended, so that the spare children which it used are replaced."""
         self._used.set()
 
     def keep_prepared(self, wanted: Callable[[], Mapping[ChildKind, int]]) -> None:
-        """For ever. Confining a child takes longer than most of its jobs, so it is done ahead."""
+        """Keep spare children ready, for ever. Confining a child takes longer than most of its jobs."""
         while True:
             self._used.clear()
             with contextlib.suppress(ApplianceError):
@@ -108,7 +108,7 @@ class Jails:
         return self._spawner.spawn(SpawnRequest(kind))
 
     def start(self, kind: ChildKind) -> Jail:
-        """A child that has seen no job. The caller closes it."""
+        """Return a child that has run no job yet. The caller closes it."""
         return Jail(kind, self._take(kind), self._seconds, self._timed)
 
     def run(
@@ -120,7 +120,7 @@ class Jails:
 
 
 class OneAfterAnother:
-    """Several jobs of one analysis in one child, which saves confining another. One that fails a job is replaced."""
+    """Runs several jobs of one analysis in one child, to save time. A child that fails a job is replaced."""
 
     def __init__(self, jails: Jails, kind: ChildKind) -> None:
         self._jails = jails
@@ -128,7 +128,7 @@ class OneAfterAnother:
         self._jail: Jail | None = None
 
     def run(self, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()) -> T:
-        """As `Jail.run`."""
+        """Run one job, as `Jail.run` does."""
         self._jail = self._jail or self._jails.start(self._kind)
         try:
             return self._jail.run(job, shape, folder, files)

@@ -71,12 +71,12 @@ def become(uid: int, gid: int) -> None:
 
 
 def die_with_parent() -> None:
-    """A change of uid undoes this."""
+    """Have this process killed when its parent ends. A later change of uid cancels that."""
     _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def close_all_but(*keep: int) -> None:
-    """Sockets are replaced rather than closed: objects inherited by fork still own those numbers."""
+    """Point all other descriptors at /dev/null. Closing them would confuse inherited objects that still own them."""
     null = os.open(os.devnull, os.O_RDWR)
     for fd in map(int, os.listdir("/proc/self/fd")):
         if fd not in (null, 2, *keep) and os.path.lexists(f"/proc/self/fd/{fd}"):

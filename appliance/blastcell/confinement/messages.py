@@ -21,11 +21,11 @@ _MAX_FDS = 16
 
 
 class RefusedError(BadInputError, ApplianceError):
-    """A child found fault with what it was given. A caller that expects no such thing takes it for a failed stage."""
+    """A child rejected its input. A caller that does not expect this treats it as a failed stage."""
 
 
 class SpawnRequest(Struct, frozen=True, forbid_unknown_fields=True):
-    """All that can be asked of the spawner. It comes with a socket for the child, whose closing ends the child."""
+    """A request to start a child. It passes a socket for the child, which ends when that socket is closed."""
 
     kind: ChildKind
     machine: Machine | None = None
@@ -43,12 +43,12 @@ class Reply(Struct, frozen=True):
 
 
 def pair() -> tuple[socket.socket, socket.socket]:
-    """Two connected sockets that keep messages apart and can carry descriptors."""
+    """Return two connected sockets that keep message boundaries and can carry descriptors."""
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
 def has_hung_up(*channels: socket.socket | int) -> bool:
-    """Whether the other end of any of these has closed. Does not wait."""
+    """Tell, without waiting, whether the other end of any of these channels has closed."""
     poll = select.poll()
     for channel in channels:
         poll.register(channel, select.POLLRDHUP)
@@ -61,7 +61,7 @@ def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> No
 
 
 def receive(channel: socket.socket, shape: type[T]) -> tuple[T, list[int]]:
-    """Raises EOFError when the other end has gone."""
+    """Receive one message and its descriptors. Raise EOFError if the other end has gone."""
     try:
         data, fds, _, _ = socket.recv_fds(channel, _MAX_BYTES, _MAX_FDS)
     except ConnectionError:

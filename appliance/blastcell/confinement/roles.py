@@ -16,7 +16,7 @@ from blastcell.process.heap import keep_heap_small
 
 
 def step_down(home: Home, name: str = SERVICE, more: Sequence[Share] = ()) -> None:
-    """From here on this process is unprivileged, and sees nothing of the host but system files and the data."""
+    """Drop root, and narrow this process's view of the host to the system files and the data folder."""
     account = pwd.getpwnam(name)
     shares = [Share(folder, folder, writable=True) for folder in (home.store, home.rules, home.sockets)]
     if home.profiles.is_dir():

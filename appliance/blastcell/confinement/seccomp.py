@@ -40,7 +40,7 @@ def _allow(rules: pyseccomp.SyscallFilter, *lists: str) -> None:
 
 
 def filter_calls(*, may_serve: bool = False, may_run_programs: bool = False) -> None:
-    """For good, and for all that this process starts. Call it before any thread starts."""
+    """Restrict this process and its children to the allowed system calls. Call it before any thread starts."""
     rules = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.ENOSYS))
     _allow(rules, _FILES, _MEMORY, _WAITING, _ITSELF, _OPEN_SOCKETS)
     rules.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _ANY_NEW_NAMESPACE, 0))

@@ -1,7 +1,7 @@
 """The spawner: the first process of a PID namespace that holds every slot and confined child.
 
-It keeps one nursery for each kind of child. A nursery imports what that kind needs, once, and then only forks, so a
-child starts in milliseconds and no process loads both scapy and anything else of weight.
+It keeps one fork server for each kind of child. A fork server imports that kind's libraries once, and then only forks,
+so a child starts in milliseconds and loads no other kind's libraries.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from blastcell.model.errors import ApplianceError, BadInputError
 _FIRST_UID = 0x70000000
 _UIDS_PER_CHILD = 4
 
-# Each has a `main`. They are named, and not imported, so that only a kind's own nursery loads its libraries.
+# Each has a `main`. They are named, and not imported, so that only a kind's own fork server loads its libraries.
 CHILD_MODULES: dict[ChildKind, str] = {
     "slot": "blastcell.slot.child",
     "intake": "blastcell.intake.child",
@@ -52,7 +52,7 @@ class Spawner:
     """The unprivileged side's handle. The spawner, and all that it started, ends when this process does."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
-        """Must be called as root, before any thread starts."""
+        """Start the spawner. Call it as root, before any thread starts."""
         delegate_cgroup()
         self._channel, theirs = pair()
         try:
@@ -73,7 +73,7 @@ class Spawner:
         return ours
 
     def has_died(self) -> bool:
-        """If it has, so has every slot and child."""
+        """Tell whether the spawner has died, and with it every slot and child."""
         return self._channel.fileno() < 0 or has_hung_up(self._channel)
 
     def close(self) -> None:
@@ -92,16 +92,16 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
     os.environ.update(library_environment(), PATH="/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL="C.UTF-8")
     for inherited in (signal.SIGINT, signal.SIGTERM):
         signal.signal(inherited, signal.SIG_IGN)  # A service manager sends them to every process at once.
-    signal.signal(signal.SIGCHLD, lambda *_: os._exit(1))  # A nursery died.
-    nurseries = {}
+    signal.signal(signal.SIGCHLD, lambda *_: os._exit(1))  # A fork server died.
+    fork_servers = {}
     for kind in CHILD_MODULES:
-        nurseries[kind], theirs = pair()
+        fork_servers[kind], theirs = pair()
         with theirs:
-            kernel.fork(partial(_nurse, kind, theirs, home, settings))
+            kernel.fork(partial(_serve_forks, kind, theirs, home, settings))
     with contextlib.suppress(EOFError):
         while True:
             request, (fd,) = receive(channel, SpawnRequest)
-            send(nurseries[request.kind], request, [fd])
+            send(fork_servers[request.kind], request, [fd])
             os.close(fd)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with contextlib.suppress(ProcessLookupError, ChildProcessError):
@@ -111,18 +111,18 @@ def _serve(channel: socket.socket, home: Home, settings: Settings) -> None:
     sweep_groups(set(parents().values()))
 
 
-def _nurse(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
+def _serve_forks(kind: ChildKind, channel: socket.socket, home: Home, settings: Settings) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     kernel.close_all_but(channel.fileno())
-    kernel.set_name("bc-nursery")
+    kernel.set_name("bc-fork-server")
     poll = select.poll()
     poll.register(channel, select.POLLIN)
     if kind in _LOADED_ON_DEMAND:
         poll.poll()
     module = importlib.import_module(CHILD_MODULES[kind])
     main: ChildMain = module.main
-    if rehearse := getattr(module, "rehearse", None):
-        rehearse()
+    if warm_up := getattr(module, "warm_up", None):
+        warm_up()
     groups = set(parents().values())
     gc.freeze()
     children: dict[int, tuple[int, socket.socket]] = {}  # by pidfd

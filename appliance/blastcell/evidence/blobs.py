@@ -1,4 +1,4 @@
-"""Content by SHA-256. Each analysis holds a hard link to the blobs that it uses, so the link count is the use count."""
+"""Files stored by SHA-256. Each analysis holds a hard link to the blobs that it uses, which counts their users."""
 
 import contextlib
 import hashlib
@@ -39,7 +39,7 @@ class BlobWriter:
         self._partial.unlink(missing_ok=True)
 
     def keep(self) -> str:
-        """Return the content's digest, which is now its name in the folder."""
+        """Store the content under its digest, and return that digest."""
         digest = self._digest.hexdigest()
         own = self._folder / digest
         shared = self._blobs / digest
@@ -59,7 +59,7 @@ class BlobWriter:
 
 
 def collect(blobs: Path, digests: list[str]) -> None:
-    """Remove those of the blobs that nothing uses. A writer that loses the race keeps its own link."""
+    """Remove those of the blobs that no analysis uses. A concurrent writer keeps its own link."""
     for digest in digests:
         with contextlib.suppress(FileNotFoundError):
             if (blobs / digest).stat().st_nlink == 1:

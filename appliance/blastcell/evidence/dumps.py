@@ -10,7 +10,7 @@ _PAGE_BYTES = 4096
 
 
 def _map(addresses: Sequence[int]) -> bytes:
-    """One line for each stretch: its addresses, and where it begins in the dump."""
+    """Describe a dump with one line for each contiguous range: its addresses, and its offset in the dump."""
     lines = []
     for _, stretch in itertools.groupby(enumerate(addresses), lambda page: page[1] - page[0] * _PAGE_BYTES):
         pages = list(stretch)
@@ -20,7 +20,7 @@ def _map(addresses: Sequence[int]) -> bytes:
 
 
 def dump_files(folder: Folder) -> Iterator[tuple[str, bytes]]:
-    """Names and contents. With several vCPUs a dump may come in parts, which are numbered."""
+    """Yield the name and content of each dump's files. With several vCPUs, a dump may have numbered parts."""
     parts: dict[int, int] = {}
     for number, group in itertools.groupby(pages_in(folder), lambda page: page.dump):
         pages = list(group)

@@ -18,7 +18,7 @@ def sync(path: Path) -> None:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Put a file in place, durably."""
+    """Replace a file atomically, and return once it is on the disk."""
     partial = path.with_name(f".partial-{os.urandom(8).hex()}")
     try:
         partial.write_bytes(data)
@@ -30,7 +30,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def sync_all(paths: Iterable[Path]) -> None:
-    """Several at a time: the file system then commits them together, which for thousands is many times faster."""
+    """Sync many paths in parallel, which is much faster because the file system commits them together."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         list(threads.map(sync, paths))
 

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from blastcell.evidence.durable import sync
 from blastcell.model.errors import ApplianceError
-from blastcell.model.evidence import EVIDENCE_VERSION, Bait, Event, Manifest
+from blastcell.model.evidence import EVIDENCE_VERSION, Decoys, Event, Manifest, Sealed
 from blastcell.model.guest.frames import Frame
 from blastcell.model.results.gaps import with_advice
 from blastcell.model.results.report import Report
@@ -32,11 +32,22 @@ class DamagedManifestError(ApplianceError):
 
 
 def open_stored(path: Path) -> BinaryIO:
-    """Evidence is compressed once it has been judged, which may happen between naming a file and opening it."""
+    """Open an evidence file, or its gzipped form. Judging may compress a file at any moment."""
     try:
         return path.open("rb")
     except FileNotFoundError:
         return cast(BinaryIO, gzip.open(f"{path}.gz"))
+
+
+def measure_file(path: Path) -> Sealed:
+    """Return the size and digest of an evidence file, as it is before compression."""
+    digest = hashlib.sha256()
+    size = 0
+    with open_stored(path) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            size += len(block)
+    return Sealed(size, digest.hexdigest())
 
 
 class _UpToTheDamage(io.RawIOBase):
@@ -57,7 +68,7 @@ class _UpToTheDamage(io.RawIOBase):
 
 @contextlib.contextmanager
 def readable_part(path: Path, start: int = 0) -> Iterator[BinaryIO]:
-    """A segment from `start`, as far as it can be read. It may be growing, or cut: checking the digests tells which."""
+    """Open a segment at `start`, and end the stream quietly at any damage. Checking the digests reports that."""
     with open_stored(path) as file:
         if start:
             file.seek(start)
@@ -65,12 +76,12 @@ def readable_part(path: Path, start: int = 0) -> Iterator[BinaryIO]:
 
 
 def manifest_digest(document: dict[str, Any]) -> str:
-    """Of a manifest as plain JSON values, without its own digest."""
+    """Return the digest of a manifest, given as plain JSON values. Its own `digest` field is left out."""
     return hashlib.sha256(msgspec.json.encode(document | {"digest": None}, order="sorted")).hexdigest()
 
 
 def decode_manifest(stored: bytes) -> Manifest:
-    """Raises DamagedManifestError unless it is as it was written."""
+    """Parse a manifest. Raise DamagedManifestError if it has changed since it was written."""
     try:
         document = msgspec.json.decode(stored, type=dict[str, Any])
         version = msgspec.convert(document.get("version"), int)
@@ -79,7 +90,7 @@ def decode_manifest(stored: bytes) -> Manifest:
         manifest = msgspec.convert(document, Manifest)
     except ValueError as error:
         raise DamagedManifestError(f"The manifest of this evidence is damaged: {error}.") from error
-    is_sealed_by_digest = manifest.has_digests or manifest.digest or manifest.contents
+    is_sealed_by_digest = version > 1 or manifest.digest or manifest.contents
     if is_sealed_by_digest and manifest.digest != manifest_digest(document):
         raise DamagedManifestError("The manifest of this evidence does not match its digest.")
     return manifest
@@ -109,24 +120,24 @@ class Folder:
         self.files = path / "files"
 
     def segments(self, kind: str = "") -> list[Path]:
-        """`kind` is "trace", "pcap", "journal", "memory" or "bait". Without one, all of them."""
+        """List the segments with this suffix, such as "trace" or "pcap". Without a suffix, list all segments."""
         found = self.path.glob(f"segment-*.{kind}*")
         return sorted({path.with_name(path.name.removesuffix(".gz")) for path in found})
 
     def kept_files(self) -> list[Path]:
-        """Without what a process that was killed left half written."""
+        """List the stored files, without any that a killed process left half written."""
         return sorted(self.files.glob("[0-9a-f]*"))
 
     def new_segment(self, kind: str) -> BinaryIO:
         """Create the next segment of a kind. The caller closes it."""
         return (self.path / f"segment-{len(self.segments(kind)):04}.{kind}").open("xb")
 
-    def bait(self) -> Bait:
-        """None, if its file is missing or damaged."""
+    def decoys(self) -> Decoys:
+        """Return the run's decoy credentials. They are empty if their file is missing or damaged."""
         try:
-            return msgspec.json.decode((self.path / "segment-0000.bait").read_bytes(), type=Bait)
+            return msgspec.json.decode((self.path / "segment-0000.bait").read_bytes(), type=Decoys)
         except (FileNotFoundError, ValueError):
-            return Bait()
+            return Decoys()
 
     def pack(self) -> int:
         """Compress what is bulky and read in order. Return the bytes that this analysis accounts for."""
@@ -141,44 +152,44 @@ class Folder:
         return sum(path.stat().st_blocks * 512 for path in own)
 
     def manifest(self) -> Manifest | None:
-        """None until the evidence is sealed. Raises DamagedManifestError unless it is as it was written."""
+        """Return the manifest, or None until the folder is sealed. Raise DamagedManifestError if it has changed."""
         try:
             return decode_manifest((self.path / "manifest.json").read_bytes())
         except FileNotFoundError:
             return None
 
     def sound_manifest(self) -> Manifest | None:
-        """For readers that make do without: None also if it is damaged."""
+        """Return the manifest, or None if it is missing or damaged."""
         try:
             return self.manifest()
         except DamagedManifestError:
             return None
 
     def events_path(self, revision: int) -> Path:
-        """Where a revision's events are written, before they are compressed."""
+        """Return the path of a revision's events, as they are before compression."""
         return self.path / f"events-{revision}.jsonl"
 
     def facts_path(self, revision: int) -> Path:
-        """Where the text of a revision's facts is written, if anything in the sample was read."""
+        """Return the path of a revision's facts. Only a sample with mail or documents has any."""
         return self.path / f"facts-{revision}.txt"
 
     def report_path(self, revision: int) -> Path:
-        """Where a revision's report is, as it is shown."""
+        """Return the path of a revision's report, whose lists may be capped."""
         return self.path / f"report-{revision}.json"
 
     def whole_report_path(self, revision: int) -> Path:
-        """Exists only when one of the report's lists was capped."""
+        """Return the path of a revision's uncapped report. It exists only if a list was capped."""
         return self.path / f"whole-{revision}.json"
 
     def report(self, revision: int, *, whole: bool = False) -> Report:
-        """A stored report, with today's advice for its gaps. With `whole`, its lists are not capped."""
+        """Load a stored report, upgraded to today's form. With `whole`, its lists are not capped."""
         uncapped = self.whole_report_path(revision)
         path = uncapped if whole and uncapped.exists() else self.report_path(revision)
         stored = msgspec.json.decode(path.read_bytes(), type=Report)
         return replace(stored, gaps=tuple(map(with_advice, stored.gaps)))
 
     def events(self, revision: int, after: int = 0) -> Iterator[Event]:
-        """An event's id is its line number."""
+        """Yield a revision's events that follow the id `after`. An event's id is its line number."""
         with open_stored(self.events_path(revision)) as lines:
             # A stage that failed may have left half a line. The report has a gap for that.
             whole = (line for line in itertools.islice(lines, after, None) if line.endswith(b"\n"))

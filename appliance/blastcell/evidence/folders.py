@@ -20,7 +20,15 @@ from blastcell.evidence.folder import Folder
 from blastcell.evidence.locks import locked
 from blastcell.model.display import one_line
 from blastcell.model.errors import BadInputError
-from blastcell.model.job import MAX_ATTACHMENTS, MAX_STAGES, Attachment, Options, Stage, stage_key, stage_url
+from blastcell.model.job import (
+    MAX_ATTACHMENTS,
+    MAX_STAGED_URLS,
+    Attachment,
+    Options,
+    StagedContent,
+    parse_staged_url,
+    staged_url_key,
+)
 from blastcell.model.results.report import SampleKind
 
 
@@ -32,7 +40,7 @@ class TooLargeError(BadInputError):
 
 
 class Upload(Struct, frozen=True):
-    """For a stage, `name` is its URL."""
+    """A file that a user submits. For staged content, `name` is the URL."""
 
     name: str
     content: IO[bytes]
@@ -40,7 +48,7 @@ class Upload(Struct, frozen=True):
 
     @classmethod
     def of_url(cls, text: str) -> "Upload":
-        return cls(url := stage_url(text), io.BytesIO(url.encode(errors="replace")), "url")
+        return cls(url := parse_staged_url(text), io.BytesIO(url.encode(errors="replace")), "url")
 
 
 class Received(Struct, frozen=True):
@@ -63,12 +71,12 @@ class Folders:
             path.mkdir(0o770, exist_ok=True)
 
     def get(self, name: str) -> Folder:
-        """The folder of this name. It need not exist."""
+        """Return the folder of this name, which need not exist."""
         return Folder(self._root / name)
 
     @contextlib.contextmanager
     def new(self) -> Iterator[Folder]:
-        """A fresh folder, locked against sweeping until the block ends."""
+        """Create a folder, and lock it against sweeping until the block ends."""
         folder = self.get(secrets.token_hex(12))
         with contextlib.ExitStack() as held:
             with locked(self._root, shared=True):
@@ -77,7 +85,7 @@ class Folders:
             yield folder
 
     def writer(self, folder: Folder) -> BlobWriter:
-        """For content that arrives in pieces."""
+        """Return a writer for content that arrives in pieces."""
         return BlobWriter(self._blobs, folder.files)
 
     def receive(self, folder: Folder, upload: Upload, limit_mib: int) -> Received:
@@ -105,11 +113,11 @@ class Folders:
             sync(path)
         return Received(blob.size, md5.hexdigest(), sha1.hexdigest(), digest)
 
-    def add_stages(self, folder: Folder, options: Options, stages: Sequence[Upload], limit_mib: int) -> Options:
-        """Of two for one URL, the later stands."""
-        by_key = {stage_key(stage_url(stage.name)): stage for stage in stages}
-        if len(by_key) > MAX_STAGES:
-            raise BadInputError(f"An analysis can have at most {MAX_STAGES} stages.")
+    def add_staged_content(self, folder: Folder, options: Options, stages: Sequence[Upload], limit_mib: int) -> Options:
+        """Store the content that was supplied for URLs, and add it to the options. The last one for a URL wins."""
+        by_key = {staged_url_key(parse_staged_url(stage.name)): stage for stage in stages}
+        if len(by_key) > MAX_STAGED_URLS:
+            raise BadInputError(f"An analysis can have staged content for at most {MAX_STAGED_URLS} URLs.")
         stored = []
         room = limit_mib << 20
         for stage in by_key.values():
@@ -117,12 +125,12 @@ class Folders:
                 stage.content.seek(0)
             received = self.receive(folder, stage, limit_mib)
             if (room := room - received.size) < 0:
-                raise TooLargeError("The total of the stages", limit_mib)
-            stored.append(Stage(stage_url(stage.name), received.sha256))
+                raise TooLargeError("The total of the staged content", limit_mib)
+            stored.append(StagedContent(parse_staged_url(stage.name), received.sha256))
         return replace(options, stages=tuple(stored))
 
     def add_attachments(self, folder: Folder, options: Options, files: Sequence[Upload], limit_mib: int) -> Options:
-        """Of two with one name, the later stands."""
+        """Store the attachments, and add them to the options. The last one with a name wins."""
         by_name = {re.split(r"[/\\]", file.name)[-1]: file for file in files}
         if len(by_name) > MAX_ATTACHMENTS:
             raise BadInputError(f"An analysis can have at most {MAX_ATTACHMENTS} attachments.")
@@ -163,5 +171,5 @@ class Folders:
                         self.remove(self.get(name))
 
     def collect_blobs(self) -> None:
-        """Those that a process which was killed while deleting left behind."""
+        """Remove the unused blobs that a killed process left behind."""
         collect(self._blobs, os.listdir(self._blobs))

@@ -21,7 +21,7 @@ Note = IntEnum("Note", "CLEAR FAKED STAGED DIGEST FAULT REFUSED LIVE NOT_FETCHED
 
 
 class Ends(NamedTuple):
-    """A conversation, as the guest sees it."""
+    """The addresses of a connection, as the guest sees them."""
 
     address: str
     port: int

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def locked(folder: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """Without `wait`, raises BlockingIOError if someone else holds the lock."""
+    """Lock a folder. Without `wait`, raise BlockingIOError if another process holds the lock."""
     fd = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))

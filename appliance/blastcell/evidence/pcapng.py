@@ -44,7 +44,7 @@ def _packets(pcap: Path) -> Iterator[bytes]:
 
 
 def pcapng_blocks(folder: Folder) -> Iterator[bytes]:
-    """The whole file, piece by piece. A reader needs each key before the packets that it opens."""
+    """Yield the pcapng file in pieces. The TLS keys come first, because Wireshark needs them before the packets."""
     yield _block(_SECTION, struct.pack("<IHHq", _BYTE_ORDER, 1, 0, -1))
     yield _block(_INTERFACE, struct.pack("<HHI", _ETHERNET, 0, _MAX_FRAME))
     for journal in folder.segments("journal"):

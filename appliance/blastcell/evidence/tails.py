@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blastcell.evidence.folder import STORED_FRAME, Folder, readable_part
-from blastcell.model.guest.frames import MAX_PAYLOAD, Frame, FrameType
-from blastcell.model.linux.trace import PAGE
+from blastcell.model.guest.frames import MAX_PAYLOAD, PAGE, Frame, FrameType
 
 _FRAME_TYPES = frozenset(FrameType)
 _GZIP = 16 + zlib.MAX_WBITS
@@ -22,7 +21,7 @@ class TraceTail:
         self._read: dict[Path, int] = {}
 
     def new_frames(self) -> Iterator[tuple[float, Frame]]:
-        """Every whole frame that has not been given yet, with its time. Damage ends its segment."""
+        """Yield each complete frame that was not yielded before, with its time. A damaged frame ends its segment."""
         for path in self._folder.segments("trace"):
             with readable_part(path, self._read.setdefault(path, 0)) as segment:
                 while len(header := segment.read(STORED_FRAME.size)) == STORED_FRAME.size:
@@ -51,7 +50,7 @@ class Page(NamedTuple):
 
 
 class _Pages:
-    """Those of one segment."""
+    """Reads the memory pages of one segment."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -74,7 +73,7 @@ class _Pages:
 
 
 def pages_in(folder: Folder) -> Iterator[Page]:
-    """All the pages of a folder's memory, in the order in which they came."""
+    """Yield all the memory pages of a folder, in the order in which they arrived."""
     for path in folder.segments("memory"):
         yield from _Pages(path).new()
 
@@ -96,7 +95,7 @@ class MemoryTail:
             yield Dump(self._number, b"".join(self._pages), is_grown)
 
     def new_dumps(self) -> Iterator[Dump]:
-        """Every dump that has pages which have not been given yet."""
+        """Yield each dump that has gained pages since the last call."""
         for path in self._folder.segments("memory"):
             for number, _, page in self._segments.setdefault(path, _Pages(path)).new():
                 if number != self._number:

@@ -21,7 +21,7 @@ def _work(settings: MailSettings, job: str, folder: Folder, files: list[int]) ->
         return gather(manifest, settings, text)
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Run once, before any child is forked, so that no sample waits for the list of public suffixes."""
     site_of("a.example")
 

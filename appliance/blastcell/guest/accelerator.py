@@ -16,18 +16,18 @@ _KVM_GET_TSC_KHZ = 0xAEA3
 
 
 def cpu_fact(name: str) -> str:
-    """A line of /proc/cpuinfo."""
+    """Return the value of one field of /proc/cpuinfo."""
     found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return found[1] if found else ""
 
 
 def can_virtualise() -> bool:
-    """Whether the CPU has what KVM needs."""
+    """Tell whether the CPU has the virtualisation features that KVM needs."""
     return bool({"vmx", "svm"} & set(cpu_fact("flags").split()))
 
 
 def kvm_obstacle() -> str | None:
-    """Why KVM cannot work here, or None if it may. Some hosts have a /dev/kvm on which no stock kernel boots."""
+    """Say why KVM cannot work here, or return None. Only booting a guest proves that it does work."""
     if not can_virtualise():
         return "the CPU offers neither vmx nor svm"
     try:
@@ -39,7 +39,7 @@ def kvm_obstacle() -> str | None:
 
 
 def kvm_tsc_khz() -> int:
-    """The rate at which a guest's time stamp counter runs under KVM. Raises OSError."""
+    """Return the rate of a guest's time stamp counter under KVM. Raise OSError if KVM cannot be asked."""
     with (
         open("/dev/kvm", "r+b", buffering=0) as kvm,
         open(fcntl.ioctl(kvm, _KVM_CREATE_VM, 0), "rb", buffering=0) as machine,
@@ -49,7 +49,7 @@ def kvm_tsc_khz() -> int:
 
 
 def host_fingerprint(accelerator: Accelerator) -> str:
-    """Changes when QEMU, libvirt or the kernel is upgraded and, under KVM, when the CPU changes."""
+    """Return a value that changes when QEMU, libvirt or the kernel is upgraded, or under KVM when the CPU changes."""
     drivers = system_path("/usr/lib").glob("*/libvirt/connection-driver/libvirt_driver_qemu.so")
     programs = [system_path(QEMU), *sorted(drivers)]
     if not programs[0].exists() or len(programs) < 2:

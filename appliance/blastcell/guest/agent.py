@@ -19,11 +19,11 @@ from blastcell.model.guest.frames import (
     MAX_PAYLOAD,
     NUMBER,
     PROTOCOL,
-    Coaxing,
     Frame,
     FrameType,
+    TriggerFlags,
 )
-from blastcell.model.linux.trace import QUOTA_BYTES, Quota, packed_plans, watched_places
+from blastcell.model.linux.trace import QUOTA_BYTES, Quota, packed_plans, watched_programs
 
 SEND_SECONDS = 30
 _ANY = -1
@@ -65,7 +65,7 @@ class FloodError(ProtocolError):
 
 
 def number(frame: Frame) -> int:
-    """The one number that a frame such as RESULT, STARTED or EXITED carries."""
+    """Return the number that a frame such as RESULT, STARTED or EXITED carries."""
     return int(NUMBER.unpack(frame.payload)[0])
 
 
@@ -74,7 +74,7 @@ def _strings(*strings: str) -> bytes:
 
 
 class Agent:
-    """Requests return the stream on which their answers arrive, so several can be under way at once.
+    """The client of a guest's agent. Each request returns the stream on which its answers will arrive.
 
     Any thread may send, but only one may receive, and only one may put a file at a time.
     """
@@ -91,7 +91,7 @@ class Agent:
         self._sequence: int | None = None
 
     def fileno(self) -> int:
-        """The channel's descriptor, to see whether it has closed."""
+        """Return the channel's descriptor, so that a caller can see whether it has closed."""
         return self._channel.fileno()
 
     def close(self) -> None:
@@ -106,11 +106,11 @@ class Agent:
         return stream
 
     def new_stream(self) -> int:
-        """For a request whose answers another thread must know to expect before it is sent."""
+        """Reserve a stream, so that the receiving thread can expect its answers before the request is sent."""
         return next(self._streams)
 
     def flush(self) -> None:
-        """Requests are sent together, at the next receive, because each trip into the guest has a fixed cost."""
+        """Send the queued requests. They are batched because each round trip into the guest has a fixed cost."""
         with self._sending:
             try:
                 if self._unsent:
@@ -120,7 +120,7 @@ class Agent:
             self._unsent.clear()
 
     def receive(self, seconds: float) -> Frame | None:
-        """The next frame, or None if no whole frame came in time."""
+        """Return the next frame, or None if no complete frame arrives in time."""
         if self._sending.acquire(blocking=False):  # A thread that is sending may need us to read before it can go on.
             try:
                 self.flush()
@@ -157,7 +157,7 @@ class Agent:
         return Frame(FrameType(kind), stream, payload)
 
     def wait_for(self, kind: FrameType, stream: int, seconds: float) -> Frame:
-        """Skip to one answer. Only for the time before a sample starts, when other frames do not matter."""
+        """Wait for one answer, and drop all other frames. Use it only before a sample starts."""
         deadline = time.monotonic() + seconds
         while frame := self.receive(deadline - time.monotonic()):
             if (frame.type, frame.stream) == (kind, stream):
@@ -175,7 +175,7 @@ class Agent:
         return bool(poll.poll(0))
 
     def handshake(self, seconds: float) -> None:
-        """A greeting sent while the guest boots may be lost, so it is repeated."""
+        """Greet the agent until it answers. A greeting that is sent while the guest boots may be lost."""
         deadline = time.monotonic() + seconds
         stream = self.new_stream()
         while time.monotonic() < deadline:
@@ -192,14 +192,14 @@ class Agent:
     def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
         """Tell the tracer which calls to record, which programs to leave alone, and which are interpreters."""
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
-        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_places()))
+        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_programs()))
 
-    def begin(self, limits: Limits, coaxing: Coaxing = Coaxing.NONE) -> int:
+    def begin(self, limits: Limits, trigger_flags: TriggerFlags = TriggerFlags.NONE) -> int:
         """Set the clock, reseed randomness, reset the counters and arm the tracer."""
         clock = divmod(time.time_ns(), 10**9)
         kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
-        extras = (coaxing, limits.memory_scan_mib, os.urandom(32))
+        extras = (trigger_flags, limits.memory_scan_mib, os.urandom(32))
         return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
@@ -243,7 +243,7 @@ class Agent:
         self._send(FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
 
     def drain(self, *, hold: bool = False, stream: int = 0) -> int:
-        """Send all that has happened so far. With `hold`, then send nothing until the next request."""
+        """Ask the agent to send all pending evidence. With `hold`, it then stays silent until the next request."""
         return self._send(FrameType.FLUSH, NUMBER.pack(hold), stream)
 
     def finish(self, stream: int = 0) -> int:
@@ -259,7 +259,7 @@ class Agent:
         return self.output_of(script, seconds, hidden=hidden).decode(errors="replace")
 
     def output_of(self, script: str, seconds: float, *, hidden: bool = True) -> bytes:
-        """Run a chore of our own to its end, before any sample."""
+        """Run a shell script of our own to its end, and return its output. Use it only before a sample starts."""
         stream = self.run(["/bin/sh", "-c", script], {"PATH": "/usr/sbin:/usr/bin"}, hidden=hidden)
         output = b""
         deadline = time.monotonic() + seconds
@@ -271,6 +271,6 @@ class Agent:
             elif frame.type == FrameType.EXITED and not number(frame):
                 return output
             elif frame.type == FrameType.EXITED or number(frame) < 0:
-                said = output.decode(errors="replace")[-2000:]
-                raise ApplianceError(f"Preparing the guest failed: {script}\n{said}")
+                last_output = output.decode(errors="replace")[-2000:]
+                raise ApplianceError(f"Preparing the guest failed: {script}\n{last_output}")
         raise TooSlowError(f"Preparing the guest took over {seconds:g} s.")

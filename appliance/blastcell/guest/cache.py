@@ -1,4 +1,4 @@
-"""The folder of built things (images, agents, snapshots), which several homes may share at once."""
+"""The cache of images, agents and snapshots, which several data folders may share."""
 
 import fcntl
 import os

@@ -19,23 +19,19 @@ import libvirt
 import libvirt_qemu
 
 from blastcell.guest.accelerator import QEMU, kvm_tsc_khz
-from blastcell.guest.domain import (
-    AGENT,
+from blastcell.guest.backends import backend_named
+from blastcell.guest.input import Stroke
+from blastcell.guest.paths import (
     CHANNEL,
     CONSOLE,
     DISK,
     IMAGE,
-    INITRD,
-    KERNEL,
-    KERNEL_STUB,
     LIBVIRT,
     SAVE,
     SLOT,
     SNAPSHOT,
     SNAPSHOT_FILES,
-    domain_xml,
 )
-from blastcell.guest.input import Stroke
 from blastcell.guest.shared_memory import MAIN_BLOCK
 from blastcell.model.errors import ApplianceError
 from blastcell.model.machine import Machine
@@ -56,7 +52,6 @@ max_core = 0
 """
 # With this, libvirt checks the guest's CPU by 400 questions, which take half of a restore. Without, it does so by two.
 _ASKS_FOR_EACH_FEATURE = b"<flag name='cpu-unavailable-features'/>"
-_KERNEL_HEAD_BYTES = 1 << 17
 _NEARLY_FULL = 4 << 20
 _PICTURE = SAVE / "screen.ppm"
 
@@ -71,12 +66,12 @@ def _doing(what: str) -> Iterator[None]:
     try:
         yield
     except (libvirt.libvirtError, OSError, subprocess.CalledProcessError) as error:
-        raise ApplianceError(f"Could not {what} the guest: {error}. `blastcell doctor` may say why.") from error
+        raise ApplianceError(f"Could not {what} the guest: {error}. Run blastcell doctor to find out why.") from error
 
 
 @contextmanager
 def _on_one_core() -> Iterator[None]:
-    """Always the same one. Afterwards, all that runs in the slot under this account has every core again.
+    """Pin this process to one fixed core for the block. Afterwards, all of the slot's threads get every core back.
 
     Under KVM, libvirt probes QEMU again if CPUID is not as it was last time, and leaf 0x1F differs between cores.
     """
@@ -92,7 +87,7 @@ def _on_one_core() -> Iterator[None]:
 
 @contextmanager
 def _shown_to_qemu(fd: int) -> Iterator[str]:
-    """A path for a file that has none. libvirt passes no descriptor on, and QEMU may not look at this process's."""
+    """Give a descriptor a path that QEMU can open. libvirt passes no descriptor on, and QEMU cannot see ours."""
     with subprocess.Popen(["sleep", "infinity"], stdin=fd) as holder:
         try:
             yield f"/proc/{holder.pid}/fd/0"
@@ -103,12 +98,13 @@ def _shown_to_qemu(fd: int) -> Iterator[str]:
 class Hypervisor:
     """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
 
-    def __init__(self, machine: Machine, parted: Sequence[int] = ()) -> None:
-        """`parted` are the descriptors of a `Parted` snapshot, if it is to be restored from those."""
+    def __init__(self, machine: Machine, split: Sequence[int] = ()) -> None:
+        """Start the guest. `split` has the descriptors of a split snapshot, if it is to be restored from one."""
         self._last_picture: int | None = None
         with _doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
             (_ROOT / "etc").mkdir(parents=True)
             (_ROOT / "etc/qemu.conf").write_text(_QEMU_CONF)
+            backend_named(machine.backend).write_boot_files(machine)
             # QEMU connects to us, so the guest never sees its port without a host.
             listener.bind(str(CHANNEL))
             listener.listen()
@@ -116,7 +112,7 @@ class Hypervisor:
             libvirt.virEventRegisterDefaultImpl()
             threading.Thread(target=_run_event_loop, daemon=True).start()
             with _on_one_core() if machine.accelerator == "kvm" else nullcontext():
-                self._domain = self._restore(parted) if machine.snapshot else self._boot(machine)
+                self._domain = self._restore(split) if machine.snapshot else self._boot(machine)
             self.channel = listener.accept()[0]
 
     def _connect(self) -> libvirt.virConnect:
@@ -124,26 +120,21 @@ class Hypervisor:
         return self._connection
 
     def _boot(self, machine: Machine) -> libvirt.virDomain:
-        initrd = (IMAGE / "initrd.img").read_bytes()
-        INITRD.write_bytes(initrd + bytes(-len(initrd) % 4) + (AGENT / "agent.cpio").read_bytes())
         overlay = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", f"{IMAGE}/root.img", str(DISK)]
         subprocess.run(overlay, check=True)
         tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
-        return self._connect().createXML(domain_xml(machine, tsc_khz))
+        return self._connect().createXML(backend_named(machine.backend).domain_xml(machine, tsc_khz))
 
-    def _restore(self, parted: Sequence[int]) -> libvirt.virDomain:
-        INITRD.write_bytes(b"\0")  # QEMU wants the file, but the guest has already booted.
-        with KERNEL.open("rb") as kernel:
-            KERNEL_STUB.write_bytes(kernel.read(_KERNEL_HEAD_BYTES))
+    def _restore(self, split: Sequence[int]) -> libvirt.virDomain:
         shutil.copyfile(SNAPSHOT / "disk.qcow2", DISK)
         _CAPABILITIES.parent.mkdir(parents=True)
         capabilities = (SNAPSHOT / "capabilities.xml").read_bytes()
-        _CAPABILITIES.write_bytes(capabilities.replace(_ASKS_FOR_EACH_FEATURE, b"") if parted else capabilities)
+        _CAPABILITIES.write_bytes(capabilities.replace(_ASKS_FOR_EACH_FEATURE, b"") if split else capabilities)
         _MAPPED.parent.mkdir(parents=True)
-        if not parted:
+        if not split:
             # A session that was saved from a mapped guest still asks for a file, but brings all its memory.
             return self._load(str(SNAPSHOT / "memory"), "/dev/zero")
-        memory_fd, rest_fd = parted
+        memory_fd, rest_fd = split
         with _shown_to_qemu(memory_fd) as memory:
             return self._load(f"/proc/self/fd/{rest_fd}", memory)
 
@@ -154,7 +145,7 @@ class Hypervisor:
         return connection.lookupByName("guest")
 
     def thread_counts(self) -> list[int]:
-        """A descriptor of the scheduler's counts for each of QEMU's threads that the guest waits on."""
+        """Return descriptors of the scheduler's statistics for each QEMU thread that the guest depends on."""
         with _doing("measure"):
             pid = struct.unpack("3i", self.channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
             threads = {pid, *(cpu["thread-id"] for cpu in self._tell_qemu("query-cpus-fast"))}
@@ -178,7 +169,7 @@ class Hypervisor:
             return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
 
     def _tell_qemu(self, command: str, **arguments: object) -> Any:
-        """libvirt has no call for the mouse, and its own for a picture copies that twice more."""
+        """Send a command to QEMU's monitor. libvirt has no call for the mouse, and its screenshots are slow."""
         order = json.dumps({"execute": command, "arguments": arguments})
         answer = json.loads(libvirt_qemu.qemuMonitorCommand(self._domain, order, 0))
         if error := answer.get("error"):
@@ -186,7 +177,7 @@ class Hypervisor:
         return answer["return"]
 
     def new_picture(self) -> list[int]:
-        """A descriptor of a picture of the screen, unless that is the same as the last."""
+        """Return a descriptor of a screenshot, or nothing if the screen has not changed."""
         with _doing("take a picture of"):
             self._tell_qemu("screendump", filename=str(_PICTURE))
             check = zlib.crc32(_PICTURE.read_bytes())
@@ -201,11 +192,11 @@ class Hypervisor:
             self._tell_qemu("input-send-event", events=stroke)
 
     def disk_is_full(self) -> bool:
-        """Whether the guest's disk has grown to its cap."""
+        """Tell whether the guest's disk has grown to its limit."""
         return shutil.disk_usage(SLOT).free < _NEARLY_FULL
 
     def console(self) -> str:
-        """The end of what the guest wrote to its console."""
+        """Return the end of the guest's console output."""
         with CONSOLE.open("rb") as log:
             log.seek(max(0, CONSOLE.stat().st_size - 1500))
             return log.read(1500).decode(errors="replace")

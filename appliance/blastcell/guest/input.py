@@ -45,7 +45,7 @@ def _codes(key: str) -> list[str]:
 
 
 def _together(codes: Sequence[str]) -> Stroke:
-    """They are let go in the same stroke, or a slow guest would repeat them."""
+    """Press and release keys in one batch of events, because a slow guest would otherwise repeat them."""
     order = [*((code, True) for code in codes), *((code, False) for code in reversed(codes))]
     return [{"type": "key", "data": {"down": down, "key": {"type": "qcode", "data": code}}} for code, down in order]
 
@@ -58,14 +58,14 @@ def _of_action(one: ScreenAction) -> Iterator[Stroke]:
         keys = (*filter(None, held.split("+")), key + one.text[-1:])
         yield _together(list(dict.fromkeys(code for key in keys for code in _codes(key))))
     else:
-        places = {"x": one.x, "y": one.y}
-        yield [{"type": "abs", "data": {"axis": axis, "value": round(at * _AXIS)}} for axis, at in places.items()]
+        position = {"x": one.x, "y": one.y}
+        yield [{"type": "abs", "data": {"axis": axis, "value": round(at * _AXIS)}} for axis, at in position.items()]
         for down in {"press": [True], "release": [False], "click": [True, False]}.get(one.action, []):
             yield [{"type": "btn", "data": {"button": one.button, "down": down}}]
 
 
 def strokes(actions: Sequence[ScreenAction]) -> list[Stroke]:
-    """Raises BadInputError, before anything is sent, for a key that there is not, or for too much text."""
+    """Convert actions to QEMU's input events. Raise BadInputError for an unknown key or for too much text."""
     if sum(len(one.text) for one in actions if one.action == "type") > MAX_TYPED:
         raise BadInputError(f"Type at most {MAX_TYPED} characters in one request.")
     return [stroke for one in actions for stroke in _of_action(one)]

@@ -1,4 +1,4 @@
-"""Whether a built folder is as it was built. Hashing an image takes seconds, so a recent result is remembered."""
+"""Checking that a built folder is unchanged. Hashing an image takes seconds, so a recent result is remembered."""
 
 import contextlib
 import hashlib
@@ -22,18 +22,18 @@ class DamagedImageError(ApplianceError):
 
 
 def digest_of(path: Path) -> str:
-    """The SHA-256 of a file."""
+    """Return the SHA-256 of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def recorded_digests(folder: Path) -> dict[str, str]:
-    """Those that were taken when the folder was built, by file name."""
+    """Return the digests that were recorded when the folder was built, by file name."""
     return msgspec.json.decode((folder / DIGESTS).read_bytes(), type=dict[str, str])
 
 
 def is_intact(folder: Path) -> bool:
-    """Whether every file is as it was when the folder was built. Reads them all."""
+    """Hash every file, and tell whether all are as they were when the folder was built."""
     try:
         return all(digest_of(folder / name) == digest for name, digest in recorded_digests(folder).items())
     except (OSError, ValueError):
@@ -70,18 +70,18 @@ def _remembered(folder: Path) -> Stamps | None:
 
 
 def require_intact(folder: Path) -> Stamps:
-    """Raises DamagedImageError unless the folder matches its digests. Returns what `is_unchanged` compares with."""
+    """Raise DamagedImageError unless the folder matches its digests. Return the stamps for `is_unchanged`."""
     stamps = _stamps(folder)
     if stamps != _remembered(folder):
         if not is_intact(folder):
             raise DamagedImageError(
                 f"{folder} is damaged: it does not match its digests, so no sample is run on it. "
-                "Install the bundle again, or in a checkout run `blastcell guest build` with its profile."
+                "Install the bundle again, or in a checkout run blastcell guest build with its profile."
             )
         remember_intact(folder, stamps)
     return stamps
 
 
 def is_unchanged(folder: Path, stamps: Stamps) -> bool:
-    """Whether a folder that had these stamps when it was found intact still is."""
+    """Tell whether a folder is still intact, given the stamps that it had when it was last checked."""
     return _stamps(folder) == stamps or is_intact(folder)

@@ -1,4 +1,4 @@
-"""Parting a saved guest into its memory, which all slots map privately, and the rest, which libvirt restores.
+"""Splitting a saved guest into its memory, which all slots map privately, and the rest, which libvirt restores.
 
 A restore then reads only the state of the devices, and slots share every page that they have not changed. libvirt has
 no call for this. Both formats that are read here are ones that libvirt and QEMU keep stable, so that old saves open.
@@ -10,7 +10,7 @@ import os
 import struct
 from typing import BinaryIO, NamedTuple
 
-from blastcell.guest.domain import KERNEL, KERNEL_STUB
+from blastcell.guest.paths import KERNEL, KERNEL_STUB
 from blastcell.model.errors import ApplianceError
 
 MAIN_BLOCK = "pc.ram"
@@ -35,20 +35,20 @@ _SAME_BLOCK = 0x20
 _SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
 
-class Parted(NamedTuple):
-    """Two sealed files in memory. QEMU opens even a private mapping for writing, which only a seal makes safe."""
+class SplitSnapshot(NamedTuple):
+    """A split snapshot, in two sealed memory files. QEMU opens a mapping for writing, so only a seal keeps it safe."""
 
     memory: BinaryIO
     rest: BinaryIO
 
     def close(self) -> None:
-        """Slots that have mapped the memory keep it."""
+        """Close both files. Slots that have already mapped the memory keep it."""
         self.memory.close()
         self.rest.close()
 
 
-class _Parting:
-    """One pass over QEMU's stream."""
+class _Splitter:
+    """Splits QEMU's migration stream in one pass."""
 
     def __init__(self, stream: BinaryIO, memory: mmap.mmap, rest: BinaryIO) -> None:
         self._stream = stream
@@ -128,7 +128,7 @@ class _Parting:
 
 
 def _header_with_a_mapping(saved: BinaryIO) -> bytes:
-    """libvirt refuses a description that differs in this from the saved one, so the saved one is changed."""
+    """Rewrite the saved header to map memory from a file. libvirt refuses that change at the time of restoring."""
     magic, version, length, was_running, compression, cookie_at = _HEADER.unpack(saved.read(_HEADER.size))
     if magic != _MAGIC or version != _VERSION or compression:
         raise ValueError("it is not a plain save of libvirt's")
@@ -142,18 +142,18 @@ def _sealable_file(name: str) -> BinaryIO:
     return open(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "w+b")
 
 
-def part_saved_guest(saved: BinaryIO, memory_mib: int) -> Parted:
-    """Only for a snapshot, which has seen no sample. Raises ApplianceError if it is in another format."""
-    parted = Parted(_sealable_file("guest-memory"), _sealable_file("guest-devices"))
+def split_saved_guest(saved: BinaryIO, memory_mib: int) -> SplitSnapshot:
+    """Split a snapshot, which must have seen no sample. Raise ApplianceError if it is in an unknown format."""
+    split = SplitSnapshot(_sealable_file("guest-memory"), _sealable_file("guest-devices"))
     try:
-        parted.memory.truncate(memory_mib << 20)
-        parted.rest.write(_header_with_a_mapping(saved))
-        with mmap.mmap(parted.memory.fileno(), 0) as memory:
-            _Parting(saved, memory, parted.rest).part()
-        for file in parted:
+        split.memory.truncate(memory_mib << 20)
+        split.rest.write(_header_with_a_mapping(saved))
+        with mmap.mmap(split.memory.fileno(), 0) as memory:
+            _Splitter(saved, memory, split.rest).part()
+        for file in split:
             file.flush()
             fcntl.fcntl(file, fcntl.F_ADD_SEALS, _SEALS)
     except (ValueError, IndexError, struct.error, OSError) as error:
-        parted.close()
+        split.close()
         raise ApplianceError(f"The snapshot's memory cannot be shared: {error}.") from error
-    return parted
+    return split

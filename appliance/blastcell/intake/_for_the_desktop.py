@@ -9,7 +9,7 @@ from blastcell.intake._containers import Container
 from blastcell.intake._examine import opened_as_another
 from blastcell.intake._identifying.editing import from_wide
 from blastcell.intake._readers.notes import Noted
-from blastcell.model.intake import Haul, Identity, Sighting
+from blastcell.model.intake import FileInfo, Identity, VisitArtifacts
 from blastcell.model.job import UNPACK
 from blastcell.model.results import gaps
 from blastcell.platforms.kinds import KINDS, opener_for
@@ -33,7 +33,7 @@ def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
     if noted.is_locked or any(feature.kind == "locked" for feature in noted.features):
         return None
     head = from_wide(container.data[:_HEAD_BYTES]).decode(errors="replace").lower().lstrip("\ufeff")
-    return opener_for(Sighting(kind, container.name, head, noted.shortcut, container.holder is not None))
+    return opener_for(FileInfo(kind, container.name, head, noted.shortcut, container.holder is not None))
 
 
 def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identity:
@@ -47,14 +47,14 @@ def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identit
     return replace(opened, type=identity.type, gaps=found)
 
 
-def pasted_commands(haul: Haul) -> Iterator[tuple[str, bytes]]:
+def pasted_commands(artifacts: VisitArtifacts) -> Iterator[tuple[str, bytes]]:
     """A name and a script for each text that is a command. Its first word, or the page, tells what it is for."""
-    commands = dict.fromkeys(text.strip() for text in haul.pasted)
+    commands = dict.fromkeys(text.strip() for text in artifacts.pasted)
     for number, command in enumerate(commands, 1):
         is_for_a_shell = bool(_FOR_A_SHELL.match(command))
         is_for_powershell = _FOR_POWERSHELL.match(command) or (is_for_a_shell and _INTO_POWERSHELL.search(command))
         is_for_cmd = _FOR_CMD.match(command.replace("^", "")) or (is_for_a_shell and _ONLY_ON_WINDOWS.search(command))
-        if is_for_cmd or (haul.names_the_run_box and not is_for_powershell):
+        if is_for_cmd or (artifacts.names_the_run_box and not is_for_powershell):
             yield f"pasted-{number}.bat", "\r\n".join(("@echo off", *command.splitlines(), "")).encode()
         elif is_for_powershell:
             yield f"pasted-{number}.ps1", f"{command}\n".encode()

@@ -19,7 +19,7 @@ from blastcell.intake._readers.notes import Noted
 from blastcell.intake._reading import Reading, own_gaps, state_after_reading, why_reading_is_not_enough
 from blastcell.intake._saved_mail import MAIL, messages
 from blastcell.model.display import shorten
-from blastcell.model.intake import Haul, Identity, Intake
+from blastcell.model.intake import Identity, Intake, VisitArtifacts
 from blastcell.model.job import UNPACK
 from blastcell.model.results import gaps
 from blastcell.model.results.documents import Feature
@@ -254,12 +254,14 @@ class _Unpacking:
             self._beside = []
             self._open_what_waits()
 
-    def add_haul(self, haul: Haul, downloads: Sequence[bytes]) -> None:
+    def add_artifacts(self, artifacts: VisitArtifacts, downloads: Sequence[bytes]) -> None:
         """As if the sample held them. What reading has already found in it is not listed again."""
         known = {member.sha256 for member in self.members.values()}
-        inside = Container("", "", 0, b"", read_as=_SHOWN, holder=self.reading.read_what_was_shown(_SHOWN, haul.links))
-        names = (name for name, _ in haul.downloads)
-        for name, content in (*zip(names, downloads, strict=True), *pasted_commands(haul)):
+        inside = Container(
+            "", "", 0, b"", read_as=_SHOWN, holder=self.reading.read_what_was_shown(_SHOWN, artifacts.links)
+        )
+        names = (name for name, _ in artifacts.downloads)
+        for name, content in (*zip(names, downloads, strict=True), *pasted_commands(artifacts)):
             if hashlib.sha256(content).hexdigest() not in known:
                 self._add(inside, Entry(name, len(content), [content]))
 
@@ -272,7 +274,7 @@ def unpack(
     output: BinaryIO,
     *,
     has_desktop: bool = False,
-    haul: Haul | None = None,
+    artifacts: VisitArtifacts | None = None,
     downloads: Sequence[bytes] = (),
 ) -> Intake:
     """`files` is one sample by its name, or the volumes of one. `downloads` are the contents of those in the haul.
@@ -281,15 +283,15 @@ def unpack(
     """
     work = _Unpacking(limits, passwords, output, has_desktop=has_desktop or identity.launcher in OPENERS)
     first = first_container(identity, files)
-    if first.read_as or haul is None:  # A URL has no content, and an analyst may have anything opened.
+    if first.read_as or artifacts is None:  # A URL has no content, and an analyst may have anything opened.
         work.waiting.append(first)
     stopped = ""
     held: int | None = None
     try:
         work.open_all()
-        if haul:
+        if artifacts:
             held = len(work.members)
-            work.add_haul(haul, downloads)
+            work.add_artifacts(artifacts, downloads)
             work.open_all()
     except _LimitError as error:
         stopped = str(error)
@@ -297,7 +299,7 @@ def unpack(
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
     dossier = work.reading.dossier
     output.writelines(dossier.extracts.values())
-    is_chosen = identity.launcher in OPENERS and haul is None
+    is_chosen = identity.launcher in OPENERS and artifacts is None
     if is_chosen or (work.opened and identity.launcher in (None, UNPACK)):
         identity = as_opened(identity, work.opened, first.name)
     else:
@@ -311,6 +313,6 @@ def unpack(
         documents=dossier.documents(),
         links=tuple(dossier.links),
         extracts=tuple(dossier.extracts),
-        hauled=() if held is None else tuple(work.members)[held:],
+        artifact_paths=() if held is None else tuple(work.members)[held:],
         active=work.active,
     )

@@ -31,7 +31,7 @@ def _work(job: _Job, folder: Folder, files: list[int]) -> object:
         return take_in(data, job, output)
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Run once, before any child is forked, so that no sample waits for libmagic's patterns and ours to be compiled."""
     for script in (b"echo hello\n", b"#!/bin/sh\necho hello\n"):
         identify(script, "sample")

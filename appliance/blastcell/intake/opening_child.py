@@ -36,12 +36,12 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
     limits = settings.limits
     with open(files[1], "wb") as output, open(files[2], "rb") as further:
         volumes = {name: further.read(size) for name, size in job.volumes.items()}
-        downloads = [further.read(size) for _, size in job.haul.downloads] if job.haul else []
+        downloads = [further.read(size) for _, size in job.artifacts.downloads] if job.artifacts else []
         contents = {job.name: read_all(files[0]), **volumes}
         if job.identity.type == LOCK_FILE:
             mirror_hosts = [place.host for place in settings.mirrors.allowlist().routes()]
             return open_lock_file(contents[job.name], limits, output, mirror_hosts)
-        if job.identity.launcher != UNPACK and job.haul is None and is_packed(contents[job.name]):
+        if job.identity.launcher != UNPACK and job.artifacts is None and is_packed(contents[job.name]):
             return open_packed(job.identity, contents[job.name], limits, output)
         return unpack(
             job.identity,
@@ -50,12 +50,12 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
             limits,
             output,
             has_desktop=job.has_desktop,
-            haul=job.haul,
+            artifacts=job.artifacts,
             downloads=downloads,
         )
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Run once, before any child is forked, so that no sample waits for tables to load and patterns to compile."""
     mimetypes.init()
     Image.init()

@@ -1,4 +1,4 @@
-"""Saying what a sample is. None of this moves the score, so what fails here is only noted."""
+"""Identifying a sample's capabilities and family. This does not affect the score, so a failure is only a note."""
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ def _ask(jails: Jails, rules: CompiledRules, folder: Folder, job: object) -> Rec
 
 
 def _program(manifest: Manifest) -> str:
-    """What UPX has packed says more than its packer."""
+    """Return the digest of the program to examine: the unpacked one if the sample was packed with UPX."""
     inner = (one for one in manifest.members if one.reason == PACKED and one.path == "unpacked" and "ELF" in one.type)
     return next((one.sha256 for one in inner if one.sha256), manifest.sample.sha256)
 
@@ -31,7 +31,7 @@ def _program(manifest: Manifest) -> str:
 def recognise(
     jails: Jails, rules: CompiledRules, folder: Folder, manifest: Manifest, static: Static | None, matches: Matches
 ) -> Recognised:
-    """Under the admins' policy."""
+    """Run the capa rules and the configuration extractors that are switched on."""
     on = [rule for rule in rules.catalogue.rules if not rules.policy.is_off(rule.id)]
     labels = frozenset(rule.file for rule in on if rule.tactic == CAPABILITY)
     is_a_program = static is not None and "machine" in static.header

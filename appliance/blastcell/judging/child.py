@@ -29,7 +29,7 @@ def _latest(events: list[Event]) -> tuple[Event, ...]:
 
 
 class _Memory:
-    """All that has been read of the session, and found in it."""
+    """The state that the child keeps between requests: what it has read of the session, and what it found."""
 
     def __init__(self, folder: Folder, compiled: list[int], seconds: int) -> None:
         behaviour_rules, sigma, content_rules = map(read_all, compiled)
@@ -54,7 +54,7 @@ class _Memory:
 
 
 class Work:
-    """Answers each job from what the earlier ones taught it."""
+    """Answers each request from the state that the earlier ones built."""
 
     def __init__(self, settings: Settings) -> None:
         self._seconds = seconds_for_a_scan(settings.limits)

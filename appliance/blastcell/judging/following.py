@@ -20,7 +20,7 @@ from blastcell.model.sessions import Findings
 
 
 class Follow(Struct, frozen=True):
-    """With a `phase`, only what belongs to that one command. The first comes with the compiled rules."""
+    """A request for a session's findings, or for those of one `phase`. The first request passes the compiled rules."""
 
     network: Network
     phase: str | None
@@ -51,7 +51,7 @@ class Follower:
     def findings(
         self, rules: CompiledRules, moment: object, phase: str | None, uploads: dict[str, str], known: Sequence[Gap]
     ) -> Findings:
-        """`moment` changes whenever the session does anything. `known` are the gaps that its guest has left."""
+        """Judge the session so far. `moment` changes with each activity, and `known` lists the recording's gaps."""
         with self._lock:
             traffic = self._current_traffic()
             followed = self._current(rules, moment, Follow(traffic.network, phase, uploads))
@@ -62,7 +62,7 @@ class Follower:
         return Findings(judgement.verdict, judgement.score, judgement.findings, judgement.gaps, followed.latest)
 
     def rest(self) -> None:
-        """End the child, unless it is at work. The next one reads the evidence from its start."""
+        """End the child if it is idle. The next child reads the evidence from its start."""
         if self._lock.acquire(blocking=False):
             self._end_child()
             self._lock.release()

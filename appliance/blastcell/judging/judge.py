@@ -11,7 +11,7 @@ from blastcell.evidence.folder import Folder
 from blastcell.judging._recognising import recognise
 from blastcell.judging.reading import gather_facts, match, observe
 from blastcell.judging.rulebook import CompiledRules
-from blastcell.judging.suppressing import excused
+from blastcell.judging.suppressing import suppressed
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model.intake import Examine, Examined
@@ -46,9 +46,8 @@ def judge_folder(
         facts = gather_facts(jails, folder, checked.manifest, text)
         rules, matches = _apply_rules(jails, load_rules, folder, manifest.sample, behaviour, events, text)
 
-    read = manifest.read if manifest.has_digests else Read("an earlier version read it")
     proofs = Proofs(
-        read=jointly(read, examined.read),
+        read=jointly(manifest.read, examined.read),
         ran=jointly(behaviour.ran, facts.ran),
         ended=behaviour.ended,
         whole=jointly(checked.whole, behaviour.whole),
@@ -56,8 +55,8 @@ def judge_folder(
     )
     known = recognise(jails, rules, folder, manifest, examined.static, matches) if rules else Recognised()
     found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps, *known.gaps)
-    excuses = rules.policy.exceptions if rules else ()
-    findings, notes = excused(matches.findings, excuses, (manifest.sample.sha256, heading.came_in))
+    suppressions = rules.policy.exceptions if rules else ()
+    findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
     matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
     judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
     report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
@@ -78,7 +77,7 @@ def weigh(
     *,
     has_facts: bool = False,
 ) -> Judgement:
-    """The score and the verdict. `rules` is None if they could not be loaded."""
+    """Compute the score and the verdict. `rules` is None if they could not be loaded."""
     points, parts = score(matches.findings)
     faults_of_the_rules = rules.gaps(has_facts=has_facts) if rules else []
     proofs = replace(proofs, judged=jointly(rules.proof() if rules else None, proofs.judged))
@@ -121,7 +120,7 @@ def _observe(
 
 
 def _through_members(manifest: Manifest, members: Mapping[str, Report]) -> Behaviour:
-    """An archive is not run itself. What its members' reports lack is added when they are joined to its own."""
+    """Return an archive's proofs, which rest on its members. Their own gaps are added when the reports are joined."""
     if unreported := len({*manifest.to_run} - members.keys()):
         return Behaviour(gaps=(gaps.MEMBER_NOT_RUN.gap(f"{unreported} of them have no report."),))
     return Behaviour(ran=Ran("its members were analysed"), ended=Ended("its members were analysed"))

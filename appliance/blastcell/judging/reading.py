@@ -22,7 +22,7 @@ from blastcell.scoring.verdict import worst_first
 
 
 def _is_quiet(folder: Folder) -> bool:
-    """Whether there is nothing to decode. A segment that has been compressed is not empty."""
+    """Tell whether the run has no traffic to decode. A compressed segment is never empty."""
     empty_sizes = {"pcap": len(PCAP_HEADER), "journal": 0}
     return all(
         segment.exists() and segment.stat().st_size <= size
@@ -50,14 +50,14 @@ def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO
 
 
 def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
-    """What the run did. Its events are written to `events`, one to a line."""
+    """Decode the traffic and the trace into the run's behaviour. Its events are written to `events`."""
     traffic = decode_traffic(jails, folder)
     behaviour = _read_trace(jails, folder, traffic.network, events)
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
 def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: BinaryIO) -> Facts:
-    """What was read in the sample, under the admin's settings. The text that rules match is written to `text`."""
+    """Derive the facts of the sample's mail and documents. The text that rules match is written to `text`."""
     if not (manifest and manifest.documents):
         return Facts(mail=manifest.mail if manifest else (), ran=Ran("nothing in it was read"))
     try:
@@ -77,7 +77,7 @@ def _scan_facts(child: OneAfterAnother, rules: CompiledRules, folder: Folder, te
 
 
 def _supplied(folder: Folder) -> dict[str, tuple[str, int | None]]:
-    """What came with the sample. Members that were run have been scanned in their own analyses."""
+    """List the files that came with the sample and need a scan. Members that ran were scanned in their own analyses."""
     if (manifest := folder.sound_manifest()) is None:
         return {}
     members = {one.sha256: one.path for one in manifest.members if one.sha256 and one.path not in manifest.to_run}
@@ -114,7 +114,7 @@ def match(
     events: BinaryIO,
     facts: BinaryIO,
 ) -> Matches:
-    """What the rules find in a sealed folder, under the admins' policy."""
+    """Scan the behaviour, the files and the facts of a sealed folder, and apply the admin's policy."""
     job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, layer_of=behaviour.layer_of)
     with contextlib.closing(OneAfterAnother(jails, "scoring")) as child:
         in_behaviour = _scan_behaviour(child, rules, folder, behaviour, events)
@@ -124,7 +124,7 @@ def match(
 
 
 def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
-    """What several scans found, without the rules that admins have switched off, and at the levels that they set."""
+    """Merge the results of scans, drop the rules that are switched off, and apply the admin's severities."""
     matched = [finding for scan in scans for finding in scan.findings]
     found_gaps = [gap for scan in scans for gap in scan.gaps]
     silenced = [
@@ -140,7 +140,7 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
 
 
 def sift(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
-    """The ids of the rules that match each piece of content. Raises ApplianceError if the scan fails."""
+    """Return the ids of the rules that match each piece of content. Raise ApplianceError if the scan fails."""
     job = Sift(tuple(map(len, pieces)))
     with rulebook.current().open("content") as yara, memory_file(b"".join(pieces)) as content:
         return jails.run("scoring", job, list[list[str]], None, [yara, content])

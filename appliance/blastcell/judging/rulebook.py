@@ -45,7 +45,7 @@ class CompiledRules(Struct, frozen=True):
         return memory_file(self.saved[target])
 
     def _has_shipped_rules(self, targets: Sequence[Target]) -> bool:
-        """An admin may silence a rule that errs. With most of those that move the score silenced, the set is off."""
+        """Tell whether the shipped rules count as on. They do while more than half of those that score are on."""
         shipped = [rule for rule in self.catalogue.rules if set_of(rule.id) == BUILT_IN and rule.target in targets]
         weighty = [rule for rule in shipped if POINTS[rule.severity or "info"]]
         still_on = [rule for rule in weighty if not self.policy.is_off(rule.id)]
@@ -53,7 +53,7 @@ class CompiledRules(Struct, frozen=True):
         return 2 * len(still_on) > len(weighty) and not is_lowered
 
     def gaps(self, *, has_facts: bool = False) -> list[Gap]:
-        """What is wrong with the rules themselves. Those for facts matter only to a sample that has any."""
+        """Return the gaps for broken or disabled rules. Rules for facts matter only if the sample has facts."""
         lacks_those_for_facts = has_facts and not self._has_shipped_rules(("facts",))
         found = [gaps.BROKEN_RULES.gap(problem) for problem in self.catalogue.problems]
         if all(self.policy.is_off(rule.id) for rule in self.catalogue.rules):
@@ -63,7 +63,7 @@ class CompiledRules(Struct, frozen=True):
         return found
 
     def proof(self) -> Judged | None:
-        """The rules' share in the proof that a sample was judged."""
+        """Return the rules' share of the proof that the sample was judged."""
         return None if self.gaps() else Judged("the shipped rules were on")
 
 
@@ -78,7 +78,7 @@ def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
 
 
 def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
-    """A sentence for each rule that misses its example or matches its near miss."""
+    """Test the rules, and describe each one that misses its example or matches its near miss."""
     with contextlib.ExitStack() as opened:
         compiled = [opened.enter_context(rules.open(target)) for target in get_args(Target)]
         return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, compiled)
@@ -95,7 +95,7 @@ class Rulebook:
         self._current: CompiledRules | None = None
 
     def current(self) -> CompiledRules:
-        """The rules as they are now, under the admins' policy. They are compiled only if a file has changed."""
+        """Return the rules in force with the admin's policy. They are compiled again only if a file has changed."""
         with self._lock:
             in_force = self._files.current()
             if self._current is None or self._current.digest != in_force.files_digest:

@@ -1,4 +1,4 @@
-"""What the REST API answers. The server, its specification and the client all use these types."""
+"""The responses of the REST API. The server, its specification and the client all use these types."""
 
 from typing import Annotated, Any, Literal
 
@@ -13,7 +13,10 @@ Priority = Literal["low", "normal", "high"]
 
 
 class Analysis(Struct, frozen=True):
-    """`verdict` and `score` are null until the status is `done`. `error` says why it failed or was cancelled."""
+    """The state of one analysis.
+
+    `verdict` and `score` are null until the status is `done`. `error` says why it failed or was cancelled.
+    """
 
     id: int
     status: Status
@@ -39,7 +42,7 @@ class Analysis(Struct, frozen=True):
 
 
 class Accepted(Struct, frozen=True):
-    """One analysis that a submission gave. If it is `reused`, it is an earlier one."""
+    """The analysis of one submitted file. It is `reused` if it is an earlier analysis of the same file."""
 
     id: int
     status: Status
@@ -48,7 +51,7 @@ class Accepted(Struct, frozen=True):
 
 
 class Submission(Struct, frozen=True):
-    """`id` and `status` are those of the first file. `items` has one entry for each file, in order."""
+    """The response to a submission. `id` and `status` are the first file's, and `items` lists every file."""
 
     id: int
     status: Status
@@ -56,7 +59,7 @@ class Submission(Struct, frozen=True):
 
 
 class AnalysisPage(Struct, frozen=True):
-    """Newest first. Pass `next` as `after` for the next page; it is null on the last."""
+    """A page of analyses, newest first. Pass `next` as `after` to continue; it is null on the last page."""
 
     items: tuple[Analysis, ...]
     next: int | None
@@ -87,7 +90,7 @@ class RuleList(Struct, frozen=True):
 
 
 class SlotState(Struct, frozen=True):
-    """What one slot of the pool is doing, and since when. None is "judging": that needs no slot."""
+    """The state of one slot in the pool, and when it began. No slot reports the state "judging"."""
 
     number: int
     state: Literal["restoring", "ready", "running", "judging", "broken"]
@@ -100,7 +103,7 @@ WorkerName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9-]{0,62}\Z")]
 
 
 class WorkerState(Struct, frozen=True):
-    """A further host that runs samples. All but `name`, `up`, `running` and `seen_at` is its own word."""
+    """A worker host. It reports all fields itself, except `name`, `up`, `running` and `seen_at`."""
 
     name: str
     up: bool
@@ -150,7 +153,7 @@ class FeedState(Struct, frozen=True):
 
 
 class ApplianceStatus(Struct, frozen=True):
-    """`pool` is null while the pipeline does not answer."""
+    """The state of the appliance. `pool` is null while the pipeline does not answer."""
 
     version: str
     pool: PoolState | None
@@ -181,7 +184,7 @@ class AuditPage(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """`code` is for programs, and `message` for people. `manual` is the path of the page that says more."""
+    """An error. `code` is for programs, `message` is for people, and `manual` is the path of a help page."""
 
     code: str
     message: str

@@ -25,7 +25,7 @@ class Context(Struct, frozen=True):
 
 
 class Cell(Struct, frozen=True):
-    """If `context` has no id, it is the default one of its language, and is made if need be."""
+    """Code to run in an interpreter. A `context` without an id means the default interpreter of its language."""
 
     code: Annotated[str, Meta(max_length=MAX_CODE)]
     context: Context = Context()
@@ -62,7 +62,7 @@ class CellError(Struct, frozen=True):
 
 
 class Shown(Struct, frozen=True):
-    """One thing that an interpreter says of a cell, besides its output."""
+    """A value, an error or a cell number that an interpreter reports alongside a cell's output."""
 
     value: CellValue | None = None
     error: CellError | None = None
@@ -70,7 +70,7 @@ class Shown(Struct, frozen=True):
 
 
 class CellResult(Struct, frozen=True):
-    """`id` is that of the cell among the session's commands."""
+    """The result of running a cell. `id` is the cell's number among the session's commands."""
 
     id: int
     stdout: str
@@ -82,5 +82,5 @@ class CellResult(Struct, frozen=True):
 
     @property
     def text(self) -> str | None:
-        """The value of its last expression, as text."""
+        """Return the value of the cell's last expression, as text."""
         return next((one.text for one in self.results if one.is_main_result), None)

@@ -23,7 +23,7 @@ def to_text(data: bytes) -> str:
 
 
 def name_to_text(name: str) -> str:
-    """A file name from the operating system, which may hold undecodable bytes, as valid text."""
+    """Convert a file name, which may hold undecodable bytes, to valid text."""
     return to_text(name.encode("utf-8", "surrogateescape"))
 
 
@@ -38,7 +38,7 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 4096) -> str:
-    """Text from a sample, cut to a limit and made safe to show on one line."""
+    """Shorten text from a sample, and make it safe to show on one line."""
     return inert(shorten(text, limit)).replace("\n", "\\n").replace("\t", "\\t")
 
 
@@ -48,13 +48,13 @@ def shorten(text: str, limit: int) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
-    """The first few, on one line, and how many more there are."""
+    """List the first few names on one line, and say how many more there are."""
     shown = ", ".join(one_line(name, 120) for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def program_name(path: str) -> str:
-    """The last part of a Linux or a Windows path."""
+    """Return the last part of a Linux or a Windows path."""
     return path.rpartition("/" if path.startswith("/") else "\\")[2]
 
 
@@ -70,7 +70,7 @@ def defang_within(text: str) -> str:
 
 
 def without_terminal_codes(text: str) -> str:
-    """What a terminal was sent, as the lines that it showed: no colours, titles, or text that was typed over."""
+    """Return the lines that a terminal would show, without colours, titles or overwritten text."""
     lines = _TERMINAL_CODE.sub("", text).split("\n")
     return "\n".join(_after_backspaces(line.rstrip("\r").rpartition("\r")[2]) for line in lines)
 
@@ -94,5 +94,5 @@ def refang(value: str) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    """Seconds since 1970 as ISO 8601, in UTC."""
+    """Format a Unix time as ISO 8601, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -2,7 +2,7 @@
 
 
 class BadInputError(Exception):
-    """The user can put it right: a missing file, a wrong option, a broken setting."""
+    """The user can correct the request: it has a missing file, a wrong option or a broken setting."""
 
 
 class NotFoundError(BadInputError):
@@ -10,7 +10,7 @@ class NotFoundError(BadInputError):
 
 
 class ConflictError(BadInputError):
-    """The request is sound, but not in the state that things are in."""
+    """The request is valid, but conflicts with the current state."""
 
 
 class NotAllowedError(BadInputError):
@@ -18,7 +18,7 @@ class NotAllowedError(BadInputError):
 
 
 class TryLaterError(Exception):
-    """A limit on rate or on the queue was reached. The same request will do after `seconds`."""
+    """A rate limit or the queue's limit was reached. The request can be repeated after `seconds`."""
 
     def __init__(self, code: str, message: str, seconds: int) -> None:
         super().__init__(message)
@@ -31,16 +31,16 @@ class ApplianceError(Exception):
 
 
 class DiskFullError(ApplianceError):
-    """There is too little room to take anything more."""
+    """The disk has too little free space to accept more data."""
 
 
 class DamagedDatabaseError(ApplianceError):
-    """The database's file is not as SQLite wrote it. The message may be shown to anyone."""
+    """The database file is corrupt. The message is safe to show to any user."""
 
 
 class TooSlowError(ApplianceError):
-    """A time limit passed. With more time, it may have worked."""
+    """A time limit was reached before the work finished."""
 
 
 class StaleError(ConflictError):
-    """Someone else has changed a thing since the page that asks to change it was drawn."""
+    """Another user changed the record after the page that submitted this change was loaded."""

@@ -1,6 +1,6 @@
-"""What a run leaves behind, and what the later stages make of it. docs/architecture.md describes the format."""
+"""The evidence of a run, and the results that later stages derive from it. See docs/architecture.md."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
@@ -25,26 +25,26 @@ from blastcell.model.results.report import (
 )
 
 EVIDENCE_VERSION = 2
-TOOL_ARGUMENT = "tool's argument"  # the kind of the bait that an extension or an MCP server is given
+TOOL_ARGUMENT = "tool's argument"  # the kind of decoy that an extension or an MCP server is given
 KERNEL_SOCKETS = "/tmp/kernel-"  # how the path of each kernel's socket begins
+# Two roles of commands, under the names that evidence stores. A port probe's argv is the endpoint that it tests.
+PHASE_PLANNER: Final = "lister"
+PORT_PROBE: Final = "knock"
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 
 class CommandNote(Struct, frozen=True):
-    """A note in the trace: the host started this command, and what it does belongs to this phase."""
+    """A note in the trace that the host started a command. The command's activity belongs to `phase`."""
 
     phase: str
     argv: tuple[str, ...]
     sample_path: str = ""
     source: str = ""  # for a trigger: the file that holds the job
-    # A tool installs or fetches the sample, and its ordinary work is not the sample's. The output of a visit is
-    # its notes, and none of its work is the sample's. A knock speaks to the place that is its argv.
-    # A starter is a tool whose every program is the sample's. A kernel runs the code that each cell hands it.
-    # The last is SERVER_LOG's.
+    # A tool installs or fetches the sample, so its routine work is not the sample's. A visit prints its notes.
+    # A starter is a tool that starts only the sample's programs. A kernel runs the code of each cell.
     role: Literal["sample", "tool", "lister", "visit", "knock", "starter", "kernel", "cell", "wine log"] = "sample"
-    # What must hold, or there is a gap. The run goes on after one that had to pass, and not after one that had to
-    # succeed.
+    # A command that fails its check gives a gap. After "passes" the run goes on, and after "succeeds" it stops.
     check: Literal["loads", "succeeds", "passes", "nothing"] = "loads"
     must_start: bool = False  # for an upload to a session: it is the session's sample
     kernel: int = 0  # for a cell: the stream of its kernel
@@ -56,15 +56,15 @@ SERVER_LOG = CommandNote("sample", (), role="wine log", check="nothing")
 
 
 class Secret(Struct, frozen=True):
-    """A piece of bait. `value` is random, and made for one run. `path` is a file, or `$NAME` for a variable."""
+    """A decoy credential, with a random `value` for each run. `path` is a file, or `$NAME` for a variable."""
 
     kind: str
     path: str
     value: str
 
 
-class Bait(Struct, frozen=True):
-    """The secrets of one run, and the files and variables that hold them."""
+class Decoys(Struct, frozen=True):
+    """The decoy credentials of one run, and the files and variables that hold them."""
 
     secrets: tuple[Secret, ...] = ()
     files: dict[str, str] = {}
@@ -73,7 +73,7 @@ class Bait(Struct, frozen=True):
 
 
 class KeptFile(Struct, frozen=True):
-    """A note in the trace: this content was in that inode. `size` is its whole size in the guest."""
+    """A note in the trace that ties stored content to an inode. `size` is the file's full size in the guest."""
 
     device: int
     inode: int
@@ -83,14 +83,14 @@ class KeptFile(Struct, frozen=True):
 
 
 class Sealed(Struct, frozen=True):
-    """One file of the evidence, as it was when the folder was sealed, and before any compression."""
+    """The size and digest of an evidence file at the time of sealing, before any compression."""
 
     size: int
     sha256: Digest
 
 
 class Manifest(Struct, frozen=True):
-    """Written last. A folder that has one is sealed."""
+    """The index of an evidence folder. It is written last, and writing it seals the folder."""
 
     version: int
     sample: Sample
@@ -111,10 +111,6 @@ class Manifest(Struct, frozen=True):
     visited: tuple[str, ...] = ()  # the addresses that the browser went to
     dependencies: tuple[Dependency, ...] = ()
 
-    @property
-    def has_digests(self) -> bool:
-        return self.version > 1
-
 
 class Event(Struct, omit_defaults=True):
     """One thing that a process did or tried. Repeats are folded into `count`."""
@@ -134,7 +130,7 @@ class Event(Struct, omit_defaults=True):
 
 
 class Behaviour(Struct, frozen=True):
-    """What the trace shows of a run, with its share of the proofs. `events` is how many there are."""
+    """The result of the behaviour stage, with its share of the proofs. `events` is the number of events."""
 
     processes: tuple[Process, ...] = ()
     files: tuple[FileActivity, ...] = ()
@@ -158,7 +154,7 @@ class Behaviour(Struct, frozen=True):
 
 
 class Traffic(Struct, frozen=True):
-    """What the capture and the journal show of a run, with their share of the proofs."""
+    """The result of decoding the network capture, with its share of the proofs."""
 
     network: Network = Network()
     gaps: tuple[Gap, ...] = ()
@@ -166,7 +162,7 @@ class Traffic(Struct, frozen=True):
 
 
 class Facts(Struct, frozen=True):
-    """The mail and the links of a manifest, under the admin's settings. It has `ran` if no link waits for a visit."""
+    """The mails and links of a sample, judged under the admin's settings. `ran` is set if no link needs a visit."""
 
     mail: tuple[Mail, ...] = ()
     links: tuple[Link, ...] = ()
@@ -175,7 +171,7 @@ class Facts(Struct, frozen=True):
 
 
 class Matches(Struct, frozen=True):
-    """What a scan found. It has `judged` only if it finished."""
+    """The result of a scan. `judged` is set only if the scan finished."""
 
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()

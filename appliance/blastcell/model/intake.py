@@ -1,4 +1,4 @@
-"""What is asked of intake, and what it makes of a sample."""
+"""The requests to the intake stage, and its answers."""
 
 import posixpath
 from typing import Annotated, Literal
@@ -18,7 +18,7 @@ CRX = "browser extension"
 
 
 class Identity(Struct, frozen=True):
-    """`launcher` names a way to start it. It is None when there is none, and `reason` may then say why."""
+    """A file's type, and the launcher that starts it. If `launcher` is None, `reason` may say why."""
 
     type: str
     launcher: str | None = None
@@ -54,12 +54,12 @@ class Outline(Struct, frozen=True):
     text: str = ""  # a package URL, or the start of a zip's own manifest.json
 
     def binary_of(self, form: str, role: str) -> Binary | None:
-        """Its headers, if it is such a program file."""
+        """Return the file's headers if it is a binary of this format and role."""
         binary = self.binary
         return binary if binary and binary.format == form and binary.role == role else None
 
     def only_folder(self) -> tuple[str, set[str]]:
-        """The folder that holds all else in the archive, and the paths inside it. Both are empty if there is none."""
+        """Return the archive's single top folder and the paths inside it. Both are empty if there is no such folder."""
         tops = {name.partition("/")[0] for name in self.names}
         if len(tops) != 1:
             return "", set()
@@ -67,20 +67,20 @@ class Outline(Struct, frozen=True):
 
     @property
     def is_a_plain_archive(self) -> bool:
-        """Rather than a document, a JAR or a wheel, which no file that is slipped in may turn into another kind."""
+        """Tell whether this is an ordinary archive. Adding a file to a document, JAR or wheel must not make it one."""
         is_a_program = any(name == "META-INF/MANIFEST.MF" or name.endswith(".dist-info/WHEEL") for name in self.names)
         return self.type.endswith(("archive", "data")) and bool(self.archive_suffix) and not is_a_program
 
     def at_the_top(self) -> set[str]:
-        """Its paths, without a folder that only wraps them, or what a Mac adds beside that."""
+        """Return the archive's paths without a wrapping top folder, and without macOS metadata."""
         own = frozenset(name for name in self.names if name.strip("./") and not name.startswith("__MACOSX/"))
         top, inside = Outline("", names=own).only_folder()
         is_wrapped = any(inside) and not top.startswith(".")
         return inside if is_wrapped else set(own)
 
 
-class Sighting(Struct, frozen=True):
-    """A file that has been read. The kinds that a desktop opens recognise their own from it."""
+class FileInfo(Struct, frozen=True):
+    """What reading found out about a file. The desktop launchers use it to recognise their files."""
 
     type: str
     name: str
@@ -90,12 +90,12 @@ class Sighting(Struct, frozen=True):
 
     @property
     def suffix(self) -> str:
-        """In lower case, with its dot. Windows drops dots and spaces at the end of a name."""
+        """Return the suffix in lower case, with its dot. Trailing dots and spaces are dropped, as on Windows."""
         return posixpath.splitext(self.name.rstrip(". "))[1].lower()
 
 
-class Haul(Struct, frozen=True):
-    """What a visit brought: downloads, by name and size; text that may be a command; and links, with their words."""
+class VisitArtifacts(Struct, frozen=True):
+    """What a visit produced: downloads (name and size), text that may be a command, and links (URL and text)."""
 
     downloads: tuple[tuple[str, int], ...] = ()
     pasted: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ class Haul(Struct, frozen=True):
 
 
 class TakeIn(Struct, frozen=True, tag=True):
-    """It comes with the sample's file, and one for the adapted copy."""
+    """A request to identify a sample. It passes the sample's file, and an empty file for an adapted copy."""
 
     name: str
     launcher: str = AUTO
@@ -112,19 +112,22 @@ class TakeIn(Struct, frozen=True, tag=True):
 
 
 class Open(Struct, frozen=True, tag=True):
-    """It comes with the sample's file, one for the members and then the extracts, and one with `volumes` and then
-    the downloads."""
+    """A request to unpack and read a sample.
+
+    It passes three files: the sample, an empty one for the members and extracts, and one with the volumes and
+    downloads.
+    """
 
     name: str
     identity: Identity
     passwords: tuple[str, ...] = ()
     volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
     has_desktop: bool = False
-    haul: Haul | None = None
+    artifacts: VisitArtifacts | None = None
 
 
 class Extract(Struct, frozen=True):
-    """Made from a document, and no file of its own: a picture of a page, or decoded text that is to be scanned."""
+    """Data derived from a document: a picture of a page, or decoded text that is to be scanned."""
 
     sha256: str
     size: int
@@ -143,12 +146,12 @@ class Intake(Struct, frozen=True):
     documents: tuple[Document, ...] = ()
     links: tuple[Link, ...] = ()
     extracts: tuple[Extract, ...] = ()
-    hauled: tuple[str, ...] = ()  # the paths of the members that only the visit brought
+    artifact_paths: tuple[str, ...] = ()  # the paths of the members that only the visit brought
     active: tuple[str, ...] = ()  # what in the sample itself would run or act
 
 
 class Examine(Struct, frozen=True, tag=True):
-    """Asks for the static facts of a file in the folder. Answered with Examined."""
+    """A request for the static facts of a file in the folder. The answer is Examined."""
 
     sha256: str
 

@@ -1,4 +1,4 @@
-"""What the analyst asks for."""
+"""The options of an analysis."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from blastcell.model.errors import BadInputError
 
 MAX_TIMEOUT = 3600
 MAX_ARGUMENTS = 256
-MAX_STAGES = 16
+MAX_STAGED_URLS = 16
 MAX_ATTACHMENTS = 64
 MAX_PASSWORDS = 16
 MAX_PICKS = 100
@@ -24,7 +24,7 @@ UNPACK = "unpack"  # as a launcher: it is not run, but its members are
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
 
 
-class Stage(Struct, frozen=True):
+class StagedContent(Struct, frozen=True):
     """Content that the analyst supplies for a URL. It is stored among the analysis's files."""
 
     url: Annotated[str, Meta(max_length=2048)]
@@ -39,7 +39,7 @@ class Attachment(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
-    """How to run a sample. docs/report.md describes each."""
+    """The options that say how to run a sample. docs/report.md describes each."""
 
     timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
     user: Literal["root", "user"] = "root"
@@ -47,7 +47,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
     network: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")] = "simulated"
     sleeps: Literal["cut", "real"] = "cut"
-    stages: Annotated[tuple[Stage, ...], Meta(max_length=MAX_STAGES)] = ()
+    stages: Annotated[tuple[StagedContent, ...], Meta(max_length=MAX_STAGED_URLS)] = ()
     launcher: str = AUTO
     passwords: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS)] = ()
     members: Annotated[tuple[str, ...], Meta(max_length=MAX_PICKS)] = ()  # of an archive; without any, all that run
@@ -55,7 +55,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def is_url(text: str) -> bool:
-    """Whether text, defanged or not, is a URL that the simulated internet can answer."""
+    """Tell whether text, defanged or not, is a URL that the simulated internet can answer."""
     return (
         bool(re.fullmatch(r"(?i:https?|t?ftp)://[^/\s\0]+(/[^\s\0]*)?", url := refang(text.strip())))
         and len(url) <= 2048
@@ -63,26 +63,26 @@ def is_url(text: str) -> bool:
 
 
 def is_package_url(text: str) -> bool:
-    """Whether text names one version of one package, as pkg:pypi/six@1.16.0 does."""
+    """Tell whether text names one version of one package, as pkg:pypi/six@1.16.0 does."""
     return bool(re.fullmatch(r"pkg:[a-z]+/[\w%@./-]{1,250}@[\w%.+!~-]{1,100}(\?[\w%:,=&.-]*)?", text.strip(), re.ASCII))
 
 
-def stage_url(text: str) -> str:
-    """A URL as an analyst gives it, which is often defanged."""
+def parse_staged_url(text: str) -> str:
+    """Validate and refang a URL that an analyst typed."""
     if not is_url(text):
         raise BadInputError(f"{one_line(text, 80)} is not an http, https, ftp or tftp URL of up to 2,048 characters.")
     return refang(text.strip())
 
 
-def stage_key(url: str) -> str:
-    """What must agree for a stage to answer a request: all but the scheme, a user, a usual port and the escaping."""
+def staged_url_key(url: str) -> str:
+    """Normalise a URL for matching staged content: drop the scheme, the user, a default port and the escaping."""
     host, _, path = url.partition("://")[2].partition("#")[0].partition("/")
     return f"{re.sub(r':(80|443|21|69)$', '', host.rpartition('@')[2].lower())}/{unquote(path)}"
 
 
 def parse_options(given: Mapping[str, object]) -> Options:
-    """Raises BadInputError, naming the option that is wrong."""
+    """Validate the options of an analysis. Raise BadInputError, naming the option that is wrong."""
     try:
         return msgspec.convert(given, Options)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise BadInputError(str(error).replace("`$.", "`")) from error
+        raise BadInputError(str(error).replace("`$.", "").replace("`", "")) from error

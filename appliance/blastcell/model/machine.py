@@ -28,7 +28,7 @@ FTP_DATA_PORTS = range(40100, 40132)
 
 
 class Machine(Struct, frozen=True):
-    """`image`, `agent` and `snapshot` name folders among the images. With no snapshot the guest boots."""
+    """A virtual machine. `image`, `agent` and `snapshot` are folder names. Without a snapshot, the guest boots."""
 
     image: FolderName
     agent: FolderName
@@ -38,3 +38,4 @@ class Machine(Struct, frozen=True):
     vcpus: Annotated[int, Meta(ge=1, le=8)]
     disk_growth_mib: Annotated[int, Meta(ge=16, le=65536)]
     has_screen: bool = False
+    backend: FolderName = "debian"

@@ -1,43 +1,43 @@
-"""What the web role can ask of the pipeline."""
+"""The requests that the web role sends to the pipeline."""
 
 from msgspec import Struct
 
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.results.report import Network, Process, Severity
-from blastcell.model.sessions import DeleteTemplate, OpenSession, SessionAsk
-from blastcell.model.suppressions import Excuse
+from blastcell.model.sessions import DeleteTemplate, OpenSession, SessionRequest
+from blastcell.model.suppressions import Suppression
 
 
 class Wake(Struct, frozen=True, tag=True):
-    """There is something new in the queue."""
+    """A notice that something was added to the queue."""
 
 
 class ShowPool(Struct, frozen=True, tag=True):
-    """Answered with a PoolState."""
+    """A request for the PoolState."""
 
 
 class ShowMetrics(Struct, frozen=True, tag=True):
-    """Answered with the pipeline's counters, in Prometheus's text format."""
+    """A request for the pipeline's counters, in Prometheus's text format."""
 
 
 class CompileRules(Struct, frozen=True, tag=True):
-    """Answered once the rules in force are compiled."""
+    """A request to compile the rules in force."""
 
 
 class ShowLive(Struct, frozen=True, tag=True):
-    """Answered with what a running analysis has done so far."""
+    """A request for what a running analysis has done so far."""
 
     analysis: int
 
 
 class Rescore(Struct, frozen=True, tag=True):
-    """Answered with the number of the new revision."""
+    """A request to judge an analysis again. The answer is the number of the new revision."""
 
     analysis: int
 
 
 class ImportRules(Struct, frozen=True, tag=True):
-    """The upload waits in a folder of the store."""
+    """A request to import the rules of an upload, which waits in a folder of the store."""
 
     folder: str
     sha256: str
@@ -48,27 +48,27 @@ class ImportRules(Struct, frozen=True, tag=True):
 
 
 class TryRules(Struct, frozen=True, tag=True):
-    """Answered with a Trial for each analysis."""
+    """A request to try rules on stored analyses. The answer is a Trial for each."""
 
     text: str
     analyses: tuple[int, ...]
 
 
 class CheckRules(Struct, frozen=True, tag=True):
-    """Answered with the rules in a text. It is an error if any of them does not compile."""
+    """A request to compile a text of rules. The answer lists them, or is an error if any is broken."""
 
     text: str
 
 
-class PreviewExcuse(Struct, frozen=True, tag=True):
-    """Answered with what an exception would change, if each of these analyses were rescored."""
+class PreviewSuppression(Struct, frozen=True, tag=True):
+    """A request for the verdicts that a suppression would change if these analyses were rescored."""
 
-    excuse: Excuse
+    suppression: Suppression
     analyses: tuple[int, ...]
 
 
 class Live(Struct, frozen=True):
-    """The latest of what a running sample has done."""
+    """The latest activity of a running sample."""
 
     processes: tuple[Process, ...] = ()
     network: Network = Network()
@@ -78,7 +78,7 @@ class Live(Struct, frozen=True):
     members: tuple[tuple[str, str], ...] = ()  # those of an archive that have been started: a path and a state
 
 
-Ask = (
+PipelineRequest = (
     Wake
     | ShowPool
     | ShowMetrics
@@ -88,8 +88,8 @@ Ask = (
     | ImportRules
     | TryRules
     | CheckRules
-    | PreviewExcuse
+    | PreviewSuppression
     | OpenSession
     | DeleteTemplate
-    | SessionAsk
+    | SessionRequest
 )

@@ -17,7 +17,7 @@ _NEEDS_ESCAPE = re.compile(rb"[\x00-\x1f\x7f]")
 
 
 def escape(text: str) -> bytes:
-    r"""As UTF-8, with each control character written as \xNN."""
+    r"""Encode text as UTF-8, with each control character written as \xNN."""
     return _NEEDS_ESCAPE.sub(lambda match: b"\\x%02x" % match[0][0], text.encode())
 
 
@@ -27,20 +27,20 @@ def _ends(value: bytes, limit: int) -> bytes:
 
 
 def windows(value: bytes) -> Iterator[bytes]:
-    """Pieces that overlap, so that whatever is shorter than the overlap lies whole in one of them."""
+    """Cut a value into overlapping windows, so that any match shorter than the overlap fits in one."""
     yield value[:WINDOW]
     for start in range(WINDOW - OVERLAP, len(value) - OVERLAP, WINDOW - OVERLAP):
         yield _CUT + value[start : start + WINDOW]
 
 
 def subjects(text: str) -> list[bytes]:
-    """A short subject as it is. A long one as its two ends, and again in windows."""
+    """Return the forms in which a subject is written. A long one is given as its two ends, and in windows."""
     subject = escape(text)
     return [subject] if len(subject) <= WINDOW else [_ends(subject, WINDOW), *windows(subject)]
 
 
 def fields(values: Mapping[str, str]) -> bytes:
-    """The end of a line."""
+    """Format the tab-separated fields at the end of a line."""
     tail = b""
     for name, value in values.items():
         field = b"\t%s=%s" % (name.encode(), _ends(escape(value), _MAX_VALUE))

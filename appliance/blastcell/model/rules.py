@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.model.results.report import Family, Finding, Gap, Sample, Severity, Verdict
-from blastcell.model.suppressions import Excuse
+from blastcell.model.suppressions import Suppression
 
 Target = Literal["behaviour", "content", "facts"]
 # What rules compile to: YARA's set for each target, the Sigma rules' conditions, and the files for capa and MACO.
@@ -26,7 +26,7 @@ _MACO = re.compile(r"^(from|import) maco\b", re.MULTILINE)
 
 
 def suffix_for(text: str) -> str:
-    """The suffix that rules which were typed in would have as a file."""
+    """Choose the file suffix for rules that were typed in."""
     if _MACO.search(text):
         return ".py"
     return ".yml" if "\ndetection:" in f"\n{text}" or _CAPA.search(text) else ".yar"
@@ -61,7 +61,7 @@ class RuleFile(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """`id` is the rule's name, after its set's name and a colon unless it is built in."""
+    """A rule's metadata. `id` is the rule's name, prefixed with its set's name and a colon unless it is built in."""
 
     id: str
     file: str
@@ -78,12 +78,12 @@ class Rule(Struct, frozen=True):
 
 
 def set_of(rule_id: str) -> str:
-    """The name of the set that a rule belongs to."""
+    """Return the name of the set that a rule belongs to."""
     return rule_id.rpartition(":")[0] or BUILT_IN
 
 
 def kinds_named(rules: Iterable[Rule], name: str) -> list[Switched]:
-    """Whether this is the name of a rule, of a set, of both or of neither."""
+    """Tell whether a name belongs to a rule, to a set, to both or to neither."""
     ids = {rule.id for rule in rules}
     names: dict[Switched, set[str]] = {"rule": ids, "set": {*map(set_of, ids)}}
     return [kind for kind, known in names.items() if name in known]
@@ -98,31 +98,31 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     off: tuple[str, ...] = ()
     levels: dict[str, Severity] = {}
     off_only: dict[str, Switched] = {}
-    exceptions: tuple[Excuse, ...] = ()
+    exceptions: tuple[Suppression, ...] = ()
 
     def has_off(self, kind: Switched, name: str) -> bool:
-        """Whether that rule, or that set, is itself switched off."""
+        """Tell whether this rule or set is itself switched off."""
         return name in self.off and self.off_only.get(name, kind) == kind
 
     def is_off(self, rule_id: str) -> bool:
-        """Whether the rule, or its whole set, is switched off."""
+        """Tell whether the rule, or its whole set, is switched off."""
         return self.has_off("rule", rule_id) or self.has_off("set", set_of(rule_id))
 
     def on_rules(self, rules: Iterable[Rule]) -> tuple[Rule, ...]:
-        """The rules, each with the level and the state that it has under this policy."""
+        """Return the rules with the severity and the on or off state that this policy gives them."""
         return tuple(
             replace(rule, severity=self.levels.get(set_of(rule.id), rule.severity), off=self.is_off(rule.id))
             for rule in rules
         )
 
     def on_findings(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Those of rules that are on, each with the level that it has under this policy."""
+        """Drop the findings of rules that are off, and give the others the severity that this policy sets."""
         kept = (finding for finding in findings if not self.is_off(finding.rule))
         return [replace(one, severity=self.levels.get(set_of(one.rule), one.severity)) for one in kept]
 
 
 class Imported(Struct, frozen=True):
-    """What came of importing a set of rules."""
+    """The result of importing a set of rules."""
 
     set: str
     rules: int
@@ -151,28 +151,28 @@ class Catalogue(Struct, frozen=True):
 
 
 class UnpackRules(Struct, frozen=True, tag=True):
-    """It comes with a file or an archive, and is answered with its rule files."""
+    """A request to extract the rule files from the file or archive that is passed with it."""
 
     file_name: str
     set: str
 
 
 class Compile(Struct, frozen=True, tag=True):
-    """It comes with a file for each of Compiled, to be filled, and is answered with a Catalogue."""
+    """A request to compile rules into the passed files, one for each of Compiled. The answer is a Catalogue."""
 
     files: tuple[RuleFile, ...]
 
 
 class ScanBehaviour(Struct, frozen=True, tag=True):
-    """It comes with the compiled YARA and Sigma rules and the events, and is answered with Matches."""
+    """A request to scan events. It passes the compiled YARA and Sigma rules, and the events. The answer is Matches."""
 
 
 class ScanFacts(Struct, frozen=True, tag=True):
-    """It comes with the compiled rules and the text of facts, and is answered with Matches."""
+    """A request to scan facts. It passes the compiled rules and the text of the facts. The answer is Matches."""
 
 
 class ScanContent(Struct, frozen=True, tag=True):
-    """What to scan in a folder: files by digest and dumps by number, each with its path and its event."""
+    """A request to scan files (by digest) and memory dumps (by number), each with its path and its event."""
 
     sample: Sample | None
     kept: dict[str, tuple[str, int | None]]
@@ -182,32 +182,32 @@ class ScanContent(Struct, frozen=True, tag=True):
 
 
 class Sift(Struct, frozen=True, tag=True):
-    """It comes with pieces of content end to end, and is answered with the ids of the rules that each one matches."""
+    """A request to scan pieces of content, passed end to end. The answer lists the rules that match each piece."""
 
     lengths: tuple[int, ...]
 
 
 class CheckExamples(Struct, frozen=True, tag=True):
-    """Answered with a sentence for each rule that misses its example or matches its near miss."""
+    """A request to test rules. The answer names each rule that misses its example or matches its near miss."""
 
     rules: tuple[Rule, ...]
 
 
 class FindCapabilities(Struct, frozen=True, tag=True):
-    """Of a file in the folder, by the capa rules with these labels. It comes with the recognisers."""
+    """A request to run the capa rules with these labels on a file. It passes the compiled recognisers."""
 
     sha256: str
     labels: frozenset[str]
 
 
 class ExtractConfigurations(Struct, frozen=True, tag=True):
-    """Extractors, each with a file's digest or a dump's number. It comes with the recognisers."""
+    """A request to run extractors, each on a file's digest or a dump's number. It passes the compiled recognisers."""
 
     wanted: tuple[tuple[Rule, str], ...]
 
 
 class Recognised(Struct, frozen=True):
-    """The answer to either."""
+    """The answer to FindCapabilities or ExtractConfigurations."""
 
     capabilities: tuple[str, ...] = ()
     families: tuple[Family, ...] = ()

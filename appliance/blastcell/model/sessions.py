@@ -24,7 +24,7 @@ AGENT_HOME = "/home/user"  # where code that was written for E2B expects the use
 
 
 class Session(Struct, frozen=True):
-    """`analysis_id` is that of its report, once it is closed, and `note` says why if its owner did not close it."""
+    """A live session. `analysis_id` is set once it is closed. `note` says why, if its owner did not close it."""
 
     id: int
     status: SessionStatus
@@ -41,7 +41,7 @@ class Session(Struct, frozen=True):
 
 
 class Terms(Struct, frozen=True):
-    """What a session was opened with, besides its guest and its network. A copy has the same."""
+    """The settings that a session was opened with, apart from its guest and network. A fork inherits them."""
 
     template: str = ""  # as its owner named it
     labels: Annotated[dict[_Label, _Label], Meta(max_length=256)] = {}
@@ -68,7 +68,10 @@ class TemplateList(Struct, frozen=True):
 
 
 class Preview(Struct, frozen=True):
-    """`url` opens the port in a browser, within a minute. A program sends its token to `origin`."""
+    """The addresses of a session's port.
+
+    `url` is for a browser and lasts a minute; programs send a token to `origin`.
+    """
 
     url: str
     origin: str
@@ -87,7 +90,7 @@ class Closed(Struct, frozen=True):
 
 
 class Exec(Struct, frozen=True):
-    """`command` is run by bash. With `terminal`, which gives rows and columns, an empty one is a login shell."""
+    """A command for bash to run. `terminal` gives rows and columns; with it, an empty `command` is a login shell."""
 
     command: Text = ""
     env: Variables = {}
@@ -101,7 +104,7 @@ class Exec(Struct, frozen=True):
 
 
 class CommandState(Struct, frozen=True):
-    """`exit_code` is null while it runs, and negative for the signal that killed it."""
+    """The state of a command. `exit_code` is null while it runs, and negative for the signal that killed it."""
 
     id: int
     command: str
@@ -114,7 +117,7 @@ class CommandState(Struct, frozen=True):
 
 
 class RunningCommand(Struct, frozen=True):
-    """One that has not ended, with what it was started with."""
+    """A command that is still running, and the request that started it."""
 
     state: CommandState
     what: Exec
@@ -137,7 +140,7 @@ class CommandOutput(Struct, frozen=True):
 
 
 class CommandResult(Struct, frozen=True):
-    """Bytes that are not UTF-8 are written as \\xNN. `exit_code` is null for a command in the background."""
+    """A command's result. Bytes that are not UTF-8 appear as \\xNN. `exit_code` is null for a background command."""
 
     id: int
     exit_code: int | None
@@ -165,7 +168,7 @@ class FileList(Struct, frozen=True):
 
 
 class Findings(Struct, frozen=True):
-    """On all that was done so far, or on one command and what it started. `events` are the latest."""
+    """The verdict on a session so far, or on one command and its children. `events` lists the latest events."""
 
     verdict: Verdict
     score: int
@@ -175,7 +178,7 @@ class Findings(Struct, frozen=True):
 
 
 class OpenSession(Struct, frozen=True, tag=True):
-    """Answered with the new session's id."""
+    """A request to open a session. The answer is its id."""
 
     owner: str
     profile: str
@@ -198,13 +201,13 @@ class AboutSession(Struct, frozen=True, tag=True):
 
 
 class ChangeSession(AboutSession, frozen=True):
-    """Answered with the id of the session, of its copy, or of its analysis."""
+    """A request to change a session's state. The answer is the id of the session, of its fork or of its analysis."""
 
     change: Literal["pause", "resume", "fork", "close"]
 
 
 class SetDue(AboutSession, frozen=True):
-    """In so many seconds, it is closed or paused, as its terms say."""
+    """A request to close or pause a session, as its terms say, after `seconds`."""
 
     seconds: float
     only_later: bool = False
@@ -216,7 +219,7 @@ class SaveTemplate(AboutSession, frozen=True):
 
 
 class StartCommand(AboutSession, frozen=True):
-    """Answered with the command's state, as soon as it has been sent, or once it has its pid."""
+    """A request to start a command. The answer is its state, at once or when its pid is known."""
 
     what: Exec
     stdin: bytes = b""
@@ -224,15 +227,15 @@ class StartCommand(AboutSession, frozen=True):
 
 
 class ListCommands(AboutSession, frozen=True):
-    """Answered with the state of each command."""
+    """A request for the state of each command."""
 
 
 class ListRunning(AboutSession, frozen=True):
-    """Answered with a RunningCommand for each."""
+    """A request for a RunningCommand for each command that has not ended."""
 
 
 class AwaitCommand(AboutSession, frozen=True):
-    """Answered once it has ended, or has more output than `seen` bytes in all, or after `seconds`."""
+    """A request to wait until a command ends, or its output exceeds `seen` bytes, for at most `seconds`."""
 
     command: int
     seen: int
@@ -250,7 +253,7 @@ class SteerCommand(AboutSession, frozen=True):
 
 
 class PutFile(AboutSession, frozen=True):
-    """The content waits in a folder of the store."""
+    """A request to copy a file into the guest. The content waits in a folder of the store."""
 
     folder: str
     sha256: str
@@ -261,16 +264,16 @@ class PutFile(AboutSession, frozen=True):
 
 
 class ReadFile(AboutSession, frozen=True):
-    """Answered with a command whose output is the file, or the folder's listing."""
+    """A request to read a file or list a folder. The answer is a command whose output is the content."""
 
     path: Text
     listing: bool
 
 
-class DoErrand(AboutSession, frozen=True):
-    """Answered with a command of the host's own. `describe` puts out ENTRY_FIELDS for a path, down to a `depth`."""
+class RunInternalCommand(AboutSession, frozen=True):
+    """A request for a file operation. The answer is its command. `describe` prints ENTRY_FIELDS down to `depth`."""
 
-    errand: Literal["describe", "make folder", "move", "remove", "watch"]
+    operation: Literal["describe", "make folder", "move", "remove", "watch"]
     path: Text
     target: Text = ""
     depth: Annotated[int, Meta(ge=0, le=1000)] = 0
@@ -279,50 +282,50 @@ class DoErrand(AboutSession, frozen=True):
 
 
 class EnterImage(AboutSession, frozen=True):
-    """The container image that was uploaded there becomes the root of all later commands and paths."""
+    """A request to make the container image at this path the root of all later commands and paths."""
 
     path: Text
 
 
 class OpenPort(AboutSession, frozen=True):
-    """Answered with a command whose input goes to that port in the guest, and whose output is the answer."""
+    """A request to connect to a guest's port. The answer is a command whose input and output carry the connection."""
 
     port: Annotated[int, Meta(ge=1, le=65535)]
 
 
 class RunCell(AboutSession, frozen=True):
-    """Answered with the command that stands for it."""
+    """A request to run a cell. The answer is the command that carries its output."""
 
     cell: Cell
 
 
 class ChangeContext(AboutSession, frozen=True):
-    """Answered with all the contexts. One that was created is the last."""
+    """A request to change an interpreter context. The answer lists all contexts, with a new one last."""
 
     change: Literal["create", "restart", "remove", "nothing"]
     context: Context
 
 
 class ShowFindings(AboutSession, frozen=True):
-    """Answered with the verdict so far: on the session, or on one command."""
+    """A request for the verdict so far, on the session or on one command."""
 
     command: int | None = None
 
 
 class ShowScreen(AboutSession, frozen=True):
-    """Answered with a ScreenView: as soon as that is another than the version `seen`, or after `seconds`."""
+    """A request for a ScreenView. It waits up to `seconds` for a version other than `seen`."""
 
     seen: int
     seconds: float
 
 
 class UseScreen(AboutSession, frozen=True):
-    """The mouse and the keyboard."""
+    """A request to use the guest's mouse and keyboard."""
 
     actions: tuple[ScreenAction, ...]
 
 
-SessionAsk = (
+SessionRequest = (
     ChangeSession
     | SetDue
     | SaveTemplate
@@ -333,7 +336,7 @@ SessionAsk = (
     | SteerCommand
     | PutFile
     | ReadFile
-    | DoErrand
+    | RunInternalCommand
     | EnterImage
     | OpenPort
     | RunCell

@@ -1,7 +1,8 @@
-"""A step: one thing that a process did, before it is known to be an event. Kinds of sample judge and make them."""
+"""Steps: single actions of a process. A step becomes an event unless it is a launcher's own work."""
 
 import posixpath
 import re
+import signal
 import socket
 from typing import NamedTuple, Protocol
 
@@ -48,7 +49,7 @@ class Step(NamedTuple):
     target_pid: int | None = None
 
 
-class Doer(Protocol):
+class Actor(Protocol):
     """What is known of the process that takes a step."""
 
     path: str
@@ -60,25 +61,29 @@ class Doer(Protocol):
 
 
 def address_text(family: int, packed: bytes) -> str:
-    """An IP address as text. IPv4 that is mapped into IPv6 is written as IPv4."""
+    """Format an IP address. An IPv4 address that is mapped into IPv6 is written as IPv4."""
     if family == socket.AF_INET6 and not packed.startswith(bytes(10) + b"\xff\xff"):
         return socket.inet_ntop(socket.AF_INET6, packed.ljust(16, b"\0")[:16])
     return socket.inet_ntoa((packed[12:] if family == socket.AF_INET6 else packed).ljust(4, b"\0")[:4])
 
 
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if 0 < number < 32 else str(number)
+
+
 def endpoint(address: str, port: int) -> str:
-    """An address and a port, as events write them."""
+    """Format an address and a port as events write them."""
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 def absolute(path: str, folder: str) -> str:
-    """The best that can be done for a path that the kernel never resolved."""
+    """Make a path absolute by its text alone, for a call that failed before the kernel resolved it."""
     joined = posixpath.normpath("/" + posixpath.join(folder, path).lstrip("/"))
     return _MOVED_TO_RUN.sub("", _MERGED_INTO_USR.sub("/usr/", joined))
 
 
 def socket_step(action: str, sock: Socket, address: bytes) -> Step | None:
-    """For a call that names a `struct sockaddr`. None if that is neither Unix nor IP."""
+    """Make the step for a call with a `struct sockaddr`. Return None if the address is neither Unix nor IP."""
     family = int.from_bytes(address[:2], "little")
     if family == socket.AF_UNIX:
         name = address[2:]

@@ -1,4 +1,4 @@
-"""Exceptions to rules, which analysts make for false alarms. In code they are excuses, since Python has the word."""
+"""Suppressions, which analysts make for false alarms. The pages and the API call them exceptions."""
 
 import hashlib
 from collections.abc import Collection
@@ -11,16 +11,16 @@ MAX_DAYS = 365
 
 
 def evidence_digests(finding: Finding) -> set[str]:
-    """An exception holds no text of a sample's, which may be deleted."""
+    """Hash a finding's evidence. A suppression stores no text from a sample, because samples can be deleted."""
     return {hashlib.sha256(item.text.encode()).hexdigest()[:32] for item in finding.evidence}
 
 
 def shows_all_its_evidence(finding: Finding) -> bool:
-    """A finding lists only its first few reasons."""
+    """Tell whether a finding lists all of its matches. One with many lists only the first few."""
     return 0 < finding.matches <= len(finding.evidence)
 
 
-class Excuse(Struct, frozen=True):
+class Suppression(Struct, frozen=True):
     """An exception to one rule: in the file with this `sha256`, or else wherever it has no other `evidence` than this.
 
     It was made from the report on `analysis`. Times are in seconds since 1970.
@@ -37,7 +37,7 @@ class Excuse(Struct, frozen=True):
     evidence: tuple[str, ...] = ()
 
     def covers(self, finding: Finding, files: Collection[str | None]) -> bool:
-        """`files` are the digests of the sample, and of what it came in."""
+        """Tell whether this suppresses a finding. `files` has the digests of the sample and of its containers."""
         if finding.rule != self.rule or finding.severity == "info":
             return False
         if self.sha256:
@@ -46,7 +46,7 @@ class Excuse(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True):
-    """An analysis that has a finding which an exception covers, and its verdict with and without that."""
+    """An analysis that a suppression would affect, with its verdict before and after."""
 
     analysis: int
     name: str

@@ -19,7 +19,7 @@ class Comment(Struct, frozen=True):
 
 
 class CommentList(Struct, frozen=True):
-    """Oldest first."""
+    """The comments on an analysis, oldest first."""
 
     items: tuple[Comment, ...]
 
@@ -35,7 +35,7 @@ class Case(Struct, frozen=True):
 
 
 class CasePage(Struct, frozen=True):
-    """Newest first. Pass `next` as `after` for the next page; it is null on the last."""
+    """A page of cases, newest first. Pass `next` as `after` to continue; it is null on the last page."""
 
     items: tuple[Case, ...]
     next: int | None

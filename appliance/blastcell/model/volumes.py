@@ -29,7 +29,7 @@ def _as_volume(name: str) -> Volume | None:
 
 
 def is_numbered_volume(name: str) -> bool:
-    """Whether the name alone says that there are other volumes."""
+    """Tell whether the name alone shows that the archive has other volumes."""
     volume = _as_volume(name)
     return volume is not None and volume.suffix not in _UNNUMBERED
 
@@ -39,7 +39,7 @@ def _order(volume: Volume) -> tuple[int, str]:
 
 
 def volume_sets(names: Iterable[str]) -> list[list[Volume]]:
-    """The names that belong together. Each set begins with the volume that a program would open."""
+    """Group names into split archives. Each group begins with the volume that a program would open."""
     sets = defaultdict[tuple[str, str], list[Volume]](list)
     for volume in filter(None, map(_as_volume, dict.fromkeys(names))):
         sets[volume.scheme, volume.stem].append(volume)
@@ -47,7 +47,7 @@ def volume_sets(names: Iterable[str]) -> list[list[Volume]]:
 
 
 def fellow_volumes(name: str, others: Iterable[str]) -> list[str]:
-    """Those of `others` that are volumes of the same archive as `name`."""
+    """Return those of `others` that are volumes of the same archive as `name`."""
     for volumes in volume_sets((name, *others)):
         names = [volume.name for volume in volumes]
         if name in names:

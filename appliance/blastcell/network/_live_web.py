@@ -50,8 +50,8 @@ async def check_host(host: str, *, looks_up: bool) -> None:
     elif "." not in name or name.endswith(_LOCAL_SUFFIXES):
         raise PermissionError(f"{name} is a local name")
     elif looks_up:
-        for *_, place in await asyncio.get_running_loop().getaddrinfo(f"{name}.", None, type=socket.SOCK_STREAM):
-            _require_public(_as_address(str(place[0])))
+        for *_, endpoint in await asyncio.get_running_loop().getaddrinfo(f"{name}.", None, type=socket.SOCK_STREAM):
+            _require_public(_as_address(str(endpoint[0])))
 
 
 class LiveWeb:

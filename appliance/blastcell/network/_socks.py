@@ -54,8 +54,8 @@ def _version_5(data: bytes) -> Handshake:
         return Handshake(replies)
     if end > len(data):
         return Handshake(replies)
-    place = data[start : end - 2]
-    host = _host(place if kind == _BY_NAME else None, place)
+    endpoint = data[start : end - 2]
+    host = _host(endpoint if kind == _BY_NAME else None, endpoint)
     return Handshake(replies + _GRANTED_5, host, int.from_bytes(data[end - 2 : end]), end)
 
 

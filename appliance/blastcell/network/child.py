@@ -15,8 +15,8 @@ from blastcell.network._decoding.packets import frames
 def _work(job: str, folder: Folder, files: list[int]) -> Traffic:
     captured = (frame for path in folder.segments("pcap") for frame in frames(path))
     journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
-    bait = folder.bait()
-    return decode_traffic(captured, journal, bait.secrets, bait.identity)
+    decoys = folder.decoys()
+    return decode_traffic(captured, journal, decoys.secrets, decoys.identity)
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from blastcell.config.allowlists import Place
+from blastcell.config.allowlists import Endpoint
 from blastcell.config.mirrors import Login
 from blastcell.config.table import trusting
 from blastcell.network.internet.authority import Authority, Certificates
@@ -25,8 +25,8 @@ class MirrorLogins(Struct, frozen=True):
     own: Authority
     trusted: str
 
-    def at(self, place: Place) -> list[Login]:
-        return [login for login in self.logins if login.place == place]
+    def at(self, endpoint: Endpoint) -> list[Login]:
+        return [login for login in self.logins if login.endpoint == endpoint]
 
 
 def with_login(head: bytes, logins: Sequence[Login]) -> bytes:
@@ -56,14 +56,16 @@ async def _pass_answers(mirror: asyncio.StreamReader, guest: asyncio.StreamWrite
     await guest.wait_closed()
 
 
-async def carry_with_login(guest: socket.socket, outside: socket.socket, place: Place, known: MirrorLogins) -> None:
+async def carry_with_login(
+    guest: socket.socket, outside: socket.socket, endpoint: Endpoint, known: MirrorLogins
+) -> None:
     """Carry one connection until either end closes it."""
-    logins = known.at(place)
+    logins = known.at(endpoint)
     to_guest_tls = None
     to_mirror_tls = None
     if logins[0].has_tls:
         to_mirror_tls = trusting(known.trusted, "mirrors.authority")
-        to_guest_tls = Certificates(known.own).context_for(place.host)
+        to_guest_tls = Certificates(known.own).context_for(endpoint.host)
         to_guest_tls.sni_callback = None
         to_guest_tls.set_alpn_protocols(["http/1.1"])
     loop = asyncio.get_running_loop()
@@ -72,7 +74,7 @@ async def carry_with_login(guest: socket.socket, outside: socket.socket, place: 
     transport, _ = await loop.connect_accepted_socket(lambda: protocol, guest.dup(), ssl=to_guest_tls)
     to_guest = asyncio.StreamWriter(transport, protocol, from_guest, loop)
     try:
-        name = place.host if to_mirror_tls else None
+        name = endpoint.host if to_mirror_tls else None
         from_mirror, to_mirror = await asyncio.open_connection(
             sock=outside.dup(), ssl=to_mirror_tls, server_hostname=name
         )

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from blastcell.config.allowlists import Allowlist, Place, literal
+from blastcell.config.allowlists import Allowlist, Endpoint, literal
 from blastcell.config.mirrors import GRANT
 from blastcell.network._fetching import MAX_REQUEST_BYTES, SECONDS, Fetch, WebAnswer, WebRequest, put, take
 from blastcell.network._live_web import LiveWeb, is_ours
@@ -20,7 +20,7 @@ T = TypeVar("T")
 MAX_CONNECTIONS = 64  # of one slot, at once
 MAX_REQUESTS = 10_000  # of one slot, through a proxy
 _CONNECT_SECONDS = 10
-_Wish = Place | Fetch
+_Wish = Endpoint | Fetch
 
 
 class Grant(Struct, frozen=True):
@@ -34,12 +34,12 @@ class Grant(Struct, frozen=True):
         return {self.holder: self.number, "allowlist": self.allowlist}
 
 
-def refusal(address: str, port: int, listed: Mapping[Place, Place], own_port: int) -> str | None:
+def refusal(address: str, port: int, listed: Mapping[Endpoint, Endpoint], own_port: int) -> str | None:
     """Why an address that a listed name resolved to must not be reached. A name's owner can make it anything."""
     found = literal(address)
     if found is None:
         return "not an address"
-    if Place(str(found), port) in listed.values():
+    if Endpoint(str(found), port) in listed.values():
         return None
     if found.is_loopback or found.is_link_local or found.is_unspecified or found.is_multicast:
         return "a loopback, link-local or multicast address"
@@ -75,13 +75,13 @@ async def _copy(source: socket.socket, target: socket.socket, counts: dict[str, 
     target.shutdown(socket.SHUT_WR)
 
 
-async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -> socket.socket:
+async def _connect(endpoint: Endpoint, routes: Mapping[Endpoint, Endpoint], own_port: int) -> socket.socket:
     """To the very address that was checked, so that a second look-up cannot give another."""
     loop = asyncio.get_running_loop()
     failure = OSError("not on the allowlist")
-    found = await loop.getaddrinfo(*routes[place], type=socket.SOCK_STREAM) if place in routes else []
+    found = await loop.getaddrinfo(*routes[endpoint], type=socket.SOCK_STREAM) if endpoint in routes else []
     for family, _, _, _, address in found:
-        if reason := refusal(str(address[0]), routes[place].port, routes, own_port):
+        if reason := refusal(str(address[0]), routes[endpoint].port, routes, own_port):
             failure = PermissionError(f"{address[0]} is {reason}")
             continue
         with contextlib.ExitStack() as opened:
@@ -98,17 +98,17 @@ async def _connect(place: Place, routes: Mapping[Place, Place], own_port: int) -
 
 async def _carry(
     grant: Grant,
-    place: Place,
+    endpoint: Endpoint,
     guest: socket.socket,
-    routes: Mapping[Place, Place],
+    routes: Mapping[Endpoint, Endpoint],
     own_port: int,
     logins: MirrorLogins | None,
 ) -> None:
-    facts = {**grant.for_the_log(), "host": place.host[:255], "port": place.port}
+    facts = {**grant.for_the_log(), "host": endpoint.host[:255], "port": endpoint.port}
     counts = {"sent": 0, "received": 0}
     with guest:
         try:
-            outside = await _connect(place, routes, own_port)
+            outside = await _connect(endpoint, routes, own_port)
         except OSError as error:
             warn("relay refused", traceback=False, reason=str(error) or "no answer", **facts)
             return
@@ -116,9 +116,9 @@ async def _carry(
             log("relay opened", address=outside.getpeername()[0], **facts)
             guest.setblocking(False)
             try:
-                if logins and logins.at(place):
+                if logins and logins.at(endpoint):
                     counts.clear()
-                    await carry_with_login(guest, outside, place, logins)
+                    await carry_with_login(guest, outside, endpoint, logins)
                 else:
                     async with asyncio.TaskGroup() as both_ways:
                         both_ways.create_task(_copy(guest, outside, counts, "sent"))

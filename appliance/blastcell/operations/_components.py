@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from blastcell.config.profiles import Download
-from blastcell.guest.debian_packages import InstalledPackage
+from blastcell.guest.debian.packages import InstalledPackage
 from blastcell.guest.integrity import digest_of
 from blastcell.model.display import timestamp
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from blastcell.config.packages import package_folder
 from blastcell.guest.cache import Progress, run_tool
-from blastcell.guest.debian_packages import InstalledPackage, installed_packages
-from blastcell.guest.image import MMDEBSTRAP
+from blastcell.guest.debian.image import MMDEBSTRAP
+from blastcell.guest.debian.packages import InstalledPackage, installed_packages
 from blastcell.model.errors import BadInputError
 
 TEMPLATES = Path(__file__).parent / "templates"

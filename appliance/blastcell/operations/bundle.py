@@ -18,10 +18,10 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from blastcell.config.packages import package_folder
 from blastcell.config.profiles import load_profile, profile_folders
 from blastcell.config.settings import Home, Settings
-from blastcell.guest.agent_build import ensure_agent
 from blastcell.guest.cache import Progress, run_tool
-from blastcell.guest.debian_packages import InstalledPackage
-from blastcell.guest.image import ensure_image
+from blastcell.guest.debian.agent_build import ensure_agent
+from blastcell.guest.debian.image import ensure_image
+from blastcell.guest.debian.packages import InstalledPackage
 from blastcell.guest.integrity import digest_of
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.model.rules import BUILT_IN

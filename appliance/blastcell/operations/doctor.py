@@ -15,9 +15,8 @@ from blastcell.confinement.home import prepare_home
 from blastcell.confinement.roles import as_service
 from blastcell.confinement.spawner import Spawner
 from blastcell.evidence.folders import Upload
-from blastcell.guest.agent_build import agent_folder
+from blastcell.guest.backends import image_folders
 from blastcell.guest.cache import Progress
-from blastcell.guest.image import image_folder
 from blastcell.guest.integrity import DamagedImageError
 from blastcell.judging.rulebook import failed_examples
 from blastcell.model.api import Check, Diagnosis
@@ -52,7 +51,7 @@ def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Che
     with contextlib.closing(Spawner(home, settings)) as spawner:
         guests = {}
         for name in built_profiles(home, settings):
-            folders = [image_folder(home, name), agent_folder(home.images)]
+            folders = list(image_folders(home, name))
             with contextlib.suppress(DamagedImageError):  # The check of its images says so.
                 guests[name] = prepare_guest(spawner, home, settings, name, progress)
                 folders.append(home.images / str(guests[name].machine.snapshot))

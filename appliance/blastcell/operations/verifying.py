@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from blastcell.evidence.digests import check_evidence
 from blastcell.model.errors import ApplianceError, NotFoundError
+from blastcell.model.results import gaps
 from blastcell.store.history.analyses import AnalysisRecord
 from blastcell.store.store import Store
 
@@ -20,12 +21,14 @@ def _verify(store: Store, analysis: AnalysisRecord) -> Verified:
         checked = check_evidence(store.folder(analysis))
     except ApplianceError as error:
         return Verified(analysis.id, [str(error)], has_digests=False)
-    faults = [gap.message for gap in checked.gaps if gap.blocking]
+    sealed_gaps = checked.manifest.gaps if checked.manifest else ()
+    damage = [gap for gap in sealed_gaps if gap.kind == gaps.EVIDENCE_DAMAGED.name]
+    faults = [gap.message for gap in (*checked.gaps, *damage)]
     try:
         store.analyses.report(analysis)
     except (OSError, ValueError):
         faults.append("Its report cannot be read. Rescoring makes a new one.")
-    return Verified(analysis.id, faults, has_digests=bool(checked.manifest and checked.manifest.has_digests))
+    return Verified(analysis.id, faults, has_digests=gaps.NO_DIGESTS.gap() not in sealed_gaps)
 
 
 def verify_store(store: Store, numbers: Sequence[int] = ()) -> Iterator[Verified]:

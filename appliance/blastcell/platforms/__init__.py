@@ -1,1 +1,1 @@
-"""The kinds of sample, one to a file, and what carries them in a guest. `_kinds.py` lists them."""
+"""The kinds of sample, one to a file, and the programs that run them in a guest. `kinds.py` lists them."""

@@ -27,7 +27,7 @@ _YARN_FIELD = re.compile(r'^  "?(\w+)"?:? +(.*)', re.MULTILINE)
 
 
 def _digests(integrity: str) -> tuple[str, ...]:
-    """List those of the strongest method, which alone are checked on installing."""
+    """List the digests of the strongest hash method, since the package manager checks only those."""
     found = _INTEGRITY.findall(integrity)
     strongest = max((method for method, _ in found), key=_WEAKEST_FIRST.index, default="")
     return tuple(f"{method}:{base64.b64decode(value).hex()}" for method, value in found if method == strongest)
@@ -74,13 +74,13 @@ def _of_old_npm(dependencies: dict[str, Any]) -> Iterator[Pin]:
 def _of_new_npm(packages: dict[str, Any]) -> Iterator[Pin]:
     wishes = [pair for facts in packages.values() for key in _DEPENDENCY_KEYS for pair in facts.get(key, {}).items()]
     never_aliased = {name for name, _ in wishes} - {name for name, wanted in wishes if wanted.startswith("npm:")}
-    for place, facts in packages.items():
-        folder = place.rpartition("node_modules/")[2]
+    for path, facts in packages.items():
+        folder = path.rpartition("node_modules/")[2]
         address = facts.get("resolved") or ""
         if facts.get("link"):
             if not _is_in_the_project(address):
                 yield Pin("npm", f"{folder} (a link to {address})")
-        elif "node_modules/" in place or address:
+        elif "node_modules/" in path or address:
             pin = _pin(facts.get("name") or folder, facts.get("version", ""), address, facts.get("integrity", ""))
             yield _claimed_as(pin, folder, pin.version) if folder in never_aliased else pin
 

@@ -16,20 +16,22 @@ _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 # None of these changes which file is installed for a pinned version.
 _HARMLESS_OPTIONS = ("--trusted-host", "--pre", "--prefer-binary", "--only-binary", "--require-hashes", "--no-index")
-_PLACE = re.compile(r"([a-z]+\+)?\w+://\S+( *;.*)?|(\.{1,2}|\.{0,2}[/\\]\S*|[\w./-]+\.(whl|zip|tar\.gz))(\[.*\])?")
+_PATH_OR_URL = re.compile(
+    r"([a-z]+\+)?\w+://\S+( *;.*)?|(\.{1,2}|\.{0,2}[/\\]\S*|[\w./-]+\.(whl|zip|tar\.gz))(\[.*\])?"
+)
 _ELSEWHERE = {"git", "hg", "svn", "bzr", "vcs", "path", "url", "file", "directory", "archive"}
 
 
-def _pin(name: str, version: str, said: object, indexes: Iterable[str]) -> Pin:
-    """Make a pin, with the digests that stand anywhere in what is `said` of it."""
-    digests = dict.fromkeys(f"{method}:{value.lower()}" for method, value in _DIGEST.findall(str(said)))
+def _pin(name: str, version: str, entry: object, indexes: Iterable[str]) -> Pin:
+    """Make a pin, with all the digests that appear in its `entry`."""
+    digests = dict.fromkeys(f"{method}:{value.lower()}" for method, value in _DIGEST.findall(str(entry)))
     return Pin("pypi", canonicalize_name(name), version, tuple(digests), tuple(dict.fromkeys(map(host_of, indexes))))
 
 
 def _of_requirement(line: str, indexes: list[str]) -> Pin | None:
     """Return None for a line that pip would refuse."""
     written = re.split(r"\s(--[a-z]|-C)", line)[0].strip()
-    if _PLACE.fullmatch(written):
+    if _PATH_OR_URL.fullmatch(written):
         return Pin("pypi", written)
     try:
         requirement = Requirement(written)
@@ -44,7 +46,7 @@ def requirements(text: str) -> Iterator[Pin]:
     lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in joined.splitlines()]
     options = [found for line in lines if (found := _OPTION.fullmatch(line))]
     indexes = [
-        place for found in options if found[1] in _INDEX_OPTIONS for place in re.findall(r"\S*[/.]\S*", found[2])
+        location for found in options if found[1] in _INDEX_OPTIONS for location in re.findall(r"\S*[/.]\S*", found[2])
     ]
     indexes += [found[2] for found in options if found[1] in _INDEX_OPTIONS and not re.search(r"[/.]", found[2])]
     pins = []
@@ -73,9 +75,11 @@ def _of_toml_package(package: dict[str, Any], listed_files: object) -> Pin:
     if not is_from_an_index and (source or not _ELSEWHERE.isdisjoint(package)):
         return Pin("pypi", package["name"])
     files = (*package.get("wheels", ()), package.get("sdist", {}), *package.get("files", ()))
-    places = (source.get("url"), source.get("registry"), package.get("index"))
+    locations = (source.get("url"), source.get("registry"), package.get("index"))
     of_files = (file.get("url") or file.get("path") for file in files)
-    return _pin(package["name"], package.get("version", ""), (files, listed_files), filter(None, (*places, *of_files)))
+    return _pin(
+        package["name"], package.get("version", ""), (files, listed_files), filter(None, (*locations, *of_files))
+    )
 
 
 def toml_lock(text: str) -> Iterator[Pin]:

@@ -1,8 +1,8 @@
-"""Telling the sample's work from that of what carries it: an installer, an interpreter or a runner."""
+"""Telling the sample's activity from that of the installer, interpreter or emulator that runs it."""
 
 import posixpath
 
-from blastcell.model.steps import Doer, Step
+from blastcell.model.steps import Actor, Step
 from blastcell.platforms._packages.package import Installers, Package
 from blastcell.platforms._windows import substitutes
 from blastcell.platforms.kind import Kind
@@ -18,25 +18,25 @@ _OPENER = any_of(kind.program for kind in KINDS.values())
 
 
 def runner_at(path: str) -> Runner | None:
-    """The runner whose program this is."""
+    """Return the runner whose program is at this path, if any."""
     return next((runner for runner in RUNNERS if runner.path.fullmatch(path)), None)
 
 
 def is_interpreter(path: str) -> bool:
-    """Whether a program runs its first operand, or else its input."""
+    """Tell whether a program runs its first operand as a script, or else its standard input."""
     return bool(_INTERPRETER.fullmatch(path))
 
 
 def opens_samples(path: str) -> bool:
-    """Whether a program that reads a sample does so to run or install it."""
+    """Tell whether a program that reads a sample does so to run or install it."""
     return bool(_OPENER.fullmatch(posixpath.basename(path)))
 
 
-def is_scaffolding(doer: Doer, runner: Runner | None, step: Step, origin: str) -> bool:
-    """Whether a step is left out of the events. `origin` is that of the file that it touches."""
-    if doer.is_tool:
-        return INSTALLERS.own(doer, step)
+def is_launchers_work(actor: Actor, runner: Runner | None, step: Step, origin: str) -> bool:
+    """Tell whether a step is a launcher's routine work. `origin` is the origin of the file that it touches."""
+    if actor.is_tool:
+        return INSTALLERS.own(actor, step)
     for kind in _OWNING:
-        if kind.owns(doer, step, origin):
+        if kind.owns(actor, step, origin):
             return True
-    return runner is not None and runner.owns(doer, step)
+    return runner is not None and runner.owns(actor, step)

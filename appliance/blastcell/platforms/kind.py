@@ -1,19 +1,19 @@
-"""What a kind of sample says about itself. docs/architecture.md shows how to add one."""
+"""The description of a kind of sample. docs/extending.md shows how to add one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from blastcell.config.profiles import DESKTOP, Profile, uid_of
-from blastcell.model.evidence import Bait, CommandNote
-from blastcell.model.intake import Identity, Outline, Sighting
+from blastcell.model.evidence import CommandNote, Decoys
+from blastcell.model.intake import FileInfo, Identity, Outline
 from blastcell.model.job import Options
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
-from blastcell.model.steps import Doer, Step
+from blastcell.model.steps import Actor, Step
 from blastcell.platforms.runner import Runner
 
-CHORES = "/run/setup"  # where a kind's scripts from guest_profiles/chores/ go in the guest
+GUEST_SCRIPTS = "/run/setup"  # where a kind's scripts go in the guest
 
 # What in the trace shows that the sample's own code ran: its file was executed, or its interpreter read it, or the step
 # that installs it succeeded, or a visit opened it and came to its end. One that was started was executed or read.
@@ -59,11 +59,11 @@ class Kind:
 
     argv: tuple[str, ...] = ()  # what goes before the sample's path
     suffix: str = ""  # that the file must have in the guest
-    chores: tuple[str, ...] = ()
+    guest_scripts: tuple[str, ...] = ()
     ecosystems: tuple[str, ...] = ()  # whose mirrors its dependencies come from
-    when_fetching: tuple[tuple[str, str], ...] = ()  # variables for the chore that fetches them
-    calls_tools: bool = False  # Its chores may pass bait to a server's tools or an extension's commands.
-    is_an_archive: bool = False  # So the archive in it is no stowaway.
+    when_fetching: tuple[tuple[str, str], ...] = ()  # variables for the script that fetches them
+    calls_tools: bool = False  # Its scripts may pass decoys to a server's tools or an extension's commands.
+    is_an_archive: bool = False  # So the archive that it contains is not hidden data.
     else_unpacked: bool = False  # If its guest is not built, its members are analysed like those of any archive.
     runner: Runner | None = None
 
@@ -84,53 +84,53 @@ class Kind:
         """Claim a script that another kind would run, and that needs more than being started."""
         return None
 
-    def opens(self, sighting: Sighting) -> Identity | None:
+    def opens(self, file_info: FileInfo) -> Identity | None:
         """Claim a file that has been read, and that only a desktop opens."""
         return None
 
     def profile_needed(self, *, has_desktop: bool) -> str | None:
-        """None if any will do."""
+        """Return the profile that this kind needs, or None if any profile can run it."""
         return DESKTOP if has_desktop and self.is_better_on_a_desktop else self.profile
 
-    def variables(self, options: Options, bait: Bait) -> dict[str, str]:
-        """What its commands get besides those of a login."""
+    def variables(self, options: Options, decoys: Decoys) -> dict[str, str]:
+        """Return the environment variables that its commands get in addition to those of a login."""
         return {}
 
     def folder(self, profile: Profile) -> str:
-        """Where the sample goes in the guest."""
+        """Return the guest's folder into which the sample is copied."""
         return profile.incoming
 
     def uid(self, options: Options) -> int:
-        """Who runs it."""
+        """Return the id of the user who runs the sample."""
         return uid_of(options.user)
 
     def file_name(self, name: str, identity: Identity) -> str:
-        """The name that it must have to be run."""
+        """Return the file name that the sample must have in order to run."""
         return name if name.endswith(self.suffix) else name + self.suffix
 
     def first_command(self, start: Start) -> CommandNote:
-        """The first phase. If it is a lister, its output names the rest."""
+        """Return the first phase's command. If that is a phase planner, its output lists the other phases."""
         argv = (*start.env, *self.argv, *start.identity.flags, start.path, *start.args)
         return CommandNote("sample", argv, start.path)
 
     def later_commands(self, start: Start) -> tuple[CommandNote, ...]:
-        """The phases that follow the first, whatever comes of it."""
+        """Return the commands that follow the first one, whatever its result."""
         return ()
 
     def callers(self, start: Start) -> dict[str, tuple[str, ...]]:
-        """The untraced command that speaks to a place such as tcp:80 once the run listens there."""
+        """Map endpoints such as tcp:80 to the untraced commands that send a test request once the run listens there."""
         return {}
 
     def gaps(self, options: Options) -> list[Gap]:
-        """What no run with these options can show."""
+        """Return the gaps that every run of this kind has with these options."""
         return [gaps.BEST_EFFORT.gap(self.caveat)] if self.caveat else []
 
     def doubts(self, active: Sequence[str]) -> list[Gap]:
-        """What no run can show of the active content that reading found in it."""
+        """Return the gaps for active content that reading found, and that this kind's program may not run."""
         return []
 
-    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
-        """Whether a step of any process is the work of this kind's program, and so none of the sample's.
+    def owns(self, actor: Actor, step: Step, origin: str) -> bool:
+        """Tell whether a step is the routine work of this kind's program, and so not the sample's.
 
         `origin` is that of the file that the step touches.
         """

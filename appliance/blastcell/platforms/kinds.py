@@ -1,10 +1,10 @@
-"""The one list of the kinds of sample, and what is looked up in it."""
+"""The list of all kinds of sample, and the look-ups in it."""
 
 import re
 from collections.abc import Iterable
 
 from blastcell.config.profiles import Profile
-from blastcell.model.intake import Identity, Outline, Sighting
+from blastcell.model.intake import FileInfo, Identity, Outline
 from blastcell.model.job import AUTO, UNPACK
 from blastcell.platforms._desktop import document, extension, page, pdf
 from blastcell.platforms._linux import (
@@ -91,26 +91,26 @@ OPENERS = frozenset(kind.name for kind in _IN_ORDER if type(kind).opens is not K
 
 
 def recognise(outline: Outline) -> Identity | None:
-    """What the first kind to claim a file makes of it."""
+    """Return the identity that the first kind to claim a file gives it."""
     return next(filter(None, (kind.recognise(outline) for kind in _IN_ORDER)), None)
 
 
 def refine(identity: Identity, script: bytes) -> Identity:
-    """What the first kind to claim a script makes of it, or else what it was."""
+    """Return the identity that the first kind to claim a script gives it, or else the one that it had."""
     return next(filter(None, (kind.refines(identity, script) for kind in _IN_ORDER)), identity)
 
 
-def opener_for(sighting: Sighting) -> Identity | None:
-    """The same, for a file that a desktop would open."""
-    return next(filter(None, (kind.opens(sighting) for kind in _IN_ORDER)), None)
+def opener_for(file_info: FileInfo) -> Identity | None:
+    """Return the identity that the first desktop kind to claim a file gives it."""
+    return next(filter(None, (kind.opens(file_info) for kind in _IN_ORDER)), None)
 
 
 def interpreters(profile: Profile) -> tuple[str, ...]:
-    """The programs whose memory is scanned: the profile's own list, and those that a kind adds to some guest."""
+    """List the programs whose memory is scanned: the profile's own list, and the interpreters of the kinds."""
     added = (kind.argv[0] for kind in _IN_ORDER if kind.takes_a_script and kind.profile)
     return tuple(dict.fromkeys((*profile.interpreters, *added)))
 
 
 def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    """One regular expression from those that the kinds give. Empty ones match nothing."""
+    """Join regular expressions into one that matches any of them. Empty ones match nothing."""
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns if pattern) or "(?!)")

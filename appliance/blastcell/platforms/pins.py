@@ -9,7 +9,7 @@ _VERSION = re.compile(r"\d[\w.+!-]{0,80}", re.ASCII)
 
 
 class Pin(NamedTuple):
-    """It has no version if it is not pinned, or does not come from a registry."""
+    """A package in a lock file. It has no version if it is not pinned, or does not come from a registry."""
 
     ecosystem: str
     name: str

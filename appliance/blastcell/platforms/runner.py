@@ -1,13 +1,13 @@
-"""A program that the kernel runs in the place of one that it cannot run itself."""
+"""Runners: emulators such as qemu-user and Wine, which run a program that the kernel cannot run itself."""
 
 import re
 from abc import ABC, abstractmethod
 
-from blastcell.model.steps import Doer, Step
+from blastcell.model.steps import Actor, Step
 
 
 class Runner(ABC):
-    """The report shows what the runner carries, and leaves out the runner's own work."""
+    """An emulator. The report shows the program that it runs, and leaves out the emulator's own work."""
 
     path: re.Pattern[str]
     # What it carries is for another system: paths ignore case, a fork is no process until it starts a program, and an
@@ -18,24 +18,24 @@ class Runner(ABC):
 
     @abstractmethod
     def carried(self, argv: tuple[str, ...], named: str, folder: str) -> tuple[str, tuple[str, ...]] | None:
-        """The path and arguments of the program that it runs. `named` is the path that was given to exec."""
+        """Return the path and arguments of the emulated program. `named` is the path that was given to exec."""
 
     @abstractmethod
-    def owns(self, doer: Doer, step: Step) -> bool:
-        """Whether a step of a process that it carries is its own."""
+    def owns(self, actor: Actor, step: Step) -> bool:
+        """Tell whether a step of an emulated process is the emulator's own work."""
 
     def hands_over_to_itself(self, before: tuple[str, ...], argv: tuple[str, ...]) -> bool:
-        """Whether an exec by a process that it already carries starts nothing new."""
+        """Tell whether an exec only restarts the emulator for the same program."""
         return False
 
     def is_helper(self, argv: tuple[str, ...]) -> bool:
-        """Whether a program that it carries is one that it starts for itself."""
+        """Tell whether the emulator started this program for its own use."""
         return False
 
     def path_seen(self, path: str) -> str:
-        """A path of the guest, as the programs that it carries know it."""
+        """Convert a path of the guest to the form in which emulated programs see it."""
         return path
 
     def as_meant(self, step: Step) -> Step | None:
-        """A traced step, as the carried program would put it. None if it says nothing of that program."""
+        """Translate a traced step to the emulated program's terms. Return None if it says nothing of that program."""
         return step

@@ -6,6 +6,6 @@ _MOST_FILES = 65536
 
 
 def allow_many_files() -> None:
-    """A shell allows 1,024, which a full pool or a crowd of clients would use up."""
+    """Raise the limit on open files. A full pool or many clients would exhaust a shell's 1,024."""
     ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(_MOST_FILES, ceiling), ceiling))

@@ -10,7 +10,7 @@ _LARGE_BLOCK_BYTES = 128 << 10
 
 
 def keep_heap_small() -> None:
-    """Call it before any thread starts.
+    """Make glibc use one heap and return large blocks. Call it before any thread starts.
 
     glibc gives each thread a heap of its own, and keeps large blocks once one has been freed. All those heaps would
     creep up to the most that each has ever held.
@@ -21,7 +21,7 @@ def keep_heap_small() -> None:
 
 
 def give_back_memory() -> None:
-    """Call it every GIVE_BACK_SECONDS.
+    """Return freed memory to the system. Call it every GIVE_BACK_SECONDS.
 
     Python seldom looks for cycles among older objects, and glibc returns only what lies at the end of its heap.
     """

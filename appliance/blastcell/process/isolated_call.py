@@ -1,4 +1,4 @@
-"""Working something out in a short-lived child, so that nothing of it but the answer is ever in this process.
+"""Calling a function in a short-lived child, so that only its result ever enters this process's memory.
 
 Freed memory keeps its content, and a fork copies it. So a process that forks parsers must never have seen a secret.
 """
@@ -36,7 +36,7 @@ def _content(file: BinaryIO) -> bytes:
 
 
 def unread_answer(work: Callable[[], object]) -> BinaryIO:
-    """A file with no name that holds what `work` returns. Raises BadInputError or ApplianceError as `work` did."""
+    """Call `work` in a child, and return an anonymous file with its result. Its errors are raised here."""
     file = open(os.memfd_create("answer"), "w+b", buffering=0)  # noqa: SIM115 - the caller closes it
     child = os.fork() or _answer(work, file)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -48,11 +48,11 @@ def unread_answer(work: Callable[[], object]) -> BinaryIO:
 
 
 def read_answer(file: BinaryIO, shape: type[T]) -> T:
-    """Of a file from `unread_answer`. It can be read again, also by a child."""
+    """Decode the result in a file from `unread_answer`. The file can be read again, also by a child."""
     return msgspec.json.decode(_content(file), type=shape)
 
 
-def apart(work: Callable[[], T], shape: type[T]) -> T:
-    """What `work` returns in a child."""
+def call_in_child(work: Callable[[], T], shape: type[T]) -> T:
+    """Call `work` in a child, and return its result."""
     with unread_answer(work) as file:
         return read_answer(file, shape)

@@ -72,8 +72,8 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
             seen_in[one.type, one.value].append((one, report.id, report.standing_verdict))
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow((*_FIRST_COLUMNS, "analyses", "case", "source", "context", "block"))
-    for key, sightings in seen_in.items():
-        found, numbers, verdicts = zip(*sightings, strict=True)
+    for key, file_infos in seen_in.items():
+        found, numbers, verdicts = zip(*file_infos, strict=True)
         value = (found[0].type, cell(found[0].value), cell(defang(found[0].value)))
         worst = min(verdicts, key=VERDICTS.index)
         context = "" if key in blocked else next((one.context for one in found if one.context), "")

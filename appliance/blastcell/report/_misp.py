@@ -129,7 +129,7 @@ def render(standing: Standing) -> str:
 def render_case(case: Case, standings: Iterable[Standing]) -> str:
     """Make one event that has each value once. A value is detected by if any of its analyses says so."""
     first_rows: dict[str, tuple[str, str, str]] = {}
-    sightings: dict[str, dict[int, bool]] = {}
+    file_infos: dict[str, dict[int, bool]] = {}
     tags = list[str]()
     verdicts = list[Verdict]()
     changed_at = datetime.fromisoformat(case.at)
@@ -138,7 +138,7 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
         for row, to_ids in _rows(standing).items():
             value = row[2]
             first_rows.setdefault(value, row)
-            seen = sightings.setdefault(value, {})
+            seen = file_infos.setdefault(value, {})
             seen[report.id] = to_ids or seen.get(report.id, False)
         tags += _tags(report)
         verdicts.append(report.standing_verdict)
@@ -148,7 +148,7 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
     event.timestamp = changed_at
     changed = {"timestamp": changed_at, "force_timestamps": True}
     for kind, category, value in first_rows.values():
-        seen = sightings[value]
+        seen = file_infos[value]
         facts = {"to_ids": any(seen.values()), "comment": f"Analysis {', '.join(map(str, seen))}"}
         uuid = case_uuid(case, kind, category, value)
         event.add_attribute(kind, value, category=category, uuid=uuid, **changed, **facts)

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from blastcell.model.display import one_line, shorten, some_of, timestamp, without_terminal_codes
 from blastcell.model.evidence import Behaviour, Manifest
 from blastcell.model.guest.screen import Screenshot
-from blastcell.model.job import Stage, stage_key
+from blastcell.model.job import StagedContent, staged_url_key
 from blastcell.model.results.documents import SHOWN_TEXT
 from blastcell.model.results.gaps import STAGE_UNUSED
 from blastcell.model.results.report import (
@@ -170,16 +170,16 @@ def _of_clean_members(members: Mapping[str, Report], verdict: Verdict) -> Iterat
             yield from (replace(one, context=one.context or context) for one in member.indicators)
 
 
-def with_unused_stages(report: Report, stages: Sequence[Stage]) -> Report:
+def with_unused_stages(report: Report, stages: Sequence[StagedContent]) -> Report:
     """A note for each stage that nothing fetched, with what was asked for in its place."""
     downloads = report.network.downloads
-    used = {stage_key(one.url) for one in downloads if one.staged}
+    used = {staged_url_key(one.url) for one in downloads if one.staged}
     notes = []
     for stage in stages:
-        key = stage_key(stage.url)
+        key = staged_url_key(stage.url)
         if key in used:
             continue
-        same_path = [one.url for one in downloads if stage_key(one.url).partition("?")[0] == key.partition("?")[0]]
+        same_path = [one.url for one in downloads if staged_url_key(one.url).partition("?")[0] == key.partition("?")[0]]
         instead = f" It asked for {some_of(same_path)}, whose query differs." if same_path else ""
         notes.append(STAGE_UNUSED.gap(f"That is {one_line(stage.url, 200)}.{instead}"))
     return replace(report, gaps=(*report.gaps, *notes))

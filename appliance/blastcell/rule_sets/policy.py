@@ -12,7 +12,7 @@ from blastcell.evidence.locks import locked
 from blastcell.model.errors import ApplianceError, ConflictError
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import Policy, Switched, set_of
-from blastcell.model.suppressions import Excuse
+from blastcell.model.suppressions import Suppression
 
 MAX_EXCEPTIONS = 2000
 
@@ -77,17 +77,17 @@ def set_level(home: Home, name: str, level: Severity | None) -> None:
     _change(home, change)
 
 
-def add_excuse(home: Home, excuse: Excuse) -> None:
+def add_suppression(home: Home, suppression: Suppression) -> None:
     """It applies to whatever is judged from now on."""
 
     def change(policy: Policy) -> Policy:
         if len(policy.exceptions) >= MAX_EXCEPTIONS:
             raise ConflictError(f"There are {MAX_EXCEPTIONS:,} exceptions. Withdraw some, or mend their rules.")
-        return replace(policy, exceptions=(*policy.exceptions, excuse))
+        return replace(policy, exceptions=(*policy.exceptions, suppression))
 
     _change(home, change)
 
 
-def withdraw_excuse(home: Home, excuse: Excuse) -> None:
+def withdraw_suppression(home: Home, suppression: Suppression) -> None:
     """Reports that it has changed stay as they are until they are rescored."""
-    _change(home, lambda old: replace(old, exceptions=tuple(one for one in old.exceptions if one.id != excuse.id)))
+    _change(home, lambda old: replace(old, exceptions=tuple(one for one in old.exceptions if one.id != suppression.id)))

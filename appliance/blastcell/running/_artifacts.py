@@ -1,4 +1,4 @@
-"""What a visit brings that is to be analysed in turn: downloads, commands to paste, and links."""
+"""The artifacts of a visit that are analysed in turn: downloads, commands to paste, and links."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from blastcell.model.display import some_of
 from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.model.guest.visit import MAX_NOTES_BYTES, VisitNote, read_note
-from blastcell.model.intake import Haul
+from blastcell.model.intake import VisitArtifacts
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
 
@@ -16,7 +16,7 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class VisitNotes:
-    """Gathers them as they come. Judging reads the same notes from the trace, and tells of any that are unsound."""
+    """Collects a visit's notes during the run. Judging reads them again from the trace, and reports malformed ones."""
 
     def __init__(self, is_a_visit: Callable[[int], bool]) -> None:
         self._is_a_visit = is_a_visit
@@ -31,15 +31,15 @@ class VisitNotes:
 
 
 def visited(notes: Sequence[VisitNote]) -> tuple[str, ...]:
-    """The addresses that the browser asked for."""
+    """List the URLs that the browser requested."""
     asked = (note.subject for note in notes if note.what in ("navigate", "request"))
     return tuple(dict.fromkeys(url for url in asked if url.startswith("http")))
 
 
-def take_haul(
+def take_artifacts(
     notes: Sequence[VisitNote], files: Path, is_made_up: Callable[[str], bool]
-) -> tuple[Haul, list[Path], list[Gap]]:
-    """With the content of each download, which the agent has sent as it sends any file that is written."""
+) -> tuple[VisitArtifacts, list[Path], list[Gap]]:
+    """Return a visit's artifacts, the files that hold its downloads, and a gap for any download that was lost."""
     names: dict[Path, str] = {}
     lost = []
     for note in notes:
@@ -50,11 +50,11 @@ def take_haul(
             names.setdefault(files / digest, note.subject)
         else:
             lost.append(note.subject)
-    haul = Haul(
+    artifacts = VisitArtifacts(
         downloads=tuple((name, path.stat().st_size) for path, name in names.items()),
         pasted=tuple(dict.fromkeys(note.subject for note in notes if note.what in ("clipboard", "paste"))),
         links=tuple((note.subject, note.detail("text")) for note in notes if note.what == "link"),
         names_the_run_box=any(_RUN_BOX.search(note.detail("text")) for note in notes if note.what == "page"),
     )
     found = [gaps.FILES_CUT.gap(f"These downloads were not analysed: {some_of(lost)}.")] if lost else []
-    return haul, list(names), found
+    return artifacts, list(names), found

@@ -1,16 +1,16 @@
-"""Speaking, once, to each port that a run listens on."""
+"""Sending one test request to each port that a run listens on."""
 
 import socket
 import time
 from functools import cache
 
-from blastcell.config.profiles import PROFILES
+from blastcell.config.profiles import guest_script
 from blastcell.config.settings import Limits
 from blastcell.guest.agent import Agent, number
-from blastcell.model.evidence import CommandNote
+from blastcell.guest.launch_plan import LaunchPlan
+from blastcell.model.evidence import PORT_PROBE, CommandNote
 from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.running._recorder import Recorder
-from blastcell.running.launch_plan import LaunchPlan
 
 _PROTOCOLS: dict[int, str] = {socket.IPPROTO_TCP: "tcp", socket.IPPROTO_UDP: "udp"}
 _MAX_PORTS = 8
@@ -18,12 +18,12 @@ _OWN_CLIENT_SECONDS = 3  # A run that speaks to its own server goes first.
 
 
 @cache
-def _knocker() -> str:
-    return (PROFILES / "chores/knock.pl").read_text()
+def _probe_script() -> str:
+    return guest_script("probe_port.pl").read_text()
 
 
-class Knocks:
-    """A knock is not traced. Its note names the place, and its exit code is 0 if an answer came."""
+class PortProbes:
+    """Probes ports with untraced commands. A probe's exit code is 0 if the port answered."""
 
     def __init__(self, agent: Agent, recorder: Recorder, plan: LaunchPlan, limits: Limits) -> None:
         self._agent = agent
@@ -37,15 +37,15 @@ class Knocks:
         if frame.type != FrameType.LISTENING:
             return
         protocol, port = divmod(number(frame), 1 << 16)
-        place = f"{_PROTOCOLS.get(protocol)}:{port}"
-        if protocol in _PROTOCOLS and place not in self._known and len(self._known) < _MAX_PORTS:
-            self._known.add(place)
-            self._due[place] = time.monotonic() + (0 if place in self._callers else self._delay)
+        endpoint = f"{_PROTOCOLS.get(protocol)}:{port}"
+        if protocol in _PROTOCOLS and endpoint not in self._known and len(self._known) < _MAX_PORTS:
+            self._known.add(endpoint)
+            self._due[endpoint] = time.monotonic() + (0 if endpoint in self._callers else self._delay)
 
     def work(self) -> None:
         now = time.monotonic()
-        for place in [place for place, due in self._due.items() if due <= now]:
-            del self._due[place]
-            argv = self._callers.get(place) or ("/usr/bin/perl", "-e", _knocker(), *place.split(":"))
-            note = CommandNote("knock", (place,), role="knock", check="nothing")
+        for endpoint in [endpoint for endpoint, due in self._due.items() if due <= now]:
+            del self._due[endpoint]
+            argv = self._callers.get(endpoint) or ("/usr/bin/perl", "-e", _probe_script(), *endpoint.split(":"))
+            note = CommandNote("port probe", (endpoint,), role=PORT_PROBE, check="nothing")
             self._recorder.expect(self._agent.run(argv, {}, hidden=True), note, output=False)

@@ -12,16 +12,15 @@ from blastcell.config.settings import Limits
 from blastcell.evidence.folder import Folder, append_frame
 from blastcell.evidence.folders import Folders
 from blastcell.guest.agent import FloodError, number
-from blastcell.model.evidence import SERVER_LOG, CommandNote
-from blastcell.model.guest.frames import HEARTBEAT, Frame, FrameType
-from blastcell.model.linux.trace import PAGE, QUOTA_BYTES
+from blastcell.model.evidence import PHASE_PLANNER, SERVER_LOG, CommandNote
+from blastcell.model.guest.frames import HEARTBEAT, MAX_EVENT_BYTES, PAGE, Frame, FrameType
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
 from blastcell.platforms.images import unpacks_an_image
 from blastcell.running._written_files import Sift, WrittenFiles
 
 # The tracer keeps to its quotas. This is the backstop against a guest that does not.
-_MAX_TRACE_BYTES = sum(QUOTA_BYTES.values()) * 5 // 4
+_MAX_TRACE_BYTES = MAX_EVENT_BYTES * 5 // 4
 _FRAME_OVERHEAD = 64
 _LARGEST_COUNT = 2**53
 _LAST_ERRORS_BYTES = 8192
@@ -61,7 +60,7 @@ class Recorder:
             self._unrecorded.add(stream)
         if command and command.role in (SERVER_LOG.role, "visit"):
             self._logs.add(stream)
-        if command and command.argv and command.role != "lister":
+        if command and command.argv and command.role != PHASE_PLANNER:
             self._has_only_unpacked &= unpacks_an_image(command.phase)
             self._files.come_out_of_the_sample = self._has_only_unpacked
         if command:
@@ -134,7 +133,7 @@ class Recorder:
         self._flush_segments()  # If we are killed, the evidence has all up to the last heartbeat.
 
     def flush(self) -> None:
-        """For readers of evidence that is still growing."""
+        """Write out everything so far, for readers of evidence that is still growing."""
         self._files.scan_waiting()
         self._flush_segments()
 
@@ -150,7 +149,7 @@ class Recorder:
         self._files.close()
 
     def gaps(self) -> list[Gap]:
-        """What was lost or cut."""
+        """Return the gaps for whatever was lost or cut."""
         found = self._files.gaps(self._missed_files)
         if self.lost_events:
             found.append(gaps.LOST_EVENTS.gap(f"It made too many: {self.lost_events:,} did not fit."))

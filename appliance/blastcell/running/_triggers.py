@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from blastcell.config.profiles import PROFILES
+from blastcell.config.profiles import guest_script
 from blastcell.config.settings import Limits
 from blastcell.guest.agent import Agent, number
 from blastcell.model.display import some_of, to_text
@@ -48,12 +48,15 @@ class _JobListing:
 
 
 @cache
-def _lister() -> str:
-    return (PROFILES / "chores/triggers.pl").read_text()
+def _listing_script() -> str:
+    return guest_script("triggers.pl").read_text()
 
 
 class Triggers:
-    """The guest lists the jobs. What it says goes nowhere but back into the guest, and into the evidence as text."""
+    """Starts the jobs that the guest lists.
+
+    That list is untrusted: it goes only back to the guest, or into evidence.
+    """
 
     def __init__(self, agent: Agent, recorder: Recorder, home: str, patience: float, limits: Limits) -> None:
         self._agent = agent
@@ -104,7 +107,7 @@ class Triggers:
             self._has_failed_to_list = True
         if is_due and self._hinted_at and not self._listing:
             since = str(int(self._recorder.began_at))
-            argv = ["/usr/bin/perl", "-e", _lister(), since, str(int(self._has_used_systemd))]
+            argv = ["/usr/bin/perl", "-e", _listing_script(), since, str(int(self._has_used_systemd))]
             self._listing = _JobListing(self._agent.run(argv, {}, hidden=True), now + self._listing_seconds)
             self._hinted_at = None
 
@@ -113,14 +116,20 @@ class Triggers:
         return (FrameType.EXITED, stream) not in answers and answers.get((FrameType.STARTED, stream), 0) >= 0
 
     def _is_starting_a_service(self) -> bool:
-        """What systemd starts counts as the latest job's work, so the next job waits until it has forked."""
+        """Tell whether systemd is still starting a service.
+
+        The next job waits, since systemd's work counts as the latest's.
+        """
         if self._service is None:
             return False
         stream, deadline = self._service
         return time.monotonic() < deadline and self._is_under_way(stream)
 
     def work(self, *, idle: bool) -> bool:
-        """Whether anything is still to come. A sample that keeps running gets some time to finish installing first."""
+        """List and start new jobs, and tell whether any remain.
+
+        A running sample gets some time to finish installing.
+        """
         has_waited = self._hinted_at is not None and time.monotonic() - self._hinted_at > self._patience
         self._keep_listing(is_due=idle or has_waited)
         while self._waiting and not self._is_starting_a_service():
@@ -129,7 +138,10 @@ class Triggers:
         return is_listing or bool(self._waiting) or any(map(self._is_under_way, self._started.values()))
 
     def list_once_more(self) -> bool:
-        """At the timeout, to learn of jobs that it is too late to start. Call it until it returns False."""
+        """List the jobs once more at the timeout, to report those that never started.
+
+        Call it until it returns False.
+        """
         starts_the_last = not (self._listing or self._is_last_listing)
         self._is_last_listing |= starts_the_last
         self._keep_listing(is_due=starts_the_last)
@@ -153,7 +165,7 @@ class Triggers:
         self._service = (stream, time.monotonic() + self._service_seconds) if by_systemd else None
 
     def gaps(self) -> list[Gap]:
-        """The jobs that were not listed, or not started."""
+        """Return the gaps for jobs that were not listed or not started."""
         answers = self._recorder.answers
         refused = [job for job, stream in self._started.items() if answers.get((FrameType.STARTED, stream), 0) < 0]
         sources = list(dict.fromkeys(to_text(job.source) for job in (*self._left_out, *self._waiting, *refused)))
@@ -165,5 +177,5 @@ class Triggers:
         return found
 
     def shutdown_gaps(self) -> list[Gap]:
-        """For a run that ended before the shutdown came."""
+        """Return a gap if a shutdown was scheduled and the run ended before it."""
         return [_SHUTDOWNS[self._shutdown].gap("systemd had it scheduled.")] if self._shutdown else []

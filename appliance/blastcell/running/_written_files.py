@@ -1,4 +1,4 @@
-"""The content of the files that a run writes. Up to the caps it is kept; past them it is scanned as it passes."""
+"""Receiving the files that a run writes. Content within the limits is stored, and the rest is only scanned."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ _LARGEST_SIZE = 2**53
 
 @dataclass
 class _Arriving:
-    """One file. Its start goes into `blob`, if there is room for that, and the rest into `passing`."""
+    """A file that is arriving. Its start goes into `blob` if there is room, and the rest into `passing`."""
 
     device: int
     inode: int
@@ -42,7 +42,7 @@ class _Arriving:
 
 
 class WrittenFiles:
-    """A piece that passes is kept after all if it is the first to match some rule, so that judging finds it."""
+    """Stores or scans written files. A scanned piece is stored too if it is the first to match some rule."""
 
     def __init__(
         self, folders: Folders, folder: Folder, limits: Limits, sift: Sift, note: Callable[[Frame], None]
@@ -67,7 +67,7 @@ class WrittenFiles:
         self.come_out_of_the_sample = False  # Those that arrive now do, and the sample itself is kept.
 
     def take(self, frame: Frame) -> None:
-        """Raises ProtocolError if the frames are out of order, or more than the guest may send."""
+        """Take one frame of a file. Raise ProtocolError if frames are out of order, or exceed the limits."""
         if (frame.type == FrameType.FILE_BEGIN) != (self._file is None):
             raise ProtocolError("The guest sent a file's frames out of order.")
         if self._file is None:
@@ -96,7 +96,7 @@ class WrittenFiles:
         return _Arriving(device, inode, size, self._folders.writer(self._folder))
 
     def _leaves_room(self, size: int) -> bool:
-        """Whether keeping such a file whole leaves half of each cap for what the run will write."""
+        """Tell whether storing this file whole leaves half of each limit for what the run will write."""
         limits = self._limits
         has_bytes_left = 2 * (self._kept_bytes + size) <= limits.kept_total_mib << 20
         return has_bytes_left and size <= limits.kept_file_mib << 20 and 2 * self._kept_files < limits.kept_files
@@ -157,7 +157,7 @@ class WrittenFiles:
                 self._folders.keep(self._folder, piece)
 
     def close(self) -> None:
-        """A file that the guest never finished sending is dropped."""
+        """Scan what remains, and drop any file that the guest did not finish sending."""
         if self._file and self._file.blob:
             self._file.blob.discard()
         try:
@@ -166,14 +166,14 @@ class WrittenFiles:
             self._has_failed_to_scan = True
 
     def gaps(self, never_sent: int) -> list[Gap]:
-        """`never_sent` is the agent's count of the files that it could not send, or not whole."""
+        """Return the gaps for files that were not stored. `never_sent` counts those that the agent could not send."""
         limits = self._limits
         scanned = "Scanning the rest failed." if self._has_failed_to_scan else "The rest was scanned as it passed."
         found = []
         if self._passed_of_the_sample and self._has_failed_to_scan:
             found.append(gaps.SCAN_FAILED.gap("Not all of the image's files were scanned."))
         elif self._passed_of_the_sample:
-            found.append(gaps.LAYERS_NOT_KEPT.gap(f"That is {self._passed_of_the_sample:,} files."))
+            found.append(gaps.LAYERS_NOT_KEPT.gap(f"This affects {self._passed_of_the_sample:,} files."))
         if passed := self._sent_files - self._kept_files - self._passed_of_the_sample:
             caps = f"{limits.kept_files:,} files and {limits.kept_total_mib} MiB"
             found.append(gaps.FILES_NOT_KEPT.gap(f"{passed:,} came after the first {caps}. {scanned}"))

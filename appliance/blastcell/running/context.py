@@ -10,8 +10,8 @@ from blastcell.running._written_files import Sift
 
 
 @dataclass(frozen=True)
-class Equipment:
-    """`sift` scans content that is too much to keep. It is the only use that a run has for the rules."""
+class RunContext:
+    """The host's services for a run. `sift` scans content that is too large to store."""
 
     home: Home
     settings: Settings

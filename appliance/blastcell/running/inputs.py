@@ -11,20 +11,20 @@ from msgspec import Struct
 
 from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.folder import Folder
+from blastcell.guest.launch_plan import SampleFiles, guest_name
 from blastcell.model.errors import ApplianceError
-from blastcell.model.intake import URL, Haul, Identity, Intake, Open, TakeIn
-from blastcell.model.job import AUTO, CLOSED_NETWORKS, UNPACK, Options, stage_key
+from blastcell.model.intake import URL, Identity, Intake, Open, TakeIn, VisitArtifacts
+from blastcell.model.job import AUTO, CLOSED_NETWORKS, UNPACK, Options, staged_url_key
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Read
 from blastcell.model.results.report import Sample
 from blastcell.model.volumes import fellow_volumes
 from blastcell.platforms.kinds import BROWSER, KINDS
-from blastcell.running.launch_plan import Placing, guest_name
 from blastcell.running.members import Siblings
 
 
 class Job(Struct, frozen=True):
-    """One sample to run. It and all that `options` name are among the files of the job's folder."""
+    """One sample to run. The sample and all files that `options` name are in the job's folder."""
 
     sample: Sample
     options: Options
@@ -35,7 +35,7 @@ class Job(Struct, frozen=True):
 
 
 class Outputs(NamedTuple):
-    """What intake writes: the copy that is fit to run, and the members followed by the extracts."""
+    """The files that intake writes: the adapted copy of the sample, and the members followed by the extracts."""
 
     adapted: BinaryIO
     unpacked: BinaryIO
@@ -48,11 +48,11 @@ def new_outputs() -> Iterator[Outputs]:
 
 
 class Circumstances(Struct, frozen=True):
-    """`volumes` are the rest of a split archive, by name. `downloads` are the contents of those in the haul."""
+    """Further inputs for unpacking: the other `volumes` of a split archive, and the `downloads` of a visit."""
 
     volumes: Mapping[str, bytes] = {}
     has_desktop: bool = False
-    haul: Haul | None = None
+    artifacts: VisitArtifacts | None = None
     downloads: Sequence[Path] = ()
 
 
@@ -60,7 +60,7 @@ def _open(
     jails: Jails, name: str, identity: Identity, options: Options, files: Sequence[BinaryIO], given: Circumstances
 ) -> Intake:
     sizes = {volume: len(data) for volume, data in given.volumes.items()}
-    job = Open(name, identity, options.passwords, sizes, given.has_desktop, given.haul)
+    job = Open(name, identity, options.passwords, sizes, given.has_desktop, given.artifacts)
     with memory_file(b"".join((*given.volumes.values(), *map(Path.read_bytes, given.downloads)))) as further:
         return jails.run("opening", job, Intake, None, [*files, further])
 
@@ -87,7 +87,7 @@ def take_in(
 
 
 def identify_url(url: str, options: Options, *, has_desktop: bool) -> Identity:
-    """For one that has no stage. A browser opens it if there is one, and else it is fetched and run as a script."""
+    """Choose how to open a URL that has no staged content: in a browser if there is one, or else as a script."""
     is_for_a_browser = has_desktop and url.lower().startswith("http") and options.launcher in (AUTO, BROWSER)
     launcher = BROWSER if is_for_a_browser else "sh"
     is_live = options.network not in CLOSED_NETWORKS
@@ -97,28 +97,28 @@ def identify_url(url: str, options: Options, *, has_desktop: bool) -> Identity:
 
 
 def url_file_name(url: str) -> str:
-    """The name under which a URL's content is taken in."""
-    return posixpath.basename(stage_key(url).partition("?")[0])
+    """Return the file name under which a URL's content is identified."""
+    return posixpath.basename(staged_url_key(url).partition("?")[0])
 
 
 def staged_for(url: str, staged: list[str]) -> str | None:
-    """The stage that answers a URL."""
-    by_key = {stage_key(one): one for one in staged}
-    return by_key.get(stage_key(url)) or by_key.get(stage_key(url).partition("?")[0])
+    """Return the staged URL whose content answers a request for `url`, if there is one."""
+    by_key = {staged_url_key(one): one for one in staged}
+    return by_key.get(staged_url_key(url)) or by_key.get(staged_url_key(url).partition("?")[0])
 
 
 class Inputs:
-    """Where a job's files are. For a URL, what is run is the stage that answers it."""
+    """The files of a job. If the sample is a URL, the file that runs is the content that was staged for it."""
 
     def __init__(self, job: Job, folder: Folder) -> None:
         self._job = job
-        self._stages = {stage.url: folder.files / stage.sha256 for stage in job.options.stages}
+        self._staged = {stage.url: folder.files / stage.sha256 for stage in job.options.stages}
         self._attached = {one.name: folder.files / one.sha256 for one in job.options.attachments}
         submitted = folder.files / job.sample.sha256
         self.url = submitted.read_text() if job.sample.kind == "url" else ""
-        self._own_stage = staged_for(self.url, list(self._stages)) if self.url else None
+        self._staged_url = staged_for(self.url, list(self._staged)) if self.url else None
         self._name = url_file_name(self.url) if self.url else job.sample.name
-        self.content: Path = self._stages[self._own_stage] if self._own_stage else submitted
+        self.content: Path = self._staged[self._staged_url] if self._staged_url else submitted
 
     def _volumes(self) -> dict[str, bytes]:
         if self._job.siblings:
@@ -127,7 +127,7 @@ class Inputs:
 
     def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs, *, has_desktop: bool) -> Intake:
         options = self._job.options
-        if self.url and not self._own_stage:
+        if self.url and not self._staged_url:
             identity = identify_url(self.url, options, has_desktop=has_desktop)
             is_told_by_the_browser = identity.launcher == BROWSER and not identity.gaps
             return Intake(identity, read=Read("the browser tells its type") if is_told_by_the_browser else None)
@@ -139,34 +139,34 @@ class Inputs:
     def take_in_again(
         self, jails: Jails, content: BinaryIO, unpacked: BinaryIO, identity: Identity, given: Circumstances
     ) -> Intake:
-        """After a visit, together with what that brought. Raises ApplianceError if the child fails."""
+        """Unpack the sample again, with the artifacts of its visit. Raise ApplianceError if the child fails."""
         intake = _open(jails, self._name, identity, self._job.options, [content, unpacked], given)
         _rewind(unpacked)
         return intake
 
     def is_made_up(self, url: str) -> bool:
-        """Whether the simulated internet invents what this address serves."""
+        """Tell whether the simulated internet makes up the content for this URL."""
         is_simulated = self._job.options.network in CLOSED_NETWORKS
-        return is_simulated and url.startswith("http") and staged_for(url, list(self._stages)) is None
+        return is_simulated and url.startswith("http") and staged_for(url, list(self._staged)) is None
 
     def type_name(self, identity: Identity) -> str:
-        return f"URL of a {identity.type}" if self._own_stage else identity.type
+        return f"URL of a {identity.type}" if self._staged_url else identity.type
 
     def supplied(self) -> dict[str, str]:
-        """What is scanned besides the sample: its name by its digest."""
+        """Map the digest of each supplied file to its name. These files are scanned along with the sample."""
         supplied = {path.name: name for name, path in self._attached.items()}
-        if self._own_stage:
+        if self._staged_url:
             supplied[self.content.name] = self.url
         return supplied
 
-    def placing(self) -> Placing:
+    def sample_files(self) -> SampleFiles:
         if siblings := self._job.siblings:
-            return Placing(siblings.own_name, siblings.others, self._attached)
-        return Placing(guest_name(self._name), {}, self._attached, self.url)
+            return SampleFiles(siblings.own_name, siblings.others, self._attached)
+        return SampleFiles(guest_name(self._name), {}, self._attached, self.url)
 
     def stages(self, runnable: BinaryIO) -> dict[str, bytes]:
-        """What the simulated internet serves, by URL. That of the sample is the copy that is fit to run."""
-        stages = {url: path.read_bytes() for url, path in self._stages.items()}
-        if self._own_stage:
-            stages[self._own_stage] = runnable.read()
+        """Return the content that the simulated internet serves, by URL. The sample's own is the adapted copy."""
+        stages = {url: path.read_bytes() for url, path in self._staged.items()}
+        if self._staged_url:
+            stages[self._staged_url] = runnable.read()
         return stages

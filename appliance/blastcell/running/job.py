@@ -10,14 +10,14 @@ from blastcell.evidence.digests import seal
 from blastcell.evidence.folder import Folder
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
-from blastcell.model.intake import Haul, Intake
+from blastcell.model.intake import Intake, VisitArtifacts
 from blastcell.model.job import UNPACK
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Ran, jointly
 from blastcell.model.results.report import Gap
 from blastcell.platforms.kinds import KINDS
-from blastcell.running._artifacts import take_haul, visited
-from blastcell.running.context import Equipment
+from blastcell.running._artifacts import take_artifacts, visited
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Circumstances, Inputs, Job, new_outputs
 from blastcell.running.launch import Done, Launch, TakeSlot, has_desktop
 from blastcell.running.members import (
@@ -32,36 +32,36 @@ from blastcell.running.members import (
 from blastcell.running.watch import Cancelled
 
 
-def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot, cancelled: Cancelled) -> Manifest:
+def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, cancelled: Cancelled) -> Manifest:
     """Fill the folder with evidence, and seal it.
 
     An ApplianceError is a fault of ours that trying again may cure. What the sample may have caused becomes a gap.
     """
-    if job.options.network not in equipment.settings.networks_for_analyses():
+    if job.options.network not in context.settings.networks_for_analyses():
         raise ApplianceError(f"An admin has withdrawn the network {job.options.network}.")
     inputs = Inputs(job, folder)
     with inputs.content.open("rb") as content, new_outputs() as outputs:
-        intake = inputs.take_in(equipment.jails, content, outputs, has_desktop=has_desktop(equipment, job.options))
-        intake = _stored(equipment, folder, intake, outputs.unpacked)
+        intake = inputs.take_in(context.jails, content, outputs, has_desktop=has_desktop(context, job.options))
+        intake = _stored(context, folder, intake, outputs.unpacked)
         identity = intake.identity
         if identity.launcher in KINDS:
             runnable = outputs.adapted if identity.adaptations else content
-            done = Launch(equipment, job, inputs, folder, intake).run(runnable, take_slot, cancelled)
+            done = Launch(context, job, inputs, folder, intake).run(runnable, take_slot, cancelled)
             if done.lacks_its_guest and KINDS[identity.launcher].else_unpacked:
-                intake, done = _as_an_archive(equipment, job, folder, content, done)
+                intake, done = _as_an_archive(context, job, folder, content, done)
             elif KINDS[identity.launcher].sign == "opened":
-                intake, done = _after_the_visit(equipment, job, inputs, folder, content, intake, done)
+                intake, done = _after_the_visit(context, job, inputs, folder, content, intake, done)
         elif identity.launcher == UNPACK or intake.documents:
-            done = _choose_members(equipment, job, intake)
+            done = _choose_members(context, job, intake)
         else:
             done = Done((not_run(identity),))
 
-    equipment.jails.require_the_spawner()
+    context.jails.require_the_spawner()
     manifest = Manifest(
         version=EVIDENCE_VERSION,
         sample=replace(job.sample, type=inputs.type_name(identity)),
         run=done.run,
-        gaps=_advised(dict.fromkeys((*identity.gaps, *done.gaps)), intake, equipment),
+        gaps=_advised(dict.fromkeys((*identity.gaps, *done.gaps)), intake, context),
         started_at=done.started_at,
         baseline=done.baseline,
         members=intake.members,
@@ -79,9 +79,9 @@ def run_job(equipment: Equipment, job: Job, folder: Folder, take_slot: TakeSlot,
     return manifest
 
 
-def _advised(found: Iterable[Gap], intake: Intake, equipment: Equipment) -> tuple[Gap, ...]:
+def _advised(found: Iterable[Gap], intake: Intake, context: RunContext) -> tuple[Gap, ...]:
     """Advise building the desktop, but only where this host has none and it would have opened something."""
-    if equipment.desktops or not any(document.active for document in intake.documents):
+    if context.desktops or not any(document.active for document in intake.documents):
         return tuple(found)
     unopened = (gaps.NOT_RUN.name, gaps.MEMBER_NOT_RUN.name)
     return tuple(
@@ -89,48 +89,46 @@ def _advised(found: Iterable[Gap], intake: Intake, equipment: Equipment) -> tupl
     )
 
 
-def _stored(equipment: Equipment, folder: Folder, intake: Intake, unpacked: BinaryIO) -> Intake:
-    members = store_members(equipment.folders, folder, intake.members, unpacked)
-    store_extracts(equipment.folders, folder, intake, unpacked)
+def _stored(context: RunContext, folder: Folder, intake: Intake, unpacked: BinaryIO) -> Intake:
+    members = store_members(context.folders, folder, intake.members, unpacked)
+    store_extracts(context.folders, folder, intake, unpacked)
     return replace(intake, members=members)
 
 
 def _after_the_visit(
-    equipment: Equipment, job: Job, inputs: Inputs, folder: Folder, content: BinaryIO, intake: Intake, done: Done
+    context: RunContext, job: Job, inputs: Inputs, folder: Folder, content: BinaryIO, intake: Intake, done: Done
 ) -> tuple[Intake, Done]:
-    """What it brought joins what the sample holds, and the members among both are chosen."""
-    haul, downloads, found = take_haul(done.notes, folder.files, inputs.is_made_up)
-    if haul != Haul():
-        given = Circumstances(has_desktop=True, haul=haul, downloads=downloads)
+    """Add the visit's artifacts to the sample's members, and choose which members to run."""
+    artifacts, downloads, found = take_artifacts(done.notes, folder.files, inputs.is_made_up)
+    if artifacts != VisitArtifacts():
+        given = Circumstances(has_desktop=True, artifacts=artifacts, downloads=downloads)
         try:
             with memory_file() as unpacked:
-                again = inputs.take_in_again(equipment.jails, content, unpacked, intake.identity, given)
-                intake = _stored(equipment, folder, replace(again, read=jointly(intake.read, again.read)), unpacked)
+                again = inputs.take_in_again(context.jails, content, unpacked, intake.identity, given)
+                intake = _stored(context, folder, replace(again, read=jointly(intake.read, again.read)), unpacked)
             found += intake.identity.gaps
         except ApplianceError as error:
             found.append(gaps.failed_stage("Opening what it downloaded", error))
-    to_run, left_out = members_after_a_run(intake, job.options.members, job.depth, equipment.limits)
+    to_run, left_out = members_after_a_run(intake, job.options.members, job.depth, context.limits)
     return intake, replace(done, to_run=to_run, gaps=(*done.gaps, *found, *left_out))
 
 
-def _as_an_archive(
-    equipment: Equipment, job: Job, folder: Folder, content: BinaryIO, done: Done
-) -> tuple[Intake, Done]:
-    """Its members may convict it. The gap of the missing guest stays."""
+def _as_an_archive(context: RunContext, job: Job, folder: Folder, content: BinaryIO, done: Done) -> tuple[Intake, Done]:
+    """Unpack a package whose guest is not built, so that its members are still analysed. The gap remains."""
     job = replace(job, options=replace(job.options, launcher=UNPACK))
     with new_outputs() as outputs:
         intake = Inputs(job, folder).take_in(
-            equipment.jails, content, outputs, has_desktop=has_desktop(equipment, job.options)
+            context.jails, content, outputs, has_desktop=has_desktop(context, job.options)
         )
-        intake = _stored(equipment, folder, intake, outputs.unpacked)
-    chosen = _choose_members(equipment, job, intake)
+        intake = _stored(context, folder, intake, outputs.unpacked)
+    chosen = _choose_members(context, job, intake)
     return intake, replace(chosen, gaps=(*done.gaps, *intake.identity.gaps, *chosen.gaps), inert=None)
 
 
-def _choose_members(equipment: Equipment, job: Job, intake: Intake) -> Done:
-    """A sample that is a member itself has no members analysed."""
+def _choose_members(context: RunContext, job: Job, intake: Intake) -> Done:
+    """Choose the members to run. A sample that is itself a member runs none of its own."""
     picked = job.options.members
-    to_run = members_to_run(intake, picked, equipment.limits) if job.siblings is None else ()
-    left_out = member_gaps(intake, to_run, picked, equipment.limits)
+    to_run = members_to_run(intake, picked, context.limits) if job.siblings is None else ()
+    left_out = member_gaps(intake, to_run, picked, context.limits)
     is_inert = has_documents(intake) and not (to_run or left_out)
     return Done(tuple(left_out), to_run=to_run, inert=Ran("nothing in it would run") if is_inert else None)

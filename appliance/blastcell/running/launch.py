@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from blastcell.config.profiles import DESKTOP, profile_for
 from blastcell.evidence.folder import Folder
+from blastcell.guest.launch_plan import LaunchPlan
 from blastcell.model.guest.visit import VisitNote
 from blastcell.model.intake import PACKAGE_URL, Intake
 from blastcell.model.job import AUTO, CLOSED_NETWORKS, Options
@@ -17,11 +18,10 @@ from blastcell.model.results.proofs import Ran
 from blastcell.model.results.report import Dependency, Gap, Run, Seconds
 from blastcell.network.relay import Grant
 from blastcell.platforms.kinds import KINDS
-from blastcell.running._dependencies import Fetched, Fetcher, mirrors_for, way_to_the_mirrors
-from blastcell.running.context import Equipment
+from blastcell.running._dependencies import Fetched, Fetcher, mirror_connection, mirrors_for
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Inputs, Job
-from blastcell.running.launch_plan import LaunchPlan, plan_launch
-from blastcell.running.recording import describe_run, network_gaps, open_internet, record_bait, trust_network
+from blastcell.running.recording import describe_run, network_gaps, open_internet, record_decoys, trust_network
 from blastcell.running.watch import Cancelled, watch_run
 from blastcell.slot.guests import Guest
 from blastcell.slot.slot import Slot
@@ -41,7 +41,7 @@ class TakeSlot(Protocol):
 
 
 class Done(Struct, frozen=True):
-    """What came of a sample: a run, members to run, nothing that needs a run, or only the gaps that say why none."""
+    """The result of handling a sample: a run, members to run, or the gaps that say why nothing ran."""
 
     gaps: tuple[Gap, ...]
     run: Run | None = None
@@ -54,66 +54,68 @@ class Done(Struct, frozen=True):
     lacks_its_guest: bool = False
 
 
-def has_desktop(equipment: Equipment, options: Options) -> bool:
-    """Whether pages, documents and Windows scripts are opened, and not only read."""
-    profile = profile_for(equipment.home, equipment.settings, options.profile, DESKTOP)
-    is_wanted = equipment.settings.guest.desktop or options.profile != AUTO
-    return is_wanted and profile in equipment.desktops
+def has_desktop(context: RunContext, options: Options) -> bool:
+    """Tell whether pages, documents and Windows scripts are opened in a guest, as well as read."""
+    profile = profile_for(context.home, context.settings, options.profile, DESKTOP)
+    is_wanted = context.settings.guest.desktop or options.profile != AUTO
+    return is_wanted and profile in context.desktops
 
 
 class Launch:
-    def __init__(self, equipment: Equipment, job: Job, inputs: Inputs, folder: Folder, intake: Intake) -> None:
-        self._equipment = equipment
+    def __init__(self, context: RunContext, job: Job, inputs: Inputs, folder: Folder, intake: Intake) -> None:
+        self._context = context
         self._job = job
         self._inputs = inputs
         self._folder = folder
         self._identity = intake.identity
         self._active = intake.active
         self._kind = KINDS[intake.identity.launcher or ""]
-        self._mirrors = {} if inputs.url else mirrors_for(equipment, self._kind, job.options)
+        self._mirrors = {} if inputs.url else mirrors_for(context, self._kind, job.options)
 
     def run(self, runnable: BinaryIO, take_slot: TakeSlot, cancelled: Cancelled) -> Done:
-        equipment = self._equipment
+        context = self._context
         options = self._job.options
         if self._identity.type == PACKAGE_URL and not self._mirrors:
             return Done((gaps.NOT_FETCHED.gap("It only names a package, and this run has no mirror for that."),))
-        needed = self._kind.profile_needed(has_desktop=has_desktop(equipment, options))
-        profile = profile_for(equipment.home, equipment.settings, options.profile, needed)
+        needed = self._kind.profile_needed(has_desktop=has_desktop(context, options))
+        profile = profile_for(context.home, context.settings, options.profile, needed)
         is_relayed = bool(self._mirrors) or options.network not in CLOSED_NETWORKS
         try:
             with take_slot(profile, silent=options.network == "none", relayed=is_relayed) as (guest, slot):
                 done = self._run_in(guest, slot, runnable, cancelled)
         except UnbuiltProfileError:
-            advice = f"Run `blastcell guest build {profile}`, then restart."
-            done = Done((gaps.NOT_RUN.gap(f"It needs a guest that is not built. {advice}"),), lacks_its_guest=True)
+            gap = gaps.NOT_RUN.gap(f"It needs the {profile} guest, which is not built.")
+            advice = f"Ask an admin to run blastcell guest build {profile} and to restart the service."
+            done = Done((replace(gap, advice=advice),), lacks_its_guest=True)
         if changes := ", ".join(self._identity.adaptations):
             return replace(done, gaps=(gaps.ADAPTED.gap(f"Changes: {changes}."), *done.gaps))
         return done
 
     def _open_and_fetch(self, slot: Slot, plan: LaunchPlan, runnable: BinaryIO, cancelled: Cancelled) -> Fetched:
-        """By the time that this returns, the way to the mirrors is shut."""
-        equipment = self._equipment
+        """Start the simulated internet and fetch the dependencies. The mirrors are closed again on return."""
+        context = self._context
         grant = Grant(self._job.number, self._job.options.network, "analysis")
-        stages = self._inputs.stages(runnable)
+        staged_content = self._inputs.stages(runnable)
         if not self._mirrors:
-            open_internet(equipment, slot, self._folder, stages, grant)
+            open_internet(context, slot, self._folder, staged_content, grant)
             return Fetched()
-        with way_to_the_mirrors(equipment, self._job.number) as way:
-            open_internet(equipment, slot, self._folder, stages, grant, way)
-            return Fetcher(equipment, slot, self._kind, cancelled).fetch(self._mirrors, plan, runnable)
+        with mirror_connection(context, self._job.number) as way:
+            open_internet(context, slot, self._folder, staged_content, grant, way)
+            return Fetcher(context, slot, self._kind, cancelled).fetch(self._mirrors, plan, runnable)
 
     def _run_in(self, guest: Guest, slot: Slot, runnable: BinaryIO, cancelled: Cancelled) -> Done:
-        equipment = self._equipment
+        context = self._context
         options = self._job.options
         network = options.network
-        trust_network(equipment, slot, guest, network)
-        record_bait(self._folder, slot.bait)
-        plan = plan_launch(self._kind, self._inputs.placing(), self._identity, options, guest.profile, slot.bait)
+        trust_network(context, slot, guest, network)
+        record_decoys(self._folder, slot.decoys)
+        files = self._inputs.sample_files()
+        plan = guest.backend.plan_launch(self._kind, files, self._identity, options, guest.profile, slot.decoys)
         fetched = self._open_and_fetch(slot, plan, runnable, cancelled)
         if self._identity.type == PACKAGE_URL and not any(one.is_the_sample for one in fetched.dependencies):
             return Done(fetched.gaps or (gaps.NOT_FETCHED.gap(),))
         content = io.BytesIO() if self._inputs.url else runnable  # The guest fetches a URL into an empty file.
-        outcome = watch_run(equipment, slot, plan, content, self._folder, cancelled)
+        outcome = watch_run(context, slot, plan, content, self._folder, cancelled)
         slot.close()
 
         waited = outcome.started_at - self._job.submitted_at
@@ -127,7 +129,7 @@ class Launch:
             launcher=self._kind.name,
             network=None if network in CLOSED_NETWORKS else network,
         )
-        of_the_network = [gaps.NO_NETWORK.gap()] if network == "none" else network_gaps(equipment.settings, network)
+        of_the_network = [gaps.NO_NETWORK.gap()] if network == "none" else network_gaps(context.settings, network)
         found: tuple[Gap, ...] = (
             *of_the_network,
             *self._kind.gaps(options),
@@ -135,5 +137,5 @@ class Launch:
             *outcome.gaps,
         )
         found += fetched.gaps
-        baseline = equipment.folders.keep(self._folder, guest.baseline)
+        baseline = context.folders.keep(self._folder, guest.baseline)
         return Done(found, run, outcome.began_at, baseline, notes=outcome.notes, dependencies=fetched.dependencies)

@@ -33,7 +33,7 @@ def _store(folders: Folders, folder: Folder, content: BinaryIO, size: int) -> st
 
 
 def store_extracts(folders: Folders, folder: Folder, intake: Intake, content: BinaryIO) -> None:
-    """They follow the members. Documents name their pictures by digest, so each must be what it is said to be."""
+    """Store the extracts, which follow the members in `content`, and verify the digests that documents name."""
     stored = {_store(folders, folder, content, extract.size) for extract in intake.extracts}
     named = {extract.sha256 for extract in intake.extracts}
     pictures = {digest for document in intake.documents for digest in document.pictures}
@@ -42,12 +42,12 @@ def store_extracts(folders: Folders, folder: Folder, intake: Intake, content: Bi
 
 
 def has_valid_path(member: Member) -> bool:
-    """Whether it can be put beside its siblings in a guest."""
+    """Tell whether a member's path is safe to create in a guest."""
     return not {"", ".", ".."} & {*member.name.split("/")} and "\0" not in member.path
 
 
 def store_members(folders: Folders, folder: Folder, members: Sequence[Member], content: BinaryIO) -> tuple[Member, ...]:
-    """The host names each by its own digest of it."""
+    """Store the members, each under a digest that the host computes itself."""
     stored = []
     for member in members:
         if member.sha256:
@@ -59,7 +59,7 @@ def store_members(folders: Folders, folder: Folder, members: Sequence[Member], c
 
 
 def members_to_run(intake: Intake, picked: Sequence[str], limits: Limits) -> tuple[str, ...]:
-    """The paths of those that were picked or, if none was, of the first that can be run."""
+    """Return the paths of the members that the analyst selected, or else of the first that can run."""
     if picked:
         return tuple(one.path for one in intake.members if one.path in picked and one.sha256 and one.size)
     runnable = (one.path for one in intake.members if one.state == "runnable" and not intake.stopped)
@@ -72,7 +72,7 @@ def _is_beside_a_run(member: Member, intake: Intake, to_run: Sequence[str]) -> b
 
 
 def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: str) -> tuple[GapKind, str] | None:
-    """The kind of gap that a member which is not run leaves, and why."""
+    """Return the kind of gap that a member which is not run leaves, and the reason."""
     if member.state == "runnable":
         return None if intake.stopped else (gaps.MEMBER_NOT_RUN, unpicked)
     if member.reason == REMAINDER:
@@ -81,7 +81,7 @@ def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: s
         why = f", and {member.reason}" if member.reason else ""
         return gaps.MEMBER_NOT_RUN, f"Scanned but not run, as its type is {member.type}{why}"
     if member.state == "locked":
-        return gaps.LOCKED, "That is"
+        return gaps.LOCKED, "Locked"
     if member.state == "damaged":
         return gaps.MEMBER_DAMAGED, f"Damaged ({member.reason})"
     if member.state == "refused" and (member.type != "link" or _is_beside_a_run(member, intake, to_run)):
@@ -90,34 +90,35 @@ def _left_out(member: Member, intake: Intake, to_run: Sequence[str], unpicked: s
 
 
 def _gaps_of_the_rest(intake: Intake, to_run: Sequence[str], picked: Sequence[str], too_many: str) -> list[Gap]:
-    """A link has no content to miss, but a member that is run beside it may need it."""
+    """Return the gaps for members that are not run. A link counts only if a member that runs may need it."""
     found = [gaps.ARCHIVE_LIMIT.gap(intake.stopped)] if intake.stopped else []
-    unpicked = "Not picked" if picked else too_many
+    unpicked = "Not selected" if picked else too_many
     left = defaultdict[tuple[GapKind, str], list[str]](list)
     for member in intake.members:
         if member.path not in to_run and (cause := _left_out(member, intake, to_run, unpicked)):
             left[cause].append(member.path)
     found += (kind.gap(f"{why}: {some_of(paths)}.") for (kind, why), paths in left.items())
     if unknown := [path for path in picked if path not in to_run]:
-        found.append(gaps.MEMBER_NOT_RUN.gap(f"Picked, but not among what was unpacked: {some_of(unknown)}."))
+        found.append(gaps.MEMBER_NOT_RUN.gap(f"Selected, but not among what was unpacked: {some_of(unknown)}."))
     return found
 
 
 def _too_many(limits: Limits) -> str:
-    return f"At most {limits.archive_runs} are run unasked (limits.archive_runs)"
+    return f"At most {limits.archive_runs} are run unless you select them (limits.archive_runs)"
 
 
 def members_after_a_run(
     intake: Intake, picked: Sequence[str], depth: int, limits: Limits
 ) -> tuple[tuple[str, ...], list[Gap]]:
-    """Those to run, and the gaps for the rest. `depth` is 0 unless the sample is a member itself.
+    """Choose the members to run after a visit, and return gaps for the rest.
 
-    What a member holds is its archive's to run, and only its haul is its own.
+    `depth` is 0 unless the sample is itself a member. A member runs only its own artifacts, since its archive runs
+    whatever else it holds.
     """
     if depth == 0:
         to_run = members_to_run(intake, picked, limits)
         return to_run, _gaps_of_the_rest(intake, to_run, picked, _too_many(limits))
-    intake = replace(intake, members=tuple(one for one in intake.members if one.path in intake.hauled))
+    intake = replace(intake, members=tuple(one for one in intake.members if one.path in intake.artifact_paths))
     if depth >= _MAX_DEPTH:
         return (), _gaps_of_the_rest(intake, (), (), f"At most {_MAX_DEPTH} downloads in a row are followed")
     to_run = members_to_run(intake, (), limits)[:_MAX_RUNS_OF_A_MEMBER]
@@ -126,7 +127,7 @@ def members_after_a_run(
 
 
 def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
-    """For a sample that is not run itself."""
+    """Return the gaps for a container that is not run itself."""
     found = _gaps_of_the_rest(intake, to_run, picked, _too_many(limits))
     is_unexplained = not (to_run or found or has_documents(intake))
     if intake.identity.reason or (is_unexplained and intake.identity.launcher != UNPACK):
@@ -137,24 +138,24 @@ def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], li
 
 
 def has_documents(intake: Intake) -> bool:
-    """Whether any mail or document was read. A picture is only searched for codes, which does not clear it."""
+    """Tell whether any mail or document was read. A picture does not count, since only its QR codes are read."""
     return any(not document.type.endswith(" picture") for document in intake.documents)
 
 
 def not_run(identity: Identity) -> Gap:
-    """The gap for a sample that no guest was given."""
-    return gaps.NOT_RUN.gap(f"Its type is {identity.type}, and {identity.reason or 'no launcher can start that'}.")
+    """Return the gap for a sample that no guest can run."""
+    return gaps.NOT_RUN.gap(f"Its type is {identity.type}, and {identity.reason or 'Blastcell cannot run that type'}.")
 
 
 class Siblings(Struct, frozen=True):
-    """A member's name in its own archive, and that archive's other files by theirs."""
+    """A member's name in its archive, and the archive's other files by their names."""
 
     own_name: str
     others: dict[str, Path]
 
 
 def siblings_of(archive: Folder, path: str) -> Siblings:
-    """For the member at `path` of a sealed archive."""
+    """Return the files that lie beside the member at `path` in a sealed archive."""
     manifest = archive.manifest()
     members = manifest.members if manifest else ()
     own = next((member for member in members if member.path == path), None)

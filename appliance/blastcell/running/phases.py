@@ -1,4 +1,4 @@
-"""Running a plan's commands one after another. A lister among them adds more, one JSON object to a line."""
+"""Running a plan's commands in order. A phase planner among them prints further commands, as lines of JSON."""
 
 import errno
 import os
@@ -9,14 +9,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from blastcell.guest.agent import Agent
+from blastcell.guest.launch_plan import LaunchPlan
 from blastcell.model.display import one_line, some_of
-from blastcell.model.evidence import CommandNote
+from blastcell.model.evidence import PHASE_PLANNER, CommandNote
 from blastcell.model.guest.frames import Frame, FrameType, exit_code
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
 from blastcell.platforms.images import layer_number
 from blastcell.running._recorder import Recorder
-from blastcell.running.launch_plan import LaunchPlan
 
 _MAX_COMMANDS = 40  # besides those for an image's layers
 _MAX_LAYERS = 128
@@ -30,7 +30,7 @@ _PATIENCE = 15  # An entry point may be a server, which never exits.
 
 
 class Listed(Struct, frozen=True):
-    """One line from a lister: a command, or else one of the three things that keep the run from being whole."""
+    """One line from a phase planner: a command, or a note of something missing, untried or substituted."""
 
     phase: Annotated[str, Meta(pattern=rf"^({_PHASES}|layer [1-9]\d{{0,2}})\Z")] = "import"
     argv: Annotated[
@@ -48,7 +48,7 @@ class Listed(Struct, frozen=True):
 
 
 class Phases:
-    """What a lister says goes nowhere but back into the guest, and into the report as text."""
+    """Runs the phases. A planner's output is untrusted: it goes only back to the guest, or into the report as text."""
 
     def __init__(self, agent: Agent, recorder: Recorder, plan: LaunchPlan) -> None:
         self._agent = agent
@@ -74,18 +74,19 @@ class Phases:
 
     def see(self, frame: Frame) -> None:
         is_listing = (
-            frame.type == FrameType.STDOUT and self._started.get(frame.stream, CommandNote("", ())).role == "lister"
+            frame.type == FrameType.STDOUT
+            and self._started.get(frame.stream, CommandNote("", ())).role == PHASE_PLANNER
         )
         if is_listing and len(self._listing) < _MAX_LISTING:
             self._listing += frame.payload
 
     def _status(self, stream: int) -> int | None:
-        """As from wait(), or a negative errno if it did not start."""
+        """Return a command's wait status, a negative errno if it did not start, or None while it runs."""
         pid = self._recorder.answers.get((FrameType.STARTED, stream), 0)
         return pid if pid < 0 else self._recorder.answers.get((FrameType.EXITED, stream))
 
     def work(self) -> bool:
-        """Whether any command is still running or still to come."""
+        """Start the next phase when it is due, and tell whether any is still running or waiting."""
         if self._current:
             stream, since = self._current
             command = self._started[stream]
@@ -107,7 +108,7 @@ class Phases:
             self._not_started.append(gaps.NOT_STARTED.gap(reason))
         if status and command.check == "succeeds":
             self._waiting.clear()
-        elif command.role == "lister":
+        elif command.role == PHASE_PLANNER:
             self._take_listing()
 
     def _take_listing(self) -> None:
@@ -144,20 +145,20 @@ class Phases:
         return bool(self._waiting or self._current) or any(self._status(stream) is None for stream in self._started)
 
     def main(self) -> tuple[tuple[str, ...], int | None]:
-        """The command that stands for the run, and its exit code."""
+        """Return the run's main command and its exit code."""
         chief = (stream for stream, command in self._started.items() if command.phase in ("sample", "install", "load"))
         stream = next(chief, next(reversed(self._started)))
         status = self._recorder.answers.get((FrameType.EXITED, stream))
         return self._started[stream].argv, None if status is None else exit_code(status)
 
     def cut_off(self) -> list[Gap]:
-        """At the timeout: the steps that had yet to start, and the tools that had yet to finish."""
+        """Return a gap if the timeout came before every phase had started and every tool had finished."""
         unfinished = [command for stream, command in self._started.items() if self._status(stream) is None]
         if self._waiting or any(command.role not in ("sample", "starter") for command in unfinished):
             return [gaps.TIMEOUT.gap(f"Its steps were not done after {self._plan.timeout:g} s.")]
         return []
 
-    def shortfalls(self) -> list[Gap]:
+    def listing_gaps(self) -> list[Gap]:
         found = [*self._not_started, *self._doubts[:_MAX_DOUBTS]]
         if self._missing:
             found.append(gaps.MISSING_DEPENDENCY.gap(f"It depends on {some_of(self._missing, 20)}."))

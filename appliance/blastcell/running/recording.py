@@ -11,19 +11,18 @@ from blastcell.config.settings import Settings
 from blastcell.confinement.messages import pair, send
 from blastcell.evidence.folder import Folder
 from blastcell.guest.agent import ChannelClosedError, FloodError, ProtocolError
-from blastcell.model.evidence import SERVER_LOG, Bait
+from blastcell.model.evidence import SERVER_LOG, Decoys
 from blastcell.model.machine import EMULATION_WARNING, Machine
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Ending, Gap, Run, Seconds
 from blastcell.network.capture import Capture
 from blastcell.network.relay import Grant
 from blastcell.running._recorder import Recorder
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.screenshots import Camera
 from blastcell.slot.authority import own_authority
 from blastcell.slot.faults import capture_gaps, halt_ending
 from blastcell.slot.guests import Guest
-from blastcell.slot.provisioning import trust_also
 from blastcell.slot.slot import Relayed, Slot
 
 GUEST_FAULTS = (ProtocolError, ChannelClosedError)
@@ -43,7 +42,7 @@ class Failure(Struct, frozen=True):
 
     @classmethod
     def of(cls, fault: Exception) -> "Failure":
-        """For one of GUEST_FAULTS."""
+        """Describe one of GUEST_FAULTS as a failure."""
         if isinstance(fault, ChannelClosedError):
             return cls("crashed")
         return cls("flooded" if isinstance(fault, FloodError) else "silent", str(fault))
@@ -53,7 +52,7 @@ class Failure(Struct, frozen=True):
         return self.detail or _REASONS[self.ended]
 
     def gap(self) -> Gap:
-        """It always blocks."""
+        """Return the blocking gap for this failure."""
         return gaps.KINDS[self.ended].gap(self.detail)
 
 
@@ -66,41 +65,42 @@ class Losses(Struct, frozen=True):
 
 
 @contextlib.contextmanager
-def granted(equipment: Equipment, grant: Grant) -> Iterator[Relayed | None]:
-    """If the grant names an allowlist, the relay gets one end of a socket, and the other is for a slot."""
-    allowlist = equipment.settings.relayed().get(grant.allowlist)
-    if allowlist is None or equipment.relay is None:
+def granted(context: RunContext, grant: Grant) -> Iterator[Relayed | None]:
+    """Connect a slot to the relay for the block, if the grant names an allowlist."""
+    allowlist = context.settings.relayed().get(grant.allowlist)
+    if allowlist is None or context.relay is None:
         yield None
         return
     for_relay, for_slot = pair()
     with for_slot:
         with for_relay:
-            send(equipment.relay, grant, [for_relay.fileno()])
+            send(context.relay, grant, [for_relay.fileno()])
         yield Relayed(for_slot, allowlist)
 
 
 def open_internet(
-    equipment: Equipment,
+    context: RunContext,
     slot: Slot,
     folder: Folder,
-    stages: Mapping[str, bytes],
+    staged_content: Mapping[str, bytes],
     grant: Grant,
     mirrors: Relayed | None = None,
 ) -> None:
     """Let the slot's simulated internet answer, with a new segment for its journal."""
-    with folder.new_segment("journal") as journal, granted(equipment, grant) as allowed:
-        slot.open_internet(own_authority(equipment.home), stages, journal, allowed, mirrors)
+    with folder.new_segment("journal") as journal, granted(context, grant) as allowed:
+        slot.open_internet(own_authority(context.home), staged_content, journal, allowed, mirrors)
 
 
-def trust_network(equipment: Equipment, slot: Slot, guest: Guest, network: str) -> None:
-    """Before the guest is recorded: have it trust the certificates that the admin gives for this network."""
-    allowlist = equipment.settings.sessions.allowlists.get(network)
+def trust_network(context: RunContext, slot: Slot, guest: Guest, network: str) -> None:
+    """Make the guest trust the admin's certificates for this network. Call it before the recording starts."""
+    allowlist = context.settings.sessions.allowlists.get(network)
     if allowlist and allowlist.authority:
-        trust_also(slot, guest.profile, equipment.limits, own_authority(equipment.home), allowlist.authority)
+        certificates = f"{own_authority(context.home).certificate}\n{allowlist.authority}"
+        guest.backend.trust(slot.agent, guest.profile, context.limits, certificates)
 
 
 def network_gaps(settings: Settings, network: str) -> list[Gap]:
-    """What a report must say of a network that an admin has named."""
+    """Return the notes that a report must carry about a network that reaches outside the slot."""
     allowlist = settings.sessions.allowlists.get(network)
     found = [gaps.RELAYED.gap()] if allowlist and allowlist.hosts else []
     if allowlist and allowlist.proxy:
@@ -108,16 +108,16 @@ def network_gaps(settings: Settings, network: str) -> list[Gap]:
     return found
 
 
-def record_bait(folder: Folder, bait: Bait) -> None:
-    """Once for a run, however often it is paused."""
+def record_decoys(folder: Folder, decoys: Decoys) -> None:
+    """Store the run's decoy credentials in its evidence. Call it once, however often the run is paused."""
     with folder.new_segment("bait") as segment:
-        segment.write(msgspec.json.encode(bait))
+        segment.write(msgspec.json.encode(decoys))
 
 
 def describe_run(
     profile: str, image_digest: str, machine: Machine, ended: Ending, losses: Losses, seconds: Seconds
 ) -> Run:
-    """What a manifest says of any run. An analysis adds who ran which command."""
+    """Describe a run for its manifest. An analysis then adds its user and its command."""
     return Run(
         profile=profile,
         image_digest=image_digest,
@@ -134,21 +134,21 @@ def describe_run(
 
 
 class Recording:
-    """Packets are captured until it is closed. Its owner hands each of the agent's frames to `recorder`."""
+    """Records a guest until it is closed. Its owner passes each of the agent's frames to `recorder`."""
 
-    def __init__(self, equipment: Equipment, slot: Slot, folder: Folder) -> None:
+    def __init__(self, context: RunContext, slot: Slot, folder: Folder) -> None:
         self._agent = slot.agent
         self._meter = slot.meter
-        self._limits = limits = equipment.limits
+        self._limits = limits = context.limits
         with contextlib.ExitStack() as opened:
             trace = opened.enter_context(folder.new_segment("trace"))
             pcap = opened.enter_context(folder.new_segment("pcap"))
-            self.recorder = Recorder(equipment.folders, folder, trace, limits, equipment.sift)
+            self.recorder = Recorder(context.folders, folder, trace, limits, context.sift)
             opened.callback(self.recorder.close)
             self.capture = opened.enter_context(Capture(slot.tap, pcap, limits.capture_mib << 20))
             self.camera: Camera | None = None
             if slot.machine.has_screen:
-                camera = Camera(equipment, slot, folder, self.recorder.note_screenshot)
+                camera = Camera(context, slot, folder, self.recorder.note_screenshot)
                 self.camera = opened.enter_context(contextlib.closing(camera))
             self._opened = opened.pop_all()
 
@@ -156,7 +156,7 @@ class Recording:
         self._opened.close()
 
     def look(self, *, is_the_last: bool = False) -> None:
-        """At the screen, if there is one. Call it often, from where frames are recorded."""
+        """Take a screenshot if one is due. Call it often, from the thread that records frames."""
         if self.camera:
             self.camera.look(is_the_last=is_the_last)
 
@@ -169,12 +169,12 @@ class Recording:
         return stream
 
     def halting(self) -> Failure | None:
-        """If the guest has been asked to reboot or power off."""
+        """Return a failure if the guest has been asked to reboot or power off."""
         command = self.recorder.halt_command
         return None if command is None else Failure(halt_ending(command))
 
     def failure(self) -> Failure | None:
-        """If the guest is halting, or has gone silent. Call it often: it also reads the meter."""
+        """Return a failure if the guest is halting or has gone silent. Call it often, since it also reads the meter."""
         self._meter.look()
         is_silent = time.monotonic() - self.recorder.last_sign_of_life > self._limits.silence_seconds
         return self.halting() or (Failure("silent") if is_silent else None)

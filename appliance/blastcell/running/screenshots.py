@@ -1,4 +1,4 @@
-"""Watching a guest's screen from the host's side, and keeping a picture of each state that it comes to rest in."""
+"""Taking a screenshot from the host's side each time a guest's screen settles."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.guest.screen import ScreenView
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.slot.slot import Slot
 
 _LOOK_SECONDS = 0.4
@@ -18,14 +18,14 @@ _RESTLESS_SECONDS = 3  # A screen that never rests gets a picture this often.
 
 
 class Camera:
-    """The screen as it is at the first look is the guest's own, and is not kept. `note` gets each picture's digest."""
+    """Stores screenshots, except the first, which shows the idle guest. `note` is called with each one's digest."""
 
-    def __init__(self, equipment: Equipment, slot: Slot, folder: Folder, note: Callable[[str], None]) -> None:
-        self._equipment = equipment
+    def __init__(self, context: RunContext, slot: Slot, folder: Folder, note: Callable[[str], None]) -> None:
+        self._context = context
         self._slot = slot
         self._folder = folder
         self._note = note
-        self._encoder = equipment.jails.start("screen")
+        self._encoder = context.jails.start("screen")
         self._changed = threading.Condition()
         self._latest: BinaryIO | None = None
         self._known: list[BinaryIO] = []  # the first, and the last that was kept
@@ -33,8 +33,8 @@ class Camera:
         self._version = time.time_ns() // 1_000_000  # A viewer may have one from before a pause.
         self._view = ScreenView(0)
         self._next_look = 0.0
-        self._room = equipment.limits.screenshots
-        self._shortfall = ""
+        self._room = context.limits.screenshots
+        self._gap_detail = ""
         self._has_failed = False
 
     def _encode(self, *pictures: BinaryIO) -> bytes:
@@ -43,7 +43,7 @@ class Camera:
     def _keep_latest(self) -> None:
         self._unkept_since = None
         if self._latest and (png := self._encode(self._latest, *self._known)):
-            self._note(self._equipment.folders.keep(self._folder, png))
+            self._note(self._context.folders.keep(self._folder, png))
             self._room -= 1
             for superseded in self._known[1:]:
                 superseded.close()
@@ -69,10 +69,10 @@ class Camera:
         if is_the_last or (is_due and self._room > 1):
             self._keep_latest()
         elif is_due:
-            self._shortfall = f"It has the first {self._equipment.limits.screenshots - 1:,}, and the last."
+            self._gap_detail = f"It has the first {self._context.limits.screenshots - 1:,}, and the last."
 
     def look(self, *, is_the_last: bool = False) -> None:
-        """Call it often. A fault costs the pictures that were to come, and not the run."""
+        """Take a screenshot if one is due. A fault ends the screenshots, but not the run."""
         if self._has_failed or not (is_the_last or time.monotonic() >= self._next_look):
             return
         with self._changed:
@@ -80,14 +80,14 @@ class Camera:
                 self._look(is_the_last=is_the_last)
             except ApplianceError as error:
                 self._has_failed = True
-                self._shortfall = str(error)
+                self._gap_detail = str(error)
 
     def view(self, seen: int, seconds: float) -> ScreenView:
-        """The screen as it is now, once that is another than the version `seen`."""
+        """Return the current screen, after waiting up to `seconds` for a version other than `seen`."""
         with self._changed:
             self._changed.wait_for(lambda: self._has_failed or (self._latest and self._version != seen), seconds)
             if self._has_failed:
-                raise ApplianceError(f"The screen cannot be shown. {self._shortfall}".strip())
+                raise ApplianceError(f"The screen cannot be shown. {self._gap_detail}".strip())
             if self._latest is None or self._version == seen:
                 return ScreenView(seen)
             if self._view.version != self._version:
@@ -103,4 +103,4 @@ class Camera:
                 picture.close()
 
     def gaps(self) -> list[Gap]:
-        return [gaps.SCREENSHOTS_CUT.gap(self._shortfall)] if self._shortfall else []
+        return [gaps.SCREENSHOTS_CUT.gap(self._gap_detail)] if self._gap_detail else []

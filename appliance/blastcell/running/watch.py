@@ -11,16 +11,16 @@ from msgspec import Struct
 from blastcell.config.profiles import USER_ID
 from blastcell.config.settings import Limits
 from blastcell.evidence.folder import Folder
+from blastcell.guest.launch_plan import LaunchPlan
 from blastcell.model.errors import ApplianceError
 from blastcell.model.guest.frames import FrameType
 from blastcell.model.guest.visit import VisitNote
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Ending, Gap
 from blastcell.running._artifacts import VisitNotes
-from blastcell.running._port_probes import Knocks
+from blastcell.running._port_probes import PortProbes
 from blastcell.running._triggers import Triggers
-from blastcell.running.context import Equipment
-from blastcell.running.launch_plan import LaunchPlan
+from blastcell.running.context import RunContext
 from blastcell.running.phases import Phases
 from blastcell.running.recording import GUEST_FAULTS, Failure, Losses, Recording
 from blastcell.slot.faults import slot_gaps
@@ -74,7 +74,7 @@ class _Watch:
         self._limits = limits
         home = "/".join(plan.folder.split("/")[:3])
         self._triggers = Triggers(slot.agent, self._recorder, home, min(_PATIENCE, plan.timeout / 2), limits)
-        self._knocks = Knocks(slot.agent, self._recorder, plan, limits)
+        self._port_probes = PortProbes(slot.agent, self._recorder, plan, limits)
         self.phases = Phases(slot.agent, self._recorder, plan)
         self.notes = VisitNotes(self.phases.is_a_visit)
 
@@ -82,7 +82,7 @@ class _Watch:
         if frame := self._agent.receive(seconds):
             self._recorder.record(frame)
             self._triggers.see(frame)
-            self._knocks.see(frame)
+            self._port_probes.see(frame)
             self.phases.see(frame)
             self.notes.see(frame)
 
@@ -99,8 +99,8 @@ class _Watch:
         self._recorder.expect(stream)
         return stream
 
-    def _place_the_rest(self) -> tuple[Gap, ...]:
-        """A few at a time: the agent stops taking files while its answers lie unread."""
+    def _copy_the_rest(self) -> tuple[Gap, ...]:
+        """Copy the further files in batches, because the agent stops taking files while its answers are unread."""
         files = list(self._plan.beside.items())
         failed = 0
         for first in range(0, len(files), _PUTS_AT_ONCE):
@@ -109,7 +109,7 @@ class _Watch:
                 with source.open("rb") as content:
                     streams.append(self._put(path, content))
             failed += sum(1 for stream in streams if self._answer(FrameType.RESULT, stream))
-        return (gaps.NOT_PLACED.gap(f"That is {failed:,} of {len(files):,}."),) if failed else ()
+        return (gaps.NOT_COPIED.gap(f"This affects {failed:,} of {len(files):,} files."),) if failed else ()
 
     def _start_companion(self) -> None:
         if command := self._plan.companion:
@@ -120,16 +120,16 @@ class _Watch:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
         plan = self._plan
         self._recording.look()
-        begun = self._agent.begin(self._limits, plan.coaxing)
+        begun = self._agent.begin(self._limits, plan.trigger_flags)
         put = self._put(plan.path, content)
         if plan.beside or plan.log_command:
             self._agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
-            unplaced = self._place_the_rest()
+            copy_gaps = self._copy_the_rest()
             self._recording.follow_server_log(plan.log_command)
             self._start_companion()
             first = self.phases.start_next()
         else:  # All in one trip into the guest.
-            unplaced = ()
+            copy_gaps = ()
             first = self.phases.start_next()
             self._agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)
         if error := self._answer(FrameType.RESULT, put):
@@ -138,10 +138,10 @@ class _Watch:
         if pid < 0:
             self.phases.work()
         self._recorder.last_sign_of_life = time.monotonic()
-        return _Started(is_running=pid > 0, gaps=unplaced)
+        return _Started(is_running=pid > 0, gaps=copy_gaps)
 
     def until_over(self, cancelled: Cancelled) -> _Over:
-        """Whether what still runs at a timeout is a gap is decided later, from the trace."""
+        """Record until the run ends. Judging decides later whether processes left at a timeout are a gap."""
         exit_code = None
         found: list[Gap] = []
         try:
@@ -167,7 +167,7 @@ class _Watch:
         while True:
             self._step(0.1 if self._recorder.live_threads else 0.01)
             self._recording.look()
-            self._knocks.work()
+            self._port_probes.work()
             now = time.monotonic()
             if self.phases.work() or self._recorder.live_threads > 0:
                 busy_at = now
@@ -205,11 +205,11 @@ class _Watch:
 
 
 def watch_run(
-    equipment: Equipment, slot: Slot, plan: LaunchPlan, content: BinaryIO, folder: Folder, cancelled: Cancelled
+    context: RunContext, slot: Slot, plan: LaunchPlan, content: BinaryIO, folder: Folder, cancelled: Cancelled
 ) -> Outcome:
     """Carry out a plan in a slot, and record it in the folder."""
-    with contextlib.closing(Recording(equipment, slot, folder)) as recording:
-        watch = _Watch(slot, plan, recording, equipment.limits)
+    with contextlib.closing(Recording(context, slot, folder)) as recording:
+        watch = _Watch(slot, plan, recording, context.limits)
         started = watch.start(content)
         started_at = time.time()
         over = watch.until_over(cancelled) if started.is_running else _Over("not_started")
@@ -222,6 +222,6 @@ def watch_run(
         started_at=started_at,
         ended_at=time.time(),
         losses=losses,
-        gaps=(*started.gaps, *over.gaps, *watch.phases.shortfalls(), *losses.gaps),
+        gaps=(*started.gaps, *over.gaps, *watch.phases.listing_gaps(), *losses.gaps),
         notes=watch.notes.all(),
     )

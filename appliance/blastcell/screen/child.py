@@ -36,7 +36,7 @@ def _work(job: str, folder: Folder, files: list[int]) -> bytes:
     return png.getvalue()
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Run once, before any child is forked, so that no picture waits for the formats to load."""
     Image.preinit()
 

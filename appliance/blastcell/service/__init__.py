@@ -1,1 +1,1 @@
-"""All that knows the queue: the supervisor, the pool, publishing reports, sessions and notices."""
+"""The running service: the supervisor, the queue's dispatcher, the pool of slots, sessions and notices."""

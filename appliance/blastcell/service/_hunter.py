@@ -1,4 +1,4 @@
-"""Working off the hunts, one analysis at a time. It keeps to a share of one core while samples wait."""
+"""Running the hunts, one analysis at a time. While samples wait, hunts use only part of one core."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ _REST_FACTOR = 3
 
 
 class Hunter:
-    """Hunts that run at the same time take turns."""
+    """Runs the hunts. Several that run at the same time take turns."""
 
     def __init__(self, pipeline: Pipeline, queue: Queue, stopping: threading.Event) -> None:
         self._pipeline = pipeline
@@ -25,7 +25,7 @@ class Hunter:
         self._compiled: dict[int, CompiledRules] = {}
 
     def work(self) -> None:
-        """Until no hunt is running."""
+        """Scan analyses until no hunt is running."""
         while not self._stopping.is_set() and (running := self._hunts.running()):
             for hunt in running:
                 began = time.monotonic()

@@ -17,7 +17,7 @@ _REST_FACTOR = 5
 
 
 class LiveViews:
-    """However many people watch, one view is made at a time, and for at most a fifth of the time."""
+    """Makes the live views, one at a time and for at most a fifth of the time, however many people watch."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -61,13 +61,13 @@ class LiveViews:
 
 
 def _joined(earlier: Live, later: Live) -> Live:
-    """The processes of each run are numbered from 1, so the later ones are moved up."""
+    """Merge two runs' views. Both number their processes from 1, so the later run's are renumbered."""
     shift = max((one.id for one in earlier.processes), default=0)
     moved = (replace(one, id=one.id + shift, parent=one.parent and one.parent + shift) for one in later.processes)
-    said = {name: (*entries, *getattr(later.network, name)) for name, entries in asdict(earlier.network).items()}
+    traffic = {name: (*entries, *getattr(later.network, name)) for name, entries in asdict(earlier.network).items()}
     return Live(
         processes=(*earlier.processes, *moved)[-_SHOWN:],
-        network=Network(**{name: entries[-_SHOWN:] for name, entries in said.items()}),
+        network=Network(**{name: entries[-_SHOWN:] for name, entries in traffic.items()}),
         process_count=earlier.process_count + later.process_count,
         event_count=earlier.event_count + later.event_count,
         screenshots=(*earlier.screenshots, *later.screenshots),

@@ -16,11 +16,11 @@ from blastcell.guest.accelerator import can_virtualise
 from blastcell.model.api import PoolState
 from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.model.pipeline_requests import (
-    Ask,
     CheckRules,
     CompileRules,
     ImportRules,
-    PreviewExcuse,
+    PipelineRequest,
+    PreviewSuppression,
     Rescore,
     ShowLive,
     ShowMetrics,
@@ -36,8 +36,8 @@ from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
 from blastcell.service._metrics import metrics_text
 from blastcell.service._scheduling.dispatcher import Dispatcher, Signals
-from blastcell.service._scheduling.leases import Places
-from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.leases import Leases
+from blastcell.service._scheduling.local_host import LocalHost
 from blastcell.service._scheduling.sizing import size_for
 from blastcell.service._scheduling.warm_slots import WarmSlots
 from blastcell.service._sessions.sessions import Sessions
@@ -49,7 +49,7 @@ from blastcell.service.pipeline import Pipeline
 from blastcell.slot.slot import Slot
 from blastcell.store.damage import examine_database, is_marked_damaged
 from blastcell.store.history.retention import apply_retention
-from blastcell.store.pipeline_socket import listen, read_ask, send_answer
+from blastcell.store.pipeline_socket import listen, read_request, send_answer
 from blastcell.store.queue import Queue
 from blastcell.store.reserve import hold_reserve
 
@@ -74,14 +74,14 @@ class Pool:
         changed = threading.Condition()
         broker = own_broker(home) if settings.workers.listen else None
         self._workers = Workers(broker, pipeline.store.workers, settings.limits, changed)
-        self._host = OwnHost(
+        self._host = LocalHost(
             pipeline.guests, self._warm, size, changed, elsewhere=self._workers.profiles, is_open=self._is_open
         )
-        places = Places(lambda: [self._host, *self._workers.all], changed)
-        self._dispatcher = Dispatcher(pipeline, places, self._host, self._signals)
+        leases = Leases(lambda: [self._host, *self._workers.all], changed)
+        self._dispatcher = Dispatcher(pipeline, leases, self._host, self._signals)
 
     def serve(self) -> None:
-        """Until SIGTERM, or until the spawner dies."""
+        """Run the pipeline until SIGTERM, or until the spawner dies."""
         signals = self._signals
         store = self._pipeline.store
         signal.signal(signal.SIGTERM, lambda *_: signals.draining.set())
@@ -118,7 +118,7 @@ class Pool:
                 raise ApplianceError("Samples are refused without KVM. Starting over, which looks for it again.")
             if self._pipeline.spawner.has_died():
                 raise ApplianceError("The spawner died.")
-            self._warm.require_hope()
+            self._warm.require_restorable()
         self._dispatcher.wake()
         saving = _start(self._sessions.stop)
         for seconds in (self._settings.service.drain_seconds, 10):
@@ -135,10 +135,10 @@ class Pool:
     def _is_calm(self) -> bool:
         return self._host.is_calm() and not self._dispatcher.analyser.unjudged()
 
-    def _every(self, seconds: float, chore: Callable[[], object], until: threading.Event | None = None) -> None:
+    def _every(self, seconds: float, task: Callable[[], object], until: threading.Event | None = None) -> None:
         while not (until or self._signals.draining).wait(seconds):
             try:
-                chore()
+                task()
             except Exception as error:  # noqa: BLE001 - a full disk or a locked database passes
                 warn("upkeep failed", error=str(error), traceback=not isinstance(error, ApplianceError | OSError))
 
@@ -154,7 +154,7 @@ class Pool:
         hold_reserve(self._home.store)
 
     def _spares(self) -> dict[ChildKind, int]:
-        """While samples wait, time spent on a deep stock would be taken from them."""
+        """Return how many spare children of each kind to keep. Fewer are kept while samples wait for the CPU."""
         return {
             "intake": min(self._size.depth, self._size.cores) if self._queue.has_work() else self._size.depth,
             "behaviour": 1,
@@ -162,7 +162,7 @@ class Pool:
             "traffic": 1,
             "opening": 1,
             "facts": 1,
-            "screen": 1 if self._pipeline.equipment.desktops else 0,
+            "screen": 1 if self._pipeline.context.desktops else 0,
         }
 
     def _state(self) -> PoolState:
@@ -187,14 +187,14 @@ class Pool:
     def _converse(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError, msgspec.DecodeError):
             connection.settimeout(10)
-            question = read_ask(connection)
+            question = read_request(connection)
             try:
                 answer = self._answer(question)
             except (ApplianceError, BadInputError, CancelledError, OSError, TryLaterError) as error:
                 answer = error
             send_answer(connection, answer)
 
-    def _answer(self, question: Ask) -> object:
+    def _answer(self, question: PipelineRequest) -> object:
         pipeline = self._pipeline
         match question:
             case Wake():
@@ -217,8 +217,8 @@ class Pool:
                 return list(try_rules(pipeline, question.text, question.analyses))
             case CheckRules():
                 return compile_typed(pipeline, question.text).catalogue.rules
-            case PreviewExcuse():
-                return list(preview(pipeline.store.analyses, question.excuse, question.analyses))
+            case PreviewSuppression():
+                return list(preview(pipeline.store.analyses, question.suppression, question.analyses))
             case ShowLive():
                 return self._live.show(question.analysis)
             case OpenSession():

@@ -17,7 +17,7 @@ _MOST_QUICK_DEATHS = 8
 
 
 class Role:
-    """`start` forks it, and returns its pid."""
+    """A role's process. `start` forks it and returns its pid."""
 
     def __init__(self, name: str, start: Callable[[], int]) -> None:
         self.name = name
@@ -47,7 +47,7 @@ class Role:
 
 
 def detach(name: str, *keep: int) -> None:
-    """A role's first step. It keeps only these descriptors."""
+    """Detach a new role from the supervisor's terminal, and close all descriptors but `keep`."""
     kernel.close_all_but(*keep)
     kernel.set_name(name)
     os.setsid()  # Ctrl-C goes to the supervisor alone, which stops the roles in good order.
@@ -56,14 +56,14 @@ def detach(name: str, *keep: int) -> None:
 
 
 def tie_to(supervisor: int) -> None:
-    """Have this process end with the supervisor, whose pidfd this is. A change of account undoes it."""
+    """Make this process end with the supervisor, given as a pidfd. A later change of account cancels that."""
     kernel.die_with_parent()
     if select.select([supervisor], [], [], 0)[0]:
         sys.exit(1)
 
 
 def supervise(roles: list[Role], stop_seconds: float) -> None:
-    """Start each again when it dies. On an interrupt, give them so long to stop."""
+    """Restart each role when it dies. On an interrupt, give them `stop_seconds` to stop."""
     try:
         while True:
             dead = select.select([role.pidfd for role in roles], [], [])[0]

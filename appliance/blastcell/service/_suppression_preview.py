@@ -1,13 +1,13 @@
-"""What an exception would do to stored reports. It is worked out from their findings, and nothing is stored."""
+"""Previewing what a suppression would do to stored reports. Nothing is stored."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from blastcell.judging.suppressing import excused
+from blastcell.judging.suppressing import suppressed
 from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import VERDICTS, Verdict
-from blastcell.model.suppressions import Change, Excuse
+from blastcell.model.suppressions import Change, Suppression
 from blastcell.report.assemble import own_findings
 from blastcell.scoring.verdict import alarm, score
 from blastcell.store.history.analyses import Analyses, AnalysisRecord
@@ -19,22 +19,25 @@ class _Outcome(NamedTuple):
     is_covered: bool
 
 
-def _outcome(analyses: Analyses, analysis: AnalysisRecord, excuse: Excuse, came_in: str) -> _Outcome:
+def _outcome(analyses: Analyses, analysis: AnalysisRecord, suppression: Suppression, came_in: str) -> _Outcome:
     report = analyses.report(analysis)
-    findings, notes = excused(own_findings(report), [excuse], (analysis.sha256, came_in))
+    findings, notes = suppressed(own_findings(report), [suppression], (analysis.sha256, came_in))
     points, _ = score(findings)
     verdict = alarm(points) or ("inconclusive" if any(gap.blocking for gap in report.gaps) else "clean")
     members = (member for member in analyses.members_of(analysis).values() if member.revision)
-    outcomes = [_Outcome(verdict, points, bool(notes)), *(_outcome(analyses, one, excuse, came_in) for one in members)]
+    outcomes = [
+        _Outcome(verdict, points, bool(notes)),
+        *(_outcome(analyses, one, suppression, came_in) for one in members),
+    ]
     worst = min(outcomes, key=lambda one: (VERDICTS.index(one.verdict), -one.score))
     return worst._replace(is_covered=any(one.is_covered for one in outcomes))
 
 
-def preview(analyses: Analyses, excuse: Excuse, numbers: Iterable[int]) -> Iterator[Change]:
-    """An archive stands for its members."""
+def preview(analyses: Analyses, suppression: Suppression, numbers: Iterable[int]) -> Iterator[Change]:
+    """Yield the change to each analysis that the suppression affects. An archive includes its members."""
     for number in numbers:
         with contextlib.suppress(NotFoundError, FileNotFoundError):  # It has just been deleted.
             analysis = analyses.get(number)
-            new = _outcome(analyses, analysis, excuse, analysis.sha256)
+            new = _outcome(analyses, analysis, suppression, analysis.sha256)
             if new.is_covered and analysis.verdict:
                 yield Change(number, analysis.name, analysis.verdict, analysis.score or 0, new.verdict, new.score)

@@ -10,7 +10,7 @@ _LOOK_SECONDS = 0.25
 
 
 def run_until_one_fails(tasks: Iterable[Callable[[], None]]) -> None:
-    """Each task runs for ever, so one that ends has failed. The supervisor then starts the role again."""
+    """Run endless tasks in threads, and return as soon as one ends. The supervisor then restarts the role."""
     threads = [threading.Thread(target=task, daemon=True) for task in tasks]
     for thread in threads:
         thread.start()
@@ -18,8 +18,8 @@ def run_until_one_fails(tasks: Iterable[Callable[[], None]]) -> None:
         time.sleep(1)
 
 
-class Team:
-    """Tasks that stand or fall together. Each must end soon once `has_failed`."""
+class TaskGroup:
+    """A group of tasks that fails if any of them does. Each task must end soon after `has_failed` turns true."""
 
     def __init__(self, threads: ThreadPoolExecutor, most: int) -> None:
         self._threads = threads
@@ -33,11 +33,11 @@ class Team:
     def _do(self, task: Callable[[], None]) -> None:
         try:
             task()
-        except Exception as error:  # noqa: BLE001 - side_by_side raises it
+        except Exception as error:  # noqa: BLE001 - task_group raises it
             self.failures.append(error)
 
     def wait_for_room(self, alone: Callable[[], bool]) -> None:
-        """Until there is a thread for another task and, for as long as `alone`, until no other runs."""
+        """Wait for a free thread. While `alone` returns True, wait until no other task runs."""
         self._unfinished = {one for one in self._unfinished if not one.done()}
         while self._unfinished and (len(self._unfinished) >= self._most or alone()):
             self._unfinished = wait(self._unfinished, _LOOK_SECONDS, FIRST_COMPLETED).not_done
@@ -47,14 +47,14 @@ class Team:
 
 
 @contextlib.contextmanager
-def side_by_side(most: int) -> Iterator[Team]:
-    """The block ends when all its tasks have. It raises the first failure, be that theirs or its own."""
+def task_group(most: int) -> Iterator[TaskGroup]:
+    """Run a group of tasks, wait for all of them at the end of the block, and raise the first failure."""
     with ThreadPoolExecutor(most) as threads:
-        team = Team(threads, most)
+        tasks = TaskGroup(threads, most)
         try:
-            yield team
-            team.wait_for_room(alone=lambda: True)
+            yield tasks
+            tasks.wait_for_room(alone=lambda: True)
         except BaseException as error:  # noqa: BLE001 - it is raised below, once the tasks have stopped
-            team.failures.append(error)
-    if team.failures:
-        raise team.failures[0]
+            tasks.failures.append(error)
+    if tasks.failures:
+        raise tasks.failures[0]

@@ -19,14 +19,14 @@ from blastcell.model.results.gaps import LOCKED, WRONG_PASSWORD
 from blastcell.model.results.report import THEN, Member, Report
 from blastcell.platforms.kinds import OPENERS
 from blastcell.report.assemble import Heading, capped, with_unused_stages
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.members import siblings_of
 from blastcell.running.watch import Cancelled, CancelledError
 from blastcell.service._metrics import count_report
-from blastcell.service._scheduling.leases import Need, Place, Places, run_somewhere
-from blastcell.service._scheduling.local_host import OwnHost
-from blastcell.service._threads import side_by_side
+from blastcell.service._scheduling.leases import Lease, Leases, Need, run_somewhere
+from blastcell.service._scheduling.local_host import LocalHost
+from blastcell.service._threads import task_group
 from blastcell.service.pipeline import Pipeline
 from blastcell.store.history.analyses import AnalysisRecord
 from blastcell.store.history.similar import similar_to
@@ -37,34 +37,34 @@ _MOST_MEMBERS_AT_ONCE = 32
 
 
 class Analyser:
-    """Analyses for any number of threads. Judging holds no place, and takes one for each core at a time."""
+    """Analyses samples for any number of threads. Judging needs no lease, and is limited to one for each core."""
 
-    def __init__(self, pipeline: Pipeline, places: Places, host: OwnHost) -> None:
+    def __init__(self, pipeline: Pipeline, leases: Leases, host: LocalHost) -> None:
         self._pipeline = pipeline
         self._store = pipeline.store
         self._queue = Queue(pipeline.store.db, pipeline.settings)
-        self._places = places
+        self._leases = leases
         self._judges = threading.Semaphore(host.size.cores)
         self._host = host
         self._unjudged: set[int] = set()
 
     def unjudged(self) -> int:
-        """How many have been run, and have no report yet."""
+        """Return how many analyses have run and have no report yet."""
         return len(self._unjudged)
 
-    def analyse(self, analysis: AnalysisRecord, place: Place, cancelled: Cancelled) -> Report:
-        """Run the sample in its place, analyse its members, judge the evidence and publish the report.
+    def analyse(self, analysis: AnalysisRecord, lease: Lease, cancelled: Cancelled) -> Report:
+        """Run the sample under its lease, analyse its members, judge the evidence and publish the report.
 
         What an earlier attempt finished is not done again. An ApplianceError is a fault of ours that another may cure.
         """
         store = self._store
         folder = store.folder(analysis)
-        with contextlib.closing(place):
+        with contextlib.closing(lease):
             manifest = folder.sound_manifest()
             if manifest is None and analysis.kind != "session":  # A session cannot be run again.
                 store.clear_run(analysis)
-                next_place = partial(self._begin_again, analysis, cancelled)
-                manifest = run_somewhere(self._equipment(), _job(store, analysis), folder, place, cancelled, next_place)
+                next_lease = partial(self._begin_again, analysis, cancelled)
+                manifest = run_somewhere(self._context(), _job(store, analysis), folder, lease, cancelled, next_lease)
         if manifest and manifest.to_run:
             self._analyse_members(analysis, manifest, cancelled)
         self._unjudged.add(analysis.id)
@@ -76,41 +76,41 @@ class Analyser:
         finally:
             self._unjudged.discard(analysis.id)
 
-    def _equipment(self) -> Equipment:
-        """A document is opened if any host has a desktop."""
-        own = self._pipeline.equipment
-        return dataclasses.replace(own, desktops=own.desktops | self._places.desktops())
+    def _context(self) -> RunContext:
+        """Return the context for a run, with the desktop profiles of all hosts."""
+        own = self._pipeline.context
+        return dataclasses.replace(own, desktops=own.desktops | self._leases.desktops())
 
-    def _wait_for(self, analysis: AnalysisRecord, need: Need, cancelled: Cancelled) -> Place:
+    def _wait_for(self, analysis: AnalysisRecord, need: Need, cancelled: Cancelled) -> Lease:
         with self._queue.waiting(analysis):
-            return self._places.wait_for(need, cancelled)
+            return self._leases.wait_for(need, cancelled)
 
-    def _begin_again(self, analysis: AnalysisRecord, cancelled: Cancelled, need: Need) -> Place:
+    def _begin_again(self, analysis: AnalysisRecord, cancelled: Cancelled, need: Need) -> Lease:
         self._store.clear_run(analysis)
         self._queue.allow_another_run(analysis)
         return self._wait_for(analysis, need, cancelled)
 
     def _analyse_members(self, analysis: AnalysisRecord, manifest: Manifest, cancelled: Cancelled) -> None:
-        """Side by side while the queue is empty, and else one at a time: a large archive must not hold it up."""
+        """Analyse the members in parallel while the queue is empty, and otherwise one at a time."""
         self._store.drop_unreported_members(analysis)
         reported = self._store.analyses.members_of(analysis).keys()
         members = [one for one in manifest.members if one.path in manifest.to_run and one.path not in reported]
-        with side_by_side(_MOST_MEMBERS_AT_ONCE) as team:
+        with task_group(_MOST_MEMBERS_AT_ONCE) as tasks:
 
             def is_over() -> bool:
-                return team.has_failed() or cancelled()
+                return tasks.has_failed() or cancelled()
 
             for member in members:
-                team.wait_for_room(alone=self._queue.has_work)
-                team.add(self._begin_member(analysis, member, is_over))
+                tasks.wait_for_room(alone=self._queue.has_work)
+                tasks.add(self._begin_member(analysis, member, is_over))
 
     def _begin_member(self, analysis: AnalysisRecord, member: Member, cancelled: Cancelled) -> Callable[[], None]:
-        """Get it a place and a record, which members do in their order. Returns the rest of the work."""
+        """Get a lease and a record for a member, and return a function that does the rest of its analysis."""
         # How a member is opened may depend on what it came in, which its own analysis does not see.
         launcher = member.launcher if member.launcher and member.launcher in OPENERS else AUTO
         limits = self._pipeline.settings.limits
         with contextlib.ExitStack() as opened:
-            place = opened.enter_context(contextlib.closing(self._wait_for(analysis, Need(), cancelled)))
+            lease = opened.enter_context(contextlib.closing(self._wait_for(analysis, Need(), cancelled)))
             child = opened.enter_context(self._store.new_child(analysis, member, limits, launcher))
             if child is None:
                 raise CancelledError
@@ -118,7 +118,7 @@ class Analyser:
 
         def finish() -> None:
             with held:
-                self.analyse(child, place, cancelled)
+                self.analyse(child, lease, cancelled)
 
         return finish
 
@@ -173,14 +173,14 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
 
 
 def _with_notes_on_options(report: Report, options: Options) -> Report:
-    """What the analyst gave, and was of no use."""
+    """Add notes for the passwords and the staged content that the analyst gave and that were of no use."""
     if options.passwords and any(gap.kind == LOCKED.name for gap in report.gaps):
         report = replace(report, gaps=(*report.gaps, WRONG_PASSWORD.gap()))
     return with_unused_stages(report, options.stages)
 
 
 def _publish(pipeline: Pipeline, analysis: AnalysisRecord, whole: Report) -> Report:
-    """Return the report as it is shown, with its lists capped."""
+    """Store a report, and return it as it is shown, with its lists capped."""
     folder = pipeline.store.folder(analysis)
     report = capped(whole)
     sync(folder.events_path(report.revision))

@@ -1,4 +1,4 @@
-"""What a host needs root to set up before it can run anything: the spawner, and its guests."""
+"""The host runtime: the spawner and the guests, which must be set up as root before anything can run."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,31 +17,31 @@ from blastcell.slot.guests import Guest, prepare_guest
 from blastcell.slot.restorer import Restorer
 
 
-class Plant(NamedTuple):
+class HostRuntime(NamedTuple):
     spawner: Spawner
     jails: Jails
     restorer: Restorer
 
     def desktops(self) -> frozenset[str]:
-        """The profiles that have a screen."""
+        """Return the profiles that have a screen."""
         return frozenset(name for name, guest in self.restorer.guests.items() if guest.profile.screen)
 
 
 def refusal(settings: Settings, guests: Mapping[str, Guest]) -> str | None:
-    """Why no sample may be run in these guests, if none may."""
+    """Return the reason why no sample may run in these guests, or None if samples may run."""
     is_emulated = any(guest.machine.accelerator == "tcg" for guest in guests.values())
     return EMULATION_REFUSAL if is_emulated and not settings.guest.may_emulate else None
 
 
 @contextlib.contextmanager
-def start_plant(
+def start_runtime(
     home: Home,
     settings: Settings,
     profiles: Sequence[str] | Callable[[Jails], Sequence[str]],
     progress: Progress,
     *,
     lasting: bool,
-) -> Iterator[Plant]:
+) -> Iterator[HostRuntime]:
     """Start a spawner and build the guests that are missing. A `lasting` one checks and shares their snapshots."""
     prepare_home(home)
     allow_many_files()
@@ -59,4 +59,4 @@ def start_plant(
         restorer = Restorer(spawner, home, settings.limits, guests, timed)
         if lasting:
             restorer.share_memory()
-        yield Plant(spawner, jails, restorer)
+        yield HostRuntime(spawner, jails, restorer)

@@ -49,7 +49,7 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
 
 
 def _standing(message: dict[str, Any]) -> str:
-    """The analyst's verdict, or else the machine's."""
+    """Return the analyst's verdict in a notice, or else the automatic one."""
     return str((message["review"] or message)["verdict"] or "failed")
 
 
@@ -75,32 +75,32 @@ def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: di
 
 
 def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
-    """RFC 5424. The JSON is ASCII, so it is one line whatever the sample is called."""
-    place = urlsplit(address)
+    """Send a notice to syslog, by RFC 5424. Its JSON is ASCII, so no file name can break the line."""
+    url = urlsplit(address)
     priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[_standing(message)]
     head = f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - {message['event']} -"
     line = f"{head} {json.dumps(message)}".encode()
-    if place.scheme == "unix":  # journald reads only the older form.
+    if url.scheme == "unix":  # journald reads only the older form.
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
             local.settimeout(_SECONDS)
-            local.sendto(f"<{priority}>blastcell: {json.dumps(message)}".encode(), place.path)
-    elif place.scheme == "udp":
-        family, _, _, _, to = socket.getaddrinfo(place.hostname, place.port, type=socket.SOCK_DGRAM)[0]
+            local.sendto(f"<{priority}>blastcell: {json.dumps(message)}".encode(), url.path)
+    elif url.scheme == "udp":
+        family, _, _, _, to = socket.getaddrinfo(url.hostname, url.port, type=socket.SOCK_DGRAM)[0]
         with socket.socket(family, socket.SOCK_DGRAM) as datagrams:
             datagrams.sendto(line, to)
     else:
-        with socket.create_connection((place.hostname, place.port or 0), _SECONDS) as stream:
-            if place.scheme == "tcp":
+        with socket.create_connection((url.hostname, url.port or 0), _SECONDS) as stream:
+            if url.scheme == "tcp":
                 stream.sendall(line + b"\n")
                 return
-            with context.wrap_socket(stream, server_hostname=place.hostname) as secured:
+            with context.wrap_socket(stream, server_hostname=url.hostname) as secured:
                 secured.sendall(b"%d %s" % (len(line), line))  # RFC 5425
                 with contextlib.suppress(OSError):
                     secured.unwrap()
 
 
 def receivers(settings: NotifySettings) -> dict[str, Send]:
-    """By names that stay the same across restarts, and give away no secret that a URL may hold."""
+    """Return a sender for each receiver, under a stable name that reveals no secret from its URL."""
     context = trusting(settings.authority, "notify.authority") if settings.syslog or settings.webhooks else None
     if context is None:
         return {}
@@ -112,7 +112,7 @@ def receivers(settings: NotifySettings) -> dict[str, Send]:
 
 
 def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
-    """Whether there may be more to do at once."""
+    """Send a receiver its next notice, and tell whether there may be more to send at once."""
     notices = Notices(store.db)
     if (notice := notices.next_due(name)) is None:
         return False
@@ -131,7 +131,7 @@ def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
 
 
 def serve_notices(store: Store, settings: NotifySettings) -> None:
-    """Until one of its threads fails, when the supervisor starts the role again."""
+    """Serve each receiver in a thread. Return when one fails, so that the supervisor restarts the role."""
 
     def serve(name: str, send: Send) -> None:
         while True:

@@ -13,17 +13,17 @@ from blastcell.config.settings import Home, Limits, Settings, installed_mark
 from blastcell.confinement.jobs import Jails
 from blastcell.confinement.roles import become_nobody
 from blastcell.evidence.folders import Upload
-from blastcell.guest.image import image_folder
+from blastcell.guest.backends import image_folders
 from blastcell.model.errors import ApplianceError
 from blastcell.model.job import AUTO, Options
 from blastcell.model.results.report import Report
 from blastcell.platforms.kinds import BROWSER, KINDS, OPENERS
-from blastcell.process.isolated_call import apart
+from blastcell.process.isolated_call import call_in_child
 from blastcell.running.inputs import Circumstances, new_outputs, take_in
 from blastcell.running.members import members_to_run
 from blastcell.running.watch import CancelledError
-from blastcell.service._scheduling.leases import Need, Places
-from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.leases import Leases, Need
+from blastcell.service._scheduling.local_host import LocalHost
 from blastcell.service._scheduling.sizing import Size, own_cores
 from blastcell.service._scheduling.warm_slots import WarmSlots
 from blastcell.service.analysis import Analyser
@@ -33,23 +33,23 @@ from blastcell.store.history.analyses import AnalysisRecord
 
 
 def _analyse_alone(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
-    """No slot is kept warm, and members have one for each core."""
+    """Analyse a sample without warm slots. Its members get one slot for each core."""
     size = Size(most=pipeline.settings.service.slots or own_cores(), depth=0, cores=own_cores())
     changed = threading.Condition()
-    host = OwnHost(pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size, changed)
-    places = Places(lambda: [host], changed)
-    return Analyser(pipeline, places, host).analyse(analysis, places.wait_for(Need(), lambda: False), lambda: False)
+    host = LocalHost(pipeline.guests, WarmSlots(pipeline.restorer, pipeline.settings, size), size, changed)
+    leases = Leases(lambda: [host], changed)
+    return Analyser(pipeline, leases, host).analyse(analysis, leases.wait_for(Need(), lambda: False), lambda: False)
 
 
 class _Needs(Struct):
-    """With `may_only_read`, the sample is opened if that guest is built, and is not worth building it for."""
+    """The launchers that a sample needs. With `may_only_read`, it is not worth building a desktop for."""
 
     launchers: list[str]
     may_only_read: bool = False
 
 
 def _look(jails: Jails, name: str, content: BinaryIO, given: Circumstances, options: Options, limits: Limits) -> _Needs:
-    """In a child, so that root decodes nothing that a parser wrote."""
+    """Identify a sample. Call it in a child, so that root never decodes what a parser wrote."""
     become_nobody()
     with new_outputs() as outputs:
         intake = take_in(jails, name, options, content, outputs, given)
@@ -69,15 +69,15 @@ def profiles_needed(
     options: Options,
     jails: Jails,
 ) -> list[str]:
-    """A first look at the sample, while there is root to build guests with. An installed appliance builds none."""
+    """List the profiles that a sample needs, while there is root to build them. An installation builds none."""
     desktop = profile_for(home, settings, AUTO, DESKTOP)
-    has_desktop = settings.guest.desktop and image_folder(home, desktop).is_dir()
+    has_desktop = settings.guest.desktop and image_folders(home, desktop).image.is_dir()
     may_have_desktop = has_desktop or (settings.guest.desktop and not installed_mark().exists())
     needs = _Needs(["sh", BROWSER], may_only_read=True)
     if content and options.profile == AUTO:
         given = Circumstances(volumes, has_desktop=may_have_desktop)
         with contextlib.suppress(ApplianceError):  # The analysis will meet the same failure.
-            needs = apart(partial(_look, jails, name, content, given, options, settings.limits), _Needs)
+            needs = call_in_child(partial(_look, jails, name, content, given, options, settings.limits), _Needs)
         content.seek(0)
     launchers = [one for one in needs.launchers if has_desktop or not (needs.may_only_read and one in OPENERS)]
     kinds = [KINDS[one] for one in (options.launcher, *launchers) if one in KINDS]
@@ -87,7 +87,7 @@ def profiles_needed(
     if not settings.guest.desktop:
         needed.discard(DESKTOP)
     names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
-    return [one for one in names if not installed_mark().exists() or image_folder(home, one).is_dir()]
+    return [one for one in names if not installed_mark().exists() or image_folders(home, one).image.is_dir()]
 
 
 def analyse_file(
@@ -104,7 +104,7 @@ def analyse_file(
     limit_mib = pipeline.settings.limits.sample_mib
     with store.folders.new() as folder:
         sample = store.folders.receive(folder, upload, limit_mib)
-        options = store.folders.add_stages(folder, options, stages, limit_mib)
+        options = store.folders.add_staged_content(folder, options, stages, limit_mib)
         options = store.folders.add_attachments(folder, options, attachments, limit_mib)
         analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name, kind=upload.kind)
         store.audit.add(actor, "submitted", f"analysis {analysis.id}, {sample.sha256}")

@@ -22,7 +22,7 @@ from blastcell.store.history.analyses import AnalysisRecord
 def import_rules(
     pipeline: Pipeline, content: BinaryIO, file_name: str, name: str, level: Severity | None, *, is_named: bool
 ) -> Imported:
-    """A rule that does not compile is named and left out, so it never becomes a gap in reports."""
+    """Import a set of rules. One that does not compile is named and left out, so it never becomes a gap."""
     files = pipeline.jails.run("intake", UnpackRules(file_name, name), list[RuleFile], None, [content])
     if any(file.set != name or {"", ".", ".."} & {*file.path.split("/")} for file in files):
         raise BadInputError("The archive has a path that leads outside it.")
@@ -50,7 +50,7 @@ def _in_set(pipeline: Pipeline, name: str) -> list[Rule]:
 
 
 def compile_typed(pipeline: Pipeline, text: str) -> CompiledRules:
-    """Raises BadInputError unless all of it compiles."""
+    """Compile rules that were typed in. Raise BadInputError unless all of them compile."""
     typed = RuleFile("trial", f"rules{suffix_for(text)}", text)
     if typed.is_python or typed.is_capa:
         raise BadInputError("Only YARA and Sigma rules can be tried. An admin can import this, and then rescore.")
@@ -61,7 +61,7 @@ def compile_typed(pipeline: Pipeline, text: str) -> CompiledRules:
 
 
 def try_on(pipeline: Pipeline, rules: CompiledRules, analysis: AnalysisRecord) -> Trial:
-    """Nothing is stored, and no sample is run."""
+    """Match rules against an analysis's stored evidence. Nothing is stored, and no sample is run."""
     folder = pipeline.store.folder(analysis)
     sample = analysis.sample(analysis.type or "unknown")
     targets = {rule.target for rule in rules.catalogue.rules}
@@ -75,7 +75,7 @@ def try_on(pipeline: Pipeline, rules: CompiledRules, analysis: AnalysisRecord) -
 
 
 def try_rules(pipeline: Pipeline, text: str, numbers: Iterable[int]) -> Iterator[Trial]:
-    """One for each of these analyses."""
+    """Compile a text of rules, and yield a Trial for each of these analyses."""
     rules = compile_typed(pipeline, text)
     for analysis in map(pipeline.store.analyses.get, numbers):
         pipeline.store.analyses.revision(analysis)  # Raises, with the reason, if there is no evidence.

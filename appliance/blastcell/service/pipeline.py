@@ -12,27 +12,29 @@ from blastcell.confinement.roles import become_pipeline
 from blastcell.guest.cache import Progress
 from blastcell.judging.reading import sift
 from blastcell.judging.rulebook import Rulebook
-from blastcell.running.context import Equipment
-from blastcell.service.host_runtime import Plant, refusal, start_plant
+from blastcell.running.context import RunContext
+from blastcell.service.host_runtime import HostRuntime, refusal, start_runtime
 from blastcell.store.store import Store
 
 
 class Pipeline:
     """All that analyses and sessions need. `guests` are the profiles that are ready to run, by name."""
 
-    def __init__(self, store: Store, settings: Settings, plant: Plant, relay: socket.socket | None = None) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, runtime: HostRuntime, relay: socket.socket | None = None
+    ) -> None:
         self.store = store
         self.settings = settings
-        self.spawner = plant.spawner
-        self.jails = plant.jails
-        self.restorer = plant.restorer
-        self.guests = plant.restorer.guests
+        self.spawner = runtime.spawner
+        self.jails = runtime.jails
+        self.restorer = runtime.restorer
+        self.guests = runtime.restorer.guests
         self.rulebook = Rulebook(store.home, settings, self.jails)
         scan = partial(sift, self.jails, self.rulebook)
-        self.equipment = Equipment(store.home, settings, self.jails, store.folders, scan, plant.desktops(), relay)
+        self.context = RunContext(store.home, settings, self.jails, store.folders, scan, runtime.desktops(), relay)
 
     def refusal(self) -> str | None:
-        """Why no sample may be run here, if none may."""
+        """Return the reason why no sample may run here, or None if samples may run."""
         return refusal(self.settings, self.guests)
 
 
@@ -48,8 +50,8 @@ def start_pipeline(
 ) -> Iterator[Pipeline]:
     """Start a spawner, build the guests that are missing, then give up root. This process becomes the pipeline."""
     refuse_on_a_worker(home)
-    with start_plant(home, settings, profiles, progress, lasting=lasting) as plant:
+    with start_runtime(home, settings, profiles, progress, lasting=lasting) as runtime:
         become_pipeline(home)
         store = Store(home)
         store.sweep()
-        yield Pipeline(store, settings, plant, relay)
+        yield Pipeline(store, settings, runtime, relay)

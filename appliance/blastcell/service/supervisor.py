@@ -37,13 +37,13 @@ from blastcell.guest.cache import Progress
 from blastcell.model.errors import ApplianceError, BadInputError, DamagedDatabaseError
 from blastcell.network.mirror_logins import MirrorLogins
 from blastcell.network.relay import serve_relay
-from blastcell.process.isolated_call import apart, read_answer, unread_answer
+from blastcell.process.isolated_call import call_in_child, read_answer, unread_answer
 from blastcell.process.log import log, start_logging, warn
 from blastcell.service._feeds.feeder import serve_feeds, watched_folders
 from blastcell.service._pool import Pool
 from blastcell.service._roles import QUICK_DEATH_SECONDS, Role, detach, supervise, tie_to
-from blastcell.service._workers.worker_role import AsAWorker
-from blastcell.service.host_runtime import start_plant
+from blastcell.service._workers.worker_role import WorkerRole
+from blastcell.service.host_runtime import start_runtime
 from blastcell.service.notifier import receivers, serve_notices
 from blastcell.service.pipeline import start_pipeline
 from blastcell.slot.authority import own_authority
@@ -71,7 +71,7 @@ def _bind(listen: str, setting: str = "--listen or service.listen") -> socket.so
 
 
 def _tls(home: Home, service: ServiceSettings) -> ssl.SSLContext | None:
-    """Read as root, so that the key's file can stay closed to the web account, but only in a child."""
+    """Load the TLS certificate and key. Call it as root in a child, so that the key stays out of other roles."""
     if not (service.tls_certificate or service.tls_key):
         return None
     for key in ("tls_certificate", "tls_key"):
@@ -162,8 +162,8 @@ def _run_broker(home: Home, address: tuple[str, int], supervisor: int) -> None:
 
 
 def _broker_address(home: Home, listen: str) -> tuple[str, int]:
-    """Redis opens its own port, and could only say in its log why that failed. So the port is tried here first."""
-    apart(partial(prepare_broker, home), type(None))
+    """Prepare the broker and test its port, since Redis could report a failure to bind only in its own log."""
+    call_in_child(partial(prepare_broker, home), type(None))
     with _bind(listen, "workers.listen") as tried:
         return tried.getsockname()[:2]  # type: ignore[no-any-return]
 
@@ -173,12 +173,12 @@ def _run_as_a_worker(home: Home, settings: Settings, supervisor: int) -> None:
     try:
         tie_to(supervisor)
         profiles = built_profiles(home, settings)
-        with start_plant(home, settings, profiles, lambda step: log("guest", step=step), lasting=True) as plant:
+        with start_runtime(home, settings, profiles, lambda step: log("guest", step=step), lasting=True) as runtime:
             invitation = read_invitation(home.invitation)  # Only now, so that no slot or parser has a copy.
             become_worker(home)
             tie_to(supervisor)
             with locked(home.sockets):
-                AsAWorker(home, settings, plant, invitation).serve()
+                WorkerRole(home, settings, runtime, invitation).serve()
     except (ApplianceError, BadInputError, OSError) as error:
         warn("pipeline failed", error=str(error))
         sys.exit(1)
@@ -215,11 +215,11 @@ def run_service(
     welcome: Callable[[str, Guest], None],
     progress: Progress,
 ) -> None:
-    """`welcome` gets the service's address. It runs once, as the service account, before anything is served."""
+    """Run the service. `welcome` is called once with its address, as the service account, before it serves."""
     with _serving_alone(home), contextlib.ExitStack() as held:
-        has_tls = apart(lambda: _tls(home, settings.service) is not None, bool)
+        has_tls = call_in_child(lambda: _tls(home, settings.service) is not None, bool)
         notify_file = held.enter_context(unread_answer(home.load_notify_settings))
-        told = apart(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
+        told = call_in_child(lambda: list(receivers(read_answer(notify_file, NotifySettings))), list[str])
         access_file = held.enter_context(unread_answer(home.load_access_settings))
         feeds_file = held.enter_context(unread_answer(home.load_feeds))
         logins_file = held.enter_context(unread_answer(partial(_mirror_logins, home)))

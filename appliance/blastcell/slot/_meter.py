@@ -1,4 +1,4 @@
-"""How much CPU a guest wants, and whether it gets it, by the host kernel's count for each of QEMU's threads."""
+"""Measuring how much CPU a guest wants and gets, from the host kernel's statistics for QEMU's threads."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ _STARVED_SHARE = 0.8  # of that time, spent waiting for a CPU
 
 
 class _Reading(NamedTuple):
-    """The seconds for which each thread has run, and has waited to."""
+    """The seconds that each thread has spent running, and waiting for a core."""
 
     at: float
     ran: list[float]
@@ -23,7 +23,7 @@ class _Reading(NamedTuple):
 
 
 class Meter:
-    """`demand` is in cores, and None until there have been two readings. Time spent waiting for a core counts."""
+    """Measures a guest's `demand` in cores, including time spent waiting. It is None until the second reading."""
 
     def __init__(self, schedstats: Sequence[int], limits: Limits) -> None:
         """Takes over the descriptors of the threads' `schedstat` files."""
@@ -55,7 +55,7 @@ class Meter:
         self._readings = [*self._readings[max(0, len(old_enough) - 1) :], now]
 
     def look(self) -> None:
-        """Call it often while the guest is in use. The first call begins the measuring."""
+        """Take a reading if one is due. Call it often while the guest is in use."""
         with self._lock:
             is_due = not self._readings or time.monotonic() - self._readings[-1].at >= _LOOK_SECONDS
             if self._fds and is_due:

@@ -9,7 +9,7 @@ from blastcell.network.internet.authority import Authority, new_authority
 
 
 def own_authority(home: Home) -> Authority:
-    """The same for every slot of this data folder."""
+    """Return the data folder's certificate authority, and create it if there is none."""
     folder = home.store / "keys"
     folder.mkdir(0o700, exist_ok=True)
     with locked(folder):

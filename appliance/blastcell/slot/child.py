@@ -13,7 +13,7 @@ from blastcell.confinement.cgroups import enter_slot_group
 from blastcell.confinement.jail import Share, enter_jail
 from blastcell.confinement.messages import Reply, SpawnRequest, pair, receive, send
 from blastcell.confinement.seccomp import filter_calls
-from blastcell.guest import domain as paths
+from blastcell.guest import paths
 from blastcell.guest.hypervisor import Hypervisor
 from blastcell.guest.input import Stroke
 from blastcell.guest.integrity import Stamps, is_unchanged, require_intact
@@ -21,7 +21,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.machine import Machine
 from blastcell.network.bridge import Listeners, build_bridge
 from blastcell.network.capture import open_tap
-from blastcell.network.internet.relay_client import WayOut
+from blastcell.network.internet.relay_client import RelayClient
 from blastcell.network.internet.server import serve_internet
 from blastcell.network.internet.world import Scene, World
 
@@ -89,9 +89,11 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, l
     scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
         stages = {url: content.read(length) for url, length in scene.stages}
-        to_mirrors = WayOut(socket.socket(fileno=relay.pop()), scene.mirrors) if scene.mirrors else None
-        way_out = WayOut(socket.socket(fileno=relay[0]), scene.allowed, has_proxy=scene.has_proxy) if relay else None
-        world = World(scene.authority, stages, journal, way_out, limits.time_scale, to_mirrors)
+        to_mirrors = RelayClient(socket.socket(fileno=relay.pop()), scene.mirrors) if scene.mirrors else None
+        relay_client = (
+            RelayClient(socket.socket(fileno=relay[0]), scene.allowed, has_proxy=scene.has_proxy) if relay else None
+        )
+        world = World(scene.authority, stages, journal, relay_client, limits.time_scale, to_mirrors)
         serve_internet(listeners, world, channel)
 
 
@@ -100,9 +102,9 @@ def _drive_guest(channel: socket.socket, machine: Machine, stamps: Stamps, uid: 
     kernel.set_name("bc-libvirt")
     kernel.become(uid, uid)
     os.environ["HOME"] = str(paths.SLOT)
-    parted = receive(channel, Reply)[1] if is_mapped else []
+    split = receive(channel, Reply)[1] if is_mapped else []
     try:
-        guest = Hypervisor(machine, parted)
+        guest = Hypervisor(machine, split)
         with guest.channel:
             send(channel, Reply(), [guest.channel.fileno(), *guest.thread_counts()])
         with contextlib.suppress(EOFError):

@@ -24,7 +24,7 @@ _SECOND_CHANCE = 3  # times the first one's time
 
 
 class KvmFailure(Struct, frozen=True):
-    """Why the last guest did not boot under KVM, and how long it had."""
+    """Why the last guest failed to boot under KVM, and how much time it was given."""
 
     reason: str
     was_slow: bool
@@ -36,7 +36,7 @@ def _record(home: Home) -> Path:
 
 
 def recent_kvm_failure(home: Home, limits: Limits) -> KvmFailure | None:
-    """None also if it is time to try again, or if a boot now has longer."""
+    """Return the last failure of KVM, unless it is old enough to retry or boots now get more time."""
     with contextlib.suppress(OSError, ValueError):
         failure = msgspec.json.decode(_record(home).read_bytes(), type=KvmFailure)
         is_recent = 0 <= time.time() - _record(home).stat().st_mtime < RETRY_SECONDS
@@ -54,7 +54,7 @@ def forget_kvm_failure(home: Home) -> None:
 def on_best_accelerator(
     home: Home, settings: Settings, prepare: Callable[[Accelerator, Limits], T], progress: Progress
 ) -> T:
-    """Call `prepare` until it works: with KVM where that may be, and else with emulation where that may be."""
+    """Call `prepare` with KVM if the settings and the host allow it, and otherwise with emulation."""
     limits = settings.limits
 
     def patiently(accelerator: Accelerator) -> T:
@@ -78,5 +78,5 @@ def on_best_accelerator(
         emulated = patiently("tcg")  # If this fails too, KVM was not the cause.
         failure = KvmFailure(str(error), isinstance(error, TooSlowError), limits.boot_seconds)
         write_whole(_record(home), msgspec.json.encode(failure))
-        progress("No guest booted under KVM, so guests are emulated for now. `blastcell doctor` tries again.")
+        progress("No guest booted under KVM, so guests are emulated for now. Run blastcell doctor to try again.")
         return emulated

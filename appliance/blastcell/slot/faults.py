@@ -11,12 +11,12 @@ _REBOOT_COMMANDS = (0x01234567, 0xA1B2C3D4, 0x45584543)
 
 
 def halt_ending(command: int) -> Ending:
-    """From the third argument of reboot(2)."""
+    """Tell a reboot from a power-off by the third argument of reboot(2)."""
     return "reboot" if command in _REBOOT_COMMANDS else "poweroff"
 
 
 def slot_gaps(slot: Slot, limits: Limits) -> list[Gap]:
-    """Ask the slot, at the end of a run, whether it served the guest throughout."""
+    """Return the gaps for any fault of the slot during the run that has just ended."""
     found = []
     try:
         if slot.disk_is_full():
@@ -31,7 +31,7 @@ def slot_gaps(slot: Slot, limits: Limits) -> list[Gap]:
 
 
 def capture_gaps(capture: Capture, limits: Limits) -> list[Gap]:
-    """What the capture lacks."""
+    """Return the gaps for whatever the packet capture lost."""
     found = []
     if capture.failure:
         found.append(gaps.CAPTURE_FAILED.gap(f"{capture.failure}."))

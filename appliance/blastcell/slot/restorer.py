@@ -10,12 +10,11 @@ from typing import BinaryIO
 from blastcell.config.settings import Home, Limits
 from blastcell.confinement.jobs import Timed
 from blastcell.confinement.spawner import Spawner
-from blastcell.guest.shared_memory import Parted, part_saved_guest
+from blastcell.guest.shared_memory import SplitSnapshot, split_saved_guest
 from blastcell.model.errors import ApplianceError
 from blastcell.process.log import warn
 from blastcell.slot.authority import own_authority
 from blastcell.slot.guests import Guest
-from blastcell.slot.provisioning import furnish
 from blastcell.slot.slot import Slot
 
 _UNUSED_SECONDS = 600
@@ -24,7 +23,7 @@ _UNUSED_SECONDS = 600
 @dataclass
 class _Snapshot:
     saved: BinaryIO
-    parted: Parted | None = None
+    split: SplitSnapshot | None = None
     used_at: float = 0
     has_worked: bool = False
     lock: AbstractContextManager[object] = field(default_factory=threading.Lock)
@@ -42,42 +41,42 @@ class Restorer:
         self._snapshots: dict[str, _Snapshot] = {}
 
     def share_memory(self) -> None:
-        """Call it while the images can still be seen. It pays off only for a process that restores many slots."""
+        """Open the snapshots so that slots can share their memory. Call it before the images are hidden from view."""
         for name, guest in self.guests.items():
             saved = self._home.images / str(guest.machine.snapshot) / "memory"
             self._snapshots[name] = _Snapshot(saved.open("rb"))
 
     def release_unused(self, kept: Collection[str]) -> None:
-        """Give back the memory of other profiles than these, if nothing has needed it for a while."""
+        """Free the shared memory of each profile that is not in `kept` and has not been used for a while."""
         for name, snapshot in list(self._snapshots.items()):
             with snapshot.lock:
-                if snapshot.parted and name not in kept and time.monotonic() - snapshot.used_at > _UNUSED_SECONDS:
-                    snapshot.parted.close()
-                    snapshot.parted = None
+                if snapshot.split and name not in kept and time.monotonic() - snapshot.used_at > _UNUSED_SECONDS:
+                    snapshot.split.close()
+                    snapshot.split = None
 
-    def _restore(self, guest: Guest, parted: Parted | None, *, silent: bool) -> Slot:
+    def _restore(self, guest: Guest, split: SplitSnapshot | None, *, silent: bool) -> Slot:
         authority = own_authority(self._home)
         with self._timed("restore"), ExitStack() as unfinished:
             slot = unfinished.enter_context(
-                Slot(self._spawner, guest.machine, self._limits, silent=silent, parted=parted)
+                Slot(self._spawner, guest.machine, self._limits, silent=silent, split=split)
             )
             slot.agent.handshake(self._limits.restore_seconds)
-            furnish(slot, guest.profile, self._limits, authority)
+            slot.decoys = guest.backend.provision(slot.agent, guest.profile, self._limits, authority.certificate)
             unfinished.pop_all()
         return slot
 
     def _restore_mapped(self, guest: Guest, snapshot: _Snapshot, *, silent: bool) -> Slot:
         with snapshot.lock:
-            if snapshot.parted is None:
+            if snapshot.split is None:
                 snapshot.saved.seek(0)
-                snapshot.parted = part_saved_guest(snapshot.saved, guest.machine.memory_mib)
+                snapshot.split = split_saved_guest(snapshot.saved, guest.machine.memory_mib)
             snapshot.used_at = time.monotonic()
-        slot = self._restore(guest, snapshot.parted, silent=silent)
+        slot = self._restore(guest, snapshot.split, silent=silent)
         snapshot.has_worked = True
         return slot
 
     def restore(self, guest: Guest, *, silent: bool = False) -> Slot:
-        """A fresh slot. A `silent` one has a network that answers nothing."""
+        """Restore and provision a fresh slot. A `silent` slot has a network that answers nothing."""
         snapshot = self._snapshots.get(guest.name)
         if snapshot is None:
             return self._restore(guest, None, silent=silent)

@@ -17,11 +17,11 @@ from blastcell.confinement.jobs import memory_file
 from blastcell.confinement.messages import Reply, SpawnRequest, await_reply, has_hung_up, send
 from blastcell.confinement.spawner import Spawner
 from blastcell.guest.agent import SEND_SECONDS, Agent
-from blastcell.guest.domain import SNAPSHOT_FILES
 from blastcell.guest.input import Stroke, strokes
-from blastcell.guest.shared_memory import Parted
+from blastcell.guest.paths import SNAPSHOT_FILES
+from blastcell.guest.shared_memory import SplitSnapshot
 from blastcell.model.errors import ApplianceError
-from blastcell.model.evidence import Bait
+from blastcell.model.evidence import Decoys
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.model.machine import Machine
 from blastcell.network.internet.authority import Authority
@@ -35,7 +35,7 @@ _EMULATED_KEY_SECONDS = 0.15
 
 
 class Relayed(NamedTuple):
-    """A slot's end of a socket to the relay, and what that carries for it."""
+    """A slot's socket to the relay, and the allowlist that applies to it."""
 
     relay: socket.socket
     allowlist: Allowlist
@@ -53,21 +53,21 @@ class Slot:
         silent: bool = False,
         saved: str | None = None,
         first_stream: int = 1,
-        parted: Parted | None = None,
+        split: SplitSnapshot | None = None,
     ) -> None:
         self.machine = machine
-        self.bait = Bait()
+        self.decoys = Decoys()
         self.is_closed = False
         self._ordering = threading.Lock()
         self._order_seconds = limits.scaled(_ORDER_SECONDS)
         seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
         send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
         with contextlib.ExitStack() as opened:
-            request = SpawnRequest("slot", machine, silent, saved, is_mapped=parted is not None)
+            request = SpawnRequest("slot", machine, silent, saved, is_mapped=split is not None)
             self._control = opened.enter_context(spawner.spawn(request))
-            if parted:
+            if split:
                 with contextlib.suppress(OSError):  # If the slot is dead, waiting for its reply says why.
-                    send(self._control, Reply(), [file.fileno() for file in parted])
+                    send(self._control, Reply(), [file.fileno() for file in split])
             self.tap = opened.enter_context(self._take_socket(seconds))
             self._internet = opened.enter_context(self._take_socket(seconds))
             channel, *thread_counts = await_reply(self._control, "The slot", seconds)[1]
@@ -95,30 +95,30 @@ class Slot:
     def open_internet(
         self,
         authority: Authority,
-        stages: Mapping[str, bytes],
+        staged_content: Mapping[str, bytes],
         journal: BinaryIO,
         allowed: Relayed | None = None,
         mirrors: Relayed | None = None,
     ) -> None:
-        """Until this, connections are accepted and wait."""
-        scene = Scene(authority, tuple((url, len(content)) for url, content in stages.items()))
+        """Start the simulated internet. Until this call, the guest's connections are accepted but not answered."""
+        scene = Scene(authority, tuple((url, len(content)) for url, content in staged_content.items()))
         if allowed:
             scene = replace(scene, allowed=tuple(allowed.allowlist.routes()), has_proxy=bool(allowed.allowlist.proxy))
         if mirrors:
             scene = replace(scene, mirrors=tuple(mirrors.allowlist.routes()))
         to_the_relay = [one.relay.fileno() for one in (allowed, mirrors) if one]
         try:
-            with memory_file(b"".join(stages.values())) as contents:
+            with memory_file(b"".join(staged_content.values())) as contents:
                 send(self._internet, scene, [journal.fileno(), contents.fileno(), *to_the_relay])
         except OSError as error:
             raise ApplianceError("The simulated internet died unexpectedly.") from error
 
     def has_died(self) -> bool:
-        """Whether its processes or its guest have gone."""
+        """Tell whether the slot's processes or its guest have ended."""
         return has_hung_up(self._control, self.agent.fileno())
 
     def pause(self) -> None:
-        """Have the guest cost next to nothing while it waits."""
+        """Pause the guest, so that it costs almost nothing while it waits."""
         if self.machine.accelerator == "kvm":
             # The TSC would run on in a stopped guest, whose clocks would then jump and set off its watchdogs.
             # So only the agent sleeps, until it is next spoken to.
@@ -132,7 +132,7 @@ class Slot:
             self._order("resume")
 
     def new_picture(self) -> BinaryIO | None:
-        """Of the screen, as QEMU writes them. None if that has not changed since the last. The caller closes it."""
+        """Return a screenshot in QEMU's format, or None if the screen has not changed. The caller closes it."""
         fds = self._order("picture")[1]
         return open(fds[0], "rb") if fds else None
 
@@ -153,7 +153,7 @@ class Slot:
         return bool(self._order("image", seconds)[0])
 
     def internet_answers(self, seconds: float) -> bool:
-        """Whether the simulated internet is still at work. Only after `open_internet`."""
+        """Tell whether the simulated internet still responds. Call it only after `open_internet`."""
         try:
             send(self._internet, Reply())
             await_reply(self._internet, "The simulated internet", seconds)
@@ -168,7 +168,7 @@ class Slot:
                 shutil.copyfileobj(saved, copy, 1 << 20)
 
     def close(self) -> None:
-        """Returns once the simulated internet is gone, so that its journal can be sealed."""
+        """Discard the slot, and wait until the simulated internet has ended, so that its journal can be sealed."""
         self.is_closed = True
         self._control.close()
         with contextlib.suppress(OSError):

@@ -77,7 +77,7 @@ class Database:
         return [msgspec.convert(row, shape, strict=False) for row in self.rows(sql, parameters)]
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
-        """The first column of the first row, or None."""
+        """Run a query, and return the first column of its first row, or None."""
         return next((next(iter(row.values())) for row in self.rows(sql, parameters)), None)
 
     def insert(self, table: str, **values: object) -> int:
@@ -87,25 +87,25 @@ class Database:
         return int(self.value("SELECT last_insert_rowid()"))
 
     def fact(self, name: str, default: str) -> str:
-        """A value that is kept for the life of the store. The first caller's default stands."""
+        """Return a named value of the installation, and set it to `default` if it has none."""
         if self.read_fact(name) is None:
             self.rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", [name, default])
         return str(self.read_fact(name))
 
     def read_fact(self, name: str) -> str | None:
-        """One of the installation's named values. None if it is not set."""
+        """Return a named value of the installation, or None if it is not set."""
         value: str | None = self.value("SELECT value FROM facts WHERE name = ?", [name])
         return value
 
     def set_fact(self, name: str, value: str | None) -> None:
-        """None removes it."""
+        """Set a named value of the installation, or remove it with None."""
         if value is not None:
             self.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
         elif self.read_fact(name) is not None:
             self.rows("DELETE FROM facts WHERE name = ?", [name])
 
     def copy_to(self, path: Path) -> "Database":
-        """As it is at one instant, whoever else is writing."""
+        """Write a consistent copy of the database, even while others write, and open it."""
         self.rows("VACUUM INTO ?", [str(path)])
         return Database(path)
 
@@ -121,7 +121,7 @@ class Database:
         self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def empty_log(self) -> bool:
-        """Cut the write-ahead log, which holds pages as they once were, to nothing. False if a reader is in the way."""
+        """Truncate the write-ahead log, which still holds old pages. Return False if a reader prevents that."""
         self.rows(f"PRAGMA busy_timeout = {_CHECKPOINT_MILLISECONDS}")  # Writers wait for as long as this does.
         try:
             return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]
@@ -130,7 +130,10 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Takes the write lock first: a transaction that reads and then writes would fail at once when busy."""
+        """Run the block in a transaction.
+
+        It takes the write lock first, since taking it later fails at once when busy.
+        """
         with noting_damage(self._path.parent):
             is_nested = self._db.conn.in_transaction
         if is_nested:

@@ -184,7 +184,7 @@ def _members_sessions_notices(db: Database) -> None:
 
 @migrations(name="004_team")
 def _team(db: Database) -> None:
-    """What an account of the same name made before this one existed belongs to nobody."""
+    """Add what teams need. Records older than the account of their name get no owner."""
     _execute(
         db,
         """
@@ -289,7 +289,7 @@ def _team(db: Database) -> None:
 
 @migrations(name="005_agents")
 def _agents(db: Database) -> None:
-    """A row of `sessions` that has a `template` is one: it stays paused, and is only copied."""
+    """Add what agents need. A row of `sessions` with a `template` name is a template, which stays paused."""
     _execute(
         db,
         """

@@ -50,7 +50,7 @@ class BackupWriter:
         self._blobs: dict[str, str] = {}
 
     def _entry(self, file: Path, name: str, facts: os.stat_result) -> tarfile.TarInfo:
-        """Kept content is known by its name, a digest. An inode's number may be reused while the backup is made."""
+        """Make a file's tar entry. Shared content is recognised by its name, since inode numbers may be reused."""
         entry = tarfile.TarInfo(name)
         entry.mode = facts.st_mode & 0o777
         entry.mtime = int(facts.st_mtime)
@@ -63,7 +63,7 @@ class BackupWriter:
         return entry
 
     def add(self, path: Path, name: str) -> None:
-        """A file, or every file beneath a folder. Shared content is stored once."""
+        """Add a file, or every file beneath a folder. Shared content is stored once."""
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
             if file.is_file() and not file.is_symlink() and not file.name.startswith(".partial"):
                 with file.open("rb") as content:
@@ -158,7 +158,7 @@ def open_whole(store: Store) -> int:
 
 @contextlib.contextmanager
 def unpacked(file: BinaryIO, beside: Path) -> Iterator[tuple[Path, int]]:
-    """A backup restored into a temporary folder and opened whole, with its number of analyses."""
+    """Restore a backup into a temporary folder and verify it. Yield the folder and its number of analyses."""
     with tempfile.TemporaryDirectory(prefix=".restoring-", dir=beside) as name:
         folder = Path(name)
         try:

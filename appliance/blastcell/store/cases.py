@@ -17,7 +17,7 @@ MAX_IN_CASE = 1000
 
 
 class CaseRecord(Struct, frozen=True):
-    """`owner` is the id of the account that made it."""
+    """A case's record. `owner` is the id of the account that made it."""
 
     id: int
     name: str
@@ -31,14 +31,14 @@ def _name(typed: str) -> str:
 
 
 class Cases:
-    """An analysis may be in several. Deleting a case leaves its analyses."""
+    """The cases. An analysis may be in several, and deleting a case leaves its analyses."""
 
     def __init__(self, db: Database, audit: Audit) -> None:
         self._db = db
         self._audit = audit
 
     def create(self, actor: Actor, owner: int, name: str, analyses: Sequence[AnalysisRecord]) -> CaseRecord:
-        """With these analyses in it, which may be none."""
+        """Create a case that holds these analyses, which may be none."""
         with self._db.transaction():
             number = self._db.insert("cases", name=_name(name), made_by=actor.name, owner=owner, made_at=time.time())
             case = self.get(number)
@@ -47,7 +47,7 @@ class Cases:
         return case
 
     def get(self, number: int) -> CaseRecord:
-        """Raises NotFoundError if there is no such case."""
+        """Return a case. Raise NotFoundError if there is none with this number."""
         if 0 < number <= MAX_ID:
             for case in self._db.typed(CaseRecord, "SELECT * FROM cases WHERE id = ?", [number]):
                 return case
@@ -60,18 +60,18 @@ class Cases:
         return next((case for case in cases if case.name.casefold() == wanted), None)
 
     def page(self, limit: int, after: int | None = None) -> tuple[list[CaseRecord], int | None]:
-        """Newest first, with the `after` of the next page."""
+        """Return a page of cases, newest first, and the `after` of the next page."""
         sql = "SELECT * FROM cases WHERE id < ? ORDER BY id DESC LIMIT ?"
         found = self._db.typed(CaseRecord, sql, [after or MAX_ID, limit + 1])
         return found[:limit], found[limit - 1].id if len(found) > limit else None
 
     def holding(self, analysis: AnalysisRecord) -> list[CaseRecord]:
-        """Those that an analysis is in."""
+        """List the cases that hold an analysis."""
         sql = "SELECT cases.* FROM case_analyses JOIN cases ON id = case_id WHERE analysis = ? ORDER BY id"
         return self._db.typed(CaseRecord, sql, [analysis.id])
 
     def add(self, actor: Actor, case: CaseRecord, analyses: Sequence[AnalysisRecord]) -> None:
-        """All of them, or none. One that is already in it stays there once."""
+        """Add analyses to a case, all or none. One that is already in it is skipped."""
         link = """INSERT OR IGNORE INTO case_analyses SELECT cases.id, analyses.id FROM cases, analyses
                   WHERE cases.id = ? AND analyses.id = ? RETURNING analysis"""
         with self._db.transaction():
@@ -82,20 +82,20 @@ class Cases:
                 self._audit.add(actor, "added to case", f"case {case.id}: {some_of(added, 25)}")
 
     def take_out(self, actor: Actor, case: CaseRecord, analysis: AnalysisRecord) -> None:
-        """The analysis itself stays."""
+        """Take an analysis out of a case, without deleting it."""
         unlink = "DELETE FROM case_analyses WHERE case_id = ? AND analysis = ? RETURNING analysis"
         with self._db.transaction():
             if self._db.rows(unlink, [case.id, analysis.id]):
                 self._audit.add(actor, "took out of case", f"case {case.id}: analysis {analysis.id}")
 
     def rename(self, actor: Actor, case: CaseRecord, name: str) -> None:
-        """Names need not be unique."""
+        """Rename a case. Names need not be unique."""
         with self._db.transaction():
             self._db.rows("UPDATE cases SET name = ? WHERE id = ?", [_name(name), case.id])
             self._audit.add(actor, "renamed case", f"case {case.id}, {_name(name)}")
 
     def delete(self, actor: Actor, case: CaseRecord) -> None:
-        """Its analyses stay."""
+        """Delete a case, but not its analyses."""
         with self._db.transaction():
             self._db.rows("DELETE FROM cases WHERE id = ?", [case.id])
             self._audit.add(actor, "deleted case", f"case {case.id}, {case.name}")

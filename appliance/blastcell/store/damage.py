@@ -1,4 +1,4 @@
-"""Finding out that the database is damaged. Whoever does leaves a mark, so that every role can say so."""
+"""Detecting a corrupt database. The process that notices leaves a marker file, so that every role knows."""
 
 import contextlib
 import sqlite3
@@ -13,13 +13,13 @@ _CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _PRIMARY_CODE = 0xFF
 _BUSY_SECONDS = 2
 _MESSAGE = (
-    "The database is damaged. Stop Blastcell, run `blastcell restore` with the latest backup, and start it again. "
+    "The database is damaged. Stop Blastcell, run blastcell restore with the latest backup, and start it again. "
     "The damaged one is kept."
 )
 
 
 def is_marked_damaged(store: Path) -> bool:
-    """Whether any process has met damage since the database was last found whole."""
+    """Tell whether any process has found the database corrupt since it last passed a check."""
     return (store / _MARK).exists()
 
 
@@ -31,7 +31,7 @@ def _marked(store: Path) -> DamagedDatabaseError:
 
 @contextlib.contextmanager
 def noting_damage(store: Path) -> Iterator[None]:
-    """Turns SQLite's word for damage into a DamagedDatabaseError. Its other errors pass."""
+    """Turn SQLite's corruption errors into DamagedDatabaseError, and let its other errors pass."""
     try:
         yield
     except sqlite3.DatabaseError as error:
@@ -42,7 +42,7 @@ def noting_damage(store: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _fresh_connection(store: Path) -> Iterator[sqlite3.Connection]:
-    """One that has been open for a while answers from its cache."""
+    """Open a new connection, because one that has been open for a while answers from its cache."""
     with noting_damage(store), contextlib.closing(sqlite3.connect(store / DATABASE, _BUSY_SECONDS)) as connection:
         yield connection
 

@@ -24,7 +24,7 @@ class Notices:
         self._db = db
 
     def set_receivers(self, names: Collection[str]) -> None:
-        """The notices of a receiver that has left the settings go with it."""
+        """Set the list of receivers, and drop the notices of any that is no longer in it."""
         with self._db.transaction():
             self._db.rows(
                 "DELETE FROM receivers WHERE name NOT IN (SELECT value FROM json_each(?))", [json.dumps([*names])]
@@ -33,7 +33,7 @@ class Notices:
                 self._db.rows("INSERT OR IGNORE INTO receivers VALUES (?)", [name])
 
     def add_for_review(self, analysis: int, review: Mapping[str, str] | None) -> None:
-        """With the keys of a notice of ending. None is a review that was withdrawn."""
+        """Queue a notice of a review for each receiver. A `review` of None means that it was withdrawn."""
         self._db.rows(
             """INSERT INTO notices (receiver, facts, made_at) SELECT receivers.name, json_object(
                    'id', id, 'revision', revision, 'status', status, 'verdict', verdict, 'score', score, 'error', error,
@@ -44,12 +44,12 @@ class Notices:
         )
 
     def next_due(self, receiver: str) -> Notice | None:
-        """The one that has been due longest, if any is."""
+        """Return the receiver's notice that has been due longest, if any is due."""
         sql = "SELECT * FROM notices WHERE receiver = ? AND due_at <= ? ORDER BY due_at, id LIMIT 1"
         return next(iter(self._db.typed(Notice, sql, [receiver, time.time()])), None)
 
     def drop(self, notice: Notice) -> None:
-        """It was delivered, or never can be."""
+        """Remove a notice that was delivered, or never can be."""
         self._db.rows("DELETE FROM notices WHERE id = ?", [notice.id])
 
     def drop_older(self, receiver: str, seconds: float) -> int:
@@ -64,5 +64,5 @@ class Notices:
         )
 
     def waiting(self) -> int:
-        """How many there are, for all receivers."""
+        """Count the notices that wait, for all receivers."""
         return int(self._db.value("SELECT count(*) FROM notices"))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from blastcell.config.settings import Home
 from blastcell.model.errors import ApplianceError, BadInputError, ConflictError, NotFoundError, TryLaterError
-from blastcell.model.pipeline_requests import Ask
+from blastcell.model.pipeline_requests import PipelineRequest
 
 T = TypeVar("T")
 _NAME = "pipeline.sock"
@@ -28,7 +28,7 @@ class _Answer(Struct, frozen=True):
 
 @contextlib.contextmanager
 def _address(home: Home) -> Iterator[str]:
-    """A socket's path holds 108 bytes, and a data folder's may be longer."""
+    """Yield a short path to the socket. A socket's path holds 108 bytes, and a data folder's may be longer."""
     fd = os.open(home.sockets, os.O_PATH)
     try:
         yield f"/proc/self/fd/{fd}/{_NAME}"
@@ -37,7 +37,7 @@ def _address(home: Home) -> Iterator[str]:
 
 
 def listen(home: Home) -> socket.socket:
-    """The pipeline's end. It takes the place of any that a dead pipeline left."""
+    """Open the pipeline's listening socket, in place of any that a dead pipeline left."""
     (home.sockets / _NAME).unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     with _address(home) as address:
@@ -46,15 +46,15 @@ def listen(home: Home) -> socket.socket:
     return listener
 
 
-def read_ask(connection: socket.socket) -> Ask:
+def read_request(connection: socket.socket) -> PipelineRequest:
     """Read the one question that a connection brings."""
     with connection.makefile("rb") as stream:
-        question: Ask = msgspec.json.decode(stream.read(_MAX_ASK_BYTES), type=Ask)
+        question: PipelineRequest = msgspec.json.decode(stream.read(_MAX_ASK_BYTES), type=PipelineRequest)
     return question
 
 
 def send_answer(connection: socket.socket, value: object) -> None:
-    """An exception is sent so that `ask` raises one of its kind."""
+    """Send the answer to a request. An exception is sent so that `ask` raises one of the same kind."""
     if isinstance(value, Exception):
         kind = next((name for name, error in _ERRORS.items() if isinstance(value, error)), "")
         retry = (value.code, value.seconds) if isinstance(value, TryLaterError) else None
@@ -65,7 +65,7 @@ def send_answer(connection: socket.socket, value: object) -> None:
 
 
 @contextlib.contextmanager
-def _asked(home: Home, question: Ask, seconds: float) -> Iterator[socket.socket]:
+def _asked(home: Home, question: PipelineRequest, seconds: float) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as connection, _address(home) as address:
         connection.settimeout(seconds)
         connection.connect(address)
@@ -74,13 +74,13 @@ def _asked(home: Home, question: Ask, seconds: float) -> Iterator[socket.socket]
         yield connection
 
 
-def tell(home: Home, news: Ask) -> None:
-    """Without waiting, and without failing: the pipeline also reads the queue by itself."""
+def tell(home: Home, news: PipelineRequest) -> None:
+    """Notify the pipeline without waiting. A failure is ignored, since the pipeline also polls the queue."""
     with contextlib.suppress(OSError), _asked(home, news, 1):
         pass
 
 
-def ask(home: Home, question: Ask, shape: type[T], seconds: float = 5) -> T:
+def ask(home: Home, question: PipelineRequest, shape: type[T], seconds: float = 5) -> T:
     """Put a question to the pipeline. Raises what that raised, or ApplianceError if it does not answer."""
     try:
         with _asked(home, question, seconds) as connection, connection.makefile("rb") as stream:

@@ -14,7 +14,7 @@ _SPARE_SECONDS = 120
 
 
 def seconds_allowed(limits: Limits) -> int:
-    """For one analysis, besides its timeout."""
+    """Return the time that one analysis may take in addition to its timeout."""
     own = 2 * limits.restore_seconds + _STAGES * limits.stage_seconds + round(limits.scaled(_SPARE_SECONDS))
     return own + limits.fetch_seconds
 
@@ -32,23 +32,23 @@ class Queue:
         self._db.rows("UPDATE analyses SET priority = ?, deadline = ? WHERE id = ?", [priority, deadline, number])
 
     def has_work(self) -> bool:
-        """Whether any analysis is waiting."""
+        """Tell whether any analysis is waiting."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE status = 'queued' LIMIT 1"))
 
     def count(self, status: str, source: str | None = None) -> int:
-        """How many analyses have this status, from one source or from all."""
+        """Count the analyses that have this status, from one source or from all."""
         sql = "SELECT count(*) FROM analyses WHERE status = ? AND source = coalesce(?, source)"
         return int(self._db.value(sql, [status, source]))
 
     def position(self, analysis: AnalysisRecord) -> int | None:
-        """Counted from 1. None unless it is waiting."""
+        """Return an analysis's position in the queue, counted from 1, or None if it is not waiting."""
         if analysis.status != "queued":
             return None
         sql = "SELECT count(*) FROM analyses WHERE status = 'queued' AND (-priority, id) <= (?, ?)"
         return max(1, int(self._db.value(sql, [-analysis.priority, analysis.id])))
 
     def first(self, count: int) -> list[AnalysisRecord]:
-        """Those that will be claimed next, in order."""
+        """List the analyses that will be claimed next, in order."""
         sql = "SELECT * FROM analyses WHERE status = 'queued' ORDER BY priority DESC, id LIMIT ?"
         return self._db.typed(AnalysisRecord, sql, [count])
 
@@ -66,7 +66,7 @@ class Queue:
         return claimed[0] if claimed else None
 
     def still_runs(self, analysis: AnalysisRecord) -> bool:
-        """False once it has been cancelled, deleted or given up on."""
+        """Tell whether an analysis is still running, and has not been cancelled, deleted or given up."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ? AND status = 'running'", [analysis.id]))
 
     def _move_deadline(self, analysis: AnalysisRecord, seconds: float) -> None:
@@ -74,29 +74,29 @@ class Queue:
         self._db.rows(move, [seconds, analysis.parent or analysis.id])
 
     def allow_another_run(self, analysis: AnalysisRecord) -> None:
-        """Within the same attempt."""
+        """Extend an analysis's deadline by enough for another run within the same attempt."""
         self._move_deadline(analysis, analysis.options.timeout + seconds_allowed(self._limits))
 
     @contextlib.contextmanager
     def waiting(self, analysis: AnalysisRecord) -> Iterator[None]:
-        """Time for which a claimed analysis waits for a place does not count, up to queue.wait_seconds."""
+        """Stop an analysis's clock while it waits for a lease, for up to queue.wait_seconds."""
         began = time.monotonic()
         self._move_deadline(analysis, self._settings.wait_seconds)
         try:
             yield
         finally:
-            with contextlib.suppress(ApplianceError):  # It then has longer, and its caller keeps the place.
+            with contextlib.suppress(ApplianceError):  # It then has longer, and its caller keeps the lease.
                 self._move_deadline(analysis, time.monotonic() - began - self._settings.wait_seconds)
 
     def put_back(self, analysis: AnalysisRecord) -> None:
-        """The service is stopping, which is no fault of the sample's: this attempt does not count."""
+        """Requeue an analysis because the service is stopping. The attempt does not count."""
         self._db.rows(
             "UPDATE analyses SET status = 'queued', attempts = attempts - 1 WHERE id = ? AND status = 'running'",
             [analysis.id],
         )
 
     def retry(self, analysis: AnalysisRecord, reason: str) -> None:
-        """After a fault of the appliance: back to its old place in the queue, or failed if it has had its attempts."""
+        """Requeue an analysis after a fault of the appliance, or fail it if it has had all its attempts."""
         now = time.time()
         if analysis.attempts < self._settings.attempts:
             change = "status = 'queued', error = :reason, deadline = :deadline"
@@ -109,7 +109,7 @@ class Queue:
         )
 
     def recover(self) -> None:
-        """At the pipeline's start. Time for which the service was down does not count as waiting."""
+        """Requeue interrupted analyses at start-up, and reset the deadlines so that downtime does not count."""
         killed = "SELECT * FROM analyses WHERE status = 'running' AND source != 'cli' AND parent IS NULL"
         for analysis in self._db.typed(AnalysisRecord, killed):
             self.retry(analysis, "The service was killed while this analysis ran.")

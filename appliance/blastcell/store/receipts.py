@@ -8,7 +8,7 @@ from blastcell.store._database import Database
 
 
 class Receipt(Struct, frozen=True):
-    """`key` names one item of the feed."""
+    """The record that a feed has submitted the item named `key`."""
 
     feed: str
     key: str
@@ -23,21 +23,21 @@ class Refusal(Struct, frozen=True):
 
 
 class Receipts:
-    """A receipt outlives the analysis, and is dropped once the item has gone from its source."""
+    """The feeds' receipts. One outlives its analysis, and is dropped once the item has gone from its source."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def add(self, receipt: Receipt) -> None:
-        """Adding one twice is an error, which undoes the transaction that it is in."""
+        """Store a receipt. Adding one twice is an error, which rolls back the surrounding transaction."""
         self._db.insert("receipts", feed=receipt.feed, key=receipt.key)
 
     def keys(self, feed: str) -> set[str]:
-        """Of all that a feed has handed over."""
+        """Return the keys of all of a feed's receipts."""
         return {row["key"] for row in self._db.rows("SELECT key FROM receipts WHERE feed = ?", [feed])}
 
     def drop(self, receipt: Receipt) -> None:
-        """The item has gone."""
+        """Remove the receipt of an item that has gone from its source."""
         self._db.rows("DELETE FROM receipts WHERE feed = ? AND key = ?", [receipt.feed, receipt.key])
 
     def refusals(self, since: float, most: int) -> list[Refusal]:
@@ -47,10 +47,10 @@ class Receipts:
         return self._db.typed(Refusal, sql, [since, most])
 
     def note_state(self, state: FeedState) -> None:
-        """For the Status page."""
+        """Store a feed's state for the Status page."""
         self._db.set_fact(f"feed {state.name}", msgspec.json.encode(state).decode())
 
     def state(self, feed: str) -> FeedState:
-        """As it was last noted."""
+        """Return a feed's last stored state."""
         noted = self._db.read_fact(f"feed {feed}")
         return msgspec.json.decode(noted, type=FeedState) if noted else FeedState(feed)

@@ -10,7 +10,7 @@ _BYTES = 32 << 20
 
 
 def hold_reserve(store: Path) -> None:
-    """Take the room, if it is not held and the disk can spare it."""
+    """Reserve the disk space, unless it is already reserved or the disk cannot spare it."""
     path = store / _NAME
     if not path.exists() and shutil.disk_usage(store).free > 4 * _BYTES:
         with contextlib.suppress(OSError), path.open("xb") as file:

@@ -41,12 +41,12 @@ class SessionRecord(Struct, frozen=True):
 
 
 def output_path(home: Home, session: SessionRecord, command: int, stream: str) -> Path:
-    """The file that the pipeline writes a command's "stdout" or "stderr" to, and the web role reads."""
+    """Return the file for a command's "stdout" or "stderr". The pipeline writes it, and the web role reads it."""
     return home.sessions / session.folder / "output" / f"{command}.{stream}"
 
 
 def images_in_use(home: Home) -> set[str]:
-    """A paused session needs the image and the agent that it began with."""
+    """Return the names of the images and agents that open sessions need in order to resume."""
     states = (path.read_text(errors="replace") for path in home.sessions.glob("*/state.json"))
     return {name for state in states for name in re.findall(r'"((?:image|agent)-[\w.-]+)"', state)}
 
@@ -57,12 +57,12 @@ class SessionRecords:
         self._home = home
 
     def add(self, **facts: object) -> SessionRecord:
-        """`facts` are the fields of its record."""
+        """Add a session. `facts` are the fields of its record."""
         number = self._db.insert("sessions", **facts)
         return self._db.typed(SessionRecord, "SELECT * FROM sessions WHERE id = ?", [number])[0]
 
     def get(self, number: int) -> SessionRecord:
-        """Raises NotFoundError if there is no such session."""
+        """Return a session. Raise NotFoundError if there is none with this number."""
         if 0 < number <= MAX_ID:
             sql = "SELECT * FROM sessions WHERE id = ? AND template IS NULL"
             for record in self._db.typed(SessionRecord, sql, [number]):
@@ -70,28 +70,28 @@ class SessionRecords:
         raise NotFoundError(f"There is no session {number}.")
 
     def open(self, owner: str | None = None) -> list[SessionRecord]:
-        """Those that are running or paused, of the account that has this name now or of all, newest first."""
+        """List the running and paused sessions of one account, or of all accounts, newest first."""
         return [record for record in self.kept(owner) if record.template is None]
 
     def kept(self, owner: str | None = None) -> list[SessionRecord]:
-        """Those that are open, and the templates."""
+        """List the open sessions and the templates of one account, or of all accounts."""
         sql = """SELECT * FROM sessions WHERE status != 'closed'
                      AND (:owner IS NULL OR owner_id = (SELECT accounts.id FROM accounts WHERE name = :owner))
                  ORDER BY id DESC"""
         return self._db.typed(SessionRecord, sql, {"owner": owner})
 
     def templates(self, owner_id: int | None) -> dict[str, SessionRecord]:
-        """Those of one account, by name."""
+        """Return one account's templates by name."""
         sql = "SELECT * FROM sessions WHERE owner_id = ? AND template IS NOT NULL ORDER BY template"
         return {record.template or "": record for record in self._db.typed(SessionRecord, sql, [owner_id])}
 
     def ownerless_templates(self) -> list[SessionRecord]:
-        """Those whose account has been removed."""
+        """List the templates whose account has been removed."""
         sql = "SELECT * FROM sessions WHERE template IS NOT NULL AND owner_id NOT IN (SELECT id FROM accounts)"
         return self._db.typed(SessionRecord, sql)
 
     def forget(self, record: SessionRecord) -> None:
-        """Remove its row."""
+        """Delete a session's record."""
         self._db.rows("DELETE FROM sessions WHERE id = ?", [record.id])
 
     def change(self, number: int, **facts: object) -> None:
@@ -107,7 +107,7 @@ class SessionRecords:
         )
 
     def seconds_today(self, owner: str) -> float:
-        """How long an owner's sessions have run since 00:00 UTC."""
+        """Return how long an owner's sessions have run since 00:00 UTC."""
         sql = "SELECT seconds FROM session_time WHERE owner = ? AND day = ?"
         return float(self._db.value(sql, [owner, time.time() // 86400]) or 0)
 
@@ -120,7 +120,7 @@ class SessionRecords:
         return total
 
     def sweep(self) -> None:
-        """Only while no session is being opened."""
+        """Remove the folders of sessions that are no longer open. Call it only while none is being opened."""
         kept = {record.folder for record in self.kept()}
         for path in self._home.sessions.glob("*"):
             if path.name not in kept:

@@ -36,7 +36,7 @@ from blastcell.store.workers import Roster
 
 def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
     if analysis.parent:
-        raise ConflictError(f"Analysis {analysis.id} is of a member. {verb} that of its archive, {analysis.parent}.")
+        raise ConflictError(f"Analysis {analysis.id} is part of analysis {analysis.parent}. {verb} that one instead.")
 
 
 class Store:
@@ -62,21 +62,21 @@ class Store:
             self._index_everything()
 
     def _index_everything(self) -> None:
-        """After a migration that brought a new index."""
+        """Rebuild the search index, as is needed after a migration that changed it."""
         for analysis in self.db.typed(AnalysisRecord, "SELECT * FROM analyses"):
             self.analyses.index_again(analysis)
         self.db.set_fact("not_indexed", None)
 
     def free_mib(self) -> int:
-        """On the data folder's disk."""
+        """Return the free space on the data folder's disk."""
         return shutil.disk_usage(self.home.store).free >> 20
 
     def folder(self, analysis: AnalysisRecord) -> Folder:
-        """Where an analysis's evidence and reports are."""
+        """Return the folder with an analysis's evidence and reports."""
         return self.folders.get(analysis.folder)
 
     def in_family(self, analysis: AnalysisRecord, sha256: str) -> Path:
-        """A file that it, or any member of its family, has kept. Raises NotFoundError if none has."""
+        """Find a file that an analysis or a related member stored. Raise NotFoundError if none did."""
         for one in (analysis, *self.analyses.children(self.analyses.get(analysis.parent or analysis.id))):
             if (path := self.folder(one).files / sha256).is_file():
                 return path
@@ -91,7 +91,7 @@ class Store:
     def new_child(
         self, parent: AnalysisRecord, member: Member, limits: Limits, launcher: str = AUTO
     ) -> Iterator[AnalysisRecord | None]:
-        """A running analysis of one member, dropped unless it gets a report. None if the archive's has ended.
+        """Create a member's analysis, which is dropped unless it gets a report. Yield None if the archive's has ended.
 
         A family is flat: the analysis of what a member downloaded is a child of the first too.
         """
@@ -121,7 +121,7 @@ class Store:
                 self._drop(child)
 
     def drop_unreported_members(self, parent: AnalysisRecord) -> None:
-        """Those that an attempt which was killed left behind."""
+        """Delete the members' analyses that a killed attempt left without a report."""
         for stale in self.analyses.members_of(parent).values():
             if not stale.revision:
                 self._drop(stale)
@@ -140,14 +140,14 @@ class Store:
         self.db.rows("UPDATE analyses SET stored_bytes = ? WHERE id = ?", [self.folder(analysis).pack(), analysis.id])
 
     def pin(self, actor: Actor, analysis: AnalysisRecord, *, pinned: bool) -> None:
-        """An archive and its members are pinned and unpinned together."""
+        """Pin or unpin an analysis, together with its archive and all members."""
         with self.db.transaction():
             family = {"pinned": pinned, "id": analysis.parent or analysis.id}
             self.db.rows("UPDATE analyses SET pinned = :pinned WHERE id = :id OR parent = :id", family)
             self.audit.add(actor, "pinned" if pinned else "unpinned", f"analysis {analysis.id}")
 
     def cancel(self, actor: Actor, analysis: AnalysisRecord) -> None:
-        """A run that is under way notices within a second."""
+        """Cancel an analysis. A run that is under way stops within a second."""
         _require_whole(analysis, "Cancel")
         if analysis.kind == "session" and not analysis.ended:
             raise ConflictError(
@@ -159,7 +159,7 @@ class Store:
             self.audit.add(actor, "cancelled", f"analysis {analysis.id}")
 
     def delete(self, actor: Actor, analysis: AnalysisRecord) -> None:
-        """With the analyses of its members."""
+        """Delete an analysis and those of its members."""
         _require_whole(analysis, "Delete")
         release_reserve_if_full(self.home.store)
         with self.db.transaction():
@@ -176,7 +176,7 @@ class Store:
             self.remove_if_deleted(one)
 
     def remove_if_deleted(self, analysis: AnalysisRecord) -> None:
-        """Whoever is at work in the folder of a deleted analysis calls this too, after letting go of it."""
+        """Remove a deleted analysis's folder unless it is locked. Whoever holds the lock calls this afterwards."""
         if not self.analyses.exists(analysis.id):
             with (
                 contextlib.suppress(BlockingIOError, FileNotFoundError),

@@ -60,7 +60,7 @@ class _Arrival(Struct, frozen=True):
 
 
 def _leads(uploads: Sequence[Upload]) -> list[int]:
-    """For each upload, the position of the one that is analysed for it: its own, or that of its first volume."""
+    """Map each upload to the position of the one that is analysed for it: itself, or its archive's first volume."""
     names = [upload.name if upload.kind == "file" else "" for upload in uploads]
     leads = list(range(len(uploads)))
     for volumes in volume_sets(names):
@@ -80,14 +80,14 @@ class Submissions:
         self._queue = Queue(store.db, settings)
 
     def require_open(self) -> None:
-        """Raises, with the reason, if no sample can be taken now."""
+        """Raise an error that gives the reason if no sample can be accepted now."""
         if refusal := self._db.read_fact("refusal"):
             raise ApplianceError(refusal)
         free = self._store.free_mib()
         least = self._settings.storage.min_free_mib
         if free < least:
             raise DiskFullError(
-                f"Intake is paused: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
+                f"New samples are not accepted: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
                 "It resumes by itself when there is room."
             )
 
@@ -95,12 +95,12 @@ class Submissions:
         folders = self._store.folders
         limit_mib = self._settings.limits.sample_mib
         sample = folders.receive(folder, upload, limit_mib)
-        options = folders.add_stages(folder, order.options, order.stages, limit_mib)
+        options = folders.add_staged_content(folder, order.options, order.stages, limit_mib)
         options = folders.add_attachments(folder, options, (*order.attachments, *volumes), limit_mib)
         return _Arrival(folder, sample, upload, options)
 
     def submit(self, uploads: Sequence[Upload], order: Order) -> list[Taken]:
-        """One for each upload. The volumes of a split archive share one analysis."""
+        """Queue the uploads, and return an analysis for each. The volumes of a split archive share one."""
         if not 0 < len(uploads) <= MAX_FILES:
             raise BadInputError(f"Send 1 to {MAX_FILES} samples, as multipart fields named file or url.")
         check_profile_name(self._store.home, order.options.profile)
@@ -132,7 +132,10 @@ class Submissions:
         return [taken[analysed.index(lead)] for lead in leads]
 
     def rerun(self, analysis: AnalysisRecord, order: Order) -> Taken:
-        """Its stages and attachments come along. A member is picked from its archive again, to have its siblings."""
+        """Submit a stored sample again, with its supplied files.
+
+        A member is run from its archive, beside its siblings.
+        """
         if analysis.kind == "session":
             raise ConflictError("A session cannot be run again.")
         if analysis.parent:
@@ -198,7 +201,7 @@ class Submissions:
         return [Taken(self._store.analyses.get(row["analysis"]), reused=True) for row in rows]
 
     def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> AnalysisRecord | None:
-        """One that is under way will do. An inconclusive one will not: the next run may go better."""
+        """Find an equal analysis that is under way or done. An inconclusive one is not reused."""
         found = self._db.typed(
             AnalysisRecord,
             """SELECT * FROM analyses INDEXED BY analyses_by_sha256 WHERE sha256 = ? AND options = ?
@@ -210,7 +213,7 @@ class Submissions:
         return found[0] if found else None
 
     def _require_room(self, source: str, files: int) -> None:
-        """People and pipelines are counted apart, so that a bulk job cannot lock an analyst out."""
+        """Raise an error if the queue is full. The UI and the API have a limit each, so bulk jobs block no analyst."""
         size = self._settings.queue.size
         if self._queue.count("queued", source) >= size:
             if files > size:

@@ -23,15 +23,15 @@ MAX_COMMENTS = 1000
 
 
 def typed_text(text: str, what: str, most: int) -> str:
-    """What a person typed, with plain line ends. Raises BadInputError if it is empty or too long."""
+    """Clean up text that a person typed. Raise BadInputError if it is empty or too long."""
     text = text.replace("\r\n", "\n").strip()
     if not 0 < len(text) <= most:
-        raise BadInputError(f"{what} has 1 to {most:,} characters.")
+        raise BadInputError(f"{what} must have 1 to {most:,} characters.")
     return inert(text)
 
 
 def _distinct_tags(given: Iterable[str]) -> list[str]:
-    """Of two that differ only in case, the first stands."""
+    """Validate tags and remove duplicates. Of two that differ only in case, the first is kept."""
     tags: dict[str, str] = {}
     for text in given:
         tag = typed_text(" ".join(text.split()), "A tag", MAX_TAG)
@@ -42,7 +42,7 @@ def _distinct_tags(given: Iterable[str]) -> list[str]:
 
 
 class Triage:
-    """Each change is made in one transaction with its entry in the audit log."""
+    """The analysts' changes to analyses. Each is made in one transaction with its entry in the audit log."""
 
     def __init__(self, db: Database, index: Index, accounts: Accounts, audit: Audit) -> None:
         self._db = db
@@ -58,7 +58,7 @@ class Triage:
             raise NotFoundError(f"There is no analysis {analysis.id}.")
 
     def set_tags(self, actor: Actor, analysis: AnalysisRecord, given: Iterable[str]) -> None:
-        """They replace those that it had."""
+        """Replace an analysis's tags."""
         tags = _distinct_tags(given)
         with self._db.transaction():
             self._change(analysis, tags=json.dumps(tags))
@@ -66,7 +66,7 @@ class Triage:
             self._audit.add(actor, "tagged", f"analysis {analysis.id}: {', '.join(tags) or 'no tags'}")
 
     def assign(self, actor: Actor, analysis: AnalysisRecord, name: str | None) -> None:
-        """To an account that can see and review it, or with None to nobody."""
+        """Assign an analysis to an account that can review it, or to nobody with None."""
         with self._db.transaction():
             account = self._accounts.find(inert(name)) if name else None
             if name and not (account and account.may("analyst")):
@@ -77,7 +77,7 @@ class Triage:
             self._audit.add(actor, "assigned", f"analysis {analysis.id} to {account.name if account else 'nobody'}")
 
     def review(self, actor: Actor, analysis: AnalysisRecord, verdict: str, reason: str) -> None:
-        """It replaces any earlier one, which stays in the audit log. Receivers of notices are told."""
+        """Store a review and notify the receivers. It replaces any earlier review, which stays in the audit log."""
         if verdict not in VERDICTS:
             raise BadInputError(f"Choose a verdict: {', '.join(VERDICTS)}.")
         reason = typed_text(reason, "A reason", MAX_REASON)
@@ -96,7 +96,7 @@ class Triage:
             Notices(self._db).add_for_review(analysis.id, review)
 
     def withdraw_review(self, actor: Actor, analysis: AnalysisRecord) -> None:
-        """It goes back to the inbox."""
+        """Withdraw a review, which returns the analysis to the inbox."""
         with self._db.transaction():
             self._change(analysis, review_verdict=None, review_reason=None, reviewed_by=None)
             if analysis.review:
@@ -105,7 +105,7 @@ class Triage:
                 Notices(self._db).add_for_review(analysis.id, None)
 
     def comment(self, actor: Actor, analysis: AnalysisRecord, text: str) -> Comment:
-        """Comments are only ever added."""
+        """Add a comment. Comments cannot be changed or removed."""
         text = typed_text(text, "A comment", MAX_COMMENT)
         now = time.time()
         with self._db.transaction():
@@ -118,6 +118,6 @@ class Triage:
         return Comment(number, actor.name, timestamp(now), text)
 
     def comments(self, analysis: AnalysisRecord) -> tuple[Comment, ...]:
-        """Oldest first."""
+        """List an analysis's comments, oldest first."""
         rows = self._db.rows("SELECT * FROM comments WHERE analysis = ? ORDER BY id", [analysis.id])
         return tuple(Comment(row["id"], row["author"], timestamp(row["made_at"]), row["text"]) for row in rows)

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from blastcell.model.display import timestamp
 from blastcell.model.errors import ConflictError, NotFoundError
 from blastcell.model.results.report import Finding
-from blastcell.model.suppressions import MAX_DAYS, Excuse, evidence_digests, shows_all_its_evidence
+from blastcell.model.suppressions import MAX_DAYS, Suppression, evidence_digests, shows_all_its_evidence
 from blastcell.report.assemble import own_findings
 from blastcell.rule_sets import policy
 from blastcell.store.history.analyses import AnalysisRecord
@@ -43,13 +43,13 @@ def _findings(analysis: AnalysisRecord, rule: str) -> list[Finding]:
     return found + [one for member in analyses.members_of(analysis).values() for one in _findings(member, rule)]
 
 
-def _draft(analysis: AnalysisRecord, findings: list[Finding], scope: str, days: int, reason: str = "") -> Excuse:
+def _draft(analysis: AnalysisRecord, findings: list[Finding], scope: str, days: int, reason: str = "") -> Suppression:
     if not findings:
         raise ConflictError(f"That rule does not count against analysis {analysis.id}.")
     if scope == "evidence" and not all(map(shows_all_its_evidence, findings)):
         raise ConflictError("It matched in more places than the report lists, so only this file can be excepted.")
     now = time.time()
-    return Excuse(
+    return Suppression(
         id=secrets.token_hex(4),
         rule=findings[0].rule,
         reason=reason,
@@ -78,7 +78,7 @@ def form(id: int) -> str:
         findings=findings,
         choice=choice,
         can_go_by_evidence=all(map(shows_all_its_evidence, findings)),
-        changes=appliance.preview_excuse(draft, [*heads]),
+        changes=appliance.preview_suppression(draft, [*heads]),
         looked_at=len(heads),
         has_older=more is not None,
         max_days=MAX_DAYS,
@@ -91,11 +91,11 @@ def create(id: int) -> ResponseReturnValue:
     analysis = visible_analysis(id)
     choice = inputs.load(_Choice, request.form)
     reason = typed_text(request.form.get("reason", ""), "A reason", MAX_REASON)
-    excuse = _draft(analysis, _findings(analysis, choice["rule"]), choice["scope"], choice["days"], reason)
-    until = timestamp(excuse.expires_at)[:10]
-    said = f"{excuse.id}: {excuse.rule}, by {choice['scope']} of analysis {id}, until {until}: {reason}"
+    suppression = _draft(analysis, _findings(analysis, choice["rule"]), choice["scope"], choice["days"], reason)
+    until = timestamp(suppression.expires_at)[:10]
+    said = f"{suppression.id}: {suppression.rule}, by {choice['scope']} of analysis {id}, until {until}: {reason}"
     backend().store.audit.add(actor(), "made exception", said)
-    policy.add_excuse(backend().home, excuse)
+    policy.add_suppression(backend().home, suppression)
     appliance.rescore(id)
     flash(f"The exception holds until {until}, and this analysis has been rescored.")
     return redirect(url_for("report.overview", id=id), 303)
@@ -112,10 +112,10 @@ def listing() -> str:
 def withdraw(name: str) -> ResponseReturnValue:
     """Any analyst may: it only makes the rules stricter."""
     home = backend().home
-    excuse = next((one for one in policy.read_policy(home).exceptions if one.id == name), None)
-    if excuse is None:
+    suppression = next((one for one in policy.read_policy(home).exceptions if one.id == name), None)
+    if suppression is None:
         raise NotFoundError("That exception has expired, or has been withdrawn.")
-    policy.withdraw_excuse(home, excuse)
-    backend().store.audit.add(actor(), "withdrew exception", f"{excuse.id}: {excuse.rule}")
+    policy.withdraw_suppression(home, suppression)
+    backend().store.audit.add(actor(), "withdrew exception", f"{suppression.id}: {suppression.rule}")
     flash("The exception is withdrawn. Reports that it changed stay so until they are rescored.")
     return redirect(url_for(".listing"), 303)

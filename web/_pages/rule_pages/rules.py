@@ -22,7 +22,7 @@ from blastcell.rule_sets.packing import pack_folder
 from ... import _appliance as appliance
 from ..._access import actor, needs
 from ..._backend import backend
-from ..._once import complain, leads_back_to
+from ..._once import add_shell_error, leads_back_to
 from ..analysis.report import part
 
 routes = APIBlueprint("rules", __name__, enable_openapi=False)
@@ -85,7 +85,7 @@ def import_set() -> str:
         upload = _as_one_file([file for file in request.files.getlist("file") if file.filename])
         imported = appliance.import_rules(upload, request.form["name"].strip(), _level())
     except BadInputError as error:
-        complain(str(error))
+        add_shell_error(str(error))
         return sets()
     leads_back_to(url_for(".sets"))
     flash(import_summary(imported, has_level=bool(_level())))

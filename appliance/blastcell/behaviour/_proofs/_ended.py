@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from blastcell.behaviour._processes import Task
 from blastcell.behaviour._proofs._servers import Servers
-from blastcell.behaviour._replay import Replay
+from blastcell.behaviour._state.processes import Task
+from blastcell.behaviour._state.run_state import RunState
 from blastcell.model.display import one_line, some_of
 from blastcell.model.evidence import Event
 from blastcell.model.results import gaps
@@ -43,70 +43,70 @@ def _asks_for_shutdown(event: Event) -> bool:
 
 
 def shutdown_gaps(events: Sequence[Event]) -> list[Gap]:
-    """For a run that asked for a shutdown and ended before it came, or was refused."""
+    """Return a gap if the run asked for a reboot or a power-off that did not take place."""
     for event in filter(_asks_for_shutdown, events):
         told = sentence(event)
         return [(gaps.POWEROFF if _POWERS_OFF.search(told) else gaps.REBOOT).gap(f"{told}.")]
     return []
 
 
-def _unstarted_jobs(replay: Replay, events: Sequence[Event]) -> list[str]:
-    """The jobs that the trace shows installed. A service counts as started if systemd started anything since."""
-    by_systemd = [task.started for task in replay.processes.all if task.started_by == "systemd"]
+def _unstarted_jobs(state: RunState, events: Sequence[Event]) -> list[str]:
+    """List the installed jobs that never started. A service counts as started if systemd started anything later."""
+    by_systemd = [task.started for task in state.processes.all if task.started_by == "systemd"]
     last_start = max(by_systemd, default=-1)
     jobs = {}
     for event in events:
         if event.action == "exec" and _TIMER_COMMAND.match(event.details.get("command", "")):
             jobs["a timer of systemd-run"] = event
-        is_written = event.action in ("write", "rename") and event.subject in replay.files.by_path
+        is_written = event.action in ("write", "rename") and event.subject in state.files.by_path
         is_a_started_service = event.subject.endswith(".service") and event.time < last_start
         if is_written and _JOB_FILE.match(event.subject) and not is_a_started_service:
             jobs[event.subject] = event
-    started = {command.source for command in replay.commands.values()}
+    started = {command.source for command in state.commands.values()}
     return [job for job in jobs if job not in started]
 
 
-def job_gaps(replay: Replay, events: Sequence[Event], *, were_listed: bool) -> list[Gap]:
-    """The guest lists an analysis's jobs by their times, which setting the clock defeats. It lists no session's."""
+def job_gaps(state: RunState, events: Sequence[Event], *, were_listed: bool) -> list[Gap]:
+    """Return a gap for jobs that the guest's own list misses: in a session, or after the clock was set."""
     if were_listed and not any(event.action == "set_clock" and event.result == "ok" for event in events):
         return []
-    unstarted = _unstarted_jobs(replay, events)
+    unstarted = _unstarted_jobs(state, events)
     return [gaps.JOBS_NOT_STARTED.gap(f"Left out: {some_of(unstarted)}.")] if unstarted else []
 
 
 def _is_at_a_prompt(task: Task) -> bool:
-    """A shell of the session's user, on a terminal."""
+    """Tell whether a process is the session user's interactive shell."""
     on_a_terminal = task.stdin is not None and task.stdin.path.startswith("/dev/pts/")
     is_the_users = task.is_first or task.started_by == "sshd" or bool(task.parent and _is_at_a_prompt(task.parent))
     return on_a_terminal and is_the_users and task.runs_its_input and task.path.endswith("sh")
 
 
-def _awaits_a_cell(kernel: Task, replay: Replay) -> bool:
-    """It has none in hand, and none has left a thread behind."""
-    cells = (task for task in replay.processes.all if task.role == "cell" and task.ended is None)
-    has_a_cell = any(replay.commands[cell.stream].kernel == kernel.stream for cell in cells)
-    if kernel.fate.is_idle is not None:
-        return kernel.fate.is_idle and not has_a_cell
+def _awaits_a_cell(kernel: Task, state: RunState) -> bool:
+    """Tell whether a cell interpreter is idle: it runs no cell, and no cell has left a thread behind."""
+    cells = (task for task in state.processes.all if task.role == "cell" and task.ended is None)
+    has_a_cell = any(state.commands[cell.stream].kernel == kernel.stream for cell in cells)
+    if kernel.outcome.is_idle is not None:
+        return kernel.outcome.is_idle and not has_a_cell
     is_listening = kernel.runtimes_threads is not None
     return is_listening and kernel.threads.issubset(kernel.runtimes_threads or ()) and not has_a_cell
 
 
-def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task]:
-    """What still runs, but for idle servers that were exercised, and for what only waits on those.
+def unfinished(state: RunState, phase: str | None, *, is_open: bool) -> list[Task]:
+    """List the processes that still run, except idle servers that were tested and shells that wait for them.
 
     What a thread waits for is seen only when a run is ended. While a session `is_open`, a server is taken for idle.
     """
-    servers = Servers(replay)
-    alive = [task for task in replay.processes.all if task.is_alive and phase in (None, task.phase)]
+    servers = Servers(state)
+    alive = [task for task in state.processes.all if task.is_alive and phase in (None, task.phase)]
     parents = {task.parent for task in alive}
 
     def is_at_rest(task: Task) -> bool:
         if _is_at_a_prompt(task):
-            return task.fate.is_idle is not False
+            return task.outcome.is_idle is not False
         has_a_timer = any(task.calls[call] for call in _TIMER_CALLS)
         if task.role == "kernel":
-            return _awaits_a_cell(task, replay) and not has_a_timer
-        is_idle = is_open if task.fate.is_idle is None else task.fate.is_idle
+            return _awaits_a_cell(task, state) and not has_a_timer
+        is_idle = is_open if task.outcome.is_idle is None else task.outcome.is_idle
         only_wraps = task in parents and task.path.endswith("sh")
         return is_idle and not has_a_timer and (only_wraps or servers.was_exercised(task))
 
@@ -114,10 +114,10 @@ def unfinished(replay: Replay, phase: str | None, *, is_open: bool) -> list[Task
 
 
 def names_of(tasks: Sequence[Task]) -> str:
-    """For a gap's message."""
+    """List the processes' command lines for a gap's message."""
     return some_of(list(dict.fromkeys(one_line(" ".join(task.argv), 80) for task in tasks)))
 
 
 def proof_of_ending(found: Sequence[Gap]) -> Ended | None:
-    """For a run that has been looked over for all the above."""
+    """Return the proof that the run finished, unless the checks in this module found gaps."""
     return None if found else Ended("nothing that it started or scheduled was left waiting")

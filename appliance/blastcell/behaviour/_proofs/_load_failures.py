@@ -1,10 +1,10 @@
-"""What a command's stderr says went wrong. For most failures it only words the gap: the trace is what proves them."""
+"""Finding a failure's cause in a command's stderr. The trace proves most failures; this only describes them."""
 
 import re
 from collections.abc import Sequence
 
-from blastcell.behaviour._commands import Started
-from blastcell.behaviour._processes import Task
+from blastcell.behaviour._state.commands import Started
+from blastcell.behaviour._state.processes import Task
 from blastcell.model.display import one_line, to_text
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
@@ -42,13 +42,13 @@ class Errors:
         return next((line for line in self._lines if pattern.search(line)), "")
 
     def reason(self) -> str:
-        """The line that most likely names the failure, or else the exit code."""
+        """Return the line that most likely names the failure, or else the exit code."""
         exception = next((line for line in reversed(self._lines) if _EXCEPTION.match(line)), "")
         last = self._lines[-1] if self._lines else f"exit code {self._started.exit_code}"
         return one_line(self._first(_CANNOT_LOAD) or exception or self._first(_ERROR) or last, 300)
 
     def failed_step(self) -> Gap | None:
-        """For a step that had to succeed."""
+        """Return a gap if this command had to succeed and did not."""
         command = self._started.command
         must_succeed = command.check in ("succeeds", "passes") or command.phase == "import"
         if not (must_succeed and self._started.exit_code):
@@ -65,7 +65,7 @@ class Errors:
         return gaps.LOAD_FAILED.gap(one_line(complaint, 300))
 
     def uncaught(self, tasks: Sequence[Task]) -> Gap | None:
-        """Also in a child of a runtime, such as a worker of Python's multiprocessing, whose parent goes on."""
+        """Return a gap if stderr shows an uncaught error, even in a child process whose parent went on."""
         has_failed = self._started.exit_code or any(task.exit_code for task in tasks if _RUNTIME.search(task.path))
         is_reported = (has_failed and self._first(_UNCAUGHT)) or self._first(_AT_EXIT)
         return gaps.UNCAUGHT_ERROR.gap(self.reason()) if is_reported else None

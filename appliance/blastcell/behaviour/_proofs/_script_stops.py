@@ -1,11 +1,11 @@
-"""Two ways in which a shell leaves code out, and that look like its own choice unless its script is read too."""
+"""Detecting code that a shell skipped because of an error. This needs the script's text as well as the trace."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from blastcell.behaviour._processes import Task
 from blastcell.behaviour._proofs import _shell_errors as shell
+from blastcell.behaviour._state.processes import Task
 from blastcell.model.display import one_line, program_name, to_text
 
 _MAX_SCRIPT_BYTES = 1 << 20
@@ -17,7 +17,7 @@ _CHOOSES = re.compile(r"\b(exit|return|if|elif|exec)\b|\|\|")
 
 
 class Scripts:
-    """`stored` has the content of the sample and of what it wrote, by their paths in the guest."""
+    """The shell scripts of a run. `stored` maps each path in the guest to the file that holds its content."""
 
     def __init__(self, stored: Mapping[str, Path]) -> None:
         self._stored = stored
@@ -32,14 +32,14 @@ class Scripts:
             return to_text(file.read(_MAX_SCRIPT_BYTES)).splitlines()
 
     def unread_source(self, task: Task) -> str | None:
-        """bash goes on after `source` fails, and words that as it does a failed redirection."""
+        """Return bash's message if a `source` command failed. bash words that exactly like a failed redirection."""
         if not (failures := shell.unopened_files(task)):
             return None
         sourcing = {number for number, line in enumerate(self._lines(task), 1) if _SOURCES.search(line)}
         return next((message for number, message in failures if number in sourcing), None)
 
     def stop_on_error(self, task: Task) -> str | None:
-        """Why `set -e` ended the script before its last command, if it did."""
+        """Say why `set -e` ended the script before its last command, if it did."""
         if not task.exit_code or task.exit_code < 0:
             return None
         lines = [line for line in self._lines(task) if line.strip() and not line.lstrip().startswith("#")]
@@ -49,10 +49,10 @@ class Scripts:
         last_child = task.last_child
         if last_child is None or last_child.exit_code != task.exit_code or not last_child.has_execed:
             exits_by_choice = any(re.search(rf'\b(exit|return) +("?\$|{task.exit_code}\b)', line) for line in lines)
-            return None if exits_by_choice else "A command failed under `set -e`."
+            return None if exits_by_choice else "A command failed under set -e, which ended the script."
         name = program_name(last_child.argv[0] if last_child.argv else last_child.path)
         last_command = lines[-1].rpartition(";")[2]
         unchecked = [line for line in lines if name in line and not _CHOOSES.search(line)]
         if name in last_command or not unchecked:
             return None
-        return f"{one_line(name, 60)} failed under `set -e`."
+        return f"{one_line(name, 60)} failed under set -e, which ended the script."

@@ -1,8 +1,8 @@
-"""What a shell said in its own voice. The trace has that even if stderr was closed, redirected or flooded."""
+"""A shell's own error messages. The trace has them even if stderr was closed, redirected or flooded."""
 
 import re
 
-from blastcell.behaviour._processes import Task
+from blastcell.behaviour._state.processes import Task
 from blastcell.model.display import one_line, to_text
 
 # A shell's messages begin with the script's name and a line number. `set -x` and notices of ended jobs are no errors.
@@ -16,34 +16,34 @@ _ONLY_LOOKED = re.compile(r"(type|hash|command|alias|unalias): .*: not found$")
 
 def _messages(task: Task, start: int = 0) -> list[str]:
     is_another_applet = task.path.endswith("/busybox") and not any(word.endswith("sh") for word in task.argv[:2])
-    if is_another_applet or not task.fate.complaints:
+    if is_another_applet or not task.outcome.shell_errors:
         return []
-    said = _MESSAGE.findall(to_text(bytes(task.fate.complaints[start:])))
-    return [one_line(message, 300) for message in said if not _ONLY_LOOKED.match(message)]
+    messages = _MESSAGE.findall(to_text(bytes(task.outcome.shell_errors[start:])))
+    return [one_line(message, 300) for message in messages if not _ONLY_LOOKED.match(message)]
 
 
 def missing_commands(task: Task) -> list[str]:
-    """The commands that this shell was to run, and did not find."""
+    """List the commands that this shell tried to run and did not find."""
     return [found[1] for message in _messages(task) if (found := _NOT_FOUND.match(message))]
 
 
 def unopened_files(task: Task) -> list[tuple[int, str]]:
-    """The line number and the message, for each file that bash itself could not open."""
-    said = to_text(bytes(task.fate.complaints))
-    return [(int(number), one_line(message, 300)) for number, message in _UNOPENED.findall(said)]
+    """List the line number and the message for each file that bash itself could not open."""
+    messages = to_text(bytes(task.outcome.shell_errors))
+    return [(int(number), one_line(message, 300)) for number, message in _UNOPENED.findall(messages)]
 
 
 def syntax_error(task: Task) -> str | None:
-    """A shell drops the code around one, whatever its exit code."""
+    """Return the shell's first syntax error. The shell skips the code around one, whatever its exit code."""
     return next(filter(_UNPARSED.search, _messages(task)), None)
 
 
 def failed_expansion(task: Task) -> str | None:
-    """A shell drops the command that has one, or all the rest, whatever its exit code."""
+    """Return the shell's first expansion error. The shell then skips that command, or all the rest."""
     return next(filter(_UNEXPANDED.search, _messages(task)), None)
 
 
-def last_words(task: Task) -> str | None:
-    """The error with which a shell ended, if it failed and started nothing after it."""
-    since_its_last_child = _messages(task, task.fate.said_before_its_last_child)
+def last_error(task: Task) -> str | None:
+    """Return the error that ended a failed shell, if it started nothing after that error."""
+    since_its_last_child = _messages(task, task.outcome.errors_before_last_child)
     return since_its_last_child[-1] if since_its_last_child and task.exit_code else None

@@ -6,10 +6,10 @@ from blastcell.cli._output import say
 from blastcell.config.profiles import load_profile, profile_names
 from blastcell.config.settings import Home
 from blastcell.confinement.home import prepare_home
-from blastcell.guest.image import image_folder
+from blastcell.guest.backends import image_folders
 from blastcell.model.job import AUTO
 from blastcell.model.machine import EMULATION_WARNING
-from blastcell.service.host_runtime import start_plant
+from blastcell.service.host_runtime import start_runtime
 from blastcell.slot.choosing import forget_kvm_failure
 from blastcell.slot.guests import discard_damaged
 
@@ -29,8 +29,8 @@ def build(name: str) -> None:
     prepare_home(home)
     discard_damaged(home, name, say)
     forget_kvm_failure(home)
-    with start_plant(home, settings, [name], say, lasting=True) as plant:
-        machine = plant.restorer.guests[name].machine
+    with start_runtime(home, settings, [name], say, lasting=True) as runtime:
+        machine = runtime.restorer.guests[name].machine
     if machine.accelerator == "tcg":
         say(EMULATION_WARNING)
     click.echo(f"{name} is ready: {home.images / str(machine.snapshot)}")
@@ -41,5 +41,5 @@ def list_profiles() -> None:
     """List the profiles."""
     home = Home.from_environment()
     for name in profile_names(home):
-        built = "built" if image_folder(home, name).is_dir() else "not built"
+        built = "built" if image_folders(home, name).image.is_dir() else "not built"
         click.echo(f"{name}\t{built}\t{load_profile(home, name).description}")

@@ -22,7 +22,7 @@ from blastcell.intake._readers.mail.tnef import read_tnef
 from blastcell.intake._readers.notes import Noted, Notes, Source
 from blastcell.intake._saved_mail import MAIL
 from blastcell.model.errors import ApplianceError
-from blastcell.process.isolated_call import apart
+from blastcell.process.isolated_call import call_in_child
 
 TOO_SLOW = "It took too long to read (limits.stage_seconds)."
 _HEAD_BYTES = 256 << 10
@@ -79,7 +79,7 @@ def _read_in_time(kind: str, source: Source, limits: Limits, room: int, seconds:
 def read_apart(kind: str, source: Source, limits: Limits, room: int, seconds: float) -> Noted:
     """In a process of its own, since native parsers can crash or hang. `room` is how many bytes it may unpack."""
     try:
-        return apart(partial(_read_in_time, kind, source, limits, room, seconds), Noted)
+        return call_in_child(partial(_read_in_time, kind, source, limits, room, seconds), Noted)
     except ApplianceError:
         noted = Noted(unread=["all of it, as its parser crashed or hung"])
     if kind == MAIL:  # Who sent it can still be told.

@@ -43,5 +43,5 @@ _FREE_MAIL = frozenset(
 
 
 def is_free_mail(domain: str) -> bool:
-    """Tell whether anyone can have an address there, so that it says nothing of who they are."""
+    """Tell whether anyone can get an address at this domain, so that it does not identify the sender."""
     return domain in _FREE_MAIL

@@ -1,4 +1,4 @@
-"""Which part of a host's name someone registered."""
+"""Finding the registered domain of a host name."""
 
 import ipaddress
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""What a command in a guest can be given."""
+"""Types and limits for the text that is passed to a command in a guest."""
 
 from typing import Annotated, Literal
 

@@ -8,14 +8,16 @@ from msgspec import Struct
 PROTOCOL = 1
 MAX_PAYLOAD = 1 << 20
 
+MAX_EVENT_BYTES = 480 << 20  # in all EVENTS frames of a run
 HEADER = struct.Struct("<IIII")  # type, stream, sequence, length
 NUMBER = struct.Struct("<i")
 HEARTBEAT = struct.Struct("<QQQQq")  # clock, pulse, lost events, missed files, live threads
+PAGE = struct.Struct("<8xQQ4096s")  # in a MEMORY frame: unused bytes, the dump's number, the address, the content
 FILE_BEGIN = struct.Struct("<QQII")  # inode, size, device, unused
 
 
 class FrameType(IntEnum):
-    """Up to 31 they go to the agent. The rest come from it, or are the host's notes in a trace."""
+    """The types of frame. The host sends types up to 31. Higher ones come from the agent, or are the host's notes."""
 
     HELLO = 1
     CONFIGURE = 2
@@ -54,8 +56,8 @@ class FrameType(IntEnum):
     SCREENSHOT = 68
 
 
-class Coaxing(IntFlag):
-    """What the agent does to make a sample show itself."""
+class TriggerFlags(IntFlag):
+    """The techniques that the agent uses to trigger a sample's delayed behaviour."""
 
     NONE = 0
     CUT_SLEEPS = 1
@@ -64,7 +66,7 @@ class Coaxing(IntFlag):
 
 
 class Frame(Struct, frozen=True):
-    """`stream` ties an answer to its request, so that several commands can run at once."""
+    """One message of the agent protocol. `stream` ties it to a command, so that several can run at once."""
 
     type: FrameType
     stream: int
@@ -72,5 +74,5 @@ class Frame(Struct, frozen=True):
 
 
 def exit_code(status: int) -> int:
-    """From the status in an EXITED frame. A negative one is the signal that killed the command."""
+    """Convert the status in an EXITED frame to an exit code. A negative code is the signal that killed the command."""
     return -(status & 0x7F) or status >> 8 & 0xFF

@@ -10,7 +10,7 @@ _Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Screenshot(Struct, frozen=True, omit_defaults=True):
-    """A PNG among the kept files. `seconds` count from the start of the run: that of `member`, if it names one."""
+    """A stored picture of the screen. `seconds` counts from the start of the run, or of the run of `member`."""
 
     sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
     seconds: float
@@ -19,7 +19,7 @@ class Screenshot(Struct, frozen=True, omit_defaults=True):
 
 
 class ScreenAction(Struct, frozen=True, forbid_unknown_fields=True):
-    """`x` and `y` are shares of the screen's width and height. `text` is what to type, or a key such as `ctrl+l`."""
+    """A mouse or keyboard action. `x` and `y` are fractions of the screen; `text` is text or a key like `ctrl+l`."""
 
     action: Literal["move", "press", "release", "click", "key", "type"]
     x: _Share = 0
@@ -29,7 +29,7 @@ class ScreenAction(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ScreenView(Struct, frozen=True):
-    """`png` is empty if the screen is still as it was at the `version` that the caller has."""
+    """The current picture of a screen. `png` is empty if the caller already has this `version`."""
 
     version: int
     png: bytes = b""

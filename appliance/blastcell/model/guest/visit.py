@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-TYPED_PASSWORD = "typed password"  # the kind of the bait that goes into login forms
+TYPED_PASSWORD = "typed password"  # the kind of decoy that goes into login forms
 MAX_NOTES_BYTES = 16 << 20
 
 NoteKind = Literal[
@@ -15,19 +15,19 @@ NoteKind = Literal[
 
 
 class VisitNote(Struct, frozen=True):
-    """One line from the guest's side of a visit, which is guest_profiles/desktop/files/usr/local/lib/desktop."""
+    """One line of the log that visit.py writes in the desktop guest while it opens a page or a document."""
 
     what: NoteKind
     subject: str = ""
     details: Annotated[dict[Annotated[str, Meta(pattern=r"^[a-z0-9]{1,12}\Z")], str], Meta(max_length=8)] = {}
 
     def detail(self, name: str) -> str:
-        """Empty if it has none of that name."""
+        """Return the detail with this name, or an empty string."""
         return self.details.get(name, "")
 
 
 def read_note(line: bytes) -> VisitNote | None:
-    """None for a line that is not one."""
+    """Parse one line of a visit's log. Return None if it is malformed."""
     try:
         return msgspec.json.decode(line, type=VisitNote)
     except (msgspec.DecodeError, UnicodeError, RecursionError):

@@ -6,11 +6,11 @@ from functools import cache
 
 from msgspec import Struct
 
+from blastcell.model.guest.frames import MAX_EVENT_BYTES
 from blastcell.model.linux._call_names import I386, X86_64
 
 RECORD = struct.Struct("<HHIIIQq6Q")  # kind, call, pid, tid, uid, time, result, six arguments
 FILE_FACTS = struct.Struct("<QIIHHI")  # inode, device, open flags, mode, links, created
-PAGE = struct.Struct("<8xQQ4096s")  # the ring's header, the dump's number, the address, the content
 SOCKET_FACTS = struct.Struct("<HHHHH16s")  # family, type, protocol, local port, remote port, remote address
 
 Kind = IntEnum(
@@ -32,11 +32,11 @@ Wait = IntEnum("Wait", "SLEEP WAIT TIMER")
 
 # Each class of record has its own share of the stream, so that a flood of one cannot crowd out another.
 QUOTA_BYTES = {
-    Quota.READS: 192 << 20,
-    Quota.CHANGES: 96 << 20,
-    Quota.NETWORK: 64 << 20,
-    Quota.CONTROL: 32 << 20,
-    Quota.PROCESSES: 96 << 20,
+    Quota.READS: MAX_EVENT_BYTES * 6 // 15,
+    Quota.CHANGES: MAX_EVENT_BYTES * 3 // 15,
+    Quota.NETWORK: MAX_EVENT_BYTES * 2 // 15,
+    Quota.CONTROL: MAX_EVENT_BYTES // 15,
+    Quota.PROCESSES: MAX_EVENT_BYTES * 3 // 15,
 }
 
 # What these write to descriptor 2 is recorded.
@@ -66,7 +66,7 @@ _NO = 7
 
 
 class Plan(Struct, frozen=True):
-    """What to record of one call. Numbers are argument positions."""
+    """What the tracer records of one system call. The numbers are positions of arguments."""
 
     quota: int
     names: tuple[tuple[int, int], ...] = ()  # a string, and the folder descriptor that it is relative to
@@ -154,7 +154,7 @@ _PLANS = {
 
 @cache
 def call_names() -> tuple[str, ...]:
-    """The name of each of the tracer's call numbers: x86-64, then i386, then the sub-calls of socketcall."""
+    """Return the system call names by the tracer's numbers: x86-64, then i386, then socketcall's sub-calls."""
     names = [f"call_{number % COMPAT}" for number in range(CALLS)]
     for first, table in ((0, X86_64), (COMPAT, I386), (_SOCKETCALLS, _SOCKETCALL_NAMES)):
         for number, name in enumerate(table.split(), first):
@@ -165,7 +165,7 @@ def call_names() -> tuple[str, ...]:
 
 
 def packed_plans() -> bytes:
-    """What the tracer records of each system call, as the table that it is sent."""
+    """Pack the table that tells the tracer what to record of each system call."""
     by_name = {name: plan for names, plan in _PLANS.items() for name in names.split()}
     plans = [by_name.get(name, Plan(0)) for name in call_names()]
     old_mmap = call_names().index("mmap", COMPAT)
@@ -173,7 +173,7 @@ def packed_plans() -> bytes:
     return b"".join(plan.pack() for plan in plans)
 
 
-def watched_places() -> list[str]:
-    """The shells and the probes, each after the letter by which the agent knows its kind."""
-    by_letter = {"s": SHELLS, "c": ERROR_IF_CALLED, "r": ERROR_IF_ZERO, "u": USER_LOOKUPS, "f": USER_LOOKUPS}
-    return [letter + place for letter, places in by_letter.items() for place in places]
+def watched_programs() -> list[str]:
+    """List the shells and the probed functions, each with the prefix by which the agent knows its kind."""
+    by_prefix = {"s": SHELLS, "c": ERROR_IF_CALLED, "r": ERROR_IF_ZERO, "u": USER_LOOKUPS, "f": USER_LOOKUPS}
+    return [prefix + program for prefix, programs in by_prefix.items() for program in programs]

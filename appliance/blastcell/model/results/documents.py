@@ -59,7 +59,7 @@ class Document(Struct, frozen=True):
 
 
 class Hop(Struct, frozen=True):
-    """One Received line. Only one that is `trusted` was written by the admin's own server."""
+    """One Received header. It is `trusted` only if the admin's own server wrote it."""
 
     host: str
     address: str
@@ -80,7 +80,7 @@ class Authentication(Struct, frozen=True):
 
 
 class Sender(Struct, frozen=True):
-    """Who a mail says it is from, and what bears that out. `route` begins at the recipient's end."""
+    """A mail's claimed sender, and the evidence for it. `route` begins at the recipient's end."""
 
     name: str
     address: str

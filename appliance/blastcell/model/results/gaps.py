@@ -8,7 +8,7 @@ from blastcell.model.results.report import Gap
 
 
 class GapKind(Struct, frozen=True):
-    """`proof` is the one that it bears on, or None if that may be any."""
+    """A kind of gap. `proof` names the proof that it affects, or is None if it can affect any."""
 
     name: str
     proof: ProofName | None
@@ -17,7 +17,7 @@ class GapKind(Struct, frozen=True):
     advice: str
 
     def gap(self, detail: str = "") -> Gap:
-        """A gap of this kind. `detail` is a further sentence, on this one case."""
+        """Make a gap of this kind. `detail` is a further sentence about this particular case."""
         return Gap(self.name, f"{self.sentence} {detail}".strip(), self.blocks, self.advice)
 
 
@@ -40,7 +40,7 @@ def _note(name: str, proof: ProofName, sentence: str, advice: str) -> GapKind:
 
 
 def with_advice(gap: Gap) -> Gap:
-    """Gaps that were stored before there was advice get that of their kind."""
+    """Add the advice of its kind to a gap that an earlier version stored without any."""
     if gap.advice or gap.kind not in KINDS:
         return gap
     return replace(gap, advice=KINDS[gap.kind].advice)
@@ -49,43 +49,49 @@ def with_advice(gap: Gap) -> Gap:
 _RUN_AGAIN = "Run it again. If the same happens, treat the sample as suspect."
 _IN_A_SESSION = "Open a session with the sample, and"
 _READ_ERRORS = (
-    "Read its errors in the report. Attach what it lacks, or give it the arguments or the user that it expects."
+    "Read the error output in the report. Attach missing files, or set the arguments or user that it expects."
 )
 
 # Read
-ADAPTED = _note("adapted", "read", "The copy that ran was adapted.", "Nothing: the stored sample is unchanged.")
+ADAPTED = _note(
+    "adapted",
+    "read",
+    "A copy of the sample was changed so that it could run.",
+    "No action is needed. The stored sample is unchanged.",
+)
 ARCHIVE_LIMIT = _blocking(
     "archive_limit",
     "read",
-    "Unpacking stopped at a limit.",
-    "Pick the members to run, or have an admin raise the limit.",
+    "The archive is too large or too deeply nested, so only part of it was unpacked.",
+    "Select the files to run, or ask an admin to raise the limit.",
 )
-LOCKED = _blocking(
-    "locked", "read", "No password opened it, so it is locked, not analysed.", "Give the password, and run it again."
-)
+LOCKED = _blocking("locked", "read", "A password-protected file was not analysed.", "Enter the password to continue.")
 WRONG_PASSWORD = _note(
-    "wrong_password", "read", "The password that was given is wrong.", "Check its case and spaces, and run it again."
+    "wrong_password", "read", "The password that you entered is wrong.", "Check its case and spaces, and run it again."
 )
 STAGE_UNUSED = _note(
     "stage_unused",
     "ran",
-    "Content was supplied for a URL that nothing asked for.",
+    "You supplied content for a URL, but the sample never requested that URL.",
     "Give the URL exactly as the sample asks for it, query included, and run it again.",
 )
 MEMBER_REFUSED = _blocking(
-    "member_refused", "read", "Part of it was not unpacked.", f"{_IN_A_SESSION} unpack and start it there."
+    "member_refused",
+    "read",
+    "Some files in the archive were not unpacked.",
+    f"{_IN_A_SESSION} unpack and start it there.",
 )
 MEMBER_DAMAGED = _blocking(
     "member_damaged",
     "read",
-    "Part of it cannot be read.",
-    "Get a whole copy. Submit all the volumes of a split archive together.",
+    "Part of the archive is damaged or missing.",
+    "Get an intact copy. Submit all the volumes of a split archive together.",
 )
 UNREAD_DATA = _blocking(
     "unread_data",
     "read",
-    "It holds data that belongs to no member, and that was only scanned.",
-    "Run it again with the launcher `unpack`, and pick that data with a launcher that suits it.",
+    "The file has extra data outside its listed contents. That data was scanned, but not run.",
+    "Run it again as an archive (launcher: unpack), then select that data and choose how to run it.",
 )
 MAIL_NOT_READ = _blocking(
     "mail_not_read",
@@ -103,31 +109,37 @@ DOCUMENT_NOT_READ = _blocking(
     "document_not_read",
     "read",
     "Part of a document was not read.",
-    "Get a whole copy if it is damaged. Otherwise examine that part with a tool for its type.",
+    "Get an intact copy if it is damaged. Otherwise examine that part with a tool for its type.",
 )
 READING_LIMIT = _blocking(
     "reading_limit",
     "read",
-    "Reading stopped at a limit, and the rest was refused.",
-    "Submit it in parts, or have an admin raise the limit.",
+    "The mail or document is too large or too complex, so only part of it was read.",
+    "Submit it in parts, or ask an admin to raise the limit.",
 )
 OTHER_READING = _blocking(
     "other_reading",
     "read",
-    "Its name makes it something else too, and it was not run as that.",
-    "Do not open it on a desktop. If a launcher suits its name, run it again with that.",
+    "Its file name suggests another type than its content does, and it was not run as that type.",
+    "Do not open it on your own computer. Run it again as the type that its name suggests, if that is offered.",
 )
 NOT_STAGED = _blocking(
     "not_staged",
     "read",
-    "The appliance is cut off from the internet, so what was fetched is made up.",
-    "Stage the real content for the URL, and run it again.",
+    "Blastcell has no internet access, so the sample got made-up content instead of what it requested.",
+    "Download the real content on a safe machine, and run the sample again with that file as the URL's content.",
 )
 STATIC_FAILED = _blocking(
-    "static_failed", "read", "Its static facts are incomplete.", "It is damaged or crafted. Get a whole copy."
+    "static_failed",
+    "read",
+    "The file's structure could not be fully read.",
+    "It is damaged, or malformed on purpose. Get an intact copy if there is one.",
 )
 STILL_PACKED = _note(
-    "still_packed", "read", "Not all that its packer put into it was unpacked.", "Look at its memory dumps instead."
+    "still_packed",
+    "read",
+    "The program is packed, and could not be fully unpacked.",
+    "Look at its memory dumps instead.",
 )
 
 # Ran
@@ -135,15 +147,15 @@ NOT_RUN = _blocking(
     "not_run",
     "ran",
     "The sample was not run.",
-    "If it is code that a guest can run, choose its launcher. Otherwise examine it with a tool for its type.",
+    "If it is a program or a script, run it again and choose its type. Otherwise examine it with another tool.",
 )
 MEMBER_NOT_RUN = _blocking(
     "member_not_run",
     "ran",
-    "Not every member was run.",
-    "Pick them, with a launcher if need be, and run it again.",
+    "Some of the files inside it were not run.",
+    "Select them, choose their type if necessary, and run it again.",
 )
-NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the `desktop` guest."
+NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the desktop guest."
 IMAGE_NOT_STARTED = _blocking(
     "image_not_started",
     "ran",
@@ -153,52 +165,57 @@ IMAGE_NOT_STARTED = _blocking(
 LINKS_NOT_FOLLOWED = _blocking(
     "links_not_followed",
     "ran",
-    "It has links that nobody visited.",
-    "Check them among the indicators. To run what one leads to, submit it as a URL with its content staged. "
+    "It has links that were not opened, so what they lead to is unknown.",
+    "Check the links in the report. To analyse one, submit its URL together with a saved copy of its content. "
     "An admin can name sites that need no visit in mail.trusted_domains.",
 )
 SENDER_UNCONFIRMED = _blocking(
     "sender_unconfirmed",
     None,
     "Nothing confirms who sent it.",
-    "Ask the supposed sender by another way than a reply. An admin can name your mail servers in mail.provider and "
+    "Contact the apparent sender by phone, not by reply. An admin can name your mail servers in mail.provider and "
     "mail.servers, and have them record SPF, DKIM and DMARC above their Received line.",
 )
 OTHER_INTERPRETER = _blocking(
     "other_interpreter",
     "ran",
-    "It did not run as it was written to.",
+    "It ran in another interpreter, or with other options, than it was written for.",
     "Start it in a session, in a profile that has its own interpreter.",
 )
 BEST_EFFORT = _blocking(
     "best_effort",
     "ran",
-    "A quiet run of this kind proves nothing.",
+    "This type of sample cannot be fully tested here, so a lack of findings does not mean that it is safe.",
     "Go by the findings if there are any. Otherwise examine it on the system that it was written for.",
 )
 NOT_CALLED = _blocking(
     "not_called", "ran", "Only the library's constructors ran.", "Name the functions to call, as its arguments."
 )
-NOT_PLACED = _blocking(
-    "not_placed", "ran", "Files that go beside it could not be placed.", f"{_IN_A_SESSION} unpack and start it there."
+NOT_COPIED = _blocking(
+    "not_placed",
+    "ran",
+    "The files that belong with the sample could not be copied into the guest.",
+    f"{_IN_A_SESSION} unpack and start it there.",
 )
 NOT_STARTED = _blocking(
     "not_started", "ran", "The guest could not start it.", "Choose a profile that has its loader or interpreter."
 )
 NO_TRACE = _blocking(
-    "no_trace", "ran", "The tracer did not see the sample start.", "Check its #! line, or choose its launcher."
+    "no_trace", "ran", "The sample was not seen to start.", "Check its #! line, or run it again and choose its type."
 )
 SAMPLE_NOT_STARTED = _blocking(
     "sample_not_started", "ran", "The session's sample was never started.", "Start it, or submit it for analysis."
 )
-LOAD_FAILED = _blocking("load_failed", "ran", "It could not load all that it needs.", _READ_ERRORS)
-UNCAUGHT_ERROR = _blocking("uncaught_error", "ran", "An error stopped it before its end.", _READ_ERRORS)
+LOAD_FAILED = _blocking(
+    "load_failed", "ran", "The sample could not load a library, module or file that it needs.", _READ_ERRORS
+)
+UNCAUGHT_ERROR = _blocking("uncaught_error", "ran", "An error stopped the sample before it finished.", _READ_ERRORS)
 CRASHED_SAMPLE = _blocking("crashed_sample", "ran", "A process of the sample crashed.", _READ_ERRORS)
 KILLED = _blocking(
     "killed",
     "ran",
     "A process of the sample was killed from outside, most likely for want of memory.",
-    "Have an admin raise guest.memory_mib, and run it again.",
+    "Ask an admin to raise guest.memory_mib, and run it again.",
 )
 COMMAND_NOT_FOUND = _blocking(
     "command_not_found",
@@ -209,16 +226,16 @@ COMMAND_NOT_FOUND = _blocking(
 NO_INPUT = _blocking(
     "no_input", "ran", "It read its standard input, and was given none.", f"{_IN_A_SESSION} give it its input there."
 )
-NOT_SPOKEN_TO = _blocking(
+SERVER_UNTESTED = _blocking(
     "not_spoken_to",
     "ran",
-    "It is a server, and nothing that it answers was said to it.",
+    "The sample listened on a port, but answered none of our test requests.",
     f"{_IN_A_SESSION} connect to it there.",
 )
 QUIC_UNANSWERED = _blocking(
     "quic_unanswered",
     "ran",
-    "It spoke only QUIC to a server, which the simulated internet does not answer.",
+    "The sample contacted a server only over QUIC, which the simulated internet does not support.",
     "Check the hosts that it asked for, among the indicators.",
 )
 TLS_REFUSED = _blocking(
@@ -231,13 +248,13 @@ MISSING_DEPENDENCY = _blocking(
     "missing_dependency",
     "ran",
     "A package that it depends on is missing.",
-    "Attach what is missing, and run it again. Or have an admin name a mirror, and submit it to the service.",
+    "Attach what is missing, and run it again. Or ask an admin to name a mirror, and submit it to the service.",
 )
 NOT_FETCHED = _blocking(
     "not_fetched",
     "ran",
-    "Not all that it needs could be fetched.",
-    "Attach what is missing, or have an admin check the mirror or the proxy. The service's log has each request.",
+    "Something that the sample needs could not be downloaded.",
+    "Attach what is missing, or ask an admin to check the mirror or the proxy. The service's log has each request.",
 )
 PHASES_NOT_RUN = _blocking(
     "phases_not_run",
@@ -248,29 +265,32 @@ PHASES_NOT_RUN = _blocking(
 NOT_OPENED = _blocking(
     "not_opened",
     "ran",
-    "The desktop could not show all of it.",
+    "The page or document could not be fully displayed.",
     "Look at the screenshots. Submit a page together with the files that it loads, in one archive.",
 )
 NOT_ALL_TRIED = _blocking(
     "not_all_tried",
     "ran",
-    "Not all that it offers was tried.",
+    "Some of its buttons, forms or features were not tried.",
     "Open a session on the desktop with the sample, and go through it by hand.",
 )
 LIVE_NETWORK = _note(
     "live_network",
     "ran",
-    "The guest could reach hosts outside its slot, as was asked.",
+    "The sample could reach real hosts, as requested.",
     "Their owners may have seen that the sample is being analysed, and may answer otherwise next time.",
 )
 FAKED_DOWNLOAD = _note(
     "faked_download",
     "ran",
     "Downloads were answered with made-up content.",
-    "Supply the real content as a stage to see what would follow.",
+    "To see what the real download would do, get it on a safe machine and supply it as the URL's content.",
 )
 NO_NETWORK = _note(
-    "no_network", "ran", "The network answered nothing, as was asked.", "Run it on the simulated network to see more."
+    "no_network",
+    "ran",
+    "The sample ran with the network switched off, as requested.",
+    "Run it on the simulated network to see more.",
 )
 SLEEPS_CUT = _note(
     "sleeps_cut", "ran", "Long waits were cut short.", "If it asks a server for the time, run it with real sleeps."
@@ -281,13 +301,13 @@ TIMEOUT = _blocking("timeout", "ended", "It was still active at its timeout.", "
 STILL_RUNNING = _blocking(
     "still_running",
     "ended",
-    "Something that it started had not ended.",
-    "Give it a longer timeout. In a session, let what runs end, or stop it, before you close.",
+    "A process that the sample started was still running.",
+    "Give it a longer timeout. In a session, let all processes finish, or stop them, before you close it.",
 )
 CLOSED_PAUSED = _blocking(
     "closed_paused",
     "ended",
-    "The session was closed while paused, so the memory and open files of what still ran were not scanned.",
+    "The session was closed while paused, so its processes' memory and open files were not scanned.",
     "Resume a session before you close it.",
 )
 JOBS_NOT_STARTED = _blocking(
@@ -306,17 +326,26 @@ CLOSED = _note("closed", "ended", "The appliance closed the session.", "Open a n
 
 # Whole
 CRASHED = _blocking("crashed", "whole", "The guest crashed or was stopped. What it did before is kept.", _RUN_AGAIN)
-SILENT = _blocking("silent", "whole", "The tracer went silent. What it saw before is kept.", _RUN_AGAIN)
+SILENT = _blocking(
+    "silent", "whole", "The recording stopped unexpectedly. Everything before that point is kept.", _RUN_AGAIN
+)
 STARVED = _blocking(
     "starved",
     "whole",
     "The host was too busy to give the guest its CPU, so the sample may have given up on something.",
-    "Run it again when the host is quieter, or have an admin lower service.slots.",
+    "Run it again when the host is quieter, or ask an admin to lower service.slots.",
 )
-FLOODED = _blocking("flooded", "whole", "The guest flooded the host. What it did before is kept.", _RUN_AGAIN)
+FLOODED = _blocking(
+    "flooded",
+    "whole",
+    "The guest sent more data than can be recorded. Everything before that point is kept.",
+    _RUN_AGAIN,
+)
 LOST_EVENTS = _blocking("lost_events", "whole", "Events were lost.", _RUN_AGAIN)
-LOST_PACKETS = _blocking("lost_packets", "whole", "Packets were lost.", "Have an admin raise limits.capture_mib.")
-CAPTURE_FAILED = _blocking("capture_failed", "whole", "The packet capture failed.", "Run `blastcell doctor`.")
+LOST_PACKETS = _blocking("lost_packets", "whole", "Packets were lost.", "Ask an admin to raise limits.capture_mib.")
+CAPTURE_FAILED = _blocking(
+    "capture_failed", "whole", "The packet capture failed.", "Ask an admin to run blastcell doctor."
+)
 _OPEN_THE_PCAP = "Download the pcap, and examine the rest there."
 STREAM_CUT = _blocking("stream_cut", "whole", "Only the first 8 MiB of a connection was decoded.", _OPEN_THE_PCAP)
 TRAFFIC_SKIPPED = _blocking("traffic_skipped", "whole", "There was too much traffic to decode it all.", _OPEN_THE_PCAP)
@@ -325,19 +354,19 @@ INTERNET_FAILED = _blocking(
     "internet_failed", "whole", "The simulated internet failed, so the sample may have gone unanswered.", _RUN_AGAIN
 )
 DISK_FULL = _blocking(
-    "disk_full", "whole", "The guest's disk was full, so writes failed.", "Have an admin raise guest.disk_growth_mib."
+    "disk_full", "whole", "The guest's disk was full, so writes failed.", "Ask an admin to raise guest.disk_growth_mib."
 )
 FILES_NOT_KEPT = _blocking(
     "files_not_kept",
     "whole",
     "Files that it wrote were not kept.",
-    "Have an admin raise limits.kept_files and limits.kept_total_mib, and run it again.",
+    "Ask an admin to raise limits.kept_files and limits.kept_total_mib, and run it again.",
 )
 FILES_CUT = _blocking(
     "files_cut",
     "whole",
     "Files that it wrote were kept only in part.",
-    "Have an admin raise limits.kept_file_mib, and run it again.",
+    "Ask an admin to raise limits.kept_file_mib, and run it again.",
 )
 LAYERS_NOT_KEPT = _note(
     "layers_not_kept",
@@ -345,19 +374,22 @@ LAYERS_NOT_KEPT = _note(
     "Some of the image's own files were scanned and not kept.",
     "To try new rules on those, run it again.",
 )
-_MORE_MEMORY = "If the run had many processes, have an admin raise limits.memory_scan_mib."
+_MORE_MEMORY = "If the run had many processes, ask an admin to raise limits.memory_scan_mib."
 PROGRAM_MEMORY_CUT = _blocking(
-    "program_memory_cut", "whole", "The memory of a program that it brought was scanned only in part.", _MORE_MEMORY
+    "program_memory_cut",
+    "whole",
+    "The memory of one of the sample's own programs was scanned only in part.",
+    _MORE_MEMORY,
 )
 MEMORY_CUT = _note("memory_cut", "whole", "The memory of an interpreter was scanned only in part.", _MORE_MEMORY)
 OUTPUT_CUT = _note(
-    "output_cut", "whole", "Its output was kept only in part.", "To read more, have an admin raise limits.output_kib."
+    "output_cut", "whole", "Its output was kept only in part.", "To read more, ask an admin to raise limits.output_kib."
 )
 SCREENSHOTS_CUT = _note(
     "screenshots_cut",
     "whole",
     "Not every change of the screen has a picture.",
-    "Have an admin raise limits.screenshots.",
+    "Ask an admin to raise limits.screenshots.",
 )
 RELAYED = _note(
     "relayed",
@@ -369,20 +401,22 @@ IMAGE_DAMAGED = _blocking(
     "image_damaged",
     "whole",
     "The guest's image no longer matches its digests.",
-    "Run `blastcell doctor`, mend the image, and run the sample again.",
+    "Ask an admin to run blastcell doctor and rebuild the guest. Then run the sample again.",
 )
-_RESTORE_OR_RUN = "Restore it from a backup, or run the sample again. `blastcell verify` checks the rest of the store."
+_RESTORE_OR_RUN = (
+    "Restore it from a backup, or run the sample again. An admin can check the rest with blastcell verify."
+)
 EVIDENCE_MISSING = _blocking("evidence_missing", "whole", "Evidence is missing from the store.", _RESTORE_OR_RUN)
 EVIDENCE_DAMAGED = _blocking("evidence_damaged", "whole", "Evidence has changed since it was sealed.", _RESTORE_OR_RUN)
 NO_DIGESTS = _note(
     "no_digests",
     "whole",
     "This evidence is from an earlier version, and has no digests to check it against.",
-    "Run the sample again for a verdict that rests on all five proofs.",
+    "Run the sample again to get all of the current checks.",
 )
 
 # Judged
-_MEND_AND_RESCORE = "Mend or remove that rule file, then rescore."
+_MEND_AND_RESCORE = "Fix or remove that rule file, then rescore."
 NO_RULES = _blocking("no_rules", "judged", "There are no rules in force.", "Switch the rules on, then rescore.")
 SHIPPED_RULES_OFF = _blocking(
     "shipped_rules_off", "judged", "The shipped rules are switched off.", "Switch them on, then rescore."
@@ -390,7 +424,7 @@ SHIPPED_RULES_OFF = _blocking(
 RULE_OFF = _note(
     "rule_off", "judged", "A shipped rule matched, and an admin has switched it off.", "Switch it on, then rescore."
 )
-EXCUSED = _note(
+SUPPRESSED = _note(
     "excused",
     "judged",
     "A rule matched, and an analyst has called that a false alarm.",
@@ -402,7 +436,7 @@ NOT_RECOGNISED = _note(
     "not_recognised",
     "judged",
     "Its capabilities or its configuration may be incomplete.",
-    "Mend the rule or the extractor, or raise the limit, then rescore.",
+    "Fix the rule or the extractor, or raise the limit, then rescore.",
 )
 SCAN_FAILED = _blocking(
     "scan_failed", "judged", "A scan did not finish.", "Remove slow rules or raise limits.stage_seconds, then rescore."
@@ -410,11 +444,16 @@ SCAN_FAILED = _blocking(
 
 # Any
 STAGE_FAILED = _blocking(
-    "stage_failed", None, "A stage of the analysis failed.", "Rescore it. If it fails again, run `blastcell doctor`."
+    "stage_failed",
+    None,
+    "A stage of the analysis failed.",
+    "Rescore it. If it fails again, ask an admin to run blastcell doctor.",
 )
-UNPROVEN = _blocking("unproven", None, "A proof that `clean` needs was not given.", _RUN_AGAIN)
+UNPROVEN = _blocking(
+    "unproven", None, "One of the five checks that a clean verdict needs was not completed.", _RUN_AGAIN
+)
 
 
 def failed_stage(stage: str, error: Exception) -> Gap:
-    """The gap for a stage that failed."""
+    """Return the gap for a stage that failed."""
     return STAGE_FAILED.gap(f"{stage}: {error}")

@@ -8,33 +8,33 @@ ProofName = Literal["read", "ran", "ended", "whole", "judged"]
 
 
 class Proof(Struct, frozen=True):
-    """`basis` says, in a few words, what it rests on."""
+    """A condition for the verdict `clean`. `basis` says in a few words why it holds."""
 
     basis: str
 
 
 class Read(Proof, frozen=True):
-    """The type was recognised, and every byte of a container is accounted for."""
+    """The file's type was recognised, and all of its content was read."""
 
 
 class Ran(Proof, frozen=True):
-    """The sample's own code ran, under the interpreter that it was written for, and was given what it waits for."""
+    """The sample's own code ran, in the interpreter that it was written for, and got any input that it waited for."""
 
 
 class Ended(Proof, frozen=True):
-    """All that it started or scheduled has ended, or was exercised and is idle."""
+    """Everything that the sample started or scheduled has finished, or was tested and is idle."""
 
 
 class Whole(Proof, frozen=True):
-    """The evidence matches its digests, and nothing was cut that could have changed the verdict."""
+    """The recording of the run is intact, and nothing that could change the verdict was left out."""
 
 
 class Judged(Proof, frozen=True):
-    """The shipped rules were on, and every scan finished."""
+    """The shipped rules were switched on, and every scan finished."""
 
 
 class Proofs(Struct, frozen=True):
-    """No field has a default, so whoever asks for a verdict must say where each proof comes from."""
+    """The five proofs. No field has a default, so a caller must say where each proof comes from."""
 
     read: Read | None
     ran: Ran | None
@@ -44,19 +44,26 @@ class Proofs(Struct, frozen=True):
 
 
 MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Whole, Judged)}
+LABELS = {
+    "read": ("Fully read", "Not fully read"),
+    "ran": ("Its code ran", "Not all of its code ran"),
+    "ended": ("Finished", "Did not finish"),
+    "whole": ("Recording complete", "Recording incomplete"),
+    "judged": ("All rules applied", "Not all rules applied"),
+}
 FAILURES = {
-    "read": "Its type is one that nothing here reads, or a part of it was not read.",
-    "ran": "Its own code was not seen to run in full, or something that it waits for was not given.",
-    "ended": "Nothing shows that all it started or scheduled has ended.",
-    "whole": "Some evidence was cut, lost or damaged.",
-    "judged": "The shipped rules were off, or a scan did not finish.",
+    "read": "Blastcell cannot read this type of file, or could not read a part of it.",
+    "ran": "The sample's code did not run, stopped early, or waited for input that it did not get.",
+    "ended": "Something that the sample started or scheduled was not seen to finish.",
+    "whole": "Part of the recording was left out, lost or damaged.",
+    "judged": "The shipped rules were switched off, or a scan did not finish.",
 }
 
 AnyProof = TypeVar("AnyProof", bound=Proof)
 
 
 def jointly(*parts: AnyProof | None) -> AnyProof | None:
-    """A proof that several stages have a share in. It holds only if each of them handed its share over."""
+    """Combine several stages' shares of one proof. The proof holds only if every share does."""
     if not parts or any(part is None for part in parts):
         return None
     return parts[0]

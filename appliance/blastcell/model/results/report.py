@@ -44,7 +44,7 @@ class Gap(Struct, frozen=True):
 
 
 class Seconds(Struct, frozen=True):
-    """From acceptance to the sample's start, from then to its end, and from acceptance to the report."""
+    """Durations: from acceptance to the sample's start, of the run itself, and from acceptance to the report."""
 
     start: float
     run: float
@@ -73,7 +73,7 @@ class Run(Struct, frozen=True):
 
 
 class InMember(Struct, frozen=True):
-    """Where the analysis of a member shows a reason that its archive's report repeats."""
+    """A pointer from evidence in an archive's report to the same evidence in its member's analysis."""
 
     analysis: int
     event: int | None
@@ -103,7 +103,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def layers(self) -> list[int]:
-        """Those of a container image that its evidence leads to."""
+        """Return the layers of a container image that this finding's evidence points to."""
         return sorted({item.layer for item in self.evidence if item.layer})
 
 
@@ -220,7 +220,7 @@ class Message(Struct, frozen=True):
 
 
 class Download(Struct, frozen=True):
-    """Unless it was `staged`, its content was made up. What came `live` through a proxy counts as staged."""
+    """A download. Its content was made up unless it is `staged`, which includes `live` content from the web."""
 
     url: str
     staged: bool
@@ -234,7 +234,7 @@ class Download(Struct, frozen=True):
 
 
 class Leak(Struct, frozen=True):
-    """A piece of bait that left the guest. `read_by` read it and `process` sent it."""
+    """A decoy credential that left the guest. The process `read_by` read it, and `process` sent it."""
 
     secret: str
     path: str
@@ -250,7 +250,7 @@ class Leak(Struct, frozen=True):
 
 
 class Unreadable(Struct, frozen=True):
-    """`size` bytes that were sent on one connection, and are no text in any known wrapping. `time` is the last's."""
+    """Bytes sent on one connection that are not text in any known encoding. `time` is that of the last byte."""
 
     size: int
     host: str
@@ -331,7 +331,7 @@ class Member(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        """Its path in its own archive."""
+        """Return the member's path within its own archive."""
         return self.path.removeprefix(f"{self.inside}/") if self.inside else self.path
 
 
@@ -352,7 +352,7 @@ class Mail(Struct, frozen=True):
     sender: Sender | None = None
 
     def header(self, name: str) -> str:
-        """The first of this name, or nothing."""
+        """Return the first header with this name, or an empty string."""
         return next((value for key, value in self.headers if key.lower() == name.lower()), "")
 
 
@@ -384,7 +384,7 @@ class Static(Struct, frozen=True):
 
 
 class Similar(Struct, frozen=True):
-    """`distance` is TLSH's, from 0 for nearly the same."""
+    """An earlier sample with similar bytes. `distance` is the TLSH distance, where 0 means nearly identical."""
 
     id: int
     name: str
@@ -492,12 +492,12 @@ class Report(Struct, frozen=True):
 
     @property
     def standing_verdict(self) -> Verdict:
-        """The analyst's, if there is one, and else the machine's."""
+        """Return the analyst's verdict if there is a review, and otherwise the automatic one."""
         return self.review.verdict if self.review else self.verdict
 
 
 class History(Struct, frozen=True):
-    """What became of an analysis before one of its reports, as far as that bears on earlier exports."""
+    """An analysis's earlier reports and reviews, which decide what an export must revoke."""
 
     earlier: tuple[Report, ...] = ()
     was_flagged_in_review: bool = False

@@ -100,24 +100,24 @@ _PHRASES = {
 }
 
 
-class _Words(dict[str, str]):
+class _Details(dict[str, str]):
     def __missing__(self, key: str) -> str:
         return "?"
 
 
 def sentence(event: Event, limit: int = 300) -> str:
-    """An event in plain words, for a report."""
+    """Describe an event in one plain sentence."""
     generic = f"{event.action} ({{s}})"
     did, tried = _PHRASES.get(event.action, (f"called {generic}", f"call {generic}"))
-    words = _Words({name: one_line(value.strip(), limit) for name, value in event.details.items()})
-    words["s"] = one_line(event.subject, limit)
-    phrase = (did if event.result == "ok" else f"tried to {tried}").format_map(words)
-    if event.action == "flow" and words["summary"] != "none":
-        phrase = f"made a {words['summary']}"
-    if event.action == "leak" and words["reader"] not in ("?", event.program):
-        reader, sender = (one_line(program_name(path), 60) for path in (words["reader"], event.program))
-        return "{0} read the {secret} {s}, and {1} sent it to {to} ({wrappings})".format(reader, sender, **words)
-    if event.action == "leak" and words["reader"] != "?":
-        phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(words)
+    details = _Details({name: one_line(value.strip(), limit) for name, value in event.details.items()})
+    details["s"] = one_line(event.subject, limit)
+    phrase = (did if event.result == "ok" else f"tried to {tried}").format_map(details)
+    if event.action == "flow" and details["summary"] != "none":
+        phrase = f"made a {details['summary']}"
+    if event.action == "leak" and details["reader"] not in ("?", event.program):
+        reader, sender = (one_line(program_name(path), 60) for path in (details["reader"], event.program))
+        return "{0} read the {secret} {s}, and {1} sent it to {to} ({wrappings})".format(reader, sender, **details)
+    if event.action == "leak" and details["reader"] != "?":
+        phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(details)
     who = one_line(program_name(event.program), 60) if event.process else "The guest"
     return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")

@@ -163,8 +163,8 @@ class _Decoder:
         first = conversation.first
         if size := sum(unreadable_bytes(payload) for payload in payloads if not openings.DNS_QUERY.match(payload)):
             host = target or self.hosts.get(first.address, first.address)
-            place = (first.address, first.port, conversation.last_time, first.local_port)
-            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *place)
+            endpoint = (first.address, first.port, conversation.last_time, first.local_port)
+            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *endpoint)
 
     def read_datagrams(self, conversation: Conversation) -> None:
         first = conversation.first

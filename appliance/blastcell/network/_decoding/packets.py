@@ -136,8 +136,8 @@ class Dissector:
             return _Datagram(address, protocol, segment)
         if len(segment) < 8:
             raise _UndecodableError
-        protocol, place = struct.unpack_from("!BxH", segment)
-        whole = self._fragments.add(segment[4:8] + data[8:40], place & 0xFFF8, segment[8:], is_last=not place & 1)
+        protocol, endpoint = struct.unpack_from("!BxH", segment)
+        whole = self._fragments.add(segment[4:8] + data[8:40], endpoint & 0xFFF8, segment[8:], is_last=not endpoint & 1)
         return None if whole is None else _Datagram(address, *_past_options(protocol, whole))
 
     def _datagram(self, frame: bytes, outbound: bool) -> _Datagram | None:

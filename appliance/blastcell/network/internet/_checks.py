@@ -3,7 +3,7 @@
 import json
 import re
 
-from blastcell.model.job import stage_key
+from blastcell.model.job import staged_url_key
 from blastcell.model.machine import PUBLIC_ADDRESS
 from blastcell.network.internet._content import Served
 
@@ -45,12 +45,12 @@ _ANSWERS = {
 
 def answer_check(url: str) -> Served | None:
     """None if the URL is not such a check. An answer without a media type has no content."""
-    key = stage_key(url).lower()
-    place = key.partition("?")[0]
+    key = staged_url_key(url).lower()
+    endpoint = key.partition("?")[0]
     for pattern, served in _ANSWERS.items():
-        if re.search(f"(?:{pattern})$", place):
+        if re.search(f"(?:{pattern})$", endpoint):
             return served
-    if not _ASKS_ITS_ADDRESS.search(place):
+    if not _ASKS_ITS_ADDRESS.search(endpoint):
         return None
-    ends_its_line = not re.search(r"ipify|ident\.me|ifconfig\.me|ipinfo|ipecho", place)
+    ends_its_line = not re.search(r"ipify|ident\.me|ifconfig\.me|ipinfo|ipecho", endpoint)
     return _AS_JSON if "json" in key else _text(PUBLIC_ADDRESS + ("\n" if ends_its_line else ""))

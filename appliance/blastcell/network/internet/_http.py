@@ -17,8 +17,8 @@ _TUNNEL_OPEN = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 async def _open_tunnel(peer: Peer, authority: bytes, early: bytes) -> Peer | None:
     await peer.write(_TUNNEL_OPEN)
-    place = _AUTHORITY.fullmatch(authority)
-    return peer.tunnel_to(Target(place[1].decode(), int(place[2])), early) if place else None
+    endpoint = _AUTHORITY.fullmatch(authority)
+    return peer.tunnel_to(Target(endpoint[1].decode(), int(endpoint[2])), early) if endpoint else None
 
 
 async def _respond(peer: Peer, connection: h11.Connection, request: h11.Request, sent: bytes) -> None:

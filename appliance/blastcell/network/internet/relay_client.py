@@ -6,26 +6,28 @@ from collections.abc import Sequence
 
 import msgspec
 
-from blastcell.config.allowlists import Place, literal
+from blastcell.config.allowlists import Endpoint, literal
 from blastcell.network._fetching import MAX_ANSWER_BYTES, Fetch, WebAnswer, WebRequest, put, take
 from blastcell.network.internet.names import address_for
 
 _AT_ONCE = 8
 
 
-class WayOut:
+class RelayClient:
     """Hands a connection to the relay, if it is for a place that the slot's allowlist names."""
 
-    def __init__(self, relay: socket.socket, allowed: Sequence[Place], *, has_proxy: bool = False) -> None:
+    def __init__(self, relay: socket.socket, allowed: Sequence[Endpoint], *, has_proxy: bool = False) -> None:
         self.has_proxy = has_proxy
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._relay = relay
-        self._places = {(str(literal(place.host) or address_for(place.host)), place.port): place for place in allowed}
+        self._places = {
+            (str(literal(endpoint.host) or address_for(endpoint.host)), endpoint.port): endpoint for endpoint in allowed
+        }
 
     def takes(self, connection: socket.socket) -> bool:
-        if place := self._places.get(connection.getsockname()[:2]):
-            socket.send_fds(self._relay, [msgspec.json.encode(place)], [connection.fileno()])
-        return place is not None
+        if endpoint := self._places.get(connection.getsockname()[:2]):
+            socket.send_fds(self._relay, [msgspec.json.encode(endpoint)], [connection.fileno()])
+        return endpoint is not None
 
     async def fetch(self, request: WebRequest) -> WebAnswer:
         """From the live web."""

@@ -9,13 +9,13 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from blastcell.config.allowlists import Place
+from blastcell.config.allowlists import Endpoint
 from blastcell.evidence.journal import Ends, Note, write_entry
-from blastcell.model.job import stage_key
+from blastcell.model.job import staged_url_key
 from blastcell.network._fetching import MAX_REQUEST_BYTES, WebAnswer, WebRequest
 from blastcell.network.internet._content import Served, as_staged, invent
 from blastcell.network.internet.authority import Authority, Certificates
-from blastcell.network.internet.relay_client import WayOut
+from blastcell.network.internet.relay_client import RelayClient
 
 _MAX_NAMES = 50_000
 _DNS_MESSAGE_BYTES = 1 << 16
@@ -26,9 +26,9 @@ class Scene(Struct, frozen=True):
 
     authority: Authority
     stages: tuple[tuple[str, int], ...]  # a URL and its length
-    allowed: tuple[Place, ...] = ()  # With any, a socket to the relay comes too.
+    allowed: tuple[Endpoint, ...] = ()  # With any, a socket to the relay comes too.
     has_proxy: bool = False  # The same.
-    mirrors: tuple[Place, ...] = ()  # With any, a last socket to the relay comes, which the pipeline soon shuts.
+    mirrors: tuple[Endpoint, ...] = ()  # With any, a last socket to the relay comes, which the pipeline soon shuts.
 
 
 class World:
@@ -39,15 +39,15 @@ class World:
         authority: Authority,
         stages: Mapping[str, bytes],
         journal: BinaryIO,
-        way_out: WayOut | None = None,
+        relay_client: RelayClient | None = None,
         time_scale: float = 1,
-        to_mirrors: WayOut | None = None,
+        to_mirrors: RelayClient | None = None,
     ) -> None:
         self.to_mirrors = to_mirrors
         self.time_scale = time_scale
-        self.way_out = way_out
+        self.relay_client = relay_client
         self.certificates = Certificates(authority)
-        self._stages = {stage_key(url): content for url, content in stages.items()}
+        self._stages = {staged_url_key(url): content for url, content in stages.items()}
         self._journal = journal
         self._names: dict[str, str] = {}
 
@@ -56,7 +56,7 @@ class World:
         with contextlib.suppress(ConnectionError):
             if self.to_mirrors and self.to_mirrors.takes(connection):
                 return True
-        return self.way_out is not None and self.way_out.takes(connection)
+        return self.relay_client is not None and self.relay_client.takes(connection)
 
     def note(self, note: Note, ends: Ends, data: bytes) -> None:
         try:
@@ -72,7 +72,7 @@ class World:
     @property
     def body_limit(self) -> int:
         """How much of a request's body a server needs: enough for the relay to refuse it, or else for a DNS query."""
-        return 2 * MAX_REQUEST_BYTES if self.way_out and self.way_out.has_proxy else _DNS_MESSAGE_BYTES
+        return 2 * MAX_REQUEST_BYTES if self.relay_client and self.relay_client.has_proxy else _DNS_MESSAGE_BYTES
 
     def resolved(self, name: str, address: str) -> None:
         if len(self._names) < _MAX_NAMES:
@@ -84,7 +84,7 @@ class World:
 
     def _stage(self, url: str) -> bytes | None:
         """A stage that was given without a query stands for that URL with any query."""
-        key = stage_key(url)
+        key = staged_url_key(url)
         return self._stages.get(key, self._stages.get(key.partition("?")[0]))
 
     def is_staged(self, url: str) -> bool:
@@ -92,9 +92,9 @@ class World:
 
     async def fetch_live(self, request: WebRequest, ends: Ends) -> WebAnswer | None:
         """None if the network has no proxy, or if the analyst has staged that address."""
-        if not (self.way_out and self.way_out.has_proxy) or self.is_staged(request.url):
+        if not (self.relay_client and self.relay_client.has_proxy) or self.is_staged(request.url):
             return None
-        answer = await self.way_out.fetch(request)
+        answer = await self.relay_client.fetch(request)
         if answer.failure:
             self.note(Note.NOT_FETCHED, ends, f"{request.url[:200]} ({answer.failure[:200]})".encode(errors="replace"))
         else:
@@ -103,7 +103,7 @@ class World:
         return answer
 
     def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Served:
-        key = stage_key(url)
+        key = staged_url_key(url)
         staged = self._stage(url)
         content = invent(key, for_a_browser) if staged is None else as_staged(key, staged, for_a_browser)
         if noted:

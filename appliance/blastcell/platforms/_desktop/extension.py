@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from blastcell.model.evidence import CommandNote
 from blastcell.model.intake import CRX, Identity, Outline
 from blastcell.platforms._desktop.visiting import VISIT, Visited
-from blastcell.platforms.kind import CHORES, Start
+from blastcell.platforms.kind import GUEST_SCRIPTS, Start
 
 # A zip that holds one of these is unpacked, whatever else it says of itself.
 _FOR_A_DESKTOP = re.compile(
@@ -37,8 +37,8 @@ class _Extension(Visited):
 
 EXTENSION = _Extension(
     name="extension",
-    argv=(*VISIT[:2], f"{CHORES}/extension_visit.py"),
-    chores=("extension_visit.py",),
+    argv=(*VISIT[:2], f"{GUEST_SCRIPTS}/extension_visit.py"),
+    guest_scripts=("extension_visit.py",),
     is_an_archive=True,
     else_unpacked=True,
 )

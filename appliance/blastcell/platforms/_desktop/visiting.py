@@ -1,13 +1,13 @@
-"""What the kinds that are opened on the screen share."""
+"""The base class of the kinds that are opened on the desktop's screen."""
 
 import re
 from dataclasses import dataclass
 
 from blastcell.config.profiles import DESKTOP, USER_ID
-from blastcell.model.evidence import Bait, CommandNote
+from blastcell.model.evidence import CommandNote, Decoys
 from blastcell.model.guest.visit import TYPED_PASSWORD
 from blastcell.model.job import Options
-from blastcell.model.steps import NETWORK_ACTIONS, Doer, Step
+from blastcell.model.steps import NETWORK_ACTIONS, Actor, Step
 from blastcell.platforms.kind import Kind, Sign, Start
 
 VISIT = ("/usr/local/lib/desktop/python", "-ES", "/usr/local/lib/desktop/visit.py")
@@ -28,27 +28,27 @@ _OWN_READS = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Visited(Kind):
-    """Its command plays the victim. The sample's work is that of the program which it is opened in."""
+    """A kind whose command acts as the victim. The sample's activity is that of the program that displays it."""
 
     profile: str | None = DESKTOP
     sign: Sign | None = "opened"
     viewer: str = ""  # the path of that program, if it is traced
 
     def uid(self, options: Options) -> int:
-        """The screen is the user's."""
+        """Run as the ordinary user, who owns the screen."""
         return USER_ID
 
-    def variables(self, options: Options, bait: Bait) -> dict[str, str]:
-        password = next((secret.value for secret in bait.secrets if secret.kind == TYPED_PASSWORD), "")
+    def variables(self, options: Options, decoys: Decoys) -> dict[str, str]:
+        password = next((secret.value for secret in decoys.secrets if secret.kind == TYPED_PASSWORD), "")
         return {"LOGIN": f"{_LOGIN_NAME}:{password}", "SLEEPS": options.sleeps}
 
     def first_command(self, start: Start) -> CommandNote:
         target = start.url if start.url and self.opens_urls else start.path
         return CommandNote("sample", (*self.argv, target), start.path, role="visit")
 
-    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
-        """What is left to a document is to touch other files, to start programs and to use the network."""
-        if doer.path != self.viewer:
+    def owns(self, actor: Actor, step: Step, origin: str) -> bool:
+        """Hide the viewer's routine work. Touching other files, starting programs and using the network still count."""
+        if actor.path != self.viewer:
             return False
         if step.action in _CHANGES:
             return bool(_OWN_FILES.match(step.subject))

@@ -3,7 +3,7 @@
 import re
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.model.steps import Doer, Step
+from blastcell.model.steps import Actor, Step
 from blastcell.platforms.kind import Kind
 
 _READ_AT_START = re.compile(r"/proc/(cpuinfo|meminfo|\d+/net/(if_inet6|ipv6_route))")
@@ -16,8 +16,8 @@ class _Jar(Kind):
             return Identity("Java archive", self.name)
         return None
 
-    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
-        is_the_jvm_reading = step.action in ("open", "read") and doer.path.endswith("/bin/java")
+    def owns(self, actor: Actor, step: Step, origin: str) -> bool:
+        is_the_jvm_reading = step.action in ("open", "read") and actor.path.endswith("/bin/java")
         return is_the_jvm_reading and bool(_READ_AT_START.fullmatch(step.subject))
 
 

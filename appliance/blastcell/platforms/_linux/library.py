@@ -4,7 +4,7 @@ from blastcell.model.intake import Identity, Outline
 from blastcell.model.job import Options
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
-from blastcell.platforms.kind import CHORES, Kind
+from blastcell.platforms.kind import GUEST_SCRIPTS, Kind
 
 
 class _Library(Kind):
@@ -22,8 +22,8 @@ class _Library(Kind):
 
 LIBRARY = _Library(
     name="library",
-    argv=("/usr/bin/python3", "-IS", f"{CHORES}/load_library.py"),
-    chores=("load_library.py",),
+    argv=("/usr/bin/python3", "-IS", f"{GUEST_SCRIPTS}/load_library.py"),
+    guest_scripts=("load_library.py",),
     sign="read",
     error_codes=(127,),
 )

@@ -4,14 +4,14 @@ import re
 
 from blastcell.model.evidence import CommandNote
 from blastcell.model.intake import PICKLE, Identity, Outline
-from blastcell.platforms.kind import CHORES, Kind, Start
+from blastcell.platforms.kind import GUEST_SCRIPTS, Kind, Start
 
 _OF_PYTORCH = re.compile(r"data\.pkl|constants\.pkl|version|byteorder|\.[\w./]+|(data|constants)/\d*|code/.*|")
 
 
 class _Pickle(Kind):
     def recognise(self, outline: Outline) -> Identity | None:
-        """A zip that holds anything else as well is unpacked, and its pickle is then a member."""
+        """Claim a pickle or a PyTorch archive. A zip that holds anything else is unpacked instead."""
         _, inside = outline.only_folder()
         if outline.archive_suffix == ".zip" and "data.pkl" in inside and all(map(_OF_PYTORCH.fullmatch, inside)):
             return Identity("PyTorch model", self.name)
@@ -23,7 +23,7 @@ class _Pickle(Kind):
 
 MODEL = _Pickle(
     name="pickle",
-    argv=("/usr/bin/python3", "-P", f"{CHORES}/load_model.py"),
-    chores=("load_model.py",),
+    argv=("/usr/bin/python3", "-P", f"{GUEST_SCRIPTS}/load_model.py"),
+    guest_scripts=("load_model.py",),
     sign="started",
 )

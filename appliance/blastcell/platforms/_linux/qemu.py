@@ -3,7 +3,7 @@
 import re
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.model.steps import Doer, Step, absolute
+from blastcell.model.steps import Actor, Step, absolute
 from blastcell.platforms.kind import Kind
 from blastcell.platforms.runner import Runner
 
@@ -21,9 +21,9 @@ class _Emulator(Runner):
         was_put_first_by_the_kernel = len(argv) > 2 and argv[1] == named
         return (absolute(named, folder), argv[2:]) if was_put_first_by_the_kernel else None
 
-    def owns(self, doer: Doer, step: Step) -> bool:
+    def owns(self, actor: Actor, step: Step) -> bool:
         if step.action in ("open", "read", "list", "find"):
-            return step.subject == doer.path or bool(_OWN_FILES.match(step.subject))
+            return step.subject == actor.path or bool(_OWN_FILES.match(step.subject))
         if step.action == "memfd":
             return step.subject == "qemu-open"
         return step.action in ("map_exec", "thread")

@@ -1,7 +1,7 @@
 """A Debian package."""
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._packages.package import Package, lister
+from blastcell.platforms._packages.package import Package, planner
 
 
 class _Deb(Package):
@@ -11,8 +11,8 @@ class _Deb(Package):
 
 DEB = _Deb(
     name="deb",
-    argv=lister("deb_steps.py"),
-    chores=("steps.py", "deb_steps.py"),
+    argv=planner("deb_steps.py"),
+    guest_scripts=("steps.py", "deb_steps.py"),
     ecosystems=("debian",),
     program="dpkg(-deb)?",
     helpers="dpkg-(deb|split|query)",

@@ -2,7 +2,7 @@
 
 from blastcell.model.intake import Identity, Outline
 from blastcell.platforms._packages.package import HOME, Package
-from blastcell.platforms.kind import CHORES
+from blastcell.platforms.kind import GUEST_SCRIPTS
 
 
 class _Gem(Package):
@@ -14,8 +14,8 @@ class _Gem(Package):
 GEM = _Gem(
     name="gem",
     profile="runtimes",
-    argv=("/usr/bin/ruby", f"{CHORES}/gem_steps.rb"),
+    argv=("/usr/bin/ruby", f"{GUEST_SCRIPTS}/gem_steps.rb"),
     suffix=".gem",
-    chores=("gem_steps.rb",),
+    guest_scripts=("gem_steps.rb",),
     own_tree=rf"(/var/lib/gems|{HOME}/\.local/share/gem)/",
 )

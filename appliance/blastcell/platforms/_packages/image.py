@@ -5,7 +5,7 @@ import re
 from blastcell.model.intake import Identity, Outline
 from blastcell.model.job import Options
 from blastcell.platforms._packages.package import Package
-from blastcell.platforms.images import FOLDER, IMAGE_CHORES, LISTER
+from blastcell.platforms.images import FOLDER, IMAGE_SCRIPTS, PLANNER
 
 _LAYER = re.compile(r"[0-9a-f]{64}(/layer\.tar|\.tar(\.gz)?)|blobs/sha256/[0-9a-f]{64}")
 
@@ -19,8 +19,8 @@ class _Image(Package):
         return Identity("container image", self.name) if is_an_image else None
 
     def uid(self, options: Options) -> int:
-        """The image says who runs its entry point."""
+        """Start as root. The image itself names the user who runs its entry point."""
         return 0
 
 
-IMAGE = _Image(name="image", argv=LISTER, chores=IMAGE_CHORES, own_tree=f"{FOLDER}/")
+IMAGE = _Image(name="image", argv=PLANNER, guest_scripts=IMAGE_SCRIPTS, own_tree=f"{FOLDER}/")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from blastcell.model.evidence import CommandNote
+from blastcell.model.evidence import PHASE_PLANNER, CommandNote
 from blastcell.model.intake import Identity
 from blastcell.platforms._linux.node import NODE, NODE_MODULE
 from blastcell.platforms._linux.python import PYTHON
-from blastcell.platforms._packages.package import lister
+from blastcell.platforms._packages.package import planner
 from blastcell.platforms.kind import Kind, Sign, Start
 
 _INTERPRETED_BY = {kind.name: kind for kind in (PYTHON, NODE, NODE_MODULE)}
@@ -23,8 +23,8 @@ _READS_ITS_INPUT = re.compile(rb"sys\.stdin|process\.stdin|\binput\(\)|readline\
 @dataclass(frozen=True, kw_only=True)
 class _Server(Kind):
     sign: Sign | None = "started"
-    argv: tuple[str, ...] = lister("mcp_steps.py")
-    chores: tuple[str, ...] = ("steps.py", "mcp_steps.py", "mcp_client.py", "mcp_bait.py")
+    argv: tuple[str, ...] = planner("mcp_steps.py")
+    guest_scripts: tuple[str, ...] = ("steps.py", "mcp_steps.py", "mcp_client.py", "mcp_decoys.py")
     calls_tools: bool = True
     languages: tuple[str, ...]  # the kinds whose scripts it claims
     needs_an_sdk: bool = False
@@ -38,7 +38,7 @@ class _Server(Kind):
         return replace(identity, type=f"MCP server ({identity.type})", launcher=self.name, entry=identity.launcher)
 
     def _interpreter(self, identity: Identity) -> Kind | None:
-        """None for a program that starts by itself, for which an analyst chose this launcher."""
+        """Return the kind that interprets the server, or None if the server is a program that starts by itself."""
         return _INTERPRETED_BY.get(identity.entry or (self.languages[0] if self.profile else ""))
 
     def file_name(self, name: str, identity: Identity) -> str:
@@ -50,7 +50,7 @@ class _Server(Kind):
         interpreter = self._interpreter(start.identity)
         before = (*start.env, *interpreter.argv, *start.identity.flags) if interpreter else ()
         argv = (*self.argv, str(len(start.attached)), *start.attached, *before, start.path, *start.args)
-        return CommandNote("listing", argv, start.path, role="lister", check="succeeds")
+        return CommandNote("listing", argv, start.path, role=PHASE_PLANNER, check="succeeds")
 
 
 MCP_PYTHON = _Server(

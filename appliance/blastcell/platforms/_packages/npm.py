@@ -3,7 +3,7 @@
 from blastcell.model.intake import PACKAGE_URL, Identity, Outline
 from blastcell.platforms._packages.package import HOME, Package
 from blastcell.platforms._packages.pip import is_python_project
-from blastcell.platforms.kind import CHORES
+from blastcell.platforms.kind import GUEST_SCRIPTS
 
 
 class _Npm(Package):
@@ -20,8 +20,8 @@ class _Npm(Package):
 NPM = _Npm(
     name="npm",
     profile="node",
-    argv=("/usr/bin/node", f"{CHORES}/npm_steps.js"),
-    chores=("npm_steps.js", "mcp_client.py", "mcp_bait.py"),
+    argv=("/usr/bin/node", f"{GUEST_SCRIPTS}/npm_steps.js"),
+    guest_scripts=("npm_steps.js", "mcp_client.py", "mcp_decoys.py"),
     ecosystems=("npm",),
     calls_tools=True,
     bookkeeping=rf"{HOME}/\.npm(/|$)",

@@ -1,13 +1,13 @@
-"""What packages share. An installer's own work is told by what it is: anything else, it does for the package."""
+"""The base class of packages, and the rules that tell an installer's routine work from the package's."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from blastcell.model.evidence import CommandNote
-from blastcell.model.steps import NETWORK_ACTIONS, Doer, Step
+from blastcell.model.evidence import PHASE_PLANNER, CommandNote
+from blastcell.model.steps import NETWORK_ACTIONS, Actor, Step
 from blastcell.platforms.images import layer_number
-from blastcell.platforms.kind import CHORES, Kind, Sign, Start
+from blastcell.platforms.kind import GUEST_SCRIPTS, Kind, Sign, Start
 
 HOME = r"/(root|home/[^/]+)"
 _HELPERS = "tar|rm|gzip|bzip2|xz|zstd|uname|lsb_release|getopt|cut|tr"
@@ -16,13 +16,13 @@ _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink"
 _SET_ID = 0o6000
 
 
-def lister(chore: str) -> tuple[str, ...]:
-    """The command for one in Python. It runs without `site`, so that no .pth file of a package runs in it."""
-    return "/usr/bin/python3", "-BESs", f"{CHORES}/{chore}"
+def planner(script: str) -> tuple[str, ...]:
+    """Return the command for a phase planner in Python. It omits `site`, so that no package's .pth file runs."""
+    return "/usr/bin/python3", "-BESs", f"{GUEST_SCRIPTS}/{script}"
 
 
 def sets_id_bit(step: Step) -> bool:
-    """Whether a step makes a file setuid or setgid."""
+    """Tell whether a step makes a file setuid or setgid."""
     if step.action != "chmod" or not step.details:
         return False
     return step.details["kind"] == "file" and bool(int(step.details["mode"], 8) & _SET_ID)
@@ -30,7 +30,7 @@ def sets_id_bit(step: Step) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Package(Kind):
-    """Its chore lists the phases: installing it, and starting what that put in place."""
+    """A package. Its guest script plans the phases: installing it, and starting what was installed."""
 
     sign: Sign | None = "installed"
     is_an_archive: bool = True
@@ -45,11 +45,11 @@ class Package(Kind):
 
     def first_command(self, start: Start) -> CommandNote:
         argv = (*self.argv, start.path, *start.attached)
-        return CommandNote("listing", argv, start.path, role="lister", check="succeeds")
+        return CommandNote("listing", argv, start.path, role=PHASE_PLANNER, check="succeeds")
 
 
 class Installers:
-    """All installers at once, since one may start another, and a trace does not say which kind it is of."""
+    """The rules of all installers together, because one may start another, and a trace does not say which ran."""
 
     def __init__(self, kinds: Sequence[Package]) -> None:
         helpers = (_HELPERS, *(kind.helpers for kind in kinds))
@@ -61,15 +61,15 @@ class Installers:
         self._programs = {kind.installs_as for kind in kinds if kind.installs_as}
 
     def is_helper(self, path: str) -> bool:
-        """Anything else that an installer starts is a hook of the package."""
+        """Tell whether an installer starts this program for its own work. Anything else is the package's hook."""
         return bool(self._helpers.fullmatch(path))
 
     def installs_the_sample(self, program: str, phase: str) -> bool:
-        """What such a program does is the package's doing, however ordinary it would be at another time."""
+        """Tell whether this is an installer at work on the sample. Its actions then count as the package's."""
         return phase == "install" and program in self._programs
 
-    def own(self, installer: Doer, step: Step) -> bool:
-        """Whether a step of the installer itself is its ordinary work."""
+    def own(self, installer: Actor, step: Step) -> bool:
+        """Tell whether a step of the installer itself is its routine work."""
         if sets_id_bit(step):  # Every system has such programs, and an image is a whole system.
             return layer_number(installer.phase) is not None
         if step.action in _CHANGES:
@@ -79,13 +79,13 @@ class Installers:
         return not goes_online or is_a_preview or installer.phase == "fetch"
 
     def as_meant(self, step: Step) -> Step:
-        """A file may get its mode while it still has a temporary name."""
+        """Give a setuid step the file's final name, since an installer may set the mode under a temporary one."""
         if sets_id_bit(step):
             step = step._replace(subject=self._staged_suffixes.sub("", step.subject))
         return step
 
     def replaced_by(self, step: Step) -> str | None:
-        """The file that was already there, if this step shows that an installer is replacing it."""
+        """Return the path of an existing file if this step shows an installer replacing it."""
         if step.action == "link" and step.subject.endswith(self._backup_suffixes):
             return (step.details or {})["from"]
         return step.subject if step.action in ("delete", "truncate") else None

@@ -5,8 +5,8 @@ import re
 from collections.abc import Set
 
 from blastcell.model.intake import PACKAGE_URL, Identity, Outline
-from blastcell.model.steps import Doer, Step
-from blastcell.platforms._packages.package import HOME, Package, lister, sets_id_bit
+from blastcell.model.steps import Actor, Step
+from blastcell.platforms._packages.package import HOME, Package, planner, sets_id_bit
 
 _WHEEL = re.compile(r"(\w[\w.]{0,100})-(\d[\w.+!]{0,60})\.dist-info/WHEEL", re.ASCII)
 _BUILD_FOLDER = re.compile(r"/tmp/pip-[\w-]+(/|$)")
@@ -14,7 +14,7 @@ _USES = {"read", "script", "map_exec", "chmod", "rename"}
 
 
 def is_python_project(names: Set[str]) -> bool:
-    """Whether pip would build a folder that holds these."""
+    """Tell whether pip would build a folder that holds these files."""
     return "setup.py" in names or "pyproject.toml" in names
 
 
@@ -36,22 +36,22 @@ class _Pip(Package):
             return posixpath.join(posixpath.dirname(name), identity.file_name)
         return super().file_name(name, identity)
 
-    def owns(self, doer: Doer, step: Step, origin: str) -> bool:
-        """A build copies the package's files about in its folder. What it downloads there, and its use, is seen."""
-        is_in_its_folder = doer.phase in ("install", "dependencies") and _BUILD_FOLDER.match(step.subject)
+    def owns(self, actor: Actor, step: Step, origin: str) -> bool:
+        """Hide a build's copying within its own folder. Downloads into that folder, and their use, still count."""
+        is_in_its_folder = actor.phase in ("install", "dependencies") and _BUILD_FOLDER.match(step.subject)
         if not is_in_its_folder or step.action == "exec" or sets_id_bit(step):
             return False
         if step.action in ("create", "write"):
-            return not doer.online
+            return not actor.online
         return origin != "downloaded" or step.action not in _USES
 
 
 PIP = _Pip(
     name="pip",
     profile="python",
-    argv=lister("pip_steps.py"),
+    argv=planner("pip_steps.py"),
     suffix=".tar.gz",
-    chores=("steps.py", "pip_steps.py", "mcp_client.py", "mcp_bait.py"),
+    guest_scripts=("steps.py", "pip_steps.py", "mcp_client.py", "mcp_decoys.py"),
     ecosystems=("pypi",),
     calls_tools=True,
     does_without=("hg",),  # setuptools asks each version control system for the files of any project.

@@ -3,7 +3,7 @@
 import re
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._packages.package import Package, lister
+from blastcell.platforms._packages.package import Package, planner
 from blastcell.platforms._packages.pip import is_python_project
 
 _RUNS_UNASKED = re.compile(
@@ -16,7 +16,7 @@ _BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "configure", "CMakeLists.
 
 class _Repository(Package):
     def recognise(self, outline: Outline) -> Identity | None:
-        """A package that was made for an installer is left to that, and so is a project with nothing else to run."""
+        """Claim an archive with hooks or build files. A package that was made for an installer is left to its kind."""
         names = outline.at_the_top()
         if not outline.is_a_plain_archive or "PKG-INFO" in names or outline.only_folder()[0] == "package":
             return None
@@ -29,8 +29,8 @@ class _Repository(Package):
 REPOSITORY = _Repository(
     name="repository",
     profile="source",
-    argv=lister("repository_steps.py"),
-    chores=("steps.py", "repository_steps.py", "repository_settings.py", "mcp_client.py", "mcp_bait.py"),
+    argv=planner("repository_steps.py"),
+    guest_scripts=("steps.py", "repository_steps.py", "repository_settings.py", "mcp_client.py", "mcp_decoys.py"),
     ecosystems=("pypi", "npm"),
     when_fetching=(("IS_SOURCE", "1"),),
     calls_tools=True,

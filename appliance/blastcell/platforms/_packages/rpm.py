@@ -1,7 +1,7 @@
 """An RPM package. Debian's rpm runs its scriptlets, on installing it and on removing it."""
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._packages.package import Package, lister
+from blastcell.platforms._packages.package import Package, planner
 
 
 class _Rpm(Package):
@@ -12,9 +12,9 @@ class _Rpm(Package):
 RPM = _Rpm(
     name="rpm",
     profile="runtimes",
-    argv=lister("rpm_steps.py"),
+    argv=planner("rpm_steps.py"),
     suffix=".rpm",
-    chores=("steps.py", "rpm_steps.py"),
+    guest_scripts=("steps.py", "rpm_steps.py"),
     helpers="rpm",
     bookkeeping=r"/var/lib/rpm/|/var/tmp/rpm-tmp\.|.*;[0-9a-f]{8}$",
     staged_suffix=";[0-9a-f]{8}",

@@ -1,7 +1,7 @@
 """An extension for VS Code. Node activates it, against a stand-in for the editor."""
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._packages.package import Package, lister
+from blastcell.platforms._packages.package import Package, planner
 
 
 class _Vsix(Package):
@@ -16,8 +16,8 @@ class _Vsix(Package):
 VSIX = _Vsix(
     name="vsix",
     profile="node",
-    argv=lister("vsix_steps.py"),
+    argv=planner("vsix_steps.py"),
     suffix=".vsix",
-    chores=("steps.py", "vsix_steps.py", "editor.js", "editor_api.js"),
+    guest_scripts=("steps.py", "vsix_steps.py", "editor.js", "editor_api.js"),
     calls_tools=True,
 )

@@ -1,4 +1,4 @@
-"""The files in which the stand-ins keep each script that they are given to run."""
+"""The files in which the substitute interpreters save each script that they are given to run."""
 
 import re
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Layer(NamedTuple):
 
 
 def read_layer(path: str, content: bytes) -> Layer | None:
-    """None for one of PowerShell's own."""
+    """Decode a saved script. Return None for a script that PowerShell ran for itself."""
     if language := _LANGUAGES.get(path.rpartition(".")[2]):
         return Layer(language, content.decode("utf-16", "replace"))
     compiled = _COMPILED.search(content.decode(errors="replace"))

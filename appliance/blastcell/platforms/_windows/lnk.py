@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from blastcell.model.intake import Identity, Sighting
+from blastcell.model.intake import FileInfo, Identity
 from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
 from blastcell.platforms._windows.wine import WINE64
 from blastcell.platforms.kind import Start
@@ -13,12 +13,12 @@ _INTO_WINDOWS = re.compile(r"(?i)^(?:(?:\.{1,2}\\)+|[a-z]:\\|my computer\\c:\\)w
 
 @dataclass(frozen=True, kw_only=True)
 class _Lnk(OnTheDesktop):
-    def opens(self, sighting: Sighting) -> Identity | None:
-        if not sighting.shortcut:
+    def opens(self, file_info: FileInfo) -> Identity | None:
+        if not file_info.shortcut:
             return None
-        target, arguments = sighting.shortcut
+        target, arguments = file_info.shortcut
         target = _INTO_WINDOWS.sub(lambda _: "C:\\windows\\", target)
-        return Identity(sighting.type, self.name, flags=(target, arguments))
+        return Identity(file_info.type, self.name, flags=(target, arguments))
 
     def operands(self, path: str, start: Start) -> tuple[str, ...]:
         return (*(start.identity.flags or (path, "")), path)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blastcell.model.intake import Identity, Sighting
+from blastcell.model.intake import FileInfo, Identity
 from blastcell.platforms._desktop.page import MARKUP
 from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
 from blastcell.platforms._windows.wine import WINE64
@@ -34,18 +34,18 @@ _SIGNS_OF_BASIC = ("dim ", "set ", "end sub", "end if", "on error resume", "crea
 
 @dataclass(frozen=True, kw_only=True)
 class _PowerShell(OnTheDesktop):
-    def opens(self, sighting: Sighting) -> Identity | None:
-        is_one = sighting.suffix == ".ps1" or (
-            sighting.type == _POWERSHELL.type and sighting.suffix not in _OF_THE_HOST
+    def opens(self, file_info: FileInfo) -> Identity | None:
+        is_one = file_info.suffix == ".ps1" or (
+            file_info.type == _POWERSHELL.type and file_info.suffix not in _OF_THE_HOST
         )
-        return Identity(sighting.type, self.name) if is_one else None
+        return Identity(file_info.type, self.name) if is_one else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Hta(OnTheDesktop):
-    def opens(self, sighting: Sighting) -> Identity | None:
-        says_so = "<hta:application" in sighting.head and sighting.suffix not in (".html", ".htm")
-        return Identity(sighting.type, self.name) if sighting.suffix == ".hta" or says_so else None
+    def opens(self, file_info: FileInfo) -> Identity | None:
+        has_hta_tag = "<hta:application" in file_info.head and file_info.suffix not in (".html", ".htm")
+        return Identity(file_info.type, self.name) if file_info.suffix == ".hta" or has_hta_tag else None
 
 
 def _suffix_by_text(head: str) -> str:
@@ -57,15 +57,15 @@ def _suffix_by_text(head: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class _Wsh(OnTheDesktop):
-    """The host goes by the name. JavaScript that comes by mail is for it, and not for Node."""
+    """A script for Windows Script Host, which goes by the suffix. JavaScript in a mail runs here, and not in Node."""
 
-    def opens(self, sighting: Sighting) -> Identity | None:
-        is_named_so = sighting.suffix in _OF_THE_HOST and (sighting.suffix != ".js" or sighting.is_in_mail)
-        is_a_job = sighting.type == MARKUP and any(root in sighting.head for root in ("<job", "<scriptlet"))
-        if not (is_named_so or is_a_job or sighting.type == _WSH.type):
+    def opens(self, file_info: FileInfo) -> Identity | None:
+        is_named_so = file_info.suffix in _OF_THE_HOST and (file_info.suffix != ".js" or file_info.is_in_mail)
+        is_a_job = file_info.type == MARKUP and any(root in file_info.head for root in ("<job", "<scriptlet"))
+        if not (is_named_so or is_a_job or file_info.type == _WSH.type):
             return None
-        suffix = sighting.suffix if sighting.suffix in _OF_THE_HOST else _suffix_by_text(sighting.head)
-        return Identity(sighting.type, self.name, file_name=f"script{suffix}")
+        suffix = file_info.suffix if file_info.suffix in _OF_THE_HOST else _suffix_by_text(file_info.head)
+        return Identity(file_info.type, self.name, file_name=f"script{suffix}")
 
     def file_name(self, name: str, identity: Identity) -> str:
         return (

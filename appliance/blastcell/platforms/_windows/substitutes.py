@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from blastcell.config.profiles import DESKTOP
-from blastcell.model.steps import Doer, Step
+from blastcell.model.steps import Actor, Step
 from blastcell.platforms._windows.wine import UnderWine, Wine
-from blastcell.platforms._windows.wine_log import windows_path
 from blastcell.platforms.runner import Runner
+from blastcell.platforms.wine_paths import windows_path
 
 ENVIRONMENT = {"DISPLAY": ":0", "WINEDLLOVERRIDES": "mscoree=n;mshtml,winedbg.exe="}
 SYSTEM32 = "C:\\windows\\system32"
@@ -16,7 +16,7 @@ _OWN_READS = re.compile(
 )
 
 
-class _StandIn(Wine):
+class _Substitute(Wine):
     path = re.compile(r"/usr/local/lib/windows/(python|curl)|/opt/powershell/pwsh|/usr/bin/mono-sgen")
     acts_for_its_parent = True
 
@@ -27,26 +27,29 @@ class _StandIn(Wine):
         return True
 
     def as_meant(self, step: Step) -> Step | None:
-        """It opens files by itself, and not through Wine's server."""
+        """Translate a step's paths to Windows form.
+
+        A substitute opens files directly, and not through Wine's server.
+        """
         path = windows_path(step.subject)
         file = step.file._replace(path=path) if step.file else None
         details = step.details and {name: windows_path(value) for name, value in step.details.items()}
         return step._replace(subject=path, file=file, details=details)
 
-    def owns(self, doer: Doer, step: Step) -> bool:
+    def owns(self, actor: Actor, step: Step) -> bool:
         is_monos_probe = "\\CASESENSITIVETEST" in step.subject
         return (
-            super().owns(doer, step)
+            super().owns(actor, step)
             or is_monos_probe
             or (step.action == "read" and bool(_OWN_READS.match(step.subject)))
         )
 
 
-RUNNER: Runner = _StandIn()
+RUNNER: Runner = _Substitute()
 
 
 @dataclass(frozen=True, kw_only=True)
 class OnTheDesktop(UnderWine):
-    """A Windows sample that needs the stand-ins."""
+    """A Windows sample that needs the desktop guest's substitute programs."""
 
     profile: str | None = DESKTOP

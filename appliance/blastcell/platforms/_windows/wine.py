@@ -7,10 +7,10 @@ from blastcell.config.profiles import USER_ID, Profile
 from blastcell.model.evidence import CommandNote
 from blastcell.model.intake import Identity
 from blastcell.model.job import Options
-from blastcell.model.steps import NETWORK_ACTIONS, Doer, Step
-from blastcell.platforms._windows.wine_log import windows_path
+from blastcell.model.steps import NETWORK_ACTIONS, Actor, Step
 from blastcell.platforms.kind import Kind, Start
 from blastcell.platforms.runner import Runner
+from blastcell.platforms.wine_paths import windows_path
 
 WINE64 = "/usr/lib/wine/wine64"
 WINE32 = "/usr/lib/wine/wine"
@@ -73,16 +73,16 @@ class Wine(Runner):
         path = windows_path(step.subject)
         return Step("write", path, None, step.file._replace(path=path))
 
-    def owns(self, doer: Doer, step: Step) -> bool:
+    def owns(self, actor: Actor, step: Step) -> bool:
         subject = step.subject
-        if doer.hidden:
+        if actor.hidden:
             return True
-        if doer.path.endswith(_SCRIPT_HOST) and (step.action == "sleep" or _OF_THE_SCRIPT_HOST.search(subject)):
+        if actor.path.endswith(_SCRIPT_HOST) and (step.action == "sleep" or _OF_THE_SCRIPT_HOST.search(subject)):
             return True  # A script's own sleeps never reach it.
         if _OWN_CACHE.search(subject):
             return True
         if step.action == "read":
-            is_the_program = subject.lower() == doer.path.lower()
+            is_the_program = subject.lower() == actor.path.lower()
             return is_the_program or bool(_OWN_FILES.match(subject) or _OWN_READS.match(subject))
         if step.action in _CHANGES:
             return bool(_OWN_FILES.match(subject))
@@ -109,14 +109,14 @@ class UnderWine(Kind):
         return f"/home/{profile.user}/.wine/drive_c/users/{profile.user}/Downloads"
 
     def uid(self, options: Options) -> int:
-        """Wine lets only the owner use its drive. Windows programs see an administrator."""
+        """Run as the ordinary user, who owns Wine's drive. Windows programs still see an administrator."""
         return USER_ID
 
     def file_name(self, name: str, identity: Identity) -> str:
         return name if name.lower().endswith(self.suffix) else name + self.suffix
 
     def operands(self, path: str, start: Start) -> tuple[str, ...]:
-        """What follows `argv`. `path` is the sample's, as Windows writes it."""
+        """Return the arguments that follow `argv`. `path` is the sample's Windows path."""
         return (path, *start.args)
 
     def first_command(self, start: Start) -> CommandNote:

@@ -22,7 +22,7 @@ _STREAMS = {FrameType.STDOUT: "stdout", FrameType.STDERR: "stderr"}
 
 
 class SessionCommands:
-    """Those of the user are numbered from 1, and transfers of files from -1 downwards."""
+    """A session's commands. The user's are numbered from 1 upwards, and file transfers from -1 downwards."""
 
     def __init__(self, tracked: dict[int, Tracked], path_of: Callable[[int, str], Path], limit_bytes: int) -> None:
         self._tracked = tracked
@@ -33,21 +33,21 @@ class SessionCommands:
         self._changed = threading.Condition()
 
     def all(self) -> list[CommandState]:
-        """The state of each of the user's commands."""
+        """Return the state of each of the user's commands."""
         with self._changed:
             return [one.state for one in self._tracked.values() if one.state.id > 0]
 
     def running(self) -> list[RunningCommand]:
-        """The user's commands that have started and not ended."""
+        """Return the user's commands that have started and not ended."""
         with self._changed:
             return [RunningCommand(one.state, one.what) for one in self._tracked.values() if one.what and one.state.pid]
 
     def is_running(self, command: int | None) -> bool:
-        """False for one that has been forgotten."""
+        """Tell whether a command is running. One that is no longer tracked is not."""
         return command in self._tracked and self._tracked[command].state.exit_code is None
 
     def get(self, command: int) -> Tracked:
-        """Raises NotFoundError if there is no such command."""
+        """Return a command. Raise NotFoundError if there is none with this number."""
         if command not in self._tracked:
             raise NotFoundError(f"The session has no command {command}.")
         return self._tracked[command]
@@ -119,14 +119,17 @@ class SessionCommands:
             return tracked.state
 
     def awaited(self) -> list[Tracked]:
-        """Those that still run, and have a timeout."""
+        """Return the running commands that have a timeout."""
         with self._changed:
             return [
                 one for one in self._tracked.values() if one.seconds_left is not None and one.state.exit_code is None
             ]
 
     def overdue(self, elapsed: float) -> list[tuple[int, int]]:
-        """The stream of each command whose time has just run out, and the signal that it is to get."""
+        """Count the timeouts down.
+
+        Return the stream of each command that has just expired, and the signal to send it.
+        """
         streams: list[tuple[int, int]] = []
         with self._changed:
             for one in self.awaited():
@@ -138,7 +141,7 @@ class SessionCommands:
         return streams
 
     def end_all(self) -> None:
-        """The guest has gone."""
+        """Mark all running commands as killed, because the guest has gone."""
         with self._changed:
             for one in self._tracked.values():
                 if one.state.exit_code is None:

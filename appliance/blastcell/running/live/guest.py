@@ -10,18 +10,18 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from blastcell.config.profiles import PROFILES
+from blastcell.config.profiles import guest_script
 from blastcell.evidence.folder import Folder
 from blastcell.guest.agent import number
 from blastcell.model.display import name_to_text
 from blastcell.model.errors import ApplianceError
-from blastcell.model.evidence import SERVER_LOG, CommandNote
+from blastcell.model.evidence import PHASE_PLANNER, SERVER_LOG, CommandNote
 from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.model.results.report import Gap
-from blastcell.platforms.kind import CHORES
+from blastcell.platforms.kind import GUEST_SCRIPTS
 from blastcell.platforms.systems import system_of
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.live.commands import SessionCommands
 from blastcell.running.live.state import State
 from blastcell.running.recording import GUEST_FAULTS, Failure, Losses, Recording
@@ -35,11 +35,11 @@ _FIRST_INPUT = (ScreenAction("move", 1, 1), ScreenAction("key", text="shift"))
 
 
 class RunningGuest:
-    """Owns the slot. If the guest fails, `failure` says how, and `on_failure` is called from the recording thread."""
+    """A session's running guest. If it fails, `failure` says how, and the recording thread calls `on_failure`."""
 
     def __init__(
         self,
-        equipment: Equipment,
+        context: RunContext,
         slot: Slot,
         folder: Folder,
         commands: SessionCommands,
@@ -48,7 +48,7 @@ class RunningGuest:
         self.slot = slot
         self.agent = slot.agent
         self._commands = commands
-        self.limits = equipment.limits
+        self.limits = context.limits
         self._on_failure = on_failure
         self._changed = threading.Condition()
         self._results: dict[int, int] = {}
@@ -57,7 +57,7 @@ class RunningGuest:
         self._frames = 0  # other than heartbeats
         with contextlib.ExitStack() as opened:
             opened.enter_context(slot)
-            self._recording = opened.enter_context(contextlib.closing(Recording(equipment, slot, folder)))
+            self._recording = opened.enter_context(contextlib.closing(Recording(context, slot, folder)))
             self._opened = opened.pop_all()
         self._recorder = self._recording.recorder
         self.camera = self._recording.camera
@@ -66,7 +66,7 @@ class RunningGuest:
 
     @property
     def activity(self) -> object:
-        """Changes whenever the guest does anything that is recorded."""
+        """Return a value that changes whenever the guest does anything that is recorded."""
         return self._frames, self._recording.capture.last_packet
 
     def _see(self, frame: Frame) -> None:
@@ -145,23 +145,23 @@ class RunningGuest:
     ) -> None:
         """Start a command, and note it in the trace. `how` goes to `Agent.run`."""
         with self._changed:
-            self._recorder.expect(stream, note, output=note.role != "lister")
+            self._recorder.expect(stream, note, output=note.role != PHASE_PLANNER)
         self.agent.run(note.argv, environment, folder, uid, stream=stream, **how)
         if note.role == "kernel":  # Its pid is waited for.
             self.agent.flush()
 
-    def look(self, stream: int, phase: str, argv: Sequence[str], *, stdin: bool = False) -> None:
+    def run_internal(self, stream: int, phase: str, argv: Sequence[str], *, stdin: bool = False) -> None:
         """Start a command of the host's own, as root. Its arguments may hold bytes that are not UTF-8."""
-        note = CommandNote(phase, tuple(map(name_to_text, argv)), role="lister", check="nothing")
+        note = CommandNote(phase, tuple(map(name_to_text, argv)), role=PHASE_PLANNER, check="nothing")
         with self._changed:
             self._recorder.expect(stream, note, output=False)
         self.agent.run(argv, {}, "/", 0, stream=stream, stdin=stdin)
         self.agent.flush()
 
-    def place_chore(self, name: str) -> str:
+    def install_script(self, name: str) -> str:
         """Put one of our scripts in place, afresh, since the run may have changed it. Return its path."""
-        path = f"{CHORES}/{name}"
-        self.agent.put(path, io.BytesIO((PROFILES / "chores" / name).read_bytes()), 0o644, 0)
+        path = f"{GUEST_SCRIPTS}/{name}"
+        self.agent.put(path, io.BytesIO(guest_script(name).read_bytes()), 0o644, 0)
         return path
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, *, is_sample: bool) -> int:

@@ -27,7 +27,7 @@ def _keep_list(folders: Folders, folder: Folder, name: str, commands: Sequence[C
 def seal_session(
     folders: Folders, folder: Folder, name: str, state: State, run: Run, commands: Sequence[CommandState]
 ) -> Received:
-    """Return the list of its commands, which stands in for a sample."""
+    """Seal a session's evidence. Its list of commands is stored in place of a sample, and is returned."""
     listed = _keep_list(folders, folder, name, commands)
     manifest = Manifest(
         version=EVIDENCE_VERSION,

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from blastcell.config.profiles import Profile
 from blastcell.model.cells import Context
-from blastcell.model.evidence import Bait, Sealed
+from blastcell.model.evidence import Decoys, Sealed
 from blastcell.model.machine import Machine
 from blastcell.model.results.report import Gap
 from blastcell.model.sessions import CommandState, Exec
@@ -43,7 +43,7 @@ class State(Struct):
     machine: Machine
     image_digest: str
     baseline: str
-    bait: Bait
+    decoys: Decoys = field(name="bait")  # as paused sessions store it
     started_at: float
     next_stream: int = 1
     log_stream: int = field(default=0, name="wine_stream")  # of the log of its system's server

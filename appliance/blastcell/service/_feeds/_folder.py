@@ -17,7 +17,7 @@ from blastcell.evidence.folders import Upload
 from blastcell.model.display import name_to_text
 from blastcell.model.errors import BadInputError
 from blastcell.model.volumes import volume_sets
-from blastcell.service._feeds._submitting import Desk
+from blastcell.service._feeds._submitting import FeedSubmitter
 
 REFUSED = "refused"
 _NOT_FED = (REFUSED, "lost+found")
@@ -51,22 +51,22 @@ def _open(name: str, inside: int) -> BinaryIO:
 
 
 def _batches(names: Sequence[str]) -> list[list[str]]:
-    """The volumes of a split archive go together."""
+    """Group file names into submissions. The volumes of a split archive go together."""
     sets = [[volume.name for volume in volumes] for volumes in volume_sets(names)]
     in_a_set = {name for volumes in sets for name in volumes}
     return [*sets, *([name] for name in names if name not in in_a_set)]
 
 
 class WatchedFolder:
-    """With all its subfolders, but for hidden ones."""
+    """A watched folder, with all its subfolders except hidden ones."""
 
-    def __init__(self, feed: FolderFeed, desk: Desk) -> None:
+    def __init__(self, feed: FolderFeed, submitter: FeedSubmitter) -> None:
         self._feed = feed
-        self._desk = desk
+        self._submitter = submitter
         self._seen: dict[str, tuple[str, float]] = {}  # each file's version, and since when it has been that
 
     def look(self) -> None:
-        """Raises the first fault that it met, once it has taken all that it can."""
+        """Submit every file that has settled, and then raise the first error that occurred, if any."""
         earlier = self._seen
         self._seen = {}
         faults = list[OSError]()
@@ -88,12 +88,12 @@ class WatchedFolder:
                 faults.append(error)
         if faults:
             raise faults[0]
-        for key in self._desk.receipts():
+        for key in self._submitter.receipts():
             if key.partition(" ")[0] not in claims:
-                self._desk.forget(key)
+                self._submitter.forget(key)
 
     def _has_settled(self, path: str, name: str, inside: int, earlier: dict[str, tuple[str, float]]) -> bool:
-        """By this host's own clock: a copy keeps the time of its original, and a share has another clock."""
+        """Tell whether a file has stopped changing. Its own timestamp is no guide, so this host's clock is used."""
         try:
             version = _version(name, inside)
         except FileNotFoundError:
@@ -118,7 +118,7 @@ class WatchedFolder:
             names = sorted(os.listdir(fd))
             keys = {name: f"{claim} {_version(name, fd)}" for name in names}
             # Volumes are removed in order, so the last one stands for all of them.
-            if names and keys[names[-1]] not in self._desk.receipts():
+            if names and keys[names[-1]] not in self._submitter.receipts():
                 try:
                     self._submit(keys[names[-1]], names, fd)
                 except BadInputError as error:
@@ -134,14 +134,14 @@ class WatchedFolder:
     def _submit(self, key: str, names: Sequence[str], inside: int) -> None:
         with contextlib.ExitStack() as opened:
             uploads = [Upload(name_to_text(name), opened.enter_context(_open(name, inside))) for name in names]
-            self._desk.submit(key, uploads)
+            self._submitter.submit(key, uploads)
 
     def _set_aside(self, names: Sequence[str], inside: int, reason: str) -> None:
-        """Into a folder of its own under refused/, beside the reason."""
+        """Move refused files into a folder of their own under refused/, with a note that gives the reason."""
         own = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
         with _folder(self._feed.path, inside) as top, _folder(REFUSED, top) as refused, _folder(own, refused) as fd:
             with open(os.open(f"why-{own}.txt", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664, dir_fd=fd), "w") as note:
                 note.write(f"{reason}\n")
             for name in names:
                 os.rename(name, name, src_dir_fd=inside, dst_dir_fd=fd)
-        self._desk.refuse(name_to_text(names[0]), reason)
+        self._submitter.refuse(name_to_text(names[0]), reason)

@@ -17,7 +17,7 @@ from blastcell.config.table import trusting
 from blastcell.evidence.folders import TooLargeError, Upload
 from blastcell.model.display import one_line
 from blastcell.model.errors import BadInputError
-from blastcell.service._feeds._submitting import Desk
+from blastcell.service._feeds._submitting import FeedSubmitter
 
 _SECONDS = 60
 # These stand in the place of a digest. A mail that the server did not give is asked for again at each look.
@@ -26,11 +26,11 @@ _NOT_GIVEN = "unreadable"
 
 
 class _NotGivenError(BadInputError):
-    """The server has a mail, and does not give it."""
+    """The server lists a mail, but fails to deliver its content."""
 
 
 class _Key(NamedTuple):
-    """A server that has rebuilt a folder has another `validity`, and other UIDs for the same mail."""
+    """A mail's receipt. A server that rebuilds a folder changes its `validity`, and gives the mail a new UID."""
 
     validity: str
     uid: str
@@ -41,12 +41,12 @@ class _Key(NamedTuple):
 
 
 class Mailbox:
-    """One folder of it."""
+    """One folder of an IMAP mailbox."""
 
-    def __init__(self, name: str, feed: MailboxFeed, desk: Desk) -> None:
+    def __init__(self, name: str, feed: MailboxFeed, submitter: FeedSubmitter) -> None:
         self._name = name
         self._feed = feed
-        self._desk = desk
+        self._submitter = submitter
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[IMAPClient]:
@@ -70,10 +70,9 @@ class Mailbox:
         with self._connected() as imap:
             validity = str(imap.select_folder(self._feed.folder)[b"UIDVALIDITY"])
             present = sorted(imap.search("ALL"))
-            receipts = [_Key(*key.split()) for key in self._desk.receipts()]
-            receipts.sort(
-                key=lambda key: key.digest != _NOT_GIVEN
-            )  # A mail that was given at last has both for a moment.
+            receipts = [_Key(*key.split()) for key in self._submitter.receipts()]
+            # A mail that was fetched on a later try has two receipts for a moment, and the newer must win.
+            receipts.sort(key=lambda key: key.digest != _NOT_GIVEN)
             known = {int(key.uid): key for key in receipts if key.validity == validity}
             outdated = [key for key in receipts if key.validity != validity]
             for uid in sorted(imap.search("UNDELETED")):
@@ -82,14 +81,14 @@ class Mailbox:
                 elif self._feed.move_to and known[uid].digest != _NOT_TAKEN:
                     self._put_away(imap, uid)
         for key in (*outdated, *(known[uid] for uid in known.keys() - {*present})):
-            self._desk.forget(str(key))
+            self._submitter.forget(str(key))
 
     def _content(self, imap: IMAPClient, uid: int) -> bytes | None:
-        """None if it has just been removed."""
+        """Fetch a mail. Return None if it has just been removed."""
         try:
             size = imap.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE", 0)
-            if size > self._desk.limit_mib << 20:
-                raise TooLargeError("It", self._desk.limit_mib)
+            if size > self._submitter.limit_mib << 20:
+                raise TooLargeError("It", self._submitter.limit_mib)
             content: bytes | None = imap.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
         except IMAPClientAbortError:
             raise
@@ -107,11 +106,11 @@ class Mailbox:
                 return
             key = _Key(validity, str(uid), hashlib.sha256(content).hexdigest())
             if earlier := next((one for one in outdated if one.digest == key.digest), None):
-                self._desk.remember(str(key))
-                self._desk.forget(str(earlier))
+                self._submitter.remember(str(key))
+                self._submitter.forget(str(earlier))
                 outdated.remove(earlier)
             else:
-                self._desk.submit(str(key), [Upload(name, io.BytesIO(content))])
+                self._submitter.submit(str(key), [Upload(name, io.BytesIO(content))])
         except _NotGivenError as error:
             if not was_not_given:
                 self._refuse(imap, uid, name, error, not_given)
@@ -121,11 +120,11 @@ class Mailbox:
         else:
             self._put_away(imap, uid)
         if was_not_given:
-            self._desk.forget(not_given)
+            self._submitter.forget(not_given)
 
     def _refuse(self, imap: IMAPClient, uid: int, name: str, error: BadInputError, key: str) -> None:
-        self._desk.refuse(name, str(error))
-        self._desk.remember(key)
+        self._submitter.refuse(name, str(error))
+        self._submitter.remember(key)
         with contextlib.suppress(IMAPClientError):  # A server that cannot read a mail may not flag it either.
             imap.add_flags([uid], [FLAGGED])
 

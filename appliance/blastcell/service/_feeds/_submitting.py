@@ -13,8 +13,8 @@ from blastcell.store.store import Store
 from blastcell.store.submissions import Order, Submissions
 
 
-class Desk:
-    """Where one feed hands its items over. No account can have the name under which it submits."""
+class FeedSubmitter:
+    """Submits one feed's items, under a name that no account can have."""
 
     def __init__(self, store: Store, settings: Settings, name: str, priority: Priority) -> None:
         self._store = store
@@ -25,23 +25,23 @@ class Desk:
         self.limit_mib = settings.limits.sample_mib
 
     def receipts(self) -> set[str]:
-        """The keys of what has been handed over, and is not yet forgotten."""
+        """Return the keys of the items that were submitted and are not yet forgotten."""
         return self._store.receipts.keys(self._name)
 
     def submit(self, key: str, uploads: Sequence[Upload]) -> None:
-        """Raises BadInputError if the item will never do. After any other error it can be tried again."""
+        """Submit an item. BadInputError means that it will never be accepted; after any other error, try again."""
         order = Order(self._actor, "api", Options(), self._priority, receipt=Receipt(self._name, key))
         self._submissions.submit(uploads, order)
 
     def refuse(self, item: str, reason: str) -> None:
-        """It is on record that this was not analysed."""
+        """Record in the log and the audit log that an item was not analysed."""
         warn("item refused", feed=self._name, item=item, reason=reason)
         self._store.audit.add(self._actor, "refused", f"{item}: {reason}")
 
     def remember(self, key: str) -> None:
-        """A receipt for an item that needs no analysis."""
+        """Store a receipt for an item that needs no analysis."""
         self._store.receipts.add(Receipt(self._name, key))
 
     def forget(self, key: str) -> None:
-        """The item has gone from its source."""
+        """Drop the receipt of an item that has gone from its source."""
         self._store.receipts.drop(Receipt(self._name, key))

@@ -16,7 +16,7 @@ from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.process.log import warn
 from blastcell.service._feeds._folder import WatchedFolder
 from blastcell.service._feeds._mailbox import Mailbox
-from blastcell.service._feeds._submitting import Desk
+from blastcell.service._feeds._submitting import FeedSubmitter
 from blastcell.service._threads import run_until_one_fails
 from blastcell.store.store import Store
 
@@ -24,7 +24,7 @@ _NOTED_EVERY = 60
 
 
 def watched_folders(home: Home, feeds: Mapping[str, Feed]) -> list[Path]:
-    """Raises BadInputError for one that is missing, or that overlaps the data or another of them."""
+    """List the watched folders. Raise BadInputError if one is missing, or overlaps the data or another one."""
     found = list[Path]()
     for name, feed in feeds.items():
         if not isinstance(feed, FolderFeed):
@@ -40,7 +40,7 @@ def watched_folders(home: Home, feeds: Mapping[str, Feed]) -> list[Path]:
 
 
 def _look(source: WatchedFolder | Mailbox) -> str | None:
-    """Return what went wrong."""
+    """Poll a feed once, and return an error message if that failed."""
     try:
         source.look()
     except PermissionError as error:
@@ -51,8 +51,8 @@ def _look(source: WatchedFolder | Mailbox) -> str | None:
 
 
 def _serve(store: Store, settings: Settings, name: str, feed: Feed) -> None:
-    desk = Desk(store, settings, name, feed.priority)
-    source = WatchedFolder(feed, desk) if isinstance(feed, FolderFeed) else Mailbox(name, feed, desk)
+    submitter = FeedSubmitter(store, settings, name, feed.priority)
+    source = WatchedFolder(feed, submitter) if isinstance(feed, FolderFeed) else Mailbox(name, feed, submitter)
     noted = FeedState(name)
     while True:
         state = FeedState(name, time.time(), _look(source))
@@ -66,5 +66,5 @@ def _serve(store: Store, settings: Settings, name: str, feed: Feed) -> None:
 
 
 def serve_feeds(store: Store, settings: Settings, feeds: Mapping[str, Feed]) -> None:
-    """Until one of its threads fails, when the supervisor starts the role again."""
+    """Poll each feed in a thread. Return when one fails, so that the supervisor restarts the role."""
     run_until_one_fails(partial(_serve, store, settings, name, feed) for name, feed in feeds.items())

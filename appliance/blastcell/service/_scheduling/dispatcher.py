@@ -1,4 +1,4 @@
-"""Taking analyses from the queue as places come free, and storing how each attempt ended."""
+"""Taking analyses from the queue as leases become free, and storing how each attempt ended."""
 
 import contextlib
 import threading
@@ -10,8 +10,8 @@ from blastcell.model.errors import ApplianceError
 from blastcell.process.log import log, warn
 from blastcell.running.watch import Cancelled, CancelledError
 from blastcell.service._metrics import FAULTS
-from blastcell.service._scheduling.leases import Place, Places
-from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.leases import Lease, Leases
+from blastcell.service._scheduling.local_host import LocalHost
 from blastcell.service.analysis import Analyser
 from blastcell.service.pipeline import Pipeline
 from blastcell.store.history.analyses import AnalysisRecord
@@ -21,13 +21,13 @@ _LOOK_SECONDS = 1
 _BUSY_LOOK_SECONDS = 0.1
 _REST_SECONDS = 0.5  # after a failed attempt, for its cause to pass or to show
 _CANCEL_CHECK_SECONDS = 0.25
-_MOST_WAITING = 8  # for a place. More would only take the order out of the queue's hands.
+_MOST_WAITING = 8  # for a lease. More would only take the order out of the queue's hands.
 _UNJUDGED_PER_CORE = 8
 _MOST_ATTEMPTS_AT_ONCE = 512
 
 
 class Signals:
-    """What the parts of the pipeline tell each other."""
+    """The shutdown signals that the parts of the pipeline share."""
 
     def __init__(self) -> None:
         self.draining = threading.Event()  # take nothing new
@@ -35,28 +35,28 @@ class Signals:
 
 
 class Dispatcher:
-    """Each attempt has a thread, from its claim until its report."""
+    """Starts a thread for each attempt, which lasts from its claim until its report."""
 
-    def __init__(self, pipeline: Pipeline, places: Places, host: OwnHost, signals: Signals) -> None:
+    def __init__(self, pipeline: Pipeline, leases: Leases, host: LocalHost, signals: Signals) -> None:
         self._pipeline = pipeline
         self._store = pipeline.store
         self._queue = Queue(pipeline.store.db, pipeline.settings)
-        self._places = places
+        self._leases = leases
         self._changed = host.changed  # It is notified when there may be work, or room for it.
         self._signals = signals
         self._most_unjudged = _UNJUDGED_PER_CORE * host.size.cores
         self._threads = ThreadPoolExecutor(_MOST_ATTEMPTS_AT_ONCE)
         self._is_woken = False
-        self.analyser = Analyser(pipeline, places, host)
+        self.analyser = Analyser(pipeline, leases, host)
 
     def wake(self) -> None:
-        """Something has been queued."""
+        """Tell the dispatcher that something has been queued."""
         with self._changed:
             self._is_woken = True
             self._changed.notify_all()
 
     def serve(self) -> None:
-        """Until the service drains, and then until every attempt has ended."""
+        """Dispatch analyses until the service drains, and then wait for every attempt to end."""
         while not self._signals.draining.is_set():
             try:
                 self._step()
@@ -68,7 +68,7 @@ class Dispatcher:
     def _may_claim(self) -> bool:
         # Intake pauses first, so that what is already queued can usually finish.
         has_disk = self._store.free_mib() >= self._pipeline.settings.storage.min_free_mib / 2
-        is_behind = self._places.waiting() >= _MOST_WAITING or self.analyser.unjudged() >= self._most_unjudged
+        is_behind = self._leases.waiting() >= _MOST_WAITING or self.analyser.unjudged() >= self._most_unjudged
         # Without the spawner, every attempt would fail at once, and use one up.
         return has_disk and not is_behind and not self._pipeline.spawner.has_died()
 
@@ -76,22 +76,22 @@ class Dispatcher:
         self._is_woken = False
         has_work = self._queue.has_work()
         with self._changed:
-            place = self._places.free_one() if has_work and self._may_claim() else None
-            if place is None:
+            lease = self._leases.free_one() if has_work and self._may_claim() else None
+            if lease is None:
                 if not self._is_woken:
                     self._changed.wait(_BUSY_LOOK_SECONDS if has_work else _LOOK_SECONDS)
                 return
         with contextlib.ExitStack() as unused:
-            unused.callback(place.close)
+            unused.callback(lease.close)
             if analysis := self._queue.claim():
-                self._threads.submit(self._work_on, analysis, place)
+                self._threads.submit(self._work_on, analysis, lease)
                 unused.pop_all()
 
-    def _work_on(self, analysis: AnalysisRecord, place: Place) -> None:
+    def _work_on(self, analysis: AnalysisRecord, lease: Lease) -> None:
         log("analysis started", analysis=analysis.id, attempt=analysis.attempts)
         try:
-            with contextlib.closing(place):
-                self._attempt_in_its_folder(analysis, place)
+            with contextlib.closing(lease):
+                self._attempt_in_its_folder(analysis, lease)
             self._store.remove_if_deleted(analysis)
         except Exception as error:  # noqa: BLE001 - its deadline will end it
             known = isinstance(error, ApplianceError | OSError)
@@ -99,17 +99,17 @@ class Dispatcher:
         self._pipeline.jails.note_use()
         self.wake()
 
-    def _attempt_in_its_folder(self, analysis: AnalysisRecord, place: Place) -> None:
+    def _attempt_in_its_folder(self, analysis: AnalysisRecord, lease: Lease) -> None:
         try:
             with locked(self._store.folder(analysis).path):
-                self._attempt(analysis, place)
+                self._attempt(analysis, lease)
         except FileNotFoundError:
             self._store.analyses.end(analysis.id, "failed", "Its folder is missing from the store.")
 
-    def _attempt(self, analysis: AnalysisRecord, place: Place) -> None:
+    def _attempt(self, analysis: AnalysisRecord, lease: Lease) -> None:
         store = self._store
         try:
-            report = self.analyser.analyse(analysis, place, self._watcher_of(analysis))
+            report = self.analyser.analyse(analysis, lease, self._watcher_of(analysis))
         except CancelledError:
             store.clear_run(analysis)
             self._queue.put_back(analysis)
@@ -127,7 +127,7 @@ class Dispatcher:
             log("analysis done", analysis=analysis.id, verdict=report.verdict, score=report.score)
 
     def _store_failure(self, analysis: AnalysisRecord, reason: str) -> None:
-        """A disk that is full, or a database that is locked, may not stay so."""
+        """Store an attempt's failure, and keep trying while the disk is full or the database is locked."""
         while True:
             try:
                 return self._queue.retry(analysis, reason)
@@ -137,7 +137,7 @@ class Dispatcher:
                 return None
 
     def _watcher_of(self, analysis: AnalysisRecord) -> Cancelled:
-        """Its members ask too, and all must get the same answer."""
+        """Return a function that tells whether the analysis was cancelled. Its members share the same function."""
         checked_at = time.monotonic()
         is_unwanted = False
 

@@ -1,4 +1,4 @@
-"""Where each job is run: on this host or on a worker, and in what order those that wait get a place."""
+"""Leases: which host runs each job, and in what order waiting jobs are served."""
 
 import contextlib
 import threading
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from blastcell.evidence.folder import Folder
 from blastcell.model.evidence import Manifest
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.watch import Cancelled, CancelledError
 
@@ -18,7 +18,7 @@ _LOSSES_BEFORE_STAYING = 2
 
 
 class Need(Struct, frozen=True):
-    """What is known of a job's needs. They show only once it has been tried somewhere."""
+    """What is known of a job's requirements. They become known only once it has been tried on some host."""
 
     profile: str | None = None
     stays_here: bool = False
@@ -27,47 +27,47 @@ class Need(Struct, frozen=True):
 
 
 class ElsewhereError(Exception):
-    """The job is to be run again from its start, in a place that meets `need`."""
+    """The job must be run again from its start, on a host that meets `need`."""
 
     def __init__(self, need: Need) -> None:
         self.need = need
 
 
-class Place(Protocol):
-    """The right to run one job. Closing it gives that back, and may be done twice."""
+class Lease(Protocol):
+    """The right to run one job on one host. Closing it gives the right back, and is safe to do twice."""
 
-    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest: ...
+    def run(self, context: RunContext, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest: ...
 
     def close(self) -> None: ...
 
 
 class Host(Protocol):
-    """This one, or a worker."""
+    """A host that runs jobs: this one, or a worker."""
 
     def profiles(self) -> Mapping[str, bool]:
-        """Whether each has a screen."""
+        """Map each of the host's profiles to whether it has a screen."""
 
     def suits(self, need: Need) -> bool: ...
 
-    def admit(self, need: Need) -> Place | None:
-        """If it has room just now."""
+    def admit(self, need: Need) -> Lease | None:
+        """Return a lease if the host has room now."""
 
 
-class Places:
-    """What has been begun, such as an archive's members, goes before what is still in the queue."""
+class Leases:
+    """Hands out leases. Work that has begun, such as an archive's members, goes before the queue."""
 
     def __init__(self, hosts: Callable[[], Sequence[Host]], changed: threading.Condition) -> None:
-        """`hosts` gives this host first. They notify `changed` when they may have room."""
+        """Take a function that lists the hosts, this one first. They notify `changed` when they may have room."""
         self._hosts = hosts
         self._changed = changed
         self._waiting: dict[object, Need] = {}
 
     def waiting(self) -> int:
-        """How many jobs wait for a place."""
+        """Return how many jobs wait for a lease."""
         return len(self._waiting)
 
     def desktops(self) -> set[str]:
-        """The profiles with a screen that any host has."""
+        """Return the profiles with a screen that any host has."""
         return {name for host in self._hosts() for name, has_screen in host.profiles().items() if has_screen}
 
     def _hosts_for(self, need: Need) -> list[Host]:
@@ -76,20 +76,20 @@ class Places:
             return [own]
         return [host for host in (own, *workers) if host.suits(need)] or [own]  # It says why it cannot run it.
 
-    def _find(self, need: Need, earlier: Sequence[Need]) -> Place | None:
+    def _find(self, need: Need, earlier: Sequence[Need]) -> Lease | None:
         for host in self._hosts_for(need):
             is_spoken_for = any(host in self._hosts_for(other) for other in earlier)
-            if not is_spoken_for and (place := host.admit(need)):
-                return place
+            if not is_spoken_for and (lease := host.admit(need)):
+                return lease
         return None
 
-    def free_one(self) -> Place | None:
-        """A place that no job waits for, if there is one."""
+    def free_one(self) -> Lease | None:
+        """Return a lease that no waiting job needs, if there is one."""
         with self._changed:
             return self._find(Need(), list(self._waiting.values()))
 
-    def wait_for(self, need: Need, cancelled: Cancelled) -> Place:
-        """Raises CancelledError if the job is no longer wanted first."""
+    def wait_for(self, need: Need, cancelled: Cancelled) -> Lease:
+        """Wait for a lease. Raise CancelledError if the job is cancelled first."""
         ticket = object()
         with self._changed:
             self._waiting[ticket] = need
@@ -97,8 +97,8 @@ class Places:
             while not cancelled():
                 with self._changed:
                     earlier = list(self._waiting.values())[: list(self._waiting).index(ticket)]
-                    if place := self._find(need, earlier):
-                        return place
+                    if lease := self._find(need, earlier):
+                        return lease
                     self._changed.wait(_LOOK_SECONDS)
             raise CancelledError
         finally:
@@ -108,17 +108,17 @@ class Places:
 
 
 def run_somewhere(
-    equipment: Equipment,
+    context: RunContext,
     job: Job,
     folder: Folder,
-    place: Place,
+    lease: Lease,
     cancelled: Cancelled,
-    next_place: Callable[[Need], Place],
+    next_lease: Callable[[Need], Lease],
 ) -> Manifest:
-    """Run a job in its place or, if that will not do, in the next. `next_place` also clears the folder."""
+    """Run a job under its lease or, if that host cannot, under the next. `next_lease` also clears the folder."""
     while True:
         try:
-            with contextlib.closing(place):
-                return place.run(equipment, job, folder, cancelled)
+            with contextlib.closing(lease):
+                return lease.run(context, job, folder, cancelled)
         except ElsewhereError as move:
-            place = next_place(move.need)
+            lease = next_lease(move.need)

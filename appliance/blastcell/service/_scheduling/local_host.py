@@ -11,13 +11,13 @@ from blastcell.evidence.folder import Folder
 from blastcell.model.api import SlotState
 from blastcell.model.evidence import Manifest
 from blastcell.process.log import warn
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.job import run_job
 from blastcell.running.launch import UnbuiltProfileError
 from blastcell.running.watch import Cancelled, CancelledError
 from blastcell.service._metrics import STARVED
-from blastcell.service._scheduling.leases import ElsewhereError, Need, Place
+from blastcell.service._scheduling.leases import ElsewhereError, Lease, Need
 from blastcell.service._scheduling.sizing import Size, has_memory_for
 from blastcell.service._scheduling.warm_slots import WarmSlots
 from blastcell.slot.guests import Guest
@@ -29,8 +29,8 @@ _STARTING_SECONDS = 0.4
 _NEARLY_A_CORE = 0.75
 
 
-class OwnHost:
-    """`elsewhere` gives the profiles that workers have. Nothing is admitted unless `is_open`."""
+class LocalHost:
+    """This host. `elsewhere` lists the workers' profiles. No job is admitted unless `is_open` returns True."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class OwnHost:
         self.changed = changed
         self._is_open = is_open
         self.size = size
-        self._turns: tuple[_Turn, ...] = ()
+        self._leases: tuple[LocalLease, ...] = ()
 
     def profiles(self) -> dict[str, bool]:
         return {name: guest.profile.screen for name, guest in self.guests.items()}
@@ -57,71 +57,71 @@ class OwnHost:
         return need.profile is None or need.profile in self.guests
 
     def _load(self) -> tuple[float, int]:
-        """The cores that runs want, and how many runs have yet to show what they want."""
-        demands = [turn.demand() for turn in self._turns]
+        """Return the cores that runs demand, and the number of runs whose demand is not known yet."""
+        demands = [lease.demand() for lease in self._leases]
         return sum(demand or 0 for demand in demands), demands.count(None)
 
     def is_calm(self) -> bool:
-        """Whether nothing is just starting, and a core is free."""
+        """Tell whether no run is just starting, and a core is free."""
         cores_wanted, unknown = self._load()
         return not unknown and cores_wanted <= self.size.cores - _NEARLY_A_CORE
 
     def give_way(self) -> None:
         """Wait a moment if runs are just starting. In a burst, the first to end would else slow the last to start."""
-        last_start = max((turn.since for turn in self._turns), default=0)
+        last_start = max((lease.since for lease in self._leases), default=0)
         time.sleep(min(_STARTING_SECONDS, max(0, last_start + _STARTING_SECONDS - time.time())))
 
     def capacity(self) -> int:
-        """How many jobs it could have just now, with those that it has."""
+        """Return how many jobs this host could have now, including those that it has."""
         cores_wanted, unknown = self._load()
         if cores_wanted >= self.size.cores:
-            return len(self._turns)
-        return min(self.size.most, len(self._turns) - unknown + 2 * self.size.cores)
+            return len(self._leases)
+        return min(self.size.most, len(self._leases) - unknown + 2 * self.size.cores)
 
     def _has_memory(self, need: Need) -> bool:
-        """A job whose profile is not known yet is taken to need the default."""
+        """Tell whether there is memory for a job. One whose profile is not known yet counts as the default."""
         guest = self.guests.get(need.profile or self.slots.default)
         if guest is None:
             return True
-        promised = [turn.slot.machine if turn.slot else guest.machine for turn in self._turns]
+        promised = [lease.slot.machine if lease.slot else guest.machine for lease in self._leases]
         return self.size.fits([*promised, guest.machine]) and has_memory_for(guest.machine)
 
     def _has_room(self, need: Need) -> bool:
-        if not self._turns:
+        if not self._leases:
             return True
         cores = self.size.cores
         cores_wanted, unknown = self._load()
-        if len(self._turns) >= self.size.most or not self._has_memory(need):
+        if len(self._leases) >= self.size.most or not self._has_memory(need):
             return False
         if need.was_starved:
             return cores_wanted + unknown <= cores - _NEARLY_A_CORE
-        has_a_warm_slot = self.slots.ready() > sum(turn.slot is None for turn in self._turns)
+        has_a_warm_slot = self.slots.ready() > sum(lease.slot is None for lease in self._leases)
         return cores_wanted < cores and unknown < (_BURST_PER_CORE * cores if has_a_warm_slot else cores + 1)
 
-    def admit(self, need: Need) -> Place | None:
-        """The caller holds `changed`."""
+    def admit(self, need: Need) -> Lease | None:
+        """Return a lease if there is room. The caller holds `changed`."""
         if not (self._is_open() and self._has_room(need)):
             return None
-        turn = _Turn(self, need)
-        self._turns += (turn,)
-        return turn
+        lease = LocalLease(self, need)
+        self._leases += (lease,)
+        return lease
 
-    def release(self, turn: "_Turn") -> None:
+    def release(self, lease: "LocalLease") -> None:
         with self.changed:
-            self._turns = tuple(one for one in self._turns if one is not turn)
+            self._leases = tuple(one for one in self._leases if one is not lease)
             self.changed.notify_all()
 
     def states(self) -> tuple[SlotState, ...]:
-        """Those that run, and then those that wait."""
-        running = [SlotState(0, "running", turn.since, turn.analysis) for turn in self._turns]
+        """Return the states of the running slots, and then those of the waiting ones."""
+        running = [SlotState(0, "running", lease.since, lease.analysis) for lease in self._leases]
         shown = (running + self.slots.states())[: self.size.most]
         return tuple(replace(state, number=number) for number, state in enumerate(shown, 1))
 
 
-class _Turn:
-    """One job's place on this host."""
+class LocalLease:
+    """One job's lease on this host."""
 
-    def __init__(self, host: OwnHost, need: Need) -> None:
+    def __init__(self, host: LocalHost, need: Need) -> None:
         self._host = host
         self._need = need
         self.since = time.time()
@@ -149,11 +149,11 @@ class _Turn:
         self.slot.meter.look()
         return self.slot.meter.was_starved and not self._need.was_starved
 
-    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
-        """A run that is starved is given up at once, which also eases the others."""
+    def run(self, context: RunContext, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+        """Run the job. If it is starved of CPU, give it up at once so that it can be run again later."""
         self.analysis = job.number
         try:
-            return run_job(equipment, job, folder, self._take_slot, lambda: cancelled() or self._is_starved())
+            return run_job(context, job, folder, self._take_slot, lambda: cancelled() or self._is_starved())
         except CancelledError:
             if not self._is_starved():
                 raise

@@ -18,7 +18,7 @@ _USUAL_DEPTH = 12
 
 
 class Size(Struct, frozen=True):
-    """`most` guests may run at once. While there is little demand, `depth` of them wait."""
+    """The size of a pool. `most` guests may run at once, and `depth` of them are kept ready when demand is low."""
 
     most: int
     depth: int
@@ -26,23 +26,23 @@ class Size(Struct, frozen=True):
     memory_mib: float = math.inf  # that guests may be promised
 
     def fits(self, machines: Iterable[Machine]) -> bool:
-        """Whether all of these could fill their memory at once."""
+        """Tell whether all of these machines could fill their memory at once."""
         return sum(machine.memory_mib + _HELPERS_MIB for machine in machines) <= self.memory_mib
 
 
 def default_pool_size(machine: Machine, memory_mib: int) -> int:
-    """As many guests as can all fill their memory. Few fill their disks too, and `has_memory_for` watches over that."""
+    """Return how many guests could all fill their memory. `has_memory_for` separately watches their disks."""
     by_memory = (memory_mib - _HOST_MIB) // (machine.memory_mib + _HELPERS_MIB)
     return max(1, min(by_memory, MAX_SLOTS))
 
 
 def own_cores() -> int:
-    """Those that this process may use."""
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0))
 
 
 def size_for(settings: Settings, machine: Machine) -> Size:
-    """An admin's number of slots all wait. Without one, the host's memory decides."""
+    """Size the pool by the admin's number of slots, or else by the host's memory."""
     if slots := settings.service.slots:
         return Size(slots, slots, own_cores())
     memory_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -51,6 +51,6 @@ def size_for(settings: Settings, machine: Machine) -> Size:
 
 
 def has_memory_for(machine: Machine) -> bool:
-    """Whether one more guest could fill both its memory and its disk just now."""
+    """Tell whether one more guest could fill both its memory and its disk now."""
     available = re.findall(r"MemAvailable: *(\d+) kB", Path("/proc/meminfo").read_text())[0]
     return int(available) >> 10 >= machine.memory_mib + machine.disk_growth_mib + _HELPERS_MIB + _SPARE_MIB

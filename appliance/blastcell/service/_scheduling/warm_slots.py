@@ -1,4 +1,4 @@
-"""The slots that wait for work: the default profile's, as deep as demand asks, and those of service.warm."""
+"""The warm slots: those of the default profile, which follow demand, and those that service.warm asks for."""
 
 import contextlib
 import threading
@@ -32,7 +32,7 @@ class _Ready(NamedTuple):
 
 
 class WarmSlots:
-    """Slots are restored ahead only while the host is calm, so that doing so slows no run."""
+    """Keeps slots ready. They are restored only while the host is calm, so that this slows no run."""
 
     def __init__(self, restorer: Restorer, settings: Settings, size: Size) -> None:
         self._restorer = restorer
@@ -53,16 +53,16 @@ class WarmSlots:
         self.has_been_ready = False
 
     def is_sound(self) -> bool:
-        """Whether the default profile's last slot could be restored."""
+        """Tell whether the last attempt to restore a slot of the default profile succeeded."""
         return self.has_been_ready and not self.faults
 
-    def require_hope(self) -> None:
-        """Raises ApplianceError, which ends the role, once restores have failed too often."""
+    def require_restorable(self) -> None:
+        """Raise ApplianceError, which ends the role, once restoring has failed too often in a row."""
         if self.faults >= _HOPELESS:
             raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
 
     def ready(self) -> int:
-        """How many of the default profile's wait."""
+        """Return how many slots of the default profile are ready."""
         return len(self._ready[self.default])
 
     def _own_depth(self) -> int:
@@ -74,7 +74,7 @@ class WarmSlots:
         return further + self._own_depth() if profile == self.default else further - self._lent[profile]
 
     def counts(self) -> dict[str, int]:
-        """How many of those in service.warm are ready, by profile."""
+        """Return how many of the slots in service.warm are ready, by profile."""
         with self._changed:
             counts = {name: len(self._ready[name]) for name in self._further}
             if self.default in counts:
@@ -82,7 +82,7 @@ class WarmSlots:
             return counts
 
     def states(self) -> list[SlotState]:
-        """Of each of the default profile's that waits, or should. They are not numbered yet."""
+        """Return the unnumbered state of each slot of the default profile that is ready, or should be."""
         with self._changed:
             ready = [SlotState(0, "ready", one.since) for one in self._ready[self.default]]
             state: Literal["broken", "restoring"] = "broken" if self.faults else "restoring"
@@ -112,7 +112,7 @@ class WarmSlots:
             return self._pop(profile)
 
     def take(self, profile: str, *, may_wait: bool = False) -> Slot | None:
-        """A slot that runs, if one is ready or, with `may_wait`, soon will be. It is replaced while it is in use."""
+        """Take a ready slot and resume it. With `may_wait`, wait for one that is being restored."""
         while slot := self._next(profile, may_wait=may_wait):
             try:
                 slot.resume()
@@ -125,7 +125,7 @@ class WarmSlots:
 
     @contextlib.contextmanager
     def lend(self, guest: Guest, *, silent: bool) -> Iterator[Slot]:
-        """For one run. One that nobody has kept warm is restored now."""
+        """Lend a slot for one run. If none is ready, restore one now."""
         with self._changed:
             self._lent[guest.name] += 1
             self._peaks[self._lent[self.default]] = time.monotonic()
@@ -192,7 +192,7 @@ class WarmSlots:
         return _Ready(slot, time.time(), is_thorough)
 
     def _add(self, guest: Guest, is_stopping: Callable[[], bool]) -> None:
-        """The caller has counted it as being restored."""
+        """Restore and warm up one slot, which the caller has already counted as being restored."""
         try:
             ready = self._new_ready(guest, is_stopping)
             with self._changed:
@@ -210,7 +210,7 @@ class WarmSlots:
                 self._changed.notify_all()
 
     def _has_memory_for(self, guest: Guest) -> bool:
-        """Even a small host keeps one."""
+        """Tell whether there is memory for another warm slot. Even a small host keeps one."""
         is_the_first = not (self._ready[guest.name] or self._restoring[guest.name] or self._lent[guest.name])
         return is_the_first or has_memory_for(guest.machine)
 
@@ -232,7 +232,7 @@ class WarmSlots:
                 self._add(lacking, stopping.is_set)
 
     def start_keeping(self, is_calm: Callable[[], bool], stopping: threading.Event) -> None:
-        """In threads of its own, until `stopping`. `is_calm` must not wait for a lock."""
+        """Start the threads that keep slots ready until `stopping`. `is_calm` must not wait for a lock."""
         built = self._restorer.guests
         for name in self._further.keys() - built.keys():
             warn("not kept warm", reason=f"service.warm names {name}, which is not a built profile")

@@ -18,7 +18,7 @@ from blastcell.service._sessions import _work as work
 from blastcell.service._sessions._session import KeptSession
 from blastcell.store.store import Store
 
-# The package that each needs, and the program and the chores that make its kernel. The first chore is run.
+# The package that each needs, and the program and the scripts that make its kernel. The first script is run.
 _KERNELS: dict[Language, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "python": ("python3", ("/usr/bin/python3",), ("kernel.py", "kernel_values.py", "kernel_plots.py")),
     # Its reducer sets timers, which could not be told from a cell's.
@@ -50,8 +50,8 @@ def _find(session: KeptSession, context: Context) -> Kernel:
 
 
 def _start_kernel(session: KeptSession, guest: RunningGuest, context: Context, phase: str) -> int:
-    _, program, chores = _KERNELS[context.language]
-    script, *_ = [guest.place_chore(name) for name in chores]
+    _, program, guest_scripts = _KERNELS[context.language]
+    script, *_ = [guest.install_script(name) for name in guest_scripts]
     stream = guest.agent.new_stream()
     started = session.commands.add("", stream, None, is_transfer=True, is_recorded=True)
     note = CommandNote(phase, (*program, script, f"{KERNEL_SOCKETS}{stream}"), role="kernel", check="nothing")
@@ -64,7 +64,7 @@ def _start_kernel(session: KeptSession, guest: RunningGuest, context: Context, p
 
 
 def run_cell(store: Store, session: KeptSession, guest: RunningGuest, cell: Cell) -> CommandState:
-    """Its code is kept with the evidence, to be scanned. Bash has no kernel: each of its cells is a command."""
+    """Run a cell, and store its code as evidence. Bash has no kernel, so each of its cells is a command."""
     kernel = _find(session, cell.context)
     context = kernel.context
     if context.language == "bash":
@@ -81,7 +81,12 @@ def run_cell(store: Store, session: KeptSession, guest: RunningGuest, cell: Cell
     session.commands.get(started.id).is_a_cell = True
     digest = store.folders.keep(session.folder, cell.code.encode())
     session.state.supplied.append(Supplied(f"cell {started.id}", digest, started.id))
-    argv = ("/usr/bin/perl", guest.place_chore("cell.pl"), f"{KERNEL_SOCKETS}{running.stream}", str(running.state.pid))
+    argv = (
+        "/usr/bin/perl",
+        guest.install_script("cell.pl"),
+        f"{KERNEL_SOCKETS}{running.stream}",
+        str(running.state.pid),
+    )
     note = CommandNote(work.phase_of(started.id), argv, role="cell", check="nothing", kernel=running.stream)
     guest.run(stream, note, {}, "/", uid_of(context.user), stdin=True, leads=True)
     request = msgspec.json.encode({"code": cell.code, "env": cell.env})

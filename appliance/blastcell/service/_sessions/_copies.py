@@ -19,7 +19,7 @@ from blastcell.store.sessions import SessionRecord
 
 
 def add_record(pipeline: Pipeline, owner: str, terms: Terms, **facts: Any) -> SessionRecord:
-    """For a session that begins now."""
+    """Add the record of a session that begins now."""
     now = time.time()
     expires_at = now + pipeline.settings.sessions.life_seconds
     terms_json = msgspec.json.encode(terms).decode()
@@ -27,7 +27,7 @@ def add_record(pipeline: Pipeline, owner: str, terms: Terms, **facts: Any) -> Se
 
 
 def copy_of(pipeline: Pipeline, quotas: Quotas, source: KeptSession, terms: Terms, **facts: Any) -> KeptSession:
-    """Of one that is paused. The copy is too, until it is used. `facts` are further fields of its record."""
+    """Copy a paused session. The copy stays paused until it is used. `facts` are further fields of its record."""
     record = source.record
     same = {"profile": record.profile, "network": record.network, "owner_id": record.owner_id, "status": "paused"}
     with pipeline.store.folders.new() as folder:
@@ -42,7 +42,7 @@ def copy_of(pipeline: Pipeline, quotas: Quotas, source: KeptSession, terms: Term
 
 
 class Templates:
-    """Each is its owner's alone, since it holds that account's files and evidence."""
+    """The saved templates. Each is private to its owner, since it holds that account's files and evidence."""
 
     def __init__(self, pipeline: Pipeline, quotas: Quotas) -> None:
         self._pipeline = pipeline
@@ -56,7 +56,7 @@ class Templates:
         raise NotFoundError(f"You have no template named {one_line(name, 64)}.")
 
     def check_name(self, session: KeptSession, name: str, *, replaces: bool) -> None:
-        """Raises unless its owner may save a template of that name."""
+        """Raise an error unless the session's owner may save a template under this name."""
         if name in ("auto", "base", *profile_names(self._store.home)):
             raise BadInputError(f"{name} is the name of a profile. Choose another.")
         taken = self._store.sessions.templates(session.record.owner_id).keys()
@@ -67,7 +67,7 @@ class Templates:
             raise ConflictError(f"{session.record.owner} has {len(others)} templates (sessions.per_user). Delete one.")
 
     def save(self, paused: KeptSession, name: str, *, replaces: bool) -> None:
-        """An earlier one of that name goes only once this one is whole."""
+        """Save a template. An earlier one of that name is removed only once the new one is complete."""
         record = paused.record
         with self._lock:
             self.check_name(paused, name, replaces=replaces)  # Another session may have taken it meanwhile.
@@ -78,7 +78,7 @@ class Templates:
             self._store.sessions.change(made.record.id, template=name)
 
     def open(self, owner_id: int, name: str, terms: Terms) -> KeptSession:
-        """A new session, still paused. It has the home and the policy of the template."""
+        """Create a paused session from a template, with the template's home folder and policy."""
         with self._lock:
             record = self._record(owner_id, name)
             self._quotas.require_another(record.owner)
@@ -92,7 +92,7 @@ class Templates:
             self._remove(self._record(owner_id, name))
 
     def sweep(self) -> None:
-        """Remove those whose owner's account has gone."""
+        """Remove the templates whose owner's account has been removed."""
         with self._lock:
             for record in self._store.sessions.ownerless_templates():
                 self._remove(record)

@@ -15,7 +15,7 @@ _LOOK_SECONDS = 0.1
 
 
 def findings_of(pipeline: Pipeline, session: KeptSession, command: int | None) -> Findings:
-    """Of one command, or of the whole session."""
+    """Judge one command, or the whole session so far."""
     if command is not None:
         session.commands.get(command)
     with session.lock:
@@ -43,7 +43,7 @@ def _guard(pipeline: Pipeline, session: KeptSession, guest: RunningGuest) -> Non
 
 
 def guard(pipeline: Pipeline, session: KeptSession) -> None:
-    """For as long as its guest runs, if its owner or the admin asked for that."""
+    """Watch a running session, and close it once it turns malicious, if its owner or the admin asked for that."""
     is_wanted = session.record.terms.stop_on_malicious or pipeline.settings.sessions.stop_on_malicious
     if is_wanted and session.guest:
         threading.Thread(target=_guard, args=(pipeline, session, session.guest), daemon=True).start()

@@ -16,7 +16,7 @@ from blastcell.model.results import gaps
 from blastcell.model.sessions import AGENT_HOME, OpenSession
 from blastcell.platforms.systems import system_of
 from blastcell.running.live.state import State
-from blastcell.running.recording import network_gaps, record_bait, trust_network
+from blastcell.running.recording import network_gaps, record_decoys, trust_network
 from blastcell.service._sessions._copies import add_record
 from blastcell.service._sessions._quotas import Quotas
 from blastcell.service._sessions._session import KeptSession
@@ -26,7 +26,7 @@ from blastcell.slot.slot import Slot
 
 
 class Opener:
-    """A session takes a warm slot only when no analysis waits, so it cannot hold up the queue."""
+    """Opens sessions. A session takes a warm slot only when no analysis waits, so it cannot hold up the queue."""
 
     def __init__(self, pipeline: Pipeline, quotas: Quotas, take_warm_slot: Callable[[str], Slot | None]) -> None:
         self._pipeline = pipeline
@@ -40,11 +40,11 @@ class Opener:
         if order.network not in (networks := (*CLOSED_NETWORKS, *self._settings.sessions.allowlists)):
             raise BadInputError(f"{one_line(order.network, 40)} is not a network. Choose from: {', '.join(networks)}.")
         if (name := self._settings.guest.chosen(order.profile)) not in self._pipeline.guests:
-            raise ConflictError(f"That guest is not built. Run `blastcell guest build {name}`, then restart.")
+            raise ConflictError(f"That guest is not built. An admin can run blastcell guest build {name} and restart.")
         return self._pipeline.guests[name]
 
     def _make_agent_home(self, slot: Slot, guest: Guest) -> None:
-        """A link, so that the bait is where the user's programs look for it."""
+        """Link the home folder that E2B's clients expect to the user's own, which has the decoys, and allow sudo."""
         user = guest.profile.user
         slot.agent.put(f"/etc/sudoers.d/{user}", io.BytesIO(f"{user} ALL=(ALL) NOPASSWD: ALL\n".encode()), 0o440, 0)
         linking = slot.agent.run(("/usr/bin/ln", "-sT", user, AGENT_HOME), {}, hidden=True)
@@ -55,14 +55,14 @@ class Opener:
         kept = None if is_silent else self._take_warm_slot(guest.name)
         with contextlib.ExitStack() as unfinished:
             slot = unfinished.enter_context(kept or self._pipeline.restorer.restore(guest, silent=is_silent))
-            trust_network(self._pipeline.equipment, slot, guest, order.network)
+            trust_network(self._pipeline.context, slot, guest, order.network)
             if order.terms.has_agent_home:
                 self._make_agent_home(slot, guest)
             unfinished.pop_all()
         return slot
 
     def open(self, order: OpenSession, keep: Callable[[KeptSession], None]) -> KeptSession:
-        """`keep` gets the session before its guest begins."""
+        """Open a session. `keep` is called with it before its guest starts."""
         guest = self._guest_for(order)
         store = self._store
         with self._quotas.admitting:
@@ -78,17 +78,19 @@ class Opener:
         except BaseException as error:
             store.sessions.change(record.id, status="closed", note=f"It could not be started: {error}")
             raise
-        state = State(guest.profile, guest.machine, guest.image_digest, baseline, slot.bait, time.time(), env=order.env)
+        state = State(
+            guest.profile, guest.machine, guest.image_digest, baseline, slot.decoys, time.time(), env=order.env
+        )
         session = KeptSession(self._pipeline, record, state)
         with session.lock, session.closing_on_failure():
             keep(session)
             session.attach(slot, resumed=False)
             session.record = replace(record, ready_seconds=round(time.time() - order.accepted_at, 4))
-            self._furnish(session)
+            self._provision(session)
         return session
 
-    def _furnish(self, session: KeptSession) -> None:
-        record_bait(session.folder, session.state.bait)
+    def _provision(self, session: KeptSession) -> None:
+        record_decoys(session.folder, session.state.decoys)
         if caveat := system_of(session.state.profile).caveat:
             session.add_gaps(gaps.BEST_EFFORT.gap(caveat))
         session.add_gaps(*network_gaps(self._settings, session.record.network))

@@ -40,7 +40,7 @@ from blastcell.store.sessions import SessionRecord, output_path
 
 
 class KeptSession:
-    """Whoever changes it, or uses its guest, holds `lock`."""
+    """An open session. Whoever changes it, or uses its guest, must hold `lock`."""
 
     def __init__(self, pipeline: Pipeline, record: SessionRecord, state: State) -> None:
         self._pipeline = pipeline
@@ -64,12 +64,12 @@ class KeptSession:
 
     @classmethod
     def load(cls, pipeline: Pipeline, record: SessionRecord) -> "KeptSession":
-        """As it was last remembered."""
+        """Load a session from its last saved state."""
         stored = (pipeline.store.home.sessions / record.folder / "state.json").read_bytes()
         return cls(pipeline, record, msgspec.json.decode(stored, type=State))
 
     def set_due(self, seconds: float | None) -> None:
-        """From now. None takes the limit away."""
+        """Set the session's time limit to `seconds` from now, or remove the limit with None."""
         self.record = replace(self.record, due_at=None if seconds is None else time.time() + seconds)
         self._store.sessions.change(self.record.id, due_at=self.record.due_at)
 
@@ -77,13 +77,13 @@ class KeptSession:
         write_whole(self.own / "state.json", msgspec.json.encode(self.state))
 
     def attach(self, slot: Slot, *, resumed: bool) -> None:
-        """Takes over the slot, also if this fails."""
+        """Start recording in this slot. The session owns the slot from now on, even if this fails."""
         try:
-            open_internet(self._pipeline.equipment, slot, self.folder, {}, Grant(self.record.id, self.record.network))
+            open_internet(self._pipeline.context, slot, self.folder, {}, Grant(self.record.id, self.record.network))
         except BaseException:
             slot.close()
             raise
-        self.guest = RunningGuest(self._pipeline.equipment, slot, self.folder, self.commands, self._on_failure)
+        self.guest = RunningGuest(self._pipeline.context, slot, self.folder, self.commands, self._on_failure)
         self.used_at = self._charged_at = time.monotonic()
         self.guest.begin(self.state, resumed=resumed)
 
@@ -109,7 +109,7 @@ class KeptSession:
         self.state.gaps = list(dict.fromkeys((*self.state.gaps, *found)))
 
     def _stop(self, *, save: bool) -> str | None:
-        """Return why the guest was lost, if it was."""
+        """Stop the guest, and save it if asked to. Return the reason if the guest was lost."""
         guest = self.guest
         self.guest = None
         saved = self.own / "saved"
@@ -130,7 +130,7 @@ class KeptSession:
         return guest.failure.reason
 
     def pause(self, *, wakes: bool) -> None:
-        """A guest that cannot be saved is lost, and the session is closed."""
+        """Save the guest to disk. If that fails, the session is closed."""
         self.state.wakes = wakes
         if self.guest:
             if reason := self._stop(save=True):
@@ -143,7 +143,7 @@ class KeptSession:
         self._store.sessions.change(self.record.id, status="paused", is_held=not wakes)
 
     def resume(self) -> None:
-        """If the guest cannot be restored, the session stays paused."""
+        """Restore the saved guest. If that fails, the session stays paused."""
         state = self.state
         limits = self._settings.limits
         for guest in self._pipeline.guests.values():
@@ -169,7 +169,7 @@ class KeptSession:
             raise
 
     def copy_into(self, folder: Folder) -> None:
-        """Of a paused session. What is never written again is shared."""
+        """Copy a paused session's files into a folder. Files that never change again are hard-linked."""
         for source, target, copy in (
             (self.folder.files, folder.files, os.link),
             (self.own / "saved", self._store.home.sessions / folder.path.name / "saved", os.link),
@@ -181,10 +181,10 @@ class KeptSession:
 
     def timeout_gaps(self, command: int | None = None) -> list[Gap]:
         late = [str(one.id) for one in self.commands.all() if one.timed_out and command in (None, one.id)]
-        return [gaps.TIMEOUT.gap(f"So it was stopped: command {some_of(late, 20)}.")] if late else []
+        return [gaps.TIMEOUT.gap(f"These commands were stopped: {some_of(late, 20)}.")] if late else []
 
     def close(self, note: str | None = None, *, blocking: bool = False) -> int:
-        """Return the id of its analysis. `note` says why, if its owner did not ask."""
+        """Close the session and return the id of its analysis. `note` says why, if its owner did not ask."""
         with self.lock:
             if self.analysis is None:
                 release_reserve_if_full(self._store.home.store)

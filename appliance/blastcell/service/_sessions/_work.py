@@ -5,14 +5,14 @@ import os
 import posixpath
 
 from blastcell.config.profiles import uid_of
+from blastcell.guest.backends import backend_named
 from blastcell.model.display import name_to_text, one_line, text_to_name
 from blastcell.model.errors import BadInputError, ConflictError
-from blastcell.model.evidence import CommandNote
+from blastcell.model.evidence import PHASE_PLANNER, CommandNote
 from blastcell.model.guest.command_text import User
 from blastcell.model.guest.frames import MAX_PAYLOAD
 from blastcell.model.sessions import AGENT_HOME, SSH, TERMINAL, CommandState, Exec, PutFile, StartCommand, SteerCommand
 from blastcell.platforms.images import ROOT, started_inside
-from blastcell.running.launch_plan import login_environment
 from blastcell.running.live.guest import RunningGuest
 from blastcell.running.live.state import Supplied
 from blastcell.service._sessions._session import KeptSession
@@ -31,7 +31,7 @@ def phase_of(command: int) -> str:
 
 
 def _as_commands_see_it(session: KeptSession, path: str, user: User = "root") -> str:
-    r"""As a shell of that user's would read it. \xNN stands for a byte that is not UTF-8, as it does in a listing."""
+    r"""Expand a path as that user's shell would. \xNN stands for a byte that is not UTF-8, as it does in a listing."""
     profile = session.state.profile
     homes = {"~root": "/root", f"~{profile.user}": f"/home/{profile.user}"}
     homes["~"] = homes["~root" if user == "root" else f"~{profile.user}"]
@@ -40,14 +40,15 @@ def _as_commands_see_it(session: KeptSession, path: str, user: User = "root") ->
 
 
 def absolute(session: KeptSession, path: str, user: User = "root") -> str:
-    """The path in the guest."""
+    """Return the path in the guest for a path as the session's commands see it."""
     return (ROOT if session.state.is_in_an_image else "") + _as_commands_see_it(session, path, user)
 
 
 def environment_of(session: KeptSession, user: User) -> dict[str, str]:
-    """What each of that user's commands starts with."""
+    """Return the environment that each of this user's commands starts with."""
     state = session.state
-    login = login_environment(state.profile, uid_of(user), state.bait) | {"TERM": "dumb"}
+    backend = backend_named(state.profile.backend)
+    login = backend.login_environment(state.profile, uid_of(user), state.decoys) | {"TERM": "dumb"}
     if user == "user" and session.record.terms.has_agent_home:
         login["HOME"] = AGENT_HOME
     return login | state.env
@@ -73,7 +74,7 @@ def start_command(session: KeptSession, guest: RunningGuest, order: StartCommand
     command = session.commands.add(text, stream, what.timeout, is_transfer=False, is_recorded=not what.ssh).id
     session.commands.get(command).what = what
     if what.ssh:
-        note = CommandNote(phase_of(command), ("/bin/sh", "-c", _SSH), role="lister", check="nothing")
+        note = CommandNote(phase_of(command), ("/bin/sh", "-c", _SSH), role=PHASE_PLANNER, check="nothing")
     elif session.state.is_in_an_image:
         argv = started_inside(_program(what), user, folder, session.state.env | what.env)
         note = CommandNote(phase_of(command), argv, role="starter", check="nothing")
@@ -104,7 +105,7 @@ def steer(session: KeptSession, guest: RunningGuest, order: SteerCommand) -> Non
 
 
 def put_file(store: Store, session: KeptSession, guest: RunningGuest, order: PutFile) -> str:
-    """Return its path. A copy is kept with the evidence, to be scanned."""
+    """Copy a file into the guest and return its path. A copy is stored as evidence, to be scanned."""
     path = absolute(session, order.path, order.user)
     shown = name_to_text(path)
     supplied = session.state.supplied

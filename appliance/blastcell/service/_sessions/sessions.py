@@ -14,7 +14,7 @@ from blastcell.process.log import log
 from blastcell.running.live.guest import RunningGuest
 from blastcell.running.screenshots import Camera
 from blastcell.service._sessions import _cells as cells
-from blastcell.service._sessions import _internal_commands as errands
+from blastcell.service._sessions import _internal_commands as internal_commands
 from blastcell.service._sessions import _work as work
 from blastcell.service._sessions._copies import Templates, copy_of
 from blastcell.service._sessions._findings import findings_of, guard
@@ -40,7 +40,7 @@ class Sessions:
         self._stopping = False
 
     def recover(self) -> None:
-        """At the pipeline's start. A session that was running has lost its guest, but not its evidence."""
+        """Load the open sessions at start-up. One that was running has lost its guest, so it is closed and judged."""
         for record in self._store.sessions.open():
             try:
                 self._open[record.id] = session = KeptSession.load(self._pipeline, record)
@@ -51,7 +51,7 @@ class Sessions:
         self._store.sessions.sweep()
 
     def stop(self) -> None:
-        """At the pipeline's end: each is saved, and wakes when it is next used."""
+        """Pause every session at shutdown. Each resumes when it is next used."""
         self._stopping = True
         with ThreadPoolExecutor(4) as threads:
             list(
@@ -107,7 +107,7 @@ class Sessions:
                 self._pause_unless_busy(session, session.guest)
 
     def _fall_due(self, session: KeptSession) -> None:
-        """A session that its owner has paused is never due."""
+        """Close or pause a session that has reached its time limit."""
         when_due = session.record.terms.when_due
         session.set_due(None)
         if when_due == "close":
@@ -118,7 +118,7 @@ class Sessions:
             session.pause(wakes=False)
 
     def _pause_unless_busy(self, session: KeptSession, guest: RunningGuest) -> None:
-        if errands.has_a_busy_terminal(session, guest):
+        if internal_commands.has_a_busy_terminal(session, guest):
             session.used_at = time.monotonic()
         else:
             self._set_aside(session, "It was idle")
@@ -179,13 +179,13 @@ class Sessions:
         return session.guest
 
     def _require_disk(self, session: KeptSession, copies: int) -> None:
-        """For so many copies of its guest, besides the one that pausing it makes."""
+        """Require disk space for this many copies of the session's guest, and for pausing it."""
         saved = copies + 1 if session.guest else copies
         self._quotas.require_disk(session.record.owner, saved * session.state.machine.memory_mib)
 
     @contextlib.contextmanager
     def _held_still(self, session: KeptSession) -> Iterator[None]:
-        """To be copied. It then goes on if there is room for it, and else waits, paused, until it is used."""
+        """Pause a session for the block. It then resumes if there is room, or else on its next use."""
         was_running = session.guest is not None
         self._require_disk(session, 1)
         session.pause(wakes=was_running or session.state.wakes)
@@ -246,7 +246,7 @@ class Sessions:
             yield guest
 
     def _screen(self, session: KeptSession) -> Camera:
-        """Looking at it is no use of the session, and does not wake it."""
+        """Return the session's screen. Looking at it does not count as use, and does not resume the session."""
         session.require_open()
         guest = session.guest
         if not session.state.machine.has_screen:
@@ -255,7 +255,7 @@ class Sessions:
             raise ConflictError(f"Session {session.record.id} is paused.")
         return guest.camera
 
-    def answer(self, question: asks.SessionAsk) -> object:
+    def answer(self, question: asks.SessionRequest) -> object:
         session = self._find(question.session)
         match question:
             case asks.ChangeSession():
@@ -285,7 +285,7 @@ class Sessions:
             return session.commands.wait_for_start(answer.id, guest.limits.restore_seconds)
         return answer
 
-    def _do(self, session: KeptSession, guest: RunningGuest, question: asks.SessionAsk) -> object:
+    def _do(self, session: KeptSession, guest: RunningGuest, question: asks.SessionRequest) -> object:
         match question:
             case asks.StartCommand():
                 return work.start_command(session, guest, question)
@@ -297,13 +297,13 @@ class Sessions:
             case asks.PutFile():
                 return work.put_file(self._store, session, guest, question)
             case asks.ReadFile():
-                return errands.read_file(session, guest, question)
-            case asks.DoErrand():
-                return errands.do_errand(session, guest, question)
+                return internal_commands.read_file(session, guest, question)
+            case asks.RunInternalCommand():
+                return internal_commands.run_internal_command(session, guest, question)
             case asks.EnterImage():
                 enter_image(self._store, session, guest, question.path)
             case asks.OpenPort():
-                return errands.open_port(session, guest, question)
+                return internal_commands.open_port(session, guest, question)
             case asks.RunCell():
                 return cells.run_cell(self._store, session, guest, question.cell)
             case asks.ChangeContext():

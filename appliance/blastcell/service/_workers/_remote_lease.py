@@ -1,5 +1,7 @@
-"""One job's place on a worker, seen from the main host. Only the queue here says whether a job is done, so a worker
-that is lost, or answers twice, can cost time and nothing else."""
+"""One job's lease on a worker, as the main host sees it.
+
+Only the main host's queue says whether a job is done, so a lost or repeated answer costs only time.
+"""
 
 import contextlib
 import time
@@ -18,7 +20,7 @@ from blastcell.evidence.folder import Folder
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Manifest
 from blastcell.process.log import warn
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.job import run_job
 from blastcell.running.watch import Cancelled, CancelledError
@@ -32,8 +34,8 @@ _REST_AFTER_A_REFUSAL_SECONDS = 60
 _MAX_SCAN_BYTES = 64 << 20
 
 
-class SeatOwner(Protocol):
-    """The worker."""
+class LeaseHolder(Protocol):
+    """What a remote lease needs of its worker."""
 
     name: str
     broker: Redis
@@ -45,7 +47,7 @@ class SeatOwner(Protocol):
 
     def rest(self, seconds: float, reason: str) -> None: ...
 
-    def release(self, seat: "Seat") -> None: ...
+    def release(self, lease: "RemoteLease") -> None: ...
 
 
 class _NeedsAGuestError(Exception):
@@ -58,10 +60,10 @@ def _no_slot(profile: str, *, silent: bool, relayed: bool) -> NoReturn:
     raise _NeedsAGuestError(profile, relayed=relayed)
 
 
-class _Lookout:
-    """Keeps a ticket wanted, and gives up on it when the job is cancelled or the worker no longer names it."""
+class _TicketWatcher:
+    """Renews a ticket, and gives it up when the job is cancelled or the worker no longer lists it."""
 
-    def __init__(self, worker: SeatOwner, ticket: str, cancelled: Cancelled) -> None:
+    def __init__(self, worker: LeaseHolder, ticket: str, cancelled: Cancelled) -> None:
         self._worker = worker
         self._ticket = ticket
         self._cancelled = cancelled
@@ -81,50 +83,50 @@ class _Lookout:
                 raise LinkError("The broker was started again.")
 
 
-def _answer_scan(link: Link, scan: Scan, equipment: Equipment) -> None:
+def _answer_scan(link: Link, scan: Scan, context: RunContext) -> None:
     if sum(scan.sizes) > _MAX_SCAN_BYTES:
         raise LinkError("It asked for too much to be scanned at once.")
     pieces = [link.read(size) for size in scan.sizes]
     try:
-        scanned = Scanned(equipment.sift(pieces))
+        scanned = Scanned(context.sift(pieces))
     except ApplianceError:
         scanned = Scanned(None)
     link.send(scanned)
     link.flush()
 
 
-def _await_end(link: Link, equipment: Equipment) -> Finished:
+def _await_end(link: Link, context: RunContext) -> Finished:
     while True:
         match link.receive(Progress):  # type: ignore[arg-type]
             case Scan() as scan:
-                _answer_scan(link, scan, equipment)
+                _answer_scan(link, scan, context)
             case Failed(reason):
                 raise LinkError(reason)
             case Finished() as finished:
                 return finished
 
 
-class Seat:
-    def __init__(self, worker: SeatOwner, need: Need) -> None:
+class RemoteLease:
+    def __init__(self, worker: LeaseHolder, need: Need) -> None:
         self._worker = worker
         self._need = need
 
     def close(self) -> None:
         self._worker.release(self)
 
-    def run(self, equipment: Equipment, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
-        """The sample is first taken in here. That tells its profile, and what needs no guest goes no further."""
+    def run(self, context: RunContext, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
+        """Identify the sample on the main host, and send it to the worker only if it needs a guest."""
         inputs = {path.name for path in folder.kept_files()}
         try:
-            return run_job(equipment, job, folder, _no_slot, cancelled)
+            return run_job(context, job, folder, _no_slot, cancelled)
         except _NeedsAGuestError as wanted:
             profile = wanted.profile
             need = replace(self._need, profile=profile, stays_here=wanted.relayed)
         if need.stays_here or profile not in self._worker.profiles():
             raise ElsewhereError(need)
-        equipment.folders.clear_run(folder, inputs)
+        context.folders.clear_run(folder, inputs)
         try:
-            manifest = self._have_it_run(equipment, job, folder, inputs, profile, cancelled)
+            manifest = self._have_it_run(context, job, folder, inputs, profile, cancelled)
         except LinkError as error:
             self._give_up(job, need, error)
         WORKER_JOBS.labels(self._worker.name, "returned").inc()
@@ -134,7 +136,7 @@ class Seat:
 
     def _have_it_run(
         self,
-        equipment: Equipment,
+        context: RunContext,
         job: Job,
         folder: Folder,
         inputs: Collection[str],
@@ -143,10 +145,10 @@ class Seat:
     ) -> Manifest:
         worker = self._worker
         with issued(worker.broker, worker.name) as ticket, contextlib.ExitStack() as afterwards:
-            link = Link(worker.broker, ticket, "main", _Lookout(worker, ticket, cancelled).check)
+            link = Link(worker.broker, ticket, "main", _TicketWatcher(worker, ticket, cancelled).check)
             afterwards.callback(link.discard)
-            send_order(link, equipment, job, folder, inputs, profile)
-            return receive_folder(link, _await_end(link, equipment), equipment, job, folder, profile)
+            send_order(link, context, job, folder, inputs, profile)
+            return receive_folder(link, _await_end(link, context), context, job, folder, profile)
 
     def _give_up(self, job: Job, need: Need, error: LinkError) -> NoReturn:
         name = self._worker.name

@@ -13,8 +13,8 @@ from blastcell.config.settings import Limits
 from blastcell.model.api import WorkerState
 from blastcell.model.display import one_line
 from blastcell.process.log import log, warn
-from blastcell.service._scheduling.leases import Need, Place
-from blastcell.service._workers._remote_lease import Seat
+from blastcell.service._scheduling.leases import Lease, Need
+from blastcell.service._workers._remote_lease import RemoteLease
 from blastcell.store.workers import Roster
 
 _SILENT_SECONDS = 10
@@ -24,29 +24,29 @@ _MAX_ANNOUNCEMENT_BYTES = 1 << 16
 
 
 class Worker:
-    """One other host."""
+    """One worker host, as the main host sees it."""
 
     def __init__(self, name: str, broker: Redis, limits: Limits, changed: threading.Condition) -> None:
         self.name = name
         self.broker = broker
         self.silent_seconds = limits.scaled(_SILENT_SECONDS)
         self._changed = changed
-        self._said: Announcement | None = None
+        self._announced: Announcement | None = None
         self._heard_at = 0.0  # by time.monotonic()
         self._seen_at: float | None = None
-        self._seats: set[Seat] = set()
+        self._leases: set[RemoteLease] = set()
         self._resting_until = 0.0
         self._failure = ""
         self._was_up = False
 
     def hear(self, stored: object) -> None:
-        """What the broker has under its key."""
+        """Take the worker's latest announcement from the broker."""
         try:
-            said = msgspec.json.decode(stored if isinstance(stored, bytes) else b"", type=Announcement)
+            announcement = msgspec.json.decode(stored if isinstance(stored, bytes) else b"", type=Announcement)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            said = None
-        if said and said != self._said:
-            self._said = said
+            announcement = None
+        if announcement and announcement != self._announced:
+            self._announced = announcement
             self._heard_at = time.monotonic()
             self._seen_at = time.time()
         if self.is_up() != self._was_up:
@@ -54,67 +54,67 @@ class Worker:
             log("worker up" if self._was_up else "worker down", worker=self.name)
 
     def _was_heard_within(self, seconds: float) -> bool:
-        return self._said is not None and time.monotonic() - self._heard_at < seconds
+        return self._announced is not None and time.monotonic() - self._heard_at < seconds
 
     def is_up(self) -> bool:
         return self._was_heard_within(self.silent_seconds)
 
     def is_at_work_on(self, ticket: str) -> bool:
-        return self.is_up() and self._said is not None and ticket in self._said.tickets
+        return self.is_up() and self._announced is not None and ticket in self._announced.tickets
 
     def rest(self, seconds: float, reason: str) -> None:
-        """Give it nothing for a while."""
+        """Give the worker no jobs for a while."""
         self._resting_until = max(self._resting_until, time.monotonic() + seconds)
         self._failure = reason
 
     def _own_problem(self) -> str | None:
-        if self._said and self._said.version != build():
-            return f"It has the build {self._said.version}, and this host has {build()}. Install the same bundle."
-        return self._said.problem if self._said else None
+        if self._announced and self._announced.version != build():
+            return f"It has the build {self._announced.version}, and this host has {build()}. Install the same bundle."
+        return self._announced.problem if self._announced else None
 
     def _problem(self) -> str | None:
         return self._own_problem() or (self._failure if time.monotonic() < self._resting_until else None)
 
     def profiles(self) -> dict[str, bool]:
         is_usable = self._was_heard_within(_REMEMBERED_SECONDS) and not self._own_problem()
-        return self._said.profiles if self._said and is_usable else {}
+        return self._announced.profiles if self._announced and is_usable else {}
 
     def suits(self, need: Need) -> bool:
         return not need.stays_here and (need.profile is None or need.profile in self.profiles())
 
-    def admit(self, need: Need) -> Place | None:
-        """The caller holds `changed`."""
+    def admit(self, need: Need) -> Lease | None:
+        """Return a lease if the worker has room. The caller holds `changed`."""
         is_fresh = self._was_heard_within(self.silent_seconds / 4)  # One that has just died should get no more.
-        if not self._said or not is_fresh or self._problem() or len(self._seats) >= self._said.capacity:
+        if not self._announced or not is_fresh or self._problem() or len(self._leases) >= self._announced.capacity:
             return None
-        seat = Seat(self, need)
-        self._seats.add(seat)
-        return seat
+        lease = RemoteLease(self, need)
+        self._leases.add(lease)
+        return lease
 
-    def release(self, seat: Seat) -> None:
+    def release(self, lease: RemoteLease) -> None:
         with self._changed:
-            self._seats.discard(seat)
+            self._leases.discard(lease)
             self._changed.notify_all()
 
     def state(self) -> WorkerState:
-        said = self._said
-        if said is None:
+        announcement = self._announced
+        if announcement is None:
             return WorkerState(self.name, up=False, running=0)
         problem = self._problem()
         return WorkerState(
             name=self.name,
             up=self.is_up(),
-            running=len(self._seats),
-            most=said.most,
-            profiles=tuple(one_line(name) for name in said.profiles),
-            accelerator=said.accelerator,
+            running=len(self._leases),
+            most=announcement.most,
+            profiles=tuple(one_line(name) for name in announcement.profiles),
+            accelerator=announcement.accelerator,
             seen_at=self._seen_at,
             problem=problem and one_line(problem, 1000),
         )
 
 
 class Workers:
-    """Without a broker there are none."""
+    """All workers that may join. Without a broker there are none."""
 
     def __init__(self, broker: Redis | None, roster: Roster, limits: Limits, changed: threading.Condition) -> None:
         self._broker = broker
@@ -135,15 +135,15 @@ class Workers:
         return digests
 
     def have_settled(self) -> bool:
-        """After a start, a job must not be turned down for a profile that a worker is about to announce."""
+        """Tell whether the workers have had time to announce their profiles since this host started."""
         return time.monotonic() > self._settled_at or all(worker.is_up() for worker in self.all)
 
     def profiles(self) -> set[str]:
-        """Those that any of them has."""
+        """Return the profiles that any worker has."""
         return {name for worker in self.all for name in worker.profiles()}
 
     def tend(self) -> None:
-        """Call it twice a second. A broker that was started again has forgotten every account."""
+        """Renew the workers' accounts, which a restarted broker forgets, and read their announcements."""
         digests = self._follow_the_roster()
         if self._broker is None:
             return

@@ -23,13 +23,13 @@ from blastcell.evidence.folders import Folders
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.process.heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.process.log import log, warn
-from blastcell.running.context import Equipment
+from blastcell.running.context import RunContext
 from blastcell.running.watch import CancelledError
-from blastcell.service._scheduling.leases import Need, Place, Places, run_somewhere
-from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.leases import Lease, Leases, Need, run_somewhere
+from blastcell.service._scheduling.local_host import LocalHost
 from blastcell.service._scheduling.sizing import size_for
 from blastcell.service._scheduling.warm_slots import WarmSlots
-from blastcell.service.host_runtime import Plant, refusal
+from blastcell.service.host_runtime import HostRuntime, refusal
 
 _ANNOUNCE_SECONDS = 0.5
 _ANNOUNCEMENT_KEPT_SECONDS = 60
@@ -46,23 +46,23 @@ def _scan_at_the_main_host(link: Link, pieces: Sequence[bytes]) -> list[list[str
     return matches
 
 
-class AsAWorker:
-    """It holds a job's files only while it runs that job."""
+class WorkerRole:
+    """The worker role. It holds a job's files only while it runs that job."""
 
-    def __init__(self, home: Home, settings: Settings, plant: Plant, invitation: Invitation) -> None:
+    def __init__(self, home: Home, settings: Settings, runtime: HostRuntime, invitation: Invitation) -> None:
         self._home = home
         self._settings = settings
-        self._plant = plant
+        self._runtime = runtime
         self._name = invitation.name
         self._broker = invitation.connect()
-        self._guests = guests = plant.restorer.guests
+        self._guests = guests = runtime.restorer.guests
         self._machine = guests[settings.guest.profile].machine
         self._refusal = refusal(settings, guests)
         self._size = size_for(settings, self._machine)
-        self._warm = WarmSlots(plant.restorer, settings, self._size)
+        self._warm = WarmSlots(runtime.restorer, settings, self._size)
         changed = threading.Condition()
-        self._host = OwnHost(guests, self._warm, self._size, changed)
-        self._places = Places(lambda: [self._host], changed)
+        self._host = LocalHost(guests, self._warm, self._size, changed)
+        self._leases = Leases(lambda: [self._host], changed)
         (home.store / "jobs").mkdir(exist_ok=True)
         self._folders = Folders(home.store / "jobs")
         self._tickets: dict[str, threading.Event] = {}  # Each is set if its job is withdrawn.
@@ -70,7 +70,7 @@ class AsAWorker:
         self._has_broker: bool | None = None
 
     def serve(self) -> None:
-        """Until SIGTERM. What has not ended by service.drain_seconds after that is run again by the main host."""
+        """Run jobs until SIGTERM. The main host reruns any that do not end within service.drain_seconds."""
         signal.signal(signal.SIGTERM, lambda *_: self._draining.set())
         self._folders.sweep(set)
         self._folders.collect_blobs()
@@ -108,9 +108,9 @@ class AsAWorker:
         )
 
     def _keep_in_touch(self) -> None:
-        if self._plant.spawner.has_died():
+        if self._runtime.spawner.has_died():
             raise ApplianceError("The spawner died.")
-        self._warm.require_hope()
+        self._warm.require_restorable()
         try:
             announced = msgspec.json.encode(self._announcement())
             self._broker.set(announcement_key(self._name), announced, ex=_ANNOUNCEMENT_KEPT_SECONDS)
@@ -157,12 +157,12 @@ class AsAWorker:
             finally:
                 self._folders.remove(folder)
 
-    def _equipment_for(self, order: Order, link: Link) -> Equipment:
-        """The main host's settings decide how a sample is opened, and this host's how much of its run is kept."""
+    def _context_for(self, order: Order, link: Link) -> RunContext:
+        """Build a job's context. The main host decides how a sample is opened, and this host how much is stored."""
         guest = replace(self._settings.guest, profile=order.default_profile, desktop=order.opens_documents)
         sift = partial(_scan_at_the_main_host, link)
         settings = replace(self._settings, guest=guest)
-        return Equipment(self._home, settings, self._plant.jails, self._folders, sift, order.desktops)
+        return RunContext(self._home, settings, self._runtime.jails, self._folders, sift, order.desktops)
 
     def _run(self, link: Link, withdrawn: threading.Event) -> None:
         order = link.receive(Order)
@@ -170,11 +170,11 @@ class AsAWorker:
         inputs = {digest for digest, _ in order.inputs}
         with self._passing_folder() as folder, self._passing_folder() as beside:
 
-            def next_place(need: Need) -> Place:
+            def next_lease(need: Need) -> Lease:
                 self._folders.clear_run(folder, inputs)
-                return self._places.wait_for(need, withdrawn.is_set)
+                return self._leases.wait_for(need, withdrawn.is_set)
 
             job = receive_job(link, order, self._folders, folder, beside)
-            equipment = self._equipment_for(order, link)
-            run_somewhere(equipment, job, folder, next_place(Need(order.profile)), withdrawn.is_set, next_place)
+            context = self._context_for(order, link)
+            run_somewhere(context, job, folder, next_lease(Need(order.profile)), withdrawn.is_set, next_lease)
             send_folder(link, folder, inputs)

@@ -24,7 +24,7 @@ _COLUMNS = """name, role, made_at, password IS NOT NULL AS has_password, id, sou
 
 
 class Account(Struct, frozen=True):
-    """A local one without a password can use only tokens. No `id` is ever given twice, though a name may be."""
+    """An account. A local one without a password can use only tokens. Names can be reused, but ids cannot."""
 
     name: str
     role: Role
@@ -36,18 +36,18 @@ class Account(Struct, frozen=True):
     has_totp: bool = False
 
     def may(self, role: Role) -> bool:
-        """Whether it has this role, or a higher one."""
+        """Tell whether the account has this role, or a higher one."""
         return ROLES.index(self.role) >= ROLES.index(role)
 
 
 def new_password() -> str:
-    """A random one that can be read out and typed."""
+    """Return a random password that is easy to read out and to type."""
     return "-".join("".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(5)) for _ in range(4))
 
 
 def _hashed(password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
-        raise BadInputError(f"A password has {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
+        raise BadInputError(f"A password must have {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
     return generate_password_hash(password, "scrypt")
 
 
@@ -63,44 +63,46 @@ class Accounts:
         self._audit = audit
 
     def all(self) -> list[Account]:
-        """By name."""
+        """List the accounts by name."""
         return self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts ORDER BY name")
 
     def find(self, name: str) -> Account | None:
-        """None if there is no such account."""
+        """Return the account of this name, or None."""
         return next(iter(self._db.typed(Account, f"SELECT {_COLUMNS} FROM accounts WHERE name = ?", [name])), None)
 
     def get(self, name: str) -> Account:
-        """Raises NotFoundError if there is no such account."""
+        """Return the account of this name. Raise NotFoundError if there is none."""
         if account := self.find(name):
             return account
         raise NotFoundError(f"There is no account named {one_line(name, 80)}.")
 
     def local(self, name: str) -> Account:
-        """As `get`, but raises ConflictError for one whose password and role are a directory's."""
+        """Return a local account. Raise ConflictError if a directory manages its password and role."""
         account = self.get(name)
         if account.source != "local":
             raise ConflictError(f"{account.name} signs in through {account.source.upper()}. Change that there.")
         return account
 
     def has_admin(self) -> bool:
-        """Whether any admin can log in."""
+        """Tell whether any admin can log in with a password."""
         return any(account.role == "admin" and account.has_password for account in self.all())
 
     def id_of(self, name: str) -> int | None:
-        """None if there is no such account."""
+        """Return the id of the account of this name, or None."""
         account = self.find(name)
         return account.id if account else None
 
     def insert(self, name: str, role: Role, **more: object) -> None:
-        """With a new id. The caller has checked the name, and holds a transaction."""
+        """Insert an account with a new id. The caller has checked the name, and holds a transaction."""
         number = self._db.insert("account_ids", id=None)
         self._db.insert("accounts", id=number, name=name, role=role, made_at=time.time(), **more)
 
     def add(self, actor: Actor, name: str, role: str, password: str | None) -> Account:
-        """One with no password can only have tokens. Raises BadInputError for a name or password that will not do."""
+        """Add an account. Without a password it can use only tokens. Raise BadInputError for a bad name or password."""
         if not _NAME.fullmatch(name):
-            raise BadInputError("A name has 1 to 64 letters, digits or . _ @ -, and begins with a letter or digit.")
+            raise BadInputError(
+                "A name must have 1 to 64 letters, digits or . _ @ -, and begin with a letter or digit."
+            )
         hashed = None if password is None else _hashed(password)
         with self._db.transaction():
             if self.find(name):
@@ -110,7 +112,7 @@ class Accounts:
         return self.get(name)
 
     def set_password(self, actor: Actor, name: str, password: str) -> None:
-        """Every browser that was logged in as this account is logged out, and a lockout is lifted."""
+        """Set an account's password, end its logins and lift its lockout."""
         hashed = _hashed(password)
         with self._db.transaction():
             name = self.local(name).name
@@ -120,12 +122,12 @@ class Accounts:
             self._audit.add(actor, "set password", name)
 
     def set_role(self, actor: Actor, name: str, role: str) -> None:
-        """Refused if it would leave no admin."""
+        """Change an account's role, unless that would leave no admin."""
         self.local(name)
         self._change(actor, name, "UPDATE accounts SET role = :role", "set role", check_role(role))
 
     def remove(self, actor: Actor, name: str) -> None:
-        """Refused if it would leave no admin. A later account of that name inherits nothing."""
+        """Remove an account, unless that would leave no admin. A later account of that name inherits nothing."""
         with self._db.transaction():
             name = self.get(name).name
             self._change(actor, name, "DELETE FROM accounts", "removed account")

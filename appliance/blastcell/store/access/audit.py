@@ -30,14 +30,14 @@ class Audit:
         self._db.insert("audit", at=time.time(), who=who, address=actor.address, action=action, subject=subject)
 
     def add_unless_recent(self, actor: Actor, action: str, subject: str) -> None:
-        """For what comes in many requests, such as paging or typing. It is recorded once a minute."""
+        """Record an action at most once a minute. It is for actions that repeat, such as paging or typing."""
         recent = """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?)
                     WHERE at > ? AND who = ? AND action = ? AND subject = ?"""
         if not self._db.value(recent, [_LOOKED_BACK, time.time() - _REPEAT_SECONDS, actor.name, action, subject]):
             self.add(actor, action, subject)
 
     def page(self, limit: int, after: int | None = None, containing: str = "") -> AuditPage:
-        """Newest first, and only entries that contain the text, in any case."""
+        """Return a page of the entries that contain a text, newest first. Case is ignored."""
         entries = self._db.typed(
             AuditEntry,
             """SELECT * FROM audit WHERE id < coalesce(?, 1 << 62)

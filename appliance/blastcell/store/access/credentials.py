@@ -33,13 +33,13 @@ class Token(Struct, frozen=True):
 
 
 def digest_of(secret: str) -> str:
-    """What is stored of a login's or a token's secret."""
+    """Return the digest that is stored in place of a login's or a token's secret."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 @functools.cache
 def _decoy() -> str:
-    """Checked when there is no such account, so that the time taken does not tell."""
+    """Return a dummy hash to check for an unknown account, so that timing does not reveal which accounts exist."""
     return generate_password_hash(secrets.token_hex(), "scrypt")
 
 
@@ -54,14 +54,17 @@ class Logins:
 
     @contextlib.contextmanager
     def attempt(self, actor: Actor, of: str = "") -> Iterator[None]:
-        """Around the check of a password, or `of` another secret. It counts towards throttling if the block raises."""
+        """Throttle the check of a password, or `of` another secret.
+
+        The attempt counts as failed if the block raises.
+        """
         counted = replace(actor, name=f"{actor.name} {of}".strip())
         self._throttle(counted)
         yield
         self._db.rows("DELETE FROM login_attempts WHERE name = ? AND address = ?", [counted.name, counted.address])
 
     def _throttle(self, actor: Actor) -> None:
-        """Counted before the password is checked, so that guesses in parallel gain nothing.
+        """Count an attempt before its password is checked, so that guessing in parallel gains nothing.
 
         One address is stopped long before the name is, so that a stranger cannot easily lock its owner out.
         """
@@ -104,12 +107,12 @@ class Logins:
         return {row["name"].lower().removesuffix(" code") for row in rows}
 
     def note_wrong_password(self, actor: Actor) -> None:
-        """What is typed as a name is often a password, so only a real name is kept."""
+        """Record a wrong password. An unknown name is left out, since it is often a mistyped password."""
         is_known = self._accounts.find(actor.name)
         self._audit.add(actor if is_known else replace(actor, name="(unknown)"), "gave a wrong password")
 
     def open(self, account: Account, address: str) -> str:
-        """Return the secret for the browser's cookie."""
+        """Log an account in, and return the secret for the browser's cookie."""
         secret = secrets.token_urlsafe(32)
         now = time.time()
         with self._db.transaction():
@@ -120,7 +123,7 @@ class Logins:
         return secret
 
     def account(self, secret: str) -> Account | None:
-        """Whose login this is. None if it has ended."""
+        """Return the account of a login, or None if the login has ended."""
         sql = "SELECT account FROM logins WHERE digest = ? AND expires_at > ?"
         name = self._db.value(sql, [digest_of(secret), time.time()])
         return self._accounts.find(name) if name else None
@@ -137,7 +140,7 @@ class Tokens:
         self._audit = audit
 
     def create(self, actor: Actor, name: str, role: str, label: str = "") -> str:
-        """Return the secret, which is not stored. Its role cannot be above its account's."""
+        """Create a token and return its secret, which is not stored. Its role cannot exceed its account's."""
         secret = f"bc_{secrets.token_hex(24)}"
         with self._db.transaction():
             account = self._accounts.get(name)
@@ -149,11 +152,14 @@ class Tokens:
         return secret
 
     def all(self, name: str | None = None) -> list[Token]:
-        """Those of one account or, without a name, of all."""
+        """List the tokens of one account or, without a name, of all accounts."""
         return self._db.typed(Token, "SELECT * FROM tokens WHERE account = coalesce(?, account) ORDER BY id", [name])
 
     def revoke(self, actor: Actor, number: int, owner: str | None = None) -> None:
-        """With an `owner`, only one of theirs. Raises NotFoundError if there is no such token."""
+        """Revoke a token, which must be the `owner`'s if one is given.
+
+        Raise NotFoundError if there is no such token.
+        """
         with self._db.transaction():
             token = next((token for token in self.all(owner) if token.id == number), None)
             if token is None:
@@ -162,15 +168,15 @@ class Tokens:
             self._audit.add(actor, "revoked token", f"token {number} of {token.account}")
 
     def account(self, secret: str) -> Account | None:
-        """With the lower of the token's role and the one that the account has now."""
+        """Return a token's account, with the lower of the token's role and the account's current one."""
         return self.account_by_digest(digest_of(secret))
 
     def digests(self, name: str) -> list[str]:
-        """Those of an account's tokens. What is derived from one ends when the token does."""
+        """List the digests of an account's tokens. A secret that is derived from one ends when the token does."""
         return [row["digest"] for row in self._db.rows("SELECT digest FROM tokens WHERE account = ?", [name])]
 
     def account_by_digest(self, digest: str) -> Account | None:
-        """As `account`."""
+        """Return the account of the token with this digest, as `account` does."""
         for token in self._db.typed(Token, "SELECT * FROM tokens WHERE digest = ?", [digest]):
             if time.time() - (token.used_at or 0) > _USE_NOTED_EVERY:
                 with contextlib.suppress(ApplianceError):  # Reading must work on a full disk.

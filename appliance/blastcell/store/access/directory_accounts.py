@@ -14,7 +14,7 @@ _MAX_NAME = 64
 
 
 class Person(Struct, frozen=True):
-    """`subject` is what the directory knows them by for life. They have no `role` if none of their groups has."""
+    """A person in a directory. `subject` is their permanent id. `role` is None if none of their groups has one."""
 
     source: Source
     subject: str
@@ -41,7 +41,7 @@ def _add(store: Store, person: Person, role: Role, actor: Actor) -> None:
 
 
 def admit(store: Store, person: Person, address: str, token_days: float) -> Account:
-    """Their account, with the role that their groups give now. It is found by subject, and never by name.
+    """Return a person's account, with the role that their groups give now. It is found by subject, never by name.
 
     Raises NotAllowedError if they have no role, which also ends their logins and tokens.
     """

@@ -14,7 +14,7 @@ _STEPS_OF_DRIFT = (0, -1, 1)
 
 
 class Totp:
-    """A secret is in force from when a first code has shown that the app has it."""
+    """The authenticator secrets. A secret takes effect once a first code has shown that the app has it."""
 
     def __init__(self, db: Database, accounts: Accounts, audit: Audit) -> None:
         self._db = db
@@ -22,14 +22,14 @@ class Totp:
         self._audit = audit
 
     def begin(self, name: str) -> None:
-        """Make a secret, which is not yet asked for."""
+        """Create a secret for an account. It is not required at login until it is confirmed."""
         with self._db.transaction():
             if self._accounts.local(name).has_totp:
                 raise ConflictError("This account already has an authenticator. Switch that off first.")
             self._db.rows("UPDATE accounts SET totp_secret = ? WHERE name = ?", [pyotp.random_base32(), name])
 
     def pending(self, name: str) -> pyotp.TOTP | None:
-        """The secret that waits for its first code."""
+        """Return the secret that waits for its first code, if there is one."""
         secret = self._db.value("SELECT totp_secret FROM accounts WHERE name = ? AND totp_step IS NULL", [name])
         return pyotp.TOTP(secret, name=name, issuer="Blastcell") if secret else None
 
@@ -43,7 +43,7 @@ class Totp:
         return next((step for step in steps if hmac.compare_digest(codes.generate_otp(step).encode(), typed)), None)
 
     def check(self, actor: Actor, code: str) -> None:
-        """Raises NotAllowedError for a code that is wrong, or was used before."""
+        """Check a code. Raise NotAllowedError if it is wrong, or was used before."""
         use = "UPDATE accounts SET totp_step = :step WHERE name = :name AND coalesce(totp_step, 0) < :step RETURNING 1"
         if not self._db.rows(use, {"name": actor.name, "step": self._step_of(actor.name, code)}):
             self._audit.add(actor, "gave a wrong code")
@@ -57,7 +57,7 @@ class Totp:
         self._audit.add(actor, "switched authenticator on", actor.name)
 
     def remove(self, actor: Actor, name: str) -> None:
-        """From now on its password is enough."""
+        """Remove an account's authenticator, so that its password is enough."""
         with self._db.transaction():
             name = self._accounts.local(name).name
             self._db.rows("UPDATE accounts SET totp_secret = NULL, totp_step = NULL WHERE name = ?", [name])

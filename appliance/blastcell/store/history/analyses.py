@@ -79,7 +79,7 @@ class AnalysisRecord(Struct, frozen=True):
 
     @property
     def inputs(self) -> set[str]:
-        """The digests of what was submitted."""
+        """Return the digests of all submitted files."""
         options = self.options
         return {self.sha256, *(stage.sha256 for stage in options.stages), *(one.sha256 for one in options.attachments)}
 
@@ -88,7 +88,7 @@ class AnalysisRecord(Struct, frozen=True):
         return self.status not in ("queued", "running")
 
     def sample(self, type_name: str) -> Sample:
-        """What was submitted, as a report names it."""
+        """Describe the submitted sample as a report does."""
         return Sample(self.kind, self.name, self.size, type_name, self.md5, self.sha1, self.sha256)
 
 
@@ -119,7 +119,10 @@ class Analyses:
         member: str | None = None,
         owner: int | None = None,
     ) -> AnalysisRecord:
-        """The command line runs its own analysis at once, and an archive its members. The rest wait in the queue."""
+        """Add an analysis.
+
+        It starts as running for the command line, a member or a session, and otherwise as queued.
+        """
         with self._db.transaction():
             number = self._db.insert(
                 "analyses",
@@ -141,29 +144,29 @@ class Analyses:
         return analysis
 
     def get(self, number: int) -> AnalysisRecord:
-        """Raises NotFoundError if there is no such analysis."""
+        """Return an analysis. Raise NotFoundError if there is none with this number."""
         if 0 < number <= MAX_ID:
             for analysis in self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE id = ?", [number]):
                 return analysis
         raise NotFoundError(f"There is no analysis {number}.")
 
     def with_status(self, status: Status) -> list[AnalysisRecord]:
-        """Oldest first."""
+        """List the analyses that have this status, oldest first."""
         return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE status = ? ORDER BY id", [status])
 
     def children(self, analysis: AnalysisRecord) -> list[AnalysisRecord]:
-        """The analyses of an archive's members, in the order in which they were run."""
+        """List the analyses of an archive's members, in the order in which they were run."""
         return self._db.typed(AnalysisRecord, "SELECT * FROM analyses WHERE parent = ? ORDER BY id", [analysis.id])
 
     def members_of(self, analysis: AnalysisRecord) -> dict[str, AnalysisRecord]:
-        """The analyses of its own members, by their paths in it. It may be a member itself."""
+        """Map the path of each direct member to its analysis. The holder may be a member itself."""
         prefix = f"{analysis.member}{THEN}" if analysis.parent else ""
         family = self.children(self.get(analysis.parent) if analysis.parent else analysis)
         below = {one.member.removeprefix(prefix): one for one in family if one.member and one.member.startswith(prefix)}
         return {path: one for path, one in below.items() if THEN not in path}
 
     def holder_of(self, member: AnalysisRecord) -> tuple[AnalysisRecord, str]:
-        """The analysis that a member's came from, and its path in that."""
+        """Return the analysis that a member came from, and the member's path in it."""
         head = self.get(member.parent or 0)
         before, _, path = (member.member or "").rpartition(THEN)
         return next((one for one in self.children(head) if one.member == before), head), path
@@ -173,7 +176,7 @@ class Analyses:
         return {row["folder"] for row in self._db.rows(used)}
 
     def revision(self, analysis: AnalysisRecord, revision: int | None = None) -> int:
-        """The revision that was asked for, or else the latest. Raises, with the reason, if there is none such."""
+        """Return the number of the revision asked for, or of the latest. Raise NotFoundError if there is none."""
         if not analysis.revision:
             reason = f": {analysis.error}" if analysis.error else "."
             raise NotFoundError(f"Analysis {analysis.id} has no report. It is {analysis.status}{reason}")
@@ -182,7 +185,7 @@ class Analyses:
         return revision or analysis.revision
 
     def report(self, analysis: AnalysisRecord, revision: int | None = None, *, whole: bool = False) -> Report:
-        """The latest revision, unless another is named. With `whole`, its lists are not capped."""
+        """Load the latest report, or the named revision. With `whole`, its lists are not capped."""
         stored = self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
         similar = tuple(one for one in stored.similar if self.exists(one.id))
         return replace(stored, similar=similar, review=analysis.review, tags=analysis.tags)
@@ -197,11 +200,11 @@ class Analyses:
         return History(tuple(earlier), analysis.was_flagged_in_review, max([analysis.reviewed_at or 0, *rescored]))
 
     def family_reports(self, analysis: AnalysisRecord) -> list[Report]:
-        """Its report, and then those of its members."""
+        """Return an analysis's report, followed by those of its members."""
         return [self.report(one) for one in (analysis, *(one for one in self.children(analysis) if one.revision))]
 
     def exists(self, number: int) -> bool:
-        """False once it has been deleted."""
+        """Tell whether an analysis exists and has not been deleted."""
         return bool(self._db.value("SELECT 1 FROM analyses WHERE id = ?", [number]))
 
     def _reports_of_members(self, analysis: AnalysisRecord) -> list[Report]:
@@ -221,7 +224,7 @@ class Analyses:
             self._db.rows(note, [other.id, analysis.id])
 
     def index_again(self, analysis: AnalysisRecord) -> None:
-        """From its stored reports, as far as they can be read."""
+        """Rebuild an analysis's search entries from those of its stored reports that can be read."""
         reports = []
         for revision in range(1, analysis.revision + 1):
             with contextlib.suppress(*_NO_REPORT):
@@ -235,7 +238,7 @@ class Analyses:
                 self._index.add(analysis.id, analysis.sample(""), analysis.submitted_by, described)
 
     def revisions(self, number: int) -> list[Revision]:
-        """The verdict of each revision, oldest first."""
+        """List the verdict of each revision, oldest first."""
         return self._db.typed(Revision, "SELECT * FROM revisions WHERE analysis = ? ORDER BY revision", [number])
 
     def add_report(self, analysis: AnalysisRecord, report: Report) -> bool:

@@ -21,7 +21,7 @@ _RETRY_SECONDS = 60
 
 
 class HuntRecord(Struct, frozen=True):
-    """What has an id `below` that one is still to be scanned."""
+    """A hunt's record. The analyses with an id less than `below` are still to be scanned."""
 
     id: int
     text: str
@@ -38,19 +38,19 @@ class HuntRecord(Struct, frozen=True):
 
 
 def reported(query: str) -> str:
-    """A search, narrowed to analyses that have evidence to scan."""
+    """Narrow a search to the analyses that have evidence to scan."""
     return f"status:done {query}"
 
 
 class Hunts:
-    """The web role starts and stops them, and the pipeline works them off."""
+    """The hunts. The web role starts and stops them, and the pipeline runs them."""
 
     def __init__(self, db: Database, audit: Audit) -> None:
         self._db = db
         self._audit = audit
 
     def start(self, actor: Actor, account: Account, text: str, query: str) -> HuntRecord:
-        """It covers what is stored now, and what that account may see. The oldest of those that ended are dropped."""
+        """Start a hunt through the stored analyses that the account may see, and drop the oldest finished hunts."""
         sees_all = account.may("admin")
         total = count_matches(self._db, reported(query), None if sees_all else account.id)
         with self._db.transaction():
@@ -64,28 +64,28 @@ class Hunts:
         return self.get(number)
 
     def get(self, number: int) -> HuntRecord:
-        """Raises NotFoundError if there is no such hunt."""
+        """Return a hunt. Raise NotFoundError if there is none with this number."""
         if 0 < number <= MAX_ID:
             for hunt in self._db.typed(HuntRecord, "SELECT * FROM hunts WHERE id = ?", [number]):
                 return hunt
         raise NotFoundError(f"There is no hunt {number}.")
 
     def all(self, owner: int | None) -> list[HuntRecord]:
-        """Of one account or of all, newest first."""
+        """List the hunts of one account, or of all accounts, newest first."""
         sql = "SELECT * FROM hunts WHERE owner = coalesce(?, owner) ORDER BY id DESC"
         return self._db.typed(HuntRecord, sql, [owner])
 
     def running(self) -> list[HuntRecord]:
-        """Oldest first."""
+        """List the running hunts, oldest first."""
         return self._db.typed(HuntRecord, "SELECT * FROM hunts WHERE status = 'running' ORDER BY id")
 
     def next_analysis(self, hunt: HuntRecord) -> AnalysisRecord | None:
-        """None when all have been scanned."""
+        """Return the next analysis that a hunt must scan, or None when it has scanned all."""
         found, _ = search(self._db, reported(hunt.query), 1, hunt.below, None if hunt.sees_all else hunt.owner)
         return found[0] if found else None
 
     def record(self, hunt: HuntRecord, trial: Trial) -> None:
-        """One more has been scanned. It may have been deleted meanwhile."""
+        """Record the result of scanning one analysis, which may have been deleted meanwhile."""
         step = """UPDATE hunts SET below = ?, scanned = scanned + 1, total = max(total, scanned + 1)
                   WHERE id = ? AND status = 'running' RETURNING id"""
         keep = "INSERT INTO hunt_results SELECT ?, id, ?, ? FROM analyses WHERE id = ?"
@@ -96,7 +96,7 @@ class Hunts:
                 )
 
     def end(self, hunt: HuntRecord, status: HuntStatus, error: str | None = None) -> None:
-        """One that has already ended stays as it is."""
+        """End a hunt, unless it has already ended."""
         self._db.rows(
             """UPDATE hunts SET status = :status, error = :error, total = iif(:status = 'done', scanned, total)
                WHERE id = :id AND status = 'running'""",
@@ -104,7 +104,7 @@ class Hunts:
         )
 
     def describe(self, hunt: HuntRecord) -> Hunt:
-        """With its progress."""
+        """Describe a hunt and its progress for the API."""
         count = "SELECT count(*) FROM hunt_results WHERE hunt = ? AND has_matched = ?"
         return Hunt(
             id=hunt.id,
@@ -121,7 +121,7 @@ class Hunts:
         )
 
     def results(self, hunt: HuntRecord, limit: int, after: int | None = None) -> HuntResults:
-        """So far."""
+        """Return a page of a hunt's results so far."""
         sql = "SELECT trial FROM hunt_results WHERE hunt = ? AND analysis < ? ORDER BY analysis DESC LIMIT ?"
         rows = self._db.rows(sql, [hunt.id, after or MAX_ID, limit + 1])
         trials = tuple(msgspec.json.decode(row["trial"], type=Trial) for row in rows)

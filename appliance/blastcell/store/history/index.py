@@ -25,7 +25,7 @@ def term(field: str, value: str) -> str:
 
 
 def as_address(value: str) -> str | None:
-    """In its usual spelling. None if it is no IP address."""
+    """Return an IP address in its canonical form, or None if the value is not an address."""
     try:
         return str(ipaddress.ip_address(value))
     except ValueError:
@@ -33,13 +33,13 @@ def as_address(value: str) -> str | None:
 
 
 def _domains(name: str) -> Iterator[str]:
-    """A name and its parents, so that a search for a domain finds its hosts."""
+    """Yield a name and its parent domains, so that a search for a domain finds its hosts."""
     labels = name.strip(".").split(".")
     return (".".join(labels[start:]) for start in range(max(1, len(labels) - 1)))
 
 
 def tlsh_terms(digest: str) -> list[str]:
-    """Its body in sixteen parts. Hashes that are near each other nearly always agree in one."""
+    """Split a TLSH into sixteen search terms. Similar hashes nearly always share at least one."""
     return [term("tlsh", f"{start}.{digest[start : start + 4]}") for start in range(8, 72, 4)]
 
 
@@ -74,8 +74,8 @@ def _hashes(report: Report) -> Iterator[str | None]:
     yield from (one.value for one in report.indicators if one.type == "sha256")
 
 
-def _sightings(report: Report) -> Iterator[str]:
-    """The terms that an archive also takes from its members."""
+def _observables(report: Report) -> Iterator[str]:
+    """Yield the terms for a report's indicators, hashes and hosts. An archive also gets those of its members."""
     yield from (term("indicator", indicator.value) for indicator in report.indicators)
     yield from (term("indicator", url) for url in _urls(report))
     yield from (term("hash", digest) for digest in _hashes(report) if digest)
@@ -87,7 +87,7 @@ def _sightings(report: Report) -> Iterator[str]:
 
 
 def _judgement(report: Report) -> Iterator[str]:
-    """Those called weighty and block are for the week's lists."""
+    """Yield the terms for a report's findings. The fields "weighty" and "block" feed the weekly statistics."""
     for finding in report.findings:
         yield term("rule", finding.rule)
         for technique in finding.attack:
@@ -124,7 +124,7 @@ def _text(values: Iterable[str]) -> str:
 
 
 def _mentions(texts: Iterable[str]) -> Iterator[str]:
-    """Whole addresses. As a part of the text, 192.0.2.1 would also find 192.0.2.10."""
+    """Yield a term for each IP address in the texts, so that a search for 192.0.2.1 does not find 192.0.2.10."""
     candidates = dict.fromkeys(found for text in texts for found in _ADDRESS_LIKE.findall(text))
     addresses = filter(None, map(as_address, list(candidates)[:_MAX_MENTIONS]))
     return (term("mention", address) for address in addresses)
@@ -135,12 +135,12 @@ class Index:
         self._db = db
 
     def add(self, number: int, sample: Sample, by: str, reports: Sequence[Report] = ()) -> None:
-        """Replaces what was there, but for its tags. `reports` are its own, and then those of its members."""
+        """Index an analysis afresh, and keep its tags. `reports` has its own report, and then its members'."""
         texts = {name: _text(value for one in reports for value in of(one)) for name, of in _COLUMNS.items()}
         texts["name"] = _text([sample.name])
         terms = {term("hash", digest) for digest in (sample.md5, sample.sha1, sample.sha256)}
         terms |= {term("name", sample.name), term("by", by), *_mentions(texts.values())}
-        terms |= {found for report in reports for found in _sightings(report)}
+        terms |= {found for report in reports for found in _observables(report)}
         terms |= {found for report in reports[:1] for found in _judgement(report)}
         with self._db.transaction():
             self._db.rows("DELETE FROM terms WHERE analysis = ? AND term NOT GLOB 'tag:*'", [number])

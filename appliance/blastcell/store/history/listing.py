@@ -8,11 +8,11 @@ from blastcell.store._database import Database
 from blastcell.store.history.analyses import AnalysisRecord
 
 # Some of their clients wait for ever on any ending but `reported`, so the report has to say what is inconclusive.
-_WORD = """CASE WHEN status = 'queued' THEN 'pending' WHEN status = 'running' THEN 'running'
+_TASK_STATUS = """CASE WHEN status = 'queued' THEN 'pending' WHEN status = 'running' THEN 'running'
     WHEN status != 'done' THEN 'failed_analysis' ELSE 'reported' END"""
 _LISTED = "parent IS NULL AND kind != 'session'"
 _FILTERS = {
-    "status": f"{_WORD} = :status",
+    "status": f"{_TASK_STATUS} = :status",
     "category": "kind = :category",
     "completed_after": "finished_at > :completed_after",
     "sha256": "sha256 = :sha256",
@@ -22,15 +22,15 @@ _FILTERS = {
 }
 
 
-def status_word(db: Database, analysis: AnalysisRecord) -> str:
-    """An analysis's status, as Cuckoo and CAPE name it."""
-    return str(db.value(f"SELECT {_WORD} FROM (SELECT ? AS status)", [analysis.status]))
+def task_status(db: Database, analysis: AnalysisRecord) -> str:
+    """Return an analysis's status as Cuckoo and CAPE name it."""
+    return str(db.value(f"SELECT {_TASK_STATUS} FROM (SELECT ? AS status)", [analysis.status]))
 
 
 def list_tasks(
     db: Database, filters: Mapping[str, object], limit: int, offset: int, *, newest: bool
 ) -> list[AnalysisRecord]:
-    """Members and sessions are left out. Filters are those in _FILTERS; others are passed over."""
+    """List analyses without members and sessions. Filters that are not in _FILTERS are ignored."""
     tests = " AND ".join((_LISTED, *(test for name, test in _FILTERS.items() if name in filters)))
     order = "id DESC" if newest else "finished_at NULLS LAST, id"
     sql = f"SELECT * FROM analyses WHERE {tests} ORDER BY {order} LIMIT :limit OFFSET :offset"
@@ -38,8 +38,8 @@ def list_tasks(
 
 
 def count_tasks(db: Database) -> dict[str, int]:
-    """How many analyses have each of those statuses."""
-    rows = db.rows(f"SELECT {_WORD} AS word, count(*) AS count FROM analyses WHERE {_LISTED} GROUP BY word")
+    """Count the analyses by their status as Cuckoo and CAPE name it."""
+    rows = db.rows(f"SELECT {_TASK_STATUS} AS word, count(*) AS count FROM analyses WHERE {_LISTED} GROUP BY word")
     return {row["word"]: row["count"] for row in rows}
 
 
@@ -49,5 +49,5 @@ def set_labels(db: Database, number: int, labels: Mapping[str, object]) -> None:
 
 
 def labels_of(db: Database, number: int) -> dict[str, Any]:
-    """What `set_labels` kept, or nothing."""
+    """Return the labels that `set_labels` stored, if any."""
     return dict(json.loads(db.value("SELECT labels FROM labels WHERE analysis = ?", [number]) or "{}"))

@@ -1,4 +1,4 @@
-"""Reading a search as it was typed. docs/using.md describes the words."""
+"""Parsing a search as it was typed. docs/using.md describes its syntax."""
 
 import re
 from typing import get_args
@@ -12,7 +12,7 @@ from blastcell.model.results.report import VERDICTS
 from blastcell.store.history.index import as_address
 
 MAX_QUERY = 2048
-MAX_WORDS = 12
+MAX_TERMS = 12
 # From the most selective to the least: the first one that a query has is the one that SQLite walks.
 FIELDS = (
     *("case", "hash", "indicator", "address", "domain", "tag"),
@@ -25,15 +25,15 @@ _SHORTEST_HASH = 6
 _OF_THE_MACHINE = {"verdict": VERDICTS, "status": get_args(Status)}
 _CHOICES = _OF_THE_MACHINE | {"review": (*VERDICTS, "none", "any", "differs")}
 _ALIASES = {"md5": "hash", "sha1": "hash", "sha256": "hash", "ip": "address", "cmd": "command", "attack": "technique"}
-_WORD = re.compile(rf"""(?:({"|".join((*FIELDS, *_ALIASES))}): ?)?(?:"((?:[^"]|"")*)"|(\S+))""", re.IGNORECASE)
+_TERM = re.compile(rf"""(?:({"|".join((*FIELDS, *_ALIASES))}): ?)?(?:"((?:[^"]|"")*)"|(\S+))""", re.IGNORECASE)
 _HASH = re.compile(rf"[0-9a-f]{{{_SHORTEST_HASH},64}}", re.IGNORECASE)
 _TECHNIQUE = re.compile(r"T\d{4}(\.\d{3})?", re.IGNORECASE)
 # What comes along when text is pasted from a document or a chat.
 _PASTED = str.maketrans({"\u201c": '"', "\u201d": '"', "\0": " ", "\u200b": None, "\ufeff": None})
 
 
-class Word(Struct, frozen=True):
-    """A `bare` one had no field, which was guessed."""
+class SearchTerm(Struct, frozen=True):
+    """One search term. It is `bare` if it named no field, and the field was guessed."""
 
     field: str
     value: str
@@ -41,7 +41,7 @@ class Word(Struct, frozen=True):
 
 
 def quoted(field: str, value: str) -> str:
-    """A query for exactly this."""
+    """Return a query that matches exactly this value."""
     return f'{field}:"{refang(value)[: MAX_QUERY // 4].replace(chr(34), chr(34) * 2)}"'
 
 
@@ -70,15 +70,15 @@ def _checked(field: str, value: str) -> str:
     return value.strip(".") if field == "domain" else value
 
 
-def parse(query: str) -> list[Word]:
-    """Raises BadInputError, naming the word that is wrong."""
+def parse(query: str) -> list[SearchTerm]:
+    """Parse a search into terms. Raise BadInputError, naming the term that is wrong."""
     if len(query) > MAX_QUERY:
         raise BadInputError(f"A search holds at most {MAX_QUERY:,} characters.")
-    words = []
-    for given, in_quotes, plain in _WORD.findall(refang(query.translate(_PASTED))):
+    terms = []
+    for given, in_quotes, plain in _TERM.findall(refang(query.translate(_PASTED))):
         value = in_quotes.replace('""', '"') or plain
         field = _ALIASES.get(given.lower(), given.lower()) or ("text" if in_quotes else _guess_field(value))
-        words.append(Word(field, _checked(field, value), bare=not given))
-    if len(words) > MAX_WORDS:
-        raise BadInputError(f"A search holds at most {MAX_WORDS} words.")
-    return sorted(words, key=lambda word: FIELDS.index(word.field))
+        terms.append(SearchTerm(field, _checked(field, value), bare=not given))
+    if len(terms) > MAX_TERMS:
+        raise BadInputError(f"A search holds at most {MAX_TERMS} terms.")
+    return sorted(terms, key=lambda search_term: FIELDS.index(search_term.field))

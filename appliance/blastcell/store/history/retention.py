@@ -18,12 +18,12 @@ _BATCH = 500
 
 
 def stored_bytes(store: Store) -> int:
-    """What all analyses that have ended take on disk."""
+    """Return the disk space that all finished analyses take."""
     return int(store.db.value("SELECT coalesce(sum(stored_bytes), 0) FROM analyses"))
 
 
 def _pack_the_rest(store: Store) -> None:
-    """Those that failed, were cancelled, or came from an older version."""
+    """Compress and measure the finished analyses whose size is not recorded, such as failed ones."""
     for analysis in store.db.typed(
         AnalysisRecord, f"SELECT * FROM analyses WHERE stored_bytes IS NULL AND {_ENDED} LIMIT {_BATCH}"
     ):
@@ -32,7 +32,7 @@ def _pack_the_rest(store: Store) -> None:
 
 
 def apply_retention(store: Store, settings: StorageSettings) -> Iterator[int]:
-    """Yields the id of each one that it deletes."""
+    """Delete the analyses that are too old or exceed the size limit, and yield the id of each."""
     _pack_the_rest(store)
     too_old = time.time() - settings.keep_days * 86400 if settings.keep_days else 0
     excess = stored_bytes(store) - settings.max_gib * 2**30 if settings.max_gib else 0

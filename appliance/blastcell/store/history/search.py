@@ -5,7 +5,7 @@ from typing import NamedTuple
 from blastcell.store._database import Database
 from blastcell.store.history.analyses import MAX_ID, AnalysisRecord
 from blastcell.store.history.index import as_address, term
-from blastcell.store.history.query import SHORTEST_PART, TEXT_FIELDS, Word, parse
+from blastcell.store.history.query import SHORTEST_PART, TEXT_FIELDS, SearchTerm, parse
 
 _REVIEWS = {
     "none": "review_verdict IS NULL",
@@ -16,7 +16,7 @@ _SHA256_DIGITS = 64
 
 
 class _Source(NamedTuple):
-    """A table that answers a word, its column of analysis ids, and the test of a row."""
+    """A table that can match a search term, its column of analysis ids, and the test of a row."""
 
     table: str
     column: str
@@ -46,46 +46,50 @@ def _hashes_from(digits: str) -> _Source:
     return _Source("terms", "analysis", "term >= ? AND term < ?", (start, f"{start}g"))
 
 
-def _of_the_record(word: Word) -> _Source:
-    if word.field == "review" and word.value in _REVIEWS:
-        return _Source("analyses", "id", _REVIEWS[word.value])
-    if word.field == "assignee" and word.value.lower() == "none":
+def _of_the_record(search_term: SearchTerm) -> _Source:
+    if search_term.field == "review" and search_term.value in _REVIEWS:
+        return _Source("analyses", "id", _REVIEWS[search_term.value])
+    if search_term.field == "assignee" and search_term.value.lower() == "none":
         return _Source("analyses", "id", "assignee IS NULL")
-    column = "review_verdict" if word.field == "review" else word.field
-    return _Source("analyses", "id", f"{column} = ?", (word.value,))
+    column = "review_verdict" if search_term.field == "review" else search_term.field
+    return _Source("analyses", "id", f"{column} = ?", (search_term.value,))
 
 
-def _sources(word: Word) -> list[_Source]:
-    """Any one of them may answer it."""
-    match word.field:
+def _sources(search_term: SearchTerm) -> list[_Source]:
+    """List the sources for a search term. A match in any one of them is enough."""
+    match search_term.field:
         case "verdict" | "status" | "review" | "assignee":
-            return [_of_the_record(word)]
+            return [_of_the_record(search_term)]
         case "account":
-            return [_Source("analyses", "id", "owner = ?", (word.value,))]
+            return [_Source("analyses", "id", "owner = ?", (search_term.value,))]
         case "case":
-            return [_Source("case_analyses", "analysis", "case_id = ?", (int(word.value),))]
-        case "hash" if word.bare:
-            return [_hashes_from(word.value), _containing("text", word.value)]
+            return [_Source("case_analyses", "analysis", "case_id = ?", (int(search_term.value),))]
+        case "hash" if search_term.bare:
+            return [_hashes_from(search_term.value), _containing("text", search_term.value)]
         case "hash":
-            return [_hashes_from(word.value)]
-        case "address" if word.bare:
-            return [_exactly("address", word.value), _exactly("mention", word.value)]
+            return [_hashes_from(search_term.value)]
+        case "address" if search_term.bare:
+            return [_exactly("address", search_term.value), _exactly("mention", search_term.value)]
         case "indicator":  # What is an indicator in one analysis may be another's sample, or just something it saw.
-            value = as_address(word.value) or word.value
+            value = as_address(search_term.value) or search_term.value
             return [_exactly(field, value) for field in ("indicator", "hash", "address", "domain")]
-        case field if field in TEXT_FIELDS and len(word.value) >= SHORTEST_PART:
-            return [_containing(field, word.value)]
-    return [_exactly(word.field, word.value)]
+        case field if field in TEXT_FIELDS and len(search_term.value) >= SHORTEST_PART:
+            return [_containing(field, search_term.value)]
+    return [_exactly(search_term.field, search_term.value)]
 
 
-def _with_texts_joined(words: list[list[_Source]]) -> list[list[_Source]]:
-    """Ask the text index for all its words at once, in the place of the first. It intersects them far faster."""
-    of_texts = [word for word in words if [source.table for source in word] == ["texts"]]
+def _with_texts_joined(terms: list[list[_Source]]) -> list[list[_Source]]:
+    """Combine all full-text terms into one query, since the text index intersects them much faster."""
+    of_texts = [search_term for search_term in terms if [source.table for source in search_term] == ["texts"]]
     if len(of_texts) < 2:
-        return words
-    phrases = " AND ".join(str(word[0].parameters[0]) for word in of_texts)
+        return terms
+    phrases = " AND ".join(str(search_term[0].parameters[0]) for search_term in of_texts)
     joined = [of_texts[0][0]._replace(parameters=(phrases,))]
-    return [joined if word is of_texts[0] else word for word in words if word is of_texts[0] or word not in of_texts]
+    return [
+        joined if search_term is of_texts[0] else search_term
+        for search_term in terms
+        if search_term is of_texts[0] or search_term not in of_texts
+    ]
 
 
 def _lookup(source: _Source, number: str) -> str:
@@ -96,20 +100,20 @@ def _lookup(source: _Source, number: str) -> str:
 
 
 def _selection(query: str, viewer: int | None, below: int, *, in_inbox: bool) -> tuple[str, list[object]]:
-    """A statement for the ids, and its parameters. It walks the sources of the first word, and tests the others."""
-    words = _with_texts_joined([_sources(word) for word in parse(query)])
+    """Build the statement that selects the ids, and its parameters. It walks the first term and tests the others."""
+    terms = _with_texts_joined([_sources(search_term) for search_term in parse(query)])
     if in_inbox:
-        words.append([_IN_THE_INBOX])
-    walked, *others = words or [[_EVERYTHING]]
+        terms.append([_IN_THE_INBOX])
+    walked, *others = terms or [[_EVERYTHING]]
     branches = []
     parameters: list[object] = []
     for source in walked:
         number = f"first.{source.column}"
         tests = [source.test, f"{number} < ?"]
         parameters += (*source.parameters, below)
-        for word in others:
-            tests.append(f"({' OR '.join(_lookup(one, number) for one in word)})")
-            parameters += (parameter for one in word for parameter in one.parameters)
+        for search_term in others:
+            tests.append(f"({' OR '.join(_lookup(one, number) for one in search_term)})")
+            parameters += (parameter for one in search_term for parameter in one.parameters)
         if viewer is not None:
             private = "kind = 'session' AND owner IS NOT ?"
             tests.append(f"NOT EXISTS (SELECT 1 FROM analyses AS own WHERE own.id = {number} AND {private})")
@@ -121,7 +125,7 @@ def _selection(query: str, viewer: int | None, below: int, *, in_inbox: bool) ->
 def search(
     db: Database, query: str, limit: int, after: int | None = None, viewer: int | None = None, *, in_inbox: bool = False
 ) -> tuple[list[AnalysisRecord], int | None]:
-    """Newest first, with the `after` of the next page. It stops as soon as the page is full.
+    """Return a page of matches, newest first, and the `after` of the next page.
 
     With the id of a `viewer`, the reports of other people's sessions are left out. What is `in_inbox` has ended, is
     no member, and has no review.
@@ -133,6 +137,6 @@ def search(
 
 
 def count_matches(db: Database, query: str, viewer: int | None = None, *, in_inbox: bool = False) -> int:
-    """How many `search` would find in all."""
+    """Count all the analyses that `search` would find."""
     ids, parameters = _selection(query, viewer, MAX_ID, in_inbox=in_inbox)
     return int(db.value(f"SELECT count(*) FROM ({ids})", parameters))

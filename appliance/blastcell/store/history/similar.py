@@ -21,7 +21,7 @@ _PER_TERM = 30
 
 
 def similar_to(db: Database, analysis: AnalysisRecord, static: Static | None) -> tuple[Similar, ...]:
-    """Nearest first. Only samples whose hash has a sixteenth in common are compared, so a few are missed."""
+    """List similar samples, nearest first. Only hashes that share a sixteenth are compared, so a few are missed."""
     if not (static and static.tlsh):
         return ()
     newest = """SELECT * FROM (SELECT id, name, verdict, sha256, tlsh FROM terms CROSS JOIN analyses ON id = analysis
@@ -33,7 +33,7 @@ def similar_to(db: Database, analysis: AnalysisRecord, static: Static | None) ->
 
 
 def _strike(path: Path, gone: int) -> None:
-    """All else in the file stays as the version that wrote it had it."""
+    """Remove a deleted analysis from a stored report's list of similar ones, and change nothing else."""
     with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
         report = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
         listed = report.get("similar", [])

@@ -14,14 +14,14 @@ _COUNTED = "submitted_at >= :since AND +parent IS NULL AND kind != 'session'"
 
 
 class Day(Struct, frozen=True):
-    """How many were submitted, by verdict. An analyst's counts before the machine's, and "none" is for the rest."""
+    """One day's submissions by verdict. A review overrides the automatic verdict, and "none" counts the rest."""
 
     start: int
     verdicts: Counter[str]
 
 
 class Week(Struct, frozen=True):
-    """`overruled` counts reviews that differ from the machine. The lists are of what was suspicious or malicious."""
+    """A week's figures. `overruled` counts reviews that changed a verdict. The lists cover flagged analyses."""
 
     days: list[Day]
     reviewed: int
@@ -51,7 +51,7 @@ def _most_common(db: Database, since: int, field: str) -> list[tuple[str, int]]:
 
 
 def last_week(db: Database) -> Week:
-    """Today is its last day."""
+    """Return the figures for the seven days up to and including today."""
     since = (int(time.time()) // _DAY - DAYS + 1) * _DAY
     days = [Day(since + number * _DAY, Counter()) for number in range(DAYS)]
     rows = db.rows(

@@ -14,7 +14,7 @@ from devtools import Message, RefusedError
 from notes import tell
 
 _LOOKING = (Path(__file__).parent / "looking.js").read_text()
-_REHEARSAL = Path(__file__).parent / "rehearsal.html"
+_WARM_UP_PAGE = Path(__file__).parent / "warm-up.html"
 _MOST_ACTS = 12
 _MOST_LOGINS = 2  # on one page. Many refuse the first password, to be given another.
 _MOST_LINKS = 500
@@ -151,11 +151,11 @@ def visit(target: str) -> None:
     tell("done")
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Show a page, so that QEMU has translated the code for that, and then a blank one again."""
     browser = Browser()
     session = browser.attach()
-    for address in (_REHEARSAL.as_uri(), "about:blank"):
+    for address in (_WARM_UP_PAGE.as_uri(), "about:blank"):
         browser.tools.ask("Page.navigate", session, url=address)
         browser.await_rest()
         for frame in browser.own_frames():

@@ -7,10 +7,10 @@ import sys
 def main(task: str, *operands: str) -> None:
     """Each module is loaded only if it is needed, which under emulation saves a second."""
     os.environ["DISPLAY"] = ":0"
-    if task in ("page", "ready-browser", "rehearse"):
+    if task in ("page", "ready-browser", "warm-up"):
         import browsing
 
-        {"page": browsing.visit, "ready-browser": browsing.make_ready, "rehearse": browsing.rehearse}[task](*operands)
+        {"page": browsing.visit, "ready-browser": browsing.make_ready, "warm-up": browsing.warm_up}[task](*operands)
     elif task in ("document", "ready-office"):
         import office
 

@@ -1,0 +1,1 @@
+"""The event source for the eBPF trace of our Debian guest."""

@@ -1,0 +1,27 @@
+"""The interface of an event source. docs/extending.md shows how to add one."""
+
+from abc import ABC, abstractmethod
+
+from blastcell.behaviour._state.run_state import RunState
+from blastcell.model.guest.frames import Frame
+
+
+class MalformedError(ValueError):
+    """A piece of evidence cannot be parsed. The report counts it as lost."""
+
+
+class EventSource(ABC):
+    """Turns one form of evidence into processes and events, which it adds to the shared state of the run."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+
+    @abstractmethod
+    def read(self, seconds: float, frame: Frame) -> None:
+        """Take the next frame of the evidence, and ignore it if it is meant for another source."""
+
+    def catch_up(self) -> None:  # noqa: B027 - most sources hold nothing back
+        """Add whatever was held back, now that all evidence so far has been read."""
+
+    def log_unfinished(self) -> None:  # noqa: B027 - most sources have no such actions
+        """Log the actions that have begun and not yet ended. They count for the current answer only."""
