@@ -15,12 +15,12 @@ class Mailbox(NamedTuple):
 
 
 def _masked(value: str) -> str:
-    """With what is quoted, or a comment, blanked out."""
+    """Blank out a header's quoted text and comments."""
     return _QUOTED_OR_COMMENT.sub(lambda found: " " * len(found[0]), value)
 
 
 def addresses(value: str) -> list[str]:
-    """All that a header names, but for those in display names."""
+    """List the addresses in a header, without those that appear only in display names."""
     found = []
     for one in re.split(r"[,;]", _masked(value)):
         found += _IN_BRACKETS.findall(one)[-1:] or re.findall(ADDRESS, one)[-1:]
@@ -28,7 +28,7 @@ def addresses(value: str) -> list[str]:
 
 
 def mailbox(value: str) -> Mailbox:
-    """The last address in angle brackets is the real one. All else is what a mail program shows as the name."""
+    """Split a header into display name and address. The last address in angle brackets is the real one."""
     masked = _masked(value)
     found = (
         [*_IN_BRACKETS.finditer(masked)] or [*re.finditer(f"({ADDRESS})", masked)] or [*_IN_BRACKETS.finditer(value)]

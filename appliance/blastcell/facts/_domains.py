@@ -13,13 +13,13 @@ _PROVIDERS = {"microsoft365": MICROSOFT, "google": ("mx.google.com",)}
 
 
 def as_ascii(host: str) -> str:
-    """In lower case, and in punycode."""
+    """Return a host name in lower case and in punycode."""
     labels = host.lower().strip(".").split(".")
     return ".".join(label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels)
 
 
 def as_read(host: str) -> str:
-    """As a person sees it."""
+    """Return a host name as a person sees it, with punycode decoded."""
 
     def decoded(label: re.Match[str]) -> str:
         with contextlib.suppress(UnicodeError):
@@ -45,7 +45,7 @@ def _as_network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | No
 
 
 class Organisation:
-    """What the admin has said of the people whom the appliance serves."""
+    """The admin's own domains, mail servers and trusted domains."""
 
     def __init__(self, settings: MailSettings) -> None:
         self.domains = tuple(map(as_ascii, settings.domains))

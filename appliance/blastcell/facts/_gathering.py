@@ -10,7 +10,7 @@ from blastcell.config.settings import MailSettings
 from blastcell.facts._domains import Organisation
 from blastcell.facts._fact import Fact, fact
 from blastcell.facts._of_links import Links, shown_host
-from blastcell.facts._of_mail import Letter
+from blastcell.facts._of_mail import MailMessage
 from blastcell.model.display import defang, some_of
 from blastcell.model.evidence import Facts, Manifest
 from blastcell.model.results import gaps
@@ -23,7 +23,7 @@ _MAX_DOUBTS = 5
 
 
 def _members_by_document(manifest: Manifest) -> dict[int, list[tuple[Member, str]]]:
-    """What each holds, also inside archives, with the type of the archive if it is in one."""
+    """List each document's members, also inside archives, each with the type of the archive that holds it."""
     holders = {path: number for number, document in enumerate(manifest.documents) for path in document.members}
     types = {member.path: member.type for member in manifest.members}
     found = defaultdict(list)
@@ -52,8 +52,8 @@ def _of_content(number: int, document: Document, members: list[tuple[Member, str
             )
     # Where a line breaks is chance, so a paragraph is one line.
     for paragraph in document.text.split("\n\n"):
-        if words := " ".join(paragraph.split()):
-            yield fact("words", words, at)
+        if line := " ".join(paragraph.split()):
+            yield fact("words", line, at)
 
 
 def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mail, ...], bool]:
@@ -61,12 +61,12 @@ def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mai
 
     A stranger who forwards a mail reports nothing, and may have made it up. So theirs comes first.
     """
-    letters = [Letter(one, number, ours) for number, one in enumerate(mail)]
-    reported_to = {site for letter in letters for site in letter.recipient_sites}
+    messages = [MailMessage(one, number, ours) for number, one in enumerate(mail)]
+    reported_to = {site for message in messages for site in message.recipient_sites}
     by_strangers = []
     others = []
-    for one, letter in zip(mail, letters, strict=True):
-        sender = letter.sender(reported_to)
+    for one, message in zip(mail, messages, strict=True):
+        sender = message.sender(reported_to)
         if one.wrapper and sender.entry and not sender.is_ours:
             by_strangers.append(replace(one, sender=sender, wrapper=False))
         else:
@@ -75,7 +75,7 @@ def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mai
 
 
 def _quoted_by_strangers(manifest: Manifest, mail: tuple[Mail, ...]) -> dict[int, list[int]]:
-    """Map each stranger's mail to those that it quotes inline. Its sender wrote them too, so they are its own words."""
+    """Map each stranger's mail to the mails that it quotes inline. Those count as the stranger's own text."""
     inline = {one.document for one in mail if one.forwarded == "inline"}
     by_strangers = {one.document for one in mail if one.sender and not one.sender.is_ours}
     found = defaultdict[int, list[int]](list)
@@ -89,16 +89,16 @@ def _quoted_by_strangers(manifest: Manifest, mail: tuple[Mail, ...]) -> dict[int
     return found
 
 
-def _letter_of(number: int | None, manifest: Manifest, letters: dict[int | None, Letter]) -> Letter | None:
-    """The mail that a document is, or came in."""
-    while number is not None and number not in letters:
+def _message_of(number: int | None, manifest: Manifest, messages: dict[int | None, MailMessage]) -> MailMessage | None:
+    """Return the mail that a document is, or that it was attached to."""
+    while number is not None and number not in messages:
         parent = manifest.documents[number].parent
         number = parent if parent is not None and parent < number else None
-    return letters.get(number)
+    return messages.get(number)
 
 
 def _unvisited(links: tuple[Link, ...], visited: set[str], ours: Organisation) -> tuple[Gap, ...]:
-    """What code names is not among them: code that was not run has a gap of its own."""
+    """Return a gap for the links that nobody visited. URLs in code are left out, since unrun code has its own gap."""
     waiting = [
         link for link in links if not (link.trusted or link.how == IN_CODE or link.url.partition("#")[0] in visited)
     ]
@@ -129,8 +129,8 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
     for number, link in enumerate(links):
         links_by_document[link.document][number] = link
     mail, is_from_a_stranger = _with_senders(manifest.mail, ours)
-    letters = {
-        one.document: Letter(one, number, ours, may_be_made_up=is_from_a_stranger and bool(one.forwarded))
+    messages = {
+        one.document: MailMessage(one, number, ours, may_be_made_up=is_from_a_stranger and bool(one.forwarded))
         for number, one in enumerate(mail)
     }
     members = _members_by_document(manifest)
@@ -141,16 +141,16 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
         at = f"document-{number}"
         quoted = quoted_by[number]
         own_links = {key: link for one in (number, *quoted) for key, link in links_by_document[one].items()}
-        letter = _letter_of(number, manifest, letters)
-        is_mail = number in letters
+        message = _message_of(number, manifest, messages)
+        is_mail = number in messages
         found = [
             fact(
-                "document", document.type, at, mail=is_mail, attached=bool(letter and not is_mail), path=document.path
+                "document", document.type, at, mail=is_mail, attached=bool(message and not is_mail), path=document.path
             ),
             fact("name", document.path.rpartition("/")[2] or manifest.sample.name, at),
-            *(letter.facts() if letter and is_mail else ()),
-            *([fact("mail_says", letter.gist, letter.place("subject"))] if letter and not is_mail else ()),
-            *Links(own_links, letter, ours).facts(is_the_mail=is_mail),
+            *(message.facts() if message and is_mail else ()),
+            *([fact("mail_says", message.gist, message.location("subject"))] if message and not is_mail else ()),
+            *Links(own_links, message, ours).facts(is_the_mail=is_mail),
             *_of_content(number, document, members[number]),
             *(found for one in quoted for found in _of_content(one, manifest.documents[one], members[one])),
         ]
@@ -158,6 +158,6 @@ def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
         text.write(b"\n")
 
     unvisited = _unvisited(links, {*manifest.visited}, ours)
-    doubts = dict.fromkeys(filter(None, (letter.doubt() for letter in letters.values())))
+    doubts = dict.fromkeys(filter(None, (message.doubt() for message in messages.values())))
     missing = (*unvisited, *(gaps.SENDER_UNCONFIRMED.gap(doubt) for doubt in list(doubts)[:_MAX_DOUBTS]))
     return Facts(mail, links, missing, None if unvisited else Ran("it has no link that waits for a visit"))

@@ -17,7 +17,7 @@ _SHORTEST_FOR_A_TYPO = 6
 
 @cache
 def _as_latin(character: str) -> str:
-    """By Unicode's table of confusable characters."""
+    """Return the Latin character that this one can be mistaken for, by Unicode's table of confusables."""
     if character.isascii():
         return character
     alike = (one["c"] for one in confusables.confusables_data.get(character, ()))
@@ -26,7 +26,7 @@ def _as_latin(character: str) -> str:
 
 @cache
 def skeleton(label: str) -> str:
-    """The same for labels that look the same."""
+    """Reduce a label to a form that is the same for all labels that look alike."""
     unaccented = (one for one in unicodedata.normalize("NFKD", as_read(label)) if not unicodedata.combining(one))
     text = "".join(map(_as_latin, unaccented))
     for written, read in _ALIKE:
@@ -35,7 +35,7 @@ def skeleton(label: str) -> str:
 
 
 def _is_one_slip_apart(one: str, other: str) -> bool:
-    """A letter is missing, added or changed, or two are swapped."""
+    """Tell whether two labels differ by one missing, added or changed letter, or by one swap."""
     same = next((at for at, pair in enumerate(zip_longest(one, other)) if pair[0] != pair[1]), len(one))
     one = one[same:]
     other = other[same:]
@@ -44,7 +44,7 @@ def _is_one_slip_apart(one: str, other: str) -> bool:
 
 
 def likeness(host: str, genuine: str) -> str | None:
-    """How a host imitates a site, if it does."""
+    """Name the way in which a host imitates a genuine site, or return None if it does not."""
     site = site_of(host)
     label = site.partition(".")[0]
     wanted = genuine.partition(".")[0]
@@ -65,7 +65,7 @@ def likeness(host: str, genuine: str) -> str | None:
 
 
 def writing(text: str) -> str:
-    """`mixed` for a word of several alphabets, and `imitation` for a foreign one that can pass for Latin."""
+    """Classify a word's script as `mixed`, as an `imitation` of Latin, or as `plain`."""
     scripts = categories.unique_aliases(text) - {"COMMON", "INHERITED"}
     if len(scripts) > 1 and not scripts <= _TOGETHER_IN_ONE_WRITING:
         return "mixed"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from blastcell.facts._domains import Organisation, as_ascii, as_read, domain_of
 from blastcell.facts._fact import Fact, fact
 from blastcell.facts._lookalikes import likeness, skeleton, writing
-from blastcell.facts._of_mail import Letter
+from blastcell.facts._of_mail import MailMessage
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.gateways import hides_its_target
 from blastcell.model.domains.sites import has_public_suffix, is_an_address, site_of
@@ -24,34 +24,34 @@ _ONLY_BY_CHANCE = ("suffix", "word")  # One firm has many such names.
 
 
 class Use(NamedTuple):
-    """Where a host is named. `role` is `sender`, `reply_to` or `link`."""
+    """One mention of a host. `role` is `sender`, `reply_to` or `link`."""
 
     host: str
     role: str
-    place: str
+    location: str
 
 
 def shown_host(text: str) -> str:
-    """The host that a link's own words name, if they do."""
+    """Return the host that a link's visible text names, if it names one."""
     found = _SHOWN_HOST.search(text)
     host = as_ascii(found[1] or found[2]) if found else ""
     return host if has_public_suffix(host) else ""
 
 
 class Links:
-    """Those of one document. `letter` is the mail that it is, or came in."""
+    """The links of one document. `message` is the mail that the document is, or was attached to."""
 
-    def __init__(self, links: Mapping[int, Link], letter: Letter | None, ours: Organisation) -> None:
+    def __init__(self, links: Mapping[int, Link], message: MailMessage | None, ours: Organisation) -> None:
         self._links = links
-        self._letter = letter
+        self._message = message
         self._ours = ours
-        self._recipients = letter.recipient_sites if letter else []
+        self._recipients = message.recipient_sites if message else []
 
     def _is_ours(self, host: str) -> bool:
         """Tell whether a host is ours. Until the admin names their domains, the receiving servers' stand in."""
         if self._ours.domains:
             return self._ours.owns(host)
-        return self._letter is not None and site_of(host) in self._letter.receiving_sites
+        return self._message is not None and site_of(host) in self._message.receiving_sites
 
     def _of_link(self, link: Link, at: str) -> Iterator[Fact]:
         yield fact(
@@ -71,16 +71,16 @@ class Links:
         shown = shown_host(link.text)
         if shown and re.search(r"[.:]", link.host) and not link.trusted and site_of(shown) != site_of(link.host):
             # A site's owner may send its readers through a service that counts clicks.
-            is_tracking = self._letter is not None and self._letter.is_confirmed(site_of(shown))
+            is_tracking = self._message is not None and self._message.is_confirmed(site_of(shown))
             is_ours = self._ours.owns(shown) or site_of(shown) in self._recipients
             is_ours &= not is_tracking
             if is_ours or not hides_its_target(link.host):
                 yield fact("misleading", link.url, at, tracking=is_tracking, ours=is_ours, shown=shown)
 
     def _genuine_sites(self, uses: Sequence[Use]) -> dict[str, str]:
-        """Those worth imitating, each with whose it is."""
+        """Return the domains that an attacker might imitate, each with its owner."""
         of_the_sender = [site_of(use.host) for use in uses if use.role == "sender"]
-        of_the_sender += [self._letter.site] if self._letter else []
+        of_the_sender += [self._message.site] if self._message else []
         return {
             **{site: "other" for site in of_the_sender if "." in site and not is_an_address(site)},
             **dict.fromkeys(self._recipients, "recipient"),
@@ -107,11 +107,11 @@ class Links:
 
     def facts(self, *, is_the_mail: bool) -> Iterator[Fact]:
         uses: dict[tuple[str, str], Use] = {}
-        if is_the_mail and (letter := self._letter):
-            for domain in (domain_of(author.address) for author in letter.authors):
-                uses[domain, "sender"] = Use(domain, "sender", letter.place("from"))
-            for domain in map(domain_of, letter.reply_to):
-                uses[domain, "reply_to"] = Use(domain, "reply_to", letter.place("reply-to"))
+        if is_the_mail and (message := self._message):
+            for domain in (domain_of(author.address) for author in message.authors):
+                uses[domain, "sender"] = Use(domain, "sender", message.location("from"))
+            for domain in map(domain_of, message.reply_to):
+                uses[domain, "reply_to"] = Use(domain, "reply_to", message.location("reply-to"))
         for number, link in self._links.items():
             yield from self._of_link(link, f"link-{number}")
             uses.setdefault((link.host, "link"), Use(link.host, "link", f"link-{number}"))

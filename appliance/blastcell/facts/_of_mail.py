@@ -30,8 +30,8 @@ def _is_same_party(address: str, sender: str) -> bool:
     return address == sender or (site_of(domain) == site_of(domain_of(sender)) and not is_free_mail(domain))
 
 
-class Letter:
-    """One mail. `number` is its place among the report's.
+class MailMessage:
+    """One mail's headers. `number` is its index among the report's mails.
 
     A sender can repeat any header, and mail programs differ in which one they show. So every copy is read.
     """
@@ -60,8 +60,8 @@ class Letter:
     def _has(self, names: tuple[str, ...]) -> bool:
         return any(name.lower() in names for name, _ in self._mail.headers)
 
-    def place(self, header: str | int) -> str:
-        """Of a header, by its name or its number."""
+    def location(self, header: str | int) -> str:
+        """Return the location of a header in the report, given its name or its number."""
         if isinstance(header, str):
             names = [name.lower() for name, _ in self._mail.headers]
             header = names.index(header) if header in names else 0
@@ -75,7 +75,7 @@ class Letter:
 
     @property
     def gist(self) -> str:
-        """Its subject and its first words, which tell what its attachments are meant to be."""
+        """Return the subject and the start of the body, which say what the attachments are meant to be."""
         return " ".join(" ".join([*self._values("subject"), self._mail.text[:_GIST]]).split())
 
     def is_confirmed(self, site: str) -> bool:
@@ -132,7 +132,10 @@ class Letter:
         )
 
     def sender(self, reported_to: set[str]) -> Sender:
-        """`reported_to` are the sites of all recipients in the sample, among which is whoever forwarded it."""
+        """Describe the sender.
+
+        `reported_to` has the sites of all recipients in the sample, including the reporter's.
+        """
         is_the_reporter = self._mail.wrapper and self.site in reported_to
         foreign = [
             one for one in self.reply_to if not (_is_same_party(one, self.address) or self._ours.owns(domain_of(one)))
@@ -166,7 +169,7 @@ class Letter:
         return "nothing", ""
 
     def _of_author(self, author: Mailbox) -> Iterator[Fact]:
-        at = self.place("from")
+        at = self.location("from")
         domain = domain_of(author.address)
         yield fact(
             "from",
@@ -194,30 +197,32 @@ class Letter:
             yield fact(
                 "reply_to",
                 address,
-                self.place("reply-to"),
+                self.location("reply-to"),
                 same=_is_same_party(address, author.address) or self._ours.owns(domain_of(address)),
                 free=is_free_mail(domain_of(address)),
                 sender=author.address,
             )
         if self._return_path:
             is_same = site_of(domain_of(self._return_path)) == site_of(domain)
-            yield fact("return_path", self._return_path, self.place("return-path"), same=is_same, sender=author.address)
+            yield fact(
+                "return_path", self._return_path, self.location("return-path"), same=is_same, sender=author.address
+            )
 
     def facts(self) -> Iterator[Fact]:
         for number, (name, value) in enumerate(self._mail.headers):
-            yield fact("header", f"{name}: {value}", self.place(number))
+            yield fact("header", f"{name}: {value}", self.location(number))
         for author in self.authors:
             yield from self._of_author(author)
         if self._trusted_relay:
-            yield fact("trusted_relay", self._trusted_relay, self.place("authentication-results"))
+            yield fact("trusted_relay", self._trusted_relay, self.location("authentication-results"))
         if self._has(_OF_A_LIST):
-            yield fact("list", "discussion" if self._has(_OF_A_DISCUSSION) else "bulk", self.place("list-id"))
+            yield fact("list", "discussion" if self._has(_OF_A_DISCUSSION) else "bulk", self.location("list-id"))
         for number, hop in self._route.hops.items():
             is_entry = hop is self._route.entry
             yield fact(
                 "hop",
                 hop.address or "unknown",
-                self.place(number),
+                self.location(number),
                 trusted=hop.trusted,
                 entry=is_entry,
                 host=hop.host,
@@ -227,7 +232,7 @@ class Letter:
             yield fact(
                 "auth",
                 f"{one.method}={one.result}",
-                self.place(number),
+                self.location(number),
                 trusted=one.trusted,
                 domain=one.domain,
                 by=one.by,
@@ -237,7 +242,7 @@ class Letter:
             yield fact(
                 "foreign_auth",
                 f"{one.method}={one.result}",
-                self.place(number),
+                self.location(number),
                 ours=self._ours.runs(one.by) if self._ours.servers else site_of(one.by) in self.receiving_sites,
                 by=one.by,
                 contradicted=one.method in not_passed,

@@ -1,7 +1,7 @@
-"""The servers that a mail passed, and the place where it came in from outside.
+"""The servers that a mail passed, and the hop at which it came in from outside.
 
-Each server adds its lines above those that it was given. So the lines down to that place are the recipient's
-servers' own, and all below may be the sender's invention.
+Each server adds its lines above those that it was given. So the recipient's servers wrote the lines down to that hop,
+and all below may be the sender's invention.
 """
 
 import re
@@ -29,7 +29,7 @@ class Handover(NamedTuple):
 
 
 class Path(NamedTuple):
-    """`hops` and `entered` give the numbers of headers. The sender cannot have written the `receivers`."""
+    """A mail's path. `hops` and `entered` use header numbers. The sender cannot have written the `receivers`."""
 
     hops: dict[int, Hop]
     receivers: list[int]

@@ -29,7 +29,7 @@ class Received(NamedTuple):
 
 
 def without_comments(value: str) -> str:
-    """Blank out comments and quoted text, where a sender's own words end up."""
+    """Blank out comments and quoted text, where text that the sender chose ends up."""
     for _ in range(4):
         value = _COMMENT.sub(lambda found: " " * len(found[0]), value)
     return value

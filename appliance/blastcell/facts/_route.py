@@ -35,7 +35,7 @@ class Claim(NamedTuple):
 
 
 class Route(NamedTuple):
-    """`hops` are by the number of their header. `foreign` are the claims that do not count."""
+    """A mail's route and its authentication. `hops` uses header numbers. `foreign` lists claims that do not count."""
 
     hops: dict[int, Hop]
     entry: Hop | None

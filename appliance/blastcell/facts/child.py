@@ -22,7 +22,7 @@ def _work(settings: MailSettings, job: str, folder: Folder, files: list[int]) ->
 
 
 def warm_up() -> None:
-    """Run once, before any child is forked, so that no sample waits for the list of public suffixes."""
+    """Load the list of public suffixes before any child is forked, so that no sample waits for it."""
     site_of("a.example")
 
 

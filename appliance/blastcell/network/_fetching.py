@@ -22,7 +22,7 @@ Headers = list[tuple[bytes, bytes]]
 
 
 class Fetch(Struct, frozen=True):
-    """It comes with a socket, on which a WebRequest follows, and a WebAnswer goes back."""
+    """A request to fetch from the live web. It passes a socket that carries a WebRequest and then a WebAnswer."""
 
 
 class WebRequest(Struct, frozen=True):
@@ -33,7 +33,7 @@ class WebRequest(Struct, frozen=True):
 
 
 class WebAnswer(Struct, frozen=True):
-    """With a `failure`, nothing was fetched."""
+    """A response from the live web. If it has a `failure`, nothing was fetched."""
 
     status: int = 502
     headers: Headers = []
@@ -42,7 +42,7 @@ class WebAnswer(Struct, frozen=True):
 
 
 def end_to_end(headers: Headers) -> Headers:
-    """Those that are passed on."""
+    """Return the headers that a proxy passes on."""
     return [
         (name, value)
         for name, value in headers
@@ -57,7 +57,7 @@ async def put(channel: socket.socket, message: object) -> None:
 
 
 async def take(channel: socket.socket, shape: type[T], most_bytes: int) -> T:
-    """Raises ValueError for one that is malformed, or whose body is too large."""
+    """Receive the other end's one message. Raise ValueError if it is malformed or too large."""
     received = bytearray()
     while data := await asyncio.get_running_loop().sock_recv(channel, 1 << 18):
         received += data

@@ -16,7 +16,7 @@ _PATIENCE = 30
 
 
 def is_ours(address: str) -> bool:
-    """Whether this host has that address."""
+    """Tell whether this host has that IP address."""
     with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
         try:
             probe.bind((address, 0))
@@ -26,7 +26,7 @@ def is_ours(address: str) -> bool:
 
 
 def _as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """Also in the forms that resolvers take, such as 0x7f.1, and from inside an IPv6 address that carries it."""
+    """Parse an address in any form that resolvers accept, such as 0x7f.1, or IPv4 embedded in IPv6."""
     with contextlib.suppress(OSError):
         return ipaddress.IPv4Address(socket.inet_aton(host))
     address = literal(host)
@@ -43,7 +43,7 @@ def _require_public(address: ipaddress.IPv4Address | ipaddress.IPv6Address | Non
 
 
 async def check_host(host: str, *, looks_up: bool) -> None:
-    """Raises OSError, with the reason, unless it is a public host."""
+    """Raise OSError, with the reason, unless the host is a public one."""
     name = host.rstrip(".").lower()
     if address := _as_address(name):
         _require_public(address)
@@ -55,7 +55,7 @@ async def check_host(host: str, *, looks_up: bool) -> None:
 
 
 class LiveWeb:
-    """For one slot. It follows no redirect and keeps no cookie: the guest does, and so each hop is checked."""
+    """One slot's client for the live web. It follows no redirect, so each hop comes from the guest and is checked."""
 
     def __init__(self, allowlist: Allowlist) -> None:
         trust = httpx.create_ssl_context(trust_env=False)
@@ -83,7 +83,7 @@ class LiveWeb:
         return WebAnswer(response.status_code, end_to_end(response.headers.raw), bytes(body))
 
     async def fetch(self, asked: WebRequest) -> WebAnswer:
-        """Whatever goes wrong is the answer's `failure`."""
+        """Make a request. Any error becomes the answer's `failure`."""
         try:
             return await self._exchange(asked)
         except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:

@@ -1,4 +1,4 @@
-"""How a client begins in each protocol. The simulated internet answers by these, and the report names by them."""
+"""How a client begins in each protocol. The simulated internet and the decoder both identify protocols by these."""
 
 import re
 

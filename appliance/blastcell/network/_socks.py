@@ -1,4 +1,4 @@
-"""What a SOCKS client says, in versions 4, 4a and 5. The server and the decoder read it alike."""
+"""The client's handshake in SOCKS 4, 4a and 5. The server and the decoder share this parser."""
 
 import ipaddress
 import re
@@ -17,7 +17,10 @@ _GRANTED_5 = b"\5\0\0\1" + bytes(6)
 
 
 class Handshake(NamedTuple):
-    """`replies` is all that the server owes so far. There is a `host` once the client has said everything."""
+    """The state of a handshake.
+
+    `replies` is all that the server must send so far. `host` is set once it is complete.
+    """
 
     replies: bytes
     host: str = ""
@@ -26,7 +29,7 @@ class Handshake(NamedTuple):
 
 
 def begins(data: bytes) -> bool:
-    """Whether a client's first bytes are those of SOCKS."""
+    """Tell whether a client's first bytes are those of SOCKS."""
     methods = data[2 : 2 + data[1]] if data.startswith(b"\5") and len(data) > 2 else b""
     offers_a_method = bool(methods) and len(methods) == data[1] and bool({_NO_LOGIN, _PASSWORD} & set(methods))
     return offers_a_method or bool(_VERSION_4.match(data))
@@ -54,13 +57,13 @@ def _version_5(data: bytes) -> Handshake:
         return Handshake(replies)
     if end > len(data):
         return Handshake(replies)
-    endpoint = data[start : end - 2]
-    host = _host(endpoint if kind == _BY_NAME else None, endpoint)
+    address = data[start : end - 2]
+    host = _host(address if kind == _BY_NAME else None, address)
     return Handshake(replies + _GRANTED_5, host, int.from_bytes(data[end - 2 : end]), end)
 
 
 def handshake(data: bytes) -> Handshake:
-    """For all that a client has sent, which `begins` holds for."""
+    """Parse all that a client has sent so far, once `begins` has accepted it."""
     if request := _VERSION_4.match(data):
         return Handshake(_GRANTED_4, _host(request[2], request[3]), int.from_bytes(request[1]), request.end())
     return _version_5(data)

@@ -16,7 +16,7 @@ _IP_RECVORIGDSTADDR = 20
 
 
 class Listeners(Struct, frozen=True):
-    """They receive what is sent to every address and port."""
+    """The sockets that receive what the guest sends to any address and port."""
 
     tcp: list[socket.socket]
     udp: list[socket.socket]

@@ -23,7 +23,7 @@ PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, _SNAP_LENGTH, 1)
 
 
 def open_tap() -> socket.socket:
-    """Runs as root in the slot. The tap is the bridge's only port, so it carries every frame in both directions."""
+    """Open a packet socket on the slot's tap, which carries every frame in both directions. This needs root."""
     tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     tap.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
     tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)

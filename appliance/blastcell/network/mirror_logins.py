@@ -19,7 +19,7 @@ _PASSED_ON = re.compile(rb"(?:accept(?:-encoding)?|user-agent|range|if-[a-z-]+|c
 
 
 class MirrorLogins(Struct, frozen=True):
-    """`own` is the authority that guests trust, and `trusted` has the PEM certificates of the mirrors'."""
+    """The mirrors' credentials. `own` is the authority that guests trust, and `trusted` has the mirrors' own."""
 
     logins: tuple[Login, ...]
     own: Authority

@@ -1,4 +1,4 @@
-"""The relay: it carries guests' connections to the hosts on an allowlist, and trusts nothing that a slot says."""
+"""The relay: it carries guests' connections to the hosts on an allowlist, and does not trust the slots."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ _Wish = Endpoint | Fetch
 
 
 class Grant(Struct, frozen=True):
-    """From the pipeline, with a socket whose other end goes into the slot of that session or analysis."""
+    """The pipeline's permission for one slot to use an allowlist. It passes a socket that leads into the slot."""
 
     number: int
     allowlist: str
@@ -35,7 +35,7 @@ class Grant(Struct, frozen=True):
 
 
 def refusal(address: str, port: int, listed: Mapping[Endpoint, Endpoint], own_port: int) -> str | None:
-    """Why an address that a listed name resolved to must not be reached. A name's owner can make it anything."""
+    """Say why an address must not be reached, or return None. A listed name can be made to resolve to anything."""
     found = literal(address)
     if found is None:
         return "not an address"
@@ -47,7 +47,7 @@ def refusal(address: str, port: int, listed: Mapping[Endpoint, Endpoint], own_po
 
 
 async def _messages(channel: socket.socket, shape: type[T]) -> AsyncIterator[tuple[T, socket.socket]]:
-    """Each with one socket, until the other end goes or says something else."""
+    """Yield each message with its socket, until the other end closes or sends a message without one."""
     loop = asyncio.get_running_loop()
     readable = asyncio.Event()
     channel.setblocking(False)
@@ -76,7 +76,7 @@ async def _copy(source: socket.socket, target: socket.socket, counts: dict[str, 
 
 
 async def _connect(endpoint: Endpoint, routes: Mapping[Endpoint, Endpoint], own_port: int) -> socket.socket:
-    """To the very address that was checked, so that a second look-up cannot give another."""
+    """Connect to the exact address that was checked, so that a second look-up cannot give another."""
     loop = asyncio.get_running_loop()
     failure = OSError("not on the allowlist")
     found = await loop.getaddrinfo(*routes[endpoint], type=socket.SOCK_STREAM) if endpoint in routes else []
@@ -128,7 +128,7 @@ async def _carry(
 
 
 async def _fetch(grant: Grant, guest: socket.socket, web: LiveWeb | None) -> None:
-    """Without `web`, the slot may make no request, or no further one."""
+    """Serve one request for the live web. Without `web`, the request is refused."""
     with guest, contextlib.suppress(OSError, ValueError):
         guest.setblocking(False)
         async with asyncio.timeout(SECONDS):
@@ -144,7 +144,7 @@ async def _fetch(grant: Grant, guest: socket.socket, web: LiveWeb | None) -> Non
 async def _serve_slot(
     grant: Grant, slot: socket.socket, allowlist: Allowlist, own_port: int, logins: MirrorLogins | None
 ) -> None:
-    """Its connections end with its slot."""
+    """Serve one slot's connections, and end them when the slot ends."""
     carried = set[asyncio.Task[None]]()
     web = None
     requests = 0

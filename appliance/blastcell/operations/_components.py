@@ -42,7 +42,7 @@ def _debian(package: InstalledPackage) -> Component:
 
 
 def _each_once(packages: Iterable[InstalledPackage]) -> list[Component]:
-    """A package can be installed for two architectures, and CycloneDX allows no component twice."""
+    """List each package once. One can be installed for two architectures, and CycloneDX allows no duplicates."""
     distinct = {(package.name, package.version): package for package in packages}
     return [*map(_debian, distinct.values())]
 

@@ -56,7 +56,7 @@ def disk(home: Home, settings: Settings) -> Check:
 
 
 def permissions(home: Home) -> Check:
-    """The store must be the service's alone, and what root acts on must be root's alone."""
+    """Check that the service can open its store, and that only root can change the settings and images."""
     group = service_ids()[1]
     problems = []
     for path in (*home.store.glob("*"), *home.rules.rglob("*")):
@@ -79,19 +79,19 @@ def pinned_key() -> Check:
 
 
 def _why_emulated(home: Home, settings: Settings) -> tuple[str, str]:
-    """The cause, and what to do about it."""
+    """Return the reason why guests are emulated, and what to do about it."""
     if settings.guest.accelerator == "tcg":
         return "the settings choose it", "Remove guest.accelerator from settings.toml."
     if not can_virtualise():
         fix = "Turn on VT-x or AMD-V in the firmware, or nested virtualisation if this host is a virtual machine."
         return str(kvm_obstacle()), fix
     if obstacle := kvm_obstacle():
-        return obstacle, "Run `modprobe kvm_intel` or `modprobe kvm_amd`. If that fails, dmesg says why."
+        return obstacle, "Run modprobe kvm_intel, or modprobe kvm_amd. If that fails, dmesg says why."
     failure = recent_kvm_failure(home, settings.limits)
     if failure and failure.was_slow:
         return "guests were too slow to boot under KVM", "Try again when the host is quiet, or raise limits.time_scale."
-    said = f": {one_line(failure.reason, 300)}" if failure else ""
-    return f"no guest booted under KVM{said}", "Update the host's kernel or, in a virtual machine, its hypervisor."
+    reason = f": {one_line(failure.reason, 300)}" if failure else ""
+    return f"no guest booted under KVM{reason}", "Update the host's kernel or, in a virtual machine, its hypervisor."
 
 
 def accelerator(home: Home, guest: Guest, settings: Settings) -> Check:
@@ -105,7 +105,7 @@ def accelerator(home: Home, guest: Guest, settings: Settings) -> Check:
 
 
 def images(name: str, folders: Sequence[Path]) -> Check:
-    """Hashes them in full, whatever is remembered of them."""
+    """Check a profile's built folders by hashing them in full."""
     damaged = [folder for folder in folders if not is_intact(folder)]
     if not damaged:
         return Check(f"images ({name})", "ok", IMAGES_MATCH)

@@ -25,7 +25,7 @@ _TPROXY = """table inet trial {
 
 
 def _enter_trial_jail() -> None:
-    """As a slot does, so that trying something changes nothing on the host."""
+    """Enter namespaces as a slot does, so that a check changes nothing on the host."""
     kernel.unshare(kernel.NEW_NETWORK | kernel.NEW_IPC | kernel.NEW_UTS)
     enter_jail(0, 0, devices=["net/tun"])
 
@@ -58,7 +58,7 @@ def _works(*steps: Callable[[], object]) -> bool:
 
 
 def check_kernel() -> Check:
-    """Tries each thing, since a version says little of how a kernel was built. Needs root."""
+    """Try each kernel feature that is needed, since a version says little about a build. This needs root."""
     release = os.uname().release
     if not _works(_enter_trial_jail):
         fix = "Run Blastcell as root on a host or in a virtual machine. Containers forbid them."

@@ -43,7 +43,7 @@ def _checkout() -> Path:
 
 
 def _build_wheels(scratch: Path) -> list[Path]:
-    """From a copy of the sources: a stale build/ folder would put deleted files into the wheel."""
+    """Build the wheels from a copy of the sources, since a stale build/ folder would add deleted files."""
     source = scratch / "source"
     litter = shutil.ignore_patterns("__pycache__", "*.egg-info")
     source.mkdir()
@@ -58,7 +58,7 @@ def _build_wheels(scratch: Path) -> list[Path]:
 
 
 def _make_movable_and_harmless(root: Path) -> None:
-    """Links stay inside it, and it brings the host no device and no program that runs as its owner."""
+    """Make a userland's links relative, and remove its devices and setuid bits."""
     shutil.rmtree(root / "dev")
     for path in list(root.rglob("*")):
         if not path.is_symlink():
@@ -69,7 +69,7 @@ def _make_movable_and_harmless(root: Path) -> None:
 
 
 def _build_userland(root: Path, mirror: str) -> list[InstalledPackage]:
-    """Of this machine's own version of Debian, which the wheels are compiled against."""
+    """Build a userland of this machine's version of Debian, which the wheels are compiled against."""
     lines = (_checkout() / "scripts/packages").read_text().splitlines()
     names = [*(line for line in lines if not line.startswith("#")), *_FOR_BUNDLES]
     options = [

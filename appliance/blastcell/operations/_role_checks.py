@@ -32,7 +32,7 @@ def _start_as_notifier(home: Home, settings: Settings) -> None:
 
 
 def check_roles(home: Home, settings: Settings, load_web: LoadWeb) -> Iterator[Check]:
-    """One check for each role. Needs root."""
+    """Yield one check for each role. This needs root."""
     use_the_store = partial(_use_the_store, home)
     first_steps: dict[str, list[Callable[[], object]]] = {
         "pipeline": [partial(step_down, home), use_the_store, partial(own_authority, home)],

@@ -44,7 +44,7 @@ def _add_guests(tree: Path, home: Home, settings: Settings, profiles: Sequence[s
 
 
 def _links(folder: str, names: list[str]) -> list[str]:
-    """The service can write the rules' folder, and this runs as root."""
+    """List a folder's symbolic links, so that root does not follow any that the service planted."""
     return [name for name in names if Path(folder, name).is_symlink()]
 
 
@@ -61,7 +61,7 @@ def _add_rules(tree: Path, home: Home, *, built_in: bool) -> None:
 
 
 def _manifest_line(path: Path, tree: Path) -> bytes:
-    """As sha256sum writes it. Some of systemd's files have a backslash in their name."""
+    """Format a file's digest as sha256sum does, which includes escaping backslashes in its name."""
     name = os.fsencode(path.relative_to(tree))
     escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n")
     mark = b"" if escaped == name else b"\\"
@@ -96,7 +96,7 @@ def _pack(tree: Path, output: Path, key: RSAPrivateKey) -> None:
 def make_bundle(
     home: Home, settings: Settings, output: Path, profiles: Sequence[str], key: RSAPrivateKey, progress: Progress
 ) -> None:
-    """With no profiles, it holds only rules."""
+    """Write a signed bundle. Without profiles, it holds only rules."""
     if not output.parent.is_dir() or output.is_dir():
         raise BadInputError(f"Cannot write {output}: give a file in a folder that exists.")
     with tempfile.TemporaryDirectory(prefix=".bundle-", dir=output.parent) as name:

@@ -79,8 +79,8 @@ def _evidence(pipeline: Pipeline) -> Check:
     results = list(verify_store(pipeline.store))
     damaged = [str(result.analysis) for result in results if result.faults]
     if not damaged:
-        return Check("evidence", "ok", f"that of {count(len(results), 'analysis', 'analyses')} is as it was sealed")
-    fix = "`blastcell verify` names the files. Restore a backup, or delete those analyses and run them again."
+        return Check("evidence", "ok", f"it is intact in {count(len(results), 'analysis', 'analyses')}")
+    fix = "Run blastcell verify to list the files. Restore a backup, or delete those analyses and run them again."
     return Check("evidence", "failed", f"damaged in analysis {some_of(damaged, 20)}", fix)
 
 
@@ -88,11 +88,11 @@ def _rules(pipeline: Pipeline) -> Check:
     rules = pipeline.rulebook.current()
     problems = [gap.message for gap in rules.gaps()] + failed_examples(pipeline.jails, rules)
     detail = problems[0] if problems else f"{len(rules.catalogue.rules):,} compile, and pass their examples"
-    return check("rules", not problems, detail, "Mend or remove that file. `blastcell rules test` lists every problem.")
+    return check("rules", not problems, detail, "Fix or remove that file. Run blastcell rules test for details.")
 
 
 def _run(pipeline: Pipeline, script: str) -> Report:
-    """The probe leaves no analysis behind."""
+    """Analyse a probe script, and delete its analysis afterwards."""
     report = analyse_file(
         pipeline, Upload("probe.sh", io.BytesIO(f"#!/bin/bash\n{script}".encode())), (), (), Options(), _DOCTOR
     )
@@ -101,7 +101,7 @@ def _run(pipeline: Pipeline, script: str) -> Report:
 
 
 def _listen_on_the_host() -> socket.socket:
-    """On a free port of every address. It must be opened before this process leaves the host's network."""
+    """Listen on a free port of every host address. Call it before this process leaves the host's network."""
     both = socket.has_dualstack_ipv6()
     listener = socket.create_server(("", 0), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both)
     socket.create_connection(("127.0.0.1", listener.getsockname()[1]), 5).close()  # It does hear what reaches it.
@@ -110,7 +110,7 @@ def _listen_on_the_host() -> socket.socket:
 
 
 def _probe(pipeline: Pipeline, listener: socket.socket, addresses: list[str]) -> Iterator[Check]:
-    """It aims only at a port that this process holds, on the host's own addresses."""
+    """Check tracing, capture, revert and isolation. The probe aims only at a port that this process holds."""
     mark = secrets.token_hex(8)
     port = listener.getsockname()[1]
     attempts = "".join(f"echo {mark} > /dev/tcp/{address}/{port}\n" for address in (*addresses, *GATEWAY_ADDRESSES))
@@ -134,7 +134,7 @@ def _probe(pipeline: Pipeline, listener: socket.socket, addresses: list[str]) ->
 def diagnose(
     home: Home, settings: Settings, load_web: LoadWeb, progress: Progress, show: Callable[[Check], None]
 ) -> Diagnosis:
-    """Gives up root on the way. The probe is our own harmless script, so it runs even where samples are refused."""
+    """Run all checks, and drop root on the way. The probe is harmless, so it runs even where samples are refused."""
     checks: list[Check] = []
 
     def run(name: str, found: Iterator[Check]) -> bool:
@@ -144,7 +144,7 @@ def diagnose(
                 show(one)
         except (ApplianceError, BadInputError, OSError) as error:
             return not run(
-                name, iter([Check(name, "failed", str(error), f"See to the failures above first. {REINSTALL}")])
+                name, iter([Check(name, "failed", str(error), f"Fix the failures above first. {REINSTALL}")])
             )
         return True
 

@@ -78,7 +78,7 @@ def _link(link: Path, target: Path) -> None:
 
 @contextlib.contextmanager
 def _service_stopped() -> Iterator[None]:
-    """Whatever happens meanwhile, the release that is current afterwards is started."""
+    """Stop the service for the block, and afterwards start the current release, whatever happened."""
     if systemd_is_running() and _UNIT.exists():
         run_tool(["systemctl", "stop", _UNIT.name])
     try:
@@ -90,7 +90,7 @@ def _service_stopped() -> Iterator[None]:
 
 
 def restart_if_installed() -> bool:
-    """Whether there was a service of systemd's to restart."""
+    """Restart the installed systemd service, and tell whether there was one."""
     is_installed = installed_mark().exists() and systemd_is_running() and _UNIT.exists()
     if is_installed:
         run_tool(["systemctl", "restart", _UNIT.name])
@@ -104,7 +104,7 @@ def _first_data(home: Home, welcome: Callable[[], None]) -> None:
 
 
 def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progress) -> None:
-    """`welcome` runs as the service account, and opens the store."""
+    """Install or upgrade from an unpacked bundle. `welcome` runs as the service account, and opens the store."""
     prepare_home(home)
     is_a_worker = home.invitation.exists()
     if not (settings_file := home.path / "settings.toml").exists():
@@ -137,7 +137,7 @@ def install(home: Home, tree: Path, welcome: Callable[[], None], progress: Progr
 
 
 def run_signed_bundle(bundle: Path) -> int:
-    """Return its exit status. It is copied first, so that what runs is what was verified."""
+    """Verify and run a private copy of a bundle, and return its exit status."""
     if not PINNED_KEY.exists():
         raise BadInputError(f"No key is pinned. Copy the public key of the machine that makes bundles to {PINNED_KEY}.")
     with tempfile.NamedTemporaryFile(prefix="blastcell-bundle.", dir="/var/tmp") as copy:
@@ -148,7 +148,7 @@ def run_signed_bundle(bundle: Path) -> int:
 
 
 def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:
-    """The files of each set in a folder that has one folder for each."""
+    """Read the rule sets in a folder, which has one subfolder for each set."""
     return {
         one.name: [
             RuleFile(one.name, str(path.relative_to(one)), decode_rules(path.name, path.read_bytes()))
@@ -160,7 +160,7 @@ def read_rule_sets(folder: Path) -> dict[str, list[RuleFile]]:
 
 
 def install_rules(pipeline: Pipeline, sets: dict[str, list[RuleFile]]) -> int:
-    """All of them or, if this release cannot compile one, none. Return the number of rules."""
+    """Install all the rule sets, or none if one does not compile. Return the number of rules."""
     catalogue = compile_files(pipeline.jails, [file for files in sets.values() for file in files]).catalogue
     if catalogue.problems:
         raise BadInputError(f"No rule was changed, because this release cannot use {catalogue.problems[0]}")

@@ -19,7 +19,7 @@ from blastcell.store.store import Store
 
 
 def back_up(home: Home, file: BinaryIO, actor: Actor) -> int:
-    """Gives up root on the way."""
+    """Write a backup and return its number of analyses. This drops root on the way."""
     prepare_home(home)
     with tarfile.open(fileobj=file, mode="w|") as archive:
         writer = BackupWriter(archive)
@@ -42,7 +42,7 @@ def _give_to_the_service(folder: Path) -> None:
 
 
 def restore(home: Home, file: BinaryIO) -> tuple[int, Path | None]:
-    """Nothing is overwritten: what was there is moved aside. Return the number of analyses, and where that is."""
+    """Restore a backup, and move the existing data aside. Return the number of analyses, and where the old data is."""
     prepare_home(home)
     try:
         with locked(home.path, wait=False), unpacked(file, home.path) as (folder, count):

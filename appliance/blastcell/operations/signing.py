@@ -27,7 +27,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def ensure_signing_key(folder: Path) -> Path:
-    """The key in a folder that is root's alone. It is made on first use."""
+    """Return the path of the signing key, in a folder that only root can read. It is created on first use."""
     folder.mkdir(0o700, parents=True, exist_ok=True)
     file = folder / "key.pem"
     with locked(folder):
@@ -65,7 +65,7 @@ def append_signature(bundle: BinaryIO, key: rsa.RSAPrivateKey) -> None:
 
 
 def require_signature(bundle: BinaryIO, key_file: Path) -> None:
-    """Raises BadInputError unless the key in that file signed it."""
+    """Raise BadInputError unless the key in `key_file` signed this bundle."""
     try:
         key = serialization.load_pem_public_key(key_file.read_bytes())
     except (ValueError, UnsupportedAlgorithm):

@@ -32,7 +32,7 @@ def _verify(store: Store, analysis: AnalysisRecord) -> Verified:
 
 
 def verify_store(store: Store, numbers: Sequence[int] = ()) -> Iterator[Verified]:
-    """The analyses that are named, with their members, or else all that have a report."""
+    """Verify the named analyses and their members, or else all analyses that have a report."""
     named = [store.analyses.get(number) for number in numbers]
     for analysis in named:
         store.analyses.revision(analysis)  # Raises, with the reason, if it has no evidence to check.

@@ -59,7 +59,7 @@ def _evidence(line: str, path: str) -> Evidence:
 
 
 def _matched_lines(text: bytes, match: Any) -> Iterator[bytes]:
-    """In the order of the rule's strings. A match usually begins at the newline before its line."""
+    """Yield the lines that a rule matched, in the order of its strings. A match often begins at a newline."""
     inside = (instance.offset + 1 for string in match.strings for instance in string.instances)
     for start in dict.fromkeys(text.rfind(b"\n", 0, offset) + 1 for offset in inside):
         if line := text[start : text.find(b"\n", start)] if start < len(text) else b"":
@@ -67,7 +67,7 @@ def _matched_lines(text: bytes, match: Any) -> Iterator[bytes]:
 
 
 def scan_facts(rules: yara.Rules, facts: bytes, seconds: int) -> Matches:
-    """Rules see one document at a time, so that the strings of a rule are all of the same one."""
+    """Scan the facts one document at a time, so that all strings of a rule must match in the same document."""
     scanner = Scanner(rules, "facts", seconds)
     for block in filter(None, facts.split(b"\n\n")):
         text = b"\n%s\n" % block

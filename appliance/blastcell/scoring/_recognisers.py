@@ -20,7 +20,7 @@ def _id(file: RuleFile, name: str) -> str:
 
 
 def capa_rule(file: RuleFile) -> Rule:
-    """Raises ValueError unless capa can use it. The shipped ones are checked by the tests, as capa is slow to load."""
+    """Describe a capa rule. Raise ValueError if capa rejects it. Shipped rules are checked by the tests instead."""
     try:
         if file.set != BUILT_IN:
             importlib.import_module("capa.rules").Rule.from_yaml(file.text)
@@ -42,7 +42,7 @@ def _constants(body: list[ast.stmt]) -> dict[str, ast.expr]:
 
 
 def extractors(file: RuleFile) -> Iterator[tuple[Rule, str]]:
-    """Each with the YARA rule that says what it is run on. A file that has none is a module for the others."""
+    """Yield each extractor in a file with the YARA rule that selects its samples. A file with none is a helper."""
     try:
         module = ast.parse(file.text)
     except SyntaxError as error:

@@ -25,7 +25,7 @@ _SHARES_PARTS = re.compile(r"^action: *(global|repeat|reset)", re.MULTILINE)
 
 
 class Reading(NamedTuple):
-    """`mended` is the file with the rules that cannot be used made comments."""
+    """The result of reading a Sigma file. `mended` is its text with the unusable rules commented out."""
 
     rules: list[SigmaRule]
     problems: list[str]
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
 
 class _AnyDate(yaml.CSafeLoader):
-    """A date stays text, so that an impossible one is no error."""
+    """A YAML loader that keeps dates as text, so that an impossible date is no error."""
 
 
 _AnyDate.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
@@ -107,7 +107,7 @@ def _convert(file: RuleFile, name: str, parsed: ParsedRule) -> SigmaRule:
 
 
 def _for_pysigma(document: dict[str, Any]) -> dict[str, Any]:
-    """It is strict about metadata, which never changes what a rule matches. So that is set aside."""
+    """Set a rule's metadata aside, because pySigma is strict about it and it never changes what a rule matches."""
     if "correlation" in document or "filter" in document:
         raise ValueError("it is a correlation or a filter")
     about = {key: document[key] for key in ("title", "level", "tags", "description") if key in document}
@@ -138,7 +138,7 @@ def _rules_in(file: RuleFile, text: str, earlier: int) -> list[SigmaRule]:
 
 
 def read_sigma(file: RuleFile) -> Reading:
-    """Raises ValueError, with the reason, if no rule in the file can be used."""
+    """Read a file of Sigma rules. Raise ValueError, with the reason, if none of them can be used."""
     texts = [file.text] if _SHARES_PARTS.search(file.text) else _NEXT_DOCUMENT.split(file.text)
     rules: list[SigmaRule] = []
     problems = []

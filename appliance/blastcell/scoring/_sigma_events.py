@@ -57,7 +57,7 @@ def _one_each(**facts: str) -> Record:
 
 
 def _started(event: Event, parent: Record) -> Record:
-    """A rule may know a program by the name that it was called by, such as sh for dash."""
+    """Describe a started process. Its image is also given under the name it was called by, such as sh for dash."""
     command = event.details.get("command", "")
     uid = event.details.get("uid", "")
     called = posixpath.join(posixpath.dirname(event.subject), posixpath.basename(command.partition(" ")[0]))
@@ -72,15 +72,15 @@ def _started(event: Event, parent: Record) -> Record:
 
 
 def _connection(event: Event) -> Record:
-    protocol, _, place = event.subject.partition(":")
-    address, _, port = place.rpartition(":")
+    protocol, _, destination = event.subject.partition(":")
+    address, _, port = destination.rpartition(":")
     facts = _one_each(Initiated="true", Protocol=protocol, DestinationIp=address.strip("[]"), DestinationPort=port)
     host = event.details.get("host", "none")
     return facts if host == "none" else facts | _one_each(DestinationHostname=host)
 
 
 def _registry(event: Event) -> Iterator[tuple[str, Record]]:
-    """Sysmon knows the user's own keys only by the user's SID."""
+    """Yield a registry event's records. A key of HKCU is also given under the user's SID, as Sysmon writes it."""
     kind, name = _REGISTRY_EVENTS[event.action]
     name = name or ("DeleteValue" if "value" in event.details else "DeleteKey")
     keys = (event.subject, re.sub(r"^HKCU", r"HKU\\S-1-5-21-0-0-0-1000", event.subject))
@@ -123,7 +123,7 @@ def _as_auditd(event: Event, process: Record) -> Iterator[Record]:
 
 
 def records(events: Iterable[Event], sources: set[str]) -> Iterator[tuple[str, Record, Event]]:
-    """Those of the wanted sources, each with its source."""
+    """Yield the records for the wanted log sources, each with its source and its event."""
     processes: dict[int | None, Record] = {}
     for event in events:
         process = processes.get(event.process, {})

@@ -37,7 +37,7 @@ def _role(event: Event, altered: set[str]) -> str:
 
 
 def _bulky(event: Event) -> Iterator[tuple[str, str]]:
-    """A command is given twice: the second time, by whether its words are searched for or used."""
+    """Yield an event's long details. A command is repeated as "search" or as "use", by what it does."""
     yield from ((name, event.details[name]) for name in _BULKY if name in event.details)
     command = event.details.get("command", "")
     if command and not _ONLY_PASSES_ON.match(command):
@@ -45,7 +45,7 @@ def _bulky(event: Event) -> Iterator[tuple[str, str]]:
 
 
 def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
-    """`altered` holds the paths that the run has modified: a program among them has lost its role."""
+    """Yield an event's lines. `altered` has the paths that the run modified, whose programs lose their role."""
     actor = {"result": event.result, "role": _role(event, altered)}
     short = {name: value for name, value in event.details.items() if name not in _NO_FIELDS}
     tail = fields({**actor, **short, "by": event.program})
@@ -110,7 +110,7 @@ class BehaviourText:
                 self._events.append(event)
 
     def event_at(self, offset: int) -> Event | None:
-        """A match usually begins at the newline before its line."""
+        """Return the event whose line holds this offset. A match often begins at the newline before its line."""
         if self._text[offset] == ord("\n"):
             offset += 1
         index = bisect.bisect_right(self._starts, offset) - 1

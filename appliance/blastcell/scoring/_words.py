@@ -1,4 +1,4 @@
-"""Telling words that a script uses from those that it searches for or speaks of, for rules with `words = "used"`."""
+"""Telling strings that a script uses from those it only mentions, for rules with `words = "used"`."""
 
 import re
 from typing import Any
@@ -21,26 +21,26 @@ def must_be_used(match: Any) -> bool:
 
 
 def only_used(text: bytes) -> bytes:
-    """Without its comments, and without what it searches for."""
+    """Return a script without its comments and its search patterns."""
     return _ONLY_MENTIONS.sub(b" ", text)
 
 
-class Words:
-    """The texts that have been scanned. An interpreter's memory holds their words again, out of their context."""
+class ScannedTexts:
+    """The texts that were scanned. An interpreter's memory repeats their strings without the context."""
 
     def __init__(self) -> None:
         self._texts: list[bytes] = []
 
     def take(self, data: bytes) -> bool:
-        """Whether it is a text."""
+        """Remember the data if it is text, and tell whether it is."""
         is_text = len(data) <= _MAX_TEXT_BYTES and b"\0" not in data
         if is_text:
             self._texts = [*self._texts[1 - _MAX_TEXTS :], data]
         return is_text
 
     def were_judged(self, match: Any) -> bool:
-        """Whether a match in memory has only words that one of the texts has too."""
+        """Tell whether a match in memory has only strings that were already judged in one of the texts."""
         if not must_be_used(match):
             return False
-        words = {instance.matched_data for string in match.strings for instance in string.instances[:100]}
-        return all(any(word in text for text in self._texts) for word in words)
+        strings = {instance.matched_data for found in match.strings for instance in found.instances[:100]}
+        return all(any(string in text for text in self._texts) for string in strings)

@@ -13,7 +13,7 @@ from blastcell.model.evidence import Matches
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Evidence, Gap
 from blastcell.model.rules import Rule, ScanContent
-from blastcell.scoring._words import Words, must_be_used, only_used
+from blastcell.scoring._words import ScannedTexts, must_be_used, only_used
 from blastcell.scoring.scan import Scanner
 
 _UNKNOWN_PROCESS = ("a process", None)
@@ -52,14 +52,14 @@ class ContentScanner:
         self._memory = MemoryTail(folder)
         self._in_files: dict[tuple[str, str], _Hits] = {}  # by digest and path, since rules see the path too
         self._in_memory: list[tuple[int, _Hits]] = []
-        self._words = Words()
+        self._texts = ScannedTexts()
 
     def _hits(self, data: bytes, what: str, path: str = "") -> _Hits:
         scanner = Scanner(self._rules, "content", self._seconds)
         found = list(scanner.scan(data, what, path))
         if not path:
-            found = [(rule, match) for rule, match in found if not self._words.were_judged(match)]
-        elif self._words.take(data) and any(must_be_used(match) for _, match in found):
+            found = [(rule, match) for rule, match in found if not self._texts.were_judged(match)]
+        elif self._texts.take(data) and any(must_be_used(match) for _, match in found):
             used = {rule for rule, _ in scanner.scan(only_used(data), what, path)}
             found = [(rule, match) for rule, match in found if rule in used or not must_be_used(match)]
         return _Hits(tuple((rule, _reason(match)) for rule, match in found), scanner.gaps, tuple(scanner.extractors))

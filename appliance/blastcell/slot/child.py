@@ -23,7 +23,7 @@ from blastcell.network.bridge import Listeners, build_bridge
 from blastcell.network.capture import open_tap
 from blastcell.network.internet.relay_client import RelayClient
 from blastcell.network.internet.server import serve_internet
-from blastcell.network.internet.world import Scene, World
+from blastcell.network.internet.world import InternetSettings, World
 
 _Order = str | Stroke
 _INTERNET_MEMORY = 1 << 30
@@ -86,14 +86,16 @@ def _simulate_internet(channel: socket.socket, listeners: Listeners, uid: int, l
     resource.setrlimit(resource.RLIMIT_FSIZE, (journal_bytes, journal_bytes))
     kernel.become(uid, uid)
     filter_calls(may_serve=True)
-    scene, (journal_fd, stages_fd, *relay) = receive(channel, Scene)
+    internet, (journal_fd, stages_fd, *relay) = receive(channel, InternetSettings)
     with open(stages_fd, "rb") as content, open(journal_fd, "ab") as journal:
-        stages = {url: content.read(length) for url, length in scene.stages}
-        to_mirrors = RelayClient(socket.socket(fileno=relay.pop()), scene.mirrors) if scene.mirrors else None
+        staged = {url: content.read(length) for url, length in internet.staged}
+        to_mirrors = RelayClient(socket.socket(fileno=relay.pop()), internet.mirrors) if internet.mirrors else None
         relay_client = (
-            RelayClient(socket.socket(fileno=relay[0]), scene.allowed, has_proxy=scene.has_proxy) if relay else None
+            RelayClient(socket.socket(fileno=relay[0]), internet.allowed, has_proxy=internet.has_proxy)
+            if relay
+            else None
         )
-        world = World(scene.authority, stages, journal, relay_client, limits.time_scale, to_mirrors)
+        world = World(internet.authority, staged, journal, relay_client, limits.time_scale, to_mirrors)
         serve_internet(listeners, world, channel)
 
 

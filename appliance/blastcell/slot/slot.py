@@ -25,7 +25,7 @@ from blastcell.model.evidence import Decoys
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.model.machine import Machine
 from blastcell.network.internet.authority import Authority
-from blastcell.network.internet.world import Scene
+from blastcell.network.internet.world import InternetSettings
 from blastcell.slot._meter import Meter
 
 _ORDER_SECONDS = 10
@@ -101,15 +101,17 @@ class Slot:
         mirrors: Relayed | None = None,
     ) -> None:
         """Start the simulated internet. Until this call, the guest's connections are accepted but not answered."""
-        scene = Scene(authority, tuple((url, len(content)) for url, content in staged_content.items()))
+        internet = InternetSettings(authority, tuple((url, len(content)) for url, content in staged_content.items()))
         if allowed:
-            scene = replace(scene, allowed=tuple(allowed.allowlist.routes()), has_proxy=bool(allowed.allowlist.proxy))
+            internet = replace(
+                internet, allowed=tuple(allowed.allowlist.routes()), has_proxy=bool(allowed.allowlist.proxy)
+            )
         if mirrors:
-            scene = replace(scene, mirrors=tuple(mirrors.allowlist.routes()))
+            internet = replace(internet, mirrors=tuple(mirrors.allowlist.routes()))
         to_the_relay = [one.relay.fileno() for one in (allowed, mirrors) if one]
         try:
             with memory_file(b"".join(staged_content.values())) as contents:
-                send(self._internet, scene, [journal.fileno(), contents.fileno(), *to_the_relay])
+                send(self._internet, internet, [journal.fileno(), contents.fileno(), *to_the_relay])
         except OSError as error:
             raise ApplianceError("The simulated internet died unexpectedly.") from error
 

@@ -87,8 +87,8 @@ class Submissions:
         least = self._settings.storage.min_free_mib
         if free < least:
             raise DiskFullError(
-                f"New samples are not accepted: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
-                "It resumes by itself when there is room."
+                f"Intake is paused: the data folder has {free:,} MiB free, and needs {least:,} (storage.min_free_mib). "
+                "Samples are accepted again as soon as there is room."
             )
 
     def _receive(self, folder: Folder, upload: Upload, volumes: Sequence[Upload], order: Order) -> _Arrival:

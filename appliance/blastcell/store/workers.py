@@ -18,14 +18,14 @@ class Roster:
         self._audit = audit
 
     def digests(self) -> dict[str, str]:
-        """By each worker's name."""
+        """Return the digest of each worker's password, by the worker's name."""
         return msgspec.json.decode(self._db.read_fact(_FACT) or "{}", type=dict[str, str])
 
     def _keep(self, digests: dict[str, str]) -> None:
         self._db.set_fact(_FACT, msgspec.json.encode(digests).decode())
 
     def add(self, actor: Actor, name: str, digest: str) -> None:
-        """One that is there already loses its old password."""
+        """Add a worker, or replace the password of one that is already listed."""
         try:
             msgspec.convert(name, WorkerName)
         except (msgspec.ValidationError, UnicodeError):
@@ -39,7 +39,7 @@ class Roster:
             self._audit.add(actor, "invited worker", name)
 
     def remove(self, actor: Actor, name: str) -> None:
-        """Raises NotFoundError if there is none of that name."""
+        """Remove a worker. Raise NotFoundError if there is none of that name."""
         with self._db.transaction():
             digests = self.digests()
             if digests.pop(name, None) is None:

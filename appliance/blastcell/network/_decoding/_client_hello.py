@@ -25,7 +25,7 @@ class ClientHello(NamedTuple):
 
 
 def _vector(data: bytes, width: int) -> tuple[bytes, bytes]:
-    """What follows a length of `width` bytes, and the rest."""
+    """Split off a field that is prefixed with a length of `width` bytes. Return the field and the rest."""
     end = width + int.from_bytes(data[:width])
     return data[width:end], data[end:]
 
@@ -69,7 +69,7 @@ def _ja4(version: int, ciphers: list[int], extensions: dict[int, bytes], transpo
 
 
 def client_hello(stream: bytes) -> ClientHello | None:
-    """The message may be spread over several records."""
+    """Find and parse the TLS hello in a TCP stream. It may be spread over several records."""
     if not (start := _START.search(stream, 0, 4096)):
         return None
     records = stream[start.end() : start.end() + _MAX_BYTES]
@@ -82,7 +82,7 @@ def client_hello(stream: bytes) -> ClientHello | None:
 
 
 def read_hello(message: bytes, *, transport: str) -> ClientHello | None:
-    """`transport` is JA4's letter: t for TCP, q for QUIC."""
+    """Parse a TLS hello message. `transport` is JA4's prefix: t for TCP, q for QUIC."""
     body = _vector(message[1:], 3)[0]
     if message[:1] != b"\x01" or len(body) < max(38, int.from_bytes(message[1:4])):
         return None

@@ -83,7 +83,7 @@ class Conversations:
         conversation.cut |= stream.cut
 
     def add_clear_text(self, ends: Ends, time: float, data: bytes, *, is_nested: bool) -> None:
-        """The guest may have used the same port twice."""
+        """Attach decrypted data to the latest connection between these ends, since a port may be reused."""
         begun = [one for one in self._by_ends.get(ends, ()) if one.first.time <= time]
         if begun and len(text := begun[-1].nested if is_nested else begun[-1].clear) < MAX_STREAM_BYTES:
             text += data

@@ -65,7 +65,7 @@ class Endpoints:
             endpoint.times.append(packet.time)
 
     def show_in_clear(self, first: Packet, sent: bytes) -> None:
-        """The first bytes of TLS, or of HTTP/2, say nothing. What it carried does."""
+        """Replace the first bytes shown for a TLS or HTTP/2 connection by what that connection carried."""
         endpoint = self._all.get((first.protocol, first.address, first.port))
         if endpoint and endpoint.first_bytes.startswith((b"\x16", HTTP2_PREFACE)):
             endpoint.first_bytes = sent[:_FIRST_BYTES]

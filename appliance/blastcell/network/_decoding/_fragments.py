@@ -15,11 +15,11 @@ class Fragments:
 
     @property
     def unfinished(self) -> int:
-        """How many datagrams never became whole."""
+        """Return how many datagrams were never completed."""
         return len(self._pieces) + self._dropped
 
     def add(self, datagram: bytes, offset: int, data: bytes, *, is_last: bool) -> bytes | None:
-        """Return the payload once all of it has come. `datagram` tells one from another."""
+        """Add a fragment, and return the payload once it is complete. `datagram` identifies the datagram."""
         if self._held_in_all > _MAX_HELD_BYTES:
             self._dropped += 1
             return None

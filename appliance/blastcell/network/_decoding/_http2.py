@@ -16,7 +16,7 @@ _MAX_HEADER_BYTES = 32 << 20  # in all: one byte can stand for a whole earlier h
 
 
 class Exchange(NamedTuple):
-    """`clear` has every header and body, uncut."""
+    """The requests of an HTTP/2 connection. `clear` has every header and body in full."""
 
     requests: list[ParsedRequest]
     clear: bytes
@@ -32,7 +32,7 @@ def _request(headers: list[tuple[bytes, bytes]], body: bytes) -> ParsedRequest:
 
 
 def read_http2(stream: bytes) -> Exchange:
-    """`stream` begins with the preface."""
+    """Decode a client's HTTP/2 stream, which begins with the preface."""
     decoder = hpack.Decoder(max_header_list_size=1 << 20)
     streams: dict[int, tuple[list[tuple[bytes, bytes]], bytearray]] = {}
     view = memoryview(stream)[len(HTTP2_PREFACE) :]

@@ -1,4 +1,4 @@
-"""Finding the run's bait in what it sent, however it was wrapped."""
+"""Finding the run's decoy credentials in what it sent, however they were encoded."""
 
 import base64
 import binascii
@@ -34,7 +34,7 @@ PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|(?:\A|(?<=
 
 
 def unpack(data: bytes, at: int) -> tuple[str, bytes]:
-    """As much as can be had: the end of an upload is often missing."""
+    """Decompress as much as possible from offset `at`, since the end of an upload is often missing."""
     unpacker: Any
     if data.startswith(b"PK", at):
         name = "zip"
@@ -58,7 +58,7 @@ def unpack(data: bytes, at: int) -> tuple[str, bytes]:
 
 
 def _unwrapped(data: bytes) -> Iterator[tuple[str, bytes]]:
-    """One layer off. An encoded run may begin with other text, so each alignment is tried."""
+    """Yield the data with one encoding removed. An encoded run may follow other text, so each alignment is tried."""
     for magic in PACKED.finditer(data):
         yield unpack(data, magic.start())
     if (unquoted := unquote_to_bytes(data)) != data and data[:_TEXT_PROBE].isascii():
@@ -76,7 +76,7 @@ def _unwrapped(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _keyless(data: bytes, period: int) -> bytes:
-    """Each byte XOR the one `period` later, which is the same whatever key of that length was XORed over the data."""
+    """XOR each byte with the one `period` later, which cancels any repeating XOR key of that length."""
     return (int.from_bytes(data[:-period]) ^ int.from_bytes(data[period:])).to_bytes(len(data) - period)
 
 
@@ -121,7 +121,7 @@ class LeakFinder:
                 yield from (self._long[at] for at in sorted(search.indexes_in(_keyless(data, period))))
 
     def find(self, sent: bytes) -> dict[Secret, tuple[str, ...]]:
-        """Each secret in `sent`, with its wrappings from the inside out."""
+        """Find each secret in `sent`, with its encodings from the inside out."""
         found: dict[Secret, tuple[str, ...]] = {}
         layer: list[tuple[tuple[str, ...], bytes]] = [((), sent)] if self._secrets else []
         for depth in range(_MAX_LAYERS + 1):

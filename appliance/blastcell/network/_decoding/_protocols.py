@@ -65,7 +65,7 @@ def _unchunk(stream: bytes, at: int) -> tuple[bytes, int]:
 
 
 def http_requests(stream: bytes) -> Iterator[ParsedRequest]:
-    """Lenient, as servers are: samples write their requests by hand."""
+    """Parse HTTP/1 requests as leniently as servers do, since samples write their requests by hand."""
     at = 0
     while line := _REQUEST_LINE.match(stream, at):
         blank = _END_OF_HEAD.search(stream, at)

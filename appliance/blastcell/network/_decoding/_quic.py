@@ -17,7 +17,7 @@ _MAX_DATAGRAMS = 256
 
 
 def _initial(datagram: bytes) -> tuple[bytes, bytes] | None:
-    """The connection's id, and the frames of its packet."""
+    """Decrypt a QUIC Initial packet, and return its connection id and its frames."""
     buffer = Buffer(data=datagram)
     try:
         header = pull_quic_header(buffer, host_cid_length=8)
@@ -39,7 +39,7 @@ def _add_crypto_frames(stream: Stream, frames: bytes) -> None:
 
 
 def quic_hellos(datagrams: Sequence[bytes]) -> Iterator[ClientHello]:
-    """A hello may be spread over several packets, in any order."""
+    """Yield the TLS hellos in QUIC datagrams. One may be spread over several packets, in any order."""
     streams: dict[bytes, Stream] = {}
     for connection, frames in filter(None, map(_initial, datagrams[:_MAX_DATAGRAMS])):
         _add_crypto_frames(streams.setdefault(connection, Stream(0)), frames)

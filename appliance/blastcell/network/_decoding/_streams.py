@@ -1,7 +1,6 @@
 """Putting one direction of a TCP connection back in order, in bounded memory.
 
-dpkt has no reassembly. scapy's fills a hole with zeros, and drops what lies more than 64 KiB ahead: neither would tell
-us that some of what was sent has not been read.
+scapy's reassembly fills a hole with zeros and drops what lies over 64 KiB ahead, so it would hide unread data.
 """
 
 MAX_STREAM_BYTES = 8 << 20
@@ -17,7 +16,7 @@ class Stream:
         self.cut = False
 
     def add(self, sequence: int, payload: bytes) -> int:
-        """Return the memory that this took."""
+        """Add a segment, and return the memory that this took."""
         offset = (sequence - self._first) % 2**32
         if offset >= MAX_STREAM_BYTES:
             self.cut |= offset < 2**31
@@ -28,7 +27,7 @@ class Stream:
         return len(payload) + _SEGMENT_OVERHEAD
 
     def data(self) -> bytes:
-        """Everything up to the first hole."""
+        """Return everything up to the first hole."""
         joined = bytearray()
         for offset, payload in sorted(self._segments.items()):
             if offset > len(joined):
@@ -37,5 +36,5 @@ class Stream:
         return bytes(joined)
 
     def has_hole(self) -> bool:
-        """Whether something lies beyond what `data` gives."""
+        """Tell whether any data lies beyond a hole."""
         return max(self._segments, default=0) > len(self.data())

@@ -1,4 +1,4 @@
-"""How much of what was sent nobody can read: neither text, nor text in a wrapping that the leak finder takes off."""
+"""Counting the sent bytes that are neither text, nor text in an encoding that the leak finder removes."""
 
 import binascii
 import re
@@ -26,7 +26,7 @@ def _decoded(run: bytes) -> bytes:
 
 
 def unreadable_bytes(data: bytes, depth: int = 3) -> int:
-    """Of one body, message or stream."""
+    """Count the unreadable bytes in one body, message or stream."""
     if not depth or data.endswith(_OF_PING):
         return 0
     if PACKED.match(data):

@@ -1,4 +1,4 @@
-"""The traffic stage: from a run's capture and the simulated internet's journal to what the sample said, and to whom."""
+"""The traffic stage: from a run's capture and the simulated internet's journal to what was sent, and to whom."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,8 +22,8 @@ from blastcell.model.results.report import (
     TlsHello,
     Unreadable,
 )
-from blastcell.network import _signatures as openings
-from blastcell.network._decoding._client_data import read_spoken
+from blastcell.network import _signatures as signatures
+from blastcell.network._decoding._client_data import read_client_data
 from blastcell.network._decoding._conversations import MAX_ENTRIES, Conversation, Conversations
 from blastcell.network._decoding._endpoints import Endpoints
 from blastcell.network._decoding._leaks import LeakFinder
@@ -46,7 +46,7 @@ def _shown(data: bytes) -> str:
 
 def _tftp_transcript(datagrams: list[bytes]) -> bytes:
     def part(datagram: bytes) -> bytes:
-        if request := openings.TFTP_REQUEST.match(datagram):
+        if request := signatures.TFTP_REQUEST.match(datagram):
             return (b"GET %s\n" if request[1] == b"\1" else b"PUT %s\n") % request[2]
         return datagram[4:] if datagram.startswith(b"\0\3") else b""
 
@@ -89,7 +89,7 @@ class _Decoder:
 
     def _take_as_dns(self, packet: Packet) -> bool:
         server = (packet.address, packet.port)
-        if not (openings.DNS_QUERY.match(packet.payload) or packet.port == 53 or server in self._dns_servers):
+        if not (signatures.DNS_QUERY.match(packet.payload) or packet.port == 53 or server in self._dns_servers):
             return False
         without_id = packet.payload[2:600]
         if without_id in self._datagrams or not self._has_room(len(self._datagrams) // 2):
@@ -145,7 +145,7 @@ class _Decoder:
             self._look_for_leaks(request.body, packet, target)
 
     def _add_hidden_dns(self, message: DnsMessage, packet: Packet) -> None:
-        """The answer went by inside TLS, but every name always gets the same one."""
+        """Record a query that was sent inside TLS. Its answer was not captured, but is the same for every run."""
         self._add_dns(message._replace(answers=(address_for(message.name),) if message.type == "A" else ()), packet)
 
     def _add_message(self, protocol: str, sent: bytes, packet: Packet, target: str = "") -> None:
@@ -161,17 +161,17 @@ class _Decoder:
 
     def _add_unreadable(self, payloads: Iterable[bytes], conversation: Conversation, target: str = "") -> None:
         first = conversation.first
-        if size := sum(unreadable_bytes(payload) for payload in payloads if not openings.DNS_QUERY.match(payload)):
+        if size := sum(unreadable_bytes(payload) for payload in payloads if not signatures.DNS_QUERY.match(payload)):
             host = target or self.hosts.get(first.address, first.address)
-            endpoint = (first.address, first.port, conversation.last_time, first.local_port)
-            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *endpoint)
+            where = (first.address, first.port, conversation.last_time, first.local_port)
+            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *where)
 
     def read_datagrams(self, conversation: Conversation) -> None:
         first = conversation.first
         sent = b"".join(conversation.datagrams)
         hellos = list(quic_hellos(conversation.datagrams)) if first.protocol == "udp" else []
         self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in hellos)
-        if first.protocol == "udp" and openings.TFTP_REQUEST.match(sent):
+        if first.protocol == "udp" and signatures.TFTP_REQUEST.match(sent):
             self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), first)
         if not hellos and first.port != _NTP:
             self._add_unreadable([sent], conversation)
@@ -180,26 +180,26 @@ class _Decoder:
     def read_connection(self, conversation: Conversation) -> None:
         first = conversation.first
         sent, received = (side.data() if side else b"" for side in (conversation.sent, conversation.received))
-        spoken = read_spoken(sent, (bytes(conversation.clear), bytes(conversation.nested)))
-        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in spoken.hellos)
-        self.endpoints.show_in_clear(first, spoken.clear)
-        self._unread_streams += not spoken.is_whole
-        if first.port == 53 or openings.DNS_QUERY.match(spoken.clear, 2):
-            for message in (*dns_messages(spoken.clear), *dns_messages(received)):
-                (self._add_hidden_dns if spoken.hellos else self._add_dns)(message, first)
+        client = read_client_data(sent, (bytes(conversation.clear), bytes(conversation.nested)))
+        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in client.hellos)
+        self.endpoints.show_in_clear(first, client.clear)
+        self._unread_streams += not client.is_whole
+        if first.port == 53 or signatures.DNS_QUERY.match(client.clear, 2):
+            for message in (*dns_messages(client.clear), *dns_messages(received)):
+                (self._add_hidden_dns if client.hellos else self._add_dns)(message, first)
         else:
-            self._add_unreadable(spoken.payloads, conversation, spoken.target)
-        for request, scheme in spoken.requests:
-            self._add_request(request, first, scheme, spoken.target)
+            self._add_unreadable(client.payloads, conversation, client.target)
+        for request, scheme in client.requests:
+            self._add_request(request, first, scheme, client.target)
         is_ftp_data = first.address in self._ftp_servers and first.port in FTP_DATA_PORTS
-        for protocol, said in [("ftp-data", spoken.clear)] if is_ftp_data else spoken.messages:
-            self._add_message(protocol, said, first, spoken.target)
+        for protocol, sent_data in [("ftp-data", client.clear)] if is_ftp_data else client.messages:
+            self._add_message(protocol, sent_data, first, client.target)
             if protocol == "ftp":
                 self._ftp_servers.add(first.address)
-        self._look_for_leaks(spoken.handshakes + spoken.clear, first, spoken.target)
+        self._look_for_leaks(client.handshakes + client.clear, first, client.target)
 
     def read_names(self) -> None:
-        """What is cut into labels is joined again: all of them, and also without the counters between them."""
+        """Look for leaks in DNS labels, which are joined both with and without the short counters between them."""
         by_domain = defaultdict[str, dict[str, DnsQuery]](dict)
         for query in self.queries.values():
             by_domain[".".join(query.name.split(".")[-2:])].setdefault(query.name, query)
@@ -238,13 +238,13 @@ class _Decoder:
         if self._unread_streams:
             found.append(gaps.UNDECODED_PACKETS.gap("A connection breaks off HTTP/2 or WebSocket, and goes on."))
         if only_quic := self._only_over_quic():
-            found.append(gaps.QUIC_UNANSWERED.gap(f"That was to {some_of(only_quic)}."))
+            found.append(gaps.QUIC_UNANSWERED.gap(f"It contacted {some_of(only_quic)}."))
         if self._refusing:
-            found.append(gaps.TLS_REFUSED.gap(f"That was with {some_of(self._refusing)}."))
+            found.append(gaps.TLS_REFUSED.gap(f"It contacted {some_of(self._refusing)}."))
         if self._not_fetched:
             found.append(gaps.NOT_FETCHED.gap(f"The live web did not give {some_of(list(self._not_fetched))}."))
         if faked := sum(not download.staged for download in self.downloads.values()):
-            found.append(gaps.FAKED_DOWNLOAD.gap(f"That is {faked:,} of {len(self.downloads):,}."))
+            found.append(gaps.FAKED_DOWNLOAD.gap(f"This affects {faked:,} of {len(self.downloads):,} downloads."))
         return found
 
 
@@ -258,7 +258,7 @@ def decode_traffic(
     secrets: Sequence[Secret] = (),
     identity: Sequence[Secret] = (),
 ) -> Traffic:
-    """`frames` are those of the capture, each with its time."""
+    """Decode a run's traffic. `frames` are the captured frames, each with its time."""
     decoder = _Decoder(secrets, identity)
     dissector = Dissector()
     for packet in dissector.packets(frames):

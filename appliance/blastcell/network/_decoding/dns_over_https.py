@@ -20,7 +20,7 @@ class Asked(NamedTuple):
 
 
 def asked_in(url: str, body: bytes) -> Asked | None:
-    """None for any other request."""
+    """Return the DNS query in a web request, or None if it has none."""
     if DNS_QUERY.match(body):
         return Asked(body)
     path, _, query = url.partition("?")

@@ -1,7 +1,6 @@
-"""Reading a pcap into packets, with dpkt. scapy dissects thirty times slower, so it only splits the file.
+"""Reading a pcap into packets. scapy splits the file, and the fixed IP, TCP and UDP headers are unpacked here.
 
-The walks past VLAN tags and IPv6's extension headers are ours. dpkt raises on a fragment that has options, and reads a
-later fragment as if it were the first, so a sample could hide behind either.
+scapy's own dissection is too slow for a capture of 256 MiB. docs/performance.md has the measurement.
 """
 
 import logging
@@ -9,9 +8,8 @@ import socket
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
-import dpkt
 from scapy.error import Scapy_Exception
 from scapy.utils import RawPcapReader
 
@@ -24,6 +22,9 @@ SYN = 0x02
 ACK = 0x10
 
 _GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
+_IPV4_HEADER = struct.Struct("!BxHHHxB2x4s4s")
+_TCP_HEADER = struct.Struct("!4xI4xBB6x")
+_MORE_FRAGMENTS = 0x2000
 _IPV4 = b"\x08\x00"
 _IPV6 = b"\x86\xdd"
 _ARP = (b"\x08\x06", b"\x80\x35")  # QEMU announces a restored guest in reverse ARP.
@@ -42,7 +43,7 @@ _OWN_ADDRESSES = (socket.inet_aton(GUEST_ADDRESSES[0]), socket.inet_pton(socket.
 
 
 class Packet(NamedTuple):
-    """`address` and `port` are the far end's, whichever way the packet went."""
+    """One packet. `address` and `port` are those of the far end, whichever way it went."""
 
     time: float
     outbound: bool
@@ -59,12 +60,6 @@ class _UndecodableError(Exception):
     pass
 
 
-class _Ipv4(dpkt.ip.IP):  # type: ignore[misc]
-    """Leaves its payload as bytes, to be joined with the other fragments."""
-
-    _protosw: ClassVar[dict[int, Any]] = {}
-
-
 class _Datagram(NamedTuple):
     address: str
     protocol: int
@@ -72,7 +67,7 @@ class _Datagram(NamedTuple):
 
 
 def _is_the_kernels_own(datagram: _Datagram) -> bool:
-    """Neighbour discovery, and errors that quote a packet which the guest was sent, are not the sample's work."""
+    """Tell whether an ICMP message is the kernel's neighbour discovery, or its error about a packet that it got."""
     kind = datagram.segment[0]
     if datagram.protocol == _ICMPV6 and kind in _NEIGHBOURLY:
         return True
@@ -91,11 +86,15 @@ def _packet(time: float, datagram: _Datagram, *, outbound: bool) -> Packet | Non
         return Packet(time, outbound, "icmp", address, 0, 0, segment[8:]) if is_wanted else None
     if protocol not in (_TCP, _UDP):
         return Packet(time, outbound, f"ip{protocol}", address, 0, 0, segment)
-    header = dpkt.tcp.TCP(segment) if protocol == _TCP else dpkt.udp.UDP(segment)
-    ports = (header.dport, header.sport) if outbound else (header.sport, header.dport)
+    ports = struct.unpack_from("!HH4x", segment)
+    port, local_port = reversed(ports) if outbound else ports
     if protocol == _UDP:
-        return Packet(time, outbound, "udp", address, *ports, header.data)
-    return Packet(time, outbound, "tcp", address, *ports, header.data, header.seq, header.flags)
+        return Packet(time, outbound, "udp", address, port, local_port, segment[8:])
+    sequence, offset_field, flags = _TCP_HEADER.unpack_from(segment)
+    header_length = (offset_field >> 4) * 4
+    if header_length < _TCP_HEADER.size:
+        raise _UndecodableError
+    return Packet(time, outbound, "tcp", address, port, local_port, segment[header_length:], sequence, flags)
 
 
 def _past_options(protocol: int, segment: bytes) -> tuple[int, bytes]:
@@ -108,7 +107,7 @@ def _past_options(protocol: int, segment: bytes) -> tuple[int, bytes]:
 
 
 class Dissector:
-    """Every frame from the guest gives a packet, is the housekeeping of its kernel, or counts in `undecoded`."""
+    """Turns frames into packets. A frame from the guest that cannot be decoded is counted in `undecoded`."""
 
     def __init__(self) -> None:
         self._fragments = Fragments()
@@ -119,12 +118,18 @@ class Dissector:
         return self._undecodable + self._fragments.unfinished
 
     def _ipv4(self, data: bytes, outbound: bool) -> _Datagram | None:
-        ip = _Ipv4(data)
-        segment: bytes | None = ip.data
-        if segment and (ip.offset or ip.mf):
-            name = struct.pack("!HB4s4s", ip.id, ip.p, ip.src, ip.dst)
-            segment = self._fragments.add(name, ip.offset * 8, segment, is_last=not ip.mf)
-        return None if segment is None else _Datagram(socket.inet_ntoa(ip.dst if outbound else ip.src), ip.p, segment)
+        first_byte, length, number, offset_field, protocol, source, destination = _IPV4_HEADER.unpack_from(data)
+        header_length = (first_byte & 0x0F) * 4
+        if header_length < _IPV4_HEADER.size:
+            raise _UndecodableError
+        segment: bytes | None = data[header_length : length or None]
+        offset = (offset_field & 0x1FFF) * 8
+        is_last = not offset_field & _MORE_FRAGMENTS
+        if segment and (offset or not is_last):
+            name = struct.pack("!HB4s4s", number, protocol, source, destination)
+            segment = self._fragments.add(name, offset, segment, is_last=is_last)
+        address = socket.inet_ntoa(destination if outbound else source)
+        return None if segment is None else _Datagram(address, protocol, segment)
 
     def _ipv6(self, data: bytes, outbound: bool) -> _Datagram | None:
         if len(data) < 40:
@@ -136,8 +141,10 @@ class Dissector:
             return _Datagram(address, protocol, segment)
         if len(segment) < 8:
             raise _UndecodableError
-        protocol, endpoint = struct.unpack_from("!BxH", segment)
-        whole = self._fragments.add(segment[4:8] + data[8:40], endpoint & 0xFFF8, segment[8:], is_last=not endpoint & 1)
+        protocol, offset_field = struct.unpack_from("!BxH", segment)
+        whole = self._fragments.add(
+            segment[4:8] + data[8:40], offset_field & 0xFFF8, segment[8:], is_last=not offset_field & 1
+        )
         return None if whole is None else _Datagram(address, *_past_options(protocol, whole))
 
     def _datagram(self, frame: bytes, outbound: bool) -> _Datagram | None:
@@ -160,13 +167,13 @@ class Dissector:
                 datagram = self._datagram(frame, outbound)
                 if datagram and (packet := _packet(time, datagram, outbound=outbound)):
                     yield packet
-            except (_UndecodableError, dpkt.UnpackError):
+            except (_UndecodableError, struct.error):
                 if outbound:
                     self._undecodable += 1
 
 
 def frames(path: Path) -> Iterator[tuple[float, bytes]]:
-    """Each frame of a pcap, with its time. A last one that was cut short gives what it has."""
+    """Yield each frame of a pcap with its time. A last frame that was cut short is yielded as it is."""
     with readable_part(path) as file:
         try:
             reader = RawPcapReader(file)  # type: ignore[arg-type]

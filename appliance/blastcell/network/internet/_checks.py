@@ -8,14 +8,14 @@ from blastcell.model.machine import PUBLIC_ADDRESS
 from blastcell.network.internet._content import Served
 
 _NOTHING = Served("", b"")
-_PLACE = {
+_LOCATION = {
     **dict.fromkeys(("ip", "query", "origin", "ip_addr"), PUBLIC_ADDRESS),
     **dict.fromkeys(("country", "countryCode", "country_code"), "NL"),
     "city": "Amsterdam",
     "status": "success",
     "success": True,
 }
-_AS_JSON = Served("application/json", json.dumps(_PLACE).encode() + b"\n")
+_AS_JSON = Served("application/json", json.dumps(_LOCATION).encode() + b"\n")
 _ASKS_ITS_ADDRESS = re.compile(
     r"ifconfig\.|ipify|icanhazip|ipinfo|ip-api|ipapi\.|ipwho|geoip|ident\.me|checkip|my-?ip|ipecho|/ip$"
 )
@@ -44,13 +44,13 @@ _ANSWERS = {
 
 
 def answer_check(url: str) -> Served | None:
-    """None if the URL is not such a check. An answer without a media type has no content."""
+    """Answer a connectivity check, or return None if the URL is not one. No media type means no content."""
     key = staged_url_key(url).lower()
-    endpoint = key.partition("?")[0]
+    path = key.partition("?")[0]
     for pattern, served in _ANSWERS.items():
-        if re.search(f"(?:{pattern})$", endpoint):
+        if re.search(f"(?:{pattern})$", path):
             return served
-    if not _ASKS_ITS_ADDRESS.search(endpoint):
+    if not _ASKS_ITS_ADDRESS.search(path):
         return None
-    ends_its_line = not re.search(r"ipify|ident\.me|ifconfig\.me|ipinfo|ipecho", endpoint)
+    ends_its_line = not re.search(r"ipify|ident\.me|ifconfig\.me|ipinfo|ipecho", path)
     return _AS_JSON if "json" in key else _text(PUBLIC_ADDRESS + ("\n" if ends_its_line else ""))

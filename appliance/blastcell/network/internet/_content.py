@@ -49,13 +49,13 @@ def media_type(key: str) -> str:
 
 
 def as_staged(key: str, content: bytes, for_a_browser: bool) -> Served:
-    """A page's address often does not say that it is one."""
+    """Choose the media type of staged content. A page's URL often does not show that it is one."""
     is_a_page = for_a_browser and _PAGE_START.match(content) and not _file_name(key).endswith(_NOT_SHOWN_AS_HTML)
     return Served("text/html" if is_a_page else media_type(key), content)
 
 
 def _archive(name: str) -> bytes:
-    """One program, named after the archive."""
+    """Make an archive that holds one harmless script, named after the archive."""
     stem = name.partition(".")[0][:64] or "setup"
     buffer = io.BytesIO()
     if name.endswith(".zip"):
@@ -71,7 +71,7 @@ def _archive(name: str) -> bytes:
 
 
 def invent(key: str, for_a_browser: bool) -> Served:
-    """`key` is a URL without its scheme."""
+    """Make up content for a URL. `key` is the URL without its scheme."""
     name = _file_name(key)
     suffix = posixpath.splitext(name)[1]
     if suffix in (".zip", ".tar", *_COMPRESSORS):

@@ -1,4 +1,4 @@
-"""Noting in the journal when the simulated internet fails the guest, so that silence is not taken for innocence."""
+"""Recording the simulated internet's own faults, so that a sample which got no answer is not taken for clean."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ _MAX_NOTES = 100
 
 
 class Faults(logging.Handler):
-    """It is also a log handler, because asyncio and the mail and FTP servers catch what goes wrong and only log it."""
+    """Records faults. It is also a log handler, because asyncio and the mail and FTP servers only log theirs."""
 
     def __init__(self, world: World) -> None:
         super().__init__(logging.ERROR)

@@ -57,7 +57,7 @@ async def _serve_by_the_book(peer: Peer, connection: h11.Connection) -> Peer | N
 
 
 async def _serve_leniently(peer: Peer, first: bytes) -> Peer | None:
-    """Samples write their requests by hand, and real servers put up with much."""
+    """Answer a malformed request, as real servers do. Samples write their requests by hand."""
     method, _, rest = first.partition(b" ")
     target = rest.partition(b" HTTP/")[0]
     if method == b"CONNECT":
@@ -70,7 +70,7 @@ async def _serve_leniently(peer: Peer, first: bytes) -> Peer | None:
 
 
 async def serve_http(peer: Peer, first: bytes) -> Peer | None:
-    """Returns the tunnel, if the client asks for one."""
+    """Serve HTTP/1 on a connection. Return the tunnel if the client asks for one."""
     connection = h11.Connection(h11.SERVER)
     connection.receive_data(first)
     try:

@@ -70,7 +70,7 @@ class _Session:
         self._window_opened.set()
 
     async def _read(self) -> bytes:
-        """A client that waits for an answer is not an idle one."""
+        """Read from the client. While it waits for an answer, it does not count as idle."""
         while self._answering:
             with contextlib.suppress(TimeoutError):
                 return await self._peer.read()

@@ -21,14 +21,14 @@ _PROTECTS_DATA = re.compile(rb"(PBSZ \d+|PROT [CP])\r?\n", re.IGNORECASE)
 
 
 class _AnyLine(SMTP):
-    """Samples send a whole file as one line, and real servers take it."""
+    """An SMTP server that accepts very long lines, since samples send a whole file as one."""
 
     line_length_limit = 32 << 20
     command_size_limit = 1 << 16
 
 
 class _Mailbox:
-    """The capture already has the mail, so nothing is kept."""
+    """An SMTP handler that stores nothing, since the capture already has the mail."""
 
     async def handle_EHLO(self, server: SMTP, session: Any, envelope: Any, host: str, lines: list[str]) -> list[str]:
         session.host_name = host
@@ -45,7 +45,7 @@ class _AnyPassword(aioftp.MemoryUserManager):
 
 
 class _AnyFile(aioftp.Server):
-    """Whatever folder or file is asked for is there."""
+    """An FTP server on which every requested folder or file exists."""
 
     def __init__(self, world: World, ends: dict[int, Ends]) -> None:
         users = _AnyPassword([aioftp.User()])
@@ -88,7 +88,7 @@ async def _from_guest(peer: Peer, writer: asyncio.StreamWriter, data: bytes) -> 
 
 
 async def splice(peer: Peer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, first: bytes = b"") -> None:
-    """Until the server's side closes."""
+    """Copy data both ways between the guest and a local server, until the server closes."""
     with contextlib.closing(writer):
         async with asyncio.TaskGroup() as tasks:
             upwards = tasks.create_task(_from_guest(peer, writer, first))
@@ -112,7 +112,7 @@ class MailAndFtp:
         await self._relay(peer, first, *await asyncio.open_connection(sock=ours))
 
     async def serve_ftp(self, peer: Peer, first: bytes) -> None:
-        """aioftp is called at the address that the guest called, so that its answers to PASV name that address."""
+        """Relay to aioftp at the address that the guest called, so that its answers to PASV name that address."""
         self._ftp_started = self._ftp_started or asyncio.create_task(self._ftp.start(None, _FTP_PORT))
         await self._ftp_started
         reader, writer = await asyncio.open_connection(peer.ends.address, _FTP_PORT)

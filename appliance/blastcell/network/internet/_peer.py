@@ -57,7 +57,7 @@ class Peer:
         return cls(_Wire(connection), world, Ends(address, port, connection.getpeername()[1]))
 
     def tunnel_to(self, target: Target, early: bytes = b"") -> "Peer":
-        """The same connection, as the server behind the proxy sees it. `early` has already come through."""
+        """Return this connection as the server behind a proxy sees it. `early` is data that has already arrived."""
         inner = Peer(self, self.world, self.ends, target)
         inner._unread = early
         return inner
@@ -71,20 +71,20 @@ class Peer:
         return self.target.port if self.target else self.ends.port
 
     def host(self, usual_port: int) -> str:
-        """As a URL has it."""
+        """Return the host that the guest called, as a URL writes it."""
         if self.target is None:
             return self.world.host(self.ends, usual_port)
         host = f"[{self.target.host}]" if ":" in self.target.host else self.target.host
         return host if self.port == usual_port else f"{host}:{self.port}"
 
     def start_tls(self, hello: bytes = b"") -> None:
-        """The handshake happens during the next read."""
+        """Switch to TLS. The handshake happens during the next read."""
         context = self.world.certificates.context_for(self.target.host if self.target else self.ends.address)
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
         self._incoming.write(hello)
 
     async def read(self, seconds: float = _PATIENCE) -> bytes:
-        """Empty at the end. `seconds` counts from the end of any handshake; after it, this raises TimeoutError."""
+        """Read data, or nothing at the end. Raise TimeoutError after `seconds`, counted from any handshake's end."""
         if data := self._unread:
             self._unread = b""
             return data

@@ -14,7 +14,7 @@ _NO_CONTENT = 204
 
 
 def url_of(peer: Peer, host: str, target: str) -> str:
-    """`host` is what the request says, if anything."""
+    """Build a request's full URL. `host` is the value of its Host header, if it has one."""
     scheme, port = ("https", 443) if peer.is_encrypted else ("http", 80)
     return f"{scheme}://{host or peer.host(port)}{target}" if target.startswith("/") else target
 
@@ -35,7 +35,7 @@ def _content(peer: Peer, request: WebRequest) -> Served:
 
 
 def simulated_answer(peer: Peer, request: WebRequest) -> WebAnswer:
-    """Every request succeeds."""
+    """Answer a request from the simulated web, where every request succeeds."""
     content = _content(peer, request)
     headers = [(b"Server", b"nginx"), (b"Date", email.utils.formatdate(usegmt=True).encode())]
     if not content.media_type:
@@ -44,7 +44,7 @@ def simulated_answer(peer: Peer, request: WebRequest) -> WebAnswer:
 
 
 async def answer_request(peer: Peer, request: WebRequest) -> tuple[WebAnswer, bytes]:
-    """From the live web if the network has a proxy. Returns the head, with its length, and the body to send."""
+    """Answer from the live web if the network has a proxy, or else by simulation. Return the head and the body."""
     reply = await peer.world.fetch_live(request, peer.ends) or simulated_answer(peer, request)
     has_body = reply.status not in (_NO_CONTENT, 304) and request.method != "HEAD"
     length = (b"Content-Length", b"%d" % len(reply.body))

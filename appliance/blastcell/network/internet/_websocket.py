@@ -27,7 +27,7 @@ async def _next_data(peer: Peer) -> bytes:
 
 
 async def serve_websocket(peer: Peer, headers: dict[bytes, bytes], early: bytes) -> None:
-    """`headers` are those of the request to upgrade, in lower case."""
+    """Serve a WebSocket. `headers` are those of the upgrade request, with names in lower case."""
     await peer.write(_acceptance(headers))
     connection = Connection(ConnectionType.SERVER)
     answers = 0

@@ -18,7 +18,7 @@ _SERVER_DAYS = 500  # Cut sleeps move a guest's clock by up to 400 days.
 
 
 class Authority(Struct, frozen=True):
-    """In PEM. Every server shares `server_key`."""
+    """A certificate authority, in PEM form. All simulated servers share `server_key`."""
 
     certificate: str
     key: str
@@ -41,7 +41,7 @@ def _draft(subject: x509.Name, key: rsa.RSAPrivateKey, days: int) -> x509.Certif
 
 
 def new_authority() -> Authority:
-    """A fresh certificate authority, and the key that its servers share."""
+    """Create a certificate authority, and the key that its servers share."""
     key, server_key = (rsa.generate_private_key(65537, 2048) for _ in range(2))
     name = _name(f"Global Root CA {os.urandom(2).hex().upper()}")
     signs_certificates = x509.KeyUsage(
@@ -112,7 +112,7 @@ class Certificates:
         return context
 
     def new_keys(self) -> bytes:
-        """The lines that OpenSSL has logged since the last call."""
+        """Return the TLS keys that OpenSSL has logged since the last call."""
         return os.read(self._key_log, 1 << 20)
 
     def _choose(self, connection: ssl.SSLObject | ssl.SSLSocket, name: str | None, _: object) -> None:

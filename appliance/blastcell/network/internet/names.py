@@ -27,7 +27,7 @@ def address_for(name: str) -> str:
 
 
 def answer(query: bytes, resolved: Callable[[str, str], None] = lambda name, address: None) -> bytes | None:
-    """The reply to one DNS message, or None if it is not a query."""
+    """Return the reply to one DNS message, or None if it is not a query."""
     try:
         request = dns.message.from_wire(query, ignore_trailing=True)
         if not request.question:
@@ -50,7 +50,7 @@ def answer(query: bytes, resolved: Callable[[str, str], None] = lambda name, add
 
 
 def answer_as_json(query: bytes, resolved: Callable[[str, str], None]) -> bytes:
-    """For a query that we made ourselves, in the form that public resolvers use."""
+    """Answer a query that we built ourselves, in the JSON form of public resolvers."""
     reply = dns.message.from_wire(answer(query, resolved) or query)
     questions = [{"name": str(one.name), "type": one.rdtype} for one in reply.question]
     answers = [{"name": str(one.name), "type": one.rdtype, "TTL": _TTL, "data": str(one[0])} for one in reply.answer]

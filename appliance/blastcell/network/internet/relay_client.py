@@ -14,24 +14,24 @@ _AT_ONCE = 8
 
 
 class RelayClient:
-    """Hands a connection to the relay, if it is for a place that the slot's allowlist names."""
+    """Passes a connection to the relay if its endpoint is on the slot's allowlist."""
 
     def __init__(self, relay: socket.socket, allowed: Sequence[Endpoint], *, has_proxy: bool = False) -> None:
         self.has_proxy = has_proxy
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._limit = asyncio.Semaphore(_AT_ONCE)
         self._relay = relay
-        self._places = {
+        self._endpoints = {
             (str(literal(endpoint.host) or address_for(endpoint.host)), endpoint.port): endpoint for endpoint in allowed
         }
 
     def takes(self, connection: socket.socket) -> bool:
-        if endpoint := self._places.get(connection.getsockname()[:2]):
+        if endpoint := self._endpoints.get(connection.getsockname()[:2]):
             socket.send_fds(self._relay, [msgspec.json.encode(endpoint)], [connection.fileno()])
         return endpoint is not None
 
     async def fetch(self, request: WebRequest) -> WebAnswer:
-        """From the live web."""
-        async with self._turns:
+        """Ask the relay to fetch a request from the live web."""
+        async with self._limit:
             ours, theirs = socket.socketpair()
             try:
                 with theirs:

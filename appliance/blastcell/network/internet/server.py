@@ -1,4 +1,4 @@
-"""Answering every address and port, and telling protocols apart by what the guest says."""
+"""Answering every address and port, and telling protocols apart by what the guest sends."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,7 @@ import re
 import socket
 
 from blastcell.model.machine import FTP_DATA_PORTS
-from blastcell.network import _signatures as openings
+from blastcell.network import _signatures as signatures
 from blastcell.network import _socks as socks
 from blastcell.network.bridge import Listeners
 from blastcell.network.internet._datagrams import Datagrams
@@ -48,7 +48,7 @@ async def _serve_dns(peer: Peer, pending: bytes) -> None:
 
 
 async def _opening(peer: Peer) -> bytes:
-    """The first thing that the guest says, inside TLS if it begins with that."""
+    """Return the guest's first bytes, decrypted if the connection begins with TLS."""
     greeting = b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n" if peer.port == 22 else b"220 Service ready\r\n"
     try:
         first = await peer.read(0.2 if peer.port in (465, 990) and peer.is_encrypted else _silence(peer))
@@ -65,24 +65,24 @@ def _silence(peer: Peer) -> float:
     return _SILENCE.get(peer.port, _USUAL_SILENCE) * peer.world.time_scale
 
 
-async def _serve_socks(peer: Peer, said: bytes) -> Peer | None:
+async def _serve_socks(peer: Peer, sent_data: bytes) -> Peer | None:
     replied = 0
-    while len(said) < _MAX_SOCKS_BYTES or not replied:
-        handshake = socks.handshake(said)
+    while len(sent_data) < _MAX_SOCKS_BYTES or not replied:
+        handshake = socks.handshake(sent_data)
         await peer.write(handshake.replies[replied:])
         replied = len(handshake.replies)
         if handshake.host:
-            return peer.tunnel_to(Target(handshake.host, handshake.port), said[handshake.end :])
+            return peer.tunnel_to(Target(handshake.host, handshake.port), sent_data[handshake.end :])
         if not (more := await peer.read()):
             break
-        said += more
+        sent_data += more
     return None
 
 
 async def _converse(peer: Peer, relayed: MailAndFtp) -> Peer | None:
-    """Returns the tunnel, if that is what the guest asks for."""
+    """Serve one connection in whatever protocol it speaks. Return the tunnel if the guest asks for one."""
     first = await _opening(peer)
-    if first.startswith(openings.HTTP2_PREFACE[:8]):
+    if first.startswith(signatures.HTTP2_PREFACE[:8]):
         await serve_http2(peer, first)
         return None
     if _HTTP.match(first):
@@ -90,11 +90,11 @@ async def _converse(peer: Peer, relayed: MailAndFtp) -> Peer | None:
     if socks.begins(first) and peer.port != 53:
         return await _serve_socks(peer, first)
     servers = (
-        (openings.SMTP, relayed.serve_mail),
-        (openings.IRC_FIRST_LINE, serve_irc),
-        (openings.FTP, relayed.serve_ftp),
-        (openings.STRATUM, serve_stratum),
-        (openings.DNS_OVER_TCP, _serve_dns),
+        (signatures.SMTP, relayed.serve_mail),
+        (signatures.IRC_FIRST_LINE, serve_irc),
+        (signatures.FTP, relayed.serve_ftp),
+        (signatures.STRATUM, serve_stratum),
+        (signatures.DNS_OVER_TCP, _serve_dns),
     )
     otherwise = _serve_dns if peer.port in (53, 853) else _listen_only
     await next((serve for opening, serve in servers if opening.match(first)), otherwise)(peer, first)
@@ -157,5 +157,5 @@ async def _serve(listeners: Listeners, world: World, pipeline: socket.socket) ->
 
 
 def serve_internet(listeners: Listeners, world: World, pipeline: socket.socket) -> None:
-    """For as long as the slot lasts. Whatever comes from `pipeline` is echoed, as a sign of life."""
+    """Serve until the slot ends. Whatever comes from `pipeline` is echoed, as a sign of life."""
     asyncio.run(_serve(listeners, world, pipeline))

@@ -21,23 +21,23 @@ _MAX_NAMES = 50_000
 _DNS_MESSAGE_BYTES = 1 << 16
 
 
-class Scene(Struct, frozen=True):
-    """Sent just before the sample starts, with the journal's file and a file that holds the stages end to end."""
+class InternetSettings(Struct, frozen=True):
+    """A run's settings for the simulated internet. It passes the journal, and a file with all staged content."""
 
     authority: Authority
-    stages: tuple[tuple[str, int], ...]  # a URL and its length
+    staged: tuple[tuple[str, int], ...]  # a URL and its length
     allowed: tuple[Endpoint, ...] = ()  # With any, a socket to the relay comes too.
     has_proxy: bool = False  # The same.
     mirrors: tuple[Endpoint, ...] = ()  # With any, a last socket to the relay comes, which the pipeline soon shuts.
 
 
 class World:
-    """All that one slot's simulated servers share: certificates, stages and the journal."""
+    """All that one slot's simulated servers share: certificates, staged content and the journal."""
 
     def __init__(
         self,
         authority: Authority,
-        stages: Mapping[str, bytes],
+        staged: Mapping[str, bytes],
         journal: BinaryIO,
         relay_client: RelayClient | None = None,
         time_scale: float = 1,
@@ -47,12 +47,12 @@ class World:
         self.time_scale = time_scale
         self.relay_client = relay_client
         self.certificates = Certificates(authority)
-        self._stages = {staged_url_key(url): content for url, content in stages.items()}
+        self._staged = {staged_url_key(url): content for url, content in staged.items()}
         self._journal = journal
         self._names: dict[str, str] = {}
 
     def hands_out(self, connection: socket.socket) -> bool:
-        """Whether the relay has it now. Once the way to the mirrors is shut, they are simulated like any host."""
+        """Pass a connection to the relay if it is allowed, and tell whether it was. Closed mirrors are simulated."""
         with contextlib.suppress(ConnectionError):
             if self.to_mirrors and self.to_mirrors.takes(connection):
                 return True
@@ -65,13 +65,13 @@ class World:
             os._exit(1)  # This ends the slot, so that a run with a hole in its record is not taken for a quiet one.
 
     def note_keys(self, ends: Ends) -> None:
-        """Those of any TLS handshake that has got further since the last call."""
+        """Write the keys of any new TLS handshake to the journal."""
         if keys := self.certificates.new_keys():
             self.note(Note.KEYS, ends, keys)
 
     @property
     def body_limit(self) -> int:
-        """How much of a request's body a server needs: enough for the relay to refuse it, or else for a DNS query."""
+        """Return how much of a request's body to keep: enough for the relay to refuse it, or else for a DNS query."""
         return 2 * MAX_REQUEST_BYTES if self.relay_client and self.relay_client.has_proxy else _DNS_MESSAGE_BYTES
 
     def resolved(self, name: str, address: str) -> None:
@@ -82,16 +82,16 @@ class World:
         host = self._names.get(ends.address) or (f"[{ends.address}]" if ":" in ends.address else ends.address)
         return host if ends.port == usual_port else f"{host}:{ends.port}"
 
-    def _stage(self, url: str) -> bytes | None:
-        """A stage that was given without a query stands for that URL with any query."""
+    def _staged_content(self, url: str) -> bytes | None:
+        """Return the content that was staged for a URL. Content staged without a query answers any query."""
         key = staged_url_key(url)
-        return self._stages.get(key, self._stages.get(key.partition("?")[0]))
+        return self._staged.get(key, self._staged.get(key.partition("?")[0]))
 
     def is_staged(self, url: str) -> bool:
-        return self._stage(url) is not None
+        return self._staged_content(url) is not None
 
     async def fetch_live(self, request: WebRequest, ends: Ends) -> WebAnswer | None:
-        """None if the network has no proxy, or if the analyst has staged that address."""
+        """Fetch from the live web. Return None if the network has no proxy, or if content was staged for the URL."""
         if not (self.relay_client and self.relay_client.has_proxy) or self.is_staged(request.url):
             return None
         answer = await self.relay_client.fetch(request)
@@ -104,7 +104,7 @@ class World:
 
     def download(self, url: str, ends: Ends, *, for_a_browser: bool = False, noted: bool = True) -> Served:
         key = staged_url_key(url)
-        staged = self._stage(url)
+        staged = self._staged_content(url)
         content = invent(key, for_a_browser) if staged is None else as_staged(key, staged, for_a_browser)
         if noted:
             self.note(Note.FAKED if staged is None else Note.STAGED, ends, url.encode(errors="replace"))
