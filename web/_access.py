@@ -1,4 +1,4 @@
-"""Who is asking, and whether they may. Every route needs at least a viewer unless it is marked as open."""
+"""Authentication and access control. Every route needs at least a viewer, unless it is marked as open."""
 
 import contextlib
 import re
@@ -24,7 +24,7 @@ from blastcell.store.history.search import search
 
 from ._backend import backend
 from ._sessions.hosts import E2B_SANDBOX, previewed
-from ._sessions.passes import preview_account, sandbox_account
+from ._sessions.tokens import preview_account, sandbox_account
 
 API = "/api/v1"
 FAULT = "blastcell.fault"  # In the environ: the error that kept the request from being taken in whole.
@@ -45,7 +45,7 @@ _MOST_PARTS = 50_100  # A folder of rules comes as one part for each file.
 
 
 def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View], View]:
-    """None opens the route to all."""
+    """Mark a route with the role that it needs. None opens it to everyone."""
 
     def mark(view: View) -> View:
         vars(view).update(role=role, takes_samples=takes_samples)
@@ -55,7 +55,7 @@ def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View],
 
 
 def dialect() -> str | None:
-    """Whose API the request is for. None for a page."""
+    """Return which API the request is for, or None if it is for a page."""
     if previewed():
         return "preview"
     return next((name for name, paths in _DIALECTS.items() if paths.match(request.path)), None)
@@ -79,7 +79,7 @@ def owns(analysis: AnalysisRecord) -> bool:
 
 
 def visible_analysis(number: int) -> AnalysisRecord:
-    """The report of someone else's session does not exist, but for an admin."""
+    """Return an analysis that the caller may see. Only an admin sees the report of someone else's session."""
     analysis = backend().store.analyses.get(number)
     if analysis.kind == "session" and analysis.owner != account().id and not account().may("admin"):
         raise NotFoundError(f"There is no analysis {number}.")
@@ -87,12 +87,12 @@ def visible_analysis(number: int) -> AnalysisRecord:
 
 
 def viewer() -> int | None:
-    """The id of the account whose private things alone may be found. None for an admin, who finds all."""
+    """Return the id of the account whose private items may be found, or None for an admin, who finds all."""
     return None if account().may("admin") else account().id
 
 
 def note_viewing(analysis: AnalysisRecord, what: str) -> None:
-    """Audit that a sample's content is shown. Reading must still work on a full disk."""
+    """Record in the audit log that a sample's content was shown. Reading must still work on a full disk."""
     with contextlib.suppress(DiskFullError):
         backend().store.audit.add_unless_recent(actor(), "viewed", f"analysis {analysis.id}, {what}")
 
@@ -108,7 +108,7 @@ def own_analysis(number: int) -> AnalysisRecord:
 
 
 def api_token() -> str:
-    """The one that the request has, if any."""
+    """Return the API token that the request carries, or "" if it has none."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     takes_other_forms = dialect() in ("cape", "cuckoo")
     if takes_other_forms and scheme.lower() == "basic" and (basic := request.authorization):
@@ -119,22 +119,22 @@ def api_token() -> str:
     return request.headers.get("X-API-Key", "").strip() if dialect() == "e2b" else ""
 
 
-def _bearer_of_a_pass() -> Account | None:
-    if place := previewed():
-        return preview_account(place) or sandbox_account(place.session)
+def _bearer_of_a_session_token() -> Account | None:
+    if previewed_port := previewed():
+        return preview_account(previewed_port) or sandbox_account(previewed_port.session)
     is_for_a_sandbox = request.path.startswith(f"{E2B_SANDBOX}/")
     return sandbox_account(request.headers.get("E2b-Sandbox-Id", 0, int)) if is_for_a_sandbox else None
 
 
 def _identify() -> Account | None:
-    """The API never takes a cookie, so no page can call it in a user's name."""
+    """Find the caller's account. The API never takes a cookie, so no page can call it in a user's name."""
     if not is_api():
         return backend().logins.account(session["login"]) if "login" in session else None
-    return _bearer_of_a_pass() or backend().store.tokens.account(api_token())
+    return _bearer_of_a_session_token() or backend().store.tokens.account(api_token())
 
 
 def _admit_caller() -> ResponseReturnValue | None:
-    """By the request's head alone."""
+    """Check the caller's access by the request's headers alone, and return a redirect if a login is needed."""
     view = current_app.view_functions.get(request.endpoint or "")
     role = cast(Role | None, getattr(view, "role", "viewer"))
     g.account = _identify()
@@ -142,7 +142,9 @@ def _admit_caller() -> ResponseReturnValue | None:
         return None
     if role and g.account is None:
         if is_api() or request.accept_mimetypes.best == "application/json":
-            raise Unauthorized(_HOW_TO_GET_IN.get(dialect(), "Send a valid token, as `Authorization: Bearer TOKEN`."))
+            raise Unauthorized(
+                _HOW_TO_GET_IN.get(dialect(), "Send a valid token in the header Authorization: Bearer TOKEN.")
+            )
         return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
     if role and not account().may(role):
         raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
@@ -156,7 +158,7 @@ def _admit_caller() -> ResponseReturnValue | None:
 
 
 def room_for_body() -> int:
-    """How many bytes this caller may send to this route. None at all, if `admit` will refuse it anyway."""
+    """Return how many bytes this caller may send to this route. It is 0 if `admit` will refuse the request anyway."""
     with contextlib.suppress(ApplianceError, BadInputError, HTTPException, TryLaterError):
         if _admit_caller() is None:
             return request.max_content_length or 0
@@ -164,7 +166,7 @@ def room_for_body() -> int:
 
 
 def admit() -> ResponseReturnValue | None:
-    """Runs before any route reads the request's body."""
+    """Check access and the CSRF token. This runs before any route reads the request's body."""
     if request.endpoint == "static":
         return None
     refusal = _admit_caller()

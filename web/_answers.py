@@ -1,4 +1,4 @@
-"""Stored values in the shapes that the API gives them."""
+"""Converting stored values to the API's responses."""
 
 import msgspec
 from flask import Response

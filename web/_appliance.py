@@ -1,4 +1,4 @@
-"""The state of the appliance, and what is asked of its pipeline about rules."""
+"""The state of the appliance, and requests to its pipeline about rules."""
 
 import importlib.metadata
 import shutil
@@ -72,7 +72,7 @@ def _patience(stages: int) -> float:
 
 
 def rules() -> RuleList:
-    """The pipeline is asked only when the rule files have changed since it last compiled them."""
+    """List the rules. The pipeline is asked only when the rule files have changed since it last compiled them."""
     shared = backend()
     in_force = shared.rule_files.current()
     folder = compiled_folder(shared.home, in_force.files_digest)
@@ -84,7 +84,7 @@ def rules() -> RuleList:
 
 
 def rescore(number: int) -> int:
-    """Return the new revision."""
+    """Judge an analysis again, and return the number of the new revision."""
     shared = backend()
     shared.store.analyses.revision(shared.store.analyses.get(number))
     revision = ask(shared.home, Rescore(number), int, _patience(5))
@@ -114,7 +114,7 @@ def try_rules(text: str, numbers: list[int]) -> list[Trial]:
 
 
 def check_rules(text: str) -> list[Rule]:
-    """Raises BadInputError, with the line, unless all of it compiles."""
+    """List the rules in a text. Raise BadInputError, with the line, unless all of it compiles."""
     return ask(backend().home, CheckRules(text), list[Rule], _patience(1))
 
 

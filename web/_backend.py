@@ -1,4 +1,4 @@
-"""What the routes work with."""
+"""The store, the queue and the settings that all routes share."""
 
 import threading
 

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import contextvars
 import ipaddress
+import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,6 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from flask import Flask
-from uvicorn.middleware.wsgi import build_environ
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout, RequestURITooLarge
 from werkzeug.wsgi import FileWrapper
 
@@ -42,12 +42,34 @@ class _CallerGoneError(Exception):
     pass
 
 
+def _header_variables(headers: list[tuple[bytes, bytes]]) -> Environ:
+    """Convert headers to WSGI's variables. One with an underscore is dropped, because it could pass for another."""
+    variables: Environ = {}
+    for name, value in headers:
+        if b"_" not in name:
+            prefix = "" if name in (b"content-length", b"content-type") else "HTTP_"
+            key = prefix + name.decode("latin-1").upper().replace("-", "_")
+            earlier = f"{variables[key]}," if key in variables else ""
+            variables[key] = earlier + value.decode("latin-1")
+    return variables
+
+
 def _environ(scope: Any, body: Any, domain: str) -> Environ:
-    # WSGI spells both - and _ as _, so a header with an underscore could pass for another.
-    scope["headers"] = [(name, value) for name, value in scope["headers"] if b"_" not in name]
-    environ: Environ = dict(build_environ(scope, {"type": "http.disconnect"}, body))
-    environ["SERVER_PORT"] = str(environ["SERVER_PORT"])
-    environ["wsgi.file_wrapper"] = lambda file, size: FileWrapper(file, _PIECE_BYTES)
+    """Make the WSGI environ for an ASGI request."""
+    environ: Environ = _header_variables(scope["headers"]) | {
+        "REQUEST_METHOD": scope["method"],
+        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "QUERY_STRING": scope["query_string"].decode("latin-1"),
+        "SERVER_PROTOCOL": f"HTTP/{scope['http_version']}",
+        "SERVER_NAME": scope["server"][0],
+        "SERVER_PORT": str(scope["server"][1]),
+        "wsgi.url_scheme": scope["scheme"],
+        "wsgi.input": body,
+        "wsgi.errors": sys.stderr,
+        "wsgi.file_wrapper": lambda file, size: FileWrapper(file, _PIECE_BYTES),
+    }
+    if scope.get("client"):
+        environ["REMOTE_ADDR"] = scope["client"][0]
     may_be_a_proxy = ipaddress.ip_address(environ.get("REMOTE_ADDR", "::")).is_loopback
     if may_be_a_proxy and environ.get("HTTP_X_FORWARDED_PROTO") == "https":
         environ["wsgi.url_scheme"] = "https"
@@ -59,7 +81,7 @@ def _environ(scope: Any, body: Any, domain: str) -> Environ:
 
 
 class Bridge:
-    """An ASGI application. Larger bodies wait in files with no name, on the disk of `spool`."""
+    """The ASGI application. Large request bodies wait in unnamed files in `spool`."""
 
     def __init__(self, app: Flask, spool: Path, settings: Settings) -> None:
         self._domain = settings.sessions.domain
@@ -116,7 +138,7 @@ class Bridge:
             environ["CONTENT_LENGTH"] = str(size)
 
     def _messages(self, environ: Environ) -> Iterator[Message]:
-        """The application's answer, as ASGI has it."""
+        """Run the Flask application, and yield its response as ASGI messages."""
         head: Message = {"type": "http.response.start"}
 
         def start_response(status: str, headers: list[tuple[str, str]], *_: object) -> Any:
@@ -135,7 +157,7 @@ class Bridge:
         yield {"type": "http.response.body"}
 
     async def _respond(self, environ: Environ, receive: Receive, send: Send) -> None:
-        context = contextvars.Context()  # Flask keeps a streamed response's request here, and threads take turns.
+        context = contextvars.Context()  # Flask keeps a streamed response's request here, across threads.
         messages: Any = self._messages(environ)
         hang_up = asyncio.create_task(_hang_up(receive, has_body_left=FAULT in environ))
         try:
@@ -150,5 +172,5 @@ class Bridge:
 
 
 async def _hang_up(receive: Receive, *, has_body_left: bool) -> None:
-    """Returns when the caller has gone. Listening would ask it for a body that was refused, so then it never does."""
+    """Wait until the caller has gone. If its body was refused, wait for ever: listening would ask for that body."""
     await (asyncio.Future() if has_body_left else receive())

@@ -14,7 +14,7 @@ from ._backend import backend
 
 
 def analyses_in(case: CaseRecord) -> list[AnalysisRecord]:
-    """Those that the caller may see, oldest first."""
+    """List the analyses in a case that the caller may see, oldest first."""
     return find_analyses(f"case:{case.id}", MAX_IN_CASE)[0][::-1]
 
 

@@ -63,7 +63,7 @@ def _write_archive(fd: int, files: Iterable[Packed], form: str, options: dict[st
 
 
 def packed(files: Iterable[Packed], form: str, **options: str) -> Iterator[bytes]:
-    """Through a pipe, so that a download needs neither memory nor disk."""
+    """Stream an archive through a pipe, so that a download needs neither memory nor disk."""
     ours, theirs = os.pipe()
     threading.Thread(target=_write_archive, args=(theirs, files, form, options), daemon=True).start()
     with open(ours, "rb") as pipe:
@@ -85,7 +85,7 @@ def attachment(analysis: AnalysisRecord, content: Iterable[bytes], name: str, mi
 
 
 def kept_files(analysis: AnalysisRecord) -> list[Path]:
-    """What the run wrote."""
+    """List the files that the run wrote."""
     store = backend().store
     store.analyses.revision(analysis)
     folder = store.folder(analysis)
@@ -95,7 +95,7 @@ def kept_files(analysis: AnalysisRecord) -> list[Path]:
 
 
 def kept_file(analysis: AnalysisRecord, sha256: str) -> Path:
-    """Also a member's screenshot, which the report lists."""
+    """Return the path of a stored file, or of a member's screenshot that the report lists."""
     store = backend().store
     path = store.folder(analysis).files / sha256
     if len(sha256) == 64 and set(sha256) <= set("0123456789abcdef") and path.is_file():
@@ -106,7 +106,7 @@ def kept_file(analysis: AnalysisRecord, sha256: str) -> Path:
 
 
 def screenshot(analysis: AnalysisRecord, sha256: str) -> Response:
-    """Only one that the appliance encoded itself. While a sample runs, the pipeline says which those are."""
+    """Send a screenshot, but only one that the appliance encoded itself. During a run, the pipeline lists those."""
     shared = backend()
     if analysis.revision:
         known = shared.store.analyses.report(analysis).screenshots

@@ -45,24 +45,28 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
 }
 
 
-def _complaints(detail: object, field: str = "") -> Iterator[str]:
-    """marshmallow nests its messages by location, field and index."""
+def _validation_messages(detail: object, field: str = "") -> Iterator[str]:
+    """Yield marshmallow's error messages, which it nests by location, field and index."""
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            yield from _complaints(inner, field if isinstance(key, int) else str(key))
+            yield from _validation_messages(inner, field if isinstance(key, int) else str(key))
     else:
         yield f"{one_line(field, 60)}: {' '.join(map(str, detail)) if isinstance(detail, list) else detail}"
 
 
 def _explain(error: Exception) -> tuple[int, str, str]:
-    """The status, the code and the message."""
+    """Return the status, the code and the message for an error."""
     if isinstance(error, TryLaterError):
         return 429, error.code, str(error)
     for kind, (status, code) in _KINDS.items():
         if isinstance(error, kind):
             return status, code, str(error)
     if isinstance(error, HTTPError):
-        return 400, "bad_request", " ".join(_complaints(error.detail))[:2000] if error.detail else str(error.message)
+        return (
+            400,
+            "bad_request",
+            " ".join(_validation_messages(error.detail))[:2000] if error.detail else str(error.message),
+        )
     if isinstance(error, CSRFError):
         return 400, "csrf", "That form has expired or came from another site. Load the page again and retry."
     if isinstance(error, RequestEntityTooLarge):

@@ -21,19 +21,19 @@ def _test(query: Mapping[str, Any]) -> Callable[[Event], bool]:
     unwanted = refang(query.get("without", "")).casefold().split()
     actions = query.get("action", "").casefold().replace(",", " ").split()
 
-    def has_the_words(event: Event) -> bool:
-        said = "\n".join((event.subject, event.program, *event.details.values())).casefold()
+    def has_the_text(event: Event) -> bool:
+        text = "\n".join((event.subject, event.program, *event.details.values())).casefold()
         named = (f"{name}={value}" for name, value in event.details.items())
-        shown = refang("\n".join((said, event.action, event.result, *named))).casefold()
+        shown = refang("\n".join((text, event.action, event.result, *named))).casefold()
         has_all = all(word in shown for word in wanted)
-        return phrase in said and has_all and not any(word in shown for word in unwanted)
+        return phrase in text and has_all and not any(word in shown for word in unwanted)
 
     def is_wanted(event: Event) -> bool:
         return (
             (not actions or event.action in actions)
             and query.get("process") in (None, event.process)
             and query.get("result") in (None, "ok" if event.result == "ok" else "failed")
-            and (not (phrase or wanted or unwanted) or has_the_words(event))
+            and (not (phrase or wanted or unwanted) or has_the_text(event))
         )
 
     return is_wanted
@@ -44,13 +44,13 @@ def _moment(event: Event) -> tuple[float, int]:
 
 
 def stored_events(analysis: AnalysisRecord, revision: int | None, after: int = 0) -> Iterator[Event]:
-    """By id."""
+    """Yield the events of an analysis in the order of their ids."""
     store = backend().store
     return store.folder(analysis).events(store.analyses.revision(analysis, revision), after)
 
 
 def shortly_before(analysis: AnalysisRecord, revision: int | None, number: int) -> int:
-    """The `after` of a page, in order of time, that has this event near its top."""
+    """Return the `after` of a page, in order of time, that has this event near its top."""
     event = next(stored_events(analysis, revision, number - 1), None)
     earlier = (one for one in stored_events(analysis, revision) if event and _moment(one) < _moment(event))
     nearest = heapq.nlargest(_SHOWN_BEFORE + 1, earlier, key=_moment)
@@ -58,7 +58,7 @@ def shortly_before(analysis: AnalysisRecord, revision: int | None, number: int) 
 
 
 def event_page(analysis: AnalysisRecord, query: Mapping[str, Any]) -> EventPage:
-    """`query` is an EventQuery. In either order, its `after` is the id of the last event of the page before."""
+    """Return a page of events for an EventQuery. Its `after` is the id of the last event of the page before."""
     revision = query.get("revision")
     after = query.get("after", 0)
     limit = query["limit"]

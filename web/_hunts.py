@@ -9,13 +9,13 @@ from ._backend import backend
 
 
 def start(text: str, query: str) -> HuntRecord:
-    """Raises BadInputError at once if the rules or the search are wrong."""
+    """Start a hunt. Raise BadInputError at once if the rules or the search are wrong."""
     appliance.check_rules(text)
     return backend().store.hunts.start(actor(), account(), text, query)
 
 
 def own_hunt(number: int) -> HuntRecord:
-    """Other people's do not exist, but for an admin: they may have matched in a private session."""
+    """Return a hunt of the caller's. Only an admin sees other people's, which may have matched a private session."""
     hunt = backend().store.hunts.get(number)
     if viewer() not in (None, hunt.owner):
         raise NotFoundError(f"There is no hunt {number}.")

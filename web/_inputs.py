@@ -1,4 +1,4 @@
-"""What requests may hold. The API's specification is generated from these, and the pages' forms use them too."""
+"""The schemas of requests. The API's specification is generated from them, and the pages' forms use them too."""
 
 import shlex
 from collections.abc import Mapping
@@ -13,21 +13,22 @@ from werkzeug.datastructures import FileStorage, MultiDict
 from blastcell.evidence.folders import Upload
 from blastcell.model.api import Priority
 from blastcell.model.errors import BadInputError
-from blastcell.model.job import MAX_ARGUMENTS, MAX_PASSWORDS, MAX_PICKS, MAX_TIMEOUT, Options, parse_options
+from blastcell.model.job import Options, parse_options
 from blastcell.platforms.kinds import LAUNCHER_NAMES
 from blastcell.store.history.analyses import MAX_ID
 from blastcell.store.history.query import MAX_QUERY
 from blastcell.store.submissions import MAX_FILES
 
 MAX_WAIT = 60
+_REPEATED_FIELDS = {"passwords": "password", "members": "member"}  # A form repeats such a field for each value.
 
 
-def says(description: str) -> dict[str, str]:
+def described(description: str) -> dict[str, str]:
     return {"description": description}
 
 
 def number(description: str, least: int = 0, most: int = MAX_ID, **more: Any) -> fields.Integer:
-    return fields.Integer(validate=Range(least, most), metadata=says(description), **more)
+    return fields.Integer(validate=Range(least, most), metadata=described(description), **more)
 
 
 def _limit(default: int, most: int) -> fields.Integer:
@@ -38,49 +39,44 @@ def _after() -> fields.Integer:
     return number("The `next` of the page before.")
 
 
-class RunFields(Schema):
+def _option_field(name: str, schema: dict[str, Any]) -> "fields.Field[Any]":
+    """Make the form field for one of the `Options`. It only converts the type, as `parse_options` checks the rest."""
+    documented = {key: value for key, value in schema.items() if key not in ("type", "items", "pattern")}
+    if schema.get("type") == "array":
+        return fields.List(fields.String(), data_key=_REPEATED_FIELDS.get(name), metadata=documented)
+    if name == "launcher":  # The model does not know the kinds of sample.
+        return fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=documented)
+    return (fields.Integer if schema.get("type") == "integer" else fields.String)(metadata=documented)
+
+
+def _option_fields() -> Any:
+    """Return a schema with a field for each of the `Options`, but for those that come as files."""
+    options = msgspec.json.schema(Options)["$defs"]["Options"]["properties"]
+    uploaded = ("stages", "attachments")
+    return Schema.from_dict({name: _option_field(name, one) for name, one in options.items() if name not in uploaded})
+
+
+class RunFields(_option_fields()):  # type: ignore[misc]
     class Meta:
         unknown = RAISE
 
-    timeout = number(f"End the run after this many seconds. The default is {Options().timeout}.", 1, MAX_TIMEOUT)
-    user = fields.String(validate=OneOf(["root", "user"]), metadata=says("Who runs the sample. The default is root."))
-    profile = fields.String(metadata=says("The guest to use.") | {"examples": [Options().profile]})
-    args = fields.List(
-        fields.String(), validate=Length(max=MAX_ARGUMENTS), metadata=says("The sample's arguments, one to a field.")
-    )
-    network = fields.String(
-        metadata=says("`simulated`; `none`, which answers nothing; or one that an admin has opened to analyses.")
-        | {"examples": [Options().network]}
-    )
-    sleeps = fields.String(validate=OneOf(["cut", "real"]), metadata=says("`real` lets long sleeps last."))
     stage = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
-        metadata=says("Content for a URL that the sample fetches. Its URL is its `stage_url`, or else its file name."),
+        metadata=described("A file to serve when the sample downloads its `stage_url`, or else its file name."),
     )
-    parse_staged_url = fields.List(fields.String(), load_default=list, metadata=says("One for each `stage`, in order."))
-    launcher = fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=says("How to start it. The default is auto."))
-    passwords = fields.List(
-        fields.String(),
-        data_key="password",
-        validate=Length(max=MAX_PASSWORDS),
-        metadata=says("For a locked archive."),
-    )
-    members = fields.List(
-        fields.String(),
-        data_key="member",
-        validate=Length(max=MAX_PICKS),
-        metadata=says("Run only this member of an archive: its `path` in an earlier report."),
-    )
+    stage_url = fields.List(fields.String(), load_default=list, metadata=described("One for each `stage`, in order."))
     attachment = fields.List(
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
-        metadata=says("A file to put beside the sample. Those of a package are installed first, as its dependencies."),
+        metadata=described(
+            "A file to put beside the sample. Those of a package are installed first, as its dependencies."
+        ),
     )
     priority = fields.String(
         load_default="normal",
         validate=OneOf(get_args(Priority)),
-        metadata=says("Uploads from the web UI go ahead of all three."),
+        metadata=described("Uploads from the web UI go ahead of all three."),
     )
 
 
@@ -89,16 +85,16 @@ class SubmitFields(RunFields):
         fields.File(),  # type: ignore[no-untyped-call]
         load_default=list,
         validate=Length(max=MAX_FILES),
-        metadata=says("The sample. Repeat the field for more; all are accepted, or none."),
+        metadata=described("The sample. Repeat the field for more; all are accepted, or none."),
     )
     url = fields.List(
         fields.String(),
         load_default=list,
         validate=Length(max=MAX_FILES),
-        metadata=says("A URL as the sample. The guest fetches its `stage` and runs that."),
+        metadata=described("A URL as the sample. The guest fetches its `stage` and runs that."),
     )
     reuse = fields.Boolean(
-        load_default=False, metadata=says("Answer with an earlier analysis of the same file, options and rules.")
+        load_default=False, metadata=described("Answer with an earlier analysis of the same file, options and rules.")
     )
 
 
@@ -106,7 +102,7 @@ class IdempotencyHeader(Schema):
     key = fields.String(
         data_key="Idempotency-Key",
         validate=Length(1, 200),
-        metadata=says("Repeating a request with the same key gives the same analyses, for as long as they exist."),
+        metadata=described("Repeating a request with the same key gives the same analyses, for as long as they exist."),
     )
 
 
@@ -123,7 +119,9 @@ class WaitQuery(Query):
     wait = fields.Float(
         load_default=0,
         validate=Range(min=0),
-        metadata=says(f"Wait up to this many seconds for the analysis to end. More than {MAX_WAIT} counts as that."),
+        metadata=described(
+            f"Wait up to this many seconds for the analysis to end. More than {MAX_WAIT} counts as that."
+        ),
     )
 
 
@@ -136,12 +134,12 @@ class SearchQuery(PageQuery):
     q = fields.String(
         load_default="",
         validate=Length(max=MAX_QUERY),
-        metadata=says("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
+        metadata=described("Words that must all match, such as a hash, `verdict:malicious` or `domain:evil.example`."),
     )
 
 
 class AuditQuery(SearchQuery):
-    q = fields.String(load_default="", metadata=says("Text that an entry must contain."))
+    q = fields.String(load_default="", metadata=described("Text that an entry must contain."))
 
 
 class RevisionQuery(Query):
@@ -154,24 +152,24 @@ class ListQuery(RevisionQuery):
 
 
 class EventQuery(ListQuery):
-    q = fields.String(metadata=says("Text that the subject, program or details must contain, in any case."))
-    words = fields.String(metadata=says("Words that must all be there, in any order. They may be defanged."))
-    without = fields.String(metadata=says("Words of which none may be there."))
-    action = fields.String(metadata=says("Such as `exec`, `write` or `connect`; or several, with commas."))
-    result = fields.String(validate=OneOf(["ok", "failed"]), metadata=says("Whether it succeeded."))
+    q = fields.String(metadata=described("Text that the subject, program or details must contain, in any case."))
+    words = fields.String(metadata=described("Words that must all be there, in any order. They may be defanged."))
+    without = fields.String(metadata=described("Words of which none may be there."))
+    action = fields.String(metadata=described("Such as `exec`, `write` or `connect`; or several, with commas."))
+    result = fields.String(validate=OneOf(["ok", "failed"]), metadata=described("Whether it succeeded."))
     order = fields.String(
-        validate=OneOf(["id", "time"]), metadata=says("The default is `id`, by which the network's come last.")
+        validate=OneOf(["id", "time"]), metadata=described("The default is `id`, by which the network's come last.")
     )
     process = number("The id of a process in the report.")
 
 
 def load(schema: type[Schema], given: Mapping[str, object] | MultiDict[str, str]) -> dict[str, Any]:
-    """For pages, whose routes are not part of the specification."""
+    """Validate a page's input. The API's routes declare their schemas instead."""
     try:
         loaded: dict[str, Any] = schema().load(given)
     except ValidationError as error:
-        shell_errors = (f"{name}: {' '.join(map(str, said))}" for name, said in error.normalized_messages().items())
-        raise BadInputError(" ".join(shell_errors)) from error
+        messages = (f"{name}: {' '.join(map(str, problems))}" for name, problems in error.normalized_messages().items())
+        raise BadInputError(" ".join(messages)) from error
     return loaded
 
 
@@ -194,7 +192,7 @@ def uploads(files: list[FileStorage]) -> list[Upload]:
 
 def samples(files: list[FileStorage], urls: list[str]) -> list[Upload]:
     if not (files or urls):
-        raise BadInputError("file: Send the sample as a multipart file, as with `curl -F file=@PATH`, or give a url.")
+        raise BadInputError("file: Send the sample as a multipart file, as with curl -F file=@PATH, or give a url.")
     return [*uploads(files), *map(Upload.of_url, urls)]
 
 

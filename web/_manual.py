@@ -33,7 +33,7 @@ _TERM = re.compile(r"`([\w]+)`")
 
 
 class Section(Struct):
-    """`text` is its Markdown, for searching."""
+    """A section of a page. `text` is its Markdown, which is searched."""
 
     anchor: str
     title: str
@@ -56,12 +56,12 @@ def folder() -> Path:
 
 
 def _anchor(title: str) -> str:
-    """As code hosts make it, so that one link works both there and here."""
+    """Make a heading's anchor as code hosts do, so that one link works both there and here."""
     return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
 
 
 def _relink(inline: Token) -> None:
-    """A link to what is not in the manual becomes plain text: on an appliance it leads nowhere."""
+    """Point links at the manual's pages. A link to anything else becomes plain text, as the appliance is offline."""
     is_inside = True
     for child in inline.children or ():
         if child.type == "link_open":
@@ -98,16 +98,16 @@ def _draw(path: Path) -> Page:
 
 @cache
 def pages() -> dict[str, Page]:
-    """By name."""
+    """Return all pages by their names, in the order in which they are listed."""
     names = dict.fromkeys((*_FIRST, *sorted(path.stem for path in folder().glob("*.md"))))
     return {name: _draw(folder() / f"{name}.md") for name in names}
 
 
 def page_on_gap(kind: str) -> str:
-    """The address of its row."""
+    """Return the address of the manual's row for a kind of gap."""
     return f"{ROOT}/gaps#row-{kind}"
 
 
 def page_on_error(status: int, message: str) -> str:
-    """The address of the settings, if the message names one, and else of the status."""
+    """Return the manual's page for an error: the settings if the message names one, and otherwise the status."""
     return f"{ROOT}/settings" if _SETTING.search(message) else f"{ROOT}/errors#row-{status}"

@@ -1,6 +1,6 @@
-"""A form that is sent twice, by a double click or a reload, is carried out once.
+"""Making sure that a form which is sent twice, by a double click or a reload, is carried out once.
 
-Each form that a page draws has a random field, `once`. The repeat is led to where the first went.
+Each form has a random field, `once`. A repeat is redirected to where the first request led.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ _LOOK_SECONDS = 0.05
 
 
 def _digest() -> str:
-    """Of all that was sent: a form that is sent again with other content is another request."""
+    """Return a digest of all that was sent. The same form with other content counts as another request."""
     digest = hashlib.sha256(repr((g.account.id, request.full_path, [*request.form.items(multi=True)])).encode())
     for _, file in request.files.items(multi=True):
         digest.update(repr(file.filename).encode())
@@ -60,7 +60,7 @@ def _catch_repeat() -> ResponseReturnValue | None:
 
 
 def leads_back_to(address: str) -> None:
-    """For a route that answers with a page and no redirect: where a repeat should go."""
+    """Say where a repeat should go, for a route that answers with a page and not with a redirect."""
     g.leads_back_to = address
 
 
@@ -76,7 +76,7 @@ def _note_outcome(response: Response) -> Response:
     return response
 
 
-def add_shell_error(problem: str) -> None:
+def show_refusal(problem: str) -> None:
     """Show why a form was refused. It may then be sent again."""
     g.has_failed = True
     flash(problem, "problem")

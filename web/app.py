@@ -45,12 +45,12 @@ _FORM_BYTES = 1 << 20
 
 class _Request(Request):
     def _get_file_stream(self, *_: object, **__: object) -> IO[bytes]:
-        """A file with no name, on the store's disk: an upload that is cut off leaves nothing."""
+        """Return an unnamed file on the store's disk, so that an upload which is cut off leaves nothing."""
         return tempfile.SpooledTemporaryFile(1 << 18, dir=str(backend().home.store))
 
 
 class _AnyNameDecoder(MultipartDecoder):
-    """Werkzeug drops the whole form if a file's name is not UTF-8, and has no setting for that."""
+    """A multipart decoder that accepts file names which are not UTF-8. Werkzeug's drops the whole form."""
 
     def _parse_headers(self, data: bytes | bytearray) -> Headers:
         return super()._parse_headers(data.decode(errors="replace").encode())

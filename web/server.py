@@ -21,7 +21,7 @@ _UNREAD_SECONDS = 120
 
 
 class _Impatient(H11Protocol):
-    """uvicorn waits for ever for the rest of a request's head, and has no setting for that."""
+    """An HTTP protocol with a time limit for a request's headers, for which uvicorn has no setting."""
 
     head_seconds: ClassVar[float] = _HEAD_SECONDS
     _timer: asyncio.TimerHandle | None = None
@@ -56,7 +56,7 @@ async def _now_and_then() -> None:
 
 
 def serve_web(home: Home, settings: Settings, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-    """Until SIGTERM. Several processes may serve one listener."""
+    """Serve until SIGTERM. Several processes may serve one listener."""
     limits = settings.limits
     allow_many_files()
     _Impatient.head_seconds = limits.scaled(_HEAD_SECONDS)

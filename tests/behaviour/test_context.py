@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from blastcell.behaviour._state.ages import Ages
 from blastcell.behaviour._statements import statements_in
 from blastcell.model.steps import Step
-from blastcell.scoring._words import only_used
+from blastcell.scoring._mentions import only_used
 from tests.appliance import compile_sample, findings
 from tests.serving import Service
 

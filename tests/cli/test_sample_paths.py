@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from blastcell.cli._sample_paths import Source, part_words, sources_in
+from blastcell.cli._sample_paths import Source, sources_in, split_arguments
 from blastcell.model.errors import BadInputError
 
 
@@ -28,13 +28,13 @@ def _files(tmp_path, monkeypatch):
 )
 def test_words_are_samples_unless_they_follow_dashes_or_name_no_file(typed, paths, arguments):
     words = typed.replace("--", "").split()
-    assert part_words(words, len(typed.partition("--")[2].split())) == (paths.split(), arguments.split())
+    assert split_arguments(words, len(typed.partition("--")[2].split())) == (paths.split(), arguments.split())
 
 
 @pytest.mark.parametrize("words", [["a", "b", "mistyped"], ["folder", "mistyped"]])
 def test_a_missing_file_among_several_is_named_before_any_is_sent(words):
     with pytest.raises(BadInputError, match="mistyped"):
-        part_words(words, 0)
+        split_arguments(words, 0)
 
 
 def test_a_folder_gives_each_file_once_with_its_volumes_and_no_link():

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blastcell.config.settings import Limits
+from blastcell.intake._desktop_files import pasted_commands
 from blastcell.intake._examine import take_in
-from blastcell.intake._for_the_desktop import pasted_commands
 from blastcell.intake._identifying.identify import identify
 from blastcell.intake._unpacking import unpack
 from blastcell.model.intake import TakeIn, VisitArtifacts

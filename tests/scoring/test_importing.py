@@ -83,9 +83,9 @@ def test_a_broken_rule_is_named_and_the_others_work(broken, told):
     catalogue, _ = compiled(a_yar=FIRST + broken + LAST)
     assert names(catalogue) == ["first", "last"]
     assert [told in problem for problem in catalogue.problems] == [True], catalogue.problems
-    mended, _ = compiled(a_yar=catalogue.mended["s/a.yar"])
-    assert mended.problems == ()
-    assert names(mended) == ["first", "last"]
+    repaired, _ = compiled(a_yar=catalogue.repaired["s/a.yar"])
+    assert repaired.problems == ()
+    assert names(repaired) == ["first", "last"]
 
 
 @given(
@@ -93,8 +93,8 @@ def test_a_broken_rule_is_named_and_the_others_work(broken, told):
 )
 def test_any_text_gives_rules_or_a_problem(pieces):
     catalogue, _ = compiled(a_yar="".join(pieces))
-    if "s/a.yar" in catalogue.mended:
-        assert compiled(a_yar=catalogue.mended["s/a.yar"])[0].problems == ()
+    if "s/a.yar" in catalogue.repaired:
+        assert compiled(a_yar=catalogue.repaired["s/a.yar"])[0].problems == ()
     assert len(catalogue.broken) <= len(catalogue.problems)
 
 
@@ -113,7 +113,7 @@ def test_a_broken_sigma_rule_costs_only_itself():
     catalogue, _ = compiled(a_yml="---\n".join(texts))
     assert names(catalogue) == ["a", "a_2"]
     assert ["line 5" in problem and "Colour" in problem for problem in catalogue.problems] == [True]
-    assert compiled(a_yml=catalogue.mended["s/a.yml"])[0].problems == ()
+    assert compiled(a_yml=catalogue.repaired["s/a.yml"])[0].problems == ()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The appliance itself."""
+"""The routes for the appliance's status, rules and audit log."""
 
 from typing import Any
 

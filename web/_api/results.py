@@ -61,7 +61,7 @@ class _Since(inputs.Query):
 @routes.input(_Since, location="query", arg_name="query")
 @answers(routes, 200, Changes, 404)
 def changes_since(id: int, query: dict[str, int]) -> Response:
-    """Get what it shows that another analysis did not"""
+    """Get what an analysis shows that another did not"""
     old, new = (backend().store.analyses.family_reports(visible_analysis(one)) for one in (query["since"], id))
     return answer(changes(old, new))
 

@@ -19,7 +19,7 @@ from .._answers import answer
 from .._inputs import uploads
 from .._sessions import actions as sessions
 from .._sessions import cells, inputs, preview
-from .._sessions.hosts import Place
+from .._sessions.hosts import SessionPort
 from .specification import answers
 
 routes = APIBlueprint("sessions", __name__, tag="Sessions")
@@ -117,7 +117,7 @@ def run_code(id: int, fields: dict[str, Any]) -> Response:
 @answers(routes, 200, model.Preview, 404, 409)
 def invite(id: int, port: int) -> Response:
     """Get the addresses at which you, its owner, can reach a web server in a session"""
-    return answer(preview.invite(Place(id, port)))
+    return answer(preview.invite(SessionPort(id, port)))
 
 
 @routes.post("/sessions/<int:id>/template")

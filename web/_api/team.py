@@ -17,14 +17,14 @@ from .. import _hunts as hunts
 from .._access import account, actor, needs, visible_analysis
 from .._answers import answer, describe
 from .._backend import backend
-from .._inputs import PageQuery, number, says
+from .._inputs import PageQuery, described, number
 from .specification import answers
 
 routes = APIBlueprint("team", __name__, tag="Team")
 
 
 def _text(description: str, most: int) -> fields.String:
-    return fields.String(required=True, validate=Length(1, most), metadata=says(description))
+    return fields.String(required=True, validate=Length(1, most), metadata=described(description))
 
 
 class TagFields(Schema):
@@ -32,33 +32,38 @@ class TagFields(Schema):
         fields.String(validate=Length(1, MAX_TAG)),
         required=True,
         validate=Length(max=MAX_TAGS),
-        metadata=says("They replace those that it had."),
+        metadata=described("These replace the analysis's tags."),
     )
 
 
 class CommentFields(Schema):
-    text = _text("Plain text.", MAX_COMMENT)
+    text = _text("The comment, as plain text.", MAX_COMMENT)
 
 
 class AssigneeFields(Schema):
-    assignee = fields.String(required=True, allow_none=True, metadata=says("An analyst's name, or null for nobody."))
+    assignee = fields.String(
+        required=True, allow_none=True, metadata=described("An analyst's name, or null for nobody.")
+    )
 
 
 class ReviewFields(Schema):
-    verdict = fields.String(required=True, validate=OneOf(VERDICTS), metadata=says("The analyst's own."))
-    reason = _text("Why.", MAX_REASON)
+    verdict = fields.String(required=True, validate=OneOf(VERDICTS), metadata=described("The analyst's own verdict."))
+    reason = _text("The reason for that verdict.", MAX_REASON)
 
 
 class CaseFields(Schema):
-    name = _text("It need not be unique.", MAX_CASE_NAME)
+    name = _text("The name of the case. It need not be unique.", MAX_CASE_NAME)
     analyses = fields.List(
-        number("An id.", 1), load_default=list, validate=Length(max=MAX_IN_CASE), metadata=says("Their ids.")
+        number("An id.", 1),
+        load_default=list,
+        validate=Length(max=MAX_IN_CASE),
+        metadata=described("The ids of the analyses to put in it."),
     )
 
 
 class HuntFields(Schema):
-    text = fields.String(required=True, metadata=says("YARA or Sigma rules."))
-    q = fields.String(load_default="", metadata=says("A search that narrows the analyses."))
+    text = fields.String(required=True, metadata=described("YARA or Sigma rules."))
+    q = fields.String(load_default="", metadata=described("A search that narrows the analyses."))
 
 
 def _as_it_stands(number: int) -> Response:
@@ -111,7 +116,7 @@ def assign(id: int, given: dict[str, str | None]) -> Response:
 def review(id: int, given: dict[str, str]) -> Response:
     """Give an analyst's own verdict
 
-    It is the analysis's `review`. Its `verdict` stays the machine's.
+    It becomes the analysis's `review`. Its `verdict` stays Blastcell's own.
     """
     backend().store.triage.review(actor(), visible_analysis(id), given["verdict"], given["reason"])
     return _as_it_stands(id)

@@ -1,4 +1,4 @@
-"""The archives that their clients expect. Unlike Blastcell's own downloads, these hold samples unlocked."""
+"""The archives that Cuckoo's and CAPE's clients expect. Unlike our own downloads, they have no password."""
 
 import msgspec
 from flask import Response

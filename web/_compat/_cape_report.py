@@ -83,7 +83,7 @@ def _behaviour(view: View) -> Json:
 
 
 def lean_report(view: View) -> Json:
-    """What a search gives. It has no `detections`, which cape-mcp would take for an object and fail on."""
+    """Return the short report that a search gives. It has no `detections`, on which cape-mcp would fail."""
     report = view.report
     run = view.run.run
     info = {

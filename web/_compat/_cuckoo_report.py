@@ -15,7 +15,7 @@ VERSION = "2.0.7"
 
 
 def _own_name(key: str) -> str:
-    """MISP makes its tag from this, and names a sub-technique without its parent."""
+    """Return a technique's name without its parent's, which is the form from which MISP makes its tag."""
     return techniques()[key].name if key in techniques() else key
 
 

@@ -39,7 +39,7 @@ def category(event: Event) -> str:
 
 
 def _never_safe_by_default(report: Report) -> Report:
-    """These APIs have no word for inconclusive, and their clients go by the score and the signatures alone."""
+    """Make an inconclusive report look suspicious. These APIs have no word for it, and clients go by the score."""
     if report.verdict != "inconclusive":
         return report
     reasons = tuple(Evidence(None, gap.message) for gap in report.gaps if gap.blocking)
@@ -49,7 +49,7 @@ def _never_safe_by_default(report: Report) -> Report:
 
 
 class View:
-    """A finished analysis. For an archive, `acting` is its worst member, whose run stands in for the archive's."""
+    """A finished analysis. For an archive, `acting` is its worst member, whose run is shown as the archive's."""
 
     def __init__(self, analysis: AnalysisRecord) -> None:
         analyses = backend().store.analyses
@@ -90,7 +90,7 @@ class View:
         return [file.path for file in self.run.files if not actions or {*actions} & {*file.actions}]
 
     def tree(self, node: Callable[[Process], Json], key: str = "children") -> list[Json]:
-        """Past a depth that every JSON reader can take, processes hang from their last ancestor above it."""
+        """Build the process tree. It is flattened past a depth that every JSON reader can take."""
         roots = list[Json]()
         homes = dict[int | None, tuple[int, list[Json]]]()
         for process in self.run.processes:
@@ -181,7 +181,7 @@ class View:
         ]
 
     def hosts(self) -> Iterable[tuple[str, list[int]]]:
-        """Only addresses that the sample named itself. Those that names resolve to are the simulated internet's."""
+        """Yield the addresses that the sample named itself. Those from DNS belong to the simulated internet."""
         for address in (one.value for one in self.report.indicators if one.type in ("ipv4", "ipv6")):
             yield address, sorted({one.port for one in self.run.network.connections if one.address == address})
 

@@ -1,4 +1,4 @@
-"""Their options, as ours. What has no meaning here is named in the answer, the task and the report."""
+"""Translating Cuckoo's and CAPE's options. Those without a meaning here are named in the task and the report."""
 
 import hashlib
 from collections.abc import Sequence
@@ -66,14 +66,14 @@ class NotUniqueError(ConflictError):
 
 
 class _Word(fields.String):
-    """Their clients differ in case."""
+    """A string that is read in lower case, because clients differ in case."""
 
     def _deserialize(self, *arguments: Any, **more: Any) -> str:
         return super()._deserialize(*arguments, **more).lower()
 
 
 class _Form(Query):
-    """The fields that mean something here. Their clients send an empty one for what is not set."""
+    """The form fields that have a meaning here. Clients send an empty one for what is not set."""
 
     timeout = fields.Integer(load_default=0)
     priority = fields.Integer(load_default=0)
@@ -85,7 +85,7 @@ class _Form(Query):
 
 
 class _Translated(NamedTuple):
-    """Some of their options as ours, and those that have no meaning here."""
+    """The options that could be translated, and the names of those that were ignored."""
 
     options: Json
     ignored: list[str]
@@ -134,7 +134,7 @@ def _from_pairs(text: str) -> _Translated:
 
 
 def _order() -> tuple[Order, Json]:
-    """Also what the client sent, to be echoed in its task."""
+    """Return the request's options, and what the client sent, which its task echoes."""
     form = load(_Form, {name: value.strip() for name, value in request.form.items()})
     from_fields = _from_fields(form)
     from_pairs = _from_pairs(form["options"])
@@ -152,7 +152,7 @@ def _order() -> tuple[Order, Json]:
 
 
 def url_sample(text: str) -> Upload:
-    """Their clients often send a bare host name."""
+    """Make a sample of a URL. Clients often send a bare host name."""
     return Upload.of_url(text if "://" in refang(text) else f"http://{text.strip()}")
 
 
@@ -164,7 +164,7 @@ def _require_new(sample: Upload) -> None:
 
 
 def submit(samples: Sequence[Upload]) -> tuple[list[int], list[str]]:
-    """Return the ids, and the options that were ignored."""
+    """Submit samples, and return their ids and the options that were ignored."""
     order, sent = _order()
     for sample in samples if request.form.get("unique", "").lower() in _TRUE else ():
         _require_new(sample)

@@ -41,7 +41,7 @@ def status(analysis: AnalysisRecord) -> str:
 
 
 def errors(analysis: AnalysisRecord) -> list[str]:
-    """Why it has no result, or an inconclusive one."""
+    """List the reasons why an analysis has no result, or an inconclusive one."""
     if analysis.verdict != "inconclusive":
         return [analysis.error] if analysis.ended and analysis.error else []
     gaps = backend().store.analyses.report(analysis).gaps
@@ -57,7 +57,7 @@ def option_pairs(text: str) -> dict[str, str]:
 
 
 def labels(analysis: AnalysisRecord) -> Json:
-    """What the client sent with it, which clients compare when they look for an earlier task."""
+    """Return what the client sent with a task. Clients compare it when they look for an earlier task."""
     texts = dict.fromkeys(
         ("custom", "machine", "package", "platform", "options", "route", "tlp", "tags", "tags_tasks", "clock"), ""
     )
@@ -87,7 +87,7 @@ def hashes(analysis: AnalysisRecord, *, all_of_them: bool = True) -> Json:
 
 
 def sample(analysis: AnalysisRecord, *, all_hashes: bool = True) -> Json:
-    """A sample has no id of its own, so it takes that of the analysis."""
+    """Describe a sample. It has no id of its own, so it takes that of the analysis."""
     facts = {"id": analysis.id, "file_size": analysis.size, "file_type": analysis.type or "", "source_url": None}
     return facts | hashes(analysis, all_of_them=all_hashes)
 
@@ -107,7 +107,7 @@ def guest(analysis: AnalysisRecord, profile: str) -> Json:
 
 
 def task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> Json:
-    """The fields that both APIs have."""
+    """Describe a task, with the fields that both APIs have."""
     sent = labels(analysis)
     is_url = analysis.kind == "url"
     return {
@@ -130,7 +130,7 @@ def task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> Json:
 
 
 def by_hash(kind: str, value: str) -> list[AnalysisRecord]:
-    """Newest first. `kind` is the name of a hash, or else `value` is an id."""
+    """Find analyses by the hash that `kind` names, newest first. For any other `kind`, `value` is an id."""
     if kind not in _HASH_LENGTHS:
         with contextlib.suppress(NotFoundError):
             return [visible_analysis(int(value))] if re.fullmatch(r"\d{1,19}", value, re.ASCII) else []
@@ -156,7 +156,7 @@ class _Filters(Query):
 
 
 def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool) -> list[AnalysisRecord]:
-    """With the request's filters. `completed_after` is in seconds since 1970."""
+    """List analyses with the request's filters. `completed_after` is in seconds since 1970."""
     filters = load(_Filters, request.args)
     if "ids" in filters:
         filters["ids"] = json.dumps(filters["ids"])
@@ -166,7 +166,7 @@ def listed(limit: int, offset: int, more: Mapping[str, object], *, newest: bool)
 
 
 def machines() -> list[Json]:
-    """One for each profile that is built. Any number of each can run."""
+    """List one machine for each profile that is built. Any number of guests of each can run."""
     found = []
     for number, name in enumerate(appliance.pool_state().profiles, 1):
         found.append(
@@ -198,7 +198,7 @@ def one_machine(name: str) -> Json:
 
 
 def server_status() -> Json:
-    """What both APIs give alike."""
+    """Return the part of the server's status that both APIs have."""
     slots = appliance.pool_state().slots
     counts = count_tasks(backend().store.db)
     tasks = {word: counts.get(word, 0) for word in ("pending", "running", "completed", "reported")}
@@ -210,6 +210,6 @@ def server_status() -> Json:
 
 
 def memory_kib() -> tuple[int, int]:
-    """The host's total, and what is available."""
+    """Return the host's total and available memory."""
     facts = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
     return int(facts["MemTotal"]), int(facts["MemAvailable"])

@@ -77,7 +77,7 @@ def _task(analysis: AnalysisRecord, *, all_hashes: bool = False) -> tasks.Json:
 
 
 def _view(number: int) -> View:
-    """Clients compare these texts."""
+    """Return a finished analysis, or raise an error with the exact text that clients look for."""
     if not (analysis := visible_analysis(number)).ended:
         raise _TooEarlyError("Task is still being analyzed")
     if tasks.status(analysis) != "reported":
@@ -101,7 +101,7 @@ def _task_failed(error: _TaskFailedError) -> Response:
 @_route("api-token-auth", method="POST")
 @needs(None)
 def token() -> Response:
-    """The password may itself be a token. Only digests are stored, so otherwise each call makes a new one."""
+    """Trade a name and a password for a new token. A password that is itself a token is returned as it is."""
     given = request.get_json(silent=True) if request.is_json else request.form
     store = backend().store
     name, password = (
@@ -275,8 +275,8 @@ def delete(numbers: str) -> Response:
             deleted.append(str(number))
         except BadInputError as error:
             failed.append(str(error))
-    said = {"data": f"Task(s) ID(s) {', '.join(deleted)} has been deleted"} if deleted else {}
-    return answer(said | ({"error": True, "error_value": failed[0], "failed": " ".join(failed)} if failed else {}))
+    result = {"data": f"Task(s) ID(s) {', '.join(deleted)} has been deleted"} if deleted else {}
+    return answer(result | ({"error": True, "error_value": failed[0], "failed": " ".join(failed)} if failed else {}))
 
 
 @_route("tasks/reschedule/<int:number>")

@@ -79,7 +79,7 @@ def create_many() -> Response:
 @routes.get("/tasks/list/<int:limit>")
 @routes.get("/tasks/list/<int:limit>/<int:offset>")
 def listing(limit: int = 0, offset: int = 0) -> Response:
-    """Without a limit it is the newest, so that what is pending is among them."""
+    """List tasks. Without a limit they are the newest, so that the pending ones are among them."""
     found = tasks.listed(limit or tasks.MAX_LISTED, offset, {}, newest=not limit)
     return answer({"tasks": [*map(_task, found if limit else sorted(found, key=lambda one: one.finished_at or 2**62))]})
 
@@ -150,7 +150,7 @@ def summary(number: int) -> Response:
 
 @routes.get("/tasks/screenshots/<int:number>")
 def screenshots(number: int) -> Response:
-    """Guests have no screen. Some clients fetch this for every task."""
+    """Return an empty archive of screenshots, because some clients fetch this for every task."""
     return bundles.as_zip(visible_analysis(number), [])
 
 

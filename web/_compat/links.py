@@ -1,4 +1,4 @@
-"""The links into their web UIs that clients build."""
+"""Redirects for the links into Cuckoo's and CAPE's web UIs that clients build."""
 
 from apiflask import APIBlueprint
 from flask import redirect, url_for

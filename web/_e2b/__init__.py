@@ -1,1 +1,1 @@
-"""What E2B's SDKs speak, answered by sessions. docs/agents.md lists what is left out."""
+"""E2B's API, answered by sessions. docs/agents.md lists what is left out."""

@@ -34,7 +34,7 @@ def unpack(data: bytes) -> Iterator[bytes]:
 
 
 def asked(shape: type[T]) -> T:
-    """The request's one message."""
+    """Decode the request's one message."""
     data = request.get_data()
     return decoded(next(unpack(data), b"") if request.mimetype == STREAM else data, shape)
 
@@ -45,5 +45,5 @@ def pack(message: object, *, is_the_end: bool = False) -> bytes:
 
 
 def deadline_seconds() -> float | None:
-    """How long the caller will wait."""
+    """Return how long the caller will wait, or None if it has no deadline."""
     return max(0, request.headers.get("Connect-Timeout-Ms", 0, int)) / 1000 or None

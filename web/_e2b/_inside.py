@@ -1,4 +1,4 @@
-"""What every request to the inside of a sandbox names: the sandbox, a user, and paths."""
+"""Reading what every request to the inside of a sandbox names: the sandbox, a user, and paths."""
 
 import posixpath
 
@@ -15,7 +15,7 @@ from .refusals import not_running
 
 
 def sandbox() -> SessionRecord:
-    """Raises unless it runs, or would be resumed by being used."""
+    """Return the request's sandbox. Raise an error unless it is running, or resumes when it is used."""
     record = sessions.own_session(request.headers.get("E2b-Sandbox-Id", 0, int))
     if record.status == "closed":
         raise not_running(f"{record.note or 'It was killed.'} Its report is analysis {record.analysis}.")
@@ -33,7 +33,7 @@ def user() -> User:
 
 
 def absolute(record: SessionRecord, path: str) -> str:
-    """A relative one begins in the user's home."""
+    """Make a path absolute. A relative one begins in the user's home."""
     users_home = AGENT_HOME if record.terms.has_agent_home else "~"
     home = "/root" if user() == "root" else users_home
     in_the_home = path[2:] if path == "~" or path.startswith("~/") else path

@@ -41,7 +41,7 @@ class _Move(Struct):
 
 
 def _do(record: SessionRecord, operation: str, path: str, **more: object) -> IO[bytes]:
-    given = {"session": record.id, "errand": operation, "path": inside.absolute(record, path), "user": inside.user()}
+    given = {"session": record.id, "operation": operation, "path": inside.absolute(record, path), "user": inside.user()}
     return sessions.output_of(checked(given | more, RunInternalCommand))
 
 
@@ -61,7 +61,7 @@ def _entry(fields: dict[str, str]) -> _Entry:
 
 
 def _entries(record: SessionRecord, path: str, depth: int = 0) -> list[_Entry]:
-    """That of the path itself comes first."""
+    """List a path's own entry, followed by those below it down to a depth."""
     width = len(ENTRY_FIELDS)
     with _do(record, "describe", path, depth=min(depth, 1000)) as listing:
         values = listing.read().split(b"\0", width * (MAX_ENTRIES + 1))

@@ -40,7 +40,7 @@ class _Execute(_Where):
 
 
 def _context(record: SessionRecord, where: _Where) -> dict[str, str]:
-    """As in E2B, code runs as root, in the user's home."""
+    """Describe an interpreter's context. As in E2B, code runs as root, in the user's home."""
     language = (where.language or "python").lower()
     if language not in _LANGUAGES:
         raise unsupported(f"the language {one_line(language, 40)}")
@@ -58,15 +58,15 @@ def _of_shown(shown: Shown) -> Iterator[dict[str, Any]]:
 
 
 def _messages(number: int, command: int) -> Iterator[dict[str, Any] | None]:
-    """None only finds a caller that has gone: the SDK's timeout is one on silence."""
+    """Yield a cell's messages. None stands for silence, which is not sent because the SDK's timeout measures it."""
     try:
-        for said in cells.follow(number, command):
-            if isinstance(said, Shown):
-                yield from _of_shown(said)
-            elif isinstance(said, CommandOutput):
+        for output in cells.follow(number, command):
+            if isinstance(output, Shown):
+                yield from _of_shown(output)
+            elif isinstance(output, CommandOutput):
                 yield None
             else:
-                yield {"type": said.stream, "text": said.text, "timestamp": time.time_ns()}
+                yield {"type": output.stream, "text": output.text, "timestamp": time.time_ns()}
     except (ApplianceError, BadInputError, TryLaterError, OSError) as error:
         yield {"type": "error", "name": "SandboxEnded", "value": str(error), "traceback": ""}
     yield {"type": "end_of_execution"}

@@ -99,7 +99,7 @@ def _ending(last: CommandOutput) -> dict[str, Any]:
 
 
 def _events(number: int, state: CommandState, what: Exec) -> Iterator[object]:
-    """From the output that `state` has reached."""
+    """Yield a command's events, from the point in its output that `state` has reached."""
     yield {"event": {"start": {"pid": state.pid}}}
     for piece in sessions.follow(number, state.id, state.stdout_bytes, state.stderr_bytes):
         streams = {"pty" if what.terminal else "stdout": piece.stdout, "stderr": piece.stderr}
@@ -140,8 +140,8 @@ def start() -> Response:
     what = checked(given, Exec)
     state = sessions.request(StartCommand(record.id, what, awaits_pid=True), CommandState)
     if state.pid is None:
-        said = to_text(sessions.output(record.id, state.id, 0, 0, 0).stderr).strip()
-        raise BadInputError(f"{said}: {shorten(argv[0], 200)} in {shorten(what.cwd or '', 200)}.")
+        stderr = to_text(sessions.output(record.id, state.id, 0, 0, 0).stderr).strip()
+        raise BadInputError(f"{stderr}: {shorten(argv[0], 200)} in {shorten(what.cwd or '', 200)}.")
     return streamed(_events(record.id, CommandState(state.id, "", pid=state.pid), what))
 
 
@@ -187,7 +187,7 @@ def send_input() -> Response:
 @routes.post("/process.Process/StreamInput")
 @needs("analyst", takes_samples=True)
 def stream_input() -> Response:
-    """The input is passed on once all of it has come."""
+    """Pass streamed input on to a command, once all of it has arrived."""
     number = inside.sandbox().id
     messages = [decoded(data, _Streamed) for data in unpack(request.get_data())]
     running = _running(number, next((one.start for one in messages if one.start), _About()))

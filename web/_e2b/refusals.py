@@ -27,7 +27,7 @@ def unsupported(what: str) -> NotSupported:
 
 
 def not_running(why: str) -> BadGateway:
-    """The SDKs look for these very words."""
+    """Make the error for a sandbox that is not running. The SDKs look for this exact text."""
     return BadGateway(f"The sandbox was not found. {why}")
 
 
@@ -56,5 +56,5 @@ def _framed(messages: Iterable[object]) -> Iterator[bytes]:
 
 
 def streamed(messages: Iterable[object]) -> Response:
-    """A Connect stream, which ends with whatever goes wrong on the way."""
+    """Send a Connect stream, which ends with any error that occurs on the way."""
     return Response(stream_with_context(_framed(messages)), mimetype=STREAM)

@@ -26,7 +26,7 @@ from .._backend import backend
 from .._sessions import actions as sessions
 from .._sessions.hosts import domain_and_port
 from .._sessions.inputs import checked
-from .._sessions.passes import sandbox_token
+from .._sessions.tokens import sandbox_token
 from ._connect import asked
 from .refusals import unsupported
 
@@ -100,7 +100,7 @@ def _find(sandbox_id: str) -> SessionRecord:
 
 
 def _state(record: SessionRecord) -> str:
-    """One that paused for being idle runs, for all that its user can tell."""
+    """Return a sandbox's state. One that was paused for being idle counts as running, as its user cannot tell."""
     has_fallen_asleep = record.terms.when_due == "sleep" and record.due_at is None
     return "paused" if record.status == "paused" and (record.is_held or has_fallen_asleep) else "running"
 
@@ -147,7 +147,7 @@ def _untagged(template: str) -> str:
 
 
 def _source(new: _New) -> dict[str, str]:
-    """One of the caller's templates, or else a profile."""
+    """Choose what a new sandbox starts from: one of the caller's templates, or else a profile."""
     name = _untagged(new.template)
     network = backend().settings.sessions.e2b_network if new.allow_internet_access else "none"
     saved = backend().store.sessions.templates(account().id).get(name)

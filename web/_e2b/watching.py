@@ -37,7 +37,7 @@ class _Watcher(Struct, rename="camel"):
     watcher_id: str
 
 
-class _Told(Struct):
+class _WatchReport(Struct):
     asked: str
     events: list[tuple[Literal["create", "write", "remove", "rename", "chmod"], str]]
 
@@ -45,43 +45,43 @@ class _Told(Struct):
         return [{"name": name, "type": f"EVENT_TYPE_{kind.upper()}"} for kind, name in self.events]
 
 
-def _told(number: int, command: int, at: int = 0) -> Iterator[_Told | None]:
-    """None now and then while nothing happens."""
+def _reports(number: int, command: int, at: int = 0) -> Iterator[_WatchReport | None]:
+    """Yield a watcher's reports, and None now and then while nothing happens."""
     unread = b""
     errors = b""
     for piece in sessions.follow(number, command, at):
         *lines, unread = (unread + piece.stdout).split(b"\n")
         errors = (errors + piece.stderr)[-300:]
-        yield from (decoded(line, _Told) for line in lines)
+        yield from (decoded(line, _WatchReport) for line in lines)
         yield None
-    said = one_line(to_text(errors).strip()) or "it was stopped"
-    raise (BadInputError if "Not a directory" in said else NotFoundError)(f"Cannot watch: {said}.")
+    message = one_line(to_text(errors).strip()) or "it was stopped"
+    raise (BadInputError if "Not a directory" in message else NotFoundError)(f"Cannot watch: {message}.")
 
 
-def _await(told: Iterator[_Told | None], word: str) -> _Told:
+def _await(reports: Iterator[_WatchReport | None], nonce: str) -> _WatchReport:
     deadline = time.monotonic() + backend().settings.limits.scaled(_ANSWER_SECONDS)
     while time.monotonic() < deadline:
-        if (one := next(told)) and one.asked == word:
+        if (one := next(reports)) and one.asked == nonce:
             return one
     raise GatewayTimeout("The watcher in the guest does not answer")
 
 
-def _begin(*, is_polled: bool) -> tuple[int, int, Iterator[_Told | None]]:
-    """The session, the command, and all that it will tell."""
+def _begin(*, is_polled: bool) -> tuple[int, int, Iterator[_WatchReport | None]]:
+    """Start a watcher, and return its session, its command and its reports."""
     record = inside.sandbox()
     watch = asked(_Watch)
-    given = {"session": record.id, "errand": "watch", "path": inside.absolute(record, watch.path)}
+    given = {"session": record.id, "operation": "watch", "path": inside.absolute(record, watch.path)}
     operation = checked(given | {"depth": int(watch.recursive), "is_polled": is_polled}, RunInternalCommand)
     command = sessions.request(operation, CommandState).id
-    told = _told(record.id, command)
-    _await(told, "")
-    return record.id, command, told
+    reports = _reports(record.id, command)
+    _await(reports, "")
+    return record.id, command, reports
 
 
-def _events(number: int, command: int, told: Iterator[_Told | None]) -> Iterator[object]:
+def _events(number: int, command: int, reports: Iterator[_WatchReport | None]) -> Iterator[object]:
     try:
         yield {"start": {}}
-        for one in told:
+        for one in reports:
             yield from ({"filesystem": event} for event in one.for_e2b()) if one else [{"keepalive": {}}]
     finally:
         sessions.signal_if_running(number, command, signal.SIGKILL)
@@ -114,9 +114,9 @@ def _running_watcher(number: int) -> CommandState:
 def poll() -> Response:
     number = inside.sandbox().id
     state = _running_watcher(number)
-    word = secrets.token_hex(4)
-    sessions.send_input(number, state.id, f"{word}\n".encode())
-    return answer({"events": _await(_told(number, state.id, state.stdout_bytes), word).for_e2b()})
+    nonce = secrets.token_hex(4)
+    sessions.send_input(number, state.id, f"{nonce}\n".encode())
+    return answer({"events": _await(_reports(number, state.id, state.stdout_bytes), nonce).for_e2b()})
 
 
 @routes.post("/filesystem.Filesystem/RemoveWatcher")

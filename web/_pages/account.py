@@ -1,4 +1,4 @@
-"""One's own password and tokens."""
+"""The page for a user's own password, authenticator and tokens."""
 
 from typing import Any, cast
 
@@ -13,19 +13,19 @@ from blastcell.store.access.accounts import MIN_PASSWORD, ROLES
 
 from .._access import account, actor
 from .._backend import backend
-from .._once import add_shell_error, leads_back_to
+from .._once import leads_back_to, show_refusal
 
 routes = APIBlueprint("account", __name__, enable_openapi=False)
 
 
 @routes.errorhandler(BadInputError)
 def _try_again(error: BadInputError) -> ResponseReturnValue:
-    add_shell_error(str(error))
+    show_refusal(str(error))
     return redirect(url_for(".page"), 303)
 
 
 def _qr_rows(codes: pyotp.TOTP) -> list[list[int]]:
-    """For each row of the QR code, its dark columns."""
+    """List the dark columns in each row of the authenticator's QR code."""
     picture: Any = zxingcpp.create_barcode(codes.provisioning_uri(), zxingcpp.QRCode).to_image(scale=1)
     rows = cast(list[list[int]], memoryview(picture).tolist())
     return [[column for column, shade in enumerate(row) if not shade] for row in rows]
@@ -54,7 +54,7 @@ def change_password() -> ResponseReturnValue:
 
 @routes.post("/account/tokens")
 def create_token() -> str:
-    """No redirect: the token would have to travel in a cookie."""
+    """Create a token and show it. There is no redirect, because the token would have to travel in a cookie."""
     leads_back_to(url_for(".page"))
     return page(backend().store.tokens.create(actor(), account().name, request.form["role"], request.form["label"]))
 

@@ -11,7 +11,7 @@ from .. import _inputs as inputs
 from .._access import account, actor, needs
 from .._backend import backend
 from .._errors import respond
-from .._once import add_shell_error, leads_back_to
+from .._once import leads_back_to, show_refusal
 
 routes = APIBlueprint("admin", __name__, url_prefix="/admin", enable_openapi=False)
 
@@ -29,7 +29,7 @@ def _try_again(error: BadInputError) -> ResponseReturnValue:
         g.has_failed = True
         g.problem_of_new_account = str(error)
         return accounts()
-    add_shell_error(str(error))
+    show_refusal(str(error))
     return redirect(url_for(".accounts"), 303)
 
 

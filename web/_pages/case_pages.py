@@ -20,7 +20,7 @@ routes = APIBlueprint("cases", __name__, enable_openapi=False)
 
 
 def _merged(analyses: list[AnalysisRecord]) -> list[tuple[tuple[str, str], list[int]]]:
-    """What is safe to block, by type and value, with the analyses that have it. The most shared come first."""
+    """List what is safe to block in some analyses, with those that have each value. The most shared come first."""
     seen_in = defaultdict[tuple[str, str], list[int]](list)
     for analysis in (one for one in analyses if one.revision):
         report = with_final_indicators(backend().store.analyses.report(analysis), backend().settings.never_block())

@@ -1,8 +1,9 @@
-"""What templates can call. Every string that a template prints is made inert first, and then escaped."""
+"""The filters and functions that templates can call. Every printed string is made inert, and then escaped."""
 
 import contextlib
 import shlex
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,17 +15,17 @@ from blastcell.config.attack import technique_name
 from blastcell.config.profiles import profile_names
 from blastcell.model.display import defang, defang_within, inert, shorten
 from blastcell.model.domains.sites import site_of
-from blastcell.model.job import AUTO, MAX_TIMEOUT
-from blastcell.model.results.proofs import FAILURES, MEANINGS
-from blastcell.model.results.report import VERDICTS
+from blastcell.model.job import AUTO, MAX_TIMEOUT, UNPACK
+from blastcell.model.results.proofs import FAILURES, MEANINGS, proof_label
+from blastcell.model.results.report import VERDICTS, Member
 from blastcell.model.results.sentences import sentence
-from blastcell.platforms.kinds import LAUNCHER_NAMES
+from blastcell.platforms.kinds import KINDS, LANGUAGES, LAUNCHER_NAMES
 from blastcell.report import mail_summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files, shortlist
 from blastcell.report.exports import FORMATS
-from blastcell.report.html import with_code
 from blastcell.report.summary import (
+    completeness_heading,
     count,
     did_it_run,
     emulation_warning,
@@ -39,6 +40,8 @@ from blastcell.store.history.query import quoted
 from .._access import owns
 from .._backend import backend
 from .._manual import page_on_gap
+
+_FOR_TEXT = ("bash", "python", "perl", "php", "node", "bat")
 
 
 def _printable(value: object) -> object:
@@ -75,12 +78,26 @@ def _real_site(value: str) -> str:
     return ""
 
 
+def _launchers_for(members: Sequence[Member]) -> list[str]:
+    """List the launchers that suit some members: those of their types, and for plain text the usual interpreters."""
+    suited = [member.launcher for member in members if member.launcher in KINDS]
+    if any(member.type == "text" for member in members):
+        suited += _FOR_TEXT
+    return [*dict.fromkeys(filter(None, suited))]
+
+
+def _launcher_title(name: str) -> str:
+    if name in LANGUAGES:
+        return f"{LANGUAGES[name].type} ({name})"
+    return {AUTO: "what its content says", UNPACK: "an archive to unpack"}.get(name, name)
+
+
 def _search_url(field: str, value: str) -> str:
     return url_for("history.page", q=quoted(field, value))
 
 
 def _this_page(**changes: Any) -> str:
-    """The same page with some of its query changed."""
+    """Return the address of the current page, with some of its query changed."""
     kept: dict[str, Any] = {
         name: value
         for name, value in request.args.items()
@@ -90,7 +107,7 @@ def _this_page(**changes: Any) -> str:
 
 
 def tab(endpoint: str, **values: Any) -> str:
-    """Another page of the same analysis and revision."""
+    """Return the address of another page of the same analysis and revision."""
     return url_for(endpoint, id=(request.view_args or {})["id"], revision=request.args.get("revision"), **values)
 
 
@@ -110,6 +127,7 @@ def install(app: Flask) -> None:
         seconds=lambda stamp: datetime.fromisoformat(stamp).timestamp(),
         defang=defang,
         defang_within=defang_within,
+        launcher_title=_launcher_title,
         link_kind=link_kind,
         sentence=sentence,
         shorten=shorten,
@@ -117,7 +135,6 @@ def install(app: Flask) -> None:
         technique_name=technique_name,
         utc=_utc,
         real_site=_real_site,
-        with_code=with_code,
         words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
     )
     environment.globals.update(
@@ -137,6 +154,9 @@ def install(app: Flask) -> None:
         event_url=_event_url,
         export_formats=FORMATS,
         launcher_names=LAUNCHER_NAMES,
+        launchers_for=_launchers_for,
+        proof_label=proof_label,
+        completeness_heading=completeness_heading,
         max_timeout=MAX_TIMEOUT,
         networks=lambda: backend().settings.networks_for_analyses(),
         no_reason=no_reason,

@@ -26,7 +26,7 @@ _MAX_KEPT_ADDRESS = 1000
 
 
 def own_page(wanted: str, otherwise: str) -> str:
-    """An address that a request names, if it is on this site."""
+    """Return an address that a request names if it is on this site, and otherwise the fallback."""
     return wanted if _OWN_PAGE.fullmatch(wanted) else otherwise
 
 

@@ -19,7 +19,7 @@ from .._headers import POLICY
 from .._inputs import load, uploads
 from .._sessions import actions as sessions
 from .._sessions import inputs
-from .._sessions.hosts import Place, domain_and_port
+from .._sessions.hosts import SessionPort, domain_and_port
 from .._sessions.preview import invite
 
 routes = APIBlueprint("session_pages", __name__, enable_openapi=False)
@@ -61,7 +61,7 @@ def delete_template(name: str) -> ResponseReturnValue:
 @routes.get("/sessions/<int:id>/preview")
 @needs("analyst")
 def preview(id: int) -> ResponseReturnValue:
-    return redirect(invite(Place(id, request.args.get("port", 0, int))).url, 303)
+    return redirect(invite(SessionPort(id, request.args.get("port", 0, int))).url, 303)
 
 
 @routes.get("/sessions/<int:id>")
@@ -93,7 +93,7 @@ def change(id: int, how: Literal["pause", "resume", "fork", "close"]) -> Respons
 @routes.post("/sessions/<int:id>/terminal")
 @needs("analyst")
 def terminal(id: int) -> Response:
-    """The shell that is still running, so that loading the page again loses nothing; or else a new one."""
+    """Return the session's running shell, or start one. Loading the page again therefore loses nothing."""
     running = (one for one in sessions.request(ListCommands(id), list[CommandState]) if one.exit_code is None)
     shell = next((one for one in running if one.command == TERMINAL), None)
     return answer(shell or sessions.start(id, Exec(terminal=(24, 80))))

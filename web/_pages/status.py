@@ -1,4 +1,4 @@
-"""How the appliance is doing."""
+"""The status page and the health check."""
 
 import time
 
@@ -22,7 +22,7 @@ _MOST_REFUSALS = 500
 @routes.get("/healthz")
 @needs(None)
 def health() -> Response:
-    """Open to all, so it gives no detail, unless the status page cannot be shown either."""
+    """Answer a health check. It is open to all, so it gives no detail unless the status page is down too."""
     glance_at_database(backend().home.store)
     try:
         backend().submissions.require_open()

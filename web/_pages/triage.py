@@ -17,7 +17,7 @@ from .. import _inputs as inputs
 from .._access import account, actor, needs, viewer, visible_analysis
 from .._backend import backend
 from .._inline_forms import is_inline
-from .._once import add_shell_error
+from .._once import show_refusal
 from .analysis.report import open_report, render
 from .login import own_page
 
@@ -34,7 +34,7 @@ _ASPECTS = dict.fromkeys(("review", "review-and-next", "withdraw"), "review") | 
 
 @routes.app_template_global()
 def analysts() -> list[Account]:
-    """Those to whom an analysis can be assigned. Programs, which have only tokens, are not offered."""
+    """List the accounts to which an analysis can be assigned. Programs, which have only tokens, are left out."""
     people = (one for one in backend().store.accounts.all() if one.has_password or one.source != "local")
     return [one for one in people if one.may("analyst")]
 
@@ -67,7 +67,7 @@ def _typed_tags() -> list[str]:
 
 
 def _put_in_case(analyses: list[AnalysisRecord]) -> CaseRecord:
-    """Put them in the case whose name was typed, which is made if there is none, or else in the chosen one."""
+    """Put analyses in the case whose name was typed, creating it if need be, or else in the chosen case."""
     cases = backend().store.cases
     number = request.form.get("case", 0, int)
     name = request.form.get("case_name", "")
@@ -79,12 +79,12 @@ def _put_in_case(analyses: list[AnalysisRecord]) -> CaseRecord:
 
 @routes.app_template_global()
 def states_of(analysis: AnalysisRecord) -> dict[str, str]:
-    """Describe what two analysts could change at once. Each form sends back what its page was drawn with."""
+    """Describe what two analysts could change at once. Each form sends back the state that its page showed."""
     return {"review": str(analysis.reviewed_at or ""), "assignee": analysis.assignee or ""}
 
 
 def _require_current(analysis: AnalysisRecord, aspect: str) -> None:
-    """Raise StaleError if a colleague has changed it since the page was drawn, unless the user has been told."""
+    """Raise StaleError if a colleague has changed an aspect since the page was loaded, unless overruled."""
     now = states_of(analysis)[aspect]
     if "overrule" in request.form or request.form.get(f"{aspect}-of-{analysis.id}", now) == now:
         return
@@ -120,7 +120,7 @@ def _change_one(action: str, analysis: AnalysisRecord) -> None:
 
 
 def _next_to_review(analysis: AnalysisRecord) -> str:
-    """The next older one that is nobody else's, or else the newest."""
+    """Return the address of the next older analysis that is not a colleague's, or else of the newest."""
     db = backend().store.db
     for below in (analysis.id, None):
         for other in search(db, "", _MOST_AT_ONCE, below, viewer(), in_inbox=True)[0]:
@@ -130,7 +130,7 @@ def _next_to_review(analysis: AnalysisRecord) -> str:
 
 
 def _carry_out(action: str, numbers: list[int]) -> str | None:
-    """Return the address to go to, if it is not the page that the form was on."""
+    """Apply an action to analyses. Return the address to go to, or None to stay on the form's page."""
     if not 0 < len(numbers) <= _MOST_AT_ONCE:
         raise BadInputError(f"Select 1 to {_MOST_AT_ONCE} analyses first.")
     these = count(len(numbers), "analysis", "analyses") if len(numbers) > 1 else f"analysis {numbers[0]}"
@@ -140,7 +140,9 @@ def _carry_out(action: str, numbers: list[int]) -> str | None:
         return url_for("compare.page", a=min(numbers), b=max(numbers))
     if action == "rescore":
         if len(numbers) > _MOST_RESCORED:
-            raise BadInputError(f"Rescore at most {_MOST_RESCORED} at once, or use `blastcell rescore`.")
+            raise BadInputError(
+                f"Rescore at most {_MOST_RESCORED} at once. An admin can rescore all with blastcell rescore."
+            )
         analyses = [*map(visible_analysis, numbers)]
         if unjudged := next((one for one in analyses if not one.revision), None):
             raise BadInputError(f"Analysis {unjudged.id} has no report: it is {unjudged.status}. None was rescored.")
@@ -169,7 +171,7 @@ def act() -> ResponseReturnValue:
     except BadInputError as error:
         if is_inline():
             raise
-        add_shell_error(str(error))
+        show_refusal(str(error))
     return redirect(destination, 303)
 
 

@@ -41,7 +41,7 @@ _FILE_TYPES: dict[str, Literal["file", "folder", "link", "other"]] = {"f": "file
 
 
 def own_session(number: int) -> SessionRecord:
-    """Other people's sessions do not exist, but for an admin."""
+    """Return a session of the caller's. Only an admin sees other people's."""
     record = backend().store.sessions.get(number)
     if record.owner_id != account().id and not account().may("admin"):
         raise NotFoundError(f"There is no session {number}.")
@@ -60,7 +60,7 @@ def describe(record: SessionRecord) -> model.Session:
 
 
 def templates() -> list[model.Template]:
-    """The caller's own."""
+    """List the caller's templates."""
     return [
         model.Template(name, record.profile, record.network, timestamp(record.created_at), record.forked_from)
         for name, record in backend().store.sessions.templates(account().id).items()
@@ -73,7 +73,7 @@ def _patience() -> float:
 
 
 def _note_intrusion(record: SessionRecord, question: SessionRequest) -> None:
-    """Keys are not recorded, since they may be a password. What they start is in the session's report."""
+    """Audit an admin's use of someone else's session. Keys are not recorded, since they may be a password."""
     audit = backend().store.audit
     where = f"session {record.id} of {record.owner}"
     match question:
@@ -102,7 +102,7 @@ def request(question: SessionRequest, shape: type[T]) -> T:
 
 
 def open_with(given: dict[str, Any]) -> SessionRecord:
-    """`given` has fields of an OpenSession."""
+    """Open a session. `given` has the fields of an OpenSession."""
     caller = {"owner": account().name, "owner_id": account().id, "accepted_at": time.time()}
     record = own_session(ask(backend().home, checked(given | caller, model.OpenSession), int, _patience()))
     backend().store.audit.add(actor(), "opened session", f"session {record.id}, network {record.network}")
@@ -110,7 +110,7 @@ def open_with(given: dict[str, Any]) -> SessionRecord:
 
 
 def save_template(number: int, name: str, *, replace: bool = False) -> model.Template:
-    """Only its owner may, since the template would be the owner's."""
+    """Save a session as a template. Only its owner may, since the template would be the owner's."""
     if own_session(number).owner_id != account().id:
         raise NotAllowedError(f"Only the owner of session {number} can save it as a template.")
     request(checked({"session": number, "name": name, "replace": replace}, model.SaveTemplate), NoneType)
@@ -124,9 +124,9 @@ def delete_template(name: str) -> None:
 
 
 def open_session(fields: dict[str, Any], sample: Upload | None) -> model.Session:
-    """`fields` are those of a NewSession."""
+    """Open a session from the fields of a NewSession, and copy the sample into it."""
     if fields["image"] and (sample is None or fields["template"]):
-        raise BadInputError("image: Send the image as `file`, and name no template.")
+        raise BadInputError("image: Send the image in the field file, and name no template.")
     number = open_with(fields | {"terms": {"stop_on_malicious": fields["stop_on_malicious"]}}).id
     if sample:
         name = sample.name.replace("\\", "/").rpartition("/")[2]
@@ -188,24 +188,24 @@ def _output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: 
 
 
 def output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
-    """Waits for more than there is at those offsets."""
+    """Wait for a command's output after the given offsets."""
     with _waiting():
         return _output(number, command, stdout_at, stderr_at, min(seconds, MAX_WAIT))
 
 
 def _next_piece(number: int, command: int, stdout_at: int, stderr_at: int) -> CommandOutput:
-    """While the waiting room is full, a stream only glances, so that any number of them leave threads for the rest."""
+    """Get the next piece of output. While too many callers wait, this waits only briefly, to leave threads free."""
     room = backend().waiting_room
-    has_a_seat = room.acquire(blocking=False)
+    may_wait = room.acquire(blocking=False)
     try:
-        return _output(number, command, stdout_at, stderr_at, _BEAT_SECONDS if has_a_seat else _GLANCE_SECONDS)
+        return _output(number, command, stdout_at, stderr_at, _BEAT_SECONDS if may_wait else _GLANCE_SECONDS)
     finally:
-        if has_a_seat:
+        if may_wait:
             room.release()
 
 
 def follow(number: int, command: int, stdout_at: int = 0, stderr_at: int = 0) -> Iterator[CommandOutput]:
-    """Its output as it comes, with an empty piece now and then. The last has the exit code."""
+    """Yield a command's output as it comes, with an empty piece now and then. The last piece has the exit code."""
     while True:
         yield (piece := _next_piece(number, command, stdout_at, stderr_at))
         if piece.exit_code is not None:
@@ -228,14 +228,14 @@ def send_input(number: int, command: int, data: bytes, *, close: bool = False) -
 
 
 def signal_if_running(number: int, command: int, signal: int) -> None:
-    """For a command whose caller has gone. Its session may have, too."""
+    """Send a signal to a command whose caller has gone, unless the command or its session has ended."""
     with contextlib.suppress(ApplianceError, BadInputError, TryLaterError):
         if own_session(number).status == "running" and state_of(number, command).exit_code is None:
             request(model.SteerCommand(number, command, signal=signal), NoneType)
 
 
 def screen(number: int, seen: int, seconds: float) -> Response:
-    """Waits for another picture than the one that was seen. With none, the answer is empty."""
+    """Wait for a newer picture than the version that was seen. If none comes, the response is empty."""
     with _waiting():
         view = request(model.ShowScreen(number, seen, min(seconds, MAX_WAIT)), ScreenView)
     if not view.png:
@@ -252,7 +252,7 @@ def _until_it_ends(number: int, command: int) -> CommandState:
 
 
 def result(number: int, command: int) -> model.CommandResult:
-    """With the first mebibyte of each stream. If the session is paused meanwhile, there is no exit code yet."""
+    """Wait for a command, and return the first mebibyte of each stream. A paused session gives no exit code yet."""
     state = _until_it_ends(number, command)
     stdout, stderr = (
         _piece(number, command, name, 0, getattr(state, f"{name}_bytes")) for name in ("stdout", "stderr")
@@ -277,13 +277,13 @@ def put_file(number: int, path: str, content: IO[bytes], mode: int, user: User, 
 
 
 def output_of(operation: model.ReadFile | model.RunInternalCommand) -> IO[bytes]:
-    """Wait for it to succeed. The caller closes the file, which then leaves no trace."""
+    """Run a file operation, and return its output as a temporary file, which the caller closes."""
     number = operation.session
     path = operation.path
     if "\0" in path:
         raise BadInputError("path: A path has no NUL.")
     state = _until_it_ends(number, request(operation, CommandState).id)
-    said = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
+    stderr = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
     _spool(number, state.id, "stderr").unlink(missing_ok=True)
     file = (spool := _spool(number, state.id, "stdout")).open("a+b")
     spool.unlink()
@@ -291,10 +291,10 @@ def output_of(operation: model.ReadFile | model.RunInternalCommand) -> IO[bytes]
         file.seek(0)
         return file
     file.close()
-    why = "it is larger than sessions.output_mib" if state.truncated else one_line(said) or "it never ended"
+    why = "it is larger than sessions.output_mib" if state.truncated else one_line(stderr) or "it never ended"
     is_reading = isinstance(operation, model.ReadFile) or operation.operation == "describe"
     problem = f"Cannot {'read' if is_reading else 'change'} {one_line(path, 200)}: {why}."
-    raise (NotFoundError if "No such" in said else BadInputError)(problem)
+    raise (NotFoundError if "No such" in stderr else BadInputError)(problem)
 
 
 def open_file(number: int, path: str) -> IO[bytes]:

@@ -1,4 +1,4 @@
-"""Running a cell, and telling its output from what its interpreter says of it."""
+"""Running a code cell, and separating its output from its interpreter's messages."""
 
 import codecs
 import signal
@@ -21,7 +21,7 @@ class Printed(NamedTuple):
 
 
 class Errors:
-    """Sorts a cell's standard error, which comes in pieces of any size."""
+    """A parser that splits a cell's standard error into text and messages. The data comes in pieces of any size."""
 
     def __init__(self) -> None:
         self._unread = bytearray()
@@ -57,7 +57,7 @@ class Errors:
 
 
 def _failure(last: CommandOutput) -> CellError | None:
-    """For a cell whose interpreter has told of no error."""
+    """Return the error of a cell that failed without its interpreter reporting one."""
     if last.timed_out:
         return CellError("TimeoutError", "It was interrupted at its timeout.")
     if last.exit_code == KERNEL_GONE:
@@ -70,7 +70,7 @@ def start(number: int, cell: Cell) -> int:
 
 
 def follow(number: int, command: int) -> Iterator[Printed | Shown | CommandOutput]:
-    """All that it says, in order, and each raw piece after what was in it. Closing this interrupts the cell."""
+    """Yield a cell's output in order, with each raw piece after what was in it. Closing this interrupts the cell."""
     errors = Errors()
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
     has_failed = False
@@ -79,9 +79,9 @@ def follow(number: int, command: int) -> Iterator[Printed | Shown | CommandOutpu
             is_the_last = piece.exit_code is not None
             if text := decoder.decode(piece.stdout, is_the_last):
                 yield Printed("stdout", text)
-            for said in errors.feed(piece.stderr, is_the_last=is_the_last):
-                has_failed |= isinstance(said, Shown) and said.error is not None
-                yield said
+            for output in errors.feed(piece.stderr, is_the_last=is_the_last):
+                has_failed |= isinstance(output, Shown) and output.error is not None
+                yield output
             if is_the_last and not has_failed and (failure := _failure(piece)):
                 yield Shown(error=failure)
             yield piece
@@ -91,19 +91,19 @@ def follow(number: int, command: int) -> Iterator[Printed | Shown | CommandOutpu
 
 
 def run(number: int, cell: Cell) -> CellResult:
-    """To its end. What it says after the first MAX_RESULT_BYTES is dropped, but for an error."""
+    """Run a cell to its end. Output after the first MAX_RESULT_BYTES is dropped, except for an error."""
     command = start(number, cell)
     printed: dict[str, list[str]] = {"stdout": [], "stderr": []}
     shown: list[Shown] = []
     room = MAX_RESULT_BYTES
-    for said in follow(number, command):
-        if isinstance(said, CommandOutput):
-            last = said
-            room -= len(said.stdout) + len(said.stderr)
-        elif isinstance(said, Shown) and (room >= 0 or said.error):
-            shown.append(said)
-        elif isinstance(said, Printed) and room >= 0:
-            printed[said.stream].append(said.text)
+    for output in follow(number, command):
+        if isinstance(output, CommandOutput):
+            last = output
+            room -= len(output.stdout) + len(output.stderr)
+        elif isinstance(output, Shown) and (room >= 0 or output.error):
+            shown.append(output)
+        elif isinstance(output, Printed) and room >= 0:
+            printed[output.stream].append(output.text)
     return CellResult(
         id=command,
         stdout="".join(printed["stdout"]),

@@ -1,4 +1,4 @@
-"""What requests about sessions may hold."""
+"""The schemas of requests about sessions."""
 
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -16,21 +16,25 @@ from blastcell.model.guest.screen import MAX_ACTIONS, MAX_TYPED
 from blastcell.model.job import AUTO, Options
 from blastcell.model.sessions import TEMPLATE_NAME, Exec, SteerCommand, UseScreen
 
-from .._inputs import Query, number, says
+from .._inputs import Query, described, number
 
 T = TypeVar("T")
 
 
 def _user() -> fields.String:
-    return fields.String(load_default="root", validate=OneOf(["root", "user"]), metadata=says("Who does it."))
+    return fields.String(
+        load_default="root", validate=OneOf(["root", "user"]), metadata=described("The account in the guest.")
+    )
 
 
 def _terminal(description: str) -> "fields.List[int]":
-    return fields.List(fields.Integer(validate=Range(1, 1000)), validate=Length(equal=2), metadata=says(description))
+    return fields.List(
+        fields.Integer(validate=Range(1, 1000)), validate=Length(equal=2), metadata=described(description)
+    )
 
 
 def _flag(description: str) -> fields.Boolean:
-    return fields.Boolean(load_default=False, metadata=says(description))
+    return fields.Boolean(load_default=False, metadata=described(description))
 
 
 class _Body(Schema):
@@ -39,46 +43,48 @@ class _Body(Schema):
 
 
 class NewSession(_Body):
-    profile = fields.String(load_default=AUTO, metadata=says("The guest to use."))
+    profile = fields.String(load_default=AUTO, metadata=described("The guest to use."))
     network = fields.String(
-        load_default="simulated", metadata=says("`simulated`, `none`, or the name of an allowlist.")
+        load_default="simulated", metadata=described("`simulated`, `none`, or the name of an allowlist.")
     )
     template = fields.String(
-        load_default="", metadata=says("One of yours, which then gives the guest and the network.")
+        load_default="", metadata=described("Start from a template of yours, which sets the guest and the network.")
     )
     image = _flag("The `file` is a container image, and is to be the root of the session's commands and paths.")
-    stop_on_malicious = _flag("Close it as soon as its verdict is `malicious`.")
+    stop_on_malicious = _flag("Close the session as soon as its verdict is `malicious`.")
 
 
 class TemplateFields(_Body):
     name = fields.String(
         required=True,
         validate=Regexp(TEMPLATE_NAME, error="Use up to 63 small letters, digits, dots, hyphens and underscores."),
-        metadata=says("A name that you have already used is refused."),
+        metadata=described("A name that you have already used is refused."),
     )
-    replace = fields.Boolean(load_default=False, metadata=says("Replace your template of that name."))
+    replace = fields.Boolean(load_default=False, metadata=described("Replace your template of that name."))
 
 
 class CodeFields(_Body):
     code = fields.String(required=True, validate=Length(max=MAX_CODE))
     language = fields.String(load_default="python", validate=OneOf(["python", "javascript", "bash"]))
-    env = fields.Dict(keys=fields.String(), values=fields.String(), metadata=says("More variables, for this cell."))
+    env = fields.Dict(
+        keys=fields.String(), values=fields.String(), metadata=described("More variables, for this cell.")
+    )
     timeout = fields.Float(
         load_default=Options().timeout,
         validate=Range(0, MAX_SECONDS, min_inclusive=False),
-        metadata=says("Interrupt it after this many seconds."),
+        metadata=described("Interrupt it after this many seconds."),
     )
 
 
 class ExecFields(_Body):
-    command = fields.String(validate=Length(max=MAX_COMMAND), metadata=says("It is run by `bash -c`."))
-    stdin = fields.String(load_default="", metadata=says("Its input, as text."))
-    env = fields.Dict(keys=fields.String(), values=fields.String(), metadata=says("More variables."))
-    cwd = fields.String(metadata=says("The folder to start in. The default is /home/deploy/incoming."))
+    command = fields.String(validate=Length(max=MAX_COMMAND), metadata=described("The command, which `bash -c` runs."))
+    stdin = fields.String(load_default="", metadata=described("Its input, as text."))
+    env = fields.Dict(keys=fields.String(), values=fields.String(), metadata=described("More variables."))
+    cwd = fields.String(metadata=described("The folder to start in. The default is /home/deploy/incoming."))
     user = _user()
     timeout = fields.Float(
         validate=Range(0, MAX_SECONDS, min_inclusive=False),
-        metadata=says(
+        metadata=described(
             f"Kill it after this many seconds. The default is {Options().timeout}, or none in the background."
         ),
     )
@@ -90,7 +96,7 @@ class ExecFields(_Body):
 
 
 class SteerFields(_Body):
-    stdin = fields.String(load_default="", metadata=says("More input, in base64."))
+    stdin = fields.String(load_default="", metadata=described("More input, in base64."))
     close_stdin = _flag("End its input.")
     signal = number("Send this signal to it and what it started.", 1, 64)
     terminal = _terminal("Its terminal's new rows and columns.")
@@ -98,11 +104,11 @@ class SteerFields(_Body):
 
 class _ActionFields(_Body):
     action = fields.String(required=True, validate=OneOf(["move", "press", "release", "click", "key", "type"]))
-    x = fields.Float(validate=Range(0, 1), metadata=says("As a share of the screen's width."))
-    y = fields.Float(validate=Range(0, 1), metadata=says("As a share of its height."))
+    x = fields.Float(validate=Range(0, 1), metadata=described("As a share of the screen's width."))
+    y = fields.Float(validate=Range(0, 1), metadata=described("As a share of its height."))
     button = fields.String(validate=OneOf(["left", "middle", "right", "wheel-up", "wheel-down"]))
     text = fields.String(
-        validate=Length(max=MAX_TYPED), metadata=says("What to type, or a key such as `Enter` or `ctrl+l`.")
+        validate=Length(max=MAX_TYPED), metadata=described("What to type, or a key such as `Enter` or `ctrl+l`.")
     )
 
 
@@ -113,7 +119,7 @@ class ScreenFields(_Body):
 class ScreenQuery(Query):
     seen = number("The `Screen-Version` of the picture that you have.", load_default=0, most=2**53)
     wait = fields.Float(
-        load_default=5, validate=Range(min=0), metadata=says("Wait up to this long, at most 30 s, for another.")
+        load_default=5, validate=Range(min=0), metadata=described("Wait up to this long, at most 30 s, for another.")
     )
 
 
@@ -121,7 +127,7 @@ class OutputQuery(Query):
     stdout_at = number("How many bytes of its output you have.", load_default=0, most=2**53)
     stderr_at = number("How many bytes of its errors you have.", load_default=0, most=2**53)
     wait = fields.Float(
-        load_default=0, validate=Range(min=0), metadata=says("Wait up to this long, at most 30 s, for more.")
+        load_default=0, validate=Range(min=0), metadata=described("Wait up to this long, at most 30 s, for more.")
     )
 
 
@@ -129,18 +135,20 @@ class PathQuery(Query):
     path = fields.String(
         load_default=".",
         validate=Length(max=4096),
-        metadata=says(r"Absolute, from `~`, or from /home/deploy/incoming. `\xNN` is a byte that is not UTF-8."),
+        metadata=described(r"Absolute, from `~`, or from /home/deploy/incoming. `\xNN` is a byte that is not UTF-8."),
     )
 
     @post_load
     def _keep_bytes(self, loaded: dict[str, Any], **_: object) -> dict[str, Any]:
-        """Werkzeug leaves a byte that is not UTF-8 quoted, which could not be told from a name with % in it."""
+        """Keep a path's bytes that are not UTF-8. Werkzeug leaves them quoted, like a name with % in it."""
         sent = parse_qs(request.query_string.decode(errors="backslashreplace"), errors="backslashreplace")
         return loaded | {"path": sent["path"][0]} if "path" in sent else loaded
 
 
 class UploadQuery(PathQuery):
-    mode = fields.String(load_default="644", validate=Regexp(r"^[0-7]{3,4}\Z"), metadata=says("In octal."))
+    mode = fields.String(
+        load_default="644", validate=Regexp(r"^[0-7]{3,4}\Z"), metadata=described("The file's permissions, in octal.")
+    )
     user = _user()
 
 
@@ -149,7 +157,7 @@ class FindingsQuery(Query):
 
 
 def checked(given: object, shape: type[T]) -> T:
-    """Raises BadInputError unless the pipeline would take it."""
+    """Convert input to a request for the pipeline. Raise BadInputError if the pipeline would refuse it."""
     try:
         msgspec.json.encode(given)
         return msgspec.convert(given, shape)
@@ -168,7 +176,7 @@ def to_screen_use(session: int, given: dict[str, Any]) -> UseScreen:
 
 
 def to_steering(session: int, command: int, given: dict[str, Any]) -> SteerCommand:
-    """msgspec decodes `stdin` from base64."""
+    """Make the request that sends a command input or a signal. msgspec decodes `stdin` from base64."""
     return checked(given | {"session": session, "command": command}, SteerCommand)
 
 

@@ -19,8 +19,8 @@ from blastcell.model.sessions import CommandState, OpenPort, Preview
 from .._access import account, needs
 from .._backend import backend
 from . import actions as sessions
-from . import passes
-from .hosts import PREVIEW, TARGET, Place, origin_of, previewed
+from . import tokens
+from .hosts import PREVIEW, TARGET, SessionPort, origin_of, previewed
 from .inputs import checked
 
 routes = APIBlueprint("preview", __name__, enable_openapi=False)
@@ -43,27 +43,27 @@ _PASSED_BACK = re.compile(
 )
 
 
-def _own(place: Place) -> None:
-    """Not even an admin: the page's scripts would act with that browser's session."""
-    checked(place._asdict(), OpenPort)
-    if sessions.own_session(place.session).owner_id != account().id:
-        raise NotAllowedError(f"Only the owner of session {place.session} can see its ports.")
+def _own(target: SessionPort) -> None:
+    """Refuse everyone but the session's owner, even an admin: the page's scripts would run in that person's browser."""
+    checked(target._asdict(), OpenPort)
+    if sessions.own_session(target.session).owner_id != account().id:
+        raise NotAllowedError(f"Only the owner of session {target.session} can see its ports.")
 
 
-def invite(place: Place) -> Preview:
-    """The addresses at which the caller can reach that port."""
-    _own(place)
+def invite(target: SessionPort) -> Preview:
+    """Return the addresses at which the caller can reach a session's port."""
+    _own(target)
     is_local = re.fullmatch(rf"{_LOOPBACK}(:\d+)?", request.host)
     if backend().settings.sessions.domain == "localhost" and not is_local:
         raise ConflictError("A preview needs a domain of its own. An admin must set sessions.domain.")
-    origin = origin_of(place)
-    return Preview(f"{origin}{passes.ENTRANCE}?ticket={passes.preview_pass('ticket', place, account())}", origin)
+    origin = origin_of(target)
+    return Preview(f"{origin}{tokens.ENTRANCE}?ticket={tokens.preview_token('ticket', target, account())}", origin)
 
 
-def _enter(place: Place) -> ResponseReturnValue:
+def _enter(target: SessionPort) -> ResponseReturnValue:
     response = redirect("/", 303)
-    cookie = passes.preview_pass("cookie", place, account())
-    response.set_cookie(passes.PREVIEW_COOKIE, cookie, secure=request.is_secure, httponly=True, samesite="Lax")
+    cookie = tokens.preview_token("cookie", target, account())
+    response.set_cookie(tokens.PREVIEW_COOKIE, cookie, secure=request.is_secure, httponly=True, samesite="Lax")
     return response
 
 
@@ -71,9 +71,9 @@ def _is_our_cookie(pair: str) -> bool:
     return pair.strip().removeprefix("__Host-").startswith("blastcell")
 
 
-def _headers_to_send(place: Place) -> Iterator[tuple[str, str]]:
-    """None of our secrets goes in. Development servers answer only to their own name."""
-    inside = f"localhost:{place.port}"
+def _headers_to_send(target: SessionPort) -> Iterator[tuple[str, str]]:
+    """Yield the request's headers without our secrets. The host is localhost, as development servers demand."""
+    inside = f"localhost:{target.port}"
     yield from {"Host": inside, "Connection": "close"}.items()
     for name, value in request.headers:
         is_our_token = name.lower() == "authorization" and "bc_" in value
@@ -86,11 +86,11 @@ def _headers_to_send(place: Place) -> Iterator[tuple[str, str]]:
         yield "Cookie", "; ".join(cookies)
 
 
-def _headers_to_return(answer: h11.Response, place: Place) -> Iterator[tuple[str, str]]:
+def _headers_to_return(answer: h11.Response, target: SessionPort) -> Iterator[tuple[str, str]]:
     yield "Content-Security-Policy", _POLICY
     for name, value in ((name.decode(), value.decode("latin-1")) for name, value in answer.headers):
         if name == "location":
-            inside = re.sub(rf"^http://{_LOOPBACK}:{place.port}(/|$)", "/", value)
+            inside = re.sub(rf"^http://{_LOOPBACK}:{target.port}(/|$)", "/", value)
             if re.match(r"([a-z][\w+.-]*:|[/\\]{2})", re.sub(r"\s", "", inside), re.IGNORECASE):
                 raise BadGateway("It redirects to another site, and a preview reaches none.")
             yield name, inside
@@ -100,13 +100,13 @@ def _headers_to_return(answer: h11.Response, place: Place) -> Iterator[tuple[str
             yield name, value
 
 
-def _events(connection: h11.Connection, place: Place, command: int) -> Generator[object, None, None]:
-    """Of the guest's answer. None comes now and then while it is silent."""
+def _events(connection: h11.Connection, target: SessionPort, command: int) -> Generator[object, None, None]:
+    """Yield the HTTP events of the guest's response, and None now and then while it is silent."""
     heard_at = time.monotonic()
     try:
-        for piece in sessions.follow(place.session, command):
+        for piece in sessions.follow(target.session, command):
             if piece.exit_code == _REFUSED:
-                raise BadGateway(f"Nothing listens on port {place.port} of session {place.session}.")
+                raise BadGateway(f"Nothing listens on port {target.port} of session {target.session}.")
             if piece.stdout:
                 heard_at = time.monotonic()
                 connection.receive_data(piece.stdout)
@@ -115,16 +115,16 @@ def _events(connection: h11.Connection, place: Place, command: int) -> Generator
             while (event := connection.next_event()) is not h11.NEED_DATA:
                 yield event
             if piece.truncated or time.monotonic() - heard_at > backend().settings.limits.scaled(_SILENCE_SECONDS):
-                raise GatewayTimeout(f"Port {place.port} went silent, or said more than sessions.output_mib.")
+                raise GatewayTimeout(f"Port {target.port} went silent, or sent more than sessions.output_mib.")
             yield None
     except h11.RemoteProtocolError as error:
-        raise BadGateway(f"Port {place.port} did not answer in HTTP.") from error
+        raise BadGateway(f"Port {target.port} did not answer in HTTP.") from error
     finally:
-        sessions.signal_if_running(place.session, command, signal.SIGKILL)
+        sessions.signal_if_running(target.session, command, signal.SIGKILL)
 
 
 def _body(events: Generator[object, None, None]) -> Iterator[bytes]:
-    """Once the head has been sent, a failure can only cut it short."""
+    """Yield the response's body. Once the headers have been sent, a failure can only cut it short."""
     with contextlib.closing(events), contextlib.suppress(BadGateway, GatewayTimeout, BadInputError):
         for event in events:
             if isinstance(event, h11.EndOfMessage):
@@ -132,9 +132,9 @@ def _body(events: Generator[object, None, None]) -> Iterator[bytes]:
             yield bytes(event.data) if isinstance(event, h11.Data) else b""
 
 
-def _written(connection: h11.Connection, place: Place) -> bytes:
+def _written(connection: h11.Connection, target: SessionPort) -> bytes:
     body = request.get_data()
-    headers = [*_headers_to_send(place), ("Content-Length", str(len(body)))]
+    headers = [*_headers_to_send(target), ("Content-Length", str(len(body)))]
     encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
     head = h11.Request(method=request.method, target=request.environ[TARGET], headers=encoded)
     return b"".join(connection.send(event) or b"" for event in (head, h11.Data(body), h11.EndOfMessage()))
@@ -143,21 +143,21 @@ def _written(connection: h11.Connection, place: Place) -> bytes:
 @routes.route(PREVIEW, methods=_METHODS)
 @needs("analyst", takes_samples=True)
 def serve() -> ResponseReturnValue:
-    if (place := previewed()) is None:
+    if (target := previewed()) is None:
         raise NotFound
-    _own(place)
-    if passes.is_at_the_entrance():
-        return _enter(place)
+    _own(target)
+    if tokens.is_at_the_entrance():
+        return _enter(target)
     if "Upgrade" in request.headers:
         raise NotSupported("A preview carries HTTP, and no WebSocket.")
     connection = h11.Connection(h11.CLIENT)
-    written = _written(connection, place)
-    command = sessions.request(OpenPort(*place), CommandState).id
-    sessions.send_input(place.session, command, written, close=True)
-    events = _events(connection, place, command)
+    written = _written(connection, target)
+    command = sessions.request(OpenPort(*target), CommandState).id
+    sessions.send_input(target.session, command, written, close=True)
+    events = _events(connection, target, command)
     head = next(event for event in events if isinstance(event, h11.Response))
     try:
-        headers = list(_headers_to_return(head, place))
+        headers = list(_headers_to_return(head, target))
     except BadGateway:
         events.close()
         raise

@@ -73,7 +73,7 @@ def _look_up(connection: Any, settings: LdapSettings, typed: str) -> tuple[str, 
 
 
 def check_with_directory(settings: LdapSettings, name: str, password: str) -> Person | None:
-    """None if the name or the password is wrong. Raises ApplianceError if the directory cannot be asked."""
+    """Check a password, and return None if it or the name is wrong. Raise ApplianceError if the directory is down."""
     if not (name and password) or "\0" in password:  # A bind with no password succeeds, as nobody.
         return None
     try:

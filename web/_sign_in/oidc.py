@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-import requests
+import httpx2
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
-from authlib.integrations.requests_client import OAuth2Session
+from authlib.integrations.httpx_client import OAuth2Client
 from flask import Response
 from joserfc import jws
 from joserfc.errors import JoseError
-from requests.adapters import HTTPAdapter
 
 from blastcell.config.sign_in import OidcSettings
 from blastcell.config.table import trusting
@@ -29,31 +28,11 @@ def _allowed_hosts(settings: OidcSettings) -> set[str | None]:
     return {urlsplit(settings.issuer).hostname, *settings.other_hosts}
 
 
-class _OnlyTheProvider(HTTPAdapter):
-    """Every request passes here, also one that a redirect or the discovery document asks for."""
-
-    def __init__(self, settings: OidcSettings) -> None:
-        self._hosts = _allowed_hosts(settings)
-        self._context = trusting(settings.authority, "access.oidc.authority")
-        super().__init__()
-
-    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
-        super().init_poolmanager(*arguments, ssl_context=self._context, **options)
-
-    def send(self, request: Any, *arguments: Any, **options: Any) -> Any:
-        place = urlsplit(request.url)
-        if place.scheme != "https" or place.hostname not in self._hosts:
-            raise requests.ConnectionError(f"{request.url} is not HTTPS on the issuer or access.oidc.other_hosts.")
-        return super().send(request, *arguments, **options)
-
-
 def _client(settings: OidcSettings) -> Any:
-    class Session(OAuth2Session):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options)
-            self.trust_env = False
-            for scheme in ("http://", "https://"):
-                self.mount(scheme, _OnlyTheProvider(settings))
+    def only_the_provider(request: httpx2.Request) -> None:
+        """Check every request, including one that a redirect or the discovery document asks for."""
+        if request.url.scheme != "https" or request.url.host not in _allowed_hosts(settings):
+            raise PermissionError(f"{request.url} is not HTTPS on the issuer or access.oidc.other_hosts.")
 
     client = FlaskOAuth2App(
         FlaskIntegration("oidc"),
@@ -61,9 +40,17 @@ def _client(settings: OidcSettings) -> Any:
         client_id=settings.client_id,
         client_secret=settings.client_secret,
         server_metadata_url=f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": settings.scopes, "code_challenge_method": "S256", "default_timeout": _SECONDS},
+        client_kwargs={
+            "scope": settings.scopes,
+            "code_challenge_method": "S256",
+            "timeout": _SECONDS,
+            "verify": trusting(settings.authority, "access.oidc.authority"),
+            "trust_env": False,
+            "follow_redirects": True,
+            "event_hooks": {"request": [only_the_provider]},
+        },
     )
-    client.client_cls = Session
+    client.client_cls = OAuth2Client  # type: ignore[assignment]
     return client
 
 
@@ -74,20 +61,20 @@ def _explained(settings: OidcSettings) -> Iterator[None]:
     except (AuthlibBaseError, JoseError) as error:
         warn("sign-in refused", issuer=settings.issuer, error=str(error))
         raise NotAllowedError(f"Signing in failed ({one_line(str(error.error), 40)}). Try again.") from error
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, KeyError, RuntimeError) as error:
         warn("provider failed", issuer=settings.issuer, error=f"{type(error).__name__}: {error}")
         raise ApplianceError("The provider could not be asked. The log says why. Local accounts still work.") from error
 
 
 def to_the_provider(settings: OidcSettings, back_to: str) -> Response:
-    """The redirect that begins a sign-in."""
+    """Return the redirect that begins a sign-in."""
     with _explained(settings):
         response: Response = _client(settings).authorize_redirect(settings.redirect_url or back_to)
     return response
 
 
 def _claim(claims: Mapping[str, Any], name: str) -> Any:
-    """A dot leads into an object, as in realm_access.roles, unless a claim has that whole name."""
+    """Look up a claim. A dot leads into an object, as in realm_access.roles, unless a claim has that whole name."""
     first, _, rest = name.partition(".")
     if name in claims or not isinstance(claims.get(first), Mapping):
         return claims.get(name)

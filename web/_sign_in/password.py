@@ -11,7 +11,7 @@ from ._ldap import check_with_directory
 
 
 def by_password(who: Actor, password: str) -> Account:
-    """A local account's password never leaves the appliance. If it `has_totp`, the caller must also ask for a code."""
+    """Check a password. A local one never leaves the appliance. If the account `has_totp`, also ask for a code."""
     shared = backend()
     access = shared.settings.access
     known = shared.store.accounts.find(who.name)

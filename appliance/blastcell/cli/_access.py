@@ -1,4 +1,4 @@
-"""How a command gets at the store: as the service account, so that it leaves nothing that the service cannot open."""
+"""Opening the store from a command. It runs as the service account, so that the service can open what it writes."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from blastcell.store.store import Store
 
 
 def operator() -> Actor:
-    """Who is at the command line, for the audit log."""
+    """Return the person at the command line, for the audit log."""
     return Actor(one_line(name_to_text(os.environ.get("SUDO_USER", "root"))), "command line")
 
 
@@ -29,7 +29,7 @@ def open_store() -> Store:
 
 @contextlib.contextmanager
 def open_pipeline() -> Iterator[Pipeline]:
-    """The store and confined children, but no guests."""
+    """Start the store and the confined children, but no guests."""
     home = Home.from_environment()
     with start_pipeline(home, home.load_settings(), [], say) as pipeline:
         yield pipeline

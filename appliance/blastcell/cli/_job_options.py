@@ -31,7 +31,11 @@ _OPTIONS = (
         help="End the run after this long.",
     ),
     click.option(
-        "--user", type=click.Choice(["root", "user"]), default=_DEFAULTS.user, show_default=True, help="Who runs it."
+        "--user",
+        type=click.Choice(["root", "user"]),
+        default=_DEFAULTS.user,
+        show_default=True,
+        help="The account that runs the sample.",
     ),
     click.option("--profile", default=_DEFAULTS.profile, metavar="NAME", show_default=True, help="The guest to use."),
     click.option(
@@ -40,19 +44,40 @@ _OPTIONS = (
         default=_DEFAULTS.launcher,
         metavar="NAME",
         show_default=True,
-        help=f"How to start it: {', '.join(LAUNCHER_NAMES)}.",
+        help=f"What to run the sample as: {', '.join(LAUNCHER_NAMES)}.",
     ),
-    click.option("--password", "passwords", multiple=True, metavar="TEXT", help="For a locked archive. Repeatable."),
-    click.option("--member", "members", multiple=True, metavar="PATH", help="Run only this of an archive. Repeatable."),
     click.option(
-        "--attach", "attachments", multiple=True, metavar="FILE", help="A dependency, or a file to put beside it."
+        "--password",
+        "passwords",
+        multiple=True,
+        metavar="TEXT",
+        help="A password for an archive or a document. Repeatable.",
     ),
-    click.option("--stage", "stages", multiple=True, metavar="URL=FILE", help="Answer URL with FILE. Repeatable."),
+    click.option(
+        "--member", "members", multiple=True, metavar="PATH", help="Run only this file of an archive. Repeatable."
+    ),
+    click.option(
+        "--attach",
+        "attachments",
+        multiple=True,
+        metavar="FILE",
+        help="A dependency, or a file to put beside the sample. Repeatable.",
+    ),
+    click.option(
+        "--stage",
+        "stages",
+        multiple=True,
+        metavar="URL=FILE",
+        help="Serve FILE when the sample downloads URL. Repeatable.",
+    ),
     click.option(
         "--network", default=_DEFAULTS.network, metavar="NAME", help="simulated, none, or one that an admin has named."
     ),
     click.option(
-        "--sleeps", type=click.Choice(["cut", "real"]), default=_DEFAULTS.sleeps, help="real lets long sleeps last."
+        "--sleeps",
+        type=click.Choice(["cut", "real"]),
+        default=_DEFAULTS.sleeps,
+        help="cut shortens long sleeps, and real lets them last.",
     ),
     click.option(
         "--fail-on",
@@ -73,8 +98,8 @@ def make_options(args: tuple[str, ...], **given: object) -> Options:
     return parse_options({**given, "args": [name_to_text(argument) for argument in args]})
 
 
-def part_volumes(file: str, args: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those of the arguments that are further volumes of FILE, as `x.7z.*` gives them, and the others."""
+def split_volumes(file: str, args: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Split the arguments into further volumes of FILE, as `x.7z.*` gives them, and arguments for the sample."""
     names = fellow_volumes(os.path.basename(file), map(os.path.basename, args))
     volumes = tuple(one for one in args if os.path.basename(one) in names and os.path.isfile(one))
     return volumes, tuple(one for one in args if one not in volumes)
@@ -105,7 +130,7 @@ def open_sample(path: str) -> tuple[BinaryIO, str]:
 
 
 def open_stages_given(stages: tuple[str, ...]) -> dict[str, BinaryIO]:
-    """Both a URL and a path may hold "=", so the split is the last one that names a file."""
+    """Open the files of --stage URL=FILE. Both may hold "=", so the split is the last one that names a file."""
     opened = {}
     for stage in stages:
         splits = [(stage[:at], stage[at + 1 :]) for at in range(len(stage))[::-1] if stage[at] == "="]

@@ -1,4 +1,4 @@
-"""What an assistant is told. Whatever a sample could have chosen is kept apart from the rest, and marked."""
+"""The answers to an assistant. Whatever a sample could have written is kept apart and marked as untrusted."""
 
 import json
 import secrets
@@ -21,7 +21,7 @@ _MAX_PICTURES = 4
 
 
 def marked(trusted: dict[str, Any], untrusted: dict[str, Any], *, is_error: bool = False) -> CallToolResult:
-    """No sample can guess the tag, and as JSON in ASCII its text can hide no character."""
+    """Build an answer with the untrusted data in a random tag. As ASCII JSON, it can hide no character."""
     tag = f"untrusted_data_{secrets.token_hex(8)}"
     text = f"{json.dumps(trusted)}\n{WARNING}\n<{tag}>\n{json.dumps(untrusted)}\n</{tag}>"
     structured = trusted | {"warning": WARNING, "untrusted_data": untrusted}
@@ -29,7 +29,10 @@ def marked(trusted: dict[str, Any], untrusted: dict[str, Any], *, is_error: bool
 
 
 def _judgement(seen: Report | Findings) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Titles are the rules' own. Evidence and the words of a gap quote the sample."""
+    """Split a verdict into trusted and untrusted data.
+
+    Titles come from rules, but evidence and gaps quote the sample.
+    """
     findings = [one for one in seen.findings if one.severity != "info"][:_MAX_LISTED]
     gaps = [gap for gap in seen.gaps if gap.blocking][:_MAX_LISTED]
     trusted = {

@@ -20,7 +20,7 @@ def say(message: str) -> None:
 
 
 def write_sarif(path: str | None, reports: Mapping[str, Report]) -> None:
-    """`reports` are by the path that each sample was given as."""
+    """Write reports to a SARIF file, if one is wanted. They are given by the path of each sample."""
     if path:
         Path(path).write_text(render_all(reports) + "\n")
 

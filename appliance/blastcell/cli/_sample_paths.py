@@ -1,4 +1,4 @@
-"""Which of the words after `blastcell submit` are samples, and which are arguments for a sample."""
+"""Telling which arguments of `blastcell submit` are samples, and which are for a sample."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -22,8 +22,8 @@ def _is_there(word: str) -> bool:
     return os.path.lexists(word) or names_url(word) or names_package(word)
 
 
-def part_words(words: Sequence[str], after_dashes: int) -> tuple[Sequence[str], Sequence[str]]:
-    """The paths and the arguments. The last `after_dashes` words came after `--`.
+def split_arguments(words: Sequence[str], after_dashes: int) -> tuple[Sequence[str], Sequence[str]]:
+    """Split the command line into paths and the sample's arguments. The last `after_dashes` came after `--`.
 
     After a single file, words that name no file are its arguments even without that.
     """
@@ -45,7 +45,7 @@ def _refuse(error: OSError) -> None:
 
 
 def _files_in(folder: str) -> Iterator[str]:
-    """Links are not followed: one may lead to a file of the analyst's own."""
+    """Yield the files in a folder. Links are not followed, because one may lead to a file of the analyst's own."""
     for parent, folders, names in os.walk(folder, onerror=_refuse):
         folders.sort()
         paths = (os.path.join(parent, name) for name in sorted(names))
@@ -53,7 +53,7 @@ def _files_in(folder: str) -> Iterator[str]:
 
 
 def sources_in(paths: Sequence[str]) -> list[Source]:
-    """Each once, in order."""
+    """List the samples at these paths, each once and in order."""
     found = dict.fromkeys(one for path in paths for one in (_files_in(path) if os.path.isdir(path) else [path]))
     if not found:
         raise BadInputError(f"There is no file in {one_line(name_to_text(paths[0]))}.")

@@ -1,4 +1,4 @@
-"""A guest's output on its way to the analyst's own terminal."""
+"""Filtering a guest's output on its way to the analyst's own terminal."""
 
 import re
 
@@ -9,7 +9,7 @@ _UNFINISHED = re.compile(rb"(\x1b[\0-\x17\x19\x1c-\x1f\x7f]*|\xc2)\Z")
 
 
 class TerminalFilter:
-    """Lets colours and cursor movement through, and drops control strings, however they are split."""
+    """A filter that passes colours and cursor movement, and drops control strings however they are split."""
 
     def __init__(self) -> None:
         self._inside = False

@@ -45,7 +45,7 @@ def _unavailable(name: str, reason: str) -> click.Command:
 
 
 class _Commands(click.Group):
-    """Imports a command only when it is used, so that `submit` works where only the client's packages are."""
+    """A group that imports a command only when it is used, so that `submit` works with only the client installed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_MODULES)

@@ -1,4 +1,4 @@
-"""A typed client for a Blastcell appliance. It needs neither root nor libvirt: only httpx and msgspec.
+"""A typed client for a Blastcell appliance. It needs neither root nor libvirt: only httpx2 and msgspec.
 
 with Client("https://sandbox.example:8090", token) as client:
     report = client.analyze("suspicious.bin")

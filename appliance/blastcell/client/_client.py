@@ -25,7 +25,7 @@ Sample = StrPath | bytes | BinaryIO
 
 
 class RunOptions(TypedDict, total=False):
-    """How to run a sample. What is left out has its default, or on a rerun its old value."""
+    """The options for running a sample. One that is left out has its default, or on a rerun its old value."""
 
     timeout: int
     user: Literal["root", "user"]
@@ -42,7 +42,7 @@ class RunOptions(TypedDict, total=False):
 
 
 class _Metered:
-    """A file that tells how much of it has been read."""
+    """A file that reports how much of it has been read."""
 
     def __init__(self, file: BinaryIO, progress: Callable[[int, int], None]) -> None:
         self._file = file
@@ -75,7 +75,10 @@ def _form(options: RunOptions, held: contextlib.ExitStack) -> tuple[dict[str, ob
 
 
 class Client:
-    """Every failure is a ClientError. A full queue or a restart is waited out for up to `patience` seconds."""
+    """A connection to an appliance. Every failure raises ClientError.
+
+    A full queue or a restart is waited out for up to `patience` seconds.
+    """
 
     def __init__(self, url: str, token: str, *, ca_file: StrPath | None = None, patience: float = 60) -> None:
         self._api = Transport(url, token, ca_file, patience)
@@ -123,13 +126,13 @@ class Client:
             return self._api.json(Submission, "POST", "/analyses", data=data, files=files, headers=key).items[0]
 
     def get(self, analysis_id: int) -> Analysis:
-        """An analysis's status, and its verdict once it is done."""
+        """Get an analysis's status, and its verdict once it is done."""
         return self._api.json(Analysis, "GET", f"/analyses/{analysis_id}")
 
     def wait(
         self, analysis_id: int, *, seconds: float | None = None, progress: Callable[[Analysis], None] | None = None
     ) -> Analysis:
-        """Return when the analysis is done. Raises if it fails, is cancelled, or outlasts `seconds`."""
+        """Wait until an analysis is done. Raise ClientError if it fails, is cancelled, or outlasts `seconds`."""
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         while True:
             wait = round(max(0, min(1 if progress else 30, deadline - time.monotonic())), 3)
@@ -145,11 +148,11 @@ class Client:
             time.sleep(0.05)  # An appliance with many callers waiting answers at once.
 
     def report(self, analysis_id: int, *, revision: int | None = None) -> Report:
-        """The latest report on an analysis that is done, or an earlier revision."""
+        """Get the latest report on an analysis that is done, or an earlier revision."""
         return self._api.json(Report, "GET", f"/analyses/{analysis_id}/report", params={"revision": revision})
 
     def changes(self, old_id: int, new_id: int) -> Changes:
-        """What the second analysis shows that the first did not, as for two versions of a package."""
+        """Get what the second analysis shows that the first did not, as for two versions of a package."""
         return self._api.json(Changes, "GET", f"/analyses/{new_id}/changes", params={"since": old_id})
 
     def analyze(
@@ -159,7 +162,7 @@ class Client:
         return self.report(self.wait(self.submit(sample, name=name, reuse=reuse, **options).id).id)
 
     def search(self, query: str = "") -> Iterator[Analysis]:
-        """Newest first. Pages are fetched as they are needed."""
+        """Yield the analyses that match a search, newest first. Pages are fetched as they are needed."""
         after = None
         while True:
             page = self._api.json(AnalysisPage, "GET", "/analyses", params={"q": query, "after": after})
@@ -170,7 +173,7 @@ class Client:
     def events(
         self, analysis_id: int, *, text: str | None = None, action: str | None = None, process: int | None = None
     ) -> Iterator[Event]:
-        """A run's events in order, fetched as they are needed. Each argument that is given narrows them."""
+        """Yield a run's events in order, fetching them as they are needed. Each given argument narrows them."""
         wanted = {"q": text, "action": action, "process": process, "limit": 1000, "after": 0}
         while wanted["after"] is not None:
             page = self._api.json(EventPage, "GET", f"/analyses/{analysis_id}/events", params=wanted)
@@ -192,15 +195,15 @@ class Client:
         self._api.save(f"/analyses/{analysis_id}/pcapng", to)
 
     def save_memory(self, analysis_id: int, to: StrPath) -> None:
-        """The memory dumps, as a zip with the password `infected`."""
+        """Save the memory dumps, as a zip with the password `infected`."""
         self._api.save(f"/analyses/{analysis_id}/memory", to)
 
     def save_sample(self, analysis_id: int, to: StrPath) -> None:
-        """As a zip with the password `infected`."""
+        """Save the sample, as a zip with the password `infected`."""
         self._api.save(f"/analyses/{analysis_id}/sample", to)
 
     def save_files(self, analysis_id: int, to: StrPath, *, sha256: str | None = None) -> None:
-        """One dropped file, or all of them, as a zip with the password `infected`."""
+        """Save one dropped file, or all of them, as a zip with the password `infected`."""
         self._api.save(f"/analyses/{analysis_id}/files" + (f"/{sha256}" if sha256 else ""), to)
 
     def rerun(self, analysis_id: int, **options: Unpack[RunOptions]) -> Accepted:
@@ -220,7 +223,7 @@ class Client:
         return self._api.json(Analysis, "POST", f"/analyses/{analysis_id}/cancel", repeatable=False)
 
     def pin(self, analysis_id: int, *, pinned: bool = True) -> None:
-        """A pinned analysis is kept from retention and cannot be deleted."""
+        """Pin or unpin an analysis. A pinned one is kept from retention and cannot be deleted."""
         self._api.json(NoneType, "PUT" if pinned else "DELETE", f"/analyses/{analysis_id}/pin")
 
     def delete(self, analysis_id: int) -> None:
@@ -228,15 +231,15 @@ class Client:
         self._api.json(NoneType, "DELETE", f"/analyses/{analysis_id}", repeatable=False)
 
     def tag(self, analysis_id: int, tags: Sequence[str]) -> Analysis:
-        """These replace the tags that it had."""
+        """Replace an analysis's tags."""
         return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/tags", json={"tags": list(tags)})
 
     def assign(self, analysis_id: int, assignee: str | None) -> Analysis:
-        """To an account, by its name, or to nobody."""
+        """Assign an analysis to the account of that name, or with None to nobody."""
         return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/assignee", json={"assignee": assignee})
 
     def review(self, analysis_id: int, verdict: Verdict, reason: str) -> Analysis:
-        """Give an analyst's verdict. The machine's stays as it is."""
+        """Give an analyst's verdict. Blastcell's own verdict stays as it is."""
         given = {"verdict": verdict, "reason": reason}
         return self._api.json(Analysis, "PUT", f"/analyses/{analysis_id}/review", json=given)
 
@@ -247,15 +250,15 @@ class Client:
         )
 
     def comments(self, analysis_id: int) -> tuple[Comment, ...]:
-        """Oldest first."""
+        """List an analysis's comments, oldest first."""
         return self._api.json(CommentList, "GET", f"/analyses/{analysis_id}/comments").items
 
     def open_case(self, name: str, analyses: Sequence[int] = ()) -> Case:
-        """Group analyses."""
+        """Open a case, which groups analyses."""
         return self._api.json(Case, "POST", "/cases", json={"name": name, "analyses": list(analyses)}, repeatable=False)
 
     def add_to_case(self, case_id: int, analysis_id: int) -> Case:
-        """An analysis may be in several."""
+        """Add an analysis to a case. An analysis may be in several."""
         return self._api.json(Case, "PUT", f"/cases/{case_id}/analyses/{analysis_id}")
 
     def save_case(self, case_id: int, form: Literal["stix", "misp", "csv"], to: StrPath) -> None:
@@ -263,7 +266,7 @@ class Client:
         self._api.save(f"/cases/{case_id}/export/{form}", to)
 
     def status(self) -> ApplianceStatus:
-        """The state of the appliance: its queue, slots and disk."""
+        """Get the state of the appliance: its queue, slots and disk."""
         return self._api.json(ApplianceStatus, "GET", "/status")
 
     def session(
@@ -295,17 +298,17 @@ class Client:
             return self.attach(self._api.json(SessionInfo, "POST", "/sessions", repeatable=False, **sent).id)
 
     def attach(self, session_id: int) -> Session:
-        """A session that is already open."""
+        """Attach to a session that is already open."""
         return Session(self._api, session_id, lambda analysis_id: self.report(self.wait(analysis_id).id))
 
     def sessions(self) -> tuple[SessionInfo, ...]:
-        """The sessions that this token may see."""
+        """List the sessions that this token may see."""
         return self._api.json(SessionList, "GET", "/sessions").items
 
     def templates(self) -> tuple[Template, ...]:
-        """Those that this account has saved."""
+        """List the templates that this account has saved."""
         return self._api.json(TemplateList, "GET", "/templates").items
 
     def delete_template(self, name: str) -> None:
-        """Sessions that were opened from it go on."""
+        """Delete a template. Sessions that were opened from it go on."""
         self._api.json(NoneType, "DELETE", f"/templates/{quote(name, safe='')}", repeatable=False)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 import msgspec
 
 from blastcell.model.api import Error
@@ -17,7 +17,10 @@ StrPath = str | os.PathLike[str]
 
 
 class ClientError(Exception):
-    """`code` is the API's, or `unreachable`, `bad_setting`, `failed`, `cancelled` or `timeout` with `status` 0."""
+    """A failed request. `code` is the API's error code.
+
+    With `status` 0, it is `unreachable`, `bad_setting`, `failed`, `cancelled` or `timeout`.
+    """
 
     def __init__(self, code: str, message: str, status: int = 0) -> None:
         super().__init__(message)
@@ -25,7 +28,7 @@ class ClientError(Exception):
         self.status = status
 
 
-def _error(response: httpx.Response) -> ClientError:
+def _error(response: httpx2.Response) -> ClientError:
     try:
         problem = msgspec.json.decode(response.read(), type=Error).error
     except (msgspec.DecodeError, UnicodeError):
@@ -43,30 +46,32 @@ class Transport:
         if not url.startswith(("http://", "https://")):
             raise ClientError("bad_setting", f"The appliance's address must begin with http:// or https://: {url}")
         if not (token and token.isascii() and token.isprintable()):
-            raise ClientError("bad_setting", "That is not a token. Make one with `blastcell token create NAME`.")
+            raise ClientError(
+                "bad_setting", "That is not a token. An admin can make one with: blastcell token create NAME"
+            )
         try:
-            self._http = httpx.Client(
+            self._http = httpx2.Client(
                 base_url=f"{url.rstrip('/').removesuffix('/api/v1')}/api/v1",
                 headers={"Authorization": f"Bearer {token}"},
                 verify=ssl.create_default_context(cafile=ca_file) if url.startswith("https") else False,
-                timeout=httpx.Timeout(120, connect=10),
+                timeout=httpx2.Timeout(120, connect=10),
                 trust_env=False,  # A proxy in the environment must not be sent samples and tokens.
             )
-        except (OSError, httpx.InvalidURL) as error:
+        except (OSError, httpx2.InvalidURL) as error:
             raise ClientError("bad_setting", f"Cannot use {ca_file or url}: {error}") from error
 
     def close(self) -> None:
         self._http.close()
 
     @contextlib.contextmanager
-    def open(self, method: str, path: str, *, repeatable: bool = True, **options: Any) -> Iterator[httpx.Response]:
-        """Waits out a full queue and, if it has answered before, an appliance that is restarting."""
+    def open(self, method: str, path: str, *, repeatable: bool = True, **options: Any) -> Iterator[httpx2.Response]:
+        """Send a request. Wait out a full queue, and also a restart if the appliance has answered before."""
         options["params"] = {name: value for name, value in options.get("params", {}).items() if value is not None}
         deadline = time.monotonic() + self._patience
         while True:
             try:
                 response = self._http.send(self._http.build_request(method, path, **options), stream=True)
-            except httpx.TransportError as error:
+            except httpx2.TransportError as error:
                 if not (repeatable and self._was_reached and time.monotonic() < deadline):
                     raise self._unreachable(error) from error
                 time.sleep(0.5)
@@ -79,7 +84,7 @@ class Transport:
                         if not response.is_success:
                             raise _error(response)
                         yield response
-                    except httpx.TransportError as error:
+                    except httpx2.TransportError as error:
                         raise self._unreachable(error) from error
                     return
             time.sleep(int(wait))

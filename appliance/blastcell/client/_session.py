@@ -18,7 +18,7 @@ _ANSWER_SECONDS = 120
 
 
 class CommandOptions(TypedDict, total=False):
-    """More variables, the folder to start in, and who runs it."""
+    """The options of a command: more variables, the folder to start in, and the user who runs it."""
 
     env: Mapping[str, str]
     cwd: str
@@ -37,25 +37,25 @@ class Command:
         self._api.json(NoneType, "POST", self._path, json=order, repeatable=False)
 
     def write(self, data: str | bytes) -> None:
-        """Send it more input. It must have been started with its input open."""
+        """Send the command more input. It must have been started with its input open."""
         data = data.encode() if isinstance(data, str) else data
         for start in range(0, len(data), _INPUT_PIECE):
             self._steer(stdin=base64.b64encode(data[start : start + _INPUT_PIECE]).decode())
 
     def close_stdin(self) -> None:
-        """End its input."""
+        """End the command's input."""
         self._steer(close_stdin=True)
 
     def resize(self, rows: int, columns: int) -> None:
-        """Change the size of its terminal."""
+        """Change the size of the command's terminal."""
         self._steer(terminal=[rows, columns])
 
     def kill(self, signal: int = 9) -> None:
-        """Send a signal to it and to what it started."""
+        """Send a signal to the command and to what it started."""
         self._steer(signal=signal)
 
     def output(self) -> Iterator[CommandOutput]:
-        """Pieces, from the start and as they come. The last has the exit code."""
+        """Yield the command's output from its start, as it comes. The last piece has the exit code."""
         at = {"stdout_at": 0, "stderr_at": 0}
         while True:
             yield (piece := self._api.json(CommandOutput, "GET", self._path, params={**at, "wait": 30}))
@@ -64,7 +64,7 @@ class Command:
             at = {"stdout_at": at["stdout_at"] + len(piece.stdout), "stderr_at": at["stderr_at"] + len(piece.stderr)}
 
     def wait(self, on_output: Callable[[CommandOutput], object] | None = None) -> CommandResult:
-        """Wait for it to end. `on_output` gets each piece of output as it comes."""
+        """Wait for the command to end. `on_output` gets each piece of output as it comes."""
         stdout = bytearray()
         stderr = bytearray()
         for piece in self.output():
@@ -77,7 +77,7 @@ class Command:
 
 
 class Session:
-    """Leaving a `with` block closes it, and `report` is then that of all that was done in it."""
+    """A live session. Leaving a `with` block closes it, and `report` then covers all that was done in it."""
 
     def __init__(self, api: Transport, number: int, fetch_report: Callable[[int], Report]) -> None:
         self._api = api
@@ -97,7 +97,7 @@ class Session:
                 raise
 
     def info(self) -> model.Session:
-        """Its status, owner and expiry."""
+        """Get the session's status, owner and expiry."""
         return self._api.json(model.Session, "GET", self._path)
 
     def _start(self, **fields: Any) -> Command:
@@ -136,27 +136,27 @@ class Session:
         return self._api.json(CellResult, "POST", f"{self._path}/code", json=given, repeatable=False, timeout=patience)
 
     def preview(self, port: int) -> model.Preview:
-        """Where its owner can reach a web server that listens on this port in the guest."""
+        """Get the addresses at which the owner can reach a web server on this port in the guest."""
         return self._api.json(model.Preview, "POST", f"{self._path}/ports/{port}")
 
     def save_template(self, name: str, *, replace: bool = False) -> model.Template:
-        """Keep it as it is now, to open others from. A name that is taken is refused, unless `replace`."""
+        """Save the session as a template for new sessions. A name that is taken is refused, unless `replace` is set."""
         return self._api.json(model.Template, "POST", f"{self._path}/template", json={"name": name, "replace": replace})
 
     def terminal(self, rows: int = 24, columns: int = 80, **options: Unpack[CommandOptions]) -> Command:
-        """A login shell with a terminal."""
+        """Start a login shell with a terminal."""
         return self._start(terminal=[rows, columns], **options)
 
     def ssh(self) -> Command:
-        """Its input and output are a connection to an SSH server in the guest."""
+        """Start a command whose input and output are a connection to an SSH server in the guest."""
         return self._start(ssh=True)
 
     def command(self, number: int) -> Command:
-        """A command that was started earlier, perhaps by another client."""
+        """Return a command that was started earlier, perhaps by another client."""
         return Command(self._api, self.id, number)
 
     def commands(self) -> tuple[CommandState, ...]:
-        """The state of each command that has been started."""
+        """List the state of each command that has been started."""
         return self._api.json(model.CommandList, "GET", f"{self._path}/commands").items
 
     def write(
@@ -167,7 +167,7 @@ class Session:
         self._api.json(NoneType, "PUT", f"{self._path}/file", params=facts, content=content)
 
     def read(self, path: str) -> bytes:
-        """The content of a file in the guest."""
+        """Return the content of a file in the guest."""
         with self._api.open("GET", f"{self._path}/file", params={"path": name_to_text(path)}) as response:
             return response.read()
 
@@ -180,7 +180,7 @@ class Session:
         return self._api.json(model.FileList, "GET", f"{self._path}/files", params={"path": name_to_text(path)}).items
 
     def screenshot(self) -> bytes:
-        """The screen as it is now, as a PNG. The guest must have one."""
+        """Return the screen as a PNG. The guest must have a screen."""
         with self._api.open("GET", f"{self._path}/screen") as response:
             return response.read()
 
@@ -188,20 +188,20 @@ class Session:
         self._api.json(NoneType, "POST", f"{self._path}/screen", json={"actions": [action]}, repeatable=False)
 
     def click(self, x: float, y: float, button: Literal["left", "middle", "right"] = "left") -> None:
-        """`x` and `y` are shares of the screen's width and height, from 0 to 1."""
+        """Click at a point. `x` and `y` are fractions of the screen's width and height, from 0 to 1."""
         self._use_screen(action="click", x=x, y=y, button=button)
 
     def type_text(self, text: str) -> None:
-        """On the guest's American keyboard."""
+        """Type text on the guest's American keyboard."""
         for start in range(0, len(text), MAX_TYPED):
             self._use_screen(action="type", text=text[start : start + MAX_TYPED])
 
     def press(self, key: str) -> None:
-        """A key such as `Enter` or `ctrl+l`."""
+        """Press a key, such as `Enter` or `ctrl+l`."""
         self._use_screen(action="key", text=key)
 
     def findings(self, command: int | None = None) -> Findings:
-        """The verdict so far: on the session, or on the command with that id."""
+        """Get the verdict so far, on the whole session or on the command with that id."""
         return self._api.json(Findings, "GET", f"{self._path}/findings", params={"command": command})
 
     def pause(self) -> None:
@@ -209,11 +209,11 @@ class Session:
         self._api.json(model.Session, "POST", f"{self._path}/pause")
 
     def resume(self) -> None:
-        """Go on from where it was paused."""
+        """Resume the session from where it was paused."""
         self._api.json(model.Session, "POST", f"{self._path}/resume")
 
     def fork(self) -> "Session":
-        """A new session that is a copy of this one, with its memory, disk and evidence."""
+        """Return a new session that is a copy of this one, with its memory, disk and evidence."""
         copy = self._api.json(model.Session, "POST", f"{self._path}/fork", repeatable=False)
         return Session(self._api, copy.id, self._fetch_report)
 

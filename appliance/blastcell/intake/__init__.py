@@ -1,1 +1,1 @@
-"""What a sample is, and how to start it."""
+"""Intake: identifying a sample, unpacking it, and reading its mail and documents."""

@@ -1,4 +1,4 @@
-"""Which reader opens which archive, and finding one that other data carries."""
+"""Choosing the reader for an archive, and finding an archive that is embedded in other data."""
 
 import re
 from collections.abc import Iterator
@@ -28,21 +28,21 @@ def _compressed_tar_start(data: bytes) -> int | None:
 
 
 def carried_start(data: bytes) -> int | None:
-    """Where the first tar, 7z or RAR inside it begins."""
+    """Return the offset of the first tar, 7z or RAR archive inside the data."""
     marked = _SELF_EXTRACTING.search(data)
     starts = (tar.find(data), _compressed_tar_start(data), marked and marked.start())
     return min((at for at in starts if at is not None), default=None)
 
 
 def before_the_archive(data: bytes) -> bytes:
-    """What precedes the first archive that it carries."""
+    """Return the bytes before the first archive that is embedded in the data."""
     found = zip.directory(data)
     starts = [carried_start(data), *(member.header_offset for member in (found.members if found else ()))]
     return data[: min((at for at in starts if at is not None), default=len(data))]
 
 
 def carried_type(data: bytes) -> str | None:
-    """The type of an archive that lies behind other data."""
+    """Return the type of an archive that is embedded in other data, if there is one."""
     if (start := carried_start(data)) is not None and not _zip_begins_before(data, start):
         return TAR if tar.begins_at(data, start) else known_type(data[start:])
     return ZIP if zip.directory(data) else None
@@ -66,7 +66,7 @@ def _by_type(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
 
 
 def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
-    """Its members and its remainders. Having given all that it can, it raises DamagedError or TooLargeError."""
+    """Yield an archive's members and remainders. After the last readable one, it may raise DamagedError."""
     is_carried = kind != ZIP and known_type(data) != kind
     start = (carried_start(data) or 0) if is_carried else 0
     yield from remainder(data, 0, start)
@@ -74,7 +74,7 @@ def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
 
 
 def is_locked(data: bytes, kind: str, room: int) -> bool:
-    """Whether it needs a password."""
+    """Tell whether an archive needs a password."""
     if kind == ZIP:
         found = zip.directory(data)
         return bool(found and any(member.flag_bits & 1 for member in found.members))
@@ -95,7 +95,7 @@ def _is_zip(volumes: Volumes) -> bool:
 
 
 def are_one_archive(volumes: Volumes) -> bool:
-    """Whether the volumes of a zip or a RAR are what their names say."""
+    """Tell whether the volumes of a zip or a RAR belong together, as their names say."""
     return seven_zip.uses_all(volumes) if _is_zip(volumes) else rar.uses_all(volumes)
 
 

@@ -1,4 +1,4 @@
-"""What waits to be unpacked or read, and the names that its members may have."""
+"""Containers, which are files that wait to be unpacked or read, and the names that their members may have."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -13,7 +13,10 @@ Reader = Callable[[Keys], Iterable[Entry]]
 
 
 class Container(NamedTuple):
-    """Without a `reader`, its data says how to open it. `holder` is the nearest document that it lies in."""
+    """A file that waits to be unpacked or read. `holder` is the number of the nearest document that contains it.
+
+    Without a `reader`, its content decides how it is opened.
+    """
 
     path: str
     name: str

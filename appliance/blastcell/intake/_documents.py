@@ -1,4 +1,4 @@
-"""All that was read in one sample: its documents, its mail and their links, each tied to what holds it."""
+"""Collecting the documents, mail and links of one sample, each with the document that contains it."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -53,7 +53,7 @@ def _distinct(links: list[Link]) -> list[Link]:
     ]
 
 
-class Dossier:
+class Documents:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._drafts: list[_Draft] = []
@@ -72,14 +72,12 @@ class Dossier:
         kept = shorten(document.text, max(min(_MAX_TEXT, self._text_left), 1000))
         self._text_left -= len(kept)
         if headers is not None and kept != document.text:
-            self.gaps.append(
-                gaps.MAIL_NOT_READ.gap("That is the end of its words, which are too many to match rules against.")
-            )
+            self.gaps.append(gaps.MAIL_NOT_READ.gap("Its text is too long, so rules did not see the end."))
         self._drafts.append(_Draft(replace(document, text=kept), headers))
         return len(self._drafts) - 1
 
     def _author_of(self, link: Link, number: int) -> int:
-        """Find the mail whose words have a link. One in a forwarder's signature is not the forwarded mail's."""
+        """Find the mail whose text has a link. A link in a forwarder's signature is not the forwarded mail's."""
         if self._drafts[number].forwarded != "inline":
             return number
         forms = [form for form in (link.text, *link.via[:1], link.url.partition("://")[2].rstrip("/")) if form]
@@ -101,17 +99,19 @@ class Dossier:
         where = f"In {one_line(document.path, 120)}: " if document.path else ""
         self.gaps += (gaps.READING_LIMIT.gap(where + sentence) for sentence in noted.limits)
         if noted.is_encrypted_mail:
-            self.gaps.append(gaps.MAIL_ENCRYPTED.gap(f"That is {one_line(document.path, 120)}." if where else ""))
+            self.gaps.append(
+                gaps.MAIL_ENCRYPTED.gap(f"The encrypted mail is {one_line(document.path, 120)}." if where else "")
+            )
         if document.unread:
             kind = gaps.DOCUMENT_NOT_READ if noted.headers is None else gaps.MAIL_NOT_READ
-            self.gaps.append(kind.gap(f"{where or 'That is '}{some_of(document.unread)}."))
+            self.gaps.append(kind.gap(f"{where}Not read: {some_of(document.unread)}."))
 
     def _forward(self, outer: int, inner: int, how: str) -> None:
         self._drafts[outer].is_wrapper = True
         self._drafts[inner].forwarded = how
 
     def _add_mail(self, document: Document, headers: Headers) -> int:
-        """Return the number of the mail that its links and attachments belong to: the innermost that it quotes."""
+        """Add a mail, and return the number of the innermost mail that it quotes, which owns its links and attachments."""
         subject = next((value for name, value in headers if name.lower() == "subject"), "")
         quoted = quoted_mail(subject, document.text) if len(self._lineage(document.parent)) < _MAX_QUOTING else None
         if quoted:
@@ -127,7 +127,7 @@ class Dossier:
         return innermost
 
     def add(self, path: str, kind: str, parent: int | None, noted: Noted) -> int:
-        """Return the number of the document, for its members to name."""
+        """Add a document, and return the number by which its members refer to it."""
         self._code_left -= sum(len(code.text) for code in noted.code)
         has_room_for_code = self._code_left >= 0 or not noted.code
         document = Document(
@@ -165,7 +165,7 @@ class Dossier:
         return found
 
     def passwords(self, number: int | None) -> list[str]:
-        """From the documents that hold a file, and then from other mail: a password is often sent apart."""
+        """Guess passwords from the documents around a file, and then from other mail: they are often sent apart."""
         others = [draft for draft in self._drafts if draft.headers is not None][:_OTHER_MAILS_ASKED]
         return [password for draft in (*self._lineage(number), *others) for password in draft.passwords]
 
@@ -176,7 +176,7 @@ class Dossier:
         )
 
     def mail(self) -> tuple[Mail, ...]:
-        """What was reported comes before the mail that reports it."""
+        """Return all mail, with a reported mail before the mail that reports it."""
         links: dict[int, list[str]] = {}
         for link in self.links:
             links.setdefault(link.document, []).extend((*link.via[:1], link.url))

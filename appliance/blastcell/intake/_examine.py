@@ -1,4 +1,4 @@
-"""Taking a sample in: what its content says, overruled by the launcher that the analyst chose."""
+"""Identifying a sample by its content, unless the analyst has chosen a launcher."""
 
 from typing import BinaryIO
 
@@ -19,7 +19,7 @@ from blastcell.platforms.kinds import KINDS, LANGUAGES, OPENERS
 
 
 def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[Identity, bytes]:
-    """The analyst may correct a guess. A file that says what it is for has not been run by running it as another."""
+    """Treat a file as a script for the chosen launcher. If it declares another interpreter, that is a gap."""
     chosen, runnable = as_language(data, launcher)
     was_guessed = identity.type in UNIX_SCRIPT_TYPES.values() and not data.startswith(b"#!")
     fits = identity.type in (TEXT, DATA, chosen.type) or was_guessed
@@ -28,27 +28,27 @@ def _as_chosen_script(identity: Identity, data: bytes, launcher: str) -> tuple[I
 
 
 def opened_as_another(identity: Identity, launcher: str) -> tuple[Gap, ...]:
-    """A program that is shown as a page has not run."""
+    """Return the gap for a file that was opened as another type. A program that is shown as a page has not run."""
     if KINDS[launcher].caveat:  # It is never clean anyway.
         return ()
     return (gaps.OTHER_INTERPRETER.gap(f"Its type is {identity.type}, and {launcher} opened it."),)
 
 
 def _as_container(identity: Identity) -> Identity:
-    """What it hid from its own launcher is about to be unpacked."""
+    """Return the identity of a file that is to be unpacked. Data that its launcher would skip is then no gap."""
     kept = tuple(gap for gap in identity.gaps if gap.kind != gaps.UNREAD_DATA.name)
     return Identity(identity.type, UNPACK, gaps=kept)
 
 
 def _is_to_be_read_as_a_lock_file(data: bytes, identity: Identity, job: TakeIn) -> bool:
-    """Only the sample itself is: in an archive, one is text beside the project that it belongs to."""
+    """Tell whether a sample is a lock file. Inside an archive, a lock file is only text beside its project."""
     is_left_to_us = job.launcher in (AUTO, UNPACK) or job.picks
     may_be_one = identity.type in (TEXT, *UNIX_SCRIPT_TYPES.values()) and not data.startswith(b"#!")
     return is_left_to_us and may_be_one and is_lock_file(data, may_be_damaged=identity.type == TEXT)
 
 
 def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
-    """`output` gets the adapted copy, if there is one."""
+    """Identify a sample. If it must be adapted to run, the adapted copy is written to `output`."""
     identity, runnable = identify(data, job.name)
     if _is_to_be_read_as_a_lock_file(data, identity, job):
         return Intake(Identity(LOCK_FILE, UNPACK), is_to_open=True)

@@ -30,7 +30,10 @@ def _pins(data: bytes) -> list[Pin]:
 
 
 def is_lock_file(data: bytes, *, may_be_damaged: bool) -> bool:
-    """A script that only holds a lock file's words is no damaged one."""
+    """Tell whether data is a lock file.
+
+    A damaged one counts only with `may_be_damaged`, since a script may quote one.
+    """
     try:
         return bool(_pins(data))
     except DamagedLockError:
@@ -77,7 +80,7 @@ def _documents(pins: list[Pin]) -> tuple[Document, ...]:
 
 
 def open_lock_file(data: bytes, limits: Limits, output: BinaryIO, mirror_hosts: Collection[str] = ()) -> Intake:
-    """List what a lock file installs. `output` gets each member."""
+    """List what a lock file installs. Each member is written to `output`."""
     try:
         pins = _pins(data)
     except DamagedLockError as error:

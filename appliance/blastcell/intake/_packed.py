@@ -18,7 +18,7 @@ from blastcell.model.results.report import PACKED, Member
 
 
 def is_packed(data: bytes) -> bool:
-    """Whether it is a program that UPX or PyInstaller has packed."""
+    """Tell whether data is a program that UPX or PyInstaller has packed."""
     is_a_program = data.startswith((b"\x7fELF", b"MZ"))
     return is_a_program and (upx.is_packed(data) or pyinstaller.python_version(data) is not None)
 
@@ -42,7 +42,7 @@ def _contents(data: bytes, limits: Limits) -> Iterator[tuple[str, bytes]]:
 
 
 def open_packed(identity: Identity, data: bytes, limits: Limits, output: BinaryIO) -> Intake:
-    """`output` gets each member. What cannot be unpacked is still seen in memory, when the program runs."""
+    """Unpack a packed program into `output`. What cannot be unpacked is still seen in memory when it runs."""
     members: dict[str, Member] = {}
     cause = ""
     try:
@@ -54,9 +54,9 @@ def open_packed(identity: Identity, data: bytes, limits: Limits, output: BinaryI
                 members[path] = Member(path, "", 1, len(content), kind, "unsupported", PACKED, digest)
                 output.write(content)
     except DamagedError as error:
-        cause = f"That is because {error}."
+        cause = f"Unpacking failed because {error}."
     except ExpansionError:
-        cause = "It is past limits.archive_mib or limits.archive_members."
+        cause = "It exceeds limits.archive_mib or limits.archive_members."
     if cause:
         identity = replace(identity, gaps=(*identity.gaps, gaps.STILL_PACKED.gap(cause)))
     return Intake(identity, tuple(members.values()), read=Read(f"its type is {identity.type}"))

@@ -26,12 +26,12 @@ _IN_A_DOCUMENT = {types.TEXT, _JAVASCRIPT, *types.RASTER_PICTURES}
 
 
 def is_an_archive(identity: Identity) -> bool:
-    """Whether it is only unpacked. A mail has members too, but is read."""
+    """Tell whether a file is only unpacked. A mail has members too, but it is also read."""
     return identity.launcher == UNPACK and identity.type not in MAILS
 
 
 def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | None:
-    """The type by whose reader it is read. A text that is none by its content may be one by its name."""
+    """Return the type whose reader reads a file, if any does. A text's name may decide that."""
     if identity.type in _ALWAYS:
         return identity.type
     named = desktop_type(name)
@@ -42,5 +42,5 @@ def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | N
 
 
 def sample_read_as(identity: Identity, name: str) -> str | None:
-    """A picture that is submitted by itself is searched for codes too."""
+    """Return the type whose reader reads the sample itself. A picture by itself is searched for QR codes too."""
     return read_as(identity, name, is_in_a_document=identity.type in types.RASTER_PICTURES)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from blastcell.config.settings import Limits
 from blastcell.intake._containers import Container
-from blastcell.intake._documents import Dossier
+from blastcell.intake._documents import Documents
 from blastcell.intake._readable import MAILS
-from blastcell.intake._readers.choosing import TOO_SLOW, read_apart
+from blastcell.intake._readers.choosing import TOO_SLOW, read_in_child
 from blastcell.intake._readers.notes import Noted, Notes, Source
 from blastcell.model.display import some_of
 from blastcell.model.results import gaps
@@ -24,42 +24,45 @@ class Reading:
         self._limits = limits
         self._passwords = passwords
         self._deadline = time.monotonic() + _SHARE_OF_THE_STAGE * limits.stage_seconds
-        self.dossier = Dossier(limits)
+        self.collected = Documents(limits)
 
     def passwords_for(self, container: Container) -> list[str]:
-        likely = (*self._passwords, *self.dossier.passwords(container.holder), *USUAL_PASSWORDS)
+        likely = (*self._passwords, *self.collected.passwords(container.holder), *USUAL_PASSWORDS)
         return [password for password in dict.fromkeys(likely) if password]
 
     def read(self, container: Container, kind: str, data: bytes, room: int) -> tuple[int, Noted]:
-        """Return its number in the dossier, and all that was found. `data` is the file, or one mail of a mailbox."""
+        """Read a file, or one mail of a mailbox. Return its number among the documents, and all that was found."""
         seconds = (self._deadline - time.monotonic()) * _SHARE_OF_ONE_FILE
         if seconds < _LEAST_SECONDS:
             noted = Noted(limits=[TOO_SLOW])
         else:
             source = Source(data, container.name, self.passwords_for(container))
-            noted = read_apart(kind, source, self._limits, room, seconds)
-        return self.dossier.add(container.path, kind, container.holder, noted), noted
+            noted = read_in_child(kind, source, self._limits, room, seconds)
+        return self.collected.add(container.path, kind, container.holder, noted), noted
 
     def read_what_was_shown(self, kind: str, links: Sequence[tuple[str, str]]) -> int:
-        """Return the number of the document that a visit's haul belongs to. Scripts may have made further links."""
+        """Note the links that scripts added during a visit.
+
+        Return the number of the document that owns its artifacts.
+        """
         notes = Notes(self._limits, 0)
-        for url, words in links:
+        for url, text in links:
             if not url.startswith(("file:", "blob:", "javascript:")):
-                notes.link(url, "link", words)
-        known = {link.url for link in self.dossier.links}
+                notes.link(url, "link", text)
+        known = {link.url for link in self.collected.links}
         notes.noted.links = [link for link in notes.noted.links if link.url not in known]
-        if not self.dossier.has_any():
-            return self.dossier.add("", kind, None, notes.noted)
-        return self.dossier.add("", kind, 0, notes.noted) if notes.noted.links else 0
+        if not self.collected.has_any():
+            return self.collected.add("", kind, None, notes.noted)
+        return self.collected.add("", kind, 0, notes.noted) if notes.noted.links else 0
 
 
 def why_reading_is_not_enough(noted: Noted) -> str:
-    """Empty if nothing in it would run."""
+    """Say why a file must be opened as well as read, or return "" if nothing in it would run."""
     return f"its active content was read and not run ({some_of(noted.active)})" if noted.active else ""
 
 
 def state_after_reading(noted: Noted) -> tuple[MemberState, str]:
-    """And the reason for it. One that was read in part has gaps of its own, as an archive has."""
+    """Return a member's state after reading, and the reason for it. One that was read in part has gaps of its own."""
     if noted.is_locked:
         return "locked", "locked, not analysed"
     if noted.active:
@@ -69,7 +72,7 @@ def state_after_reading(noted: Noted) -> tuple[MemberState, str]:
 
 
 def own_gaps(noted: Noted, kind: str) -> list[Gap]:
-    """For the sample itself, or a mail. Of any other file, its state tells."""
+    """Return the gaps of the sample itself or of a mail. For any other file, its state says what is missing."""
     if noted.is_locked:
         return [gaps.LOCKED.gap()]
     if noted.active and kind in MAILS:

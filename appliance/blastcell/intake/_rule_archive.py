@@ -17,7 +17,7 @@ _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x1f\x8b|BZh\d|\xfd7zXZ|\x28
 
 
 def _safe_path(path: str, taken: set[str]) -> str:
-    """Made of plain characters, inside the set, and not the same as another."""
+    """Return a path of plain characters that stays inside the set and differs from all those taken."""
     *folders, name = (
         re.sub(r"[^\w.+-]", "_", part, flags=re.ASCII).lstrip(".") or "_" for part in path.split("/")[-8:]
     )

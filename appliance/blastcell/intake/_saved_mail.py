@@ -7,7 +7,7 @@ from blastcell.intake._identifying.editing import from_wide
 MAIL = "e-mail"
 _NAME = rb"[A-Za-z][\w.-]*[ \t]?:"
 _HEADER = re.compile(rb"^([A-Za-z][\w.-]*)[ \t]?:", re.MULTILINE)
-_TELLING = {b"from", b"to", b"subject", b"date", b"received", b"message-id", b"mime-version", b"return-path"}
+_TYPICAL_HEADERS = {b"from", b"to", b"subject", b"date", b"received", b"message-id", b"mime-version", b"return-path"}
 _OF_A_BARE_MAIL = {b"from", b"content-type"}
 _OF_A_SAVED_PAGE = {b"mime-version", b"content-type"}
 # Lines of words that a mail program or a filter put above the headers. A script that writes a mail has more than words.
@@ -37,12 +37,12 @@ def is_mail(data: bytes) -> bool:
     head = re.split(rb"\r?\n\r?\n", _tidied(data[:262144]), maxsplit=1)[0]
     names = {name.lower() for name in _HEADER.findall(head)}
     is_a_saved_page = names >= _OF_A_SAVED_PAGE and b"multipart/related" in head.lower()
-    has_enough = len(names & _TELLING) >= 2 or names >= _OF_A_BARE_MAIL or is_a_saved_page
+    has_enough = len(names & _TYPICAL_HEADERS) >= 2 or names >= _OF_A_BARE_MAIL or is_a_saved_page
     return bool(_HEADER.match(head) or head.startswith(b"From ")) and has_enough
 
 
 def messages(data: bytes) -> list[bytes]:
-    """One, or those of a mailbox."""
+    """Split a file into its messages: a single one, or those of a mailbox."""
     data = _tidied(data)
     if not data.startswith(b"From ") or _HEADER.match(data):
         return [data]

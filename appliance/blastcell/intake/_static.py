@@ -1,11 +1,10 @@
-"""What can be told of a sample without running it. One parser's failure costs only its own facts."""
+"""Static facts about a sample. If one parser fails, only its own facts are lost."""
 
 import ctypes
 import io
 import itertools
 import math
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -33,19 +32,11 @@ _ENTROPY_BYTES = 1 << 20
 _SSDEEP_BYTES = 148
 _PACKED_ENTROPY = 7.2
 _PACKER_SECTIONS = re.compile(r"UPX\d|\.(aspack|adata|MPRESS\d|themida|vmp\d|petite|nsp\d|enigma\d)")
-_ACTIVE_CONTENT = {
-    b"%PDF": {b"/JavaScript": "JavaScript", b"/OpenAction": "an action on opening", b"/Launch": "a launch action",
-              b"/EmbeddedFile": "an embedded file"},
-    b"\xd0\xcf": {"_VBA_PROJECT".encode("utf-16-le"): "VBA macros",
-                  "Ole10Native".encode("utf-16-le"): "an embedded file"},
-    b"{\\rt": {b"\\objdata": "an embedded object"},
-    b"PK": {b"vbaProject.bin": "VBA macros", b"/embeddings/": "an embedded object"},
-}  # fmt: skip
 Facts = dict[str, Any]
 
 
 def entropy(data: bytes) -> float:
-    """In bits per byte, of at most a mebibyte taken evenly from the whole."""
+    """Return the entropy in bits per byte, of at most a mebibyte that is taken evenly from the data."""
     sampled = data[:: len(data) // _ENTROPY_BYTES // 2 * 2 + 1]
     return round(sum(n / len(sampled) * math.log2(len(sampled) / n) for n in Counter(sampled).values()), 2)
 
@@ -76,7 +67,7 @@ def _packing(sections: Iterable[Section], data: bytes) -> Iterable[str]:
 
 
 class _SegmentsOnly(ELFFile):
-    """As the kernel sees it."""
+    """An ELF file as the kernel sees it, without its section headers."""
 
     def _parse_elf_header(self) -> Any:
         header = super()._parse_elf_header()
@@ -92,7 +83,7 @@ def _elf_section(data: bytes, header: Any) -> Section:
 
 
 def _elf_sections(data: bytes) -> tuple[list[Section], list[str]]:
-    """And the sign that there is something wrong with them, if there is."""
+    """Return the sections of an ELF file, and any signs that they are damaged or missing."""
     try:
         headers = itertools.islice(ELFFile(io.BytesIO(data)).iter_sections(), 1, _MAX_SECTIONS)
         found = [_elf_section(data, header) for header in headers]
@@ -177,13 +168,6 @@ def _pe(data: bytes) -> Facts:
     }
 
 
-def _document(data: bytes) -> Facts:
-    marks = next(marks for start, marks in _ACTIVE_CONTENT.items() if data.startswith(start))
-    if data.startswith(b"PK") and not (b"[Content_Types].xml" in data and zipfile.is_zipfile(io.BytesIO(data))):
-        return {}
-    return {"signs": tuple(f"It has {what}" for mark, what in marks.items() if mark in data)}
-
-
 def _strings(data: bytes) -> Facts:
     def found(pattern: bytes, encoding: str) -> tuple[str, ...]:
         matches = itertools.islice(re.finditer(pattern, data[:_SEARCHED_BYTES]), 20 * _MAX_STRINGS)
@@ -193,7 +177,7 @@ def _strings(data: bytes) -> Facts:
 
 
 def _ssdeep(data: bytes) -> str | None:
-    """By ssdeep's own library: the one in Python takes seconds for each megabyte."""
+    """Compute the ssdeep hash with its C library. The one in Python takes seconds for each megabyte."""
     digest = ctypes.create_string_buffer(_SSDEEP_BYTES)
     has_failed = ctypes.CDLL("libfuzzy.so.2").fuzzy_hash_buf(data, len(data), digest)
     return None if has_failed else digest.value.decode()
@@ -215,7 +199,6 @@ _PARSERS = (
     ("ELF headers", b"\x7fELF", _elf),
     ("PE headers", b"MZ", _pe),
     ("toolchain", (b"\x7fELF", b"MZ"), _toolchain),
-    ("active content", tuple(_ACTIVE_CONTENT), _document),
 )
 
 

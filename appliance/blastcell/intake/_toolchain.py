@@ -1,4 +1,4 @@
-"""What made a program: its packer, or else its compiler, with what Go and Rust say of the build."""
+"""Identifying what made a program: its packer or its compiler, with the build details of Go and Rust."""
 
 import itertools
 import re
@@ -52,7 +52,7 @@ def _rust_build(data: bytes, commit: bytes) -> Iterator[tuple[str, str]]:
 
 
 def toolchain(data: bytes) -> tuple[str | None, dict[str, str]]:
-    """Of an ELF or PE file, by its own account."""
+    """Return the packer or compiler that an ELF or PE file names, and the details of its build."""
     if python := pyinstaller.python_version(data):
         return "PyInstaller", {"python": python}
     if upx.is_packed(data):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from blastcell.config.settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
 from blastcell.intake._containers import Container, Reader, first_container, member_name, refusal
-from blastcell.intake._for_the_desktop import as_opened, opener, pasted_commands
+from blastcell.intake._desktop_files import as_opened, opener, pasted_commands
 from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._identifying.identify import container_type, identify, is_harmless
 from blastcell.intake._identifying.types import ARCHIVE_TYPES, known_type
@@ -44,7 +44,7 @@ def _identify_member(content: bytes, name: str) -> Identity:
 
 
 def _joined(volumes: list[Volume], contents: Mapping[str, bytes]) -> Reader | None:
-    """How to read them as one archive, if they are one."""
+    """Return a reader for volumes, if they make up one archive."""
     if volumes[0].scheme == "cut":
         whole = b"".join(contents[volume.name] for volume in volumes)
         kind = known_type(whole)
@@ -56,7 +56,7 @@ def _joined(volumes: list[Volume], contents: Mapping[str, bytes]) -> Reader | No
 
 def _is_image(contents: Mapping[str, bytes]) -> bool:
     names = {name.rpartition("/")[2] for name in contents}
-    return any(telling <= names for telling in _IMAGE_FILES) or b'"Layers"' in contents.get("manifest.json", b"")
+    return any(typical <= names for typical in _IMAGE_FILES) or b'"Layers"' in contents.get("manifest.json", b"")
 
 
 class _Unpacking:
@@ -86,7 +86,7 @@ class _Unpacking:
             path += "+"
         self.members[path] = Member(path, inside.path, inside.depth + 1, min(size, 2**53), kind, state, reason)
         if inside.read_as and inside.holder is not None:
-            self.reading.dossier.add_member(inside.holder, path)
+            self.reading.collected.add_member(inside.holder, path)
         return self.members[path]
 
     def _content(self, entry: Entry, blocks: Iterable[bytes]) -> bytes:
@@ -131,7 +131,7 @@ class _Unpacking:
             return "unsupported", REMAINDER
         if is_harmless(identity):
             return "harmless", ""
-        return "unsupported", identity.reason or ("its name is that of something else" if identity.gaps else "")
+        return "unsupported", identity.reason or ("its name does not fit its content" if identity.gaps else "")
 
     def _keep(self, inside: Container, name: str, content: bytes, identity: Identity, *, is_remainder: bool) -> None:
         kind = read_as(identity, name, is_in_a_document=inside.holder is not None)
@@ -159,7 +159,7 @@ class _Unpacking:
             self._only_read.add(container.path)
 
     def _join_volumes(self, inside: Container) -> None:
-        """A volume that is a program as well is still run."""
+        """Queue each set of volumes as one archive. A volume that is also a program is still run."""
         if inside.depth + 1 >= self._limits.archive_depth:
             return
         for volumes in volume_sets(self._contents):
@@ -181,7 +181,7 @@ class _Unpacking:
             self.waiting.append(Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
 
     def _choose_opener(self, container: Container, kind: str, noted: Noted) -> None:
-        """A member is opened only if reading it is not enough."""
+        """Choose how the desktop opens a file. A member is opened only if reading it is not enough."""
         opened = opener(container, kind, noted) if self._has_desktop else None
         if not container.path:
             self.opened = opened
@@ -220,11 +220,11 @@ class _Unpacking:
             self._add(container, entry)
 
     def _note_lock(self, container: Container, kind: str) -> None:
-        """A lock keeps a mail's attachment from the gateway's scanner."""
+        """Note that an attachment is password-protected, which hides it from a mail gateway's scanner."""
         if container.holder is not None and kind and is_locked(container.data, kind, self._room):
             opened = "yes" if self._contents else "no"
             feature = Feature("locked", "with a password", {"opened": opened, "name": container.name})
-            self.reading.dossier.add_feature(container.holder, feature)
+            self.reading.collected.add_feature(container.holder, feature)
 
     def open(self, container: Container) -> None:
         self._contents = {}
@@ -246,16 +246,19 @@ class _Unpacking:
             self.open(self.waiting.pop(0))
 
     def open_all(self) -> None:
-        """With documents and nothing to run, reading gives the verdict, so text and pictures are read too."""
+        """Open everything. If there are documents and nothing to run, text and pictures are read too."""
         self._open_what_waits()
         has_a_program = any(one.state == "runnable" and one.launcher not in OPENERS for one in self.members.values())
-        if self.reading.dossier.has_any() and not has_a_program:
+        if self.reading.collected.has_any() and not has_a_program:
             self.waiting = self._beside
             self._beside = []
             self._open_what_waits()
 
     def add_artifacts(self, artifacts: VisitArtifacts, downloads: Sequence[bytes]) -> None:
-        """As if the sample held them. What reading has already found in it is not listed again."""
+        """Add a visit's downloads and copied commands as members.
+
+        What reading has already found is not listed again.
+        """
         known = {member.sha256 for member in self.members.values()}
         inside = Container(
             "", "", 0, b"", read_as=_SHOWN, holder=self.reading.read_what_was_shown(_SHOWN, artifacts.links)
@@ -277,9 +280,10 @@ def unpack(
     artifacts: VisitArtifacts | None = None,
     downloads: Sequence[bytes] = (),
 ) -> Intake:
-    """`files` is one sample by its name, or the volumes of one. `downloads` are the contents of those in the haul.
+    """Unpack and read a sample. `files` is the sample, or its volumes, by name.
 
-    `output` gets each member that has a digest, and then each extract.
+    `downloads` are the contents of the downloads in `artifacts`. Each member that has a digest is written to `output`,
+    and then each extract.
     """
     work = _Unpacking(limits, passwords, output, has_desktop=has_desktop or identity.launcher in OPENERS)
     first = first_container(identity, files)
@@ -297,22 +301,22 @@ def unpack(
         stopped = str(error)
     except ExpansionError:
         stopped = f"It expands to more than {limits.archive_mib:,} MiB (limits.archive_mib)."
-    dossier = work.reading.dossier
-    output.writelines(dossier.extracts.values())
+    collected = work.reading.collected
+    output.writelines(collected.extracts.values())
     is_chosen = identity.launcher in OPENERS and artifacts is None
     if is_chosen or (work.opened and identity.launcher in (None, UNPACK)):
         identity = as_opened(identity, work.opened, first.name)
     else:
         identity = replace(identity, reason=work.reason or identity.reason)
     return Intake(
-        identity=replace(identity, gaps=tuple(dict.fromkeys((*identity.gaps, *work.gaps, *dossier.gaps)))),
+        identity=replace(identity, gaps=tuple(dict.fromkeys((*identity.gaps, *work.gaps, *collected.gaps)))),
         members=tuple(work.members.values()),
-        mail=dossier.mail(),
+        mail=collected.mail(),
         stopped=stopped,
         read=None if stopped else Read("every byte belongs to a member, to the format or to a listed remainder"),
-        documents=dossier.documents(),
-        links=tuple(dossier.links),
-        extracts=tuple(dossier.extracts),
+        documents=collected.documents(),
+        links=tuple(collected.links),
+        extracts=tuple(collected.extracts),
         artifact_paths=() if held is None else tuple(work.members)[held:],
         active=work.active,
     )

@@ -32,7 +32,7 @@ def _work(job: _Job, folder: Folder, files: list[int]) -> object:
 
 
 def warm_up() -> None:
-    """Run once, before any child is forked, so that no sample waits for libmagic's patterns and ours to be compiled."""
+    """Compile libmagic's patterns and ours once, before any child is forked."""
     for script in (b"echo hello\n", b"#!/bin/sh\necho hello\n"):
         identify(script, "sample")
 

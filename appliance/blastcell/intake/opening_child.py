@@ -39,7 +39,7 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
         downloads = [further.read(size) for _, size in job.artifacts.downloads] if job.artifacts else []
         contents = {job.name: read_all(files[0]), **volumes}
         if job.identity.type == LOCK_FILE:
-            mirror_hosts = [place.host for place in settings.mirrors.allowlist().routes()]
+            mirror_hosts = [route.host for route in settings.mirrors.allowlist().routes()]
             return open_lock_file(contents[job.name], limits, output, mirror_hosts)
         if job.identity.launcher != UNPACK and job.artifacts is None and is_packed(contents[job.name]):
             return open_packed(job.identity, contents[job.name], limits, output)
@@ -56,7 +56,7 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
 
 
 def warm_up() -> None:
-    """Run once, before any child is forked, so that no sample waits for tables to load and patterns to compile."""
+    """Load the tables and compile the patterns once, before any child is forked."""
     mimetypes.init()
     Image.init()
     blank = pikepdf.new()

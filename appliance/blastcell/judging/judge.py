@@ -61,7 +61,10 @@ def judge_folder(
     judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
     report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
     report = with_children(with_families(report, known.families), members)
-    static = replace(examined.static, capabilities=known.capabilities) if examined.static else None
+    static = examined.static
+    if static:
+        active = (f"It has {what}" for one in manifest.documents if not one.path for what in one.active)
+        static = replace(static, capabilities=known.capabilities, signs=(*static.signs, *active))
     return with_final_indicators(replace(report, static=static), never_block)
 
 

@@ -16,7 +16,7 @@ from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffi
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged, Ran, Whole, jointly
 from blastcell.model.results.report import Network, Sample
-from blastcell.model.rules import BUILT_IN, ScanBehaviour, ScanContent, ScanFacts, Sift, set_of
+from blastcell.model.rules import BUILT_IN, ScanBehaviour, ScanContent, ScanFacts, ScanPieces, set_of
 from blastcell.network.capture import PCAP_HEADER
 from blastcell.scoring.verdict import worst_first
 
@@ -139,8 +139,8 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
     return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract)
 
 
-def sift(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
+def scan_pieces(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
     """Return the ids of the rules that match each piece of content. Raise ApplianceError if the scan fails."""
-    job = Sift(tuple(map(len, pieces)))
+    job = ScanPieces(tuple(map(len, pieces)))
     with rulebook.current().open("content") as yara, memory_file(b"".join(pieces)) as content:
         return jails.run("scoring", job, list[list[str]], None, [yara, content])

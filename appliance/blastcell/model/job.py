@@ -22,6 +22,7 @@ CLOSED_NETWORKS = ("simulated", "none")  # Any other is one that an admin has na
 UNPACK = "unpack"  # as a launcher: it is not run, but its members are
 
 _Argument = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*\Z")]
+_NetworkName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")]
 
 
 class StagedContent(Struct, frozen=True):
@@ -39,18 +40,26 @@ class Attachment(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
-    """The options that say how to run a sample. docs/report.md describes each."""
+    """The options that say how to run a sample. The API's form fields are generated from these."""
 
-    timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT)] = 120
-    user: Literal["root", "user"] = "root"
-    profile: str = AUTO
-    args: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS)] = ()
-    network: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")] = "simulated"
-    sleeps: Literal["cut", "real"] = "cut"
+    timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT, description="End the run after this many seconds.")] = 120
+    user: Annotated[Literal["root", "user"], Meta(description="The account that runs the sample.")] = "root"
+    profile: Annotated[str, Meta(description="The guest to use.")] = AUTO
+    args: Annotated[
+        tuple[_Argument, ...], Meta(max_length=MAX_ARGUMENTS, description="The sample's arguments, one to a field.")
+    ] = ()
+    network: Annotated[
+        _NetworkName, Meta(description="`simulated`, `none`, or one that an admin has opened to analyses.")
+    ] = "simulated"
+    sleeps: Annotated[Literal["cut", "real"], Meta(description="`real` lets long sleeps last.")] = "cut"
     stages: Annotated[tuple[StagedContent, ...], Meta(max_length=MAX_STAGED_URLS)] = ()
-    launcher: str = AUTO
-    passwords: Annotated[tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS)] = ()
-    members: Annotated[tuple[str, ...], Meta(max_length=MAX_PICKS)] = ()  # of an archive; without any, all that run
+    launcher: Annotated[str, Meta(description="What to run the sample as.")] = AUTO
+    passwords: Annotated[
+        tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS, description="A password for an archive or a document.")
+    ] = ()
+    members: Annotated[
+        tuple[str, ...], Meta(max_length=MAX_PICKS, description="Run only the member with this `path` in a report.")
+    ] = ()
     attachments: Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)] = ()
 
 
@@ -85,4 +94,5 @@ def parse_options(given: Mapping[str, object]) -> Options:
     try:
         return msgspec.convert(given, Options)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise BadInputError(str(error).replace("`$.", "").replace("`", "")) from error
+        problem, _, option = str(error).replace("`", "").partition(" - at $.")
+        raise BadInputError(f"{option}: {problem}." if option else problem) from error

@@ -147,7 +147,7 @@ class Catalogue(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     problems: tuple[str, ...] = ()  # each names a file and a line
     broken: tuple[str, ...] = ()  # the labels of the files of which nothing can be used
-    mended: dict[str, str] = {}  # the text of the others, by label, with what is broken made a comment
+    repaired: dict[str, str] = {}  # the text of the others, by label, with what is broken made a comment
 
 
 class UnpackRules(Struct, frozen=True, tag=True):
@@ -181,7 +181,7 @@ class ScanContent(Struct, frozen=True, tag=True):
     layer_of: dict[str, int] = {}  # by digest, or by the number of a dump
 
 
-class Sift(Struct, frozen=True, tag=True):
+class ScanPieces(Struct, frozen=True, tag=True):
     """A request to scan pieces of content, passed end to end. The answer lists the rules that match each piece."""
 
     lengths: tuple[int, ...]
@@ -214,4 +214,4 @@ class Recognised(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
 
 
-ScoringJob = Compile | ScanBehaviour | ScanFacts | ScanContent | Sift | CheckExamples
+ScoringJob = Compile | ScanBehaviour | ScanFacts | ScanContent | ScanPieces | CheckExamples

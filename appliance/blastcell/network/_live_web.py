@@ -5,9 +5,10 @@ import contextlib
 import ipaddress
 import socket
 
-import httpx
+import httpx2
 
 from blastcell.config.allowlists import Allowlist, literal
+from blastcell.config.table import trusting
 from blastcell.network._fetching import MAX_ANSWER_BYTES, WebAnswer, WebRequest, end_to_end
 
 _LOCAL_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa")
@@ -58,20 +59,18 @@ class LiveWeb:
     """One slot's client for the live web. It follows no redirect, so each hop comes from the guest and is checked."""
 
     def __init__(self, allowlist: Allowlist) -> None:
-        trust = httpx.create_ssl_context(trust_env=False)
-        if allowlist.authority:
-            trust.load_verify_locations(cadata=allowlist.authority)
+        trust = trusting(allowlist.authority, "authority")
         self._looks_up = not allowlist.proxy_checks_addresses
-        proxy = httpx.Proxy(allowlist.proxy, ssl_context=trust if allowlist.proxy.startswith("https") else None)
-        self._transport = httpx.AsyncHTTPTransport(verify=trust, proxy=proxy, trust_env=False)
+        proxy = httpx2.Proxy(allowlist.proxy, ssl_context=trust if allowlist.proxy.startswith("https") else None)
+        self._transport = httpx2.AsyncHTTPTransport(verify=trust, proxy=proxy, trust_env=False)
 
     async def _exchange(self, asked: WebRequest) -> WebAnswer:
-        url = httpx.URL(asked.url)
+        url = httpx2.URL(asked.url)
         if url.scheme not in ("http", "https") or asked.method.upper() == "CONNECT" or url.userinfo:
             raise PermissionError("only plain requests of HTTP and HTTPS are passed on")
         await check_host(url.raw_host.decode(), looks_up=self._looks_up)
-        patience = {"timeout": httpx.Timeout(_PATIENCE).as_dict()}
-        request = httpx.Request(
+        patience = {"timeout": httpx2.Timeout(_PATIENCE).as_dict()}
+        request = httpx2.Request(
             asked.method, url, headers=end_to_end(asked.headers), content=asked.body, extensions=patience
         )
         body = bytearray()
@@ -86,7 +85,7 @@ class LiveWeb:
         """Make a request. Any error becomes the answer's `failure`."""
         try:
             return await self._exchange(asked)
-        except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+        except (OSError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
             return WebAnswer(failure=str(error) or type(error).__name__)
 
     async def aclose(self) -> None:

@@ -1,4 +1,4 @@
-"""What a sample names without its author being behind it. None of that is an indicator."""
+"""Leaving out indicators that belong to innocent parties, such as the colleague who reported a mail."""
 
 import re
 
@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from blastcell.model.results.documents import Link
 from blastcell.model.results.report import SEVERITIES, Mail, Report
 from blastcell.report._indicators import CONFIGURATION, RUN, of_sender
-from blastcell.report.blame import cited_places, holders_of_members, lineage, weights
+from blastcell.report.blame import cited_locations, holders_of_members, lineage, weights
 
-_TELLING = SEVERITIES.index("medium")
+_SIGNIFICANT = SEVERITIES.index("medium")
 
 
 def is_a_reporters(mail: Mail) -> bool:
@@ -18,39 +18,39 @@ def is_a_reporters(mail: Mail) -> bool:
 
 
 def _innocent_documents(report: Report) -> set[int]:
-    """Find the reporter's own documents, and in a mailbox those of each mail that nothing speaks against."""
+    """Find the reporter's own documents, and in a mailbox those of each mail that has no finding."""
     weighed = weights(report)
     mail = {one.document: one for one in report.mail}
-    has_a_culprit = any(weighed[one.document or 0] >= _TELLING for one in report.mail if not one.wrapper)
+    has_a_culprit = any(weighed[one.document or 0] >= _SIGNIFICANT for one in report.mail if not one.wrapper)
     innocent = set()
     for number in range(len(report.documents)):
         holders = [at for at in lineage(report, number) if at in mail]
         if not holders:
             continue
-        is_suspect = any(weighed[at] >= _TELLING for at in holders if not mail[at].wrapper)
+        is_suspect = any(weighed[at] >= _SIGNIFICANT for at in holders if not mail[at].wrapper)
         if is_a_reporters(mail[holders[0]]) or (has_a_culprit and not is_suspect and not mail[holders[0]].wrapper):
             innocent.add(number)
     return innocent
 
 
 def _only_shown(links: tuple[Link, ...]) -> set[str]:
-    """Find the hosts that a link's words name while it leads elsewhere. They are the imitated party's."""
+    """Find the hosts that a link's text names while it leads elsewhere. They belong to the imitated party."""
     shown = {word for link in links if not link.trusted for word in re.findall(r"[\w.-]+", link.text.lower())}
     return shown - {link.host for link in links if link.how != "text"}
 
 
 def without_bystanders(report: Report) -> Report:
-    """Drop the indicators that only bystanders brought."""
+    """Drop the indicators that come only from innocent parties."""
     innocent = _innocent_documents(report)
-    cited = cited_places(report)
+    cited = cited_locations(report)
     only_shown = _only_shown(report.links)
     holders = holders_of_members(report)
     flagged_members = {child.path for child in report.children if child.verdict != "clean"}
     of_bystanders = set[str | None]()
     of_the_author = set[str | None]()
     for number, link in enumerate(report.links):
-        is_telling = cited.get(f"link-{number}", 0) >= _TELLING
-        is_innocent = not is_telling and (link.document in innocent or link.host in only_shown)
+        is_significant = cited.get(f"link-{number}", 0) >= _SIGNIFICANT
+        is_innocent = not is_significant and (link.document in innocent or link.host in only_shown)
         (of_bystanders if is_innocent else of_the_author).update((link.url, link.host))
     for mail in report.mail:
         values = [one.value for one in of_sender(mail.sender)] if mail.sender else []

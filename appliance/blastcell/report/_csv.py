@@ -37,7 +37,7 @@ def _own_indicators(sample: Sample) -> list[Indicator]:
 
 
 def _of_members(report: Report) -> list[Indicator]:
-    """Those of a mail or a document that are no indicators themselves are still listed, under a source of their own."""
+    """List the hashes of the files in a mail or a document, including those that are not indicators."""
     members = report.members if report.documents else ()
     return [Indicator("sha256", member.sha256, MEMBER) for member in members if member.sha256 and member.size]
 
@@ -49,7 +49,7 @@ def _listed(report: Report) -> tuple[Indicator, ...]:
 
 
 def render(report: Report) -> str:
-    """The byte-order mark tells Excel that it is UTF-8."""
+    """Render a report's indicators as CSV. The byte-order mark tells Excel that it is UTF-8."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow((*_FIRST_COLUMNS, "analysis", "sample", "source", "context", "review", "block"))
     review = report.review.verdict if report.review else ""
@@ -62,7 +62,7 @@ def render(report: Report) -> str:
 
 
 def render_case(case: Case, standings: Iterable[Standing]) -> str:
-    """Each indicator once, with the worst standing verdict of the analyses that have it."""
+    """Render each of a case's indicators once, with the worst standing verdict of the analyses that have it."""
     seen_in = defaultdict[tuple[str, str], list[tuple[Indicator, int, str]]](list)
     blocked = set[tuple[str, str]]()
     for standing in standings:
@@ -72,8 +72,8 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
             seen_in[one.type, one.value].append((one, report.id, report.standing_verdict))
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow((*_FIRST_COLUMNS, "analyses", "case", "source", "context", "block"))
-    for key, file_infos in seen_in.items():
-        found, numbers, verdicts = zip(*file_infos, strict=True)
+    for key, occurrences in seen_in.items():
+        found, numbers, verdicts = zip(*occurrences, strict=True)
         value = (found[0].type, cell(found[0].value), cell(defang(found[0].value)))
         worst = min(verdicts, key=VERDICTS.index)
         context = "" if key in blocked else next((one.context for one in found if one.context), "")

@@ -42,7 +42,7 @@ def _is_worth_blocking(address: str) -> bool:
 
 def _behind_proxies(network: Network) -> Iterator[str]:
     tunnels = (request.url for request in network.http if request.method == "CONNECT")
-    yield from (place.rpartition(":")[0].strip("[]") for place in tunnels)
+    yield from (authority.rpartition(":")[0].strip("[]") for authority in tunnels)
     yield from (message.host for message in network.messages if message.protocol == "socks")
 
 
@@ -83,7 +83,7 @@ def _in_link(url: str, host: str, source: str) -> Iterator[Indicator]:
 
 
 def _linked(manifest: Manifest) -> Iterator[Indicator]:
-    """A picture that a page shows is the least likely to be the lure, so those come last."""
+    """Yield the indicators in links. Remote pictures are the least likely to be the lure, so they come last."""
     for link in sorted(manifest.links, key=lambda link: link.how == PICTURE):
         if not link.trusted:
             yield from _in_link(link.url, link.host, link.how)
@@ -94,7 +94,7 @@ def _linked(manifest: Manifest) -> Iterator[Indicator]:
 
 
 def distinct(found: Iterable[Indicator]) -> tuple[Indicator, ...]:
-    """Each once, with the source where it was first met."""
+    """Return each indicator once, with the source where it was first seen."""
     first: dict[tuple[str, str], Indicator] = {}
     for one in found:
         first.setdefault((one.type, one.value), one)
@@ -102,13 +102,13 @@ def distinct(found: Iterable[Indicator]) -> tuple[Indicator, ...]:
 
 
 def indicators(behaviour: Behaviour, manifest: Manifest) -> tuple[Indicator, ...]:
-    """Those of the run, then the links of what was read."""
+    """Return the indicators of the run, followed by those in the links of what was read."""
     of_the_run = (Indicator(kind, value, RUN) for kind, value in _candidates(behaviour))
     return distinct((*of_the_run, *_linked(manifest)))
 
 
 def of_sender(sender: Sender) -> Iterator[Indicator]:
-    """A server that the sender's domain vouches for is most often a provider's, which carries everyone's mail."""
+    """Yield a sender's indicators. A server that passes SPF is left out, as it is usually a large provider's."""
     if sender.address and not sender.is_ours:
         yield Indicator("email", sender.address, SENDER)
     yield from (Indicator("email", address, REPLY_TO) for address in sender.foreign_reply_to)
@@ -119,7 +119,7 @@ def of_sender(sender: Sender) -> Iterator[Indicator]:
 
 
 def of_delivery(report: Report) -> Iterator[Indicator]:
-    """The senders of a report's mail, and the files that came with it, but for text and pictures that say nothing."""
+    """Yield the senders of a report's mail and its attachments, except harmless text and pictures."""
     for mail in report.mail:
         if mail.sender:
             yield from of_sender(mail.sender)
@@ -133,14 +133,14 @@ def of_delivery(report: Report) -> Iterator[Indicator]:
 
 
 def _texts(config: dict[str, Any], lists: Sequence[str], *keys: str) -> Iterator[str]:
-    """An extractor is an admin's code, and its answer may have any shape."""
+    """Yield the texts under some keys of a configuration. An extractor's result may have any shape."""
     entries = (entry for name in lists if isinstance(config.get(name), list) for entry in config[name])
     values = (entry.get(key) for entry in entries if isinstance(entry, dict) for key in keys)
     return (value for value in values if isinstance(value, str) and 0 < len(value) <= 4096)
 
 
 def of_configuration(config: dict[str, Any]) -> Iterator[Indicator]:
-    """From one in MACO's form."""
+    """Yield the indicators in a configuration that is in MACO's form."""
     yield from (Indicator("url", url, CONFIGURATION) for url in _texts(config, ["http"], "uri"))
     for host in _texts(config, _CONNECTIONS, "hostname", "server_domain", "server_ip"):
         yield from (one for one in _in_link("", host.lower(), CONFIGURATION) if one.type != "url")

@@ -12,7 +12,7 @@ from blastcell.model.results.report import VERDICTS, Indicator, Report, Verdict
 from blastcell.model.team import Case
 from blastcell.report._indicators import ATTACHMENT, MEMBER, REPLY_TO, SENDER
 from blastcell.report._standing import Standing
-from blastcell.report.summary import case_uuid, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.report.summary import case_uuid, scored_techniques, stable_uuid, verdict_sentences
 
 _THREAT_LEVELS = {"malicious": 1, "suspicious": 2, "clean": 3, "inconclusive": 4}  # high, medium, low, undefined
 _NETWORK = "Network activity"
@@ -50,19 +50,19 @@ def _attribute(indicator: Indicator) -> tuple[str, str, str]:
 
 
 def _of_mail(report: Report) -> Iterator[tuple[str, str, str]]:
-    """The mail that was reported, and the files in a mail or a document."""
+    """Yield the attributes of the reported mail, and of the files in a mail or a document."""
     for mail in (one for one in report.mail if not one.wrapper):
-        said = {kind: mail.header(name) for name, kind in _HEADERS.items()}
+        headers = {kind: mail.header(name) for name, kind in _HEADERS.items()}
         if mail.sender:
-            said |= {"email-src": mail.sender.address, "email-src-display-name": mail.sender.name}
-        yield from ((kind, _DELIVERY, one_line(value, 1000)) for kind, value in said.items() if value.strip())
+            headers |= {"email-src": mail.sender.address, "email-src-display-name": mail.sender.name}
+        yield from ((kind, _DELIVERY, one_line(value, 1000)) for kind, value in headers.items() if value.strip())
     for member in report.members if report.documents else ():
         if member.sha256:
             yield "filename|sha256", _DELIVERY, f"{one_line(member.name, 255).replace('|', '_')}|{member.sha256}"
 
 
 def _rows(standing: Standing) -> dict[tuple[str, str, str], bool]:
-    """Map each attribute's type, category and value to whether to detect by it."""
+    """Map each attribute's type, category and value to its `to_ids` flag."""
     report = standing.report
     sample = report.sample
     blocked = {one.value for one in standing.blocked}
@@ -90,7 +90,7 @@ def _tags(report: Report) -> Iterator[str]:
         own.append(("review", report.review.verdict))
     own += (("tag", tag) for tag in report.tags)
     yield from (f'blastcell:{kind}="{value.replace(chr(34), chr(39))}"' for kind, value in own)
-    for key in weighty_techniques(report):
+    for key in scored_techniques(report):
         if key in techniques():
             yield f'misp-galaxy:mitre-attack-pattern="{techniques()[key].name} - {key}"'
 
@@ -127,9 +127,9 @@ def render(standing: Standing) -> str:
 
 
 def render_case(case: Case, standings: Iterable[Standing]) -> str:
-    """Make one event that has each value once. A value is detected by if any of its analyses says so."""
+    """Make one event that has each value once. A value has `to_ids` set if any of its analyses blocks it."""
     first_rows: dict[str, tuple[str, str, str]] = {}
-    file_infos: dict[str, dict[int, bool]] = {}
+    occurrences: dict[str, dict[int, bool]] = {}
     tags = list[str]()
     verdicts = list[Verdict]()
     changed_at = datetime.fromisoformat(case.at)
@@ -138,7 +138,7 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
         for row, to_ids in _rows(standing).items():
             value = row[2]
             first_rows.setdefault(value, row)
-            seen = file_infos.setdefault(value, {})
+            seen = occurrences.setdefault(value, {})
             seen[report.id] = to_ids or seen.get(report.id, False)
         tags += _tags(report)
         verdicts.append(report.standing_verdict)
@@ -148,7 +148,7 @@ def render_case(case: Case, standings: Iterable[Standing]) -> str:
     event.timestamp = changed_at
     changed = {"timestamp": changed_at, "force_timestamps": True}
     for kind, category, value in first_rows.values():
-        seen = file_infos[value]
+        seen = occurrences[value]
         facts = {"to_ids": any(seen.values()), "comment": f"Analysis {', '.join(map(str, seen))}"}
         uuid = case_uuid(case, kind, category, value)
         event.add_attribute(kind, value, category=category, uuid=uuid, **changed, **facts)

@@ -24,11 +24,11 @@ from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail_summary import mail_rows
 from blastcell.report.summary import (
+    completeness_heading,
     did_it_run,
     emulation_warning,
     no_reason,
     proofs_sentence,
-    question_of_wholeness,
     review_sentence,
     spread,
     what_it_is,
@@ -59,14 +59,14 @@ _RULED: list[Any] = [
 
 @cache
 def _glyphs(face: str) -> frozenset[int]:
-    """Registers the font, too."""
+    """Register a font, and return the characters that it has."""
     font = TTFont(face, str(_FONTS / f"{face}.ttf"))
     pdfmetrics.registerFont(font)
     return frozenset(font.face.charToGlyph)
 
 
 def _text(text: str, style: ParagraphStyle = _BODY, most: int = _MAX_CELL) -> Paragraph:
-    """A character that the font lacks is spelt out, so that none is lost."""
+    """Make a paragraph. A character that the font lacks is written as an escape, so that none is lost."""
     known = _glyphs(style.fontName)
     characters = defang_within(inert(shorten(" ".join(text.split()), most)))
     shown = "".join(one if ord(one) in known else one.encode("unicode_escape").decode() for one in characters)
@@ -93,7 +93,7 @@ def _head(report: Report) -> Iterator[Flowable]:
     yield _text(f"Blastcell analysis {report.id}, revision {report.revision}, {report.finished_at[:10]}", _DIM)
     if report.review:
         yield _text(review_sentence(report.review), most=3000)
-    yield _text(f"The machine's verdict is {machine}.")
+    yield _text(f"Blastcell's own verdict is {machine}.")
     facts = [("Type", f"{sample.type}, {sample.size:,} bytes"), ("SHA-256", sample.sha256), *what_it_is(report)]
     if report.tags:
         facts.append(("Tags", ", ".join(report.tags)))
@@ -101,12 +101,12 @@ def _head(report: Report) -> Iterator[Flowable]:
 
 
 def _reasons(report: Report) -> Iterator[Flowable]:
-    weighty = [one for one in report.findings if one.severity != "info"]
-    rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in weighty]
+    scored = [one for one in report.findings if one.severity != "info"]
+    rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in scored]
     yield from _table("Why", rows or [("", no_reason(report))])
     gaps = [("Missing" if gap.blocking else "Note", gap.message) for gap in report.gaps]
-    said = [did_it_run(report), proofs_sentence(report) if report.proofs else "", emulation_warning(report)]
-    yield from _table(question_of_wholeness(report), [*(("", one) for one in said if one), *gaps])
+    sentences = [did_it_run(report), proofs_sentence(report) if report.proofs else "", emulation_warning(report)]
+    yield from _table(completeness_heading(report), [*(("", one) for one in sentences if one), *gaps])
 
 
 def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[Flowable]:
@@ -132,7 +132,7 @@ def _story(report: Report, find_file: Callable[[str], Path] | None) -> Iterator[
     yield from _table(f"{heading_of_indicators(report)}, defanged", listed, _MONO)
     digests = {member.path: member.sha256 for member in report.members}
     members = [(child.verdict, f"{child.path} {digests.get(child.path) or ''}") for child in report.children]
-    yield from _table("Members that were analysed", members, _MONO)
+    yield from _table("Files inside it that were analysed", members, _MONO)
     changed = [(", ".join(file.actions), file.path) for file in report.files if file.changed]
     yield from _table("Changed files", changed, _MONO)
 

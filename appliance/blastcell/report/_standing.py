@@ -12,7 +12,7 @@ from blastcell.report.blocking import to_block, with_final_indicators
 
 
 class Standing(NamedTuple):
-    """`withdrawn` is what an earlier export may have offered for blocking, and this one does not."""
+    """A report with what to block. `withdrawn` is what an earlier export may have blocked and this one does not."""
 
     report: Report
     blocked: list[Indicator]

@@ -14,7 +14,7 @@ from blastcell.model.display import inert, one_line, shorten
 from blastcell.model.results.report import FLAGGED, VERDICTS, Indicator, Report, Sample, Verdict
 from blastcell.model.team import Case
 from blastcell.report._standing import Standing
-from blastcell.report.summary import case_uuid, review_sentence, stable_uuid, verdict_sentences, weighty_techniques
+from blastcell.report.summary import case_uuid, review_sentence, scored_techniques, stable_uuid, verdict_sentences
 
 _RESULTS = {"malicious": "malicious", "suspicious": "suspicious", "inconclusive": "unknown", "clean": "benign"}
 _INDICATOR_TYPES = {"malicious": "malicious-activity", "suspicious": "anomalous-activity"}
@@ -34,7 +34,7 @@ _VALUES = {
 
 
 def _observed(indicator: Indicator) -> Any:
-    """None for what STIX has no object for."""
+    """Return the STIX object for an indicator, or None if STIX has none for it."""
     if indicator.type == "sha256":
         return v21.File(hashes={"SHA-256": indicator.value})
     value = indicator.value
@@ -52,7 +52,7 @@ def _pattern(seen: Any) -> str:
 
 
 class _Objects:
-    """The objects of one bundle, in the order of their making. `name` makes an object's id from what it is about."""
+    """The objects of one bundle, in the order in which they were added. `name` makes an object's id."""
 
     def __init__(self, name: Callable[..., str], created: str, modified: datetime) -> None:
         self._name = name
@@ -94,11 +94,11 @@ def _subject(sample: Sample) -> Any:
 
 
 def _of_mail(report: Report) -> Iterator[Any]:
-    """The mail that was reported, with its sender, and the files in a mail or a document."""
+    """Yield the objects for the reported mail, its sender, and the files in a mail or a document."""
     for mail in (one for one in report.mail if not one.wrapper):
         sender = _observed(Indicator("email", mail.sender.address)) if mail.sender else None
-        said = {"subject": mail.header("Subject"), "message_id": mail.header("Message-ID"), "body": mail.text}
-        facts = {name: inert(shorten(value, _MAX_BODY)) for name, value in said.items() if value}
+        text = {"subject": mail.header("Subject"), "message_id": mail.header("Message-ID"), "body": mail.text}
+        facts = {name: inert(shorten(value, _MAX_BODY)) for name, value in text.items() if value}
         yield from filter(
             None, (sender, v21.EmailMessage(is_multipart=False, from_ref=sender, **facts) if facts else None)
         )
@@ -124,7 +124,7 @@ def _add_malware(objects: _Objects, report: Report, analysis: Any) -> Any:
         aliases=list(dict.fromkeys(family.name for family in report.families)),
     )
     objects.relate(analysis, "dynamic-analysis-of" if report.run else "analysis-of", malware)
-    for key in weighty_techniques(report):
+    for key in scored_techniques(report):
         facts = {
             "name": technique_name(key) or key,
             "external_references": [{"source_name": "mitre-attack", "external_id": key}],
@@ -137,7 +137,7 @@ def _objects_of(standing: Standing, *, with_indicators: bool) -> list[Any]:
     report = standing.report
     objects = _Objects(partial(stable_uuid, report), report.finished_at, standing.changed_at)
     subject = _subject(report.sample)
-    said = verdict_sentences(report)
+    text = verdict_sentences(report)
     found = {indicator: _observed(indicator) for indicator in report.indicators}
     seen = list({one.id: one for one in found.values() if one and one.id != subject.id}.values())
     known = {one.id for one in (subject, *seen)}
@@ -154,7 +154,7 @@ def _objects_of(standing: Standing, *, with_indicators: bool) -> list[Any]:
         analysis_sco_refs=[*seen, *context] if subject.type == "file" else [subject, *seen, *context],
     )
     others = "".join(f"\n{indicator.type}: {one_line(indicator.value)}" for indicator, one in found.items() if not one)
-    objects.add(v21.Note, abstract="Verdict", content=said + others, object_refs=[analysis])
+    objects.add(v21.Note, abstract="Verdict", content=text + others, object_refs=[analysis])
     if review := report.review:
         opinion = "agree" if review.verdict == report.verdict else "disagree"
         objects.add(
@@ -177,7 +177,7 @@ def _objects_of(standing: Standing, *, with_indicators: bool) -> list[Any]:
     facts = {"name": f"Blastcell analysis {report.id}: {report.standing_verdict}", "published": report.finished_at}
     objects.add(
         v21.Report,
-        description=said,
+        description=text,
         report_types=["malware"],
         object_refs=objects.all[1:],
         labels=[*report.tags],

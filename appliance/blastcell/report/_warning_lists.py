@@ -51,7 +51,7 @@ class _WarningList(Struct):
 
 @cache
 def _entries(name: str) -> frozenset[str]:
-    """Read from the package's data. Its own classes take a second to index one list of addresses."""
+    """Read a warning list from the package's data. The package's own classes take a second to index one."""
     package = importlib.util.find_spec("pymispwarninglists")
     assert package and package.origin
     path = Path(package.origin).parent / "data/misp-warninglists/lists" / name / "list.json"
@@ -76,7 +76,7 @@ def _with_parents(name: str) -> list[str]:
 
 
 def _wholly_harmless(host: str, own: Sequence[str]) -> str:
-    """The reason, if no URL on this host is worth blocking either."""
+    """Return the reason why nothing on this host should be blocked, not even a URL, or "" if there is none."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -116,7 +116,7 @@ def _of_host(host: str, own: Sequence[str]) -> str:
 
 
 def _of_mailbox(address: str) -> str:
-    """Spare a well-known site's address. It is either forged, or one from which the site writes to everyone."""
+    """Return the reason not to block a well-known site's address. It is either forged, or used to write to everyone."""
     domain = address.rpartition("@")[2]
     return "" if is_free_mail(domain) else _well_known(domain)
 
@@ -156,6 +156,6 @@ def _reason(indicator: Indicator, own: Sequence[str]) -> str:
 
 
 def with_context(found: Iterable[Indicator], never_block: Sequence[str] = ()) -> tuple[Indicator, ...]:
-    """Each with the reason not to block it, if there is one. `never_block` has names, networks and exact values."""
+    """Give each indicator its reason not to be blocked, if any. `never_block` has names, networks and exact values."""
     own = [entry.lower().strip().removeprefix("*").strip(".") for entry in never_block]
     return tuple(one if one.context else replace(one, context=_reason(one, own)) for one in found)

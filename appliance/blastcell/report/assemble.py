@@ -40,7 +40,7 @@ _CAPPED = ("findings", "processes", "files", "indicators", "members", "registry"
 
 
 class Heading(Struct, frozen=True):
-    """Which report is to be made. `sample` stands in for what a lost manifest would have said."""
+    """The identity of a report that is to be made. `sample` is used if the manifest is lost."""
 
     id: int
     revision: int
@@ -51,7 +51,7 @@ class Heading(Struct, frozen=True):
 
 
 class Judgement(Struct, frozen=True):
-    """What the rules and the proofs make of a run."""
+    """The findings, gaps and verdict of an analysis."""
 
     rules_digest: str
     findings: tuple[Finding, ...]
@@ -63,7 +63,7 @@ class Judgement(Struct, frozen=True):
 
 
 def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
-    """The whole report. `capped` makes the one that is shown."""
+    """Assemble the whole report. `capped` shortens it for display."""
     finished = heading.finished_at or time.time()
     run = manifest.run
     if run:
@@ -128,7 +128,7 @@ def _screenshots_of(members: Mapping[str, Report]) -> Iterator[Screenshot]:
 
 
 def with_families(report: Report, families: Sequence[Family]) -> Report:
-    """The addresses and wallets in their configurations are indicators too."""
+    """Add malware families to a report, with the addresses and wallets in their configurations as indicators."""
     found = distinct((*report.indicators, *(one for family in families for one in of_configuration(family.config))))
     return replace(
         report, families=tuple(families), indicators=found, totals=report.totals | {"indicators": len(found)}
@@ -144,7 +144,7 @@ def _as_cited_by_its_archive(item: Evidence, member: Report, where: str) -> Evid
 
 
 def own_findings(report: Report) -> list[Finding]:
-    """Without what `with_children` added."""
+    """Return a report's findings without those that `with_children` added from its members."""
     prefixes = tuple(_in_member(child.path) for child in report.children)
     found = []
     for finding in report.findings:
@@ -171,7 +171,7 @@ def _of_clean_members(members: Mapping[str, Report], verdict: Verdict) -> Iterat
 
 
 def with_unused_stages(report: Report, stages: Sequence[StagedContent]) -> Report:
-    """A note for each stage that nothing fetched, with what was asked for in its place."""
+    """Add a note for each supplied download that the sample never fetched, with what it asked for instead."""
     downloads = report.network.downloads
     used = {staged_url_key(one.url) for one in downloads if one.staged}
     notes = []
@@ -181,12 +181,12 @@ def with_unused_stages(report: Report, stages: Sequence[StagedContent]) -> Repor
             continue
         same_path = [one.url for one in downloads if staged_url_key(one.url).partition("?")[0] == key.partition("?")[0]]
         instead = f" It asked for {some_of(same_path)}, whose query differs." if same_path else ""
-        notes.append(STAGE_UNUSED.gap(f"That is {one_line(stage.url, 200)}.{instead}"))
+        notes.append(STAGE_UNUSED.gap(f"The file was supplied for {one_line(stage.url, 200)}.{instead}"))
     return replace(report, gaps=(*report.gaps, *notes))
 
 
 def with_children(report: Report, members: Mapping[str, Report]) -> Report:
-    """An archive takes the worst verdict and score of itself and its members, with their findings and indicators."""
+    """Merge the members' findings and indicators into an archive's report, which takes the worst verdict and score."""
     if not members:
         return report
     findings = {finding.rule: finding for finding in report.findings}
@@ -233,7 +233,7 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
 
 
 def capped(report: Report) -> Report:
-    """The report as it is shown, with each list cut to MAX_LISTED. Its totals still count all."""
+    """Return the report for display, with each list cut to MAX_LISTED. Its totals still count everything."""
     network = Network(**{name: entries[:MAX_LISTED] for name, entries in asdict(report.network).items()})
     lists = {name: getattr(report, name)[:MAX_LISTED] for name in _CAPPED}
     return replace(report, network=network, **lists)

@@ -8,8 +8,11 @@ from blastcell.model.results.report import FLAGGED, SEVERITIES, Mail, Report
 _WEIGHT_OF_A_FLAGGED_MEMBER = len(SEVERITIES)
 
 
-def cited_places(report: Report) -> dict[str, int]:
-    """Map each place that a finding cites to the rank of its worst severity. Findings without points are left out."""
+def cited_locations(report: Report) -> dict[str, int]:
+    """Map each location that a finding cites to the rank of its worst severity.
+
+    Findings without points are left out.
+    """
     ranks: dict[str, int] = {}
     for finding in report.findings:
         rank = SEVERITIES.index(finding.severity)
@@ -19,8 +22,8 @@ def cited_places(report: Report) -> dict[str, int]:
     return ranks
 
 
-def _document_at(report: Report, place: str) -> int | None:
-    kind, number = place.split("-")[:2]
+def _document_at(report: Report, location: str) -> int | None:
+    kind, number = location.split("-")[:2]
     index = int(number)
     if kind == "link":
         return report.links[index].document if index < len(report.links) else None
@@ -49,7 +52,7 @@ def holders_of_members(report: Report) -> dict[str, int]:
 def weights(report: Report) -> Counter[int]:
     """Weigh the evidence in each document, with that in all that it holds."""
     holders = holders_of_members(report)
-    evidence = [(_document_at(report, place), rank) for place, rank in cited_places(report).items()]
+    evidence = [(_document_at(report, location), rank) for location, rank in cited_locations(report).items()]
     evidence += [
         (holders.get(one.path), _WEIGHT_OF_A_FLAGGED_MEMBER) for one in report.children if one.verdict in FLAGGED
     ]

@@ -9,7 +9,7 @@ from blastcell.model.results.report import FLAGGED, Indicator, Report
 from blastcell.report._bystanders import is_a_reporters, without_bystanders
 from blastcell.report._indicators import SAMPLE, distinct, of_delivery
 from blastcell.report._warning_lists import with_context
-from blastcell.report.blame import cited_places
+from blastcell.report.blame import cited_locations
 
 _HOSTS = ("domain", "ipv4", "ipv6")
 _HOSTS_IN_A_SHORTLIST = 3
@@ -26,7 +26,7 @@ def _of_the_sample(report: Report) -> list[Indicator]:
 
 
 def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Report:
-    """Settle the indicators, and give each its reason not to be blocked, if it has one.
+    """Complete a report's indicators, and give each its reason not to be blocked, if it has one.
 
     A stored report needs this again: an analyst may have overruled it, or an earlier version may have made it.
     """
@@ -41,7 +41,7 @@ def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Re
 def _behind_findings(report: Report) -> set[str]:
     """Collect the words of the findings' evidence, among which are the hosts and URLs that it names."""
     texts = [item.text for one in report.findings if one.severity != "info" for item in one.evidence]
-    cited = cited_places(report)
+    cited = cited_locations(report)
     texts += [link.url for number, link in enumerate(report.links) if f"link-{number}" in cited]
     texts += [download.url for download in report.network.downloads]
     return {word for text in texts for word in (*text.split(), *re.findall(r"[\w.-]+", text.lower()))}
@@ -54,8 +54,8 @@ def to_block(report: Report) -> list[Indicator]:
     """
     if report.standing_verdict not in FLAGGED:
         return []
-    telling = _behind_findings(report)
-    ranked = sorted(report.indicators, key=lambda one: (one.value not in telling, one.type not in _HOSTS))
+    behind_findings = _behind_findings(report)
+    ranked = sorted(report.indicators, key=lambda one: (one.value not in behind_findings, one.type not in _HOSTS))
     own = _of_the_sample(report)
     # No two copies of a mail have the same hash, so that is of the least use.
     found = distinct((*ranked, *own) if report.mail else (*own, *ranked))
@@ -87,7 +87,7 @@ def heading_of_indicators(report: Report) -> str:
 
 
 def headline_indicators(report: Report) -> list[Indicator]:
-    """List what stands under `heading_of_indicators`."""
+    """List the indicators that are shown under `heading_of_indicators`."""
     if report.standing_verdict in FLAGGED:
         return to_block(report)
     is_only_read = heading_of_indicators(report) == "Links"

@@ -12,15 +12,15 @@ from blastcell.model.results.report import Changes, Finding, Report, Verdict
 
 _ADDRESS = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])"
 # What differs between any two runs, or any two versions of a package.
-_BY_CHANCE = re.compile(
+_INCIDENTAL = re.compile(
     rf"({_ADDRESS})|(?<=[-@_])\d+(?:\.\d+)+(?:(?:a|b|rc|\.post|\.dev)\d+)?|(?<=/proc/)\d+"
     r"|(?<=/tmp/)[^/\s']+|(?<=/tmp)\w{8}\b|(?<=_)[0-9a-f]{32}\b|(?<=-)\d+(?=\.txt)"
 )
 _PACKAGES_OWN = re.compile(r"/home/[^/]+/incoming/|/var/cache/fetched/|/run/setup/|/tmp/|.*/__pycache__")
 
 
-def _steady(line: str) -> str:
-    return _BY_CHANCE.sub(lambda found: found[1] or "*", line)
+def _normalised(line: str) -> str:
+    return _INCIDENTAL.sub(lambda found: found[1] or "*", line)
 
 
 def _files(report: Report, *, changed: bool) -> Iterable[str]:
@@ -34,7 +34,7 @@ def _is_a_package(report: Report) -> bool:
 
 
 def _commands(report: Report) -> Iterable[str]:
-    """Without the command that installs it, which is ours."""
+    """Yield the commands of a run, without the one with which Blastcell installs a package."""
     own = (one for one in report.processes if one.parent or one.phase not in ("install", "dependencies"))
     return (defang_within(shlex.join(process.argv)) for process in own)
 
@@ -54,11 +54,11 @@ _ASPECTS: dict[str, Callable[[Report], Iterable[str]]] = {
         f"{one.name} {one.version}" for one in report.dependencies if not one.is_the_sample
     ),
 }
-_WITH_CHANCE = ("Commands", "Changed files", "Files read")
+_WITH_INCIDENTALS = ("Commands", "Changed files", "Files read")
 
 
 class Difference(Struct, frozen=True):
-    """One aspect of two analyses."""
+    """The differences between two analyses in one aspect, such as their changed files."""
 
     title: str
     only_first: list[str]
@@ -67,12 +67,15 @@ class Difference(Struct, frozen=True):
 
 
 def compare(first: Sequence[Report], second: Sequence[Report]) -> list[Difference]:
-    """Each side is an analysis's report and those of its members. An aspect that neither has is left out."""
+    """Compare two analyses, each given as its report and those of its members.
+
+    Aspects that neither has are left out.
+    """
     found = []
     for title, lines_of in _ASPECTS.items():
         # A head already has its members' findings and gaps.
         sides = (first[:1], second[:1]) if title in ("Findings", "Gaps") else (first, second)
-        key = _steady if title in _WITH_CHANCE and _is_a_package(second[0]) else str
+        key = _normalised if title in _WITH_INCIDENTALS and _is_a_package(second[0]) else str
         ours, theirs = ({key(line): line for report in side for line in lines_of(report)} for side in sides)
         only_first = [line for known, line in ours.items() if known not in theirs]
         only_second = [line for known, line in theirs.items() if known not in ours]
@@ -83,18 +86,21 @@ def compare(first: Sequence[Report], second: Sequence[Report]) -> list[Differenc
 
 
 def _new_findings(old: Report, new: Report) -> Iterable[Finding]:
-    """Each with only the evidence that the old one lacks. One with more matches than are shown may have some."""
+    """Yield the new report's findings with only the evidence that the old one lacks.
+
+    A finding with more matches than before counts as new, since not all of its evidence is shown.
+    """
     before = {finding.rule: finding for finding in old.findings}
     for finding in new.findings:
         known = before.get(finding.rule, replace(finding, evidence=(), matches=0))
-        seen = {_steady(item.text) for item in known.evidence}
-        fresh = tuple(item for item in finding.evidence if _steady(item.text) not in seen)
+        seen = {_normalised(item.text) for item in known.evidence}
+        fresh = tuple(item for item in finding.evidence if _normalised(item.text) not in seen)
         if fresh or finding.matches > known.matches:
             yield replace(finding, evidence=fresh or finding.evidence)
 
 
 def changes(old: Sequence[Report], new: Sequence[Report]) -> Changes:
-    """What the new one does that the old one did not. Each side is as for `compare`."""
+    """Return what the new analysis does that the old one did not. Each side is given as for `compare`."""
     findings = tuple(_new_findings(old[0], new[0]))
     hosts = [{one.value for one in side[0].indicators if one.type in ("domain", "ipv4", "ipv6")} for side in (old, new)]
     has_news = any(finding.severity != "info" for finding in findings) or not hosts[1] <= hosts[0]

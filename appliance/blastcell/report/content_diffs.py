@@ -17,7 +17,7 @@ _MAX_DIFFS = 50
 
 
 class ContentDiff(Struct, frozen=True):
-    """`aspect` is the title of the section that it belongs in."""
+    """A diff of one file, request or output. `aspect` is the title of the section that it belongs in."""
 
     aspect: str
     label: str

@@ -1,4 +1,4 @@
-"""The files that a report can leave as."""
+"""The formats in which a report can be exported."""
 
 import importlib
 from collections.abc import Callable, Iterable, Sequence
@@ -16,15 +16,16 @@ class Format(NamedTuple):
     title: str
     suffix: str
     media_type: str
+    module: str  # in this package; it has a function `render`
 
 
 FORMATS = {
-    "html": Format("Report, as one HTML file", "html", "text/html"),
-    "pdf": Format("Summary, as a PDF for a ticket", "pdf", "application/pdf"),
-    "stix": Format("STIX 2.1 bundle", "stix.json", "application/stix+json;version=2.1"),
-    "misp": Format("MISP event", "misp.json", "application/json"),
-    "sarif": Format("Findings, as SARIF", "sarif", "application/sarif+json"),
-    "csv": Format("Indicators, as CSV", "csv", "text/csv"),
+    "html": Format("Report, as one HTML file", "html", "text/html", "html"),
+    "pdf": Format("Summary, as a PDF for a ticket", "pdf", "application/pdf", "_pdf"),
+    "stix": Format("STIX 2.1 bundle", "stix.json", "application/stix+json;version=2.1", "_stix"),
+    "misp": Format("MISP event", "misp.json", "application/json", "_misp"),
+    "sarif": Format("Findings, as SARIF", "sarif", "application/sarif+json", "sarif"),
+    "csv": Format("Indicators, as CSV", "csv", "text/csv", "_csv"),
 }
 CASE_FORMATS = {name: FORMATS[name] for name in ("csv", "misp", "stix")}
 _WITH_PICTURES = ("html", "pdf")
@@ -33,8 +34,8 @@ _NO_HISTORY = History()
 
 
 def _module(form: str) -> ModuleType:
-    """Each is imported when it is first used: three of the libraries take a second and tens of megabytes."""
-    return importlib.import_module(f"blastcell.report._{form}")
+    """Import a format's module when it is first used. Three of the libraries take a second and tens of megabytes."""
+    return importlib.import_module(f"blastcell.report.{FORMATS[form].module}")
 
 
 def export(

@@ -2,13 +2,11 @@
 
 import base64
 import contextlib
-import re
 import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from blastcell.config.attack import technique_name
 from blastcell.model.display import defang, inert, shorten
@@ -19,12 +17,12 @@ from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import names_of_files, to_block
 from blastcell.report.mail_summary import mail_rows
 from blastcell.report.summary import (
+    completeness_heading,
     did_it_run,
     emulation_warning,
     link_kind,
     no_reason,
     proofs_sentence,
-    question_of_wholeness,
     shown_output,
     spread,
     what_it_is,
@@ -34,14 +32,8 @@ _ROWS = 300
 _PICTURES = 12
 
 
-def with_code(text: str) -> Markup:
-    """Escape a sentence, and set what it has between backticks as code."""
-    pieces = re.split(r"`([^`]+)`", inert(text))
-    return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
-
-
 def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[tuple[Screenshot, str]]:
-    """Each in base64. One that is missing from the store is left out; `blastcell verify` tells of that."""
+    """Yield the screenshots in base64. One that is missing from the store is left out."""
     for one in spread(report.screenshots, _PICTURES):
         with contextlib.suppress(NotFoundError):
             yield one, base64.b64encode(find_file(one.sha256).read_bytes()).decode()
@@ -62,14 +54,13 @@ def render(report: Report, find_file: Callable[[str], Path] | None = None) -> st
         shorten=shorten,
         technique_name=technique_name,
         link_kind=link_kind,
-        with_code=with_code,
     )
     facts = {
         "report": report,
         "ran": did_it_run(report),
         "proofs": proofs_sentence(report),
         "no_reason": no_reason(report),
-        "question": question_of_wholeness(report),
+        "question": completeness_heading(report),
         "warning": emulation_warning(report),
         "mails": worst_mail_first(report),
         "blocked": to_block(report),

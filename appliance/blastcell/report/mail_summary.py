@@ -6,15 +6,15 @@ from blastcell.model.results.report import Mail, Report
 
 
 def checks_sentence(sender: Sender) -> str:
-    """SPF, DKIM and DMARC, and whose word they rest on."""
+    """Describe the results of SPF, DKIM and DMARC, and who recorded them."""
     if not sender.authentication:
-        return "No server of ours recorded SPF, DKIM or DMARC, so nothing bears the address out."
+        return "No server of ours recorded SPF, DKIM or DMARC, so the sender's address is unconfirmed."
     results = ", ".join(f"{one.method.upper()} {one.result}" for one in sender.authentication)
     return f"{results}. {recorder_sentence(sender)}"
 
 
 def recorder_sentence(sender: Sender) -> str:
-    """Who recorded the checks."""
+    """Say which server recorded the results of SPF, DKIM and DMARC."""
     first = min(sender.authentication, key=lambda one: one.trusted)
     if first.trusted:
         return f"Recorded by our server {defang(first.by)}."
@@ -24,7 +24,7 @@ def recorder_sentence(sender: Sender) -> str:
 
 
 def origin_sentence(sender: Sender) -> str:
-    """Where it came in from outside, if its headers tell."""
+    """Say where a mail came in from outside, if its headers show that."""
     entry = sender.entry
     if entry is None:
         if not sender.route:
@@ -38,7 +38,7 @@ def origin_sentence(sender: Sender) -> str:
 
 
 def reporter_of(report: Report, mail: Mail) -> Mail | None:
-    """The mail that forwards this one."""
+    """Return the mail that forwards this one, if there is one."""
     if not mail.forwarded or mail.document is None:
         return None
     holder = report.documents[mail.document].parent
@@ -46,7 +46,7 @@ def reporter_of(report: Report, mail: Mail) -> Mail | None:
 
 
 def mail_rows(report: Report, mail: Mail) -> list[tuple[str, str]]:
-    """Labels and values, for formats that are only text."""
+    """Return a mail's labels and values, for formats that are only text."""
     rows = [("Subject", mail.header("Subject")), ("Date", mail.header("Date"))]
     if sender := mail.sender:
         rows += [

@@ -22,7 +22,7 @@ class _Result(NamedTuple):
 
 
 def _literal(text: str) -> str:
-    """In a message, brackets would make a link and braces an argument."""
+    """Escape the text of a SARIF message, in which brackets would make a link and braces an argument."""
     return re.sub(r"[\\\[\]]", r"\\\g<0>", defang_within(one_line(text, 1000))).replace("{", "{{").replace("}", "}}")
 
 
@@ -56,11 +56,11 @@ def _results(report: Report) -> Iterator[_Result]:
 
 
 def render_all(reports: Mapping[str, Report]) -> str:
-    """One run, with each report's results located at its path."""
+    """Render one SARIF run, with each report's results located at its path."""
     rules = {}
     results = []
     for path, report in reports.items():
-        place = {"artifactLocation": {"uri": quote(path, errors="replace")}, "region": {"startLine": 1}}
+        location = {"artifactLocation": {"uri": quote(path, errors="replace")}, "region": {"startLine": 1}}
         for number, (rule, text) in enumerate(_results(report)):
             rules[rule["id"]] = rule
             same_again = f"{path} {rule['id']} {number if rule['id'].startswith('gap/') else ''}"
@@ -69,7 +69,7 @@ def render_all(reports: Mapping[str, Report]) -> str:
                     "ruleId": rule["id"],
                     "level": rule["defaultConfiguration"]["level"],
                     "message": {"text": _literal(text)},
-                    "locations": [{"physicalLocation": place}],
+                    "locations": [{"physicalLocation": location}],
                     "partialFingerprints": {
                         "blastcell/v1": hashlib.sha256(same_again.encode(errors="replace")).hexdigest()
                     },

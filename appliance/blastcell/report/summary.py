@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from blastcell.model.display import without_terminal_codes
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED
+from blastcell.model.results.proofs import proof_label
 from blastcell.model.results.report import Report, Review
 from blastcell.model.rules import Imported
 from blastcell.model.team import Case
@@ -32,43 +33,47 @@ _LINK_KINDS = {
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    """A number with its noun, such as "1 file" or "2,000 files"."""
+    """Return a number with its noun, such as "1 file" or "2,000 files"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def spread(screenshots: Sequence[Screenshot], most: int) -> list[Screenshot]:
-    """So many of them, evenly apart, from the first to the last."""
+    """Pick at most so many screenshots, evenly spaced from the first to the last."""
     if len(screenshots) <= most:
         return list(screenshots)
     return [screenshots[round(at * (len(screenshots) - 1) / (most - 1))] for at in range(most)]
 
 
 def link_kind(how: str) -> str:
-    """How a document has a link, in words."""
+    """Describe in words how a document holds a link."""
     return _LINK_KINDS.get(how, how)
 
 
+def _members_analysed(report: Report) -> str:
+    return f"{count(len(report.children), 'file inside it was', 'files inside it were')} analysed"
+
+
 def _was_it_read(report: Report) -> str:
-    answer = "It was read whole" if report.proofs.get("read") else "It was read in part"
+    answer = "All of it was read" if report.proofs.get("read") else "Only part of it was read"
     if report.children:
-        return f"{answer}, and {count(len(report.children), 'member')} of it went on to be analysed."
+        return f"{answer}, and {_members_analysed(report)}."
     if report.proofs.get("ran"):
         return f"{answer}. Nothing in it would run, and it has no link that needs a visit."
     return f"{answer}. Nothing in it was opened, run or visited."
 
 
 def did_it_run(report: Report) -> str:
-    """The answer to that question, in a sentence or two."""
+    """Say in a sentence or two whether the sample ran, or how much of it was read."""
     run = report.run
     answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
     if report.documents and run is None:
         return _was_it_read(report)
-    further = f" {count(len(report.children), 'member')} of it went on to be analysed." if report.children else ""
+    further = f" {_members_analysed(report)}." if report.children else ""
     if run and report.visit:
         return f"{answer}. It was open on the desktop for {run.seconds.run:.0f} s.{further}"
     if report.children:
-        return f"{answer}. It was unpacked, and {count(len(report.children), 'member')} of it went on to be analysed."
+        return f"{answer}. It was unpacked, and {_members_analysed(report)}."
     if run is None or run.ended == "not_started":
         return "No. The sample was only scanned."
     if report.sample.kind == "session":
@@ -78,8 +83,8 @@ def did_it_run(report: Report) -> str:
     return f"{answer}. It ran as {run.user} for {run.seconds.run:.1f} s in {processes}{status}. {_ENDINGS[run.ended]}."
 
 
-def question_of_wholeness(report: Report) -> str:
-    """Name the question that `did_it_run` answers."""
+def completeness_heading(report: Report) -> str:
+    """Return the heading for the answer that `did_it_run` gives."""
     return "Was all of it read?" if (report.documents or report.mail) and not report.run else "Did it really run?"
 
 
@@ -90,54 +95,54 @@ def emulation_warning(report: Report) -> str:
 
 
 def shown_output(report: Report, text: str) -> str:
-    """An earlier version kept a session's output as its terminal got it."""
+    """Return output for display. Stored sessions may hold it with the terminal's control codes."""
     return without_terminal_codes(text) if report.sample.kind == "session" else text
 
 
 def proofs_sentence(report: Report) -> str:
-    """Which of the five proofs hold. A report of an earlier version has none."""
-    return "Proofs: " + ", ".join(name if holds else f"NOT {name}" for name, holds in report.proofs.items()) + "."
+    """Say which of the five proofs hold."""
+    return " ".join(f"{proof_label(name, holds=holds)}." for name, holds in report.proofs.items())
 
 
 def no_reason(report: Report) -> str:
-    """What to say under "why" when no finding moved the score."""
+    """Explain a verdict when no finding added to the score."""
     if [gap.kind for gap in report.gaps if gap.blocking] == [LINKS_NOT_FOLLOWED.name]:
         return "Nothing harmful was seen, but nobody visited its links, so this is not a clean result."
     if report.verdict == "inconclusive":
         return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
-    return "Nothing that it did or contains moved the score."
+    return "Nothing that it did or contains added to the score."
 
 
 def import_summary(imported: Imported, *, has_level: bool) -> str:
-    """What to tell the admin who imported a set."""
-    said = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
+    """Tell the admin who imported a set of rules what came of it."""
+    text = f"Imported {count(imported.rules, 'rule')} as the set {imported.set}."
     if imported.replaced:
-        said += f" It replaces the set of that name, which had {count(imported.replaced, 'rule')}."
-    said += (
+        text += f" It replaces the set of that name, which had {count(imported.replaced, 'rule')}."
+    text += (
         f" {count(len(imported.skipped), 'rule or file', 'rules or files')} could not be used."
         if imported.skipped
         else ""
     )
     if imported.unrated and not has_level:
-        said += f" Rules with no severity ({imported.unrated:,}) do not move the score until the set has a level."
-    return said
+        text += f" Rules with no severity ({imported.unrated:,}) do not add to the score until the set has a level."
+    return text
 
 
 def verdict_sentences(report: Report) -> str:
-    """For formats that have one free text, and no word of their own for inconclusive."""
+    """Describe the verdict in one text, for formats that have no word of their own for inconclusive."""
     reasons = "; ".join(finding.title for finding in report.findings if finding.severity != "info") or no_reason(report)
     missing = "".join(f" Missing: {gap.message}" for gap in report.gaps if gap.blocking)
-    said = f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
-    return f"{review_sentence(report.review)} The machine's verdict: {said}" if report.review else said
+    text = f"{report.verdict.capitalize()}, with a score of {report.score} of 10. {reasons.rstrip('.')}.{missing}"
+    return f"{review_sentence(report.review)} Blastcell's own verdict: {text}" if report.review else text
 
 
 def review_sentence(review: Review) -> str:
-    """Who found what, and why."""
+    """Say who reviewed an analysis, with what verdict and why."""
     return f"Reviewed as {review.verdict} by {review.by} on {review.at[:10]}: {review.reason.rstrip('.')}."
 
 
-def weighty_techniques(report: Report) -> list[str]:
-    """Those of the findings that move the score."""
+def scored_techniques(report: Report) -> list[str]:
+    """List the ATT&CK techniques of the findings that add to the score."""
     return sorted({key for finding in report.findings if finding.severity != "info" for key in finding.attack})
 
 
@@ -148,7 +153,7 @@ def stable_uuid(report: Report, *about: str) -> str:
 
 
 def case_uuid(case: Case, *about: str) -> str:
-    """The same in every export of one case."""
+    """Make an id that is the same in every export of one case."""
     return _uuid_of(("case", case.at, case.id, about))
 
 
@@ -157,7 +162,7 @@ def _uuid_of(seed: object) -> str:
 
 
 def what_it_is(report: Report) -> list[tuple[str, str]]:
-    """Its families, its compiler and its capabilities, each with a label, as far as they are known."""
+    """List a sample's families, compiler and capabilities, each with a label, as far as they are known."""
     static = report.static
     rows = {
         "Family": ", ".join(dict.fromkeys(family.name for family in report.families)),

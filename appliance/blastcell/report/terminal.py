@@ -110,7 +110,7 @@ def _change(file: FileActivity) -> RenderableType:
 
 
 def _indicator(item: Indicator, name: str) -> Text:
-    context = f"  context only: {item.context}" if item.context else f"  {name}".rstrip()
+    context = f"  do not block: {item.context}" if item.context else f"  {name}".rstrip()
     return _plain(f"{item.type:<11} {defang(item.value)}") + _plain(context, "dim")
 
 
@@ -154,7 +154,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section(heading_of_indicators(final), rows, len(listed))
     faked = [download.url for download in report.network.downloads if not download.staged]
     rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]
-    yield from _section("To supply a download that was made up", rows, len(faked))
+    yield from _section("Downloads that got a placeholder. To analyse the real file, add", rows, len(faked))
     rows = [_plain(f"{one.source}: ", "dim") + _plain(one.text) for one in report.decoded[:_MAX_ROWS]]
     yield from _section("Decoded", rows, len(report.decoded))
     changed = [file for file in report.files if file.changed]
@@ -176,5 +176,5 @@ def _parts(report: Report) -> Iterator[RenderableType]:
 
 
 def render(report: Report) -> RenderableType:
-    """The report, for a terminal."""
+    """Render a report for a terminal."""
     return Group(*_parts(report))

@@ -24,13 +24,13 @@ _BUILT_IN_FOLDER = package_folder("blastcell.rules")
 
 
 def shipped_files() -> list[Path]:
-    """The rules and the extractors that come with Blastcell."""
+    """List the files of rules and extractors that come with Blastcell."""
     patterns = ("*.yar", "capabilities/*.yml", "extractors/*.py")
     return [path for pattern in patterns for path in sorted(_BUILT_IN_FOLDER.glob(pattern))]
 
 
 def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
-    """Each folder under the home's rules/ is a set. Files that lie there loose make up the set "local"."""
+    """Yield each rule file with its set. A folder under rules/ is a set, and loose files make up the set "local"."""
     if settings.rules.built_in and not (home.rules / BUILT_IN).is_dir():  # A bundle of rules puts newer ones there.
         yield from ((BUILT_IN, _BUILT_IN_FOLDER, path) for path in shipped_files())
     for path in sorted(home.rules.rglob("*")):
@@ -43,7 +43,7 @@ def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
 
 
 def _stamp(home: Home, settings: Settings) -> object:
-    """Changes when any rule file does, and is cheap to take."""
+    """Return a value that changes when any rule file does, and is cheap to compute."""
     return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for _, _, path in _paths(home, settings)]
 
 
@@ -59,7 +59,7 @@ def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
 
 
 def rules_digest(files: tuple[RuleFile, ...]) -> str:
-    """It changes with the name or the text of any file."""
+    """Return a digest that changes with the name or the text of any file."""
     return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
 
 
@@ -71,12 +71,12 @@ def _compilers() -> str:
 
 
 def compiled_folder(home: Home, digest: str) -> Path:
-    """Where rules of this digest are cached. Another version of a compiler has another folder."""
+    """Return the cache folder for rules of this digest. Each version of the compilers has its own."""
     return home.store / "compiled" / f"{digest[:32]}-{_compilers()}"
 
 
 def read_catalogue(folder: Path) -> Catalogue:
-    """From a `compiled_folder`."""
+    """Read the catalogue in a `compiled_folder`."""
     return msgspec.json.decode((folder / "catalogue.json").read_bytes(), type=Catalogue)
 
 
@@ -87,14 +87,14 @@ class RulesInForce(Struct, frozen=True):
 
     @property
     def digest(self) -> str:
-        """What a report records. It changes with anything that could change a verdict."""
+        """Return the digest that a report records. It changes with anything that could change a verdict."""
         if self.policy == Policy():
             return self.files_digest
         return hashlib.sha256(msgspec.json.encode([self.files_digest, self.policy], order="sorted")).hexdigest()
 
 
 class RuleFiles:
-    """The files are read again only when one has changed."""
+    """A cache of the rule files, which reads them again only when one has changed."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
         self._home = home
@@ -102,7 +102,7 @@ class RuleFiles:
         self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
 
     def current(self) -> RulesInForce:
-        """The files and the policy as they are now."""
+        """Return the rule files and the policy as they are now."""
         with locked(self._home.rules, shared=True):
             stamp = _stamp(self._home, self._settings)
             known = self._known

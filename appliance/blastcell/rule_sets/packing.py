@@ -9,12 +9,12 @@ from blastcell.model.rules import RULE_SUFFIXES
 
 
 def is_rule_file(path: str) -> bool:
-    """Whether its name is that of a file of rules or of extractors."""
+    """Tell whether a path is named like a file of rules or of extractors."""
     return path.lower().endswith(RULE_SUFFIXES)
 
 
 def pack_folder(files: Iterable[tuple[str, IO[bytes]]]) -> bytes:
-    """A tar archive of these files, each under its path."""
+    """Return a tar archive of these files, each under its path."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         folder = tarfile.TarInfo("rules")  # With no entry at all, it would not be taken for an archive.

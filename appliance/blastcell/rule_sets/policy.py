@@ -1,4 +1,4 @@
-"""The policy on which rules count and for how much: switches, levels and exceptions."""
+"""The admins' policy on rules: which are switched off, their severities, and their suppressions."""
 
 import time
 from collections.abc import Callable, Collection
@@ -18,13 +18,15 @@ MAX_EXCEPTIONS = 2000
 
 
 def read_policy(home: Home) -> Policy:
-    """Without the exceptions that have expired."""
+    """Read the policy, without the suppressions that have expired."""
     try:
         stored = msgspec.json.decode((home.rules / "policy.json").read_bytes(), type=Policy)
     except FileNotFoundError:
         return Policy()
     except msgspec.DecodeError as error:
-        raise ApplianceError(f"{home.rules / 'policy.json'} is damaged: {error}. Mend it or delete it.") from error
+        raise ApplianceError(
+            f"{home.rules / 'policy.json'} is damaged: {error}. Correct or delete the file."
+        ) from error
     return replace(stored, exceptions=tuple(one for one in stored.exceptions if one.expires_at > time.time()))
 
 
@@ -42,7 +44,7 @@ def _with_off(policy: Policy, name: str, kinds: set[Switched]) -> Policy:
 
 
 def switch(home: Home, kind: Switched, name: str, *, on: bool, has_namesake: bool = False) -> None:
-    """Switch a rule, by its id, or a whole set on or off. With `has_namesake`, one of the other kind has that name."""
+    """Switch a rule or a whole set on or off. `has_namesake` says that both a rule and a set have that name."""
     other: Switched = "set" if kind == "rule" else "rule"
 
     def change(policy: Policy) -> Policy:
@@ -55,7 +57,7 @@ def switch(home: Home, kind: Switched, name: str, *, on: bool, has_namesake: boo
 
 
 def forget_rules(home: Home, set_name: str, remaining: Collection[str]) -> None:
-    """Drop the switches and exceptions of a set's rules that are gone, so that none applies if they come back."""
+    """Drop the switches and suppressions of a set's deleted rules, so that none applies if the rules come back."""
 
     def is_gone(rule: str) -> bool:
         return set_of(rule) == set_name and rule not in remaining
@@ -69,7 +71,7 @@ def forget_rules(home: Home, set_name: str, remaining: Collection[str]) -> None:
 
 
 def set_level(home: Home, name: str, level: Severity | None) -> None:
-    """None goes back to each rule's own severity."""
+    """Give every rule of a set one severity. With None, each rule has its own again."""
 
     def change(policy: Policy) -> Policy:
         return replace(policy, levels={key: kept for key, kept in {**policy.levels, name: level}.items() if kept})
@@ -78,16 +80,16 @@ def set_level(home: Home, name: str, level: Severity | None) -> None:
 
 
 def add_suppression(home: Home, suppression: Suppression) -> None:
-    """It applies to whatever is judged from now on."""
+    """Add a suppression, which applies to whatever is judged from now on."""
 
     def change(policy: Policy) -> Policy:
         if len(policy.exceptions) >= MAX_EXCEPTIONS:
-            raise ConflictError(f"There are {MAX_EXCEPTIONS:,} exceptions. Withdraw some, or mend their rules.")
+            raise ConflictError(f"There are {MAX_EXCEPTIONS:,} exceptions. Withdraw some, or correct their rules.")
         return replace(policy, exceptions=(*policy.exceptions, suppression))
 
     _change(home, change)
 
 
 def withdraw_suppression(home: Home, suppression: Suppression) -> None:
-    """Reports that it has changed stay as they are until they are rescored."""
+    """Remove a suppression. Reports that it has changed stay as they are until they are rescored."""
     _change(home, lambda old: replace(old, exceptions=tuple(one for one in old.exceptions if one.id != suppression.id)))

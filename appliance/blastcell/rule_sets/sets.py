@@ -23,7 +23,7 @@ def _without_suffixes(file_name: str) -> str:
 
 
 def set_name(given: str, file_name: str) -> str:
-    """The name that was given, or else one made from the name of what is imported."""
+    """Return the name of a new set: the given one, or else one made from the imported file's name."""
     name = given or re.sub(r"[^A-Za-z0-9_.-]+", "-", _without_suffixes(file_name)).strip("-_.")[:64] or "rules"
     if not _NAME.fullmatch(name) or name in (BUILT_IN, LOCAL):
         rule = f"Give one of up to 64 letters, digits or . _ -, other than {BUILT_IN} and {LOCAL}."
@@ -32,7 +32,7 @@ def set_name(given: str, file_name: str) -> str:
 
 
 def install_set(home: Home, name: str, files: Sequence[RuleFile]) -> None:
-    """It replaces any set of that name. The files' paths must already be safe."""
+    """Write a rule set, replacing any set of that name. The files' paths must already be safe."""
     with locked(home.rules):
         new = home.rules / ".new"
         old = home.rules / ".old"
@@ -48,7 +48,7 @@ def install_set(home: Home, name: str, files: Sequence[RuleFile]) -> None:
 
 
 def remove_set(home: Home, name: str) -> None:
-    """With all that was decided about it and its rules. Raises NotFoundError unless it is an imported set."""
+    """Remove an imported set and its policy. Raise NotFoundError if there is no such set."""
     with locked(home.rules):
         if not _NAME.fullmatch(name) or not (home.rules / name).is_dir():
             raise NotFoundError(f"There is no imported set named {one_line(name, 80)}.")
@@ -59,7 +59,7 @@ def remove_set(home: Home, name: str) -> None:
 
 
 def local_file_name(given: str, text: str) -> str:
-    """What rules that were typed in are saved as."""
+    """Return the file name under which rules that were typed in are saved."""
     name = _without_suffixes(given.strip())
     if not _NAME.fullmatch(name):
         raise BadInputError("Give the file a name of up to 64 letters, digits or . _ -.")
@@ -67,7 +67,7 @@ def local_file_name(given: str, text: str) -> str:
 
 
 def write_rule_file(home: Home, file: RuleFile) -> None:
-    """Into the set "local", or over a file of an imported set. With no text, it is removed. Its path must be safe."""
+    """Write a rule file into its set, or remove the file if it has no text. Its path must already be safe."""
     path = home.rules / file.path if file.set == LOCAL else home.rules / file.set / file.path
     with locked(home.rules):
         if file.text:

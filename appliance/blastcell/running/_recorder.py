@@ -17,7 +17,7 @@ from blastcell.model.guest.frames import HEARTBEAT, MAX_EVENT_BYTES, PAGE, Frame
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
 from blastcell.platforms.images import unpacks_an_image
-from blastcell.running._written_files import Sift, WrittenFiles
+from blastcell.running._written_files import ScanPieces, WrittenFiles
 
 # The tracer keeps to its quotas. This is the backstop against a guest that does not.
 _MAX_TRACE_BYTES = MAX_EVENT_BYTES * 5 // 4
@@ -27,11 +27,13 @@ _LAST_ERRORS_BYTES = 8192
 
 
 class Recorder:
-    def __init__(self, folders: Folders, folder: Folder, segment: BinaryIO, limits: Limits, sift: Sift) -> None:
+    def __init__(
+        self, folders: Folders, folder: Folder, segment: BinaryIO, limits: Limits, scan_pieces: ScanPieces
+    ) -> None:
         self._folder = folder
         self._segment = segment
         self._limits = limits
-        self._files = WrittenFiles(folders, folder, limits, sift, self._write)
+        self._files = WrittenFiles(folders, folder, limits, scan_pieces, self._write)
         self._last_errors: dict[int, bytes] = {}
         self._began = time.monotonic()
         self._room = _MAX_TRACE_BYTES

@@ -18,7 +18,7 @@ from blastcell.model.results import gaps
 from blastcell.model.results.report import Gap
 
 # Gives the ids of the rules that match each piece.
-Sift = Callable[[Sequence[bytes]], list[list[str]]]
+ScanPieces = Callable[[Sequence[bytes]], list[list[str]]]
 
 _PIECE_BYTES = 8 << 20
 _OVERLAP_BYTES = 64 << 10  # so that a match across two pieces is whole in one
@@ -45,12 +45,12 @@ class WrittenFiles:
     """Stores or scans written files. A scanned piece is stored too if it is the first to match some rule."""
 
     def __init__(
-        self, folders: Folders, folder: Folder, limits: Limits, sift: Sift, note: Callable[[Frame], None]
+        self, folders: Folders, folder: Folder, limits: Limits, scan_pieces: ScanPieces, note: Callable[[Frame], None]
     ) -> None:
         self._folders = folders
         self._folder = folder
         self._limits = limits
-        self._sift = sift
+        self._scan_pieces = scan_pieces
         self._note = note
         self._file: _Arriving | None = None
         self._waiting: list[bytes] = []
@@ -146,7 +146,7 @@ class WrittenFiles:
         self._waiting = []
         self._waiting_bytes = 0
         try:
-            matches = self._sift(pieces) if pieces else []
+            matches = self._scan_pieces(pieces) if pieces else []
         except ApplianceError:
             self._has_failed_to_scan = True
             return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from blastcell.config.settings import Home, Limits, Settings
 from blastcell.confinement.jobs import Jails
 from blastcell.evidence.folders import Folders
-from blastcell.running._written_files import Sift
+from blastcell.running._written_files import ScanPieces
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class RunContext:
     settings: Settings
     jails: Jails
     folders: Folders
-    sift: Sift
+    scan_pieces: ScanPieces
     desktops: frozenset[str] = frozenset()  # the profiles that are ready to run, and have a screen
     relay: socket.socket | None = None  # Only the service has one.
 

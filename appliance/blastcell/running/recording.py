@@ -143,7 +143,7 @@ class Recording:
         with contextlib.ExitStack() as opened:
             trace = opened.enter_context(folder.new_segment("trace"))
             pcap = opened.enter_context(folder.new_segment("pcap"))
-            self.recorder = Recorder(context.folders, folder, trace, limits, context.sift)
+            self.recorder = Recorder(context.folders, folder, trace, limits, context.scan_pieces)
             opened.callback(self.recorder.close)
             self.capture = opened.enter_context(Capture(slot.tap, pcap, limits.capture_mib << 20))
             self.camera: Camera | None = None

@@ -25,11 +25,11 @@ _SHARES_PARTS = re.compile(r"^action: *(global|repeat|reset)", re.MULTILINE)
 
 
 class Reading(NamedTuple):
-    """The result of reading a Sigma file. `mended` is its text with the unusable rules commented out."""
+    """The result of reading a Sigma file. `repaired` is its text with the unusable rules commented out."""
 
     rules: list[SigmaRule]
     problems: list[str]
-    mended: str
+    repaired: str
 
 
 class _AnyDate(yaml.CSafeLoader):

@@ -1,4 +1,4 @@
-"""Making the most of YARA files: rules may use those of their set's other files, and a broken one costs only itself."""
+"""Compiling YARA files. Rules may use those in their set's other files, and a broken rule does not stop the rest."""
 
 import posixpath
 import re
@@ -37,21 +37,24 @@ class _Part(NamedTuple):
 
 
 class Source(NamedTuple):
-    """`text` compiles by itself. `mended` is the file with its broken rules made comments."""
+    """A compiled YARA file.
+
+    `text` compiles by itself, and `repaired` is the file with its broken rules commented out.
+    """
 
     text: str
     rules: yara.Rules
-    mended: str
+    repaired: str
     problems: list[str]
 
 
 def compile_sources(sources: dict[str, str]) -> yara.Rules:
-    """By namespace. Nothing is ever read from the disk."""
+    """Compile sources, which are given by namespace. Nothing is ever read from the disk."""
     return yara.compile(sources=sources, externals=EXTERNALS, includes=False)
 
 
 def _code_only(text: str) -> str:
-    """Of the same length, with blanks for comments, strings and regular expressions."""
+    """Return a text of the same length, with blanks in place of comments, strings and regular expressions."""
     return _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
 
 
@@ -62,7 +65,7 @@ def _parts(text: str) -> list[_Part]:
 
 
 def _without_nul(text: str) -> str:
-    """YARA would take it for the end of the file. In a string it keeps its meaning, and in a comment it has none."""
+    """Escape zero bytes, which YARA would take for the end of the file. In a string they keep their meaning."""
     return text.rstrip("\0\n \t").replace("\0", r"\x00") + "\n"
 
 
@@ -78,14 +81,14 @@ def _without_open_comments(text: str, problems: list[str]) -> str:
 
 
 def _commented_out(text: str, start: int, end: int) -> str:
-    """Its lines keep their numbers, unless the next rule begins on its last."""
+    """Comment out a span of text. Its lines keep their numbers, unless the next rule begins on its last line."""
     lines = text[start:end].rstrip().split("\n")
     after = text[start + len(text[start:end].rstrip()) :]
     return text[:start] + "\n".join(f"// {line}" for line in lines) + (after if after[:1] == "\n" else f"\n{after}")
 
 
 class RuleSet:
-    """The YARA files of one set. Each is in force already, so an include only says that a file must be there."""
+    """The YARA files of one set. All are loaded anyway, so an include only says that a file must exist."""
 
     def __init__(self, files: Sequence[RuleFile]) -> None:
         self._files = files
@@ -93,7 +96,7 @@ class RuleSet:
 
     @cached_property
     def _shared(self) -> dict[str, str]:
-        """Each rule's text by its name, as one that counts only for the rules that use it."""
+        """Map each rule's name to a private copy of its text, which other files can use in their conditions."""
         shared: dict[str, str] = {}
         for text in (_without_nul(file.text) for file in self._files):
             for part in _parts(text):
@@ -110,7 +113,7 @@ class RuleSet:
         return text
 
     def _provider(self, message: str, own: list[_Part], borrowed: list[str]) -> str | None:
-        """What would define the name that an error misses: a module, or rules of another file."""
+        """Return the text that defines the name that an error misses: an import, or rules of another file."""
         if not (missing := _UNDEFINED.search(message)):
             return None
         name, is_a_prefix = missing.groups()
@@ -130,17 +133,17 @@ class RuleSet:
         return True
 
     def source_of(self, file: RuleFile) -> Source:
-        """Raises ValueError, with the first problem, if it cannot be made to compile."""
+        """Compile a file without its broken rules. Raise ValueError, with the first problem, if that is impossible."""
         problems: list[str] = []
-        mended = _without_open_comments(_without_nul(file.text), problems)
+        repaired = _without_open_comments(_without_nul(file.text), problems)
         borrowed: list[str] = []
         asked_by = 0  # the line that needed what was last borrowed
         before_that = ""
         for _ in range(_MAX_ATTEMPTS):
             before = "".join(borrowed)
-            text = before + self._without_includes(mended)
+            text = before + self._without_includes(repaired)
             try:
-                return Source(text, compile_sources({file.label: text}), mended, problems)
+                return Source(text, compile_sources({file.label: text}), repaired, problems)
             except yara.Error as error:
                 if not (located := _ERROR.match(str(error))):
                     raise ValueError(str(error)) from error
@@ -148,20 +151,20 @@ class RuleSet:
             if line > 0:
                 asked_by = line
                 before_that = before
-            parts = _parts(mended)
+            parts = _parts(repaired)
             if provider := self._provider(located[2], parts, borrowed):
                 borrowed.insert(0, provider)
                 continue
             borrowed.clear()
-            part = _to_blame(mended, parts, asked_by, partial(self._is_sound, before_that))
+            part = _to_blame(repaired, parts, asked_by, partial(self._is_sound, before_that))
             reason = "the file that it includes is not in its set" if "include" in located[2] else located[2]
             problems.append(f"line {asked_by}: {f'in the rule {part.name}: ' if part.name else ''}{reason}")
-            mended = _commented_out(mended, part.start, part.end)
+            repaired = _commented_out(repaired, part.start, part.end)
         raise ValueError(problems[0] if problems else "its rules depend on too many others")
 
 
 def _end_of_braces(code: str) -> int:
-    """Return the place after the brace that closes the first one, or 0 if none does."""
+    """Return the offset after the brace that closes the first one, or 0 if none does."""
     depth = 0
     for brace in re.finditer(r"[{}]", code):
         depth += 1 if brace[0] == "{" else -1
@@ -171,7 +174,10 @@ def _end_of_braces(code: str) -> int:
 
 
 def _to_blame(text: str, parts: list[_Part], line: int, is_sound: Callable[[str], bool]) -> _Part:
-    """A line may hold several parts, and what was never closed is noticed only at the next. So each is tried."""
+    """Find the part that caused an error in a line.
+
+    A line may hold several parts, and YARA notices an unclosed part only at the next one. So each is tried.
+    """
     end = sum(len(one) + 1 for one in text.split("\n")[: max(1, line)])
     start = text.rfind("\n", 0, end - 1)
     pieces = [_Part("", 0, parts[0].start if parts else len(text)), *parts]

@@ -18,13 +18,13 @@ from blastcell.model.rules import (
     ScanBehaviour,
     ScanContent,
     ScanFacts,
+    ScanPieces,
     ScoringJob,
-    Sift,
     Target,
 )
 from blastcell.scoring._facts_scan import scan_facts
 from blastcell.scoring.compile import compile_rules, load_compiled
-from blastcell.scoring.content_scan import scan_content, sift
+from blastcell.scoring.content_scan import scan_content, scan_pieces
 from blastcell.scoring.scan import check_examples, scan_behaviour, seconds_for_a_scan
 from blastcell.scoring.sigma_conditions import SigmaRule
 
@@ -47,9 +47,9 @@ def _work(seconds: int, job: ScoringJob, folder: Folder, files: list[int]) -> ob
                 return scan_behaviour(load_compiled(read_all(files[0])), events, seconds, sigma)
         case ScanFacts():
             return scan_facts(load_compiled(read_all(files[0])), read_all(files[1]), seconds)
-        case Sift():
+        case ScanPieces():
             with open(files[1], "rb") as pieces:
-                return sift(load_compiled(read_all(files[0])), pieces, job.lengths, seconds)
+                return scan_pieces(load_compiled(read_all(files[0])), pieces, job.lengths, seconds)
         case ScanContent():
             return scan_content(load_compiled(read_all(files[0])), folder, job, seconds)
 

@@ -24,7 +24,7 @@ _SCORE_LEVELS: tuple[tuple[int, Severity], ...] = ((80, "critical"), (70, "high"
 
 
 def _severity(meta: Mapping[str, Any]) -> Severity | None:
-    """From a `severity` word, or from a `severity` or `score` out of 100."""
+    """Read a rule's severity from a `severity` word, or from a `severity` or `score` out of 100."""
     stated = str(meta.get("severity", meta.get("score", ""))).strip().lower()
     if stated.isdecimal() and len(stated) < 9:
         return next((level for floor, level in _SCORE_LEVELS if int(stated) >= floor), "info")
@@ -53,7 +53,7 @@ class _Compilation:
         self.rules: list[Rule] = []
         self.problems: list[str] = []
         self.broken: list[str] = []
-        self.mended: dict[str, str] = {}
+        self.repaired: dict[str, str] = {}
         self.sigma: list[SigmaRule] = []
         self.recognisers: list[RuleFile] = []
         self.sources: dict[Target, dict[str, str]] = {target: {} for target in get_args(Target)}
@@ -62,17 +62,17 @@ class _Compilation:
             for name in {file.set for file in files}
         }
 
-    def _note(self, file: RuleFile, problems: Iterable[str], mended: str = "") -> None:
+    def _note(self, file: RuleFile, problems: Iterable[str], repaired: str = "") -> None:
         for problem in problems:
             self.problems.append(one_line(f"{file.label}, {problem}", 400))
-            self.mended |= {file.label: mended} if mended else {}
+            self.repaired |= {file.label: repaired} if repaired else {}
 
     def _add_yara(self, file: RuleFile) -> None:
         source = self._sets[file.set].source_of(file)
         compiled = list(source.rules)
         if source.problems and not compiled:
             raise ValueError(source.problems[0])
-        self._note(file, source.problems, source.mended)
+        self._note(file, source.problems, source.repaired)
         for found in compiled:
             if not found.is_private:
                 self.rules.append(describe(file.label, found.identifier, found.meta))
@@ -80,7 +80,7 @@ class _Compilation:
 
     def _add_sigma(self, file: RuleFile) -> None:
         reading = importlib.import_module("blastcell.scoring._sigma").read_sigma(file)  # slow to import
-        self._note(file, reading.problems, reading.mended)
+        self._note(file, reading.problems, reading.repaired)
         self.sigma += reading.rules
 
     def _add_python(self, file: RuleFile) -> None:
@@ -109,7 +109,10 @@ class _Compilation:
 
 
 def compile_rules(files: Sequence[RuleFile]) -> tuple[Catalogue, dict[Compiled, bytes]]:
-    """Each target gets its own compiled set, so that a slow content rule cannot hold up the behaviour scan."""
+    """Compile rule files.
+
+    Each target gets its own set, so that a slow content rule cannot hold up the behaviour scan.
+    """
     done = _Compilation(files)
     for file in files:
         done.add(file)
@@ -121,9 +124,9 @@ def compile_rules(files: Sequence[RuleFile]) -> tuple[Catalogue, dict[Compiled, 
         compile_sources(chosen).save(file=(buffer := io.BytesIO()))
         saved[target] = buffer.getvalue()
     rules = (*done.rules, *(one.rule for one in done.sigma))
-    return Catalogue(rules, tuple(done.problems), tuple(done.broken), done.mended), saved
+    return Catalogue(rules, tuple(done.problems), tuple(done.broken), done.repaired), saved
 
 
 def load_compiled(saved: bytes) -> yara.Rules:
-    """Only for what compile_rules made: YARA trusts compiled rules completely."""
+    """Load what `compile_rules` made. Never pass anything else, because YARA trusts compiled rules completely."""
     return yara.load(file=io.BytesIO(saved))

@@ -13,14 +13,14 @@ from blastcell.model.evidence import Matches
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Evidence, Gap
 from blastcell.model.rules import Rule, ScanContent
-from blastcell.scoring._words import ScannedTexts, must_be_used, only_used
+from blastcell.scoring._mentions import ScannedTexts, must_be_used, only_used
 from blastcell.scoring.scan import Scanner
 
 _UNKNOWN_PROCESS = ("a process", None)
 
 
 class _Hits(NamedTuple):
-    """What was found in one piece of content: each rule, with why it matches."""
+    """The rules that match one piece of content, each with the reason why it matches."""
 
     reasons: tuple[tuple[Rule, str], ...]
     gaps: tuple[Gap, ...]
@@ -43,7 +43,7 @@ def _memory_of(program: str) -> str:
 
 
 class ContentScanner:
-    """Scans each piece of a folder's content once, however often it is asked."""
+    """A scanner that scans each piece of a folder's content only once, however often it is asked."""
 
     def __init__(self, rules: yara.Rules, folder: Folder, seconds: int) -> None:
         self._rules = rules
@@ -80,7 +80,7 @@ class ContentScanner:
             self._in_memory.append((dump.number, self._hits(dump.content, _memory_of(program))))
 
     def scan(self, job: ScanContent) -> Matches:
-        """What the rules find in all that the job names, be it new or scanned before."""
+        """Return the matches in all the content that the job names, whether it is new or was scanned before."""
         scanner = Scanner(self._rules, "content", self._seconds)
         sample = {job.sample.sha256: (job.sample.name, None)} if job.sample else {}
         to_extract: list[tuple[str, str]] = []
@@ -96,17 +96,17 @@ class ContentScanner:
                 hits.cite(scanner, _memory_of(program), event, job.layer_of.get(str(number)))
                 to_extract += ((label, str(number)) for label in hits.extractors)
         if job.memory and not self._folder.segments("memory"):
-            scanner.add_gap(gaps.SCAN_FAILED.gap("The memory that the trace tells of is not in the store."))
+            scanner.add_gap(gaps.SCAN_FAILED.gap("A memory dump that the trace mentions is not in the store."))
         to_extract.sort(key=lambda wanted: wanted[1] not in sample)
         return replace(scanner.matches(), to_extract=tuple(to_extract))
 
 
 def scan_content(rules: yara.Rules, folder: Folder, job: ScanContent, seconds: int) -> Matches:
-    """What the rules find in all that the job names."""
+    """Return the matches in all the content that the job names."""
     return ContentScanner(rules, folder, seconds).scan(job)
 
 
-def sift(rules: yara.Rules, pieces: BinaryIO, lengths: Sequence[int], seconds: int) -> list[list[str]]:
-    """The ids of the rules that match each piece."""
+def scan_pieces(rules: yara.Rules, pieces: BinaryIO, lengths: Sequence[int], seconds: int) -> list[list[str]]:
+    """Scan the pieces in a stream, and return for each the ids of the rules that match it."""
     scanner = Scanner(rules, "content", seconds)
     return [[rule.id for rule, _ in scanner.scan(pieces.read(length), "a written file")] for length in lengths]

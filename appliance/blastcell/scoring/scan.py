@@ -62,7 +62,7 @@ class Scanner:
                 console_callback=lambda message: None,
             )
         except yara.Error as error:
-            self.add_gap(gaps.SCAN_FAILED.gap(f"That of {one_line(what, 200)} failed: {error}."))
+            self.add_gap(gaps.SCAN_FAILED.gap(f"The scan of {one_line(what, 200)} failed: {error}."))
             return
         for match in found:
             rule = describe(match.namespace, match.rule, match.meta)
@@ -113,7 +113,7 @@ def _scan_text(scanner: Scanner, text: BehaviourText) -> Matches:
 def scan_behaviour(
     rules: yara.Rules, events: Iterable[Event], seconds: int, sigma: Sequence[SigmaRule] = ()
 ) -> Matches:
-    """What YARA and Sigma rules find in a run's events."""
+    """Match YARA and Sigma rules against a run's events."""
     scanner = Scanner(rules, "behaviour", seconds)
     if sigma:
         events = list(events)
@@ -122,7 +122,7 @@ def scan_behaviour(
 
 
 class BehaviourScanner:
-    """Scans a run again as it grows. Rules count over all of its text, but each line of that is made only once."""
+    """A scanner for a run that is still growing. Rules see all of its text, but each line is made only once."""
 
     def __init__(self, rules: yara.Rules, seconds: int, sigma: Sequence[SigmaRule]) -> None:
         self._rules = rules
@@ -132,7 +132,7 @@ class BehaviourScanner:
         self._settled = 0
 
     def scan(self, events: Sequence[Event], settled: int) -> Matches:
-        """The first `settled` events will be the same in every later call."""
+        """Scan the events so far. The first `settled` of them must be the same in every later call."""
         self._text.extend(events[self._settled : settled])
         self._settled = settled
         text = self._text.copy()
@@ -144,7 +144,7 @@ class BehaviourScanner:
 
 
 def seconds_for_a_scan(limits: Limits) -> int:
-    """A scan that is too slow must give up before its process is ended, to say which it was."""
+    """Return a scan's time limit. A slow scan must give up before its process is killed, so that it can be named."""
     return max(1, limits.stage_seconds // 2)
 
 

@@ -14,7 +14,10 @@ _pattern = cache(re.compile)
 
 
 class Condition(Struct, frozen=True, omit_defaults=True):
-    """`match`, `network` and `exists` test one field, or any field if none is named. The others join `parts`."""
+    """A Sigma condition. `match`, `network` and `exists` test a field, or any field if none is named.
+
+    `and`, `or` and `not` combine the conditions in `parts`.
+    """
 
     kind: Literal["and", "or", "not", "match", "network", "exists"]
     parts: tuple["Condition", ...] = ()

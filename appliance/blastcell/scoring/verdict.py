@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from blastcell.model.results.gaps import KINDS, UNPROVEN, with_advice
-from blastcell.model.results.proofs import Proofs
+from blastcell.model.results.proofs import FAILURES, Proofs
 from blastcell.model.results.report import SEVERITIES, Finding, Gap, ScorePart, Verdict
 
 POINTS = {"info": 0, "low": 1, "medium": 3, "high": 5, "critical": 8}
@@ -17,12 +17,12 @@ _MAX_LOW_POINTS = SUSPICIOUS - 1
 
 
 def worst_first(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """By severity, and then by the rule's name."""
+    """Sort findings by severity, and then by the rule's name."""
     return tuple(sorted(findings, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.rule)))
 
 
 def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
-    """Each tactic counts once, for its worst finding. Low findings alone never reach `suspicious`."""
+    """Add up the score. Each tactic counts once, for its worst finding, and low findings never reach `suspicious`."""
     parts = []
     tactics = set()
     low_points = 0
@@ -42,14 +42,14 @@ def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
 
 
 def alarm(points: int) -> Verdict | None:
-    """The verdict that a score gives by itself, if it is high enough to give one."""
+    """Return the verdict that a score gives by itself, or None if the score is too low to give one."""
     if points >= MALICIOUS:
         return "malicious"
     return "suspicious" if points >= SUSPICIOUS else None
 
 
 class Decision(Struct, frozen=True):
-    """`proofs` says whether each of the five holds."""
+    """A verdict with its gaps. `proofs` says whether each of the five proofs holds."""
 
     verdict: Verdict
     proofs: dict[str, bool]
@@ -57,13 +57,13 @@ class Decision(Struct, frozen=True):
 
 
 def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
-    """The one place that says `clean`. A proof that was not handed over blocks, whether or not a gap says why."""
+    """Decide the verdict. Nothing else says `clean`, and a missing proof prevents it even if no gap says why."""
     listed = list(dict.fromkeys(map(with_advice, gaps)))
     blocking = [gap for gap in listed if gap.blocking]
     refuted = {KINDS[gap.kind].proof for gap in blocking if gap.kind in KINDS}
     holding = {name: proof is not None and name not in refuted for name, proof in asdict(proofs).items()}
     lacking = [name for name, holds in holding.items() if not holds]
     if lacking and not blocking:
-        listed.append(UNPROVEN.gap(f"Not given: {', '.join(lacking)}."))
+        listed.append(UNPROVEN.gap(" ".join(FAILURES[name] for name in lacking)))
     verdict = alarm(points) or ("inconclusive" if lacking or blocking else "clean")
     return Decision(verdict, holding, tuple(listed))

@@ -1,4 +1,4 @@
-"""A confined child that encodes pictures of a guest's screen. The guest chose their every pixel, and their size."""
+"""A confined child that encodes pictures of a guest's screen. The guest controls their pixels and their size."""
 
 import io
 import os
@@ -26,7 +26,7 @@ def _differ(picture: Image.Image, earlier: Image.Image) -> bool:
 
 
 def _work(job: str, folder: Folder, files: list[int]) -> bytes:
-    """The first picture as a PNG, or nothing if it is much like any of the others."""
+    """Return the first picture as a PNG, or no bytes if it is much like one of the others."""
     picture, *earlier = map(_picture, files)
     for fd in files:
         os.close(fd)
@@ -37,7 +37,7 @@ def _work(job: str, folder: Folder, files: list[int]) -> bytes:
 
 
 def warm_up() -> None:
-    """Run once, before any child is forked, so that no picture waits for the formats to load."""
+    """Load the picture formats once, before any child is forked."""
     Image.preinit()
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import msgspec
 
 from blastcell.config.settings import NotifySettings, Webhook
@@ -20,7 +20,7 @@ from blastcell.config.table import trusting
 from blastcell.model.display import timestamp
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.process.log import warn
-from blastcell.report.summary import weighty_techniques
+from blastcell.report.summary import scored_techniques
 from blastcell.service._threads import run_until_one_fails
 from blastcell.store.notices import Notice, Notices
 from blastcell.store.store import Store
@@ -43,7 +43,7 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
             facts["review"] = msgspec.to_builtins(report.review)
         weighty = [finding for finding in report.findings if finding.severity != "info"]
         facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
-        facts["attack"] = weighty_techniques(report)[:_NAMED]
+        facts["attack"] = scored_techniques(report)[:_NAMED]
         facts["gaps"] = sorted({gap.kind for gap in report.gaps if gap.blocking})
     return facts
 
@@ -67,7 +67,7 @@ def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: di
         + hmac.digest(webhook.secret.encode(), f"{now}.".encode() + body, "sha256").hex(),
     }
     # No proxy and no redirect: either would lead to a host that nobody configured.
-    with httpx.stream(
+    with httpx2.stream(
         "POST", webhook.url, content=body, headers=headers, verify=context, trust_env=False, timeout=_SECONDS
     ) as answer:
         if not answer.is_success:
@@ -118,7 +118,7 @@ def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
         return False
     try:
         send(notice, _message(store, notice))
-    except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+    except (OSError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
         warn(
             "notice not delivered", receiver=name, attempt=notice.attempts + 1, error=str(error) or type(error).__name__
         )

@@ -32,12 +32,12 @@ def import_rules(
         raise BadInputError(f"Nothing was imported. {why}")
     has_extractors = any(rule.tactic == EXTRACTOR for rule in catalogue.rules)
     usable = (file for file in files if file.label not in catalogue.broken and (has_extractors or not file.is_python))
-    mended = [replace(file, text=catalogue.mended.get(file.label, file.text)) for file in usable]
+    repaired = [replace(file, text=catalogue.repaired.get(file.label, file.text)) for file in usable]
     home = pipeline.store.home
     before = _in_set(pipeline, name)
-    if before and not is_named and not {rule.file for rule in before} & {file.label for file in mended}:
+    if before and not is_named and not {rule.file for rule in before} & {file.label for file in repaired}:
         raise ConflictError(f"A set named {name} holds other files. Give another name, or that one to replace it.")
-    install_set(home, name, mended)
+    install_set(home, name, repaired)
     policy.set_level(home, name, level)
     policy.forget_rules(home, name, {rule.id for rule in catalogue.rules})
     pipeline.rulebook.current()  # Now, and not on the next analysis's clock.

@@ -10,7 +10,7 @@ from blastcell.confinement.home import refuse_on_a_worker
 from blastcell.confinement.jobs import Jails
 from blastcell.confinement.roles import become_pipeline
 from blastcell.guest.cache import Progress
-from blastcell.judging.reading import sift
+from blastcell.judging.reading import scan_pieces
 from blastcell.judging.rulebook import Rulebook
 from blastcell.running.context import RunContext
 from blastcell.service.host_runtime import HostRuntime, refusal, start_runtime
@@ -30,7 +30,7 @@ class Pipeline:
         self.restorer = runtime.restorer
         self.guests = runtime.restorer.guests
         self.rulebook = Rulebook(store.home, settings, self.jails)
-        scan = partial(sift, self.jails, self.rulebook)
+        scan = partial(scan_pieces, self.jails, self.rulebook)
         self.context = RunContext(store.home, settings, self.jails, store.folders, scan, runtime.desktops(), relay)
 
     def refusal(self) -> str | None:

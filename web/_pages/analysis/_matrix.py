@@ -7,7 +7,10 @@ from blastcell.model.results.report import Finding
 
 
 def matrix(findings: Sequence[Finding]) -> dict[str, dict[str, list[Finding]]]:
-    """Findings by tactic and technique. A technique with several tactics stands under the one that its rule names."""
+    """Group findings by tactic and technique.
+
+    A technique with several tactics goes under the one that its rule names.
+    """
     columns: dict[str, dict[str, list[Finding]]] = {tactic: {} for tactic in TACTICS}
     for finding in findings:
         for key in finding.attack:

@@ -22,7 +22,7 @@ _KINDS = {
 
 
 def tree_order(processes: Sequence[Process]) -> list[tuple[int, Process]]:
-    """Each with its depth. There is no recursion: the sample decides how deep this goes."""
+    """List processes in tree order, each with its depth. This avoids recursion, as the sample controls the depth."""
     known = {process.id for process in processes}
     children = defaultdict[int | None, list[Process]](list)
     for process in processes:
@@ -78,17 +78,17 @@ def timeline(report: Report, events: Iterable[Event]) -> Timeline:
     ends = [process.ended or (report.run.seconds.run if report.run else 0) for _, process in shown]
     span = max(0.01, *ends, *(event.time for event in marked), 0)
 
-    def place(seconds: float) -> int:
+    def x_of(seconds: float) -> int:
         return LEFT + round(WIDTH * min(1, max(0, seconds / span)))
 
     marks = defaultdict[int | None, dict[tuple[int, str], Mark]](dict)
     for event in sorted(marked, key=lambda event: event.id in cited):  # Evidence is drawn last, on top.
         kind = "finding" if event.id in cited else _KINDS[event.action]
-        marks[event.process].setdefault((place(event.time) // 6, kind), Mark(place(event.time), kind, event))
+        marks[event.process].setdefault((x_of(event.time) // 6, kind), Mark(x_of(event.time), kind, event))
     lanes = [
-        Lane(one, depth, place(one.started), max(2, place(end) - place(one.started)), [*marks[one.id].values()])
+        Lane(one, depth, x_of(one.started), max(2, x_of(end) - x_of(one.started)), [*marks[one.id].values()])
         for (depth, one), end in zip(shown, ends, strict=True)
     ]
     unit = 10 ** math.floor(math.log10(span / 4))
     step = next(unit * factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 9)
-    return Timeline(lanes, [(place(n * step), f"{n * step:g} s") for n in range(int(span / step) + 1)])
+    return Timeline(lanes, [(x_of(n * step), f"{n * step:g} s") for n in range(int(span / step) + 1)])

@@ -17,22 +17,22 @@ _LINKS_ABOVE = 5
 
 
 @routes.app_template_global()
-def place_url(report: Report, place: str) -> str:
-    """Where the page shows what a piece of evidence cites."""
-    kind, *written = place.split("-")
+def location_url(report: Report, location: str) -> str:
+    """Return the address of the link, header or code that a piece of evidence cites."""
+    kind, *written = location.split("-")
     numbers = [int(number) for number in written if number.isdecimal()] or [0]
     revision = request.args.get("revision")
     if kind == "link":
         after = max(0, numbers[0] - _LINKS_ABOVE)
-        return url_for("documents.links", id=report.id, revision=revision, after=after, _anchor=place)
+        return url_for("documents.links", id=report.id, revision=revision, after=after, _anchor=location)
     is_a_header = kind == "header" and numbers[0] < len(report.mail)
     number = report.mail[numbers[0]].document or 0 if is_a_header else numbers[0]
-    return url_for("documents.document", id=report.id, number=number, revision=revision, _anchor=place)
+    return url_for("documents.document", id=report.id, number=number, revision=revision, _anchor=location)
 
 
 @routes.app_template_global()
-def telling_links(report: Report) -> list[Link]:
-    """Those that a finding cites come first, and those that are trusted or only pictures last."""
+def links_by_importance(report: Report) -> list[Link]:
+    """Sort a report's links: those that a finding cites come first, and trusted ones and pictures last."""
     cited = {item.place for one in report.findings if one.severity != "info" for item in one.evidence}
     weighed = weights(report)
 
@@ -45,7 +45,7 @@ def telling_links(report: Report) -> list[Link]:
 
 @routes.app_template_global()
 def attached_files(report: Report) -> list[Member]:
-    """List them, the worst first. A forwarded mail is not among them, and pictures, mostly logos, come last."""
+    """List a mail's attachments, the worst first. Forwarded mail is left out, and pictures come last."""
     mail = {one.path for one in report.mail}
     verdicts = {child.path: VERDICTS.index(child.verdict) for child in report.children}
     weighed = weights(report)
@@ -62,7 +62,7 @@ def attached_files(report: Report) -> list[Member]:
 
 @routes.app_template_global()
 def documents_by_path(report: Report) -> dict[str, tuple[int, Document]]:
-    """Each with its number. Of the mail in one file, the first."""
+    """Map each path to its document and that document's number. For a mailbox, this is its first mail."""
     return {one.path: (number, one) for number, one in reversed(list(enumerate(report.documents)))}
 
 
@@ -93,7 +93,7 @@ def links(id: int) -> str:
 
 @routes.get("/analyses/<int:id>/pictures/<sha256>.png")
 def picture(id: int, sha256: str) -> Response:
-    """Only one that the appliance drew itself."""
+    """Send a picture of a document, but only one that the appliance drew itself."""
     analysis, report = open_report(id)
     if not any(sha256 in one.pictures for one in report.documents):
         raise NotFoundError(f"Analysis {id} has no such picture.")

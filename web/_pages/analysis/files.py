@@ -30,7 +30,7 @@ def _hex_dump(data: bytes, offset: int) -> str:
 
 
 def _names_of(report: Report, sha256: str, asked_for: str | None) -> list[str]:
-    """All that have this content. The one whose link was followed comes first."""
+    """List the names of all files that have this content. The one whose link was followed comes first."""
     names = [report.sample.name] if sha256 == report.sample.sha256 else []
     names += (
         one.path for listed in (report.files, report.members, report.uploads) for one in listed if one.sha256 == sha256

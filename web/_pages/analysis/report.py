@@ -111,7 +111,7 @@ def overview(id: int) -> str:
             if other not in same_file:
                 sharing.setdefault(other, indicator.value)
     if any(mail.text for mail in report.mail):
-        note_viewing(analysis, "the words of its mail")
+        note_viewing(analysis, "the text of its mail")
     changed = [file for file in report.files if file.changed]
     return render("overview.html", analysis, report, same_file=same_file, sharing=sharing, changed=changed)
 

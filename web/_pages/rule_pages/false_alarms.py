@@ -1,4 +1,4 @@
-"""Exceptions to rules: making one from a finding, with a preview, and listing and withdrawing them."""
+"""Suppressions, which users know as exceptions: making one from a finding, and listing and withdrawing them."""
 
 import secrets
 import time
@@ -35,7 +35,7 @@ class _Choice(inputs.Query):
 
 
 def _findings(analysis: AnalysisRecord, rule: str) -> list[Finding]:
-    """Of that rule, in the analysis itself and in each of its members."""
+    """List a rule's findings in an analysis and in each of its members."""
     if analysis.kind == "session":
         raise ConflictError("A session is private, and exceptions are for all to see. Review it instead.")
     analyses = backend().store.analyses
@@ -93,8 +93,8 @@ def create(id: int) -> ResponseReturnValue:
     reason = typed_text(request.form.get("reason", ""), "A reason", MAX_REASON)
     suppression = _draft(analysis, _findings(analysis, choice["rule"]), choice["scope"], choice["days"], reason)
     until = timestamp(suppression.expires_at)[:10]
-    said = f"{suppression.id}: {suppression.rule}, by {choice['scope']} of analysis {id}, until {until}: {reason}"
-    backend().store.audit.add(actor(), "made exception", said)
+    summary = f"{suppression.id}: {suppression.rule}, by {choice['scope']} of analysis {id}, until {until}: {reason}"
+    backend().store.audit.add(actor(), "made exception", summary)
     policy.add_suppression(backend().home, suppression)
     appliance.rescore(id)
     flash(f"The exception holds until {until}, and this analysis has been rescored.")
@@ -110,7 +110,7 @@ def listing() -> str:
 @routes.post("/rule-exceptions/<name>/withdraw")
 @needs("analyst")
 def withdraw(name: str) -> ResponseReturnValue:
-    """Any analyst may: it only makes the rules stricter."""
+    """Withdraw a suppression. Any analyst may, because that only makes the rules stricter."""
     home = backend().home
     suppression = next((one for one in policy.read_policy(home).exceptions if one.id == name), None)
     if suppression is None:

@@ -27,7 +27,7 @@ def _find_file(label: str) -> RuleFile | None:
 
 
 def _edited() -> RuleFile | None:
-    """The file that the page was opened on. Only one that is in force can be named, so its path is safe."""
+    """Return the file that the editor was opened on. Only a loaded file can be named, so its path is safe."""
     if "file" not in request.args:
         return None
     if file := _find_file(request.args["file"]):
@@ -36,7 +36,7 @@ def _edited() -> RuleFile | None:
 
 
 def _put_in_force(file: RuleFile, action: str) -> list[str]:
-    """Return the ids of its rules."""
+    """Save a rule file, and return the ids of its rules."""
     home = backend().home
     write_rule_file(home, file)
     backend().store.audit.add(actor(), action, file.label)
@@ -46,7 +46,7 @@ def _put_in_force(file: RuleFile, action: str) -> list[str]:
 
 
 def _save(text: str) -> str:
-    """Return the address of its first rule."""
+    """Save the editor's text, and return the address of its first rule."""
     if not account().may("admin"):
         raise NotAllowedError("Only an admin can save a rule. Start a hunt with it, and they can save it from there.")
     names = {rule.id.rpartition(":")[2] for rule in appliance.check_rules(text)}

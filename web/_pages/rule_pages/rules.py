@@ -22,14 +22,14 @@ from blastcell.rule_sets.packing import pack_folder
 from ... import _appliance as appliance
 from ..._access import actor, needs
 from ..._backend import backend
-from ..._once import add_shell_error, leads_back_to
+from ..._once import leads_back_to, show_refusal
 from ..analysis.report import part
 
 routes = APIBlueprint("rules", __name__, enable_openapi=False)
 _RULE_START = r"^[ \t]*(?:(?:private|global)\s+)*rule\s+"
 
 
-def _place(rule: Rule) -> tuple[int, int]:
+def _sort_key(rule: Rule) -> tuple[int, int]:
     tactic = TACTICS.index(rule.tactic) if rule.tactic in TACTICS else len(TACTICS)
     return tactic, -SEVERITIES.index(rule.severity or "info")
 
@@ -43,7 +43,7 @@ def listing() -> str:
         names = (rule.id, rule.title, rule.tactic, rule.severity or "", *rule.attack, *map(technique_name, rule.attack))
         return all(word in " ".join(names).casefold() for word in words)
 
-    return render_template("rules.html", rules=listed, rows=part(sorted(filter(wanted, listed.items), key=_place)))
+    return render_template("rules.html", rules=listed, rows=part(sorted(filter(wanted, listed.items), key=_sort_key)))
 
 
 @routes.get("/rules/<path:name>")
@@ -85,7 +85,7 @@ def import_set() -> str:
         upload = _as_one_file([file for file in request.files.getlist("file") if file.filename])
         imported = appliance.import_rules(upload, request.form["name"].strip(), _level())
     except BadInputError as error:
-        add_shell_error(str(error))
+        show_refusal(str(error))
         return sets()
     leads_back_to(url_for(".sets"))
     flash(import_summary(imported, has_level=bool(_level())))

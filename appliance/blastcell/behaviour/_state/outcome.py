@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-_MAX_COMPLAINT = 4096
+_MAX_SHELL_ERROR_BYTES = 4096
 
 
 @dataclass(slots=True)
@@ -16,7 +16,7 @@ class Outcome:
 
     def add_shell_error(self, text: bytes) -> None:
         self.shell_errors += text
-        surplus = max(0, len(self.shell_errors) - _MAX_COMPLAINT)
+        surplus = max(0, len(self.shell_errors) - _MAX_SHELL_ERROR_BYTES)
         del self.shell_errors[:surplus]
         self.errors_before_last_child = max(0, self.errors_before_last_child - surplus)
 

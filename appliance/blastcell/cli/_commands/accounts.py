@@ -12,11 +12,13 @@ from blastcell.store.store import Store
 
 _name = click.argument("name", callback=lambda _, __, name: name_to_text(name))
 _role = click.option("--role", type=click.Choice(ROLES), default="analyst", show_default=True)
-_password = click.option("--password-stdin", is_flag=True, help="Read the password from stdin. Else one is made up.")
+_password = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from stdin. Otherwise a random one is made."
+)
 
 
 def ensure_admin(home: Home) -> None:
-    """There is no default password. While there is no admin, one is made, and its password printed."""
+    """Make an admin account and print its password, unless there is an admin. There is no default password."""
     store = Store(home)
     accounts = store.accounts
     with store.db.transaction():

@@ -16,7 +16,7 @@ from blastcell.cli._job_options import (
     names_url,
     open_sample,
     open_stages_given,
-    part_volumes,
+    split_volumes,
 )
 from blastcell.cli._output import print_report, say, write_sarif
 from blastcell.config.settings import Home
@@ -32,7 +32,7 @@ from blastcell.service.pipeline import start_pipeline
 
 
 def _rereadable(content: BinaryIO, name: str, limit_mib: int) -> BinaryIO:
-    """A pipe can be read only once."""
+    """Return content that can be read more than once, which a pipe cannot."""
     if not stat.S_ISREG(os.fstat(content.fileno()).st_mode):
         content = memory_file(content.read((limit_mib << 20) + 1))
     if os.fstat(content.fileno()).st_size > limit_mib << 20:
@@ -55,13 +55,15 @@ def analyze(
     **given: object,
 ) -> int:
     """Run FILE, or a URL, in a fresh guest and print the report. Arguments for the sample go after --."""
-    further, args = part_volumes(file, args)
+    further, args = split_volumes(file, args)
     options = make_options(args, **given)
     home = Home.from_environment()
     settings = home.load_settings()
     settings.check_network(options.network)
     if options.network not in CLOSED_NETWORKS:
-        raise BadInputError(f"Only the service reaches the network {options.network}. Use `blastcell submit`.")
+        raise BadInputError(
+            f"Only the running service can reach the network {options.network}. Send the sample with blastcell submit."
+        )
     staged = open_stages_given(stages)
     limit_mib = settings.limits.sample_mib
     opened = {
@@ -69,7 +71,9 @@ def analyze(
     }
     attached = [Upload(name, content) for name, content in opened.items()]
     if names_package(file):
-        raise BadInputError("Only the service reaches a mirror. Use `blastcell submit`.")
+        raise BadInputError(
+            "Only the running service can fetch from a package mirror. Send the sample with blastcell submit."
+        )
     if names_url(file):
         sample = Upload.of_url(file)
         name = url_file_name(sample.name)

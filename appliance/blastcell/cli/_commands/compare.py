@@ -19,11 +19,11 @@ from blastcell.model.results.report import Verdict
 _MAX_LINES = 30
 
 
-def _analysis_of(client: Client, word: str, timeout: int) -> int:
-    """An earlier analysis of the same file will do."""
-    if word.isdecimal() and not os.path.exists(word):
-        return int(word)
-    content, name = open_sample(word)
+def _analysis_of(client: Client, argument: str, timeout: int) -> int:
+    """Return the id of an analysis, and submit a file if need be. An earlier analysis of the same file is reused."""
+    if argument.isdecimal() and not os.path.exists(argument):
+        return int(argument)
+    content, name = open_sample(argument)
     with content:
         number = client.submit(content, name=name, reuse=True, timeout=timeout).id
     say(f"{one_line(name)} is analysis {number}.")
@@ -53,7 +53,11 @@ def _print(changes: Changes) -> None:
 @click.argument("new")
 @click.option("--json", "as_json", is_flag=True, help="Print the changes as JSON, and nothing else.")
 @click.option(
-    "--timeout", type=click.IntRange(1, MAX_TIMEOUT), default=Options().timeout, metavar="SECONDS", help="For each run."
+    "--timeout",
+    type=click.IntRange(1, MAX_TIMEOUT),
+    default=Options().timeout,
+    metavar="SECONDS",
+    help="End each run after this long.",
 )
 @click.option(
     "--fail-on",
@@ -70,7 +74,7 @@ def compare(
     Each is a file, a package URL such as pkg:npm/ms@2.1.3, or the id of an analysis.
     """
     with connected(**remote) as client:
-        numbers = [_analysis_of(client, word, timeout) for word in (old, new)]
+        numbers = [_analysis_of(client, argument, timeout) for argument in (old, new)]
         changes = client.changes(*(client.wait(number).id for number in numbers))
         if sarif:
             write_sarif(sarif, {new: replace(client.report(changes.new), findings=changes.findings)})

@@ -23,7 +23,7 @@ def _show(check: Check) -> None:
 
 
 def _aside(home: Home) -> Home:
-    """The probe needs a database, which a worker's own data folder must not get."""
+    """Make a temporary data folder for a worker's checks. They need a database, and a worker must not have one."""
     prepare_home(home)
     aside = Home(home.path / "doctor", home.images)
     shutil.rmtree(aside.path, ignore_errors=True)

@@ -21,10 +21,16 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A guest to add to the default one.")
-@click.option("--all-profiles", is_flag=True, help="Every guest: other CPUs, Wine, the desktop and each runtime.")
-@click.option("--rules-only", is_flag=True, help="Only the built-in and imported rules, to update detection.")
-@click.option("--signing-key", type=_FILE, help="A private key, in place of the one that is made on first use.")
+@click.option(
+    "--profile", "profiles", multiple=True, metavar="NAME", help="Include this guest besides the default one."
+)
+@click.option(
+    "--all-profiles", is_flag=True, help="Include every guest: other CPUs, Wine, the desktop and each runtime."
+)
+@click.option("--rules-only", is_flag=True, help="Include only the built-in and imported rules, to update detection.")
+@click.option(
+    "--signing-key", type=_FILE, help="Sign with this private key, and not the one that is made on first use."
+)
 def bundle(
     file: Path, profiles: tuple[str, ...], all_profiles: bool, rules_only: bool, signing_key: Path | None
 ) -> None:

@@ -27,7 +27,7 @@ _Seconds = Annotated[int, Field(ge=1, le=MAX_TIMEOUT, description="How long it m
 
 
 def _answering(work: Callable[[], CallToolResult]) -> CallToolResult:
-    """A failure's message may quote the sample too."""
+    """Run a tool, and mark any error message as untrusted, because it may quote the sample."""
     try:
         return work()
     except (ClientError, BadInputError, OSError) as error:
@@ -36,14 +36,14 @@ def _answering(work: Callable[[], CallToolResult]) -> CallToolResult:
 
 
 class _Tools:
-    """The docstrings of its public methods are what the assistant reads."""
+    """The MCP tools. The assistant reads the docstrings of the public methods."""
 
     def __init__(self, client: Client, within: Path, profile: str) -> None:
         self._client = client
         self._within = within
         self._profile = profile
         self._session: Session | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def _sample(self, path: str, content: str) -> Path | bytes:
         if bool(path) == bool(content):
@@ -96,7 +96,7 @@ class _Tools:
 
         Variables and files last between calls. Code that is malicious ends the session, and the next call starts anew.
         """
-        with self._turn:
+        with self._lock:
             return _answering(lambda: self._run(code, language, timeout))
 
     def close(self) -> None:

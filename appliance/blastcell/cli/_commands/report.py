@@ -14,7 +14,7 @@ from blastcell.service.analysis import rescore as rescore_one
 @click.command()
 @click.argument("number", metavar="ID", type=int)
 @click.option("--format", "form", type=click.Choice(["text", "json", *FORMATS]), default="text", show_default=True)
-@click.option("--revision", type=int, help="An earlier revision, from before a rescore.")
+@click.option("--revision", type=int, help="Print an earlier revision, from before a rescore.")
 def report(number: int, form: str, revision: int | None) -> None:
     """Print a stored report, or an export of it."""
     store = open_store()

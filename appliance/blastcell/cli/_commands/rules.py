@@ -46,7 +46,7 @@ def list_rules() -> None:
 
 @rules.command()
 def test() -> int:
-    """Check that every rule compiles, matches its example and leaves its near miss alone."""
+    """Check that every rule compiles, matches its example, and does not match its near_miss."""
     with open_pipeline() as pipeline:
         current = pipeline.rulebook.current()
         failures = [gap.message for gap in current.gaps()] + failed_examples(pipeline.jails, current)
@@ -70,7 +70,7 @@ def _as_one_file(path: str) -> tuple[BinaryIO, str]:
 @click.option("--name", default="", help="The set's name. The default comes from PATH.")
 @click.option("--level", type=click.Choice(SEVERITIES), help="Give every rule of the set this severity.")
 def import_set(path: str, name: str, level: Severity | None) -> None:
-    """Import YARA or Sigma rules from a file, folder or archive. It replaces an earlier import of the same."""
+    """Import YARA or Sigma rules from a file, folder or archive. This replaces an earlier import of the same name."""
     content, file_name = _as_one_file(path)
     is_named = bool(name)
     name = rule_sets.set_name(name, file_name)
@@ -107,8 +107,12 @@ def _switch(name: str, kind: Switched | None, *, on: bool) -> None:
         pipeline.store.audit.add(operator(), f"switched rules {'on' if on else 'off'}", name)
 
 
-_as_rule = click.option("--rule", "kind", flag_value="rule", default=None, help="If a set has the same name.")
-_as_set = click.option("--set", "kind", flag_value="set", default=None, help="If a rule has the same name.")
+_as_rule = click.option(
+    "--rule", "kind", flag_value="rule", default=None, help="NAME is a rule, though a set has the same name."
+)
+_as_set = click.option(
+    "--set", "kind", flag_value="set", default=None, help="NAME is a set, though a rule has the same name."
+)
 
 
 @rules.command()
@@ -143,7 +147,13 @@ def set_level(name: str, level: str) -> None:
 @rules.command("try")
 @click.argument("file")
 @click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
-@click.option("--last", type=click.IntRange(1, 10**9), default=50, show_default=True, help="How many, without IDs.")
+@click.option(
+    "--last",
+    type=click.IntRange(1, 10**9),
+    default=50,
+    show_default=True,
+    help="How many of the latest analyses to try, if no ID is given.",
+)
 def try_file(file: str, numbers: tuple[int, ...], last: int) -> None:
     """Show what the rules in FILE would find in stored evidence. Nothing is stored or run."""
     with open_sample(file)[0] as content:

@@ -22,12 +22,19 @@ from blastcell.client import Client, ClientError, Command, Session
 from blastcell.model.errors import BadInputError
 
 _new_session_options = (
-    click.option("--profile", default="auto", metavar="NAME", help="The guest of a new session."),
-    click.option("--network", default="simulated", metavar="NAME", help="simulated, none, or an allowlist."),
-    click.option("--sample", metavar="FILE", help="A file to put in place."),
-    click.option("--image", metavar="FILE", help="A container image, to be its root."),
-    click.option("--template", default="", metavar="NAME", help="One of yours, in place of a guest and a network."),
-    click.option("--stop-on-malicious", is_flag=True, help="Close it as soon as it turns malicious."),
+    click.option("--profile", default="auto", metavar="NAME", help="The guest profile for a new session."),
+    click.option(
+        "--network", default="simulated", metavar="NAME", help="simulated, none, or the name of an allowlist."
+    ),
+    click.option("--sample", metavar="FILE", help="A file to copy into the session."),
+    click.option("--image", metavar="FILE", help="A container image to use as the root file system."),
+    click.option(
+        "--template",
+        default="",
+        metavar="NAME",
+        help="Start from a template of yours, which sets the guest and the network.",
+    ),
+    click.option("--stop-on-malicious", is_flag=True, help="Close the session as soon as its verdict is malicious."),
 )
 
 
@@ -61,7 +68,7 @@ def _join(command: Command, show: Callable[[bytes], bytes]) -> int:
             stream.buffer.flush()
         if piece.truncated:
             command.kill()
-            raise BadInputError("Its output has passed sessions.output_mib. Connect again.")
+            raise BadInputError("The output has passed the limit sessions.output_mib. Connect again.")
     return piece.exit_code or 0
 
 
@@ -108,7 +115,7 @@ def shell(number: int | None, url: str, token: str, ca_file: str | None, **choic
 @click.argument("host", metavar="SESSION")
 @remote_options
 def ssh_proxy(host: str, **remote: Any) -> None:
-    """A ProxyCommand for ssh and scp. SESSION is its id, or a host name with that in it, such as session-7."""
+    """Connect ssh or scp to a session, as their ProxyCommand. SESSION is an id, or a host name such as session-7."""
     if not (number := re.search(r"\d+", host, re.ASCII)):
         raise BadInputError(f"{host} does not have a session's id in it.")
     with connected(**remote) as client:
@@ -125,7 +132,7 @@ def session() -> None:
 @session.command("open")
 @_opening
 def open_one(url: str, token: str, ca_file: str | None, **choices: Any) -> None:
-    """Print the new session's id."""
+    """Open a session and print its id."""
     with connected(url, token, ca_file) as client:
         click.echo(_open(client, **choices).id)
 
@@ -135,7 +142,7 @@ def open_one(url: str, token: str, ca_file: str | None, **choices: Any) -> None:
 @click.argument("port", type=int)
 @remote_options
 def preview(number: int, port: int, **remote: Any) -> None:
-    """Print a link to a web server in it. The link must be opened within a minute."""
+    """Print a link to a web server in a session. The link must be opened within a minute."""
     with connected(**remote) as client:
         click.echo(client.attach(number).preview(port).url)
 
@@ -146,13 +153,13 @@ def preview(number: int, port: int, **remote: Any) -> None:
 @click.option("--replace", is_flag=True, help="Replace your template of that name.")
 @remote_options
 def save(number: int, name: str, replace: bool, **remote: Any) -> None:
-    """Save it as a template."""
+    """Save a session as a template, from which new sessions can start."""
     with connected(**remote) as client:
         client.attach(number).save_template(name, replace=replace)
 
 
 @session.command()
-@click.option("--delete", metavar="NAME", help="Delete this one instead.")
+@click.option("--delete", metavar="NAME", help="Delete this template instead of listing them.")
 @remote_options
 def templates(delete: str | None, **remote: Any) -> None:
     """List your templates."""
@@ -182,7 +189,7 @@ def _add_change(name: str, description: str, change: Callable[[Session], object]
             change(client.attach(number))
 
 
-_add_change("pause", "Save it and free its slot.", Session.pause)
-_add_change("resume", "Let its processes go on.", Session.resume)
-_add_change("fork", "Copy it, and print the copy's id.", lambda one: click.echo(one.fork().id))
-_add_change("close", "Close it, and print its report.", lambda one: print_report(one.close(), as_json=False))
+_add_change("pause", "Save a session to disk and free its guest.", Session.pause)
+_add_change("resume", "Resume a paused session.", Session.resume)
+_add_change("fork", "Copy a session, and print the copy's id.", lambda one: click.echo(one.fork().id))
+_add_change("close", "Close a session, and print its report.", lambda one: print_report(one.close(), as_json=False))

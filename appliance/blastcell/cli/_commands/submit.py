@@ -22,7 +22,7 @@ from blastcell.cli._job_options import (
 )
 from blastcell.cli._output import print_report, say, write_sarif
 from blastcell.cli._remote import connected, remote_options
-from blastcell.cli._sample_paths import Source, part_words, sources_in
+from blastcell.cli._sample_paths import Source, sources_in, split_arguments
 from blastcell.client import Analysis, Client, ClientError, Priority
 from blastcell.model.display import name_to_text, one_line
 from blastcell.model.errors import BadInputError
@@ -33,7 +33,7 @@ _BAD_INPUT = 2
 _FAULT = 3
 
 
-class _Wishes(NamedTuple):
+class _Choices(NamedTuple):
     as_json: bool
     wait: bool
     fail_on: Verdict | None
@@ -41,23 +41,23 @@ class _Wishes(NamedTuple):
 
 
 class _Meter:
-    """A bar on a terminal, and one line for each change of state elsewhere."""
+    """A progress display: a bar on a terminal, and elsewhere one line for each change of state."""
 
     def __init__(self, name: str) -> None:
         columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
         self.bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
         self._task = self.bar.add_task(f"Uploading {one_line(name, 60)}")
-        self._said = ""
+        self._last_line = ""
 
     def uploaded(self, sent: int, total: int) -> None:
         self.bar.update(self._task, completed=sent, total=total)
 
     def waiting(self, analysis: Analysis) -> None:
-        place = f", number {analysis.position} in line" if analysis.position else ""
-        if (line := f"Analysis {analysis.id} is {analysis.status}{place}") != self._said:
+        position = f", number {analysis.position} in line" if analysis.position else ""
+        if (line := f"Analysis {analysis.id} is {analysis.status}{position}") != self._last_line:
             self.bar.remove_task(self._task)
             self._task = self.bar.add_task(line, total=None)
-            self._said = line
+            self._last_line = line
             if self.bar.disable:
                 say(line)
 
@@ -71,7 +71,7 @@ class _Sender:
         self._attached = {name: content for content, name in map(open_sample, attached)}
 
     def send(self, source: Source, meter: _Meter) -> int:
-        """Return the id of its analysis."""
+        """Submit a sample, and return the id of its analysis."""
         with contextlib.ExitStack() as opened:
             volumes = {name: opened.enter_context(content) for content, name in map(open_sample, source.volumes)}
             fields: dict[str, Any] = self._fields | {"attachments": self._attached | volumes}
@@ -85,21 +85,21 @@ def _print_id(number: int, *, as_json: bool) -> None:
     click.echo(f'{{"id": {number}}}' if as_json else number)
 
 
-def _submit_one(client: Client, sender: _Sender, source: Source, wishes: _Wishes) -> int:
+def _submit_one(client: Client, sender: _Sender, source: Source, choices: _Choices) -> int:
     meter = _Meter(os.path.basename(name_to_text(source.path)))
     with meter.bar:
         number = sender.send(source, meter)
-        report = client.report(client.wait(number, progress=meter.waiting).id) if wishes.wait else None
+        report = client.report(client.wait(number, progress=meter.waiting).id) if choices.wait else None
     if report is None:
-        _print_id(number, as_json=wishes.as_json)
+        _print_id(number, as_json=choices.as_json)
         return 0
-    print_report(report, as_json=wishes.as_json)
-    write_sarif(wishes.sarif, {source.path: report})
-    return exit_code(report.verdict, wishes.fail_on)
+    print_report(report, as_json=choices.as_json)
+    write_sarif(choices.sarif, {source.path: report})
+    return exit_code(report.verdict, choices.fail_on)
 
 
-def _send_all(sender: _Sender, sources: Sequence[Source], wishes: _Wishes) -> list[tuple[int, str]]:
-    """The id and the path of each that was accepted. One that is refused is named, and the rest go on."""
+def _send_all(sender: _Sender, sources: Sequence[Source], choices: _Choices) -> list[tuple[int, str]]:
+    """Submit all samples, and return the id and path of each that was accepted. A refusal does not stop the rest."""
     accepted = list[tuple[int, str]]()
     for source in sources:
         shown = one_line(name_to_text(source.path))
@@ -114,16 +114,16 @@ def _send_all(sender: _Sender, sources: Sequence[Source], wishes: _Wishes) -> li
             say(f"Not sent: {shown}: {error}")
             continue
         accepted.append((number, shown))
-        if not wishes.wait:
-            _print_id(number, as_json=wishes.as_json)
+        if not choices.wait:
+            _print_id(number, as_json=choices.as_json)
     return accepted
 
 
-def _submit_many(client: Client, sender: _Sender, sources: Sequence[Source], wishes: _Wishes) -> int:
-    accepted = _send_all(sender, sources, wishes)
+def _submit_many(client: Client, sender: _Sender, sources: Sequence[Source], choices: _Choices) -> int:
+    accepted = _send_all(sender, sources, choices)
     codes = {0 if len(accepted) == len(sources) else _BAD_INPUT}
     reports = {}
-    for number, shown in accepted if wishes.wait else ():
+    for number, shown in accepted if choices.wait else ():
         try:
             analysis = client.wait(number)
         except ClientError as error:
@@ -132,19 +132,19 @@ def _submit_many(client: Client, sender: _Sender, sources: Sequence[Source], wis
             say(f"{shown}: {error}")
             codes.add(_FAULT)
             continue
-        if wishes.as_json:
+        if choices.as_json:
             click.echo(msgspec.json.encode(client.report(number)))
         else:
             click.echo(f"{number}\t{analysis.verdict}\t{analysis.score}\t{shown}")
-        codes.add(exit_code(analysis.verdict or "inconclusive", wishes.fail_on))
-        if wishes.sarif:
+        codes.add(exit_code(analysis.verdict or "inconclusive", choices.fail_on))
+        if choices.sarif:
             reports[shown] = client.report(number)
-    write_sarif(wishes.sarif, reports)
+    write_sarif(choices.sarif, reports)
     return min(codes - {0}, default=0)
 
 
 class _Command(click.Command):
-    """click drops `--` without telling where it stood."""
+    """A command that remembers where `--` stood, which click does not tell."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_AFTER_DASHES] = len(args) - args.index("--") - 1 if "--" in args else 0
@@ -182,12 +182,12 @@ def submit(
         raise click.UsageError(
             f"--{'fail-on' if fail_on else 'sarif'} needs a verdict, so it cannot go with --no-wait."
         )
-    paths, args = part_words(words, click.get_current_context().meta[_AFTER_DASHES])
+    paths, args = split_arguments(words, click.get_current_context().meta[_AFTER_DASHES])
     fields = asdict(make_options(tuple(args), **given)) | {"priority": priority, "reuse": reuse}
     sources = sources_in(paths)
-    wishes = _Wishes(as_json=as_json, wait=wait, fail_on=fail_on, sarif=sarif)
+    choices = _Choices(as_json=as_json, wait=wait, fail_on=fail_on, sarif=sarif)
     with connected(url, token, ca_file) as client:
         sender = _Sender(client, fields, stages, attachments)
         if len(sources) == 1 and not os.path.isdir(paths[0]):
-            return _submit_one(client, sender, sources[0], wishes)
-        return _submit_many(client, sender, sources, wishes)
+            return _submit_one(client, sender, sources[0], choices)
+        return _submit_many(client, sender, sources, choices)

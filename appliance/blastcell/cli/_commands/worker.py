@@ -38,7 +38,11 @@ def worker() -> None:
 
 @worker.command("add")
 @_name
-@click.option("--address", metavar="HOST", help="By which it reaches this host, if not that in workers.listen.")
+@click.option(
+    "--address",
+    metavar="HOST",
+    help="The address at which the worker reaches this host. The default is in workers.listen.",
+)
 def add_worker(name: str, address: str | None) -> None:
     """On the main host: print an invitation for a worker. It holds a password, and replaces any earlier one."""
     home = Home.from_environment()

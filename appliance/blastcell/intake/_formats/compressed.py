@@ -75,7 +75,7 @@ def holds_tar(data: bytes, kind: str) -> bool:
 
 
 def entries(data: bytes, kind: str, room: int) -> Iterator[Entry]:
-    """What is not a tar gives one entry, with no name. What precedes a cut is still given."""
+    """Yield the entries of compressed data. Anything but a tar gives one unnamed entry, even if it is cut short."""
     expanded = _expand(data, METHODS[kind], room + _TAR_HEADERS_BYTES)
     try:
         if tar.begins_at(expanded.content):

@@ -1,4 +1,4 @@
-"""What every reader is given, and what it gives."""
+"""The entries and errors that all archive readers share."""
 
 import contextlib
 import subprocess
@@ -17,13 +17,14 @@ class DamagedError(Exception):
 
 
 class ExpansionError(Exception):
-    """It expands to more than there is room for."""
+    """An archive expands to more bytes than the limit allows."""
 
 
 class Entry(NamedTuple):
-    """`size` is what the archive claims. Reading `blocks` may raise any of the errors; it is None for a link or device.
+    """A file in an archive. `size` is what the archive claims, and `blocks` is None for a link or a device.
 
-    A remainder is data that lies before, between or after the members, and belongs to none.
+    Reading `blocks` may raise any of this module's errors. A remainder is data that lies before, between or after the
+    members, and belongs to none.
     """
 
     name: str
@@ -43,7 +44,7 @@ Volumes = Mapping[str, bytes]  # by suffix, beginning with the one to open
 
 
 def entry_name(raw: str | bytes | None) -> str:
-    """An archive that does not say is in UTF-8 if it can be, and else in the DOS code page."""
+    """Decode an entry's name as UTF-8 if that is possible, and otherwise in the DOS code page."""
     data = raw if isinstance(raw, bytes) else (raw or "").encode(errors="surrogateescape")
     try:
         return data.decode()
@@ -60,7 +61,7 @@ def locked(name: str, size: int) -> Entry:
 
 
 def remainder(data: bytes, start: int, end: int) -> Iterator[Entry]:
-    """Zeros and blank space are padding."""
+    """Yield data outside the members as an entry, unless it is only zeros and blank space."""
     content = data[start:end]
     if content.strip(b"\0\r\n\t "):
         yield Entry(f"(bytes {start} to {start + len(content)})", len(content), [content], is_remainder=True)
@@ -68,7 +69,7 @@ def remainder(data: bytes, start: int, end: int) -> Iterator[Entry]:
 
 @contextlib.contextmanager
 def on_disk(volumes: Volumes) -> Iterator[str]:
-    """The path of the first volume. Programs find the others beside it, by name."""
+    """Write volumes to a temporary folder, and yield the path of the first. Programs find the others by name."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"archive{suffix}") for suffix in volumes]
         for path, content in zip(paths, volumes.values(), strict=True):
@@ -78,7 +79,7 @@ def on_disk(volumes: Volumes) -> Iterator[str]:
 
 @contextlib.contextmanager
 def running(*command: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
-    """A program, and its output."""
+    """Start a program, and yield it with its output. It is killed when the block ends."""
     quiet = subprocess.DEVNULL
     environment = {"LC_ALL": "C.UTF-8"}
     with subprocess.Popen(command, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, env=environment) as process:

@@ -23,7 +23,7 @@ def _named_errors() -> Iterator[None]:
 
 
 def _blocks(entry: libarchive.ArchiveEntry) -> Iterator[bytes]:
-    """Not `get_blocks`, which takes a warning, such as that of a wrong checksum, for data."""
+    """Yield an entry's content. The library's `get_blocks` would take a warning, such as a wrong checksum, for data."""
     buffer = ctypes.create_string_buffer(min(1 << 18, (entry.size or 1 << 18) + 1))
     with _named_errors():
         while length := libarchive.ffi.read_data(entry._archive_p, buffer, len(buffer)):

@@ -1,4 +1,4 @@
-"""What PyInstaller has put behind its launcher: scripts and modules as byte code, libraries and data."""
+"""Unpacking a PyInstaller program: its scripts and modules as byte code, its libraries and its data."""
 
 import marshal
 import struct
@@ -17,7 +17,7 @@ _MODULES = b"PYZ\0"
 
 
 def _cookie_at(data: bytes) -> int:
-    """The launcher holds the mark too, with nothing like a cookie after it."""
+    """Return the offset of the archive's trailer, or -1. The launcher holds the same mark without a trailer."""
     at = data.rfind(_MARK, max(0, len(data) - _COOKIE_WITHIN))
     if at < 0 or at + _COOKIE.size > len(data):
         return -1
@@ -26,7 +26,7 @@ def _cookie_at(data: bytes) -> int:
 
 
 def python_version(data: bytes) -> str | None:
-    """None unless PyInstaller made this program."""
+    """Return the Python version of a PyInstaller program, or None for any other file."""
     if (at := _cookie_at(data)) < 0:
         return None
     number = _COOKIE.unpack_from(data, at)[4]
@@ -62,15 +62,15 @@ def _items(package: bytes, table: bytes) -> Iterator[tuple[str, bytes, bool, byt
 def _modules(archive: bytes, head: bytes, room: int) -> Iterator[Entry]:
     try:
         table = dict(marshal.loads(archive[int.from_bytes(archive[8:12]) :]))
-        places = [(entry_name(name), int(start), int(size)) for name, (_, start, size) in table.items()]
+        spans = [(entry_name(name), int(start), int(size)) for name, (_, start, size) in table.items()]
     except (ValueError, TypeError, EOFError, AttributeError) as error:
         raise DamagedError("the table of its modules is damaged") from error
-    for name, start, size in places:
+    for name, start, size in spans:
         yield Entry(f"modules/{name}.pyc", 0, _expanded(archive[start : start + size], room, head))
 
 
 def entries(data: bytes, room: int) -> Iterator[Entry]:
-    """Its own scripts come first, each with the header that a decompiler wants."""
+    """Yield a program's files. Its own scripts come first, each with the header that a decompiler needs."""
     at = _cookie_at(data)
     _, length, table, size, _, _ = _COOKIE.unpack_from(data, at)
     package = data[at + _COOKIE.size - length : at]

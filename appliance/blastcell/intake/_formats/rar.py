@@ -50,14 +50,17 @@ def _list(path: str, password: str, *options: str) -> _RarListing:
 
 
 def _checksums_hold(path: str, password: str) -> bool:
-    """unar checks none when it writes to its output, where a wrong password can give noise of the right length."""
+    """Test an archive's checksums. unar skips them when it writes to stdout, so a wrong password could give noise."""
     tested = _list(path, password, "-test")
     with_sums = [facts for facts in tested.files if facts.get("RARCRC32") or facts.get("RAR5CRC32")]
     return not tested.broke_off and all(facts.get("lsarTestResult") in ("ok", "not_tested") for facts in with_sums)
 
 
 def _with_unar(path: str, password: str, room: int) -> list[Entry]:
-    """Nothing if the password is wrong. unar writes every file to its output, end to end, in the order of its list."""
+    """Extract an archive with unar, or return nothing if the password is wrong.
+
+    unar writes every file to its output, end to end, in the order of its listing.
+    """
     found = list[Entry]()
     if not (listed := _list(path, password).files):
         return []
@@ -81,8 +84,8 @@ def _unlocked(path: str, listing: _RarListing, keys: Keys) -> list[Entry]:
     for password in keys.passwords:
         if found := _with_unar(path, password, keys.room):
             return found
-    shut = [locked(facts.get("XADFileName", ""), facts.get("XADFileSize", 0)) for facts in listing.files]
-    return shut or [locked("(its contents)", 0)]
+    encrypted = [locked(facts.get("XADFileName", ""), facts.get("XADFileSize", 0)) for facts in listing.files]
+    return encrypted or [locked("(its contents)", 0)]
 
 
 def _with_libarchive(data: bytes, listing: _RarListing) -> Iterator[Entry]:
@@ -97,7 +100,10 @@ def _with_libarchive(data: bytes, listing: _RarListing) -> Iterator[Entry]:
 
 
 def _end(data: bytes) -> int:
-    """An archive that is stored inside this one has an end block too, but no further archive straight after it."""
+    """Return the offset where an archive ends.
+
+    An archive that is stored inside it has an end block too, but no further archive straight after that.
+    """
     if joined := re.search(rb"(?:%b)(?=Rar!)" % _END_BLOCK, data):
         return joined.end()
     return max((block.end() for block in re.finditer(_END_BLOCK, data)), default=len(data))

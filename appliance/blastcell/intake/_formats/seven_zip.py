@@ -38,7 +38,7 @@ class _Extracted(NamedTuple):
 
 
 def _options(password: str) -> tuple[str, ...]:
-    """With -t*, 7-Zip goes by the content, and does not descend into an archive's only member."""
+    """Return 7-Zip's options. With -t*, it goes by the content, and does not descend into an archive's only member."""
     return f"-p{password}", "-t*", "-mmt=off", "--"
 
 
@@ -66,7 +66,7 @@ def _list(path: str, password: str) -> _SevenZipListing:
 
 
 def _extract(path: str, password: str, listing: _SevenZipListing, room: int) -> _Extracted:
-    """7-Zip writes every file to its output, end to end, in the order of its list."""
+    """Extract an archive. 7-Zip writes every file to its output, end to end, in the order of its listing."""
     found = list[Entry]()
     with running(_PROGRAM, "x", "-so", *_options(password), path) as (process, output):
         for facts in listing.files:
@@ -89,12 +89,12 @@ def _unlocked(path: str, listing: _SevenZipListing, keys: Keys) -> tuple[_SevenZ
         opened = listing if listing.files else _list(path, password)
         if opened.files and (extracted := _extract(path, password, opened, keys.room)).is_sound:
             return opened, extracted.entries
-    shut = [locked(facts.get("Path", ""), _size(facts) or 0) for facts in listing.files]
-    return listing, shut or [locked("(its contents)", 0)]
+    encrypted = [locked(facts.get("Path", ""), _size(facts) or 0) for facts in listing.files]
+    return listing, encrypted or [locked("(its contents)", 0)]
 
 
 def _has_locked_names(data: bytes, listing: _SevenZipListing) -> bool:
-    """The header of a 7z is at its end, and names the method that it is itself packed with."""
+    """Tell whether even the file names in a 7z are encrypted. Its header names the method that it is packed with."""
     aes = b"\x06\xf1\x07\x01"
     return not listing.files and data.startswith(b"7z") and aes in data
 

@@ -23,7 +23,7 @@ def begins_at(data: bytes, at: int = 0) -> bool:
 
 
 def find(data: bytes) -> int | None:
-    """Where a tar begins inside other data."""
+    """Return the offset where a tar begins inside other data."""
     starts = (mark.start() - _MARK_OFFSET for mark in re.finditer(rb"ustar(?:\x0000|  \0)", data))
     return next((at for at in starts if at >= 0 and begins_at(data, at)), None)
 

@@ -58,7 +58,7 @@ def _expand(packed: bytes, size: int, method: int) -> bytes | None:
 
 
 def _unfiltered(code: bytes, kind: int, mark: int) -> bytes:
-    """UPX makes x86's calls and jumps absolute and marks them. The code of other CPUs stays filtered."""
+    """Undo UPX's filter, which makes x86 calls and jumps absolute. The code of other CPUs stays filtered."""
     if kind not in _CALL_FILTERS:
         return code
 
@@ -83,13 +83,13 @@ def _block_at(data: bytes, at: int, room: int) -> _Block | None:
 
 
 def _first_block(data: bytes) -> _Block | None:
-    places = _MAYBE_A_BLOCK.finditer(data, 0, _FIRST_BLOCK_WITHIN)
-    blocks = filter(None, (_block_at(data, place.start(), _MAX_HEADERS_BYTES) for place in places))
+    candidates = _MAYBE_A_BLOCK.finditer(data, 0, _FIRST_BLOCK_WITHIN)
+    blocks = filter(None, (_block_at(data, candidate.start(), _MAX_HEADERS_BYTES) for candidate in candidates))
     return next((block for block in blocks if block.content.startswith(b"\x7fELF")), None)
 
 
 def _runs(data: bytes, block: _Block | None, room: int) -> Iterator[list[_Block]]:
-    """Of blocks that follow each other."""
+    """Yield each run of blocks that follow one another."""
     tries = _MAX_TRIES
     while block:
         run = []
@@ -99,14 +99,17 @@ def _runs(data: bytes, block: _Block | None, room: int) -> Iterator[list[_Block]
             block = _block_at(data, block.end, room)
         yield run
         at = run[-1].end
-        while not block and tries and (place := _MAYBE_A_BLOCK.search(data, at + 1)):
+        while not block and tries and (candidate := _MAYBE_A_BLOCK.search(data, at + 1)):
             tries -= 1
-            at = place.start()
+            at = candidate.start()
             block = _block_at(data, at, room)
 
 
 def _contents(data: bytes, room: int) -> list[bytes]:
-    """UPX's own code lies between the program's two runs, partly in blocks too. An empty block ends the last."""
+    """Return the program's blocks.
+
+    They lie in two runs with UPX's own code between, and an empty block ends the last.
+    """
     loaded, *later = _runs(data, _first_block(data), room)
     rest = later[-1] if later and data[later[-1][-1].end :].startswith(bytes(4)) else []
     stated_size = data[loaded[0].start - 8 : loaded[0].start - 4]  # Samples may have overwritten it.
@@ -128,7 +131,7 @@ def _segments(headers: bytes) -> list[range]:
 
 
 def _in_file_order(contents: list[bytes]) -> bytes:
-    """What is loaded comes first, and then what lay between and after that."""
+    """Put the blocks back in file order. UPX stores the loaded segments first, and then what lay between them."""
     whole = b"".join(contents)
     try:
         segments = _segments(contents[0])
@@ -158,7 +161,7 @@ def _of_pe(data: bytes, room: int) -> bytes | None:
 
 
 def is_packed(data: bytes) -> bool:
-    """Whether `entries` has anything to try."""
+    """Tell whether a program is packed with UPX."""
     if data.startswith(b"\x7fELF"):
         return len(data) > 64 and _first_block(data) is not None
     return data.startswith(b"MZ") and b"UPX!" in data[:_FIRST_BLOCK_WITHIN]

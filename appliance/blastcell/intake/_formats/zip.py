@@ -22,7 +22,7 @@ _MISSES_PER_PASSWORD = 8
 
 
 class Directory(NamedTuple):
-    """It lies from `start` to `end`."""
+    """A zip's central directory, which lies from `start` to `end`."""
 
     members: list[zipfile.ZipInfo]
     start: int
@@ -30,7 +30,7 @@ class Directory(NamedTuple):
 
 
 def directory(data: bytes) -> Directory | None:
-    """That of the last zip in the data, wherever it is."""
+    """Find the central directory of the last zip in the data, wherever it is."""
     at = max(len(data) - _END_BYTES + len(_END), 0)
     for _ in range(_ENDS_TRIED):
         if (at := data.rfind(_END, 0, at)) < 0:
@@ -80,7 +80,7 @@ def _has_usual_method(member: zipfile.ZipInfo) -> bool:
 
 
 def _whole(blocks: Iterable[bytes], room: int) -> list[bytes]:
-    """Stops once it has more than `room`, which the caller then notices."""
+    """Read all blocks, but stop once they pass `room` bytes. The caller notices the excess."""
     taken = []
     for block in blocks:
         taken.append(block)
@@ -89,11 +89,14 @@ def _whole(blocks: Iterable[bytes], room: int) -> list[bytes]:
     return taken
 
 
-def _opened_by(password: str, data: bytes, shut: dict[int, Entry], room: int) -> Iterator[Entry]:
-    """What it opens is taken out of `shut`. ZipCrypto takes one wrong password in 256, until the checksum."""
+def _opened_by(password: str, data: bytes, encrypted: dict[int, Entry], room: int) -> Iterator[Entry]:
+    """Yield the entries that a password opens, and take them out of `encrypted`.
+
+    ZipCrypto accepts one wrong password in 256, so only the checksum shows whether it was right.
+    """
     misses = 0
     for number, entry in enumerate(libarchive.read(data, "zip", password=password)):
-        if number not in shut:
+        if number not in encrypted:
             continue
         try:
             content = _whole(entry.blocks or (), room)
@@ -101,7 +104,7 @@ def _opened_by(password: str, data: bytes, shut: dict[int, Entry], room: int) ->
             if (misses := misses + 1) == _MISSES_PER_PASSWORD:
                 return
         else:
-            del shut[number]
+            del encrypted[number]
             yield entry._replace(blocks=content)
 
 
@@ -111,27 +114,27 @@ def _failing(error: DamagedError) -> Iterator[bytes]:
 
 
 def _with_libarchive(data: bytes, keys: Keys) -> Iterator[Entry]:
-    """Each entry may have a password of its own."""
-    shut = dict[int, Entry]()
+    """Yield a zip's entries. Each may have a password of its own."""
+    encrypted = dict[int, Entry]()
     for number, entry in enumerate(libarchive.read(data, "zip")):
         try:
             if entry.blocks is not None and entry.size <= keys.room:
                 entry = entry._replace(blocks=_whole(entry.blocks, keys.room))
         except LockedError:
-            shut[number] = entry
+            encrypted[number] = entry
             continue
         except DamagedError as error:
             entry = entry._replace(blocks=_failing(error))
         yield entry
     for password in keys.passwords:
-        if shut:
-            yield from _opened_by(password, data, shut, keys.room)
-    for entry in shut.values():
+        if encrypted:
+            yield from _opened_by(password, data, encrypted, keys.room)
+    for entry in encrypted.values():
         yield locked(entry.name, entry.size)
 
 
 def _alone(data: bytes, found: Directory) -> bytes:
-    """Without what precedes and follows it, which readers would take for the archive. Offsets are kept."""
+    """Blank out what precedes a zip and cut what follows it, which would confuse readers. Offsets are kept."""
     start = min((member.header_offset for member in found.members), default=found.start)
     return bytes(start) + data[start : found.end]
 

@@ -1,4 +1,4 @@
-"""What kind of ELF file this is. It reads only what the kernel does, because malware damages the rest."""
+"""Identifying an ELF file. Only what the kernel reads is used, because malware damages the rest."""
 
 import struct
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _DF_1_PIE = 0x8000000
 
 
 def _segments(data: bytes, order: str, wide: bool) -> Iterator[tuple[int, bytes]]:
-    """The type of each, and the start of its content."""
+    """Yield the type of each segment, and the start of its content."""
     table, size, count = struct.unpack_from(order + ("32xQ14xHH" if wide else "28xI10xHH"), data.ljust(64, b"\0"))
     entry = struct.Struct(order + ("I4xQ16xQ" if wide else "II8xI"))
     for at in (table + size * number for number in range(min(count, 256))):
@@ -33,7 +33,7 @@ def _segments(data: bytes, order: str, wide: bool) -> Iterator[tuple[int, bytes]
 
 
 def _is_library(data: bytes, order: str, wide: bool) -> bool:
-    """Programs built to load anywhere, and packed ones, have the same type as libraries."""
+    """Tell a library from a position-independent or packed program, which has the same ELF type."""
     segments = dict(_segments(data, order, wide))
     entry = struct.Struct(order + ("QQ" if wide else "II"))
     dynamic = segments.get(_PT_DYNAMIC, b"")

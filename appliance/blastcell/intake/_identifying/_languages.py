@@ -51,12 +51,12 @@ _DISTINCT = {
 
 
 def is_for_unix(text: str) -> bool:
-    """Whether it has anything that only a script for Unix would."""
+    """Tell whether a text has anything that only a script for Unix would have."""
     return bool(_FOR_UNIX.search(text))
 
 
 def _abridged(text: str) -> str:
-    """Without comments and the bulk of long literals, which may fill megabytes and tell nothing."""
+    """Shorten a long text by dropping comments and the bulk of long literals, which may fill megabytes."""
     if len(text) <= _WINDOW:
         return text
     return re.sub(r"[\w+/=]{200,}", "1", re.sub(r"^[ \t]*(#[^\n]*)?\n", "", text, flags=re.MULTILINE))
@@ -75,7 +75,7 @@ def _parses_as_python(text: str) -> bool:
 
 
 def _is_shell(window: str, commands: int) -> bool:
-    """Prose has the odd line that begins like a command. A script begins with one, or has many."""
+    """Tell a shell script from prose. A script begins with a command or has many, and prose has only the odd one."""
     lines = [line for line in window.split("\n") if line.strip() and not line.lstrip().startswith("#")]
     if not (commands and lines):
         return False
@@ -94,7 +94,7 @@ def _distinct_language(window: str, shell: int, others: int) -> str | None:
 
 
 def guess_language(text: str) -> str | None:
-    """None for prose and data."""
+    """Guess the language of a script, or return None for prose and data."""
     text = _abridged(text)
     window = text[:_WINDOW]
     if len(text) > _WINDOW and "\0" not in text:

@@ -1,4 +1,4 @@
-"""Archives that are more than their members: packages, JARs and documents."""
+"""Identifying archives that have a meaning of their own: packages, JARs and documents."""
 
 import contextlib
 import io
@@ -25,7 +25,7 @@ _SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: "
 
 
 def _names_in_zip(data: bytes) -> set[str]:
-    """No installer opens a locked zip, so that has none."""
+    """List the names in a zip. A locked zip gives none, because no installer opens it."""
     found = zip.directory(data)
     if found is None or any(one.flag_bits & 1 for one in found.members):
         return set()
@@ -33,7 +33,7 @@ def _names_in_zip(data: bytes) -> set[str]:
 
 
 def _own_manifest(data: bytes, names: set[str]) -> str:
-    """The start of a zip's manifest.json, if that lies at its top."""
+    """Return the start of a zip's manifest.json, if that is at its top level."""
     if "manifest.json" not in Outline("", names=frozenset(names)).at_the_top():
         return ""
     name = min((name for name in names if name.rpartition("/")[2] == "manifest.json"), key=len)
@@ -56,25 +56,29 @@ def _names_in_tar(data: bytes, kind: str) -> set[str]:
 
 
 def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
-    """An installer passes over what lies outside the package, or stops quietly where it is cut."""
+    """Add gaps for data outside a package and for damage, both of which an installer passes over quietly."""
     try:
         outside = [entry.name for entry in found if entry.is_remainder]
     except DamagedError as error:
         return replace(identity, gaps=(gaps.MEMBER_DAMAGED.gap(f"The package is damaged: {error}."),))
     except ExpansionError:
         return replace(identity, gaps=(gaps.ARCHIVE_LIMIT.gap("The package expands to more than 512 MiB."),))
-    return replace(identity, gaps=(gaps.UNREAD_DATA.gap(f"That is {some_of(outside)}."),)) if outside else identity
+    return (
+        replace(identity, gaps=(gaps.UNREAD_DATA.gap(f"Outside the package: {some_of(outside)}."),))
+        if outside
+        else identity
+    )
 
 
 def _not_run(names: set[str]) -> Identity | None:
-    """What a zip is, if it is of a type that no guest opens."""
+    """Return the identity of a zip that is a document or an Android package."""
     if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
         return Identity(OFFICE)
     return Identity("Android package") if "AndroidManifest.xml" in names else None
 
 
 def identify_package(data: bytes, kind: str) -> Identity | None:
-    """None for an archive that is no more than its members."""
+    """Identify a package, or return None for a plain archive."""
     if kind not in _SUFFIXES:
         return None
     names = _names_in_zip(data) if kind == ZIP else _names_in_tar(data, kind)
@@ -89,5 +93,5 @@ def identify_package(data: bytes, kind: str) -> Identity | None:
 
 
 def with_what_lies_outside(identity: Identity, data: bytes) -> Identity:
-    """For a package that is an archive of a format that only 7-Zip reads."""
+    """Add gaps for data outside a package whose format only 7-Zip reads."""
     return _with_remainders(identity, seven_zip.remainders(data))

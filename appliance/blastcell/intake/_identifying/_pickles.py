@@ -1,4 +1,4 @@
-"""Telling a pickle. It has no mark of its own, so its first instructions are read, and none is carried out."""
+"""Identifying a pickle. It has no magic number, so its first instructions are parsed, and none is executed."""
 
 import contextlib
 import itertools
@@ -14,7 +14,7 @@ _LOOKED_AT = 200
 
 
 def is_pickle(data: bytes) -> bool:
-    """One that breaks off counts too: what came before the break has run by then."""
+    """Tell whether data is a pickle. A truncated one counts, because loading it runs all before the break."""
     if _NUMPY_OBJECTS.match(data):
         return True
     if _ZLIB_START.match(data):  # joblib compresses so by default.

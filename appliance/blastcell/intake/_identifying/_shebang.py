@@ -1,4 +1,4 @@
-"""#! lines. The kernel hands on all that follows the program as one argument, and `env -S` splits that."""
+"""Parsing #! lines. The kernel passes all that follows the program as one argument, and `env -S` splits that."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ _SPLIT_OPTION = re.compile(r"(?:-([iv]*)S|--split-string[= ])\s*")
 
 
 class Shebang(NamedTuple):
-    """`env` holds the options and variables that go to env, before the program."""
+    """A parsed #! line. `env` holds the options and variables that go to env, before the program."""
 
     program: str
     launcher: str | None
@@ -31,7 +31,7 @@ def _words(text: str) -> list[str]:
 
 
 def _through_env(argument: str) -> tuple[list[str], list[str]]:
-    """What is meant for env, and the command. Lines without -S are split too, as they are on macOS."""
+    """Split env's argument into env's own options and the command. Lines without -S are split too, as on macOS."""
     own = list[str]()
     if split := _SPLIT_OPTION.match(argument):
         own += ["-i"] if "i" in (split[1] or "") else []
@@ -45,7 +45,10 @@ def _through_env(argument: str) -> tuple[list[str], list[str]]:
 
 
 def _direct_flags(program: str, argument: str) -> list[str]:
-    """Several options in one argument stop most interpreters. Whoever types `bash FILE` is not stopped, nor are we."""
+    """Split the options in a #! line.
+
+    Several options in one argument stop most interpreters, but the script still runs for whoever types `bash FILE`.
+    """
     words = _words(argument)
     is_shell = program.endswith("sh") or program == "busybox"
     if is_shell or all(word.startswith("-") for word in words):

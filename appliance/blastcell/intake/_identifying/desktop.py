@@ -1,4 +1,4 @@
-"""What a desktop would make of a file: by its name, and for shortcuts and configuration files by their text."""
+"""Identifying what a desktop would take a file for: by its name, and for shortcuts and settings by their text."""
 
 import re
 

@@ -17,7 +17,7 @@ def _wide_encoding(data: bytes) -> str | None:
 
 
 def from_wide(data: bytes) -> bytes:
-    """As UTF-8, if it is in UTF-16."""
+    """Convert UTF-16 to UTF-8, and return any other data unchanged."""
     encoding = _wide_encoding(data)
     return data.decode(encoding, "replace").encode() if encoding else data
 
@@ -32,7 +32,7 @@ def _with_line_feeds(data: bytes) -> bytes:
 
 
 def undo_editing(data: bytes) -> tuple[bytes, list[str]]:
-    """The text as an interpreter on Linux wants it, and what was changed."""
+    """Return a script as an interpreter on Linux needs it, with a list of what was changed."""
     changes = []
     if _wide_encoding(data):
         data = from_wide(data)

@@ -1,4 +1,4 @@
-"""What a sample is, and how to start it. Its content decides. Its name may add a reading, and never removes one."""
+"""Identifying a sample and its launcher. Its content decides, and its name can only add a gap."""
 
 from msgspec.structs import replace
 
@@ -25,7 +25,7 @@ _MAX_PACKAGE_URL = 1 << 18
 
 
 def is_harmless(identity: Identity) -> bool:
-    """Whether leaving it unrun, beside a program, takes nothing from a verdict."""
+    """Tell whether a file beside a program can stay unrun without weakening the verdict."""
     is_inert = identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA) or is_picture(identity.type)
     return is_inert and not identity.gaps
 
@@ -37,7 +37,7 @@ def _own_container_type(data: bytes, kind: str | None) -> str | None:
 
 
 def container_type(data: bytes) -> str | None:
-    """How it would be unpacked, even if it is also a package or a program."""
+    """Return the type by which data would be unpacked, even if it is also a package or a program."""
     return _own_container_type(data, types.known_type(data)) or carried_type(data)
 
 
@@ -82,7 +82,7 @@ def _by_content(data: bytes, name: str) -> tuple[Identity, bytes]:
 
 
 def _hides_an_archive(identity: Identity, data: bytes) -> str | None:
-    """Programs that handle archives hold their signatures, so of those only a whole zip counts."""
+    """Return the type of an embedded archive. In a program only a whole zip counts, as archivers hold signatures."""
     found = zip.directory(data)
     if found and identity.launcher == "python" and any(one.filename == "__main__.py" for one in found.members):
         return None  # Python runs that zip itself.
@@ -96,7 +96,7 @@ def _with_gap(identity: Identity, gap: Gap) -> Identity:
 
 
 def _with_carried_archive(identity: Identity, data: bytes, name: str) -> Identity:
-    """A script among the archive's members must not make a script of the whole."""
+    """Account for an embedded archive. A script among its members must not make the whole file count as a script."""
     is_a_package = identity.launcher in KINDS and KINDS[identity.launcher].is_an_archive
     is_a_container = identity.launcher == UNPACK or is_a_package or data.startswith(b"PK")
     if is_a_container or not (carried := _hides_an_archive(identity, data)):
@@ -117,5 +117,7 @@ def identify(data: bytes, name: str = "") -> tuple[Identity, bytes]:
         identity = _with_gap(identity, gaps.MEMBER_DAMAGED.gap("Its name is that of one volume of a split archive."))
     named = desktop_type(name)
     if data and named and named != identity.type:
-        identity = _with_gap(identity, gaps.OTHER_READING.gap(f"A desktop would take it for this: {named}."))
+        identity = _with_gap(
+            identity, gaps.OTHER_READING.gap(f"By its name, a desktop would open it as this type: {named}.")
+        )
     return identity, runnable

@@ -1,4 +1,4 @@
-"""What kind of Windows file this is."""
+"""Identifying a Windows program or library."""
 
 import contextlib
 
@@ -12,7 +12,7 @@ _CLR_HEADER = 14
 
 
 def exports(image: pefile.PE) -> list[str]:
-    """By name, or as #ORDINAL."""
+    """List a program's exports, by name or as #ORDINAL."""
     image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_EXPORT"]])
     symbols = getattr(getattr(image, "DIRECTORY_ENTRY_EXPORT", None), "symbols", ())
     return [symbol.name.decode("ascii", "replace") if symbol.name else f"#{symbol.ordinal}" for symbol in symbols]

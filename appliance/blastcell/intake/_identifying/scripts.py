@@ -1,4 +1,4 @@
-"""Text: whether it is a script, and which interpreter it wants."""
+"""Identifying whether a text is a script, and which interpreter it needs."""
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ UNIX_SCRIPT_TYPES = {name: language.type for name, language in LANGUAGES.items()
 
 
 def desktop_type(name: str) -> str | None:
-    """What a desktop would take a file of this name for, if that is something that no Linux guest runs."""
+    """Return what a desktop would take a file of this name for, if that is something that no Linux guest runs."""
     language = desktop.language_by_name(name)
     if language and language not in UNIX_SCRIPT_TYPES:
         return LANGUAGES[language].type
@@ -24,7 +24,7 @@ def desktop_type(name: str) -> str | None:
 
 
 def as_language(original: bytes, name: str) -> tuple[Identity, bytes]:
-    """Its identity as a script in the language of that name, and the bytes to run."""
+    """Return a file's identity as a script in the named language, and the bytes to run."""
     language = LANGUAGES[name]
     if name not in KINDS or name in OPENERS:
         return Identity(language.type), original
@@ -49,7 +49,7 @@ def _by_shebang(original: bytes, data: bytes) -> tuple[Identity, bytes]:
 
 
 def _choose(guessed: str | None, name: str, text: str) -> str | None:
-    """A guess gives way to a name, unless the text bears the guess out."""
+    """Choose a script's language. The file's name wins over a guess, unless the text confirms the guess."""
     named = desktop.language_by_name(name)
     if guessed is None:
         return named

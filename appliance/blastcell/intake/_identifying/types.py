@@ -133,7 +133,7 @@ def is_picture(kind: str) -> bool:
 
 
 def _is_outlook_message(data: bytes) -> bool:
-    """libmagic looks only at the start of its directory, and a document may embed one."""
+    """Tell whether data is an Outlook message. libmagic sees only the start of its directory, and can be misled."""
     if not data.startswith(COMPOUND_START) or "__substg1.0_".encode("utf-16-le") not in data:
         return False
     try:
@@ -154,7 +154,7 @@ def _by_own_signs(data: bytes) -> str | None:
 
 
 def known_type(data: bytes) -> str | None:
-    """One of the types that have a name here, unless it is a program, a script or an e-mail."""
+    """Return the type of data, if it is one that this module names. Programs, scripts and e-mail are not among them."""
     if data.startswith(_ZIP_STARTS):
         return ZIP
     if own := _by_own_signs(data):
@@ -175,5 +175,5 @@ def known_type(data: bytes) -> str | None:
 
 
 def describe(data: bytes) -> str:
-    """What libmagic calls binary data that is of no known type."""
+    """Return libmagic's description of binary data that is of no known type."""
     return one_line(magic.from_buffer(data[:_SEARCHED_BYTES]).partition(",")[0], 60)

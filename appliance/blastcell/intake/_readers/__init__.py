@@ -1,1 +1,1 @@
-"""Readers: each tells what a mail or a document says and holds, without opening it as its program would."""
+"""Readers, which extract the text, links and code of a mail or a document without opening it in its program."""

@@ -20,7 +20,7 @@ def _property(name: str, value: str, parameters: icalendar.Parameters, notes: No
     elif name == "X-ALT-DESC" or (name in _SHOWN and "<a " in value):
         read_html(value, notes)
     elif name in _SHOWN:
-        notes.words(value)
+        notes.text(value)
     elif name == "ORGANIZER":
         notes.feature("organizer", value.partition(":")[2], name=str(parameters.get("CN", "")))
     elif name == "ACTION" and value.upper() == "PROCEDURE":
@@ -35,17 +35,17 @@ def _property(name: str, value: str, parameters: icalendar.Parameters, notes: No
 
 
 def read_calendar(source: Source, notes: Notes) -> None:
-    """Line by line, so that a date which the library would refuse costs nothing else."""
+    """Read a calendar entry line by line, so that a date which the library would refuse loses nothing else."""
     text = notes.within_limit(as_text(source.data))
     for line in filter(None, icalendar.parser.Contentlines.from_ical(text)):  # type: ignore[no-untyped-call]
         try:
             name, parameters, value = line.parts()
         except ValueError:  # Some programs do not fold a description of several lines.
-            notes.words(line)
+            notes.text(line)
             continue
         with notes.part(f"its {name[:30]}"):
             _property(name.upper(), value.replace("\\n", "\n"), parameters, notes)
             if name.lower() in ("http", "https"):
-                notes.words(line)
+                notes.text(line)
     if not text.rstrip().upper().endswith("END:VCALENDAR"):
         notes.unread("its end, as it is cut short")

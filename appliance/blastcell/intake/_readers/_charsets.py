@@ -6,7 +6,7 @@ from blastcell.intake._readers.notes import valid
 
 
 def decoded(data: bytes, label: str | None) -> str:
-    """Mail programs mean by a label what browsers do: gb2312 is GBK. Python knows the few that browsers do not."""
+    """Decode text as mail programs and browsers do, for whom gb2312 is GBK. Python knows the few other charsets."""
     known = webencodings.lookup(label or "utf-8")
     codec = known.codec_info.name if known and known.name != "replacement" else label
     try:

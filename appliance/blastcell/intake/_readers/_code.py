@@ -26,7 +26,7 @@ _NO_HEADER = -zlib.MAX_WBITS
 
 
 def as_text(data: bytes) -> str:
-    """A script or a page, as an editor on Windows may have saved it."""
+    """Decode a script or a page, as an editor on Windows may have saved it."""
     return undo_editing(data)[0].decode(errors="replace")
 
 
@@ -57,14 +57,17 @@ def _file_type(data: bytes) -> str | None:
 
 
 def _readable(data: bytes) -> str | None:
-    """A long name is valid base64 too, and only seldom that of text."""
+    """Return decoded bytes as text, if they are readable.
+
+    A long name is valid base64 too, but seldom decodes to text.
+    """
     text = as_text(data)
     is_mostly_ascii = 2 * len(text.encode("ascii", "ignore")) > len(text)
     return text if is_mostly_ascii and _READABLE.fullmatch(text) else None
 
 
 def encoded_in(text: str, notes: Notes) -> Iterator[tuple[str, str]]:
-    """Each text that is encoded in it, after the name of its encoding. A file that is becomes a member."""
+    """Yield each text that is encoded in another, with the name of its encoding. An encoded file becomes a member."""
     yield from (("Script Encoder", block) for block in decoded_blocks(text))
     named = re.search(r"""\.download\s*=\s*["']([^"'/\\]{1,100})["']""", text)
     for encoding, blob in _blobs(text):

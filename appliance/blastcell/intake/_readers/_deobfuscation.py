@@ -71,7 +71,7 @@ def _with_batch_variables(text: str) -> str:
 
 
 def simplified(text: str, *, is_for_a_shell: bool) -> str:
-    """The same code, with its strings joined and unescaped."""
+    """Return code with its strings joined and unescaped."""
     if is_for_a_shell:
         text = _with_batch_variables(_SHELL_ESCAPE.sub("", text))
     for _ in range(_ROUNDS):

@@ -1,4 +1,4 @@
-"""QR codes that are no picture, so that scanners miss them: a table's cells, block characters, or SVG's shapes."""
+"""Reading QR codes that are drawn with table cells, block characters or SVG shapes, so that scanners miss them."""
 
 import io
 import re
@@ -53,14 +53,14 @@ def _span(cell: LexborNode) -> int:
 
 
 def read_table(body: LexborNode, notes: Notes) -> None:
-    """`body` holds the rows."""
+    """Read a QR code that is drawn with the cells of a table's body."""
     rows = [row for row in body.iter() if row.tag == "tr"]
     if _SMALLEST <= len(rows) <= _LARGEST:
         _read_grid([[_brightness(cell) for cell in row.iter() for _ in range(_span(cell))] for row in rows], notes)
 
 
 def read_drawing(svg: str, notes: Notes) -> None:
-    """It is drawn without the files that it names: those in data: addresses become members."""
+    """Draw an SVG and read its QR codes. The files that it names are not loaded."""
     alone = re.sub(r"""(href\s*=\s*["'])(?!#)""", r"\1#", svg)
     drawn = resvg_py.svg_to_bytes(
         alone, background="white", skip_system_fonts=True, width=_SVG_SIDE, height=_SVG_SIDE, dpi=96

@@ -1,4 +1,4 @@
-"""HTML and SVG, as a browser parses them: words, links, forms, redirects, scripts and smuggled files."""
+"""Reading HTML and SVG as a browser parses them: text, links, forms, redirects, scripts and smuggled files."""
 
 import base64
 import itertools
@@ -33,34 +33,36 @@ _BARE_HOST = re.compile(
     r"([\w-]+\.)+(?!(s?html?|php|aspx?|pdf|txt|xml|png|jpe?g|gif|svg|docx?|xlsx?|gz|css|js)\b)[^\W\d_]{2,}([:?#].*)?"
 )
 _UNSEEN = re.compile("[\u00ad\u034f\u200b-\u200d\u2060\ufeff]")
-_FIRST_WORDS = 300  # characters
+_START_LENGTH = 300  # characters
 _FIRST_NODES = 200
 _MAX_NESTING = 4
 
 
 def _tag(node: LexborNode) -> str:
-    """In XML any prefix may stand for the namespace of HTML or SVG."""
+    """Return a node's tag without its prefix. In XML any prefix may stand for the namespace of HTML or SVG."""
     return (node.tag or "").rpartition(":")[2].lower()
 
 
-def _first_words(node: LexborNode) -> str:
-    """Taking all of them would cost the square of the page's length, where elements lie deep inside each other."""
+def _start_of_text(node: LexborNode) -> str:
+    """Return the start of a node's text. Taking all of it would need quadratic time in a deeply nested page."""
     text = ""
     for inner in itertools.islice(node.traverse(include_text=True), _FIRST_NODES):
         if inner.is_text_node:
             text += re.sub(r"\s+", " ", _UNSEEN.sub("", inner.text_content or ""))
-        if len(text) > _FIRST_WORDS:
+        if len(text) > _START_LENGTH:
             break
     return text.strip()
 
 
 def _asks_for(field: LexborNode) -> str:
-    said = {name: value or "" for name, value in field.attributes.items()}
-    kind = said.get("type", "").lower()
-    described = " ".join(said.get(name, "") for name in ("name", "id", "placeholder", "autocomplete", "aria-label"))
+    attributes = {name: value or "" for name, value in field.attributes.items()}
+    kind = attributes.get("type", "").lower()
+    described = " ".join(
+        attributes.get(name, "") for name in ("name", "id", "placeholder", "autocomplete", "aria-label")
+    )
     if kind in ("hidden", "submit", "button", "checkbox"):
         return ""
-    if kind == "password" or _FOR_A_PASSWORD.search(described) or "text-security" in said.get("style", ""):
+    if kind == "password" or _FOR_A_PASSWORD.search(described) or "text-security" in attributes.get("style", ""):
         return "password"
     return "card" if _FOR_A_CARD.search(described) else ""
 
@@ -70,7 +72,7 @@ class _Page:
         self._notes = notes
         self._depth = depth
         self._base = ""
-        self._words: list[str] = []
+        self._text: list[str] = []
         self._form = ""  # where the latest one sends to
 
     def _nested(self, html: str, *, is_shown: bool = True) -> None:
@@ -118,12 +120,12 @@ class _Page:
         for in_url, imported in _IN_STYLE.findall(unescaped):
             self._follow(in_url or imported, PICTURE)
 
-    def _attributes(self, node: LexborNode, tag: str, said: dict[str, str]) -> None:
+    def _attributes(self, node: LexborNode, tag: str, attributes: dict[str, str]) -> None:
         how = _HOW_BY_TAG.get(tag, PICTURE)
-        for name, value in said.items():
+        for name, value in attributes.items():
             if name in _ADDRESSES or name.endswith(":href"):
-                text = _first_words(node) if how == "link" else ""
-                self._follow(value, how, text, said.get("download", ""))
+                text = _start_of_text(node) if how == "link" else ""
+                self._follow(value, how, text, attributes.get("download", ""))
             elif name == "srcset":
                 for candidate in re.split(r",\s+|(?<=\d[wx]),", value):
                     self._follow(candidate.strip().partition(" ")[0], PICTURE)
@@ -133,7 +135,7 @@ class _Page:
                 self._nested(value)
             elif name in ("action", "formaction"):
                 self._follow(value, "form")
-            elif name in ("to", "values") and said.get("attributename", "").endswith("href"):
+            elif name in ("to", "values") and attributes.get("attributename", "").endswith("href"):
                 self._follow(value, "link")
             elif name.startswith("on") and len(name) > 4 and value:
                 self._script(name, value)
@@ -145,22 +147,22 @@ class _Page:
 
     def _element(self, node: LexborNode) -> None:
         tag = _tag(node)
-        said = {name.lower(): value or "" for name, value in node.attributes.items()}
-        self._attributes(node, tag, said)
+        attributes = {name.lower(): value or "" for name, value in node.attributes.items()}
+        self._attributes(node, tag, attributes)
         if tag in _BLOCKS:
-            self._words.append("\n")
-        if _HIDING.search(said.get("style", "")) and (hidden := _first_words(node)):
-            self._notes.feature("hidden", hidden[:_FIRST_WORDS])
-        if tag == "script" and not _DATA_SCRIPT.fullmatch(said.get("type", "")):
-            is_basic = "vb" in f"{said.get('language')} {said.get('type')}".lower()
+            self._text.append("\n")
+        if _HIDING.search(attributes.get("style", "")) and (hidden := _start_of_text(node)):
+            self._notes.feature("hidden", hidden[:_START_LENGTH])
+        if tag == "script" and not _DATA_SCRIPT.fullmatch(attributes.get("type", "")):
+            is_basic = "vb" in f"{attributes.get('language')} {attributes.get('type')}".lower()
             self._script("script", node.text(), "vbscript" if is_basic else "javascript")
         elif tag == "style":
             self._style(node.text())
-        elif tag == "meta" and said.get("http-equiv", "").strip().lower() == "refresh":
-            if target := _REFRESH.match(said.get("content", "")):
+        elif tag == "meta" and attributes.get("http-equiv", "").strip().lower() == "refresh":
+            if target := _REFRESH.match(attributes.get("content", "")):
                 self._follow(target[1], "refresh")
         elif tag == "form":
-            self._form = as_url(said.get("action", "")) or said.get("action", "")
+            self._form = as_url(attributes.get("action", "")) or attributes.get("action", "")
             self._notes.active("a form")
             self._notes.feature("form", self._form or "nowhere", asks="input", host=host_of(self._form))
         elif tag == "tbody":
@@ -181,10 +183,10 @@ class _Page:
         document = tree.root and tree.root.parent
         for node in document.traverse(include_text=True) if document else ():
             if node.prev is not None and _tag(node.prev) in _BLOCKS:
-                self._words.append("\n")
+                self._text.append("\n")
             if node.is_text_node:
                 if node.parent is None or _tag(node.parent) not in ("script", "style"):
-                    self._words.append(node.text_content or "")
+                    self._text.append(node.text_content or "")
             elif node.is_comment_node:
                 comment = node.comment_content or ""
                 if comment.startswith("[if") and "<" in comment:  # Outlook shows these.
@@ -192,13 +194,13 @@ class _Page:
             elif node.is_element_node:
                 self._element(node)
         if is_shown:
-            read_block_characters("".join(self._words), self._notes)
-            lines = (" ".join(line.split()) for line in _UNSEEN.sub("", "".join(self._words)).split("\n"))
-            self._notes.words("\n".join(filter(None, lines)))
+            read_block_characters("".join(self._text), self._notes)
+            lines = (" ".join(line.split()) for line in _UNSEEN.sub("", "".join(self._text)).split("\n"))
+            self._notes.text("\n".join(filter(None, lines)))
 
 
 def _outside_scripts(html: str, notes: Notes) -> None:
-    """A script may take what it decodes from any text or attribute of its page."""
+    """Read what is encoded outside a page's scripts, since a script may decode any text or attribute."""
     rest = re.sub(r"(?is)<script\b.*?(</script|\Z)|data:[^\"'\s)]+", " ", html)
     for encoding, text in encoded_in(rest, notes):
         if _WRITTEN_PAGE.search(text):
@@ -208,7 +210,7 @@ def _outside_scripts(html: str, notes: Notes) -> None:
 
 
 def read_html(html: str, notes: Notes) -> None:
-    """Also SVG."""
+    """Read a page of HTML or SVG."""
     html = notes.within_limit(html)
     _Page(notes, 0).read(html)
     if "a script" in notes.noted.active:

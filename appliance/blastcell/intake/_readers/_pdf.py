@@ -36,7 +36,7 @@ _ROUTINE_SCRIPT = re.compile(
 _PASSWORD_FIELD = 1 << 13
 _DRAWN = (pypdfium2.raw.FPDF_PAGEOBJ_IMAGE, pypdfium2.raw.FPDF_PAGEOBJ_PATH)
 _PATHS_OF_A_CODE = 60  # segments
-_BLOCK_LETTERS = re.compile("[\u2580-\u259f\u25a0]")
+_BLOCK_CHARACTERS = re.compile("[\u2580-\u259f\u25a0]")
 
 
 def _unlocked(source: Source, notes: Notes) -> tuple[pikepdf.Pdf, str] | None:
@@ -54,7 +54,7 @@ def _unlocked(source: Source, notes: Notes) -> tuple[pikepdf.Pdf, str] | None:
 
 
 def _dictionaries(document: pikepdf.Pdf) -> Iterator[Object]:
-    """Every one, whether or not a page leads to it."""
+    """Yield every dictionary in a PDF, whether or not a page leads to it."""
     pending: list[object] = list(reversed(document.objects))
     while pending:
         found = pending.pop()
@@ -67,7 +67,7 @@ def _dictionaries(document: pikepdf.Pdf) -> Iterator[Object]:
 
 
 def _text(value: object) -> str:
-    """Of a string, a stream, or the dictionary that names a file."""
+    """Return the text of a string, a stream, or a dictionary that names a file."""
     if isinstance(value, Stream):
         return as_text(value.read_bytes())
     if isinstance(value, Dictionary):
@@ -115,8 +115,8 @@ class _Objects:
         else:
             notes.link(target, "form" if kind == "/SubmitForm" else "link")
 
-    def _unasked(self, actions: list[object], when: str) -> None:
-        """What happens with no click."""
+    def _automatic(self, actions: list[object], when: str) -> None:
+        """Note the actions that happen without a click."""
         for action in actions:
             kind = str(action.get("/S")) if isinstance(action, Dictionary) else "/GoTo"
             if kind not in ("/GoTo", "/Named", "None"):
@@ -132,10 +132,10 @@ class _Objects:
             notes.active("a script")
             read_code(notes, "JavaScript", "javascript", _text(found["/JS"]))
         if "/OpenAction" in found:
-            self._unasked([found["/OpenAction"]], "opening")
+            self._automatic([found["/OpenAction"]], "opening")
         if isinstance(events := found.get("/AA"), Dictionary):
-            self._unasked([events.get(key) for key in ("/O", "/PO", "/PV")], "showing")
-            self._unasked([events.get(key) for key in ("/WC", "/PC", "/E", "/X")], "using")
+            self._automatic([events.get(key) for key in ("/O", "/PO", "/PV")], "showing")
+            self._automatic([events.get(key) for key in ("/WC", "/PC", "/E", "/X")], "using")
         if isinstance(files := found.get("/EF"), Dictionary):
             for _, stream in files.items():
                 self._embed(_text(found), stream)
@@ -162,27 +162,29 @@ class _Objects:
                     self._embed("", found)
 
 
-def _links_with_their_text(page: pikepdf.Page, words: pypdfium2.PdfTextPage, objects: _Objects, notes: Notes) -> None:
-    """A link that runs over the end of a line is several annotations."""
+def _links_with_their_text(
+    page: pikepdf.Page, text_page: pypdfium2.PdfTextPage, objects: _Objects, notes: Notes
+) -> None:
+    """Note a page's links with their text. A link that runs over the end of a line is several annotations."""
     annotations = page.obj.get("/Annots")
     found = []
     for annotation in annotations if isinstance(annotations, Array) else ():
         action = annotation.get("/A") if isinstance(annotation, Dictionary) else None
         if isinstance(action, Dictionary) and "/URI" in action and isinstance(annotation.get("/Rect"), Array):
             box = pikepdf.Rectangle(Array(list(annotation["/Rect"])[:4]))
-            found.append((objects.target(action), words.get_text_bounded(box.llx, box.lly, box.urx, box.ury)))
+            found.append((objects.target(action), text_page.get_text_bounded(box.llx, box.lly, box.urx, box.ury)))
     for address, pieces in itertools.groupby(found, key=lambda pair: pair[0]):
         if not address.lower().startswith("javascript:"):
             notes.link(address, "link", "".join(dict.fromkeys(text for _, text in pieces)))
 
 
 def _look_at(page: pypdfium2.PdfPage, text: str, notes: Notes, *, is_shown: bool) -> None:
-    """Drawing a page costs far more than its text, so one of nothing but words and a few lines is not drawn."""
+    """Draw a page and read its QR codes. Drawing is slow, so a page of only text and a few lines is skipped."""
     drawn = list(page.get_objects(_DRAWN))
     images = [one for one in drawn if isinstance(one, pypdfium2.PdfImage)]
     segments = sum(max(pypdfium2.raw.FPDFPath_CountSegments(one), 0) for one in drawn)
     has_annotations = pypdfium2.raw.FPDFPage_GetAnnotCount(page) > 0 and not text.strip()
-    if not (is_shown or images or segments >= _PATHS_OF_A_CODE or has_annotations or _BLOCK_LETTERS.search(text)):
+    if not (is_shown or images or segments >= _PATHS_OF_A_CODE or has_annotations or _BLOCK_CHARACTERS.search(text)):
         return
     picture = page.render(scale=min(_SCALE, _MAX_SIDE / max(page.get_size()))).to_pil()
     has_a_code = read_codes(picture, notes)
@@ -203,10 +205,10 @@ def _read_pages(source: Source, password: str, document: pikepdf.Pdf, objects: _
     for number in range(min(len(shown), len(document.pages), most)):
         with notes.part(f"page {number + 1}"):
             page = shown[number]
-            words = page.get_textpage()
-            text = words.get_text_range().replace("\r\n", "\n")
-            _links_with_their_text(document.pages[number], words, objects, notes)
-            notes.words(text)
+            text_page = page.get_textpage()
+            text = text_page.get_text_range().replace("\r\n", "\n")
+            _links_with_their_text(document.pages[number], text_page, objects, notes)
+            notes.text(text)
             _look_at(page, text, notes, is_shown=number < _PAGES_SHOWN)
             page.close()
     if len(shown) > most:

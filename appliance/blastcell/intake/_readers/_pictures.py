@@ -1,4 +1,4 @@
-"""Pictures, for the QR codes in them."""
+"""Reading the QR codes in pictures."""
 
 import contextlib
 import io
@@ -23,7 +23,7 @@ _MAX_CARVED = 500
 
 
 def _on_paper(picture: Image.Image) -> list[Image.Image]:
-    """What is transparent shows the page, and that is white or, in a dark theme, black."""
+    """Return a picture in grey. A transparent one is put on both white and black, as a page may be either."""
     if not picture.has_transparency_data:
         return [picture.convert("L")]
     layer = picture.convert("RGBA")
@@ -32,7 +32,7 @@ def _on_paper(picture: Image.Image) -> list[Image.Image]:
 
 
 def read_codes(picture: Image.Image, notes: Notes) -> bool:
-    """Whether it has any."""
+    """Note a picture's QR codes, and tell whether it has any."""
     if min(picture.size) < _SMALLEST_CODE:
         return False
     for view in _on_paper(picture):
@@ -53,7 +53,7 @@ def read_codes(picture: Image.Image, notes: Notes) -> bool:
 
 
 def keep_preview(picture: Image.Image, notes: Notes) -> None:
-    """Encoded afresh, so that none of the sample's own bytes reach a browser."""
+    """Keep a preview of a picture. It is encoded again, so that none of the sample's own bytes reach a browser."""
     preview = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     preview.thumbnail(_PREVIEW)
     preview.info.clear()
@@ -74,7 +74,7 @@ def read_picture(source: Source, notes: Notes) -> None:
 
 
 def read_pictures_in(stream: bytes, notes: Notes) -> None:
-    """Those that an older document keeps among other data. What only begins like one is passed over."""
+    """Read the pictures that an older document keeps among other data. Data that only begins like one is skipped."""
     file = io.BytesIO(stream)
     for start in itertools.islice(_STARTS.finditer(stream), _MAX_CARVED):
         file.seek(start.start())

@@ -15,7 +15,7 @@ _PLAIN = (
     "7f2e4c5d7e6c6f797443267625242b28234134092a443f773b55696163506751494f46687c36706e7a2f5f4b5a2c57",
 )
 _ALPHABETS = [dict(zip(_ENCODED, bytes.fromhex(plain).decode(), strict=True)) for plain in _PLAIN]
-_TURNS = "0120121221210212021200122102122100212120200120210212001220012021"
+_ALPHABET_ORDER = "0120121221210212021200122102122100212120200120210212001220012021"
 
 
 def _decoded(block: str) -> Iterator[str]:
@@ -24,7 +24,7 @@ def _decoded(block: str) -> Iterator[str]:
         if len(token) == 2:
             yield _ESCAPES.get(token[1], token)
         else:
-            yield _ALPHABETS[int(_TURNS[position % len(_TURNS)])].get(token, token)
+            yield _ALPHABETS[int(_ALPHABET_ORDER[position % len(_ALPHABET_ORDER)])].get(token, token)
         position += token.isascii()
 
 

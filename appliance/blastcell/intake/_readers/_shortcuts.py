@@ -17,12 +17,12 @@ _POINTS = "a target that it would open"
 
 
 def _target(shortcut: LnkParse3.lnk_file) -> str:
-    """Windows finds a target in any of five places."""
+    """Return a shortcut's target, which Windows may find in any of five fields."""
     facts = shortcut.get_json()
-    place = facts.get("link_info", {})
-    share = place.get("location_info", {}).get("net_name")
-    suffix = place.get("common_path_suffix") or ""
-    local = place.get("local_base_path_unicode") or place.get("local_base_path")
+    location = facts.get("link_info", {})
+    share = location.get("location_info", {}).get("net_name")
+    suffix = location.get("common_path_suffix") or ""
+    local = location.get("local_base_path_unicode") or location.get("local_base_path")
     variables = facts.get("extra", {}).get("ENVIRONMENTAL_VARIABLES_LOCATION_BLOCK", {})
     items = (item for item in facts.get("target", {}).get("items", ()) if item)
     steps = (
@@ -63,7 +63,7 @@ def read_windows_shortcut(source: Source, notes: Notes) -> None:
 
 
 def read_pointer(source: Source, notes: Notes) -> None:
-    """Any that is text."""
+    """Read a shortcut that is a text file."""
     notes.active(_POINTS)
     text = notes.within_limit(as_text(source.data))
     for written, value in _SETTING.findall(text):

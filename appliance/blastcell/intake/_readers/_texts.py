@@ -1,4 +1,4 @@
-"""Files that are text throughout: plain words, scripts, pages and other XML."""
+"""Reading files that are text throughout: plain text, scripts, pages and other XML."""
 
 import re
 
@@ -31,7 +31,7 @@ def read_script(language: str, source: Source, notes: Notes) -> None:
 
 
 def _read_other_xml(text: str, source: Source, notes: Notes) -> None:
-    """It may be a workbook, a console file, a build file or mere data. What its program would do is not known."""
+    """Read XML that is no page. It may be a workbook, a build file or mere data, so its effect is unknown."""
     is_for_the_script_host = re.search(r"(?i)<(job|scriptlet)\b", text) and "<script" in text.lower()
     if not is_for_the_script_host:
         notes.unread("its XML, which is of no kind that can be judged")

@@ -1,4 +1,4 @@
-"""Where a link really leads, as far as its own text tells: past gateways' rewriting, and through redirects."""
+"""Finding where a link leads from its URL alone: past the rewriting of mail gateways, and through redirects."""
 
 import base64
 import contextlib
@@ -37,7 +37,7 @@ _MAX_TARGETS = 8
 
 
 class Destination(NamedTuple):
-    """`via` lists what wrapped it, from the outside in."""
+    """A URL that a link leads to. `via` lists the URLs that wrapped it, from the outside in."""
 
     url: str
     via: tuple[str, ...]
@@ -50,7 +50,7 @@ def _from_base64(text: str) -> str:
 
 
 def _proofpoint_3(escaped: str, spared: str) -> str:
-    """Each * stands for the next spared character, and ** with a letter for a run of bytes."""
+    """Decode a Proofpoint v3 URL. Each * stands for the next character of `spared`, and ** for a run of bytes."""
     left = bytearray(_from_base64(spared).encode())
 
     def restore(mark: re.Match[str]) -> str:
@@ -63,7 +63,7 @@ def _proofpoint_3(escaped: str, spared: str) -> str:
 
 
 def _by_own_format(rest: str, host: str) -> str | None:
-    """The target of a gateway that has an encoding of its own."""
+    """Return the target of a gateway that has an encoding of its own."""
     if found := re.match(r"/v3/__(.+?)__;([\w-]*)", rest):
         return _proofpoint_3(found[1], found[2])
     if found := re.match(r"/v2/url\?(?:.*?&)?u=(\w+-3A[^&]+)", rest):
@@ -78,7 +78,7 @@ def _by_own_format(rest: str, host: str) -> str | None:
 
 
 def _carried(rest: str) -> Iterator[str]:
-    """Addresses in a parameter, a fragment or the path: plain, escaped, or in base64."""
+    """Yield the URLs in a parameter, a fragment or the path, whether plain, escaped, or in base64."""
     path, *parameters = re.split(r"[?&#]", rest)
     if found := re.search(r"/(https?:/)/?(.+)", path, re.IGNORECASE):
         yield f"{found[1]}/{found[2]}{rest[len(path) :]}"
@@ -99,7 +99,7 @@ def _targets(url: str, rest: str, host: str) -> list[str]:
 
 
 def destinations(url: str, via: tuple[str, ...] = ()) -> Iterator[Destination]:
-    """A known gateway is no destination. Any other link is one, whatever it seems to pass on to: it may not."""
+    """Yield where a URL may lead. A known gateway is skipped, but any other redirect counts, as it may not pass on."""
     after_host = _AFTER_HOST.match(url)
     rest = after_host[1] if after_host else ""
     host = host_of(url)

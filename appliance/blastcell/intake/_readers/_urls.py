@@ -11,7 +11,7 @@ _LABEL = r"[^\W_][\w-]{0,62}"
 _STOPS = r"\s<>\"\x00-\x1f\x7f\ufffd\u3001\u3002\uff0c\uff08\uff09\u300c\u300d\u201c\u201d\xab\xbb"
 _WITH_SCHEME = r"(?:https?|hxxps?|ftp|(?<![\w+.-])[a-z][a-z0-9+-]{1,20}):(?://|(?<=http:)\\\\|(?<=https:)\\\\)"
 _HANDLER = r"\b(?:ms-[a-z-]{3,20}|search-ms):(?=[a-z/])"
-_IN_WORDS = re.compile(
+_IN_PROSE = re.compile(
     rf"(?:{_WITH_SCHEME}|{_HANDLER}|(?<![\w@./-])www\.(?={_LABEL}\.\w)|(?<![\w\\])\\\\(?=\w[\w.@-]*\\))[^{_STOPS}]+"
     rf"|(?<![\w@./\\:-])(?:[a-z0-9][a-z0-9-]{{0,62}}\.){{1,8}}(?:com|net|org|io|co|ly|me|info|app|xyz|top|ru|cn|de|uk"
     rf"|example|test)/[^{_STOPS}]+",
@@ -39,7 +39,7 @@ _PUNCTUATION = ".,;:!?'*\u2019\u2026"
 
 
 def _trimmed(address: str) -> str:
-    """Without the sentence's own punctuation. A bracket that the address opened is part of it."""
+    """Trim a sentence's punctuation from a URL. A bracket that the URL opened is part of it."""
     spare = {closing: address.count(closing) - address.count(opening) for closing, opening in _PAIRS.items()}
     end = len(address)
     while end and (address[end - 1] in _PUNCTUATION or spare.get(address[end - 1], 0) > 0):
@@ -50,8 +50,8 @@ def _trimmed(address: str) -> str:
 
 
 def addresses_in(text: str) -> Iterator[str]:
-    """Those that a mail program would make links of, and those that someone has defanged."""
-    for match in _IN_WORDS.finditer(text):
+    """Yield the addresses in a text that a mail program would make links of, and those that are defanged."""
+    for match in _IN_PROSE.finditer(text):
         address = refang(match[0]) if "[.]" in match[0] or match[0][:4].lower() == "hxxp" else match[0]
         for piece in re.split(r"\]\((?=https?://)", address):  # Markdown puts two in one word.
             yield _trimmed(piece)
@@ -64,12 +64,12 @@ def addresses_in_code(text: str) -> Iterator[str]:
 
 
 def tidied(written: str) -> str:
-    """A browser drops tabs and line ends anywhere in an address, and controls and spaces around it."""
+    """Drop what a browser drops from an address: tabs and line ends anywhere, and controls and spaces around it."""
     return re.sub(r"[\t\r\n]", "", written).strip("".join(map(chr, range(33))) + "\xa0\ufeff")
 
 
 def as_url(written: str) -> str | None:
-    """With a scheme. None for what leads to no other machine or program."""
+    """Return an address as a URL with a scheme, or None if it leads to no other machine or program."""
     address = tidied(written)
     if share := _SHARE.match(address):
         return f"file://{share[1]}{share[2]}".replace("\\", "/")
@@ -82,7 +82,7 @@ def as_url(written: str) -> str | None:
 
 
 def host_of(url: str) -> str:
-    """The host that a browser would contact: in lower case, in punycode, and a number as a usual address."""
+    """Return the host that a browser would contact: in lower case, in punycode, and with a number as an address."""
     try:
         return ada_url.URL(url).hostname.strip("[]").rstrip(".").lower()[:253]
     except ValueError:
@@ -90,7 +90,7 @@ def host_of(url: str) -> str:
 
 
 def against(base: str, relative: str) -> str:
-    """Where an address leads in a page that has this base."""
+    """Resolve a relative address against a page's base."""
     try:
         return ada_url.join_url(base, relative)
     except ValueError:

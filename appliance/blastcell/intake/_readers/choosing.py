@@ -1,4 +1,4 @@
-"""Which reader has which type, and running one so that its failure costs no other file its reading."""
+"""Choosing the reader for each type, and running it so that its failure does not affect other files."""
 
 import signal
 from collections.abc import Callable
@@ -47,11 +47,11 @@ READERS: dict[str, Reader] = {
 
 
 class _TooSlow(BaseException):
-    """No Exception, which a reader would take for a fault of one part."""
+    """A reader ran out of time. This is no Exception, because a reader would take that for a fault in one part."""
 
 
 def read(kind: str, source: Source, notes: Notes) -> None:
-    """Whatever the file is, this returns, and the notes say what was not read."""
+    """Read a file. This returns whatever the file holds, and the notes say what was not read."""
     try:
         with notes.part("the rest of it"):
             READERS[kind](source, notes)
@@ -76,8 +76,8 @@ def _read_in_time(kind: str, source: Source, limits: Limits, room: int, seconds:
     return notes.noted
 
 
-def read_apart(kind: str, source: Source, limits: Limits, room: int, seconds: float) -> Noted:
-    """In a process of its own, since native parsers can crash or hang. `room` is how many bytes it may unpack."""
+def read_in_child(kind: str, source: Source, limits: Limits, room: int, seconds: float) -> Noted:
+    """Read a file in a process of its own, since native parsers can crash or hang. It may unpack `room` bytes."""
     try:
         return call_in_child(partial(_read_in_time, kind, source, limits, room, seconds), Noted)
     except ApplianceError:

@@ -59,11 +59,11 @@ class Noted(Struct):
 
 
 class LimitError(Exception):
-    """Its text is a sentence that names the limit."""
+    """A reader reached a limit. The message is a sentence that names the limit."""
 
 
 def valid(text: str) -> str:
-    """Without lone surrogates, which cannot be stored."""
+    """Replace lone surrogates, which cannot be stored."""
     return text.encode(errors="replace").decode()
 
 
@@ -73,7 +73,7 @@ def _once(found: list[str], what: str) -> None:
 
 
 class Notes:
-    """Takes a reader's notes, within the limits. `room` is how many bytes may still be unpacked."""
+    """A reader's notes, which are kept within the limits. `room` is how many bytes may still be unpacked."""
 
     def __init__(self, limits: Limits, room: int) -> None:
         self.limits = limits
@@ -90,7 +90,7 @@ class Notes:
 
     @contextlib.contextmanager
     def part(self, what: str) -> Iterator[None]:
-        """A part that cannot be parsed is noted as unread, and the rest goes on."""
+        """Guard the reading of one part. If it cannot be parsed, it is noted as unread, and the rest goes on."""
         try:
             yield
         except ExpansionError:
@@ -116,7 +116,7 @@ class Notes:
             _once(self.noted.unread, one_line(what, 200))
 
     def active(self, what: str) -> None:
-        """Something that would run or act if the file were opened. Reading alone cannot clear it."""
+        """Note something that would run or act if the file were opened. Reading alone cannot make such a file clean."""
         _once(self.noted.active, what)
 
     def feature(self, kind: str, subject: str, /, **details: str) -> None:
@@ -127,7 +127,7 @@ class Notes:
             self.noted.features.append(Feature(kind, valid(shorten(subject, _MAX_SUBJECT)), short))
 
     def link(self, written: str, how: str, text: str = "") -> None:
-        """An address as it is written. One that leads nowhere, such as a place in the same page, is left out."""
+        """Note a link as it is written. One that leads nowhere, such as an anchor in the same page, is left out."""
         shown = valid(shorten(" ".join(text.split()), _MAX_LINK_TEXT))
         url = as_url(valid(written))
         if url is None or not self._is_new(url, how, shown):
@@ -139,23 +139,23 @@ class Notes:
             self.noted.links.append(Link(shorten(found.url, _MAX_URL), host_of(found.url), how, shown, via))
 
     def within_limit(self, text: str) -> str:
-        """As much of it as may still be read."""
+        """Return as much of a text as the limit still allows."""
         taken = text[: self._text_left]
         self._text_left -= len(taken)
         if len(taken) < len(text):
             self.limit(f"It has more than {self.limits.document_text_mib} MiB of text (limits.document_text_mib).")
         return valid(taken)
 
-    def words(self, text: str) -> None:
-        """What a person would read. Addresses in it are links."""
+    def text(self, text: str) -> None:
+        """Note text that a person would read, and the addresses in it as links."""
         text = self.within_limit(text).strip()
-        if text and self._is_new("words", text):
+        if text and self._is_new("text", text):
             self.noted.texts.append(text)
             for address in addresses_in(text):
                 self.link(address, "text")
 
     def code(self, name: str, language: str, text: str, layer: int = 0) -> bool:
-        """False if it is known already, or if there is too much."""
+        """Note a piece of code. Return False if it is known already, or if there is too much."""
         if not text.strip() or not self._is_new("code", text):
             return False
         kept = text[: min(_MAX_CODE, self._code_left)]
@@ -168,17 +168,17 @@ class Notes:
         return not is_full
 
     def embed(self, name: str, content: bytes, *, is_remainder: bool = False) -> None:
-        """A file inside it, which becomes a member."""
+        """Note an embedded file, which becomes a member."""
         self.spend(len(content))
         if len(self.noted.embedded) <= self.limits.archive_members:  # The one too many stops the unpacking.
             self.noted.embedded.append(Embedded(valid(name), content, is_remainder))
 
     def remainder(self, data: bytes, start: int, end: int) -> None:
-        """Data that lies outside the format. Zeros and blank space are padding."""
+        """Note data that lies outside the format, unless it is only zeros and blank space."""
         if data[start:end].strip(b"\0\r\n\t \x1a"):
             self.embed(f"(bytes {start} to {end})", data[start:end], is_remainder=True)
 
     def to_scan(self, content: bytes) -> None:
-        """What was compressed or encoded, and is no member. Content rules see it."""
+        """Note content that was compressed or encoded and is no member, so that content rules see it."""
         self.spend(len(content))
         self.noted.decoded.append(content)

@@ -44,9 +44,9 @@ class Proofs(Struct, frozen=True):
 
 
 MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Whole, Judged)}
-LABELS = {
+_LABELS = {
     "read": ("Fully read", "Not fully read"),
-    "ran": ("Its code ran", "Not all of its code ran"),
+    "ran": ("Its code ran", "Did not run in full"),
     "ended": ("Finished", "Did not finish"),
     "whole": ("Recording complete", "Recording incomplete"),
     "judged": ("All rules applied", "Not all rules applied"),
@@ -60,6 +60,12 @@ FAILURES = {
 }
 
 AnyProof = TypeVar("AnyProof", bound=Proof)
+
+
+def proof_label(name: str, *, holds: bool) -> str:
+    """Return the few words with which a report says that a proof holds, or that it does not."""
+    if_it_holds, if_it_fails = _LABELS[name]
+    return if_it_holds if holds else if_it_fails
 
 
 def jointly(*parts: AnyProof | None) -> AnyProof | None:

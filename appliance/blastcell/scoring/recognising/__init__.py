@@ -1,1 +1,1 @@
-"""Saying what a sample is: its capabilities, by capa, and its configuration, by MACO extractors."""
+"""Recognising a sample: its capabilities by capa, and its configuration by MACO extractors."""

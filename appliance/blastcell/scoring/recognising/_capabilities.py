@@ -1,4 +1,4 @@
-"""What a program can do, by capa's rules."""
+"""Finding what a program can do, with capa's rules."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ _MAX_LISTED = 1000
 
 
 def _usable(files: Sequence[RuleFile]) -> list[Rule]:
-    """capa refuses a whole set over two rules of one name, or over one that needs a rule which is not there."""
+    """Drop duplicate rules and those that need a missing rule, since capa would refuse the whole set for either."""
     rules = {rule.name: rule for rule in (Rule.from_yaml(file.text) for file in files)}
     while True:
         namespaces = capa.rules.index_rules_by_namespace(list(rules.values()))
@@ -34,7 +34,7 @@ def _needs_the_code(rules: RuleSet) -> bool:
 
 
 def capabilities(program: Path, files: Sequence[RuleFile], most_bytes: int) -> tuple[list[str], list[Gap]]:
-    """The names of the rules that match. Only a program of up to `most_bytes` is disassembled, as that is slow."""
+    """Return the names of the rules that match. Disassembly is slow, so only programs up to `most_bytes` get it."""
     rules = RuleSet(_usable(files))
     form = get_auto_format(program)
     found_gaps = []

@@ -19,13 +19,13 @@ _MAX_CONFIG_BYTES = 256 << 10
 
 
 def use_our_yara() -> None:
-    """MACO imitates yara-python with YARA-X, whose runtime reserves more address space than a child may have."""
+    """Make MACO use yara-python. Its own YARA-X reserves more address space than a confined child may have."""
     sys.modules["maco.yara"] = maco.yara = yara
     importlib.import_module("maco.extractor")
 
 
 def lay_out(files: Sequence[RuleFile], folder: Path) -> None:
-    """So that an extractor can import its set's other modules, relatively or from the set's top."""
+    """Write the extractors to a folder, so that each can import the other modules of its set."""
     for file in files:
         path = folder / _package(file.set) / file.path
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,14 +39,14 @@ def _package(rule_set: str) -> str:
 
 
 def _as_text(value: object) -> str:
-    """An embedded file is told by its size. The sample has it."""
+    """Convert a configuration's value to text. An embedded file is shown only by its size."""
     return f"({len(value):,} bytes)" if isinstance(value, bytes) else str(value)
 
 
 def extract(label: str, rule_id: str, content: bytes) -> Iterator[Family]:
-    """`label` is the set, the path and the class. Raises whatever the extractor does."""
-    rule_set, _, place = label.partition("/")
-    path, _, name = place.rpartition("#")
+    """Run the extractor whose `label` gives its set, path and class. Whatever it raises is passed on."""
+    rule_set, _, location = label.partition("/")
+    path, _, name = location.rpartition("#")
     module = importlib.import_module(f"{_package(rule_set)}.{path[: -len('.py')].replace('/', '.')}")
     extractor = getattr(module, name)()
     matches = extractor.yara_compiled.match(data=content)

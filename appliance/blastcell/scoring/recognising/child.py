@@ -63,7 +63,7 @@ def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> Recogn
 
 
 def warm_up() -> None:
-    """Run once, before any child is forked."""
+    """Prepare MACO once, before any child is forked."""
     use_our_yara()
 
 

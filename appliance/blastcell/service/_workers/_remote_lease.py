@@ -88,7 +88,7 @@ def _answer_scan(link: Link, scan: Scan, context: RunContext) -> None:
         raise LinkError("It asked for too much to be scanned at once.")
     pieces = [link.read(size) for size in scan.sizes]
     try:
-        scanned = Scanned(context.sift(pieces))
+        scanned = Scanned(context.scan_pieces(pieces))
     except ApplianceError:
         scanned = Scanned(None)
     link.send(scanned)

@@ -160,9 +160,9 @@ class WorkerRole:
     def _context_for(self, order: Order, link: Link) -> RunContext:
         """Build a job's context. The main host decides how a sample is opened, and this host how much is stored."""
         guest = replace(self._settings.guest, profile=order.default_profile, desktop=order.opens_documents)
-        sift = partial(_scan_at_the_main_host, link)
+        scan_pieces = partial(_scan_at_the_main_host, link)
         settings = replace(self._settings, guest=guest)
-        return RunContext(self._home, settings, self._runtime.jails, self._folders, sift, order.desktops)
+        return RunContext(self._home, settings, self._runtime.jails, self._folders, scan_pieces, order.desktops)
 
     def _run(self, link: Link, withdrawn: threading.Event) -> None:
         order = link.receive(Order)

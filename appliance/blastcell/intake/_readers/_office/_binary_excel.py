@@ -36,13 +36,13 @@ def _records(stream: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _string(data: bytes, length: int) -> str:
-    """Its first byte says whether its characters are wide."""
+    """Decode a string, whose first byte says whether its characters are wide."""
     is_wide = data[:1] == b"\1"
     return data[1 : 1 + length * (1 + is_wide)].decode("utf-16-le" if is_wide else "latin-1", "replace")
 
 
 def _read_other_book(record: bytes, notes: Notes) -> None:
-    """Another workbook has sheets. With none, it is a program and its topic."""
+    """Read a reference to another workbook. One with no sheets is a DDE link to a program."""
     sheets, length = struct.unpack_from("<HH", record)
     target = _string(record[4:], length)
     if not sheets and "\3" in target:
@@ -82,7 +82,7 @@ def _read_record(kind: int, record: bytes, notes: Notes) -> None:
 def _read_cells(stream: bytes, notes: Notes) -> None:
     for sheet in xlrd.open_workbook(file_contents=stream, logfile=io.StringIO(), ragged_rows=True).sheets():
         rows = (sheet.row_values(number) for number in range(sheet.nrows))
-        notes.words("\n".join(value for row in rows for value in row if value and isinstance(value, str)))
+        notes.text("\n".join(value for row in rows for value in row if value and isinstance(value, str)))
         for link in sheet.hyperlink_list:
             is_filled = link.frowx < sheet.nrows and link.fcolx < sheet.row_len(link.frowx)
             shown = str(sheet.cell_value(link.frowx, link.fcolx)) if is_filled else ""

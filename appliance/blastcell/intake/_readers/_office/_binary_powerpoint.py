@@ -23,7 +23,7 @@ _IS_COMPRESSED = 1
 
 
 def _atoms(stream: bytes) -> Iterator[tuple[int, int, bytes]]:
-    """A container's records follow its header, so one pass meets them all."""
+    """Yield the atom records. A container's records follow its header, so one pass finds them all."""
     at = 0
     while at + _HEADER.size <= len(stream):
         version, kind, length = _HEADER.unpack_from(stream, at)
@@ -36,11 +36,11 @@ def _atoms(stream: bytes) -> Iterator[tuple[int, int, bytes]]:
 
 
 def read_presentation(stream: bytes, notes: Notes) -> None:
-    words = []
+    texts = []
     starts_a_program = False
     for kind, instance, content in _atoms(stream):
         if kind in (_WIDE_TEXT, _NARROW_TEXT):
-            words.append(content.decode("utf-16-le" if kind == _WIDE_TEXT else "latin-1", "replace"))
+            texts.append(content.decode("utf-16-le" if kind == _WIDE_TEXT else "latin-1", "replace"))
         elif kind == _STRING and instance in (_LINK_TARGET, _PROGRAM):
             text = content.decode("utf-16-le", "replace")
             notes.link(text, "link")
@@ -56,4 +56,4 @@ def read_presentation(stream: bytes, notes: Notes) -> None:
             if instance == _IS_COMPRESSED:
                 content = zlib.decompressobj().decompress(content[4:], notes.room + 1)
             notes.embed(f"object-{len(notes.noted.embedded) + 1}", content)
-    notes.words("\n".join(words).replace("\r", "\n").replace("\x0b", "\n"))
+    notes.text("\n".join(texts).replace("\r", "\n").replace("\x0b", "\n"))

@@ -10,7 +10,7 @@ from blastcell.intake._readers.notes import Notes
 
 _WORD_97 = 0xC0
 _USES_SECOND_TABLE = 0x0200
-_PLACES_START = 154  # of the pairs that give an offset and a length in the table stream
+_OFFSETS_START = 154  # of the pairs that give an offset and a length in the table stream
 _ASSOCIATED_STRINGS = 32
 _PIECES = 33
 _TEMPLATE = 1  # among the associated strings
@@ -18,12 +18,12 @@ _IS_NARROW = 1 << 30
 
 
 def _part_of_table(document: bytes, table: bytes, number: int) -> bytes:
-    start, length = struct.unpack_from("<II", document, _PLACES_START + 8 * number)
+    start, length = struct.unpack_from("<II", document, _OFFSETS_START + 8 * number)
     return table[start : start + length]
 
 
 def _pieces(document: bytes, listing: bytes) -> Iterator[str]:
-    """The text is stored in pieces, in any order, each in one of two encodings."""
+    """Yield the text, which is stored in pieces, in any order, each in one of two encodings."""
     at = 0
     while listing[at] == 1:  # formatting, which comes first
         at += 3 + struct.unpack_from("<H", listing, at + 1)[0]
@@ -58,14 +58,14 @@ def read_word_document(document: bytes, tables: list[bytes], notes: Notes) -> No
     note_remote(notes, "template", _template(_part_of_table(document, table, _ASSOCIATED_STRINGS)))
     fields = Fields(notes)
     marks = {"\x13": fields.begin, "\x14": fields.separate, "\x15": fields.end}
-    words = []
+    texts = []
     for piece in _pieces(document, _part_of_table(document, table, _PIECES)):
         notes.spend(len(piece))
         for token in re.split("([\x13-\x15])", piece):
             if token in marks:
                 marks[token]()
             elif fields.add(token.replace("\x01", "")):
-                words.append(token)
+                texts.append(token)
     fields.end_all()
-    notes.words(re.sub(r"[\0-\x08\x0a-\x1f]+", "\n", "".join(words)))
+    notes.text(re.sub(r"[\0-\x08\x0a-\x1f]+", "\n", "".join(texts)))
     note_addresses(table, notes, "link")  # A shape keeps its link there.

@@ -15,7 +15,7 @@ _LITERAL_LINK = re.compile(r'HYPERLINK\s*\(\s*"([^"]*)"\s*(?:[,;]\s*"([^"]*)"\s*
 
 
 def note_remote(notes: Notes, role: str, target: str) -> None:
-    """Something that is loaded from elsewhere when the document is opened. A file on the author's own disk is not."""
+    """Note something that a document loads from another host when it is opened. A local file is left out."""
     if url := as_url(target):
         notes.active(f"a remote {role}")
         notes.feature("remote", url, role=role, host=host_of(url))
@@ -29,14 +29,14 @@ def note_dde(notes: Notes, command: str) -> None:
 
 
 def quoted_by(instruction: str) -> str | None:
-    """QUOTE gives characters by their numbers, which hides them from a search."""
+    """Decode a QUOTE field, which gives characters by their numbers to hide them from a search."""
     if numbers := re.fullmatch(r"(?i)\s*QUOTE((?:\s+\d{1,5})+)\s*", instruction):
         return "".join(chr(int(number)) for number in numbers[1].split())
     return None
 
 
 def read_field(instruction: str, shown: str, notes: Notes) -> None:
-    """`shown` is its result, as the reader sees it."""
+    """Read a Word field. `shown` is its result, as a person sees it."""
     named = re.match(r"\s*([A-Za-z]+)(.*)", instruction, re.DOTALL)
     if named is None:
         return
@@ -59,7 +59,10 @@ def read_field(instruction: str, shown: str, notes: Notes) -> None:
 
 
 class Fields:
-    """Follows fields as they open and close. One may lie inside another, and give part of its instruction."""
+    """A tracker of fields as they open and close.
+
+    One field may lie inside another, and give part of its instruction.
+    """
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
@@ -73,7 +76,7 @@ class Fields:
             self._open[-1].append([])
 
     def add(self, text: str) -> bool:
-        """Whether the reader sees it."""
+        """Add text to the open field, and tell whether a person sees that text."""
         if self._open:
             self._open[-1][-1].append(text)
         return not self._open or len(self._open[-1]) > 1

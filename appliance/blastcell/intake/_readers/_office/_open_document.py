@@ -56,4 +56,4 @@ def read_parts(trees: Mapping[str, Element], notes: Notes) -> None:
             for element in root.iter("{*}*"):
                 _read_element(element, notes)
             paragraphs = ("".join(one.itertext()) for one in root.iter("{*}p", "{*}h"))
-            notes.words("\n".join(filter(None, paragraphs)))
+            notes.text("\n".join(filter(None, paragraphs)))

@@ -45,7 +45,7 @@ def note_macro_sheet(name: str, formulas: Iterable[str], notes: Notes) -> None:
 
 
 def _link_texts(root: Element | None) -> dict[str, str]:
-    """What a reader sees of each link in a part, by the id of its relationship."""
+    """Map the id of each link's relationship to the text that a person sees."""
     texts = {}
     for link in () if root is None else root.iter("{*}hyperlink", "{*}hlinkClick"):
         run = link.getparent().getparent() if local_name(link) == "hlinkClick" else link
@@ -54,7 +54,7 @@ def _link_texts(root: Element | None) -> dict[str, str]:
 
 
 def _starts_a_program(root: Element | None) -> set[str]:
-    """The relationships of those shapes on a slide that do."""
+    """Find the relationships of the shapes on a slide that start a program."""
     shapes = () if root is None else root.iter("{*}hlinkClick", "{*}hlinkHover", "{*}hlinkMouseOver")
     return {attribute(one, "id") for one in shapes if attribute(one, "action").startswith("ppaction://program")}
 
@@ -102,10 +102,10 @@ def _read_relationships(name: str, trees: Mapping[str, Element], notes: Notes) -
             notes.active("an object that is linked to a file")
 
 
-def _read_words(root: Element, notes: Notes) -> None:
+def _read_text(root: Element, notes: Notes) -> None:
     fields = Fields(notes)
     steps = {"begin": fields.begin, "separate": fields.separate, "end": fields.end}
-    words = []
+    texts = []
     for element in root.iter(*_OF_TEXT):
         name = local_name(element)
         if name == "fldChar":
@@ -113,11 +113,11 @@ def _read_words(root: Element, notes: Notes) -> None:
         elif name in ("t", "instrText", "Text"):
             text = "".join(element.itertext())
             if fields.add(text) and name != "instrText":
-                words.append(text)
+                texts.append(text)
         else:
-            words.append(" " if name == "tab" else "\n")
+            texts.append(" " if name == "tab" else "\n")
     fields.end_all()
-    notes.words(re.sub(r"\n\s*\n", "\n", "".join(words)))
+    notes.text(re.sub(r"\n\s*\n", "\n", "".join(texts)))
     for field in root.iter("{*}fldSimple"):
         read_field(attribute(field, "instr"), _shown(field), notes)
 
@@ -158,7 +158,7 @@ def _read_objects(root: Element, notes: Notes) -> None:
 
 
 def read_content(name: str, root: Element, notes: Notes) -> None:
-    _read_words(root, notes)
+    _read_text(root, notes)
     _read_workbook_part(name, root, notes)
     _read_objects(root, notes)
 

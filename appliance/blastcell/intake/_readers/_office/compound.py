@@ -27,7 +27,7 @@ _CONTROLS = ("ctls", "\x03ocxname", "\x03ocxdata", "ocxdata")
 
 
 def read_what_follows(data: bytes, notes: Notes) -> None:
-    """Data past the last sector that is in use."""
+    """Read any data after the last sector that is in use."""
     file = olefile.OleFileIO(io.BytesIO(data))
     used = [number for number, following in enumerate(file.fat) if following != olefile.FREESECT]
     end = (max(used, default=0) + 2) * file.sectorsize
@@ -68,7 +68,7 @@ def _unlocked(source: Source, notes: Notes) -> bytes | None:
 
 
 def read_package(data: bytes, notes: Notes, *, has_length: bool) -> None:
-    """A file of any kind, wrapped as an object."""
+    """Read a Package object, which wraps a file of any kind."""
     package = oleobj.OleNativeStream(data, package=not has_length)
     name = re.split(r"[/\\]", package.filename or package.src_path or "")[-1] or "package"
     notes.feature("object", "Package", name=name)
@@ -96,12 +96,12 @@ class _Streams:
             self._notes.embed(f"object-{len(self._notes.noted.embedded) + 1}", content[4:])
 
     def _link(self, content: bytes) -> None:
-        """The stream that every object has. A linked one names its source there."""
+        """Read the stream that every object has, where a linked object names its source."""
         for target in wide_strings(content):
             note_remote(self._notes, "object", re.sub(r"^.(?=https?:|script:|\\\\)", "", target))
 
     def _main(self, name: str, content: bytes, folder: list[str]) -> bool:
-        """Whether it is the stream that makes its folder a document or an object."""
+        """Read a stream if it makes its folder a document or an object, and tell whether it does."""
         notes = self._notes
         if name == "worddocument":
             read_word_document(content, [self._content([*folder, table]) for table in ("0Table", "1Table")], notes)
@@ -169,7 +169,7 @@ def _read_streams(data: bytes, notes: Notes) -> None:
 
 
 def read_office(source: Source, notes: Notes) -> None:
-    """Any Office document, whether it is zipped, compound or locked."""
+    """Read any Office document, whether it is zipped, compound or locked."""
     data: bytes | None = source.data
     if source.data.startswith(COMPOUND_START):
         with notes.part("its table of sectors"):

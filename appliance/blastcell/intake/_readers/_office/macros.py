@@ -20,7 +20,7 @@ def note_macro(notes: Notes, name: str, language: str, source: str) -> None:
 
 
 def read_macros(data: bytes, notes: Notes) -> None:
-    """Of a compound file. A project counts even with no source: Office may run its compiled form."""
+    """Read the macros of a compound file. A project with no source counts, as Office may run its compiled form."""
     with notes.part("its macros"), contextlib.closing(olevba.VBA_Parser("file", data, disable_pcode=True)) as parser:
         parser.detect_vba_stomping = lambda: False  # It needs a file on disk, and a disassembler.
         if parser.detect_vba_macros():
@@ -33,12 +33,12 @@ def read_macros(data: bytes, notes: Notes) -> None:
 
 
 def read_flat_macros(data: bytes, notes: Notes) -> None:
-    """Word can save a document, with its macros, as one file of XML."""
+    """Read the macros of a document that Word has saved as one file of XML."""
     if _OF_FLAT_XML.search(data):
         read_macros(data, notes)
 
 
 def read_active_mime(source: Source, notes: Notes) -> None:
-    """The macros of a document that was saved as a web page."""
+    """Read the macros of a document that was saved as a web page."""
     notes.active("macros")
     notes.embed("project", olevba.mso_file_extract(source.data))

@@ -93,7 +93,7 @@ class _Text:
             self._fields.end()
 
     def _parse(self) -> int:
-        """Return where the document ends."""
+        """Parse the document, and return the offset where it ends."""
         at = 0
         while token := _TOKEN.match(self._data, at):
             at = token.end()
@@ -126,7 +126,7 @@ class _Text:
         if self._is_html:
             read_html(text, notes)
         else:
-            notes.words(text)
+            notes.text(text)
         for template in parts["template"].split("\n"):
             note_remote(notes, "template", template)
         for value in parts["property"].split("\n"):

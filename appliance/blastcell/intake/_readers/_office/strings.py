@@ -13,6 +13,6 @@ def wide_strings(data: bytes) -> list[str]:
 
 
 def note_addresses(data: bytes, notes: Notes, how: str = "text") -> None:
-    """Those in UTF-16, as Windows keeps them."""
+    """Note the URLs that binary data holds in UTF-16, as Windows stores them."""
     for address in addresses_in_code("\n".join(wide_strings(data))):
         notes.link(address, how)

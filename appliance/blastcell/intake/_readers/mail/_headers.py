@@ -23,7 +23,7 @@ _RUN_OF_WORDS = re.compile(rf"{_ENCODED_WORD.pattern}(?:\s*{_ENCODED_WORD.patter
 
 
 def _with_own_headers_refolded(data: bytes) -> bytes:
-    """A line among the headers that is none continues the one above. Python would begin the body there."""
+    """Indent stray lines among the headers, so that each continues the one above. Python would begin the body there."""
     end = _END_OF_HEADERS.search(data)
     lines = data[: end.start() if end else len(data)].split(b"\n")
     last = max((number for number, line in enumerate(lines) if _BEGINS_A_HEADER.match(line)), default=0)
@@ -39,7 +39,7 @@ def _with_own_headers_refolded(data: bytes) -> bytes:
 
 
 def refolded(data: bytes) -> bytes:
-    """A parameter on a line of its own belongs to the header above, though its sender did not indent it."""
+    """Repair the folding of headers. A parameter on a line of its own belongs to the header above."""
     data = _CONTENT_HEADER.sub(lambda header: re.sub(rb"\n(?![ \t])", b"\n ", header[0]), data)
     return _with_own_headers_refolded(data)
 

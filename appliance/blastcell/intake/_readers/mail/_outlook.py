@@ -11,7 +11,7 @@ from blastcell.intake._saved_mail import messages
 
 
 def header_block(text: str) -> Headers:
-    """The headers with which it arrived."""
+    """Parse the headers with which a mail arrived."""
     data = refolded(messages(text.encode(errors="replace"))[0])
     return headers_of(email.parser.BytesHeaderParser().parsebytes(data))
 

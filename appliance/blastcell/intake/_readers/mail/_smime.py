@@ -10,7 +10,7 @@ _START = re.compile(rb"\x30(?:[\0-\x80]|\x81.|\x82..|\x83...|\x84....)\x06[\x09\
 
 
 class Sealed(NamedTuple):
-    """`content` is empty for a signature that stands beside what it signs."""
+    """An S/MIME envelope. `content` is empty for a detached signature."""
 
     is_encrypted: bool
     signers: list[str]
@@ -24,7 +24,7 @@ def _signers(signed: cms.SignedData) -> list[str]:
 
 
 def opened(data: bytes) -> Sealed | None:
-    """None unless all of it is signed or encrypted data."""
+    """Open an S/MIME envelope, or return None unless all of the data is one."""
     if not _START.match(data):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Plain text in a mail: its words, and the files that are encoded among them."""
+"""Reading plain text in a mail, and the files that are encoded in it."""
 
 import binascii
 import re
@@ -22,7 +22,7 @@ _ENCODED = {
 
 
 def _uudecoded(line: str) -> bytes:
-    """Some encoders pad a line beyond the length that its first character gives."""
+    """Decode a uuencoded line. Some encoders pad it beyond the length that its first character gives."""
     length = (ord(line[0]) - 32) & 63
     return binascii.a2b_uu(line[: (length * 4 + 5) // 3])
 
@@ -47,4 +47,4 @@ def read_plain(text: str, notes: Notes) -> None:
     read_block_characters(text, notes)
     for shown, target in _AS_OUTLOOK_WRITES_A_LINK.findall(text):
         notes.link(target, "link", shown)
-    notes.words(re.sub(r"\n\s*\n", "\n\n", text))
+    notes.text(re.sub(r"\n\s*\n", "\n\n", text))

@@ -31,7 +31,7 @@ _BLOCK_LINES = 16
 
 
 class Quoted(NamedTuple):
-    """`comment` is what the forwarder wrote above it."""
+    """A mail that was forwarded inline. `comment` is what the forwarder wrote above it."""
 
     comment: str
     headers: Headers
@@ -43,7 +43,7 @@ def _header_in(line: str) -> tuple[str, str] | None:
 
 
 def _block(lines: list[str]) -> tuple[dict[str, str], int]:
-    """The headers with which these lines begin, and how many lines they take."""
+    """Return the headers with which these lines begin, and how many lines they take."""
     found: dict[str, str] = {}
     taken = 0
     for number, line in enumerate(lines[:_BLOCK_LINES]):
@@ -62,12 +62,15 @@ def _block(lines: list[str]) -> tuple[dict[str, str], int]:
 
 
 def _plain_address(value: str) -> str:
-    """Outlook writes `Name [mailto:address]`, and `<address<mailto:address>>`."""
+    """Undo Outlook's way of writing addresses: `Name [mailto:address]` and `<address<mailto:address>>`."""
     return re.sub(r"\[mailto:([^\]]+)\]", r"<\1>", re.sub(r" ?<mailto:[^>]*>", "", value)).strip()
 
 
 def quoted_mail(subject: str, text: str) -> Quoted | None:
-    """A reply quotes headers too, so the subject or a line above them must say that it is a forward."""
+    """Find a mail that is forwarded inline.
+
+    A reply quotes headers too, so the subject or a line must say "forwarded".
+    """
     lines = [line.lstrip("> \t").rstrip() for line in text.split("\n")]
     for start, line in enumerate(lines[:_SEARCHED_LINES]):
         if not _header_in(line):

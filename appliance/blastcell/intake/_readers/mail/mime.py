@@ -20,7 +20,7 @@ from blastcell.intake._saved_mail import is_mail
 _PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
 _OTHER_ENCODINGS = ("base64", "quoted-printable", "uuencode", "x-uuencode", "uue", "x-uue")
 _RETURNED_HEADERS = "text/rfc822-headers"  # A bounce quotes the headers of a mail without its body.
-_WORDS = (
+_TEXT_TYPES = (
     "text/plain",
     "text/enriched",
     _RETURNED_HEADERS,
@@ -47,7 +47,7 @@ _MAX_SIGNATURES = 8  # one inside another
 
 
 def _encoding(part: Message) -> str:
-    """Mail programs read `base64 ` and `"BASE64"` as base64. Python would not, and so would miss the attachment."""
+    """Return a part's encoding. Mail programs read `base64 ` and `"BASE64"` as base64, and Python does not."""
     named = re.search(r"[\w-]+", str(part.get("Content-Transfer-Encoding", "")), re.ASCII)
     return named[0].lower() if named else ""
 
@@ -57,12 +57,12 @@ class _Part(Message):
         return super().get_content_type()
 
     def get_content_type(self) -> str:
-        """Python would parse a forwarded e-mail without decoding it. As a file, it is opened in its turn."""
+        """Treat a forwarded mail as a file, to be read later. Python would parse it without decoding it."""
         declared = self.declared_type()
         return "application/octet-stream" if declared.startswith("message/") else declared
 
     def content(self) -> bytes | None:
-        """None for one that holds parts. Blank space that was added at the ends of encoded lines means nothing."""
+        """Return the decoded content, or None for a multipart. Blank space at the ends of encoded lines is ignored."""
         payload: object = vars(self)["_payload"]  # As it came: get_payload would convert it.
         if isinstance(payload, str) and _encoding(self) in ("base64", "quoted-printable"):
             self.set_payload("\n".join(line.rstrip(" \t\r") for line in payload.split("\n")))
@@ -70,7 +70,7 @@ class _Part(Message):
         return content if isinstance(content, bytes) else None
 
     def file_name(self) -> str:
-        """Python loses bytes above ASCII in a name that its sender did not encode."""
+        """Return the part's file name. Python would lose bytes above ASCII in a name that its sender did not encode."""
         named = Message()
         for name, value in self.raw_items():
             if name.lower() in ("content-disposition", "content-type"):
@@ -91,13 +91,13 @@ def _parsed(data: bytes, notes: Notes) -> _Part:
 
 
 def _is_binary(content: bytes) -> bool:
-    """Some charsets shift with a control character, and some programs leave a stray one in their text."""
+    """Tell whether content is binary. Some charsets shift with a control character, and some text has a stray zero."""
     is_stray = 0 < content.count(b"\0") <= _STRAY_ZEROS and known_type(content) is None
     return is_binary(content.translate(None, b"\x0e\x0f\0" if is_stray else b"\x0e\x0f"))
 
 
 def _is_body(part: _Part, content: bytes) -> bool:
-    is_text = part.declared_type() in (*_WORDS, *_PAGES)
+    is_text = part.declared_type() in (*_TEXT_TYPES, *_PAGES)
     is_named = part.file_name() or part.get_content_disposition() == "attachment"
     is_wide = "16" in (part.get_content_charset() or "")
     is_a_file = content.lstrip().startswith(b"#!") or (_is_binary(content) and not is_wide)
@@ -105,7 +105,7 @@ def _is_body(part: _Part, content: bytes) -> bool:
 
 
 def _unflowed(text: str, part: _Part) -> str:
-    """With DelSp, a line may be broken anywhere, also inside a link."""
+    """Join the lines of flowed text. With DelSp, a line may be broken anywhere, even inside a link."""
     is_broken_anywhere = str(part.get_param("delsp", "")).lower() == "yes"
     return re.sub(r"(?<!^--) \r?\n", "", text, flags=re.MULTILINE) if is_broken_anywhere else text
 
@@ -121,7 +121,7 @@ class _Parts:
             read_html(text, self._notes)
         elif part.declared_type() == _RETURNED_HEADERS:
             headers, _, rest = text.replace("\r\n", "\n").partition("\n\n")
-            self._notes.words(headers)
+            self._notes.text(headers)
             read_plain(rest, self._notes)
         else:
             read_plain(_unflowed(text, part), self._notes)
@@ -129,7 +129,7 @@ class _Parts:
             self._notes.to_scan(text.encode())
 
     def _read_margins(self, part: _Part) -> None:
-        """Before the first part and after the last. Mail programs show neither, and footers end up there."""
+        """Read the text before the first part and after the last. Mail programs hide it, and footers end up there."""
         for margin in filter(None, (part.preamble, part.epilogue)):
             content = margin.encode(errors="surrogateescape").lstrip()
             if is_mail(content) or is_binary(content.rstrip(b"\0\x1a")) or content.startswith(b"#!"):
@@ -200,7 +200,7 @@ def _read_parts(message: _Part, notes: Notes, depth: int) -> None:
 
 
 def read_entity(data: bytes, notes: Notes, depth: int = 1) -> None:
-    """What a signature wraps. Its headers describe only its content."""
+    """Read the MIME entity that a signature wraps. Its headers describe only its content."""
     _read_parts(_parsed(data, notes), notes, depth)
 
 

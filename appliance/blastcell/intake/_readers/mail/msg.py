@@ -41,13 +41,13 @@ _OBJECT = "__substg1.0_3701000D"
 
 
 def _string(holder: extract_msg.MSGFile | AttachmentBase, *keys: str) -> str:
-    """The first of these that it has."""
+    """Return the first of these string properties that is set."""
     found = (holder.getStringStream(f"__substg1.0_{key}") for key in keys)
     return next(filter(None, found), "").rstrip("\0")
 
 
 def _headers(message: extract_msg.MSGFile) -> Headers:
-    """One that never left its organisation has only properties."""
+    """Return a message's headers. One that never left its organisation has only properties to make them from."""
     found = header_block(_string(message, _TRANSPORT_HEADERS))
     address = next((one for key in _SENDER_ADDRESSES if "@" in (one := _string(message, key))), "")
     sent = message.getPropertyVal(_SENT)
@@ -74,7 +74,7 @@ def _read_bodies(message: extract_msg.MSGFile, notes: Notes) -> None:
 
 
 def _read_signed(content: bytes, notes: Notes) -> None:
-    """Outlook keeps all of a signed or encrypted mail as its one attachment."""
+    """Read a signed or encrypted mail, which Outlook keeps whole as its one attachment."""
     sealed = _smime.opened(content)
     is_an_entity = re.match(rb"\s*[\w-]+:", content)
     if sealed or not is_an_entity:

@@ -1,4 +1,4 @@
-"""The passwords that a mail may give for what it carries."""
+"""Guessing the passwords of a mail's attachments from its text."""
 
 import re
 
@@ -10,7 +10,7 @@ _MAX_GUESSES = 60
 
 
 def password_guesses(text: str) -> list[str]:
-    """Its words, likeliest first: those just after "password", then those that are not plain."""
+    """List likely passwords in a text: first the words after "password", then those with digits or signs."""
     ranked = list[tuple[int, str]]()
     since_hint = 99
     for word in text.split():

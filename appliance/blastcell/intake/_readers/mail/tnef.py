@@ -24,7 +24,7 @@ def _text(value: bytes | str, message: TNEF) -> str:
 
 
 def read_tnef_parts(data: bytes, notes: Notes) -> TNEF:
-    """Into the notes of the mail that carries it."""
+    """Read a winmail.dat into the notes of the mail that carries it."""
     message = TNEF(data)
     if message.htmlbody:
         read_html(_text(message.htmlbody, message), notes)
@@ -45,7 +45,7 @@ def read_tnef_parts(data: bytes, notes: Notes) -> TNEF:
 
 
 def read_tnef(source: Source, notes: Notes) -> None:
-    """One that was saved by itself, or is a mail that another forwards."""
+    """Read a TNEF file that was saved by itself, or that another mail forwards."""
     note_headers([], notes)
     message = read_tnef_parts(source.data, notes)
     values = {one.name: _text(one.data, message) for one in message.mapiprops if isinstance(one.data, bytes | str)}

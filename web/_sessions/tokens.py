@@ -1,4 +1,4 @@
-"""Secrets that let their bearer into one session, and nowhere else. None is stored: each is signed."""
+"""Access tokens that admit their bearer to one session only. They are signed, and so none is stored."""
 
 import base64
 import hashlib
@@ -13,7 +13,7 @@ from blastcell.model.errors import NotFoundError
 from blastcell.store.access.accounts import Account
 
 from .._backend import backend
-from .hosts import TARGET, Place
+from .hosts import TARGET, SessionPort
 
 ENTRANCE = "/.blastcell/enter"
 PREVIEW_COOKIE = "blastcell-preview"
@@ -22,7 +22,7 @@ TRAFFIC_HEADER = "E2B-Traffic-Access-Token"
 
 
 def sandbox_token(session: int, token_digest: str) -> str:
-    """It ends with the API token that it is derived from."""
+    """Derive a sandbox's token from an API token. Revoking the API token revokes this one too."""
     return hmac.new(
         current_app.config["SECRET_KEY"].encode(), f"e2b {session} {token_digest}".encode(), "sha256"
     ).hexdigest()
@@ -41,7 +41,7 @@ def _bearer(session: int, proof_from: Callable[[str], str], given: str) -> Accou
 
 
 def _file_signature(token: str) -> str:
-    """As E2B's SDKs sign a link to a file."""
+    """Compute the signature of a link to a file, as E2B's SDKs do."""
     query = request.args
     parts = [query.get("path", ""), "read" if request.method == "GET" else "write", query.get("username", ""), token]
     signed = ":".join((*parts, *query.getlist("signature_expiration")[:1]))
@@ -49,7 +49,7 @@ def _file_signature(token: str) -> str:
 
 
 def sandbox_account(session: int) -> Account | None:
-    """Whose token, or signed link to a file, the request has for that sandbox."""
+    """Return the account whose token for this sandbox, or signed link to a file, the request carries."""
     if token := request.headers.get("X-Access-Token") or request.headers.get(TRAFFIC_HEADER):
         return _bearer(session, str, token)
     has_expired = (
@@ -60,21 +60,21 @@ def sandbox_account(session: int) -> Account | None:
     return None
 
 
-def _signer(purpose: str, place: Place) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(current_app.config["SECRET_KEY"], f"{purpose} {place.session} {place.port}")
+def _signer(purpose: str, target: SessionPort) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(current_app.config["SECRET_KEY"], f"{purpose} {target.session} {target.port}")
 
 
-def preview_pass(purpose: str, place: Place, account: Account) -> str:
-    """A `ticket` goes in a link, and is traded for a `cookie`."""
-    return _signer(purpose, place).dumps([account.name, account.id])
+def preview_token(purpose: str, target: SessionPort, account: Account) -> str:
+    """Sign a token for a preview. A `ticket` goes in a link, and is traded for a `cookie`."""
+    return _signer(purpose, target).dumps([account.name, account.id])
 
 
 def is_at_the_entrance() -> bool:
     return bool(request.environ[TARGET].partition("?")[0] == ENTRANCE)
 
 
-def preview_account(place: Place) -> Account | None:
-    """Whose ticket or cookie the request has for that port."""
+def preview_account(target: SessionPort) -> Account | None:
+    """Return the account whose ticket or cookie for this port the request carries."""
     if is_at_the_entrance():
         purpose = "ticket"
         given = request.args.get("ticket", "")
@@ -84,7 +84,7 @@ def preview_account(place: Place) -> Account | None:
         given = request.cookies.get(PREVIEW_COOKIE, "")
         seconds = round(backend().settings.access.login_hours * 3600)
     try:
-        name, number = _signer(purpose, place).loads(given, seconds)
+        name, number = _signer(purpose, target).loads(given, seconds)
     except BadData:
         return None
     account = backend().store.accounts.find(name)

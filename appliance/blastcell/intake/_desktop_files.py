@@ -1,4 +1,4 @@
-"""Which of the files that were read a desktop opens, and what a visit brought, as files."""
+"""Choosing which files the desktop guest opens, and turning commands that a page put on the clipboard into files."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _ONLY_ON_WINDOWS = re.compile(r"%\w{3,}%|\.(exe|bat|vbs|hta)\b|\b[a-z]:\\|\| *(c
 
 
 def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
-    """How a desktop opens a file that was read as that kind. No guest has the password of one that is locked."""
+    """Return how the desktop opens a file that was read. A locked file is not opened, as no guest has its password."""
     if noted.is_locked or any(feature.kind == "locked" for feature in noted.features):
         return None
     head = from_wide(container.data[:_HEAD_BYTES]).decode(errors="replace").lower().lstrip("\ufeff")
@@ -37,7 +37,7 @@ def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
 
 
 def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identity:
-    """The sample's identity, with its launcher. Its name is no other reading if that is how it is opened."""
+    """Return the sample's identity with the launcher that opens it. A name that fits that launcher is no gap."""
     if opened is None or identity.launcher not in (None, UNPACK, opened.launcher):  # The analyst chose this one.
         return replace(identity, gaps=(*identity.gaps, *opened_as_another(identity, identity.launcher or "")))
     kind = KINDS[opened.launcher or ""]
@@ -48,7 +48,7 @@ def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identit
 
 
 def pasted_commands(artifacts: VisitArtifacts) -> Iterator[tuple[str, bytes]]:
-    """A name and a script for each text that is a command. Its first word, or the page, tells what it is for."""
+    """Yield a name and a script for each copied command. Its first word, or the page, tells which shell it is for."""
     commands = dict.fromkeys(text.strip() for text in artifacts.pasted)
     for number, command in enumerate(commands, 1):
         is_for_a_shell = bool(_FOR_A_SHELL.match(command))
