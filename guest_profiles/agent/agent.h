@@ -1,7 +1,7 @@
 /*
  * The agent: one static program inside the guest that loads the tracer, starts commands and streams what happens to
  * the host. It needs nothing on the guest's disk, so a sample that wipes or encrypts the disk cannot take it down.
- * The host's side of the protocol is blastcell/model/_frames.py.
+ * The host's side of the protocol is blastcell/model/guest/frames.py.
  */
 #pragma once
 #define _GNU_SOURCE

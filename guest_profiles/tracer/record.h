@@ -1,4 +1,4 @@
-/* What the tracer, the agent and the host agree on. The host's side is blastcell/model/_trace.py. */
+/* What the tracer, the agent and the host agree on. The host's side is blastcell/model/linux/trace.py. */
 #pragma once
 #include <linux/types.h>
 

@@ -39,8 +39,8 @@ class MinerConfiguration(extractor.Extractor):
             return None
         found = model.ExtractorModel(family=self.family, category=[model.CategoryEnum.cryptominer])
         for host, port in pools:
-            place = "server_ip" if host.replace(b".", b"").isdigit() else "server_domain"
-            found.tcp.append(found.Connection(**{place: host.decode()}, server_port=int(port)))
+            location = "server_ip" if host.replace(b".", b"").isdigit() else "server_domain"
+            found.tcp.append(found.Connection(**{location: host.decode()}, server_port=int(port)))
         found.cryptocurrency += (found.Cryptocurrency(address=user.decode(), usage="miner") for user in users[:_MOST])
         if algorithm := _ALGORITHM.search(content):
             found.other["algorithm"] = algorithm[1].decode()

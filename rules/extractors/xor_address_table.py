@@ -66,9 +66,9 @@ class XorAddressTable(extractor.Extractor):
         found.encryption.append(found.Encryption(algorithm="XOR", key=f"0x{key:02x}", usage="config"))
         for entry in list(tables[key].values())[:_MOST]:
             scheme, host, port, _ = (part.decode() for part in entry.groups(b""))
-            place = "server_ip" if host.replace(".", "").isdigit() else "server_domain"
+            location = "server_ip" if host.replace(".", "").isdigit() else "server_domain"
             if scheme.startswith("http"):
                 found.http.append(found.Http(uri=entry[0].decode(), hostname=host))
             else:
-                found.tcp.append(found.Connection(**{place: host}, server_port=int(port) if port else None))
+                found.tcp.append(found.Connection(**{location: host}, server_port=int(port) if port else None))
         return found

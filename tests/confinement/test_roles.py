@@ -54,7 +54,7 @@ def test_parsers_and_the_internet_have_a_filter_and_a_cgroup(service, name):
     wait_until(lambda: is_filtered(pid))
     groups = Path(f"/proc/{pid}/cgroup").read_text()
     group = "blastcell-slot-" if name == "internet" else f"blastcell-parser-{pid}"
-    assert group in groups or not cgroups.parents()
+    assert group in groups
 
 
 def cpu_weight(pid):

@@ -68,7 +68,7 @@ def encoded_command(script):
 
 def script_encoded(text):
     """For text without line ends, angle brackets or at signs."""
-    alphabets = (_script_encoder._ALPHABETS[int(turn)] for turn in itertools.cycle(_script_encoder._TURNS))
+    alphabets = (_script_encoder._ALPHABETS[int(turn)] for turn in itertools.cycle(_script_encoder._ALPHABET_ORDER))
     codes = (
         next(code for code in alphabet if alphabet[code] == one) for one, alphabet in zip(text, alphabets, strict=False)
     )

@@ -1,4 +1,4 @@
-"""What is opened, and what becomes of a visit's haul. No guest is needed."""
+"""What is opened, and what becomes of a visit's artifacts. No guest is needed."""
 
 import io
 
@@ -96,7 +96,7 @@ def with_artifacts(page, downloads, **artifacts):
     return opened(page, "a.html", artifacts=VisitArtifacts(names, **artifacts), downloads=list(downloads.values()))
 
 
-def test_a_haul_is_unpacked_as_if_the_page_held_it():
+def test_artifacts_are_unpacked_as_if_the_page_held_them():
     downloads = {"a.zip": as_zip({"run.sh": b"#!/bin/sh\nid\n"}), "../b.sh": b"#!/bin/sh\n"}
     intake = with_artifacts(
         PAGE, downloads, pasted=("hello", "mshta https://a.example/"), links=(("https://b.example/", "b"),)

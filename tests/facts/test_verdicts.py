@@ -73,10 +73,10 @@ def test_without_the_rules_for_facts_no_mail_is_clean():
 @pytest.mark.parametrize(
     "stage",
     [
-        "intake._opening_child.unpack",
-        "intake._readers.mail._mime._read_parts",
-        "facts._child.gather",
-        "scoring._child.scan_facts",
+        "intake.opening_child.unpack",
+        "intake._readers.mail.mime._read_parts",
+        "facts.child.gather",
+        "scoring.child.scan_facts",
     ],
 )
 def test_a_mail_is_not_clean_if_any_stage_dies(monkeypatch, stage):

@@ -33,7 +33,7 @@ WRAPPED = {
     "Google": f"https://www.google.example/url?q={ESCAPED}&sa=D",
     "one in another": f"https://linkprotect.cudasvc.example/url?a={quote(SAFE_LINK, safe='')}",
 }
-IN_WORDS = {
+IN_PROSE = {
     "See www.text.example/g, then": "http://www.text.example/g",
     "(https://paren.example/wiki/A_(b))": "https://paren.example/wiki/A_(b)",
     "[https://square.example/h]": "https://square.example/h",
@@ -130,9 +130,9 @@ def test_any_other_redirect_gives_both_addresses(outer):
     assert [found.url for found in destinations(outer)] == [outer, TARGET]
 
 
-@pytest.mark.parametrize("text", IN_WORDS)
+@pytest.mark.parametrize("text", IN_PROSE)
 def test_a_link_in_words_ends_in_the_right_place(text):
-    assert [link.url for link in links(mail(text))] == [IN_WORDS[text]]
+    assert [link.url for link in links(mail(text))] == [IN_PROSE[text]]
 
 
 @pytest.mark.parametrize(

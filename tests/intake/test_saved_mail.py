@@ -190,8 +190,8 @@ def test_an_attachments_name_is_decoded(written):
 
 
 def test_each_mail_in_a_mailbox_keeps_its_own_links_and_attachments():
-    letters = (mail(f"https://{n}.example/", files={f"{n}.txt": b"Notes"}, subject=str(n)) for n in range(60))
-    found = read(made.as_mbox(*letters)).intake.mail
+    mails = (mail(f"https://{n}.example/", files={f"{n}.txt": b"Notes"}, subject=str(n)) for n in range(60))
+    found = read(made.as_mbox(*mails)).intake.mail
     assert [(one.links, one.attachments) for one in found] == [
         ((f"https://{n}.example/",), (f"{n}.txt",)) for n in range(60)
     ]

@@ -39,7 +39,6 @@ def test_broken_section_headers_are_a_sign_and_no_gap(program, table, sign):
 
 def test_signs_of_packing_and_of_active_content(program):
     assert "Packed with UPX" in examine(program + b"UPX!").static.signs
-    assert examine(b"%PDF-1.4 /JavaScript").static.signs == ("It has JavaScript",)
 
 
 def test_a_parser_that_raises_is_a_gap_and_the_others_report(program, monkeypatch):

@@ -27,8 +27,8 @@ def forwarded(encoding, encode):
 
 
 def mailbox(line_end):
-    letters = (as_mail("Hi", {"a.sh": script}) for script in (SCRIPT, OTHER))
-    joined = b"\n".join(b"From desk@corp.example Sat Dec 26 05:21:43 2026\n" + letter for letter in letters)
+    mails = (as_mail("Hi", {"a.sh": script}) for script in (SCRIPT, OTHER))
+    joined = b"\n".join(b"From desk@corp.example Sat Dec 26 05:21:43 2026\n" + message for message in mails)
     return joined.replace(b"\n", line_end)
 
 

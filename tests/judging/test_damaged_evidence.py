@@ -102,14 +102,14 @@ def kinds(judgement):
 
 
 def test_the_recording_is_clean_and_has_every_kind_of_evidence(judge):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         assert judge(folder).verdict == "clean"
         assert {path.suffix for path in folder.segments()} == {".trace", ".pcap", ".journal", ".memory", ".bait"}
     assert tuple(judge.stages) == STAGES
 
 
 def never_clean(judge, data):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         sample = folder.manifest().sample
         path = folder.path / data.draw(st.sampled_from(files_of(folder)))
         share = st.floats(0, 1)
@@ -134,7 +134,7 @@ def test_the_same_at_length(judge, data):
 
 
 def test_no_file_can_be_dropped(judge):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         sample = folder.manifest().sample
         for path in (folder.path / name for name in files_of(folder)):
             content = path.read_bytes()
@@ -144,7 +144,7 @@ def test_no_file_can_be_dropped(judge):
 
 
 def test_a_segment_that_was_added_is_damage(judge):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         (folder.path / "segment-0001.journal").write_bytes(b"")
         assert "evidence_damaged" in kinds(judge(folder))
 
@@ -154,14 +154,14 @@ def test_a_segment_that_was_added_is_damage(judge):
 )
 def test_without_the_shipped_rules_nothing_is_judged(judge, monkeypatch, policy, gap):
     monkeypatch.setattr(judge, "rules", replace(judge.rules, policy=policy))
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         report = judge(folder)
     assert kinds(report) == {gap}
     assert report.proofs["judged"] is False
 
 
 def test_files_that_swap_places_are_damaged(judge):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         first, second = folder.kept_files()[:2]
         content = first.read_bytes()
         first.write_bytes(second.read_bytes())
@@ -171,7 +171,7 @@ def test_files_that_swap_places_are_damaged(judge):
 
 @pytest.mark.parametrize("stage", range(len(STAGES)))
 def test_a_stage_that_fails_is_never_clean(judge, stage):
-    with recorded("chores") as folder:
+    with recorded("housekeeping") as folder:
         judgement = judge(folder, failing=stage)
     assert judgement.verdict == "inconclusive"
     assert "stage_failed" in kinds(judgement)

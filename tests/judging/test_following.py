@@ -64,7 +64,7 @@ def ask(follower, rules, moment):
     return follower.findings(rules, moment, None, {}, [])
 
 
-@pytest.mark.parametrize("name", ["dropper", "chores"])
+@pytest.mark.parametrize("name", ["dropper", "housekeeping"])
 @settings(max_examples=3)
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=5))
 def test_reading_on_finds_what_reading_afresh_does(spawner, rules, tmp_path_factory, name, shares):
@@ -79,7 +79,7 @@ def test_reading_on_finds_what_reading_afresh_does(spawner, rules, tmp_path_fact
         behaviour = observe(jails, growing.folder, events)
         as_in_a_report = match(jails, rules, growing.folder, growing.sample, behaviour, events, facts)
     assert found.findings == as_in_a_report.findings
-    assert {"dropper": "cron_job", "chores": "own:variable"}[name] in {finding.rule for finding in found.findings}
+    assert {"dropper": "cron_job", "housekeeping": "own:variable"}[name] in {finding.rule for finding in found.findings}
 
 
 def test_no_record_is_replayed_twice(tmp_path, monkeypatch):
@@ -98,7 +98,7 @@ def test_no_record_is_replayed_twice(tmp_path, monkeypatch):
 
 
 def test_no_content_is_scanned_twice(tmp_path, monkeypatch):
-    folder = unpack("chores", tmp_path)
+    folder = unpack("housekeeping", tmp_path)
     scanned = []
     scan = Scanner.scan
     monkeypatch.setattr(Scanner, "scan", lambda scanner, *what: scanned.append(what[1]) or scan(scanner, *what))
@@ -138,7 +138,7 @@ def test_a_dump_that_grew_counts_once(tmp_path):
 
 
 def test_a_child_that_died_is_replaced_and_new_rules_apply_to_all_that_was_done(spawner, rules, tmp_path):
-    growing = Growing("chores", tmp_path)
+    growing = Growing("housekeeping", tmp_path)
     growing.grow_to(1)
     follower = Follower(spawner.jails(), growing.folder)
     before = ask(follower, rules, 1)

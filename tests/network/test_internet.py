@@ -117,7 +117,7 @@ cat .bash_history > /dev/null; echo nothing | post innocent
 
 
 @pytest.mark.full
-def test_bait_is_followed_through_its_wrappings_and_is_fresh_each_run(appliance):
+def test_decoys_are_followed_through_their_encodings_and_are_fresh_each_run(appliance):
     report = appliance.analyze(LEAKS, "--user", "user")
     leaks = {one["host"].split(".")[0]: one for one in report["network"]["leaks"]}
     assert {host: (one["secret"], one["wrappings"][:1]) for host, one in leaks.items() if host != "url"} == {

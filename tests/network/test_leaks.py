@@ -44,7 +44,7 @@ def test_text_before_an_encoded_run_does_not_hide_it(before, encode):
     )
 
 
-def test_another_runs_bait_is_not_this_runs():
+def test_another_runs_decoys_are_not_this_runs():
     assert LeakFinder(DECOYS.secrets).find("".join(make_decoys(("/root",)).files.values()).encode()) == {}
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scapy.layers.inet import UDP
 
 from blastcell.network import _socks as socks
-from blastcell.network._decoding._client_data import read_spoken
+from blastcell.network._decoding._client_data import read_client_data
 from blastcell.network._decoding._quic import quic_hellos
 from blastcell.network._decoding._unreadable import unreadable_bytes
 from blastcell.network._decoding.decode import decode_traffic
@@ -139,7 +139,7 @@ def test_quic_gives_its_name_and_fingerprint_and_is_never_taken_for_all_that_was
 
 
 def test_broken_http2_is_not_taken_for_whole():
-    assert not read_spoken(HTTP2_PREFACE + b"\0\0\1\1\4\0\0\0\1\xff" + bytes(20), ()).is_whole
+    assert not read_client_data(HTTP2_PREFACE + b"\0\0\1\1\4\0\0\0\1\xff" + bytes(20), ()).is_whole
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ UPGRADE = b"GET / HTTP/1.1\nUpgrade: websocket\n\n"
 @given(st.sampled_from((*STARTS, UPGRADE)), st.binary(max_size=80))
 def test_any_bytes_can_be_decoded(start, rest):
     data = start + rest
-    assert all(unreadable_bytes(payload) <= len(data) for payload in read_spoken(data, [rest]).payloads)
+    assert all(unreadable_bytes(payload) <= len(data) for payload in read_client_data(data, [rest]).payloads)
     assert list(quic_hellos([data])) == []
     assert not socks.begins(data) or socks.handshake(data).end <= len(data)
     assert asked_in(f"https://a.example/resolve?name={rest.decode('latin-1')}&dns=&type={start!r}", b"") is None

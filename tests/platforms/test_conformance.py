@@ -161,7 +161,7 @@ MAY_NAME_THEM = {
     "cli/_commands/compare.py": "help text",
     "config/mirrors.py": "a setting",
     "config/profiles.py": "a key of profiles",
-    "guest/debian/decoys.py": "bait for thieves of tokens",
+    "guest/debian/decoys.py": "decoys for thieves of tokens",
     "guest/debian/packages.py": "building images",
     "guest/debian/image.py": "building images",
     "model/evidence.py": "a name that evidence stores",

@@ -24,7 +24,7 @@ def record(appliance, archive_name, samples):
 
 
 def on_the_default_guest(appliance):
-    record(appliance, "chores", [("", [SAMPLES / "chores.sh"])])
+    record(appliance, "housekeeping", [("", [SAMPLES / "housekeeping.sh"])])
     appliance.configure("[limits]\nmemory_scan_mib = 0\nkept_file_mib = 1\n")
     record(appliance, "dropper", [("", [SAMPLES / "dropper.sh"])])
     record(appliance, "techniques", [(name, [text]) for name, text, _ in techniques.scripts()])

@@ -1,5 +1,5 @@
 /*
- * A harmless simulation that does the same on every CPU and on Windows: it reads a bait key, writes a note, sets
+ * A harmless simulation that does the same on every CPU and on Windows: it reads a decoy key, writes a note, sets
  * itself to start again, posts the key to a reserved name, and starts a child. With -DHELLO it only says hello.
  */
 #include <stdio.h>

@@ -51,8 +51,8 @@ def names(site):
     return sorted(row["name"] for row in site.store.db.rows("SELECT name FROM analyses"))
 
 
-def desk(site):
-    return _submitting.Desk(site.store, site.backend.settings, "reported", "normal")
+def submitter(site):
+    return _submitting.FeedSubmitter(site.store, site.backend.settings, "reported", "normal")
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def drop(tmp_path):
 
 def watching(site, drop, settle=0):
     """It has had a first look, so what is there has settled at its next."""
-    source = _folder.WatchedFolder(FolderFeed(str(drop), settle_seconds=settle), desk(site))
+    source = _folder.WatchedFolder(FolderFeed(str(drop), settle_seconds=settle), submitter(site))
     source.look()
     return source
 
@@ -84,7 +84,7 @@ def test_a_folder_gives_each_file_once_after_a_crash_at_any_line(site, drop):
     assert names(site) == sorted(f"{number}.sh" for number in range(1, step + 1))
     assert list(drop.iterdir()) == []
     watching(site, drop)
-    assert desk(site).receipts() == set()
+    assert submitter(site).receipts() == set()
 
 
 def test_a_folder_waits_for_whole_files_and_sets_aside_what_it_cannot_take(site, drop):
@@ -126,7 +126,7 @@ def server():
 
 
 def mailbox(site):
-    return _mailbox.Mailbox("reported", site.store.home.load_feeds()["reported"], desk(site))
+    return _mailbox.Mailbox("reported", site.store.home.load_feeds()["reported"], submitter(site))
 
 
 @pytest.mark.root
@@ -147,7 +147,7 @@ def test_a_mailbox_gives_each_mail_once_after_a_crash(tmp_path, server, user):
             if not has_crashed:
                 break
     assert count > 10
-    assert desk(site).receipts() == set()
+    assert submitter(site).receipts() == set()
 
 
 @pytest.mark.root

@@ -73,7 +73,7 @@ def test_two_runs_at_once_see_nothing_of_each_other_and_qemu_is_confined(applian
         os.kill(guest, signal.SIGCONT)
     for run, word, others in zip(runs, ("first", "second"), (b"second", b"first"), strict=True):
         report = json.loads(run.communicate()[0])
-        assert report["run"]["stdout"].rpartition("\r\n")[2] == f"{word}\n"  # after the knock at its port
+        assert report["run"]["stdout"].rpartition("\r\n")[2] == f"{word}\n"  # after the probe of its port
         assert others.decode() not in report["run"]["stdout"]
         capture = (appliance.evidence(report) / "segment-0000.pcap").read_bytes()
         assert word.encode() in capture

@@ -1,4 +1,4 @@
-"""The chore that speaks to an MCP server, against servers that are made with the SDK. They only answer."""
+"""The guest script that speaks to an MCP server, against servers that are made with the SDK. They only answer."""
 
 import os
 import subprocess

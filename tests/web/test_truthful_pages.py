@@ -15,7 +15,7 @@ from blastcell.model.results.proofs import FAILURES
 from blastcell.model.results.report import Child, Evidence, FileActivity, Finding, HttpRequest, Network
 from blastcell.report.assemble import with_children
 from blastcell.report.exports import export
-from blastcell.service._feeds._submitting import Desk
+from blastcell.service._feeds._submitting import FeedSubmitter
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged
 from tests.mail import PASSED, RECEIVED, as_mbox, mail
@@ -111,7 +111,7 @@ def test_the_status_headline_tells_of_a_failed_check(site, monkeypatch):
 
 
 def test_analysts_see_what_a_feed_refused(site):
-    Desk(site.store, site.backend.settings, "reported", "normal").refuse("huge.iso", "It is too large.")
+    FeedSubmitter(site.store, site.backend.settings, "reported", "normal").refuse("huge.iso", "It is too large.")
     assert "huge.iso: It is too large." in site.browser().get("/inbox").text
 
 

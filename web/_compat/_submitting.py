@@ -65,7 +65,7 @@ class NotUniqueError(ConflictError):
     pass
 
 
-class _Word(fields.String):
+class _Lowercase(fields.String):
     """A string that is read in lower case, because clients differ in case."""
 
     def _deserialize(self, *arguments: Any, **more: Any) -> str:
@@ -77,9 +77,9 @@ class _Form(Query):
 
     timeout = fields.Integer(load_default=0)
     priority = fields.Integer(load_default=0)
-    package = _Word(load_default="")
+    package = _Lowercase(load_default="")
     machine = fields.String(load_default="")
-    route = _Word(load_default="")
+    route = _Lowercase(load_default="")
     platform = fields.String(load_default="")
     options = fields.String(load_default="")
 

@@ -1,4 +1,4 @@
-"""The interface of a guest back end. docs/extending.md shows how to add one."""
+"""The interface of a guest back end. docs/architecture.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path

@@ -111,7 +111,7 @@ class Documents:
         self._drafts[inner].forwarded = how
 
     def _add_mail(self, document: Document, headers: Headers) -> int:
-        """Add a mail, and return the number of the innermost mail that it quotes, which owns its links and attachments."""
+        """Add a mail. Return the number of the innermost mail that it quotes, which owns its links and files."""
         subject = next((value for name, value in headers if name.lower() == "subject"), "")
         quoted = quoted_mail(subject, document.text) if len(self._lineage(document.parent)) < _MAX_QUOTING else None
         if quoted:
@@ -165,7 +165,7 @@ class Documents:
         return found
 
     def passwords(self, number: int | None) -> list[str]:
-        """Guess passwords from the documents around a file, and then from other mail: they are often sent apart."""
+        """Guess passwords from the documents around a file, and then from other mail, where they often are."""
         others = [draft for draft in self._drafts if draft.headers is not None][:_OTHER_MAILS_ASKED]
         return [password for draft in (*self._lineage(number), *others) for password in draft.passwords]
 

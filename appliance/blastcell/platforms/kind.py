@@ -1,4 +1,4 @@
-"""The description of a kind of sample. docs/extending.md shows how to add one."""
+"""The description of a kind of sample. docs/architecture.md shows how to add one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

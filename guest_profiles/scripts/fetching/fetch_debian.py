@@ -42,9 +42,9 @@ def main(mirror, sample, *attached):
     with open("sources.list", "w") as file:
         file.write(f"deb [signed-by={keys}] {mirror} {platform.freedesktop_os_release()['VERSION_CODENAME']} main\n")
     here = os.getcwd()
-    places = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none", "State::Lists": "lists", "Cache": ""}
+    locations = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none", "State::Lists": "lists", "Cache": ""}
     apt = ["apt-get", "--quiet", "--yes", "-oDebug::NoLocking=1", "-oAcquire::Languages=none"]
-    apt += [f"-oDir::{name}={here}/{place}" for name, place in places.items()]
+    apt += [f"-oDir::{name}={here}/{location}" for name, location in locations.items()]
     apt += ["-oDir::Cache::pkgcache=cache.bin", f"-oAcquire::https::CaInfo={os.environ['SSL_CERT_FILE']}"]
     satisfying = ["satisfy", "--download-only", "--no-install-recommends", "--", *needs]
     if subprocess.run([*apt, "--simulate", *satisfying], capture_output=True).returncode == 0:

@@ -48,7 +48,7 @@ def of_script(text):
 
 
 def needs(path):
-    """Those that it must have, and those that it can do without. Only a repository needs its developers' tools."""
+    """Return the required and the optional dependencies. Only a repository needs its developers' tools."""
     if text := script_text(path):
         return of_script(text), {}
     declaring = files_in(path, r"([^/]+/)?package\.json")
@@ -90,10 +90,10 @@ def main(registry, sample, *attached):
         raise FetchError(" ".join(done.stderr.replace("npm ERR!", "").split()))
     with open("package-lock.json") as file:
         locked = json.load(file)["packages"]
-    for place, facts in locked.items():
-        if place and os.path.isdir(place) and "integrity" in facts:
+    for location, facts in locked.items():
+        if location and os.path.isdir(location) and "integrity" in facts:
             tell(
-                facts.get("name") or place.rpartition("node_modules/")[2],
+                facts.get("name") or location.rpartition("node_modules/")[2],
                 facts["version"],
                 as_digest(facts["integrity"]),
             )

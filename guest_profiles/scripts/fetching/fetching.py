@@ -43,7 +43,7 @@ def as_text(data):
 
 
 def reference(path):
-    """The name, the version and the digests, if the file holds only a package URL."""
+    """Return the name, the version and the digests, if the file holds only a package URL."""
     with open(path, "rb") as file:
         found = re.fullmatch(r"\s*pkg:\w+/(.+)@([^?#\s]+)\??(\S*)\s*", as_text(file.read(1 << 18)))
     if found is None:
@@ -53,7 +53,7 @@ def reference(path):
 
 
 def files_in(path, pattern):
-    """The text of the archive's files whose paths match, by their path. The least deep come first."""
+    """Return the text of the archive's files whose paths match, by path. The least deep come first."""
     found = {}
     if tarfile.is_tarfile(path):
         with tarfile.open(path) as archive:
@@ -69,7 +69,7 @@ def files_in(path, pattern):
 
 
 def script_text(path):
-    """Empty for an archive."""
+    """Return the text of a script, or "" for an archive."""
     with open(path, "rb") as file:
         start = file.read(MAX_FILE)
     return "" if b"\0" in start else start.decode("utf-8-sig", "replace")

@@ -43,7 +43,7 @@ class OtherFiles:
             unrun.append(path)
             if digest not in self._kept:
                 self._kept.add(digest)
-                place = folder(f"other-files/{os.path.basename(name)}")
-                with open(f"{place}/{len(self._kept)}-{os.path.basename(path)[-100:]}", "wb") as file:
+                location = folder(f"other-files/{os.path.basename(name)}")
+                with open(f"{location}/{len(self._kept)}-{os.path.basename(path)[-100:]}", "wb") as file:
                     file.write(text)
         return unrun

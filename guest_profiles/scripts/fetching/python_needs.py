@@ -15,7 +15,7 @@ DECLARING = (
 
 
 def of_setup_script(text):
-    """Only what it writes out as a list."""
+    """List the requirements that a setup.py writes out as a literal list."""
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.keyword) and node.arg in ("install_requires", "setup_requires"):
             yield from (one.value for one in getattr(node.value, "elts", ()) if isinstance(one, ast.Constant))
@@ -36,7 +36,7 @@ def declared(name, text):
 
 
 def of_script(text):
-    """Those of its inline metadata, and the SDK that an MCP server imports."""
+    """List the requirements in a script's inline metadata, and the SDK that an MCP server imports."""
     block = re.search(r"(?m)^# /// script$((?:\n#.*)+?)\n# ///$", text)
     listed = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
     uses_the_first_sdk = "mcp.server.fastmcp" in text  # The second has no such module.

@@ -57,7 +57,7 @@ SETTING_OFF = """(async () => {
 
 
 def unpack(path, folder):
-    """A .crx is a zip behind a header."""
+    """Unpack an extension. A .crx is a zip behind a header."""
     with zipfile.ZipFile(path) as archive:
         archive.extractall(folder)
 
@@ -138,14 +138,14 @@ class Visit:
             pass
 
     def hook_content_scripts(self, folder):
-        """They have timers of their own, which no page's script can reach."""
+        """Shorten the timers of content scripts, which no page's script can reach."""
         (folder / "timers-first.js").write_text(f"if (!setTimeout.waiting) {self.hooks}")
         for script in self.manifest.get("content_scripts", ()):
             script["js"] = ["timers-first.js", *script.get("js", ())]
         (folder / "manifest.json").write_text(json.dumps(self.manifest))
 
     def set_off(self, worker):
-        """Unless it has been stopped for being idle."""
+        """Fire an extension's button and alarms, unless its worker has been stopped for being idle."""
         with contextlib.suppress(RefusedError):
             answer = self.tools.ask("Runtime.evaluate", worker, expression=SETTING_OFF, awaitPromise=True)
             if answer["result"].get("value") != 0:

@@ -114,7 +114,7 @@ def load_either_way(file):
 
 
 def load(file):
-    """Each pickle in it, since more may follow the first."""
+    """Load each pickle in a file, since more may follow the first."""
     if file.peek(6).startswith(b"\x93NUMPY"):
         file.readline()
     first = Loader(file, encoding="latin-1").load()

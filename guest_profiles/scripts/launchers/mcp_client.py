@@ -37,7 +37,7 @@ class NoAnswerError(Exception):
 
 
 def texts_in(value):
-    """The names of parameters too, which the model reads like any other word."""
+    """Yield the texts in a value, including the names of parameters, which a model reads too."""
     if isinstance(value, dict):
         names = value.get("properties")
         value = [*(names if isinstance(names, dict) else ()), *value.values()]
@@ -52,7 +52,7 @@ class Server:
         self.numbers = itertools.count(1)
         self.unread = b""
         self.has_spoken = False
-        self.said = {}
+        self.texts = {}
         self.failures = []  # what it offers and did not do
         self.envelope = {}
 
@@ -61,7 +61,7 @@ class Server:
             self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
     def next_line(self):
-        """In short waits, since the tracer cuts long ones."""
+        """Read the server's next line. It waits in short steps, since the tracer cuts long waits short."""
         for _ in range(ANSWER_SECONDS):
             while b"\n" not in self.unread and select.select([self.process.stdout], [], [], 1)[0]:
                 if not (data := self.process.stdout.read(1 << 16)):
@@ -95,7 +95,7 @@ class Server:
                 self.send(id=message["id"], error={"code": -32601, "message": "Method not found"})
 
     def note(self, kind, name, value):
-        self.said[" ".join((kind, str(name), *texts_in(value))).replace("\n", " ")] = None
+        self.texts[" ".join((kind, str(name), *texts_in(value))).replace("\n", " ")] = None
 
     def use(self, method, label, **parameters):
         """Call a tool, or get a prompt or a resource. One that fails may have stopped short of what it would do."""
@@ -122,7 +122,7 @@ class Server:
         return items
 
     def call_tools(self, is_offered):
-        """Until a listing brings nothing new."""
+        """Call every tool, until listing them again shows no new one."""
         called = set()
         while new := [tool for tool in self.listed("tool", "tools/list", is_offered) if tool["name"] not in called]:
             for tool in new:
@@ -167,10 +167,10 @@ class Server:
             raise NoAnswerError(f"it answered with an error for {', '.join(map(str, dict.fromkeys(self.failures)))}")
 
     def leave(self):
-        """It is not killed: if it goes on, the run should see that."""
+        """Close the server's input. It is not killed, so that the run shows whether it goes on."""
         self.process.stdin.close()
         with open(f"{FOLDER}/said-to-the-model-{os.getpid()}.txt", "w", errors="replace") as file:
-            file.write("".join(f"{line}\n" for line in ("Said to the model:", *self.said)))
+            file.write("".join(f"{line}\n" for line in ("Said to the model:", *self.texts)))
 
 
 def main(*command):

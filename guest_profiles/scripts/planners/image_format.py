@@ -30,7 +30,7 @@ def _blob(descriptor):
 
 
 def _in_index(index):
-    """An index also lists attestations, and platforms whose content was not saved."""
+    """Yield the images in an index, without its attestations and the platforms whose content was not saved."""
     for descriptor in index["manifests"]:
         manifest = _read(_blob(descriptor)) if os.path.exists(_path(_blob(descriptor))) else {}
         if "manifests" in manifest:
@@ -40,7 +40,7 @@ def _in_index(index):
 
 
 def images():
-    """Those for this guest's CPU come first."""
+    """List the images, with those for this guest's CPU first."""
     found = list(_in_index(_read("index.json"))) if os.path.exists(_path("index.json")) else []
     for one in _read("manifest.json") if os.path.exists(_path("manifest.json")) else ():
         image = Image([_path(layer) for layer in one["Layers"]], _read(one["Config"]))
@@ -50,7 +50,7 @@ def images():
 
 
 def origins(image):
-    """For each layer, its digest and the instruction that made it."""
+    """List each layer's digest and the instruction that made it."""
     digests = image.facts.get("rootfs", {}).get("diff_ids") or []
     made_by = [step.get("created_by", "") for step in image.facts.get("history") or () if not step.get("empty_layer")]
     unknown = [""] * len(image.layers)

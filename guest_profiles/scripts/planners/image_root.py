@@ -46,7 +46,7 @@ def rows(path):
 
 
 def account(user):
-    """The uid, the gid and the home that the image's own files give."""
+    """Return the uid, the gid and the home that the image's own files give a user."""
     name, _, group = (user or "0").partition(":")
     unlisted = [name, "", name, "0", "", "/root" if name in ("0", "root") else "/"]
     row = next((row for row in rows("/etc/passwd") if name in (row[0], row[2]) and len(row) > 5), unlisted)
@@ -63,7 +63,7 @@ def variables_of(settings):
 
 
 def prepare():
-    """Inside the image, so that none of its links leads out of it."""
+    """Make the mount points from inside the image, so that none of its links leads out of it."""
     settings = images()[0].facts.get("config") or {}
     guests_home = rows("/etc/passwd")[[row[2] for row in rows("/etc/passwd")].index("1000")][5]
     decoys = {home: os.listdir(home) for home in ("/root", guests_home)}
@@ -98,7 +98,7 @@ def prepare():
 
 
 def enter():
-    """Return the image's settings."""
+    """Enter the image, and return its settings."""
     with open(f"{SOURCE}/prepared.json") as file:
         prepared = json.load(file)
     sources = {target: os.path.realpath(source) for target, source in prepared["mounts"].items()}

@@ -43,7 +43,7 @@ def text_of(path):
 
 
 def read(path):
-    """Editors allow comments and a last comma in JSON."""
+    """Read a JSON file as editors do, with comments and trailing commas."""
     text = text_of(path)
     if path.endswith(".toml"):
         return tomllib.loads(text)
@@ -64,7 +64,7 @@ def as_line(command, arguments=(), variables=None):
 
 
 def editor_tasks(path):
-    """All of them: one that does not run on opening is a key press away."""
+    """Yield all of an editor's tasks. One that does not run on opening is only a key press away."""
     settings = read(path)
     tasks = settings.get("tasks") or []
     for task in tasks.get("tasks", []) if isinstance(tasks, dict) else tasks:
@@ -85,7 +85,7 @@ def editor_tasks(path):
 
 
 def editor_programs(path):
-    """A setting that names a program of the repository as a linter, a formatter or git."""
+    """Yield the repository's programs that a setting names as a linter, a formatter or git."""
     for name, value in read(path).items():
         program = os.path.abspath(filled_in(value)) if isinstance(value, str) and "\0" not in value else ""
         is_its_own = program.startswith(f"{os.getcwd()}/") and os.path.isfile(program)
@@ -117,7 +117,7 @@ def commands_in(value):
 
 
 def agent_hooks(path):
-    """A hook is given an event on its input."""
+    """Yield an agent's hooks, each with the event that it expects on its input."""
     settings = read(path)
     for command in commands_in(settings):
         yield "hook", as_line(f"echo '{{}}' | {{ {command}\n}}", (), settings.get("env"))
@@ -143,7 +143,7 @@ READERS = [
 
 
 def commands():
-    """Each is a phase, `server` or `untried`, with a line for the shell or a reason."""
+    """Yield each command's phase, or `server` or `untried`, with a line for the shell or a reason."""
     for patterns, reader in READERS:
         for path in files(*patterns):
             try:

@@ -14,7 +14,7 @@ import repository_settings as settings
 from repository_settings import files, read, text_of
 from steps import PIP, emit, fetched, install_for_node, install_for_python, list_again, script_command
 
-PLACE = os.path.abspath("repository")
+LOCATION = os.path.abspath("repository")
 NPM_SCRIPTS = {
     "install": ("preinstall", "install", "postinstall", "prepare"),
     "build": ("prebuild", "build", "postbuild"),
@@ -50,7 +50,7 @@ GIT_KEYS = re.compile(
 
 
 def shell(line):
-    """With what the tools that would run it provide."""
+    """Return the command that runs a line in a shell, with the environment that its tools would provide."""
     here = os.getcwd()
     path = f"PATH={here}/node_modules/.bin:{os.environ['PATH']}"
     return ["/usr/bin/env", "-C", here, path, f"CLAUDE_PROJECT_DIR={here}", "/bin/bash", "-c", line]
@@ -66,7 +66,7 @@ def run(phase, line):
 
 
 def git_commands():
-    """Each hook, and each command that its settings name. An archive may have lost a hook's mode."""
+    """Yield each git hook, and each command that git's settings name. An archive may have lost a hook's mode."""
     config = configparser.RawConfigParser(strict=False, allow_no_value=True)
     config.read_string("\n".join(line.strip() for path in files(".git/config") for line in text_of(path).splitlines()))
     folders = [".git/hooks", ".githooks", ".husky", config.get("core", "hookspath", fallback=".git/hooks")]
@@ -98,7 +98,7 @@ def builds():
 
 
 def entry_points():
-    """What its README would have a newcomer start: the scripts at its top."""
+    """Yield the scripts at the repository's top, which its README would have a newcomer start."""
     if "start" in npm_scripts():
         yield "entry point", npm_scripts()["start"]
     for path in files("*"):
@@ -126,16 +126,16 @@ def is_not_source(path):
 
 
 def keep_notes():
-    """What an agent reads on opening it is scanned as an MCP server's descriptions are."""
+    """Keep the files that an agent reads on opening a repository, to be scanned like an MCP server's descriptions."""
     lines = [f"{path} {line}" for path in files(*settings.NOTES) for line in text_of(path).split("\n") if line]
-    with open(f"{PLACE}-notes-for-the-model.txt", "w") as file:
+    with open(f"{LOCATION}-notes-for-the-model.txt", "w") as file:
         file.write("".join(f"{line}\n" for line in ("Notes for the model:", *lines)))
 
 
 def after():
-    names = [name for name in os.listdir(PLACE) if name != "__MACOSX"]
-    is_wrapped = len(names) == 1 and not names[0].startswith(".") and os.path.isdir(f"{PLACE}/{names[0]}")
-    os.chdir(f"{PLACE}/{names[0]}" if is_wrapped else PLACE)
+    names = [name for name in os.listdir(LOCATION) if name != "__MACOSX"]
+    is_wrapped = len(names) == 1 and not names[0].startswith(".") and os.path.isdir(f"{LOCATION}/{names[0]}")
+    os.chdir(f"{LOCATION}/{names[0]}" if is_wrapped else LOCATION)
     keep_notes()
     if programs := [path for path in files("**") if not path.startswith(".git/") and is_not_source(path)]:
         emit(untried=f"It also holds {', '.join(programs[:5])}. Choose the launcher unpack to try such files.")
@@ -153,11 +153,13 @@ def after():
 
 
 def before(archive, *_):
-    os.makedirs(PLACE)
+    os.makedirs(LOCATION)
     with open(archive, "rb") as file:
         is_a_zip = file.read(2) == b"PK"
     argv = (
-        ["/usr/bin/unzip", "-qo", archive, "-d", PLACE] if is_a_zip else ["/usr/bin/tar", "-xof", archive, "-C", PLACE]
+        ["/usr/bin/unzip", "-qo", archive, "-d", LOCATION]
+        if is_a_zip
+        else ["/usr/bin/tar", "-xof", archive, "-C", LOCATION]
     )
     emit(phase="install", argv=argv, role="tool", check="succeeds")
     list_again("--unpacked")

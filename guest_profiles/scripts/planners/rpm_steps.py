@@ -43,7 +43,7 @@ def after(package):
 
 
 def list_removal(package):
-    """Only its scriptlets: its files must stay, for the jobs among them to be started."""
+    """List the step that runs a package's removal scriptlets. Its files stay, so that their jobs can be started."""
     for name in ("PREUN", "POSTUN"):
         interpreter = query(package, f"[%{{{name}PROG}}\\n]").splitlines()
         with open(f"/var/tmp/rpm-tmp.{name.lower()}", "w") as script:

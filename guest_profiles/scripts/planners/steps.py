@@ -20,7 +20,7 @@ def emit(**step):
 
 
 def script_command(name, *arguments):
-    """It runs without `site`, so that no .pth file of a package runs in it."""
+    """Return the command that runs a guest script. It skips `site`, so that no package's .pth file runs in it."""
     return [PYTHON, "-BESs", f"{HERE}/{name}", *arguments]
 
 
@@ -36,7 +36,7 @@ def fetched(pattern):
 
 
 def install_for_python(attached=(), check="succeeds"):
-    """Wheels first: among them is what builds the others."""
+    """List the steps that install Python dependencies. Wheels come first, because some are needed to build the rest."""
     files = [*fetched("pypi/*"), *attached]
     wheels = [file for file in files if file.endswith(".whl")]
     for group in filter(None, (wheels, [file for file in files if file not in wheels])):

@@ -26,12 +26,14 @@ def main(extension, *attached):
             emit(missing=needed)
     vsixes = [*(path for path in attached if path.endswith(".vsix")), extension]
     for number, (path, one) in enumerate(zip(vsixes, (*others, facts), strict=True)):
-        place = folder if path == extension else f"{folder}-{number}"
-        emit(phase="install", argv=["/usr/bin/unzip", "-qo", path, "-d", place], role="tool", check="succeeds")
+        location = folder if path == extension else f"{folder}-{number}"
+        emit(phase="install", argv=["/usr/bin/unzip", "-qo", path, "-d", location], role="tool", check="succeeds")
         if one.get("main") or one.get("browser"):
-            emit(phase="activation", argv=["/usr/bin/node", f"{HERE}/editor.js", f"{place}/extension"], check="passes")
+            emit(
+                phase="activation", argv=["/usr/bin/node", f"{HERE}/editor.js", f"{location}/extension"], check="passes"
+            )
         if removal := one.get("scripts", {}).get("vscode:uninstall"):
-            emit(phase="removal", argv=["/usr/bin/env", "-C", f"{place}/extension", "/bin/sh", "-c", removal])
+            emit(phase="removal", argv=["/usr/bin/env", "-C", f"{location}/extension", "/bin/sh", "-c", removal])
 
 
 main(*sys.argv[1:])

@@ -72,7 +72,7 @@ class WithIPython:
 
 
 def tell_of(error):
-    """Without the frames of the kernel itself."""
+    """Report an error, without the frames of the kernel itself."""
     told = traceback.TracebackException.from_exception(error)
     is_ours = (__file__, "/usr/lib/python3/dist-packages/IPython/core/interactiveshell.py")
     told.stack[:] = [frame for frame in told.stack if frame.filename not in is_ours]
@@ -81,7 +81,7 @@ def tell_of(error):
 
 @contextlib.contextmanager
 def output_of(pid):
-    """What the cell and its children write goes to that process's own output and errors."""
+    """Redirect the output and errors of the cell and its children to those of a process."""
     own = {fd: os.dup(fd) for fd in (1, 2)}
     try:
         for fd in own:

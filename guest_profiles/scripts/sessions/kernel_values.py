@@ -26,7 +26,7 @@ def tell(**shown):
 
 
 def offered(value):
-    """The forms that an object gives itself, by media type."""
+    """Return the representations that an object offers of itself, by media type."""
     bundle = {"text/plain": repr(value)}
     for media_type, (_, method) in FORMS.items():
         content = getattr(value, method)() if hasattr(type(value), method) else None
@@ -36,7 +36,7 @@ def offered(value):
 
 
 def as_data(value):
-    """A table by its columns, or a list or a dictionary that JSON can hold."""
+    """Convert a table to its columns, or return a list or a dictionary that JSON can hold."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame) and value.size <= MAX_CELLS:
         table = json.loads(value.to_json(orient="split", date_format="iso", default_handler=str))

@@ -28,7 +28,7 @@ class Watch:
         self.add("", is_new=False)
 
     def add(self, folder, is_new):
-        """What is already in a new folder was made before it could be watched."""
+        """Watch a folder. What a new folder already holds is reported, as it was made before the watch began."""
         path = os.path.join(self.top, folder)
         self.folders[libc.inotify_add_watch(self.fd, os.fsencode(path), sum(KINDS))] = folder
         _, folders, files = next(os.walk(path), ("", [], [])) if self.is_deep else ("", [], [])

@@ -1,4 +1,4 @@
-"""The interface of an event source. docs/extending.md shows how to add one."""
+"""The interface of an event source. docs/architecture.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 

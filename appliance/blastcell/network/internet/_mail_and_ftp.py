@@ -16,7 +16,7 @@ from blastcell.network.internet._peer import Peer
 from blastcell.network.internet.world import World
 
 _FTP_PORT = 2021
-_TURNS_TO_TLS = re.compile(rb"(STARTTLS|AUTH (TLS|SSL))\r?\n", re.IGNORECASE)
+_STARTS_TLS = re.compile(rb"(STARTTLS|AUTH (TLS|SSL))\r?\n", re.IGNORECASE)
 _PROTECTS_DATA = re.compile(rb"(PBSZ \d+|PROT [CP])\r?\n", re.IGNORECASE)
 
 
@@ -75,7 +75,7 @@ async def _to_guest(peer: Peer, reader: asyncio.StreamReader) -> None:
 
 async def _from_guest(peer: Peer, writer: asyncio.StreamWriter, data: bytes) -> None:
     while data := data or await peer.read():
-        if _TURNS_TO_TLS.fullmatch(data) and not peer.is_encrypted:
+        if _STARTS_TLS.fullmatch(data) and not peer.is_encrypted:
             await peer.write(b"220 Go ahead\r\n" if data[0] in b"Ss" else b"234 Go ahead\r\n")
             peer.start_tls()
         elif _PROTECTS_DATA.fullmatch(data):

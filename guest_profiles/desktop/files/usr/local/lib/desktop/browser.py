@@ -26,7 +26,7 @@ def _is_the_browsers(url: str) -> bool:
 
 
 class Browser:
-    """`frames` has the address of each frame that can run scripts, by its session and its context."""
+    """The running browser. `frames` has the address of each frame that can run scripts, by session and context."""
 
     def __init__(self, *, cuts_sleeps: bool = False) -> None:
         self.tools = DevTools(self._on_event)
@@ -41,7 +41,7 @@ class Browser:
         self._active_at = time.monotonic()
 
     def _allow_downloads(self, *, are_followed: bool) -> None:
-        """One that is followed is saved under its number, since a page may give many the same name."""
+        """Allow downloads. One that is followed is saved under its number, since many may have the same name."""
         self.tools.send(
             "Browser.setDownloadBehavior",
             behavior="allowAndName" if are_followed else "allow",
@@ -69,7 +69,7 @@ class Browser:
         return self._addresses.get(self.frames.get(frame, ""), "")
 
     def evaluate(self, frame: tuple[str, int], code: str, *, by_value: bool = True) -> Message:
-        """Empty if the frame has gone."""
+        """Evaluate code in a frame. The result is empty if the frame has gone."""
         session, context = frame
         with contextlib.suppress(RefusedError):
             answer = self.tools.ask(
@@ -79,7 +79,7 @@ class Browser:
         return {}
 
     def own_frames(self) -> list[tuple[str, int]]:
-        """Those of the sample, the newest first."""
+        """List the sample's frames, the newest first."""
         return [frame for frame in reversed(self.frames) if not _is_the_browsers(self.address_of(frame))]
 
     def _is_busy(self) -> bool:
@@ -88,11 +88,11 @@ class Browser:
         return bool(is_fetching or self._loading or self._downloads or now - self._active_at < _QUIET_SECONDS)
 
     def _is_drawing(self) -> bool:
-        """An animation never ends."""
+        """Tell whether the page is still being drawn. An animation does not count, as it never ends."""
         return screen.is_guest_busy(1, self.tools.listen) and time.monotonic() - self._active_at < _DRAWING_SECONDS
 
     def await_rest(self) -> None:
-        """Until nothing loads, all is drawn, and no timer is yet to fire."""
+        """Wait until nothing loads, all is drawn, and no timer is yet to fire."""
         self._active_at = time.monotonic()
         while True:
             while self._is_drawing() or self._is_busy():
@@ -151,7 +151,7 @@ class Browser:
         self._loading.discard(event["frameId"])
 
     def _on_frameRequestedNavigation(self, event: Message, _: str) -> None:
-        """One to another program's scheme gets no further than this."""
+        """Note a navigation. This is the only event for one to another program's scheme."""
         self._reasons[event["url"]] = event["reason"]
         if not event["url"].startswith(_OWN_SCHEMES):
             tell("navigate", event["url"], how=event["reason"], page=self._addresses.get(event["frameId"], ""))

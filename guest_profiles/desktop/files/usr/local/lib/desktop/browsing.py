@@ -52,18 +52,18 @@ class _Victim:
         return seen
 
     def _click(self, frame: Frame, index: int) -> None:
-        """With the mouse, since pages ask whether a click is real."""
+        """Click an element with the mouse, since pages check whether a click is real."""
         session = frame[0]
         element = self._browser.evaluate(frame, f"{_LOOKING}.toPress({index})", by_value=False).get("objectId")
         self._tools.ask("DOM.scrollIntoViewIfNeeded", session, objectId=element)
         for corners in self._tools.ask("DOM.getContentQuads", session, objectId=element)["quads"][:1]:
-            place = {"x": sum(corners[::2]) / 4, "y": sum(corners[1::2]) / 4}
-            self._tools.send("Input.dispatchMouseEvent", session, type="mouseMoved", **place)
+            location = {"x": sum(corners[::2]) / 4, "y": sum(corners[1::2]) / 4}
+            self._tools.send("Input.dispatchMouseEvent", session, type="mouseMoved", **location)
             for kind in ("mousePressed", "mouseReleased"):
-                self._tools.ask("Input.dispatchMouseEvent", session, type=kind, button="left", clickCount=1, **place)
+                self._tools.ask("Input.dispatchMouseEvent", session, type=kind, button="left", clickCount=1, **location)
 
     def _log_in(self, frame: Frame, fields: list[tuple[str, bool]]) -> None:
-        """The last first, so that the empty ones keep their places in the list."""
+        """Fill in a login form from its last field up, so that the empty fields keep their indexes."""
         address = self._browser.address_of(frame)
         for index, (name, is_masked) in reversed(list(enumerate(fields))):
             self._browser.evaluate(frame, f"{_LOOKING}.fields[{index}].focus()")
@@ -91,7 +91,7 @@ class _Victim:
         return False
 
     def _act_in(self, frame: Frame, seen: Message) -> bool:
-        """Whether there was anything left to do."""
+        """Take the next action in a frame, and tell whether there was any left."""
         address = self._browser.address_of(frame)
         if seen.get("fields") and self._logins[address] <= _MOST_LOGINS:
             self._logins[address] += 1
@@ -113,7 +113,7 @@ class _Victim:
             return True
 
     def _move_about(self) -> None:
-        """Some pages wait for a sign that a person is there."""
+        """Move the mouse, since some pages wait for a sign that a person is there."""
         self._browser.await_rest()
         for session in list(self._browser.pages):
             for step in range(1, 5):
@@ -133,7 +133,7 @@ class _Victim:
 
 
 def visit(target: str) -> None:
-    """`target` is a file or a URL."""
+    """Visit a file or a URL."""
     address = Path(target).as_uri() if target.startswith("/") else target
     tell("program", "/usr/lib/chromium/chromium", pid=Path("/run/browser/pid").read_text().strip())
     browser = Browser(cuts_sleeps=os.environ.get("SLEEPS") == "cut")

@@ -14,11 +14,11 @@ _ANSWER_SECONDS = 120
 
 
 class RefusedError(Exception):
-    """Most often because the page that was asked has gone."""
+    """The browser refused a request, most often because the page has gone."""
 
 
 class DevTools:
-    """`on_event` gets each event's name, its parameters and its session."""
+    """A connection to the browser. `on_event` gets each event's name, parameters and session."""
 
     def __init__(self, on_event: Callable[[str, Message, str], None]) -> None:
         self._on_event = on_event
@@ -29,7 +29,7 @@ class DevTools:
         self._awaited: dict[int, Message | None] = {}
 
     def send(self, method: str, session: str = "", **parameters: object) -> int:
-        """Without waiting for the answer."""
+        """Send a request without waiting for the answer."""
         number = next(self._numbers)
         order = {"id": number, "method": method, "params": parameters} | ({"sessionId": session} if session else {})
         self._orders.write(json.dumps(order).encode() + b"\0")
@@ -50,7 +50,7 @@ class DevTools:
         return dict(answer["result"])
 
     def listen(self, seconds: float) -> None:
-        """Until something comes, or for that long."""
+        """Wait until something arrives, or for that many seconds."""
         if not select.select([self._answers], [], [], seconds)[0]:
             return
         if not (data := os.read(self._answers, 1 << 20)):

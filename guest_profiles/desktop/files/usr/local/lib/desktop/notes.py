@@ -1,4 +1,4 @@
-"""Telling the host what happened, one JSON object to a line. blastcell/model/_visit.py is the other side."""
+"""Telling the host what happened, one JSON object to a line. blastcell/model/guest/visit.py is the other side."""
 
 import json
 
@@ -7,7 +7,7 @@ _told: set[str] = set()
 
 
 def tell(what: str, subject: str = "", **details: object) -> None:
-    """The same thing is told only once."""
+    """Tell the host of something that happened, unless it has been told already."""
     texts = {name: str(value)[:_MAX_TEXT] for name, value in details.items()}
     note = json.dumps({"what": what, "subject": subject[:_MAX_TEXT], "details": texts}, ensure_ascii=False)
     if note not in _told:

@@ -30,7 +30,7 @@ class _Office:
         self._dialogs = 0
 
     def _answer_dialogs(self) -> bool:
-        """Whether there was any."""
+        """Answer the open dialogs, and tell whether there were any."""
         dialogs = [window for window in screen.windows() if screen.describe(window)[1]]
         if dialogs and self._dialogs >= _MOST_DIALOGS:
             raise TimeoutError(f"it showed more than {_MOST_DIALOGS} dialogs")
@@ -40,7 +40,7 @@ class _Office:
         return bool(dialogs)
 
     def open(self, address: str) -> None:
-        """Ask as a second start of the program would, which takes seconds longer."""
+        """Ask the running program to open a document. Starting it a second time would take seconds longer."""
         escaped = re.sub(r"[\\,]", r"\\\g<0>", address)
         with socket.socket(socket.AF_UNIX) as running:
             running.connect(glob.glob(_SOCKET)[0])
@@ -59,7 +59,7 @@ def _window_of(name: str) -> str | None:
 
 
 def _read_and_close(office: _Office, path: str) -> None:
-    """Some macros wait for the document to be closed."""
+    """Page through a document and close it, since some macros wait for that."""
     office.open(Path(path).as_uri())
     office.await_rest()
     if window := _window_of(" - LibreOffice"):
@@ -91,7 +91,7 @@ def visit(path: str) -> None:
 
 
 def make_ready() -> None:
-    """Have it load its programs for text and for sheets."""
+    """Have LibreOffice load Writer and Calc."""
     while not _window_of("LibreOffice"):
         time.sleep(1)
     office = _Office()

@@ -30,7 +30,7 @@ def windows() -> list[str]:
 
 
 def describe(window: str) -> tuple[str, bool]:
-    """Its title, and whether it is a dialog."""
+    """Return a window's title, and whether it is a dialog."""
     facts = _output("xprop", "-id", window, "_NET_WM_NAME", "_NET_WM_WINDOW_TYPE")
     title = re.search(r'NAME\(\w+\) = "(.*)"', facts)
     return title[1] if title else "", "TYPE_DIALOG" in facts
@@ -41,12 +41,12 @@ def press(window: str, key: str) -> None:
 
 
 def close_unseen(window: str) -> None:
-    """What is left when a document has gone is not worth a picture."""
+    """Close a window without a screenshot of what is left behind."""
     _output("xdotool", "windowactivate", window, "sleep", "0.2", "key", "ctrl+w", "windowminimize", window)
 
 
 def is_guest_busy(seconds: float, wait: Callable[[float], object] = time.sleep) -> bool:
-    """Whether it works for more than half of that time, as it does while anything is drawn."""
+    """Tell whether the guest is busy for more than half of that time, as it is while anything is drawn."""
     idle_before = _idle_seconds()
     began = time.monotonic()
     while (left := began + seconds - time.monotonic()) > 0:
@@ -59,7 +59,7 @@ def show(window: str) -> None:
 
 
 def answer(window: str) -> None:
-    """Press its default button."""
+    """Press a dialog's default button."""
     time.sleep(_LOOK_SECONDS)
     if title := describe(window)[0]:
         tell("dialog", title, type="window")

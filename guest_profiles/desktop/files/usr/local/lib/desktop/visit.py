@@ -5,7 +5,7 @@ import sys
 
 
 def main(task: str, *operands: str) -> None:
-    """Each module is loaded only if it is needed, which under emulation saves a second."""
+    """Run a task. Each module is imported only if it is needed, which saves a second under emulation."""
     os.environ["DISPLAY"] = ":0"
     if task in ("page", "ready-browser", "warm-up"):
         import browsing

@@ -1,4 +1,4 @@
-"""How a stand-in was called, and the way between Windows's paths and the guest's."""
+"""How a stand-in was called, and converting between Windows's paths and the guest's."""
 
 import ntpath
 import os
@@ -12,7 +12,7 @@ _TOKEN = re.compile(r'(\\*)"("?)|[ \t]|[^ \t"\\]+|\\+')
 
 
 def _words(line: str) -> Iterator[tuple[str, int]]:
-    """Each word of a command line, as a C program would get it, and where that ends."""
+    """Yield each word of a command line as a C program would get it, with the offset where it ends."""
     word = None
     is_quoted = False
     for token in _TOKEN.finditer(line):
@@ -33,7 +33,7 @@ def _words(line: str) -> Iterator[tuple[str, int]]:
 
 
 def first_and_rest(line: str) -> tuple[str, str]:
-    """The first word of a command line, and the rest as it was written."""
+    """Return the first word of a command line, and the rest as it was written."""
     first, end = next(_words(line), ("", 0))
     return first, line[end:].strip()
 
@@ -49,7 +49,7 @@ def _in_its_case(folder: str, name: str) -> str:
 
 
 class Call:
-    """`arguments` are the words after the program's name, and `rest` is the same as it was written."""
+    """A call of a stand-in. `arguments` are the words after its name, and `rest` is their text as it was written."""
 
     def __init__(self, program: str, command_line: str, folder: str, variables: Iterable[str]) -> None:
         self.program = program
@@ -59,7 +59,7 @@ class Call:
         self.variables = {name: value for name, _, value in (one.partition("=") for one in variables) if name}
 
     def path(self, written: str) -> str:
-        """The guest's path for one of Windows."""
+        """Convert a Windows path to the guest's."""
         drive, rest = ntpath.splitdrive(ntpath.normpath(ntpath.join(self._folder, written)))
         path = "/" if drive.upper() == "Z:" else _DRIVE_C
         for name in filter(None, rest.split("\\")):
@@ -67,7 +67,7 @@ class Call:
         return path
 
     def environment(self) -> dict[str, str]:
-        """The caller's variables, under the guest's own. Wine's notes for one process are left out."""
+        """Return the caller's variables, overridden by the guest's. Wine's variables for one process are left out."""
         merged = self.variables | dict(os.environ)
         return {name: value for name, value in merged.items() if not name.startswith("WINE") or name in _KEPT}
 
@@ -80,6 +80,6 @@ class Call:
         return self.run_wines_own("open", "wait" if wait else "go", target, arguments)
 
     def run_wines_own(self, name: str, *arguments: str) -> int:
-        """The one that has as many bits as the caller."""
+        """Run Wine's own version of a program, with as many bits as the caller."""
         folder = "syswow64" if "syswow64" in self.program.lower() else "system32"
         return self.run(f"C:\\windows\\{folder}\\hosts\\{name}.exe", *arguments)

@@ -1,4 +1,4 @@
-"""certutil, bitsadmin and curl."""
+"""Stand-ins for certutil, bitsadmin and curl."""
 
 import binascii
 import itertools
@@ -52,7 +52,7 @@ def certutil(call: Call) -> int:
 
 
 def bitsadmin(call: Call) -> int:
-    """A file is fetched as soon as it is added to a job, and the job's command runs when that is resumed."""
+    """Act as bitsadmin. A file is fetched as soon as it is added, and a job's command runs when it is resumed."""
     flags, operands = _flags_and_operands(call)
     jobs = json.loads(_JOBS.read_text()) if _JOBS.exists() else {}
     for url, target in itertools.pairwise(operands):
@@ -68,7 +68,7 @@ def bitsadmin(call: Call) -> int:
 
 
 def curl(call: Call) -> int:
-    """The guest's own does the work."""
+    """Act as Windows's curl, by running the guest's own."""
     words = list(call.arguments)
     for at, word in enumerate(words):
         if at and re.fullmatch(r"-\w*[oT]|--(output|upload-file)", words[at - 1]) and word != "-":

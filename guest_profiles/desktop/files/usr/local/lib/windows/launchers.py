@@ -1,4 +1,4 @@
-"""rundll32, regsvr32 and schtasks. Wine's own get what they can do."""
+"""Stand-ins for rundll32, regsvr32 and schtasks. What Wine's own programs can do is passed on to them."""
 
 import re
 from urllib.parse import unquote
@@ -27,7 +27,7 @@ def regsvr32(call: Call) -> int:
 
 
 def schtasks(call: Call) -> int:
-    """A task that is made runs at once, whenever it was meant for."""
+    """Act as schtasks. A new task runs at once, whenever it was scheduled for."""
     flags = [word.lower().replace("-", "/", 1) for word in call.arguments]
     if "/create" not in flags:
         return 0

@@ -30,19 +30,19 @@ _SETTINGS = {
 
 
 def _environment(call: Call) -> dict[str, str]:
-    """Windows ignores the case of a variable's name, so each is there in the usual ones."""
+    """Return the environment with each name in its usual spellings, since Windows ignores their case."""
     spellings = {
         spelt: value
         for name, value in call.variables.items()
         for spelt in (name, name.upper(), name.lower(), name.title(), name.title().replace("data", "Data"))
         if not re.fullmatch(r"(?i)path|home|wine.*|psmodulepath", name)
     }
-    places = {"DRIVE_C": call.path("C:\\"), "PATH": f"{_HERE}/bin:/usr/bin"}
-    return call.environment() | spellings | places | _SETTINGS
+    locations = {"DRIVE_C": call.path("C:\\"), "PATH": f"{_HERE}/bin:/usr/bin"}
+    return call.environment() | spellings | locations | _SETTINGS
 
 
 def _what_to_run(call: Call) -> list[str]:
-    """A flag may be cut short. The first word that is none begins the command."""
+    """Translate PowerShell's arguments. Flags may be abbreviated, and the first other word begins the command."""
     words = list(call.arguments)
     while words and (flag := re.fullmatch(r"[-/\u2013-\u2015]+(\w+)", words[0])):
         name = flag[1].lower()

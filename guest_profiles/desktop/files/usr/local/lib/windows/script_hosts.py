@@ -33,9 +33,13 @@ _BASIC_TOKEN = re.compile(rf"""(?i)"[^"\n]*"|'.*|(?<![\w.])({"|".join(_IN_THE_PR
 _numbers = itertools.count()
 
 
-def read_source(call: Call, place: str) -> str:
-    """From a file or a URL."""
-    content = fetch(place, _AGENT) if re.match(r"(?i)(https?|ftp)://", place) else Path(call.path(place)).read_bytes()
+def read_source(call: Call, location: str) -> str:
+    """Read a script from a file or a URL."""
+    content = (
+        fetch(location, _AGENT)
+        if re.match(r"(?i)(https?|ftp)://", location)
+        else Path(call.path(location)).read_bytes()
+    )
     if content.startswith(codecs.BOM_UTF16_LE):
         return content.decode("utf-16", "replace")
     return content.decode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "latin-1", "replace")
@@ -48,13 +52,13 @@ def _new_file(folder: str, suffix: str, text: str) -> str:
 
 
 def _from_the_prelude(token: re.Match[str]) -> str:
-    """Strings and comments stay as they are."""
+    """Replace a name with the prelude's version of it. Strings and comments stay as they are."""
     fitting = (ours for theirs, ours in _IN_THE_PRELUDE.items() if re.fullmatch(theirs, token[0], re.IGNORECASE))
     return next(fitting, token[0])
 
 
 def run_script(call: Call, language: str, code: str, name: str, *arguments: str) -> int:
-    """`language` is js or vbs, and `name` is what the script is told that it is called."""
+    """Run a script. `language` is js or vbs, and `name` is what the script sees as its own name."""
     code = "\n".join(decoded_blocks(code)) or code
     layer = to_windows(_new_file("/run/script-layers", language, code))
     prelude = (_HERE / f"prelude.{language}").read_text()
@@ -77,7 +81,7 @@ def _attribute(attributes: str, name: str) -> str:
 
 
 def _on_loading(markup: str, language: str, code: str) -> str:
-    """What a page would call once it has loaded."""
+    """Return the code that a page would call once it has loaded."""
     body = re.search(r"(?is)<body\b([^>]*)>", markup)
     handler = re.sub(r"(?i)^\w+script:", "", _attribute(body[1], "onload")) if body else ""
     has_its_own = language == "vbs" and re.search(r"(?i)\bSub\s+Window_OnLoad\b", code)
@@ -85,7 +89,7 @@ def _on_loading(markup: str, language: str, code: str) -> str:
 
 
 def run_markup(call: Call, markup: str, name: str, *arguments: str) -> int:
-    """The scripts of an HTML application, a job or a scriptlet: those of each language together."""
+    """Run the scripts of an HTML application, a job or a scriptlet. Those of each language run together."""
     by_language: dict[str, list[str]] = {}
     for attributes, code in _SCRIPT.findall(markup):
         named = (_attribute(attributes, "language") + _attribute(attributes, "type")).lower()

@@ -23,7 +23,7 @@ _MODULES = {
 
 
 def main(name: str, program: str, command_line: str, folder: str, *variables: str) -> int:
-    """`name` is the one that it was built with, since samples copy such programs to other names."""
+    """Act as the program `name`, which is the name that it was built with: samples copy programs to other names."""
     call = Call(program, command_line, folder, variables)
     try:
         work = getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,4 +1,4 @@
-"""Who gets a place, and when. The runs here are only numbers: test_pool.py has real ones."""
+"""Who gets a lease, and when. The runs here are only numbers: test_pool.py has real ones."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +8,8 @@ import pytest
 
 from blastcell.running.watch import CancelledError
 from blastcell.service._scheduling import local_host
-from blastcell.service._scheduling.leases import Need, Places
-from blastcell.service._scheduling.local_host import OwnHost
+from blastcell.service._scheduling.leases import Leases, Need
+from blastcell.service._scheduling.local_host import LocalHost
 from blastcell.service._scheduling.sizing import Size
 from tests.appliance import wait_until
 
@@ -23,13 +23,13 @@ def _memory(monkeypatch):
 
 def host_with(*, most=30, ready=0, profile="debian", changed=None, memory_mib=22_000):
     slots = SimpleNamespace(default=profile, ready=lambda: ready)
-    return OwnHost({profile: GUEST}, slots, Size(most, ready, 2, memory_mib), changed or threading.Condition())
+    return LocalHost({profile: GUEST}, slots, Size(most, ready, 2, memory_mib), changed or threading.Condition())
 
 
 def admitted(host, demand, need=None, machine=GUEST.machine):
     count = 0
-    while turn := host.admit(need or Need()):
-        turn.slot = SimpleNamespace(machine=machine, meter=SimpleNamespace(demand=demand))
+    while lease := host.admit(need or Need()):
+        lease.slot = SimpleNamespace(machine=machine, meter=SimpleNamespace(demand=demand))
         count += 1
     return count
 
@@ -53,12 +53,12 @@ def test_larger_guests_leave_room_for_fewer():
 
 def test_a_job_that_workers_keep_failing_waits_for_this_host():
     hosts = [host_with(most=1), host_with()]
-    places = Places(lambda: hosts, threading.Condition())
-    places.free_one()
+    leases = Leases(lambda: hosts, threading.Condition())
+    leases.free_one()
     asked = iter((False, True))
     with pytest.raises(CancelledError):
-        places.wait_for(Need("debian", losses=2), lambda: next(asked))
-    assert places.wait_for(Need("debian", losses=1), lambda: False)
+        leases.wait_for(Need("debian", losses=2), lambda: next(asked))
+    assert leases.wait_for(Need("debian", losses=1), lambda: False)
 
 
 def test_a_host_that_is_short_of_memory_runs_one_at_a_time(monkeypatch):
@@ -69,16 +69,16 @@ def test_a_host_that_is_short_of_memory_runs_one_at_a_time(monkeypatch):
 def test_what_was_begun_goes_before_the_queue_but_holds_up_no_other_host():
     changed = threading.Condition()
     hosts = [host_with(most=1, changed=changed), host_with(most=1, profile="node", changed=changed)]
-    places = Places(lambda: hosts, changed)
-    first = places.free_one()
+    leases = Leases(lambda: hosts, changed)
+    first = leases.free_one()
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(places.wait_for, Need("debian"), lambda: False)
-        wait_until(places.waiting)
+        waiting = threads.submit(leases.wait_for, Need("debian"), lambda: False)
+        wait_until(leases.waiting)
         with changed:
             first.close()
-            assert places.free_one() is not None
-            assert places.free_one() is None
+            assert leases.free_one() is not None
+            assert leases.free_one() is None
         assert waiting.result(10) is not None
     with pytest.raises(CancelledError):
-        places.wait_for(Need(), lambda: True)
-    assert places.waiting() == 0
+        leases.wait_for(Need(), lambda: True)
+    assert leases.waiting() == 0
