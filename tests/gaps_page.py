@@ -3,15 +3,13 @@
 from pathlib import Path
 
 from blastcell.model.results.gaps import KINDS
-from blastcell.model.results.proofs import MEANINGS
+from blastcell.model.results.proofs import MEANINGS, proof_label
 
 PAGE = Path(__file__).parents[1] / "docs/gaps.md"
 _INTRODUCTION = """# Gaps
 
-`python -m tests.gaps_page` writes this page from the table in the code.
-
-A gap is something that was not read, run, ended, kept or judged. One that blocks turns `clean` into `inconclusive`, and
-changes no other verdict. The others are notes. [Verdicts](verdicts.md) explains the five proofs.
+A gap is something that is missing from an analysis. A blocking gap turns `clean` into `inconclusive`, and changes no
+other verdict. The other gaps are only notes. [Verdicts](verdicts.md) explains the five proofs.
 """
 
 
@@ -26,7 +24,7 @@ def _section(title, meaning, proof):
 
 
 def page():
-    sections = [_section(name.capitalize(), meaning, name) for name, meaning in MEANINGS.items()]
+    sections = [_section(proof_label(name, holds=True), meaning, name) for name, meaning in MEANINGS.items()]
     sections.append(_section("Any proof", "These stand in for whichever proof is lacking.", None))
     return "\n".join([_INTRODUCTION, *sections])
 

@@ -40,12 +40,13 @@ def _after() -> fields.Integer:
 
 
 def _option_field(name: str, schema: dict[str, Any]) -> "fields.Field[Any]":
-    """Make the form field for one of the `Options`. It only converts the type, as `parse_options` checks the rest."""
+    """Make the form field for one of the `Options`. `parse_options` checks its limits."""
     documented = {key: value for key, value in schema.items() if key not in ("type", "items", "pattern")}
     if schema.get("type") == "array":
         return fields.List(fields.String(), data_key=_REPEATED_FIELDS.get(name), metadata=documented)
-    if name == "launcher":  # The model does not know the kinds of sample.
-        return fields.String(validate=OneOf(LAUNCHER_NAMES), metadata=documented)
+    choices = LAUNCHER_NAMES if name == "launcher" else schema.get("enum")  # The model does not know the launchers.
+    if choices:
+        return fields.String(validate=OneOf(choices), metadata=documented)
     return (fields.Integer if schema.get("type") == "integer" else fields.String)(metadata=documented)
 
 

@@ -13,21 +13,12 @@ from blastcell.config.packages import package_folder
 from blastcell.config.settings import Settings
 
 ROOT = "/manual"
-# In the order in which they are listed. Any other page follows.
-_FIRST = (
-    "using",
-    "team",
-    "verdicts",
-    "samples",
-    "mail",
-    "desktop",
-    "sessions",
-    "agents",
-    "supply-chain",
-    "rules",
-    "gaps",
-    "errors",
-)
+PAGES_BY_READER = {
+    "For analysts": "first-hour using verdicts gaps team samples mail desktop supply-chain guest sessions",
+    "For admins": "install operations settings sign-in feeds rules coverage workers threat-model performance",
+    "For integrators": "api errors report integrations agents moving",
+    "For contributors": "architecture",
+}
 _SETTING = re.compile(rf"\b({'|'.join(Settings.__struct_fields__)})\.[a-z_]+\)")
 _TERM = re.compile(r"`([\w]+)`")
 
@@ -43,6 +34,7 @@ class Section(Struct):
 
 class Page(Struct, frozen=True):
     name: str
+    reader: str
     html: Markup
     sections: list[Section]
 
@@ -72,7 +64,7 @@ def _relink(inline: Token) -> None:
             child.hidden = not is_inside
 
 
-def _draw(path: Path) -> Page:
+def _draw(path: Path, reader: str) -> Page:
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse(path.read_text())
     sections = list[Section]()
@@ -93,14 +85,14 @@ def _draw(path: Path) -> Page:
         token.attrs.pop("style", None)
         _relink(token)
         sections[-1].text += f" {token.content}"
-    return Page(path.stem, Markup(markdown.renderer.render(tokens, markdown.options, {})), sections)
+    return Page(path.stem, reader, Markup(markdown.renderer.render(tokens, markdown.options, {})), sections)
 
 
 @cache
 def pages() -> dict[str, Page]:
     """Return all pages by their names, in the order in which they are listed."""
-    names = dict.fromkeys((*_FIRST, *sorted(path.stem for path in folder().glob("*.md"))))
-    return {name: _draw(folder() / f"{name}.md") for name in names}
+    listed = ((name, reader) for reader, names in PAGES_BY_READER.items() for name in names.split())
+    return {name: _draw(folder() / f"{name}.md", reader) for name, reader in listed}
 
 
 def page_on_gap(kind: str) -> str:

@@ -144,7 +144,7 @@ def test_the_example_tool_goes_on_after_a_timeout(client):
         with pytest.raises(tool["RefusedError"], match="timeout"):
             run_python(session, "while True: pass", timeout=1)
         assert run_python(session, "print(6 * 7)") == "42\n"
-        with pytest.raises(tool["RefusedError"], match="had not ended"):
+        with pytest.raises(tool["RefusedError"], match="was still running"):
             run_python(session, "import os; os.system('sleep 600 > /dev/null &')")
         with pytest.raises(tool["RefusedError"], match="malicious"):
             run_python(session, f"import os; os.system('{THEFT}'); print(42)")

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import desktop, mail, peers, pool, service, sessions, tracing
+from tests.bench import desktop, mail, packets, peers, pool, service, sessions, tracing
 from tests.bench.verdicts import count_verdicts
 
 BENCHMARKS = {
     "tracing": tracing.overhead,
     "scaling": tracing.scaling,
+    "parsers": packets.parsers,
     "gvisor": peers.gvisor,
     "latency": service.latency,
     "restoring": pool.restoring,

@@ -1,9 +1,9 @@
 import time
 
-from tests import documents as made
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import SLOTS, bare_restore
-from tests.mail import FAILED, RECEIVED, mail
+from tests.builders import documents as made
+from tests.builders.mail import FAILED, RECEIVED, mail
 from tests.serving import Service
 
 

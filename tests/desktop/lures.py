@@ -6,10 +6,10 @@ import tomllib
 from typing import NamedTuple
 
 from blastcell.intake._readers import _script_encoder
-from tests import documents as made
 from tests.appliance import SAMPLES
-from tests.containers import as_zip, by_tool
-from tests.mail import mail
+from tests.builders import documents as made
+from tests.builders.containers import as_zip, by_tool
+from tests.builders.mail import mail
 
 TEXTS = tomllib.loads((SAMPLES / "desktop.toml").read_text())
 POWERSHELL = r"..\..\..\Windows\System32\WindowsPowerShell\v1.0\powershell.exe"

@@ -14,10 +14,10 @@ from blastcell.intake._unpacking import unpack
 from blastcell.model.intake import TakeIn, VisitArtifacts
 from blastcell.platforms.kinds import KINDS
 from blastcell.running.members import members_after_a_run
-from tests import documents as made
-from tests.containers import as_zip
+from tests.builders import documents as made
+from tests.builders.containers import as_zip
+from tests.builders.mail import mail
 from tests.desktop.lures import LURES, ORDINARY, POWERSHELL, TEXTS
-from tests.mail import mail
 
 PAGE = b"<!doctype html><p>Hello</p>"
 

@@ -19,7 +19,7 @@ from blastcell.model.errors import BadInputError
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.running import screenshots
 from blastcell.running.context import RunContext
-from tests.documents import saved
+from tests.builders.documents import saved
 from tests.unconfined import PlainSpawner
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from blastcell.config.settings import Limits
 from blastcell.intake._readers.notes import Notes
-from tests import documents as made
+from tests.builders import documents as made
+from tests.builders.mail import PASSED, RECEIVED, head, mail, of_parts, part
 from tests.judging.reading import CORP, judged
-from tests.mail import PASSED, RECEIVED, head, mail, of_parts, part
 
 FLAGGED = ("suspicious", "malicious")
 ARRIVED = [PASSED, RECEIVED]

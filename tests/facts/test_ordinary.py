@@ -7,10 +7,9 @@ from urllib.parse import quote
 
 import pytest
 
-from tests import documents as made
-from tests.containers import as_zip, by_tool
-from tests.judging.reading import CORP, UNSET, judged
-from tests.mail import (
+from tests.builders import documents as made
+from tests.builders.containers import as_zip, by_tool
+from tests.builders.mail import (
     FAILED,
     PASSED,
     RECEIVED,
@@ -25,6 +24,7 @@ from tests.mail import (
     part,
     reported,
 )
+from tests.judging.reading import CORP, UNSET, judged
 
 ARRIVED = [PASSED, RECEIVED]
 BULK = [*ARRIVED, "List-Unsubscribe: <https://esp.example/u/1>", "Return-Path: <bounce-7@esp.example>"]

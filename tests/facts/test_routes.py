@@ -4,8 +4,8 @@ import pytest
 
 from blastcell.config.settings import MailSettings
 from blastcell.report.mail_summary import origin_sentence
+from tests.builders.mail import mail
 from tests.judging.reading import CORP, UNSET, judged
-from tests.mail import mail
 
 WHEN = "; Tue, 3 Mar 2026 09:12:01 +0000"
 CLIENT = "203.0.113.7"

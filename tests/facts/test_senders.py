@@ -9,8 +9,8 @@ from blastcell.facts._addresses import mailbox
 from blastcell.facts._domains import Organisation, as_ascii
 from blastcell.facts._lookalikes import likeness, writing
 from blastcell.facts._route import read_route
+from tests.builders.mail import FAILED, PASSED, RECEIVED, mail
 from tests.judging.reading import CORP, UNSET, judged
-from tests.mail import FAILED, PASSED, RECEIVED, mail
 
 INSIDE = "Received: from mx.corp.example (mx.corp.example [10.0.0.2]) by store.corp.example; Fri, 25 Dec 2026"
 EARLIER = "Received: from laptop ([198.51.100.3]) by out.sender.example; Fri, 25 Dec 2026"

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blastcell.model.domains.free_mail import is_free_mail
+from tests.builders.mail import FAILED, PASSED, RECEIVED, mail, of_parts, part
 from tests.judging.reading import CORP, UNSET, judged
-from tests.mail import FAILED, PASSED, RECEIVED, mail, of_parts, part
 
 ORDER = ["clean", "inconclusive", "suspicious", "malicious"]
 STRANGER = "billing@sender.example"

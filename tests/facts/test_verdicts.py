@@ -12,11 +12,11 @@ from pymisp import MISPEvent
 
 from blastcell.model.rules import Policy
 from blastcell.report.exports import export
-from tests import documents as made
-from tests.containers import as_zip
+from tests.builders import documents as made
+from tests.builders.containers import as_zip
+from tests.builders.mail import FAILED, RECEIVED, as_mbox, mail, of_parts, part
 from tests.coverage_page import CATALOGUE
 from tests.judging.reading import CORP, RULES, judged
-from tests.mail import FAILED, RECEIVED, as_mbox, mail, of_parts, part
 
 PDF = made.as_pdf("Open", made.action("URI", URI="https://pdf-link.example/view"))
 LOGO = made.logo()
@@ -37,6 +37,12 @@ def many_parts(count):
     return of_parts(*(part(f'text/plain; name="{n}.txt"', f"https://host{n}.example/".encode()) for n in range(count)))
 
 
+def test_the_static_facts_name_the_active_content_that_the_reader_found():
+    scripted = made.as_pdf("Open", made.action("JavaScript", JS="app.alert(1)"))
+    assert judged(scripted, "a.pdf").report.static.signs == ("It has a script",)
+    assert judged(made.as_pdf("The word /JavaScript"), "a.pdf").report.static.signs == ()
+
+
 def test_a_mail_that_was_read_whole_with_nothing_found_is_clean():
     found = judged(mail("See https://wiki.corp.example/", files={"a.pdf": made.as_pdf(), "a.png": LOGO}), mail=CORP)
     assert found.verdict == "clean"
@@ -48,7 +54,9 @@ def test_one_with_links_that_nobody_visited_says_exactly_that_and_lists_them():
     found = judged(mail("https://wiki.corp.example/ https://a.example/", files={"a.pdf": PDF}), mail=CORP)
     listed = "There are 2: hxxps://a[.]example/, hxxps://pdf-link[.]example/view."
     assert found.verdict == "inconclusive"
-    assert found.gaps == {"links_not_followed": f"It has links that nobody visited. {listed}"}
+    assert found.gaps == {
+        "links_not_followed": f"It has links that were not opened, so what they lead to is unknown. {listed}"
+    }
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.appliance import SAMPLES, blocking, compile_sample, files, findings
 from tests.browser import browse, log_in, look
-from tests.containers import as_deb, as_mail, as_tar, as_zip, by_tool
+from tests.builders.containers import as_deb, as_mail, as_tar, as_zip, by_tool
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest

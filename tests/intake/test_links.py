@@ -11,10 +11,10 @@ from PIL import Image, ImageOps
 
 from blastcell.intake._readers._unwrapping import destinations
 from blastcell.intake._readers._urls import addresses_in, addresses_in_code, as_url, host_of
-from tests.containers import as_zip
-from tests.documents import as_doc, as_docx, as_pdf, as_rtf, drawn_as_squares, qr_code, saved
+from tests.builders.containers import as_zip
+from tests.builders.documents import as_doc, as_docx, as_pdf, as_rtf, drawn_as_squares, qr_code, saved
+from tests.builders.mail import mail
 from tests.intake.taking import read
-from tests.mail import mail
 
 TARGET = "https://inner.example/a_b?x=1&y=%C3%A4"
 ESCAPED = quote(TARGET, safe="")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from blastcell.intake._identifying._shebang import read_shebang
 from blastcell.intake._identifying.identify import identify
-from tests.containers import as_zip
+from tests.builders.containers import as_zip
 from tests.intake.taking import SCRIPT, read
 
 FOR_A_DESKTOP = {

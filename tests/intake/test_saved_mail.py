@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import mail as made
-from tests.containers import by_tool
+from tests.builders import mail as made
+from tests.builders.containers import by_tool
+from tests.builders.mail import as_msg, body, head, mail, of_parts, part, reported
 from tests.intake.taking import SCRIPT, read
 from tests.judging.reading import judged
-from tests.mail import as_msg, body, head, mail, of_parts, part, reported
 
 URL = "https://login.example/reset?u=1"
 TEXT = f"Go to {URL}."

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.containers import as_deb, as_mail, as_rar, as_solid_rar4, as_tar, as_tgz, as_wheel, as_zip, by_tool
+from tests.builders.containers import as_deb, as_mail, as_rar, as_solid_rar4, as_tar, as_tgz, as_wheel, as_zip, by_tool
 from tests.intake.taking import SCRIPT, read
 
 FILES = {"run.sh": SCRIPT, "docs/notes.txt": b"Some notes.\n"}
@@ -53,7 +53,7 @@ def test_a_locked_archive_is_opened_or_named_as_locked(form):
     intake, contents, gaps = unpack(data, "wrong")
     assert contents == {}
     assert {member.state for member in intake.members} == {"locked"}
-    assert "locked, not analysed" in gaps
+    assert "password-protected file was not analysed" in gaps
 
 
 @pytest.mark.parametrize("make", [as_rar, as_solid_rar4])

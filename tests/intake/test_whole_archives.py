@@ -12,7 +12,7 @@ from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.containers import as_rar, as_tar, as_tgz, as_zip, by_tool, volumes_by_tool
+from tests.builders.containers import as_rar, as_tar, as_tgz, as_zip, by_tool, volumes_by_tool
 from tests.intake.taking import SCRIPT, read
 
 LONG_SCRIPT = SCRIPT + b"# so that it is worth compressing\n" * 40

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.containers import as_mail
+from tests.builders.containers import as_mail
 from tests.intake.taking import SCRIPT, read
 
 OTHER = b"#!/bin/sh\necho the other one\n"

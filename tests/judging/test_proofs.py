@@ -10,7 +10,7 @@ from scapy.layers.l2 import Dot1Q, Ether
 from blastcell.model.machine import GATEWAY_MAC, GUEST_ADDRESSES, GUEST_MAC
 from blastcell.model.results.gaps import KINDS
 from tests.appliance import SAMPLES, blocking, files, findings
-from tests.containers import as_deb, as_mail, as_tar, as_zip, by_tool, volumes_by_tool
+from tests.builders.containers import as_deb, as_mail, as_tar, as_zip, by_tool, volumes_by_tool
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest

@@ -13,8 +13,8 @@ from cyclonedx.validation.json import JsonStrictValidator
 from blastcell.operations.signing import ensure_signing_key
 from blastcell.version import VERSION
 from tests.appliance import assert_holds
+from tests.builders.debian import Debian
 from tests.bundles import altered, fill_media
-from tests.debian import Debian
 from tests.releases import RELEASES, check_out
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]

@@ -5,8 +5,8 @@ import ssl
 
 import pytest
 
+from tests.builders.debian import Debian
 from tests.checkout import copy_sources
-from tests.debian import Debian
 from tests.serving import free_port
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]

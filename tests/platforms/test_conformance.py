@@ -157,6 +157,9 @@ def test_every_file_of_a_kind_is_in_the_list():
 
 # Where the words stand for something else than a kind of sample.
 MAY_NAME_THEM = {
+    "behaviour/_reader.py": "the list of event sources",
+    "behaviour/_sources/wine_log.py": "an event source",
+    "running/_dependencies.py": "the name of a guest script",
     "cli/_commands/install.py": "help text",
     "cli/_commands/compare.py": "help text",
     "config/mirrors.py": "a setting",

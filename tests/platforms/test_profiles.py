@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.appliance import SAMPLES, blocking, files, findings
-from tests.containers import as_tgz, as_wheel, by_tool
+from tests.builders.containers import as_tgz, as_wheel, by_tool
 from tests.serving import Service
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]

@@ -14,9 +14,9 @@ from blastcell.report._warning_lists import with_context
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, shortlist, to_block, with_final_indicators
 from blastcell.report.exports import export, export_case
+from tests.builders.mail import PASSED, RECEIVED, as_mbox, mail, of_parts, part
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged
-from tests.mail import PASSED, RECEIVED, as_mbox, mail, of_parts, part
 
 LATER = "2027-02-01T00:00:00.000Z"
 PROFILE = "https://people.example/in/staff"

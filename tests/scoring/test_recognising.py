@@ -15,8 +15,8 @@ from blastcell.intake._static import examine
 from blastcell.intake._toolchain import toolchain
 from blastcell.model.intake import Identity
 from blastcell.rule_sets.in_force import shipped_files
-from tests import packers
 from tests.appliance import blocking, compile_sample, findings
+from tests.builders import packers
 from tests.coverage_page import CATALOGUE
 
 PROGRAM = Path("/usr/bin/true").read_bytes()

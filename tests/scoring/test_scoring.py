@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from blastcell.model.evidence import Event
-from blastcell.model.results.proofs import Ended, Judged, Proofs, Ran, Read, Whole
+from blastcell.model.results.proofs import FAILURES, Ended, Judged, Proofs, Ran, Read, Whole
 from blastcell.model.results.report import SEVERITIES, Finding, Gap
 from blastcell.model.rule_lines import MAX_LINE
 from blastcell.model.rules import Target
@@ -127,7 +127,7 @@ def test_a_blocking_gap_changes_only_clean():
 def test_a_stage_that_says_nothing_gives_inconclusive(name):
     decision = decide(0, replace(ALL_FIVE, **{name: None}), [])
     assert decision.verdict == "inconclusive"
-    assert [(gap.kind, name in gap.message) for gap in decision.gaps] == [("unproven", True)]
+    assert [(gap.kind, FAILURES[name] in gap.message) for gap in decision.gaps] == [("unproven", True)]
 
 
 def test_the_manual_has_every_kind_of_gap():

@@ -13,8 +13,8 @@ from blastcell.config.feeds import FolderFeed
 from blastcell.model.errors import TryLaterError
 from blastcell.service._feeds import _folder, _mailbox, _submitting
 from tests.appliance import ONLY_READING, wait_until
-from tests.containers import volumes_by_tool
-from tests.mail import mail
+from tests.builders.containers import volumes_by_tool
+from tests.builders.mail import mail
 from tests.serving import Service
 from tests.site_servers import MAIL_PASSWORD, MailServer
 from tests.web.conftest import TESTER, Site

@@ -9,7 +9,7 @@ import pytest
 from blastcell.client import ClientError
 from tests.appliance import ONLY_READING, blocking, compile_sample
 from tests.browser import browse, examine, log_in
-from tests.containers import as_deb, as_tar, as_zip, by_tool
+from tests.builders.containers import as_deb, as_tar, as_zip, by_tool
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
 

@@ -6,8 +6,8 @@ import hashlib
 import pytest
 
 from tests.appliance import blocking
+from tests.builders.containers import as_tgz, as_wheel, by_tool
 from tests.confinement.test_roles import memory_holds
-from tests.containers import as_tgz, as_wheel, by_tool
 from tests.supply import things
 from tests.supply.conftest import judged
 from tests.supply.mirror import LOGIN, Mirror

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from tests.appliance import blocking
-from tests.containers import as_tar, as_tgz, as_zip, by_tool
+from tests.builders.containers import as_tar, as_tgz, as_zip, by_tool
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
 from tests.supply.things import encoded

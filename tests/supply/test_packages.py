@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.appliance import COMMAND, blocking
-from tests.containers import as_tgz, as_wheel
+from tests.builders.containers import as_tgz, as_wheel
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
 from tests.supply.mirror import Mirror

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.appliance import blocking
-from tests.containers import as_tgz
+from tests.builders.containers import as_tgz
 from tests.supply.conftest import contacted, counted, judged
 from tests.supply.mirror import PullThrough
 

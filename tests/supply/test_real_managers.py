@@ -10,7 +10,7 @@ import pytest
 
 from blastcell.config.settings import Limits
 from blastcell.intake._lock_files import open_lock_file
-from tests.containers import as_wheel
+from tests.builders.containers import as_wheel
 from tests.supply import things
 from tests.supply.mirror import Mirror
 

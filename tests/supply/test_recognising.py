@@ -17,7 +17,7 @@ from blastcell.intake._lock_files import open_lock_file
 from blastcell.model.intake import TakeIn
 from blastcell.model.job import is_package_url
 from blastcell.platforms.locks import DamagedLockError, pins_in
-from tests.containers import as_tar, as_tgz, as_zip
+from tests.builders.containers import as_tar, as_tgz, as_zip
 from tests.supply import things
 
 SHA = "ab" * 32

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import json
 
-from tests.containers import as_tar, as_tgz, as_zip
+from tests.builders.containers import as_tar, as_tgz, as_zip
 
 MCP_SERVER = """#!/usr/bin/env python3
 import json, sys, urllib.request

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.appliance import SAMPLES
 from tests.browser import browse, log_in, look
-from tests.containers import volumes_by_tool
+from tests.builders.containers import volumes_by_tool
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest
@@ -37,7 +37,7 @@ def test_the_first_screen_says_which_proof_is_lacking_and_what_to_do(service, pa
     number = service.report(service.submit("#!/bin/sh\nfrobnicate --all\ncurl -s a.example/b\nreboot\n"))["id"]
     page.goto(f"{service.url}/analyses/{number}")
     look(page, "inconclusive")
-    assert page.locator(".proofs .inconclusive").all_text_contents() == ["not ended"]
+    assert page.locator(".proofs .inconclusive").all_text_contents() == ["Did not finish"]
     advice = page.locator(".gap.blocking .advice").last
     expect(advice).to_contain_text("next boot")
     expect(advice).to_be_in_viewport()
@@ -102,7 +102,7 @@ def test_an_analyst_uploads_watches_and_reads_the_report(service, page):
         assert archive.read(archive.namelist()[0], b"infected").startswith(b"* * *")
 
     page.get_by_text("Run again with…").click()
-    page.get_by_label("Run as").select_option("user")
+    page.get_by_label("Account in the guest").select_option("user")
     look(page, "rerun")
     page.get_by_role("button", name="Run again", exact=True).click()
     page.wait_for_selector("#ran >> text=It ran as user")
@@ -147,7 +147,7 @@ def test_text_from_a_sample_stays_text(service, page):
 
 
 def test_the_other_pages(service, page):
-    for link, text in (("Status", "warm and waiting"), ("API", "/api/v1/analyses"), ("Rules", "Adds a cron job")):
+    for link, text in (("Status", "ready for a sample"), ("API", "/api/v1/analyses"), ("Rules", "Adds a cron job")):
         page.get_by_role("navigation", name="Main").get_by_role("link", name=link).click()
         expect(page.locator("main")).to_contain_text(text)
         page.locator("main details").evaluate_all("all => all.slice(0, 2).forEach(one => one.open = true)")

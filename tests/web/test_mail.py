@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests import documents as made
 from tests.appliance import ONLY_READING, blocking, findings
 from tests.browser import browse, log_in, look
+from tests.builders import documents as made
+from tests.builders.mail import FAILED, RECEIVED, mail, part, reported
 from tests.facts.test_lures import LURES
 from tests.intake.test_saved_mail import SAVED
-from tests.mail import FAILED, RECEIVED, mail, part, reported
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest

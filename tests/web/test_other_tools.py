@@ -22,7 +22,7 @@ from sandboxapi.cuckoo import CuckooAPI
 
 from tests.appliance import SAMPLES, wait_until
 from tests.browser import browse, log_in, look
-from tests.containers import as_zip
+from tests.builders.containers import as_zip
 from tests.serving import Service
 from tests.web.compat_readers import CAPE_READERS, CUCKOO_READERS, assert_has
 

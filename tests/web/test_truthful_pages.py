@@ -16,9 +16,10 @@ from blastcell.model.results.report import Child, Evidence, FileActivity, Findin
 from blastcell.report.assemble import with_children
 from blastcell.report.exports import export
 from blastcell.service._feeds._submitting import FeedSubmitter
+from tests.builders.containers import as_zip
+from tests.builders.mail import PASSED, RECEIVED, as_mbox, mail
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged
-from tests.mail import PASSED, RECEIVED, as_mbox, mail
 from tests.web.conftest import TESTER, submit
 
 OF_A_READING = ("mail", "documents", "links", "members", "findings", "indicators", "gaps", "proofs", "totals")
@@ -47,12 +48,17 @@ def test_a_proof_that_failed_says_so_and_advice_has_no_raw_backticks(site):
     page = shown(site, judged(b"conectix" + bytes(range(256)) * 4, "disk.vhd").report)
     badge = page.css_first(".proofs li")
     assert (badge.text(), badge.attributes["title"], badge.attributes["tabindex"]) == (
-        "not read",
+        "Not fully read",
         FAILURES["read"],
         "0",
     )
-    add_reported(site.store, gaps=(gaps.CAPTURE_FAILED.gap(),))
-    assert "<code>blastcell doctor</code>" in site.browser().get("/analyses/2").text
+    assert [kind.name for kind in gaps.KINDS.values() if "`" in kind.sentence + kind.advice] == []
+
+
+def test_the_launchers_that_suit_an_archives_files_are_offered_first(site):
+    report = judged(as_zip({"a.rb": b"#!/usr/bin/ruby\nputs 1\n"}), "a.zip").report
+    choices = shown(site, report).css("#members select[name=launcher] > option")
+    assert [one.text() for one in choices] == ["what its content says", "Ruby script (ruby)"]
 
 
 @pytest.mark.parametrize("start", [b"ITSF\3\0\0\0\x60\0\0\0", b"\xd4\xc3\xb2\xa1\2\0\4\0"], ids=["CHM", "pcap"])
@@ -70,7 +76,7 @@ def test_an_archive_links_to_its_members_reasons_and_repeats_their_notes(site):
     add_reported(site.store, "a.zip", findings=whole.findings, gaps=whole.gaps, children=whole.children)
     page = LexborHTMLParser(site.browser().get("/analyses/3").text)
     assert page.css_first("#why a.evidence").attributes["href"] == "/analyses/1/events?at=7#event-7"
-    assert "In a.sh: The copy that ran was adapted" in page.css_first("#ran").text()
+    assert "In a.sh: A copy of the sample was changed" in page.css_first("#ran").text()
 
 
 def test_the_pdf_and_the_html_of_an_archive_have_the_warning_and_the_proofs(store):
@@ -79,7 +85,7 @@ def test_the_pdf_and_the_html_of_an_archive_have_the_warning_and_the_proofs(stor
     in_pdf = pypdfium2.PdfDocument(io.BytesIO(export(report, "pdf")))[0].get_textpage().get_text_range()
     for text in (" ".join(in_pdf.split()), export(report, "html").decode()):
         assert EMULATION_WARNING[:40] in text
-        assert "Proofs: read, NOT ran." in text
+        assert "Fully read. Did not run in full." in text
         assert "Did it really run?" in text
 
 

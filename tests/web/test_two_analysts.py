@@ -108,7 +108,7 @@ def test_an_error_far_down_the_inbox_is_on_the_screen_and_keeps_the_choice(site,
         add_reported(site.store, f"{number}.sh")
     page.goto("/inbox")
     page.keyboard.type("j" * 45 + "m   \n")
-    expect(page.locator(".refusal")).to_contain_text("A reason has")
+    expect(page.locator(".refusal")).to_contain_text("A reason must have")
     expect(page.locator(".refusal")).to_be_in_viewport()
     expect(page.locator(".menu[open] .target")).to_have_text("Analysis 4: 3.sh")
     look(page, "inbox-error")

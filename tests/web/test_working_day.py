@@ -13,9 +13,9 @@ from playwright.sync_api import expect
 
 from tests.appliance import ONLY_READING, SAMPLES, findings, wait_until
 from tests.browser import browse, examine, log_in, look, violations
+from tests.builders.containers import as_zip, by_tool
+from tests.builders.mail import FAILED, RECEIVED, mail
 from tests.confinement.test_roles import memory_holds
-from tests.containers import as_zip, by_tool
-from tests.mail import FAILED, RECEIVED, mail
 from tests.serving import Service
 from tests.site_servers import MAIL_PASSWORD, MANAGER_PASSWORD, Directory, MailServer
 from tests.web.conftest import form_fields
@@ -109,7 +109,7 @@ def test_a_false_alarm_is_excepted_narrowly_and_for_a_time(service, page):
     page.goto(f"/analyses/{first['id']}")
     page.locator("details.finding", has_text="loud").get_by_role("link", name="This is a false alarm").click()
     expect(page.locator("#preview tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="any sample with no other evidence").click()
+    page.get_by_role("link", name="any sample with exactly this evidence").click()
     expect(page.locator("#preview a.name")).to_have_text(["backup.sh", "backup.zip"])
     foreseen = page.locator("#preview tbody td:last-child").all_inner_texts()
     look(page, "false-alarm")
@@ -140,17 +140,17 @@ def test_a_rule_is_hunted_with_saved_edited_and_removed(service, page):
     expect(page.locator("#matches")).to_contain_text("hunted.sh")
     look(page, "hunt")
     page.get_by_role("link", name="Edit or save the rule").click()
-    page.get_by_role("button", name="Save, and put in force").click()
+    page.get_by_role("button", name="Save and switch on").click()
     page.get_by_role("button", name="Switch off").click()
     page.get_by_role("link", name="Edit", exact=True).click()
     page.locator("textarea").fill("rule marker { condition: nonsense }")
-    page.get_by_role("button", name="Save, and put in force").click()
+    page.get_by_role("button", name="Save and switch on").click()
     expect(page.get_by_role("alert")).to_contain_text("line 1")
     page.get_by_role("button", name="Remove this file").click()
     page.wait_for_selector("text=local/marker.yar is removed")
     page.goto("/rule-trial")
     page.locator("textarea").fill(MARKER)
-    page.get_by_role("button", name="Save, and put in force").click()
+    page.get_by_role("button", name="Save and switch on").click()
     page.wait_for_selector("text=Saved as local/marker.yar")
     assert "local:marker" in findings(service.api.post(f"/analyses/{number}/rescore").json())
 
@@ -269,7 +269,7 @@ def test_every_page_fits_every_screen_and_passes_axe(service, mail_server, page)
     paths += ["/", "/inbox", "/analyses", "/cases", f"/cases/{case}", "/sessions", f"/sessions/{session}", "/status"]
     paths += ["/rules?limit=30", "/rules/cron_job", "/rule-sets", "/rule-trial", "/hunts", f"/hunts/{hunt}"]
     paths += ["/rule-exceptions", "/docs", "/account", "/admin", "/admin/audit", "/login", "/manual", "/manual?q=rule"]
-    paths += [f"/manual/{name}" for name in ("team", "settings", "sessions", "architecture")]
+    paths += [f"/manual/{name}" for name in ("first-hour", "team", "settings", "sessions", "architecture")]
     # That page loads itself again when the status changes, which would abort a step to another page.
     wait_until(lambda: service.state(waiting)["status"] == "running")
     faults = examine(page, f"/analyses/{waiting}")

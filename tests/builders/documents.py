@@ -12,7 +12,7 @@ from extract_msg.ole_writer import OleWriter
 from msoffcrypto.format.ooxml import OOXMLFile
 from PIL import Image
 
-from tests.containers import as_zip
+from tests.builders.containers import as_zip
 
 RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 WORD = f'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:r="{RELATIONSHIPS}"'

@@ -12,7 +12,12 @@ from blastcell.model.results.report import Connection, FileActivity, Network, Pr
 from blastcell.store.history.query import FIELDS, SearchTerm, parse, quoted
 from blastcell.store.history.search import search
 from tests.history import add_invented, add_reported
-from tests.web.conftest import TESTER, submit
+from tests.web.conftest import TESTER, Site, submit
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
 
 
 @pytest.fixture

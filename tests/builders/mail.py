@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import pkcs7
 
-from tests.documents import compound, wide
+from tests.builders.documents import compound, wide
 
 RECEIVED = "Received: from out.sender.example ([203.0.113.7]) by mx.corp.example; Fri, 25 Dec 2026 09:00:01 +0000"
 PASSED = "Authentication-Results: mx.corp.example; spf=pass smtp.mailfrom=sender.example; dkim=pass; dmarc=pass"

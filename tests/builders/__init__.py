@@ -1,0 +1,1 @@
+"""Building the files that tests analyse: mail, documents, archives and packages."""
