@@ -9,14 +9,7 @@ from flask import current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, Unauthorized
 
-from blastcell.model.errors import (
-    ApplianceError,
-    BadInputError,
-    DiskFullError,
-    NotAllowedError,
-    NotFoundError,
-    TryLaterError,
-)
+from blastcell.model import errors
 from blastcell.store.access.accounts import Account, Role
 from blastcell.store.access.audit import Actor
 from blastcell.store.history.analyses import AnalysisRecord
@@ -82,7 +75,7 @@ def visible_analysis(number: int) -> AnalysisRecord:
     """Return an analysis that the caller may see. Only an admin sees the report of someone else's session."""
     analysis = backend().store.analyses.get(number)
     if analysis.kind == "session" and analysis.owner != account().id and not account().may("admin"):
-        raise NotFoundError(f"There is no analysis {number}.")
+        raise errors.NotFoundError(f"There is no analysis {number}.")
     return analysis
 
 
@@ -93,7 +86,7 @@ def viewer() -> int | None:
 
 def note_viewing(analysis: AnalysisRecord, what: str) -> None:
     """Record in the audit log that a sample's content was shown. Reading must still work on a full disk."""
-    with contextlib.suppress(DiskFullError):
+    with contextlib.suppress(errors.DiskFullError):
         backend().store.audit.add_unless_recent(actor(), "viewed", f"analysis {analysis.id}, {what}")
 
 
@@ -103,7 +96,7 @@ def find_analyses(query: str, limit: int, after: int | None = None) -> tuple[lis
 
 def own_analysis(number: int) -> AnalysisRecord:
     if not owns(analysis := visible_analysis(number)):
-        raise NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
+        raise errors.NotAllowedError(f"Only the account that submitted analysis {number}, or an admin, can do that.")
     return analysis
 
 
@@ -147,7 +140,7 @@ def _admit_caller() -> ResponseReturnValue | None:
             )
         return redirect(url_for("login.form", next=request.full_path.rstrip("?") if request.method == "GET" else None))
     if role and not account().may(role):
-        raise NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
+        raise errors.NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
     if getattr(view, "takes_samples", False):
         request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
         request.max_form_parts = _MOST_PARTS
@@ -159,7 +152,7 @@ def _admit_caller() -> ResponseReturnValue | None:
 
 def room_for_body() -> int:
     """Return how many bytes this caller may send to this route. It is 0 if `admit` will refuse the request anyway."""
-    with contextlib.suppress(ApplianceError, BadInputError, HTTPException, TryLaterError):
+    with contextlib.suppress(errors.ApplianceError, errors.BadInputError, HTTPException, errors.TryLaterError):
         if _admit_caller() is None:
             return request.max_content_length or 0
     return 0

@@ -6,18 +6,10 @@ import shutil
 import msgspec
 
 from blastcell.evidence.folders import Upload
+from blastcell.model import pipeline_requests as requests
 from blastcell.model.api import ApplianceStatus, Diagnosis, PoolState, RuleList
 from blastcell.model.errors import ApplianceError
 from blastcell.model.machine import EMULATION_WARNING
-from blastcell.model.pipeline_requests import (
-    CheckRules,
-    CompileRules,
-    ImportRules,
-    PreviewSuppression,
-    Rescore,
-    ShowPool,
-    TryRules,
-)
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import Imported, Rule, Trial
 from blastcell.model.suppressions import Change, Suppression
@@ -30,7 +22,7 @@ from ._backend import backend
 
 
 def pool_state() -> PoolState:
-    return ask(backend().home, ShowPool(), PoolState, backend().settings.limits.scaled(2))
+    return ask(backend().home, requests.ShowPool(), PoolState, backend().settings.limits.scaled(2))
 
 
 def status() -> ApplianceStatus:
@@ -77,7 +69,7 @@ def rules() -> RuleList:
     in_force = shared.rule_files.current()
     folder = compiled_folder(shared.home, in_force.files_digest)
     if not (folder / "catalogue.json").exists():
-        ask(shared.home, CompileRules(), str, _patience(1))
+        ask(shared.home, requests.CompileRules(), str, _patience(1))
     catalogue = read_catalogue(folder)
     policy = in_force.policy
     return RuleList(in_force.digest, policy.on_rules(catalogue.rules), catalogue.problems, policy)
@@ -87,7 +79,7 @@ def rescore(number: int) -> int:
     """Judge an analysis again, and return the number of the new revision."""
     shared = backend()
     shared.store.analyses.revision(shared.store.analyses.get(number))
-    revision = ask(shared.home, Rescore(number), int, _patience(5))
+    revision = ask(shared.home, requests.Rescore(number), int, _patience(5))
     shared.store.audit.add(actor(), "rescored", f"analysis {number}")
     return revision
 
@@ -99,7 +91,7 @@ def import_rules(upload: Upload, name: str, level: Severity | None) -> Imported:
         try:
             received = folders.receive(folder, upload, shared.settings.limits.sample_mib)
             chosen = set_name(name, upload.name)
-            order = ImportRules(
+            order = requests.ImportRules(
                 folder.path.name, received.sha256, upload.name[:255], chosen, level, is_named=bool(name)
             )
             imported = ask(shared.home, order, Imported, _patience(3))
@@ -110,13 +102,13 @@ def import_rules(upload: Upload, name: str, level: Severity | None) -> Imported:
 
 
 def try_rules(text: str, numbers: list[int]) -> list[Trial]:
-    return ask(backend().home, TryRules(text, tuple(numbers)), list[Trial], _patience(5))
+    return ask(backend().home, requests.TryRules(text, tuple(numbers)), list[Trial], _patience(5))
 
 
 def check_rules(text: str) -> list[Rule]:
     """List the rules in a text. Raise BadInputError, with the line, unless all of it compiles."""
-    return ask(backend().home, CheckRules(text), list[Rule], _patience(1))
+    return ask(backend().home, requests.CheckRules(text), list[Rule], _patience(1))
 
 
 def preview_suppression(suppression: Suppression, numbers: list[int]) -> list[Change]:
-    return ask(backend().home, PreviewSuppression(suppression, tuple(numbers)), list[Change], _patience(1))
+    return ask(backend().home, requests.PreviewSuppression(suppression, tuple(numbers)), list[Change], _patience(1))

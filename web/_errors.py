@@ -10,19 +10,9 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTo
 from werkzeug.http import HTTP_STATUS_CODES
 
 from blastcell.evidence.folders import TooLargeError
+from blastcell.model import errors
 from blastcell.model.api import Error, Problem
 from blastcell.model.display import one_line
-from blastcell.model.errors import (
-    ApplianceError,
-    BadInputError,
-    ConflictError,
-    DamagedDatabaseError,
-    DiskFullError,
-    NotAllowedError,
-    NotFoundError,
-    StaleError,
-    TryLaterError,
-)
 from blastcell.process.log import warn
 from blastcell.store.submissions import MAX_FILES
 
@@ -33,15 +23,15 @@ from ._e2b.refusals import e2b_refusal
 from ._manual import page_on_error
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
-    NotFoundError: (404, "not_found"),
-    NotAllowedError: (403, "forbidden"),
-    StaleError: (409, "stale"),
-    ConflictError: (409, "conflict"),
+    errors.NotFoundError: (404, "not_found"),
+    errors.NotAllowedError: (403, "forbidden"),
+    errors.StaleError: (409, "stale"),
+    errors.ConflictError: (409, "conflict"),
     TooLargeError: (413, "too_large"),
-    BadInputError: (400, "bad_request"),
-    DiskFullError: (507, "disk_full"),
-    DamagedDatabaseError: (503, "database_damaged"),
-    ApplianceError: (503, "unavailable"),
+    errors.BadInputError: (400, "bad_request"),
+    errors.DiskFullError: (507, "disk_full"),
+    errors.DamagedDatabaseError: (503, "database_damaged"),
+    errors.ApplianceError: (503, "unavailable"),
 }
 
 
@@ -56,7 +46,7 @@ def _validation_messages(detail: object, field: str = "") -> Iterator[str]:
 
 def _explain(error: Exception) -> tuple[int, str, str]:
     """Return the status, the code and the message for an error."""
-    if isinstance(error, TryLaterError):
+    if isinstance(error, errors.TryLaterError):
         return 429, error.code, str(error)
     for kind, (status, code) in _KINDS.items():
         if isinstance(error, kind):
@@ -92,7 +82,7 @@ def respond(error: Exception) -> Response:
     elif dialect() == "preview":
         response = Response(f"{message}\n", status, mimetype="text/plain")
     elif dialect() == "cape":  # CAPE tells of most failures inside a 200.
-        is_plain = status in (400, 403, 404, 409) and isinstance(error, BadInputError)
+        is_plain = status in (400, 403, 404, 409) and isinstance(error, errors.BadInputError)
         response = answer({"error": True, "error_value": message}, 200 if is_plain else status)
     elif is_api() or request.path == "/healthz" or request.accept_mimetypes.best == "application/json":
         response = answer(Error(Problem(code, message, manual)), status)
@@ -101,7 +91,7 @@ def respond(error: Exception) -> Response:
             "error.html", status=status, title=HTTP_STATUS_CODES[status], message=message, manual=manual
         )
         response = make_response(page, status)
-    if isinstance(error, TryLaterError | DiskFullError):
+    if isinstance(error, errors.TryLaterError | errors.DiskFullError):
         response.headers["Retry-After"] = str(getattr(error, "seconds", 60))
     if isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(error.valid_methods or ())

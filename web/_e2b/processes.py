@@ -11,18 +11,10 @@ from flask import Response, request
 from msgspec import Struct
 from werkzeug.exceptions import GatewayTimeout, RequestEntityTooLarge
 
+from blastcell.model import sessions as model
 from blastcell.model.display import shorten, to_text
 from blastcell.model.errors import BadInputError, NotFoundError
 from blastcell.model.guest.command_text import MAX_SECONDS
-from blastcell.model.sessions import (
-    CommandOutput,
-    CommandState,
-    Exec,
-    ListRunning,
-    RunningCommand,
-    StartCommand,
-    SteerCommand,
-)
 
 from .._access import needs
 from .._answers import answer
@@ -80,15 +72,15 @@ class _Streamed(Struct):
     data: _About | None = None
 
 
-def _running(number: int, about: _About) -> RunningCommand:
+def _running(number: int, about: _About) -> model.RunningCommand:
     pid = about.process.pid if about.process else 0
-    for one in sessions.request(ListRunning(number), list[RunningCommand]):
+    for one in sessions.request(model.ListRunning(number), list[model.RunningCommand]):
         if one.state.pid == pid:
             return one
     raise NotFoundError(f"No command with the pid {pid} is running.")
 
 
-def _ending(last: CommandOutput) -> dict[str, Any]:
+def _ending(last: model.CommandOutput) -> dict[str, Any]:
     code = last.exit_code or 0
     if last.timed_out:
         raise GatewayTimeout("The command was killed at its timeout")
@@ -98,7 +90,7 @@ def _ending(last: CommandOutput) -> dict[str, Any]:
     return {"exitCode": code, "exited": True, "status": status} | ({"error": status} if code else {})
 
 
-def _events(number: int, state: CommandState, what: Exec) -> Iterator[object]:
+def _events(number: int, state: model.CommandState, what: model.Exec) -> Iterator[object]:
     """Yield a command's events, from the point in its output that `state` has reached."""
     yield {"event": {"start": {"pid": state.pid}}}
     for piece in sessions.follow(number, state.id, state.stdout_bytes, state.stderr_bytes):
@@ -137,12 +129,12 @@ def start() -> Response:
         "open_stdin": order.stdin,
         "terminal": order.pty and (order.pty.size.rows, order.pty.size.cols),
     }
-    what = checked(given, Exec)
-    state = sessions.request(StartCommand(record.id, what, awaits_pid=True), CommandState)
+    what = checked(given, model.Exec)
+    state = sessions.request(model.StartCommand(record.id, what, awaits_pid=True), model.CommandState)
     if state.pid is None:
         stderr = to_text(sessions.output(record.id, state.id, 0, 0, 0).stderr).strip()
         raise BadInputError(f"{stderr}: {shorten(argv[0], 200)} in {shorten(what.cwd or '', 200)}.")
-    return streamed(_events(record.id, CommandState(state.id, "", pid=state.pid), what))
+    return streamed(_events(record.id, model.CommandState(state.id, "", pid=state.pid), what))
 
 
 @routes.post("/process.Process/Connect")
@@ -153,7 +145,7 @@ def connect() -> Response:
     return streamed(_events(number, running.state, running.what))
 
 
-def _listed(one: RunningCommand) -> dict[str, Any]:
+def _listed(one: model.RunningCommand) -> dict[str, Any]:
     program, *arguments = one.what.argv or ("/bin/bash", "-c", one.what.command)
     return {
         "pid": one.state.pid,
@@ -164,11 +156,11 @@ def _listed(one: RunningCommand) -> dict[str, Any]:
 @routes.post("/process.Process/List")
 @needs("analyst")
 def listing() -> Response:
-    running = sessions.request(ListRunning(inside.sandbox().id), list[RunningCommand])
+    running = sessions.request(model.ListRunning(inside.sandbox().id), list[model.RunningCommand])
     return answer({"processes": [_listed(one) for one in running]})
 
 
-def _send(number: int, running: RunningCommand, given: _Input | None) -> None:
+def _send(number: int, running: model.RunningCommand, given: _Input | None) -> None:
     if not (running.what.open_stdin or running.what.terminal):
         raise BadInputError("That command was started without stdin.")
     if given and (data := given.stdin or given.pty):
@@ -208,5 +200,5 @@ def steer(call: str) -> Response:
         "signal": int(_SIGNALS[about.signal]) if call == "SendSignal" else 0,
         "terminal": about.pty and (about.pty.size.rows, about.pty.size.cols),
     }
-    sessions.request(checked(given, SteerCommand), NoneType)
+    sessions.request(checked(given, model.SteerCommand), NoneType)
     return answer({})

@@ -20,21 +20,9 @@ from blastcell.model.results.proofs import FAILURES, MEANINGS, proof_label
 from blastcell.model.results.report import VERDICTS, Member
 from blastcell.model.results.sentences import sentence
 from blastcell.platforms.kinds import KINDS, LANGUAGES, LAUNCHER_NAMES
-from blastcell.report import mail_summary
+from blastcell.report import blocking, mail_summary, summary
 from blastcell.report.blame import worst_mail_first
-from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files, shortlist
 from blastcell.report.exports import FORMATS
-from blastcell.report.summary import (
-    completeness_heading,
-    count,
-    did_it_run,
-    emulation_warning,
-    link_kind,
-    no_reason,
-    shown_output,
-    spread,
-    what_it_is,
-)
 from blastcell.store.history.query import quoted
 
 from .._access import owns
@@ -122,13 +110,13 @@ def install(app: Flask) -> None:
     environment.filters.update(
         ago=_ago,
         command=shlex.join,
-        count_of=count,
+        count_of=summary.count,
         day=_day,
         seconds=lambda stamp: datetime.fromisoformat(stamp).timestamp(),
         defang=defang,
         defang_within=defang_within,
         launcher_title=_launcher_title,
-        link_kind=link_kind,
+        link_kind=summary.link_kind,
         sentence=sentence,
         shorten=shorten,
         size=_size,
@@ -138,37 +126,25 @@ def install(app: Flask) -> None:
         words=lambda name: name.replace("-", " ").replace("_", " ").capitalize(),
     )
     environment.globals.update(
-        checks_sentence=mail_summary.checks_sentence,
-        origin_sentence=mail_summary.origin_sentence,
-        recorder_sentence=mail_summary.recorder_sentence,
-        reporter_of=mail_summary.reporter_of,
-        shortlist=shortlist,
-        heading_of_indicators=heading_of_indicators,
-        headline_indicators=headline_indicators,
-        names_of_files=names_of_files,
+        blocking=blocking,
+        mail_summary=mail_summary,
+        summary=summary,
         worst_mail_first=worst_mail_first,
-        emulation_warning=emulation_warning,
         proof_failures=FAILURES,
-        did_it_run=did_it_run,
         proof_meanings=MEANINGS,
         event_url=_event_url,
         export_formats=FORMATS,
         launcher_names=LAUNCHER_NAMES,
         launchers_for=_launchers_for,
         proof_label=proof_label,
-        completeness_heading=completeness_heading,
         max_timeout=MAX_TIMEOUT,
         networks=lambda: backend().settings.networks_for_analyses(),
-        no_reason=no_reason,
         owns=owns,
         page_on_gap=page_on_gap,
-        shown_output=shown_output,
         verdicts=VERDICTS,
         profile_names=lambda: (AUTO, *profile_names(backend().home)),
         rules_digest=lambda: backend().rule_files.current().digest,
         search_url=_search_url,
-        spread=spread,
-        what_it_is=what_it_is,
         tab=tab,
         this_page=_this_page,
     )

@@ -11,16 +11,9 @@ import msgspec
 from flask import Response
 
 from blastcell.evidence.folders import TooLargeError, Upload
+from blastcell.model import errors
 from blastcell.model import sessions as model
 from blastcell.model.display import one_line, timestamp, to_text
-from blastcell.model.errors import (
-    ApplianceError,
-    BadInputError,
-    ConflictError,
-    NotAllowedError,
-    NotFoundError,
-    TryLaterError,
-)
 from blastcell.model.guest.command_text import User
 from blastcell.model.guest.screen import ScreenView
 from blastcell.model.sessions import CommandOutput, CommandState, Exec, SessionRequest
@@ -44,7 +37,7 @@ def own_session(number: int) -> SessionRecord:
     """Return a session of the caller's. Only an admin sees other people's."""
     record = backend().store.sessions.get(number)
     if record.owner_id != account().id and not account().may("admin"):
-        raise NotFoundError(f"There is no session {number}.")
+        raise errors.NotFoundError(f"There is no session {number}.")
     return record
 
 
@@ -112,7 +105,7 @@ def open_with(given: dict[str, Any]) -> SessionRecord:
 def save_template(number: int, name: str, *, replace: bool = False) -> model.Template:
     """Save a session as a template. Only its owner may, since the template would be the owner's."""
     if own_session(number).owner_id != account().id:
-        raise NotAllowedError(f"Only the owner of session {number} can save it as a template.")
+        raise errors.NotAllowedError(f"Only the owner of session {number} can save it as a template.")
     request(checked({"session": number, "name": name, "replace": replace}, model.SaveTemplate), NoneType)
     backend().store.audit.add(actor(), "saved template", f"{name}, of session {number}")
     return next(one for one in templates() if one.name == name)
@@ -126,7 +119,7 @@ def delete_template(name: str) -> None:
 def open_session(fields: dict[str, Any], sample: Upload | None) -> model.Session:
     """Open a session from the fields of a NewSession, and copy the sample into it."""
     if fields["image"] and (sample is None or fields["template"]):
-        raise BadInputError("image: Send the image in the field file, and name no template.")
+        raise errors.BadInputError("image: Send the image in the field file, and name no template.")
     number = open_with(fields | {"terms": {"stop_on_malicious": fields["stop_on_malicious"]}}).id
     if sample:
         name = sample.name.replace("\\", "/").rpartition("/")[2]
@@ -134,7 +127,7 @@ def open_session(fields: dict[str, Any], sample: Upload | None) -> model.Session
             put_file(number, name, sample.content, 0o755, "user", is_sample=not fields["image"])
             if fields["image"]:
                 request(model.EnterImage(number, name), NoneType)
-        except (ApplianceError, BadInputError):
+        except (errors.ApplianceError, errors.BadInputError):
             change(number, "close")
             raise
     return describe(own_session(number))
@@ -150,14 +143,14 @@ def change(number: int, how: Literal["pause", "resume", "fork", "close"]) -> int
 
 def start(number: int, what: Exec, stdin: bytes = b"") -> CommandState:
     if not (what.command or what.terminal or what.ssh):
-        raise BadInputError("Give a command.")
+        raise errors.BadInputError("Give a command.")
     return request(model.StartCommand(number, what, stdin), CommandState)
 
 
 @contextlib.contextmanager
 def _waiting() -> Iterator[None]:
     if not backend().waiting_room.acquire(timeout=5):
-        raise TryLaterError("busy", "Too many callers are waiting. The command goes on: ask for its output.", 1)
+        raise errors.TryLaterError("busy", "Too many callers are waiting. The command goes on: ask for its output.", 1)
     try:
         yield
     finally:
@@ -176,7 +169,9 @@ def _piece(number: int, command: int, stream: str, start: int, end: int) -> byte
             file.seek(start)
             return file.read(min(end - start, _PIECE))
     except FileNotFoundError:
-        raise ConflictError(f"Session {number} has been closed. {own_session(number).note or ''}".strip()) from None
+        raise errors.ConflictError(
+            f"Session {number} has been closed. {own_session(number).note or ''}".strip()
+        ) from None
 
 
 def _output(number: int, command: int, stdout_at: int, stderr_at: int, seconds: float) -> CommandOutput:
@@ -212,7 +207,7 @@ def follow(number: int, command: int, stdout_at: int = 0, stderr_at: int = 0) ->
             return
         record = own_session(number)
         if record.status == "paused" and record.is_held:
-            raise ConflictError(f"Session {number} is paused.")
+            raise errors.ConflictError(f"Session {number} is paused.")
         stdout_at += len(piece.stdout)
         stderr_at += len(piece.stderr)
 
@@ -229,7 +224,7 @@ def send_input(number: int, command: int, data: bytes, *, close: bool = False) -
 
 def signal_if_running(number: int, command: int, signal: int) -> None:
     """Send a signal to a command whose caller has gone, unless the command or its session has ended."""
-    with contextlib.suppress(ApplianceError, BadInputError, TryLaterError):
+    with contextlib.suppress(errors.ApplianceError, errors.BadInputError, errors.TryLaterError):
         if own_session(number).status == "running" and state_of(number, command).exit_code is None:
             request(model.SteerCommand(number, command, signal=signal), NoneType)
 
@@ -265,7 +260,7 @@ def put_file(number: int, path: str, content: IO[bytes], mode: int, user: User, 
     folders = backend().store.folders
     limit_mib = backend().settings.limits.sample_mib
     if not path or "\0" in path:
-        raise BadInputError("path: Give the file's path in the guest.")
+        raise errors.BadInputError("path: Give the file's path in the guest.")
     if len(data := content.read((limit_mib << 20) + 1)) > limit_mib << 20:
         raise TooLargeError(path, limit_mib)
     with folders.new() as folder:
@@ -281,7 +276,7 @@ def output_of(operation: model.ReadFile | model.RunInternalCommand) -> IO[bytes]
     number = operation.session
     path = operation.path
     if "\0" in path:
-        raise BadInputError("path: A path has no NUL.")
+        raise errors.BadInputError("path: A path has no NUL.")
     state = _until_it_ends(number, request(operation, CommandState).id)
     stderr = to_text(_piece(number, state.id, "stderr", 0, min(500, state.stderr_bytes))).strip().rpartition(": ")[2]
     _spool(number, state.id, "stderr").unlink(missing_ok=True)
@@ -294,7 +289,7 @@ def output_of(operation: model.ReadFile | model.RunInternalCommand) -> IO[bytes]
     why = "it is larger than sessions.output_mib" if state.truncated else one_line(stderr) or "it never ended"
     is_reading = isinstance(operation, model.ReadFile) or operation.operation == "describe"
     problem = f"Cannot {'read' if is_reading else 'change'} {one_line(path, 200)}: {why}."
-    raise (NotFoundError if "No such" in stderr else BadInputError)(problem)
+    raise (errors.NotFoundError if "No such" in stderr else errors.BadInputError)(problem)
 
 
 def open_file(number: int, path: str) -> IO[bytes]:

@@ -12,20 +12,20 @@ from blastcell.behaviour._state.processes import Task
 from blastcell.behaviour._state.run_state import RunState
 from blastcell.model.evidence import Event
 from blastcell.model.guest.visit import TYPED_PASSWORD
-from blastcell.model.results.report import (
-    Connection,
-    DnsQuery,
-    Download,
-    HttpRequest,
-    Leak,
-    Message,
-    Network,
-    TlsHello,
-    Unreadable,
-)
+from blastcell.model.results import report as model
 from blastcell.model.steps import endpoint
 
-Flow = TypeVar("Flow", Connection, DnsQuery, Download, HttpRequest, Leak, Message, TlsHello, Unreadable)
+Flow = TypeVar(
+    "Flow",
+    model.Connection,
+    model.DnsQuery,
+    model.Download,
+    model.HttpRequest,
+    model.Leak,
+    model.Message,
+    model.TlsHello,
+    model.Unreadable,
+)
 _LEAST_UNREADABLE = 32
 _INTERACTIVE_INPUT = re.compile(r"pipe|/dev/pts/\d+|")  # The last is a socket, which has no path.
 
@@ -61,48 +61,48 @@ class _Attribution:
         time = max(0, round(entry.time - self._offset, 6))
         return replace(entry, process=task.id if task else None, time=time), task
 
-    def query(self, raw: DnsQuery) -> DnsQuery:
+    def query(self, raw: model.DnsQuery) -> model.DnsQuery:
         query, task = self._owned(raw, raw.server, "udp", "tcp")
         self._replay.log.add(query.time, task, "dns", query.name, "ok", {"type": query.type})
         return query
 
-    def connection(self, raw: Connection) -> Connection:
+    def connection(self, raw: model.Connection) -> model.Connection:
         connection, task = self._owned(raw, raw.address, raw.protocol, "raw")
         details = {"attempts": str(raw.count), "summary": raw.summary or "none", "host": raw.host or "none"}
         subject = f"{raw.protocol}:{endpoint(raw.address, raw.port)}"
         self._replay.log.add(connection.time, task, "flow", subject, "ok", details | {"data": raw.first_bytes})
         return connection
 
-    def request(self, raw: HttpRequest) -> HttpRequest:
+    def request(self, raw: model.HttpRequest) -> model.HttpRequest:
         request, task = self._owned(raw, raw.address, "tcp")
         agent = next((value for name, value in request.headers if name.lower() == "user-agent"), "none")
         details = {"method": request.method, "agent": agent, "body": request.body}
         self._replay.log.add(request.time, task, "http", request.url, "ok", details)
         return request
 
-    def hello(self, raw: TlsHello) -> TlsHello:
+    def hello(self, raw: model.TlsHello) -> model.TlsHello:
         hello, task = self._owned(raw, raw.address, "udp" if raw.ja4.startswith("q") else "tcp")
         fingerprints = {"ja3": hello.ja3, "ja4": hello.ja4}
         self._replay.log.add(hello.time, task, "tls", hello.sni or hello.address, "ok", fingerprints)
         return hello
 
-    def message(self, raw: Message) -> Message:
+    def message(self, raw: model.Message) -> model.Message:
         message, task = self._owned(raw, raw.address, "tcp", "udp")
         self._replay.log.add(
             message.time, task, "message", raw.host, "ok", {"protocol": raw.protocol, "data": raw.text}
         )
         return message
 
-    def download(self, raw: Download) -> Download:
+    def download(self, raw: model.Download) -> model.Download:
         return self._owned(raw, raw.address, "tcp", "udp")[0]
 
-    def unreadable(self, raw: Unreadable) -> Unreadable:
+    def unreadable(self, raw: model.Unreadable) -> model.Unreadable:
         sent, task = self._owned(raw, raw.address, "tcp", "udp", "icmp", "raw")
         if raw.size >= _LEAST_UNREADABLE:
             self._replay.log.add(sent.time, task, "unreadable", raw.host, "ok", {"size": str(raw.size)})
         return sent
 
-    def disclosure(self, raw: Leak) -> Leak:
+    def disclosure(self, raw: model.Leak) -> model.Leak:
         return self._owned(raw, raw.address, raw.protocol, "raw")[0]
 
     @cached_property
@@ -112,7 +112,7 @@ class _Attribution:
             reads[event.subject].append(event)
         return reads
 
-    def leak(self, raw: Leak) -> Leak:
+    def leak(self, raw: model.Leak) -> model.Leak:
         """Attribute a leak. Its source is the sender if that read the secret, and otherwise the last earlier reader."""
         leak, task = self._owned(raw, raw.address, raw.protocol, "raw")
         if leak.secret == TYPED_PASSWORD:
@@ -129,17 +129,17 @@ class _Attribution:
         return replace(leak, read_by=read.process if read else None)
 
 
-def _once_for_each_process(leaks: Iterable[Leak]) -> tuple[Leak, ...]:
-    first: dict[tuple[object, ...], Leak] = {}
+def _once_for_each_process(leaks: Iterable[model.Leak]) -> tuple[model.Leak, ...]:
+    first: dict[tuple[object, ...], model.Leak] = {}
     for leak in leaks:
         first.setdefault((leak.path, leak.host, leak.process), leak)
     return tuple(first.values())
 
 
-def attribute(network: Network, state: RunState, offset: float) -> Network:
+def attribute(network: model.Network, state: RunState, offset: float) -> model.Network:
     """Attribute traffic to processes, and log it as events. `offset` is the capture's time at the trace's start."""
     tie = _Attribution(state, offset)
-    tied = Network(
+    tied = model.Network(
         dns=tuple(map(tie.query, network.dns)),
         connections=tuple(map(tie.connection, network.connections)),
         http=tuple(map(tie.request, network.http)),

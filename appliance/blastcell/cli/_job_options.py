@@ -4,10 +4,11 @@ import io
 import os
 import stat
 from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 from urllib.parse import unquote
 
 import click
+import msgspec
 
 from blastcell.model.display import name_to_text, one_line
 from blastcell.model.errors import BadInputError
@@ -19,66 +20,31 @@ from blastcell.platforms.kinds import LAUNCHER_NAMES
 Command = TypeVar("Command", bound=Callable[..., object])
 _REACHED = 1
 _INCONCLUSIVE = 4
-_DEFAULTS = Options()
-_OPTIONS = (
+_DECLARED = msgspec.json.schema(Options)["$defs"]["Options"]["properties"]
+
+
+def _run_option(flag: str, name: str, **more: Any) -> Callable[[Command], Command]:
+    """Make the flag for one of the `Options`, with the default, the choices and the help that it declares."""
+    declared = _DECLARED[name]
+    description = declared["description"].replace("`", "")
+    if declared.get("type") == "array":
+        return click.option(flag, name, multiple=True, help=f"{description} Repeatable.", **more)
+    more.setdefault("type", click.Choice(declared["enum"]) if "enum" in declared else str)
+    return click.option(flag, name, default=declared["default"], show_default=True, help=description, **more)
+
+
+_OPTIONS: tuple[Callable[[Any], Any], ...] = (
     click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, and nothing else."),
-    click.option(
-        "--timeout",
-        type=click.IntRange(1, MAX_TIMEOUT),
-        default=_DEFAULTS.timeout,
-        metavar="SECONDS",
-        show_default=True,
-        help="End the run after this long.",
-    ),
-    click.option(
-        "--user",
-        type=click.Choice(["root", "user"]),
-        default=_DEFAULTS.user,
-        show_default=True,
-        help="The account that runs the sample.",
-    ),
-    click.option("--profile", default=_DEFAULTS.profile, metavar="NAME", show_default=True, help="The guest to use."),
-    click.option(
-        "--launcher",
-        type=click.Choice(LAUNCHER_NAMES),
-        default=_DEFAULTS.launcher,
-        metavar="NAME",
-        show_default=True,
-        help=f"What to run the sample as: {', '.join(LAUNCHER_NAMES)}.",
-    ),
-    click.option(
-        "--password",
-        "passwords",
-        multiple=True,
-        metavar="TEXT",
-        help="A password for an archive or a document. Repeatable.",
-    ),
-    click.option(
-        "--member", "members", multiple=True, metavar="PATH", help="Run only this file of an archive. Repeatable."
-    ),
-    click.option(
-        "--attach",
-        "attachments",
-        multiple=True,
-        metavar="FILE",
-        help="A dependency, or a file to put beside the sample. Repeatable.",
-    ),
-    click.option(
-        "--stage",
-        "stages",
-        multiple=True,
-        metavar="URL=FILE",
-        help="Serve FILE when the sample downloads URL. Repeatable.",
-    ),
-    click.option(
-        "--network", default=_DEFAULTS.network, metavar="NAME", help="simulated, none, or one that an admin has named."
-    ),
-    click.option(
-        "--sleeps",
-        type=click.Choice(["cut", "real"]),
-        default=_DEFAULTS.sleeps,
-        help="cut shortens long sleeps, and real lets them last.",
-    ),
+    _run_option("--timeout", "timeout", type=click.IntRange(1, MAX_TIMEOUT), metavar="SECONDS"),
+    _run_option("--user", "user"),
+    _run_option("--profile", "profile", metavar="NAME"),
+    _run_option("--launcher", "launcher", type=click.Choice(LAUNCHER_NAMES)),
+    _run_option("--password", "passwords", metavar="TEXT"),
+    _run_option("--member", "members", metavar="PATH"),
+    _run_option("--attach", "attachments", metavar="FILE"),
+    _run_option("--stage", "stages", metavar="URL=FILE"),
+    _run_option("--network", "network", metavar="NAME"),
+    _run_option("--sleeps", "sleeps"),
     click.option(
         "--fail-on",
         type=click.Choice(["suspicious", "malicious"]),

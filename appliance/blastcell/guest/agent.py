@@ -12,38 +12,28 @@ from typing import BinaryIO
 
 from blastcell.config.settings import Limits
 from blastcell.model.errors import ApplianceError, TooSlowError
-from blastcell.model.guest.frames import (
-    FILE_BEGIN,
-    HEADER,
-    HEARTBEAT,
-    MAX_PAYLOAD,
-    NUMBER,
-    PROTOCOL,
-    Frame,
-    FrameType,
-    TriggerFlags,
-)
+from blastcell.model.guest import frames as protocol
 from blastcell.model.linux.trace import QUOTA_BYTES, Quota, packed_plans, watched_programs
 
 SEND_SECONDS = 30
 _ANY = -1
 # The frames that a guest may send, and the length that each must have.
 _LENGTHS = {
-    FrameType.HELLO: NUMBER.size,
-    FrameType.RESULT: NUMBER.size,
-    FrameType.STARTED: NUMBER.size,
-    FrameType.EXITED: NUMBER.size,
-    FrameType.HALT: NUMBER.size,
-    FrameType.LISTENING: NUMBER.size,
-    FrameType.STDOUT: _ANY,
-    FrameType.STDERR: _ANY,
-    FrameType.EVENTS: _ANY,
-    FrameType.MEMORY: _ANY,
-    FrameType.FILE_BEGIN: FILE_BEGIN.size,
-    FrameType.FILE_DATA: _ANY,
-    FrameType.FILE_END: 0,
-    FrameType.HEARTBEAT: HEARTBEAT.size,
-    FrameType.FINISHED: HEARTBEAT.size,
+    protocol.FrameType.HELLO: protocol.NUMBER.size,
+    protocol.FrameType.RESULT: protocol.NUMBER.size,
+    protocol.FrameType.STARTED: protocol.NUMBER.size,
+    protocol.FrameType.EXITED: protocol.NUMBER.size,
+    protocol.FrameType.HALT: protocol.NUMBER.size,
+    protocol.FrameType.LISTENING: protocol.NUMBER.size,
+    protocol.FrameType.STDOUT: _ANY,
+    protocol.FrameType.STDERR: _ANY,
+    protocol.FrameType.EVENTS: _ANY,
+    protocol.FrameType.MEMORY: _ANY,
+    protocol.FrameType.FILE_BEGIN: protocol.FILE_BEGIN.size,
+    protocol.FrameType.FILE_DATA: _ANY,
+    protocol.FrameType.FILE_END: 0,
+    protocol.FrameType.HEARTBEAT: protocol.HEARTBEAT.size,
+    protocol.FrameType.FINISHED: protocol.HEARTBEAT.size,
 }
 # How a command is run.
 _HIDDEN = 1
@@ -64,9 +54,9 @@ class FloodError(ProtocolError):
     """The guest sent more than it was allowed to."""
 
 
-def number(frame: Frame) -> int:
+def number(frame: protocol.Frame) -> int:
     """Return the number that a frame such as RESULT, STARTED or EXITED carries."""
-    return int(NUMBER.unpack(frame.payload)[0])
+    return int(protocol.NUMBER.unpack(frame.payload)[0])
 
 
 def _strings(*strings: str) -> bytes:
@@ -97,11 +87,11 @@ class Agent:
     def close(self) -> None:
         self._channel.close()
 
-    def _send(self, kind: FrameType, payload: bytes = b"", stream: int = 0) -> int:
+    def _send(self, kind: protocol.FrameType, payload: bytes = b"", stream: int = 0) -> int:
         stream = stream or next(self._streams)
         with self._sending:
-            self._unsent += HEADER.pack(kind, stream, 0, len(payload)) + payload
-            if len(self._unsent) >= MAX_PAYLOAD:
+            self._unsent += protocol.HEADER.pack(kind, stream, 0, len(payload)) + payload
+            if len(self._unsent) >= protocol.MAX_PAYLOAD:
                 self.flush()
         return stream
 
@@ -119,7 +109,7 @@ class Agent:
                 raise ChannelClosedError(f"The guest stopped taking input: {error}") from error
             self._unsent.clear()
 
-    def receive(self, seconds: float) -> Frame | None:
+    def receive(self, seconds: float) -> protocol.Frame | None:
         """Return the next frame, or None if no complete frame arrives in time."""
         if self._sending.acquire(blocking=False):  # A thread that is sending may need us to read before it can go on.
             try:
@@ -140,23 +130,23 @@ class Agent:
             self._received += data
         return frame
 
-    def _take_frame(self) -> Frame | None:
-        if len(self._received) < HEADER.size:
+    def _take_frame(self) -> protocol.Frame | None:
+        if len(self._received) < protocol.HEADER.size:
             return None
-        kind, stream, sequence, length = HEADER.unpack_from(self._received)
-        if length > MAX_PAYLOAD or _LENGTHS.get(kind) not in (length, _ANY):
+        kind, stream, sequence, length = protocol.HEADER.unpack_from(self._received)
+        if length > protocol.MAX_PAYLOAD or _LENGTHS.get(kind) not in (length, _ANY):
             raise ProtocolError(f"The guest sent a malformed frame (type {kind}, {length} bytes).")
         if self._sequence not in (None, sequence):
             raise ProtocolError(f"The guest sent frame {sequence} when {self._sequence} was due.")
-        end = HEADER.size + length
+        end = protocol.HEADER.size + length
         if len(self._received) < end:
             return None
-        payload = bytes(self._received[HEADER.size : end])
+        payload = bytes(self._received[protocol.HEADER.size : end])
         del self._received[:end]
         self._sequence = (sequence + 1) & 0xFFFFFFFF
-        return Frame(FrameType(kind), stream, payload)
+        return protocol.Frame(protocol.FrameType(kind), stream, payload)
 
-    def wait_for(self, kind: FrameType, stream: int, seconds: float) -> Frame:
+    def wait_for(self, kind: protocol.FrameType, stream: int, seconds: float) -> protocol.Frame:
         """Wait for one answer, and drop all other frames. Use it only before a sample starts."""
         deadline = time.monotonic() + seconds
         while frame := self.receive(deadline - time.monotonic()):
@@ -166,7 +156,7 @@ class Agent:
 
     def confirm(self, stream: int, what: str, seconds: float) -> None:
         """Wait for a request to succeed. Raises ApplianceError, saying that the agent could not do `what`."""
-        if error := number(self.wait_for(FrameType.RESULT, stream, seconds)):
+        if error := number(self.wait_for(protocol.FrameType.RESULT, stream, seconds)):
             raise ApplianceError(f"The guest's agent could not {what}: {os.strerror(error)}.")
 
     def _has_room(self) -> bool:
@@ -181,33 +171,35 @@ class Agent:
         while time.monotonic() < deadline:
             # Greetings that a booting guest leaves unread fill the socket, and one more would block.
             if self._has_room():
-                self._send(FrameType.HELLO, stream=stream)
+                self._send(protocol.FrameType.HELLO, stream=stream)
             while frame := self.receive(min(1, deadline - time.monotonic())):
-                if (frame.type, frame.stream) == (FrameType.HELLO, stream):
-                    if number(frame) != PROTOCOL:
-                        raise ApplianceError(f"The guest's agent speaks protocol {number(frame)}, not {PROTOCOL}.")
+                if (frame.type, frame.stream) == (protocol.FrameType.HELLO, stream):
+                    if number(frame) != protocol.PROTOCOL:
+                        raise ApplianceError(
+                            f"The guest's agent speaks protocol {number(frame)}, not {protocol.PROTOCOL}."
+                        )
                     return
         raise TooSlowError(f"The guest's agent did not answer within {seconds:g} s.")
 
     def configure(self, background: Sequence[str], interpreters: Sequence[str]) -> int:
         """Tell the tracer which calls to record, which programs to leave alone, and which are interpreters."""
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
-        return self._send(FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_programs()))
+        return self._send(protocol.FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_programs()))
 
-    def begin(self, limits: Limits, trigger_flags: TriggerFlags = TriggerFlags.NONE) -> int:
+    def begin(self, limits: Limits, trigger_flags: protocol.TriggerFlags = protocol.TriggerFlags.NONE) -> int:
         """Set the clock, reseed randomness, reset the counters and arm the tracer."""
         clock = divmod(time.time_ns(), 10**9)
         kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
         extras = (trigger_flags, limits.memory_scan_mib, os.urandom(32))
-        return self._send(FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
+        return self._send(protocol.FrameType.BEGIN, struct.pack("<2q3Q6q2I32s", *clock, *kept, *room, *extras))
 
     def put(self, path: str, content: BinaryIO, mode: int, uid: int, age_seconds: int = 0) -> int:
         """Write a file in the guest, dated `age_seconds` ago. Return the stream of the answer."""
-        stream = self._send(FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
-        while chunk := content.read(MAX_PAYLOAD):
-            self._send(FrameType.PUT_DATA, chunk, stream)
-        return self._send(FrameType.PUT_END, b"", stream)
+        stream = self._send(protocol.FrameType.PUT, struct.pack("<4I", mode, uid, uid, age_seconds) + _strings(path))
+        while chunk := content.read(protocol.MAX_PAYLOAD):
+            self._send(protocol.FrameType.PUT_DATA, chunk, stream)
+        return self._send(protocol.FrameType.PUT_END, b"", stream)
 
     def run(
         self,
@@ -228,31 +220,31 @@ class Agent:
         flags = sum(flag for flag, is_wanted in wanted.items() if is_wanted)
         head = struct.pack("<5I", flags, uid, uid, len(argv), len(environment))
         variables = [f"{name}={value}" for name, value in environment.items()]
-        return self._send(FrameType.RUN, head + _strings(folder, *argv, *variables), stream)
+        return self._send(protocol.FrameType.RUN, head + _strings(folder, *argv, *variables), stream)
 
     def write(self, stream: int, data: bytes) -> None:
         """Send input to a command. Empty data closes its input."""
-        self._send(FrameType.STDIN, data, stream)
+        self._send(protocol.FrameType.STDIN, data, stream)
 
     def signal(self, stream: int, signal: int) -> None:
         """Signal a command and what it started."""
-        self._send(FrameType.SIGNAL, NUMBER.pack(signal), stream)
+        self._send(protocol.FrameType.SIGNAL, protocol.NUMBER.pack(signal), stream)
 
     def resize(self, stream: int, rows: int, columns: int) -> None:
         """Change the size of a command's terminal."""
-        self._send(FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
+        self._send(protocol.FrameType.RESIZE, struct.pack("<4H", rows, columns, 0, 0), stream)
 
     def drain(self, *, hold: bool = False, stream: int = 0) -> int:
         """Ask the agent to send all pending evidence. With `hold`, it then stays silent until the next request."""
-        return self._send(FrameType.FLUSH, NUMBER.pack(hold), stream)
+        return self._send(protocol.FrameType.FLUSH, protocol.NUMBER.pack(hold), stream)
 
     def finish(self, stream: int = 0) -> int:
         """Kill what still runs, and send everything that is left."""
-        return self._send(FrameType.FINISH, b"", stream)
+        return self._send(protocol.FrameType.FINISH, b"", stream)
 
     def detach(self) -> int:
         """Remove the tracer for good, to measure the guest without it."""
-        return self._send(FrameType.DETACH)
+        return self._send(protocol.FrameType.DETACH)
 
     def shell(self, script: str, seconds: float, *, hidden: bool = True) -> str:
         """Run a script of our own, wait for it, and return its output as text."""
@@ -266,11 +258,11 @@ class Agent:
         while frame := self.receive(deadline - time.monotonic()):
             if frame.stream != stream:
                 continue
-            if frame.type in (FrameType.STDOUT, FrameType.STDERR):
+            if frame.type in (protocol.FrameType.STDOUT, protocol.FrameType.STDERR):
                 output += frame.payload
-            elif frame.type == FrameType.EXITED and not number(frame):
+            elif frame.type == protocol.FrameType.EXITED and not number(frame):
                 return output
-            elif frame.type == FrameType.EXITED or number(frame) < 0:
+            elif frame.type == protocol.FrameType.EXITED or number(frame) < 0:
                 last_output = output.decode(errors="replace")[-2000:]
                 raise ApplianceError(f"Preparing the guest failed: {script}\n{last_output}")
         raise TooSlowError(f"Preparing the guest took over {seconds:g} s.")

@@ -18,25 +18,15 @@ from typing import Any
 import libvirt
 import libvirt_qemu
 
+from blastcell.guest import paths
 from blastcell.guest.accelerator import QEMU, kvm_tsc_khz
 from blastcell.guest.backends import backend_named
 from blastcell.guest.input import Stroke
-from blastcell.guest.paths import (
-    CHANNEL,
-    CONSOLE,
-    DISK,
-    IMAGE,
-    LIBVIRT,
-    SAVE,
-    SLOT,
-    SNAPSHOT,
-    SNAPSHOT_FILES,
-)
 from blastcell.guest.shared_memory import MAIN_BLOCK
 from blastcell.model.errors import ApplianceError
 from blastcell.model.machine import Machine
 
-_ROOT = LIBVIRT
+_ROOT = paths.LIBVIRT
 _CAPABILITIES = _ROOT / "cache/qemu/capabilities" / f"{hashlib.sha256(QEMU.encode()).hexdigest()}.xml"
 # Where libvirt has QEMU look for the memory of the first guest of a driver, if that is to be mapped from a file.
 _MAPPED = _ROOT / "lib/qemu/ram/1-guest" / MAIN_BLOCK
@@ -53,7 +43,7 @@ max_core = 0
 # With this, libvirt checks the guest's CPU by 400 questions, which take half of a restore. Without, it does so by two.
 _ASKS_FOR_EACH_FEATURE = b"<flag name='cpu-unavailable-features'/>"
 _NEARLY_FULL = 4 << 20
-_PICTURE = SAVE / "screen.ppm"
+_PICTURE = paths.SAVE / "screen.ppm"
 
 
 def _run_event_loop() -> None:
@@ -106,7 +96,7 @@ class Hypervisor:
             (_ROOT / "etc/qemu.conf").write_text(_QEMU_CONF)
             backend_named(machine.backend).write_boot_files(machine)
             # QEMU connects to us, so the guest never sees its port without a host.
-            listener.bind(str(CHANNEL))
+            listener.bind(str(paths.CHANNEL))
             listener.listen()
             libvirt.registerErrorHandler(lambda *_: None, None)
             libvirt.virEventRegisterDefaultImpl()
@@ -120,20 +110,31 @@ class Hypervisor:
         return self._connection
 
     def _boot(self, machine: Machine) -> libvirt.virDomain:
-        overlay = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", f"{IMAGE}/root.img", str(DISK)]
+        overlay = [
+            "qemu-img",
+            "create",
+            "-q",
+            "-f",
+            "qcow2",
+            "-F",
+            "raw",
+            "-b",
+            f"{paths.IMAGE}/root.img",
+            str(paths.DISK),
+        ]
         subprocess.run(overlay, check=True)
         tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
         return self._connect().createXML(backend_named(machine.backend).domain_xml(machine, tsc_khz))
 
     def _restore(self, split: Sequence[int]) -> libvirt.virDomain:
-        shutil.copyfile(SNAPSHOT / "disk.qcow2", DISK)
+        shutil.copyfile(paths.SNAPSHOT / "disk.qcow2", paths.DISK)
         _CAPABILITIES.parent.mkdir(parents=True)
-        capabilities = (SNAPSHOT / "capabilities.xml").read_bytes()
+        capabilities = (paths.SNAPSHOT / "capabilities.xml").read_bytes()
         _CAPABILITIES.write_bytes(capabilities.replace(_ASKS_FOR_EACH_FEATURE, b"") if split else capabilities)
         _MAPPED.parent.mkdir(parents=True)
         if not split:
             # A session that was saved from a mapped guest still asks for a file, but brings all its memory.
-            return self._load(str(SNAPSHOT / "memory"), "/dev/zero")
+            return self._load(str(paths.SNAPSHOT / "memory"), "/dev/zero")
         memory_fd, rest_fd = split
         with _shown_to_qemu(memory_fd) as memory:
             return self._load(f"/proc/self/fd/{rest_fd}", memory)
@@ -164,9 +165,9 @@ class Hypervisor:
     def save(self) -> list[int]:
         """Stop the guest, and return a descriptor for each of SNAPSHOT_FILES."""
         with _doing("save"):
-            memory = SAVE / SNAPSHOT_FILES[0]
+            memory = paths.SAVE / paths.SNAPSHOT_FILES[0]
             self._domain.save(str(memory))
-            return [os.open(path, os.O_RDONLY) for path in (memory, DISK, _CAPABILITIES)]
+            return [os.open(path, os.O_RDONLY) for path in (memory, paths.DISK, _CAPABILITIES)]
 
     def _tell_qemu(self, command: str, **arguments: object) -> Any:
         """Send a command to QEMU's monitor. libvirt has no call for the mouse, and its screenshots are slow."""
@@ -193,10 +194,10 @@ class Hypervisor:
 
     def disk_is_full(self) -> bool:
         """Tell whether the guest's disk has grown to its limit."""
-        return shutil.disk_usage(SLOT).free < _NEARLY_FULL
+        return shutil.disk_usage(paths.SLOT).free < _NEARLY_FULL
 
     def console(self) -> str:
         """Return the end of the guest's console output."""
-        with CONSOLE.open("rb") as log:
-            log.seek(max(0, CONSOLE.stat().st_size - 1500))
+        with paths.CONSOLE.open("rb") as log:
+            log.seek(max(0, paths.CONSOLE.stat().st_size - 1500))
             return log.read(1500).decode(errors="replace")

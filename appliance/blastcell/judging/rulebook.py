@@ -15,20 +15,10 @@ from blastcell.config.settings import Home, Settings
 from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.durable import write_whole
 from blastcell.evidence.locks import locked
+from blastcell.model import rules as model
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged
 from blastcell.model.results.report import Gap
-from blastcell.model.rules import (
-    BUILT_IN,
-    Catalogue,
-    CheckExamples,
-    Compile,
-    Compiled,
-    Policy,
-    RuleFile,
-    Target,
-    set_of,
-)
 from blastcell.rule_sets.in_force import RuleFiles, compiled_folder, read_catalogue, rules_digest
 from blastcell.scoring.verdict import POINTS
 
@@ -37,19 +27,21 @@ _KEPT_COMPILATIONS = 4
 
 class CompiledRules(Struct, frozen=True):
     digest: str
-    catalogue: Catalogue
-    saved: dict[Compiled, bytes]
-    policy: Policy = Policy()
+    catalogue: model.Catalogue
+    saved: dict[model.Compiled, bytes]
+    policy: model.Policy = model.Policy()
 
-    def open(self, target: Compiled) -> BinaryIO:
+    def open(self, target: model.Compiled) -> BinaryIO:
         return memory_file(self.saved[target])
 
-    def _has_shipped_rules(self, targets: Sequence[Target]) -> bool:
+    def _has_shipped_rules(self, targets: Sequence[model.Target]) -> bool:
         """Tell whether the shipped rules count as on. They do while more than half of those that score are on."""
-        shipped = [rule for rule in self.catalogue.rules if set_of(rule.id) == BUILT_IN and rule.target in targets]
+        shipped = [
+            rule for rule in self.catalogue.rules if model.set_of(rule.id) == model.BUILT_IN and rule.target in targets
+        ]
         weighty = [rule for rule in shipped if POINTS[rule.severity or "info"]]
         still_on = [rule for rule in weighty if not self.policy.is_off(rule.id)]
-        is_lowered = self.policy.levels.get(BUILT_IN) in ("info", "low")
+        is_lowered = self.policy.levels.get(model.BUILT_IN) in ("info", "low")
         return 2 * len(still_on) > len(weighty) and not is_lowered
 
     def gaps(self, *, has_facts: bool = False) -> list[Gap]:
@@ -67,11 +59,11 @@ class CompiledRules(Struct, frozen=True):
         return None if self.gaps() else Judged("the shipped rules were on")
 
 
-def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
+def compile_files(jails: Jails, files: Sequence[model.RuleFile]) -> CompiledRules:
     """Compile rules in a confined child. A file that does not compile is among the catalogue's problems."""
     with contextlib.ExitStack() as opened:
-        outputs = {target: opened.enter_context(memory_file()) for target in get_args(Compiled)}
-        catalogue = jails.run("scoring", Compile(tuple(files)), Catalogue, None, list(outputs.values()))
+        outputs = {target: opened.enter_context(memory_file()) for target in get_args(model.Compiled)}
+        catalogue = jails.run("scoring", model.Compile(tuple(files)), model.Catalogue, None, list(outputs.values()))
         for output in outputs.values():
             output.seek(0)
         return CompiledRules(rules_digest(tuple(files)), catalogue, {name: out.read() for name, out in outputs.items()})
@@ -80,8 +72,8 @@ def compile_files(jails: Jails, files: Sequence[RuleFile]) -> CompiledRules:
 def failed_examples(jails: Jails, rules: CompiledRules) -> list[str]:
     """Test the rules, and describe each one that misses its example or matches its near miss."""
     with contextlib.ExitStack() as opened:
-        compiled = [opened.enter_context(rules.open(target)) for target in get_args(Target)]
-        return jails.run("scoring", CheckExamples(rules.catalogue.rules), list[str], None, compiled)
+        compiled = [opened.enter_context(rules.open(target)) for target in get_args(model.Target)]
+        return jails.run("scoring", model.CheckExamples(rules.catalogue.rules), list[str], None, compiled)
 
 
 class Rulebook:
@@ -102,12 +94,12 @@ class Rulebook:
                 self._current = self._load(in_force.files, in_force.files_digest)
             return replace(self._current, digest=in_force.digest, policy=in_force.policy)
 
-    def _load(self, files: tuple[RuleFile, ...], digest: str) -> CompiledRules:
+    def _load(self, files: tuple[model.RuleFile, ...], digest: str) -> CompiledRules:
         folder = compiled_folder(self._home, digest)
         folder.parent.mkdir(exist_ok=True)
         with locked(folder.parent):
-            if all((folder / name).exists() for name in ("catalogue.json", *get_args(Compiled))):
-                saved = {target: (folder / target).read_bytes() for target in get_args(Compiled)}
+            if all((folder / name).exists() for name in ("catalogue.json", *get_args(model.Compiled))):
+                saved = {target: (folder / target).read_bytes() for target in get_args(model.Compiled)}
                 return CompiledRules(digest, read_catalogue(folder), saved)
             rules = compile_files(self._jails, files)
             self._save(rules, folder)

@@ -6,23 +6,9 @@ from msgspec import Meta, Struct
 
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
+from blastcell.model.results import report
 from blastcell.model.results.documents import Document, Link
 from blastcell.model.results.proofs import Ended, Judged, Ran, Read, Whole
-from blastcell.model.results.report import (
-    Decoded,
-    Dependency,
-    FileActivity,
-    Finding,
-    Gap,
-    Layer,
-    Mail,
-    Member,
-    Network,
-    Process,
-    RegistryChange,
-    Run,
-    Sample,
-)
 
 EVIDENCE_VERSION = 2
 TOOL_ARGUMENT = "tool's argument"  # the kind of decoy that an extension or an MCP server is given
@@ -93,14 +79,14 @@ class Manifest(Struct, frozen=True):
     """The index of an evidence folder. It is written last, and writing it seals the folder."""
 
     version: int
-    sample: Sample
-    run: Run | None
-    gaps: tuple[Gap, ...]
+    sample: report.Sample
+    run: report.Run | None
+    gaps: tuple[report.Gap, ...]
     started_at: float = 0  # the host's clock at time zero of the trace
     baseline: Digest | None = None  # among the files: the guest's own small text files, as a gzipped tar
-    members: tuple[Member, ...] = ()
+    members: tuple[report.Member, ...] = ()
     to_run: tuple[str, ...] = ()  # the paths of the members that get an analysis each
-    mail: tuple[Mail, ...] = ()
+    mail: tuple[report.Mail, ...] = ()
     supplied: dict[Digest, str] = {}  # further content to scan, with its name
     read: Read | None = None
     contents: dict[str, Sealed] = {}  # by path in the folder
@@ -109,7 +95,7 @@ class Manifest(Struct, frozen=True):
     links: tuple[Link, ...] = ()
     inert: Ran | None = None  # Reading showed that there is nothing in it to run.
     visited: tuple[str, ...] = ()  # the addresses that the browser went to
-    dependencies: tuple[Dependency, ...] = ()
+    dependencies: tuple[report.Dependency, ...] = ()
 
 
 class Event(Struct, omit_defaults=True):
@@ -132,48 +118,48 @@ class Event(Struct, omit_defaults=True):
 class Behaviour(Struct, frozen=True):
     """The result of the behaviour stage, with its share of the proofs. `events` is the number of events."""
 
-    processes: tuple[Process, ...] = ()
-    files: tuple[FileActivity, ...] = ()
-    network: Network = Network()
+    processes: tuple[report.Process, ...] = ()
+    files: tuple[report.FileActivity, ...] = ()
+    network: report.Network = report.Network()
     kept: dict[Digest, tuple[str, int | None]] = {}  # each kept content's path, and the event that wrote it
     memory: dict[int, tuple[str, int | None]] = {}  # each dump's program, and its event
-    decoded: tuple[Decoded, ...] = ()
+    decoded: tuple[report.Decoded, ...] = ()
     mentions: tuple[tuple[str, str], ...] = ()  # wallets and mining pools that it named
     stdout: str = ""
     stderr: str = ""
     events: int = 0
-    registry: tuple[RegistryChange, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    registry: tuple[report.RegistryChange, ...] = ()
+    gaps: tuple[report.Gap, ...] = ()
     ran: Ran | None = None
     ended: Ended | None = None
     whole: Whole | None = None
     screenshots: tuple[Screenshot, ...] = ()
     visit: Visit | None = None
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[report.Layer, ...] = ()
     layer_of: dict[str, int] = {}  # by the digest of kept content, or the number of a dump
 
 
 class Traffic(Struct, frozen=True):
     """The result of decoding the network capture, with its share of the proofs."""
 
-    network: Network = Network()
-    gaps: tuple[Gap, ...] = ()
+    network: report.Network = report.Network()
+    gaps: tuple[report.Gap, ...] = ()
     whole: Whole | None = None
 
 
 class Facts(Struct, frozen=True):
     """The mails and links of a sample, judged under the admin's settings. `ran` is set if no link needs a visit."""
 
-    mail: tuple[Mail, ...] = ()
+    mail: tuple[report.Mail, ...] = ()
     links: tuple[Link, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[report.Gap, ...] = ()
     ran: Ran | None = None
 
 
 class Matches(Struct, frozen=True):
     """The result of a scan. `judged` is set only if the scan finished."""
 
-    findings: tuple[Finding, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    findings: tuple[report.Finding, ...] = ()
+    gaps: tuple[report.Gap, ...] = ()
     judged: Judged | None = None
     to_extract: tuple[tuple[str, str], ...] = ()  # an extractor's label, and the digest or dump that its rule matched

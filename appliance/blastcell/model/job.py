@@ -40,7 +40,7 @@ class Attachment(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
-    """The options that say how to run a sample. The API's form fields are generated from these."""
+    """The options that say how to run a sample. The API's fields and the command's flags are made from these."""
 
     timeout: Annotated[int, Meta(ge=1, le=MAX_TIMEOUT, description="End the run after this many seconds.")] = 120
     user: Annotated[Literal["root", "user"], Meta(description="The account that runs the sample.")] = "root"
@@ -51,16 +51,21 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     network: Annotated[
         _NetworkName, Meta(description="`simulated`, `none`, or one that an admin has opened to analyses.")
     ] = "simulated"
-    sleeps: Annotated[Literal["cut", "real"], Meta(description="`real` lets long sleeps last.")] = "cut"
-    stages: Annotated[tuple[StagedContent, ...], Meta(max_length=MAX_STAGED_URLS)] = ()
+    sleeps: Annotated[Literal["cut", "real"], Meta(description="Cut long sleeps short, or let them last.")] = "cut"
+    stages: Annotated[
+        tuple[StagedContent, ...], Meta(max_length=MAX_STAGED_URLS, description="A file to serve for a URL.")
+    ] = ()
     launcher: Annotated[str, Meta(description="What to run the sample as.")] = AUTO
     passwords: Annotated[
         tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS, description="A password for an archive or a document.")
     ] = ()
     members: Annotated[
-        tuple[str, ...], Meta(max_length=MAX_PICKS, description="Run only the member with this `path` in a report.")
+        tuple[str, ...], Meta(max_length=MAX_PICKS, description="Run only the member that has this path.")
     ] = ()
-    attachments: Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)] = ()
+    attachments: Annotated[
+        tuple[Attachment, ...],
+        Meta(max_length=MAX_ATTACHMENTS, description="A dependency, or a file to put beside it."),
+    ] = ()
 
 
 def is_url(text: str) -> bool:

@@ -10,7 +10,6 @@ from blastcell.model.guest.command_text import Text, Timeout, User, Variables
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.model.results.report import Finding, Gap, Verdict
 
-MAX_INPUT = 1 << 20
 # How these are listed among the commands.
 TERMINAL = "(terminal)"
 SSH = "(ssh)"

@@ -77,12 +77,6 @@ def cyclonedx(
         "serialNumber": uuid.uuid4().urn,
         "version": 1,
         "metadata": {"timestamp": timestamp(time.time()), "component": ours},
-        "components": [
-            *map(_wheel, sorted(wheels)),
-            *_each_once(host),
-            *guests,
-            *map(_download, downloads),
-            *shipped,
-        ],
+        "components": [*map(_wheel, sorted(wheels)), *_each_once(host), *guests, *map(_download, downloads), *shipped],
     }
     return json.dumps(document, indent=1)

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from blastcell.model.display import defang, one_line
-from blastcell.model.results.report import VERDICTS, Indicator, Report, Sample
+from blastcell.model.results.report import VERDICTS, Indicator, Report
 from blastcell.model.team import Case
-from blastcell.report._indicators import MEMBER, SAMPLE, distinct
+from blastcell.report._indicators import MEMBER, distinct, of_sample
 from blastcell.report._standing import Standing
 from blastcell.report.blocking import to_block
 
@@ -28,14 +28,6 @@ def cell(text: str) -> str:
     return f"'{text}" if _NOT_TEXT.match(text) else text
 
 
-def _own_indicators(sample: Sample) -> list[Indicator]:
-    if sample.kind == "session":
-        return []
-    return [
-        Indicator("url", sample.name, SAMPLE) if sample.kind == "url" else Indicator("sha256", sample.sha256, SAMPLE)
-    ]
-
-
 def _of_members(report: Report) -> list[Indicator]:
     """List the hashes of the files in a mail or a document, including those that are not indicators."""
     members = report.members if report.documents else ()
@@ -44,7 +36,7 @@ def _of_members(report: Report) -> list[Indicator]:
 
 def _listed(report: Report) -> tuple[Indicator, ...]:
     contexts = {one.value: one.context for one in report.indicators}
-    own = (replace(one, context=contexts.get(one.value, "")) for one in _own_indicators(report.sample))
+    own = (replace(one, context=contexts.get(one.value, "")) for one in of_sample(report.sample))
     return distinct((*own, *report.indicators, *_of_members(report)))
 
 

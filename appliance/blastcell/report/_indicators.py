@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from blastcell.model.evidence import Behaviour, Manifest
 from blastcell.model.machine import GATEWAY_ADDRESSES
 from blastcell.model.results.documents import PICTURE, Sender
-from blastcell.model.results.report import Indicator, Network, Report
+from blastcell.model.results.report import Indicator, Network, Report, Sample
 
 # Sources, besides the ways in which a document has a link.
 RUN = "run"
@@ -105,6 +105,12 @@ def indicators(behaviour: Behaviour, manifest: Manifest) -> tuple[Indicator, ...
     """Return the indicators of the run, followed by those in the links of what was read."""
     of_the_run = (Indicator(kind, value, RUN) for kind, value in _candidates(behaviour))
     return distinct((*of_the_run, *_linked(manifest)))
+
+
+def of_sample(sample: Sample) -> list[Indicator]:
+    """Name the sample itself, by its URL or its hash. A session has neither."""
+    by_kind = {"url": Indicator("url", sample.name, SAMPLE), "file": Indicator("sha256", sample.sha256, SAMPLE)}
+    return [by_kind[sample.kind]] if sample.kind in by_kind else []
 
 
 def of_sender(sender: Sender) -> Iterator[Indicator]:

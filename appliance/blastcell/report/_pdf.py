@@ -20,19 +20,10 @@ from reportlab.platypus import Flowable, Image, Paragraph, SimpleDocTemplate, Ta
 from blastcell.model.display import defang, defang_within, inert, one_line, shorten
 from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import Report
+from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail_summary import mail_rows
-from blastcell.report.summary import (
-    completeness_heading,
-    did_it_run,
-    emulation_warning,
-    no_reason,
-    proofs_sentence,
-    review_sentence,
-    spread,
-    what_it_is,
-)
 
 _FONTS = Path("/usr/share/fonts/truetype/dejavu")
 _FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono")
@@ -92,9 +83,9 @@ def _head(report: Report) -> Iterator[Flowable]:
     yield _text(sample.name, _TITLE, 255)
     yield _text(f"Blastcell analysis {report.id}, revision {report.revision}, {report.finished_at[:10]}", _DIM)
     if report.review:
-        yield _text(review_sentence(report.review), most=3000)
+        yield _text(summary.review_sentence(report.review), most=3000)
     yield _text(f"Blastcell's own verdict is {machine}.")
-    facts = [("Type", f"{sample.type}, {sample.size:,} bytes"), ("SHA-256", sample.sha256), *what_it_is(report)]
+    facts = [("Type", f"{sample.type}, {sample.size:,} bytes"), ("SHA-256", sample.sha256), *summary.what_it_is(report)]
     if report.tags:
         facts.append(("Tags", ", ".join(report.tags)))
     yield from _table("The sample", facts)
@@ -103,16 +94,20 @@ def _head(report: Report) -> Iterator[Flowable]:
 def _reasons(report: Report) -> Iterator[Flowable]:
     scored = [one for one in report.findings if one.severity != "info"]
     rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in scored]
-    yield from _table("Why", rows or [("", no_reason(report))])
+    yield from _table("Why", rows or [("", summary.no_reason(report))])
     gaps = [("Missing" if gap.blocking else "Note", gap.message) for gap in report.gaps]
-    sentences = [did_it_run(report), proofs_sentence(report) if report.proofs else "", emulation_warning(report)]
-    yield from _table(completeness_heading(report), [*(("", one) for one in sentences if one), *gaps])
+    sentences = [
+        summary.did_it_run(report),
+        summary.proofs_sentence(report) if report.proofs else "",
+        summary.emulation_warning(report),
+    ]
+    yield from _table(summary.completeness_heading(report), [*(("", one) for one in sentences if one), *gaps])
 
 
 def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[Flowable]:
     width = _WIDTH / _PICTURES
     pictures = []
-    for one in spread(report.screenshots, _PICTURES):
+    for one in summary.spread(report.screenshots, _PICTURES):
         with contextlib.suppress(NotFoundError):
             pictures.append(Image(str(find_file(one.sha256)), width - 6, width, kind="proportional", lazy=0))
     if pictures:

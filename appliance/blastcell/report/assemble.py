@@ -10,29 +10,9 @@ from blastcell.model.display import one_line, shorten, some_of, timestamp, witho
 from blastcell.model.evidence import Behaviour, Manifest
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.job import StagedContent, staged_url_key
+from blastcell.model.results import report as model
 from blastcell.model.results.documents import SHOWN_TEXT
 from blastcell.model.results.gaps import STAGE_UNUSED
-from blastcell.model.results.report import (
-    FLAGGED,
-    MAX_LISTED,
-    SCHEMA,
-    SEVERITIES,
-    THEN,
-    VERDICTS,
-    Child,
-    Evidence,
-    Family,
-    Finding,
-    Gap,
-    Indicator,
-    InMember,
-    Network,
-    Report,
-    Sample,
-    ScorePart,
-    SessionFile,
-    Verdict,
-)
 from blastcell.report._indicators import ATTACHMENT, MEMBER, distinct, indicators, of_configuration
 from blastcell.report.summary import emulation_warning
 
@@ -44,7 +24,7 @@ class Heading(Struct, frozen=True):
 
     id: int
     revision: int
-    sample: Sample
+    sample: model.Sample
     submitted_at: float
     finished_at: float | None = None
     came_in: str | None = None  # for a member: the SHA-256 of what was submitted
@@ -54,15 +34,15 @@ class Judgement(Struct, frozen=True):
     """The findings, gaps and verdict of an analysis."""
 
     rules_digest: str
-    findings: tuple[Finding, ...]
-    gaps: tuple[Gap, ...]
+    findings: tuple[model.Finding, ...]
+    gaps: tuple[model.Gap, ...]
     score: int
-    score_parts: tuple[ScorePart, ...]
-    verdict: Verdict
+    score_parts: tuple[model.ScorePart, ...]
+    verdict: model.Verdict
     proofs: dict[str, bool]
 
 
-def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> Report:
+def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgement: Judgement) -> model.Report:
     """Assemble the whole report. `capped` shortens it for display."""
     finished = heading.finished_at or time.time()
     run = manifest.run
@@ -88,8 +68,8 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         "screenshots": behaviour.screenshots,
         **asdict(behaviour.network),
     }
-    return Report(
-        schema=SCHEMA,
+    return model.Report(
+        schema=model.SCHEMA,
         id=heading.id,
         revision=heading.revision,
         submitted_at=timestamp(heading.submitted_at),
@@ -109,7 +89,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         registry=behaviour.registry,
         screenshots=behaviour.screenshots,
         visit=behaviour.visit,
-        uploads=tuple(SessionFile(path, digest) for digest, path in manifest.supplied.items() if is_session),
+        uploads=tuple(model.SessionFile(path, digest) for digest, path in manifest.supplied.items() if is_session),
         layers=behaviour.layers,
         dependencies=manifest.dependencies,
         totals={
@@ -121,13 +101,13 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
     )
 
 
-def _screenshots_of(members: Mapping[str, Report]) -> Iterator[Screenshot]:
+def _screenshots_of(members: Mapping[str, model.Report]) -> Iterator[Screenshot]:
     for path, member in members.items():
         for one in member.screenshots:
-            yield replace(one, member=f"{path}{THEN}{one.member}" if one.member else path)
+            yield replace(one, member=f"{path}{model.THEN}{one.member}" if one.member else path)
 
 
-def with_families(report: Report, families: Sequence[Family]) -> Report:
+def with_families(report: model.Report, families: Sequence[model.Family]) -> model.Report:
     """Add malware families to a report, with the addresses and wallets in their configurations as indicators."""
     found = distinct((*report.indicators, *(one for family in families for one in of_configuration(family.config))))
     return replace(
@@ -139,11 +119,11 @@ def _in_member(path: str) -> str:
     return f"In {one_line(path, 120)}: "
 
 
-def _as_cited_by_its_archive(item: Evidence, member: Report, where: str) -> Evidence:
-    return Evidence(None, where + item.text, in_member=item.in_member or InMember(member.id, item.event))
+def _as_cited_by_its_archive(item: model.Evidence, member: model.Report, where: str) -> model.Evidence:
+    return model.Evidence(None, where + item.text, in_member=item.in_member or model.InMember(member.id, item.event))
 
 
-def own_findings(report: Report) -> list[Finding]:
+def own_findings(report: model.Report) -> list[model.Finding]:
     """Return a report's findings without those that `with_children` added from its members."""
     prefixes = tuple(_in_member(child.path) for child in report.children)
     found = []
@@ -156,21 +136,21 @@ def own_findings(report: Report) -> list[Finding]:
     return found
 
 
-def _harmful(members: Mapping[str, Report], source: str) -> Iterator[Indicator]:
+def _harmful(members: Mapping[str, model.Report], source: str) -> Iterator[model.Indicator]:
     for member in members.values():
-        if member.verdict in FLAGGED and member.sample.kind == "file":
-            yield Indicator("sha256", member.sample.sha256, source)
+        if member.verdict in model.FLAGGED and member.sample.kind == "file":
+            yield model.Indicator("sha256", member.sample.sha256, source)
 
 
-def _of_clean_members(members: Mapping[str, Report], verdict: Verdict) -> Iterator[Indicator]:
+def _of_clean_members(members: Mapping[str, model.Report], verdict: model.Verdict) -> Iterator[model.Indicator]:
     """Yield what harmless files contacted. Lying beside a harmful one does not make that worth blocking."""
-    context = "only a clean member has it" if verdict in FLAGGED else ""
+    context = "only a clean member has it" if verdict in model.FLAGGED else ""
     for member in members.values():
         if member.verdict == "clean":
             yield from (replace(one, context=one.context or context) for one in member.indicators)
 
 
-def with_unused_stages(report: Report, stages: Sequence[StagedContent]) -> Report:
+def with_unused_stages(report: model.Report, stages: Sequence[StagedContent]) -> model.Report:
     """Add a note for each supplied download that the sample never fetched, with what it asked for instead."""
     downloads = report.network.downloads
     used = {staged_url_key(one.url) for one in downloads if one.staged}
@@ -185,7 +165,7 @@ def with_unused_stages(report: Report, stages: Sequence[StagedContent]) -> Repor
     return replace(report, gaps=(*report.gaps, *notes))
 
 
-def with_children(report: Report, members: Mapping[str, Report]) -> Report:
+def with_children(report: model.Report, members: Mapping[str, model.Report]) -> model.Report:
     """Merge the members' findings and indicators into an archive's report, which takes the worst verdict and score."""
     if not members:
         return report
@@ -202,9 +182,9 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
             evidence = (*earlier.evidence, *cited)[:10]
             matches = earlier.matches + finding.matches
             findings[finding.rule] = replace(earlier, evidence=evidence, matches=matches)
-    worst = min((report, *members.values()), key=lambda one: (VERDICTS.index(one.verdict), -one.score))
+    worst = min((report, *members.values()), key=lambda one: (model.VERDICTS.index(one.verdict), -one.score))
     lists = {
-        "findings": tuple(sorted(findings.values(), key=lambda one: (-SEVERITIES.index(one.severity), one.rule))),
+        "findings": tuple(sorted(findings.values(), key=lambda one: (-model.SEVERITIES.index(one.severity), one.rule))),
         "indicators": distinct(
             (
                 *_harmful(members, ATTACHMENT if report.mail else MEMBER),
@@ -214,7 +194,7 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
             )
         ),
         "children": tuple(
-            Child(member.id, path, member.verdict, emulation_warning(member)) for path, member in members.items()
+            model.Child(member.id, path, member.verdict, emulation_warning(member)) for path, member in members.items()
         ),
         "screenshots": (*report.screenshots, *_screenshots_of(members)),
     }
@@ -232,8 +212,8 @@ def with_children(report: Report, members: Mapping[str, Report]) -> Report:
     return replace(report, families=families, gaps=tuple(gaps), network=network, totals=totals, **judged, **lists)
 
 
-def capped(report: Report) -> Report:
+def capped(report: model.Report) -> model.Report:
     """Return the report for display, with each list cut to MAX_LISTED. Its totals still count everything."""
-    network = Network(**{name: entries[:MAX_LISTED] for name, entries in asdict(report.network).items()})
-    lists = {name: getattr(report, name)[:MAX_LISTED] for name in _CAPPED}
+    network = model.Network(**{name: entries[: model.MAX_LISTED] for name, entries in asdict(report.network).items()})
+    lists = {name: getattr(report, name)[: model.MAX_LISTED] for name in _CAPPED}
     return replace(report, network=network, **lists)

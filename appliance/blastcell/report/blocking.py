@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from blastcell.model.results.report import FLAGGED, Indicator, Report
 from blastcell.report._bystanders import is_a_reporters, without_bystanders
-from blastcell.report._indicators import SAMPLE, distinct, of_delivery
+from blastcell.report._indicators import distinct, of_delivery, of_sample
 from blastcell.report._warning_lists import with_context
 from blastcell.report.blame import cited_locations
 
@@ -17,12 +17,8 @@ _HOSTS_IN_A_SHORTLIST = 3
 
 def _of_the_sample(report: Report) -> list[Indicator]:
     """Name the sample itself, unless it is a session or a colleague's covering note."""
-    sample = report.sample
-    if sample.kind == "session" or any(is_a_reporters(mail) and not mail.path for mail in report.mail):
-        return []
-    return [
-        Indicator("url", sample.name, SAMPLE) if sample.kind == "url" else Indicator("sha256", sample.sha256, SAMPLE)
-    ]
+    is_a_covering_note = any(is_a_reporters(mail) and not mail.path for mail in report.mail)
+    return [] if is_a_covering_note else of_sample(report.sample)
 
 
 def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Report:

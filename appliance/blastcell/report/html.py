@@ -13,20 +13,10 @@ from blastcell.model.display import defang, inert, shorten
 from blastcell.model.errors import NotFoundError
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.results.report import Report
+from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import names_of_files, to_block
 from blastcell.report.mail_summary import mail_rows
-from blastcell.report.summary import (
-    completeness_heading,
-    did_it_run,
-    emulation_warning,
-    link_kind,
-    no_reason,
-    proofs_sentence,
-    shown_output,
-    spread,
-    what_it_is,
-)
 
 _ROWS = 300
 _PICTURES = 12
@@ -34,7 +24,7 @@ _PICTURES = 12
 
 def _pictures(report: Report, find_file: Callable[[str], Path]) -> Iterator[tuple[Screenshot, str]]:
     """Yield the screenshots in base64. One that is missing from the store is left out."""
-    for one in spread(report.screenshots, _PICTURES):
+    for one in summary.spread(report.screenshots, _PICTURES):
         with contextlib.suppress(NotFoundError):
             yield one, base64.b64encode(find_file(one.sha256).read_bytes()).decode()
 
@@ -49,25 +39,15 @@ def render(report: Report, find_file: Callable[[str], Path] | None = None) -> st
         finalize=lambda value: inert(value) if type(value) is str else "" if value is None else value,
     )
     environment.filters.update(
-        command=shlex.join,
-        defang=defang,
-        shorten=shorten,
-        technique_name=technique_name,
-        link_kind=link_kind,
+        command=shlex.join, defang=defang, shorten=shorten, technique_name=technique_name, link_kind=summary.link_kind
     )
     facts = {
         "report": report,
-        "ran": did_it_run(report),
-        "proofs": proofs_sentence(report),
-        "no_reason": no_reason(report),
-        "question": completeness_heading(report),
-        "warning": emulation_warning(report),
+        "summary": summary,
         "mails": worst_mail_first(report),
         "blocked": to_block(report),
         "names": names_of_files(report),
         "mail_rows": mail_rows,
-        "what_it_is": what_it_is,
-        "shown_output": shown_output,
         "most": _ROWS,
         "pictures": list(_pictures(report, find_file)) if find_file else [],
     }

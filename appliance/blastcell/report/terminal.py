@@ -10,20 +10,10 @@ from rich.text import Text
 from blastcell.model.display import defang, one_line
 from blastcell.model.results.documents import Link
 from blastcell.model.results.report import FileActivity, Indicator, Report
+from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files, with_final_indicators
 from blastcell.report.mail_summary import mail_rows
-from blastcell.report.summary import (
-    count,
-    did_it_run,
-    emulation_warning,
-    link_kind,
-    no_reason,
-    proofs_sentence,
-    review_sentence,
-    shown_output,
-    what_it_is,
-)
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -49,9 +39,9 @@ def _section(title: str, rows: Sequence[RenderableType], total: int = 0) -> Iter
 
 
 def _completeness(report: Report) -> list[RenderableType]:
-    rows: list[RenderableType] = [Text(did_it_run(report))]
+    rows: list[RenderableType] = [Text(summary.did_it_run(report))]
     if report.proofs:
-        rows.append(Text(proofs_sentence(report), style="dim"))
+        rows.append(Text(summary.proofs_sentence(report), style="dim"))
     for gap in report.gaps:
         label = "Missing" if gap.blocking else "Note"
         rows.append(_plain(f"{label}: {gap.message}", "yellow", 800))
@@ -61,7 +51,7 @@ def _completeness(report: Report) -> list[RenderableType]:
 
 
 def _why(report: Report) -> list[RenderableType]:
-    rows: list[RenderableType] = [] if report.score else [Text(no_reason(report))]
+    rows: list[RenderableType] = [] if report.score else [Text(summary.no_reason(report))]
     for finding in [finding for finding in report.findings if finding.severity != "info"][:_MAX_ROWS]:
         level = Text(f"{finding.severity:<9}", style=_SEVERITY_STYLES[finding.severity])
         labels = (*finding.attack, *(f"(layer {number})" for number in finding.layers))
@@ -100,7 +90,7 @@ def _members(report: Report) -> list[RenderableType]:
 
 def _link(link: Link) -> RenderableType:
     shown = f', shown as "{link.text}"' if link.text else ""
-    return _plain(defang(link.url)) + _plain(f"  {link_kind(link.how)}{shown}", "dim")
+    return _plain(defang(link.url)) + _plain(f"  {summary.link_kind(link.how)}{shown}", "dim")
 
 
 def _change(file: FileActivity) -> RenderableType:
@@ -121,7 +111,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield Text.assemble(badge, f"  score {report.score}/10  ", _plain(sample.name, "bold"))
     yield _plain(f"Analysis {report.id}: {sample.type}, {sample.size:,} bytes", "dim")
     if report.review:
-        yield _plain(review_sentence(report.review), "bold")
+        yield _plain(summary.review_sentence(report.review), "bold")
     if run:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
@@ -137,7 +127,9 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     rows = [_plain(f"{one.seconds:5.1f} s  ", "dim") + _plain(one.sentence.replace("://", "[://]")) for one in steps]
     yield from _section("On the screen", rows[:_MAX_ROWS], len(rows))
     if report.screenshots:
-        yield Text(f"\n{count(len(report.screenshots), 'screenshot')}, in the web UI and the HTML export", style="dim")
+        yield Text(
+            f"\n{summary.count(len(report.screenshots), 'screenshot')}, in the web UI and the HTML export", style="dim"
+        )
     yield from _section("Members", _members(report), len(report.members))
     rows = [_plain(f"{one.name} {one.version}") + _plain(f"  {one.digest}", "dim", 80) for one in report.dependencies]
     yield from _section("From the mirror", rows[:_MAX_ROWS], len(rows))
@@ -145,7 +137,7 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Layers", rows[:_MAX_ROWS], len(rows))
     yield from _section("Why", _why(report))
     yield from _section(
-        "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in what_it_is(report)]
+        "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in summary.what_it_is(report)]
     )
     final = with_final_indicators(report)
     listed = headline_indicators(final)
@@ -169,9 +161,9 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Processes", _processes(report), report.totals["processes"])
     if run:
         for title, output in (("Output", run.stdout), ("Errors", run.stderr)):
-            lines = shown_output(report, output).splitlines()
+            lines = summary.shown_output(report, output).splitlines()
             yield from _section(title, [_plain(line, limit=200) for line in lines[:_MAX_ROWS]], len(lines))
-    if warning := emulation_warning(report):
+    if warning := summary.emulation_warning(report):
         yield Text(f"\n{warning}", style="yellow")
 
 

@@ -13,21 +13,9 @@ from blastcell.cluster.broker import own_broker
 from blastcell.config.settings import Home, Settings
 from blastcell.confinement.messages import ChildKind
 from blastcell.guest.accelerator import can_virtualise
+from blastcell.model import pipeline_requests as requests
 from blastcell.model.api import PoolState
 from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
-from blastcell.model.pipeline_requests import (
-    CheckRules,
-    CompileRules,
-    ImportRules,
-    PipelineRequest,
-    PreviewSuppression,
-    Rescore,
-    ShowLive,
-    ShowMetrics,
-    ShowPool,
-    TryRules,
-    Wake,
-)
 from blastcell.model.sessions import DeleteTemplate, OpenSession
 from blastcell.process.heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.process.log import log, warn
@@ -194,32 +182,32 @@ class Pool:
                 answer = error
             send_answer(connection, answer)
 
-    def _answer(self, question: PipelineRequest) -> object:
+    def _answer(self, question: requests.PipelineRequest) -> object:
         pipeline = self._pipeline
         match question:
-            case Wake():
+            case requests.Wake():
                 self._dispatcher.wake()
                 return None
-            case ShowPool():
+            case requests.ShowPool():
                 return self._state()
-            case ShowMetrics():
+            case requests.ShowMetrics():
                 return metrics_text()
-            case CompileRules():
+            case requests.CompileRules():
                 return pipeline.rulebook.current().digest
-            case Rescore():
+            case requests.Rescore():
                 return rescore(pipeline, question.analysis).revision
-            case ImportRules():
+            case requests.ImportRules():
                 with (pipeline.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
                     return import_rules(
                         pipeline, content, question.file_name, question.set, question.level, is_named=question.is_named
                     )
-            case TryRules():
+            case requests.TryRules():
                 return list(try_rules(pipeline, question.text, question.analyses))
-            case CheckRules():
+            case requests.CheckRules():
                 return compile_typed(pipeline, question.text).catalogue.rules
-            case PreviewSuppression():
+            case requests.PreviewSuppression():
                 return list(preview(pipeline.store.analyses, question.suppression, question.analyses))
-            case ShowLive():
+            case requests.ShowLive():
                 return self._live.show(question.analysis)
             case OpenSession():
                 return self._sessions.open(question)

@@ -57,7 +57,6 @@ class Slot:
     ) -> None:
         self.machine = machine
         self.decoys = Decoys()
-        self.is_closed = False
         self._ordering = threading.Lock()
         self._order_seconds = limits.scaled(_ORDER_SECONDS)
         seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
@@ -171,7 +170,6 @@ class Slot:
 
     def close(self) -> None:
         """Discard the slot, and wait until the simulated internet has ended, so that its journal can be sealed."""
-        self.is_closed = True
         self._control.close()
         with contextlib.suppress(OSError):
             self._internet.settimeout(self._order_seconds)

@@ -71,13 +71,7 @@ def _of_session(run: Run | None, state: RunState, phase: str | None) -> Proved:
     return Proved(has_run, ended.proof_of_ending(found), (*failures, *found))
 
 
-def prove(
-    manifest: Manifest | None,
-    state: RunState,
-    network: Network,
-    files: Path,
-    phase: str | None,
-) -> Proved:
+def prove(manifest: Manifest | None, state: RunState, network: Network, files: Path, phase: str | None) -> Proved:
     """Prove that a run ran and finished. An open session has no manifest, and can be narrowed to one `phase`."""
     if manifest is None:
         return _of_session(None, state, phase)

@@ -12,14 +12,7 @@ from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from blastcell.cli._job_options import (
-    exit_code,
-    job_options,
-    make_options,
-    names_url,
-    open_sample,
-    open_stages_given,
-)
+from blastcell.cli._job_options import exit_code, job_options, make_options, names_url, open_sample, open_stages_given
 from blastcell.cli._output import print_report, say, write_sarif
 from blastcell.cli._remote import connected, remote_options
 from blastcell.cli._sample_paths import Source, sources_in, split_arguments

@@ -392,10 +392,7 @@ SCREENSHOTS_CUT = _note(
     "Ask an admin to raise limits.screenshots.",
 )
 RELAYED = _note(
-    "relayed",
-    "whole",
-    "What was sent inside TLS to hosts on the allowlist was not read.",
-    "See those hosts' own logs.",
+    "relayed", "whole", "What was sent inside TLS to hosts on the allowlist was not read.", "See those hosts' own logs."
 )
 IMAGE_DAMAGED = _blocking(
     "image_damaged",

@@ -10,18 +10,8 @@ from blastcell.model.display import defang, one_line, shorten, some_of, to_text
 from blastcell.model.evidence import Secret, Traffic
 from blastcell.model.machine import FTP_DATA_PORTS
 from blastcell.model.results import gaps
+from blastcell.model.results import report as model
 from blastcell.model.results.proofs import Whole
-from blastcell.model.results.report import (
-    DnsQuery,
-    Download,
-    Gap,
-    HttpRequest,
-    Leak,
-    Message,
-    Network,
-    TlsHello,
-    Unreadable,
-)
 from blastcell.network import _signatures as signatures
 from blastcell.network._decoding._client_data import read_client_data
 from blastcell.network._decoding._conversations import MAX_ENTRIES, Conversation, Conversations
@@ -58,13 +48,13 @@ class _Decoder:
         self.endpoints = Endpoints()
         self.conversations = Conversations()
         self.finder = LeakFinder((*secrets, *identity))
-        self.unreadable: dict[tuple[str, int, int], Unreadable] = {}
-        self.queries: dict[tuple[str, str], DnsQuery] = {}
-        self.requests: list[HttpRequest] = []
-        self.hellos: list[TlsHello] = []
-        self.messages: list[Message] = []
-        self.downloads: dict[str, Download] = {}
-        self.leaks: dict[tuple[Secret, str, int], Leak] = {}
+        self.unreadable: dict[tuple[str, int, int], model.Unreadable] = {}
+        self.queries: dict[tuple[str, str], model.DnsQuery] = {}
+        self.requests: list[model.HttpRequest] = []
+        self.hellos: list[model.TlsHello] = []
+        self.messages: list[model.Message] = []
+        self.downloads: dict[str, model.Download] = {}
+        self.leaks: dict[tuple[Secret, str, int], model.Leak] = {}
         self.hosts: dict[str, str] = {}
         self.skipped = False
         self._datagrams: set[bytes] = set()
@@ -107,7 +97,7 @@ class _Decoder:
         if key in self.queries:
             self.queries[key] = replace(self.queries[key], answers=self.queries[key].answers or message.answers)
         elif self._has_room(len(self.queries)):
-            self.queries[key] = DnsQuery(
+            self.queries[key] = model.DnsQuery(
                 *key, message.answers, packet.address, packet.time, packet.local_port, port=packet.port
             )
 
@@ -129,7 +119,9 @@ class _Decoder:
             self._latest_url = url
             is_live = entry.note == Note.LIVE
             is_real = is_live or entry.note == Note.STAGED
-            self.downloads.setdefault(url, Download(url, is_real, address, port, entry.time, local_port, live=is_live))
+            self.downloads.setdefault(
+                url, model.Download(url, is_real, address, port, entry.time, local_port, live=is_live)
+            )
 
     def _add_request(self, request: ParsedRequest, packet: Packet, scheme: str, target: str) -> None:
         address = f"[{packet.address}]" if ":" in packet.address else packet.address
@@ -137,7 +129,7 @@ class _Decoder:
         url = f"{scheme}://{host}{request.target}" if request.target.startswith("/") else request.target
         if self._has_room(len(self.requests)):
             self.requests.append(
-                HttpRequest(request.method, url, _shown(request.body), request.headers, *_where(packet))
+                model.HttpRequest(request.method, url, _shown(request.body), request.headers, *_where(packet))
             )
         if (asked := asked_in(url, request.body)) and (message := dns_message(asked.message)):
             self._add_hidden_dns(message, packet)
@@ -150,12 +142,12 @@ class _Decoder:
 
     def _add_message(self, protocol: str, sent: bytes, packet: Packet, target: str = "") -> None:
         host = target or self.hosts.get(packet.address, packet.address)
-        self.messages.append(Message(protocol, host, _shown(sent).replace("\r\n", "\n"), *_where(packet)))
+        self.messages.append(model.Message(protocol, host, _shown(sent).replace("\r\n", "\n"), *_where(packet)))
 
     def _look_for_leaks(self, sent: bytes, packet: Packet, host: str = "", *outer: str) -> None:
         host = host or self.hosts.get(packet.address, packet.address)
         for secret, wrappings in self.finder.find(sent).items():
-            leak = Leak(secret.kind, secret.path, host, (*wrappings, *outer), packet.protocol, *_where(packet))
+            leak = model.Leak(secret.kind, secret.path, host, (*wrappings, *outer), packet.protocol, *_where(packet))
             if self._has_room(len(self.leaks)):
                 self.leaks.setdefault((secret, host, packet.local_port), leak)
 
@@ -164,13 +156,13 @@ class _Decoder:
         if size := sum(unreadable_bytes(payload) for payload in payloads if not signatures.DNS_QUERY.match(payload)):
             host = target or self.hosts.get(first.address, first.address)
             where = (first.address, first.port, conversation.last_time, first.local_port)
-            self.unreadable[first.address, first.port, first.local_port] = Unreadable(size, host, *where)
+            self.unreadable[first.address, first.port, first.local_port] = model.Unreadable(size, host, *where)
 
     def read_datagrams(self, conversation: Conversation) -> None:
         first = conversation.first
         sent = b"".join(conversation.datagrams)
         hellos = list(quic_hellos(conversation.datagrams)) if first.protocol == "udp" else []
-        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in hellos)
+        self.hellos += (model.TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in hellos)
         if first.protocol == "udp" and signatures.TFTP_REQUEST.match(sent):
             self._add_message("tftp", sent := _tftp_transcript(conversation.datagrams), first)
         if not hellos and first.port != _NTP:
@@ -181,7 +173,7 @@ class _Decoder:
         first = conversation.first
         sent, received = (side.data() if side else b"" for side in (conversation.sent, conversation.received))
         client = read_client_data(sent, (bytes(conversation.clear), bytes(conversation.nested)))
-        self.hellos += (TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in client.hellos)
+        self.hellos += (model.TlsHello(hello.sni, hello.ja3, hello.ja4, *_where(first)) for hello in client.hellos)
         self.endpoints.show_in_clear(first, client.clear)
         self._unread_streams += not client.is_whole
         if first.port == 53 or signatures.DNS_QUERY.match(client.clear, 2):
@@ -200,7 +192,7 @@ class _Decoder:
 
     def read_names(self) -> None:
         """Look for leaks in DNS labels, which are joined both with and without the short counters between them."""
-        by_domain = defaultdict[str, dict[str, DnsQuery]](dict)
+        by_domain = defaultdict[str, dict[str, model.DnsQuery]](dict)
         for query in self.queries.values():
             by_domain[".".join(query.name.split(".")[-2:])].setdefault(query.name, query)
         for domain, queries in by_domain.items():
@@ -224,7 +216,7 @@ class _Decoder:
         over_tcp = {hello.sni or hello.address for hello in self.hellos if hello.ja4.startswith("t")}
         return sorted({hello.sni or hello.address for hello in self.hellos} - over_tcp)
 
-    def gaps(self, undecoded: int) -> list[Gap]:
+    def gaps(self, undecoded: int) -> list[model.Gap]:
         conversations = self.conversations.all
         found = [gaps.INTERNET_FAILED.gap(fault) for fault in self._faults[:_MAX_FAULTS]]
         if self.skipped or self.conversations.skipped or self.finder.gave_up:
@@ -268,7 +260,7 @@ def decode_traffic(
     for conversation in decoder.conversations.all:
         (decoder.read_datagrams if conversation.datagrams else decoder.read_connection)(conversation)
     decoder.read_names()
-    network = Network(
+    network = model.Network(
         dns=tuple(decoder.queries.values()),
         connections=tuple(decoder.endpoints.connections(decoder.hosts)),
         http=tuple(decoder.requests),

@@ -38,8 +38,5 @@ NODE = Kind(
     uncaught=r"^Node\.js v\d|^at .*\(node:internal/",
 )
 NODE_MODULE = replace(
-    NODE,
-    name="node-module",
-    language=Language(type="JavaScript", suffixes="mjs", wants_utf8=True),
-    suffix=".mjs",
+    NODE, name="node-module", language=Language(type="JavaScript", suffixes="mjs", wants_utf8=True), suffix=".mjs"
 )

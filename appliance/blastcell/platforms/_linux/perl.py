@@ -5,10 +5,7 @@ from blastcell.platforms.kind import Kind, Language
 PERL = Kind(
     name="perl",
     language=Language(
-        type="Perl script",
-        interpreters=r"perl(5[\d.]*)?",
-        only_reads=r"-[wWTt]*[cu]\w*|-MO=.*",
-        suffixes="pl",
+        type="Perl script", interpreters=r"perl(5[\d.]*)?", only_reads=r"-[wWTt]*[cu]\w*|-MO=.*", suffixes="pl"
     ),
     argv=("/usr/bin/perl",),
     program=r"perl[\d.]*",

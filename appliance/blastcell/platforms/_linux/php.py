@@ -25,10 +25,7 @@ class _Php(Kind):
 PHP = _Php(
     name="php",
     language=Language(
-        type="PHP script",
-        interpreters=r"php[\d.]*",
-        only_reads="-[lsw]|--syntax-.*|--strip",
-        suffixes="php|phtml",
+        type="PHP script", interpreters=r"php[\d.]*", only_reads="-[lsw]|--syntax-.*|--strip", suffixes="php|phtml"
     ),
     profile="runtimes",
     argv=("/usr/bin/php", "-d", "display_errors=stderr"),

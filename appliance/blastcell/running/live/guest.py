@@ -38,12 +38,7 @@ class RunningGuest:
     """A session's running guest. If it fails, `failure` says how, and the recording thread calls `on_failure`."""
 
     def __init__(
-        self,
-        context: RunContext,
-        slot: Slot,
-        folder: Folder,
-        commands: SessionCommands,
-        on_failure: Callable[[], None],
+        self, context: RunContext, slot: Slot, folder: Folder, commands: SessionCommands, on_failure: Callable[[], None]
     ) -> None:
         self.slot = slot
         self.agent = slot.agent

@@ -135,13 +135,7 @@ class RemoteLease:
         return manifest
 
     def _have_it_run(
-        self,
-        context: RunContext,
-        job: Job,
-        folder: Folder,
-        inputs: Collection[str],
-        profile: str,
-        cancelled: Cancelled,
+        self, context: RunContext, job: Job, folder: Folder, inputs: Collection[str], profile: str, cancelled: Cancelled
     ) -> Manifest:
         worker = self._worker
         with issued(worker.broker, worker.name) as ticket, contextlib.ExitStack() as afterwards:

@@ -55,7 +55,7 @@ class WorkerRole:
         self._runtime = runtime
         self._name = invitation.name
         self._broker = invitation.connect()
-        self._guests = guests = runtime.restorer.guests
+        guests = runtime.restorer.guests
         self._machine = guests[settings.guest.profile].machine
         self._refusal = refusal(settings, guests)
         self._size = size_for(settings, self._machine)
