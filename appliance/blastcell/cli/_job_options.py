@@ -38,7 +38,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     _run_option("--timeout", "timeout", type=click.IntRange(1, MAX_TIMEOUT), metavar="SECONDS"),
     _run_option("--user", "user"),
     _run_option("--profile", "profile", metavar="NAME"),
-    _run_option("--launcher", "launcher", type=click.Choice(LAUNCHER_NAMES)),
+    _run_option("--launcher", "launcher", type=click.Choice(LAUNCHER_NAMES), metavar="NAME"),
     _run_option("--password", "passwords", metavar="TEXT"),
     _run_option("--member", "members", metavar="PATH"),
     _run_option("--attach", "attachments", metavar="FILE"),

@@ -55,7 +55,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     stages: Annotated[
         tuple[StagedContent, ...], Meta(max_length=MAX_STAGED_URLS, description="A file to serve for a URL.")
     ] = ()
-    launcher: Annotated[str, Meta(description="What to run the sample as.")] = AUTO
+    launcher: Annotated[str, Meta(description="What to run the sample as, such as `bash` or `python`.")] = AUTO
     passwords: Annotated[
         tuple[_Argument, ...], Meta(max_length=MAX_PASSWORDS, description="A password for an archive or a document.")
     ] = ()
