@@ -148,7 +148,8 @@ def test_without_its_guest_an_extension_is_still_opened_as_an_archive(appliance)
     extension = things.browser_extension({"run": b"#!/bin/sh\n" + THEFT})
     report = appliance.analyze(appliance.sample(extension, "a.zip"))
     assert report["verdict"] == "malicious"
-    assert "guest build desktop" in blocking(report)["not_run"]
+    (gap,) = (gap for gap in report["gaps"] if gap["kind"] == "not_run")
+    assert "guest build desktop" in gap["advice"]
 
 
 @pytest.mark.full

@@ -28,7 +28,9 @@ PHISH = mail(
 
 @pytest.fixture(scope="module")
 def service(shared_appliance):
-    shared_appliance.configure(ONLY_READING + '[mail]\ndomains = ["corp.example"]\n')
+    shared_appliance.configure(
+        ONLY_READING + '[mail]\ndomains = ["corp.example"]\ntrusted_domains = ["partner.example"]\n'
+    )
     with Service(shared_appliance) as running:
         yield running
 
@@ -90,7 +92,7 @@ def test_evidence_leads_to_the_header_the_link_and_the_macro(service, number):
             page.goto(page.locator(f"a.evidence:has-text('{evidence}')").first.get_attribute("href"))
             assert shows in page.inner_text(":target")
             look(page, f"mail-{name}")
-        page.click("nav.tabs >> text=Read")
+        page.click("nav.tabs >> text=Documents")
         look(page, "mail-read")
         page.click("text=mfa.pdf")
         expect(page.locator(".pages img").first).to_have_js_property("naturalWidth", 612, timeout=30_000)

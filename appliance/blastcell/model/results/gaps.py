@@ -126,7 +126,7 @@ OTHER_READING = _blocking(
 NOT_STAGED = _blocking(
     "not_staged",
     "read",
-    "Blastcell has no internet access, so the sample got made-up content instead of what it requested.",
+    "Blastcell has no internet access, so the sample got a placeholder instead of what it requested.",
     "Download the real content on a safe machine, and run the sample again with that file as the URL's content.",
 )
 STATIC_FAILED = _blocking(
@@ -283,8 +283,8 @@ LIVE_NETWORK = _note(
 FAKED_DOWNLOAD = _note(
     "faked_download",
     "ran",
-    "Downloads were answered with made-up content.",
-    "To see what the real download would do, get it on a safe machine and supply it as the URL's content.",
+    "The sandbox is offline, so the sample got a placeholder for what it downloaded.",
+    "To see what the real file would do, download it on a safe machine, and run the sample again with it.",
 )
 NO_NETWORK = _note(
     "no_network",

@@ -236,7 +236,11 @@ class _Decoder:
         if self._not_fetched:
             found.append(gaps.NOT_FETCHED.gap(f"The live web did not give {some_of(list(self._not_fetched))}."))
         if faked := sum(not download.staged for download in self.downloads.values()):
-            found.append(gaps.FAKED_DOWNLOAD.gap(f"This affects {faked:,} of {len(self.downloads):,} downloads."))
+            found.append(
+                gaps.FAKED_DOWNLOAD.gap(
+                    f"Placeholders: {faked:,} of {len(self.downloads):,}." if len(self.downloads) > 1 else ""
+                )
+            )
         return found
 
 
