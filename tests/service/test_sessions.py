@@ -229,32 +229,40 @@ def test_an_allowlisted_server_is_reached_and_nothing_else(service, client, serv
     }
 
 
-@pytest.mark.parametrize(
-    "abuse",
-    [
-        "f() { f | f & }; f; sleep 8",
-        "python3 -c 'a = []\nwhile True: a.append(b\"x\" * 10**7)'",
-        "dd if=/dev/zero of=/var/big bs=1M count=200 conv=fsync",
-        "reboot -f",
-    ],
-    ids=["fork bomb", "memory hog", "full disk", "reboot"],
-)
-@pytest.mark.full
-def test_abuse_harms_only_its_own_session(service, client, abuse):
+def abused(service, client, abuse, timeout=90):
+    """Run a command beside another session and an analysis, which must not suffer. Return its result and its report."""
+    result = None
     with client.session() as bystander, client.session() as session:
-        started = session.start(abuse, timeout=10 if "f()" in abuse else 90)
+        started = session.start(abuse, timeout=timeout)
         assert bystander.run("echo fine > /var/a; sync; cat /var/a").stdout == "fine\n"
         assert service.report(service.submit("echo hello"))["verdict"] == "clean"
-        with contextlib.suppress(ClientError):  # It may have been closed.
-            started.wait()
+        with contextlib.suppress(ClientError):  # The abuse may have closed its session.
+            result = started.wait()
     assert bystander.report.verdict == "clean"
-    print(
-        "ABUSE",
-        abuse,
-        session.report.verdict,
-        [(gap.kind, gap.blocking) for gap in session.report.gaps],
-        [one.rule for one in session.report.findings],
-    )
+    return result, session.report
+
+
+@pytest.mark.full
+def test_a_fork_bomb_harms_only_its_own_session(service, client):
+    _, report = abused(service, client, "f() { f | f & }; f; sleep 8", timeout=10)
+    assert report.totals["processes"] > 20
+    assert report.verdict != "clean"
+
+
+@pytest.mark.full
+def test_a_memory_hog_is_killed_and_harms_only_its_own_session(service, client):
+    result, _ = abused(service, client, "exec python3 -c 'a = []\nwhile True: a.append(b\"x\" * 10**7)'", timeout=300)
+    assert result.exit_code == -signal.SIGKILL
+    assert not result.timed_out
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("abuse", "gap"), [("dd if=/dev/zero of=/var/big bs=1M count=200 conv=fsync", "disk_full"), ("reboot -f", "reboot")]
+)
+def test_a_full_disk_or_a_reboot_harms_only_its_own_session(service, client, abuse, gap):
+    _, report = abused(service, client, abuse)
+    assert gap in [one.kind for one in report.gaps if one.blocking]
 
 
 @pytest.mark.full
