@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.appliance import IMAGES, blocking
+from tests.appliance import IMAGES
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest
@@ -39,10 +39,8 @@ def test_a_profile_extends_a_shipped_one_with_packages_files_and_users(appliance
                 id -nG webapp; stat -c %U ~webapp/start; ~webapp/start; cat /etc/site"""
     try:
         with Service(appliance, slots=1) as service:
-            assert (
-                "guest build site-test"
-                in blocking(service.report(service.submit(script, profile="site-test")))["not_run"]
-            )
+            (gap,) = service.report(service.submit(script, profile="site-test"))["gaps"]
+            assert "guest build site-test" in gap["advice"]
         report = appliance.analyze(script, "--profile", "site-test")
         assert report["run"]["stdout"].splitlines() == ["web-07", "200", "webapp www-data", "webapp", "started", "made"]
         appliance.configure('[guest]\nprofile = "site-test"')
