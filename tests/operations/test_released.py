@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from blastcell.version import VERSION
 from tests.appliance import SAMPLES, Appliance, assert_holds
 from tests.releases import RELEASES, check_out
 from tests.serving import Service
@@ -44,7 +43,8 @@ def stored(request, tmp_path_factory, built_guest):
     packages = unpack_release(RELEASES[request.param], tmp_path_factory.mktemp("source"))
     # Version 1 starts only from a folder that its roles can enter.
     start = f"import os, sys; os.chdir('/'); sys.path.insert(0, {str(packages)!r}); import blastcell.cli._main as m"
-    old.command = [sys.executable, "-c", f"{start}; sys.exit(m.main())"]
+    is_the_release = f"assert m.__file__.startswith({str(packages)!r})"
+    old.command = [sys.executable, "-c", f"{start}; {is_the_release}; sys.exit(m.main())"]
     with Service(old, slots=1) as service, service.client() as client:
         scripts = [(SAMPLES / "dropper.sh").read_bytes(), b"echo hello > /tmp/a"]
         reports = [service.report(service.submit(script)) for script in scripts]
@@ -54,7 +54,6 @@ def stored(request, tmp_path_factory, built_guest):
         waiting = session.start("cat", open_stdin=True)
         session.run(THEFT)
         session.pause()
-        assert old.run("--version").stdout.split()[-1] != VERSION, "It was not the release that ran."
         has_team = request.param != "version 1"
         if has_team:
             assert service.api.post(f"/sessions/{session.id}/template", json={"name": "ready"}).status_code == 201

@@ -298,7 +298,8 @@ def test_the_shell_command_and_ssh(service, client, tmp_path):
 
         run("scp", "up", f"session-{session.id}:/srv/up")
         assert run("ssh", f"session-{session.id}", "cat /srv/up") == blob
-        assert session.findings().verdict == "clean"
+        # The guest's ssh server outlives its client by a moment, and a running command is no clean one.
+        wait_until(lambda: session.findings().verdict == "clean")
         run("ssh", f"deploy@session-{session.id}", THEFT.replace("/root", "~").replace("@~", "@$HOME"))
     assert session.report.verdict == "malicious"
 
