@@ -112,7 +112,8 @@ def run_parts(parts, results, run=run_pytest):
     for part in parts:
         print(f"Running the part {part.name}.", flush=True)
         started = time.monotonic()
-        status = run(part.suite, ["--part", part.name])
+        # As a word of its own, pytest would take a name such as "web" for a folder of tests.
+        status = run(part.suite, [f"--part={part.name}"])
         results.write(part, "failed" if status else "passed", time.monotonic() - started)
 
 

@@ -5,7 +5,11 @@ from flask import Response
 
 from blastcell.model import api
 from blastcell.model.display import timestamp
+from blastcell.model.results.report import Report
+from blastcell.report.source_diffs import source_diffs
 from blastcell.store.history.analyses import AnalysisRecord
+
+from ._backend import backend
 
 
 def answer(value: object, status: int = 200) -> Response:
@@ -32,3 +36,9 @@ def describe(analysis: AnalysisRecord, position: int | None = None) -> api.Analy
         tags=analysis.tags,
         assignee=analysis.assignee,
     )
+
+
+def compared_sources(old: Report, new: Report) -> dict[str, tuple[str, ...]]:
+    """Return the diff of each source file that differs between two analyses."""
+    store = backend().store
+    return source_diffs(old, store.sources_of(old), new, store.sources_of(new))

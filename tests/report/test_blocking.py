@@ -12,8 +12,9 @@ from blastcell.model.results.report import Evidence, FileActivity, Finding, Hist
 from blastcell.model.team import Case
 from blastcell.report._warning_lists import with_context
 from blastcell.report.blame import worst_mail_first
-from blastcell.report.blocking import heading_of_indicators, shortlist, to_block, with_final_indicators
+from blastcell.report.blocking import heading_of_indicators, shortlist, to_block
 from blastcell.report.exports import export, export_case
+from blastcell.report.final_indicators import with_final_indicators
 from tests.builders.mail import PASSED, RECEIVED, as_mbox, mail, of_parts, part
 from tests.history import add_reported
 from tests.judging.reading import CORP, judged

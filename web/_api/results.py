@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from apiflask import APIBlueprint
 from flask import Response
+from msgspec.structs import replace
 
 from blastcell.model.api import EventPage, ListPage
 from blastcell.model.errors import NotFoundError
@@ -13,8 +14,8 @@ from blastcell.report.comparison import changes
 
 from .. import _downloads as downloads
 from .. import _inputs as inputs
-from .._access import needs, visible_analysis
-from .._answers import answer
+from .._access import needs, note_viewing, visible_analysis
+from .._answers import answer, compared_sources
 from .._backend import backend
 from .._events import event_page
 from .specification import answers
@@ -63,7 +64,10 @@ class _Since(inputs.Query):
 def changes_since(id: int, query: dict[str, int]) -> Response:
     """Get what an analysis shows that another did not"""
     old, new = (backend().store.analyses.family_reports(visible_analysis(one)) for one in (query["since"], id))
-    return answer(changes(old, new))
+    sources = compared_sources(old[0], new[0])
+    for report in (old[0], new[0]) if sources else ():
+        note_viewing(visible_analysis(report.id), "its content, in a comparison")
+    return answer(replace(changes(old, new), sources=sources))
 
 
 @routes.get("/analyses/<int:id>/export/<form>")

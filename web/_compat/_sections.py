@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from blastcell.model.display import program_name
 from blastcell.model.evidence import Event
 from blastcell.model.machine import GUEST_ADDRESSES
-from blastcell.model.results.report import VERDICTS, Evidence, Finding, HttpRequest, Process, Report
+from blastcell.model.results.report import FLAGGED, VERDICTS, Evidence, Finding, HttpRequest, Process, Report
 from blastcell.store.history.analyses import AnalysisRecord
 
 from .._backend import backend
@@ -57,6 +57,7 @@ class View:
         self.report = _never_safe_by_default(analyses.report(analysis))
         self.labels = tasks.labels(analysis)
         members = [child for child in analyses.children(analysis) if child.verdict]
+        members = [child for child in members if not child.is_a_variation or child.verdict in FLAGGED]
         self.acting = min(
             members, key=lambda one: (VERDICTS.index(one.verdict or "clean"), -(one.score or 0)), default=analysis
         )

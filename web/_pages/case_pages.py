@@ -6,8 +6,9 @@ from apiflask import APIBlueprint
 from flask import Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blastcell.report.blocking import to_block, with_final_indicators
+from blastcell.report.blocking import to_block
 from blastcell.report.exports import CASE_FORMATS
+from blastcell.report.final_indicators import with_final_indicators
 from blastcell.store.history.analyses import AnalysisRecord
 
 from .. import _cases as cases

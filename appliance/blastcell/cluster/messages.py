@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from blastcell.config.settings import MAX_SLOTS
+from blastcell.model.code import Variation
 from blastcell.model.evidence import Digest
 from blastcell.model.job import Options
 from blastcell.model.machine import Accelerator
@@ -63,6 +64,7 @@ class Order(Struct, frozen=True):
     inputs: tuple[tuple[Digest, Size], ...]
     own_name: str | None = None  # of a member, in its archive
     others: tuple[tuple[str, Size], ...] = ()  # the files beside it there
+    variation: Variation | None = None
 
 
 class Scan(Struct, frozen=True, tag=True):

@@ -49,6 +49,7 @@ def send_order(
         inputs=tuple((path.name, path.stat().st_size) for path in own),
         own_name=job.siblings.own_name if job.siblings else None,
         others=tuple((name, path.stat().st_size) for name, path in others.items()),
+        variation=job.variation,
     )
     link.send(order)
     for path in (*own, *others.values()):
@@ -74,7 +75,7 @@ def receive_job(link: Link, order: Order, folders: Folders, folder: Folder, besi
             raise LinkError("An input arrived damaged.")
     others = {name: _receive_content(link, folders, beside, size) for name, size in order.others}
     siblings = None if order.own_name is None else Siblings(order.own_name, others)
-    return Job(order.sample, order.options, submitted_at, siblings, order.number, order.depth)
+    return Job(order.sample, order.options, submitted_at, siblings, order.number, order.depth, order.variation)
 
 
 def send_folder(link: Link, folder: Folder, inputs: Collection[str]) -> None:
@@ -117,6 +118,7 @@ def _check_claims(manifest: Manifest, job: Job, profile: str, limits: Limits) ->
     _require(all(map(has_valid_path, members)), "a member's path is not valid")
     _require({*manifest.to_run} <= {one.path for one in members}, "a member that is to be run is missing")
     _require(len(manifest.to_run) <= most_runs, "too many members are to be run")
+    _require(manifest.variation == job.variation, "it is about another variation")
     _require(manifest.inert is None, "it says that nothing needs to be run")
     _require(manifest.run is None or manifest.run.profile == profile, "it ran in another profile")
 

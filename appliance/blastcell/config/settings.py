@@ -76,6 +76,8 @@ class Limits(Table, frozen=True):
     lock_packages: _Positive = 2000
     fetch_seconds: _Positive = 600
     disassembly_kib: Annotated[int, Meta(ge=0)] = 512
+    source_mib: Annotated[int, Meta(ge=0, le=1000)] = 128
+    variations: Annotated[int, Meta(ge=0, le=100)] = 8
     links: _Positive = 20_000
     mail_parts: _Positive = 5000
     mailbox_messages: _Positive = 2000

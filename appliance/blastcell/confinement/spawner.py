@@ -34,6 +34,7 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "traffic": "blastcell.network.child",
     "behaviour": "blastcell.behaviour.child",
     "scoring": "blastcell.scoring.child",
+    "source": "blastcell.source.child",
     "following": "blastcell.judging.child",
     "screen": "blastcell.screen.child",
     "recognising": "blastcell.scoring.recognising.child",

@@ -170,8 +170,20 @@ class Folder:
         return self.path / f"events-{revision}.jsonl"
 
     def facts_path(self, revision: int) -> Path:
-        """Return the path of a revision's facts. Only a sample with mail or documents has any."""
+        """Return the path of a revision's facts. Only a sample with mail, documents or dormant code has any."""
         return self.path / f"facts-{revision}.txt"
+
+    def sources_path(self, revision: int) -> Path:
+        """Return the path of the source that a revision read. Only a package has it."""
+        return self.path / f"sources-{revision}.jsonl"
+
+    def sources(self, revision: int) -> dict[str, str]:
+        """Return the text of each source file of a package, by its path. An earlier release stored none."""
+        try:
+            with open_stored(self.sources_path(revision)) as lines:
+                return dict(msgspec.json.decode(line, type=tuple[str, str]) for line in lines if line.endswith(b"\n"))
+        except FileNotFoundError:
+            return {}
 
     def report_path(self, revision: int) -> Path:
         """Return the path of a revision's report, whose lists may be capped."""

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from blastcell.config.settings import MailSettings
 from blastcell.facts._domains import Organisation
-from blastcell.facts._fact import Fact, fact
 from blastcell.facts._of_links import Links, shown_host
 from blastcell.facts._of_mail import MailMessage
 from blastcell.model.display import defang, some_of
 from blastcell.model.evidence import Facts, Manifest
+from blastcell.model.facts import Fact, fact
 from blastcell.model.results import gaps
 from blastcell.model.results.documents import IN_CODE, PICTURE, Document, Link
 from blastcell.model.results.proofs import Ran

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from blastcell.facts._domains import Organisation, as_ascii, as_read, domain_of
-from blastcell.facts._fact import Fact, fact
 from blastcell.facts._lookalikes import likeness, skeleton, writing
 from blastcell.facts._of_mail import MailMessage
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.gateways import hides_its_target
 from blastcell.model.domains.sites import has_public_suffix, is_an_address, site_of
+from blastcell.model.facts import Fact, fact
 from blastcell.model.results.documents import Link
 
 # A word such as report.zip or Node.js is not taken for a host, though it could be one.

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from blastcell.facts._addresses import ADDRESS, Mailbox, addresses, mailbox
 from blastcell.facts._domains import Organisation, as_ascii, domain_of
-from blastcell.facts._fact import Fact, fact
 from blastcell.facts._lookalikes import likeness, writing
 from blastcell.facts._route import read_route
 from blastcell.model.display import defang
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.sites import has_public_suffix, site_of
+from blastcell.model.facts import Fact, fact
 from blastcell.model.results.documents import Sender
 from blastcell.model.results.report import Mail
 

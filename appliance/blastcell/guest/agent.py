@@ -186,9 +186,11 @@ class Agent:
         programs = (*(f"b{pattern}" for pattern in background), *(f"i{pattern}" for pattern in interpreters))
         return self._send(protocol.FrameType.CONFIGURE, packed_plans() + _strings(*programs, *watched_programs()))
 
-    def begin(self, limits: Limits, trigger_flags: protocol.TriggerFlags = protocol.TriggerFlags.NONE) -> int:
-        """Set the clock, reseed randomness, reset the counters and arm the tracer."""
-        clock = divmod(time.time_ns(), 10**9)
+    def begin(
+        self, limits: Limits, trigger_flags: protocol.TriggerFlags = protocol.TriggerFlags.NONE, date: int | None = None
+    ) -> int:
+        """Set the clock, to now unless a date is given, reseed randomness, reset the counters and arm the tracer."""
+        clock = divmod(time.time_ns(), 10**9) if date is None else (date, 0)
         kept = (limits.kept_file_mib << 20, limits.sent_total_mib << 20, limits.sent_files)
         room = [0, *(QUOTA_BYTES[quota] for quota in Quota)]
         extras = (trigger_flags, limits.memory_scan_mib, os.urandom(32))

@@ -9,6 +9,7 @@ from blastcell.config.settings import Home, Limits
 from blastcell.guest.agent import Agent
 from blastcell.guest.cache import Progress
 from blastcell.guest.launch_plan import LaunchPlan, SampleFiles
+from blastcell.model.code import Variation
 from blastcell.model.evidence import Decoys
 from blastcell.model.intake import Identity
 from blastcell.model.job import Options
@@ -67,3 +68,9 @@ class GuestBackend(ABC):
         self, kind: Kind, files: SampleFiles, identity: Identity, options: Options, profile: Profile, decoys: Decoys
     ) -> LaunchPlan:
         """Decide where a sample goes in the guest, and which commands start it."""
+
+    @abstractmethod
+    def vary(
+        self, agent: Agent, plan: LaunchPlan, decoys: Decoys, variation: Variation, seconds: float
+    ) -> tuple[LaunchPlan, Decoys]:
+        """Change a provisioned guest as a variation asks. Return the plan and the decoys that then apply."""

@@ -28,6 +28,8 @@ class LaunchPlan(Struct, frozen=True):
     companion: CommandNote | None = None  # runs, untraced, beside the commands
     callers: dict[str, tuple[str, ...]] = {}  # the test request for an endpoint, instead of a plain probe
     attached: tuple[str, ...] = ()  # those of `beside` that the analyst gave
+    last_command: CommandNote | None = None  # follows all others, also those that planners list
+    time: int | None = None  # the date to give the guest, if not today's
 
 
 class SampleFiles(Struct, frozen=True):

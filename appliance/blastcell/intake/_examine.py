@@ -4,12 +4,14 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from blastcell.intake._identifying.diffs import is_a_diff
 from blastcell.intake._identifying.identify import container_type, identify
 from blastcell.intake._identifying.scripts import UNIX_SCRIPT_TYPES, as_language
 from blastcell.intake._identifying.types import DATA, TEXT
 from blastcell.intake._lock_files import is_lock_file
 from blastcell.intake._packed import is_packed
 from blastcell.intake._readable import sample_read_as
+from blastcell.model.code import DIFF
 from blastcell.model.intake import LOCK_FILE, Identity, Intake, TakeIn
 from blastcell.model.job import AUTO, UNPACK
 from blastcell.model.results import gaps
@@ -50,6 +52,8 @@ def _is_to_be_read_as_a_lock_file(data: bytes, identity: Identity, job: TakeIn) 
 def take_in(data: bytes, job: TakeIn, output: BinaryIO) -> Intake:
     """Identify a sample. If it must be adapted to run, the adapted copy is written to `output`."""
     identity, runnable = identify(data, job.name)
+    if job.launcher == AUTO and is_a_diff(data):
+        return Intake(Identity(DIFF), read=Read("it is a diff"))
     if _is_to_be_read_as_a_lock_file(data, identity, job):
         return Intake(Identity(LOCK_FILE, UNPACK), is_to_open=True)
     is_readable = sample_read_as(identity, job.name) is not None

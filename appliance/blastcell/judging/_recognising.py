@@ -9,7 +9,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Manifest, Matches
 from blastcell.model.results import gaps
 from blastcell.model.results.report import PACKED, Family, Static
-from blastcell.model.rules import CAPABILITY, ExtractConfigurations, FindCapabilities, Recognised
+from blastcell.model.rules import CAPABILITY, ExtractConfigurations, FindCapabilities, Recognised, Rule
 
 _MAX_EXTRACTIONS = 200
 
@@ -28,17 +28,22 @@ def _program(manifest: Manifest) -> str:
     return next((one.sha256 for one in inner if one.sha256), manifest.sample.sha256)
 
 
-def recognise(
-    jails: Jails, rules: CompiledRules, folder: Folder, manifest: Manifest, static: Static | None, matches: Matches
-) -> Recognised:
-    """Run the capa rules and the configuration extractors that are switched on."""
-    on = [rule for rule in rules.catalogue.rules if not rules.policy.is_off(rule.id)]
-    labels = frozenset(rule.file for rule in on if rule.tactic == CAPABILITY)
-    is_a_program = static is not None and "machine" in static.header
-    of_capa = Recognised()
-    if is_a_program and labels:
-        of_capa = _ask(jails, rules, folder, FindCapabilities(_program(manifest), labels))
+def _rules_on(rules: CompiledRules) -> list[Rule]:
+    return [rule for rule in rules.catalogue.rules if not rules.policy.is_off(rule.id)]
 
+
+def find_capabilities(
+    jails: Jails, rules: CompiledRules, folder: Folder, manifest: Manifest, static: Static | None
+) -> Recognised:
+    """Run the capa rules that are switched on, if the sample is a compiled program."""
+    is_a_program = static is not None and "machine" in static.header
+    labels = frozenset(rule.file for rule in _rules_on(rules) if rule.tactic == CAPABILITY) if is_a_program else None
+    return _ask(jails, rules, folder, FindCapabilities(_program(manifest), labels)) if labels else Recognised()
+
+
+def find_families(jails: Jails, rules: CompiledRules, folder: Folder, matches: Matches) -> Recognised:
+    """Run the configuration extractors that are switched on, and add the families that rules name."""
+    on = _rules_on(rules)
     by_label = {rule.file: rule for rule in on}
     wanted = tuple((by_label[label], content) for label, content in matches.to_extract if label in by_label)
     extracted = Recognised()
@@ -47,4 +52,4 @@ def recognise(
 
     matched = {finding.rule for finding in matches.findings}
     named = (Family(rule.family, rule.id) for rule in on if rule.family and rule.id in matched)
-    return replace(of_capa, families=(*extracted.families, *named), gaps=(*of_capa.gaps, *extracted.gaps))
+    return replace(extracted, families=(*extracted.families, *named))

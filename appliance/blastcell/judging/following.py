@@ -14,7 +14,7 @@ from blastcell.judging.rulebook import CompiledRules
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Event, Matches, Traffic
 from blastcell.model.results import gaps
-from blastcell.model.results.proofs import COMMANDS_READ, Ended, Proofs, Ran, Whole, jointly
+from blastcell.model.results.proofs import COMMANDS_READ, READ_AT_CLOSING, Ended, Proofs, Ran, Whole, jointly
 from blastcell.model.results.report import Gap, Network
 from blastcell.model.sessions import Findings
 
@@ -57,7 +57,7 @@ class Follower:
             followed = self._current(rules, moment, Follow(traffic.network, phase, uploads))
         matches = under_policy(rules, followed.scans)
         whole = jointly(followed.whole, traffic.whole)
-        proofs = Proofs(COMMANDS_READ, followed.ran, followed.ended, whole, matches.judged)
+        proofs = Proofs(COMMANDS_READ, followed.ran, followed.ended, READ_AT_CLOSING, whole, matches.judged)
         judgement = weigh(rules, matches, proofs, (*known, *traffic.gaps, *followed.gaps))
         return Findings(judgement.verdict, judgement.score, judgement.findings, judgement.gaps, followed.latest)
 

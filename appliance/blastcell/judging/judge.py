@@ -1,75 +1,122 @@
 """From evidence and the rules to a verdict. Analyses, members and sessions all come through here."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from blastcell.confinement.jobs import Jails, memory_file
+from blastcell.dormant.coverage import Varied
 from blastcell.evidence.digests import Checked, check_evidence
 from blastcell.evidence.folder import Folder
-from blastcell.judging._recognising import recognise
+from blastcell.judging._recognising import find_capabilities, find_families
+from blastcell.judging.covering import Code, CodeSettings
 from blastcell.judging.reading import gather_facts, match, observe
 from blastcell.judging.rulebook import CompiledRules
 from blastcell.judging.suppressing import suppressed
+from blastcell.model.code import PLANTED_SECRET
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model.intake import Examine, Examined
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Ended, Proofs, Ran, Read, jointly
-from blastcell.model.results.report import Gap, Report, Sample
+from blastcell.model.results.report import Gap, Report, Sample, Static
 from blastcell.model.rules import Recognised
+from blastcell.model.secrets import is_known_secret
 from blastcell.report.assemble import Heading, Judgement, assemble, with_children, with_families
-from blastcell.report.blocking import with_final_indicators
-from blastcell.scoring.verdict import decide, score
+from blastcell.report.final_indicators import with_final_indicators
+from blastcell.report.variations import with_variations
+from blastcell.scoring.verdict import decide, score, within_cap
 
 LoadRules = Callable[[], CompiledRules]
 
 
-def judge_folder(
-    jails: Jails,
-    load_rules: LoadRules,
-    folder: Folder,
-    heading: Heading,
-    members: Mapping[str, Report],
-    never_block: Sequence[str] = (),
-) -> Report:
-    """The whole report on a sealed folder, however damaged. Its verdict depends only on that and the rules.
+class Examination:
+    """A sealed folder, however damaged, with its trace and its code read. The revision's events go into the folder.
 
-    `members` are the reports on an archive's members, by path. The revision's events and facts go into the folder.
+    `members` are the reports on an archive's members, by path.
     """
-    checked = check_evidence(folder)
-    manifest = checked.manifest or Manifest(EVIDENCE_VERSION, heading.sample, None, ())
-    examined = _examine(jails, folder, manifest.sample)
-    with folder.events_path(heading.revision).open("w+b") as events, _facts_file(folder, manifest, heading) as text:
-        behaviour = _observe(jails, folder, checked, members, events)
-        facts = gather_facts(jails, folder, checked.manifest, text)
-        rules, matches = _apply_rules(jails, load_rules, folder, manifest.sample, behaviour, events, text)
 
-    proofs = Proofs(
-        read=jointly(manifest.read, examined.read),
-        ran=jointly(behaviour.ran, facts.ran),
-        ended=behaviour.ended,
-        whole=jointly(checked.whole, behaviour.whole),
-        judged=matches.judged,
-    )
-    known = recognise(jails, rules, folder, manifest, examined.static, matches) if rules else Recognised()
-    found_gaps = (*manifest.gaps, *checked.gaps, *examined.gaps, *behaviour.gaps, *facts.gaps, *known.gaps)
-    suppressions = rules.policy.exceptions if rules else ()
-    findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
-    matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
-    judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
-    report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
-    report = with_children(with_families(report, known.families), members)
-    static = examined.static
-    if static:
-        active = (f"It has {what}" for one in manifest.documents if not one.path for what in one.active)
-        static = replace(static, capabilities=known.capabilities, signs=(*static.signs, *active))
-    return with_final_indicators(replace(report, static=static), never_block)
+    def __init__(
+        self, jails: Jails, folder: Folder, heading: Heading, members: Mapping[str, Report], settings: CodeSettings
+    ) -> None:
+        self._jails = jails
+        self._folder = folder
+        self._heading = heading
+        self._members = members
+        self._checked = check_evidence(folder)
+        self._manifest = self._checked.manifest or Manifest(EVIDENCE_VERSION, heading.sample, None, ())
+        self._examined = _examine(jails, folder, self._manifest.sample)
+        with folder.events_path(heading.revision).open("wb") as events:
+            self._behaviour = _observe(jails, folder, self._checked, members, events)
+        self.code = Code(jails, folder, self._manifest, self._behaviour, members, settings, heading.revision)
+
+    def judge(self, load_rules: LoadRules, varied: Sequence[Varied] = (), never_block: Sequence[str] = ()) -> Report:
+        """Return the whole report. Its verdict depends only on the evidence, that of the variations, and the rules."""
+        jails = self._jails
+        folder = self._folder
+        heading = self._heading
+        manifest = self._manifest
+        behaviour = self._behaviour
+        examined = self._examined
+
+        rules, of_loading = _loaded(load_rules)
+        capabilities = find_capabilities(jails, rules, folder, manifest, examined.static) if rules else Recognised()
+        code = self.code.conclude(varied, capabilities.capabilities)
+        with self._facts_file(has_any=bool(manifest.documents or code.facts)) as text:
+            facts = gather_facts(jails, folder, self._checked.manifest, text)
+            os.pwrite(text.fileno(), code.facts, os.fstat(text.fileno()).st_size)
+            with folder.events_path(heading.revision).open("rb") as events:
+                matches = match(jails, rules, folder, manifest.sample, behaviour, events, text) if rules else of_loading
+        families = find_families(jails, rules, folder, matches) if rules else Recognised()
+
+        proofs = Proofs(
+            read=jointly(manifest.read, examined.read),
+            ran=jointly(behaviour.ran, facts.ran),
+            ended=behaviour.ended,
+            covered=code.proof,
+            whole=jointly(self._checked.whole, behaviour.whole),
+            judged=matches.judged,
+        )
+        stages = (manifest, self._checked, examined, behaviour, facts, code, capabilities, families)
+        found_gaps = (*_of_a_variation(manifest, behaviour), *(gap for stage in stages for gap in stage.gaps))
+        suppressions = rules.policy.exceptions if rules else ()
+        findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
+        matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
+        judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
+
+        report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
+        report = replace(report, dormant=code.entries, totals=report.totals | {"dormant": code.total})
+        report = with_children(with_variations(with_families(report, families.families), varied), self._members)
+        return with_final_indicators(replace(report, static=self._static(capabilities)), never_block)
+
+    def _facts_file(self, *, has_any: bool) -> BinaryIO:
+        return self._folder.facts_path(self._heading.revision).open("w+b") if has_any else memory_file()
+
+    def _static(self, found: Recognised) -> Static | None:
+        static = self._examined.static
+        active = (f"It has {what}" for one in self._manifest.documents if not one.path for what in one.active)
+        return static and replace(static, capabilities=found.capabilities, signs=(*static.signs, *active))
 
 
-def _facts_file(folder: Folder, manifest: Manifest, heading: Heading) -> BinaryIO:
-    return folder.facts_path(heading.revision).open("w+b") if manifest.documents else memory_file()
+def judge_folder(
+    jails: Jails, load_rules: LoadRules, folder: Folder, heading: Heading, members: Mapping[str, Report]
+) -> Report:
+    """Return the report on a sealed folder that has no variations, under the default settings."""
+    return Examination(jails, folder, heading, members, CodeSettings()).judge(load_rules)
+
+
+def _of_a_variation(manifest: Manifest, behaviour: Behaviour) -> Iterator[Gap]:
+    """Yield the gaps that mark a variation. One that took a path which may never be taken has its score capped."""
+    variation = manifest.variation
+    if variation is None:
+        return
+    yield gaps.A_VARIATION.gap(f"It was run {variation.name}.")
+    has_stolen = any(leak.secret != PLANTED_SECRET or is_known_secret(leak.path) for leak in behaviour.network.leaks)
+    rests_on_our_help = not has_stolen and (variation.start or behaviour.network.leaks)
+    if variation.forced or rests_on_our_help:
+        yield gaps.SCORE_CAPPED.gap()
 
 
 def weigh(
@@ -82,6 +129,7 @@ def weigh(
 ) -> Judgement:
     """Compute the score and the verdict. `rules` is None if they could not be loaded."""
     points, parts = score(matches.findings)
+    points = within_cap(points, earlier_gaps)
     faults_of_the_rules = rules.gaps(has_facts=has_facts) if rules else []
     proofs = replace(proofs, judged=jointly(rules.proof() if rules else None, proofs.judged))
     decision = decide(points, proofs, (*earlier_gaps, *faults_of_the_rules, *matches.gaps))
@@ -129,17 +177,9 @@ def _through_members(manifest: Manifest, members: Mapping[str, Report]) -> Behav
     return Behaviour(ran=Ran("its members were analysed"), ended=Ended("its members were analysed"))
 
 
-def _apply_rules(
-    jails: Jails,
-    load_rules: LoadRules,
-    folder: Folder,
-    sample: Sample,
-    behaviour: Behaviour,
-    events: BinaryIO,
-    facts: BinaryIO,
-) -> tuple[CompiledRules | None, Matches]:
+def _loaded(load_rules: LoadRules) -> tuple[CompiledRules | None, Matches]:
+    """Return the rules, or else the matches that stand for them: none, and a gap."""
     try:
-        rules = load_rules()
+        return load_rules(), Matches()
     except ApplianceError as error:
         return None, Matches(gaps=(gaps.failed_stage("Loading the rules", error),))
-    return rules, match(jails, rules, folder, sample, behaviour, events, facts)

@@ -4,6 +4,7 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
+from blastcell.model.code import Variation
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
 from blastcell.model.results import report
@@ -96,6 +97,7 @@ class Manifest(Struct, frozen=True):
     inert: Ran | None = None  # Reading showed that there is nothing in it to run.
     visited: tuple[str, ...] = ()  # the addresses that the browser went to
     dependencies: tuple[report.Dependency, ...] = ()
+    variation: Variation | None = None  # how this run differs from that of the analysis which it belongs to
 
 
 class Event(Struct, omit_defaults=True):

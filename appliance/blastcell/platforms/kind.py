@@ -75,6 +75,8 @@ class Kind:
     does_without: tuple[str, ...] = ()  # programs that its tools look for, whatever the sample
     cannot_load: str = ""  # a regular expression for a line on stderr that says so
     uncaught: str = ""  # the same, for an error that nothing caught
+    uncaught_code: int | None = None  # the exit code for that, which a script may also choose
+    can_mute_errors: bool = False  # A script can keep that error from being written at all.
 
     def recognise(self, outline: Outline) -> Identity | None:
         """Claim a file that is not a script."""

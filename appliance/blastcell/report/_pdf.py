@@ -95,6 +95,10 @@ def _reasons(report: Report) -> Iterator[Flowable]:
     scored = [one for one in report.findings if one.severity != "info"]
     rows = [(one.severity, ". ".join((one.title, *(item.text for item in one.evidence[:1])))) for one in scored]
     yield from _table("Why", rows or [("", summary.no_reason(report))])
+    dormant = [one for one in report.dormant if one.matters][:20]
+    told = [f"{one.place}: it {one.does}. {summary.when_it_happens(one)}" for one in dormant]
+    rows_of_code = [("woken" if one.woken else "not woken", text) for one, text in zip(dormant, told, strict=True)]
+    yield from _table("Code that did not run at first", rows_of_code)
     gaps = [("Missing" if gap.blocking else "Note", gap.message) for gap in report.gaps]
     sentences = [
         summary.did_it_run(report),

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from blastcell.model.results.report import FLAGGED, History, Indicator, Report
 from blastcell.report._indicators import distinct
-from blastcell.report.blocking import to_block, with_final_indicators
+from blastcell.report.blocking import to_block
+from blastcell.report.final_indicators import with_final_indicators
 
 
 class Standing(NamedTuple):

@@ -15,8 +15,9 @@ from blastcell.model.results.documents import SHOWN_TEXT
 from blastcell.model.results.gaps import STAGE_UNUSED
 from blastcell.report._indicators import ATTACHMENT, MEMBER, distinct, indicators, of_configuration
 from blastcell.report.summary import emulation_warning
+from blastcell.report.variations import evidence_prefix
 
-_CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links")
+_CAPPED = ("findings", "processes", "files", "indicators", "members", "registry", "links", "dormant")
 
 
 class Heading(Struct, frozen=True):
@@ -124,8 +125,8 @@ def _as_cited_by_its_archive(item: model.Evidence, member: model.Report, where: 
 
 
 def own_findings(report: model.Report) -> list[model.Finding]:
-    """Return a report's findings without those that `with_children` added from its members."""
-    prefixes = tuple(_in_member(child.path) for child in report.children)
+    """Return a report's findings without those that were added from its members and its variations."""
+    prefixes = (*(_in_member(child.path) for child in report.children), *map(evidence_prefix, report.variations))
     found = []
     for finding in report.findings:
         own = tuple(item for item in finding.evidence if not item.text.startswith(prefixes))
@@ -197,6 +198,8 @@ def with_children(report: model.Report, members: Mapping[str, model.Report]) -> 
             model.Child(member.id, path, member.verdict, emulation_warning(member)) for path, member in members.items()
         ),
         "screenshots": (*report.screenshots, *_screenshots_of(members)),
+        "dormant": (*report.dormant, *(one for member in members.values() for one in member.dormant)),
+        "variations": (*report.variations, *(one for member in members.values() for one in member.variations)),
     }
     fetched = (replace(one, process=None) for member in members.values() for one in member.network.downloads)
     network = replace(report.network, downloads=(*report.network.downloads, *fetched))

@@ -17,7 +17,7 @@ def cited_locations(report: Report) -> dict[str, int]:
     for finding in report.findings:
         rank = SEVERITIES.index(finding.severity)
         for item in finding.evidence if rank else ():
-            if item.place:
+            if item.place and not item.place.startswith("dormant-"):
                 ranks[item.place] = max(rank, ranks.get(item.place, 0))
     return ranks
 

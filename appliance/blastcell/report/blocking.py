@@ -3,35 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from blastcell.model.results.report import FLAGGED, Indicator, Report
-from blastcell.report._bystanders import is_a_reporters, without_bystanders
-from blastcell.report._indicators import distinct, of_delivery, of_sample
-from blastcell.report._warning_lists import with_context
+from blastcell.report._bystanders import is_a_reporters
+from blastcell.report._indicators import distinct, of_sample
 from blastcell.report.blame import cited_locations
 
 _HOSTS = ("domain", "ipv4", "ipv6")
 _HOSTS_IN_A_SHORTLIST = 3
 
 
-def _of_the_sample(report: Report) -> list[Indicator]:
+def of_the_sample(report: Report) -> list[Indicator]:
     """Name the sample itself, unless it is a session or a colleague's covering note."""
     is_a_covering_note = any(is_a_reporters(mail) and not mail.path for mail in report.mail)
     return [] if is_a_covering_note else of_sample(report.sample)
-
-
-def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Report:
-    """Complete a report's indicators, and give each its reason not to be blocked, if it has one.
-
-    A stored report needs this again: an analyst may have overruled it, or an earlier version may have made it.
-    """
-    delivered = of_delivery(report) if report.standing_verdict != "clean" and report.mail else ()
-    unsafe_sample = (one for one in with_context(_of_the_sample(report), never_block) if one.context)
-    found = distinct((*report.indicators, *delivered, *unsafe_sample))
-    total = report.totals.get("indicators", 0) + len(found) - len(report.indicators)
-    indicators = with_context(found, never_block)
-    return without_bystanders(replace(report, indicators=indicators, totals=report.totals | {"indicators": total}))
 
 
 def _behind_findings(report: Report) -> set[str]:
@@ -52,7 +36,7 @@ def to_block(report: Report) -> list[Indicator]:
         return []
     behind_findings = _behind_findings(report)
     ranked = sorted(report.indicators, key=lambda one: (one.value not in behind_findings, one.type not in _HOSTS))
-    own = _of_the_sample(report)
+    own = of_the_sample(report)
     # No two copies of a mail have the same hash, so that is of the least use.
     found = distinct((*ranked, *own) if report.mail else (*own, *ranked))
     unsafe = {(one.type, one.value) for one in report.indicators if one.context}

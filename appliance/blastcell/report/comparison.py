@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from blastcell.model.display import defang, defang_within
 from blastcell.model.results.report import Changes, Finding, Report, Verdict
+from blastcell.report.source_diffs import new_dormant_code
 
 _ADDRESS = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])"
 # What differs between any two runs, or any two versions of a package.
@@ -112,4 +113,4 @@ def changes(old: Sequence[Report], new: Sequence[Report]) -> Changes:
     added = {
         one.title: tuple(one.only_second) for one in compare(old, new) if one.only_second and one.title != "Findings"
     }
-    return Changes(old[0].id, new[0].id, verdict, findings, added)
+    return Changes(old[0].id, new[0].id, verdict, findings, added, new_dormant_code(old[0], new[0]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from blastcell.model.results.report import History, Report
 from blastcell.model.team import Case
 from blastcell.report._standing import standing_of
-from blastcell.report.blocking import with_final_indicators
+from blastcell.report.final_indicators import with_final_indicators
 
 
 class Format(NamedTuple):

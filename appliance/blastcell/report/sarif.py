@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from blastcell.model.display import defang_within, one_line
-from blastcell.model.results.report import Report
+from blastcell.model.results.dormant import Dormant
+from blastcell.model.results.gaps import DORMANT_CODE
+from blastcell.model.results.report import FLAGGED, Finding, Report
+from blastcell.report.summary import when_it_happens
 from blastcell.version import VERSION
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -19,6 +22,7 @@ _LEVELS = {"low": ("note", "2.0"), "medium": ("warning", "5.5"), "high": ("error
 class _Result(NamedTuple):
     rule: dict[str, Any]
     text: str
+    dormant: Dormant | None = None  # the code that it points at
 
 
 def _literal(text: str) -> str:
@@ -37,6 +41,26 @@ def _rule(name: str, title: str, explanation: str, level: str, properties: Mappi
     }
 
 
+def _code_behind(report: Report, finding: Finding) -> Dormant | None:
+    """Return the dormant code that a finding cites, or whose waking gave its first evidence."""
+    for item in finding.evidence[:1]:
+        if item.place.startswith("dormant-"):
+            return next((one for one in report.dormant if item.text.endswith(one.does[-100:])), None)
+        if item.in_member:
+            return next((one for one in report.dormant if one.variation == item.in_member.analysis), None)
+    return None
+
+
+def _location(path: str, report: Report, dormant: Dormant | None) -> dict[str, Any]:
+    """Point at a line. A file inside a package or a diff is named by its own path."""
+    is_inside = dormant is not None and dormant.file != report.sample.name
+    uri = dormant.file if dormant and is_inside else path
+    return {
+        "artifactLocation": {"uri": quote(uri, errors="replace")},
+        "region": {"startLine": max(1, dormant.line if dormant else 1)},
+    }
+
+
 def _results(report: Report) -> Iterator[_Result]:
     for finding in report.findings:
         if finding.severity in _LEVELS:
@@ -46,9 +70,15 @@ def _results(report: Report) -> Iterator[_Result]:
             reasons = (
                 f"{item.text} (layer {item.layer})" if item.layer else item.text for item in finding.evidence[:3]
             )
-            yield _Result(rule, f"{finding.title}: {'; '.join(reasons)}")
+            yield _Result(rule, f"{finding.title}: {'; '.join(reasons)}", _code_behind(report, finding))
+    for dormant in report.dormant:
+        if dormant.matters and (not dormant.woken or report.verdict in FLAGGED):
+            title = "Sensitive code that runs only under a condition"
+            rule = _rule("dormant_code", title, "Read the code and its condition.", "warning", {"tags": ["security"]})
+            yield _Result(rule, f"It {dormant.does}. {when_it_happens(dormant)}", dormant)
     for gap in report.gaps:
-        if gap.blocking:
+        is_told_above = gap.kind == DORMANT_CODE.name and report.dormant
+        if gap.blocking and not is_told_above:
             title = f"The analysis is not complete: {gap.kind.replace('_', ' ')}"
             yield _Result(
                 _rule(f"gap/{gap.kind}", title, gap.advice or title, "warning", {"tags": ["gap"]}), gap.message
@@ -60,16 +90,15 @@ def render_all(reports: Mapping[str, Report]) -> str:
     rules = {}
     results = []
     for path, report in reports.items():
-        location = {"artifactLocation": {"uri": quote(path, errors="replace")}, "region": {"startLine": 1}}
-        for number, (rule, text) in enumerate(_results(report)):
+        for number, (rule, text, dormant) in enumerate(_results(report)):
             rules[rule["id"]] = rule
-            same_again = f"{path} {rule['id']} {number if rule['id'].startswith('gap/') else ''}"
+            same_again = f"{path} {rule['id']} {number if rule['id'].startswith(('gap/', 'dormant_code')) else ''}"
             results.append(
                 {
                     "ruleId": rule["id"],
                     "level": rule["defaultConfiguration"]["level"],
                     "message": {"text": _literal(text)},
-                    "locations": [{"physicalLocation": location}],
+                    "locations": [{"physicalLocation": _location(path, report, dormant)}],
                     "partialFingerprints": {
                         "blastcell/v1": hashlib.sha256(same_again.encode(errors="replace")).hexdigest()
                     },

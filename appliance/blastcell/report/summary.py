@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from blastcell.model.display import without_terminal_codes
 from blastcell.model.guest.screen import Screenshot
+from blastcell.model.results.dormant import Dormant
 from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED
 from blastcell.model.results.proofs import proof_label
 from blastcell.model.results.report import Report, Review
@@ -100,8 +101,21 @@ def shown_output(report: Report, text: str) -> str:
 
 
 def proofs_sentence(report: Report) -> str:
-    """Say which of the five proofs hold."""
+    """Say which of the six proofs hold."""
     return " ".join(f"{proof_label(name, holds=holds)}." for name, holds in report.proofs.items())
+
+
+def when_it_happens(dormant: Dormant) -> str:
+    """Say under which condition a piece of dormant code runs."""
+    return f"This happens only if {dormant.condition}."
+
+
+def what_became_of(report: Report, dormant: Dormant) -> str:
+    """Say whether a piece of dormant code was woken, and what the variation that woke it did."""
+    run = next((one for one in report.variations if one.id == dormant.variation), None)
+    if run is None:
+        return "No run reached it." if dormant.matters else "It is usual in ordinary software, so it was not run."
+    return f"It was woken in a further run: {run.name}." + "".join(f" {deed}." for deed in run.did[:3])
 
 
 def no_reason(report: Report) -> str:

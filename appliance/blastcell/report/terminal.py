@@ -7,12 +7,13 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from blastcell.model.display import defang, one_line
+from blastcell.model.display import defang, defang_within, one_line
 from blastcell.model.results.documents import Link
+from blastcell.model.results.dormant import Dormant
 from blastcell.model.results.report import FileActivity, Indicator, Report
 from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
-from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files, with_final_indicators
+from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail_summary import mail_rows
 
 _VERDICT_STYLES = {
@@ -88,6 +89,13 @@ def _members(report: Report) -> list[RenderableType]:
     ]
 
 
+def _dormant(report: Report, dormant: Dormant) -> RenderableType:
+    styles = {"condition": "yellow", "action": "red", "": "dim"}
+    excerpt = (_plain(f"{one.number:>6}  {defang_within(one.text)}", styles[one.role], 160) for one in dormant.excerpt)
+    heading = _plain(f"{dormant.place}: {dormant.does}. ") + _plain(summary.when_it_happens(dormant), "bold")
+    return Group(heading, *excerpt, _plain(summary.what_became_of(report, dormant), limit=800))
+
+
 def _link(link: Link) -> RenderableType:
     shown = f', shown as "{link.text}"' if link.text else ""
     return _plain(defang(link.url)) + _plain(f"  {summary.link_kind(link.how)}{shown}", "dim")
@@ -136,14 +144,15 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     rows = [_plain(f"{one.number:<3} {one.created_by or one.digest}", limit=160) for one in report.layers]
     yield from _section("Layers", rows[:_MAX_ROWS], len(rows))
     yield from _section("Why", _why(report))
+    hidden = [one for one in report.dormant if one.matters]
+    yield from _section("Code that did not run at first", [_dormant(report, one) for one in hidden[:5]], len(hidden))
     yield from _section(
         "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in summary.what_it_is(report)]
     )
-    final = with_final_indicators(report)
-    listed = headline_indicators(final)
+    listed = headline_indicators(report)
     names = names_of_files(report)
     rows = [_indicator(item, names.get(item.value, "")) for item in listed[:_MAX_ROWS]]
-    yield from _section(heading_of_indicators(final), rows, len(listed))
+    yield from _section(heading_of_indicators(report), rows, len(listed))
     faked = [download.url for download in report.network.downloads if not download.staged]
     rows = [_plain(f"--stage {shlex.quote(defang(url) + '=FILE')}") for url in faked[:_MAX_ROWS]]
     yield from _section("Downloads that got a placeholder. To analyse the real file, add", rows, len(faked))

@@ -12,6 +12,7 @@ from msgspec import Struct
 from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.folder import Folder
 from blastcell.guest.launch_plan import SampleFiles, guest_name
+from blastcell.model.code import Variation
 from blastcell.model.errors import ApplianceError
 from blastcell.model.intake import URL, Identity, Intake, Open, TakeIn, VisitArtifacts
 from blastcell.model.job import AUTO, CLOSED_NETWORKS, UNPACK, Options, staged_url_key
@@ -32,6 +33,7 @@ class Job(Struct, frozen=True):
     siblings: Siblings | None = None  # for a member of an archive
     number: int = 0  # of its analysis, for the relay's log
     depth: int = 0  # how many runs before it each downloaded the next
+    variation: Variation | None = None
 
 
 class Outputs(NamedTuple):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from blastcell.confinement.jobs import memory_file
 from blastcell.evidence.digests import seal
 from blastcell.evidence.folder import Folder
+from blastcell.model.code import DIFF
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model.intake import Intake, VisitArtifacts
@@ -53,6 +54,8 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
                 intake, done = _after_the_visit(context, job, inputs, folder, content, intake, done)
         elif identity.launcher == UNPACK or intake.documents:
             done = _choose_members(context, job, intake)
+        elif identity.type == DIFF:
+            done = Done((gaps.ONLY_A_DIFF.gap(),), inert=Ran("a diff has nothing to run"))
         else:
             done = Done((not_run(identity),))
 
@@ -74,6 +77,7 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
         inert=done.inert,
         visited=visited(done.notes),
         dependencies=done.dependencies,
+        variation=job.variation,
     )
     seal(folder, manifest)
     return manifest

@@ -108,9 +108,14 @@ class Launch:
         options = self._job.options
         network = options.network
         trust_network(context, slot, guest, network)
-        record_decoys(self._folder, slot.decoys)
         files = self._inputs.sample_files()
         plan = guest.backend.plan_launch(self._kind, files, self._identity, options, guest.profile, slot.decoys)
+        variation = self._job.variation
+        decoys = slot.decoys
+        if variation:
+            plan, decoys = guest.backend.vary(slot.agent, plan, decoys, variation, context.limits.restore_seconds)
+            runnable = runnable if variation.script is None else io.BytesIO(variation.script)
+        record_decoys(self._folder, decoys)
         fetched = self._open_and_fetch(slot, plan, runnable, cancelled)
         if self._identity.type == PACKAGE_URL and not any(one.is_the_sample for one in fetched.dependencies):
             return Done(fetched.gaps or (gaps.NOT_FETCHED.gap(),))

@@ -22,7 +22,7 @@ _MAX_COMMANDS = 40  # besides those for an image's layers
 _MAX_LAYERS = 128
 _MAX_DOUBTS = 10
 _PHASES = (
-    "sample|unpacking|dependencies|install|listing|start-up|import"
+    "sample|unpacking|dependencies|install|listing|start-up|import|call"
     "|entry point|web request|activation|opening|hook|build|removal"
 )
 _MAX_LISTING = 1 << 20
@@ -55,6 +55,7 @@ class Phases:
         self._recorder = recorder
         self._plan = plan
         self._waiting = list(plan.commands)
+        self._last = plan.last_command
         self._started: dict[int, CommandNote] = {}
         self._current: tuple[int, float] | None = None
         self._listing = bytearray()
@@ -95,6 +96,9 @@ class Phases:
                 self._conclude(command, status)
             elif command.check == "loads" and time.monotonic() - since > _PATIENCE:
                 self._current = None
+        if self._last and not (self._waiting or self._current):
+            self._waiting.append(self._last)
+            self._last = None
         if self._waiting and not self._current:
             self.start_next()
         return self.unfinished

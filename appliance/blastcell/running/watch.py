@@ -120,7 +120,7 @@ class _Watch:
         """Return at the sample's execve. An ApplianceError means that the fault is ours."""
         plan = self._plan
         self._recording.look()
-        begun = self._agent.begin(self._limits, plan.trigger_flags)
+        begun = self._agent.begin(self._limits, plan.trigger_flags, plan.time)
         put = self._put(plan.path, content)
         if plan.beside or plan.log_command:
             self._agent.confirm(begun, "arm the tracer", self._limits.restore_seconds)

@@ -41,6 +41,10 @@ _SENTENCES = {
     "automatic": "On {when} it starts {s}",
     "swapped": "The entry for {listed} installs {s}",
     "shortcut": "It is a shortcut to {s}",
+    "dormant": "Code in {file} {s}",
+    "obfuscated": "{file} cannot be read: {s}",
+    "package": "It is the package {s}",
+    "imitates": "Its name, {name}, is nearly that of {s}",
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from blastcell.model.results.gaps import KINDS, UNPROVEN, with_advice
+from blastcell.model.results.gaps import KINDS, SCORE_CAPPED, UNPROVEN, with_advice
 from blastcell.model.results.proofs import FAILURES, Proofs
 from blastcell.model.results.report import SEVERITIES, Finding, Gap, ScorePart, Verdict
 
@@ -41,6 +41,11 @@ def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
     return min(MAX_SCORE, sum(part.points for part in parts)), tuple(parts)
 
 
+def within_cap(points: int, gaps: Sequence[Gap]) -> int:
+    """Keep a score below `malicious` if a gap says that its run was an artificial one."""
+    return min(points, MALICIOUS - 1) if any(gap.kind == SCORE_CAPPED.name for gap in gaps) else points
+
+
 def alarm(points: int) -> Verdict | None:
     """Return the verdict that a score gives by itself, or None if the score is too low to give one."""
     if points >= MALICIOUS:
@@ -49,7 +54,7 @@ def alarm(points: int) -> Verdict | None:
 
 
 class Decision(Struct, frozen=True):
-    """A verdict with its gaps. `proofs` says whether each of the five proofs holds."""
+    """A verdict with its gaps. `proofs` says whether each of the six proofs holds."""
 
     verdict: Verdict
     proofs: dict[str, bool]

@@ -42,7 +42,8 @@ class LiveViews:
         if (analysis := self._pipeline.store.analyses.get(number)).status != "running":
             return Live()
         members = self._pipeline.store.analyses.children(analysis)
-        live = Live(members=tuple((one.member or "", one.verdict or one.status) for one in members))
+        names = ("A further run, to wake dormant code" if one.is_a_variation else one.member or "" for one in members)
+        live = Live(members=tuple((name, one.verdict or one.status) for name, one in zip(names, members, strict=True)))
         for one in (analysis, *members):
             live = _joined(live, self._of_one(one))
         return live

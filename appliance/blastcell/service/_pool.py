@@ -146,6 +146,7 @@ class Pool:
         return {
             "intake": min(self._size.depth, self._size.cores) if self._queue.has_work() else self._size.depth,
             "behaviour": 1,
+            "source": 1,
             "scoring": 1,
             "traffic": 1,
             "opening": 1,

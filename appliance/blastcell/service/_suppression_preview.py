@@ -9,7 +9,7 @@ from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import VERDICTS, Verdict
 from blastcell.model.suppressions import Change, Suppression
 from blastcell.report.assemble import own_findings
-from blastcell.scoring.verdict import alarm, score
+from blastcell.scoring.verdict import alarm, score, within_cap
 from blastcell.store.history.analyses import Analyses, AnalysisRecord
 
 
@@ -22,9 +22,11 @@ class _Outcome(NamedTuple):
 def _outcome(analyses: Analyses, analysis: AnalysisRecord, suppression: Suppression, came_in: str) -> _Outcome:
     report = analyses.report(analysis)
     findings, notes = suppressed(own_findings(report), [suppression], (analysis.sha256, came_in))
-    points, _ = score(findings)
+    points = within_cap(score(findings)[0], report.gaps)
     verdict = alarm(points) or ("inconclusive" if any(gap.blocking for gap in report.gaps) else "clean")
-    members = (member for member in analyses.members_of(analysis).values() if member.revision)
+    if analysis.is_a_variation and not alarm(points):  # Only its findings count for the analysis that it varies.
+        verdict = "clean"
+    members = (member for member in analyses.directly_below(analysis).values() if member.revision)
     outcomes = [
         _Outcome(verdict, points, bool(notes)),
         *(_outcome(analyses, one, suppression, came_in) for one in members),

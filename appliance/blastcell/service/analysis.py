@@ -3,15 +3,18 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
+from blastcell.dormant.coverage import Varied
 from blastcell.evidence.durable import sync, write_whole
 from blastcell.evidence.locks import locked
-from blastcell.judging.judge import judge_folder
+from blastcell.judging.covering import CodeSettings
+from blastcell.judging.judge import Examination
+from blastcell.model.code import Variation
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Manifest
 from blastcell.model.job import AUTO, Options
@@ -34,6 +37,7 @@ from blastcell.store.queue import Queue
 from blastcell.store.store import Store
 
 _MOST_MEMBERS_AT_ONCE = 32
+_Begin = Callable[[Cancelled], Callable[[], None]]
 
 
 class Analyser:
@@ -52,8 +56,10 @@ class Analyser:
         """Return how many analyses have run and have no report yet."""
         return len(self._unjudged)
 
-    def analyse(self, analysis: AnalysisRecord, lease: Lease, cancelled: Cancelled) -> Report:
-        """Run the sample under its lease, analyse its members, judge the evidence and publish the report.
+    def analyse(
+        self, analysis: AnalysisRecord, lease: Lease, cancelled: Cancelled, variation: Variation | None = None
+    ) -> Report:
+        """Run the sample under its lease, analyse its members, run its variations, and publish the report.
 
         What an earlier attempt finished is not done again. An ApplianceError is a fault of ours that another may cure.
         """
@@ -64,15 +70,29 @@ class Analyser:
             if manifest is None and analysis.kind != "session":  # A session cannot be run again.
                 store.clear_run(analysis)
                 next_lease = partial(self._begin_again, analysis, cancelled)
-                manifest = run_somewhere(self._context(), _job(store, analysis), folder, lease, cancelled, next_lease)
-        if manifest and manifest.to_run:
+                job = _job(store, analysis, variation)
+                manifest = run_somewhere(self._context(), job, folder, lease, cancelled, next_lease)
+        if manifest and manifest.to_run and not variation:
             self._analyse_members(analysis, manifest, cancelled)
+        with self._judging(analysis, has_run=bool(manifest and manifest.run)):
+            examination = _examine(self._pipeline, analysis)
+            if not examination.code.to_try(_varied(store, analysis)):
+                return _judge_and_publish(self._pipeline, analysis, examination)
+        store.drop_unreported_members(analysis)
+        while variations := examination.code.to_try(_varied(store, analysis)):
+            self._side_by_side([partial(self._begin_variation, analysis, one) for one in variations], cancelled)
+        with self._judging(analysis, has_run=False):
+            return _judge_and_publish(self._pipeline, analysis, examination)
+
+    @contextlib.contextmanager
+    def _judging(self, analysis: AnalysisRecord, *, has_run: bool) -> Iterator[None]:
+        """Wait for a core to judge on."""
         self._unjudged.add(analysis.id)
         try:
-            if manifest and manifest.run:
+            if has_run:
                 self._host.give_way()
             with self._judges:
-                return judge_and_publish(self._pipeline, analysis)
+                yield
         finally:
             self._unjudged.discard(analysis.id)
 
@@ -90,42 +110,60 @@ class Analyser:
         self._queue.allow_another_run(analysis)
         return self._wait_for(analysis, need, cancelled)
 
-    def _analyse_members(self, analysis: AnalysisRecord, manifest: Manifest, cancelled: Cancelled) -> None:
-        """Analyse the members in parallel while the queue is empty, and otherwise one at a time."""
-        self._store.drop_unreported_members(analysis)
-        reported = self._store.analyses.members_of(analysis).keys()
-        members = [one for one in manifest.members if one.path in manifest.to_run and one.path not in reported]
+    def _side_by_side(self, beginnings: Sequence[_Begin], cancelled: Cancelled) -> None:
+        """Do analyses in parallel while the queue is empty, and otherwise one at a time."""
         with task_group(_MOST_MEMBERS_AT_ONCE) as tasks:
 
             def is_over() -> bool:
                 return tasks.has_failed() or cancelled()
 
-            for member in members:
+            for begin in beginnings:
                 tasks.wait_for_room(alone=self._queue.has_work)
-                tasks.add(self._begin_member(analysis, member, is_over))
+                tasks.add(begin(is_over))
+
+    def _analyse_members(self, analysis: AnalysisRecord, manifest: Manifest, cancelled: Cancelled) -> None:
+        self._store.drop_unreported_members(analysis)
+        reported = self._store.analyses.members_of(analysis).keys()
+        members = [one for one in manifest.members if one.path in manifest.to_run and one.path not in reported]
+        self._side_by_side([partial(self._begin_member, analysis, member) for member in members], cancelled)
 
     def _begin_member(self, analysis: AnalysisRecord, member: Member, cancelled: Cancelled) -> Callable[[], None]:
-        """Get a lease and a record for a member, and return a function that does the rest of its analysis."""
         # How a member is opened may depend on what it came in, which its own analysis does not see.
         launcher = member.launcher if member.launcher and member.launcher in OPENERS else AUTO
-        limits = self._pipeline.settings.limits
+        record = self._store.new_member(analysis, member, self._pipeline.settings.limits, launcher)
+        return self._begin_child(analysis, record, None, cancelled)
+
+    def _begin_variation(
+        self, analysis: AnalysisRecord, variation: Variation, cancelled: Cancelled
+    ) -> Callable[[], None]:
+        record = self._store.new_variation(analysis, variation, self._pipeline.settings.limits)
+        return self._begin_child(analysis, record, variation, cancelled)
+
+    def _begin_child(
+        self,
+        analysis: AnalysisRecord,
+        record: contextlib.AbstractContextManager[AnalysisRecord | None],
+        variation: Variation | None,
+        cancelled: Cancelled,
+    ) -> Callable[[], None]:
+        """Get a lease and create the record, and return a function that does the rest of the child's analysis."""
         with contextlib.ExitStack() as opened:
             lease = opened.enter_context(contextlib.closing(self._wait_for(analysis, Need(), cancelled)))
-            child = opened.enter_context(self._store.new_child(analysis, member, limits, launcher))
+            child = opened.enter_context(record)
             if child is None:
                 raise CancelledError
             held = opened.pop_all()
 
         def finish() -> None:
             with held:
-                self.analyse(child, lease, cancelled)
+                self.analyse(child, lease, cancelled, variation)
 
         return finish
 
 
 def judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
     """Make the next revision of the report, from sealed evidence. The caller holds the folder's lock."""
-    return _publish(pipeline, analysis, _judge(pipeline, analysis))
+    return _judge_and_publish(pipeline, analysis, _examine(pipeline, analysis))
 
 
 def rescore(pipeline: Pipeline, number: int) -> Report:
@@ -134,23 +172,38 @@ def rescore(pipeline: Pipeline, number: int) -> Report:
     asked = analyses.get(number)
     analyses.revision(asked)  # Raises, with the reason, if there is nothing to rescore.
     head = analyses.get(asked.parent or number)
-    for analysis in (*reversed(analyses.children(head)), head):  # What a member downloaded comes before that member.
+    for analysis in (*reversed(analyses.children(head)), head):  # Each comes after its downloads and variations.
         if analysis.revision:
             with locked(pipeline.store.folder(analysis).path):
                 judge_and_publish(pipeline, analyses.get(analysis.id))
     return analyses.report(analyses.get(number))
 
 
-def _job(store: Store, analysis: AnalysisRecord) -> Job:
-    job = Job(analysis.sample("unknown"), analysis.options, analysis.submitted_at, number=analysis.id)
-    if analysis.parent is None:
+def _job(store: Store, analysis: AnalysisRecord, variation: Variation | None) -> Job:
+    job = Job(
+        analysis.sample("unknown"), analysis.options, analysis.submitted_at, number=analysis.id, variation=variation
+    )
+    varied = store.analyses.holder_of(analysis)[0] if variation else analysis
+    if varied.parent is None:
         return job
-    holder, path = store.analyses.holder_of(analysis)
-    depth = 1 + (analysis.member or "").count(THEN)
+    holder, path = store.analyses.holder_of(varied)
+    depth = 1 + (varied.member or "").count(THEN)
     return replace(job, siblings=siblings_of(store.folder(holder), path), depth=depth)
 
 
-def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
+def _varied(store: Store, analysis: AnalysisRecord) -> list[Varied]:
+    """Return an analysis's finished variations. One whose manifest is damaged stands for none that was planned."""
+    found = []
+    for child in store.analyses.variations_of(analysis):
+        manifest = store.folder(child).sound_manifest()
+        if child.revision:
+            variation = manifest.variation if manifest and manifest.variation else Variation("under unknown conditions")
+            found.append(Varied(variation, store.analyses.report(child, whole=True)))
+    return found
+
+
+def _examine(pipeline: Pipeline, analysis: AnalysisRecord) -> Examination:
+    """Read the evidence for the next revision of the report."""
     store = pipeline.store
     heading = Heading(
         id=analysis.id,
@@ -162,14 +215,17 @@ def _judge(pipeline: Pipeline, analysis: AnalysisRecord) -> Report:
     )
     children = store.analyses.members_of(analysis)
     members = {path: store.analyses.report(child) for path, child in children.items() if child.revision}
-    never_block = pipeline.settings.never_block()
-    report = judge_folder(
-        pipeline.jails, pipeline.rulebook.current, store.folder(analysis), heading, members, never_block
-    )
+    settings = CodeSettings(pipeline.settings.limits, store.home.rules)
+    return Examination(pipeline.jails, store.folder(analysis), heading, members, settings)
+
+
+def _judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord, examination: Examination) -> Report:
+    store = pipeline.store
+    report = examination.judge(pipeline.rulebook.current, _varied(store, analysis), pipeline.settings.never_block())
     pipeline.jails.require_the_spawner()
     if analysis.parent is None:
         report = _with_notes_on_options(report, analysis.options)
-    return replace(report, similar=similar_to(store.db, analysis, report.static))
+    return _publish(pipeline, analysis, replace(report, similar=similar_to(store.db, analysis, report.static)))
 
 
 def _with_notes_on_options(report: Report, options: Options) -> Report:

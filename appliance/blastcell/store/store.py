@@ -1,6 +1,7 @@
 """Everything that is stored, behind one handle."""
 
 import contextlib
+import secrets
 import shutil
 import time
 from collections.abc import Iterator
@@ -9,12 +10,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from blastcell.config.settings import Home, Limits
+from blastcell.config.text import decode_text
 from blastcell.evidence.folder import Folder
 from blastcell.evidence.folders import Folders, Upload
 from blastcell.evidence.locks import locked
+from blastcell.model.code import Variation
 from blastcell.model.errors import ConflictError, NotFoundError
-from blastcell.model.job import AUTO, UNPACK
-from blastcell.model.results.report import THEN, Member
+from blastcell.model.job import AUTO, CLOSED_NETWORKS, UNPACK, Options
+from blastcell.model.results.report import THEN, VARIED, Member, Report
 from blastcell.store._database import Database
 from blastcell.store.access.accounts import Accounts
 from blastcell.store.access.audit import Actor, Audit
@@ -32,6 +35,8 @@ from blastcell.store.reserve import release_reserve_if_full
 from blastcell.store.sessions import SessionRecords
 from blastcell.store.triage import Triage
 from blastcell.store.workers import Roster
+
+_MAX_SCRIPT_BYTES = 16 << 20
 
 
 def _require_whole(analysis: AnalysisRecord, verb: str) -> None:
@@ -82,38 +87,68 @@ class Store:
                 return path
         raise NotFoundError(f"Analysis {analysis.id} has no file with that SHA-256.")
 
+    def sources_of(self, report: Report) -> dict[str, str]:
+        """Return the text of a package's source files by their paths, or that of a script by its name."""
+        folder = self.folder(self.analyses.get(report.id))
+        sample = folder.files / report.sample.sha256
+        is_a_script = report.sample.type.endswith(("script", "Script")) and report.sample.size <= _MAX_SCRIPT_BYTES
+        if is_a_script and sample.is_file():
+            return {report.sample.name: decode_text(sample.read_bytes())}
+        return folder.sources(report.revision)
+
     def clear_run(self, analysis: AnalysisRecord) -> None:
         """Discard the evidence of an unfinished run, and keep what was submitted. A session cannot be run again."""
         if analysis.kind != "session":
             self.folders.clear_run(self.folder(analysis), analysis.inputs)
 
-    @contextlib.contextmanager
-    def new_child(
+    def new_member(
         self, parent: AnalysisRecord, member: Member, limits: Limits, launcher: str = AUTO
-    ) -> Iterator[AnalysisRecord | None]:
-        """Create a member's analysis, which is dropped unless it gets a report. Yield None if the archive's has ended.
-
-        A family is flat: the analysis of what a member downloaded is a child of the first too.
-        """
+    ) -> contextlib.AbstractContextManager[AnalysisRecord | None]:
+        """Create a member's analysis, as `_new_child` does."""
         options = parent.options
         is_chosen = options.members and options.launcher not in (AUTO, UNPACK)
         options = replace(options, launcher=options.launcher if is_chosen else launcher, members=(), passwords=())
+        return self._new_child(parent, member.path, member.name, member.sha256 or "", options, limits)
+
+    def new_variation(
+        self, parent: AnalysisRecord, variation: Variation, limits: Limits
+    ) -> contextlib.AbstractContextManager[AnalysisRecord | None]:
+        """Create a variation's analysis, as `_new_child` does. What it wakes never reaches a real host."""
+        options = parent.options
+        options = replace(
+            options,
+            args=options.args if variation.args is None else variation.args,
+            user="user" if variation.is_unprivileged else options.user,
+            network=options.network if options.network in CLOSED_NETWORKS else "simulated",
+        )
+        path = f"{VARIED}variation {secrets.token_hex(4)}"
+        return self._new_child(parent, path, parent.name, parent.sha256, options, limits)
+
+    @contextlib.contextmanager
+    def _new_child(
+        self, parent: AnalysisRecord, own_path: str, name: str, sha256: str, options: Options, limits: Limits
+    ) -> Iterator[AnalysisRecord | None]:
+        """Create an analysis beneath another, and drop it unless it gets a report. Yield None if that one has ended.
+
+        A family is flat: the analysis of what a member downloaded is a child of the first too.
+        """
         head = parent.parent or parent.id
-        path = f"{parent.member}{THEN}{member.path}" if parent.parent else member.path
+        path = f"{parent.member}{THEN}{own_path}" if parent.parent else own_path
         child = None
         try:
             with self.folders.new() as folder:
-                for digest in (*(parent.inputs - {parent.sha256}), member.sha256 or ""):
+                for digest in (*(parent.inputs - {parent.sha256}), sha256):
                     with (self.folder(parent).files / digest).open("rb") as content:
-                        received = self.folders.receive(folder, Upload(member.name, content), 1 << 20)
+                        received = self.folders.receive(folder, Upload(name, content), 1 << 20)
                 with self.db.transaction():
                     more = (
                         "UPDATE analyses SET deadline = deadline + ? WHERE id = ? AND status = 'running' RETURNING id"
                     )
                     if self.db.rows(more, [options.timeout + seconds_allowed(limits), head]):
-                        facts = (member.name, options, parent.source, parent.submitted_by)
+                        kind = parent.kind if own_path.startswith(VARIED) else "file"
+                        facts = (name, options, parent.source, parent.submitted_by)
                         child = self.analyses.add(
-                            folder, received, *facts, parent=head, member=path, owner=parent.owner
+                            folder, received, *facts, kind=kind, parent=head, member=path, owner=parent.owner
                         )
                 yield child
         finally:
@@ -121,14 +156,14 @@ class Store:
                 self._drop(child)
 
     def drop_unreported_members(self, parent: AnalysisRecord) -> None:
-        """Delete the members' analyses that a killed attempt left without a report."""
-        for stale in self.analyses.members_of(parent).values():
+        """Delete the members' and the variations' analyses that a killed attempt left without a report."""
+        for stale in self.analyses.directly_below(parent).values():
             if not stale.revision:
                 self._drop(stale)
 
     def _drop(self, analysis: AnalysisRecord) -> None:
         with contextlib.suppress(NotFoundError):  # Its family may have been deleted.
-            for download in self.analyses.members_of(analysis).values():
+            for download in self.analyses.directly_below(analysis).values():
                 self._drop(download)
         with self.db.transaction():
             self.index.remove(analysis.id)

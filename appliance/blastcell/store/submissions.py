@@ -18,7 +18,7 @@ from blastcell.model.api import Priority
 from blastcell.model.errors import ApplianceError, BadInputError, ConflictError, DiskFullError, TryLaterError
 from blastcell.model.job import CLOSED_NETWORKS, Options
 from blastcell.model.pipeline_requests import Wake
-from blastcell.model.results.report import THEN
+from blastcell.model.results.report import THEN, VARIED
 from blastcell.model.volumes import volume_sets
 from blastcell.store.access.audit import Actor
 from blastcell.store.history.analyses import AnalysisRecord
@@ -140,7 +140,8 @@ class Submissions:
             raise ConflictError("A session cannot be run again.")
         if analysis.parent:
             archive = self._store.analyses.get(analysis.parent)
-            picked = ((analysis.member or "").partition(THEN)[0],)  # It downloads again what it did.
+            first = (analysis.member or "").partition(THEN)[0]  # It downloads again what it did, and is varied again.
+            picked = () if first.startswith(VARIED) else (first,)
             passwords = order.options.passwords or archive.options.passwords
             return self.rerun(
                 archive, replace(order, options=replace(order.options, members=picked, passwords=passwords))

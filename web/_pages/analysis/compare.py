@@ -6,9 +6,11 @@ from flask import render_template, request
 from blastcell.model.results.report import Report
 from blastcell.report.comparison import Difference, compare
 from blastcell.report.content_diffs import content_diffs
+from blastcell.report.source_diffs import new_dormant_code
 
 from ... import _inputs as inputs
 from ..._access import note_viewing, visible_analysis
+from ..._answers import compared_sources
 from ..._backend import backend
 
 routes = APIBlueprint("compare", __name__, enable_openapi=False)
@@ -32,9 +34,11 @@ def page() -> str:
     first, second = map(backend().store.analyses.family_reports, pair)
     sides = list(zip(pair, (first[0], second[0]), strict=True))
     diffs = content_diffs(first, second, _read_kept)
-    for analysis in pair if diffs else ():
+    sources = compared_sources(first[0], second[0])
+    for analysis in pair if diffs or sources else ():
         note_viewing(analysis, "its content, in a comparison")
     differences = compare(first, second)
     if any(diff.aspect == "Output" for diff in diffs):
         differences.append(Difference("Output", [], [], []))
-    return render_template("compare.html", sides=sides, differences=differences, diffs=diffs)
+    code = {"sources": sources, "new_dormant": new_dormant_code(first[0], second[0])}
+    return render_template("compare.html", sides=sides, differences=differences, diffs=diffs, **code)

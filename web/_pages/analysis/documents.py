@@ -22,6 +22,8 @@ def location_url(report: Report, location: str) -> str:
     kind, *written = location.split("-")
     numbers = [int(number) for number in written if number.isdecimal()] or [0]
     revision = request.args.get("revision")
+    if kind == "dormant":
+        return url_for("report.overview", id=report.id, revision=revision, _anchor=location)
     if kind == "link":
         after = max(0, numbers[0] - _LINKS_ABOVE)
         return url_for("documents.links", id=report.id, revision=revision, after=after, _anchor=location)

@@ -14,7 +14,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Event
 from blastcell.model.pipeline_requests import Live, ShowLive
 from blastcell.model.results.report import Member, Report
-from blastcell.report.blocking import with_final_indicators
+from blastcell.report.final_indicators import with_final_indicators
 from blastcell.store.history.analyses import AnalysisRecord
 from blastcell.store.history.query import quoted
 from blastcell.store.pipeline_socket import ask

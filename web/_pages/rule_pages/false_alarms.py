@@ -40,7 +40,7 @@ def _findings(analysis: AnalysisRecord, rule: str) -> list[Finding]:
         raise ConflictError("A session is private, and exceptions are for all to see. Review it instead.")
     analyses = backend().store.analyses
     found = [one for one in own_findings(analyses.report(analysis)) if one.rule == rule and one.severity != "info"]
-    return found + [one for member in analyses.members_of(analysis).values() for one in _findings(member, rule)]
+    return found + [one for member in analyses.directly_below(analysis).values() for one in _findings(member, rule)]
 
 
 def _draft(analysis: AnalysisRecord, findings: list[Finding], scope: str, days: int, reason: str = "") -> Suppression:

@@ -128,7 +128,7 @@ def _failures(started: Started, tasks: Sequence[Task], kills: _Kills, kind: Kind
     does_without = kind.does_without if started.command.role == "tool" else ()
     if missing := [name for name in looked_for if name not in does_without]:
         yield gaps.COMMAND_NOT_FOUND.gap(f"It could not start {some_of(missing)}.")
-    elif not seen and (told := errors.could_not_load() or errors.uncaught(tasks)):
+    elif not seen and (told := errors.could_not_load() or errors.uncaught(tasks) or errors.silenced(tasks)):
         yield told
     elif not seen and started.command.phase == "sample" and started.exit_code in kind.error_codes:
         yield gaps.LOAD_FAILED.gap(errors.reason())

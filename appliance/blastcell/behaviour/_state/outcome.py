@@ -11,6 +11,7 @@ class Outcome:
     errors_before_last_child: int = 0  # in bytes
     failed_exec: tuple[str, str] | None = None  # the path and the errno, unless a later exec worked
     has_uncaught_error: bool = False
+    has_lost_stderr: bool = False  # It closed or redirected the one that the agent records.
     has_read_its_input: bool = False  # the empty one that the agent gave the command
     is_idle: bool | None = None  # in every thread when the run was ended; None if that was not seen
 

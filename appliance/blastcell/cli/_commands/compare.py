@@ -15,6 +15,7 @@ from blastcell.client import Changes, Client
 from blastcell.model.display import defang_within, one_line
 from blastcell.model.job import MAX_TIMEOUT, Options
 from blastcell.model.results.report import Verdict
+from blastcell.report.summary import when_it_happens
 
 _MAX_LINES = 30
 
@@ -37,7 +38,12 @@ def _print(changes: Changes) -> None:
         for one in changes.findings
         for item in one.evidence[:1]
     ]
-    aspects = {title: lines for title, lines in ({"Findings": findings} | dict(changes.added)).items() if lines}
+    dormant = [f"{one.place}: {defang_within(one.does)}. {when_it_happens(one)}" for one in changes.dormant]
+    sources = {
+        f"Source of {one_line(path, 200)}": [*map(defang_within, lines)] for path, lines in changes.sources.items()
+    }
+    sections = {"New code that did not run at first": dormant, "Findings": findings, **changes.added, **sources}
+    aspects = {title: lines for title, lines in sections.items() if lines}
     for title, lines in aspects.items():
         click.echo(f"\n{title}")
         for line in lines[:_MAX_LINES]:
@@ -77,7 +83,9 @@ def compare(
         numbers = [_analysis_of(client, argument, timeout) for argument in (old, new)]
         changes = client.changes(*(client.wait(number).id for number in numbers))
         if sarif:
-            write_sarif(sarif, {new: replace(client.report(changes.new), findings=changes.findings)})
+            write_sarif(
+                sarif, {new: replace(client.report(changes.new), findings=changes.findings, dormant=changes.dormant)}
+            )
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(changes), indent=2))
     else:

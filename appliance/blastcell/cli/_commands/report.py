@@ -7,7 +7,9 @@ import click
 
 from blastcell.cli._access import open_pipeline, open_store
 from blastcell.cli._output import print_report
+from blastcell.config.settings import Home
 from blastcell.report.exports import FORMATS, export
+from blastcell.report.final_indicators import with_final_indicators
 from blastcell.service.analysis import rescore as rescore_one
 
 
@@ -17,14 +19,16 @@ from blastcell.service.analysis import rescore as rescore_one
 @click.option("--revision", type=int, help="Print an earlier revision, from before a rescore.")
 def report(number: int, form: str, revision: int | None) -> None:
     """Print a stored report, or an export of it."""
+    never_block = Home.from_environment().load_settings().never_block()
     store = open_store()
     analysis = store.analyses.get(number)
     stored = store.analyses.report(analysis, revision, whole=form == "csv")
     if form in FORMATS:
         history = store.analyses.history(analysis, stored.revision)
-        sys.stdout.buffer.write(export(stored, form, partial(store.in_family, analysis), history))
+        sys.stdout.buffer.write(export(stored, form, partial(store.in_family, analysis), history, never_block))
     else:
-        print_report(stored, as_json=form == "json")
+        is_json = form == "json"
+        print_report(stored if is_json else with_final_indicators(stored, never_block), as_json=is_json)
 
 
 @click.command()

@@ -3,7 +3,7 @@
 from blastcell.config.settings import Home
 from blastcell.guest.backend import GuestBackend, ImageFolders
 from blastcell.guest.cache import Progress
-from blastcell.guest.debian import launch, machine, provisioning
+from blastcell.guest.debian import launch, machine, provisioning, varying
 from blastcell.guest.debian.agent_build import agent_folder, ensure_agent
 from blastcell.guest.debian.image import ensure_image, image_folder
 
@@ -22,4 +22,5 @@ class DebianBackend(GuestBackend):
     provision = staticmethod(provisioning.provision)
     trust = staticmethod(provisioning.trust)
     login_environment = staticmethod(launch.login_environment)
+    vary = staticmethod(varying.vary)
     plan_launch = staticmethod(launch.plan_launch)

@@ -110,6 +110,7 @@ _PLANS = {
     "socketcall": Plan(Quota.NETWORK, special=Special.SOCKETCALL),
     "execve": Plan(Quota.CONTROL, _PATH, special=Special.EXEC),
     "execveat": Plan(Quota.CONTROL, _AT, special=Special.EXEC),
+    "close": Plan(Quota.READS, only=(0, 0xFFFF, 2)),  # of stderr
     "dup2 dup3": Plan(Quota.READS, fd=0),
     "mmap mmap2": Plan(Quota.READS, fd=4, only=(2, 4, 4)),  # PROT_EXEC
     "mprotect pkey_mprotect": Plan(Quota.READS, only=(2, 4, 4)),

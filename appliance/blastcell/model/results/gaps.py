@@ -324,6 +324,50 @@ INTERRUPTED = _blocking(
 )
 CLOSED = _note("closed", "ended", "The appliance closed the session.", "Open a new one to go on.")
 
+# Covered
+DORMANT_CODE = _blocking(
+    "dormant_code",
+    "covered",
+    "It has code that matters, and that no run reached.",
+    "Read that code in the report, or start it in a session.",
+)
+UNREADABLE_CODE = _blocking(
+    "unreadable_code",
+    "covered",
+    "Some of its source could not be read.",
+    "Ask its maker for the original source, or examine that file by hand.",
+)
+SOURCE_LIMIT = _blocking(
+    "source_limit",
+    "covered",
+    "Not all of its source was read.",
+    "Ask an admin to raise limits.source_mib, then rescore.",
+)
+VARIATIONS_SPENT = _blocking(
+    "variations_spent",
+    "covered",
+    "There were more conditions to try than further runs are allowed.",
+    "Ask an admin to raise limits.variations, and run it again.",
+)
+A_VARIATION = _blocking(
+    "a_variation",
+    "covered",
+    "This is a further run of a sample, under other conditions than its first.",
+    "Go by the verdict of the analysis that it belongs to.",
+)
+SCORE_CAPPED = _note(
+    "score_capped",
+    "covered",
+    "This run forced a branch, started code that nothing starts, or planted a file, so it cannot give malicious.",
+    "Read the code to see whether it could ever run by itself.",
+)
+ONLY_A_DIFF = _note(
+    "only_a_diff",
+    "covered",
+    "It is a diff, so only the lines that it shows were read, and nothing was run.",
+    "To have the change run in its surroundings, submit the whole repository as an archive.",
+)
+
 # Whole
 CRASHED = _blocking("crashed", "whole", "The guest crashed or was stopped. What it did before is kept.", _RUN_AGAIN)
 SILENT = _blocking(
@@ -447,7 +491,7 @@ STAGE_FAILED = _blocking(
     "Rescore it. If it fails again, ask an admin to run blastcell doctor.",
 )
 UNPROVEN = _blocking(
-    "unproven", None, "One of the five checks that a clean verdict needs was not completed.", _RUN_AGAIN
+    "unproven", None, "One of the six checks that a clean verdict needs was not completed.", _RUN_AGAIN
 )
 
 

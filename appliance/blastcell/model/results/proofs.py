@@ -1,10 +1,10 @@
-"""The five proofs that `clean` needs. A stage hands over the one that it can give, and None where it cannot."""
+"""The six proofs that `clean` needs. A stage hands over the one that it can give, and None where it cannot."""
 
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-ProofName = Literal["read", "ran", "ended", "whole", "judged"]
+ProofName = Literal["read", "ran", "ended", "covered", "whole", "judged"]
 
 
 class Proof(Struct, frozen=True):
@@ -25,6 +25,10 @@ class Ended(Proof, frozen=True):
     """Everything that the sample started or scheduled has finished, or was tested and is idle."""
 
 
+class Covered(Proof, frozen=True):
+    """The code that did not run was read, and holds nothing that needs a run."""
+
+
 class Whole(Proof, frozen=True):
     """The recording of the run is intact, and nothing that could change the verdict was left out."""
 
@@ -34,20 +38,22 @@ class Judged(Proof, frozen=True):
 
 
 class Proofs(Struct, frozen=True):
-    """The five proofs. No field has a default, so a caller must say where each proof comes from."""
+    """The six proofs. No field has a default, so a caller must say where each proof comes from."""
 
     read: Read | None
     ran: Ran | None
     ended: Ended | None
+    covered: Covered | None
     whole: Whole | None
     judged: Judged | None
 
 
-MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Whole, Judged)}
+MEANINGS = {kind.__name__.lower(): kind.__doc__ for kind in (Read, Ran, Ended, Covered, Whole, Judged)}
 _LABELS = {
     "read": ("Fully read", "Not fully read"),
     "ran": ("Its code ran", "Did not run in full"),
     "ended": ("Finished", "Did not finish"),
+    "covered": ("No hidden code", "Has code that did not run"),
     "whole": ("Recording complete", "Recording incomplete"),
     "judged": ("All rules applied", "Not all rules applied"),
 }
@@ -55,6 +61,7 @@ FAILURES = {
     "read": "Blastcell cannot read this type of file, or could not read a part of it.",
     "ran": "The sample's code did not run, stopped early, or waited for input that it did not get.",
     "ended": "Something that the sample started or scheduled was not seen to finish.",
+    "covered": "Code that did not run is sensitive, or could not be read.",
     "whole": "Part of the recording was left out, lost or damaged.",
     "judged": "The shipped rules were switched off, or a scan did not finish.",
 }
@@ -76,3 +83,4 @@ def jointly(*parts: AnyProof | None) -> AnyProof | None:
 
 
 COMMANDS_READ = Read("its commands were given by its user")  # any session's
+READ_AT_CLOSING = Covered("a session's files are read when it closes")  # for its findings until then

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
 from blastcell.model.results.documents import Document, Link, Sender
+from blastcell.model.results.dormant import Dormant, VariationRun
 
 SCHEMA = 1
 MAX_LISTED = 5000
@@ -84,7 +85,7 @@ class Evidence(Struct, frozen=True):
 
     event: int | None  # None for a match in the sample's own bytes
     text: str
-    place: str = ""  # link-N, document-N, header-N-M or code-N-M: indexes into the report's lists
+    place: str = ""  # link-N, document-N, dormant-N, header-N-M or code-N-M: indexes into the report's lists
     layer: int | None = None  # of a container image: the one that brought the file
     in_member: InMember | None = None
 
@@ -312,6 +313,8 @@ class Child(Struct, frozen=True):
 
 # Between a member's path and that of what its run downloaded. No path in an archive has it.
 THEN = "//"
+# How the path of a variation's analysis begins. No member's path has a backslash.
+VARIED = "\\"
 REMAINDER = "it lies outside every member"  # the reason of such data, which is listed as a member
 PACKED = "it runs as part of the sample"  # the reason of what a packer had put into a program
 
@@ -447,6 +450,8 @@ class Changes(Struct, frozen=True):
     verdict: Verdict
     findings: tuple[Finding, ...]
     added: dict[str, tuple[str, ...]]
+    dormant: tuple[Dormant, ...] = ()  # the dormant code that only the new one has
+    sources: dict[str, tuple[str, ...]] = {}  # a unified diff of each changed source file, by its path
 
 
 class Report(Struct, frozen=True):
@@ -477,7 +482,7 @@ class Report(Struct, frozen=True):
     static: Static | None = None
     similar: tuple[Similar, ...] = ()
     registry: tuple[RegistryChange, ...] = ()
-    proofs: dict[str, bool] = {}  # whether each of the five holds; empty in a report from before there were any
+    proofs: dict[str, bool] = {}  # whether each of the six holds; empty in a report from before there were any
     documents: tuple[Document, ...] = ()
     links: tuple[Link, ...] = ()
     screenshots: tuple[Screenshot, ...] = ()
@@ -486,6 +491,8 @@ class Report(Struct, frozen=True):
     uploads: tuple[SessionFile, ...] = ()
     layers: tuple[Layer, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
+    dormant: tuple[Dormant, ...] = ()
+    variations: tuple[VariationRun, ...] = ()
     # These two are as they stand now, whichever the revision.
     review: Review | None = None
     tags: tuple[str, ...] = ()

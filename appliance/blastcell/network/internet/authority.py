@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from msgspec import Struct
 
-_SERVER_DAYS = 500  # Cut sleeps move a guest's clock by up to 400 days.
+_DAYS = 30 * 365  # also of a server's certificate, since a variation may move a guest's clock by years
 
 
 class Authority(Struct, frozen=True):
@@ -56,7 +56,7 @@ def new_authority() -> Authority:
         decipher_only=False,
     )
     certificate = (
-        _draft(name, key, 30 * 365)
+        _draft(name, key, _DAYS)
         .issuer_name(name)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
@@ -92,7 +92,7 @@ class Certificates:
     def _context_for(self, host: str) -> ssl.SSLContext:
         key, server_key = self._keys
         certificate = (
-            _draft(_name(host), server_key, _SERVER_DAYS)
+            _draft(_name(host), server_key, _DAYS)
             .issuer_name(x509.load_pem_x509_certificate(self._authority.certificate.encode()).subject)
             .add_extension(x509.SubjectAlternativeName([_alternative_name(host)]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)

@@ -29,5 +29,7 @@ JAR = _Jar(
     sign="read",
     cannot_load=r"no main manifest attribute|^Error: (Could not find|Invalid or corrupt|Main method|Linkage)"
     r"|NoClassDefFoundError|ClassNotFoundException|UnsatisfiedLinkError|HeadlessException",
+    uncaught_code=1,
+    can_mute_errors=True,
     uncaught=r"^Exception in thread ",
 )

@@ -35,6 +35,7 @@ NODE = Kind(
     takes_a_script=True,
     sign="read",
     cannot_load=r"^(SyntaxError|ReferenceError): |^Error( \[\w+\])?: Cannot find (module|package)|^Error \[ERR_\w+\]",
+    uncaught_code=1,
     uncaught=r"^Node\.js v\d|^at .*\(node:internal/",
 )
 NODE_MODULE = replace(

@@ -20,5 +20,7 @@ RUBY = Kind(
     takes_a_script=True,
     sign="read",
     cannot_load=r"\((Load|Name|Syntax)Error\)$",
+    uncaught_code=1,
+    can_mute_errors=True,
     uncaught=r"^\S+:\d+:in .* \([A-Z][\w:]+\)$",
 )

@@ -15,7 +15,7 @@ from blastcell.model.api import Status
 from blastcell.model.display import timestamp
 from blastcell.model.errors import NotFoundError
 from blastcell.model.job import Options
-from blastcell.model.results.report import THEN, History, Report, Review, Sample, SampleKind, Verdict
+from blastcell.model.results.report import THEN, VARIED, History, Report, Review, Sample, SampleKind, Verdict
 from blastcell.store._database import Database
 from blastcell.store.history.index import Index
 
@@ -82,6 +82,10 @@ class AnalysisRecord(Struct, frozen=True):
         """Return the digests of all submitted files."""
         options = self.options
         return {self.sha256, *(stage.sha256 for stage in options.stages), *(one.sha256 for one in options.attachments)}
+
+    @property
+    def is_a_variation(self) -> bool:
+        return (self.member or "").rpartition(THEN)[2].startswith(VARIED)
 
     @property
     def ended(self) -> bool:
@@ -160,6 +164,14 @@ class Analyses:
 
     def members_of(self, analysis: AnalysisRecord) -> dict[str, AnalysisRecord]:
         """Map the path of each direct member to its analysis. The holder may be a member itself."""
+        return {path: one for path, one in self.directly_below(analysis).items() if not one.is_a_variation}
+
+    def variations_of(self, analysis: AnalysisRecord) -> list[AnalysisRecord]:
+        """List the analyses of the further runs of an analysis, in the order in which they began."""
+        return [one for one in self.directly_below(analysis).values() if one.is_a_variation]
+
+    def directly_below(self, analysis: AnalysisRecord) -> dict[str, AnalysisRecord]:
+        """Map the path of each direct member and of each variation to its analysis."""
         prefix = f"{analysis.member}{THEN}" if analysis.parent else ""
         family = self.children(self.get(analysis.parent) if analysis.parent else analysis)
         below = {one.member.removeprefix(prefix): one for one in family if one.member and one.member.startswith(prefix)}
@@ -200,8 +212,9 @@ class Analyses:
         return History(tuple(earlier), analysis.was_flagged_in_review, max([analysis.reviewed_at or 0, *rescored]))
 
     def family_reports(self, analysis: AnalysisRecord) -> list[Report]:
-        """Return an analysis's report, followed by those of its members."""
-        return [self.report(one) for one in (analysis, *(one for one in self.children(analysis) if one.revision))]
+        """Return an analysis's report, followed by those of its members. Their variations are part of those."""
+        members = (one for one in self.children(analysis) if one.revision and not one.is_a_variation)
+        return [self.report(one) for one in (analysis, *members)]
 
     def exists(self, number: int) -> bool:
         """Tell whether an analysis exists and has not been deleted."""

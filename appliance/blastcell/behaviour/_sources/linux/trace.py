@@ -38,6 +38,11 @@ _TAMPERING = {
 }
 
 
+def _replaces_stderr(name: str, record: Record) -> bool:
+    position = {"close": 0, "dup2": 1, "dup3": 1}.get(name)
+    return position is not None and record.args[position] & 0xFFFFFFFF == 2
+
+
 class LinuxTraceSource(EventSource):
     def __init__(self, state: RunState) -> None:
         super().__init__(state)
@@ -116,6 +121,8 @@ class LinuxTraceSource(EventSource):
         name = call_names()[record.call % CALLS]
         result = result_text(record.result)
         steps = self._pending.pop(record.tid, None)
+        if _replaces_stderr(name, record):
+            task.outcome.has_lost_stderr = True
         if name == "pidfd_open" and 0 <= record.result < _MAX_PIDFDS:
             task.pidfds[record.result] = record.args[0] & 0xFFFFFFFF
         if steps and name.startswith(("open", "creat")):
