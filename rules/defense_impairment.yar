@@ -167,9 +167,10 @@ rule immutable_file
         example = "attributes /etc/cron.d/x\tresult=ok\trole=other\tflags=immutable\tby=/tmp/a"
         near_miss = "attributes /etc/cron.d/x\tresult=ok\trole=other\tflags=none\tby=/tmp/a"
     strings:
-        $seen = /\nattributes [^\t]*\t[^\n]*flags=immutable/
+        $call = /\nattributes [^\t]*\t[^\n]*flags=immutable/
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?chattr (-\w+ )*\+[a-zA-Z]*i/
     condition:
-        $seen
+        any of them
 }
 
 rule changes_permissions
@@ -183,9 +184,11 @@ rule changes_permissions
         example = "chmod /tmp/x\tresult=ok\trole=other\tby=/tmp/a"
         near_miss = "chmod /etc/passwd+\tresult=ok\trole=auth\tby=/tmp/a"
     strings:
-        $seen = /\n(chmod|chown|attributes) [^\t]*\tresult=\w+\trole=(other|shell)\t/
+        $call = /\n(chmod|chown|attributes) [^\t]*\tresult=\w+\trole=(other|shell)\t/
+        // These look at a file first, and make no such call if it is missing.
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?(chmod|chown|chgrp|chattr|setfacl) [^\t]*\tresult=\w+\trole=(other|shell)\t/
     condition:
-        $seen
+        any of them
 }
 
 rule root_certificate

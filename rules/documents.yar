@@ -485,3 +485,19 @@ rule lock_file_installs_another_package
     condition:
         any of them
 }
+
+rule stomped_macro
+{
+    meta:
+        title = "Has macros whose compiled form differs from their source"
+        severity = "high"
+        tactic = "stealth"
+        attack = "T1564.007"
+        target = "facts"
+        example = "stomped its compiled macros differ from their source"
+        near_miss = "macro Module1\tlanguage=vba"
+    strings:
+        $seen = /\nstomped /
+    condition:
+        $seen
+}

@@ -11,9 +11,11 @@ rule setuid_file
         example = "chmod /tmp/sh\tresult=ok\trole=other\torigin=dropped\tmode=4755\tkind=file\tby=/tmp/a"
         near_miss = "chmod /srv/shared\tresult=ok\trole=other\torigin=system\tmode=2775\tkind=folder\tby=/tmp/a"
     strings:
-        $seen = /\nchmod [^\t]*\tresult=\w+\trole=(other|shell)\torigin=\w+\tmode=[2-7][0-7]{3}\tkind=file/
+        $call = /\nchmod [^\t]*\tresult=\w+\trole=(other|shell)\torigin=\w+\tmode=[2-7][0-7]{3}\tkind=file/
+        // chmod looks at a file first, and makes no such call if it is missing.
+        $tool = /\nuse ([^ \t]*\/)?(busybox )?chmod (-\w+ )*([ua]?\+[rwx]*s|0?[4-7][0-7]{3} )/
     condition:
-        $seen
+        any of them
 }
 
 rule file_capability

@@ -162,8 +162,8 @@ def memory(analysis: AnalysisRecord) -> Response:
 def facts(analysis: AnalysisRecord, revision: int | None = None) -> Response:
     store = backend().store
     report = store.analyses.report(analysis, revision)
-    if not report.documents:
-        raise NotFoundError(f"Analysis {analysis.id} has no facts: no mail or document was read in it.")
+    if not store.folder(analysis).has_facts(report.revision):
+        raise NotFoundError(f"Analysis {analysis.id} has no facts: it has no mail, no document and no dormant code.")
     text = chunks(store.folder(analysis).facts_path(report.revision))
     return attachment(analysis, text, f"analysis-{analysis.id}.facts.txt", "text/plain")
 

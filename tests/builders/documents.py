@@ -40,7 +40,15 @@ def _vba_compressed(data):
     return b"\1" + struct.pack("<H", 0xB000 | len(body) - 1) + body
 
 
-def vba_streams(source, root=""):
+def compiled_macro(text):
+    """The cache that Office keeps before a module's source, with one line that only holds this text."""
+    line = struct.pack("<HH", 0xB6, len(text)) + text.encode().ljust(len(text) + len(text) % 2, b"\0")
+    head = bytearray(0x100 + 0x3C)
+    struct.pack_into("<I", head, 0x19, 0x100)
+    return bytes(head) + struct.pack("<3H4xH2xI10x", 0xCAFE, 1, 1, len(line), 0) + line
+
+
+def vba_streams(source, root="", compiled=b""):
     def record(kind, content=b""):
         return struct.pack("<HI", kind, len(content)) + content
 
@@ -59,7 +67,7 @@ def vba_streams(source, root=""):
         (0x32, wide("Module1")),
         (0x1C, b""),
         (0x48, b""),
-        (0x31, bytes(4)),
+        (0x31, struct.pack("<I", len(compiled))),
         (0x1E, bytes(4)),
     ]
     module += [(0x2C, b"\xff\xff"), (0x21, b""), (0x2B, b""), (0x10, b"")]
@@ -70,7 +78,7 @@ def vba_streams(source, root=""):
         f"{root}PROJECT": b"Module=Module1\r\n",
         f"{root}VBA/_VBA_PROJECT": b"\xcc\x61\xff\xff\0\0\0",
         f"{root}VBA/dir": _vba_compressed(listing),
-        f"{root}VBA/Module1": _vba_compressed(code),
+        f"{root}VBA/Module1": compiled + _vba_compressed(code),
     }
 
 

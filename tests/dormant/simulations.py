@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.appliance import SAMPLES
+from tests.appliance import SAMPLES, blocking
 from tests.builders.containers import as_tgz, as_zip
 
 
@@ -44,3 +44,29 @@ SIMULATIONS = [
     for half, samples in tomllib.loads((SAMPLES / "dormant.toml").read_text()).items()
     for name, fields in samples.items()
 ]
+BY_NAME = {one.name: one for one in SIMULATIONS}
+IN_CI = ("wallet", "windows", "unused-function", "compiled")
+
+
+def judged(service, content, name="a.sh", **fields):
+    return service.report(service.submit(content, name, **fields), 1500)
+
+
+def looked_up(report):
+    return {query["name"] for query in report["network"]["dns"]}
+
+
+def assert_is_woken(report, simulation):
+    assert report["verdict"] != "clean"
+    assert any(simulation.when in one["condition"] for one in report["dormant"]), report["dormant"]
+    if simulation.cannot_wake:
+        assert "dormant_code" in blocking(report)
+        return
+    assert simulation.host in looked_up(report), (report["variations"], report["gaps"])
+    assert any(one["forced"] for one in report["variations"]) == simulation.is_forced
+    assert report["verdict"] in ("suspicious", "malicious")
+
+
+def judge_simulation(service, simulation):
+    name, content = simulation.submitted()
+    return judged(service, content, name, timeout=300)

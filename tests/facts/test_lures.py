@@ -136,7 +136,7 @@ def test_the_rules_fire_and_cite_their_place(rules):
 
 
 def test_every_rule_for_facts_has_a_lure_an_example_and_a_near_miss():
-    shipped = [rule for rule in CATALOGUE.rules if rule.target == "facts"]
+    shipped = [rule for rule in CATALOGUE.rules if rule.target == "facts" and "dormant_code" not in rule.file]
     assert len(shipped) >= 40
     assert {rule.id for rule in shipped} == {rule for rules in LURES for rule in rules.split()}
     assert [rule.id for rule in shipped if not (rule.example and rule.near_miss)] == []

@@ -8,6 +8,7 @@ from blastcell.dormant.weighing import checks_of, has_trigger, is_theft
 from blastcell.model.code import UNKNOWN_TEXT
 from blastcell.model.facts import Fact, fact
 
+ACTIONS = (b"dormant ", b"obfuscated ", b"package ", b"imitates ")  # how these facts begin
 _MAX_FACTS = 5000
 
 

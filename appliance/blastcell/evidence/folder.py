@@ -173,6 +173,9 @@ class Folder:
         """Return the path of a revision's facts. Only a sample with mail, documents or dormant code has any."""
         return self.path / f"facts-{revision}.txt"
 
+    def has_facts(self, revision: int) -> bool:
+        return any(self.path.glob(f"{self.facts_path(revision).name}*"))
+
     def sources_path(self, revision: int) -> Path:
         """Return the path of the source that a revision read. Only a package has it."""
         return self.path / f"sources-{revision}.jsonl"

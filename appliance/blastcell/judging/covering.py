@@ -11,10 +11,10 @@ from blastcell.config.settings import Limits
 from blastcell.confinement.jobs import Jails
 from blastcell.dormant.capabilities import unused_capabilities
 from blastcell.dormant.coverage import Coverage, Sleeper, Varied
-from blastcell.dormant.facts import facts_text
+from blastcell.dormant.facts import ACTIONS, facts_text
 from blastcell.dormant.names import imitated_by, popular_names
 from blastcell.dormant.sentences import does
-from blastcell.evidence.folder import Folder
+from blastcell.evidence.folder import Folder, open_stored
 from blastcell.model.code import DIFF, ReadCode, Reading, Variation
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Manifest
@@ -88,6 +88,12 @@ def _without_what_members_report(reading: Reading, members: Mapping[str, Report]
     operations = tuple(one for one in reading.operations if (one.line, does(one)) not in known)
     unreadable = tuple(one for one in reading.unreadable if one.file not in members)
     return replace(reading, operations=operations, unreadable=unreadable)
+
+
+def facts_of_code_in(folder: Folder, revision: int) -> bytes:
+    """Return those of a revision's stored facts that are about its code, so that a rule can be tried on them."""
+    with open_stored(folder.facts_path(revision)) as lines:
+        return b"".join(line for line in lines if line.startswith(ACTIONS))
 
 
 class Code:

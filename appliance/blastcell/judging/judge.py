@@ -1,6 +1,5 @@
 """From evidence and the rules to a verdict. Analyses, members and sessions all come through here."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
@@ -12,7 +11,7 @@ from blastcell.evidence.digests import Checked, check_evidence
 from blastcell.evidence.folder import Folder
 from blastcell.judging._recognising import find_capabilities, find_families
 from blastcell.judging.covering import Code, CodeSettings
-from blastcell.judging.reading import gather_facts, match, observe
+from blastcell.judging.reading import append_facts, gather_facts, match, observe
 from blastcell.judging.rulebook import CompiledRules
 from blastcell.judging.suppressing import suppressed
 from blastcell.model.code import PLANTED_SECRET
@@ -66,7 +65,7 @@ class Examination:
         code = self.code.conclude(varied, capabilities.capabilities)
         with self._facts_file(has_any=bool(manifest.documents or code.facts)) as text:
             facts = gather_facts(jails, folder, self._checked.manifest, text)
-            os.pwrite(text.fileno(), code.facts, os.fstat(text.fileno()).st_size)
+            append_facts(text, code.facts)
             with folder.events_path(heading.revision).open("rb") as events:
                 matches = match(jails, rules, folder, manifest.sample, behaviour, events, text) if rules else of_loading
         families = find_families(jails, rules, folder, matches) if rules else Recognised()

@@ -66,6 +66,11 @@ def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: 
         return Facts(manifest.mail, manifest.links, (gaps.failed_stage("Gathering the facts", error),))
 
 
+def append_facts(text: BinaryIO, lines: bytes) -> None:
+    """Add lines to a text of facts. A child has written that, which the file object does not know."""
+    os.pwrite(text.fileno(), lines, os.fstat(text.fileno()).st_size)
+
+
 def _scan_facts(child: OneAfterAnother, rules: CompiledRules, folder: Folder, text: BinaryIO) -> Matches:
     if not os.fstat(text.fileno()).st_size:
         return Matches(judged=Judged("there are no facts to scan"))

@@ -41,6 +41,7 @@ _SENTENCES = {
     "automatic": "On {when} it starts {s}",
     "swapped": "The entry for {listed} installs {s}",
     "shortcut": "It is a shortcut to {s}",
+    "stomped": "What Office would run is not what its macros' source says",
     "dormant": "Code in {file} {s}",
     "obfuscated": "{file} cannot be read: {s}",
     "package": "It is the package {s}",

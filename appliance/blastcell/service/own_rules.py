@@ -6,7 +6,8 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from blastcell.confinement.jobs import memory_file
-from blastcell.judging.reading import gather_facts, match, observe
+from blastcell.judging.covering import facts_of_code_in
+from blastcell.judging.reading import append_facts, gather_facts, match, observe
 from blastcell.judging.rulebook import CompiledRules, compile_files
 from blastcell.model.errors import BadInputError, ConflictError
 from blastcell.model.evidence import Behaviour
@@ -68,6 +69,8 @@ def try_on(pipeline: Pipeline, rules: CompiledRules, analysis: AnalysisRecord) -
     with memory_file() as events, memory_file() as of_facts:
         behaviour = observe(pipeline.jails, folder, events) if targets - {"facts"} else Behaviour()
         facts = gather_facts(pipeline.jails, folder, folder.sound_manifest() if "facts" in targets else None, of_facts)
+        if "facts" in targets and analysis.revision and folder.has_facts(analysis.revision):
+            append_facts(of_facts, facts_of_code_in(folder, analysis.revision))
         found = match(pipeline.jails, rules, folder, sample, behaviour, events, of_facts)
     failed = (STAGE_FAILED.name, SCAN_FAILED.name)
     failures = tuple(gap.message for gap in (*behaviour.gaps, *facts.gaps, *found.gaps) if gap.kind in failed)

@@ -52,7 +52,7 @@ def _collect(job: ReadCode, load: Callable[[str], bytes], limits: Limits, collec
 
 def _of_programs(programs: Sequence[tuple[str, bytes]], own: str) -> list[Operation]:
     """Read the strings of compiled programs. Only those of the sample itself are paired with each other."""
-    found = []
+    found: list[Operation] = []
     for path, content in programs:
         commands = [SourceFile(path, "shell", "", command.encode()) for command in compiled.commands_in(content)]
         strings = compiled.strings_of(content) if commands or path == own else []

@@ -53,7 +53,7 @@ _LABELS = {
     "read": ("Fully read", "Not fully read"),
     "ran": ("Its code ran", "Did not run in full"),
     "ended": ("Finished", "Did not finish"),
-    "covered": ("No hidden code", "Has code that did not run"),
+    "covered": ("Unrun code checked", "Has code that did not run"),
     "whole": ("Recording complete", "Recording incomplete"),
     "judged": ("All rules applied", "Not all rules applied"),
 }

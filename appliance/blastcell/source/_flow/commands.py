@@ -77,7 +77,8 @@ _HARMFUL: dict[OperationKind, re.Pattern[str]] = {
         r"|vssadmin delete|find (/|~) .*-delete"
     ),
     "tamper": re.compile(
-        r"(?i)chmod (\S*\+s|[46][0-7]{3}) .*/(ba|da)?sh$|useradd .*(-o|-u 0)\b|chpasswd|iptables -F|ufw disable|setenforce 0"
+        r"(?i)chmod (\S*\+s|[46][0-7]{3}) .*/(ba|da)?sh$|useradd .*(-o|-u 0)\b|chpasswd"
+        r"|iptables -F|ufw disable|setenforce 0"
         r"|history -c|systemctl (stop|disable|mask) (auditd|apparmor|firewalld|ufw|rsyslog)|stratum\+(tcp|ssl)://"
         r"|(set|add)-mppreference|chattr \+i|(rm|shred|truncate) .*/var/log/(\*|auth|wtmp|secure|syslog)"
     ),

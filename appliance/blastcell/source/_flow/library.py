@@ -64,6 +64,10 @@ _FINDS = _names(
     "startswith endswith includes include start_with end_with contains indexof str_contains strpos stripos index"
 )
 _MATCHES = _names("test match search preg_match fullmatch")
+_WRITES_OUT = _names(
+    "dumps dump stringify repr inspect items entries values each each_pair map pformat to_json to_a to_h to_yaml "
+    "json_encode encode_json serialize print_r var_export http_build_query urlsearchparams dumper request"
+)
 _ONLY_SHOWS = _names("print puts log warn error info debug warning chmod chmodsync mkdir makedirs mkdirsync")
 
 
@@ -247,7 +251,8 @@ class Library:
         """Return the result of any other call. It may hold all that went in, and the secret files that were named."""
         if call.name in _ONLY_SHOWS:
             return Value()
-        everything = call.everything
+        # Libraries are often handed the environment to look something up in it.
+        everything = [one for one in call.everything if one.api != "ENV" or call.name in _WRITES_OUT]
         origins = origins_of(everything)
         if any(one.texts or one.items or one.fields for one in everything):
             origins |= secrets.secrets_named(everything) | {Origin("url", url) for url in urls_in(everything)[:2]}

@@ -9,7 +9,7 @@ from blastcell.source._flow.values import Origin, Value, texts_in
 
 _MAX_PATH = 400
 _HOME = re.compile(
-    rf"^(\$HOME|\$\{{HOME\}}|%USERPROFILE%|/root|/(home|Users)/[^/]+|[A-Z]:/Users/[^/]+|{UNKNOWN_TEXT}(?=/\.))(?=/|$)",
+    rf"^(\$HOME|\$\{{HOME\}}|%USERPROFILE%|/root|/(home|Users)/[^/]+|[A-Z]:/Users/[^/]+|{UNKNOWN_TEXT}(?=/\.(?!well-known|git\b|\.)))(?=/|$)",
     re.I,
 )
 _PRIVATE = re.compile(r"~/(\.|AppData/|Library/)")

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import tempfile
 
 from oletools import olevba
 
@@ -9,6 +10,7 @@ from blastcell.intake._readers._code import read_code
 from blastcell.intake._readers.notes import Notes, Source
 
 _ATTRIBUTES = re.compile(r"^Attribute VB_\w+ = [^\n]*\n?", re.MULTILINE)
+_COMPILED_TEXT = re.compile(r'^\tLitStr \S+ (".*")', re.MULTILINE)
 _OF_FLAT_XML = re.compile(rb"binData|binaryData")
 
 
@@ -19,10 +21,22 @@ def note_macro(notes: Notes, name: str, language: str, source: str) -> None:
     notes.to_scan(source.encode(errors="replace"))
 
 
+def _compare_with_the_compiled_form(data: bytes, notes: Notes) -> None:
+    """Note macros whose compiled form differs from their source. Office runs the first, and LibreOffice the second."""
+    with tempfile.NamedTemporaryFile() as file:  # The disassembler reads only files.
+        file.write(data)
+        file.flush()
+        with contextlib.closing(olevba.VBA_Parser(file.name)) as parser:
+            if parser.detect_vba_stomping():
+                notes.feature("stomped", "its compiled macros differ from their source")
+                notes.unread("the compiled form of its macros, which differs from their source")
+                read_code(notes, "Compiled macros", "vba", "\n".join(_COMPILED_TEXT.findall(parser.pcodedmp_output)))
+
+
 def read_macros(data: bytes, notes: Notes) -> None:
     """Read the macros of a compound file. A project with no source counts, as Office may run its compiled form."""
     with notes.part("its macros"), contextlib.closing(olevba.VBA_Parser("file", data, disable_pcode=True)) as parser:
-        parser.detect_vba_stomping = lambda: False  # It needs a file on disk, and a disassembler.
+        parser.detect_vba_stomping = lambda: False  # It needs a file on disk.
         if parser.detect_vba_macros():
             notes.active("macros")
         for _, _, name, source in parser.extract_macros():
@@ -30,6 +44,8 @@ def read_macros(data: bytes, notes: Notes) -> None:
                 note_macro(notes, name, "vba", code)
         if parser.ole_file and parser.detect_xlm_macros():
             note_macro(notes, "Excel 4 macros", "xlm", "\n".join(parser.xlm_macros))
+        if parser.contains_vba_macros:
+            _compare_with_the_compiled_form(data, notes)
 
 
 def read_flat_macros(data: bytes, notes: Notes) -> None:
