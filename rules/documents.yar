@@ -490,7 +490,7 @@ rule stomped_macro
 {
     meta:
         title = "Has macros whose compiled form differs from their source"
-        severity = "high"
+        severity = "medium"
         tactic = "stealth"
         attack = "T1564.007"
         target = "facts"

@@ -92,6 +92,7 @@ LURES = {
     "document_has_macros macro_runs_on_opening macro_starts_a_program macro_starts_a_program_on_opening": as_docm(
         f"Private Sub Document_Open()\n{CURL}\nEnd Sub"
     ),
+    "stomped_macro": made.as_doc(streams=made.vba_streams("Sub A()\nEnd Sub", "Macros/", made.compiled_macro(URL))),
     "code_runs_native_code_in_memory": as_docm("Declare Sub VirtualAlloc Lib k\nDeclare Sub CreateThread Lib k"),
     "workbook_has_excel4_macros workbook_hides_its_macros": as_xlsx(
         workbook='<sheet name="M" state="veryHidden"/>', parts={"xl/macrosheets/a.xml": made.cells("HALT()")}

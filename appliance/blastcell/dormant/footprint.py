@@ -101,4 +101,4 @@ class Footprint:
                 return _is_among(operation.secret, self._read)
             case _ if target.startswith(("/", "~", UNKNOWN_TEXT)):
                 return self.has_changed(target) or _is_among(target, self._changed_keys)
-        return self._has_run(target)
+        return bool(target) and self._has_run(target)

@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 from blastcell.config.packages import package_folder
 from blastcell.config.text import decode_text
 
-_WORTH_IMITATING = 1500  # The names further down a list are only known to be real.
+_WORTH_IMITATING = 3000  # The names further down a list are only known to be real.
 _SHORTEST_FOR_A_SLIP = 6
 _SHORTEST_FOR_A_SWAP = 4
 _LOOKALIKES = (("rn", "m"), ("vv", "w"), ("0", "o"), ("1", "l"), ("i", "l"), ("5", "s"))

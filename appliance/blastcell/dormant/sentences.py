@@ -125,7 +125,7 @@ def does(operation: Operation) -> str:
         "tamper": f"changes {operation.target}" if is_a_path else f"weakens the system with {operation.target}",
         "contact": f"contacts {host}" + (", whose name it builds from pieces" if operation.hides_host else ""),
         "read_secret": f"reads {_secret(operation.secret)}",
-        "run": f"runs {operation.target}",
+        "run": f"runs {operation.target or 'a command or code that could not be worked out'}",
         "capability": f"can {operation.target}",
     }
     return one_line(sentences[operation.kind].replace(UNKNOWN_TEXT, "…"), 400)

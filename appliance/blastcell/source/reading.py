@@ -114,6 +114,7 @@ def read_code(job: ReadCode, load: Callable[[str], bytes], limits: Limits, kept:
         found_gaps.append(gaps.SOURCE_LIMIT.gap(f"Left out: {some_of(collected.left_out)}."))
 
     interpreter = Interpreter(collected.sources, collected.data)
+    interpreter.records_everything = job.launcher == DIFF
     for file in collected.sources:
         interpreter.load(file)
     unreadable += filter(None, map(obfuscation_in, collected.sources))

@@ -23,13 +23,14 @@ _PAGE_EVENT = re.compile(
 )
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
 _NAVIGATES = re.compile(r"(^|\.)location(\.href)?$|\.(src|action)$")
-_APPENDS = ("append", "push", "add")
+_APPENDS = ("append", "push", "add", "<<")
 _MAX_APPENDED = 20_000
 
 
 class Calls(Functions):
     def __init__(self) -> None:
         super().__init__()
+        self.records_everything = False  # for code whose surroundings are not known
         self.effects = Effects(self)
         self._commands = Commands(self, self.effects)
         self._library = Library(self, self.effects, self._commands)
@@ -48,7 +49,8 @@ class Calls(Functions):
     def data_named(self, name: str) -> bytes | None: ...
 
     def record(self, kind: OperationKind, target: str = "", host: str = "", secret: str = "") -> None:
-        self.frame.record(kind, target, host, secret)
+        if self.records_everything or not self.frame.is_noise(kind, target):
+            self.frame.record(kind, target, host, secret)
 
     def note_acting(self) -> None:
         self.frame.summary.acts = True

@@ -133,6 +133,8 @@ def _translated(args: Words, given: Value) -> Value:
 def _unpacked(program: str, args: Words, given: Value) -> Value:
     if not any(re.fullmatch(r"-\w*[dDr]\w*|--decode", one.text) for one in args) and program not in ("gunzip", "zcat"):
         return mixed([given])
+    if program == "openssl" and any(re.match(r"-(aes|des|bf|k$|pass)", one.text) for one in args):
+        return decoded("a cipher", given)
     return decoded(
         {"base64": "base64", "base32": "base32", "xxd": "hex", "openssl": "base64"}.get(program, "zlib"), given
     )

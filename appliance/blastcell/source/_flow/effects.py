@@ -70,7 +70,8 @@ class Effects:
         written = [self.written_to(path) for path in paths]
         is_one_known_file = len(paths) == 1 and paths[0].texts and paths[0].is_constant
         probe = Probe("file", paths[0].text) if is_one_known_file else None
-        brought = self._reader.data_named(str(self._key(paths[0]))) if len(paths) == 1 and paths[0].texts else None
+        name = self._key(paths[0]) if len(paths) == 1 else None
+        brought = self._reader.data_named(name) if isinstance(name, str) else None
         content = of_text(brought.decode("latin-1")) if brought else written[0] if len(paths) == 1 else UNKNOWN
         return Value(content.texts, origins_of((*paths, *written, content)) | named, probe=probe)
 
@@ -103,6 +104,8 @@ class Effects:
             self._reader.record("contact", destination, host)
             for secret in sent:
                 self._reader.record("send_secret", destination, host, secret)
+        if not outside:
+            self._reader.record("contact")
         is_concealed = chosen.details("decoded") and not chosen.details("caller")
         for secret in sent if is_concealed and not outside else ():
             self._reader.record("send_secret", secret=secret)
@@ -125,6 +128,8 @@ class Effects:
         known = [text for text in code.texts if text.strip(UNKNOWN_TEXT + " \n")]
         if not known and self.run_download(code):
             return Value()
+        if not known:
+            self._reader.record("run")
         is_hidden = code.details("decoded") or (code.details("blob") and not known)
         if is_hidden and not (code.details("caller") or code.is_constant):
             self._reader.note_unreadable("it runs text that is encoded in a way that could not be undone")

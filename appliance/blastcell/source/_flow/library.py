@@ -41,7 +41,7 @@ _CONNECTS_BY_API = re.compile(
 )
 _SENDS = _names(
     "send sendall write end request post put print puts syswrite sendmail send_message storbinary emit fwrite fputs "
-    "socket_write append"
+    "socket_write <<"
 )
 _RUNS = _names(
     "system popen popen2 popen3 check_call check_output getoutput getstatusoutput execsync execfile execfilesync "

@@ -55,9 +55,13 @@ class Frame:
         self.summary.operations.append(structs.replace(operation, guards=guards))
 
     def record(self, kind: OperationKind, target: str, host: str, secret: str) -> None:
-        is_a_trigger = any(check.subject in ("date", "host name", "random") for check in self.checks())
-        if kind != "run" or self.language not in ("shell", "powershell") or is_a_trigger:
-            self.add(Operation(kind, self.file.path, self.place(self.line), target[:_MAX_TARGET], host, secret))
+        self.add(Operation(kind, self.file.path, self.place(self.line), target[:_MAX_TARGET], host, secret))
+
+    def is_noise(self, kind: OperationKind, target: str) -> bool:
+        """Tell whether an operation is a shell script's plain command, or one whose target is not known at all."""
+        is_a_plain_command = kind == "run" and self.file.language in ("shell", "powershell", "package.json")
+        is_triggered = any(check.subject in ("date", "host name", "random") for check in self.checks())
+        return (kind in ("run", "contact") and not target) or (is_a_plain_command and not is_triggered)
 
 
 def key_of(operation: Operation) -> tuple[object, ...]:

@@ -76,7 +76,7 @@ class Ruby(Translator):
     def on_binary(self, node: Parsed) -> Node:
         if self.field_text(node, "operator") != "<<":
             return self.binary_by_fields(node)
-        return syntax.Call(attribute(self.field(node, "left"), "append"), [self.field(node, "right")], line_of(node))
+        return syntax.Call(attribute(self.field(node, "left"), "<<"), [self.field(node, "right")], line_of(node))
 
     def on_call(self, node: Parsed) -> Node:
         name = self.field_text(node, "method").rstrip("?!")
