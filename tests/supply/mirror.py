@@ -121,7 +121,7 @@ class Mirror(http.server.ThreadingHTTPServer):
 
 
 @functools.cache
-def _registries():
+def registries():
     for_node = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
     for_python = create_command("download").parse_args([])[0].index_url
     return {"pypi": f"{for_python.rstrip('/')}/", "npm": f"{for_node.rstrip('/')}/"}
@@ -132,7 +132,7 @@ class PullThrough(Mirror):
 
     def content_at(self, path):
         area, _, rest = path[1:].partition("/")
-        upstream = _registries() | {"via": "https://"}
+        upstream = registries() | {"via": "https://"}
         if path in self.site or area not in upstream:
             return self.site.get(path)
         is_a_listing = area == "pypi" or (area == "npm" and "/-/" not in rest)

@@ -47,6 +47,11 @@ def _text(check: Check) -> str:
     return f"{number:.0f}" if number is not None and check.operator in (">", "<") else check.value.replace("\0", "")
 
 
+def _host_name(part: str) -> str:
+    """Complete the beginning or the end of a host's name to a whole one."""
+    return re.sub(r"(?<=[.-])$", "01", re.sub(r"^(?=[.-])", "pc", part))
+
+
 def _locale(value: str) -> str:
     found = re.match(r"([A-Za-z]{2})(?:[_-]([A-Za-z]{2}))?", value)
     if found is None:
@@ -107,8 +112,8 @@ def _changes(variation: Variation, check: Check, first_run: Footprint) -> dict[s
     is_positive = check.operator in _POSITIVE
     is_a_name = is_positive and bool(_NAME.fullmatch(check.value))
     match check.subject:
-        case "host name" if is_a_name:
-            return {"host_name": check.value}
+        case "host name" if is_positive and _NAME.fullmatch(name := _host_name(check.value)):
+            return {"host_name": name}
         case "user" if (check.value in ("0", "root")) == (check.operator in ("!=", ">", "lacks")) and (
             check.name or not is_a_name
         ):

@@ -128,7 +128,7 @@ class Coverage:
         asleep = [one.operation for one in self.sleepers(varied) if one.blocks][:_MAX_PLANNED]
         planner = Planner(self.reading, self._own_path, self._first_run, now)
         tried = [one.variation for one in varied]
-        for plan in (planner.natural, planner.with_its_secret, planner.forced):
+        for plan in (planner.natural, planner.assisted, planner.forced):
             if untried := [one for one in distinct([plan(operation) for operation in asleep]) if one not in tried]:
                 return untried
         return []

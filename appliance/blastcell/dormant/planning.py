@@ -84,20 +84,23 @@ class Planner:
             checks.append(Check("variable", operation.secret[1:]) if is_a_variable else Check("file", operation.secret))
         return solve(checks, self._first_run, self._now)
 
-    def _unforced(self, operation: Operation, *, plants_the_secret: bool) -> Variation | None:
+    def _unforced(self, operation: Operation, *, is_the_last_try: bool) -> Variation | None:
+        plants_the_secret = is_the_last_try or not is_known_secret(operation.secret)
         start = self._start(operation, self._sources.get(operation.start_file))
         if operation.function and start is None:
             return None
-        variation = replace(self._machine_for(operation, plants_the_secret=plants_the_secret), start=start)
+        machine = self._machine_for(operation, plants_the_secret=plants_the_secret)
+        may_be_enough = machine != Variation() and not (operation.function or is_the_last_try)
+        variation = machine if may_be_enough else replace(machine, start=start)
         return replace(variation, name=_name_of(variation)) if variation != Variation() else None
 
     def natural(self, operation: Operation) -> Variation | None:
         """Return the variation that meets an operation's conditions. Most well-known secrets are in any guest."""
-        return self._unforced(operation, plants_the_secret=not is_known_secret(operation.secret))
+        return self._unforced(operation, is_the_last_try=False)
 
-    def with_its_secret(self, operation: Operation) -> Variation | None:
-        """Return the variation that also provides the secret which the operation would send."""
-        return self._unforced(operation, plants_the_secret=True)
+    def assisted(self, operation: Operation) -> Variation | None:
+        """Return the variation that also starts the operation's file, and provides the secret which it would send."""
+        return self._unforced(operation, is_the_last_try=True)
 
     def forced(self, operation: Operation) -> Variation | None:
         """Return the variation that also forces the operation's branches, or None if it has none that can be."""

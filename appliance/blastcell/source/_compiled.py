@@ -53,7 +53,7 @@ def guessed_guard(path: str, strings: list[str]) -> Guard:
     if is_static or names & {"time", "localtime", "gmtime", "gettimeofday", "clock_gettime"}:
         checks.append(_FAR_AHEAD)
     if "getenv" in names:
-        variables = (one for one in strings if re.fullmatch(r"(?!GLIBC|GCC|HOME$|PATH$|LD_|LC_)[A-Z][A-Z_]+", one))
+        variables = (one for one in strings if re.fullmatch(r"(?!GLIBC|GCC|GNU|HOME$|PATH$|LD_|LC_)[A-Z][A-Z_]+", one))
         checks += [Check("variable", name) for name in variables][:_MAX_GUESSES]
     if names & {"access", "stat", "fopen", "open"}:
         paths = (one for one in strings if re.fullmatch(r"/(etc|opt|var|srv|tmp|root|home)/[\w./-]+", one))

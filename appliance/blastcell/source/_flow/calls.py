@@ -3,6 +3,8 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 from blastcell.model.code import Check, Guard, OperationKind
 from blastcell.source import syntax
@@ -66,6 +68,17 @@ class Calls(Functions):
         if not is_local and isinstance(target, syntax.Name) and is_a_global:
             self.store(probes.outside("window"), target.name, value)
         super().bind(target, value, is_local=is_local)
+
+    def member(self, owner: Value, key: Value) -> Value:
+        """Look something up. A function that a table gives for a fact about the machine is taken to be called."""
+        if key.probe is None or not owner.fields or owner.is_namespace:
+            return super().member(owner, key)
+        for name, entry in owner.fields.items():
+            if entry.function:
+                checks = (Check(*key.probe, "==", name),)
+                guard = Guard(self.frame.file.path, self.frame.place(self.frame.line), name, checks)
+                self.under(guard, partial(self.invoke, entry, []))
+        return replace(super().member(owner, key), function=None)
 
     def _pipe(self, node: syntax.Pipe) -> Value:
         written = self.evaluate(node.writer)

@@ -259,7 +259,8 @@ class Library:
         if call.api == "marshal.loads":
             origins |= {Origin("decoded")}
         subject = call.operands[0] if call.operands else UNKNOWN
-        probe = probes.part_of(subject.probe, call.name) if subject.probe else None
+        is_hashed = call.name.startswith(("md5", "sha", "update", "hash", "crc"))
+        probe = probes.part_of(subject.probe, call.name) if subject.probe and not is_hashed else None
         is_a_constructor = call.api and call.api.count("()") < 2
         return Value(
             origins=origins,

@@ -103,15 +103,25 @@ class Shell(Translator):
         redirections = [part for part in node.named_children if part.type.endswith("_redirect")]
         return self._redirected(syntax.Block([*settings, command]) if settings else command, redirections)
 
+    def _to_a_file(self, body: Node, redirection: Parsed) -> Node:
+        """Translate a redirection. A descriptor above 2 is treated as a variable that holds its path."""
+        target = self.field(redirection, "destination")
+        form = re.match(r"(\d*)([<>&]*)(\d*)", self.text(redirection)[:20])
+        assert form
+        own, operator, other = form.groups()
+        if own > "2":
+            return syntax.Block([body, syntax.Assign(syntax.Variable(f"descriptor {own}"), target, 0, is_local=False)])
+        if "&" in operator and other > "2":
+            target = syntax.Variable(f"descriptor {other}")
+        if operator.startswith("<") and ">" not in operator:
+            return syntax.Pipe(syntax.Command([syntax.Constant("cat"), target], line_of(redirection)), body)
+        return call("redirect", [target, body], redirection)
+
     def _redirected(self, body: Node, redirections: list[Parsed]) -> Node:
         for redirection in redirections:
             parts = self.parts(redirection)
             if redirection.type == "file_redirect":
-                target = self.field(redirection, "destination")
-                if "<" in self.text(redirection)[:2] and ">" not in self.text(redirection)[:3]:
-                    body = syntax.Pipe(syntax.Command([syntax.Constant("cat"), target], line_of(redirection)), body)
-                else:
-                    body = call("redirect", [target, body], redirection)
+                body = self._to_a_file(body, redirection)
             elif redirection.type == "herestring_redirect":
                 body = syntax.Pipe(self.translate(parts[-1]), body)
             else:
@@ -159,6 +169,8 @@ class Shell(Translator):
         operator = self.text(node.children[0])
         if operator in ("!", "-") or not operator.startswith("-"):
             return self.unary(node)
+        if operator == "-v":
+            return syntax.Variable(self.text(node.children[-1]))
         operand = self.translate(node.children[-1])
         return operand if operator == "-n" else call(_TESTS.get(operator, "exists"), [operand], node)
 
