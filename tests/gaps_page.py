@@ -9,7 +9,7 @@ PAGE = Path(__file__).parents[1] / "docs/gaps.md"
 _INTRODUCTION = """# Gaps
 
 A gap is something that is missing from an analysis. A blocking gap turns `clean` into `inconclusive`, and changes no
-other verdict. The other gaps are only notes. [Verdicts](verdicts.md) explains the five proofs.
+other verdict. The other gaps are only notes. [Verdicts](verdicts.md) explains the six proofs.
 """
 
 

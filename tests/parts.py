@@ -30,6 +30,7 @@ PARTS = (
     Part("full", "web", ("tests/web/",)),
     Part("full", "service", ("tests/service/", "tests/cluster/")),
     Part("full", "guests", ("tests/running/", "tests/network/", "tests/guest/", "tests/slot/")),
+    Part("full", "dormant-code", ("tests/dormant/", "tests/source/")),
     Part("full", "agents", ("tests/agents/",)),
     Part("full", "packages", ("tests/supply/",)),
     Part("full", "popular-packages", ("tests/supply/test_popular.py",)),
