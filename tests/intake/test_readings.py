@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.intake._identifying._shebang import read_shebang
 from blastcell.intake._identifying.identify import identify
+from blastcell.intake._identifying.shebang import read_shebang
 from tests.builders.containers import as_zip
 from tests.intake.taking import SCRIPT, read
 

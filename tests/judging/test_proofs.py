@@ -56,7 +56,7 @@ def test_a_run_that_is_complete_is_clean(service, numbers, name):
     report = service.report(numbers[name])
     assert blocking(report) == {}
     assert report["verdict"] == "clean"
-    assert report["proofs"] == dict.fromkeys(("read", "ran", "ended", "whole", "judged"), True)
+    assert report["proofs"] == dict.fromkeys(("read", "ran", "ended", "covered", "whole", "judged"), True)
 
 
 @pytest.mark.parametrize("name", [name for name, (kind, _) in CASES.items() if kind != "none"])

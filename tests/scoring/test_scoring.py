@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from blastcell.model.evidence import Event
-from blastcell.model.results.proofs import FAILURES, Ended, Judged, Proofs, Ran, Read, Whole
+from blastcell.model.results.proofs import FAILURES, Covered, Ended, Judged, Proofs, Ran, Read, Whole
 from blastcell.model.results.report import SEVERITIES, Finding, Gap
 from blastcell.model.rule_lines import MAX_LINE
 from blastcell.model.rules import Target
@@ -114,18 +114,18 @@ def test_order_does_not_matter_and_a_finding_never_lowers_the_score(found):
     assert score(found)[0] >= score(found[1:])[0]
 
 
-ALL_FIVE = Proofs(Read(""), Ran(""), Ended(""), Whole(""), Judged(""))
+ALL_SIX = Proofs(Read(""), Ran(""), Ended(""), Covered(""), Whole(""), Judged(""))
 
 
 def test_a_blocking_gap_changes_only_clean():
-    verdicts = [decide(points, ALL_FIVE, [Gap("x", "", blocking=True)]).verdict for points in (0, 2, 3, 7)]
+    verdicts = [decide(points, ALL_SIX, [Gap("x", "", blocking=True)]).verdict for points in (0, 2, 3, 7)]
     assert verdicts == ["inconclusive", "inconclusive", "suspicious", "malicious"]
-    assert decide(2, ALL_FIVE, [Gap("x", "", blocking=False)]).verdict == "clean"
+    assert decide(2, ALL_SIX, [Gap("x", "", blocking=False)]).verdict == "clean"
 
 
 @pytest.mark.parametrize("name", Proofs.__struct_fields__)
 def test_a_stage_that_says_nothing_gives_inconclusive(name):
-    decision = decide(0, replace(ALL_FIVE, **{name: None}), [])
+    decision = decide(0, replace(ALL_SIX, **{name: None}), [])
     assert decision.verdict == "inconclusive"
     assert [(gap.kind, FAILURES[name] in gap.message) for gap in decision.gaps] == [("unproven", True)]
 

@@ -86,7 +86,7 @@ def _describe_guard(guard: Guard) -> list[str]:
         guesses = " or ".join(
             dict.fromkeys(_subject(check).removeprefix("the content of ") for check in guard.checks[:3])
         )
-        return [f"a condition in its compiled code holds{f', perhaps one on {guesses}' if guesses else ''}"]
+        return [f"a condition that cannot be read holds{f', perhaps one on {guesses}' if guesses else ''}"]
     if guard.checks:
         return [describe_check(check) for check in guard.checks]
     return [f"the condition in line {guard.line} holds ({' '.join(guard.text.split())})"] if guard.text else []

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from blastcell.intake._archives import entries
 from blastcell.intake._formats import libarchive
 from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
-from blastcell.intake._identifying._shebang import read_shebang
 from blastcell.intake._identifying.editing import undo_editing
 from blastcell.intake._identifying.identify import container_type
 from blastcell.intake._identifying.scripts import identify_script
+from blastcell.intake._identifying.shebang import read_shebang
 from blastcell.intake._identifying.types import DEB, known_type
 
 _MAX_DEPTH = 3

@@ -72,7 +72,7 @@ class Analyser:
                 next_lease = partial(self._begin_again, analysis, cancelled)
                 job = _job(store, analysis, variation)
                 manifest = run_somewhere(self._context(), job, folder, lease, cancelled, next_lease)
-        if manifest and manifest.to_run and not variation:
+        if manifest and manifest.to_run:
             self._analyse_members(analysis, manifest, cancelled)
         with self._judging(analysis, has_run=bool(manifest and manifest.run)):
             examination = _examine(self._pipeline, analysis)

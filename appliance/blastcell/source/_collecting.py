@@ -87,6 +87,8 @@ class Collected:
         language = self._language(path, as_it_runs(content[:65536]), launcher)
         if language:
             self.add_source(SourceFile(path, language, digest, as_it_runs(content)))
+        elif launcher:  # It is run, and no parser knows its language. Its strings are read as a program's are.
+            self.programs.append((path, re.sub(rb"[\"\r\n]", b"\0", content)))
         elif len(content) <= min(_MAX_DATA_FILE, self._data_room):
             self._data_room -= len(content)
             self.data[path] = content

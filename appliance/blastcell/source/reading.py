@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from blastcell.config.settings import Limits
+from blastcell.dormant.weighing import matters, waits_for_something
 from blastcell.intake.contents import TooLargeError, files_in
 from blastcell.model.code import DIFF, Operation, ReadCode, Reading, SourceFile, Unreadable
 from blastcell.model.display import some_of
@@ -20,7 +21,6 @@ from blastcell.source import _compiled as compiled
 from blastcell.source._collecting import Collected
 from blastcell.source._diffs import add_diff
 from blastcell.source._flow.interpreter import Interpreter
-from blastcell.source._flow.state import ROUTINE
 from blastcell.source._obfuscation import obfuscation_in
 
 _RECURSION_LIMIT = 12_000
@@ -60,7 +60,7 @@ def _of_programs(programs: Sequence[tuple[str, bytes]], own: str) -> list[Operat
         for command in commands:
             interpreter = Interpreter([command], {})
             interpreter.load(command)
-            operations += (one for one in interpreter.findings.operations() if one.kind not in ROUTINE)
+            operations += (one for one in interpreter.findings.operations() if one.kind != "contact" and matters(one))
         guard = compiled.guessed_guard(path, strings) if operations else None
         found += (replace(one, line=0, guards=(guard,), start_file=path) for one in operations if guard)
     return found
@@ -83,12 +83,13 @@ def _with_hidden_hosts(operations: Sequence[Operation], collected: Collected) ->
 
 
 def _within_limits(operations: Sequence[Operation]) -> list[Operation]:
-    """Keep all but the routine operations, and as many of those as fit, with the guarded requests first."""
-    routine = [one for one in operations if one.kind in ROUTINE and not one.hides_host]
-    routine.sort(
-        key=lambda one: (one.kind != "contact", bool(one.function), not any(guard.checks for guard in one.guards))
-    )
-    return [one for one in operations if one.kind not in ROUTINE or one.hides_host] + routine[:_MAX_ROUTINE]
+    """Keep all operations that may matter, and as many others as fit."""
+    kept: list[Operation] = []
+    others: list[Operation] = []
+    for operation in operations:
+        may_matter = matters(operation) or (operation.kind == "contact" and waits_for_something(operation))
+        (kept if may_matter else others).append(operation)
+    return kept + sorted(others, key=lambda one: one.kind == "run")[:_MAX_ROUTINE]
 
 
 def _first_files(files: Sequence[SourceFile]) -> list[SourceFile]:

@@ -9,7 +9,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.store._database import Database
 from blastcell.store.history.analyses import AnalysisRecord
 
-_STAGES = 7
+_STAGES = 8
 _SPARE_SECONDS = 120
 
 

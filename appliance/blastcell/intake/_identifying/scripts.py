@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from blastcell.intake._identifying import desktop
 from blastcell.intake._identifying._languages import guess_language, is_for_unix
-from blastcell.intake._identifying._shebang import read_shebang
 from blastcell.intake._identifying.editing import LINE_ENDS, is_undeclared_latin1, undo_editing
+from blastcell.intake._identifying.shebang import read_shebang
 from blastcell.intake._identifying.types import DATA, TEXT, is_binary
 from blastcell.model.display import one_line
 from blastcell.model.intake import Identity

@@ -42,9 +42,6 @@ class Calls(Functions):
     def import_module(self, name: Value) -> Value: ...
 
     @abstractmethod
-    def note_unreadable(self, reason: str) -> None: ...
-
-    @abstractmethod
     def evaluate_text(self, language: str, code: Value, text: str) -> Value: ...
 
     @abstractmethod

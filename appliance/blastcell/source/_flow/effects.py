@@ -90,7 +90,8 @@ class Effects:
 
     def delete(self, paths: Sequence[Value]) -> None:
         self._reader.note_acting()
-        for name in map(secrets.as_file, texts_in(paths)):
+        certain = [path for path in paths if UNKNOWN_TEXT not in path.texts]  # Else the root may be only a default.
+        for name in map(secrets.as_file, texts_in(certain)):
             if secrets.is_irreplaceable(name):
                 self._reader.record("destroy", name)
 

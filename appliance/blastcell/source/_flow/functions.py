@@ -1,14 +1,16 @@
 """Following the program's own functions."""
 
 import contextlib
-from abc import abstractmethod
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from blastcell.model.code import UNKNOWN_TEXT
 from blastcell.source import syntax
+from blastcell.source._flow.effects import urls_in
 from blastcell.source._flow.expressions import Expressions
 from blastcell.source._flow.scopes import Closure, Scope, Summary
-from blastcell.source._flow.state import Frame, distinct
+from blastcell.source._flow.state import Findings, Frame, for_callers
 from blastcell.source._flow.values import (
     FROM_THE_CALLER,
     UNKNOWN,
@@ -17,7 +19,6 @@ from blastcell.source._flow.values import (
     of_items,
     origins_of,
     texts_in,
-    with_origins,
 )
 
 _MAX_DEPTH = 60
@@ -25,6 +26,8 @@ _SMALL_BYTES = 700
 _CALLS_WITH_CONSTANTS = 12
 _CALLS_WITH_SECRETS = 60
 _MAX_NAME_DEPTH = 3
+_MAX_EXITS = 3
+_ADDRESS_OR_COMMAND = re.compile(r"://|~| |\w\.\w")
 _TELLING = ("secret", "network", "blob", "decoded", "url")
 
 
@@ -42,17 +45,32 @@ def _names_by_closure(value: Value, prefix: str, found: dict[Closure, str], dept
             _names_by_closure(held, f"{prefix}.{name}" if prefix else name, found, depth - 1)
 
 
+def _calls_allowed(args: Sequence[Value]) -> int:
+    """Return how often one function may be followed again for arguments such as these."""
+    has_an_origin = any(origin.kind in _TELLING for origin in origins_of(args))
+    if has_an_origin or any(_ADDRESS_OR_COMMAND.search(text, 0, 200) for text in texts_in(args, 1)):
+        return _CALLS_WITH_SECRETS
+    return _CALLS_WITH_CONSTANTS if any(one.texts or one.function or one.api or one.probe for one in args) else 0
+
+
+def _for_these_arguments(result: Value, args: Sequence[Value]) -> Value:
+    """Adapt a summary's result to a call: what came from the caller now comes from its arguments."""
+    if not (args and result.details("caller")) or result.is_namespace:
+        return result
+    return replace(result, origins=(result.origins - FROM_THE_CALLER) | origins_of(args))
+
+
 class Functions(Expressions):
     """The part of the interpreter that follows calls of the program's own functions."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.findings = Findings()
         self._depth = 0
         self._acting: dict[str, list[Closure]] = {}  # by file: the functions that can do something sensitive
 
-    @abstractmethod
-    def report(self, frame: Frame, function: str) -> None:
-        """Keep the operations of a file's top level, or of a function that may be called from outside."""
+    def note_unreadable(self, reason: str) -> None:
+        self.findings.note_unreadable(self.frame.file.path, self.frame.place(self.frame.line), reason)
 
     @contextlib.contextmanager
     def entered(self, frame: Frame) -> Iterator[None]:
@@ -88,7 +106,7 @@ class Functions(Expressions):
 
     def _follow(
         self, closure: Closure, args: Sequence[Value] | None, keywords: Mapping[str, Value], given: Value = UNKNOWN
-    ) -> Frame:
+    ) -> Summary:
         """Follow a function's body with these arguments, or with unknown ones."""
         assert closure.node
         frame = Frame(closure.file, closure.language, Scope({}, closure.scope), given=given)
@@ -102,14 +120,14 @@ class Functions(Expressions):
                     self._follow_uncalled(frame)
         finally:
             closure.is_running = False
-        frame.summary.operations = distinct(frame.summary.operations)
-        return frame
+        frame.summary.operations, rest = for_callers(frame.summary.operations)
+        self.findings.add(rest, closure.file.path, UNKNOWN_TEXT)
+        return frame.summary
 
     def _summary_of(self, closure: Closure) -> Summary:
         if closure.summary is None:
-            frame = self._follow(closure, None, {})
-            closure.summary = frame.summary
-            if frame.summary.acts:
+            closure.summary = self._follow(closure, None, {})
+            if closure.summary.acts:
                 self._acting.setdefault(closure.file.path, []).append(closure)
             elif not self.is_small(closure):
                 closure.node = None
@@ -132,52 +150,53 @@ class Functions(Expressions):
             _names_by_closure(value, "", names, _MAX_NAME_DEPTH)
         has_secrets = any(one.secret for closure in acting if closure.summary for one in closure.summary.operations)
         for closure in acting:
-            again = (
-                self._follow(closure, [], {})
-                if has_secrets
-                else Frame(frame.file, "", frame.scope, self._summary_of(closure))
-            )
-            self.report(again, names.get(closure, UNKNOWN_TEXT))
+            summary = self._follow(closure, [], {}) if has_secrets else self._summary_of(closure)
+            self.findings.add(summary.operations, frame.file.path, names.get(closure, UNKNOWN_TEXT))
 
     def _is_worth_following(self, closure: Closure, summary: Summary, args: Sequence[Value]) -> bool:
         if closure.node is None or not args:
             return False
-        if self.is_small(closure) and all(one.is_constant or one.probe for one in args) and self.has_fuel_for(3):
+        may_decode = self.is_small(closure) and all(one.is_constant or one.probe for one in args)
+        if may_decode and self.has_fuel_for(3):
             return True
         if not summary.acts:
             return False
-        is_telling = any(origin.kind in _TELLING for origin in origins_of(args))
-        is_telling = is_telling or any("://" in text or "~" in text or " " in text for text in texts_in(args, 1))
-        is_known = any(one.texts or one.function or one.api or one.probe for one in args)
-        most = _CALLS_WITH_SECRETS if is_telling else _CALLS_WITH_CONSTANTS if is_known else 0
-        closure.calls += closure.calls < most
-        return closure.calls < most or bool(
-            mixed(args).details("secret") and self.has_fuel_for(closure.node.size // 100)
-        )
+        if closure.calls < _calls_allowed(args):
+            closure.calls += 1
+            return True
+        has_a_secret = bool(mixed(args).details("secret"))
+        if has_a_secret and self.has_fuel_for(closure.node.size // 100):
+            return True
+        self._give_up_on(args)
+        return False
+
+    def _give_up_on(self, args: Sequence[Value]) -> None:
+        """Leave a call unfollowed. A program must not hide a theft by using up the reader's limits."""
+        if mixed(args).details("secret") and urls_in(args):
+            self.note_unreadable("it passes a secret and an address through more calls than can be followed")
 
     def call_function(
         self, closure: Closure, args: Sequence[Value], keywords: Mapping[str, Value], given: Value = UNKNOWN
     ) -> Value:
         """Follow a call. Its operations become the caller's, under the caller's guards."""
         everything = [*args, *keywords.values(), *([given] if given is not UNKNOWN else ())]
+        if self._depth > _MAX_DEPTH:
+            self._give_up_on(everything)
         if closure.is_running or self._depth > _MAX_DEPTH:
             return mixed(everything)
         summary = self._summary_of(closure)
         if self._is_worth_following(closure, summary, everything):
-            summary = self._follow(closure, args, keywords, given).summary
+            summary = self._follow(closure, args, keywords, given)
             result = summary.result
-        elif summary.result.details("caller") and not summary.result.is_namespace:
-            result = with_origins(summary.result, origins_of(everything))
-            result.origins -= FROM_THE_CALLER - origins_of(everything) if everything else frozenset()
         else:
-            result = summary.result
+            result = _for_these_arguments(summary.result, everything)
         frame = self.frame
         frame.summary.acts |= summary.acts
         for operation in summary.operations:
             frame.add(operation)
-        survived = [guard for guard in summary.survives if guard]
-        frame.guards += survived[:3]
-        frame.summary.survives += survived[:3]
+        survived = [guard for guard in summary.survives if guard][:_MAX_EXITS]
+        frame.guards += survived
+        frame.summary.survives += survived
         return result
 
     def invoke(self, callee: Value, args: list[Value]) -> Value:

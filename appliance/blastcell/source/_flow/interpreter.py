@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from blastcell.model.code import UNKNOWN_TEXT, SourceFile, Unreadable
+from blastcell.model.code import UNKNOWN_TEXT, SourceFile
 from blastcell.source import syntax
 from blastcell.source._flow import probes
 from blastcell.source._flow.calls import Calls
 from blastcell.source._flow.modules import Modules
 from blastcell.source._flow.scopes import Scope
-from blastcell.source._flow.state import Findings, Frame
+from blastcell.source._flow.state import Frame
 from blastcell.source._flow.values import Value, mixed
 from blastcell.source._languages.parsing import translate
 
@@ -31,7 +31,6 @@ _TOO_DEEP = "it is nested too deeply"
 class Interpreter(Calls):
     def __init__(self, files: Sequence[SourceFile], data: Mapping[str, bytes]) -> None:
         super().__init__()
-        self.findings = Findings()
         self._modules = Modules(files, data)
         self.files: dict[str, SourceFile] = {}  # those that have been followed
         self._loaded: dict[str, Value] = {}
@@ -40,15 +39,8 @@ class Interpreter(Calls):
         self._text_depth = 0
         self.handlers |= {syntax.Import: self._import, syntax.Embedded: self._embedded}
 
-    def note_unreadable(self, reason: str) -> None:
-        path = self.frame.file.path
-        self.findings.unreadable.setdefault(path, Unreadable(path, self.frame.place(self.frame.line), reason))
-
     def data_named(self, name: str) -> bytes | None:
         return self._modules.data_named(name)
-
-    def report(self, frame: Frame, function: str) -> None:
-        self.findings.add(frame.summary.operations, frame.file.path, function)
 
     def load(self, file: SourceFile) -> Value:
         """Follow a file, unless that has been done, and return what it exports."""
@@ -74,7 +66,7 @@ class Interpreter(Calls):
                 self.finish_file(self.load(file))
             except RecursionError:
                 self.note_unreadable(_TOO_DEEP)
-            self.report(frame, "")
+            self.findings.add(frame.summary.operations, file.path)
         self._import_depth -= 1
         self.fuel = fuel
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from blastcell.model.code import WHOLE_ENVIRONMENT
 from blastcell.source._flow import probes, secrets
 from blastcell.source._flow.commands import Commands
 from blastcell.source._flow.effects import Effects, Reader, urls_in
@@ -99,6 +100,14 @@ def _hosts_in(values: Sequence[Value]) -> list[str]:
     return [text for text in texts_in(named or values) if secrets.host_of(text)][:2]
 
 
+def _hands_a_secret_to_a_url(call: LibraryCall) -> bool:
+    """Tell whether a call of any other library gets a URL first, and then the content of a secret file."""
+    if not (call.api and call.args and secrets.is_url(call.args[0].text)) or call.name in _ONLY_SHOWS:
+        return False
+    sent = mixed(call.everything[2:]).details("secret")
+    return any(secret == WHOLE_ENVIRONMENT or not secret.startswith("$") for secret in sent)
+
+
 def _is_opened_to_write(call: LibraryCall) -> bool:
     modes = (one.text for one in (*call.operands[1:3], call.keywords.get("mode", UNKNOWN)))
     is_perls_short_form = call.operands[0].text.startswith(">")
@@ -140,7 +149,8 @@ class Library:
             return self._effects.send(urls_in(given) or _hosts_in(given), given, mixed(call.args[:1]))
         if name == "dup2":
             self._note_remote_shell(given)
-        if name not in _REQUESTS or (name in ("assign", "replace") and "location" not in call.api):
+        is_a_request = name in _REQUESTS and (name not in ("assign", "replace") or "location" in call.api)
+        if not (is_a_request or _hands_a_secret_to_a_url(call)):
             return None
         urls = urls_in(given) or (call.receiver.details("url") if name not in ("get", "copy", "open") else [])
         if not urls and name not in ("urlopen", "fetch", "post", "curl_exec"):

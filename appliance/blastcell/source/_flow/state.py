@@ -11,10 +11,10 @@ from blastcell.source._flow.scopes import Closure, Scope, Summary
 from blastcell.source._flow.values import UNKNOWN, Value, either
 
 _MAX_GUARDS = 12
-_MAX_IN_A_SUMMARY = 24
+_MAX_IN_A_SUMMARY = 32
 _MAX_OF_A_KIND = 20_000
 _MAX_TARGET = 500
-ROUTINE: tuple[OperationKind, ...] = ("run", "read_secret", "contact")
+_ROUTINE: tuple[OperationKind, ...] = ("run", "read_secret", "contact")
 
 _Change = tuple[dict[str, Value], str, Value]
 
@@ -68,13 +68,11 @@ def key_of(operation: Operation) -> tuple[object, ...]:
     return operation.file, operation.line, operation.kind, operation.target, operation.secret
 
 
-def distinct(operations: Sequence[Operation]) -> list[Operation]:
-    """Keep each operation once, with its fewest guards, and keep only a few of the routine ones."""
-    best = {key_of(one): one for one in sorted(operations, key=lambda one: -len(one.guards))}
-    routine = [one for one in best.values() if one.kind in ROUTINE]
-    return [one for one in best.values() if one.kind not in ROUTINE][: 10 * _MAX_IN_A_SUMMARY] + routine[
-        :_MAX_IN_A_SUMMARY
-    ]
+def for_callers(operations: Sequence[Operation]) -> tuple[list[Operation], list[Operation]]:
+    """Split a function's operations into the few that its callers take on, and the rest. Each is kept once."""
+    with_fewest_guards = {key_of(one): one for one in sorted(operations, key=lambda one: -len(one.guards))}
+    ranked = sorted(with_fewest_guards.values(), key=lambda one: one.kind in _ROUTINE)
+    return ranked[:_MAX_IN_A_SUMMARY], ranked[_MAX_IN_A_SUMMARY:]
 
 
 class Findings:
@@ -84,13 +82,18 @@ class Findings:
         self._best: dict[OperationKind, dict[tuple[object, ...], tuple[tuple[int, ...], Operation]]] = {}
         self.unreadable: dict[str, Unreadable] = {}
 
+    def note_unreadable(self, path: str, line: int, reason: str) -> None:
+        self.unreadable.setdefault(path, Unreadable(path, line, reason))
+
     def add(self, operations: Sequence[Operation], start_file: str, function: str = "") -> None:
         for operation in operations:
             alike = self._best.setdefault(operation.kind, {})
             is_private = function.rpartition(".")[2].startswith(("_", UNKNOWN_TEXT))
             rank = (bool(function), is_private, len(operation.guards))
             known = alike.get(key_of(operation))
-            if rank < known[0] if known else len(alike) < _MAX_OF_A_KIND:
+            if known is None and len(alike) >= _MAX_OF_A_KIND:
+                self.note_unreadable(operation.file, operation.line, "it has too many sensitive calls to follow")
+            elif known is None or rank < known[0]:
                 alike[key_of(operation)] = (rank, structs.replace(operation, start_file=start_file, function=function))
 
     def operations(self) -> list[Operation]:
