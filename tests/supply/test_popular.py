@@ -6,6 +6,7 @@ from tests.appliance import blocking
 from tests.builders.containers import as_tgz
 from tests.supply.conftest import contacted, counted, judged
 from tests.supply.mirror import PullThrough
+from tests.supply.popular import most_used
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
 PROFILES = ("python", "node")
@@ -20,6 +21,13 @@ FOR_NODE = (
     "semver@7.6.3 fs-extra@11.2.0 dotenv@16.4.5 ws@8.18.0 glob@8.1.0 jsonwebtoken@9.0.2 ajv@8.17.1"
 )
 POPULAR = [*(f"pkg:pypi/{one}" for one in FOR_PYTHON.split()), *(f"pkg:npm/{one}" for one in FOR_NODE.split())]
+# The next most used whose files are under 200 kB and need no cloud's SDK. With those above, 60 are among the 300.
+FURTHER = (
+    "packaging certifi idna typing-extensions charset-normalizer six pluggy pycparser anyio protobuf h11 "
+    "annotated-types iniconfig httpcore typing-inspection markupsafe ansi-styles brace-expansion strip-ansi "
+    "ansi-regex ms supports-color string-width wrap-ansi tslib picomatch emoji-regex color-name eslint-visitor-keys "
+    "color-convert minipass source-map balanced-match readable-stream which "
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +43,20 @@ def test_it_is_clean(service, url):
     assert report["verdict"] == "clean", counted(report)
     assert report["dependencies"][0]["is_the_sample"] is True
     assert report["network"]["connections"] == []
+
+
+def test_nearly_all_further_ones_are_clean(service):
+    urls = [url for url in most_used() if url.partition("/")[2].rpartition("@")[0] in FURTHER.split()]
+    reports = {url: judged(service, url.encode(), timeout=120) for url in urls}
+    others = {
+        url: (one["verdict"], blocking(one), [*counted(one)])
+        for url, one in reports.items()
+        if one["verdict"] != "clean"
+    }
+    print(f"Of {len(reports)}, these are not clean: {others}")
+    assert len(reports) >= 35
+    assert {verdict for verdict, _, _ in others.values()} <= {"inconclusive"}, others
+    assert len(others) <= 0.15 * (len(reports) + len(POPULAR)), others
 
 
 def test_a_request_through_the_mirrors_requests_is_read_in_clear(service):
