@@ -6,6 +6,7 @@
 import argparse
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -39,8 +40,12 @@ PARTS = (
     Part("full", "operations", ("tests/operations/",)),
     Part("full", "installing", ("tests/operations/test_bundle.py", "tests/operations/test_checkout.py")),
     Part("full", "endurance", ("tests/operations/test_soak.py", "tests/operations/test_fault_matrix.py")),
-    Part("lab", "debian-12", ("tests/lab/test_hosts.py::TestDebian12",)),
-    Part("lab", "debian-13", ("tests/lab/test_hosts.py::TestDebian13",)),
+    Part("lab", "debian-12-installing", ("tests/lab/test_hosts.py::TestDebian12Installing",)),
+    Part("lab", "debian-12-using", ("tests/lab/test_hosts.py::TestDebian12Using",)),
+    Part("lab", "debian-12-upgrading", ("tests/lab/test_hosts.py::TestDebian12Upgrading",)),
+    Part("lab", "debian-13-installing", ("tests/lab/test_hosts.py::TestDebian13Installing",)),
+    Part("lab", "debian-13-using", ("tests/lab/test_hosts.py::TestDebian13Using",)),
+    Part("lab", "debian-13-upgrading", ("tests/lab/test_hosts.py::TestDebian13Upgrading",)),
     Part("lab", "busy-host", ("tests/",)),
 )
 
@@ -80,6 +85,14 @@ class Results:
         commit = self._git("rev-parse", "--short", "HEAD").strip()
         return f"{commit} with uncommitted changes" if self._git("status", "--porcelain") else commit
 
+    def hosts(self):
+        """Return the folder in which the lab keeps its installed hosts. Those of other files take room, so they go."""
+        folder = self._folder / "hosts"
+        for other in set(self._folder.parent.glob("*/hosts")) - {folder}:
+            shutil.rmtree(other, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
     def read(self, part):
         path = self._folder / f"{part.name}.json"
         return json.loads(path.read_text()) if path.exists() else {"state": "not run"}
@@ -99,7 +112,7 @@ def show(parts, results):
     for part in parts:
         result = results.read(part)
         duration = f"{result['minutes']} min" if "minutes" in result else ""
-        print(f"  --{part.suite:<5} {part.name:<18} {result['state']:<8} {duration}".rstrip())
+        print(f"  --{part.suite:<5} {part.name:<20} {result['state']:<8} {duration}".rstrip())
 
 
 def run_pytest(suite, arguments):

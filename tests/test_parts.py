@@ -24,7 +24,7 @@ def test_a_test_belongs_to_the_most_specific_part():
     assert part_of("tests/operations/test_soak.py::test_a", "full") == "endurance"
     assert part_of("tests/operations/test_data.py::test_a", "full") == "operations"
     assert part_of("tests/new/test_new.py::test_a", "full") == "other"
-    assert part_of("tests/lab/test_hosts.py::TestDebian13::test_a", "lab") == "debian-13"
+    assert part_of("tests/lab/test_hosts.py::TestDebian13Using::test_a", "lab") == "debian-13-using"
 
 
 def test_a_failed_part_does_not_stop_the_next_and_both_are_remembered(checkout):

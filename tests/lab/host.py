@@ -17,6 +17,7 @@ ARGUMENTS = (
     "root=/dev/vda rw quiet console=ttyS0 mitigations=off norandmaps tsc=reliable no_timer_check cryptomgr.notests"
 )
 MEMORY_MIB = 6144
+HOST_FILES = ("vmlinuz", "initrd.img", "root.img", "media.img")
 FILES = {
     "etc/initramfs-tools/conf.d/lab": "MODULES=list\nRESUME=none\n",
     "usr/share/initramfs-tools/modules.d/lab": "virtio_pci\nvirtio_blk\nvirtio_console\next4\n",
@@ -36,13 +37,38 @@ def make_disk(folder, disk, size):
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-E", "nodiscard", "-d", folder, disk, size], check=True)
 
 
-class Lab:
-    """The files of the folder `media` are in its /media."""
+def build_host(folder, suite, media):
+    """Write a new host's kernel and disks to a folder. The files of the folder `media` are in its /media."""
+    root = folder / "root"
+    files = folder / "files"
+    for name, text in FILES.items():
+        (files / name).parent.mkdir(parents=True, exist_ok=True)
+        (files / name).write_text(text)
+    options = [
+        "--quiet",
+        "--variant=minbase",
+        f"--include={PACKAGES}",
+        f'--essential-hook=cp -r {files}/. "$1"',
+        '--customize-hook=chroot "$1" systemctl --quiet enable lab-shell',
+    ]
+    subprocess.run([*MMDEBSTRAP, *options, suite, root], check=True, umask=0o022)
+    for name in ("vmlinuz", "initrd.img"):
+        shutil.copyfile(max((root / "boot").glob(f"{name}-*")), folder / name)
+    make_disk(root, folder / "root.img", "20G")
+    shutil.rmtree(root)
+    make_disk(media, folder / "media.img", "4G")
 
-    def __init__(self, folder, suite, media):
+
+def copy_host(source, target):
+    target.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cp", "--sparse=always", *(source / name for name in HOST_FILES), target], check=True)
+
+
+class Lab:
+    """The running host whose files are in a folder. Leaving it removes its disks."""
+
+    def __init__(self, folder):
         self.folder = folder
-        self._build(suite)
-        make_disk(media, folder / "media.img", "4G")
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(folder / "shell"))
             listener.listen()
@@ -59,25 +85,6 @@ class Lab:
         self._shell.close()
         for disk in self.folder.glob("*.img"):
             disk.unlink()
-
-    def _build(self, suite):
-        root = self.folder / "root"
-        files = self.folder / "files"
-        for name, text in FILES.items():
-            (files / name).parent.mkdir(parents=True, exist_ok=True)
-            (files / name).write_text(text)
-        options = [
-            "--quiet",
-            "--variant=minbase",
-            f"--include={PACKAGES}",
-            f'--essential-hook=cp -r {files}/. "$1"',
-            '--customize-hook=chroot "$1" systemctl --quiet enable lab-shell',
-        ]
-        subprocess.run([*MMDEBSTRAP, *options, suite, root], check=True, umask=0o022)
-        for name in ("vmlinuz", "initrd.img"):
-            shutil.copyfile(max((root / "boot").glob(f"{name}-*")), self.folder / name)
-        make_disk(root, self.folder / "root.img", "20G")
-        shutil.rmtree(root)
 
     def _command(self):
         options = f"""
@@ -106,9 +113,9 @@ class Lab:
     def wait_for_boot(self):
         self._read_until("booted", 600)
 
-    def reboot(self):
-        self._shell.sendall(b"systemctl reboot\n")
-        self.wait_for_boot()
+    def power_off(self):
+        self._shell.sendall(b"systemctl poweroff\n")
+        self._qemu.wait(600)
 
     def run(self, script, seconds=1800):
         """As root. Return its exit status, and its output and errors together."""

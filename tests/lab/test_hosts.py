@@ -1,7 +1,11 @@
-"""An appliance's whole life on a host with KVM and systemd. A host's tests build on each other, in this order."""
+"""An appliance's whole life on a host with KVM and systemd.
+
+The life has three stages, each a part of `--lab`. The first keeps the installed host's disk for the other two.
+"""
 
 import json
 import re
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -10,7 +14,8 @@ import pytest
 from blastcell.evidence.locks import locked
 from tests.appliance import Appliance
 from tests.bundles import fill_media, uninstall_commands
-from tests.lab.host import Lab
+from tests.lab.host import Lab, build_host, copy_host
+from tests.parts import CHECKOUT, Results
 
 pytestmark = [pytest.mark.guest, pytest.mark.lab]
 
@@ -74,29 +79,73 @@ def with_client(lab, code):
     return python(lab, CLIENT + UNTIL_READY + textwrap.dedent(code))
 
 
-class Life:
+def install(lab):
+    """Install the bundle, and return what the installer said."""
+    said = lab.output("sh /media/whole --key /media/whole.pub")
+    lab.output(f"{SETTINGS}; blastcell token create test > /root/token")
+    # With udev kept from loading the module, only the unit's own wish for it brings /dev/kvm.
+    lab.output("ln -s /dev/null /etc/udev/rules.d/80-drivers.rules")
+    return said
+
+
+def keep(lab, kept):
+    """Shut the host down, and keep its files in the folder `kept`."""
+    lab.power_off()
+    shutil.rmtree(kept, ignore_errors=True)
+    copy_host(lab.folder, kept.with_suffix(".new"))
+    kept.with_suffix(".new").rename(kept)
+
+
+class Stage:
     @pytest.fixture(scope="class")
     @classmethod
-    def lab(cls, tmp_path_factory, media):
-        with Lab(tmp_path_factory.mktemp(cls.suite), cls.suite, media) as lab:
+    def kept(cls):
+        """The folder for this release's installed host. Only one stage uses it at a time."""
+        hosts = Results(CHECKOUT).hosts()
+        (hosts / f"{cls.suite}.lock").mkdir(exist_ok=True)
+        with locked(hosts / f"{cls.suite}.lock"):
+            yield hosts / cls.suite
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def new_host(cls, tmp_path_factory, media):
+        folder = tmp_path_factory.mktemp(cls.suite)
+        build_host(folder, cls.suite, media)
+        with Lab(folder) as lab:
             lab.wait_for_boot()
             yield lab
 
-    def test_a_bundle_installs_with_no_network_and_changes_no_package(self, lab):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def lab(cls, request, tmp_path_factory, kept):
+        """A copy of the installed host, just booted."""
+        if not kept.exists():
+            new_host = request.getfixturevalue("new_host")
+            install(new_host)
+            keep(new_host, kept)
+        folder = tmp_path_factory.mktemp(cls.suite)
+        copy_host(kept, folder)
+        with Lab(folder) as lab:
+            lab.wait_for_boot()
+            yield lab
+
+
+class Installing(Stage):
+    def test_a_bundle_installs_with_no_network_and_changes_no_package(self, kept, new_host):
+        lab = new_host
         assert lab.output("ls /sys/class/net") == "lo\n"
         assert lab.output("cat /sys/module/apparmor/parameters/enabled; stat -fc %T /sys/fs/cgroup") == "Y\ncgroup2fs\n"
         before = lab.output(PACKAGE_LIST)
         assert OUR_PACKAGES & set(before.split()) <= IN_EVERY_DEBIAN
-        said = lab.output("sh /media/whole --key /media/whole.pub")
+        said = install(lab)
         assert "It is running" in said
         assert "emulation" not in said
         assert lab.output(PACKAGE_LIST) == before
+        keep(lab, kept)
 
+
+class Using(Stage):
     def test_the_service_comes_up_after_a_reboot(self, lab):
-        lab.output(f"{SETTINGS}; blastcell token create test > /root/token")
-        # With udev kept from loading the module, only the unit's own wish for it brings /dev/kvm.
-        lab.output("ln -s /dev/null /etc/udev/rules.d/80-drivers.rules")
-        lab.reboot()
         assert with_client(lab, "print(client.status().pool.accelerator)") == "kvm\n"
 
     def test_the_dropper_is_convicted_under_kvm(self, lab):
@@ -157,8 +206,11 @@ class Life:
         assert "cgroups: a slot has its own" in said
         assert {line.split()[0] for line in said.splitlines()} == {"ok"}
 
+
+class Upgrading(Stage):
     def test_an_upgrade_keeps_everything(self, lab):
         code = """
+            client.analyze(b"echo hello", timeout=600)
             session = client.session()
             session.run("echo remembered > /dev/shm/note", timeout=600)
             session.pause()
@@ -185,9 +237,25 @@ class Life:
         assert not re.search("^(bc-|qemu)", lab.output("cat /proc/[0-9]*/comm || true"), re.MULTILINE)
 
 
-class TestDebian12(Life):
+class TestDebian12Installing(Installing):
     suite = "bookworm"
 
 
-class TestDebian13(Life):
+class TestDebian12Using(Using):
+    suite = "bookworm"
+
+
+class TestDebian12Upgrading(Upgrading):
+    suite = "bookworm"
+
+
+class TestDebian13Installing(Installing):
+    suite = "trixie"
+
+
+class TestDebian13Using(Using):
+    suite = "trixie"
+
+
+class TestDebian13Upgrading(Upgrading):
     suite = "trixie"
