@@ -29,7 +29,9 @@ def test_a_test_belongs_to_the_most_specific_part():
 
 def test_a_failed_part_does_not_stop_the_next_and_both_are_remembered(checkout):
     failing, passing, waiting = PARTS[:3]
-    run_parts([failing, passing], Results(checkout), lambda suite, arguments: int(failing.name in arguments))
+    run_parts(
+        [failing, passing], Results(checkout), lambda suite, arguments: int(f"--part={failing.name}" in arguments)
+    )
     later = Results(checkout)
     assert [later.read(part)["state"] for part in (failing, passing, waiting)] == ["failed", "passed", "not run"]
 

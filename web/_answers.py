@@ -6,7 +6,7 @@ from flask import Response
 from blastcell.model import api
 from blastcell.model.display import timestamp
 from blastcell.model.results.report import Report
-from blastcell.report.source_diffs import source_diffs
+from blastcell.report.comparing.source_diffs import source_diffs
 from blastcell.store.history.analyses import AnalysisRecord
 
 from ._backend import backend

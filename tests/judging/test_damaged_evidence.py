@@ -23,7 +23,7 @@ from tests.coverage_page import FILES
 from tests.recorded import unpack
 from tests.unconfined import PlainSpawner
 
-STAGES = ("intake", "traffic", "behaviour", "scoring", "scoring")
+STAGES = ("intake", "traffic", "behaviour", "source", "scoring", "scoring")
 DAMAGE = ("drop", "cut", "zero", "reorder")
 
 

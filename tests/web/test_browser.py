@@ -126,8 +126,8 @@ def test_several_files_can_be_dropped_and_a_bad_one_says_why(service, page):
     )
     page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
     page.get_by_role("button", name="Analyse").click()
-    expect(page.locator(".chosen li")).to_have_count(1, timeout=60_000)
-    expect(page.locator(".chosen")).to_contain_text("This file is empty.")
+    expect(page.locator(".chosen li a")).to_have_count(2, timeout=60_000)
+    expect(page.locator(".chosen .refused")).to_contain_text("This file is empty.")
     for name in ("a.sh", "b.sh"):
         page.wait_for_selector(f"#recent tr:has-text('{name}'):has-text('clean')")
 

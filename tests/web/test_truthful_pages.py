@@ -99,6 +99,8 @@ def test_a_comparison_shows_how_contents_and_bodies_differ(site):
         site.store.folders.keep(site.store.folder(analysis), f"same\n{word}\n".encode())
     page = LexborHTMLParser(site.browser().get("/compare?a=1&b=2").text)
     assert [line.text() for line in page.css(".diff :is(.first, .second)")] == [
+        "-first.sh",
+        "+second.sh",
         "-q=first",
         "+q=second",
         "-first",

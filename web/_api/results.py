@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from blastcell.model.api import EventPage, ListPage
 from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import Changes, Report
-from blastcell.report.comparison import changes
+from blastcell.report.comparing.comparison import changes
 
 from .. import _downloads as downloads
 from .. import _inputs as inputs

@@ -4,9 +4,9 @@ from apiflask import APIBlueprint
 from flask import render_template, request
 
 from blastcell.model.results.report import Report
-from blastcell.report.comparison import Difference, compare
-from blastcell.report.content_diffs import content_diffs
-from blastcell.report.source_diffs import new_dormant_code
+from blastcell.report.comparing.comparison import Difference, compare
+from blastcell.report.comparing.content_diffs import content_diffs
+from blastcell.report.comparing.source_diffs import new_dormant_code
 
 from ... import _inputs as inputs
 from ..._access import note_viewing, visible_analysis

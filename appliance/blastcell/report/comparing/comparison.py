@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from blastcell.model.display import defang, defang_within
 from blastcell.model.results.report import Changes, Finding, Report, Verdict
-from blastcell.report.source_diffs import new_dormant_code
+from blastcell.report.comparing.source_diffs import new_dormant_code
 
 _ADDRESS = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])"
 # What differs between any two runs, or any two versions of a package.

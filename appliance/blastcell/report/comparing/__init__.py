@@ -1,0 +1,1 @@
+"""Setting two analyses side by side."""
