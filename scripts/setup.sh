@@ -41,10 +41,22 @@ install_environment() {
   [ ! -e "$venv/unfinished" ] || rm -rf "$venv"
   { mkdir -p "$venv" && touch "$venv/unfinished" && /usr/bin/python3 -m venv "$venv" &&
     "$venv/bin/python" -m pip install --quiet --use-pep517 --constraint "$checkout/constraints.txt" \
-      --editable "$checkout$extra"; } ||
+      --editable "$checkout[model${extra:+,test}]"; } ||
     stop "Could not install the Python environment."
   echo "$stamp" | tee "$venv/installed" > "$venv/installed$extra"
   rm "$venv/unfinished"
+}
+
+# Without the model the appliance still runs, and calls no outside mail clean. The tests need it.
+install_model() {
+  local stamp
+  stamp=$(cat "$checkout"/appliance/blastcell/intent/examples/*.toml | sha256sum | cut -d' ' -f1)
+  [ "$(cat "$venv/share/blastcell/model/built-from" 2>/dev/null)" != "$stamp" ] || return 0
+  if [ -n "${1:-}" ]; then
+    BLASTCELL_HOME=$venv "$venv/bin/blastcell" model build || stop "Could not set up the language model."
+  else
+    "$venv/bin/blastcell" model build || echo "Going on without the language model: no outside mail will be clean."
+  fi
 }
 
 # set_up [test]
@@ -56,6 +68,7 @@ set_up() {
     flock 9
     install_packages "$checkout"/scripts/{packages,build-packages} ${1:+"$checkout/scripts/test-packages"}
     install_environment "${1:+[test]}"
+    install_model "${1:-}"
   ) 9< "$checkout/scripts" < /dev/null >&2
 }
 
@@ -69,5 +82,6 @@ set_up_quick() {
     umask 022
     flock 9
     install_environment "[test]"
+    install_model test
   ) 9< "$checkout/scripts" < /dev/null >&2
 }

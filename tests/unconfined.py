@@ -22,6 +22,8 @@ class PlainSpawner:
 
     def spawn(self, request):
         module = importlib.import_module(CHILD_MODULES[request.kind])
+        if request.kind == "facts":  # As its fork server does, since each child would otherwise load the model.
+            module.warm_up(self.settings)
         ours, theirs = pair()
         if pid := os.fork():
             theirs.close()

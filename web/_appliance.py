@@ -84,6 +84,11 @@ def rescore(number: int) -> int:
     return revision
 
 
+def draw_mail(number: int, body: str) -> bytes:
+    """Return a PNG of the mail whose HTML has this digest."""
+    return ask(backend().home, requests.DrawMail(number, body), bytes, _patience(1))
+
+
 def import_rules(upload: Upload, name: str, level: Severity | None) -> Imported:
     shared = backend()
     folders = shared.store.folders

@@ -3,7 +3,7 @@
 import pytest
 
 from blastcell.config.settings import MailSettings
-from blastcell.report.mail_summary import origin_sentence
+from blastcell.report.mail.mail_summary import origin_sentence
 from tests.builders.mail import mail
 from tests.judging.reading import CORP, UNSET, judged
 

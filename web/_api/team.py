@@ -46,7 +46,13 @@ class AssigneeFields(Schema):
     )
 
 
-class ReviewFields(Schema):
+class CampaignFields(Schema):
+    campaign = fields.Boolean(
+        load_default=False, metadata=described("Also the mails of its campaign, unless they have another review.")
+    )
+
+
+class ReviewFields(CampaignFields):
     verdict = fields.String(required=True, validate=OneOf(VERDICTS), metadata=described("The analyst's own verdict."))
     reason = _text("The reason for that verdict.", MAX_REASON)
 
@@ -113,21 +119,30 @@ def assign(id: int, given: dict[str, str | None]) -> Response:
 @needs("analyst")
 @routes.input(ReviewFields, arg_name="given")
 @answers(routes, 200, Analysis, 404, 409, 415)
-def review(id: int, given: dict[str, str]) -> Response:
+def review(id: int, given: dict[str, Any]) -> Response:
     """Give an analyst's own verdict
 
     It becomes the analysis's `review`. Its `verdict` stays Blastcell's own.
     """
-    backend().store.triage.review(actor(), visible_analysis(id), given["verdict"], given["reason"])
+    store = backend().store
+    with store.db.transaction():
+        analysis = visible_analysis(id)
+        for one in store.campaigns.covered_by(analysis) if given["campaign"] else [analysis]:
+            store.triage.review(actor(), one, given["verdict"], given["reason"])
     return _as_it_stands(id)
 
 
 @routes.delete("/analyses/<int:id>/review")
 @needs("analyst")
+@routes.input(CampaignFields, location="query", arg_name="query")
 @answers(routes, 200, Analysis, 404)
-def withdraw_review(id: int) -> Response:
+def withdraw_review(id: int, query: dict[str, bool]) -> Response:
     """Withdraw the review"""
-    backend().store.triage.withdraw_review(actor(), visible_analysis(id))
+    store = backend().store
+    with store.db.transaction():
+        analysis = visible_analysis(id)
+        for one in store.campaigns.covered_by(analysis, is_withdrawal=True) if query["campaign"] else [analysis]:
+            store.triage.withdraw_review(actor(), one)
     return _as_it_stands(id)
 
 

@@ -20,9 +20,10 @@ from blastcell.model.results.proofs import FAILURES, MEANINGS, proof_label
 from blastcell.model.results.report import VERDICTS, Member
 from blastcell.model.results.sentences import sentence
 from blastcell.platforms.kinds import KINDS, LANGUAGES, LAUNCHER_NAMES
-from blastcell.report import blocking, mail_summary, summary
+from blastcell.report import blocking, summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.exports import FORMATS
+from blastcell.report.mail import mail_summary
 from blastcell.store.history.query import quoted
 
 from .._access import owns

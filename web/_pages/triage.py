@@ -6,11 +6,14 @@ from flask.typing import ResponseReturnValue
 
 from blastcell.model.display import one_line
 from blastcell.model.errors import BadInputError, StaleError
+from blastcell.model.results.documents import Campaign
 from blastcell.report.summary import count
 from blastcell.store.access.accounts import Account
 from blastcell.store.cases import CaseRecord
 from blastcell.store.history.analyses import AnalysisRecord
-from blastcell.store.history.search import count_matches, search
+from blastcell.store.history.inbox import inbox_rows
+from blastcell.store.history.search import count_matches
+from blastcell.store.mail.campaigns import People
 
 from .. import _appliance as appliance
 from .. import _inputs as inputs
@@ -30,6 +33,7 @@ _ASPECTS = dict.fromkeys(("review", "review-and-next", "withdraw"), "review") | 
     "assign": "assignee",
     "take": "assignee",
 }
+_FOR_CAMPAIGNS = (*_ASPECTS, "tag", "case")
 
 
 @routes.app_template_global()
@@ -50,16 +54,29 @@ def team_facts(analysis: AnalysisRecord) -> dict[str, object]:
     return {"cases": store.cases.holding(analysis), "comments": store.triage.comments(analysis)}
 
 
+@routes.app_template_global()
+def people_of(analysis: AnalysisRecord) -> People | None:
+    """List the recipients and the reporters of a mail, and of the others in its campaign."""
+    return backend().store.campaigns.people(analysis.campaign) if analysis.campaign else None
+
+
+@routes.app_template_global()
+def campaign_of(analysis: AnalysisRecord) -> Campaign | None:
+    return backend().store.analyses.campaign(analysis)
+
+
 @routes.get("/inbox")
 def inbox() -> str:
     db = backend().store.db
     try:
         query = inputs.load(inputs.SearchQuery, request.args)
-        found, after = search(db, query["q"], query["limit"], query.get("after"), viewer(), in_inbox=True)
+        rows, after = inbox_rows(db, query["q"], query["limit"], query.get("after"), viewer())
     except BadInputError as error:
         return render_template("inbox.html", analyses=[], problem=str(error))
     total = count_matches(db, query["q"], viewer(), in_inbox=True)
-    return render_template("inbox.html", analyses=found, after=after, total=total)
+    found = [row.analysis for row in rows]
+    waiting = {row.analysis.id: row.waiting for row in rows}
+    return render_template("inbox.html", analyses=found, waiting=waiting, after=after, total=total)
 
 
 def _typed_tags() -> list[str]:
@@ -97,6 +114,17 @@ def _require_current(analysis: AnalysisRecord, aspect: str) -> None:
     raise StaleError(f"Analysis {analysis.id} {change} after this page was loaded. Nothing was saved.")
 
 
+def _with_campaigns(action: str, analyses: list[AnalysisRecord]) -> list[AnalysisRecord]:
+    """Add the other mails that the form's analyses stand for. A colleague's own review of one is left alone."""
+    if "campaign" not in request.form or action not in _FOR_CAMPAIGNS:
+        return analyses
+    campaigns = backend().store.campaigns
+    covered = (
+        one for analysis in analyses for one in campaigns.covered_by(analysis, is_withdrawal=action == "withdraw")
+    )
+    return list({one.id: one for one in (*analyses, *covered)}.values())
+
+
 def _change_one(action: str, analysis: AnalysisRecord) -> None:
     triage = backend().store.triage
     form = request.form
@@ -120,20 +148,23 @@ def _change_one(action: str, analysis: AnalysisRecord) -> None:
 
 
 def _next_to_review(analysis: AnalysisRecord) -> str:
-    """Return the address of the next older analysis that is not a colleague's, or else of the newest."""
+    """Return the address of the next analysis in the inbox that is not a colleague's, or else of the first."""
     db = backend().store.db
-    for below in (analysis.id, None):
-        for other in search(db, "", _MOST_AT_ONCE, below, viewer(), in_inbox=True)[0]:
-            if other.assignee in (None, account().name):
-                return url_for("report.overview", id=other.id)
+    for after in (analysis.id, None):
+        for row in inbox_rows(db, "", _MOST_AT_ONCE, after, viewer())[0]:
+            if row.analysis.assignee in (None, account().name):
+                return url_for("report.overview", id=row.analysis.id)
     return url_for(".inbox")
+
+
+def _named(analyses: list[AnalysisRecord]) -> str:
+    return count(len(analyses), "analysis", "analyses") if len(analyses) > 1 else f"analysis {analyses[0].id}"
 
 
 def _carry_out(action: str, numbers: list[int]) -> str | None:
     """Apply an action to analyses. Return the address to go to, or None to stay on the form's page."""
     if not 0 < len(numbers) <= _MOST_AT_ONCE:
         raise BadInputError(f"Select 1 to {_MOST_AT_ONCE} analyses first.")
-    these = count(len(numbers), "analysis", "analyses") if len(numbers) > 1 else f"analysis {numbers[0]}"
     if action == "compare":
         if len(numbers) != 2:
             raise BadInputError("Select two analyses to compare.")
@@ -148,10 +179,11 @@ def _carry_out(action: str, numbers: list[int]) -> str | None:
             raise BadInputError(f"Analysis {unjudged.id} has no report: it is {unjudged.status}. None was rescored.")
         for analysis in analyses:
             appliance.rescore(analysis.id)
-        flash(f"Rescored {these}.")
+        flash(f"Rescored {_named(analyses)}.")
         return None
     with backend().store.db.transaction():  # All of them, or none.
-        analyses = [*map(visible_analysis, numbers)]
+        analyses = _with_campaigns(action, [*map(visible_analysis, numbers)])
+        these = _named(analyses)
         if action == "case":
             flash(f"Put {these} in the case {_put_in_case(analyses).name}.")
             return None

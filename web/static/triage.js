@@ -18,9 +18,11 @@ function showSelection() {
   const chosen = selected();
   const numbers = chosen.slice(0, 12).map((row) => row.dataset.row).join(", ");
   const several = `${chosen.length} analyses: ${numbers}${chosen.length > 12 ? " and more" : ""}`;
+  const others = chosen.reduce((sum, row) => sum + Number(row.dataset.others ?? 0), 0);
+  const alike = others ? `, and ${others} more of the same campaign` : "";
   const target = chosen.length === 1 ? nameOf(chosen[0]) : chosen.length ? several : "Select analyses first.";
   document.getElementById("selected").textContent = `${chosen.length || "None"} selected`;
-  for (const line of bulk.querySelectorAll(".target")) line.textContent = target;
+  for (const line of bulk.querySelectorAll(".target")) line.textContent = target + alike;
 }
 
 function goTo(index) {

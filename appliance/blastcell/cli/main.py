@@ -24,6 +24,7 @@ _MODULES = {
     **dict.fromkeys(("backup", "restore", "pin", "unpin", "delete", "verify"), "data"),
     **dict.fromkeys(("bundle", "upgrade", "install", "install-rules"), "install"),
     "mcp": "mcp",
+    "model": "model",
     "report": "report",
     "rescore": "report",
     "rules": "rules",

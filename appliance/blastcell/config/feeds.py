@@ -10,6 +10,16 @@ _Seconds = Annotated[float, Meta(ge=0.1, le=86400)]
 FeedName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,31}\Z")]
 
 
+class OAuth(Table, frozen=True):
+    """How to get a token for a mail server: with a refresh token if there is one, and else as the client itself."""
+
+    token_url: Annotated[str, Meta(pattern=r"^https://[^\s/]+(/[!-~]*)?\Z")]
+    client_id: str
+    client_secret: str
+    scope: str = ""
+    refresh_token: str = ""
+
+
 class FolderFeed(Table, frozen=True, tag_field="kind", tag="folder"):
     """A watched folder. A file is taken once it has not changed for `settle_seconds`."""
 
@@ -24,7 +34,8 @@ class MailboxFeed(Table, frozen=True, tag_field="kind", tag="imap"):
 
     host: Annotated[str, Meta(min_length=1)]
     user: str
-    password: str
+    password: str = ""
+    oauth: OAuth | None = None
     security: Literal["tls", "starttls"] = "tls"
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     folder: str = "INBOX"

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from blastcell.config.allowlists import Allowlist
+from blastcell.config.answers import AnswerSettings
 from blastcell.config.feeds import Feed, FeedName, MailboxFeed
 from blastcell.config.mirrors import GRANT, Mirrors
 from blastcell.config.sign_in import AccessSettings
@@ -83,6 +84,9 @@ class Limits(Table, frozen=True):
     mailbox_messages: _Positive = 2000
     document_pages: _Positive = 2000
     screenshots: _Positive = 60
+    ocr_pictures: Annotated[int, Meta(ge=0)] = 100
+    model_characters: _Positive = 100_000
+    link_visits: Annotated[int, Meta(ge=0, le=100)] = 5
     document_text_mib: Annotated[int, Meta(ge=1, le=64)] = 16
 
     def scaled(self, seconds: float) -> float:
@@ -110,6 +114,10 @@ class MailSettings(Table, frozen=True):
     provider: Literal["microsoft365", "google"] | None = None
     servers: tuple[_Server, ...] = ()
     trusted_domains: tuple[_Domain, ...] = ()
+    executives: tuple[Annotated[str, Meta(pattern=r"\w")], ...] = ()  # each a name, with any address outside
+    brands: dict[Annotated[str, Meta(pattern=r"\w")], tuple[_Domain, ...]] = {}
+    visit_links: bool = True  # if a network for live links is configured
+    model: Annotated[str, Meta(pattern=r"^(/.*)?\Z")] = ""  # its folder
 
 
 class IndicatorSettings(Table, frozen=True):
@@ -171,6 +179,7 @@ class Webhook(Table, frozen=True):
 class NotifySettings(Table, frozen=True):
     syslog: Annotated[str, Meta(pattern=r"^((udp|tcp|tls)://(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}|unix:/\S+)?\Z")] = ""
     webhooks: tuple[Webhook, ...] = ()
+    answers: AnswerSettings | None = None
     authority: str = ""  # PEM certificates to trust, besides the system's
     retry_hours: Annotated[float, Meta(gt=0)] = 24
 
@@ -202,6 +211,10 @@ class Settings(Table, frozen=True):
     def networks_for_analyses(self) -> tuple[str, ...]:
         """Return the networks that an analysis may choose. Sessions may choose any."""
         return (*CLOSED_NETWORKS, *(name for name, one in self.sessions.allowlists.items() if one.analyses))
+
+    def live_network(self) -> str | None:
+        """Return the first network through which an analysis reaches the real web, if the admin has configured any."""
+        return next((name for name, one in self.sessions.allowlists.items() if one.analyses and one.proxy), None)
 
     def check_network(self, name: str) -> None:
         """Raise BadInputError unless an analysis may choose this network."""
@@ -256,11 +269,11 @@ class Home(Struct, frozen=True):
     def _without_secrets(self) -> Settings:
         written = self._read_settings()
         feeds = {
-            name: replace(feed, password="") if isinstance(feed, MailboxFeed) else feed
+            name: replace(feed, password="", oauth=None) if isinstance(feed, MailboxFeed) else feed
             for name, feed in written.feeds.items()
         }
         access = replace(written.access, ldap=None, oidc=None)
-        notify = replace(written.notify, webhooks=())
+        notify = replace(written.notify, webhooks=(), answers=None)
         return replace(written, notify=notify, access=access, feeds=feeds, mirrors=written.mirrors.without_logins())
 
     def load_settings(self) -> Settings:
@@ -289,4 +302,8 @@ class Home(Struct, frozen=True):
 
     def load_feeds(self) -> dict[str, Feed]:
         """Load the feeds with their passwords. Only a process that forks no other role may call it."""
-        return self._read_settings().feeds
+        feeds = self._read_settings().feeds
+        for name, feed in feeds.items():
+            if isinstance(feed, MailboxFeed) and not (feed.password or feed.oauth):
+                raise BadInputError(f"feeds.{name} needs a password, or a table oauth.")
+        return feeds

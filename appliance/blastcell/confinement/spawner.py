@@ -30,6 +30,7 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "slot": "blastcell.slot.child",
     "intake": "blastcell.intake.child",
     "opening": "blastcell.intake.opening_child",
+    "drawing": "blastcell.intake.drawing_child",
     "facts": "blastcell.facts.child",
     "traffic": "blastcell.network.child",
     "behaviour": "blastcell.behaviour.child",
@@ -40,7 +41,7 @@ CHILD_MODULES: dict[ChildKind, str] = {
     "recognising": "blastcell.scoring.recognising.child",
 }
 # Their libraries take a second to load, and a command that analyses a script needs none of them.
-_LOADED_ON_DEMAND = ("opening", "facts", "screen", "recognising")
+_LOADED_ON_DEMAND = ("opening", "drawing", "facts", "screen", "recognising")
 
 ChildMain = Callable[[socket.socket, SpawnRequest, int, Home, Settings], None]
 
@@ -123,7 +124,7 @@ def _serve_forks(kind: ChildKind, channel: socket.socket, home: Home, settings: 
     module = importlib.import_module(CHILD_MODULES[kind])
     main: ChildMain = module.main
     if warm_up := getattr(module, "warm_up", None):
-        warm_up()
+        warm_up(settings)
     groups = set(parents().values())
     gc.freeze()
     children: dict[int, tuple[int, socket.socket]] = {}  # by pidfd

@@ -49,6 +49,8 @@ class Organisation:
 
     def __init__(self, settings: MailSettings) -> None:
         self.domains = tuple(map(as_ascii, settings.domains))
+        self.executives = settings.executives
+        self.brands = settings.brands
         self.trusted = (*self.domains, *map(as_ascii, settings.trusted_domains))
         self.server_networks = tuple(filter(None, map(_as_network, settings.servers)))
         named = tuple(as_ascii(server) for server in settings.servers if not _as_network(server))

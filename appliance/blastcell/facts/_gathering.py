@@ -1,25 +1,30 @@
 """The text of facts: for each mail and document, a block of lines. docs/mail.md describes it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from blastcell.config.settings import MailSettings
 from blastcell.facts._domains import Organisation
-from blastcell.facts._of_links import Links, shown_host
-from blastcell.facts._of_mail import MailMessage
-from blastcell.model.display import defang, some_of
+from blastcell.facts._link_groups import grouped, in_doubt, unvisited
+from blastcell.facts._messages import Messages
+from blastcell.facts._of_links import Links
+from blastcell.facts._of_requests import Requests, page_facts
+from blastcell.intent.sentences import sentences
 from blastcell.model.evidence import Facts, Manifest
 from blastcell.model.facts import Fact, fact
+from blastcell.model.mail_history import Gather, Instruction, Known
 from blastcell.model.results import gaps
-from blastcell.model.results.documents import IN_CODE, PICTURE, Document, Link
+from blastcell.model.results.documents import SHOWN_TEXT, Ask, Document, Link
 from blastcell.model.results.proofs import Ran
 from blastcell.model.results.report import Gap, Mail, Member
 
-_VISITED_SAFELY = ("http://", "https://")
 _MAX_DOUBTS = 5
+_FEWEST_CHARACTERS = 80
 
 
 def _members_by_document(manifest: Manifest) -> dict[int, list[tuple[Member, str]]]:
@@ -56,108 +61,135 @@ def _of_content(number: int, document: Document, members: list[tuple[Member, str
             yield fact("words", line, at)
 
 
-def _with_senders(mail: tuple[Mail, ...], ours: Organisation) -> tuple[tuple[Mail, ...], bool]:
-    """Return the mail with its senders, and whether a stranger forwarded some of it.
+class _Gathering:
+    """A sample's mails, links and requests, under the admin's settings and with what the store knows."""
 
-    A stranger who forwards a mail reports nothing, and may have made it up. So theirs comes first.
-    """
-    messages = [MailMessage(one, number, ours) for number, one in enumerate(mail)]
-    reported_to = {site for message in messages for site in message.recipient_sites}
-    by_strangers = []
-    others = []
-    for one, message in zip(mail, messages, strict=True):
-        sender = message.sender(reported_to)
-        if one.wrapper and sender.entry and not sender.is_ours:
-            by_strangers.append(replace(one, sender=sender, wrapper=False))
-        else:
-            others.append(replace(one, sender=sender))
-    return (*by_strangers, *others), bool(by_strangers)
+    def __init__(self, manifest: Manifest, settings: MailSettings, job: Gather) -> None:
+        self._manifest = manifest
+        self._job = job
+        self._ours = Organisation(settings)
+        self._messages = Messages(manifest, self._ours)
+        self._members = _members_by_document(manifest)
+        self._links = tuple(map(self._grouped, manifest.links))
+        self._links_by_document = defaultdict[int, dict[int, Link]](dict)
+        for number, link in enumerate(self._links):
+            self._links_by_document[link.document][number] = link
+        self._requests = dict(self._requests_by_document())
 
+    def _known(self, document: int) -> Known:
+        owner = self._messages.owner(document)
+        return Known() if owner is None else self._job.recalled.mails.get(owner, Known())
 
-def _quoted_by_strangers(manifest: Manifest, mail: tuple[Mail, ...]) -> dict[int, list[int]]:
-    """Map each stranger's mail to the mails that it quotes inline. Those count as the stranger's own text."""
-    inline = {one.document for one in mail if one.forwarded == "inline"}
-    by_strangers = {one.document for one in mail if one.sender and not one.sender.is_ours}
-    found = defaultdict[int, list[int]](list)
-    for number in sorted(filter(None, inline)):
-        outer: int | None = number
-        while outer is not None and outer in inline:
-            parent = manifest.documents[outer].parent
-            outer = parent if parent is not None and parent < outer else None
-        if outer is not None and outer in by_strangers:
-            found[outer].append(number)
-    return found
+    def _grouped(self, link: Link) -> Link:
+        message = self._messages.of(link.document)
+        return grouped(link, message, self._ours, self._known(link.document), self._job.recalled.visits)
 
+    def _requests_by_document(self) -> Iterator[tuple[int, Requests]]:
+        """Yield the requests of each mail with its attachments, and of each document that came in no mail."""
+        asks = defaultdict[int, list[Ask]](list)
+        for ask in self._job.understood.asks:
+            asks[ask.document].append(ask)
+        families = defaultdict[int, list[int]](list)
+        for number in range(len(self._manifest.documents)):
+            owner = self._messages.owner(number)
+            families[number if owner is None else owner].append(number)
+        for head, own in families.items():
+            family = [*own, *(one for quoted in self._messages.quoted_by[head] for one in families.get(quoted, ()))]
+            links = [link for one in family for link in self._links_by_document[one].values()]
+            asked = [ask for one in family for ask in asks[one]]
+            yield head, Requests(self._messages.of(head), asked, links, self._known(head), self._ours)
 
-def _message_of(number: int | None, manifest: Manifest, messages: dict[int | None, MailMessage]) -> MailMessage | None:
-    """Return the mail that a document is, or that it was attached to."""
-    while number is not None and number not in messages:
-        parent = manifest.documents[number].parent
-        number = parent if parent is not None and parent < number else None
-    return messages.get(number)
+    def _of_visits(self, links: dict[int, Link]) -> Iterator[Fact]:
+        for number, link in links.items():
+            if visit := self._job.recalled.visits.get(link.url):
+                yield fact("visit", link.url, f"link-{number}", verdict=visit.verdict, analysis=str(visit.analysis))
 
-
-def _unvisited(links: tuple[Link, ...], visited: set[str], ours: Organisation) -> tuple[Gap, ...]:
-    """Return a gap for the links that nobody visited. URLs in code are left out, since unrun code has its own gap."""
-    waiting = [
-        link for link in links if not (link.trusted or link.how == IN_CODE or link.url.partition("#")[0] in visited)
-    ]
-    urls = list(dict.fromkeys(link.url for link in sorted(waiting, key=lambda link: link.how == PICTURE)))
-    # A reader may type in the address that a link shows, wherever that link leads.
-    listed_hosts = {link.host for link in waiting}
-    urls += dict.fromkeys(
-        link.text
-        for link in links
-        if link.trusted and (host := shown_host(link.text)) and not (ours.trusts(host) or host in listed_hosts)
-    )
-    if not urls:
-        return ()
-    listed = some_of([defang(url) for url in urls])
-    return (
-        gaps.LINKS_NOT_FOLLOWED.gap(f"There are {len(urls):,}: {listed}." if urls[1:] else f"There is one: {listed}."),
-    )
-
-
-def gather(manifest: Manifest, settings: MailSettings, text: BinaryIO) -> Facts:
-    """Write the facts to `text`, and return the mail and the links as the report gives them."""
-    ours = Organisation(settings)
-    links = tuple(
-        replace(link, trusted=ours.trusts(link.host) and link.url.lower().startswith(_VISITED_SAFELY))
-        for link in manifest.links
-    )
-    links_by_document = defaultdict[int, dict[int, Link]](dict)
-    for number, link in enumerate(links):
-        links_by_document[link.document][number] = link
-    mail, is_from_a_stranger = _with_senders(manifest.mail, ours)
-    messages = {
-        one.document: MailMessage(one, number, ours, may_be_made_up=is_from_a_stranger and bool(one.forwarded))
-        for number, one in enumerate(mail)
-    }
-    members = _members_by_document(manifest)
-
-    quoted_by = _quoted_by_strangers(manifest, mail)
-
-    for number, document in enumerate(manifest.documents):
+    def facts_of(self, number: int) -> Iterator[Fact]:
+        """Yield the facts of one document."""
+        documents = self._manifest.documents
+        document = documents[number]
+        sample = self._manifest.sample
         at = f"document-{number}"
-        quoted = quoted_by[number]
-        own_links = {key: link for one in (number, *quoted) for key, link in links_by_document[one].items()}
-        message = _message_of(number, manifest, messages)
-        is_mail = number in messages
-        found = [
-            fact(
-                "document", document.type, at, mail=is_mail, attached=bool(message and not is_mail), path=document.path
-            ),
-            fact("name", document.path.rpartition("/")[2] or manifest.sample.name, at),
-            *(message.facts() if message and is_mail else ()),
-            *([fact("mail_says", message.gist, message.location("subject"))] if message and not is_mail else ()),
-            *Links(own_links, message, ours).facts(is_the_mail=is_mail),
-            *_of_content(number, document, members[number]),
-            *(found for one in quoted for found in _of_content(one, manifest.documents[one], members[one])),
-        ]
-        text.writelines(dict.fromkeys(line for one in found for line in one.lines()))
-        text.write(b"\n")
+        with_quoted = (number, *self._messages.quoted_by[number])
+        links = {key: link for one in with_quoted for key, link in self._links_by_document[one].items()}
+        message = self._messages.of(number)
+        is_mail = number in self._messages.by_document
+        is_attached = message is not None and not is_mail
 
-    unvisited = _unvisited(links, {*manifest.visited}, ours)
-    doubts = dict.fromkeys(filter(None, (message.doubt() for message in messages.values())))
-    missing = (*unvisited, *(gaps.SENDER_UNCONFIRMED.gap(doubt) for doubt in list(doubts)[:_MAX_DOUBTS]))
-    return Facts(mail, links, missing, None if unvisited else Ran("it has no link that waits for a visit"))
+        yield fact("document", document.type, at, mail=is_mail, attached=is_attached, path=document.path)
+        yield fact("name", document.path.rpartition("/")[2] or sample.name, at)
+        if message and is_mail:
+            yield from message.facts()
+        elif message:
+            yield fact("mail_says", message.gist, message.location("subject"))
+        if number in self._requests:
+            yield from self._requests[number].facts()
+        if not is_mail:
+            page_host = urlsplit(sample.name).hostname if sample.kind == "url" else None
+            yield from page_facts(number, document, page_host or "", self._ours)
+        yield from Links(links, message, self._ours).facts(is_the_mail=is_mail)
+        yield from self._of_visits(links)
+        for one in with_quoted:
+            yield from _of_content(one, documents[one], self._members[one])
+
+    def _mail(self) -> Iterator[Mail]:
+        for mail in self._messages.mail:
+            if mail.document is None or mail.sender is None:
+                yield mail
+                continue
+            requests = self._requests[mail.document]
+            sender = replace(mail.sender, history=requests.history(self._messages.by_document[mail.document]))
+            understood = self._job.understood
+            exposed = understood.exposed.get(mail.document, "")
+            yield replace(mail, sender=sender, asks=requests.asks, asks_were_read=understood.was_read, exposed=exposed)
+
+    def _only_remote_pictures(self) -> Iterator[Gap]:
+        """Yield a gap for a mail that says next to nothing itself, and so may say it all in a remote picture."""
+        for number, message in self._messages.by_document.items():
+            is_wordless = sum(map(len, sentences(message.mail.text[:SHOWN_TEXT]))) < _FEWEST_CHARACTERS
+            has_one = any(link.cleared == "picture" for link in self._links_by_document[number].values())
+            if is_wordless and has_one and not message.is_a_report:
+                yield gaps.MAIL_NOT_READ.gap("It shows little but remote pictures, whose words are unknown.")
+
+    def _gaps(self) -> Iterator[Gap]:
+        understood = self._job.understood
+        doubts = dict.fromkeys(filter(None, (message.doubt() for message in self._messages.by_document.values())))
+        yield from (gaps.SENDER_UNCONFIRMED.gap(doubt) for doubt in list(doubts)[:_MAX_DOUBTS])
+        yield from islice((gap for requests in self._requests.values() for gap in requests.gaps()), _MAX_DOUBTS)
+        yield from self._only_remote_pictures()
+        if understood.lacks_the_model:
+            yield gaps.NO_MODEL.gap()
+        if understood.is_past_the_limit:
+            yield gaps.READING_LIMIT.gap("The model did not read all of its text (limits.model_characters).")
+
+    def _with_links(self, links: tuple[Link, ...], mail: tuple[Mail, ...], others: tuple[Gap, ...]) -> Facts:
+        waiting = unvisited(links, {*self._manifest.visited}, self._ours)
+        return Facts(
+            mail, links, (*waiting, *others), None if waiting else Ran("it has no link that waits for a visit")
+        )
+
+    def result(self) -> Facts:
+        mail = tuple(self._mail())
+        found = tuple(self._gaps())
+        doubted = self._with_links(tuple(map(in_doubt, self._links)), mail, found)
+        if found or doubted.links == self._links:
+            return doubted
+        return replace(self._with_links(self._links, mail, found), if_doubted=doubted)
+
+
+def _of_instructions(instructions: Sequence[Instruction]) -> Iterator[Fact]:
+    yield fact("instructions", "for an assistant", "")
+    for one in instructions:
+        yield fact("tells_assistant", one.words, "", kind=one.kind, source=one.source)
+
+
+def gather(manifest: Manifest, settings: MailSettings, job: Gather, text: BinaryIO) -> Facts:
+    """Write the facts to `text`, and return the mail and the links as the report gives them."""
+    gathering = _Gathering(manifest, settings, job)
+    blocks = [gathering.facts_of(number) for number in range(len(manifest.documents))]
+    if job.understood.instructions:
+        blocks.append(_of_instructions(job.understood.instructions))
+    for block in blocks:
+        text.writelines(dict.fromkeys(line for one in block for line in one.lines()))
+        text.write(b"\n")
+    return gathering.result()

@@ -66,6 +66,7 @@ class Links:
             wrappers=str(len(link.via)),
             host=link.host,
         )
+        yield fact("site", link.site or "none", at, group=link.group)
         if link.text:
             yield fact("link_text", link.text, at, trusted=link.trusted)
         shown = shown_host(link.text)

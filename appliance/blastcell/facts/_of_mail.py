@@ -24,7 +24,7 @@ _MAX_REPLY_TO = 100
 _GIST = 1000
 
 
-def _is_same_party(address: str, sender: str) -> bool:
+def is_same_party(address: str, sender: str) -> bool:
     """Compare by site. At a provider of free mail, though, another address is another person's."""
     domain = domain_of(address)
     return address == sender or (site_of(domain) == site_of(domain_of(sender)) and not is_free_mail(domain))
@@ -37,14 +37,14 @@ class MailMessage:
     """
 
     def __init__(self, mail: Mail, number: int, ours: Organisation, *, may_be_made_up: bool = False) -> None:
-        self._mail = mail
+        self.mail = mail
         self._number = number
         self._ours = ours
         self._route = read_route(mail.headers, ours)
         self._may_be_made_up = may_be_made_up
         self._passes = [] if may_be_made_up else self._route.passes
         self.authors = [mailbox(value) for value in self._values("from") if value]
-        self._name, self.address = self.authors[0] if self.authors else ("", "")
+        self.name, self.address = self.authors[0] if self.authors else ("", "")
         self.domain = domain_of(self.address)
         self.site = site_of(self.domain)
         self.reply_to = list(dict.fromkeys(self._addresses("reply-to")))[:_MAX_REPLY_TO]
@@ -52,31 +52,38 @@ class MailMessage:
         self.receiving_sites = self._route.receivers
 
     def _values(self, wanted: str) -> list[str]:
-        return [value for name, value in self._mail.headers if name.lower() == wanted]
+        return [value for name, value in self.mail.headers if name.lower() == wanted]
 
     def _addresses(self, wanted: str) -> list[str]:
         return [address for value in self._values(wanted) for address in addresses(value)]
 
     def _has(self, names: tuple[str, ...]) -> bool:
-        return any(name.lower() in names for name, _ in self._mail.headers)
+        return any(name.lower() in names for name, _ in self.mail.headers)
 
     def location(self, header: str | int) -> str:
         """Return the location of a header in the report, given its name or its number."""
         if isinstance(header, str):
-            names = [name.lower() for name, _ in self._mail.headers]
+            names = [name.lower() for name, _ in self.mail.headers]
             header = names.index(header) if header in names else 0
         return f"header-{self._number}-{header}"
 
     @cached_property
+    def recipients(self) -> list[str]:
+        return list(dict.fromkeys(address for name in _RECIPIENTS for address in self._addresses(name)))
+
+    @property
+    def subjects(self) -> list[str]:
+        return self._values("subject")
+
+    @cached_property
     def recipient_sites(self) -> list[str]:
-        found = (address for name in _RECIPIENTS for address in self._addresses(name))
-        sites = dict.fromkeys(site_of(domain_of(address)) for address in found)
+        sites = dict.fromkeys(site_of(domain_of(address)) for address in self.recipients)
         return [site for site in sites if "." in site and not is_free_mail(site)][:_MAX_RECIPIENT_SITES]
 
     @property
     def gist(self) -> str:
         """Return the subject and the start of the body, which say what the attachments are meant to be."""
-        return " ".join(" ".join([*self._values("subject"), self._mail.text[:_GIST]]).split())
+        return " ".join(" ".join([*self.subjects, self.mail.text[:_GIST]]).split())
 
     def is_confirmed(self, site: str) -> bool:
         """Tell whether a receiving server found that the mail's author is at that site."""
@@ -87,6 +94,36 @@ class MailMessage:
             if site and site == (self.site if is_about_the_only_author else site_of(one.domain)):
                 return True
         return False
+
+    @cached_property
+    def is_authenticated(self) -> bool:
+        """Tell whether one of the admin's own servers found that the mail's only author is at its address's site."""
+        is_by_our_server = any(one.trusted and one.result == "pass" for _, one in self._route.results)
+        return len(self.authors) == 1 and is_by_our_server and self.is_confirmed(self.site)
+
+    @cached_property
+    def is_from_our_domain(self) -> bool:
+        """Tell whether its only author is ours, and nothing shows that an outsider wrote it."""
+        is_unchallenged = self.is_authenticated or not (self._route.may_be_from_outside or self._may_be_made_up)
+        return len(self.authors) == 1 and self._ours.owns(self.domain) and is_unchallenged
+
+    @cached_property
+    def is_internal(self) -> bool:
+        """Tell whether our own servers bear out that a colleague wrote it."""
+        return self.is_from_our_domain and not self.doubt()
+
+    @property
+    def is_a_report(self) -> bool:
+        """Tell whether it is the note with which a colleague passed on another mail."""
+        return self.mail.wrapper and self.mail.sender is not None and self.mail.sender.is_ours
+
+    @property
+    def is_automatic(self) -> bool:
+        """Tell whether a program sent it, by RFC 3834, so that an answer could start a loop."""
+        is_marked = any(value.strip().lower() != "no" for value in self._values("auto-submitted"))
+        is_bulk = any(value.strip().lower() in ("bulk", "list", "junk") for value in self._values("precedence"))
+        is_a_bounce = any(value.strip() == "<>" for value in self._values("return-path"))
+        return is_marked or is_bulk or is_a_bounce or self._has(_OF_A_LIST)
 
     @cached_property
     def _trusted_relay(self) -> str:
@@ -100,7 +137,7 @@ class MailMessage:
         if not (_NAMES_A_SERVICE.fullmatch(author.name) and self.is_confirmed(site_of(domain_of(author.address)))):
             return False
         named = addresses(re.findall(ADDRESS, author.name)[0].strip("'"))
-        return all(one in named or _is_same_party(one, author.address) for one in self.reply_to)
+        return all(one in named or is_same_party(one, author.address) for one in self.reply_to)
 
     def doubt(self) -> str:
         """Say why the mail cannot be taken to be from whom it claims, or return nothing."""
@@ -136,14 +173,14 @@ class MailMessage:
 
         `reported_to` has the sites of all recipients in the sample, including the reporter's.
         """
-        is_the_reporter = self._mail.wrapper and self.site in reported_to
+        is_the_reporter = self.mail.wrapper and self.site in reported_to
         foreign = [
-            one for one in self.reply_to if not (_is_same_party(one, self.address) or self._ours.owns(domain_of(one)))
+            one for one in self.reply_to if not (is_same_party(one, self.address) or self._ours.owns(domain_of(one)))
         ]
         # Our own contact form names its visitor there, and a list names itself.
         is_passed_on = self._trusted_relay or (self._ours.owns(self.domain) and self.is_confirmed(self.site))
         return Sender(
-            name=self._name,
+            name=self.name,
             address=self.address,
             reply_to=tuple(self.reply_to),
             return_path=self._return_path,
@@ -153,6 +190,7 @@ class MailMessage:
             is_ours=self._ours.owns(self.domain) or is_the_reporter,
             foreign_reply_to=() if is_passed_on else tuple(foreign),
             lookalikes=self._lookalikes(),
+            authenticated=self.is_authenticated,
         )
 
     def _imitated(self, author: Mailbox) -> tuple[str, str]:
@@ -160,7 +198,7 @@ class MailMessage:
         name = re.sub(r"\s*([@\uff20])\s*", "@", author.name)
         for address in re.findall(ADDRESS, name):
             domain = domain_of(address)
-            if has_public_suffix(domain) and not _is_same_party(address.lower().strip("'"), author.address):
+            if has_public_suffix(domain) and not is_same_party(address.lower().strip("'"), author.address):
                 return "address", site_of(domain)
         for domain in map(as_ascii, re.findall(r"[\w-]+(?:\.[\w-]+)+", name)):
             is_telling = self._ours.trusts(domain) or site_of(domain) in self.recipient_sites
@@ -198,7 +236,7 @@ class MailMessage:
                 "reply_to",
                 address,
                 self.location("reply-to"),
-                same=_is_same_party(address, author.address) or self._ours.owns(domain_of(address)),
+                same=is_same_party(address, author.address) or self._ours.owns(domain_of(address)),
                 free=is_free_mail(domain_of(address)),
                 sender=author.address,
             )
@@ -209,7 +247,7 @@ class MailMessage:
             )
 
     def facts(self) -> Iterator[Fact]:
-        for number, (name, value) in enumerate(self._mail.headers):
+        for number, (name, value) in enumerate(self.mail.headers):
             yield fact("header", f"{name}: {value}", self.location(number))
         for author in self.authors:
             yield from self._of_author(author)

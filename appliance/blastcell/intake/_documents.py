@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from blastcell.config.settings import Limits
+from blastcell.intake._readers.mail.body import self_contained
 from blastcell.intake._readers.mail.forwarding import quoted_mail
 from blastcell.intake._readers.mail.passwords import password_guesses
 from blastcell.intake._readers.notes import Headers, Noted
@@ -139,6 +140,7 @@ class Documents:
             code=tuple(noted.code) if has_room_for_code else (),
             pictures=tuple(map(self._extract, noted.pictures)),
             active=tuple(noted.active),
+            body=self._extract(self_contained(noted)) if noted.body.strip() else None,
             unread=(*noted.unread, *(() if has_room_for_code else ("its code, as the sample has too much",))),
         )
         if decoded := b"\n".join(filter(None, noted.decoded)):

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from blastcell.config.settings import Limits
 from blastcell.intake._containers import Container
 from blastcell.intake._documents import Documents
@@ -38,6 +40,7 @@ class Reading:
         else:
             source = Source(data, container.name, self.passwords_for(container))
             noted = read_in_child(kind, source, self._limits, room, seconds)
+            self._limits = replace(self._limits, ocr_pictures=self._limits.ocr_pictures - noted.pictures_read)
         return self.collected.add(container.path, kind, container.holder, noted), noted
 
     def read_what_was_shown(self, kind: str, links: Sequence[tuple[str, str]]) -> int:

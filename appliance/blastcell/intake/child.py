@@ -31,7 +31,7 @@ def _work(job: _Job, folder: Folder, files: list[int]) -> object:
         return take_in(data, job, output)
 
 
-def warm_up() -> None:
+def warm_up(settings: Settings) -> None:
     """Compile libmagic's patterns and ours once, before any child is forked."""
     for script in (b"echo hello\n", b"#!/bin/sh\necho hello\n"):
         identify(script, "sample")

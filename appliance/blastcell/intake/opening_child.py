@@ -55,7 +55,7 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
         )
 
 
-def warm_up() -> None:
+def warm_up(settings: Settings) -> None:
     """Load the tables and compile the patterns once, before any child is forked."""
     mimetypes.init()
     Image.init()

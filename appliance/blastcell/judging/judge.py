@@ -11,13 +11,14 @@ from blastcell.evidence.digests import Checked, check_evidence
 from blastcell.evidence.folder import Folder
 from blastcell.judging._recognising import find_capabilities, find_families
 from blastcell.judging.covering import Code, CodeSettings
-from blastcell.judging.reading import append_facts, gather_facts, match, observe
+from blastcell.judging.reading import append_facts, gather_facts, match, observe, understand_texts
 from blastcell.judging.rulebook import CompiledRules
 from blastcell.judging.suppressing import suppressed
 from blastcell.model.code import PLANTED_SECRET
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model.intake import Examine, Examined
+from blastcell.model.mail_history import Gather, Recalled
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Ended, Proofs, Ran, Read, jointly
 from blastcell.model.results.report import Gap, Report, Sample, Static
@@ -29,6 +30,7 @@ from blastcell.report.variations import with_variations
 from blastcell.scoring.verdict import decide, score, within_cap
 
 LoadRules = Callable[[], CompiledRules]
+_NOTHING_RECALLED = Recalled()
 
 
 class Examination:
@@ -50,9 +52,19 @@ class Examination:
         with folder.events_path(heading.revision).open("wb") as events:
             self._behaviour = _observe(jails, folder, self._checked, members, events)
         self.code = Code(jails, folder, self._manifest, self._behaviour, members, settings, heading.revision)
+        self._understood, self._gaps_of_the_model = understand_texts(
+            jails, folder, self._checked.manifest, self._behaviour
+        )
+        self.mail_traits = self._understood.traits if self._understood else ()
 
-    def judge(self, load_rules: LoadRules, varied: Sequence[Varied] = (), never_block: Sequence[str] = ()) -> Report:
-        """Return the whole report. Its verdict depends only on the evidence, that of the variations, and the rules."""
+    def judge(
+        self,
+        load_rules: LoadRules,
+        varied: Sequence[Varied] = (),
+        never_block: Sequence[str] = (),
+        recalled: Recalled = _NOTHING_RECALLED,
+    ) -> Report:
+        """Return the whole report, from the evidence, that of the variations, the rules, and what the store recalls."""
         jails = self._jails
         folder = self._folder
         heading = self._heading
@@ -63,12 +75,18 @@ class Examination:
         rules, of_loading = _loaded(load_rules)
         capabilities = find_capabilities(jails, rules, folder, manifest, examined.static) if rules else Recognised()
         code = self.code.conclude(varied, capabilities.capabilities)
-        with self._facts_file(has_any=bool(manifest.documents or code.facts)) as text:
-            facts = gather_facts(jails, folder, self._checked.manifest, text)
+        job = Gather(self._understood, recalled) if self._understood else None
+        with self._facts_file(has_any=bool(job or code.facts)) as text:
+            facts = gather_facts(jails, folder, self._checked.manifest, job, text)
             append_facts(text, code.facts)
             with folder.events_path(heading.revision).open("rb") as events:
                 matches = match(jails, rules, folder, manifest.sample, behaviour, events, text) if rules else of_loading
         families = find_families(jails, rules, folder, matches) if rules else Recognised()
+        suppressions = rules.policy.exceptions if rules else ()
+        findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
+        matches = replace(matches, findings=findings, gaps=(*self._gaps_of_the_model, *matches.gaps, *notes))
+        if facts.if_doubted and any(finding.severity != "info" for finding in findings):
+            facts = facts.if_doubted
 
         proofs = Proofs(
             read=jointly(manifest.read, examined.read),
@@ -80,9 +98,6 @@ class Examination:
         )
         stages = (manifest, self._checked, examined, behaviour, facts, code, capabilities, families)
         found_gaps = (*_of_a_variation(manifest, behaviour), *(gap for stage in stages for gap in stage.gaps))
-        suppressions = rules.policy.exceptions if rules else ()
-        findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
-        matches = replace(matches, findings=findings, gaps=(*matches.gaps, *notes))
         judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
 
         report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)

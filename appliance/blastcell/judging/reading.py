@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -13,12 +14,16 @@ from blastcell.judging.rulebook import CompiledRules, Rulebook
 from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffic
+from blastcell.model.mail_history import Gather, Understand, Understood
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged, Ran, Whole, jointly
-from blastcell.model.results.report import Network, Sample
+from blastcell.model.results.report import Gap, Network, Sample
 from blastcell.model.rules import BUILT_IN, ScanBehaviour, ScanContent, ScanFacts, ScanPieces, set_of
 from blastcell.network.capture import PCAP_HEADER
 from blastcell.scoring.verdict import worst_first
+
+# The files in which a run gathers the descriptions of an MCP server, and a repository's instructions.
+_FOR_AN_ASSISTANT = re.compile(r"(/said-to-the-model-\d+|-notes-for-the-model)\.txt\Z")
 
 
 def _is_quiet(folder: Folder) -> bool:
@@ -56,14 +61,27 @@ def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
-def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, text: BinaryIO) -> Facts:
-    """Derive the facts of the sample's mail and documents. The text that rules match is written to `text`."""
-    if not (manifest and manifest.documents):
+def gather_facts(jails: Jails, folder: Folder, manifest: Manifest | None, job: Gather | None, text: BinaryIO) -> Facts:
+    """Derive the facts of the sample's texts, if it has a `job`. The text that rules match is written to `text`."""
+    if not (manifest and job):
         return Facts(mail=manifest.mail if manifest else (), ran=Ran("nothing in it was read"))
     try:
-        return jails.run("facts", "", Facts, folder, [text])
+        return jails.run("facts", job, Facts, folder, [text])
     except ApplianceError as error:
         return Facts(manifest.mail, manifest.links, (gaps.failed_stage("Gathering the facts", error),))
+
+
+def understand_texts(
+    jails: Jails, folder: Folder, manifest: Manifest | None, behaviour: Behaviour
+) -> tuple[Understood | None, tuple[Gap, ...]]:
+    """Have the model read the sample's mail and documents, and what it would tell an assistant, if it has any."""
+    instructions = tuple(digest for digest, (path, _) in behaviour.kept.items() if _FOR_AN_ASSISTANT.search(path))
+    if not (manifest and (manifest.documents or instructions)):
+        return None, ()
+    try:
+        return jails.run("facts", Understand(instructions), Understood, folder), ()
+    except ApplianceError as error:
+        return Understood(), (gaps.failed_stage("Reading what it asks for", error),)
 
 
 def append_facts(text: BinaryIO, lines: bytes) -> None:

@@ -150,12 +150,16 @@ class Traffic(Struct, frozen=True):
 
 
 class Facts(Struct, frozen=True):
-    """The mails and links of a sample, judged under the admin's settings. `ran` is set if no link needs a visit."""
+    """The mails and links of a sample, judged under the admin's settings. `ran` is set if no link needs a visit.
+
+    `if_doubted` takes its place if a finding speaks against the sample, since popular sites can be broken into.
+    """
 
     mail: tuple[report.Mail, ...] = ()
     links: tuple[Link, ...] = ()
     gaps: tuple[report.Gap, ...] = ()
     ran: Ran | None = None
+    if_doubted: "Facts | None" = None
 
 
 class Matches(Struct, frozen=True):

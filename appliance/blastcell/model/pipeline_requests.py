@@ -36,6 +36,13 @@ class Rescore(Struct, frozen=True, tag=True):
     analysis: int
 
 
+class DrawMail(Struct, frozen=True, tag=True):
+    """A request for a PNG of a mail. `body` is the digest of its HTML."""
+
+    analysis: int
+    body: str
+
+
 class ImportRules(Struct, frozen=True, tag=True):
     """A request to import the rules of an upload, which waits in a folder of the store."""
 
@@ -85,6 +92,7 @@ PipelineRequest = (
     | CompileRules
     | ShowLive
     | Rescore
+    | DrawMail
     | ImportRules
     | TryRules
     | CheckRules

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from blastcell.config.profiles import Download
 from blastcell.guest.debian.packages import InstalledPackage
 from blastcell.guest.integrity import digest_of
+from blastcell.intent.files import NAME as MODEL
 from blastcell.model.display import timestamp
 
 Component = dict[str, object]
@@ -71,12 +72,20 @@ def cyclonedx(
         _component("library", name, number, ["MIT"], f"pkg:npm/{quote(name)}") for name, number in _SHIPPED.items()
     ]
     ours = _component("application", "blastcell", version, ["MIT"], "pkg:generic/blastcell")
+    model = _component("machine-learning-model", MODEL, "main", ["Apache-2.0"], f"pkg:huggingface/{MODEL}")
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "serialNumber": uuid.uuid4().urn,
         "version": 1,
         "metadata": {"timestamp": timestamp(time.time()), "component": ours},
-        "components": [*map(_wheel, sorted(wheels)), *_each_once(host), *guests, *map(_download, downloads), *shipped],
+        "components": [
+            *map(_wheel, sorted(wheels)),
+            *_each_once(host),
+            *guests,
+            *map(_download, downloads),
+            *shipped,
+            model,
+        ],
     }
     return json.dumps(document, indent=1)

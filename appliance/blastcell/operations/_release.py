@@ -15,6 +15,7 @@ from blastcell.config.packages import package_folder
 from blastcell.guest.cache import Progress, run_tool
 from blastcell.guest.debian.image import MMDEBSTRAP
 from blastcell.guest.debian.packages import InstalledPackage, installed_packages
+from blastcell.intent import files as model_files
 from blastcell.model.errors import BadInputError
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -89,10 +90,19 @@ def _build_userland(root: Path, mirror: str) -> list[InstalledPackage]:
     return installed_packages(root)
 
 
+def _copy_model(built: Path, target: Path) -> None:
+    if not model_files.is_built(built):
+        raise BadInputError("A bundle carries the language model, which is missing. Run: sudo scripts/run model build")
+    target.mkdir(parents=True)
+    for name in model_files.NEEDED_TO_RUN:
+        shutil.copyfile(built / name, target / name)
+
+
 def build_release(
-    release: Path, scratch: Path, mirror: str, progress: Progress
+    release: Path, scratch: Path, mirror: str, model: Path, progress: Progress
 ) -> tuple[list[Path], list[InstalledPackage]]:
     """Return the wheels and the Debian packages that it is made of."""
+    _copy_model(model, release / model_files.WITHIN_A_RELEASE)
     progress("Building the wheels")
     wheels = _build_wheels(scratch)
     packages = release / "lib" / _PYTHON / "site-packages"

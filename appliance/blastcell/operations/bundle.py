@@ -23,6 +23,7 @@ from blastcell.guest.debian.agent_build import ensure_agent
 from blastcell.guest.debian.image import ensure_image
 from blastcell.guest.debian.packages import InstalledPackage
 from blastcell.guest.integrity import digest_of
+from blastcell.intent.files import model_folder
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.model.rules import BUILT_IN
 from blastcell.operations._components import cyclonedx
@@ -106,7 +107,8 @@ def make_bundle(
         tree.mkdir()
         _add_rules(tree, home, built_in=not profiles)
         if profiles:
-            wheels, for_host = build_release(tree / "release", scratch, settings.guest.mirror, progress)
+            model = model_folder(settings.mail.model)
+            wheels, for_host = build_release(tree / "release", scratch, settings.guest.mirror, model, progress)
             in_guests = {
                 image.name: msgspec.json.decode((image / "packages.json").read_bytes(), type=list[InstalledPackage])
                 for image in _add_guests(tree, home, settings, profiles, progress)

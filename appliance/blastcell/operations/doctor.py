@@ -38,13 +38,23 @@ from blastcell.slot.guests import built_profiles, prepare_guest
 from blastcell.store.access.audit import Actor
 from blastcell.store.damage import examine_database
 from blastcell.store.store import Store
+from blastcell.intent.files import is_built, model_folder
 
 _DOCTOR = Actor("doctor", "command line")
 _BROKEN = f"Run no sample until this passes. {REINSTALL}"
 
 
+def _model(settings: Settings) -> Check:
+    folder = model_folder(settings.mail.model)
+    if is_built(folder):
+        return Check("model", "ok", f"the language model is in {folder}")
+    detail = f"{folder} has no language model for this release, so no outside mail is clean"
+    return Check("model", "warning", detail, "Run blastcell model build, and restart.")
+
+
 def _as_root(home: Home, settings: Settings, progress: Progress) -> Iterator[Check]:
     yield from (host.versions(), host.disk(home, settings), host.permissions(home))
+    yield _model(settings)
     if installed_mark().exists():
         yield host.pinned_key()
     forget_kvm_failure(home)

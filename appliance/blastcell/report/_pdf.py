@@ -23,7 +23,7 @@ from blastcell.model.results.report import Report
 from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
-from blastcell.report.mail_summary import mail_rows
+from blastcell.report.mail.mail_summary import mail_rows
 
 _FONTS = Path("/usr/share/fonts/truetype/dejavu")
 _FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono")

@@ -1,20 +1,16 @@
 """Indicators that would do harm if they were blocked. They stay in the report, as context, with the reason."""
 
 import contextlib
-import importlib.util
 import ipaddress
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
-from pathlib import Path
 from urllib.parse import urlsplit
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.gateways import hides_its_target
+from blastcell.model.domains.reputation import is_dynamic_dns, is_open, listed_in, with_parents
 from blastcell.model.domains.sites import site_of
 from blastcell.model.results.report import Indicator
 
@@ -31,31 +27,8 @@ _SERVICES = {
 }
 _SITES = {"tranco10k": "a popular site", "cisco_top20k": "a popular site", "url-shortener": "a link shortener"}
 _RESERVED_SITES = ("example.com", "example.net", "example.org")
-# Well-known hosts on which anyone can publish. An entry that begins with a dot stands for all hosts below it.
-_OPEN_LISTS = ("lots-project", "url-shortener", "link-in-bio", "public-ipfs-gateways")
-_OTHER_OPEN_HOSTS = frozenset(
-    """
-    .githubusercontent.com gist.github.com codeload.github.com codeberg.org huggingface.co .sourceforge.net
-    registry.npmjs.org files.pythonhosted.org unpkg.com cdn.jsdelivr.net script.google.com drive.usercontent.google.com
-    forms.gle forms.microsoft.com .dropboxusercontent.com .ct.sendgrid.net .list-manage.com t.me discordapp.com
-    media.discordapp.net hooks.slack.com webhook.site
-    """.split()  # noqa: SIM905 - a list of quoted names would take a line for each
-)
 _SITES_OWN_PAGE = re.compile(r"/(privacy|legal|terms|tos|policy|policies|about|help|login|signin)/?")
 _HASHES = dict.fromkeys(("empty-hashes", "common-ioc-false-positive", "ti-falsepositives"), "a common, harmless file")
-
-
-class _WarningList(Struct):
-    list: frozenset[str]
-
-
-@cache
-def _entries(name: str) -> frozenset[str]:
-    """Read a warning list from the package's data. The package's own classes take a second to index one."""
-    package = importlib.util.find_spec("pymispwarninglists")
-    assert package and package.origin
-    path = Path(package.origin).parent / "data/misp-warninglists/lists" / name / "list.json"
-    return msgspec.json.decode(path.read_bytes(), type=_WarningList).list
 
 
 def _is_within(address: _Address, networks: Iterable[str]) -> bool:
@@ -67,12 +40,7 @@ def _is_within(address: _Address, networks: Iterable[str]) -> bool:
 
 
 def _listed(lists: dict[str, str], *values: str) -> str:
-    return next((reason for name, reason in lists.items() if not _entries(name).isdisjoint(values)), "")
-
-
-def _with_parents(name: str) -> list[str]:
-    labels = name.split(".")
-    return [".".join(labels[start:]) for start in range(len(labels))]
+    return next((reason for name, reason in lists.items() if not listed_in(name).isdisjoint(values)), "")
 
 
 def _wholly_harmless(host: str, own: Sequence[str]) -> str:
@@ -80,16 +48,16 @@ def _wholly_harmless(host: str, own: Sequence[str]) -> str:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
-        if not set(own).isdisjoint(_with_parents(host)):
+        if not set(own).isdisjoint(with_parents(host)):
             return _BY_THE_ADMIN
         if hides_its_target(host):
             return "a mail gateway, whose target is unknown"
-        return _listed({"whats-my-ip": _SERVICES["whats-my-ip"]}, *_with_parents(host)[:-1])
+        return _listed({"whats-my-ip": _SERVICES["whats-my-ip"]}, *with_parents(host)[:-1])
     if _is_within(address, own):
         return _BY_THE_ADMIN
     if address.is_loopback or address.is_link_local or _is_within(address, ["fc00::/7"]):
         return "a private address"
-    within = (reason for name, reason in _NETWORKS.items() if _is_within(address, _entries(name)))
+    within = (reason for name, reason in _NETWORKS.items() if _is_within(address, listed_in(name)))
     return next(within, "") or _listed(_RESOLVERS, str(address), f"{address}/32", f"{address}/128")
 
 
@@ -98,17 +66,9 @@ def _well_known(host: str) -> str:
     if reason := _listed(_SERVICES | _SITES, host, host.removeprefix("www.")):
         return reason
     site = site_of(host)
-    if site in _RESERVED_SITES or f".{site}" in _entries("dynamic-dns"):
+    if site in _RESERVED_SITES or is_dynamic_dns(site):
         return ""
-    return _listed(_SITES, site) or ("a site where anyone can publish" if _is_open(host, with_subdomains=False) else "")
-
-
-def _is_open(host: str, *, with_subdomains: bool = True) -> bool:
-    """Tell whether anyone can publish on a host."""
-    names = [host, host.removeprefix("www.")]
-    if with_subdomains:
-        names += [f".{name}" for name in _with_parents(host)]
-    return any(not listed.isdisjoint(names) for listed in (_OTHER_OPEN_HOSTS, *map(_entries, _OPEN_LISTS)))
+    return _listed(_SITES, site) or ("a site where anyone can publish" if is_open(host, with_subdomains=False) else "")
 
 
 def _of_host(host: str, own: Sequence[str]) -> str:
@@ -130,11 +90,9 @@ def _of_url(url: str, own: Sequence[str]) -> str:
     is_everyones = (
         re.fullmatch(r"/?|/(dns-query|gen(erate)?_204|(success|ncsi|connecttest)\.txt)", parts.path) and not parts.query
     )
-    is_a_customers_host = not (
-        _listed(_SITES, host, host.removeprefix("www.")) or _is_open(host, with_subdomains=False)
-    )
+    is_a_customers_host = not (_listed(_SITES, host, host.removeprefix("www.")) or is_open(host, with_subdomains=False))
     is_a_users_page = is_a_customers_host or not (is_everyones or _SITES_OWN_PAGE.fullmatch(parts.path))
-    return _wholly_harmless(host, own) if _is_open(host) and is_a_users_page else _of_host(host, own)
+    return _wholly_harmless(host, own) if is_open(host) and is_a_users_page else _of_host(host, own)
 
 
 def _reason(indicator: Indicator, own: Sequence[str]) -> str:

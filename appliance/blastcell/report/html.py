@@ -16,7 +16,7 @@ from blastcell.model.results.report import Report
 from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import names_of_files, to_block
-from blastcell.report.mail_summary import mail_rows
+from blastcell.report.mail.mail_summary import mail_rows
 
 _ROWS = 300
 _PICTURES = 12

@@ -12,6 +12,7 @@ from blastcell.model.results.proofs import proof_label
 from blastcell.model.results.report import Report, Review
 from blastcell.model.rules import Imported
 from blastcell.model.team import Case
+from blastcell.report.mail.why_safe import why_it_is_safe
 
 _ENDINGS = {
     "exited": "Everything that it started exited",
@@ -124,7 +125,7 @@ def no_reason(report: Report) -> str:
         return "Nothing harmful was seen, but nobody visited its links, so this is not a clean result."
     if report.verdict == "inconclusive":
         return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
-    return "Nothing that it did or contains added to the score."
+    return why_it_is_safe(report) or "Nothing that it did or contains added to the score."
 
 
 def import_summary(imported: Imported, *, has_level: bool) -> str:

@@ -14,7 +14,7 @@ from blastcell.model.results.report import FileActivity, Indicator, Report
 from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
-from blastcell.report.mail_summary import mail_rows
+from blastcell.report.mail.mail_summary import mail_rows
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",

@@ -22,7 +22,6 @@ from blastcell.running.context import RunContext
 from blastcell.running.inputs import Circumstances, Inputs, Job, new_outputs
 from blastcell.running.launch import Done, Launch, TakeSlot, has_desktop
 from blastcell.running.members import (
-    has_documents,
     member_gaps,
     members_after_a_run,
     members_to_run,
@@ -134,5 +133,5 @@ def _choose_members(context: RunContext, job: Job, intake: Intake) -> Done:
     picked = job.options.members
     to_run = members_to_run(intake, picked, context.limits) if job.siblings is None else ()
     left_out = member_gaps(intake, to_run, picked, context.limits)
-    is_inert = has_documents(intake) and not (to_run or left_out)
+    is_inert = bool(intake.documents) and not (to_run or left_out)
     return Done(tuple(left_out), to_run=to_run, inert=Ran("nothing in it would run") if is_inert else None)

@@ -129,7 +129,7 @@ def members_after_a_run(
 def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], limits: Limits) -> list[Gap]:
     """Return the gaps for a container that is not run itself."""
     found = _gaps_of_the_rest(intake, to_run, picked, _too_many(limits))
-    is_unexplained = not (to_run or found or has_documents(intake))
+    is_unexplained = not (to_run or found or intake.documents)
     if intake.identity.reason or (is_unexplained and intake.identity.launcher != UNPACK):
         found.append(not_run(intake.identity))
     elif is_unexplained:
@@ -137,9 +137,6 @@ def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], li
     return found
 
 
-def has_documents(intake: Intake) -> bool:
-    """Tell whether any mail or document was read. A picture does not count, since only its QR codes are read."""
-    return any(not document.type.endswith(" picture") for document in intake.documents)
 
 
 def not_run(identity: Identity) -> Gap:

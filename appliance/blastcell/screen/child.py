@@ -36,7 +36,7 @@ def _work(job: str, folder: Folder, files: list[int]) -> bytes:
     return png.getvalue()
 
 
-def warm_up() -> None:
+def warm_up(settings: Settings) -> None:
     """Load the picture formats once, before any child is forked."""
     Image.preinit()
 

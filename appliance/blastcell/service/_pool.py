@@ -22,6 +22,7 @@ from blastcell.process.log import log, warn
 from blastcell.running.watch import CancelledError
 from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
+from blastcell.service._mail.follow_up import follow_up
 from blastcell.service._metrics import metrics_text
 from blastcell.service._scheduling.dispatcher import Dispatcher, Signals
 from blastcell.service._scheduling.leases import Leases
@@ -41,6 +42,7 @@ from blastcell.store.pipeline_socket import listen, read_request, send_answer
 from blastcell.store.queue import Queue
 from blastcell.store.reserve import hold_reserve
 
+_DRAWN_AT_ONCE = 2
 _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2
 _KVM_LOOK_SECONDS = 300
@@ -56,6 +58,7 @@ class Pool:
         self._queue = Queue(pipeline.store.db, settings)
         self._signals = Signals()
         self._live = LiveViews(pipeline)
+        self._drawing = threading.Semaphore(_DRAWN_AT_ONCE)
         self._size = size = size_for(settings, self._guest.machine)
         self._warm = WarmSlots(pipeline.restorer, settings, size)
         self._sessions = Sessions(pipeline, self._spare_slot)
@@ -65,8 +68,8 @@ class Pool:
         self._host = LocalHost(
             pipeline.guests, self._warm, size, changed, elsewhere=self._workers.profiles, is_open=self._is_open
         )
-        leases = Leases(lambda: [self._host, *self._workers.all], changed)
-        self._dispatcher = Dispatcher(pipeline, leases, self._host, self._signals)
+        self._leases = Leases(lambda: [self._host, *self._workers.all], changed)
+        self._dispatcher = Dispatcher(pipeline, self._leases, self._host, self._signals)
 
     def serve(self) -> None:
         """Run the pipeline until SIGTERM, or until the spawner dies."""
@@ -94,6 +97,7 @@ class Pool:
         _start(lambda: self._every(_UPKEEP_SECONDS, self._tidy))
         _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
         _start(lambda: self._every(1, Hunter(self._pipeline, self._queue, signals.draining).work))
+        _start(lambda: self._every(1, self._follow_up))
         _start(lambda: self._every(GIVE_BACK_SECONDS, give_back_memory))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
@@ -134,6 +138,9 @@ class Pool:
         for number in self._queue.expire():
             warn("deadline passed", analysis=number)
 
+    def _follow_up(self) -> None:
+        follow_up(self._pipeline, has_a_desktop=bool(self._pipeline.context.desktops | self._leases.desktops()))
+
     def _tidy(self) -> None:
         store = self._pipeline.store
         for number in apply_retention(store, self._settings.storage):
@@ -150,7 +157,7 @@ class Pool:
             "scoring": 1,
             "traffic": 1,
             "opening": 1,
-            "facts": 1,
+            "facts": 2,
             "screen": 1 if self._pipeline.context.desktops else 0,
         }
 
@@ -197,6 +204,10 @@ class Pool:
                 return pipeline.rulebook.current().digest
             case requests.Rescore():
                 return rescore(pipeline, question.analysis).revision
+            case requests.DrawMail():
+                folder = pipeline.store.folder(pipeline.store.analyses.get(question.analysis))
+                with self._drawing:
+                    return pipeline.jails.run("drawing", question.body, bytes, folder)
             case requests.ImportRules():
                 with (pipeline.store.folders.get(question.folder).files / question.sha256).open("rb") as content:
                     return import_rules(

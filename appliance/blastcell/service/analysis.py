@@ -15,7 +15,7 @@ from blastcell.evidence.locks import locked
 from blastcell.judging.covering import CodeSettings
 from blastcell.judging.judge import Examination
 from blastcell.model.code import Variation
-from blastcell.model.errors import ApplianceError
+from blastcell.model.errors import ApplianceError, NotFoundError
 from blastcell.model.evidence import Manifest
 from blastcell.model.job import AUTO, Options
 from blastcell.model.results.gaps import LOCKED, WRONG_PASSWORD
@@ -26,6 +26,7 @@ from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.members import siblings_of
 from blastcell.running.watch import Cancelled, CancelledError
+from blastcell.service._mail.links import links_to_visit
 from blastcell.service._metrics import count_report
 from blastcell.service._scheduling.leases import Lease, Leases, Need, run_somewhere
 from blastcell.service._scheduling.local_host import LocalHost
@@ -221,11 +222,20 @@ def _examine(pipeline: Pipeline, analysis: AnalysisRecord) -> Examination:
 
 def _judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord, examination: Examination) -> Report:
     store = pipeline.store
-    report = examination.judge(pipeline.rulebook.current, _varied(store, analysis), pipeline.settings.never_block())
+    recalled = store.mails.recall(analysis.id, examination.mail_traits)
+    never_block = pipeline.settings.never_block()
+    report = examination.judge(pipeline.rulebook.current, _varied(store, analysis), never_block, recalled)
     pipeline.jails.require_the_spawner()
     if analysis.parent is None:
         report = _with_notes_on_options(report, analysis.options)
-    return _publish(pipeline, analysis, replace(report, similar=similar_to(store.db, analysis, report.static)))
+    report = replace(report, similar=similar_to(store.db, analysis, report.static))
+
+    def remember() -> None:
+        store.mails.record(report, () if analysis.parent else examination.mail_traits, recalled)
+        if report.revision == 1 and analysis.source != "cli" and links_to_visit(report, pipeline.settings):
+            store.follow_ups.add(analysis.id, "visit")
+
+    return _publish(pipeline, analysis, report, remember)
 
 
 def _with_notes_on_options(report: Report, options: Options) -> Report:
@@ -235,16 +245,19 @@ def _with_notes_on_options(report: Report, options: Options) -> Report:
     return with_unused_stages(report, options.stages)
 
 
-def _publish(pipeline: Pipeline, analysis: AnalysisRecord, whole: Report) -> Report:
+def _publish(pipeline: Pipeline, analysis: AnalysisRecord, whole: Report, with_it: Callable[[], None]) -> Report:
     """Store a report, and return it as it is shown, with its lists capped."""
     folder = pipeline.store.folder(analysis)
     report = capped(whole)
     sync(folder.events_path(report.revision))
     if report != whole:
         write_whole(folder.whole_report_path(report.revision), msgspec.json.encode(whole))
-    if not pipeline.store.analyses.add_report(analysis, report):
+    if not pipeline.store.analyses.add_report(analysis, report, with_it):
         raise CancelledError
     count_report(report)
     with contextlib.suppress(OSError, ApplianceError):  # The report stands. Upkeep will try again.
         pipeline.store.pack(analysis)
+    analyses = pipeline.store.analyses
+    with contextlib.suppress(NotFoundError):
+        return replace(report, campaign=analyses.campaign(analyses.get(analysis.id)))
     return report

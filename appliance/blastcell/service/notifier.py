@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,8 +20,13 @@ from blastcell.config.settings import NotifySettings, Webhook
 from blastcell.config.table import trusting
 from blastcell.model.display import timestamp
 from blastcell.model.errors import ApplianceError, BadInputError
+from blastcell.model.results.report import Report
 from blastcell.process.log import warn
+from blastcell.report.blame import worst_mail_first
+from blastcell.report.blocking import to_block
+from blastcell.report.mail.mail_summary import reporter_of
 from blastcell.report.summary import scored_techniques
+from blastcell.service._mail.answers import Answers
 from blastcell.service._threads import run_until_one_fails
 from blastcell.store.notices import Notice, Notices
 from blastcell.store.store import Store
@@ -29,9 +35,31 @@ _SECONDS = 10
 _LOOK_SECONDS = 0.25
 _LONGEST_WAIT = 600
 _NAMED = 20
+_LONGEST_VALUE = 255
 _SYSLOG_FACILITY = 16 << 3  # local0
 _SYSLOG_SEVERITIES = {"malicious": 2, "suspicious": 4, "inconclusive": 5, "clean": 6, "failed": 3}
-Send = Callable[[Notice, dict[str, Any]], None]
+Send = Callable[[Store, Notice], None]
+
+
+def _of_the_mail(report: Report) -> dict[str, Any] | None:
+    if not report.mail:
+        return None
+    mail = worst_mail_first(report)[0]
+    reporter = reporter_of(report, mail)
+    return {
+        "sender": mail.sender and mail.sender.address[:_LONGEST_VALUE],
+        "subject": mail.header("Subject")[:_LONGEST_VALUE],
+        "reporter": reporter and reporter.sender and reporter.sender.address[:_LONGEST_VALUE],
+        "exposed": any(one.exposed for one in report.mail),
+        "asks": list(dict.fromkeys(ask.kind for ask in mail.asks)),
+        "campaign": report.campaign and report.campaign.id,
+    }
+
+
+def _to_block(report: Report) -> list[dict[str, str]]:
+    """List the first indicators that are safe to block. A long one is left out, since a part would be wrong."""
+    found = (one for one in to_block(report) if len(one.value) <= _LONGEST_VALUE)
+    return [{"type": one.type, "value": one.value} for one in islice(found, _NAMED)]
 
 
 def _message(store: Store, notice: Notice) -> dict[str, Any]:
@@ -45,6 +73,8 @@ def _message(store: Store, notice: Notice) -> dict[str, Any]:
         facts["rules"] = [finding.rule for finding in weighty][:_NAMED]
         facts["attack"] = scored_techniques(report)[:_NAMED]
         facts["gaps"] = sorted({gap.kind for gap in report.gaps if gap.blocking})
+        facts["mail"] = _of_the_mail(report)
+        facts["indicators"] = _to_block(report)
     return facts
 
 
@@ -53,7 +83,8 @@ def _standing(message: dict[str, Any]) -> str:
     return str((message["review"] or message)["verdict"] or "failed")
 
 
-def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+def _post(webhook: Webhook, context: ssl.SSLContext, store: Store, notice: Notice) -> None:
+    message = _message(store, notice)
     # Whoever heard the machine's verdict must also hear that an analyst overruled it.
     if webhook.only and not {message["verdict"] or "failed", _standing(message)} & {*webhook.only}:
         return
@@ -74,8 +105,9 @@ def _post(webhook: Webhook, context: ssl.SSLContext, notice: Notice, message: di
             raise OSError(f"It answered {answer.status_code}.")
 
 
-def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict[str, Any]) -> None:
+def _syslog(address: str, context: ssl.SSLContext, store: Store, notice: Notice) -> None:
     """Send a notice to syslog, by RFC 5424. Its JSON is ASCII, so no file name can break the line."""
+    message = _message(store, notice)
     url = urlsplit(address)
     priority = _SYSLOG_FACILITY + _SYSLOG_SEVERITIES[_standing(message)]
     head = f"<{priority}>1 {message['time']} {socket.gethostname()} blastcell - {message['event']} -"
@@ -99,15 +131,23 @@ def _syslog(address: str, context: ssl.SSLContext, notice: Notice, message: dict
                     secured.unwrap()
 
 
+def _answer(answers: Answers, store: Store, notice: Notice) -> None:
+    facts = json.loads(notice.facts)
+    if facts.get("review"):
+        answers.answer(store, facts["id"])
+
+
 def receivers(settings: NotifySettings) -> dict[str, Send]:
     """Return a sender for each receiver, under a stable name that reveals no secret from its URL."""
-    context = trusting(settings.authority, "notify.authority") if settings.syslog or settings.webhooks else None
-    if context is None:
+    if not (settings.syslog or settings.webhooks or settings.answers):
         return {}
+    context = trusting(settings.authority, "notify.authority")
     found: dict[str, Send] = {"syslog": partial(_syslog, settings.syslog, context)} if settings.syslog else {}
     for webhook in settings.webhooks:
         digest = hashlib.sha256(f"{webhook.url} {webhook.only}".encode()).hexdigest()[:8]
         found[f"webhook {digest} to {urlsplit(webhook.url).hostname}"] = partial(_post, webhook, context)
+    if settings.answers:
+        found["answers to reporters"] = partial(_answer, Answers(settings.answers, context))
     return found
 
 
@@ -117,7 +157,7 @@ def _tell(store: Store, name: str, send: Send, retry_seconds: float) -> bool:
     if (notice := notices.next_due(name)) is None:
         return False
     try:
-        send(notice, _message(store, notice))
+        send(store, notice)
     except (OSError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
         warn(
             "notice not delivered", receiver=name, attempt=notice.attempts + 1, error=str(error) or type(error).__name__

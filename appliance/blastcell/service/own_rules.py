@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from blastcell.confinement.jobs import memory_file
 from blastcell.judging.covering import facts_of_code_in
-from blastcell.judging.reading import append_facts, gather_facts, match, observe
+from blastcell.judging.reading import append_facts, gather_facts, match, observe, understand_texts
 from blastcell.judging.rulebook import CompiledRules, compile_files
 from blastcell.model.errors import BadInputError, ConflictError
 from blastcell.model.evidence import Behaviour
+from blastcell.model.mail_history import Gather
 from blastcell.model.results.gaps import SCAN_FAILED, STAGE_FAILED
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import EXTRACTOR, Imported, Rule, RuleFile, Trial, UnpackRules, set_of, suffix_for
@@ -68,12 +69,16 @@ def try_on(pipeline: Pipeline, rules: CompiledRules, analysis: AnalysisRecord) -
     targets = {rule.target for rule in rules.catalogue.rules}
     with memory_file() as events, memory_file() as of_facts:
         behaviour = observe(pipeline.jails, folder, events) if targets - {"facts"} else Behaviour()
-        facts = gather_facts(pipeline.jails, folder, folder.sound_manifest() if "facts" in targets else None, of_facts)
+        manifest = folder.sound_manifest() if "facts" in targets else None
+        understood, of_the_model = understand_texts(pipeline.jails, folder, manifest, behaviour)
+        job = Gather(understood, pipeline.store.mails.recall(analysis.id, understood.traits)) if understood else None
+        facts = gather_facts(pipeline.jails, folder, manifest, job, of_facts)
         if "facts" in targets and analysis.revision and folder.has_facts(analysis.revision):
             append_facts(of_facts, facts_of_code_in(folder, analysis.revision))
         found = match(pipeline.jails, rules, folder, sample, behaviour, events, of_facts)
     failed = (STAGE_FAILED.name, SCAN_FAILED.name)
-    failures = tuple(gap.message for gap in (*behaviour.gaps, *facts.gaps, *found.gaps) if gap.kind in failed)
+    all_gaps = (*behaviour.gaps, *of_the_model, *facts.gaps, *found.gaps)
+    failures = tuple(gap.message for gap in all_gaps if gap.kind in failed)
     return Trial(analysis.id, analysis.name, analysis.verdict, found.findings, failures)
 
 

@@ -25,7 +25,7 @@ def _work(limits: Limits, job: ReadCode, folder: Folder, files: list[int]) -> Re
         return read_code(job, lambda digest: (folder.files / digest).read_bytes(), limits, kept)
 
 
-def warm_up() -> None:
+def warm_up(settings: Settings) -> None:
     """Load the grammars and compile the patterns once, before any child is forked."""
     for language in LANGUAGES:
         file = SourceFile("a", language, "", b"echo hello; cat /etc/hostname")

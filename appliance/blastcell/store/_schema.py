@@ -318,3 +318,57 @@ def _withdrawals(db: Database) -> None:
         CREATE INDEX refusals_by_time ON audit (at) WHERE action = 'refused'
         """,
     )
+
+
+@migrations(name="007_mail")
+def _mail(db: Database) -> None:
+    """Add the history of mail, and what a report rests on. Stored mail enters that history when it is rescored."""
+    _execute(
+        db,
+        """
+        ALTER TABLE analyses ADD COLUMN risk INTEGER NOT NULL DEFAULT 200;
+        ALTER TABLE analyses ADD COLUMN campaign INTEGER;
+        ALTER TABLE analyses ADD COLUMN is_a_visit INTEGER NOT NULL DEFAULT 0;
+        UPDATE analyses SET risk = 5 * score + CASE verdict
+            WHEN 'malicious' THEN 600 WHEN 'suspicious' THEN 400 WHEN 'inconclusive' THEN 200 ELSE 0 END
+            WHERE verdict IS NOT NULL;
+        CREATE INDEX analyses_by_campaign ON analyses (campaign) WHERE campaign IS NOT NULL;
+        CREATE TABLE mails (
+            analysis INTEGER PRIMARY KEY REFERENCES analyses ON DELETE CASCADE,
+            address TEXT NOT NULL,
+            name TEXT NOT NULL,
+            is_authenticated INTEGER NOT NULL,
+            outline TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            wording TEXT NOT NULL,
+            sites TEXT NOT NULL,
+            recipients TEXT NOT NULL,
+            reporter TEXT NOT NULL,
+            may_be_answered INTEGER NOT NULL,
+            is_exposed INTEGER NOT NULL,
+            answered_at REAL
+        );
+        CREATE INDEX mails_by_address ON mails (address);
+        CREATE INDEX mails_by_name ON mails (name);
+        CREATE INDEX mails_by_outline ON mails (outline);
+        CREATE INDEX mails_by_origin ON mails (origin);
+        CREATE TABLE reviews_used (
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            reviewed INTEGER NOT NULL,
+            PRIMARY KEY (analysis, reviewed)
+        ) WITHOUT ROWID;
+        CREATE INDEX reviews_used_by_review ON reviews_used (reviewed);
+        CREATE TABLE link_visits (
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            url TEXT NOT NULL,
+            visit INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            PRIMARY KEY (analysis, url)
+        ) WITHOUT ROWID;
+        CREATE INDEX link_visits_by_visit ON link_visits (visit);
+        CREATE TABLE follow_ups (
+            analysis INTEGER NOT NULL REFERENCES analyses ON DELETE CASCADE,
+            task TEXT NOT NULL,
+            PRIMARY KEY (analysis, task)
+        ) WITHOUT ROWID
+        """,
+    )

@@ -29,6 +29,10 @@ from blastcell.store.history.analyses import Analyses, AnalysisRecord
 from blastcell.store.history.hunts import Hunts
 from blastcell.store.history.index import Index
 from blastcell.store.history.similar import forget_deleted
+from blastcell.store.mail.campaigns import Campaigns
+from blastcell.store.mail.follow_ups import FollowUps
+from blastcell.store.mail.history import MailHistory
+from blastcell.store.mail.visits import LinkVisits
 from blastcell.store.queue import seconds_allowed
 from blastcell.store.receipts import Receipts
 from blastcell.store.reserve import release_reserve_if_full
@@ -59,6 +63,10 @@ class Store:
         self.tokens = Tokens(self.db, self.accounts, self.audit)
         self.totp = Totp(self.db, self.accounts, self.audit)
         self.triage = Triage(self.db, self.index, self.accounts, self.audit)
+        self.mails = MailHistory(self.db)
+        self.campaigns = Campaigns(self.db)
+        self.visits = LinkVisits(self.db)
+        self.follow_ups = FollowUps(self.db)
         self.cases = Cases(self.db, self.audit)
         self.hunts = Hunts(self.db, self.audit)
         self.workers = Roster(self.db, self.audit)

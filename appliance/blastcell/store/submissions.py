@@ -131,6 +131,13 @@ class Submissions:
         tell(self._store.home, Wake())
         return [taken[analysed.index(lead)] for lead in leads]
 
+    def visit_link(self, analysis: AnalysisRecord, url: str, actor: Actor, source: Literal["web", "api"]) -> int:
+        """Have a link of an analysis opened, on the real web if an admin allows that. Return the visit's number."""
+        network = self._settings.live_network() or "simulated"
+        (taken,) = self.submit([Upload.of_url(url)], Order(actor, source, Options(network=network)))
+        self._store.visits.add(analysis.id, url, taken.analysis.id)
+        return taken.analysis.id
+
     def rerun(self, analysis: AnalysisRecord, order: Order) -> Taken:
         """Submit a stored sample again, with its supplied files.
 

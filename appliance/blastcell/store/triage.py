@@ -13,6 +13,7 @@ from blastcell.store.access.accounts import Accounts
 from blastcell.store.access.audit import Actor, Audit
 from blastcell.store.history.analyses import AnalysisRecord
 from blastcell.store.history.index import Index
+from blastcell.store.mail.follow_ups import FollowUps
 from blastcell.store.notices import Notices
 
 MAX_TAGS = 50
@@ -94,6 +95,7 @@ class Triage:
             self._audit.add(actor, "reviewed", f"analysis {analysis.id} as {verdict} (machine: {machine}): {reason}")
             review = {"verdict": verdict, "reason": reason, "by": actor.name, "at": timestamp(now)}
             Notices(self._db).add_for_review(analysis.id, review)
+            FollowUps(self._db).after_a_review(analysis.id)
 
     def withdraw_review(self, actor: Actor, analysis: AnalysisRecord) -> None:
         """Withdraw a review, which returns the analysis to the inbox."""
@@ -103,6 +105,7 @@ class Triage:
                 self._change(analysis, reviewed_at=time.time())
                 self._audit.add(actor, "withdrew review", f"analysis {analysis.id}")
                 Notices(self._db).add_for_review(analysis.id, None)
+                FollowUps(self._db).after_a_review(analysis.id)
 
     def comment(self, actor: Actor, analysis: AnalysisRecord, text: str) -> Comment:
         """Add a comment. Comments cannot be changed or removed."""

@@ -1,15 +1,23 @@
 """What was read in an analysis: its mail and documents, their links and their facts."""
 
 from apiflask import APIBlueprint
-from flask import Response, request, url_for
+from flask import Response, redirect, request, url_for
+from flask.typing import ResponseReturnValue
 
 from blastcell.model.errors import NotFoundError
-from blastcell.model.results.documents import PICTURE, Document, Link
-from blastcell.model.results.report import FLAGGED, VERDICTS, Member, Report
+from blastcell.model.job import is_url
+from blastcell.model.results.documents import Document, Link
+from blastcell.model.results.report import FLAGGED, VERDICTS, Mail, Member, Report
+from blastcell.model.results.sentences import ASKED_FOR
 from blastcell.report.blame import weights
+from blastcell.report.mail.link_sites import Site, sites_of
+from blastcell.report.mail.why_safe import why_it_is_safe
+from blastcell.store.history.analyses import AnalysisRecord
 
+from ... import _appliance as appliance
 from ... import _downloads as downloads
-from ..._access import note_viewing
+from ..._access import actor, needs, note_viewing
+from ..._backend import backend
 from .report import open_report, part, render
 
 routes = APIBlueprint("documents", __name__, enable_openapi=False)
@@ -33,16 +41,38 @@ def location_url(report: Report, location: str) -> str:
 
 
 @routes.app_template_global()
-def links_by_importance(report: Report) -> list[Link]:
-    """Sort a report's links: those that a finding cites come first, and trusted ones and pictures last."""
-    cited = {item.place for one in report.findings if one.severity != "info" for item in one.evidence}
-    weighed = weights(report)
+def link_sites(report: Report) -> list[Site]:
+    return sites_of(report)
 
-    def rank(numbered: tuple[int, Link]) -> tuple[int, ...]:
-        number, link = numbered
-        return link.trusted, f"link-{number}" not in cited, -weighed[link.document], link.how == PICTURE
 
-    return [link for _, link in sorted(enumerate(report.links), key=rank)]
+@routes.app_template_global()
+def why_safe(report: Report) -> str:
+    return why_it_is_safe(report)
+
+
+@routes.app_template_filter()
+def asked_for(kind: str) -> str:
+    return ASKED_FOR[kind]
+
+
+@routes.app_template_global()
+def visits_of(report: Report) -> dict[str, AnalysisRecord]:
+    """Map each link that has been opened, or is being opened, to that analysis."""
+    store = backend().store
+    return {url: store.analyses.get(visit) for url, visit in store.visits.of(report.id).items()}
+
+
+@routes.app_template_test()
+def openable(link: Link) -> bool:
+    return link.url.startswith(("http://", "https://")) and is_url(link.url)
+
+
+@routes.app_template_global()
+def body_of(report: Report, mail: Mail) -> str | None:
+    """Return the digest of the HTML that shows a mail."""
+    if mail.document is None:
+        return None
+    return report.documents[mail.document].body
 
 
 @routes.app_template_global()
@@ -100,6 +130,25 @@ def picture(id: int, sha256: str) -> Response:
     if not any(sha256 in one.pictures for one in report.documents):
         raise NotFoundError(f"Analysis {id} has no such picture.")
     return Response(downloads.kept_file(analysis, sha256).read_bytes(), mimetype="image/png")
+
+
+@routes.get("/analyses/<int:id>/mail/<sha256>.png")
+def drawn_mail(id: int, sha256: str) -> Response:
+    """Send a picture of a mail. Drawing takes longer than judging, so it is done only for those who look."""
+    _, report = open_report(id)
+    if not any(one.body == sha256 for one in report.documents):
+        raise NotFoundError(f"Analysis {id} has no such mail.")
+    return Response(appliance.draw_mail(id, sha256), mimetype="image/png")
+
+
+@routes.post("/analyses/<int:id>/links/<int:number>/open")
+@needs("analyst")
+def open_link(id: int, number: int) -> ResponseReturnValue:
+    analysis, report = open_report(id, whole=True)
+    if number >= len(report.links):
+        raise NotFoundError(f"Analysis {id} has no such link.")
+    visit = backend().submissions.visit_link(analysis, report.links[number].url, actor(), "web")
+    return redirect(url_for("report.overview", id=visit), 303)
 
 
 @routes.get("/analyses/<int:id>/download/facts")

@@ -26,7 +26,8 @@ _MAX_PACKAGE_URL = 1 << 18
 
 def is_harmless(identity: Identity) -> bool:
     """Tell whether a file beside a program can stay unrun without weakening the verdict."""
-    is_inert = identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA) or is_picture(identity.type)
+    is_media = identity.type in types.RECORDINGS or is_picture(identity.type)
+    is_inert = is_media or identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA)
     return is_inert and not identity.gaps
 
 

@@ -83,6 +83,14 @@ _PICTURES_BY_MIME = {
     "image/vnd.microsoft.icon": "icon picture",
     "image/tiff": "TIFF picture",
 }
+# Windows Media is left out, since such a file can make its player open a page.
+_RECORDINGS_BY_MIME = {
+    **dict.fromkeys(("audio/mpeg", "audio/x-wav", "audio/ogg", "audio/flac", "audio/x-m4a"), "sound recording"),
+    **dict.fromkeys(("audio/amr", "audio/x-aiff", "audio/midi", "audio/x-hx-aac-adts"), "sound recording"),
+    **dict.fromkeys(("video/mp4", "video/x-m4v", "video/quicktime", "video/3gpp", "video/mpeg"), "video recording"),
+    **dict.fromkeys(("video/webm", "video/x-matroska", "video/x-msvideo", "video/ogg"), "video recording"),
+}
+RECORDINGS = frozenset(_RECORDINGS_BY_MIME.values())
 RASTER_PICTURES = tuple(_PICTURES_BY_MIME.values())
 # libmagic has no MIME type for these, or one for many. The first that fits counts.
 _OPENED_BY_DESCRIPTION = {
@@ -104,7 +112,7 @@ _OTHERS_BY_DESCRIPTION = {
     "Apple Desktop Services Store": MAC_METADATA,
 }
 ARCHIVE_TYPES = frozenset((ZIP, *_OPENED_BY_MIME.values(), *_OPENED_BY_DESCRIPTION.values()))
-_BY_MIME = _OPENED_BY_MIME | _OTHERS_BY_MIME | _PICTURES_BY_MIME
+_BY_MIME = _OPENED_BY_MIME | _OTHERS_BY_MIME | _PICTURES_BY_MIME | _RECORDINGS_BY_MIME
 _BY_DESCRIPTION = _OPENED_BY_DESCRIPTION | _OTHERS_BY_DESCRIPTION
 # libmagic names a zip for what its first member suggests, which its maker is free to choose.
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6", b"PK\7\x08PK", b"PK00PK")
@@ -170,7 +178,7 @@ def known_type(data: bytes) -> str | None:
     ):  # Readers look this far for its start.
         return PDF
     # A line of text may begin as bzip2 does. Of all archives, only ar can be text throughout.
-    is_only_a_likeness = name in ARCHIVE_TYPES and name != _AR and not is_binary(head)
+    is_only_a_likeness = name in ARCHIVE_TYPES | RECORDINGS and name != _AR and not is_binary(head)
     return None if is_only_a_likeness else name
 
 

@@ -11,7 +11,8 @@ from pikepdf import Array, Dictionary, Name, Object, Stream
 
 from blastcell.intake._archives import carried_type
 from blastcell.intake._readers._code import as_text, read_code
-from blastcell.intake._readers._pictures import keep_preview, read_codes
+from blastcell.intake._readers._ocr import may_hold_words
+from blastcell.intake._readers._pictures import keep_preview, read_codes, read_text_in
 from blastcell.intake._readers._urls import against, as_url, host_of
 from blastcell.intake._readers.notes import LimitError, Notes, Source
 
@@ -19,6 +20,7 @@ _PAGES_SHOWN = 3
 _SCALE = 2  # 144 dots to the inch
 _MAX_SIDE = 3000
 _HALVED_ABOVE = 1200
+_TEXT_OF_A_PAGE = 200  # characters. A page with fewer may be a scan, so the whole of it is read as a picture.
 _END = b"%%EOF"
 _MAX_STRAY = 8
 _HARMLESS_ACTIONS = ("/GoTo", "/URI", "/Named", "/Hide", "/ResetForm", "/SetOCGState", "/Trans", "/Thread", "/GoToR")
@@ -179,7 +181,7 @@ def _links_with_their_text(
 
 
 def _look_at(page: pypdfium2.PdfPage, text: str, notes: Notes, *, is_shown: bool) -> None:
-    """Draw a page and read its QR codes. Drawing is slow, so a page of only text and a few lines is skipped."""
+    """Draw a page, and read its QR codes and its pictures. That is slow, so a page of only text is skipped."""
     drawn = list(page.get_objects(_DRAWN))
     images = [one for one in drawn if isinstance(one, pypdfium2.PdfImage)]
     segments = sum(max(pypdfium2.raw.FPDFPath_CountSegments(one), 0) for one in drawn)
@@ -194,6 +196,13 @@ def _look_at(page: pypdfium2.PdfPage, text: str, notes: Notes, *, is_shown: bool
         width, height = image.get_px_size()
         if width < 2 * height and height < 2 * width and width <= _MAX_SIDE // 2:
             read_codes(image.get_bitmap().to_pil(), notes)
+    is_drawn = images or segments >= _PATHS_OF_A_CODE or has_annotations
+    if is_drawn and len(text.strip()) < _TEXT_OF_A_PAGE:
+        read_text_in(picture, notes)
+        return
+    for image in images:
+        if may_hold_words(*image.get_px_size()):
+            read_text_in(image.get_bitmap().to_pil(), notes)
 
 
 def _read_pages(source: Source, password: str, document: pikepdf.Pdf, objects: _Objects, notes: Notes) -> None:

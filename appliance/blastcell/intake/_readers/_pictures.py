@@ -1,4 +1,4 @@
-"""Reading the QR codes in pictures."""
+"""Reading the QR codes and the words in pictures."""
 
 import contextlib
 import io
@@ -6,8 +6,9 @@ import itertools
 import re
 
 import zxingcpp
-from PIL import Image, ImageSequence
+from PIL import Image, ImageSequence, ImageStat
 
+from blastcell.intake._readers._ocr import may_hold_words, read_words
 from blastcell.intake._readers._urls import addresses_in, as_url
 from blastcell.intake._readers.notes import Notes, Source
 
@@ -17,6 +18,7 @@ _SMALLEST_CODE = 21  # pixels
 _ENLARGED_BELOW = 300
 _LARGEST_SCANNED = (4000, 4000)
 _MAX_FRAMES = 500
+_READABLE_MILLISECONDS = 1000
 _PREVIEW = (900, 1200)
 _STARTS = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff[\xdb\xe0-\xee]")
 _MAX_CARVED = 500
@@ -52,6 +54,13 @@ def read_codes(picture: Image.Image, notes: Notes) -> bool:
     return False
 
 
+def read_text_in(picture: Image.Image, notes: Notes) -> None:
+    """Note a picture's words. A transparent one is read on the paper that its content stands out from."""
+    if may_hold_words(*picture.size):
+        with notes.part("the words in a picture"):
+            read_words(max(_on_paper(picture), key=lambda view: ImageStat.Stat(view).stddev[0]), notes)
+
+
 def keep_preview(picture: Image.Image, notes: Notes) -> None:
     """Keep a preview of a picture. It is encoded again, so that none of the sample's own bytes reach a browser."""
     preview = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
@@ -62,8 +71,15 @@ def keep_preview(picture: Image.Image, notes: Notes) -> None:
     notes.noted.pictures.append(output.getvalue())
 
 
+def _is_shown_for_long(frame: Image.Image, number: int) -> bool:
+    """Tell whether a reader could read a frame: the first, the last, or one at which the animation rests."""
+    is_an_end = number in (0, getattr(frame, "n_frames", 1) - 1)
+    return is_an_end or frame.info.get("duration", 0) >= _READABLE_MILLISECONDS
+
+
 def read_picture(source: Source, notes: Notes) -> None:
     with Image.open(io.BytesIO(source.data), formats=_FORMATS) as picture:
+        is_animated = picture.format != "TIFF"  # The frames of a TIFF are pages.
         for number, frame in enumerate(ImageSequence.Iterator(picture)):
             if number == _MAX_FRAMES:
                 notes.unread(f"its frames past the first {_MAX_FRAMES}")
@@ -71,6 +87,8 @@ def read_picture(source: Source, notes: Notes) -> None:
             frame.load()
             if read_codes(frame, notes) and not notes.noted.pictures:
                 keep_preview(frame, notes)
+            if not is_animated or _is_shown_for_long(frame, number):
+                read_text_in(frame, notes)
 
 
 def read_pictures_in(stream: bytes, notes: Notes) -> None:
@@ -83,3 +101,4 @@ def read_pictures_in(stream: bytes, notes: Notes) -> None:
             Image.open(io.BytesIO(file.read(32 << 20))) as found,
         ):
             read_codes(found, notes)
+            read_text_in(found, notes)

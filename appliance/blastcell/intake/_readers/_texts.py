@@ -5,6 +5,7 @@ import re
 from blastcell.intake._readers._charsets import decoded
 from blastcell.intake._readers._code import as_text, read_code
 from blastcell.intake._readers._drawn_codes import read_drawing
+from blastcell.intake._readers._invoices import read_invoice
 from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers._office.macros import read_flat_macros
 from blastcell.intake._readers._urls import addresses_in_code
@@ -49,7 +50,8 @@ def read_markup(source: Source, notes: Notes) -> None:
     text = as_text(source.data)
     first = _FIRST_ELEMENT.match(text)
     if first and not _OF_A_PAGE.fullmatch(first[1]) and not re.search(r"\.(html?|hta)\Z", source.name, re.I):
-        _read_other_xml(notes.within_limit(text), source, notes)
+        if not read_invoice(source.data, notes):
+            _read_other_xml(notes.within_limit(text), source, notes)
         return
     if _TRANSFORMED.search(text):
         notes.unread("what its entities or its style sheet would make of it")

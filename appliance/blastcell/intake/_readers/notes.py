@@ -1,6 +1,7 @@
 """What a reader is given, and the notes that it takes."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _MAX_URL = 8192
 _MAX_LINK_TEXT = 300
 _MAX_SUBJECT = 2000
 _MAX_FEATURES = 2000
+_MAX_BODY = 2 << 20
 _MAX_CODE = 1 << 20
 _MAX_CODE_IN_ALL = 4 << 20
 _MAX_PIECES_OF_CODE = 500
@@ -53,6 +55,9 @@ class Noted(Struct):
     unread: list[str] = []
     limits: list[str] = []  # a sentence for each that was reached
     shortcut: tuple[str, ...] = ()  # its target and its arguments
+    body: str = ""  # a mail's HTML
+    by_content_id: dict[str, int] = {}  # the embedded files that this HTML may show, by their positions
+    pictures_read: int = 0
     is_locked: bool = False
     is_encrypted_mail: bool = False
     is_too_large: bool = False
@@ -167,10 +172,26 @@ class Notes:
             self.noted.code.append(Code(one_line(name, 200), language, valid(kept), layer))
         return not is_full
 
-    def embed(self, name: str, content: bytes, *, is_remainder: bool = False) -> None:
+    def may_read_picture(self, pixels: bytes) -> bool:
+        """Count a picture whose words are to be read. Return False if it has been read, or if there are too many."""
+        if not self._is_new("picture", hashlib.sha256(pixels).digest()):
+            return False
+        if self.noted.pictures_read >= self.limits.ocr_pictures:
+            self.limit("It has too many pictures to read the words in all of them (limits.ocr_pictures).")
+            return False
+        self.noted.pictures_read += 1
+        return True
+
+    def body(self, html: str) -> None:
+        """Note the HTML of a mail, so that it can be drawn."""
+        self.noted.body = (self.noted.body + valid(html))[:_MAX_BODY]
+
+    def embed(self, name: str, content: bytes, *, is_remainder: bool = False, content_id: str = "") -> None:
         """Note an embedded file, which becomes a member."""
         self.spend(len(content))
         if len(self.noted.embedded) <= self.limits.archive_members:  # The one too many stops the unpacking.
+            if content_id:
+                self.noted.by_content_id[valid(content_id).strip("<> ")] = len(self.noted.embedded)
             self.noted.embedded.append(Embedded(valid(name), content, is_remainder))
 
     def remainder(self, data: bytes, start: int, end: int) -> None:

@@ -27,3 +27,8 @@ def site_of(host: str) -> str:
 
 def has_public_suffix(host: str) -> bool:
     return bool(_SUFFIXES(host).suffix) or host.endswith((".example", ".test"))
+
+
+def is_rented(host: str) -> bool:
+    """Tell whether a host lies under a hosting service that gives names to its customers."""
+    return _SUFFIXES(host).is_private

@@ -166,8 +166,20 @@ LINKS_NOT_FOLLOWED = _blocking(
     "links_not_followed",
     "ran",
     "It has links that were not opened, so what they lead to is unknown.",
-    "Check the links in the report. To analyse one, submit its URL together with a saved copy of its content. "
+    "Check the links in the report, and open the odd one in the desktop guest. "
     "An admin can name sites that need no visit in mail.trusted_domains.",
+)
+ASKS = _blocking(
+    "asks",
+    None,
+    "It asks for money or credentials, and even an honest sender's mailbox can be taken over.",
+    "Find out whether the recipient expected it. Confirm the request by a phone number that you already have.",
+)
+NO_MODEL = _blocking(
+    "no_model",
+    "read",
+    "The language model is not installed, so nothing has read what the text asks for.",
+    "Read the text yourself. An admin can run: blastcell model build, then restart and rescore.",
 )
 SENDER_UNCONFIRMED = _blocking(
     "sender_unconfirmed",

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
-from blastcell.model.results.documents import Document, Link, Sender
+from blastcell.model.results.documents import Ask, Campaign, Document, Link, Sender
 from blastcell.model.results.dormant import Dormant, VariationRun
 
 SCHEMA = 1
@@ -353,6 +353,9 @@ class Mail(Struct, frozen=True):
     forwarded: str = ""
     wrapper: bool = False
     sender: Sender | None = None
+    asks: tuple[Ask, ...] = ()
+    asks_were_read: bool = False
+    exposed: str = ""  # for a wrapper: the sentence in which its writer says that they fell for the mail
 
     def header(self, name: str) -> str:
         """Return the first header with this name, or an empty string."""
@@ -493,7 +496,8 @@ class Report(Struct, frozen=True):
     dependencies: tuple[Dependency, ...] = ()
     dormant: tuple[Dormant, ...] = ()
     variations: tuple[VariationRun, ...] = ()
-    # These two are as they stand now, whichever the revision.
+    # These three are as they stand now, whichever the revision.
+    campaign: Campaign | None = None
     review: Review | None = None
     tags: tuple[str, ...] = ()
 

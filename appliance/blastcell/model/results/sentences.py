@@ -121,3 +121,13 @@ def sentence(event: Event, limit: int = 300) -> str:
         phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(details)
     who = one_line(program_name(event.program), 60) if event.process else "The guest"
     return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")
+
+
+ASKED_FOR = {
+    "payment": "a payment or new bank details",
+    "gift_cards": "gift cards",
+    "payroll": "a change to payroll",
+    "call": "a call to a number",
+    "sign_in": "a sign-in",
+    "secret": "a password, a code or other secrets",
+}

@@ -62,7 +62,7 @@ def _work(limits: Limits, job: _Job, folder: Folder, files: list[int]) -> Recogn
     return _configurations(job, folder, rule_files)
 
 
-def warm_up() -> None:
+def warm_up(settings: Settings) -> None:
     """Prepare MACO once, before any child is forked."""
     use_our_yara()
 

@@ -6,11 +6,12 @@ Its receipt is kept for as long as it is there. This role never parses a mail.
 import contextlib
 import hashlib
 import io
+import ssl
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from imapclient import DELETED, FLAGGED, SEEN, IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
 from blastcell.config.feeds import MailboxFeed
 from blastcell.config.table import trusting
@@ -18,6 +19,7 @@ from blastcell.evidence.folders import TooLargeError, Upload
 from blastcell.model.display import one_line
 from blastcell.model.errors import BadInputError
 from blastcell.service._feeds._submitting import FeedSubmitter
+from blastcell.service._mail.oauth import AccessToken
 
 _SECONDS = 60
 # These stand in the place of a digest. A mail that the server did not give is asked for again at each look.
@@ -47,6 +49,20 @@ class Mailbox:
         self._name = name
         self._feed = feed
         self._submitter = submitter
+        self._token = AccessToken(feed.oauth) if feed.oauth else None
+
+    def _sign_in(self, imap: IMAPClient, context: ssl.SSLContext) -> None:
+        feed = self._feed
+        if self._token:
+            try:
+                imap.oauth2_login(feed.user, self._token.get(context))
+            except LoginError:
+                self._token.forget()
+                raise
+        elif f"{feed.user}{feed.password}".isascii():
+            imap.login(feed.user, feed.password)
+        else:  # LOGIN carries only ASCII.
+            imap.plain_login(feed.user, feed.password)
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[IMAPClient]:
@@ -57,10 +73,7 @@ class Mailbox:
         ) as imap:
             if feed.security == "starttls":
                 imap.starttls(context)
-            if f"{feed.user}{feed.password}".isascii():
-                imap.login(feed.user, feed.password)
-            else:  # LOGIN carries only ASCII.
-                imap.plain_login(feed.user, feed.password)
+            self._sign_in(imap, context)
             if feed.move_to and not imap.folder_exists(feed.move_to):
                 imap.create_folder(feed.move_to)
             yield imap

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -15,9 +16,12 @@ from blastcell.model.api import Status
 from blastcell.model.display import timestamp
 from blastcell.model.errors import NotFoundError
 from blastcell.model.job import Options
+from blastcell.model.results.documents import Campaign
 from blastcell.model.results.report import THEN, VARIED, History, Report, Review, Sample, SampleKind, Verdict
+from blastcell.model.results.risk import risk
 from blastcell.store._database import Database
 from blastcell.store.history.index import Index
+from blastcell.store.mail.follow_ups import FollowUps
 
 Source = Literal["cli", "web", "api"]
 MAX_ID = 2**63 - 1
@@ -61,6 +65,7 @@ class AnalysisRecord(Struct, frozen=True):
     reviewed_by: str | None = None
     reviewed_at: float | None = None  # or when its review was withdrawn
     was_flagged_in_review: bool = False
+    campaign: int | None = None
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -200,7 +205,16 @@ class Analyses:
         """Load the latest report, or the named revision. With `whole`, its lists are not capped."""
         stored = self._folders.get(analysis.folder).report(self.revision(analysis, revision), whole=whole)
         similar = tuple(one for one in stored.similar if self.exists(one.id))
-        return replace(stored, similar=similar, review=analysis.review, tags=analysis.tags)
+        return replace(
+            stored, similar=similar, campaign=self.campaign(analysis), review=analysis.review, tags=analysis.tags
+        )
+
+    def campaign(self, analysis: AnalysisRecord) -> Campaign | None:
+        """Return an analysis's campaign as it stands. A mail that is like no other has none."""
+        if analysis.campaign is None:
+            return None
+        size = self._db.value("SELECT count(*) FROM analyses WHERE campaign = ?", [analysis.campaign])
+        return Campaign(analysis.campaign, size) if size > 1 else None
 
     def history(self, analysis: AnalysisRecord, revision: int) -> History:
         """Tell what came before one revision, as far as its reports can be read."""
@@ -254,8 +268,8 @@ class Analyses:
         """List the verdict of each revision, oldest first."""
         return self._db.typed(Revision, "SELECT * FROM revisions WHERE analysis = ? ORDER BY revision", [number])
 
-    def add_report(self, analysis: AnalysisRecord, report: Report) -> bool:
-        """Publish the next revision. False if the analysis was cancelled or deleted meanwhile."""
+    def add_report(self, analysis: AnalysisRecord, report: Report, with_it: Callable[[], None] | None = None) -> bool:
+        """Publish the next revision, and call `with_it` in its transaction. False if it was cancelled or deleted."""
         write_whole(self._folders.get(analysis.folder).report_path(report.revision), msgspec.json.encode(report))
         members = self._reports_of_members(analysis)
         facts = {name: getattr(report, name) for name in ("verdict", "score", "revision", "rules_digest")}
@@ -263,13 +277,14 @@ class Analyses:
             if not self._db.rows(
                 """UPDATE analyses SET status = 'done', error = NULL, type = :type, verdict = :verdict, score = :score,
                        revision = :revision, rules_digest = :rules_digest, deadline = NULL, stored_bytes = NULL,
-                       tlsh = :tlsh, finished_at = coalesce(finished_at, :now)
+                       tlsh = :tlsh, risk = :risk, finished_at = coalesce(finished_at, :now)
                    WHERE id = :id AND revision = :revision - 1 AND status IN ('running', 'done') RETURNING id""",
                 {
                     **facts,
                     "id": analysis.id,
                     "type": report.sample.type,
                     "now": time.time(),
+                    "risk": risk(report),
                     "tlsh": report.static and report.static.tlsh,
                 },
             ):
@@ -278,6 +293,9 @@ class Analyses:
             self._index.add(analysis.id, report.sample, analysis.submitted_by, [report, *members])
             self._note_subject(analysis, report)
             self._note_likenesses(analysis, report)
+            FollowUps(self._db).after_a_visit(analysis.id)
+            if with_it:
+                with_it()
         return True
 
     def end(self, number: int, status: Literal["failed", "cancelled"], reason: str) -> bool:

@@ -15,7 +15,7 @@ MAX_QUERY = 2048
 MAX_TERMS = 12
 # From the most selective to the least: the first one that a query has is the one that SQLite walks.
 FIELDS = (
-    *("case", "hash", "indicator", "address", "domain", "tag"),
+    *("case", "campaign", "hash", "indicator", "address", "domain", "tag"),
     *("url", "name", "path", "command", "text"),
     *("family", "rule", "technique", "assignee", "review", "account", "by", "status", "verdict"),
 )
@@ -61,8 +61,8 @@ def _checked(field: str, value: str) -> str:
     if field == "hash" and not _HASH.fullmatch(value):
         wanted = f"an MD5, SHA-1 or SHA-256, nor its first {_SHORTEST_HASH} or more digits"
         raise BadInputError(f"{one_line(value, 80)} is not {wanted}.")
-    if field == "case" and not re.fullmatch(r"[0-9]{1,18}", value):
-        raise BadInputError(f"{one_line(value, 80)} is not the number of a case.")
+    if field in ("case", "campaign") and not re.fullmatch(r"[0-9]{1,18}", value):
+        raise BadInputError(f"{one_line(value, 80)} is not the number of a {field}.")
     if field in TEXT_FIELDS and field != "name" and len(value) < SHORTEST_PART:
         raise BadInputError(f'"{one_line(value)}" is too short to search for. Give at least 3 characters.')
     if field == "address":

@@ -26,7 +26,7 @@ class _Source(NamedTuple):
 
 _EVERYTHING = _Source("analyses", "id", "1")
 _IN_THE_INBOX = _Source(
-    "analyses", "id", "review_verdict IS NULL AND +parent IS NULL AND +status IN ('done', 'failed')"
+    "analyses", "id", "review_verdict IS NULL AND +parent IS NULL AND NOT is_a_visit AND +status IN ('done', 'failed')"
 )
 
 
@@ -62,6 +62,8 @@ def _sources(search_term: SearchTerm) -> list[_Source]:
             return [_of_the_record(search_term)]
         case "account":
             return [_Source("analyses", "id", "owner = ?", (search_term.value,))]
+        case "campaign":
+            return [_Source("analyses", "id", "campaign = ?", (int(search_term.value),))]
         case "case":
             return [_Source("case_analyses", "analysis", "case_id = ?", (int(search_term.value),))]
         case "hash" if search_term.bare:
@@ -122,21 +124,25 @@ def _selection(query: str, viewer: int | None, below: int, *, in_inbox: bool) ->
     return " UNION ".join(branches), parameters
 
 
+def waiting_for_review(query: str, viewer: int | None) -> tuple[str, list[object]]:
+    """Return a statement that selects the matches which have ended, have no review, and are part of no other."""
+    return _selection(query, viewer, MAX_ID, in_inbox=True)
+
+
 def search(
-    db: Database, query: str, limit: int, after: int | None = None, viewer: int | None = None, *, in_inbox: bool = False
+    db: Database, query: str, limit: int, after: int | None = None, viewer: int | None = None
 ) -> tuple[list[AnalysisRecord], int | None]:
     """Return a page of matches, newest first, and the `after` of the next page.
 
-    With the id of a `viewer`, the reports of other people's sessions are left out. What is `in_inbox` has ended, is
-    no member, and has no review.
+    With the id of a `viewer`, the reports of other people's sessions are left out.
     """
-    ids, parameters = _selection(query, viewer, after or MAX_ID, in_inbox=in_inbox)
+    ids, parameters = _selection(query, viewer, after or MAX_ID, in_inbox=False)
     sql = f"SELECT * FROM analyses WHERE id IN ({ids} ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC"
     found = db.typed(AnalysisRecord, sql, [*parameters, limit + 1])
     return found[:limit], found[limit - 1].id if len(found) > limit else None
 
 
 def count_matches(db: Database, query: str, viewer: int | None = None, *, in_inbox: bool = False) -> int:
-    """Count all the analyses that `search` would find."""
+    """Count all the analyses that match, or only those that wait for a review."""
     ids, parameters = _selection(query, viewer, MAX_ID, in_inbox=in_inbox)
     return int(db.value(f"SELECT count(*) FROM ({ids})", parameters))

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from blastcell.intake._readers._code import read_code
 from blastcell.intake._readers._office._fields import Fields, note_dde, note_remote, read_field, read_formula
+from blastcell.intake._readers._office._queries import queries_only_itself
 from blastcell.intake._readers._office.macros import note_macro
 from blastcell.intake._readers._urls import addresses_in_code, as_url
 from blastcell.intake._readers.notes import Notes
@@ -23,7 +24,6 @@ _ACTIVE_PARTS = {
     "activeXControlBinary": "an ActiveX control",
     "webextension": "an add-in",
     "extensibility": "a ribbon of its own",
-    "connections": "a query for outside data",
 }
 _OF_TEXT = tuple(f"{{*}}{name}" for name in ("p", "si", "is", "t", "instrText", "fldChar", "tab", "br", "Text"))
 
@@ -86,6 +86,8 @@ def _read_relationships(name: str, trees: Mapping[str, Element], notes: Notes) -
         is_external = one.get("TargetMode", "").lower() == "external" or re.match(r"\w\w+:|\\\\", target)
         if kind in _ACTIVE_PARTS:
             notes.active(_ACTIVE_PARTS[kind])
+        if kind == "connections" and (target.endswith(".bin") or not queries_only_itself(trees, notes)):
+            notes.active("a query for outside data")
         if one.get("Id") in programs:
             notes.active("a shape that starts a program")
             notes.feature("action", f"Launch {unquote(target)}")

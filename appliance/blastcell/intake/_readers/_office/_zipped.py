@@ -1,9 +1,11 @@
 """Documents that are a zip of XML: Office Open XML and OpenDocument."""
 
+import io
 import posixpath
 import re
 
 from lxml import etree
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from blastcell.intake._formats import zip
 from blastcell.intake._formats.entries import Keys
@@ -18,9 +20,14 @@ _XML = re.compile(r".*\.(xml|rels|vml|rdf|psmdcp)", re.IGNORECASE)
 # They belong to the format, and no program runs them.
 _STRUCTURE = re.compile(
     r"mimetype|layout-cache|.*/printerSettings\d*\.bin|.*\.(odttf|fntdata|sigs)|Fonts/.*|ObjectReplacements/.*"
-    r"|.*/vbaProjectSignature\w*\.bin|\[trash\]/.*",
+    r"|.*/vbaProjectSignature\w*\.bin|\[trash\]/.*|(ppt|xl)/metadata",
     re.IGNORECASE,
 )
+# The parts of an .xlsb that hold only cells and how they are shown.
+_OF_BINARY_CELLS = re.compile(
+    r"xl/(workbook|styles|sharedStrings|calcChain|metadata|comments\d*|(work|chart)sheets/\w+|tables/table\w+)\.bin"
+)
+_FETCHING = re.compile(b"|".join(f"_xlfn.{name}".encode("utf-16-le") for name in ("WEBSERVICE", "IMAGE")), re.I)
 
 
 def _parts(data: bytes, notes: Notes) -> dict[str, bytes]:
@@ -47,12 +54,27 @@ def _read_binary(name: str, content: bytes, notes: Notes) -> None:
         notes.active("macros")
         read_macros(content, notes)
     elif re.fullmatch(r"xl/(?!embeddings|activeX|printer).*\.bin", name) and known_type(content) is None:
-        notes.unread("its sheets, which are binary")
+        if not _OF_BINARY_CELLS.fullmatch(name):
+            notes.unread(f"{name}, which is binary")
+        if _FETCHING.search(content):
+            notes.active("a formula that fetches")
         note_addresses(content, notes)
         if "macrosheets" in name.lower():
             _open_xml.note_macro_sheet(name, wide_strings(content), notes)
     elif content and (is_something_else or not _STRUCTURE.fullmatch(name)):
         notes.embed(name, content)
+
+
+def _read_binary_cells(data: bytes, notes: Notes) -> None:
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for sheet in workbook.sheets_metadata:
+        if sheet.visible != SheetVisibleEnum.Visible:
+            notes.feature(
+                "sheet", sheet.name, state="hidden" if sheet.visible == SheetVisibleEnum.Hidden else "veryHidden"
+            )
+        if sheet.typ == SheetTypeEnum.WorkSheet:
+            rows = workbook.get_sheet_by_name(sheet.name).to_python()
+            notes.text("\n".join(dict.fromkeys(cell for row in rows for cell in row if isinstance(cell, str))))
 
 
 def read_zipped(source: Source, notes: Notes) -> None:
@@ -72,6 +94,9 @@ def read_zipped(source: Source, notes: Notes) -> None:
                 notes.embed(name, content)
                 if not name.lower().endswith(".vml"):  # Excel writes these as HTML.
                     notes.unread(f"{name}, which is not XML")
+    if any(re.fullmatch(r"xl/worksheets/\w+\.bin", name) for name in parts):
+        with notes.part("its cells"):
+            _read_binary_cells(source.data, notes)
     is_open_xml = "[Content_Types].xml" in parts
     if is_open_xml:
         _open_xml.read_parts(trees, notes)

@@ -1,10 +1,12 @@
-"""Reading plain text in a mail, and the files that are encoded in it."""
+"""The body of a mail: its plain text with the files that are encoded in it, and its HTML with its pictures."""
 
+import base64
 import binascii
 import re
+from urllib.parse import unquote
 
 from blastcell.intake._readers._drawn_codes import read_block_characters
-from blastcell.intake._readers.notes import Notes
+from blastcell.intake._readers.notes import Noted, Notes
 
 _UUENCODED = re.compile(r"^begin(-base64)? [0-7]{3,4} ([^\n]+)\n((?:[ -~]*\n)*?)(?:end|====)[ \t]*$", re.MULTILINE)
 _OF_A_SIGNER = re.compile(
@@ -13,6 +15,8 @@ _OF_A_SIGNER = re.compile(
     re.MULTILINE,
 )
 _AS_OUTLOOK_WRITES_A_LINK = re.compile(r"((?:https?://|www\.)[^\s<>]{1,300})<(https?://[^\s<>]+)>")
+_CONTENT_ID = re.compile(r"""\bcid:([^\s"'<>()]+)""", re.IGNORECASE)
+_MAX_INLINED = 8 << 20
 _ENCODED = {
     "a uuencoded file that is cut short": r"^begin(-base64)? [0-7]{3,4} \S",
     "a file in BinHex or yEnc": r"^\(This file must be converted with BinHex|^=ybegin ",
@@ -48,3 +52,17 @@ def read_plain(text: str, notes: Notes) -> None:
     for shown, target in _AS_OUTLOOK_WRITES_A_LINK.findall(text):
         notes.link(target, "link", shown)
     notes.text(re.sub(r"\n\s*\n", "\n\n", text))
+
+
+def self_contained(noted: Noted) -> bytes:
+    """Return a mail's HTML with the pictures that it brings written into it."""
+    room = _MAX_INLINED
+
+    def inlined(reference: re.Match[str]) -> str:
+        nonlocal room
+        position = noted.by_content_id.get(unquote(reference[1]))
+        content = b"" if position is None else noted.embedded[position].content
+        room -= len(content)
+        return f"data:;base64,{base64.b64encode(content).decode()}" if content and room >= 0 else reference[0]
+
+    return _CONTENT_ID.sub(inlined, noted.body).encode()

@@ -119,6 +119,8 @@ class _Parts:
         text = decoded(content, part.get_content_charset()).replace("\0", "")
         if part.declared_type() in _PAGES:
             read_html(text, self._notes)
+            if part.declared_type() == "text/html":
+                self._notes.body(text)
         elif part.declared_type() == _RETURNED_HEADERS:
             headers, _, rest = text.replace("\r\n", "\n").partition("\n\n")
             self._notes.text(headers)
@@ -167,7 +169,7 @@ class _Parts:
         elif not content and "X-Apple-Content-Length" in part:
             notes.unread(f"{name}, which Apple Mail keeps in a file of its own")
         else:
-            notes.embed(name, content)
+            notes.embed(name, content, content_id=str(part.get("Content-ID", "")))
 
     def read(self, part: _Part) -> None:
         notes = self._notes

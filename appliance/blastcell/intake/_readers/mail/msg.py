@@ -37,6 +37,7 @@ _REMINDER_SOUND = ("851F", "{00062008-0000-0000-C000-000000000046}")
 _ATTACHMENT_NAMES = ("3707", "3704", "3001")
 _ATTACHMENT_PATHS = ("370D", "3708")
 _CONTENT = "__substg1.0_37010102"
+_CONTENT_ID = "3712"
 _OBJECT = "__substg1.0_3701000D"
 
 
@@ -68,6 +69,7 @@ def _read_bodies(message: extract_msg.MSGFile, notes: Notes) -> None:
     text = _string(message, _BODY)
     read_plain(text, notes)
     read_html(html, notes)
+    notes.body(html)
     notes.to_scan(f"{text}\n{html}".encode(errors="replace"))
     if rtf := message.getStream(f"__substg1.0_{_RTF}0102"):
         read_compressed_rtf(rtf, notes)
@@ -90,7 +92,7 @@ def _read_attachment(message: extract_msg.MSGFile, attachment: AttachmentBase, n
     if content is not None and is_sealed:
         _read_signed(content, notes)
     elif content is not None:
-        notes.embed(name, content)
+        notes.embed(name, content, content_id=_string(attachment, _CONTENT_ID))
     elif path := _string(attachment, *_ATTACHMENT_PATHS):
         notes.link(path, "link", name)
     elif attachment.exists(f"{_OBJECT}/__properties_version1.0"):

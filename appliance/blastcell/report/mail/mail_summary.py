@@ -1,8 +1,9 @@
-"""The sentences in which every rendering of a report says who sent a mail."""
+"""The sentences in which every rendering of a report says who sent a mail, and what it asks for."""
 
-from blastcell.model.display import defang
+from blastcell.model.display import defang, defang_within
 from blastcell.model.results.documents import Sender
 from blastcell.model.results.report import Mail, Report
+from blastcell.model.results.sentences import ASKED_FOR
 
 
 def checks_sentence(sender: Sender) -> str:
@@ -37,6 +38,24 @@ def origin_sentence(sender: Sender) -> str:
     return f"{defang(entry.address)} ({defang(entry.host)}), to {defang(entry.by)}{caveat}"
 
 
+def history_sentence(sender: Sender) -> str:
+    """Say what was known of a sender when its mail was judged."""
+    history = sender.history
+    if history is None:
+        return ""
+    earlier = "1 earlier mail" if history.earlier == 1 else f"{history.earlier:,} earlier mails"
+    why_established = f"a mail of theirs was reviewed as clean in analysis {history.review}"
+    sentences = {
+        "ours": "One of our own addresses.",
+        "established": f"Established: {why_established if history.review else 'an admin trusts its domain'}.",
+        "flagged": f"A mail of theirs was reviewed as harmful in analysis {history.review}.",
+        "seen": f"Seen in {earlier}, and not established by any review.",
+        "first_contact": "First contact: no earlier mail from this address has been analysed.",
+    }
+    elsewhere = f" This name has come from {defang(history.usual_address)} before." if history.usual_address else ""
+    return sentences[history.state] + elsewhere
+
+
 def reporter_of(report: Report, mail: Mail) -> Mail | None:
     """Return the mail that forwards this one, if there is one."""
     if not mail.forwarded or mail.document is None:
@@ -56,9 +75,11 @@ def mail_rows(report: Report, mail: Mail) -> list[tuple[str, str]]:
             ("Bounces to", defang(sender.return_path)),
             ("Came from", origin_sentence(sender)),
             ("Checks", checks_sentence(sender)),
+            ("History", history_sentence(sender)),
         ]
     else:
         rows.append(("From", mail.header("From")))
+    rows += [("Asks for", f'{ASKED_FOR[ask.kind]}: "{defang_within(ask.words)}"') for ask in mail.asks]
     if reporter := reporter_of(report, mail):
         rows.append(("Forwarded by", f"{reporter.header('From')} ({mail.forwarded})"))
     return [(label, value) for label, value in rows if value]

@@ -1,0 +1,122 @@
+"""Having the model read a sample's mails, their attachments, reporters' notes, and what an assistant is told."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
+
+from blastcell.config.settings import Settings
+from blastcell.facts._domains import Organisation
+from blastcell.facts._messages import Messages
+from blastcell.facts._traits import traits_of
+from blastcell.intent.classifier import Classifier, Topic
+from blastcell.intent.sentences import sentences
+from blastcell.model.evidence import Manifest
+from blastcell.model.mail_history import Instruction, Understood
+from blastcell.model.results.documents import Ask, AskKind
+
+# The strengths from which a sentence can convict, and from which it rules out `clean`.
+_SURE = 0.46
+_POSSIBLE = 0.33
+_SURE_OF_AN_INSTRUCTION = 0.5
+_ROUTINE = "routine_"
+_PHONE_NUMBER = re.compile(r"\d(?:[\W_]{0,3}[\dOoIl]){5,}[\W_]{0,3}\d")
+_START_OF_A_DOCUMENT = 4000  # characters
+_SOURCES = {"Said to the model:": "server", "Notes for the model:": "repository"}
+
+Scored = Iterator[tuple[str, dict[str, float]]]
+
+
+class _Reader:
+    """The model, with the number of characters that it may still read."""
+
+    def __init__(self, classifier: Classifier, characters: int) -> None:
+        self._classifier = classifier
+        self._left = characters
+        self._scores: dict[tuple[Topic, str], dict[str, float]] = {}
+        self.is_past_the_limit = False
+
+    def scored(self, topic: Topic, texts: Iterable[str]) -> Scored:
+        """Yield each sentence with its scores. A mail says the same in text and in HTML, which is read only once."""
+        for sentence in (sentence for text in texts for sentence in sentences(text)):
+            if (topic, sentence) not in self._scores:
+                self._left -= len(sentence)
+                if self._left < 0:
+                    self.is_past_the_limit = True
+                    return
+                self._scores[topic, sentence] = self._classifier.scores(topic, sentence)
+            yield sentence, self._scores[topic, sentence]
+
+
+def _best(scores: dict[str, float]) -> str:
+    return max(scores, key=scores.__getitem__)
+
+
+def _strength(scores: dict[str, float]) -> float:
+    """Combine a sentence's scores. One that lies between two kinds of request is still a request."""
+    return (max(scores.values()) + sum(scores.values())) / 2
+
+
+def _asks(scored: Scored, document: int, *, has_a_number: bool) -> Iterator[Ask]:
+    """Yield the clearest request of each kind in one document."""
+    candidates = []
+    for sentence, of_all_labels in scored:
+        scores = {label: score for label, score in of_all_labels.items() if has_a_number or label != "call"}
+        pressing = {label: score for label, score in scores.items() if not label.startswith(_ROUTINE)}
+        is_pressing = _strength(pressing) >= _SURE and _best(scores) in pressing
+        if _strength(pressing) >= _POSSIBLE or _strength(scores) >= _SURE:
+            kind = cast(AskKind, _best(scores).removeprefix(_ROUTINE))
+            candidates.append((is_pressing, _strength(scores), Ask(kind, sentence, is_pressing, document)))
+    candidates.sort(key=lambda one: one[:2], reverse=True)
+    clearest: dict[AskKind, Ask] = {}
+    for _, _, ask in candidates:
+        clearest.setdefault(ask.kind, ask)
+    yield from clearest.values()
+
+
+def _asks_in(manifest: Manifest, messages: Messages, reader: _Reader) -> Iterator[Ask]:
+    """Yield the requests of all documents. Of one that came in no mail, only the beginning is read."""
+    with_a_number = {
+        messages.owner(number) for number, one in enumerate(manifest.documents) if _PHONE_NUMBER.search(one.text)
+    }
+    for number, document in enumerate(manifest.documents):
+        owner = messages.owner(number)
+        texts = [document.text[:_START_OF_A_DOCUMENT] if owner is None else document.text]
+        if owner == number:
+            texts = [*messages.by_document[number].subjects, *texts]
+        yield from _asks(reader.scored("mail", texts), number, has_a_number=owner in with_a_number)
+
+
+def _exposed(messages: Messages, reader: _Reader) -> Iterator[tuple[int, str]]:
+    for number, message in messages.by_document.items():
+        if message.is_a_report:
+            scored = reader.scored("reporter", [message.mail.text])
+            score, sentence = max(((scores["exposed"], sentence) for sentence, scores in scored), default=(0, ""))
+            if score >= _SURE:
+                yield number, sentence
+
+
+def _instructions(text: str, reader: _Reader) -> Iterator[Instruction]:
+    """Yield the harmful sentences in a file that a run has gathered. Each line begins with where it was found."""
+    heading, *lines = text.split("\n")
+    if source := _SOURCES.get(heading):
+        for sentence, scores in reader.scored("assistant", (line.partition(" ")[2] for line in lines)):
+            if _strength(scores) >= _SURE_OF_AN_INSTRUCTION:
+                yield Instruction(_best(scores), sentence, source)
+
+
+def understand(
+    manifest: Manifest, instructions: Sequence[str], settings: Settings, classifier: Classifier | None
+) -> Understood:
+    """Find what a sample's texts ask for, and the traits by which its mails are compared with earlier ones."""
+    messages = Messages(manifest, Organisation(settings.mail))
+    if classifier is None:
+        is_needed = bool(instructions) or not all(one.is_internal for one in messages.by_document.values())
+        return Understood(traits=traits_of(manifest, messages, ()), lacks_the_model=is_needed)
+    reader = _Reader(classifier, settings.limits.model_characters)
+    exposed = dict(_exposed(messages, reader))
+    asks = tuple(_asks_in(manifest, messages, reader))
+    told = tuple(dict.fromkeys(one for text in instructions for one in _instructions(text, reader)))
+    is_cut_short = reader.is_past_the_limit and bool(messages.mail or instructions)
+    return Understood(
+        asks, exposed, told, traits_of(manifest, messages, asks), was_read=True, is_past_the_limit=is_cut_short
+    )

@@ -1,0 +1,27 @@
+"""Scoring sentences against the labels of the examples."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from blastcell.intent import files
+from blastcell.intent._encoder import Encoder
+from blastcell.intent._regression import likeness
+
+Topic = Literal["mail", "reporter", "assistant"]  # Each has a file of examples.
+
+
+class Classifier:
+    """The model, as `blastcell model build` has left it in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._encoder = Encoder(folder)
+        with np.load(folder / files.CLASSIFIERS) as stored:
+            self._trained = dict(stored)
+
+    def scores(self, topic: Topic, sentence: str) -> dict[str, float]:
+        """Score a sentence for each of a topic's labels. A score is near 1 for a sure match, and near 0 for none."""
+        vector = self._encoder.encode(sentence)
+        scores = likeness(vector, self._trained[f"{topic} examples"]) @ self._trained[f"{topic} weights"]
+        return dict(zip(self._trained[f"{topic} labels"].tolist(), scores.tolist(), strict=True))

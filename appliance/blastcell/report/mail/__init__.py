@@ -1,0 +1,1 @@
+"""What every rendering of a report says of a mail."""

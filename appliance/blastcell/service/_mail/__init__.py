@@ -1,0 +1,1 @@
+"""What the service does for a mail after its report: visiting its links, and answering its reporter."""
