@@ -312,6 +312,7 @@ rule page_reports_to_a_chat
         any of them
 }
 
+// Among the features of a new window, location=no and location=yes only hide or show the address bar.
 rule page_redirects
 {
     meta:
@@ -324,7 +325,7 @@ rule page_redirects
         near_miss = "link https://a.example/\thow=link\ttrusted=no\ndocument HTML or XML document\tattached=yes"
     strings:
         $refresh = /\nlink [^\n]*\thow=refresh\ttrusted=no/
-        $script = /\ncode [^\t]*location(\.href)? ?(= ?[^=]|\.(replace|assign) ?\()[^\n]*language=javascript/
+        $script = /\ncode [^\t]*location(\.href)? ?(= ?([^=ny01]|n[^o]|no\w|y[^e]|ye[^s]|yes\w)|\.(replace|assign) ?\()[^\n]*language=javascript/
         $mail = /\ndocument [^\n]*\t(mail|attached)=yes/ private
     condition:
         ($refresh or $script) and $mail

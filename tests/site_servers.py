@@ -105,7 +105,30 @@ class Directory(_Server):
 
 
 class MailServer(_Server):
-    """Any name has a mailbox. It needs root."""
+    """Any name has a mailbox. It needs root. It accepts the tokens of an `issuer`, and shares its certificate."""
+
+    def __init__(self, issuer=None):
+        super().__init__()
+        self._issuer = issuer
+        if issuer:
+            self.certificate, self.key = issuer.certificate, issuer.certificate.with_name("key.pem")
+
+    def _oauth(self):
+        if self._issuer is None:
+            return ""
+        (self.folder / "oauth2.conf").write_text(
+            f"introspection_mode = post\nintrospection_url = {self._issuer.url}/introspect\n"
+            f"tls_ca_cert_file = {self._issuer.certificate}\nactive_attribute = active\nactive_value = true\n"
+        )
+        return f"""
+            auth_mechanisms = plain xoauth2
+            passdb {{
+              driver = oauth2
+              mechanisms = xoauth2
+              args = {self.folder}/oauth2.conf
+              result_failure = return-fail
+            }}
+        """
 
     def start(self):
         (self.folder / "mail").mkdir(exist_ok=True)
@@ -120,6 +143,7 @@ class MailServer(_Server):
             ssl_key = <{self.key}
             mail_location = maildir:~/
             auth_failure_delay = 0
+            {self._oauth()}
             passdb {{
               driver = static
               args = password={MAIL_PASSWORD}

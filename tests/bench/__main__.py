@@ -20,6 +20,7 @@ BENCHMARKS = {
     "sleepers": pool.sleepers,
     "machines": pool.machines,
     "mail": mail.latency,
+    "spamassassin": mail.beside_spamassassin,
     "desktop": desktop.first_screenshot,
     "sessions": sessions.sessions,
     "e2b": sessions.e2b,

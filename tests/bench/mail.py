@@ -1,8 +1,15 @@
+import os
+import sys
 import time
+from pathlib import Path
 
+from blastcell.intent.files import EMBEDDINGS, model_folder
+from tests.appliance import ONLY_READING
+from tests.bench import spamassassin
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import SLOTS, bare_restore
 from tests.builders import documents as made
+from tests.builders.frauds import HONEST, authenticated
 from tests.builders.mail import FAILED, RECEIVED, mail
 from tests.serving import Service
 
@@ -39,3 +46,43 @@ def latency(appliance):
     restore = show("bare snapshot restore", restores)
     whole = show("mail with a PDF: upload to report in hand", mails)
     return [target("mail to report against a restore", whole / restore, at_most=2)]
+
+
+def _timed(work, data):
+    began = time.monotonic()
+    work(data)
+    return time.monotonic() - began
+
+
+def _resident_mib(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
+
+
+def beside_spamassassin(appliance):
+    """ordinary mail in turn with SpamAssassin: the .eml files in $MAIL_FOLDER, or else the simulated honest ones"""
+    if not spamassassin.is_installed():
+        sys.exit(f"This needs SpamAssassin: {spamassassin.INSTALL}")
+    folder = os.environ.get("MAIL_FOLDER")
+    own = [authenticated(*one) for one in HONEST]
+    mails = [path.read_bytes() for path in sorted(Path(folder).glob("*.eml"))] if folder else own
+    appliance.configure(ONLY_READING)
+    ours = []
+    theirs = []
+    with Service(appliance, SLOTS) as service, service.client() as client, spamassassin.running() as is_spam:
+        service.wait_until_warm()
+        client.analyze(own[0])
+        for data in mails:
+            time.sleep(0.2)  # Spare parsers are being prepared.
+            ours.append(_timed(client.analyze, data))
+            time.sleep(0.2)
+            theirs.append(_timed(is_spam, data))
+        servers = service.pids("bc-fork-server")
+        holders = [pid for pid in servers if "onnxruntime" in Path(f"/proc/{pid}/maps").read_text()]
+        # The embeddings are mapped, and count here as if every token had been seen.
+        memory = sum(map(_resident_mib, holders)) + ((model_folder("") / EMBEDDINGS).stat().st_size >> 20)
+    ratio = show("Blastcell: upload to report in hand", ours) / show("SpamAssassin, with local rules", theirs)
+    return [
+        target("a mail against SpamAssassin", ratio, at_most=2),
+        target("processes that load the model", len(holders), at_least=1, at_most=1),
+        target("MiB in that process, with the lists of sites", memory, at_most=500),
+    ]

@@ -1,13 +1,16 @@
 """scripts/bench verdicts FOLDER...: the verdicts that folders of files get, and their causes."""
 
-import json
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from tests.appliance import Appliance
+from tests.appliance import ONLY_READING, Appliance
+from tests.bench import spamassassin
+from tests.builders.frauds import write_frauds
+from tests.serving import Service
 
 EXAMPLES = 3
+FRAUDS = "simulated-frauds"  # In place of a folder, this names those of tests/samples/frauds.toml.
 
 
 def show_causes(heading, names_by_cause):
@@ -34,18 +37,34 @@ def summarise(folder, reports):
     show_causes("Gaps that kept a file from clean", gaps)
 
 
-def analyse(appliance, path):
-    output = appliance.run("analyze", path, "--json").stdout
-    return json.loads(output) if output.strip() else None
+def analyse(service, path):
+    answer = service.api.post("/analyses", files={"file": (path.name, path.read_bytes())})
+    return service.report(answer.json()["id"], seconds=3000) if answer.is_success else None
+
+
+def show_spamassassin(paths, reports):
+    """Print how many of the mails SpamAssassin calls spam, if it is installed. It reads no other kind of file."""
+    mails = [
+        path for path, report in zip(paths, reports, strict=True) if report and report["sample"]["type"] == "e-mail"
+    ]
+    if mails and spamassassin.is_installed():
+        with spamassassin.running() as is_spam:
+            flagged = sum(is_spam(path.read_bytes()) for path in mails)
+        print(f"  SpamAssassin, with local rules, flags {flagged} of {len(mails)}")
 
 
 def count_verdicts(folders):
     """Analyse every file in the folders. Return a message if that cannot be done."""
-    if not folders or not all(Path(folder).is_dir() for folder in folders):
+    if not folders or not all(folder == FRAUDS or Path(folder).is_dir() for folder in folders):
         return "Name one or more folders, as in: scripts/bench verdicts /srv/known-good"
     with tempfile.TemporaryDirectory() as scratch:
         appliance = Appliance(Path(scratch))
-        for folder in map(Path, folders):
-            paths = sorted(path for path in folder.rglob("*") if path.is_file())
-            summarise(folder, {str(path.relative_to(folder)): analyse(appliance, path) for path in paths})
+        appliance.configure(ONLY_READING)
+        with Service(appliance) as service:
+            for folder in folders:
+                path = write_frauds(Path(scratch) / "frauds") if folder == FRAUDS else Path(folder)
+                paths = sorted(one for one in path.rglob("*") if one.is_file())
+                reports = [analyse(service, one) for one in paths]
+                summarise(folder, dict(zip((str(one.relative_to(path)) for one in paths), reports, strict=True)))
+                show_spamassassin(paths, reports)
     return None

@@ -10,7 +10,7 @@ import pikepdf
 import zxingcpp
 from extract_msg.ole_writer import OleWriter
 from msoffcrypto.format.ooxml import OOXMLFile
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from tests.builders.containers import as_zip
 
@@ -250,6 +250,44 @@ def saved(picture, form="PNG"):
 
 def logo():
     return saved(Image.linear_gradient("L").resize((120, 40)))
+
+
+def picture_of(text, size=22):
+    """Return a grey picture of some lines of text."""
+    font = ImageFont.truetype("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf", size)
+    picture = Image.new("L", (size * 42, size * 2 * (text.count("\n") + 2)), 255)
+    ImageDraw.Draw(picture).multiline_text((size, size), text, font=font, spacing=size // 2)
+    return picture
+
+
+def as_scan(picture):
+    return saved(picture, "PDF")
+
+
+def as_xlsb(text, parts=None):
+    """Return a binary workbook with one cell."""
+
+    def record(number, content=b""):
+        return (
+            (bytes([number]) if number < 128 else bytes([number & 127 | 128, number >> 7]))
+            + length_of(content)
+            + content
+        )
+
+    def length_of(content):
+        return bytes([len(content)]) if len(content) < 128 else bytes([len(content) & 127 | 128, len(content) >> 7])
+
+    def string(value):
+        return struct.pack("<I", len(value)) + wide(value)
+
+    sheets = record(156, struct.pack("<II", 0, 1) + string("r0") + string("Sheet1"))
+    cell = record(0, bytes(17)) + record(6, bytes(8) + string(text))
+    own = {
+        "xl/workbook.bin": record(131) + record(143) + sheets + record(144) + record(157, bytes(26)) + record(132),
+        "xl/_rels/workbook.bin.rels": relationships(("worksheet", "worksheets/sheet1.bin")),
+        "xl/worksheets/sheet1.bin": record(129) + record(148, bytes(16)) + record(145) + cell + record(146),
+    }
+    return _open_xml("xl/workbook.bin", own | (parts or {}))
 
 
 def action(kind, **entries):

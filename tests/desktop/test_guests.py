@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.appliance import blocking, files, findings, wait_until
 from tests.browser import browse, log_in, look
+from tests.builders.mail import mail
 from tests.desktop.lures import EXPECTED, LURES, ORDINARY
 from tests.network.proxy import Proxy
 from tests.serving import Service
@@ -149,6 +150,16 @@ def test_a_live_link_is_followed_through_the_proxy(service, proxy):
     assert {"password_goes_elsewhere", "page_offers_a_script"} <= findings(report).keys()
     assert [child["path"] for child in report["children"]] == ["viewer.vbs"]
     assert "not_staged" not in blocking(report)
+
+
+def test_a_mails_link_is_visited_once_for_its_campaign_and_convicts_it(service, proxy):
+    text = "The agenda is at https://short.example/a and you can leave at https://short.example/unsubscribe"
+    before = len(proxy.requests)
+    mails = [service.submit(mail(text, to=f"{name}@corp.example"), "a.eml") for name in "ab"]
+    wait_until(lambda: all(service.report(number)["revision"] > 1 for number in mails), 900, 2)
+    for number in mails:
+        assert service.report(number)["verdict"] in ("suspicious", "malicious")
+    assert [url for _, url, _ in proxy.requests[before:]] == list(_SITE)
 
 
 def test_without_that_a_link_is_opened_and_stays_inconclusive(service):

@@ -43,6 +43,7 @@ class Judged:
         self.pictures = [
             (folder.files / one).read_bytes() for document in report.documents for one in document.pictures
         ]
+        self.bodies = [(folder.files / one.body).read_bytes() for one in report.documents if one.body]
         self.code = "\n".join(code.text for document in report.documents for code in document.code)
         self.facts = folder.facts_path(1).read_text() if report.documents else ""
 

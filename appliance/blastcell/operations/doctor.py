@@ -18,6 +18,7 @@ from blastcell.evidence.folders import Upload
 from blastcell.guest.backends import image_folders
 from blastcell.guest.cache import Progress
 from blastcell.guest.integrity import DamagedImageError
+from blastcell.intent.files import is_built, model_folder
 from blastcell.judging.rulebook import failed_examples
 from blastcell.model.api import Check, Diagnosis
 from blastcell.model.display import some_of
@@ -38,7 +39,6 @@ from blastcell.slot.guests import built_profiles, prepare_guest
 from blastcell.store.access.audit import Actor
 from blastcell.store.damage import examine_database
 from blastcell.store.store import Store
-from blastcell.intent.files import is_built, model_folder
 
 _DOCTOR = Actor("doctor", "command line")
 _BROKEN = f"Run no sample until this passes. {REINSTALL}"

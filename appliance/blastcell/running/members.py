@@ -137,8 +137,6 @@ def member_gaps(intake: Intake, to_run: Sequence[str], picked: Sequence[str], li
     return found
 
 
-
-
 def not_run(identity: Identity) -> Gap:
     """Return the gap for a sample that no guest can run."""
     return gaps.NOT_RUN.gap(f"Its type is {identity.type}, and {identity.reason or 'Blastcell cannot run that type'}.")

@@ -73,7 +73,7 @@ def _read_binary_cells(data: bytes, notes: Notes) -> None:
                 "sheet", sheet.name, state="hidden" if sheet.visible == SheetVisibleEnum.Hidden else "veryHidden"
             )
         if sheet.typ == SheetTypeEnum.WorkSheet:
-            rows = workbook.get_sheet_by_name(sheet.name).to_python()
+            rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
             notes.text("\n".join(dict.fromkeys(cell for row in rows for cell in row if isinstance(cell, str))))
 
 
