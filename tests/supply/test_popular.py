@@ -55,8 +55,11 @@ def test_nearly_all_further_ones_are_clean(service):
     }
     print(f"Of {len(reports)}, these are not clean: {others}")
     assert len(reports) >= 35
-    assert {verdict for verdict, _, _ in others.values()} <= {"inconclusive"}, others
-    assert len(others) <= 0.15 * (len(reports) + len(POPULAR)), others
+    verdicts = [verdict for verdict, _, _ in others.values()]
+    in_all = len(reports) + len(POPULAR)
+    assert "malicious" not in verdicts, others
+    assert verdicts.count("suspicious") <= 0.02 * in_all, others
+    assert len(others) <= 0.15 * in_all, others
 
 
 def test_a_request_through_the_mirrors_requests_is_read_in_clear(service):

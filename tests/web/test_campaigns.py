@@ -115,6 +115,7 @@ def test_thirty_reports_become_one_row_one_review_and_thirty_answers(service, is
         assert examine(page, page.url.removeprefix(service.url)) == []
         page.goto(f"/analyses/{newsletter['id']}")
         expect(page.locator("#safe")).to_contain_text("its links go to its own site")
+        expect(page.locator(".proofs")).not_to_contain_text("Its code ran")
         look(page, "campaign-safe")
 
         outbox.refusals.append("451 Try again later")
@@ -224,7 +225,7 @@ def test_one_click_opens_a_link_and_what_the_visit_finds_flows_back(service):
 
 def test_each_secret_is_only_in_the_role_that_needs_it(service):
     for secret, role in ((CLIENT_SECRET, "bc-feeder"), (SMTP_PASSWORD, "bc-notifier")):
-        assert [pid for pid in service.pids("bc-") if memory_holds(pid, secret)] == service.pids(role)
+        assert [pid for pid in service.pids("bc-") if memory_holds(pid, [secret])] == service.pids(role)
 
 
 def test_a_refresh_token_signs_in_to_the_smtp_server(issuer, outbox):

@@ -103,7 +103,8 @@ def shown_output(report: Report, text: str) -> str:
 
 def proofs_sentence(report: Report) -> str:
     """Say which of the six proofs hold."""
-    return " ".join(f"{proof_label(name, holds=holds)}." for name, holds in report.proofs.items())
+    was_run = report.run is not None
+    return " ".join(f"{proof_label(name, holds=holds, was_run=was_run)}." for name, holds in report.proofs.items())
 
 
 def when_it_happens(dormant: Dormant) -> str:

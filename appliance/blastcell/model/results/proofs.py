@@ -57,6 +57,7 @@ _LABELS = {
     "whole": ("Recording complete", "Recording incomplete"),
     "judged": ("All rules applied", "Not all rules applied"),
 }
+_LABELS_WITHOUT_A_RUN = {"ran": "Nothing left to run", "ended": "Nothing left waiting", "whole": "Evidence complete"}
 FAILURES = {
     "read": "Blastcell cannot read this type of file, or could not read a part of it.",
     "ran": "The sample's code did not run, stopped early, or waited for input that it did not get.",
@@ -69,9 +70,11 @@ FAILURES = {
 AnyProof = TypeVar("AnyProof", bound=Proof)
 
 
-def proof_label(name: str, *, holds: bool) -> str:
+def proof_label(name: str, *, holds: bool, was_run: bool = True) -> str:
     """Return the few words with which a report says that a proof holds, or that it does not."""
     if_it_holds, if_it_fails = _LABELS[name]
+    if holds and not was_run:
+        return _LABELS_WITHOUT_A_RUN.get(name, if_it_holds)
     return if_it_holds if holds else if_it_fails
 
 
