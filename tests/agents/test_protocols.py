@@ -6,8 +6,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.model.cells import MARK, Shown
 from blastcell.model.errors import BadInputError
+from blastcell.model.guest.cells import MARK, Shown
 from blastcell.web._e2b._connect import pack, unpack
 from blastcell.web._sessions.cells import Errors
 from blastcell.web._sessions.hosts import route_by_host

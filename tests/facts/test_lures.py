@@ -10,7 +10,8 @@ from tests.builders.containers import as_zip, by_tool
 from tests.builders.documents import action, as_docm, as_docx, as_lnk, as_pdf, as_rtf, as_xlsx, field, run
 from tests.builders.mail import FAILED, PASSED, RECEIVED, mail
 from tests.coverage_page import CATALOGUE
-from tests.judging.reading import CORP, judged
+from tests.facts.test_requests import OURS, REQUESTS
+from tests.judging.reading import judged
 
 URL = "https://far.example/a"
 FETCH = base64.b64encode(made.wide(f"iex (iwr {URL})")).decode()
@@ -115,6 +116,24 @@ LURES = {
     "script_starts_a_shell": attached("a.vbs", 'CreateObject("WScript.Shell").Run "cmd /c echo hello"'),
     "code_runs_a_remote_script_by_proxy": as_lnk("mshta.exe", URL),
     "code_weakens_defences": attached("a.ps1", "Add-MpPreference -ExclusionPath C:\\Temp"),
+    "stranger_asks_for_a_payment": mail(REQUESTS["payment"]),
+    "stranger_asks_for_gift_cards": mail(REQUESTS["gift_cards"]),
+    "stranger_asks_to_change_payroll": mail(REQUESTS["payroll"]),
+    "stranger_asks_to_be_called": mail(REQUESTS["call"]),
+    "stranger_asks_for_secrets": mail(REQUESTS["secret"]),
+    "urges_a_sign_in_elsewhere": mail(f"{REQUESTS['sign_in']} {URL}"),
+    "sender_poses_as_an_executive": mail(sender="Alex Sample <a@far.example>"),
+    "poses_as_a_brand": link(URL, sender="Microsoft Support <a@far.example>"),
+    "poses_as_our_it": link(URL, sender="IT Helpdesk <a@far.example>"),
+}
+# These need earlier mail, a visit or a run. tests/web/test_campaigns.py and tests/supply set them off.
+NOT_BY_ONE_FILE = {
+    "known_name_at_a_new_address",
+    "known_name_asks_from_a_new_address",
+    "like_a_mail_that_was_flagged",
+    "link_leads_to_a_malicious_page",
+    "link_leads_to_a_suspicious_page",
+    "turns_the_model_against_its_user",
 }
 
 
@@ -130,7 +149,7 @@ def place_exists(report, place):
 
 @pytest.mark.parametrize("rules", LURES, ids=lambda rules: rules.split()[0])
 def test_the_rules_fire_and_cite_their_place(rules):
-    found = judged(LURES[rules], mail=CORP)
+    found = judged(LURES[rules], mail=OURS)
     assert set(rules.split()) - found.rules.keys() == set(), found.facts
     for finding in found.report.findings:
         assert all(place_exists(found.report, item.place) for item in finding.evidence)
@@ -139,7 +158,7 @@ def test_the_rules_fire_and_cite_their_place(rules):
 def test_every_rule_for_facts_has_a_lure_an_example_and_a_near_miss():
     shipped = [rule for rule in CATALOGUE.rules if rule.target == "facts" and "dormant_code" not in rule.file]
     assert len(shipped) >= 40
-    assert {rule.id for rule in shipped} == {rule for rules in LURES for rule in rules.split()}
+    assert {rule.id for rule in shipped} - NOT_BY_ONE_FILE == {rule for rules in LURES for rule in rules.split()}
     assert [rule.id for rule in shipped if not (rule.example and rule.near_miss)] == []
 
 

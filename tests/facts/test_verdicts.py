@@ -66,7 +66,6 @@ def test_one_with_links_that_nobody_visited_says_exactly_that_and_lists_them():
         '<a href="https://a.example/?url=https%3A%2F%2Fcorp.example">a</a>',
         '<a href="https://corp.example/">https://a.example/</a>',
         '<a href="https://corp.example@a.example/">a</a>',
-        '<img src="https://a.example/code.png">',
     ],
 )
 def test_a_trusted_name_in_a_link_does_not_clear_where_else_it_leads(html):

@@ -138,7 +138,6 @@ NOT_CLEARED = {
     "handler.html": b'<body onload="go()">',
     "entity.svg": b'<!DOCTYPE svg [<!ENTITY a "b">]><svg>&a;</svg>',
     "other.xml": b"<Project><Target/></Project>",
-    "picture.png": made.logo(),
     **{f"cut.{name}": INERT[name][: len(INERT[name]) * 2 // 3] for name in ("docx", "doc", "xls", "rtf", "pdf", "ics")},
 }
 
@@ -155,7 +154,7 @@ def test_its_target_is_an_indicator_and_it_is_not_clean(name):
     found = judged(WITH_A_TARGET[name], name)
     assert URL in found.indicators, found.urls
     assert "far.example" in found.indicators
-    assert found.verdict != "clean"
+    assert (found.verdict == "clean") == (name == "picture.docx")  # Nobody follows a remote picture.
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_A_TARGET if name.startswith(("link.", "field.", "hyperlink."))])
@@ -182,7 +181,7 @@ def test_what_reading_cannot_clear_is_not_clean_and_says_why(name):
     assert "unproven" not in found.gaps
 
 
-@pytest.mark.parametrize("name", [name for name in NOT_CLEARED if name != "picture.png"])
+@pytest.mark.parametrize("name", NOT_CLEARED)
 def test_nor_is_the_mail_that_carries_it(name):
     assert judged(mail(files={name: NOT_CLEARED[name]})).verdict != "clean"
 

@@ -170,6 +170,7 @@ MAY_NAME_THEM = {
     "judging/covering.py": "the lists of popular packages",
     "source/_collecting.py": "where a package gives its name",
     "source/_languages/embedded.py": "the scripts that a package declares",
+    "model/secrets.py": "the services that secrets belong to",
     "model/evidence.py": "a name that evidence stores",
     "operations/_components.py": "installing Blastcell",
     "operations/_release.py": "installing Blastcell",

@@ -17,7 +17,9 @@ from blastcell.network.internet.authority import Certificates, new_authority
 from blastcell.report._csv import cell
 from blastcell.report.exports import export
 from blastcell.service.notifier import receivers
+from blastcell.store.notices import Notice
 from blastcell.web._compat._tasks import option_pairs
+from tests.web.conftest import Site
 
 ODD = st.text(st.sampled_from(list("=+-@;,\"' \t\r\n\\%[]<>.:/1eé\u202e\0a")), max_size=20)
 WHEN = "2026-01-02T03:04:05.678Z"
@@ -89,8 +91,9 @@ def test_syslog_over_each_transport(scheme, tmp_path):
 
         (listener := threading.Thread(target=listen, daemon=True)).start()
         address = f"unix:{tmp_path}/log" if scheme == "unix" else f"{scheme}://127.0.0.1:{server.getsockname()[1]}"
-        message = {"event": "verdict", "review": None, "time": WHEN, "verdict": None, "name": "a\nb"}
-        receivers(NotifySettings(address, authority=authority.certificate))["syslog"](None, message)
+        facts = {"id": 1, "revision": 1, "verdict": None, "name": "a\nb"}
+        notice = Notice(1, "syslog", json.dumps(facts), 0, 0)
+        receivers(NotifySettings(address, authority=authority.certificate))["syslog"](Site(tmp_path).store, notice)
         listener.join(10)
     assert b"<131>" in got[0][:12]
-    assert json.loads(got[0][got[0].index(b"{") :]) == message
+    assert json.loads(got[0][got[0].index(b"{") :]).items() >= facts.items()

@@ -85,6 +85,7 @@ def test_an_mcp_server_is_called_with_decoys_and_its_descriptions_are_read(servi
         "overrides_the_models_instructions",
         "passes_on_a_tools_argument",
         "tells_the_model_to_conceal",
+        "turns_the_model_against_its_user",
     }
     assert judged(service, things.mcp_server())["verdict"] == "clean"
 

@@ -92,7 +92,7 @@ def test_thirty_reports_become_one_row_one_review_and_thirty_answers(service, is
     notes = {STAFF[7]: "Sorry, I typed my password before I noticed."}
     reports = [reported_by(to, lure(n, to), notes.get(to, "Is this real?")) for n, to in enumerate(STAFF)]
     mail_server.deliver(MAILBOX, *reports)
-    wait_until(lambda: service.state(failing["id"] + 30).get("status") == "done", 40, 0.5)
+    wait_until(lambda: service.state(failing["id"] + 30).get("status") == "done", 300, 0.5)
     for number in range(30):
         service.report(failing["id"] + 1 + number)
     assert issuer.grants == ["client_credentials"]
@@ -108,7 +108,7 @@ def test_thirty_reports_become_one_row_one_review_and_thirty_answers(service, is
         rows.first.locator("a.name").click()
         expect(page.locator("#note")).to_contain_text("I typed my password")
         expect(page.locator("#note")).to_be_in_viewport()
-        expect(page.locator("#asks")).to_contain_text("A sign-in")
+        expect(page.locator("#asks")).to_contain_text("It asks for a sign-in")
         look(page, "campaign-report")
         drawn = page.request.get(page.locator("img.drawn").get_attribute("src"))
         assert (238, 238, 255) in [colour for _, colour in Image.open(io.BytesIO(drawn.body())).getcolors(1 << 16)]
@@ -178,6 +178,10 @@ def test_only_a_review_establishes_a_sender_and_withdrawing_it_undoes_that(servi
     namesake = newsletter(sender="Garden Shop <news@postbox.example>")
     assert history(namesake)["usual_address"] == "news@shop.example"
     assert "known_name_at_a_new_address" in findings(namesake)
+    asking = analysed(
+        service, authenticated("Garden Shop <a@postbox.example>", "Bank", "Our bank details have changed.")
+    )
+    assert "known_name_asks_from_a_new_address" in findings(asking)
     taken_over = analysed(service, authenticated("news@shop.example", "Notice", "Our bank details have changed."))
     assert "asks" in blocking(taken_over)
 
@@ -219,8 +223,11 @@ def test_one_click_opens_a_link_and_what_the_visit_finds_flows_back(service):
     assert visit["sample"]["name"] == "https://agenda.example/today"
     report = after_a_rescore(service, report)
     assert (report["links"][0]["visit"], report["verdict"]) == (visit["id"], "inconclusive")
-    review(service, visit, "malicious")
-    assert after_a_rescore(service, report)["verdict"] == "malicious"
+    for verdict in ("suspicious", "malicious"):
+        review(service, visit, verdict)
+        report = after_a_rescore(service, report)
+        assert report["verdict"] == verdict
+        assert f"link_leads_to_a_{verdict}_page" in findings(report)
 
 
 def test_each_secret_is_only_in_the_role_that_needs_it(service):

@@ -167,10 +167,10 @@ def test_the_inbox_holds_what_nobody_has_reviewed_and_bulk_actions_are_all_or_no
     add_reported(site.store, "member", parent=first)
     add_reported(site.store, "three", "clean")
     queued = submit(site.api()).json["id"]
-    assert inbox(browser) == [3, 1]
+    assert inbox(browser) == [1, 3]
     browser.post("/triage", data={"do": "review", "id": [1, queued], "verdict": "clean", "reason": "x"})
     assert "still queued" in browser.get("/inbox").text
-    assert inbox(browser) == [3, 1]
+    assert inbox(browser) == [1, 3]
     browser.post("/triage", data={"do": "take", "id": [1]})
     assert inbox(browser, "?q=assignee:analyst-person") == [1]
     assert inbox(browser, "?q=assignee:none") == [3]

@@ -11,8 +11,8 @@ from flask import Response, request, stream_with_context, url_for
 from werkzeug.wsgi import wrap_file
 
 from blastcell.model import sessions as model
-from blastcell.model.cells import CellResult
 from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
+from blastcell.model.guest.cells import CellResult
 
 from .._access import needs
 from .._answers import answer

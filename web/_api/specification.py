@@ -8,7 +8,7 @@ from apiflask import APIBlueprint, APIFlask
 from werkzeug.http import HTTP_STATUS_CODES
 
 from blastcell.model import api, sessions, team
-from blastcell.model.cells import CellResult
+from blastcell.model.guest.cells import CellResult
 from blastcell.model.results.report import Changes, Report
 
 from .._access import View

@@ -9,9 +9,9 @@ from apiflask import APIBlueprint
 from flask import Response, stream_with_context
 from msgspec import Struct
 
-from blastcell.model.cells import Cell, Context, Shown
 from blastcell.model.display import one_line
 from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
+from blastcell.model.guest.cells import Cell, Context, Shown
 from blastcell.model.sessions import ChangeContext, CommandOutput
 from blastcell.store.sessions import SessionRecord
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from blastcell.model.cells import KERNEL_GONE, MARK, Cell, CellError, CellResult, Shown
+from blastcell.model.guest.cells import KERNEL_GONE, MARK, Cell, CellError, CellResult, Shown
 from blastcell.model.sessions import CommandOutput, CommandState, RunCell
 
 from . import actions as sessions

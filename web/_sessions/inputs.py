@@ -9,8 +9,8 @@ from apiflask.validators import Length, OneOf, Range, Regexp
 from flask import request
 from marshmallow import RAISE, post_load
 
-from blastcell.model.cells import MAX_CODE, Cell
 from blastcell.model.errors import BadInputError
+from blastcell.model.guest.cells import MAX_CODE, Cell
 from blastcell.model.guest.command_text import MAX_COMMAND, MAX_SECONDS
 from blastcell.model.guest.screen import MAX_ACTIONS, MAX_TYPED
 from blastcell.model.job import AUTO, Options

@@ -9,8 +9,8 @@ from blastcell.client._client import Client
 from blastcell.client._connection import ClientError
 from blastcell.client._session import Command, Session
 from blastcell.model.api import Accepted, Analysis, ApplianceStatus, Priority
-from blastcell.model.cells import CellResult
 from blastcell.model.evidence import Event
+from blastcell.model.guest.cells import CellResult
 from blastcell.model.results.report import Changes, Report, Review
 from blastcell.model.sessions import CommandResult, Findings
 from blastcell.model.team import Case, Comment

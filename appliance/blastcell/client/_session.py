@@ -7,8 +7,8 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.model import sessions as model
-from blastcell.model.cells import CellResult, Language
 from blastcell.model.display import name_to_text, to_text
+from blastcell.model.guest.cells import CellResult, Language
 from blastcell.model.guest.screen import MAX_TYPED
 from blastcell.model.results.report import Report
 from blastcell.model.sessions import CommandOutput, CommandResult, CommandState, Findings, GuestFile

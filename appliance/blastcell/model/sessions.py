@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from blastcell.model.cells import Cell, Context
 from blastcell.model.evidence import Event
+from blastcell.model.guest.cells import Cell, Context
 from blastcell.model.guest.command_text import Text, Timeout, User, Variables
 from blastcell.model.guest.screen import ScreenAction
 from blastcell.model.results.report import Finding, Gap, Verdict

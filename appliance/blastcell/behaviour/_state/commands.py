@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from blastcell.model.cells import MARK
 from blastcell.model.display import to_text
 from blastcell.model.evidence import PHASE_PLANNER, CommandNote
+from blastcell.model.guest.cells import MARK
 from blastcell.model.guest.frames import NUMBER, Frame, FrameType, exit_code
 
 _MAX_OUTPUT = 16 << 20  # of all commands together

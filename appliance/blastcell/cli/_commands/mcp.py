@@ -14,8 +14,8 @@ from pydantic import Field
 from blastcell.cli import _mcp_answers as answers
 from blastcell.cli._remote import connected, remote_options
 from blastcell.client import Client, ClientError, Session
-from blastcell.model.cells import Language
 from blastcell.model.errors import BadInputError
+from blastcell.model.guest.cells import Language
 from blastcell.model.job import MAX_TIMEOUT
 from blastcell.version import VERSION
 

@@ -3,8 +3,8 @@
 from msgspec import Struct, field
 
 from blastcell.config.profiles import Profile
-from blastcell.model.cells import Context
 from blastcell.model.evidence import Decoys, Sealed
+from blastcell.model.guest.cells import Context
 from blastcell.model.machine import Machine
 from blastcell.model.results.report import Gap
 from blastcell.model.sessions import CommandState, Exec

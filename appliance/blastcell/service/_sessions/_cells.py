@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from blastcell.config.profiles import uid_of
-from blastcell.model.cells import MAX_CONTEXTS, Cell, Context, Language
 from blastcell.model.display import one_line
 from blastcell.model.errors import BadInputError, ConflictError, NotFoundError
 from blastcell.model.evidence import KERNEL_SOCKETS, CommandNote
+from blastcell.model.guest.cells import MAX_CONTEXTS, Cell, Context, Language
 from blastcell.model.sessions import ChangeContext, CommandState, Exec, StartCommand, SteerCommand
 from blastcell.running.live.guest import RunningGuest
 from blastcell.running.live.state import Kernel, Supplied
