@@ -92,8 +92,9 @@ rule link_to_a_number
         example = "link http://203.0.113.9/a\thow=link\ttrusted=no\tnumber=yes\thost=203.0.113.9\ndocument e-mail\tmail=yes"
         near_miss = "link http://192.168.1.1/\thow=text\ttrusted=no\tnumber=yes\thost=192.168.1.1\ndocument e-mail\tmail=yes"
     strings:
-        $link = /\nlink [^\n]*\tnumber=yes/
-        $inside = /\nlink [^\n]*\tnumber=yes[^\n]*\thost=(10\.|127\.|0\.|192\.168\.|169\.254\.|172\.(1[6-9]|2\d|3[01])\.|::1\n|f[cde])/ private
+        // Nobody follows a remote picture, so each how counts but that one.
+        $link = /\nlink [^\n]*\thow=[^p][^\n]*\tnumber=yes/
+        $inside = /\nlink [^\n]*\thow=[^p][^\n]*\tnumber=yes[^\n]*\thost=(10\.|127\.|0\.|192\.168\.|169\.254\.|172\.(1[6-9]|2\d|3[01])\.|::1\n|f[cde])/ private
         $mail = /\ndocument [^\n]*\t(mail|attached)=yes/ private
     condition:
         #link > #inside and $mail

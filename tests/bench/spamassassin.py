@@ -26,7 +26,7 @@ def running():
         assert done.returncode in (0, 1), done.stderr
         return done.returncode == 1
 
-    with subprocess.Popen(["spamd", f"--listen=127.0.0.1:{port}", *options]) as daemon:
+    with subprocess.Popen(["spamd", f"--listen=127.0.0.1:{port}", *options], stderr=subprocess.DEVNULL) as daemon:
         try:
             wait_until(lambda: subprocess.run([*client, "-K"], capture_output=True).returncode == 0, pause=0.5)
             yield is_spam

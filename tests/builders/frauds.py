@@ -18,8 +18,11 @@ def authenticated(sender, subject, text, to="pat@corp.example", headers=(), html
         f"mx.corp.example; spf=pass smtp.mailfrom={domain}; dkim=pass header.d={domain}; "
         f"dmarc=pass header.from={domain}"
     )
-    message["Received"] = f"from out.{domain} ([203.0.113.7]) by mx.corp.example; Fri, 25 Dec 2026 09:00:01 +0000"
+    message["Received"] = (
+        f"from out.{domain} (out.{domain} [203.0.113.7]) by mx.corp.example; Fri, 25 Dec 2026 09:00:01 +0000"
+    )
     usual = {"From": sender, "To": to, "Subject": subject, "Date": "Fri, 25 Dec 2026 09:00:00 +0000"}
+    usual["Message-ID"] = f"<1@{domain}>"
     for name, value in (*usual.items(), *headers):
         message[name] = value
     message.set_content(text)

@@ -74,3 +74,17 @@ def test_a_clean_newsletter_says_why_it_is_safe():
         "and its links go to its own site and two popular ones."
     )
     assert why_it_is_safe(linking("https://far.example/").report) == ""
+
+
+@pytest.mark.parametrize(
+    ("shown", "verdict"),
+    [("www.small-florist.example", "inconclusive"), ("www.paypal.com", "suspicious"), ("corp.example", "suspicious")],
+)
+def test_a_counted_click_misleads_only_if_it_shows_a_site_that_is_worth_imitating(shown, verdict):
+    html = f'{WORDS} <a href="https://u1.ct.sendgrid.net/ls/click?upn=a">https://{shown}/</a>'
+    assert judged(authenticated(SENDER, "Spring", WORDS, html=html), mail=CORP).verdict == verdict
+
+
+def test_a_picture_at_a_bare_address_is_no_link_to_one():
+    html = f'{WORDS} <img src="http://203.0.113.9/logo.gif">'
+    assert judged(authenticated(SENDER, "Spring", WORDS, html=html), mail=CORP).verdict == "clean"

@@ -29,7 +29,8 @@ PHISH = mail(
 @pytest.fixture(scope="module")
 def service(shared_appliance):
     shared_appliance.configure(
-        ONLY_READING + '[mail]\ndomains = ["corp.example"]\nexecutives = ["Alex Sample"]\ntrusted_domains = ["partner.example"]\n'
+        ONLY_READING
+        + '[mail]\ndomains = ["corp.example"]\nexecutives = ["Alex Sample"]\ntrusted_domains = ["partner.example"]\n'
     )
     with Service(shared_appliance) as running:
         yield running

@@ -12,6 +12,7 @@ from blastcell.facts._of_mail import MailMessage
 from blastcell.model.display import defang, some_of
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.gateways import hides_its_target
+from blastcell.model.domains.redirectors import counts_clicks
 from blastcell.model.domains.reputation import is_dynamic_dns, is_open, is_popular
 from blastcell.model.domains.sites import is_rented, site_of
 from blastcell.model.mail_history import Known, Outcome
@@ -27,12 +28,9 @@ _DOWNLOAD = re.compile(
     r"|zip|rar|7z|gz|cab|one|(doc|xls|ppt)m?)\Z",
     re.IGNORECASE,
 )
-# Mailing services count clicks on these sites, and then send the reader wherever their customer likes.
-_CLICK_COUNTERS = """
-    awstrack.me sendgrid.net mandrillapp.com list-manage.com mailchi.mp campaign-archive.com rs6.net mjt.lu mailgun.org
-    sparkpostmail.com pstmrk.it klclick.com klclick1.com hubspotlinks.com hs-sites.com sendibt2.com sendibt3.com
-    sendibm1.com exct.net createsend.com createsend1.com cmail19.com cmail20.com acemlna.com mlsend.com aweber.com
-    googleadservices.com ampproject.org docusign.net jotform.com surveymonkey.com
+# Anyone can put a page or a form on these, though the warning lists leave them out.
+_PAGE_HOSTS = """
+    mailchi.mp campaign-archive.com hs-sites.com ampproject.org docusign.net jotform.com surveymonkey.com
 """
 # The address of a profile on a social network can neither redirect nor serve a file.
 _PROFILE = re.compile(
@@ -40,22 +38,20 @@ _PROFILE = re.compile(
     r"|youtube\.com/((user/|c/|channel/|@)?[\w.-]+|watch\?v=[\w-]+))/?",
     re.IGNORECASE,
 )
-_REDIRECTING = re.compile(r"/(url|amp|redir(ect)?|ck|out|away|slink|click|l\.php)(/|\.|\Z)", re.IGNORECASE)
 _BY_REPUTATION = ("popular", "reviewed")
 
 
 def _is_open(link: Link) -> bool:
     """Tell whether anyone could have published what a link leads to, or could send its reader on from there."""
     site = site_of(link.host)
-    if is_rented(link.host) or hides_its_target(link.host) or is_under(link.host, _CLICK_COUNTERS.split()):
+    if is_rented(link.host) or hides_its_target(link.host) or is_under(link.host, _PAGE_HOSTS.split()):
         return True
     plain = _PLAIN_URL.fullmatch(link.url)
     path = (plain["path"] or "/") if plain else ""
     is_the_sites_own_host = link.host.removeprefix("www.") == site
     if is_the_sites_own_host and plain and ((path == "/" and not plain["query"]) or _PROFILE.fullmatch(link.url)):
         return False
-    is_redirecting = is_popular(site) and bool(_REDIRECTING.match(path))
-    return is_redirecting or is_open(link.host) or is_dynamic_dns(site)
+    return counts_clicks(link.host, path) or is_open(link.host) or is_dynamic_dns(site)
 
 
 def group_of(link: Link) -> LinkGroup:

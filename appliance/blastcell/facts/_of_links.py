@@ -9,6 +9,7 @@ from blastcell.facts._lookalikes import likeness, skeleton, writing
 from blastcell.facts._of_mail import MailMessage
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.gateways import hides_its_target
+from blastcell.model.domains.redirectors import counts_clicks
 from blastcell.model.domains.reputation import is_popular, is_well_known
 from blastcell.model.domains.sites import has_public_suffix, is_an_address, site_of
 from blastcell.model.facts import Fact, fact
@@ -76,9 +77,11 @@ class Links:
             is_tracking = self._message is not None and self._message.is_confirmed(site_of(shown))
             is_ours = self._ours.owns(shown) or site_of(shown) in self._recipients
             is_ours &= not is_tracking
-            # A popular site counts clicks on the links to its advertisers. No impostor gains by showing one of those.
+            # Newsletters count the clicks on links to small sites, which an impostor gains little by showing.
             is_worth_imitating = is_ours or self._ours.trusts(shown) or is_well_known(site_of(shown))
-            is_tracking |= link.group != "open" and is_popular(link.site) and not is_worth_imitating
+            path = link.url.partition(link.host)[2].partition("?")[0]
+            is_a_counter = counts_clicks(link.host, path) or (link.group != "open" and is_popular(link.site))
+            is_tracking |= is_a_counter and not is_worth_imitating
             if is_ours or not hides_its_target(link.host):
                 yield fact("misleading", link.url, at, tracking=is_tracking, ours=is_ours, shown=shown)
 
