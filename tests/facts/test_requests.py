@@ -73,6 +73,11 @@ def test_harmless_text_around_a_request_does_not_hide_it():
     assert asks(judged(authenticated(STRANGER, "Minutes", f"{filler} {NEW_BANK} {filler}"))) == {"payment": NEW_BANK}
 
 
+def test_two_sentences_can_make_a_request_together():
+    text = "Your wallet is out of sync. Give us the twelve words and our engineer will repair it."
+    assert asks(judged(authenticated(STRANGER, "Hi", text))) == {"secret": text}
+
+
 def test_text_past_the_limit_is_a_gap():
     found = judged(mail("We met on Monday. We met again on Tuesday."), model_characters=20)
     assert "limits.model_characters" in found.gaps["reading_limit"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import cast
 
 from blastcell.config.settings import Settings
@@ -15,15 +16,15 @@ from blastcell.model.mail_history import Instruction, Understood
 from blastcell.model.results.documents import Ask, AskKind
 
 # The strengths from which a sentence can convict, and from which it rules out `clean`.
-_SURE = 0.46
-_POSSIBLE = 0.33
+_SURE = 0.52
+_POSSIBLE = 0.36
 _SURE_OF_AN_INSTRUCTION = 0.5
 _ROUTINE = "routine_"
 _PHONE_NUMBER = re.compile(r"\d(?:[\W_]{0,3}[\dOoIl]){5,}[\W_]{0,3}\d")
 _START_OF_A_DOCUMENT = 4000  # characters
 _SOURCES = {"Said to the model:": "server", "Notes for the model:": "repository"}
 
-Scored = Iterator[tuple[str, dict[str, float]]]
+Scored = Iterable[tuple[str, dict[str, float]]]
 
 
 class _Reader:
@@ -45,6 +46,11 @@ class _Reader:
                     return
                 self._scores[topic, sentence] = self._classifier.scores(topic, sentence)
             yield sentence, self._scores[topic, sentence]
+
+    def scored_in_pairs(self, in_order: Iterable[str]) -> Scored:
+        """Yield each two neighbouring sentences with their joint scores. The model has already read each of them."""
+        for first, second in dict.fromkeys(pairwise(in_order)):
+            yield f"{first} {second}", self._classifier.scores("mail", first, second)
 
 
 def _best(scores: dict[str, float]) -> str:
@@ -73,6 +79,19 @@ def _asks(scored: Scored, document: int, *, has_a_number: bool) -> Iterator[Ask]
     yield from clearest.values()
 
 
+def _asks_of_a_document(texts: list[str], reader: _Reader, document: int, *, has_a_number: bool) -> list[Ask]:
+    """List a document's requests. If no sentence is pressing alone, two may be: one gives a reason, and one asks."""
+    scored = list(reader.scored("mail", texts))
+    asks = list(_asks(scored, document, has_a_number=has_a_number))
+    if any(ask.pressing for ask in asks):
+        return asks
+    pairs = reader.scored_in_pairs(sentence for sentence, _ in scored)
+    of_a_pair = next(_asks(pairs, document, has_a_number=has_a_number), None)
+    if of_a_pair and (of_a_pair.pressing or not asks):
+        return [of_a_pair, *(ask for ask in asks if ask.kind != of_a_pair.kind)]
+    return asks
+
+
 def _asks_in(manifest: Manifest, messages: Messages, reader: _Reader) -> Iterator[Ask]:
     """Yield the requests of all documents. Of one that came in no mail, only the beginning is read."""
     with_a_number = {
@@ -83,7 +102,7 @@ def _asks_in(manifest: Manifest, messages: Messages, reader: _Reader) -> Iterato
         texts = [document.text[:_START_OF_A_DOCUMENT] if owner is None else document.text]
         if owner == number:
             texts = [*messages.by_document[number].subjects, *texts]
-        yield from _asks(reader.scored("mail", texts), number, has_a_number=owner in with_a_number)
+        yield from _asks_of_a_document(texts, reader, number, has_a_number=owner in with_a_number)
 
 
 def _exposed(messages: Messages, reader: _Reader) -> Iterator[tuple[int, str]]:

@@ -9,7 +9,7 @@ import numpy as np
 from blastcell.intent._encoder import Vectors
 
 _SHARPNESS = 3.0
-_RIDGE = 0.5
+_RIDGE = 0.15
 
 
 def likeness(vectors: Vectors, examples: Vectors) -> Vectors:
