@@ -33,6 +33,7 @@ DISCUSSION = [
     "List-Post: <mailto:users@lists.example>",
     "Reply-To: users@lists.example",
 ]
+STORY = "<p>This week we visit three gardens by the sea, and ask their keepers what grows in salt air.</p>"
 PIXEL = '<img src="https://open.esp.example/o/1.gif" width="1" height="1">'
 PREVIEW = '<div style="display:none">This week: three new things</div>'
 FOOTER = "\n-- \nUsers mailing list\nhttps://lists.example/listinfo/users"
@@ -59,9 +60,11 @@ def invitation(*lines, **heading):
 
 
 MAIL = {
-    "newsletter": mail(html=PREVIEW + anchor("https://click.esp.example/ls/1", "Read more") + PIXEL, headers=BULK),
+    "newsletter": mail(
+        html=PREVIEW + anchor("https://click.esp.example/ls/1", "Read more") + STORY + PIXEL, headers=BULK
+    ),
     "newsletter that shows addresses": mail(
-        html=anchor("https://esp.example/t/2", "www.story.example") + PIXEL, headers=BULK
+        html=anchor("https://esp.example/t/2", "www.story.example") + STORY + PIXEL, headers=BULK
     ),
     "newsletter through Safe Links": mail(
         html=anchor(safe_link("https://sender.example/a"), "sender.example/a"), headers=BULK
