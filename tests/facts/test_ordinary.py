@@ -71,7 +71,7 @@ MAIL = {
     ),
     "newsletter for Outlook": mail(
         html='<!--[if mso]><v:roundrect href="https://click.esp.example/3">Shop</v:roundrect><![endif]-->'
-        '<style>@import url(https://fonts.example/css);</style><script type="application/ld+json">{}</script>',
+        '<style>@import url(https://fonts.example/css);</style><script type="application/ld+json">{}</script>' + STORY,
         headers=BULK,
     ),
     "offer of gift cards": mail(

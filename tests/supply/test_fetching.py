@@ -33,9 +33,9 @@ def wheel(name, code=b"", needs="", version="1.0"):
 
 def test_the_login_is_added_outside_the_guest(service, mirror):
     mirror.add_node(*things.node_package(name="inner"))
-    mirror.add_node(*things.node_package(name="outer", dependencies={"inner": "^1"}))
-    report = judged(service, b"pkg:npm/outer@1.0.0")
-    assert (report["verdict"], versions(report)) == ("clean", {"outer": "1.0.0", "inner": "1.0.0"})
+    mirror.add_node(*things.node_package(name="standin-outer", dependencies={"inner": "^1"}))
+    report = judged(service, b"pkg:npm/standin-outer@1.0.0")
+    assert (report["verdict"], versions(report)) == ("clean", {"standin-outer": "1.0.0", "inner": "1.0.0"})
     secrets = [LOGIN.partition(":")[2], base64.b64encode(LOGIN.encode()).decode()]
     assert not memory_holds(service.pids("bc-pipeline")[0], secrets)
 
