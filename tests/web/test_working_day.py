@@ -231,6 +231,9 @@ def test_a_session_stays_awake_while_its_terminal_works_and_an_admin_in_it_is_au
         assert service.api.get(f"/sessions/{session.id}/file?path=~/caf%E9").content == b"latin"
         assert session.read("~deploy/own") == b"theirs"
         page.goto(f"/sessions/{session.id}")
+        page.wait_for_selector(".xterm-rows:has-text('Press Enter')")
+        page.click("#terminal")
+        page.keyboard.press("Enter")
         page.wait_for_selector(".xterm-rows >> text=root@")
         page.keyboard.type("sleep 8; ls --color /\n")
         page.keyboard.press("Shift+Escape")
