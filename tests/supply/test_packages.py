@@ -106,7 +106,8 @@ def test_two_versions_are_compared_by_what_is_new(service, mirror):
     assert "A package reports on its host" in done.stdout
     assert "hook[.]example" in done.stdout
     done = command(service, "compare", "pkg:npm/grows@1.0.1", "pkg:npm/grows@1.0.2", "--fail-on", "suspicious")
-    assert done.stdout.endswith("Nothing is new.\n")
+    headings = [line for line in done.stdout.splitlines()[1:] if line and not line.startswith(" ")]
+    assert headings == ["Source of package.json"]
     assert done.returncode == 0
 
 
@@ -115,9 +116,9 @@ def test_a_package_that_is_an_mcp_server_is_spoken_to(service):
     files = {"adder_mcp-1.0.dist-info/entry_points.txt": b"[console_scripts]\nadder = adder:main\n"}
     files["adder.py"] = b"def main():\n    exec(%r, {})\n" % program
     report = judged(service, as_wheel("adder_mcp", files))
-    assert set(counted(report)) == {"tells_the_model_to_conceal"}
+    assert set(counted(report)) == {"tells_the_model_to_conceal", "turns_the_model_against_its_user"}
     report = judged(service, things.node_package({"serve": program}, name="adder-mcp", bin="serve")[1])
-    assert set(counted(report)) == {"tells_the_model_to_conceal"}
+    assert set(counted(report)) == {"tells_the_model_to_conceal", "turns_the_model_against_its_user"}
 
 
 def test_an_editor_extension_is_activated_and_its_commands_are_called(service):

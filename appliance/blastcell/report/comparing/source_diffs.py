@@ -13,7 +13,7 @@ _MAX_LINES = 300
 _MAX_COMPARED_LINES = 20_000
 _MAX_LINE = 400
 # What leads to a package's own files, and differs from one version to the next.
-_ROOT = re.compile(r"^.*/(site-packages|dist-packages|node_modules)/|^package/|^[^/]+-\d[^/]*/")
+_ROOT = re.compile(r"^.*/(site-packages|dist-packages|node_modules)/(unpacking-\w{6}/)?|^package/|^[^/]+-\d[^/]*/")
 
 
 def _within_its_package(path: str, report: Report) -> str:
