@@ -5,6 +5,8 @@ from email.message import EmailMessage
 from email.utils import parseaddr
 from pathlib import Path
 
+from tests.builders.mail import with_content
+
 _SIMULATIONS = tomllib.loads((Path(__file__).parents[1] / "samples/frauds.toml").read_text())
 FRAUDS = _SIMULATIONS["frauds"]
 HONEST = _SIMULATIONS["honest"]
@@ -25,12 +27,7 @@ def authenticated(sender, subject, text, to="pat@corp.example", headers=(), html
     usual["Message-ID"] = f"<1@{domain}>"
     for name, value in (*usual.items(), *headers):
         message[name] = value
-    message.set_content(text)
-    if html:
-        message.add_alternative(html, subtype="html")
-    for name, data in (files or {}).items():
-        message.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
-    return bytes(message)
+    return with_content(message, text, html, files)
 
 
 def reported_by(reporter, original, note="Is this real?", headers=()):

@@ -25,14 +25,18 @@ def head(sender=SENDER, subject="Hello", headers=(), to="staff@corp.example"):
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def body(text="See you at noon.", html=None, files=None):
-    content = EmailMessage()
-    content.set_content(text)
+def with_content(message, text, html, files):
+    """Give a message its text, its HTML and its attachments, and return it as bytes."""
+    message.set_content(text)
     if html:
-        content.add_alternative(html, subtype="html")
+        message.add_alternative(html, subtype="html")
     for name, data in (files or {}).items():
-        content.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
-    return bytes(content)
+        message.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
+    return bytes(message)
+
+
+def body(text="See you at noon.", html=None, files=None):
+    return with_content(EmailMessage(), text, html, files)
 
 
 def mail(text="See you at noon.", html=None, files=None, **heading):

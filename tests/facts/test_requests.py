@@ -78,6 +78,20 @@ def test_two_sentences_can_make_a_request_together():
     assert asks(judged(authenticated(STRANGER, "Hi", text))) == {"secret": text}
 
 
+def test_a_number_that_is_spelled_out_does_not_earn_clean():
+    text = "If you did not authorize this charge, call us at once to cancel.\n\neight hundred, five five five, zero one"
+    found = judged(authenticated(STRANGER, "Your order", text))
+    assert found.verdict == "inconclusive"
+    assert [ask.kind for ask in found.report.mail[0].asks] == ["call"]
+
+
+def test_a_document_that_came_in_no_mail_is_read_to_its_end_or_has_a_gap():
+    filler = " ".join(f"The meeting in room {number} went well." for number in range(150))
+    padded = made.as_docx(f"<w:r><w:t>{filler} {NEW_BANK}</w:t></w:r>")
+    assert NEW_BANK in judged(padded, "a.docx").gaps["asks"]
+    assert "limits.model_characters" in judged(padded, "a.docx", model_characters=1000).gaps["reading_limit"]
+
+
 def test_text_past_the_limit_is_a_gap():
     found = judged(mail("We met on Monday. We met again on Tuesday."), model_characters=20)
     assert "limits.model_characters" in found.gaps["reading_limit"]

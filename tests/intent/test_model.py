@@ -23,7 +23,7 @@ def test_a_sentence_is_nearer_to_its_translation_than_to_another_in_its_language
 def test_loading_it_starts_no_thread_and_so_no_telemetry():
     code = (
         "import os; from blastcell.intent.classifier import Classifier; from blastcell.intent import files;"
-        "Classifier(files.model_folder('')).scores('mail', 'Hello.'); print(len(os.listdir('/proc/self/task')))"
+        "Classifier(files.model_folder('')).encode(['Hello.', 'Goodbye.']); print(len(os.listdir('/proc/self/task')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "1\n"
 

@@ -3,9 +3,9 @@
 import contextlib
 import ipaddress
 import re
-from collections.abc import Iterable
 
 from blastcell.config.settings import MailSettings
+from blastcell.model.domains.sites import is_under
 
 MICROSOFT = ("outlook.com", "office365.com", "exchangelabs.com", "mx.microsoft.com")
 GOOGLE = ("google.com",)
@@ -31,10 +31,6 @@ def as_read(host: str) -> str:
 
 def domain_of(address: str) -> str:
     return as_ascii(address.rpartition("@")[2]) if "@" in address else ""
-
-
-def is_under(host: str, names: Iterable[str]) -> bool:
-    return any(host == name or host.endswith(f".{name}") for name in names)
 
 
 def _as_network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:

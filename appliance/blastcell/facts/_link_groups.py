@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from blastcell.facts._domains import Organisation, is_under
+from blastcell.facts._domains import Organisation
 from blastcell.facts._of_links import shown_host
 from blastcell.facts._of_mail import MailMessage
 from blastcell.model.display import defang, some_of
@@ -28,10 +28,6 @@ _DOWNLOAD = re.compile(
     r"|zip|rar|7z|gz|cab|one|(doc|xls|ppt)m?)\Z",
     re.IGNORECASE,
 )
-# Anyone can put a page or a form on these, though the warning lists leave them out.
-_PAGE_HOSTS = """
-    mailchi.mp campaign-archive.com hs-sites.com ampproject.org docusign.net jotform.com surveymonkey.com
-"""
 # The address of a profile on a social network can neither redirect nor serve a file.
 _PROFILE = re.compile(
     r"https?://(www\.)?(((twitter|x|facebook|instagram)\.com)/@?[\w.-]+(?<!\.php)"
@@ -44,7 +40,7 @@ _BY_REPUTATION = ("popular", "reviewed")
 def _is_open(link: Link) -> bool:
     """Tell whether anyone could have published what a link leads to, or could send its reader on from there."""
     site = site_of(link.host)
-    if is_rented(link.host) or hides_its_target(link.host) or is_under(link.host, _PAGE_HOSTS.split()):
+    if is_rented(link.host) or hides_its_target(link.host):
         return True
     plain = _PLAIN_URL.fullmatch(link.url)
     path = (plain["path"] or "/") if plain else ""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from blastcell.facts._addresses import Mailbox, mailbox
-from blastcell.facts._domains import Organisation, domain_of, is_under
+from blastcell.facts._domains import Organisation, domain_of
 from blastcell.facts._lookalikes import skeleton
 from blastcell.model.domains.brands import BRANDS
-from blastcell.model.domains.sites import site_of
+from blastcell.model.domains.sites import is_under, site_of
 
 # Words that stand beside a name without making it another's.
 _BESIDE_A_BRAND = """

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from blastcell.facts._domains import Organisation, is_under
+from blastcell.facts._domains import Organisation
 from blastcell.facts._names import brand_domains, brands_in, brands_on, executives_in, is_shown_as_our_it
 from blastcell.facts._of_mail import MailMessage, is_same_party
 from blastcell.model.display import one_line
 from blastcell.model.domains.free_mail import is_free_mail
 from blastcell.model.domains.reputation import is_well_known
+from blastcell.model.domains.sites import is_under
 from blastcell.model.facts import Fact, fact
 from blastcell.model.mail_history import Known
 from blastcell.model.results import gaps

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under
+from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii
 from blastcell.facts._received import Received, is_inside, read_received
-from blastcell.model.domains.sites import site_of
+from blastcell.model.domains.sites import is_under, site_of
 from blastcell.model.results.documents import Hop
 
 Headers = Sequence[tuple[str, str]]

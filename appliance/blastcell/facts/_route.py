@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii, is_under
+from blastcell.facts._domains import GOOGLE, MICROSOFT, Organisation, as_ascii
 from blastcell.facts._path import Headers, Path, read_path
 from blastcell.facts._received import MAX_NAME, without_comments
-from blastcell.model.domains.sites import site_of
+from blastcell.model.domains.sites import is_under, site_of
 from blastcell.model.results.documents import Authentication, Hop
 
 _METHODS = ("spf", "dkim", "dmarc")

@@ -9,7 +9,7 @@ from blastcell.config.settings import Settings
 from blastcell.facts._domains import Organisation
 from blastcell.facts._messages import Messages
 from blastcell.facts._traits import traits_of
-from blastcell.intent.classifier import Classifier, Topic
+from blastcell.intent.classifier import Classifier, Topic, Vector
 from blastcell.intent.sentences import sentences
 from blastcell.model.evidence import Manifest
 from blastcell.model.mail_history import Instruction, Understood
@@ -21,7 +21,6 @@ _POSSIBLE = 0.36
 _SURE_OF_AN_INSTRUCTION = 0.5
 _ROUTINE = "routine_"
 _PHONE_NUMBER = re.compile(r"\d(?:[\W_]{0,3}[\dOoIl]){5,}[\W_]{0,3}\d")
-_START_OF_A_DOCUMENT = 4000  # characters
 _SOURCES = {"Said to the model:": "server", "Notes for the model:": "repository"}
 
 Scored = Iterable[tuple[str, dict[str, float]]]
@@ -33,24 +32,32 @@ class _Reader:
     def __init__(self, classifier: Classifier, characters: int) -> None:
         self._classifier = classifier
         self._left = characters
-        self._scores: dict[tuple[Topic, str], dict[str, float]] = {}
+        self._vectors: dict[str, Vector] = {}
         self.is_past_the_limit = False
 
-    def scored(self, topic: Topic, texts: Iterable[str]) -> Scored:
-        """Yield each sentence with its scores. A mail says the same in text and in HTML, which is read only once."""
+    def _within_the_limit(self, texts: Iterable[str]) -> Iterator[str]:
+        """Yield the sentences that may be read. A mail says the same in text and in HTML, which counts only once."""
+        counted = set(self._vectors)
         for sentence in (sentence for text in texts for sentence in sentences(text)):
-            if (topic, sentence) not in self._scores:
+            if sentence not in counted:
+                counted.add(sentence)
                 self._left -= len(sentence)
                 if self._left < 0:
                     self.is_past_the_limit = True
                     return
-                self._scores[topic, sentence] = self._classifier.scores(topic, sentence)
-            yield sentence, self._scores[topic, sentence]
+            yield sentence
+
+    def scored(self, topic: Topic, texts: Iterable[str]) -> Scored:
+        """Return each sentence with its scores."""
+        in_order = list(self._within_the_limit(texts))
+        new = [sentence for sentence in dict.fromkeys(in_order) if sentence not in self._vectors]
+        self._vectors.update(zip(new, self._classifier.encode(new), strict=True))
+        return [(sentence, self._classifier.scores(topic, self._vectors[sentence])) for sentence in in_order]
 
     def scored_in_pairs(self, in_order: Iterable[str]) -> Scored:
         """Yield each two neighbouring sentences with their joint scores. The model has already read each of them."""
         for first, second in dict.fromkeys(pairwise(in_order)):
-            yield f"{first} {second}", self._classifier.scores("mail", first, second)
+            yield f"{first} {second}", self._classifier.scores("mail", self._vectors[first], self._vectors[second])
 
 
 def _best(scores: dict[str, float]) -> str:
@@ -62,15 +69,30 @@ def _strength(scores: dict[str, float]) -> float:
     return (max(scores.values()) + sum(scores.values())) / 2
 
 
+def _request_in(scores: dict[str, float]) -> tuple[AskKind, bool] | None:
+    """Return the kind of request that some scores show, and whether it is pressing."""
+    pressing = {label: score for label, score in scores.items() if not label.startswith(_ROUTINE)}
+    if _strength(pressing) < _POSSIBLE and _strength(scores) < _SURE:
+        return None
+    is_pressing = _strength(pressing) >= _SURE and _best(scores) in pressing
+    return cast(AskKind, _best(scores).removeprefix(_ROUTINE)), is_pressing
+
+
+def _request_without_a_number(scores: dict[str, float]) -> tuple[AskKind, bool] | None:
+    """Return the request in a mail that has no telephone number in digits.
+
+    A clear request to call still rules out `clean`, since a number can be spelled out.
+    """
+    other = _request_in({label: score for label, score in scores.items() if label != "call"})
+    return other or (("call", False) if _request_in(scores) == ("call", True) else None)
+
+
 def _asks(scored: Scored, document: int, *, has_a_number: bool) -> Iterator[Ask]:
     """Yield the clearest request of each kind in one document."""
     candidates = []
-    for sentence, of_all_labels in scored:
-        scores = {label: score for label, score in of_all_labels.items() if has_a_number or label != "call"}
-        pressing = {label: score for label, score in scores.items() if not label.startswith(_ROUTINE)}
-        is_pressing = _strength(pressing) >= _SURE and _best(scores) in pressing
-        if _strength(pressing) >= _POSSIBLE or _strength(scores) >= _SURE:
-            kind = cast(AskKind, _best(scores).removeprefix(_ROUTINE))
+    for sentence, scores in scored:
+        if request := _request_in(scores) if has_a_number else _request_without_a_number(scores):
+            kind, is_pressing = request
             candidates.append((is_pressing, _strength(scores), Ask(kind, sentence, is_pressing, document)))
     candidates.sort(key=lambda one: one[:2], reverse=True)
     clearest: dict[AskKind, Ask] = {}
@@ -93,15 +115,14 @@ def _asks_of_a_document(texts: list[str], reader: _Reader, document: int, *, has
 
 
 def _asks_in(manifest: Manifest, messages: Messages, reader: _Reader) -> Iterator[Ask]:
-    """Yield the requests of all documents. Of one that came in no mail, only the beginning is read."""
+    """Yield the requests of all documents."""
     with_a_number = {
         messages.owner(number) for number, one in enumerate(manifest.documents) if _PHONE_NUMBER.search(one.text)
     }
     for number, document in enumerate(manifest.documents):
         owner = messages.owner(number)
-        texts = [document.text[:_START_OF_A_DOCUMENT] if owner is None else document.text]
-        if owner == number:
-            texts = [*messages.by_document[number].subjects, *texts]
+        subjects = messages.by_document[number].subjects if owner == number else ()
+        texts = [*subjects, document.text]
         yield from _asks_of_a_document(texts, reader, number, has_a_number=owner in with_a_number)
 
 
@@ -135,7 +156,5 @@ def understand(
     exposed = dict(_exposed(messages, reader))
     asks = tuple(_asks_in(manifest, messages, reader))
     told = tuple(dict.fromkeys(one for text in instructions for one in _instructions(text, reader)))
-    is_cut_short = reader.is_past_the_limit and bool(messages.mail or instructions)
-    return Understood(
-        asks, exposed, told, traits_of(manifest, messages, asks), was_read=True, is_past_the_limit=is_cut_short
-    )
+    traits = traits_of(manifest, messages, asks)
+    return Understood(asks, exposed, told, traits, was_read=True, is_past_the_limit=reader.is_past_the_limit)

@@ -43,7 +43,7 @@ def warm_up(settings: Settings) -> None:
     """Load the model and the lists of sites once, before any child is forked. The children share their memory."""
     group_of(Link("https://a.example/a", "a.example", "link"))
     if classifier := _classifier(model_folder(settings.mail.model)):
-        classifier.scores("mail", "Hello.")
+        classifier.scores("mail", *classifier.encode(["Hello."]))
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:

@@ -2,8 +2,8 @@
 
 import re
 
-from blastcell.model.domains.reputation import is_popular, with_parents
-from blastcell.model.domains.sites import site_of
+from blastcell.model.domains.reputation import is_popular
+from blastcell.model.domains.sites import is_under, site_of
 
 _OF_MAILING_SERVICES = """
     awstrack.me sendgrid.net mandrillapp.com list-manage.com rs6.net mjt.lu mailgun.org sparkpostmail.com pstmrk.it
@@ -15,6 +15,6 @@ _REDIRECTING = re.compile(r"/(url|amp|redir(ect)?|ck|out|away|slink|click|l\.php
 
 def counts_clicks(host: str, path: str) -> bool:
     """Tell whether an address is a mailing service's, or the redirector of a popular site."""
-    if not set(with_parents(host)).isdisjoint(_OF_MAILING_SERVICES.split()):
+    if is_under(host, _OF_MAILING_SERVICES.split()):
         return True
     return bool(_REDIRECTING.match(path)) and is_popular(site_of(host))

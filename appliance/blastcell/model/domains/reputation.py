@@ -14,7 +14,8 @@ _OTHER_OPEN_HOSTS = frozenset(
     .githubusercontent.com gist.github.com codeload.github.com codeberg.org huggingface.co .sourceforge.net
     registry.npmjs.org files.pythonhosted.org unpkg.com cdn.jsdelivr.net script.google.com drive.usercontent.google.com
     forms.gle forms.microsoft.com .dropboxusercontent.com .ct.sendgrid.net .list-manage.com t.me discordapp.com
-    media.discordapp.net hooks.slack.com webhook.site
+    media.discordapp.net hooks.slack.com webhook.site .mailchi.mp .campaign-archive.com .hs-sites.com .ampproject.org
+    .docusign.net .jotform.com .surveymonkey.com
     """.split()  # noqa: SIM905 - a list of quoted names would take a line for each
 )
 

@@ -1,12 +1,18 @@
 """Finding the registered domain of a host name."""
 
 import ipaddress
+from collections.abc import Iterable
 from functools import lru_cache
 
 import tldextract
 
 # Only the list that comes with the library is used. Under a hosting service, each customer is a site of its own.
 _SUFFIXES = tldextract.TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
+
+
+def is_under(host: str, names: Iterable[str]) -> bool:
+    """Tell whether a host is one of these names, or lies below one."""
+    return any(host == name or host.endswith(f".{name}") for name in names)
 
 
 def is_an_address(host: str) -> bool:
