@@ -1,4 +1,5 @@
 // Behaviour rules for Windows programs under Wine. docs/rules.md explains the format.
+// The field own_product marks a step by which an installer has its own program started. docs/windows.md says when.
 
 rule windows_run_key
 {
@@ -12,8 +13,9 @@ rule windows_run_key
         near_miss = "reg_set HKCU\\Software\\Microsoft\\Windows\\CurrentVersion\\RunMRU\\a\tresult=ok"
     strings:
         $key = /\nreg_set [^\t]*\\CurrentVersion\\(Policies\\Explorer\\)?Run(Once|OnceEx|Services)?\\/ nocase
+        $own = /\nreg_set [^\n]*\town_product=run key\t/
     condition:
-        any of them
+        #key > #own
 }
 
 rule windows_startup_folder
@@ -28,8 +30,9 @@ rule windows_startup_folder
         near_miss = "modify C:\\users\\a\\AppData\\Roaming\\Microsoft\\Windows\\Start Menu\\Programs\\a.lnk\tresult=ok"
     strings:
         $file = /\nmodify [^\t]*\\Start Menu\\Programs\\Startup\\/ nocase
+        $own = /\nmodify [^\n]*\town_product=start-up folder\t/
     condition:
-        any of them
+        #file > #own
 }
 
 rule windows_scheduled_task
@@ -45,8 +48,9 @@ rule windows_scheduled_task
     strings:
         $tool = /\ncommand ([^\t]*[\\ "&])?schtasks(\.exe)?"? [^\t]*[\/-]create/ nocase
         $file = /\nmodify C:\\windows\\(system32\\)?Tasks\\/ nocase
+        $own = /\nexec [^\n]*\town_product=task\t/
     condition:
-        any of them
+        $file or #tool > #own
 }
 
 rule windows_logon_hook
@@ -79,8 +83,9 @@ rule windows_service
     strings:
         $tool = /\ncommand ([^\t]*[\\ "&])?sc(\.exe)?"? create / nocase
         $key = /\nreg_set [^\t]*\\Services\\[^\t]*\\(ImagePath|ServiceDll)\t/ nocase
+        $own = /\n(exec|reg_set) [^\n]*\town_product=service\t/
     condition:
-        any of them
+        #tool + #key > #own
 }
 
 rule windows_recovery_removed
@@ -161,6 +166,39 @@ rule windows_registry_change
         near_miss = "read C:\\a.reg\tresult=ok"
     strings:
         $seen = /\nreg_(set|delete) / nocase
+    condition:
+        any of them
+}
+
+rule windows_product_starts_by_itself
+{
+    meta:
+        title = "Has the product that it installs start by itself"
+        severity = "info"
+        tactic = "persistence"
+        attack = "T1547.001"
+        target = "behaviour"
+        example = "reg_set HKCU\\Run\\Notes\tresult=ok\town_product=run key\tby=a.exe"
+        near_miss = "reg_set HKCU\\Run\\Notes\tresult=ok\tby=a.exe"
+    strings:
+        $seen = /\n(reg_set|modify|exec) [^\n]*\town_product=/
+    condition:
+        $seen
+}
+
+rule windows_root_certificate
+{
+    meta:
+        title = "Has Windows trust a root certificate of its own"
+        severity = "medium"
+        tactic = "defense-impairment"
+        attack = "T1553.004"
+        target = "behaviour"
+        example = "reg_set HKLM\\Software\\Microsoft\\SystemCertificates\\Root\\Certificates\\AB12\\Blob\tresult=ok"
+        near_miss = "reg_set HKLM\\Software\\Microsoft\\SystemCertificates\\My\\Certificates\\AB12\\Blob\tresult=ok"
+    strings:
+        $key = /\nreg_set [^\t]*\\SystemCertificates\\Root\\Certificates\\/ nocase
+        $tool = /\ncommand ([^\t]*[\\ "&])?certutil(\.exe)?"? [^\t]*-addstore [^\t]*root/ nocase
     condition:
         any of them
 }

@@ -37,11 +37,11 @@ _FORM_ROOM = 1 << 17
 _MOST_PARTS = 50_100  # A folder of rules comes as one part for each file.
 
 
-def needs(role: Role | None, *, takes_samples: bool = False) -> Callable[[View], View]:
-    """Mark a route with the role that it needs. None opens it to everyone."""
+def needs(role: Role | None, *, takes_samples: bool = False, takes_images: bool = False) -> Callable[[View], View]:
+    """Mark a route with the role that it needs. None opens it to everyone. An image may be as large as a check."""
 
     def mark(view: View) -> View:
-        vars(view).update(role=role, takes_samples=takes_samples)
+        vars(view).update(role=role, takes_samples=takes_samples or takes_images, takes_images=takes_images)
         return view
 
     return mark
@@ -126,6 +126,11 @@ def _identify() -> Account | None:
     return _bearer_of_a_session_token() or backend().store.tokens.account(api_token())
 
 
+def takes_images() -> bool:
+    """Tell whether the request is for a route that takes a file of a check."""
+    return bool(getattr(current_app.view_functions.get(request.endpoint or ""), "takes_images", False))
+
+
 def _admit_caller() -> ResponseReturnValue | None:
     """Check the caller's access by the request's headers alone, and return a redirect if a login is needed."""
     view = current_app.view_functions.get(request.endpoint or "")
@@ -142,7 +147,9 @@ def _admit_caller() -> ResponseReturnValue | None:
     if role and not account().may(role):
         raise errors.NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
     if getattr(view, "takes_samples", False):
-        request.max_content_length = (backend().settings.limits.sample_mib << 20) + _FORM_ROOM
+        settings = backend().settings
+        of_a_form = (settings.limits.sample_mib << 20) + _FORM_ROOM
+        request.max_content_length = settings.check.max_bytes if takes_images() else of_a_form
         request.max_form_parts = _MOST_PARTS
         if (request.content_length or 0) > request.max_content_length:
             raise RequestEntityTooLarge

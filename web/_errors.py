@@ -16,7 +16,7 @@ from blastcell.model.display import one_line
 from blastcell.process.log import warn
 from blastcell.store.submissions import MAX_FILES
 
-from ._access import dialect, is_api
+from ._access import dialect, is_api, takes_images
 from ._answers import answer
 from ._backend import backend
 from ._e2b.refusals import e2b_refusal
@@ -59,6 +59,8 @@ def _explain(error: Exception) -> tuple[int, str, str]:
         )
     if isinstance(error, CSRFError):
         return 400, "csrf", "That form has expired or came from another site. Load the page again and retry."
+    if isinstance(error, RequestEntityTooLarge) and takes_images():
+        return 413, "too_large", f"A check takes at most {backend().settings.check.max_gib:g} GiB (check.max_gib)."
     if isinstance(error, RequestEntityTooLarge):
         most = f"{MAX_FILES} files, of {backend().settings.limits.sample_mib} MiB in all (limits.sample_mib)"
         return 413, "too_large", f"The request is too large. An upload holds at most {most}; other fields, 1 MiB."

@@ -15,7 +15,7 @@ from werkzeug.sansio.multipart import MultipartDecoder
 from blastcell.config.settings import Home, Settings
 
 from . import _access, _errors, _headers, _inline_forms, _metrics, _once
-from ._api import analyses, appliance, results, sessions, specification, team
+from ._api import analyses, appliance, checks, results, sessions, specification, team
 from ._backend import Backend, backend
 from ._compat import cape, cuckoo, links
 from ._e2b import files as _e2b_files
@@ -24,6 +24,7 @@ from ._pages import (
     account,
     admin,
     case_pages,
+    check_in,
     docs,
     formats,
     front,
@@ -81,13 +82,13 @@ def create_app(home: Home, settings: Settings) -> APIFlask:
     _errors.install(app)
     formats.install(app)
     specification.install(app)
-    for module in (analyses, results, sessions, team, appliance):
+    for module in (analyses, results, sessions, team, checks, appliance):
         app.register_blueprint(module.routes, url_prefix=_access.API)
     for page in (report, files, documents):
         app.register_blueprint(page.routes)
     for page in (login, submit, history, status, rules, docs, account, admin, _session_pages):
         app.register_blueprint(page.routes)
-    for page in (front, triage, case_pages, compare, false_alarms, rule_writing, manual_pages):
+    for page in (front, triage, case_pages, check_in, compare, false_alarms, rule_writing, manual_pages):
         app.register_blueprint(page.routes)
     for module in (cuckoo, cape, links, _metrics, preview):
         app.register_blueprint(module.routes)

@@ -13,6 +13,15 @@ static __always_inline int aimed_at_agent(struct task_struct *target)
 	return is_agent(target) && !is_agent(bpf_get_current_task_btf());
 }
 
+/* A newer kernel must see that a result is 0 or an error. It cannot, once the compiler has made the choice a sum. */
+static __always_inline int error_if(int condition, int error)
+{
+	if (!condition)
+		return 0;
+	asm volatile("");
+	return -error;
+}
+
 static __always_inline int refuse(__u32 tamper, __u64 value)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -94,7 +103,7 @@ int BPF_PROG(guard_files, struct file *file)
 	struct pid *pid = BPF_CORE_READ(entry, pid);
 
 	/* To ps and pkill, the agent looks like a process that has just exited. */
-	return pid && BPF_CORE_READ(pid, numbers[0].nr) == control.agent ? -ENOENT : 0;
+	return error_if(pid && BPF_CORE_READ(pid, numbers[0].nr) == control.agent, ENOENT);
 }
 
 SEC("lsm/bpf")
@@ -112,11 +121,11 @@ int BPF_PROG(guard_bpf, int command, union bpf_attr *attributes)
 			1ULL << BPF_PROG_TYPE_RAW_TRACEPOINT | 1ULL << BPF_PROG_TYPE_RAW_TRACEPOINT_WRITABLE |
 			1ULL << BPF_PROG_TYPE_TRACING | 1ULL << BPF_PROG_TYPE_LSM | 1ULL << BPF_PROG_TYPE_SYSCALL;
 
-	return tracing >> (type & 63) & 1 ? -EPERM : 0;
+	return error_if(tracing >> (type & 63) & 1, EPERM);
 }
 
 SEC("lsm/capable")
 int BPF_PROG(guard_reboot, const struct cred *cred, void *namespace, int capability)
 {
-	return control.armed && capability == CAP_SYS_BOOT ? -EPERM : 0;
+	return error_if(control.armed && capability == CAP_SYS_BOOT, EPERM);
 }

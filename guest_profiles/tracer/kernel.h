@@ -21,6 +21,7 @@ struct inode {
 	struct super_block *i_sb;
 	struct timespec64 i_ctime;
 };
+struct inode___since_6_11 { __s64 i_ctime_sec; };
 struct dentry { struct dentry *d_parent; struct qstr d_name; struct inode *d_inode; struct super_block *d_sb; };
 struct vfsmount { struct dentry *mnt_root; struct super_block *mnt_sb; };
 struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };

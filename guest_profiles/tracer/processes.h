@@ -96,6 +96,13 @@ static __always_inline int stop_waiting_for(struct task_struct *task)
 	return state && state->role == ROLE_PENDING && !bpf_task_storage_delete(&states, task);
 }
 
+static __always_inline __s64 changed_at(struct inode *inode)
+{
+	struct inode___since_6_11 *newer = (void *)inode;
+
+	return bpf_core_field_exists(newer->i_ctime_sec) ? newer->i_ctime_sec : inode->i_ctime.tv_sec;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(program_started, struct task_struct *task, int old_pid, struct linux_binprm *bprm)
 {
@@ -116,7 +123,7 @@ int BPF_PROG(program_started, struct task_struct *task, int old_pid, struct linu
 	int kind = program_kind(bprm->file);
 
 	state->is_shell = kind == P_SHELL;
-	if (bprm->file->f_inode->i_ctime.tv_sec >= control.began)
+	if (changed_at(bprm->file->f_inode) >= control.began)
 		state->dump = DUMP_PROGRAM;
 	else
 		state->dump = kind == P_INTERPRETER || kind == P_SHELL ? DUMP_INTERPRETER : 0;

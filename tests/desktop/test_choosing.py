@@ -24,7 +24,9 @@ PAGE = b"<!doctype html><p>Hello</p>"
 
 def opened(data, name, launcher="auto", **more):
     identity = take_in(data, TakeIn(name, launcher), io.BytesIO()).identity
-    return unpack(identity, {name: data}, (), Limits(), io.BytesIO(), **{"has_desktop": True} | more)
+    return unpack(
+        identity, {name: data}, (), Limits(), io.BytesIO(), **{"openers": frozenset({"wine", "desktop"})} | more
+    )
 
 
 def launchers(intake):
@@ -51,7 +53,7 @@ def test_a_lure_has_its_launcher_however_it_was_saved_or_named(name, launcher, e
 @pytest.mark.parametrize("name", ORDINARY)
 def test_an_ordinary_file_is_opened_only_where_there_is_a_desktop(name):
     assert KINDS[opened(ORDINARY[name], name).identity.launcher].sign == "opened"
-    assert opened(ORDINARY[name], name, has_desktop=False).identity.launcher in (None, "unpack")
+    assert opened(ORDINARY[name], name, openers=frozenset({"wine"})).identity.launcher in (None, "unpack")
 
 
 @pytest.mark.parametrize(

@@ -93,5 +93,5 @@ def test_a_key_that_there_is_not_is_named(action, text):
 @given(st.lists(st.text('ab \\"\t', max_size=6), max_size=5))
 def test_a_stand_in_splits_a_command_line_as_it_was_joined(words):
     names = {}
-    exec((PROFILES / "desktop/files/usr/local/lib/windows/caller.py").read_text(), names)
+    exec((PROFILES / "wine/files/usr/local/lib/windows/caller.py").read_text(), names)
     assert names["Call"]("a.exe", subprocess.list2cmdline(["a.exe", *words]), "C:\\", ()).arguments == words

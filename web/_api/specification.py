@@ -7,7 +7,7 @@ import msgspec
 from apiflask import APIBlueprint, APIFlask
 from werkzeug.http import HTTP_STATUS_CODES
 
-from blastcell.model import api, sessions, team
+from blastcell.model import api, checks, sessions, team
 from blastcell.model.guest.cells import CellResult
 from blastcell.model.results.report import Changes, Report
 
@@ -19,6 +19,7 @@ _ANSWERS = (
     *(api.ApplianceStatus, api.RuleList, api.AuditPage, api.Error),
     *(sessions.SessionList, sessions.Closed, sessions.CommandList, sessions.CommandOutput, sessions.CommandResult),
     *(sessions.FileList, sessions.Findings, sessions.Preview, sessions.TemplateList, CellResult),
+    *(checks.CheckPage, checks.CheckedFilePage),
     *(team.CommentList, team.CasePage, team.Hunt, team.HuntResults),
 )
 

@@ -20,7 +20,7 @@ from blastcell.model.results.proofs import FAILURES, MEANINGS, proof_label
 from blastcell.model.results.report import VERDICTS, Member
 from blastcell.model.results.sentences import sentence
 from blastcell.platforms.kinds import KINDS, LANGUAGES, LAUNCHER_NAMES
-from blastcell.report import blocking, summary
+from blastcell.report import blocking, programs, summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.exports import FORMATS
 from blastcell.report.mail import mail_summary
@@ -129,6 +129,7 @@ def install(app: Flask) -> None:
     environment.globals.update(
         blocking=blocking,
         mail_summary=mail_summary,
+        programs_text=programs,
         summary=summary,
         worst_mail_first=worst_mail_first,
         proof_failures=FAILURES,

@@ -45,6 +45,9 @@ class ContentEvents:
         except FileNotFoundError:  # Checking the digests, and the scan, tell of that.
             return b""
 
+    def content_of(self, digest: str) -> bytes:
+        return self._read(digest, -1)
+
     def _text(self, digest: str) -> str:
         return to_text(self._read(digest, _MAX_TEXT_BYTES))
 

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from blastcell.behaviour._chains import note_chains
 from blastcell.behaviour._content import ContentEvents
 from blastcell.behaviour._flows import attribute
+from blastcell.behaviour._installing import installation
 from blastcell.behaviour._mentions import mentions
+from blastcell.behaviour._original_names import note_version_resources
 from blastcell.behaviour._proofs.proving import prove
 from blastcell.behaviour._reader import EvidenceReader
 from blastcell.behaviour._state.image_layers import layers_in
@@ -22,6 +24,7 @@ from blastcell.model.evidence import Behaviour, Event
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Whole
 from blastcell.model.results.report import Gap, Network, RegistryChange
+from blastcell.platforms.wine_paths import windows_path
 
 _REGISTRY_ACTIONS: dict[str, Literal["create", "set", "delete"]] = {
     "reg_create": "create",
@@ -106,10 +109,14 @@ class Observer:
         state = self._reader.state
         changes = Changes(self._folder, self._manifest.baseline if self._manifest else None)
         behaviour, events = self._conclude(network, None, changes)
+        files = state.files.listed(changes.diffs)
+        digests = {windows_path(path): digest for path, digest in self._digests().items()}
+        note_version_resources(events, digests, self._contents.content_of)
         listed = replace(
             behaviour,
+            installation=installation(events, files, behaviour.network, self._contents.content_of),
             processes=tuple(task.listed() for task in state.processes.all if not task.hidden),
-            files=state.files.listed(changes.diffs),
+            files=files,
             mentions=mentions(events),
             stdout=state.results.stdout,
             stderr=state.results.stderr,
@@ -117,11 +124,16 @@ class Observer:
         )
         return listed, events
 
-    def _script_reader(self) -> Callable[[str], str]:
+    def _digests(self) -> dict[str, str]:
+        """Map the path of the sample and of each kept file to the digest of its content."""
         state = self._reader.state
         digests = {content.path: kept.sha256 for content, kept in state.files.versions}
         if self._manifest:
             digests |= {one.sample_path: self._manifest.sample.sha256 for one in state.commands.values()}
+        return digests
+
+    def _script_reader(self) -> Callable[[str], str]:
+        digests = self._digests()
         return cache(lambda path: self._contents.text_of(digests[path]) if path and path in digests else "")
 
     def _conclude(self, network: Network, phase: str | None, changes: Changes) -> tuple[Behaviour, list[Event]]:

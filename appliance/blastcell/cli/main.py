@@ -18,6 +18,8 @@ _INTERRUPTED = 130
 _MODULES = {
     "analyze": "analyze",
     "audit": "accounts",
+    "certificates": "certificates",
+    "check": "check",
     "compare": "compare",
     "guest": "guest",
     "doctor": "doctor",

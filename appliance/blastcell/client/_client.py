@@ -10,9 +10,11 @@ from types import NoneType
 from typing import Any, BinaryIO, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 
+from blastcell.client._checks import run_check
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.client._session import Session
 from blastcell.model.api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
+from blastcell.model.checks import Check
 from blastcell.model.display import name_to_text
 from blastcell.model.evidence import Event
 from blastcell.model.results.report import Changes, Report, Verdict
@@ -160,6 +162,21 @@ class Client:
     ) -> Report:
         """Submit, wait, and return the report."""
         return self.report(self.wait(self.submit(sample, name=name, reuse=reuse, **options).id).id)
+
+    def check(
+        self,
+        path: StrPath,
+        *,
+        name: str | None = None,
+        sent: Callable[[int, int], None] = lambda sent, total: None,
+        progress: Callable[[Check], None] = lambda check: None,
+    ) -> Check:
+        """Check a folder or a disk image, and wait for its go or no-go. A check that fails here is stopped."""
+        return run_check(self._api, path, name, sent, progress)
+
+    def save_receipt(self, check_id: int, to: StrPath) -> None:
+        """Save the receipt of a check, as a PDF."""
+        self._api.save(f"/checks/{check_id}/receipt", to)
 
     def search(self, query: str = "") -> Iterator[Analysis]:
         """Yield the analyses that match a search, newest first. Pages are fetched as they are needed."""

@@ -60,7 +60,7 @@ class Order(Struct, frozen=True):
     profile: str
     default_profile: str
     opens_documents: bool
-    desktops: frozenset[str]
+    screens: frozenset[str]
     inputs: tuple[tuple[Digest, Size], ...]
     own_name: str | None = None  # of a member, in its archive
     others: tuple[tuple[str, Size], ...] = ()  # the files beside it there

@@ -45,7 +45,7 @@ def send_order(
         profile=profile,
         default_profile=context.settings.guest.profile,
         opens_documents=context.settings.guest.desktop,
-        desktops=context.desktops,
+        screens=context.screens,
         inputs=tuple((path.name, path.stat().st_size) for path in own),
         own_name=job.siblings.own_name if job.siblings else None,
         others=tuple((name, path.stat().st_size) for name, path in others.items()),

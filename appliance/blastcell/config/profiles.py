@@ -3,6 +3,7 @@
 import hashlib
 import re
 import stat
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ from blastcell.model.job import AUTO
 PROFILES = package_folder("blastcell.guest_profiles")
 USER_ID = 1000
 DESKTOP = "desktop"
+WINE = "wine"
 
 _NAME = r"[a-z][a-z0-9_-]{0,31}"
 _Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.+:_-]*\Z")]
@@ -114,12 +116,22 @@ def load_profile(home: Home, name: str) -> Profile:
     return convert(facts, Profile, layers[-1][0] / "profile.toml")
 
 
-def profile_for(home: Home, settings: Settings, asked: str, needed: str | None) -> str:
-    """Choose a profile: the one that was asked for, or else the default if it has what the launcher needs."""
+def extends(home: Home, name: str, shipped: str) -> bool:
+    """Tell whether a profile is this shipped one, or is made from it."""
+    return PROFILES / shipped in profile_folders(home, name)
+
+
+def profile_for(home: Home, settings: Settings, asked: str, needed: str | None, ready: Collection[str] = ()) -> str:
+    """Choose a profile: the one that was asked for, or else the default if it has what the launcher needs.
+
+    The desktop runs all that the wine guest does, so it stands in if only it is `ready`.
+    """
     default = settings.guest.profile
     if asked != AUTO or needed is None:
         return settings.guest.chosen(asked)
-    return default if PROFILES / needed in profile_folders(home, default) else needed
+    if extends(home, default, needed):
+        return default
+    return DESKTOP if needed == WINE and WINE not in ready and DESKTOP in ready else needed
 
 
 def content_key(*parts: Path | str) -> str:

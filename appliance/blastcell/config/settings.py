@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from blastcell.config.allowlists import Allowlist
 from blastcell.config.answers import AnswerSettings
+from blastcell.config.checks import CLAMD_GRANT, CheckSettings, ClamdSettings
 from blastcell.config.feeds import Feed, FeedName, MailboxFeed
 from blastcell.config.mirrors import GRANT, Mirrors
 from blastcell.config.sign_in import AccessSettings
@@ -198,6 +199,8 @@ class Settings(Table, frozen=True):
     sessions: SessionSettings = SessionSettings()
     mirrors: Mirrors = Mirrors()
     notify: NotifySettings = NotifySettings()
+    check: CheckSettings = CheckSettings()
+    clamd: ClamdSettings = ClamdSettings()
     feeds: dict[FeedName, Feed] = {}
 
     def never_block(self) -> tuple[str, ...]:
@@ -206,7 +209,8 @@ class Settings(Table, frozen=True):
 
     def relayed(self) -> dict[str, Allowlist]:
         """Return every allowlist that the relay serves, by name."""
-        return self.sessions.allowlists | ({GRANT: self.mirrors.allowlist()} if self.mirrors.urls() else {})
+        ours = {GRANT: self.mirrors.allowlist() if self.mirrors.urls() else None, CLAMD_GRANT: self.clamd.allowlist()}
+        return self.sessions.allowlists | {name: allowlist for name, allowlist in ours.items() if allowlist}
 
     def networks_for_analyses(self) -> tuple[str, ...]:
         """Return the networks that an analysis may choose. Sessions may choose any."""
@@ -240,6 +244,10 @@ class Home(Struct, frozen=True):
     @property
     def sessions(self) -> Path:
         return self.store / "sessions"
+
+    @property
+    def checks(self) -> Path:
+        return self.store / "checks"
 
     @property
     def rules(self) -> Path:

@@ -64,10 +64,14 @@ def become_nobody() -> None:
     _become_throw_away(())
 
 
-def become_pipeline(home: Home) -> None:
-    """Step down into the pipeline role, which has no network."""
+def become_pipeline(home: Home, settings: Settings) -> None:
+    """Step down into the pipeline role, which has no network. It sees the folder of a local clamd's socket."""
     kernel.unshare(kernel.NEW_NETWORK)
-    step_down(home, more=[Share(home.broker, home.broker, writable=True)] if home.broker.is_dir() else ())
+    shares = [Share(home.broker, home.broker, writable=True)] if home.broker.is_dir() else []
+    of_clamd = Path(settings.clamd.address).parent
+    if settings.clamd.is_local and of_clamd.is_dir():
+        shares.append(Share(of_clamd, of_clamd))
+    step_down(home, more=shares)
 
 
 def become_worker(home: Home) -> None:

@@ -115,12 +115,14 @@ def _asks_of_a_document(texts: list[str], reader: _Reader, document: int, *, has
 
 
 def _asks_in(manifest: Manifest, messages: Messages, reader: _Reader) -> Iterator[Ask]:
-    """Yield the requests of all documents."""
+    """Yield the requests of all documents. For a check, only those in mail are read."""
     with_a_number = {
         messages.owner(number) for number, one in enumerate(manifest.documents) if _PHONE_NUMBER.search(one.text)
     }
     for number, document in enumerate(manifest.documents):
         owner = messages.owner(number)
+        if owner is None and manifest.is_for_a_check:
+            continue
         subjects = messages.by_document[number].subjects if owner == number else ()
         texts = [*subjects, document.text]
         yield from _asks_of_a_document(texts, reader, number, has_a_number=owner in with_a_number)

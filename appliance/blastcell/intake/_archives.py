@@ -1,12 +1,13 @@
 """Choosing the reader for an archive, and finding an archive that is embedded in other data."""
 
+import io
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from blastcell.intake._formats import compressed, rar, seven_zip, tar, zip
+from blastcell.intake._formats import asar, compressed, disks, installers, rar, seven_zip, tar, zip
 from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError, Volumes, remainder
-from blastcell.intake._identifying.types import RAR, RAR_5, TAR, ZIP, known_type
+from blastcell.intake._identifying.types import ASAR, DISKS, DMG, RAR, RAR_5, TAR, ZIP, known_type
 
 _SELF_EXTRACTING = re.compile(rb"7z\xbc\xaf\x27\x1c\0|Rar!\x1a\x07(?:\0|\x01\0)")
 _COMPRESSED = re.compile(rb"\x1f\x8b\x08[\0-\x1f]|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd")
@@ -62,11 +63,18 @@ def _by_type(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
         return compressed.entries(data, kind, keys.room)
     if kind in (RAR, RAR_5):
         return rar.entries({".rar": data}, keys)
-    return seven_zip.entries({"": data}, keys)
+    if kind in DISKS:
+        return disks.entries(io.BytesIO(data), kind)
+    if kind == ASAR:
+        return asar.entries(data)
+    return seven_zip.entries({"": data}, keys, descend=kind == DMG)
 
 
 def entries(data: bytes, kind: str, keys: Keys) -> Iterator[Entry]:
     """Yield an archive's members and remainders. After the last readable one, it may raise DamagedError."""
+    if kind in installers.TYPES:
+        yield from installers.entries(data, kind, keys)
+        return
     is_carried = kind != ZIP and known_type(data) != kind
     start = (carried_start(data) or 0) if is_carried else 0
     yield from remainder(data, 0, start)

@@ -28,12 +28,13 @@ _INTO_POWERSHELL = re.compile(r"\| *iex\b", re.IGNORECASE)
 _ONLY_ON_WINDOWS = re.compile(r"%\w{3,}%|\.(exe|bat|vbs|hta)\b|\b[a-z]:\\|\| *(cmd|powershell)", re.IGNORECASE)
 
 
-def opener(container: Container, kind: str, noted: Noted) -> Identity | None:
-    """Return how the desktop opens a file that was read. A locked file is not opened, as no guest has its password."""
+def opener(container: Container, kind: str, noted: Noted, openers: frozenset[str]) -> Identity | None:
+    """Return how a guest opens a file that was read. A locked file is not opened, as no guest has its password."""
     if noted.is_locked or any(feature.kind == "locked" for feature in noted.features):
         return None
     head = from_wide(container.data[:_HEAD_BYTES]).decode(errors="replace").lower().lstrip("\ufeff")
-    return opener_for(FileInfo(kind, container.name, head, noted.shortcut, container.holder is not None))
+    opened = opener_for(FileInfo(kind, container.name, head, noted.shortcut, container.holder is not None))
+    return opened if opened and KINDS[opened.launcher or ""].profile in openers else None
 
 
 def as_opened(identity: Identity, opened: Identity | None, name: str) -> Identity:

@@ -1,6 +1,7 @@
 """Collecting the documents, mail and links of one sample, each with the document that contains it."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -152,6 +153,12 @@ class Documents:
 
     def has_any(self) -> bool:
         return bool(self._drafts)
+
+    def has_any_but(self, kinds: Collection[str]) -> bool:
+        return any(draft.document.type not in kinds for draft in self._drafts)
+
+    def has_mail(self) -> bool:
+        return any(draft.headers is not None for draft in self._drafts)
 
     def add_member(self, number: int, path: str) -> None:
         self._drafts[number].members.append(path)

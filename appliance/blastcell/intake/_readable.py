@@ -1,6 +1,7 @@
 """Which files are read, and as what. The readers themselves are loaded only by the child that opens samples."""
 
 from blastcell.intake._identifying import desktop, types
+from blastcell.intake._identifying.plain_files import XML, claimed_type
 from blastcell.intake._identifying.scripts import desktop_type
 from blastcell.intake._saved_mail import MAIL
 from blastcell.model.intake import Identity
@@ -22,7 +23,8 @@ SCRIPTS = {
 DOCUMENTS = (types.OFFICE, types.ACTIVE_MIME, types.RTF, types.ONENOTE, types.PDF, types.CALENDAR)
 _ALWAYS = {*MAILS, *DOCUMENTS, *POINTERS, *SCRIPTS, MARKUP, types.WINDOWS_SHORTCUT} - {_JAVASCRIPT}
 # Beside a program these tell nothing. In a mail they may hold its link, and Windows would run the script itself.
-_IN_A_DOCUMENT = {types.TEXT, _JAVASCRIPT, *types.RASTER_PICTURES}
+_MEDIA = {*types.RASTER_PICTURES, *types.RECORDINGS, *types.METADATA}
+_IN_A_DOCUMENT = {types.TEXT, _JAVASCRIPT, *_MEDIA}
 
 
 def is_an_archive(identity: Identity) -> bool:
@@ -32,6 +34,8 @@ def is_an_archive(identity: Identity) -> bool:
 
 def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | None:
     """Return the type whose reader reads a file, if any does. A text's name may decide that."""
+    if identity.type == MARKUP and claimed_type(name) == XML and not is_in_a_document:
+        return XML
     if identity.type in _ALWAYS:
         return identity.type
     named = desktop_type(name)
@@ -41,6 +45,13 @@ def read_as(identity: Identity, name: str, *, is_in_a_document: bool) -> str | N
     return identity.type if is_in_a_document and identity.type in _IN_A_DOCUMENT else None
 
 
+def read_as_a_file(identity: Identity, name: str) -> str | None:
+    """Return the type whose reader shows that a file outside any mail or document holds no code, if any can."""
+    if identity.type in _MEDIA:
+        return identity.type
+    return claimed_type(name) if identity.type == types.TEXT and not identity.gaps else None
+
+
 def sample_read_as(identity: Identity, name: str) -> str | None:
-    """Return the type whose reader reads the sample itself. A picture by itself is searched for QR codes too."""
-    return read_as(identity, name, is_in_a_document=identity.type in types.RASTER_PICTURES)
+    """Return the type whose reader reads the sample itself."""
+    return read_as(identity, name, is_in_a_document=False) or read_as_a_file(identity, name)

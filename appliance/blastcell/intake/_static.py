@@ -16,13 +16,19 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
+from blastcell.intake import _manifests
+from blastcell.intake._hidden_strings import hidden_strings
 from blastcell.intake._identifying.pe import exports
+from blastcell.intake._identifying.types import COMPOUND_START
+from blastcell.intake._signatures.signed_files import may_be_signed
 from blastcell.intake._toolchain import toolchain
 from blastcell.model.display import one_line, timestamp, to_text
 from blastcell.model.intake import Examined
 from blastcell.model.results import gaps
+from blastcell.model.results.programs import Signature
 from blastcell.model.results.proofs import Read
 from blastcell.model.results.report import Section, Static
+from blastcell.platforms.version_resource import version_resource
 
 _MAX_SECTIONS = 100
 _MAX_NAMES = 1000
@@ -164,6 +170,7 @@ def _pe(data: bytes) -> Facts:
         "sections": sections,
         "imports": _names(imported),
         "exports": _names(exports(image)),
+        "version": version_resource(image),
         "signs": signs,
     }
 
@@ -193,16 +200,25 @@ def _toolchain(data: bytes) -> Facts:
     return {"compiler": compiler, "build": build}
 
 
+def _hidden_strings(data: bytes) -> Facts:
+    return {"hidden_strings": hidden_strings(data)}
+
+
 _PARSERS = (
     ("hashes", b"", _hashes),
     ("strings", b"", _strings),
     ("ELF headers", b"\x7fELF", _elf),
     ("PE headers", b"MZ", _pe),
     ("toolchain", (b"\x7fELF", b"MZ"), _toolchain),
+    ("hidden strings", (b"\x7fELF", b"MZ", *_manifests.MACH_O_STARTS), _hidden_strings),
+    ("manifest", b"PK", _manifests.of_zip),
+    ("tables", COMPOUND_START, _manifests.of_msi),
+    ("Mach-O header", _manifests.MACH_O_STARTS, _manifests.of_mach_o),
 )
 
 
 def examine(data: bytes) -> Examined:
+    """Gather the static facts. A signature is verified later, with the admin's certificates."""
     facts = Facts()
     failures = []
     for what, start, parse in _PARSERS:
@@ -211,4 +227,9 @@ def examine(data: bytes) -> Examined:
                 facts |= parse(data)
         except Exception as error:  # noqa: BLE001 - a crafted file can make a parser raise anything
             failures.append(gaps.STATIC_FAILED.gap(f"Its {what} could not be read: {one_line(repr(error), 200)}."))
-    return Examined(Static(**facts), tuple(failures), None if failures else Read("its headers were read"))
+    return Examined(
+        Static(**facts, signature=Signature("none")),
+        tuple(failures),
+        None if failures else Read("its headers were read"),
+        may_be_signed(data),
+    )

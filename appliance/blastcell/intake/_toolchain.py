@@ -18,6 +18,7 @@ _CRATE = re.compile(rb"registry[/\\]src[/\\][\w.-]{1,80}[/\\]([\w-]{1,64})-(\d+\
 # The first that a program has is taken: most programs also hold start-up code that GCC compiled.
 _COMPILERS = {
     "Nuitka": rb"NUITKA_ONEFILE_PARENT|__nuitka_binary_dir",
+    "Inno Setup": rb"Inno Setup Setup Data \((\d[\d.]{2,10})",
     "AutoIt": rb"AU3!EA06",
     "NSIS": rb"\xef\xbe\xad\xdeNullsoftInst",
     ".NET": rb"BSJB\x01\0\x01\0\0\0\0\0.\0\0\0v(\d[\d.]{2,12})",

@@ -7,14 +7,16 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from blastcell.config.profiles import DESKTOP, WINE
 from blastcell.config.settings import Limits
 from blastcell.intake._archives import are_one_archive, entries, entries_of_volumes, is_locked
 from blastcell.intake._containers import Container, Reader, first_container, member_name, refusal
 from blastcell.intake._desktop_files import as_opened, opener, pasted_commands
 from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
 from blastcell.intake._identifying.identify import container_type, identify, is_harmless
-from blastcell.intake._identifying.types import ARCHIVE_TYPES, known_type
-from blastcell.intake._readable import MAILS, is_an_archive, read_as
+from blastcell.intake._identifying.plain_files import TYPES as PLAIN_TYPES
+from blastcell.intake._identifying.types import ARCHIVE_TYPES, RECORDINGS, TEXT, known_type
+from blastcell.intake._readable import MAILS, is_an_archive, read_as, read_as_a_file
 from blastcell.intake._readers.notes import Noted
 from blastcell.intake._reading import Reading, own_gaps, state_after_reading, why_reading_is_not_enough
 from blastcell.intake._saved_mail import MAIL, messages
@@ -60,8 +62,8 @@ def _is_image(contents: Mapping[str, bytes]) -> bool:
 
 
 class _Unpacking:
-    def __init__(self, limits: Limits, passwords: Sequence[str], output: BinaryIO, *, has_desktop: bool) -> None:
-        self._has_desktop = has_desktop
+    def __init__(self, limits: Limits, reading: Reading, output: BinaryIO, openers: frozenset[str]) -> None:
+        self._openers = openers
         self.opened: Identity | None = None  # how a desktop opens the sample itself
         self.active: tuple[str, ...] = ()
         self._limits = limits
@@ -69,10 +71,10 @@ class _Unpacking:
         self._room = limits.archive_mib << 20
         self._contents: dict[str, bytes] = {}  # of the container being opened, by name
         self.members: dict[str, Member] = {}
-        self.reading = Reading(limits, passwords)
+        self.reading = reading
         self.gaps: list[Gap] = []
         self.waiting: list[Container] = []
-        self._beside: list[Container] = []  # text and pictures that lie in no document
+        self._beside: list[tuple[Container, Identity]] = []  # text and media that lie in no document
         self.reason = ""  # why reading does not clear the sample itself
         self._only_read = set[str]()  # members whose state their reading decides
 
@@ -153,8 +155,8 @@ class _Unpacking:
             self.waiting.append(container._replace(read_as=None))
         elif container.read_as and not is_read_in_its_own_analysis:
             self.waiting.append(container)
-        elif is_harmless(identity) and (kind := read_as(identity, container.name, is_in_a_document=True)):
-            self._beside.append(container._replace(read_as=kind))
+        elif is_harmless(identity):
+            self._beside.append((container, identity))
         if not (identity.launcher or identity.gaps or is_remainder):
             self._only_read.add(container.path)
 
@@ -182,7 +184,7 @@ class _Unpacking:
 
     def _choose_opener(self, container: Container, kind: str, noted: Noted) -> None:
         """Choose how the desktop opens a file. A member is opened only if reading it is not enough."""
-        opened = opener(container, kind, noted) if self._has_desktop else None
+        opened = opener(container, kind, noted, self._openers)
         if not container.path:
             self.opened = opened
             self.active = tuple(noted.active)
@@ -245,13 +247,23 @@ class _Unpacking:
         while self.waiting:
             self.open(self.waiting.pop(0))
 
+    def _queue_what_lies_beside(self) -> None:
+        """Queue text and media. Beside a mail or a document they may hold its link, so their words are read too."""
+        has_a_message = self.reading.collected.has_any_but((*PLAIN_TYPES, *RECORDINGS))
+        for container, identity in self._beside:
+            as_a_part = read_as(identity, container.name, is_in_a_document=True) if has_a_message else None
+            if kind := as_a_part or read_as_a_file(identity, container.name):
+                self.waiting.append(container._replace(read_as=kind))
+            elif identity.type == TEXT:
+                member = self.members[container.path]
+                self.members[member.path] = replace(member, state="unsupported", reason="its name is of no known kind")
+        self._beside = []
+
     def open_all(self) -> None:
-        """Open everything. If there are documents and nothing to run, text and pictures are read too."""
+        """Open everything. If there is nothing to run, text and media are read too."""
         self._open_what_waits()
-        has_a_program = any(one.state == "runnable" and one.launcher not in OPENERS for one in self.members.values())
-        if self.reading.collected.has_any() and not has_a_program:
-            self.waiting = self._beside
-            self._beside = []
+        if not any(one.state == "runnable" and one.launcher not in OPENERS for one in self.members.values()):
+            self._queue_what_lies_beside()
             self._open_what_waits()
 
     def add_artifacts(self, artifacts: VisitArtifacts, downloads: Sequence[bytes]) -> None:
@@ -276,7 +288,8 @@ def unpack(
     limits: Limits,
     output: BinaryIO,
     *,
-    has_desktop: bool = False,
+    openers: frozenset[str] = frozenset(),
+    is_for_a_check: bool = False,
     artifacts: VisitArtifacts | None = None,
     downloads: Sequence[bytes] = (),
 ) -> Intake:
@@ -285,7 +298,9 @@ def unpack(
     `downloads` are the contents of the downloads in `artifacts`. Each member that has a digest is written to `output`,
     and then each extract.
     """
-    work = _Unpacking(limits, passwords, output, has_desktop=has_desktop or identity.launcher in OPENERS)
+    if identity.launcher in OPENERS:
+        openers |= {WINE, DESKTOP}
+    work = _Unpacking(limits, Reading(limits, passwords, is_for_a_check=is_for_a_check), output, openers)
     first = first_container(identity, files)
     if first.read_as or artifacts is None:  # A URL has no content, and an analyst may have anything opened.
         work.waiting.append(first)

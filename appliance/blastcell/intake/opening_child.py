@@ -42,14 +42,15 @@ def _work(settings: Settings, job: Open, folder: Folder, files: list[int]) -> In
             mirror_hosts = [route.host for route in settings.mirrors.allowlist().routes()]
             return open_lock_file(contents[job.name], limits, output, mirror_hosts)
         if job.identity.launcher != UNPACK and job.artifacts is None and is_packed(contents[job.name]):
-            return open_packed(job.identity, contents[job.name], limits, output)
+            return open_packed(job.identity, contents[job.name], limits, output, job.passwords)
         return unpack(
             job.identity,
             contents,
             job.passwords,
             limits,
             output,
-            has_desktop=job.has_desktop,
+            openers=job.openers,
+            is_for_a_check=job.is_for_a_check,
             artifacts=job.artifacts,
             downloads=downloads,
         )

@@ -15,6 +15,7 @@ from blastcell.dormant.facts import ACTIONS, facts_text
 from blastcell.dormant.names import imitated_by, popular_names
 from blastcell.dormant.sentences import does
 from blastcell.evidence.folder import Folder, open_stored
+from blastcell.judging import signatures
 from blastcell.model.code import DIFF, ReadCode, Reading, Variation
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Manifest
@@ -91,9 +92,9 @@ def _without_what_members_report(reading: Reading, members: Mapping[str, Report]
 
 
 def facts_of_code_in(folder: Folder, revision: int) -> bytes:
-    """Return those of a revision's stored facts that are about its code, so that a rule can be tried on them."""
+    """Return a revision's stored facts about its code and its signature, so that a rule can be tried on them."""
     with open_stored(folder.facts_path(revision)) as lines:
-        return b"".join(line for line in lines if line.startswith(ACTIONS))
+        return b"".join(line for line in lines if line.startswith((*ACTIONS, *signatures.ACTIONS)))
 
 
 class Code:

@@ -11,8 +11,9 @@ from blastcell.evidence.digests import Checked, check_evidence
 from blastcell.evidence.folder import Folder
 from blastcell.judging._recognising import find_capabilities, find_families
 from blastcell.judging.covering import Code, CodeSettings
-from blastcell.judging.reading import append_facts, gather_facts, match, observe, understand_texts
+from blastcell.judging.reading import append_facts, gather_facts, match, observe, understand_texts, with_further
 from blastcell.judging.rulebook import CompiledRules
+from blastcell.judging.signatures import facts_of_signature, gaps_beside_signed_members, verify_signature
 from blastcell.judging.suppressing import suppressed
 from blastcell.model.code import PLANTED_SECRET
 from blastcell.model.errors import ApplianceError
@@ -20,6 +21,7 @@ from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matc
 from blastcell.model.intake import Examine, Examined
 from blastcell.model.mail_history import Gather, Recalled
 from blastcell.model.results import gaps
+from blastcell.model.results.programs import Signature
 from blastcell.model.results.proofs import Ended, Proofs, Ran, Read, jointly
 from blastcell.model.results.report import Gap, Report, Sample, Static
 from blastcell.model.rules import Recognised
@@ -27,7 +29,7 @@ from blastcell.model.secrets import is_known_secret
 from blastcell.report.assemble import Heading, Judgement, assemble, with_children, with_families
 from blastcell.report.final_indicators import with_final_indicators
 from blastcell.report.variations import with_variations
-from blastcell.scoring.verdict import decide, score, within_cap
+from blastcell.scoring.verdict import decide, decide_by_signature, score, within_cap
 
 LoadRules = Callable[[], CompiledRules]
 _NOTHING_RECALLED = Recalled()
@@ -63,6 +65,7 @@ class Examination:
         varied: Sequence[Varied] = (),
         never_block: Sequence[str] = (),
         recalled: Recalled = _NOTHING_RECALLED,
+        scanned_by_clamd: Matches | None = None,
     ) -> Report:
         """Return the whole report, from the evidence, that of the variations, the rules, and what the store recalls."""
         jails = self._jails
@@ -76,11 +79,15 @@ class Examination:
         capabilities = find_capabilities(jails, rules, folder, manifest, examined.static) if rules else Recognised()
         code = self.code.conclude(varied, capabilities.capabilities)
         job = Gather(self._understood, recalled) if self._understood else None
-        with self._facts_file(has_any=bool(job or code.facts)) as text:
+        signature, of_verifying = self._signature(rules)
+        further_facts = code.facts + facts_of_signature(signature)
+        with self._facts_file(has_any=bool(job or further_facts)) as text:
             facts = gather_facts(jails, folder, self._checked.manifest, job, text)
-            append_facts(text, code.facts)
+            append_facts(text, further_facts)
             with folder.events_path(heading.revision).open("rb") as events:
                 matches = match(jails, rules, folder, manifest.sample, behaviour, events, text) if rules else of_loading
+        if rules and scanned_by_clamd:
+            matches = with_further(rules, matches, scanned_by_clamd)
         families = find_families(jails, rules, folder, matches) if rules else Recognised()
         suppressions = rules.policy.exceptions if rules else ()
         findings, notes = suppressed(matches.findings, suppressions, (manifest.sample.sha256, heading.came_in))
@@ -98,20 +105,31 @@ class Examination:
         )
         stages = (manifest, self._checked, examined, behaviour, facts, code, capabilities, families)
         found_gaps = (*_of_a_variation(manifest, behaviour), *(gap for stage in stages for gap in stage.gaps))
+        found_gaps += (*of_verifying, *gaps_beside_signed_members(manifest, self._members))
         judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
 
         report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
         report = replace(report, dormant=code.entries, totals=report.totals | {"dormant": code.total})
         report = with_children(with_variations(with_families(report, families.families), varied), self._members)
-        return with_final_indicators(replace(report, static=self._static(capabilities)), never_block)
+        report = replace(report, static=self._static(capabilities, signature))
+        is_alone = not (heading.has_supplied_files or manifest.variation)  # A signature vouches for nothing else.
+        if is_alone and (decision := decide_by_signature(report)):
+            report = replace(report, verdict=decision.verdict, gaps=decision.gaps)
+        return with_final_indicators(report, never_block)
+
+    def _signature(self, rules: CompiledRules | None) -> tuple[Signature, tuple[Gap, ...]]:
+        if not self._examined.may_be_signed:
+            return Signature("none"), ()
+        return verify_signature(self._jails, self._folder, self._manifest.sample, rules.certificates if rules else ())
 
     def _facts_file(self, *, has_any: bool) -> BinaryIO:
         return self._folder.facts_path(self._heading.revision).open("w+b") if has_any else memory_file()
 
-    def _static(self, found: Recognised) -> Static | None:
+    def _static(self, found: Recognised, signature: Signature) -> Static | None:
         static = self._examined.static
         active = (f"It has {what}" for one in self._manifest.documents if not one.path for what in one.active)
-        return static and replace(static, capabilities=found.capabilities, signs=(*static.signs, *active))
+        signs = (*static.signs, *active) if static else ()
+        return static and replace(static, capabilities=found.capabilities, signs=signs, signature=signature)
 
 
 def judge_folder(

@@ -162,6 +162,14 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
     return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract)
 
 
+def with_further(rules: CompiledRules, matches: Matches, further: Matches) -> Matches:
+    """Add the result of another scanner, under the admin's policy."""
+    further = under_policy(rules, [further])
+    findings = worst_first((*matches.findings, *further.findings))
+    judged = jointly(matches.judged, further.judged)
+    return replace(matches, findings=findings, gaps=(*matches.gaps, *further.gaps), judged=judged)
+
+
 def scan_pieces(jails: Jails, rulebook: Rulebook, pieces: Sequence[bytes]) -> list[list[str]]:
     """Return the ids of the rules that match each piece of content. Raise ApplianceError if the scan fails."""
     job = ScanPieces(tuple(map(len, pieces)))

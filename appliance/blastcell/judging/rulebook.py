@@ -16,6 +16,7 @@ from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.durable import write_whole
 from blastcell.evidence.locks import locked
 from blastcell.model import rules as model
+from blastcell.model.certificates import Certificate
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged
 from blastcell.model.results.report import Gap
@@ -30,6 +31,7 @@ class CompiledRules(Struct, frozen=True):
     catalogue: model.Catalogue
     saved: dict[model.Compiled, bytes]
     policy: model.Policy = model.Policy()
+    certificates: tuple[Certificate, ...] = ()
 
     def open(self, target: model.Compiled) -> BinaryIO:
         return memory_file(self.saved[target])
@@ -92,7 +94,9 @@ class Rulebook:
             in_force = self._files.current()
             if self._current is None or self._current.digest != in_force.files_digest:
                 self._current = self._load(in_force.files, in_force.files_digest)
-            return replace(self._current, digest=in_force.digest, policy=in_force.policy)
+            return replace(
+                self._current, digest=in_force.digest, policy=in_force.policy, certificates=in_force.certificates
+            )
 
     def _load(self, files: tuple[model.RuleFile, ...], digest: str) -> CompiledRules:
         folder = compiled_folder(self._home, digest)

@@ -9,10 +9,12 @@ from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
 from blastcell.model.results import report
 from blastcell.model.results.documents import Document, Link
+from blastcell.model.results.programs import Installation
 from blastcell.model.results.proofs import Ended, Judged, Ran, Read, Whole
 
 EVIDENCE_VERSION = 2
 TOOL_ARGUMENT = "tool's argument"  # the kind of decoy that an extension or an MCP server is given
+VERSION_DETAIL = "version."  # how the details of an event begin that come from a version resource
 KERNEL_SOCKETS = "/tmp/kernel-"  # how the path of each kernel's socket begins
 # Two roles of commands, under the names that evidence stores. A port probe's argv is the endpoint that it tests.
 PHASE_PLANNER: Final = "lister"
@@ -98,6 +100,7 @@ class Manifest(Struct, frozen=True):
     visited: tuple[str, ...] = ()  # the addresses that the browser went to
     dependencies: tuple[report.Dependency, ...] = ()
     variation: Variation | None = None  # how this run differs from that of the analysis which it belongs to
+    is_for_a_check: bool = False
 
 
 class Event(Struct, omit_defaults=True):
@@ -139,6 +142,7 @@ class Behaviour(Struct, frozen=True):
     visit: Visit | None = None
     layers: tuple[report.Layer, ...] = ()
     layer_of: dict[str, int] = {}  # by the digest of kept content, or the number of a dump
+    installation: Installation | None = None
 
 
 class Traffic(Struct, frozen=True):

@@ -122,8 +122,9 @@ class Open(Struct, frozen=True, tag=True):
     identity: Identity
     passwords: tuple[str, ...] = ()
     volumes: dict[str, int] = {}  # the size of each further volume of a split archive, by name
-    has_desktop: bool = False
+    openers: frozenset[str] = frozenset()  # the shipped profiles with a screen that are ready to open files
     artifacts: VisitArtifacts | None = None
+    is_for_a_check: bool = False
 
 
 class Extract(Struct, frozen=True):
@@ -162,3 +163,4 @@ class Examined(Struct, frozen=True):
     static: Static | None = None
     gaps: tuple[Gap, ...] = ()
     read: Read | None = None
+    may_be_signed: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from blastcell.config.profiles import DESKTOP, Profile, uid_of
+from blastcell.config.profiles import Profile, uid_of
 from blastcell.model.evidence import CommandNote, Decoys
 from blastcell.model.intake import FileInfo, Identity, Outline
 from blastcell.model.job import Options
@@ -54,7 +54,6 @@ class Kind:
     name: str
     language: Language | None = None
     profile: str | None = None  # the shipped one that can run it, unless all can
-    is_better_on_a_desktop: bool = False  # so it runs there if that guest is ready
     opens_urls: bool = False  # Such a sample need not be fetched first.
 
     argv: tuple[str, ...] = ()  # what goes before the sample's path
@@ -87,12 +86,8 @@ class Kind:
         return None
 
     def opens(self, file_info: FileInfo) -> Identity | None:
-        """Claim a file that has been read, and that only a desktop opens."""
+        """Claim a file that has been read, and that only a guest with a screen opens."""
         return None
-
-    def profile_needed(self, *, has_desktop: bool) -> str | None:
-        """Return the profile that this kind needs, or None if any profile can run it."""
-        return DESKTOP if has_desktop and self.is_better_on_a_desktop else self.profile
 
     def variables(self, options: Options, decoys: Decoys) -> dict[str, str]:
         """Return the environment variables that its commands get in addition to those of a login."""

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 
 from blastcell.config.profiles import Profile
 from blastcell.model.evidence import CommandNote
-from blastcell.platforms._desktop.visiting import ANSWERING_DIALOGS
-from blastcell.platforms._windows import substitutes, wine
+from blastcell.platforms._desktop.visiting import PYTHON
+from blastcell.platforms._windows import wine
 from blastcell.platforms._windows.layers import LAYERS, Layer, read_layer
+from blastcell.platforms.kind import GUEST_SCRIPTS
+
+_WIZARD = CommandNote("sample", (PYTHON, "-BES", f"{GUEST_SCRIPTS}/wizard.py"), role="visit", check="nothing")
+_WIZARD_SCRIPTS = ("wizard.py", "wizard_pages.py")
 
 
 @dataclass(frozen=True)
@@ -19,15 +23,13 @@ class System:
     log_command: str = ""
     caveat: str = ""  # why a quiet session on it proves nothing
     companion: CommandNote | None = None  # runs beside an analysis's sample
+    guest_scripts: tuple[str, ...] = ()  # that the companion needs
 
 
 def system_of(profile: Profile) -> System:
     """Return the operating system that a profile's guest presents to samples."""
-    if profile.wine_log and profile.screen:
-        environment = wine.ENVIRONMENT | substitutes.ENVIRONMENT
-        return System("windows", environment, profile.wine_log, wine.CAVEAT, ANSWERING_DIALOGS)
     if profile.wine_log:
-        return System("windows", wine.ENVIRONMENT, profile.wine_log, wine.CAVEAT)
+        return System("windows", wine.ENVIRONMENT, profile.wine_log, wine.CAVEAT, _WIZARD, _WIZARD_SCRIPTS)
     return System("linux")
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import io
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -12,8 +11,6 @@ from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable, Image, Paragraph, SimpleDocTemplate, Table
 
@@ -21,12 +18,12 @@ from blastcell.model.display import defang, defang_within, inert, one_line, shor
 from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import Report
 from blastcell.report import summary
+from blastcell.report._fonts import FACES, glyphs, printable
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail.mail_summary import mail_rows
+from blastcell.report.programs import installation_rows
 
-_FONTS = Path("/usr/share/fonts/truetype/dejavu")
-_FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono")
 _MARGIN = 18 * mm
 _WIDTH = A4[0] - 2 * _MARGIN - 12  # A frame has 6 points of padding.
 _LABEL_WIDTH = 27 * mm
@@ -48,19 +45,8 @@ _RULED: list[Any] = [
 ]
 
 
-@cache
-def _glyphs(face: str) -> frozenset[int]:
-    """Register a font, and return the characters that it has."""
-    font = TTFont(face, str(_FONTS / f"{face}.ttf"))
-    pdfmetrics.registerFont(font)
-    return frozenset(font.face.charToGlyph)
-
-
 def _text(text: str, style: ParagraphStyle = _BODY, most: int = _MAX_CELL) -> Paragraph:
-    """Make a paragraph. A character that the font lacks is written as an escape, so that none is lost."""
-    known = _glyphs(style.fontName)
-    characters = defang_within(inert(shorten(" ".join(text.split()), most)))
-    shown = "".join(one if ord(one) in known else one.encode("unicode_escape").decode() for one in characters)
+    shown = printable(defang_within(inert(shorten(" ".join(text.split()), most))), style.fontName)
     return Paragraph(escape(shown), style)
 
 
@@ -123,6 +109,7 @@ def _story(report: Report, find_file: Callable[[str], Path] | None) -> Iterator[
     yield from _head(report)
     for mail in [one for one in worst_mail_first(report) if not one.wrapper][:3]:
         yield from _table("The mail", list(mail_rows(report, mail)))
+    yield from _table("What it installed", list(installation_rows(report.installation)))
     yield from _reasons(report)
     if find_file:
         yield from _pictures(report, find_file)
@@ -142,8 +129,8 @@ def render(report: Report, find_file: Callable[[str], Path] | None = None) -> by
         canvas.setFillColor(_GREY)
         canvas.drawRightString(A4[0] - _MARGIN, _MARGIN / 2, f"Analysis {report.id}, page {canvas.getPageNumber()}")
 
-    for face in _FACES:
-        _glyphs(face)
+    for face in FACES:
+        glyphs(face)
     margins: dict[str, Any] = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), _MARGIN)
     title = f"{report.standing_verdict.capitalize()}: {one_line(report.sample.name, 100)}"
     document = SimpleDocTemplate(output := io.BytesIO(), pagesize=A4, title=title, author="Blastcell", **margins)

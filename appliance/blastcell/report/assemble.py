@@ -29,6 +29,7 @@ class Heading(Struct, frozen=True):
     submitted_at: float
     finished_at: float | None = None
     came_in: str | None = None  # for a member: the SHA-256 of what was submitted
+    has_supplied_files: bool = False  # attachments, or content for URLs
 
 
 class Judgement(Struct, frozen=True):
@@ -92,6 +93,7 @@ def assemble(heading: Heading, manifest: Manifest, behaviour: Behaviour, judgeme
         visit=behaviour.visit,
         uploads=tuple(model.SessionFile(path, digest) for digest, path in manifest.supplied.items() if is_session),
         layers=behaviour.layers,
+        installation=behaviour.installation,
         dependencies=manifest.dependencies,
         totals={
             **{name: len(entries) for name, entries in lists.items()},
@@ -212,6 +214,8 @@ def with_children(report: model.Report, members: Mapping[str, model.Report]) -> 
     judged = {"verdict": worst.verdict, "score": worst.score, "score_parts": worst.score_parts, "proofs": proofs}
     named = [family for one in (report, *members.values()) for family in one.families]
     families = tuple(family for at, family in enumerate(named) if family not in named[:at])
+    installation = report.installation or next(filter(None, (one.installation for one in members.values())), None)
+    report = replace(report, installation=installation)
     return replace(report, families=families, gaps=tuple(gaps), network=network, totals=totals, **judged, **lists)
 
 

@@ -17,6 +17,7 @@ from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import names_of_files, to_block
 from blastcell.report.mail.mail_summary import mail_rows
+from blastcell.report.programs import installation_rows
 
 _ROWS = 300
 _PICTURES = 12
@@ -44,6 +45,7 @@ def render(report: Report, find_file: Callable[[str], Path] | None = None) -> st
     facts = {
         "report": report,
         "summary": summary,
+        "installed": list(installation_rows(report.installation)),
         "mails": worst_mail_first(report),
         "blocked": to_block(report),
         "names": names_of_files(report),

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from blastcell.model.display import without_terminal_codes
 from blastcell.model.guest.screen import Screenshot
 from blastcell.model.results.dormant import Dormant
-from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED
+from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED, RESTS_ON_SIGNATURE
 from blastcell.model.results.proofs import proof_label
 from blastcell.model.results.report import Report, Review
 from blastcell.model.rules import Imported
 from blastcell.model.team import Case
 from blastcell.report.mail.why_safe import why_it_is_safe
+from blastcell.report.programs import maker_rows
 
 _ENDINGS = {
     "exited": "Everything that it started exited",
@@ -67,7 +68,8 @@ def _was_it_read(report: Report) -> str:
 def did_it_run(report: Report) -> str:
     """Say in a sentence or two whether the sample ran, or how much of it was read."""
     run = report.run
-    answer = "Partly" if any(gap.blocking for gap in report.gaps) else "Yes"
+    is_partial = any(gap.blocking or gap.kind == RESTS_ON_SIGNATURE.name for gap in report.gaps)
+    answer = "Partly" if is_partial else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
     if report.documents and run is None:
         return _was_it_read(report)
@@ -124,6 +126,8 @@ def no_reason(report: Report) -> str:
     """Explain a verdict when no finding added to the score."""
     if [gap.kind for gap in report.gaps if gap.blocking] == [LINKS_NOT_FOLLOWED.name]:
         return "Nothing harmful was seen, but nobody visited its links, so this is not a clean result."
+    if any(gap.kind == RESTS_ON_SIGNATURE.name for gap in report.gaps):
+        return "Nothing was found in it. The verdict rests on the signature of a publisher that an admin trusts."
     if report.verdict == "inconclusive":
         return "Nothing harmful was seen, but the analysis is incomplete, so this is not a clean result."
     return why_it_is_safe(report) or "Nothing that it did or contains added to the score."
@@ -178,10 +182,11 @@ def _uuid_of(seed: object) -> str:
 
 
 def what_it_is(report: Report) -> list[tuple[str, str]]:
-    """List a sample's families, compiler and capabilities, each with a label, as far as they are known."""
+    """List a sample's families, maker, compiler and capabilities, each with a label, as far as they are known."""
     static = report.static
     rows = {
         "Family": ", ".join(dict.fromkeys(family.name for family in report.families)),
+        **(maker_rows(static, report.sample.type) if static else {}),
         "Made with": static.compiler if static else "",
         "It can": ", ".join(static.capabilities) if static else "",
     }

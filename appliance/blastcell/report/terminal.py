@@ -1,7 +1,7 @@
 """The report in a terminal. Everything from the sample goes through `_plain`, never through rich's markup."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -15,6 +15,7 @@ from blastcell.report import summary
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail.mail_summary import mail_rows
+from blastcell.report.programs import installation_rows
 
 _VERDICT_STYLES = {
     "malicious": "bold white on red",
@@ -37,6 +38,10 @@ def _section(title: str, rows: Sequence[RenderableType], total: int = 0) -> Iter
         yield Text(f"\n{title}", style="bold")
         more = [Text(f"and {total - len(rows):,} more", style="dim")] if total > len(rows) else []
         yield Padding(Group(*rows, *more), (0, 0, 0, 2), expand=False)
+
+
+def _labelled(rows: Iterable[tuple[str, str]]) -> list[RenderableType]:
+    return [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in rows]
 
 
 def _completeness(report: Report) -> list[RenderableType]:
@@ -123,12 +128,11 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if run:
         yield Text(f"Profile {run.profile}" + (f", launcher {run.launcher}" if run.launcher else ""), style="dim")
     yield Text(f"SHA-256 {sample.sha256}", style="dim")
+    yield from _section("What it is", _labelled(summary.what_it_is(report)))
+    yield from _section("What it installed", _labelled(installation_rows(report.installation)))
     is_only_read = bool(report.documents) and run is None
     for mail in [one for one in worst_mail_first(report) if not one.wrapper][:_MAX_MAIL]:
-        rows: list[RenderableType] = [
-            _plain(f"{label:<13}", "dim") + _plain(value) for label, value in mail_rows(report, mail)
-        ]
-        yield from _section("Mail", rows)
+        yield from _section("Mail", _labelled(mail_rows(report, mail)))
     yield from _section("Links", [_link(link) for link in report.links[:_MAX_ROWS]], report.totals.get("links", 0))
     yield from _section("Was it read?" if is_only_read else "Did it run?", _completeness(report))
     steps = report.visit.steps if report.visit else ()
@@ -146,9 +150,6 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from _section("Why", _why(report))
     hidden = [one for one in report.dormant if one.matters]
     yield from _section("Code that did not run at first", [_dormant(report, one) for one in hidden[:5]], len(hidden))
-    yield from _section(
-        "What it is", [_plain(f"{label:<13}", "dim") + _plain(value) for label, value in summary.what_it_is(report)]
-    )
     listed = headline_indicators(report)
     names = names_of_files(report)
     rows = [_indicator(item, names.get(item.value, "")) for item in listed[:_MAX_ROWS]]

@@ -8,14 +8,17 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from blastcell.config.packages import package_folder
 from blastcell.config.settings import Home, Settings
 from blastcell.config.text import decode_rules
 from blastcell.evidence.locks import locked
+from blastcell.model.certificates import Certificate
 from blastcell.model.display import name_to_text
 from blastcell.model.errors import ApplianceError
 from blastcell.model.rules import BUILT_IN, Catalogue, Policy, RuleFile
+from blastcell.rule_sets import certificates
 from blastcell.rule_sets.packing import is_rule_file
 from blastcell.rule_sets.policy import read_policy
 from blastcell.rule_sets.sets import LOCAL
@@ -44,7 +47,8 @@ def _paths(home: Home, settings: Settings) -> Iterator[tuple[str, Path, Path]]:
 
 def _stamp(home: Home, settings: Settings) -> object:
     """Return a value that changes when any rule file does, and is cheap to compute."""
-    return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for _, _, path in _paths(home, settings)]
+    paths = (*(path for _, _, path in _paths(home, settings)), *home.rules.glob(certificates.FILE))
+    return [(path, (facts := path.lstat()).st_ctime_ns, facts.st_size) for path in paths]
 
 
 def read_rule_files(home: Home, settings: Settings) -> tuple[RuleFile, ...]:
@@ -84,13 +88,15 @@ class RulesInForce(Struct, frozen=True):
     files: tuple[RuleFile, ...]
     files_digest: str
     policy: Policy
+    certificates: tuple[Certificate, ...]
 
     @property
     def digest(self) -> str:
         """Return the digest that a report records. It changes with anything that could change a verdict."""
-        if self.policy == Policy():
+        if self.policy == Policy() and not self.certificates:
             return self.files_digest
-        return hashlib.sha256(msgspec.json.encode([self.files_digest, self.policy], order="sorted")).hexdigest()
+        parts = [self.files_digest, self.policy, *((one.purpose, one.fingerprint) for one in self.certificates)]
+        return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
 
 class RuleFiles:
@@ -99,14 +105,16 @@ class RuleFiles:
     def __init__(self, home: Home, settings: Settings) -> None:
         self._home = home
         self._settings = settings
-        self._known: tuple[object, tuple[RuleFile, ...], str] | None = None
+        self._known: tuple[object, RulesInForce] | None = None
 
     def current(self) -> RulesInForce:
         """Return the rule files and the policy as they are now."""
         with locked(self._home.rules, shared=True):
             stamp = _stamp(self._home, self._settings)
+            policy = read_policy(self._home)
             known = self._known
             if known is None or known[0] != stamp:
                 files = read_rule_files(self._home, self._settings)
-                self._known = known = stamp, files, rules_digest(files)
-            return RulesInForce(*known[1:], read_policy(self._home))
+                imported = certificates.read_certificates(self._home)
+                self._known = known = stamp, RulesInForce(files, rules_digest(files), policy, imported)
+            return replace(known[1], policy=policy)

@@ -18,7 +18,7 @@ class RunContext:
     jails: Jails
     folders: Folders
     scan_pieces: ScanPieces
-    desktops: frozenset[str] = frozenset()  # the profiles that are ready to run, and have a screen
+    screens: frozenset[str] = frozenset()  # the profiles that are ready to run, and have a screen
     relay: socket.socket | None = None  # Only the service has one.
 
     @property

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec import Struct
 
+from blastcell.config.profiles import DESKTOP
 from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.folder import Folder
 from blastcell.guest.launch_plan import SampleFiles, guest_name
@@ -34,6 +35,7 @@ class Job(Struct, frozen=True):
     number: int = 0  # of its analysis, for the relay's log
     depth: int = 0  # how many runs before it each downloaded the next
     variation: Variation | None = None
+    is_for_a_check: bool = False  # so pictures and documents outside mail are not read as messages
 
 
 class Outputs(NamedTuple):
@@ -53,16 +55,17 @@ class Circumstances(Struct, frozen=True):
     """Further inputs for unpacking: the other `volumes` of a split archive, and the `downloads` of a visit."""
 
     volumes: Mapping[str, bytes] = {}
-    has_desktop: bool = False
+    openers: frozenset[str] = frozenset()
     artifacts: VisitArtifacts | None = None
     downloads: Sequence[Path] = ()
+    is_for_a_check: bool = False
 
 
 def _open(
     jails: Jails, name: str, identity: Identity, options: Options, files: Sequence[BinaryIO], given: Circumstances
 ) -> Intake:
     sizes = {volume: len(data) for volume, data in given.volumes.items()}
-    job = Open(name, identity, options.passwords, sizes, given.has_desktop, given.artifacts)
+    job = Open(name, identity, options.passwords, sizes, given.openers, given.artifacts, given.is_for_a_check)
     with memory_file(b"".join((*given.volumes.values(), *map(Path.read_bytes, given.downloads)))) as further:
         return jails.run("opening", job, Intake, None, [*files, further])
 
@@ -127,14 +130,15 @@ class Inputs:
             return {}
         return {name: self._attached[name].read_bytes() for name in fellow_volumes(self._name, self._attached)}
 
-    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs, *, has_desktop: bool) -> Intake:
+    def take_in(self, jails: Jails, content: BinaryIO, outputs: Outputs, openers: frozenset[str]) -> Intake:
         options = self._job.options
         if self.url and not self._staged_url:
-            identity = identify_url(self.url, options, has_desktop=has_desktop)
+            identity = identify_url(self.url, options, has_desktop=DESKTOP in openers)
             is_told_by_the_browser = identity.launcher == BROWSER and not identity.gaps
             return Intake(identity, read=Read("the browser tells its type") if is_told_by_the_browser else None)
         try:
-            return take_in(jails, self._name, options, content, outputs, Circumstances(self._volumes(), has_desktop))
+            given = Circumstances(self._volumes(), openers, is_for_a_check=self._job.is_for_a_check)
+            return take_in(jails, self._name, options, content, outputs, given)
         except ApplianceError as error:
             return Intake(Identity("unknown", gaps=(gaps.failed_stage("Identifying the sample", error),)))
 

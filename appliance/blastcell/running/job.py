@@ -20,7 +20,7 @@ from blastcell.platforms.kinds import KINDS
 from blastcell.running._artifacts import take_artifacts, visited
 from blastcell.running.context import RunContext
 from blastcell.running.inputs import Circumstances, Inputs, Job, new_outputs
-from blastcell.running.launch import Done, Launch, TakeSlot, has_desktop
+from blastcell.running.launch import Done, Launch, TakeSlot, has_a_desktop, openers_for
 from blastcell.running.members import (
     member_gaps,
     members_after_a_run,
@@ -41,7 +41,7 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
         raise ApplianceError(f"An admin has withdrawn the network {job.options.network}.")
     inputs = Inputs(job, folder)
     with inputs.content.open("rb") as content, new_outputs() as outputs:
-        intake = inputs.take_in(context.jails, content, outputs, has_desktop=has_desktop(context, job.options))
+        intake = inputs.take_in(context.jails, content, outputs, openers_for(context, job.options))
         intake = _stored(context, folder, intake, outputs.unpacked)
         identity = intake.identity
         if identity.launcher in KINDS:
@@ -58,6 +58,8 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
         else:
             done = Done((not_run(identity),))
 
+    if job.is_for_a_check and _has_unread_words(intake):
+        done = replace(done, gaps=(*done.gaps, gaps.WORDS_NOT_READ.gap()))
     context.jails.require_the_spawner()
     manifest = Manifest(
         version=EVIDENCE_VERSION,
@@ -77,14 +79,19 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
         visited=visited(done.notes),
         dependencies=done.dependencies,
         variation=job.variation,
+        is_for_a_check=job.is_for_a_check,
     )
     seal(folder, manifest)
     return manifest
 
 
+def _has_unread_words(intake: Intake) -> bool:
+    return not intake.mail and any(one.text or one.type.endswith(("picture", "document")) for one in intake.documents)
+
+
 def _advised(found: Iterable[Gap], intake: Intake, context: RunContext) -> tuple[Gap, ...]:
     """Advise building the desktop, but only where this host has none and it would have opened something."""
-    if context.desktops or not any(document.active for document in intake.documents):
+    if has_a_desktop(context) or not any(document.active for document in intake.documents):
         return tuple(found)
     unopened = (gaps.NOT_RUN.name, gaps.MEMBER_NOT_RUN.name)
     return tuple(
@@ -104,7 +111,7 @@ def _after_the_visit(
     """Add the visit's artifacts to the sample's members, and choose which members to run."""
     artifacts, downloads, found = take_artifacts(done.notes, folder.files, inputs.is_made_up)
     if artifacts != VisitArtifacts():
-        given = Circumstances(has_desktop=True, artifacts=artifacts, downloads=downloads)
+        given = Circumstances(openers=openers_for(context, job.options), artifacts=artifacts, downloads=downloads)
         try:
             with memory_file() as unpacked:
                 again = inputs.take_in_again(context.jails, content, unpacked, intake.identity, given)
@@ -120,9 +127,7 @@ def _as_an_archive(context: RunContext, job: Job, folder: Folder, content: Binar
     """Unpack a package whose guest is not built, so that its members are still analysed. The gap remains."""
     job = replace(job, options=replace(job.options, launcher=UNPACK))
     with new_outputs() as outputs:
-        intake = Inputs(job, folder).take_in(
-            context.jails, content, outputs, has_desktop=has_desktop(context, job.options)
-        )
+        intake = Inputs(job, folder).take_in(context.jails, content, outputs, openers_for(context, job.options))
         intake = _stored(context, folder, intake, outputs.unpacked)
     chosen = _choose_members(context, job, intake)
     return intake, replace(chosen, gaps=(*done.gaps, *intake.identity.gaps, *chosen.gaps), inert=None)

@@ -7,7 +7,7 @@ from typing import BinaryIO, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from blastcell.config.profiles import DESKTOP, profile_for
+from blastcell.config.profiles import DESKTOP, WINE, extends, profile_for, profile_names
 from blastcell.evidence.folder import Folder
 from blastcell.guest.launch_plan import LaunchPlan
 from blastcell.model.guest.visit import VisitNote
@@ -54,11 +54,22 @@ class Done(Struct, frozen=True):
     lacks_its_guest: bool = False
 
 
-def has_desktop(context: RunContext, options: Options) -> bool:
-    """Tell whether pages, documents and Windows scripts are opened in a guest, as well as read."""
-    profile = profile_for(context.home, context.settings, options.profile, DESKTOP)
-    is_wanted = context.settings.guest.desktop or options.profile != AUTO
-    return is_wanted and profile in context.desktops
+def has_a_desktop(context: RunContext) -> bool:
+    """Tell whether any guest that is ready has a browser and an office."""
+    known = context.screens & set(profile_names(context.home))  # A worker may have others.
+    return any(extends(context.home, name, DESKTOP) for name in known)
+
+
+def openers_for(context: RunContext, options: Options) -> frozenset[str]:
+    """Return those of the shipped profiles with a screen whose samples are opened in a guest, as well as read."""
+    if not context.settings.guest.desktop and options.profile == AUTO:
+        return frozenset()
+
+    def is_ready(needed: str) -> bool:
+        profile = profile_for(context.home, context.settings, options.profile, needed, context.screens)
+        return profile in context.screens and extends(context.home, profile, needed)
+
+    return frozenset(filter(is_ready, (WINE, DESKTOP)))
 
 
 class Launch:
@@ -77,8 +88,7 @@ class Launch:
         options = self._job.options
         if self._identity.type == PACKAGE_URL and not self._mirrors:
             return Done((gaps.NOT_FETCHED.gap("It only names a package, and this run has no mirror for that."),))
-        needed = self._kind.profile_needed(has_desktop=has_desktop(context, options))
-        profile = profile_for(context.home, context.settings, options.profile, needed)
+        profile = profile_for(context.home, context.settings, options.profile, self._kind.profile, context.screens)
         is_relayed = bool(self._mirrors) or options.network not in CLOSED_NETWORKS
         try:
             with take_slot(profile, silent=options.network == "none", relayed=is_relayed) as (guest, slot):

@@ -49,6 +49,8 @@ _SENTENCES = {
     "stomped": "What Office would run is not what its macros' source says",
     "dormant": "Code in {file} {s}",
     "obfuscated": "{file} cannot be read: {s}",
+    "authenticode": "Its signature by {signer} is {s}. {reason}",
+    "in_signature": "Its signature carries {s} that it does not cover",
     "package": "It is the package {s}",
     "imitates": "Its name, {name}, is nearly that of {s}",
 }

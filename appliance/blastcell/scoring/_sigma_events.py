@@ -6,14 +6,21 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from blastcell.model.evidence import Event
+from blastcell.model.evidence import VERSION_DETAIL, Event
 
 Record = dict[str, tuple[str, ...]]
 _PROCESS = ("Image", "CommandLine", "User", "CurrentDirectory", "ParentImage", "ParentCommandLine")
 _NETWORK = ("Initiated", "Protocol", "DestinationIp", "DestinationPort", "DestinationHostname")
 # Rules name these beside the image, to catch a renamed program. No record has them, so the image decides.
-_NEVER_GIVEN = ("Description", "Product", "Company", "FileVersion", "Hashes", "Imphash", "IntegrityLevel", "LogonId")
-_WINDOWS_PROCESS = (*_PROCESS, "OriginalFileName", *_NEVER_GIVEN)
+_NEVER_GIVEN = ("Hashes", "Imphash", "IntegrityLevel", "LogonId")
+_OF_THE_VERSION_RESOURCE = {
+    "OriginalFileName": "original_name",
+    "Description": "description",
+    "Product": "product",
+    "Company": "company",
+    "FileVersion": "version",
+}
+_WINDOWS_PROCESS = (*_PROCESS, *_OF_THE_VERSION_RESOURCE, *_NEVER_GIVEN)
 _REGISTRY = (*_WINDOWS_PROCESS, "EventType", "TargetObject", "Details")
 _AUDITED = ("type", "exe", "comm", "uid", "euid", "cwd", "proctitle", "argc", "name", "nametype", "syscall", "success")
 # By the log source: a category, after "windows/" if it is of that product.
@@ -56,6 +63,14 @@ def _one_each(**facts: str) -> Record:
     return {name: (value,) for name, value in facts.items()}
 
 
+def _version_fields(event: Event) -> Record:
+    """Return the fields of a program's version resource. One of the guest's own has its original name."""
+    if VERSION_DETAIL + "original_name" not in event.details:
+        return _one_each(OriginalFileName=ntpath.basename(event.subject))
+    values = {field: event.details[VERSION_DETAIL + name] for field, name in _OF_THE_VERSION_RESOURCE.items()}
+    return _one_each(**{field: value for field, value in values.items() if value})
+
+
 def _started(event: Event, parent: Record) -> Record:
     """Describe a started process. Its image is also given under the name it was called by, such as sh for dash."""
     command = event.details.get("command", "")
@@ -64,7 +79,7 @@ def _started(event: Event, parent: Record) -> Record:
     is_on_windows = _ON_WINDOWS.match(event.subject)
     return {
         "Image": (event.subject,) if is_on_windows else (event.subject, called),
-        **(_one_each(OriginalFileName=ntpath.basename(event.subject)) if is_on_windows else {}),
+        **(_version_fields(event) if is_on_windows else {}),
         **_one_each(CommandLine=command, User="root" if uid == "0" else uid),
         **_one_each(CurrentDirectory=event.details.get("folder", "")),
         **{f"Parent{name}": parent[name] for name in ("Image", "CommandLine") if name in parent},

@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Iterable, Iterator
 
-from blastcell.model.evidence import Event
+from blastcell.model.evidence import VERSION_DETAIL, Event
 from blastcell.model.rule_lines import escape, fields, subjects, windows
 from blastcell.platforms.activity import INSTALLERS
 
@@ -47,7 +47,11 @@ def _bulky(event: Event) -> Iterator[tuple[str, str]]:
 def lines(event: Event, altered: set[str]) -> Iterator[bytes]:
     """Yield an event's lines. `altered` has the paths that the run modified, whose programs lose their role."""
     actor = {"result": event.result, "role": _role(event, altered)}
-    short = {name: value for name, value in event.details.items() if name not in _NO_FIELDS}
+    short = {
+        name: value
+        for name, value in event.details.items()
+        if name not in _NO_FIELDS and not name.startswith(VERSION_DETAIL)
+    }
     tail = fields({**actor, **short, "by": event.program})
     parts = subjects(event.subject)
     actions = [event.action]

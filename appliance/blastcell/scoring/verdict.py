@@ -3,11 +3,20 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from blastcell.model.results.gaps import KINDS, SCORE_CAPPED, UNPROVEN, with_advice
+from blastcell.model.results.gaps import (
+    EVIDENCE_DAMAGED,
+    EVIDENCE_MISSING,
+    KINDS,
+    RESTS_ON_SIGNATURE,
+    SCORE_CAPPED,
+    UNPROVEN,
+    with_advice,
+)
+from blastcell.model.results.programs import REVOCATION_NOTE
 from blastcell.model.results.proofs import FAILURES, Proofs
-from blastcell.model.results.report import SEVERITIES, Finding, Gap, ScorePart, Verdict
+from blastcell.model.results.report import SEVERITIES, Finding, Gap, Report, ScorePart, Verdict
 
 POINTS = {"info": 0, "low": 1, "medium": 3, "high": 5, "critical": 8}
 SUSPICIOUS = 3
@@ -62,7 +71,7 @@ class Decision(Struct, frozen=True):
 
 
 def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
-    """Decide the verdict. Nothing else says `clean`, and a missing proof prevents it even if no gap says why."""
+    """Decide the verdict. A missing proof prevents `clean`, even if no gap says why."""
     listed = list(dict.fromkeys(map(with_advice, gaps)))
     blocking = [gap for gap in listed if gap.blocking]
     refuted = {KINDS[gap.kind].proof for gap in blocking if gap.kind in KINDS}
@@ -72,3 +81,22 @@ def decide(points: int, proofs: Proofs, gaps: Sequence[Gap]) -> Decision:
         listed.append(UNPROVEN.gap(" ".join(FAILURES[name] for name in lacking)))
     verdict = alarm(points) or ("inconclusive" if lacking or blocking else "clean")
     return Decision(verdict, holding, tuple(listed))
+
+
+def _is_made_up_for(gap: Gap) -> bool:
+    """Tell whether a trusted signature makes up for a gap. It does not for lost evidence or missing rules."""
+    kind = KINDS.get(gap.kind)
+    return kind is not None and kind.proof not in (None, "judged") and kind not in (EVIDENCE_MISSING, EVIDENCE_DAMAGED)
+
+
+def decide_by_signature(report: Report) -> Decision | None:
+    """Return `clean` for an inconclusive file that a trusted publisher has signed, if nothing was found in it."""
+    signature = report.static.signature if report.static else None
+    is_vouched_for = signature and signature.trusted_publisher and not signature.smuggled_bytes
+    is_spoken_against = any(POINTS[finding.severity] for finding in report.findings)
+    if not (signature and is_vouched_for) or is_spoken_against or report.verdict != "inconclusive":
+        return None
+    if not report.proofs["judged"] or not all(_is_made_up_for(gap) for gap in report.gaps if gap.blocking):
+        return None
+    note = RESTS_ON_SIGNATURE.gap(f"The publisher is {signature.signer}. {REVOCATION_NOTE}")
+    return Decision("clean", report.proofs, (note, *(replace(gap, blocking=False) for gap in report.gaps)))

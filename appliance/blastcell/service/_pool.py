@@ -19,7 +19,9 @@ from blastcell.model.errors import ApplianceError, BadInputError, TryLaterError
 from blastcell.model.sessions import DeleteTemplate, OpenSession
 from blastcell.process.heap import GIVE_BACK_SECONDS, give_back_memory
 from blastcell.process.log import log, warn
+from blastcell.running.launch import has_a_desktop
 from blastcell.running.watch import CancelledError
+from blastcell.service._checks.checker import Checker
 from blastcell.service._hunter import Hunter
 from blastcell.service._live import LiveViews
 from blastcell.service._mail.follow_up import follow_up
@@ -43,6 +45,8 @@ from blastcell.store.queue import Queue
 from blastcell.store.reserve import hold_reserve
 
 _DRAWN_AT_ONCE = 2
+_CHECKED_PER_CORE = 6
+_CHECK_LOOK_SECONDS = 0.5
 _UPKEEP_SECONDS = 15
 _SESSION_UPKEEP_SECONDS = 2
 _KVM_LOOK_SECONDS = 300
@@ -98,6 +102,8 @@ class Pool:
         _start(lambda: self._every(_SESSION_UPKEEP_SECONDS, self._sessions.tend))
         _start(lambda: self._every(1, Hunter(self._pipeline, self._queue, signals.draining).work))
         _start(lambda: self._every(1, self._follow_up))
+        checker = Checker(self._pipeline, _CHECKED_PER_CORE * self._size.cores, signals.draining)
+        _start(lambda: self._every(_CHECK_LOOK_SECONDS, checker.work))
         _start(lambda: self._every(GIVE_BACK_SECONDS, give_back_memory))
         _start(lambda: self._every(600, store.sweep))
         _start(lambda: self._every(3600, store.folders.collect_blobs))
@@ -139,7 +145,7 @@ class Pool:
             warn("deadline passed", analysis=number)
 
     def _follow_up(self) -> None:
-        follow_up(self._pipeline, has_a_desktop=bool(self._pipeline.context.desktops | self._leases.desktops()))
+        follow_up(self._pipeline, has_a_desktop=has_a_desktop(self._dispatcher.analyser.context()))
 
     def _tidy(self) -> None:
         store = self._pipeline.store
@@ -158,7 +164,7 @@ class Pool:
             "traffic": 1,
             "opening": 1,
             "facts": 2,
-            "screen": 1 if self._pipeline.context.desktops else 0,
+            "screen": 1 if self._pipeline.context.screens else 0,
         }
 
     def _state(self) -> PoolState:

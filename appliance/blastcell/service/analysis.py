@@ -26,6 +26,7 @@ from blastcell.running.context import RunContext
 from blastcell.running.inputs import Job
 from blastcell.running.members import siblings_of
 from blastcell.running.watch import Cancelled, CancelledError
+from blastcell.service._clamd import scan_with_clamd
 from blastcell.service._mail.links import links_to_visit
 from blastcell.service._metrics import count_report
 from blastcell.service._scheduling.leases import Lease, Leases, Need, run_somewhere
@@ -72,7 +73,7 @@ class Analyser:
                 store.clear_run(analysis)
                 next_lease = partial(self._begin_again, analysis, cancelled)
                 job = _job(store, analysis, variation)
-                manifest = run_somewhere(self._context(), job, folder, lease, cancelled, next_lease)
+                manifest = run_somewhere(self.context(), job, folder, lease, cancelled, next_lease)
         if manifest and manifest.to_run:
             self._analyse_members(analysis, manifest, cancelled)
         with self._judging(analysis, has_run=bool(manifest and manifest.run)):
@@ -97,10 +98,10 @@ class Analyser:
         finally:
             self._unjudged.discard(analysis.id)
 
-    def _context(self) -> RunContext:
-        """Return the context for a run, with the desktop profiles of all hosts."""
+    def context(self) -> RunContext:
+        """Return the context for a run, with the profiles of all hosts that have a screen."""
         own = self._pipeline.context
-        return dataclasses.replace(own, desktops=own.desktops | self._leases.desktops())
+        return dataclasses.replace(own, screens=own.screens | self._leases.screens())
 
     def _wait_for(self, analysis: AnalysisRecord, need: Need, cancelled: Cancelled) -> Lease:
         with self._queue.waiting(analysis):
@@ -182,7 +183,12 @@ def rescore(pipeline: Pipeline, number: int) -> Report:
 
 def _job(store: Store, analysis: AnalysisRecord, variation: Variation | None) -> Job:
     job = Job(
-        analysis.sample("unknown"), analysis.options, analysis.submitted_at, number=analysis.id, variation=variation
+        analysis.sample("unknown"),
+        analysis.options,
+        analysis.submitted_at,
+        number=analysis.id,
+        variation=variation,
+        is_for_a_check=analysis.source == "check",
     )
     varied = store.analyses.holder_of(analysis)[0] if variation else analysis
     if varied.parent is None:
@@ -213,6 +219,7 @@ def _examine(pipeline: Pipeline, analysis: AnalysisRecord) -> Examination:
         submitted_at=analysis.submitted_at,
         finished_at=analysis.finished_at,
         came_in=store.analyses.get(analysis.parent).sha256 if analysis.parent else None,
+        has_supplied_files=len(analysis.inputs) > 1,
     )
     children = store.analyses.members_of(analysis)
     members = {path: store.analyses.report(child) for path, child in children.items() if child.revision}
@@ -224,7 +231,8 @@ def _judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord, examination
     store = pipeline.store
     recalled = store.mails.recall(analysis.id, examination.mail_traits)
     never_block = pipeline.settings.never_block()
-    report = examination.judge(pipeline.rulebook.current, _varied(store, analysis), never_block, recalled)
+    scanned = scan_with_clamd(pipeline.context, analysis)
+    report = examination.judge(pipeline.rulebook.current, _varied(store, analysis), never_block, recalled, scanned)
     pipeline.jails.require_the_spawner()
     if analysis.parent is None:
         report = _with_notes_on_options(report, analysis.options)
@@ -232,7 +240,7 @@ def _judge_and_publish(pipeline: Pipeline, analysis: AnalysisRecord, examination
 
     def remember() -> None:
         store.mails.record(report, () if analysis.parent else examination.mail_traits, recalled)
-        if report.revision == 1 and analysis.source != "cli" and links_to_visit(report, pipeline.settings):
+        if report.revision == 1 and analysis.source in ("web", "api") and links_to_visit(report, pipeline.settings):
             store.follow_ups.add(analysis.id, "visit")
 
     return _publish(pipeline, analysis, report, remember)

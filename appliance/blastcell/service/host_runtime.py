@@ -22,7 +22,7 @@ class HostRuntime(NamedTuple):
     jails: Jails
     restorer: Restorer
 
-    def desktops(self) -> frozenset[str]:
+    def screens(self) -> frozenset[str]:
         """Return the profiles that have a screen."""
         return frozenset(name for name, guest in self.restorer.guests.items() if guest.profile.screen)
 

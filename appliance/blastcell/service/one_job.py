@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from blastcell.config.profiles import DESKTOP, profile_for
+from blastcell.config.profiles import DESKTOP, WINE, profile_for
 from blastcell.config.settings import Home, Limits, Settings, installed_mark
 from blastcell.confinement.jobs import Jails
 from blastcell.confinement.roles import become_nobody
@@ -70,23 +70,24 @@ def profiles_needed(
     jails: Jails,
 ) -> list[str]:
     """List the profiles that a sample needs, while there is root to build them. An installation builds none."""
-    desktop = profile_for(home, settings, AUTO, DESKTOP)
-    has_desktop = settings.guest.desktop and image_folders(home, desktop).image.is_dir()
-    may_have_desktop = has_desktop or (settings.guest.desktop and not installed_mark().exists())
+    wanted = (WINE, DESKTOP) if settings.guest.desktop else (WINE,)
+    built = {name for name in wanted if image_folders(home, profile_for(home, settings, AUTO, name)).image.is_dir()}
     needs = _Needs(["sh", BROWSER], may_only_read=True)
     if content and options.profile == AUTO:
-        given = Circumstances(volumes, has_desktop=may_have_desktop)
+        may_open = settings.guest.desktop and (built or not installed_mark().exists())
+        given = Circumstances(volumes, frozenset(wanted if may_open else ()))
         with contextlib.suppress(ApplianceError):  # The analysis will meet the same failure.
             needs = call_in_child(partial(_look, jails, name, content, given, options, settings.limits), _Needs)
         content.seek(0)
-    launchers = [one for one in needs.launchers if has_desktop or not (needs.may_only_read and one in OPENERS)]
+    launchers = [one for one in needs.launchers if DESKTOP in built or not (needs.may_only_read and one in OPENERS)]
     kinds = [KINDS[one] for one in (options.launcher, *launchers) if one in KINDS]
+    needed = {kind.profile for kind in kinds}
     if any(kind.sign == "opened" for kind in kinds):
-        kinds.append(KINDS["sh"])  # for what it may download
-    needed = {kind.profile_needed(has_desktop=has_desktop) for kind in kinds}
+        needed.add(None)  # for what it may download
     if not settings.guest.desktop:
         needed.discard(DESKTOP)
-    names = sorted({profile_for(home, settings, options.profile, profile) for profile in needed})
+    ready = {DESKTOP} if DESKTOP in needed else built  # One guest with a screen is enough.
+    names = sorted({profile_for(home, settings, options.profile, profile, ready) for profile in needed})
     return [one for one in names if not installed_mark().exists() or image_folders(home, one).image.is_dir()]
 
 

@@ -31,7 +31,7 @@ class Pipeline:
         self.guests = runtime.restorer.guests
         self.rulebook = Rulebook(store.home, settings, self.jails)
         scan = partial(scan_pieces, self.jails, self.rulebook)
-        self.context = RunContext(store.home, settings, self.jails, store.folders, scan, runtime.desktops(), relay)
+        self.context = RunContext(store.home, settings, self.jails, store.folders, scan, runtime.screens(), relay)
 
     def refusal(self) -> str | None:
         """Return the reason why no sample may run here, or None if samples may run."""
@@ -51,7 +51,7 @@ def start_pipeline(
     """Start a spawner, build the guests that are missing, then give up root. This process becomes the pipeline."""
     refuse_on_a_worker(home)
     with start_runtime(home, settings, profiles, progress, lasting=lasting) as runtime:
-        become_pipeline(home)
+        become_pipeline(home, settings)
         store = Store(home)
         store.sweep()
         yield Pipeline(store, settings, runtime, relay)

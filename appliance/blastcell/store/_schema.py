@@ -372,3 +372,47 @@ def _mail(db: Database) -> None:
         ) WITHOUT ROWID
         """,
     )
+
+
+@migrations(name="008_checks")
+def _checks(db: Database) -> None:
+    """Add checks. A file keeps its own result, so that a receipt outlasts the analyses."""
+    _execute(
+        db,
+        """
+        CREATE TABLE checks (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            name TEXT NOT NULL,
+            status TEXT NOT NULL CHECK (status IN ('receiving', 'running', 'done')),
+            operator TEXT NOT NULL,
+            address TEXT NOT NULL,
+            owner INTEGER,
+            started_at REAL NOT NULL,
+            active_at REAL NOT NULL,
+            ended_at REAL,
+            files INTEGER NOT NULL DEFAULT 0,
+            sent_bytes INTEGER NOT NULL DEFAULT 0,
+            rules_digest TEXT NOT NULL,
+            policy TEXT NOT NULL DEFAULT '',
+            given_up TEXT NOT NULL DEFAULT ''
+        );
+        CREATE INDEX checks_by_status ON checks (status);
+        CREATE TABLE check_files (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            check_id INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,
+            inside INTEGER NOT NULL,
+            depth INTEGER NOT NULL,
+            path TEXT NOT NULL,
+            size INTEGER NOT NULL,
+            sha256 TEXT,
+            suffixes TEXT NOT NULL,
+            analysis INTEGER,
+            result TEXT,
+            reason TEXT NOT NULL DEFAULT '',
+            accepted INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (check_id, inside, path)
+        );
+        CREATE INDEX check_files_by_result ON check_files (check_id, result, analysis);
+        CREATE INDEX check_files_by_content ON check_files (check_id, sha256)
+        """,
+    )

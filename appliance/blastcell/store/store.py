@@ -24,6 +24,7 @@ from blastcell.store.access.audit import Actor, Audit
 from blastcell.store.access.credentials import Tokens
 from blastcell.store.access.totp import Totp
 from blastcell.store.cases import Cases
+from blastcell.store.checks.checks import Checks
 from blastcell.store.damage import DATABASE
 from blastcell.store.history.analyses import Analyses, AnalysisRecord
 from blastcell.store.history.hunts import Hunts
@@ -71,6 +72,7 @@ class Store:
         self.hunts = Hunts(self.db, self.audit)
         self.workers = Roster(self.db, self.audit)
         self.receipts = Receipts(self.db)
+        self.checks = Checks(self.db, home, self.audit)
         if self.db.read_fact("not_indexed") is not None:
             self._index_everything()
 

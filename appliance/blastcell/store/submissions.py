@@ -37,7 +37,7 @@ class Order(Struct, frozen=True):
     """Who submits samples, and what they ask for."""
 
     actor: Actor
-    source: Literal["web", "api"]
+    source: Literal["web", "api", "check"]
     options: Options
     priority: Priority = "normal"
     reuse: bool = False
@@ -209,11 +209,11 @@ class Submissions:
         return [Taken(self._store.analyses.get(row["analysis"]), reused=True) for row in rows]
 
     def _reusable(self, sample: Received, kind: str, options: Options, rules: str) -> AnalysisRecord | None:
-        """Find an equal analysis that is under way or done. An inconclusive one is not reused."""
+        """Find an equal analysis that is under way or done. An inconclusive one is not reused, nor that of a check."""
         found = self._db.typed(
             AnalysisRecord,
             """SELECT * FROM analyses INDEXED BY analyses_by_sha256 WHERE sha256 = ? AND options = ?
-                   AND kind = ? AND parent IS NULL
+                   AND kind = ? AND parent IS NULL AND source != 'check'
                    AND (status IN ('queued', 'running') OR rules_digest = ? AND verdict != 'inconclusive')
                ORDER BY id DESC LIMIT 1""",
             [sample.sha256, msgspec.json.encode(options).decode(), kind, rules],

@@ -65,7 +65,8 @@ def plan_launch(
     folder = posixpath.dirname(path)
     attached = {f"{folder}/{one}": content for one, content in files.attached.items()}
     beside = {f"{base}/{one}": content for one, content in files.beside.items()} | attached
-    beside |= {f"{GUEST_SCRIPTS}/{name}": guest_script(name) for name in kind.guest_scripts}
+    system = system_of(profile)
+    beside |= {f"{GUEST_SCRIPTS}/{name}": guest_script(name) for name in (*kind.guest_scripts, *system.guest_scripts)}
     beside.pop(path, None)
 
     uid = kind.uid(options)
@@ -75,7 +76,6 @@ def plan_launch(
     commands = (first, *kind.later_commands(start))
     environment |= kind.variables(options, decoys)
     environment |= _decoys_for_tools(decoys, folder) if kind.calls_tools else {}
-    system = system_of(profile)
     is_fetched = bool(files.url) and not kind.opens_urls
     fetch = CommandNote("fetch", (*_FETCH, path, "--url", files.url), path, role="tool", check="succeeds")
     return LaunchPlan(

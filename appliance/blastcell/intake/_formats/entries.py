@@ -60,6 +60,14 @@ def locked(name: str, size: int) -> Entry:
     return Entry(name, size, blocks())
 
 
+def unreadable(name: str, reason: str) -> Entry:
+    def blocks() -> Iterator[bytes]:
+        yield from ()
+        raise DamagedError(reason)
+
+    return Entry(name, 0, blocks())
+
+
 def remainder(data: bytes, start: int, end: int) -> Iterator[Entry]:
     """Yield data outside the members as an entry, unless it is only zeros and blank space."""
     content = data[start:end]

@@ -1,8 +1,10 @@
 """7z, disc images, rarer formats and rarer methods of zip, by 7-Zip. One password must open all of an archive."""
 
+import os
 import re
+from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, BinaryIO, NamedTuple
 
 from blastcell.config.userland import system_path
 from blastcell.intake._formats.entries import (
@@ -10,16 +12,19 @@ from blastcell.intake._formats.entries import (
     Entry,
     ExpansionError,
     Keys,
+    LockedError,
     Volumes,
     entry_name,
     locked,
     on_disk,
     remainder,
     running,
+    unreadable,
 )
 
 _PROGRAM = "/usr/bin/7zz" if system_path("/usr/bin/7zz").exists() else "/usr/bin/7z"  # Debian 12, Debian 13
 _NO_PASSWORD = "-"
+_BLOCK_BYTES = 1 << 20
 _MAX_LISTING_BYTES = 64 << 20
 _FACT = re.compile(r"^([\w ]+) = (.*)$", re.MULTILINE)
 _CORRUPT = "it is cut short or corrupt, or one volume of several"
@@ -37,9 +42,15 @@ class _Extracted(NamedTuple):
     is_sound: bool
 
 
-def _options(password: str) -> tuple[str, ...]:
-    """Return 7-Zip's options. With -t*, it goes by the content, and does not descend into an archive's only member."""
-    return f"-p{password}", "-t*", "-mmt=off", "--"
+class _Archive(NamedTuple):
+    """An archive on disk. With `descend`, its only member is opened in its place, as a disk's partition should be."""
+
+    path: str
+    descend: bool = False
+
+    def arguments(self, password: str) -> tuple[str, ...]:
+        """Return 7-Zip's arguments. With -t*, it goes by the content, and does not descend."""
+        return f"-p{password}", *(() if self.descend else ("-t*",)), "-mmt=off", "--", self.path
 
 
 def _is_folder(facts: Facts) -> bool:
@@ -55,8 +66,8 @@ def _size(facts: Facts) -> int | None:
     return int(size) if (size := facts.get("Size", "")).isdecimal() else None
 
 
-def _list(path: str, password: str) -> _SevenZipListing:
-    with running(_PROGRAM, "l", "-slt", *_options(password), path) as (process, output):
+def _list(archive: _Archive, password: str) -> _SevenZipListing:
+    with running(_PROGRAM, "l", "-slt", *archive.arguments(password)) as (process, output):
         text = entry_name(output.read(_MAX_LISTING_BYTES))
         is_sound = not output.read(1) and process.wait() == 0
     about, _, rest = text.partition("\n----------\n")
@@ -65,10 +76,10 @@ def _list(path: str, password: str) -> _SevenZipListing:
     return _SevenZipListing(dict(_FACT.findall(about)), files, is_sound)
 
 
-def _extract(path: str, password: str, listing: _SevenZipListing, room: int) -> _Extracted:
+def _extract(archive: _Archive, password: str, listing: _SevenZipListing, room: int) -> _Extracted:
     """Extract an archive. 7-Zip writes every file to its output, end to end, in the order of its listing."""
     found = list[Entry]()
-    with running(_PROGRAM, "x", "-so", *_options(password), path) as (process, output):
+    with running(_PROGRAM, "x", "-so", *archive.arguments(password)) as (process, output):
         for facts in listing.files:
             name = facts.get("Path", "") if _size(facts) is not None else ""
             size = _size(facts)
@@ -84,10 +95,10 @@ def _extract(path: str, password: str, listing: _SevenZipListing, room: int) -> 
         return _Extracted(found, is_sound=not output.read(1) and process.wait() == 0)
 
 
-def _unlocked(path: str, listing: _SevenZipListing, keys: Keys) -> tuple[_SevenZipListing, list[Entry]]:
+def _unlocked(archive: _Archive, listing: _SevenZipListing, keys: Keys) -> tuple[_SevenZipListing, list[Entry]]:
     for password in keys.passwords:
-        opened = listing if listing.files else _list(path, password)
-        if opened.files and (extracted := _extract(path, password, opened, keys.room)).is_sound:
+        opened = listing if listing.files else _list(archive, password)
+        if opened.files and (extracted := _extract(archive, password, opened, keys.room)).is_sound:
             return opened, extracted.entries
     encrypted = [locked(facts.get("Path", ""), _size(facts) or 0) for facts in listing.files]
     return listing, encrypted or [locked("(its contents)", 0)]
@@ -106,27 +117,61 @@ def _outside(data: bytes, archive: Facts) -> Iterator[Entry]:
         yield from remainder(data, len(data) - int(tail), len(data))
 
 
-def entries(volumes: Volumes, keys: Keys) -> Iterator[Entry]:
+def entries(volumes: Volumes, keys: Keys, *, descend: bool = False) -> Iterator[Entry]:
     data = next(iter(volumes.values()))
     with on_disk(volumes) as path:
-        listing = _list(path, _NO_PASSWORD)
+        archive = _Archive(path, descend)
+        listing = _list(archive, _NO_PASSWORD)
         if _has_locked_names(data, listing) or any(facts.get("Encrypted") == "+" for facts in listing.files):
-            listing, found = _unlocked(path, listing, keys)
+            listing, found = _unlocked(archive, listing, keys)
             is_sound = True
         else:
-            found, is_sound = _extract(path, _NO_PASSWORD, listing, keys.room)
+            found, is_sound = _extract(archive, _NO_PASSWORD, listing, keys.room)
             is_sound = is_sound and listing.is_sound
     yield from found
-    yield from _outside(data, listing.archive)
+    yield from () if descend else _outside(data, listing.archive)
     if not is_sound:
         raise DamagedError(_CORRUPT)
 
 
 def remainders(data: bytes) -> list[Entry]:
     with on_disk({"": data}) as path:
-        return list(_outside(data, _list(path, _NO_PASSWORD).archive))
+        return list(_outside(data, _list(_Archive(path), _NO_PASSWORD).archive))
 
 
 def uses_all(volumes: Volumes) -> bool:
     with on_disk(volumes) as path:
-        return _list(path, _NO_PASSWORD).archive.get("Volumes") == str(len(volumes))
+        return _list(_Archive(path), _NO_PASSWORD).archive.get("Volumes") == str(len(volumes))
+
+
+def _next_blocks(output: IO[bytes], size: int) -> Iterator[bytes]:
+    while size:
+        if not (block := output.read(min(size, _BLOCK_BYTES))):
+            raise DamagedError(_CORRUPT)
+        size -= len(block)
+        yield block
+
+
+def _outside_of_large(file: BinaryIO, archive: Facts) -> Iterator[Entry]:
+    """Yield the data before and after an archive, unless it is only zeros."""
+    before, after = (int(text) if (text := archive.get(key, "")).isdecimal() else 0 for key in ("Offset", "Tail Size"))
+    for start, size in ((0, before), (file.seek(0, os.SEEK_END) - after, after)):
+        file.seek(start)
+        if any(block.strip(b"\0") for block in _next_blocks(file, size)):
+            yield unreadable(f"(bytes {start} to {start + size})", "this data lies outside its files")
+
+
+def stream(file: BinaryIO, *, descend: bool) -> Iterator[Entry]:
+    """Yield the files of an archive that is too large to hold. Each one's blocks must be read before the next is."""
+    archive = _Archive(f"/proc/{os.getpid()}/fd/{file.fileno()}", descend)
+    listing = _list(archive, _NO_PASSWORD)
+    if any(facts.get("Encrypted") == "+" for facts in listing.files):
+        raise LockedError
+    with running(_PROGRAM, "x", "-so", *archive.arguments(_NO_PASSWORD)) as (process, output):
+        for facts in listing.files:
+            blocks = _next_blocks(output, size := _size(facts) or 0)
+            yield Entry(facts.get("Path", ""), size, None if _is_special(facts) else blocks)
+            deque(blocks, maxlen=0)
+        if output.read(1) or process.wait() or not listing.is_sound:
+            raise DamagedError(_CORRUPT)
+    yield from () if descend else _outside_of_large(file, listing.archive)

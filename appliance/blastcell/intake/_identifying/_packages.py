@@ -12,15 +12,17 @@ from msgspec.structs import replace
 from blastcell.intake._archives import entries, holds_tar
 from blastcell.intake._formats import libarchive, seven_zip, zip
 from blastcell.intake._formats.entries import DamagedError, Entry, ExpansionError, Keys, LockedError
-from blastcell.intake._identifying.types import BZIP2, GZIP, OFFICE, TAR, XZ, ZIP
+from blastcell.intake._identifying.types import BZIP2, GZIP, MSIX, OFFICE, TAR, XZ, ZIP
 from blastcell.model.display import some_of
 from blastcell.model.intake import Identity, Outline
+from blastcell.model.job import UNPACK
 from blastcell.model.results import gaps
 from blastcell.platforms.kinds import recognise
 
 _MAX_NAMES = 100_000
 _MAX_MANIFEST_BYTES = 1 << 20
 _MAX_EXPANDED_BYTES = 512 << 20
+_MSIX_MANIFESTS = {"AppxManifest.xml", "AppxMetadata/AppxBundleManifest.xml"}
 _SUFFIXES = {ZIP: ".zip", TAR: ".tar", GZIP: ".tar.gz", BZIP2: ".tar.bz2", XZ: ".tar.xz"}
 
 
@@ -71,7 +73,9 @@ def _with_remainders(identity: Identity, found: Iterable[Entry]) -> Identity:
 
 
 def _not_run(names: set[str]) -> Identity | None:
-    """Return the identity of a zip that is a document or an Android package."""
+    """Return the identity of a zip that is a document, an Android package, or a package for Windows."""
+    if names & _MSIX_MANIFESTS and "_rels/.rels" not in names:  # With that, Office would open it.
+        return Identity(MSIX, UNPACK)
     if "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names:
         return Identity(OFFICE)
     return Identity("Android package") if "AndroidManifest.xml" in names else None

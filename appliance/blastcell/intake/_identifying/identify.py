@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from blastcell.intake._archives import before_the_archive, carried_type
 from blastcell.intake._formats import zip
+from blastcell.intake._formats.installers import installer_type
 from blastcell.intake._identifying import types
 from blastcell.intake._identifying._elf import outline_elf
 from blastcell.intake._identifying._packages import identify_package, with_what_lies_outside
@@ -27,7 +28,7 @@ _MAX_PACKAGE_URL = 1 << 18
 def is_harmless(identity: Identity) -> bool:
     """Tell whether a file beside a program can stay unrun without weakening the verdict."""
     is_media = identity.type in types.RECORDINGS or is_picture(identity.type)
-    is_inert = is_media or identity.type in (types.TEXT, types.EMPTY, types.MAC_METADATA)
+    is_inert = is_media or identity.type in (types.TEXT, types.EMPTY, *types.METADATA)
     return is_inert and not identity.gaps
 
 
@@ -39,7 +40,7 @@ def _own_container_type(data: bytes, kind: str | None) -> str | None:
 
 def container_type(data: bytes) -> str | None:
     """Return the type by which data would be unpacked, even if it is also a package or a program."""
-    return _own_container_type(data, types.known_type(data)) or carried_type(data)
+    return installer_type(data) or _own_container_type(data, types.known_type(data)) or carried_type(data)
 
 
 def _of_known_type(data: bytes, kind: str) -> Identity:
@@ -87,6 +88,8 @@ def _hides_an_archive(identity: Identity, data: bytes) -> str | None:
     found = zip.directory(data)
     if found and identity.launcher == "python" and any(one.filename == "__main__.py" for one in found.members):
         return None  # Python runs that zip itself.
+    if identity.launcher and installer_type(data):
+        return None  # What it carries is unpacked.
     if data.startswith(_PROGRAM_STARTS):
         return types.ZIP if found else None
     return carried_type(data)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from blastcell.intake._identifying import desktop
 from blastcell.intake._identifying._languages import guess_language, is_for_unix
 from blastcell.intake._identifying.editing import LINE_ENDS, is_undeclared_latin1, undo_editing
+from blastcell.intake._identifying.plain_files import is_a_table, without_examples
 from blastcell.intake._identifying.shebang import read_shebang
 from blastcell.intake._identifying.types import DATA, TEXT, is_binary
 from blastcell.model.display import one_line
@@ -56,6 +57,8 @@ def _choose(guessed: str | None, name: str, text: str) -> str | None:
     if desktop_type(name) and guessed in UNIX_SCRIPT_TYPES:
         return guessed if is_for_unix(text) else named
     is_weak = guessed == "bash" and not is_for_unix(text)
+    if is_weak and is_a_table(text, name):
+        return None
     return named if named and is_weak else guessed
 
 
@@ -67,7 +70,7 @@ def identify_script(original: bytes, name: str) -> tuple[Identity, bytes]:
         return Identity(DATA), original
     text = data.decode(errors="replace")
     is_configuration = desktop.begins_as_configuration(text) and desktop.launcher_type_by_text(text)
-    if not is_configuration and (language := _choose(guess_language(text), name, text)):
+    if not is_configuration and (language := _choose(guess_language(without_examples(text, name)), name, text)):
         return as_language(original, language)
     kind = desktop.launcher_type_by_text(text) or desktop.launcher_type_by_name(name)
     return Identity(kind or (DATA if is_binary(data) else TEXT)), original

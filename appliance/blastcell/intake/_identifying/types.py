@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+from typing import BinaryIO
 
 import magic
 import olefile
@@ -35,6 +36,18 @@ CALENDAR = "calendar entry"
 OUTLOOK = "Outlook message"
 TNEF = "TNEF message"
 WINDOWS_SHORTCUT = "Windows shortcut"
+MSI = "Windows installer"
+MSIX = "MSIX package"
+ISO = "ISO image"
+VHD = "VHD disk image"
+VHDX = "VHDX disk image"
+RAW_DISK = "raw disk image"
+DMG = "Apple disk image"
+ASAR = "Electron archive"
+SEVEN_ZIP = "7z archive"
+WINDOWS_METADATA = "Windows metadata"
+METADATA = (MAC_METADATA, WINDOWS_METADATA)
+DISKS = (VHD, VHDX, RAW_DISK)
 _AR = "ar archive"
 
 COMPOUND_START = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -50,8 +63,8 @@ _OPENED_BY_MIME = {
     "application/x-lzma": LZMA,
     "application/zstd": ZSTD,
     "application/x-compress": "compress data",
-    "application/x-7z-compressed": "7z archive",
-    "application/x-iso9660-image": "ISO image",
+    "application/x-7z-compressed": SEVEN_ZIP,
+    "application/x-iso9660-image": ISO,
     "application/x-archive": _AR,
     "application/x-cpio": "cpio archive",
     "application/x-arj": "ARJ archive",
@@ -69,7 +82,7 @@ _OTHERS_BY_MIME = {
     "text/rtf": RTF,
     "text/calendar": CALENDAR,
     "application/vnd.ms-outlook": OUTLOOK,
-    "application/x-msi": "Windows installer",
+    "application/x-msi": MSI,
     "application/x-mach-binary": "Mach-O program",
     "application/x-java-applet": "Java class or Mach-O program",
     "application/wasm": "WebAssembly module",
@@ -82,6 +95,9 @@ _PICTURES_BY_MIME = {
     "image/webp": "WebP picture",
     "image/vnd.microsoft.icon": "icon picture",
     "image/tiff": "TIFF picture",
+    "image/heic": "HEIC picture",
+    "image/heif": "HEIC picture",
+    "image/avif": "AVIF picture",
 }
 # Windows Media is left out, since such a file can make its player open a page.
 _RECORDINGS_BY_MIME = {
@@ -97,7 +113,10 @@ _OPENED_BY_DESCRIPTION = {
     "RAR archive data, v5": RAR_5,
     "RAR archive data": RAR,
     "Squashfs filesystem": "SquashFS image",
-    "UDF filesystem": "ISO image",
+    "UDF filesystem": ISO,
+    "MS Windows HtmlHelp": "compiled help file",
+    "Macintosh HFS Extended": "HFS+ file system",
+    "Apple File System": "APFS file system",
 }
 _OTHERS_BY_DESCRIPTION = {
     "Composite Document File": OFFICE,
@@ -111,7 +130,7 @@ _OTHERS_BY_DESCRIPTION = {
     "AppleDouble": MAC_METADATA,
     "Apple Desktop Services Store": MAC_METADATA,
 }
-ARCHIVE_TYPES = frozenset((ZIP, *_OPENED_BY_MIME.values(), *_OPENED_BY_DESCRIPTION.values()))
+ARCHIVE_TYPES = frozenset((ZIP, DMG, ASAR, *DISKS, *_OPENED_BY_MIME.values(), *_OPENED_BY_DESCRIPTION.values()))
 _BY_MIME = _OPENED_BY_MIME | _OTHERS_BY_MIME | _PICTURES_BY_MIME | _RECORDINGS_BY_MIME
 _BY_DESCRIPTION = _OPENED_BY_DESCRIPTION | _OTHERS_BY_DESCRIPTION
 # libmagic names a zip for what its first member suggests, which its maker is free to choose.
@@ -122,6 +141,8 @@ _BY_START = {
     b"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d": ONENOTE,
     b"ActiveMime\0": ACTIVE_MIME,
     b"{\\rt": RTF,
+    b"vhdxfile": VHDX,
+    b"conectix\0": VHD,
     b"Cr24\2\0": CRX,
     b"Cr24\3\0": CRX,
     b"L\0\0\0\1\x14\2\0": WINDOWS_SHORTCUT,
@@ -130,6 +151,12 @@ _LATE_PDF = re.compile(rb"%PDF-\d\.\d\s")
 _CALENDAR_START = re.compile(rb"\s*BEGIN:VCALENDAR", re.IGNORECASE)
 _CONTROLS = re.compile(rb"[\0-\x06\x0e-\x19]")
 _SEARCHED_BYTES = 1 << 20
+_SECTOR_BYTES = 512
+_BY_LAST_SECTOR = {b"conectix\0": VHD, b"koly\0\0\0\4": DMG}
+_ASAR_START = re.compile(rb'\x04\0\0\0.{12}\{"files":', re.DOTALL)
+_BOOT_SECTOR_END = b"\x55\xaa"
+# The two files that Windows leaves in "System Volume Information" on every stick.
+_OF_A_VOLUME = re.compile(rb"\x0c\0\0\0.{8}|\{\0([0-9A-F-]\0){36}\}\0", re.DOTALL)
 
 
 def is_binary(data: bytes) -> bool:
@@ -158,6 +185,14 @@ def _by_own_signs(data: bytes) -> str | None:
         return CALENDAR
     if is_pickle(data):
         return PICKLE
+    if _ASAR_START.match(data):
+        return ASAR
+    if _OF_A_VOLUME.fullmatch(data):
+        return WINDOWS_METADATA
+    if len(data) > _SECTOR_BYTES:
+        last = data[-_SECTOR_BYTES:]
+        if kind := next((kind for start, kind in _BY_LAST_SECTOR.items() if last.startswith(start)), None):
+            return kind
     return next((kind for start, kind in _BY_START.items() if data.startswith(start)), None)
 
 
@@ -177,9 +212,20 @@ def known_type(data: bytes) -> str | None:
         name is None and _LATE_PDF.search(data[:1024]) and b"%%EOF" in data[-32:]
     ):  # Readers look this far for its start.
         return PDF
+    if name is None and data[_SECTOR_BYTES - 2 : _SECTOR_BYTES] == _BOOT_SECTOR_END and b"\0" in head[:_SECTOR_BYTES]:
+        return RAW_DISK
     # A line of text may begin as bzip2 does. Of all archives, only ar can be text throughout.
     is_only_a_likeness = name in ARCHIVE_TYPES | RECORDINGS and name != _AR and not is_binary(head)
     return None if is_only_a_likeness else name
+
+
+def type_of_large(file: BinaryIO) -> str | None:
+    """Return the known type of a file that is too large to hold, by its two ends."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    head = file.read(_SEARCHED_BYTES)
+    file.seek(max(size - _SECTOR_BYTES, len(head)))
+    return known_type(head + file.read())
 
 
 def describe(data: bytes) -> str:

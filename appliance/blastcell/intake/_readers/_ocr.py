@@ -85,6 +85,8 @@ def may_hold_words(width: int, height: int) -> bool:
 
 def read_words(picture: Image.Image, notes: Notes) -> None:
     """Note the words in a grey picture. The slower reading in all languages is tried only if English fits badly."""
+    if not notes.wants_words:
+        return
     darkest, lightest = picture.getextrema()
     if not may_hold_words(*picture.size) or darkest == lightest or not notes.may_read_picture(picture.tobytes()):
         return

@@ -5,14 +5,16 @@ import io
 import itertools
 import re
 
+import pi_heif
 import zxingcpp
 from PIL import Image, ImageSequence, ImageStat
 
+from blastcell.intake._readers._media import read_structure
 from blastcell.intake._readers._ocr import may_hold_words, read_words
 from blastcell.intake._readers._urls import addresses_in, as_url
 from blastcell.intake._readers.notes import Notes, Source
 
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "ICO")
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "ICO", "HEIF", "AVIF")
 _CODES = zxingcpp.barcode_formats_from_str("QRCode,DataMatrix,Aztec")
 _SMALLEST_CODE = 21  # pixels
 _ENLARGED_BELOW = 300
@@ -22,6 +24,8 @@ _READABLE_MILLISECONDS = 1000
 _PREVIEW = (900, 1200)
 _STARTS = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff[\xdb\xe0-\xee]")
 _MAX_CARVED = 500
+_TIFF_PIECES = ((273, 279), (324, 325))  # the tags for the offsets and the sizes of strips, and of tiles
+_MAX_TIFF_TAG_BYTES = 128 << 10
 
 
 def _on_paper(picture: Image.Image) -> list[Image.Image]:
@@ -56,7 +60,7 @@ def read_codes(picture: Image.Image, notes: Notes) -> bool:
 
 def read_text_in(picture: Image.Image, notes: Notes) -> None:
     """Note a picture's words. A transparent one is read on the paper that its content stands out from."""
-    if may_hold_words(*picture.size):
+    if notes.wants_words and may_hold_words(*picture.size):
         with notes.part("the words in a picture"):
             read_words(max(_on_paper(picture), key=lambda view: ImageStat.Stat(view).stddev[0]), notes)
 
@@ -77,18 +81,33 @@ def _is_shown_for_long(frame: Image.Image, number: int) -> bool:
     return is_an_end or frame.info.get("duration", 0) >= _READABLE_MILLISECONDS
 
 
+def _end_of_tiff_page(page: Image.Image) -> int:
+    """Return where the last strip or tile of a page ends."""
+    tags = getattr(page, "tag_v2", {})
+    spans = (zip(tags.get(starts, ()), tags.get(sizes, ()), strict=False) for starts, sizes in _TIFF_PIECES)
+    return max((int(start + size) for pieces in spans for start, size in pieces), default=0)
+
+
 def read_picture(source: Source, notes: Notes) -> None:
-    with Image.open(io.BytesIO(source.data), formats=_FORMATS) as picture:
+    pi_heif.register_heif_opener(decode_threads=1)
+    pixels_end = 0
+    with notes.part("the rest of it"), Image.open(io.BytesIO(source.data), formats=_FORMATS) as picture:
         is_animated = picture.format != "TIFF"  # The frames of a TIFF are pages.
+        if not notes.wants_words:
+            picture.draft("L", (1, 1))  # All of it is still parsed.
         for number, frame in enumerate(ImageSequence.Iterator(picture)):
             if number == _MAX_FRAMES:
                 notes.unread(f"its frames past the first {_MAX_FRAMES}")
                 break
             frame.load()
-            if read_codes(frame, notes) and not notes.noted.pictures:
+            pixels_end = max(pixels_end, _end_of_tiff_page(frame))
+            if notes.wants_words and read_codes(frame, notes) and not notes.noted.pictures:
                 keep_preview(frame, notes)
             if not is_animated or _is_shown_for_long(frame, number):
                 read_text_in(frame, notes)
+    # A TIFF may keep its tags after its pixels, and nothing says where those end.
+    size = len(source.data)
+    read_structure(source.data, notes, size if size - pixels_end <= _MAX_TIFF_TAG_BYTES else pixels_end)
 
 
 def read_pictures_in(stream: bytes, notes: Notes) -> None:

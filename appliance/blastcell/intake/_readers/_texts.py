@@ -8,6 +8,7 @@ from blastcell.intake._readers._drawn_codes import read_drawing
 from blastcell.intake._readers._invoices import read_invoice
 from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers._office.macros import read_flat_macros
+from blastcell.intake._readers._plain_files import read_xml_data
 from blastcell.intake._readers._urls import addresses_in_code
 from blastcell.intake._readers.mail.body import read_plain
 from blastcell.intake._readers.notes import Notes, Source
@@ -50,8 +51,12 @@ def read_markup(source: Source, notes: Notes) -> None:
     text = as_text(source.data)
     first = _FIRST_ELEMENT.match(text)
     if first and not _OF_A_PAGE.fullmatch(first[1]) and not re.search(r"\.(html?|hta)\Z", source.name, re.I):
-        if not read_invoice(source.data, notes):
+        if read_invoice(source.data, notes):
+            return
+        if (root := read_xml_data(source, notes)) is None:
             _read_other_xml(notes.within_limit(text), source, notes)
+        else:
+            notes.text("\n\n".join(filter(str.strip, root.itertext())))
         return
     if _TRANSFORMED.search(text):
         notes.unread("what its entities or its style sheet would make of it")
@@ -61,3 +66,9 @@ def read_markup(source: Source, notes: Notes) -> None:
         notes.feature("picture", "SVG")
         with notes.part("its drawing"):
             read_drawing(text, notes)
+
+
+def read_xml(source: Source, notes: Notes) -> None:
+    """Read a file that is named as XML, and lies in no mail or document."""
+    if not read_invoice(source.data, notes) and read_xml_data(source, notes) is None:
+        read_markup(source, notes)

@@ -7,9 +7,10 @@ from functools import partial
 from blastcell.config.settings import Limits
 from blastcell.intake import _readable as readable
 from blastcell.intake._formats.entries import ExpansionError
-from blastcell.intake._identifying import types
-from blastcell.intake._readers import _shortcuts, _texts
+from blastcell.intake._identifying import plain_files, types
+from blastcell.intake._readers import _plain_files, _shortcuts, _texts
 from blastcell.intake._readers._calendar import read_calendar
+from blastcell.intake._readers._media import read_recording
 from blastcell.intake._readers._office.compound import read_office
 from blastcell.intake._readers._office.macros import read_active_mime
 from blastcell.intake._readers._office.rtf import read_rtf
@@ -40,6 +41,12 @@ READERS: dict[str, Reader] = {
     types.WINDOWS_SHORTCUT: _shortcuts.read_windows_shortcut,
     types.TEXT: _texts.read_text,
     readable.MARKUP: _texts.read_markup,
+    plain_files.PROSE: _plain_files.read_prose,
+    plain_files.TABLE: _plain_files.read_table,
+    plain_files.JSON: _plain_files.read_json,
+    plain_files.XML: _texts.read_xml,
+    **dict.fromkeys(types.METADATA, _plain_files.read_metadata),
+    **dict.fromkeys(types.RECORDINGS, read_recording),
     **dict.fromkeys(readable.POINTERS, _shortcuts.read_pointer),
     **dict.fromkeys(types.RASTER_PICTURES, read_picture),
     **{kind: partial(_texts.read_script, language) for kind, language in readable.SCRIPTS.items()},
@@ -63,7 +70,7 @@ def _read_in_time(kind: str, source: Source, limits: Limits, room: int, seconds:
     def give_up(*_: object) -> None:
         raise _TooSlow
 
-    notes = Notes(limits, room)
+    notes = Notes(limits, room, wants_words=source.wants_words)
     signal.signal(signal.SIGALRM, give_up)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)

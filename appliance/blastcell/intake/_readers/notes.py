@@ -32,6 +32,7 @@ class Source(NamedTuple):
     data: bytes
     name: str
     passwords: Sequence[str] = ()
+    wants_words: bool = True
 
 
 class Embedded(Struct, frozen=True):
@@ -78,9 +79,13 @@ def _once(found: list[str], what: str) -> None:
 
 
 class Notes:
-    """A reader's notes, which are kept within the limits. `room` is how many bytes may still be unpacked."""
+    """A reader's notes, which are kept within the limits. `room` is how many bytes may still be unpacked.
 
-    def __init__(self, limits: Limits, room: int) -> None:
+    Unless it `wants_words`, what pictures show is not read.
+    """
+
+    def __init__(self, limits: Limits, room: int, *, wants_words: bool = True) -> None:
+        self.wants_words = wants_words
         self.limits = limits
         self.room = room
         self.noted = Noted()

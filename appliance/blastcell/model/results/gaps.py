@@ -138,8 +138,8 @@ STATIC_FAILED = _blocking(
 STILL_PACKED = _note(
     "still_packed",
     "read",
-    "The program is packed, and could not be fully unpacked.",
-    "Look at its memory dumps instead.",
+    "The program is packed or is an installer, and could not be fully unpacked.",
+    "Look at its memory dumps and at the files that it wrote.",
 )
 
 # Ran
@@ -175,6 +175,12 @@ ASKS = _blocking(
     "It asks for money or credentials, and even an honest sender's mailbox can be taken over.",
     "Find out whether the recipient expected it. Confirm the request by a phone number that you already have.",
 )
+WORDS_NOT_READ = _note(
+    "words_not_read",
+    "read",
+    "It was analysed for a check, which looks for code. What its words and pictures ask for was not read.",
+    "Run it again to have that read too.",
+)
 NO_MODEL = _blocking(
     "no_model",
     "read",
@@ -199,6 +205,18 @@ BEST_EFFORT = _blocking(
     "ran",
     "This type of sample cannot be fully tested here, so a lack of findings does not mean that it is safe.",
     "Go by the findings if there are any. Otherwise examine it on the system that it was written for.",
+)
+RESTS_ON_SIGNATURE = _note(
+    "rests_on_signature",
+    "ran",
+    "This verdict rests on the signature of a publisher that an admin trusts, and not on a complete run.",
+    "No action is needed. An admin withdraws that trust with blastcell certificates remove, then rescores.",
+)
+BESIDE_A_SIGNED_FILE = _blocking(
+    "beside_a_signed_file",
+    "covered",
+    "A signed program may take orders from the files beside it, and its signature does not cover those.",
+    "Read those files, or get the program from its publisher without them.",
 )
 NOT_CALLED = _blocking(
     "not_called", "ran", "Only the library's constructors ran.", "Name the functions to call, as its arguments."
@@ -490,6 +508,9 @@ NOT_RECOGNISED = _note(
     "judged",
     "Its capabilities or its configuration may be incomplete.",
     "Fix the rule or the extractor, or raise the limit, then rescore.",
+)
+CLAMD_SILENT = _blocking(
+    "clamd_silent", "judged", "The virus scanner gave no result.", "Ask an admin to check clamd, then rescore."
 )
 SCAN_FAILED = _blocking(
     "scan_failed", "judged", "A scan did not finish.", "Remove slow rules or raise limits.stage_seconds, then rescore."

@@ -8,6 +8,7 @@ from blastcell.model.guest.screen import Screenshot
 from blastcell.model.guest.visit import Visit
 from blastcell.model.results.documents import Ask, Campaign, Document, Link, Sender
 from blastcell.model.results.dormant import Dormant, VariationRun
+from blastcell.model.results.programs import Installation, Signature, VersionResource
 
 SCHEMA = 1
 MAX_LISTED = 5000
@@ -387,6 +388,10 @@ class Static(Struct, frozen=True):
     compiler: str | None = None  # or the packer
     build: dict[str, str] = {}
     capabilities: tuple[str, ...] = ()
+    signature: Signature | None = None  # None only in a report from before signatures were checked
+    version: VersionResource = VersionResource()
+    permissions: tuple[str, ...] = ()  # that an APK, a JAR or an MSIX asks for
+    hidden_strings: tuple[str, ...] = ()
 
 
 class Similar(Struct, frozen=True):
@@ -496,6 +501,7 @@ class Report(Struct, frozen=True):
     dependencies: tuple[Dependency, ...] = ()
     dormant: tuple[Dormant, ...] = ()
     variations: tuple[VariationRun, ...] = ()
+    installation: Installation | None = None
     # These three are as they stand now, whichever the revision.
     campaign: Campaign | None = None
     review: Review | None = None

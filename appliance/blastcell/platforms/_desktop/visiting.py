@@ -10,9 +10,8 @@ from blastcell.model.job import Options
 from blastcell.model.steps import NETWORK_ACTIONS, Actor, Step
 from blastcell.platforms.kind import Kind, Sign, Start
 
-VISIT = ("/usr/local/lib/desktop/python", "-ES", "/usr/local/lib/desktop/visit.py")
-# Beside any other sample, it presses the default button of each window that comes up.
-ANSWERING_DIALOGS = CommandNote("sample", (*VISIT, "dialogs"), role="visit", check="nothing")
+PYTHON = "/usr/local/lib/desktop/python"
+VISIT = (PYTHON, "-ES", "/usr/local/lib/desktop/visit.py")
 _LOGIN_NAME = "accounts@corp.example"
 # What the programs that show documents touch for themselves.
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir", "chmod", "times"}

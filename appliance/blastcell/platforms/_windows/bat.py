@@ -18,5 +18,4 @@ BAT = UnderWine(
     ),
     argv=(WINE64, "C:\\windows\\system32\\cmd.exe", "/c"),
     suffix=".bat",
-    is_better_on_a_desktop=True,
 )

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._windows.substitutes import OnTheDesktop
-from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms._windows.wine import WINE64, MayInstall
 
 
 @dataclass(frozen=True, kw_only=True)
-class _DotNet(OnTheDesktop):
+class _DotNet(MayInstall):
     def recognise(self, outline: Outline) -> Identity | None:
         return Identity(outline.type, self.name) if outline.binary_of("PE", ".NET") else None
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._windows.wine import WINE32, WINE64, UnderWine
+from blastcell.platforms._windows.wine import WINE32, WINE64, MayInstall
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Exe(UnderWine):
+class _Exe(MayInstall):
     cpu: str
 
     def recognise(self, outline: Outline) -> Identity | None:

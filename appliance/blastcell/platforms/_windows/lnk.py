@@ -4,15 +4,14 @@ import re
 from dataclasses import dataclass
 
 from blastcell.model.intake import FileInfo, Identity
-from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
-from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms._windows.wine import SYSTEM32, WINE64, UnderWine
 from blastcell.platforms.kind import Start
 
 _INTO_WINDOWS = re.compile(r"(?i)^(?:(?:\.{1,2}\\)+|[a-z]:\\|my computer\\c:\\)windows\\")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Lnk(OnTheDesktop):
+class _Lnk(UnderWine):
     def opens(self, file_info: FileInfo) -> Identity | None:
         if not file_info.shortcut:
             return None

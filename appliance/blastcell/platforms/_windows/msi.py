@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from blastcell.model.intake import Identity, Outline
-from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
-from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms._windows.wine import SYSTEM32, WINE64, MayInstall
 from blastcell.platforms.kind import Start
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Msi(OnTheDesktop):
+class _Msi(MayInstall):
     def recognise(self, outline: Outline) -> Identity | None:
         return Identity(outline.type, self.name) if outline.type == "Windows installer" else None
 

@@ -1,11 +1,10 @@
-"""Scripts that only a Windows desktop runs. Without that guest they are recognised, so that no other kind gets them."""
+"""Scripts that only Windows runs. Without a guest for Windows they are recognised, so that no other kind gets them."""
 
 from dataclasses import dataclass
 
 from blastcell.model.intake import FileInfo, Identity
 from blastcell.platforms._desktop.page import MARKUP
-from blastcell.platforms._windows.substitutes import SYSTEM32, OnTheDesktop
-from blastcell.platforms._windows.wine import WINE64
+from blastcell.platforms._windows.wine import SYSTEM32, WINE64, UnderWine
 from blastcell.platforms.kind import Language
 
 _POWERSHELL = Language(
@@ -33,7 +32,7 @@ _SIGNS_OF_BASIC = ("dim ", "set ", "end sub", "end if", "on error resume", "crea
 
 
 @dataclass(frozen=True, kw_only=True)
-class _PowerShell(OnTheDesktop):
+class _PowerShell(UnderWine):
     def opens(self, file_info: FileInfo) -> Identity | None:
         is_one = file_info.suffix == ".ps1" or (
             file_info.type == _POWERSHELL.type and file_info.suffix not in _OF_THE_HOST
@@ -42,7 +41,7 @@ class _PowerShell(OnTheDesktop):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Hta(OnTheDesktop):
+class _Hta(UnderWine):
     def opens(self, file_info: FileInfo) -> Identity | None:
         has_hta_tag = "<hta:application" in file_info.head and file_info.suffix not in (".html", ".htm")
         return Identity(file_info.type, self.name) if file_info.suffix == ".hta" or has_hta_tag else None
@@ -56,7 +55,7 @@ def _suffix_by_text(head: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Wsh(OnTheDesktop):
+class _Wsh(UnderWine):
     """A script for Windows Script Host, which goes by the suffix. JavaScript in a mail runs here, and not in Node."""
 
     def opens(self, file_info: FileInfo) -> Identity | None:

@@ -1,16 +1,12 @@
-"""The programs that do a Windows program's work on the desktop guest: PowerShell 7, Mono, and our own for the tools."""
+"""The programs that do a Windows program's work under Wine: PowerShell 7, Mono, and our own for the tools."""
 
 import re
-from dataclasses import dataclass
 
-from blastcell.config.profiles import DESKTOP
 from blastcell.model.steps import Actor, Step
-from blastcell.platforms._windows.wine import UnderWine, Wine
+from blastcell.platforms._windows.wine import Wine
 from blastcell.platforms.runner import Runner
 from blastcell.platforms.wine_paths import windows_path
 
-ENVIRONMENT = {"DISPLAY": ":0", "WINEDLLOVERRIDES": "mscoree=n;mshtml,winedbg.exe="}
-SYSTEM32 = "C:\\windows\\system32"
 _OWN_READS = re.compile(
     r"/opt/powershell/|/etc/(protocols|services|ld\.so|mono/|ssl/|passwd$|group$|nsswitch|hosts?\b|resolv|gai\.conf|os-release|timezone|locale)"
 )
@@ -46,10 +42,3 @@ class _Substitute(Wine):
 
 
 RUNNER: Runner = _Substitute()
-
-
-@dataclass(frozen=True, kw_only=True)
-class OnTheDesktop(UnderWine):
-    """A Windows sample that needs the desktop guest's substitute programs."""
-
-    profile: str | None = DESKTOP

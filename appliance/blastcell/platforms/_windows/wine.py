@@ -3,19 +3,20 @@
 import re
 from dataclasses import dataclass
 
-from blastcell.config.profiles import USER_ID, Profile
-from blastcell.model.evidence import CommandNote
+from blastcell.config.profiles import USER_ID, WINE, Profile
+from blastcell.model.evidence import PHASE_PLANNER, CommandNote
 from blastcell.model.intake import Identity
 from blastcell.model.job import Options
 from blastcell.model.steps import NETWORK_ACTIONS, Actor, Step
-from blastcell.platforms.kind import Kind, Start
+from blastcell.platforms.kind import GUEST_SCRIPTS, Kind, Start
 from blastcell.platforms.runner import Runner
 from blastcell.platforms.wine_paths import windows_path
 
 WINE64 = "/usr/lib/wine/wine64"
 WINE32 = "/usr/lib/wine/wine"
 CAVEAT = "It ran under Wine, which is not Windows: much Windows malware fails or hides there."
-ENVIRONMENT = {"WINEDEBUG": "-all,err+module", "WINEDLLOVERRIDES": "mscoree,mshtml="}
+ENVIRONMENT = {"DISPLAY": ":0", "WINEDEBUG": "-all,err+module", "WINEDLLOVERRIDES": "mscoree=n;mshtml,winedbg.exe="}
+SYSTEM32 = "C:\\windows\\system32"
 
 _CHANGES = {"create", "write", "truncate", "delete", "rename", "link", "symlink", "mkdir"}
 _ALWAYS_THE_PROGRAMS = {*NETWORK_ACTIONS, "sleep", "exit", "tamper"}
@@ -100,7 +101,7 @@ _RUNNER = Wine()
 class UnderWine(Kind):
     """A sample that lies in the Downloads folder of Wine's drive C."""
 
-    profile: str | None = "wine"
+    profile: str | None = WINE
     runner: Runner | None = _RUNNER
     caveat: str = CAVEAT
     cannot_load: str = "err:module:"
@@ -122,3 +123,14 @@ class UnderWine(Kind):
     def first_command(self, start: Start) -> CommandNote:
         operands = self.operands(windows_path(start.path), start)
         return CommandNote("sample", (*start.env, *self.argv, *operands), start.path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MayInstall(UnderWine):
+    """A sample that may be an installer. What it has installed is started after it."""
+
+    guest_scripts: tuple[str, ...] = ("steps.py", "installed_steps.py")
+
+    def later_commands(self, start: Start) -> tuple[CommandNote, ...]:
+        planner = ("/usr/bin/python3", "-BESs", f"{GUEST_SCRIPTS}/installed_steps.py")
+        return (CommandNote("listing", planner, role=PHASE_PLANNER, check="nothing"),)

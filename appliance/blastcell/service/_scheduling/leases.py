@@ -66,7 +66,7 @@ class Leases:
         """Return how many jobs wait for a lease."""
         return len(self._waiting)
 
-    def desktops(self) -> set[str]:
+    def screens(self) -> set[str]:
         """Return the profiles with a screen that any host has."""
         return {name for host in self._hosts() for name, has_screen in host.profiles().items() if has_screen}
 

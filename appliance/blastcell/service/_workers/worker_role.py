@@ -162,7 +162,7 @@ class WorkerRole:
         guest = replace(self._settings.guest, profile=order.default_profile, desktop=order.opens_documents)
         scan_pieces = partial(_scan_at_the_main_host, link)
         settings = replace(self._settings, guest=guest)
-        return RunContext(self._home, settings, self._runtime.jails, self._folders, scan_pieces, order.desktops)
+        return RunContext(self._home, settings, self._runtime.jails, self._folders, scan_pieces, order.screens)
 
     def _run(self, link: Link, withdrawn: threading.Event) -> None:
         order = link.receive(Order)

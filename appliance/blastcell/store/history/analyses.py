@@ -23,7 +23,7 @@ from blastcell.store._database import Database
 from blastcell.store.history.index import Index
 from blastcell.store.mail.follow_ups import FollowUps
 
-Source = Literal["cli", "web", "api"]
+Source = Literal["cli", "web", "api", "check"]
 MAX_ID = 2**63 - 1
 MAX_NAME = 1024
 _MAX_SUBJECT = 200

@@ -7,7 +7,10 @@ import ipaddress
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import astuple
+
 from blastcell.model.display import refang
+from blastcell.model.results.programs import Signature
 from blastcell.model.results.report import Report, Sample
 from blastcell.store._database import Database
 
@@ -86,6 +89,18 @@ def _observables(report: Report) -> Iterator[str]:
             yield from (term("domain", domain) for domain in _domains(host))
 
 
+def _makers(report: Report) -> Iterator[str]:
+    """Yield the terms for a file's signer and its version resource."""
+    if report.static is None:
+        return
+    signature = report.static.signature or Signature("none")
+    version = report.static.version
+    values = [("signer", signature.signer), ("signer", signature.fingerprint), ("company", version.company)]
+    values += [("product", version.product), ("original", version.original_name)]
+    values += [("signature", signature.state)] if signature.state != "none" else []
+    yield from (term(field, value) for field, value in values if value)
+
+
 def _judgement(report: Report) -> Iterator[str]:
     """Yield the terms for a report's findings. The fields "weighty" and "block" feed the weekly statistics."""
     for finding in report.findings:
@@ -113,6 +128,8 @@ def _other_texts(report: Report) -> Iterator[str]:
     yield from (f"{finding.rule} {finding.title}" for finding in report.findings)
     yield from (indicator.value for indicator in report.indicators if indicator.type not in ("url", "sha256"))
     yield from (query.name for query in report.network.dns)
+    if static := report.static:
+        yield from filter(None, (static.signature.signer if static.signature else "", *astuple(static.version)))
     yield from (one.header(name) for one in report.mail for name in ("Subject", "From", "Message-ID"))
 
 
@@ -140,7 +157,7 @@ class Index:
         texts["name"] = _text([sample.name])
         terms = {term("hash", digest) for digest in (sample.md5, sample.sha1, sample.sha256)}
         terms |= {term("name", sample.name), term("by", by), *_mentions(texts.values())}
-        terms |= {found for report in reports for found in _observables(report)}
+        terms |= {found for report in reports for found in (*_observables(report), *_makers(report))}
         terms |= {found for report in reports[:1] for found in _judgement(report)}
         with self._db.transaction():
             self._db.rows("DELETE FROM terms WHERE analysis = ? AND term NOT GLOB 'tag:*'", [number])

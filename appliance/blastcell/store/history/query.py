@@ -16,14 +16,18 @@ MAX_TERMS = 12
 # From the most selective to the least: the first one that a query has is the one that SQLite walks.
 FIELDS = (
     *("case", "campaign", "hash", "indicator", "address", "domain", "tag"),
+    *("original", "product", "signer", "company"),
     *("url", "name", "path", "command", "text"),
-    *("family", "rule", "technique", "assignee", "review", "account", "by", "status", "verdict"),
+    *("family", "rule", "technique", "signature", "assignee", "review", "account", "by", "status", "verdict"),
 )
 TEXT_FIELDS = ("url", "name", "path", "command", "text")
 SHORTEST_PART = 3
 _SHORTEST_HASH = 6
 _OF_THE_MACHINE = {"verdict": VERDICTS, "status": get_args(Status)}
-_CHOICES = _OF_THE_MACHINE | {"review": (*VERDICTS, "none", "any", "differs")}
+_CHOICES = _OF_THE_MACHINE | {
+    "review": (*VERDICTS, "none", "any", "differs"),
+    "signature": ("valid", "untrusted", "broken"),
+}
 _ALIASES = {"md5": "hash", "sha1": "hash", "sha256": "hash", "ip": "address", "cmd": "command", "attack": "technique"}
 _TERM = re.compile(rf"""(?:({"|".join((*FIELDS, *_ALIASES))}): ?)?(?:"((?:[^"]|"")*)"|(\S+))""", re.IGNORECASE)
 _HASH = re.compile(rf"[0-9a-f]{{{_SHORTEST_HASH},64}}", re.IGNORECASE)

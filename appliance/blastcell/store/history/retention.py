@@ -35,6 +35,7 @@ def apply_retention(store: Store, settings: StorageSettings) -> Iterator[int]:
     """Delete the analyses that are too old or exceed the size limit, and yield the id of each."""
     _pack_the_rest(store)
     too_old = time.time() - settings.keep_days * 86400 if settings.keep_days else 0
+    store.checks.delete_older_than(too_old)
     excess = stored_bytes(store) - settings.max_gib * 2**30 if settings.max_gib else 0
     oldest = f"""SELECT id, submitted_at,
         (SELECT sum(stored_bytes) FROM analyses WHERE id = head.id OR parent = head.id) AS stored_bytes

@@ -26,7 +26,10 @@ class _Source(NamedTuple):
 
 _EVERYTHING = _Source("analyses", "id", "1")
 _IN_THE_INBOX = _Source(
-    "analyses", "id", "review_verdict IS NULL AND +parent IS NULL AND NOT is_a_visit AND +status IN ('done', 'failed')"
+    "analyses",
+    "id",
+    """review_verdict IS NULL AND +parent IS NULL AND NOT is_a_visit AND +status IN ('done', 'failed')
+       AND NOT (source = 'check' AND +verdict IS 'clean')""",
 )
 
 

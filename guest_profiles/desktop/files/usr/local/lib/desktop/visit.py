@@ -15,14 +15,10 @@ def main(task: str, *operands: str) -> None:
         import office
 
         {"document": office.visit, "ready-office": office.make_ready}[task](*operands)
-    elif task == "pdf":
+    else:
         import pdf
 
         pdf.visit(*operands)
-    else:
-        import screen
-
-        screen.answer_dialogs_for_ever()
 
 
 main(*sys.argv[1:])

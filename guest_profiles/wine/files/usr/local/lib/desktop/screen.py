@@ -66,16 +66,6 @@ def answer(window: str) -> None:
     press(window, "Return")
 
 
-def answer_dialogs_for_ever() -> None:
-    known = set(windows())
-    with subprocess.Popen(["xprop", "-spy", "-root", "_NET_CLIENT_LIST"], stdout=subprocess.PIPE, text=True) as spy:
-        for line in spy.stdout or ():
-            shown = set(_listed(line))
-            for window in shown - known:
-                answer(window)
-            known = shown
-
-
 def clipboard() -> str:
     try:
         return _output("xclip", "-selection", "clipboard", "-out", timeout=_CLIPBOARD_SECONDS)

@@ -1,0 +1,1 @@
+"""Authenticode: finding a signature in a file, and verifying it offline."""

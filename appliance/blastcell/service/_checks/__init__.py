@@ -1,0 +1,1 @@
+"""Working through checks: analysing their files, and opening their images."""

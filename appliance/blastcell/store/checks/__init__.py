@@ -1,0 +1,1 @@
+"""Checks: their records, their files, and the content that waits to be analysed."""
