@@ -27,8 +27,9 @@ install_packages() {
     -o DPkg::Lock::Timeout=600 $missing > /dev/null ||
     stop "Could not install the Debian packages."
   # Debian starts a server as it installs it, and Blastcell and its tests run their own.
-  for server in $(grep -xE 'dovecot-imapd|slapd|redis-server' <<< "$missing"); do
+  for server in $(grep -xE 'clamav-daemon|dovecot-imapd|slapd|redis-server' <<< "$missing"); do
     systemctl disable --now "${server%-imapd}" > /dev/null 2>&1 || true
+    [ "$server" != clamav-daemon ] || systemctl disable --now clamav-freshclam > /dev/null 2>&1 || true
   done
 }
 

@@ -47,6 +47,7 @@ def volumes_by_tool(command, files, suffix=""):
     """`command` is run in a folder with the files, and writes $OUT, or volumes beside it. They are given by name."""
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch) / "tree"
+        tree.mkdir()
         output = Path(scratch) / f"out{suffix}"
         for name, content in files.items():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)

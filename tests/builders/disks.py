@@ -90,12 +90,12 @@ def _chm_number(value):
 
 def as_chm(files):
     """Make a help file whose pages are not compressed. They may have 16 KiB in all."""
+    sections = struct.pack("<HHH", 16, 1, 12) + "Uncompressed\0".encode("utf-16-le")
+    files = {f"/{name}": content for name, content in files.items()} | {"::DataSpace/NameList": sections}
     listing = b""
     offset = 0
     for name, content in sorted(files.items()):
-        listing += (
-            bytes([len(name) + 1]) + f"/{name}".encode() + b"\0" + _chm_number(offset) + _chm_number(len(content))
-        )
+        listing += bytes([len(name)]) + name.encode() + b"\0" + _chm_number(offset) + _chm_number(len(content))
         offset += len(content)
     size = 4096
     chunk = struct.pack("<4sIIii", b"PMGL", size - 20 - len(listing), 0, -1, -1) + listing

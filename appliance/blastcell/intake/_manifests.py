@@ -173,7 +173,8 @@ def of_mach_o(data: bytes) -> Facts:
     """Describe a program for macOS. One file may have code for several processors."""
     import lief
 
-    programs = list(lief.MachO.parse(io.BytesIO(data)) or ())
+    whole = lief.MachO.parse(io.BytesIO(data))  # Its programs are freed along with it.
+    programs = list(whole or ())
     first = programs[0]
     header = {
         "processors": ", ".join(one.header.cpu_type.name for one in programs),

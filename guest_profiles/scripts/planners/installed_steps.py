@@ -9,7 +9,8 @@ import sys
 
 from steps import emit
 
-WINE = "/usr/lib/wine/wine64"
+WINE32 = "/usr/lib/wine/wine"
+WINE64 = "/usr/lib/wine/wine64"
 DRIVE = os.path.expanduser("~/.wine/drive_c")
 MAX_PROGRAMS = 2
 FOR_PROGRAMS = ("Program Files", "Program Files (x86)", "users/*/AppData/Local/Programs")
@@ -63,12 +64,19 @@ def installed_programs(since):
     return wanted(targets_of_shortcuts(since))[:MAX_PROGRAMS] or wanted(by_size)[:1]
 
 
+def wine_for(program):
+    """Choose Wine's loader for a program. The other one would start it as a second process."""
+    with contextlib.suppress(OSError), open(DRIVE + program[2:].replace("\\", "/"), "rb") as file:
+        return WINE32 if b"PE\0\0\x4c\x01" in file.read(4096) else WINE64
+    return WINE64
+
+
 def main(since):
     wait_for_the_installer()
     running = {command.partition("\0")[0].lower() for command in windows_processes().values()}
     for program in installed_programs(since):
         if program.lower() not in running:
-            emit(phase="entry point", argv=[WINE, program])
+            emit(phase="entry point", argv=[wine_for(program), program])
 
 
 # This script was copied into the guest along with the sample.

@@ -28,6 +28,9 @@ _DIRECTORY = 0x1
 _DELETE_ON_CLOSE = 0x1000
 _NEW_SOCKET = 0x120320
 _CONNECT = 0x12032C
+_SERVICE_MANAGERS_PIPE = "\\svcctl"
+_PROGRAM_OF_A_SERVICE = re.compile(r"\?(\\[^\\]+\\ImagePath)")
+_SERVICES = "HKLM\\System\\CurrentControlSet\\Services"
 _MAX_LINE = 1 << 20
 _MAX_HANDLES = 200_000
 
@@ -71,6 +74,7 @@ class WineLog:
         self._asked: dict[str, str] = {}  # each thread's last request
         self._pids: dict[str, int] = {}  # by Wine's number for a thread
         self._names: dict[tuple[int, int], str] = {}  # by process and handle
+        self.last_client_of_the_service_manager = 0
 
     def add(self, data: bytes) -> None:
         self._unread += data
@@ -83,6 +87,8 @@ class WineLog:
             thread, name, status, text = found.groups()
             if status is None and len(self._asked) < _MAX_HANDLES:
                 self._asked[thread] = text
+                if name == "open_file_object" and _wide(text).lower().endswith(_SERVICE_MANAGERS_PIPE):
+                    self.last_client_of_the_service_manager = self._pids.get(thread, 0)
             elif (asked := self._asked.pop(thread, None)) is not None:
                 if name.startswith("init_"):
                     self._pids[thread] = _number(asked, "unix_pid", 10) or self._pids.get(thread, 0)
@@ -120,7 +126,7 @@ class WineLog:
                 self._remember(pid, _number(answer, "handle"), path := _file_name(asked))
                 return self._opening(path, asked)
             case "set_fd_disp_info":
-                return Step("delete", known) if _number(asked, "unlink") else None
+                return Step("delete", known) if _number(asked, "(?:unlink|flags)") & 1 else None
             case "set_fd_name_info":
                 return Step("link" if _number(asked, "link") else "rename", _file_name(asked), {"from": known})
             case "ioctl":
@@ -160,9 +166,14 @@ class WineLogSource(EventSource):
             self.catch_up()
 
     def catch_up(self) -> None:
+        traced = self._state.processes.by_pid
         for pid, step, result in self._log.steps():
-            # A process that was never traced is one of Wine's own.
-            if task := self._state.processes.by_pid.get(pid):
+            # A process that was never traced is one of Wine's own. Its service manager writes on behalf of others,
+            # below a key that it opened before the log began.
+            if pid not in traced and step.action == "reg_set" and (rest := _PROGRAM_OF_A_SERVICE.fullmatch(step.subject)):
+                pid = self._log.last_client_of_the_service_manager
+                step = step._replace(subject=_SERVICES + rest[1])
+            if task := traced.get(pid):
                 if step.action == "connect":
                     self._state.add_connection(task, step.subject, 0)
                 self._state.steps.take_as_meant(task, step, result)

@@ -39,7 +39,7 @@ _OWN_CACHE = re.compile(r"\\Windows\\(INetCookies|INetCache\\Content\.IE5|Histor
 _SCRIPT_HOST = "\\hosts\\cscript.exe"
 # It registers its own types at each start. For a script that fetches, it fills a cache and the store of certificates.
 _OF_THE_SCRIPT_HOST = re.compile(
-    r"\\Classes\\(Interface\\|Typelib\\\{60254CA0-953B-11CF-8C96-00AA00B8708C\})|\\INetCache\\"
+    r"\\Classes\\(Wow6432Node\\)?(Interface\\|Typelib\\\{60254CA0-953B-11CF-8C96-00AA00B8708C\})|\\INetCache\\"
     r"|\\SystemCertificates\b|^\?\\(CRLs|CTLs|Certificates)|\\Internet Settings(\\ProxyEnable)?$",
     re.IGNORECASE,
 )

@@ -65,6 +65,7 @@ int main(void)
 	char order[MAX_TEXT];
 	unsigned long handle;
 
+	GetDesktopWindow(); /* This starts Wine's desktop. */
 	_setmode(_fileno(stdout), _O_BINARY);
 	while (fgets(order, sizeof(order), stdin)) {
 		if (sscanf(order, "click %lu", &handle) == 1)
