@@ -36,6 +36,7 @@ PARTS = (
     Part("full", "packages", ("tests/supply/",)),
     Part("full", "popular-packages", ("tests/supply/test_popular.py",)),
     Part("full", "profiles", ("tests/platforms/",)),
+    Part("full", "windows", ("tests/platforms/test_windows.py",)),
     Part("full", "desktop", ("tests/desktop/", "tests/supply/test_browser_extensions.py")),
     Part("full", "operations", ("tests/operations/",)),
     Part("full", "installing", ("tests/operations/test_bundle.py", "tests/operations/test_checkout.py")),

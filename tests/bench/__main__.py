@@ -5,7 +5,20 @@ import tempfile
 from pathlib import Path
 
 from tests.appliance import Appliance
-from tests.bench import corpus, desktop, dormant, mail, packets, peers, pool, service, sessions, tracing
+from tests.bench import (
+    checks,
+    corpus,
+    desktop,
+    dormant,
+    mail,
+    packets,
+    peers,
+    pool,
+    service,
+    sessions,
+    tracing,
+    windows,
+)
 from tests.bench.verdicts import count_verdicts
 
 BENCHMARKS = {
@@ -29,6 +42,9 @@ BENCHMARKS = {
     "growth": dormant.growth,
     "popular": corpus.reading,
     "guarddog": corpus.guarddog,
+    "windows": windows.ordinary_programs,
+    "batches": checks.batches,
+    "image": checks.large_image,
     "history": service.history,
 }
 

@@ -58,20 +58,23 @@ def _resident_mib(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
+def ordinary_mails():
+    if folder := os.environ.get("MAIL_FOLDER"):
+        return [path.read_bytes() for path in sorted(Path(folder).glob("*.eml"))]
+    return [authenticated(*one) for one in HONEST]
+
+
 def beside_spamassassin(appliance):
     """ordinary mail in turn with SpamAssassin: the .eml files in $MAIL_FOLDER, or else the simulated honest ones"""
     if not spamassassin.is_installed():
         sys.exit(f"This needs SpamAssassin: {spamassassin.INSTALL}")
-    folder = os.environ.get("MAIL_FOLDER")
-    own = [authenticated(*one) for one in HONEST]
-    mails = [path.read_bytes() for path in sorted(Path(folder).glob("*.eml"))] if folder else own
     appliance.configure(ONLY_READING)
     ours = []
     theirs = []
     with Service(appliance, SLOTS) as service, service.client() as client, spamassassin.running() as is_spam:
         service.wait_until_warm()
-        client.analyze(own[0])
-        for data in mails:
+        client.analyze(authenticated(*HONEST[0]))
+        for data in ordinary_mails():
             time.sleep(0.2)  # Spare parsers are being prepared.
             ours.append(_timed(client.analyze, data))
             time.sleep(0.2)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.builders.containers import as_zip, by_tool
+from tests.supply.popular import download
 
 MANIFEST_OF_A_PACKAGE = b"""<?xml version="1.0" encoding="utf-8"?>
 <Package xmlns="http://schemas.microsoft.com/appx/manifest/foundation/windows10">
@@ -22,6 +23,14 @@ STARTS_ITSELF = f"""WriteRegStr HKCU "{RUN_KEY}" "AcmeNotes" '"$INSTDIR\\notes.e
 @cache
 def program():
     return Path("/usr/share/win32/gzip.exe").read_bytes()
+
+
+def modern_pages(*pages, language="English"):
+    """Return the pages of a wizard in NSIS's modern look. A word that starts with MUI_ is an option."""
+    lines = ["!include MUI2.nsh"]
+    for page in pages:
+        lines.append(f"!define {page}" if page.startswith("MUI_") else f"!insertmacro MUI_PAGE_{page}")
+    return "\n".join([*lines, f"!insertmacro MUI_LANGUAGE {language}"])
 
 
 def as_nsis(steps=STARTS_ITSELF, pages="Page directory\nPage instfiles", files=None):
@@ -64,6 +73,36 @@ def as_msi(more="", content=None, in_the_component=""):
         </Component></Directory></Directory></Directory>
         <Feature Id="All" Level="1"><ComponentRef Id="Main"/></Feature>{more}</Product></Wix>"""
     return by_tool("wixl -o $OUT a.wxs", {"a.wxs": source.encode(), "notes.exe": content or program()}, ".msi")
+
+
+def as_inno(session, sections="", setup="", content=None):
+    """Compile an installer of Inno Setup in a session that `install_inno_setup` has prepared."""
+    script = f"""
+        [Setup]
+        AppName=Acme Notes
+        AppVersion=2.1
+        AppPublisher=Acme Software Ltd
+        DefaultDirName={{autopf}}\\Acme Notes
+        OutputDir=.
+        {setup}
+        [Files]
+        Source: notes.exe; DestDir: "{{app}}"
+        [Icons]
+        Name: "{{autoprograms}}\\Acme Notes"; Filename: "{{app}}\\notes.exe"
+        {sections}
+    """
+    given = {"a.iss": script, "notes.exe": content or program(), "licence.txt": "Use it freely.\r\n"}
+    for name, data in given.items():
+        session.write(f"/tmp/package/{name}", data, user="user")
+    done = session.run("cd /tmp/package && wine bin/ISCC.exe /Q a.iss", user="user", timeout=600)
+    assert done.exit_code == 0, done
+    return session.read("/tmp/package/mysetup.exe")
+
+
+def install_inno_setup(session, folder):
+    """Put Inno Setup's compiler into a session of the wine profile. It is a Windows program."""
+    session.write("/tmp/inno.tgz", download("pkg:npm/innosetup@6.4.1", folder).read_bytes())
+    assert session.run("tar -C /tmp -xf /tmp/inno.tgz", user="user").exit_code == 0
 
 
 def as_cabinet(files):

@@ -25,7 +25,7 @@ def certificates(appliance, *arguments):
 
 def rescored(appliance):
     appliance.run("rescore", 1)
-    return json.loads(appliance.run("report", 1, "--json").stdout)
+    return json.loads(appliance.run("report", 1, "--format", "json").stdout)
 
 
 def test_trust_is_given_by_certificate_and_ends_with_a_revocation_or_a_removal(appliance):

@@ -129,7 +129,7 @@ def test_a_quiet_run_under_wine_has_no_finding_and_is_inconclusive(service, trip
 def test_a_batch_file_sets_off_every_rule_for_windows(service):
     report = judged(service, (SAMPLES / "techniques.bat").read_text().replace("\n", "\r\n"), profile="wine")
     rules = {rule["id"] for rule in service.api.get("/rules").json()["items"] if rule["file"].endswith("/windows.yar")}
-    assert rules - findings(report).keys() == set()
+    assert rules - findings(report).keys() == {"windows_product_starts_by_itself"}  # That takes an installer.
     assert "rename" in files(report)[r"C:\users\Public\b.txt"]["actions"]
 
 

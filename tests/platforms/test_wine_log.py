@@ -46,6 +46,15 @@ def test_a_damaged_log_gives_valid_text(changes):
     assert all(step.subject.encode() is not None and result for _, step, result in log.steps())
 
 
+def test_the_process_that_last_opened_the_service_managers_pipe_is_known():
+    log = WineLog()
+    log.add(
+        LOG + rb"""00e4: open_file_object( access=c0100080, rootdir=0000, filename=L"\\??\\pipe\\svcctl" )""" + b"\n"
+    )
+    assert len(list(log.steps())) == 3
+    assert log.last_client_of_the_service_manager == 410
+
+
 def test_windows_paths():
     paths = (
         "/home/a/.wine/drive_c/x/y.txt",
@@ -54,6 +63,17 @@ def test_windows_paths():
         "/tmp",
     )
     assert [*map(windows_path, paths)] == ["C:\\x\\y.txt", "C:\\", "/etc/x", "/tmp"]
+
+
+def test_a_program_that_is_started_by_its_bare_name_has_a_whole_path():
+    names = ("sc", "REG.EXE", "tool", "..\\bin\\a.exe", "D:\\a.exe")
+    assert [Wine().carried(("wine", name), "", "/home/a/.wine/drive_c/x")[0] for name in names] == [
+        "C:\\windows\\system32\\sc.exe",
+        "C:\\windows\\system32\\REG.EXE",
+        "C:\\x\\tool.exe",
+        "C:\\bin\\a.exe",
+        "D:\\a.exe",
+    ]
 
 
 def test_wines_display_set_up_is_not_the_samples_doing():

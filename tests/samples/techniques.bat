@@ -11,3 +11,4 @@ wevtutil cl Security
 powershell -enc ZQBjAGgAbwAgAGgAaQA=
 echo a > C:\users\Public\a.txt
 ren C:\users\Public\a.txt b.txt
+reg add HKCU\Software\Microsoft\SystemCertificates\Root\Certificates\AB12 /v Blob /t REG_BINARY /d 00 /f

@@ -20,8 +20,8 @@ def _get(url, accepted="*/*"):
     return httpx.get(url, headers={"Accept": accepted}, follow_redirects=True, timeout=120).raise_for_status()
 
 
-def _python_file(name, version):
-    """Choose a wheel for this machine if there is one, and otherwise the source."""
+def _python_file(name, version, platform):
+    """Choose a wheel for a platform, or for this machine, if there is one, and otherwise the source."""
     listing = _get(f"{registries()['pypi']}{name}/", "text/html")
     links = re.findall(r'href="([^"]+)"[^>]*>([^<]+)<', listing.text)
     files = {
@@ -30,15 +30,17 @@ def _python_file(name, version):
         if re.search(rf"-{re.escape(version)}(-|\.tar)", file)
     }
     wheels = [file for file in files if file.endswith(".whl") and parse_wheel_filename(file)[3] & set(sys_tags())]
+    if platform:
+        wheels = [file for file in files if file.endswith((f"{platform}.whl", "any.whl"))]
     file = max(wheels or [file for file in files if file.endswith(".tar.gz")])
     return file, files[file]
 
 
-def download(url, folder):
+def download(url, folder, platform=""):
     """Save a package in a folder, and return its path. Nothing of it is run."""
     registry, name, version = re.fullmatch(r"pkg:(\w+)/(.+)@(.+)", url).groups()
     if registry == "pypi":
-        file, address = _python_file(name, version)
+        file, address = _python_file(name, version, platform)
     else:
         file = f"{name.replace('/', '-')}-{version}.tgz"
         address = f"{registries()['npm']}{name}/-/{name.rpartition('/')[2]}-{version}.tgz"

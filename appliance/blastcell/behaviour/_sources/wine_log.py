@@ -87,7 +87,7 @@ class WineLog:
             thread, name, status, text = found.groups()
             if status is None and len(self._asked) < _MAX_HANDLES:
                 self._asked[thread] = text
-                if name == "open_file_object" and _wide(text).lower().endswith(_SERVICE_MANAGERS_PIPE):
+                if name == "open_file_object" and _SERVICE_MANAGERS_PIPE in text:
                     self.last_client_of_the_service_manager = self._pids.get(thread, 0)
             elif (asked := self._asked.pop(thread, None)) is not None:
                 if name.startswith("init_"):
@@ -170,7 +170,11 @@ class WineLogSource(EventSource):
         for pid, step, result in self._log.steps():
             # A process that was never traced is one of Wine's own. Its service manager writes on behalf of others,
             # below a key that it opened before the log began.
-            if pid not in traced and step.action == "reg_set" and (rest := _PROGRAM_OF_A_SERVICE.fullmatch(step.subject)):
+            if (
+                pid not in traced
+                and step.action == "reg_set"
+                and (rest := _PROGRAM_OF_A_SERVICE.fullmatch(step.subject))
+            ):
                 pid = self._log.last_client_of_the_service_manager
                 step = step._replace(subject=_SERVICES + rest[1])
             if task := traced.get(pid):

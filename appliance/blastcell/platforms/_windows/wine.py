@@ -1,5 +1,6 @@
 """What the kinds that run under Wine share, and which of a process's steps are Wine's own."""
 
+import ntpath
 import re
 from dataclasses import dataclass
 
@@ -48,6 +49,23 @@ _HELPERS = re.compile(
     r"|(winedevice|winemenubuilder|rpcss|plugplay)\.exe)",
     re.IGNORECASE,
 )
+_SYSTEM_PROGRAM = re.compile(
+    r"(attrib|bcdedit|bitsadmin|certutil|chcp|cmd|conhost|control|cscript|curl|expand|explorer|find|findstr|hh"
+    r"|hostname|icacls|ipconfig|mshta|msiexec|net|netsh|netstat|notepad|ping|powershell|reg|regedit|regsvr32"
+    r"|robocopy|rundll32|sc|schtasks|setx|shutdown|start|svchost|systeminfo|taskkill|tasklist|timeout|vssadmin"
+    r"|wevtutil|where|whoami|wmic|wscript|xcopy)\.exe",
+    re.IGNORECASE,
+)
+
+
+def _program_named(name: str, folder: str) -> str:
+    """Return the path of a program. Wine passes on its name as it was typed, and Windows' own are found by PATH."""
+    path = windows_path(name)
+    if path.startswith(("/", "\\")) or path[1:2] == ":":
+        return path
+    file = path if ntpath.splitext(path)[1] else f"{path}.exe"
+    base = SYSTEM32 if _SYSTEM_PROGRAM.fullmatch(file) else windows_path(folder)
+    return f"{base}/{file}" if base.startswith("/") else ntpath.normpath(ntpath.join(base, file))
 
 
 class Wine(Runner):
@@ -55,7 +73,7 @@ class Wine(Runner):
     is_another_system = True
 
     def carried(self, argv: tuple[str, ...], named: str, folder: str) -> tuple[str, tuple[str, ...]] | None:
-        return (windows_path(argv[1]), argv[1:]) if len(argv) > 1 else None
+        return (_program_named(argv[1], folder), argv[1:]) if len(argv) > 1 else None
 
     def hands_over_to_itself(self, before: tuple[str, ...], argv: tuple[str, ...]) -> bool:
         return len(argv) > 1 and argv[1:2] == before[:1]
