@@ -113,9 +113,7 @@ def ordinary_programs(appliance):
     found = programs(appliance.folder)
     with Service(appliance, SLOTS) as service, service.client() as client:
         built = installers(client, appliance.folder)
-        # Under software emulation, a wizard's pages take longer than the default limit of a run.
-        numbers = [(name, service.submit(data, name, timeout=240)) for name, data in built]
-        numbers += [(name, service.submit(data, name)) for name, data in found]
+        numbers = [(name, service.submit(data, name)) for name, data in (*built, *found)]
         reports = [_report(service, name, number) for name, number in numbers]
     verdicts = Counter(report["verdict"] for report in reports)
     unfinished = [report["sample"]["name"] for report in reports[: len(built)] if not got_to_its_end(report)]

@@ -15,7 +15,7 @@ from tests.appliance import ONLY_READING, blocking, findings, wait_until
 from tests.browser import browse, examine, log_in, look
 from tests.builders import disks
 from tests.builders import documents as made
-from tests.builders.containers import as_zip, by_tool
+from tests.builders.containers import by_tool
 from tests.builders.installers import program
 from tests.builders.media import as_mp4, photo
 from tests.serving import Service
@@ -106,7 +106,7 @@ UNACCEPTED = {
     "longer.mp4": as_mp4(LARGE) + b"and more",
     "cut.img": disks.as_fat({"a.txt": b"Notes.\n" * 100_000})[: 200 << 10],
     "link.docx": made.as_docx("<w:r><w:t>See https://far.example/a</w:t></w:r>"),
-    "large.zip": as_zip({"main.go": b"package main\n"}) + LARGE,
+    "large.zip": by_tool("zip -0q $OUT main.go a.mp4", {"main.go": b"package main\n", "a.mp4": as_mp4(LARGE)}, ".zip"),
 }
 
 

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple
 
 
 class LockedError(Exception):
@@ -86,11 +86,13 @@ def on_disk(volumes: Volumes) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def running(*command: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
+def running(*command: str, stdin: BinaryIO | None = None) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
     """Start a program, and yield it with its output. It is killed when the block ends."""
     quiet = subprocess.DEVNULL
     environment = {"LC_ALL": "C.UTF-8"}
-    with subprocess.Popen(command, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, env=environment) as process:
+    with subprocess.Popen(
+        command, stdin=stdin or quiet, stdout=subprocess.PIPE, stderr=quiet, env=environment
+    ) as process:
         try:
             assert process.stdout
             yield process, process.stdout

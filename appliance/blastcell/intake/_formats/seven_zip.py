@@ -4,6 +4,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from subprocess import Popen
 from typing import IO, BinaryIO, NamedTuple
 
 from blastcell.config.userland import system_path
@@ -47,10 +49,12 @@ class _Archive(NamedTuple):
 
     path: str
     descend: bool = False
+    stdin: BinaryIO | None = None
 
-    def arguments(self, password: str) -> tuple[str, ...]:
-        """Return 7-Zip's arguments. With -t*, it goes by the content, and does not descend."""
-        return f"-p{password}", *(() if self.descend else ("-t*",)), "-mmt=off", "--", self.path
+    def given_to(self, password: str, *command: str) -> AbstractContextManager[tuple[Popen[bytes], IO[bytes]]]:
+        """Run 7-Zip on it. With -t*, that goes by the content, and does not descend."""
+        options = (f"-p{password}", *(() if self.descend else ("-t*",)), "-mmt=off")
+        return running(_PROGRAM, *command, *options, "--", self.path, stdin=self.stdin)
 
 
 def _is_folder(facts: Facts) -> bool:
@@ -67,7 +71,7 @@ def _size(facts: Facts) -> int | None:
 
 
 def _list(archive: _Archive, password: str) -> _SevenZipListing:
-    with running(_PROGRAM, "l", "-slt", *archive.arguments(password)) as (process, output):
+    with archive.given_to(password, "l", "-slt") as (process, output):
         text = entry_name(output.read(_MAX_LISTING_BYTES))
         is_sound = not output.read(1) and process.wait() == 0
     about, _, rest = text.partition("\n----------\n")
@@ -79,7 +83,7 @@ def _list(archive: _Archive, password: str) -> _SevenZipListing:
 def _extract(archive: _Archive, password: str, listing: _SevenZipListing, room: int) -> _Extracted:
     """Extract an archive. 7-Zip writes every file to its output, end to end, in the order of its listing."""
     found = list[Entry]()
-    with running(_PROGRAM, "x", "-so", *archive.arguments(password)) as (process, output):
+    with archive.given_to(password, "x", "-so") as (process, output):
         for facts in listing.files:
             name = facts.get("Path", "") if _size(facts) is not None else ""
             size = _size(facts)
@@ -163,11 +167,11 @@ def _outside_of_large(file: BinaryIO, archive: Facts) -> Iterator[Entry]:
 
 def stream(file: BinaryIO, *, descend: bool) -> Iterator[Entry]:
     """Yield the files of an archive that is too large to hold. Each one's blocks must be read before the next is."""
-    archive = _Archive(f"/proc/{os.getpid()}/fd/{file.fileno()}", descend)
+    archive = _Archive("/proc/self/fd/0", descend, file)
     listing = _list(archive, _NO_PASSWORD)
     if any(facts.get("Encrypted") == "+" for facts in listing.files):
         raise LockedError
-    with running(_PROGRAM, "x", "-so", *archive.arguments(_NO_PASSWORD)) as (process, output):
+    with archive.given_to(_NO_PASSWORD, "x", "-so") as (process, output):
         for facts in listing.files:
             blocks = _next_blocks(output, size := _size(facts) or 0)
             yield Entry(facts.get("Path", ""), size, None if _is_special(facts) else blocks)

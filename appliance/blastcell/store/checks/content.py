@@ -17,6 +17,9 @@ class ContentWriter:
     def __init__(self, folder: Path) -> None:
         self._partial = folder / f".partial-{secrets.token_hex(8)}"
         self._file = self._partial.open("xb")
+        self._partial.chmod(
+            0o644
+        )  # 7-Zip opens it anew, under a child's own account. The folders above keep others out.
         self._digest = hashlib.sha256()
         self.size = 0
 
