@@ -60,7 +60,7 @@ def assert_installed_and_not_flagged(report):
     assert INSTALLED in report["installation"]["files"]
     assert INSTALLED in [process["path"] for process in report["processes"]]
     assert [entry["own"] for entry in report["installation"]["start_up"]] == [True]
-    assert any(child["name"].endswith("notes.exe") for child in report["children"])
+    assert any(member["path"].endswith("notes.exe") for member in report["members"])
 
 
 def test_a_wizard_with_a_licence_is_pressed_through_and_the_report_leads_with_what_was_installed(service):
