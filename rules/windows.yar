@@ -47,10 +47,11 @@ rule windows_scheduled_task
         near_miss = "command schtasks /query\tresult=ok"
     strings:
         $tool = /\ncommand ([^\t]*[\\ "&])?schtasks(\.exe)?"? [^\t]*[\/-]create/ nocase
+        $logged = /\ntask [^\n]*\tchange=created\t/
         $file = /\nmodify C:\\windows\\(system32\\)?Tasks\\/ nocase
         $own = /\nexec [^\n]*\town_product=task\t/
     condition:
-        $file or #tool > #own
+        $file or $logged or #tool > #own
 }
 
 rule windows_logon_hook
@@ -134,6 +135,7 @@ rule windows_logs_cleared
         near_miss = "command wevtutil.exe el\tresult=ok"
     strings:
         $tool = /\ncommand ([^\t]*[\\ "&])?wevtutil(\.exe)?"? (cl|clear-log) / nocase
+        $logged = "\nclear_log "
     condition:
         any of them
 }

@@ -27,7 +27,7 @@ class Part(NamedTuple):
 
 PARTS = (
     Part("full", "other", ("tests/",)),
-    Part("full", "reading", ("tests/facts/", "tests/intake/", "tests/intent/")),
+    Part("full", "reading", ("tests/facts/", "tests/intake/", "tests/intent/", "tests/logs/")),
     Part("full", "web", ("tests/web/",)),
     Part("full", "service", ("tests/service/", "tests/cluster/")),
     Part("full", "guests", ("tests/running/", "tests/network/", "tests/guest/", "tests/slot/")),

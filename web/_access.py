@@ -148,7 +148,7 @@ def _admit_caller() -> ResponseReturnValue | None:
         raise errors.NotAllowedError(f"This needs the {role} role, and you have {account().role}.")
     if getattr(view, "takes_samples", False):
         settings = backend().settings
-        of_a_form = (settings.limits.sample_mib << 20) + _FORM_ROOM
+        of_a_form = (max(settings.limits.sample_mib, settings.limits.log_mib) << 20) + _FORM_ROOM
         request.max_content_length = settings.check.max_bytes if takes_images() else of_a_form
         request.max_form_parts = _MOST_PARTS
         if (request.content_length or 0) > request.max_content_length:

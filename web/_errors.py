@@ -62,7 +62,9 @@ def _explain(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, RequestEntityTooLarge) and takes_images():
         return 413, "too_large", f"A check takes at most {backend().settings.check.max_gib:g} GiB (check.max_gib)."
     if isinstance(error, RequestEntityTooLarge):
-        most = f"{MAX_FILES} files, of {backend().settings.limits.sample_mib} MiB in all (limits.sample_mib)"
+        limits = backend().settings.limits
+        mib = max(limits.sample_mib, limits.log_mib)
+        most = f"{MAX_FILES} files, of {mib} MiB in all (the larger of limits.sample_mib and limits.log_mib)"
         return 413, "too_large", f"The request is too large. An upload holds at most {most}; other fields, 1 MiB."
     if isinstance(error, HTTPException):
         return error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name

@@ -16,7 +16,7 @@ ROOT = "/manual"
 PAGES_BY_READER = {
     "For analysts": (
         "first-hour using verdicts dormant-code gaps team samples mail fraud desktop windows check-in supply-chain"
-        " guest sessions"
+        " logs guest sessions"
     ),
     "For admins": "install operations settings sign-in feeds rules coverage workers threat-model performance",
     "For integrators": "api errors report integrations agents moving",

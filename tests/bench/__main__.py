@@ -10,6 +10,7 @@ from tests.bench import (
     corpus,
     desktop,
     dormant,
+    logs,
     mail,
     packets,
     peers,
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "windows": windows.ordinary_programs,
     "batches": checks.batches,
     "image": checks.large_image,
+    "logs": logs.streaming,
     "history": service.history,
 }
 

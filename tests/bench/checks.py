@@ -1,17 +1,13 @@
 """The check-in desk: batches of photos and office files, and a large disk image."""
 
-import contextlib
 import os
 import re
 import statistics
 import subprocess
-import threading
 import time
-from pathlib import Path
 
-from tests.appliance import descendants
 from tests.bench.mail import ordinary_mails
-from tests.bench.measuring import target
+from tests.bench.measuring import target, watching_memory
 from tests.bench.service import SLOTS
 from tests.builders import documents as made
 from tests.builders.media import as_mp4, photo
@@ -64,34 +60,6 @@ def batches(appliance):
         target("a file of 1,000 against a mail alone", for_many / 1000 / mail, at_most=1),
         target("1,000 files against 100", for_many / for_few, at_most=11),
     ]
-
-
-def _mib_of(pid):
-    """Return a process's share of memory. Cached files are left out, because the kernel can drop them."""
-    try:
-        listing = Path(f"/proc/{pid}/smaps_rollup").read_text()
-    except OSError:
-        return 0
-    return sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", listing))) / 1024
-
-
-@contextlib.contextmanager
-def watching_memory():
-    """Yield a list that gets, twice a second, the MiB of all of Blastcell's processes but the guests."""
-    seen = []
-    done = threading.Event()
-
-    def watch():
-        while not done.wait(0.5):
-            seen.append(sum(_mib_of(pid) for pid, name in descendants(os.getpid()).items() if "qemu" not in name))
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield seen
-    finally:
-        done.set()
-        watcher.join()
 
 
 def large_image(appliance):

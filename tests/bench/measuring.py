@@ -1,12 +1,16 @@
 import contextlib
 import math
+import os
+import re
 import statistics
 import sys
+import threading
+from pathlib import Path
 
 from blastcell.config.settings import Home, Settings
 from blastcell.confinement.spawner import Spawner
 from blastcell.slot.guests import prepare_guest
-from tests.appliance import IMAGES
+from tests.appliance import IMAGES, descendants
 
 
 @contextlib.contextmanager
@@ -29,3 +33,31 @@ def target(label, value, *, at_most=math.inf, at_least=-math.inf):
     bound = f"at most {at_most:g}" if at_most < math.inf else f"at least {at_least:g}"
     print(f"  {'met   ' if met else 'MISSED'} {label}: {value:,.3g} ({bound})", flush=True)
     return met
+
+
+def _mib_of(pid):
+    """Return a process's share of memory. Cached files are left out, because the kernel can drop them."""
+    try:
+        listing = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    except OSError:
+        return 0
+    return sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", listing))) / 1024
+
+
+@contextlib.contextmanager
+def watching_memory():
+    """Yield a list that gets, twice a second, the MiB of all of Blastcell's processes but the guests."""
+    seen = []
+    done = threading.Event()
+
+    def watch():
+        while not done.wait(0.5):
+            seen.append(sum(_mib_of(pid) for pid, name in descendants(os.getpid()).items() if "qemu" not in name))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield seen
+    finally:
+        done.set()
+        watcher.join()

@@ -37,7 +37,7 @@ detection: {selection: {DestinationIp|cidr: 192.0.2.0/24, DestinationPort: [81, 
 """,
     "windows.yml": """
 title: Not for us
-logsource: {product: windows, category: image_load}
+logsource: {product: windows, service: msexchange-management}
 detection: {selection: {TargetObject: x}, condition: selection}
 """,
 }

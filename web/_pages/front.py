@@ -23,6 +23,7 @@ def page() -> str:
         "front.html",
         options=Options(),
         limit_mib=shared.settings.limits.sample_mib,
+        log_mib=shared.settings.limits.log_mib,
         recent=find_analyses(f"account:{account().id}", _RECENT)[0],
         week=last_week(db),
         unreviewed=count_matches(db, "", viewer(), in_inbox=True),

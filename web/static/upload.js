@@ -6,7 +6,12 @@ const picker = form.querySelector(".drop input");
 const list = form.querySelector(".chosen");
 const start = form.querySelector(".button.primary");
 const waiting = new Map(); // row to file
-const limitMib = Number(form.dataset.limitMib);
+
+// The appliance goes by a file's content. Its name is enough to spare an upload that would be refused.
+function limitMibOf(file) {
+  const { limitMib, logMib } = form.dataset;
+  return Math.max(limitMib, /\.(evtx|pcap|pcapng|cap|log(\.\d+)?)$/i.test(file.name) ? logMib : 0);
+}
 
 function sizeOf(bytes) {
   const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
@@ -32,6 +37,7 @@ function choose(files) {
     row.querySelector(".dim").textContent = sizeOf(file.size);
     row.querySelector("button").onclick = () => (waiting.delete(row), row.remove());
     list.append(row);
+    const limitMib = limitMibOf(file);
     if (!file.size) conclude(row, "This file is empty.", true);
     else if (file.size > limitMib * 2 ** 20) conclude(row, `This is over the limit of ${limitMib} MiB.`, true);
     else waiting.set(row, file);

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 import msgspec
 
 from blastcell.behaviour._sources.linux.trace import LinuxTraceSource
+from blastcell.behaviour._sources.logs.audit_log import AuditLogSource
+from blastcell.behaviour._sources.logs.event_log import EventLogSource
+from blastcell.behaviour._sources.logs.machine import LoggedMachine
 from blastcell.behaviour._sources.source import MalformedError
 from blastcell.behaviour._sources.visit_log import VisitSource
 from blastcell.behaviour._sources.wine_log import WineLogSource
@@ -15,13 +18,16 @@ from blastcell.evidence.tails import TraceTail
 from blastcell.model.evidence import SERVER_LOG, CommandNote, KeptFile
 from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.model.guest.screen import Screenshot
+from blastcell.model.results.report import Gap, Sample
 
 # A source that adds processes comes before those that refer to them.
 _SOURCES = (LinuxTraceSource, WineLogSource, VisitSource)
+_LOG_SOURCES = {source.type: source() for source in (EventLogSource, AuditLogSource)}
 
 
 class EvidenceReader:
     def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self._trace = TraceTail(folder)
         self.state = RunState()
         self._sources = [source(self.state) for source in _SOURCES]
@@ -39,6 +45,15 @@ class EvidenceReader:
                 self.malformed += 1
         for source in self._sources:
             source.catch_up()
+
+    def read_log(self, sample: Sample, deadline: float) -> list[Gap]:
+        """Read a sample that is a log, until the deadline at the latest. Return the gaps in what was read."""
+        machine = LoggedMachine(self.state, deadline)
+        if sample.type not in _LOG_SOURCES:  # A capture has only traffic, which an earlier stage has decoded.
+            return []
+        with (self._folder.files / sample.sha256).open("rb") as file:
+            _LOG_SOURCES[sample.type].read_log(file, machine)
+        return list(machine.gaps())
 
     @contextlib.contextmanager
     def as_if_ended(self) -> Iterator[None]:

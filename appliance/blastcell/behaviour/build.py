@@ -1,5 +1,6 @@
 """The behaviour stage: a pure function of the evidence, sealed or still growing."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Literal
@@ -21,6 +22,7 @@ from blastcell.behaviour._text_files import Changes
 from blastcell.evidence.folder import Folder
 from blastcell.model.display import some_of
 from blastcell.model.evidence import Behaviour, Event
+from blastcell.model.logs import LOG_TYPES
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Whole
 from blastcell.model.results.report import Gap, Network, RegistryChange
@@ -66,6 +68,13 @@ def _registry(events: list[Event]) -> tuple[RegistryChange, ...]:
     return tuple(changes)
 
 
+def _with_logged_traffic(network: Network, state: RunState) -> Network:
+    queries = state.logged_queries.values()
+    hosts = {address: query.name for query in queries for address in query.answers}
+    connections = (replace(one, host=hosts.get(one.address, one.host)) for one in state.logged_connections.values())
+    return replace(network, dns=(*network.dns, *queries), connections=(*network.connections, *connections))
+
+
 def _to_scan(state: RunState, folder: Folder) -> dict[str, tuple[str, int | None]]:
     """Map the digest of each stored file to its path and to the event that wrote it."""
     matched = [(content, piece) for content, piece in state.files.passed if (folder.files / piece.sha256).exists()]
@@ -104,17 +113,24 @@ class Observer:
         """Return the behaviour and the events so far. With a `phase`, the proofs cover only that command."""
         return self._conclude(network, phase, Changes(self._folder, None))
 
-    def report(self, network: Network) -> tuple[Behaviour, list[Event]]:
-        """Return the behaviour and the events, with the lists of processes and files that a report shows."""
+    def report(self, network: Network, deadline: float = math.inf) -> tuple[Behaviour, list[Event]]:
+        """Return the behaviour and the events, with the lists of processes and files that a report shows.
+
+        A sample that is a log is read until the deadline.
+        """
         state = self._reader.state
+        sample = self._manifest.sample if self._manifest else None
+        of_the_log = self._reader.read_log(sample, deadline) if sample and sample.type in LOG_TYPES else []
         changes = Changes(self._folder, self._manifest.baseline if self._manifest else None)
         behaviour, events = self._conclude(network, None, changes)
         files = state.files.listed(changes.diffs)
         digests = {windows_path(path): digest for path, digest in self._digests().items()}
         note_version_resources(events, digests, self._contents.content_of)
+        installed = installation(events, files, behaviour.network, self._contents.content_of)
         listed = replace(
             behaviour,
-            installation=installation(events, files, behaviour.network, self._contents.content_of),
+            gaps=(*of_the_log, *behaviour.gaps),
+            installation=None if of_the_log else installed,  # A log does not show all that was installed.
             processes=tuple(task.listed() for task in state.processes.all if not task.hidden),
             files=files,
             mentions=mentions(events),
@@ -145,6 +161,7 @@ class Observer:
             self._contents.add_to(state, changes, phase)
             decoded = (*state.layers.report(state.log, self._folder.files), *state.pipes.report(state.log))
             network = attribute(network, state, began_at + (state.first_start or 0))
+            network = _with_logged_traffic(network, state)
             note_chains(state, network, self._decoys)
             note_statements(state, self._script_reader())
             proved = prove(self._manifest, state, network, self._folder.files, phase)
@@ -167,6 +184,6 @@ class Observer:
             return behaviour, state.log.events
 
 
-def build_behaviour(folder: Folder, network: Network) -> tuple[Behaviour, list[Event]]:
+def build_behaviour(folder: Folder, network: Network, deadline: float = math.inf) -> tuple[Behaviour, list[Event]]:
     """Return the behaviour and the events of a finished run."""
-    return Observer(folder).report(network)
+    return Observer(folder).report(network, deadline)

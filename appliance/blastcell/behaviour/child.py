@@ -1,6 +1,8 @@
 """A confined child that turns a trace into behaviour, and writes the events out one to a line."""
 
 import socket
+import time
+from functools import partial
 
 import msgspec
 
@@ -10,11 +12,12 @@ from blastcell.confinement.confined import serve_jobs
 from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.model.evidence import Behaviour
+from blastcell.model.logs import SHARE_OF_A_STAGE
 from blastcell.model.results.report import Network
 
 
-def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
-    behaviour, events = build_behaviour(folder, network)
+def _work(seconds: float, network: Network, folder: Folder, files: list[int]) -> Behaviour:
+    behaviour, events = build_behaviour(folder, network, time.monotonic() + seconds)
     for fd in files:
         with open(fd, "wb") as lines:
             lines.writelines(msgspec.json.encode(event) + b"\n" for event in events)
@@ -22,4 +25,4 @@ def _work(network: Network, folder: Folder, files: list[int]) -> Behaviour:
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
-    serve_jobs(channel, uid, settings, Network, _work)
+    serve_jobs(channel, uid, settings, Network, partial(_work, SHARE_OF_A_STAGE * settings.limits.stage_seconds))

@@ -57,6 +57,7 @@ class Limits(Table, frozen=True):
     """The limits. After loading, those in seconds have been multiplied by `time_scale`."""
 
     sample_mib: _Positive = 128
+    log_mib: _Positive = 2048
     kept_file_mib: _Positive = 32
     kept_total_mib: _Positive = 256
     kept_files: _Positive = 5000

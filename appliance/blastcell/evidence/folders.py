@@ -29,14 +29,15 @@ from blastcell.model.job import (
     parse_staged_url,
     staged_url_key,
 )
+from blastcell.model.logs import log_type
 from blastcell.model.results.report import SampleKind
 
 
 class TooLargeError(BadInputError):
     """An upload is over the limit."""
 
-    def __init__(self, name: str, limit_mib: int) -> None:
-        super().__init__(f"{one_line(name)} is larger than the limit of {limit_mib} MiB (limits.sample_mib).")
+    def __init__(self, name: str, limit_mib: int, setting: str = "sample_mib") -> None:
+        super().__init__(f"{one_line(name)} is larger than the limit of {limit_mib} MiB (limits.{setting}).")
 
 
 class Upload(Struct, frozen=True):
@@ -88,8 +89,9 @@ class Folders:
         """Return a writer for content that arrives in pieces."""
         return BlobWriter(self._blobs, folder.files)
 
-    def receive(self, folder: Folder, upload: Upload, limit_mib: int) -> Received:
-        """Store a file durably. If it is refused, the folder is removed."""
+    def receive(self, folder: Folder, upload: Upload, limit_mib: int, log_mib: int = 0) -> Received:
+        """Store a file durably. If it is refused, the folder is removed. A log may be as large as `log_mib`."""
+        setting = "sample_mib"
         name = upload.name
         content = upload.content
         blob = self.writer(folder)
@@ -97,8 +99,11 @@ class Folders:
         sha1 = hashlib.sha1(usedforsecurity=False)
         try:
             while chunk := content.read(1 << 20):
+                if not blob.size and log_mib > limit_mib and log_type(chunk):
+                    limit_mib = log_mib
+                    setting = "log_mib"
                 if blob.size + len(chunk) > limit_mib << 20:
-                    raise TooLargeError(name, limit_mib)
+                    raise TooLargeError(name, limit_mib, setting)
                 blob.write(chunk)
                 md5.update(chunk)
                 sha1.update(chunk)

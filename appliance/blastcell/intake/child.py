@@ -13,7 +13,10 @@ from blastcell.intake._examine import take_in
 from blastcell.intake._identifying.identify import identify
 from blastcell.intake._rule_archive import rule_files
 from blastcell.intake._static import examine
-from blastcell.model.intake import Examine, TakeIn
+from blastcell.model.intake import Examine, Identity, Intake, TakeIn
+from blastcell.model.job import AUTO
+from blastcell.model.logs import HEAD_BYTES, log_type
+from blastcell.model.results.proofs import Read
 from blastcell.model.rules import UnpackRules
 
 _Job = TakeIn | Examine | UnpackRules
@@ -24,7 +27,10 @@ def _work(job: _Job, folder: Folder, files: list[int]) -> object:
     if isinstance(job, Examine):
         return examine((folder.files / job.sha256).read_bytes())
     with open(files[0], "rb") as upload:
-        data = upload.read()
+        data = upload.read(HEAD_BYTES)
+        if isinstance(job, TakeIn) and job.launcher == AUTO and (kind := log_type(data)):
+            return Intake(Identity(kind), read=Read("it is a log"))
+        data += upload.read()
     if isinstance(job, UnpackRules):
         return rule_files(data, job.file_name, job.set)
     with open(files[1], "wb") as output:

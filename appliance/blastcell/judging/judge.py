@@ -11,6 +11,7 @@ from blastcell.evidence.digests import Checked, check_evidence
 from blastcell.evidence.folder import Folder
 from blastcell.judging._recognising import find_capabilities, find_families
 from blastcell.judging.covering import Code, CodeSettings
+from blastcell.judging.logs import gaps_of_unrelated_findings
 from blastcell.judging.reading import append_facts, gather_facts, match, observe, understand_texts, with_further
 from blastcell.judging.rulebook import CompiledRules
 from blastcell.judging.signatures import facts_of_signature, gaps_beside_signed_members, verify_signature
@@ -19,6 +20,7 @@ from blastcell.model.code import PLANTED_SECRET
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model.intake import Examine, Examined
+from blastcell.model.logs import LOG_TYPES
 from blastcell.model.mail_history import Gather, Recalled
 from blastcell.model.results import gaps
 from blastcell.model.results.programs import Signature
@@ -106,6 +108,8 @@ class Examination:
         stages = (manifest, self._checked, examined, behaviour, facts, code, capabilities, families)
         found_gaps = (*_of_a_variation(manifest, behaviour), *(gap for stage in stages for gap in stage.gaps))
         found_gaps += (*of_verifying, *gaps_beside_signed_members(manifest, self._members))
+        if manifest.sample.type in LOG_TYPES:
+            found_gaps += tuple(gaps_of_unrelated_findings(matches, behaviour.processes))
         judgement = weigh(rules, matches, proofs, found_gaps, has_facts=bool(manifest.documents))
 
         report = assemble(heading, replace(manifest, mail=facts.mail, links=facts.links), behaviour, judgement)
@@ -179,6 +183,8 @@ def weigh(
 def _examine(jails: Jails, folder: Folder, sample: Sample) -> Examined:
     if sample.kind != "file":
         return Examined(read=Read("it is not a file"))
+    if sample.type in LOG_TYPES:
+        return Examined(read=Read("it is read as a stream"))
     try:
         return jails.run("intake", Examine(sample.sha256), Examined, folder)
     except ApplianceError as error:
@@ -188,7 +194,8 @@ def _examine(jails: Jails, folder: Folder, sample: Sample) -> Examined:
 def _observe(
     jails: Jails, folder: Folder, checked: Checked, members: Mapping[str, Report], events: BinaryIO
 ) -> Behaviour:
-    behaviour = observe(jails, folder, events)
+    sample = checked.manifest.sample if checked.manifest else None
+    behaviour = observe(jails, folder, events, sample if sample and sample.type in LOG_TYPES else None)
     if checked.manifest is None:  # The trace was read as that of an open session, so its proofs mean nothing.
         return replace(behaviour, ran=None, ended=None, gaps=())
     if checked.manifest.to_run:

@@ -14,6 +14,7 @@ from blastcell.judging.rulebook import CompiledRules, Rulebook
 from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffic
+from blastcell.model.logs import CAPTURE, LOG_TYPES, SCANNED_BYTES
 from blastcell.model.mail_history import Gather, Understand, Understood
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged, Ran, Whole, jointly
@@ -36,28 +37,29 @@ def _is_quiet(folder: Folder) -> bool:
     )
 
 
-def decode_traffic(jails: Jails, folder: Folder) -> Traffic:
-    if _is_quiet(folder):
+def decode_traffic(jails: Jails, folder: Folder, capture: str = "") -> Traffic:
+    """Decode a run's traffic, or else the sample whose digest is `capture`."""
+    if not capture and _is_quiet(folder):
         return Traffic(whole=Whole("there was no traffic"))
     try:
-        return jails.run("traffic", "", Traffic, folder)
+        return jails.run("traffic", capture, Traffic, folder)
     except ApplianceError as error:
         return Traffic(gaps=(gaps.failed_stage("Decoding the traffic", error),))
 
 
 def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO | None) -> Behaviour:
-    if not folder.segments("trace"):
-        return Behaviour(whole=Whole("there is no trace"))
     try:
         return jails.run("behaviour", network, Behaviour, folder, [events] if events else [])
     except ApplianceError as error:
         return Behaviour(gaps=(gaps.failed_stage("Reading the trace", error),))
 
 
-def observe(jails: Jails, folder: Folder, events: BinaryIO | None) -> Behaviour:
-    """Decode the traffic and the trace into the run's behaviour. Its events are written to `events`."""
-    traffic = decode_traffic(jails, folder)
-    behaviour = _read_trace(jails, folder, traffic.network, events)
+def observe(jails: Jails, folder: Folder, events: BinaryIO | None, log: Sample | None = None) -> Behaviour:
+    """Decode the traffic and the trace, or a `log`, into behaviour. Its events are written to `events`."""
+    traffic = decode_traffic(jails, folder, log.sha256 if log and log.type == CAPTURE else "")
+    behaviour = Behaviour(whole=Whole("there is no trace"))
+    if log or folder.segments("trace"):
+        behaviour = _read_trace(jails, folder, traffic.network, events)
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 
@@ -139,6 +141,8 @@ def match(
 ) -> Matches:
     """Scan the behaviour, the files and the facts of a sealed folder, and apply the admin's policy."""
     job = ScanContent(sample, _supplied(folder) | behaviour.kept, behaviour.memory, layer_of=behaviour.layer_of)
+    if sample.type in LOG_TYPES:
+        job = replace(job, sample_bytes=SCANNED_BYTES)
     with contextlib.closing(OneAfterAnother(jails, "scoring")) as child:
         in_behaviour = _scan_behaviour(child, rules, folder, behaviour, events)
         in_content = _scan_content(child, rules, folder, job)
@@ -159,7 +163,8 @@ def under_policy(rules: CompiledRules, scans: Sequence[Matches]) -> Matches:
         found_gaps.append(gaps.RULE_OFF.gap(f"Off: {some_of(silenced)}."))
     findings = worst_first(rules.policy.on_findings(matched))
     to_extract = tuple(wanted for scan in scans for wanted in scan.to_extract)
-    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract)
+    processes = {rule: found for scan in scans for rule, found in scan.processes.items()}
+    return Matches(findings, tuple(found_gaps), jointly(*(scan.judged for scan in scans)), to_extract, processes)
 
 
 def with_further(rules: CompiledRules, matches: Matches, further: Matches) -> Matches:

@@ -15,6 +15,7 @@ from blastcell.model.results.proofs import Ended, Judged, Ran, Read, Whole
 EVIDENCE_VERSION = 2
 TOOL_ARGUMENT = "tool's argument"  # the kind of decoy that an extension or an MCP server is given
 VERSION_DETAIL = "version."  # how the details of an event begin that come from a version resource
+RECORD_DETAIL = "record"  # the detail in which an event from a log keeps its own fields, as JSON
 KERNEL_SOCKETS = "/tmp/kernel-"  # how the path of each kernel's socket begins
 # Two roles of commands, under the names that evidence stores. A port probe's argv is the endpoint that it tests.
 PHASE_PLANNER: Final = "lister"
@@ -173,3 +174,4 @@ class Matches(Struct, frozen=True):
     gaps: tuple[report.Gap, ...] = ()
     judged: Judged | None = None
     to_extract: tuple[tuple[str, str], ...] = ()  # an extractor's label, and the digest or dump that its rule matched
+    processes: dict[str, tuple[int, ...]] = {}  # those whose events each rule matched, by its id

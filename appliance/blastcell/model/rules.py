@@ -179,6 +179,7 @@ class ScanContent(Struct, frozen=True, tag=True):
     memory: dict[int, tuple[str, int | None]] = {}
     all_memory: bool = True  # also dumps whose process is not in `memory`
     layer_of: dict[str, int] = {}  # by digest, or by the number of a dump
+    sample_bytes: int = -1  # how much of the sample is scanned, if not all
 
 
 class ScanPieces(Struct, frozen=True, tag=True):

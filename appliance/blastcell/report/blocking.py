@@ -3,19 +3,23 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from blastcell.model.logs import LOG_TYPES
 from blastcell.model.results.report import FLAGGED, Indicator, Report
 from blastcell.report._bystanders import is_a_reporters
 from blastcell.report._indicators import distinct, of_sample
 from blastcell.report.blame import cited_locations
 
 _HOSTS = ("domain", "ipv4", "ipv6")
+_ONLY_LOGGED = "only seen in the log"
 _HOSTS_IN_A_SHORTLIST = 3
 
 
 def of_the_sample(report: Report) -> list[Indicator]:
-    """Name the sample itself, unless it is a session or a colleague's covering note."""
+    """Name the sample itself, unless it is a session, a log or a colleague's covering note."""
     is_a_covering_note = any(is_a_reporters(mail) and not mail.path for mail in report.mail)
-    return [] if is_a_covering_note else of_sample(report.sample)
+    return [] if is_a_covering_note or report.sample.type in LOG_TYPES else of_sample(report.sample)
 
 
 def _behind_findings(report: Report) -> set[str]:
@@ -25,6 +29,14 @@ def _behind_findings(report: Report) -> set[str]:
     texts += [link.url for number, link in enumerate(report.links) if f"link-{number}" in cited]
     texts += [download.url for download in report.network.downloads]
     return {word for text in texts for word in (*text.split(), *re.findall(r"[\w.-]+", text.lower()))}
+
+
+def with_context_of_a_log(report: Report, found: Sequence[Indicator]) -> tuple[Indicator, ...]:
+    """Keep all that a log shows from being blocked, unless a finding names it. Most is the machine's ordinary work."""
+    if report.sample.type not in LOG_TYPES:
+        return tuple(found)
+    named = _behind_findings(report)
+    return tuple(one if one.context or one.value in named else replace(one, context=_ONLY_LOGGED) for one in found)
 
 
 def to_block(report: Report) -> list[Indicator]:

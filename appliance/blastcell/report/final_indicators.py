@@ -8,7 +8,7 @@ from blastcell.model.results.report import Report
 from blastcell.report._bystanders import without_bystanders
 from blastcell.report._indicators import distinct, of_delivery
 from blastcell.report._warning_lists import with_context
-from blastcell.report.blocking import of_the_sample
+from blastcell.report.blocking import of_the_sample, with_context_of_a_log
 
 
 def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Report:
@@ -20,5 +20,5 @@ def with_final_indicators(report: Report, never_block: Sequence[str] = ()) -> Re
     unsafe_sample = (one for one in with_context(of_the_sample(report), never_block) if one.context)
     found = distinct((*report.indicators, *delivered, *unsafe_sample))
     total = report.totals.get("indicators", 0) + len(found) - len(report.indicators)
-    indicators = with_context(found, never_block)
+    indicators = with_context_of_a_log(report, with_context(found, never_block))
     return without_bystanders(replace(report, indicators=indicators, totals=report.totals | {"indicators": total}))

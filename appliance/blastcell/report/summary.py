@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from blastcell.model.display import without_terminal_codes
 from blastcell.model.guest.screen import Screenshot
+from blastcell.model.logs import LOG_TYPES
 from blastcell.model.results.dormant import Dormant
-from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED, RESTS_ON_SIGNATURE
+from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED, ONLY_A_LOG, RESTS_ON_SIGNATURE
 from blastcell.model.results.proofs import proof_label
 from blastcell.model.results.report import Report, Review
 from blastcell.model.rules import Imported
@@ -71,6 +72,9 @@ def did_it_run(report: Report) -> str:
     is_partial = any(gap.blocking or gap.kind == RESTS_ON_SIGNATURE.name for gap in report.gaps)
     answer = "Partly" if is_partial else "Yes"
     processes = count(report.totals["processes"], "process", "processes")
+    if report.sample.type in LOG_TYPES:
+        answer = "Only part of it" if any(gap.blocking and gap.kind != ONLY_A_LOG.name for gap in report.gaps) else "It"
+        return f"{answer} was read, and shows {processes} and {count(report.totals['events'], 'event', 'events')}."
     if report.documents and run is None:
         return _was_it_read(report)
     further = f" {_members_analysed(report)}." if report.children else ""
@@ -89,7 +93,8 @@ def did_it_run(report: Report) -> str:
 
 def completeness_heading(report: Report) -> str:
     """Return the heading for the answer that `did_it_run` gives."""
-    return "Was all of it read?" if (report.documents or report.mail) and not report.run else "Did it really run?"
+    is_only_read = (report.documents or report.mail or report.sample.type in LOG_TYPES) and not report.run
+    return "Was all of it read?" if is_only_read else "Did it really run?"
 
 
 def emulation_warning(report: Report) -> str:

@@ -13,6 +13,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model.intake import Intake, VisitArtifacts
 from blastcell.model.job import UNPACK
+from blastcell.model.logs import LOG_TYPES
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Ran, jointly
 from blastcell.model.results.report import Gap
@@ -53,6 +54,8 @@ def run_job(context: RunContext, job: Job, folder: Folder, take_slot: TakeSlot, 
                 intake, done = _after_the_visit(context, job, inputs, folder, content, intake, done)
         elif identity.launcher == UNPACK or intake.documents:
             done = _choose_members(context, job, intake)
+        elif identity.type in LOG_TYPES:
+            done = Done(())
         elif identity.type == DIFF:
             done = Done((gaps.ONLY_A_DIFF.gap(),), inert=Ran("a diff has nothing to run"))
         else:

@@ -51,6 +51,10 @@ def _test(field: str, value: Any) -> Condition:
             regex = "".join(f"(?{_FLAGS[flag.name]})" for flag in value.flags) + value.regexp.to_plain_regex()
         case types.SigmaNumber() | types.SigmaBool():
             regex = rf"(?i)\A{re.escape(str(value))}\Z"
+        case types.SigmaCompareExpression():
+            return Condition("compare", (), field, f"{value.op.name.lower()} {value.number.number}")
+        case types.SigmaFieldReference() if not (value.starts_with or value.ends_with):
+            return Condition("same", (), field, value.field)
         case types.SigmaCIDRExpression():
             return Condition("network", (), field, str(value.network))
         case types.SigmaExists() if value:
@@ -66,7 +70,8 @@ def _condition(node: Any, category: str) -> Condition:
     if isinstance(node, conditions.ConditionValueExpression):
         return _test("", node.value)
     if isinstance(node, conditions.ConditionFieldEqualsValueExpression):
-        if node.field not in FIELDS[category]:
+        known = FIELDS[category]
+        if known is not None and node.field not in known:
             raise ValueError(f"Blastcell's events have no field {node.field}")
         return _test(node.field, node.value)
     parts = tuple(_condition(part, category) for part in node.args)

@@ -6,13 +6,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from blastcell.model.evidence import VERSION_DETAIL, Event
+from blastcell.model.evidence import RECORD_DETAIL, VERSION_DETAIL, Event
+from blastcell.model.windows_logs import SIGMA_SOURCES
 
 Record = dict[str, tuple[str, ...]]
 _PROCESS = ("Image", "CommandLine", "User", "CurrentDirectory", "ParentImage", "ParentCommandLine")
 _NETWORK = ("Initiated", "Protocol", "DestinationIp", "DestinationPort", "DestinationHostname")
-# Rules name these beside the image, to catch a renamed program. No record has them, so the image decides.
-_NEVER_GIVEN = ("Hashes", "Imphash", "IntegrityLevel", "LogonId")
 _OF_THE_VERSION_RESOURCE = {
     "OriginalFileName": "original_name",
     "Description": "description",
@@ -20,23 +19,15 @@ _OF_THE_VERSION_RESOURCE = {
     "Company": "company",
     "FileVersion": "version",
 }
-_WINDOWS_PROCESS = (*_PROCESS, *_OF_THE_VERSION_RESOURCE, *_NEVER_GIVEN)
-_REGISTRY = (*_WINDOWS_PROCESS, "EventType", "TargetObject", "Details")
 _AUDITED = ("type", "exe", "comm", "uid", "euid", "cwd", "proctitle", "argc", "name", "nametype", "syscall", "success")
-# By the log source: a category, after "windows/" if it is of that product.
-FIELDS: dict[str, tuple[str, ...]] = {
+# By the log source: a category, after "windows/" if it is of that product. An event log's records may have any field.
+FIELDS: dict[str, tuple[str, ...] | None] = {
     "process_creation": _PROCESS,
     "file_event": (*_PROCESS, "TargetFilename"),
     "file_delete": (*_PROCESS, "TargetFilename"),
     "network_connection": (*_PROCESS, *_NETWORK),
-    "auditd": (*_AUDITED, "SYSCALL", "unit", *(f"a{number}" for number in range(32))),
-    "windows/process_creation": _WINDOWS_PROCESS,
-    "windows/file_event": (*_WINDOWS_PROCESS, "TargetFilename"),
-    "windows/file_delete": (*_WINDOWS_PROCESS, "TargetFilename"),
-    "windows/network_connection": (*_WINDOWS_PROCESS, *_NETWORK),
-    "windows/dns_query": (*_WINDOWS_PROCESS, "QueryName"),
-    "windows/ps_script": ("ScriptBlockText",),
-    **{f"windows/registry_{kind}": _REGISTRY for kind in ("event", "add", "set", "delete")},
+    "auditd": (*_AUDITED, "SYSCALL", "key", "unit", *(f"a{number}" for number in range(32))),
+    **dict.fromkeys(SIGMA_SOURCES),
 }
 _ON_WINDOWS = re.compile(r"[A-Za-z]:\\")
 _WRITING = ("create", "truncate", "write", "rename")
@@ -124,6 +115,7 @@ def _as_auditd(event: Event, process: Record) -> Iterator[Record]:
     uid = "0" if process.get("User") == ("root",) else "".join(process.get("User", ()))
     actor = _one_each(exe=event.program, comm=posixpath.basename(event.program)[:15], uid=uid, euid=uid)
     actor |= {"cwd": process.get("CurrentDirectory", ()), "proctitle": process.get("CommandLine", ())}
+    actor |= _one_each(key=event.details["key"]) if "key" in event.details else {}
     if calls := tuple(_CALLS.get(event.action, "").split()):
         success = "yes" if event.result == "ok" else "no"
         yield actor | _one_each(type="SYSCALL", success=success) | {"syscall": calls, "SYSCALL": calls}
@@ -137,6 +129,15 @@ def _as_auditd(event: Event, process: Record) -> Iterator[Record]:
             yield _one_each(type="SERVICE_STOP", unit=stopped[1])
 
 
+def _as_logged(event: Event, wanted: set[str]) -> Iterator[tuple[str, Record, Event]]:
+    """Yield the record that an event was made from. Old versions of Sysmon write the kernel's names of hives."""
+    logged = json.loads(event.details[RECORD_DETAIL])
+    record = _one_each(**logged["fields"])
+    if "TargetObject" in record:
+        record["TargetObject"] += (event.subject,)
+    return ((source, record, event) for source in logged["sources"] if source in wanted)
+
+
 def records(events: Iterable[Event], sources: set[str]) -> Iterator[tuple[str, Record, Event]]:
     """Yield the records for the wanted log sources, each with its source and its event."""
     processes: dict[int | None, Record] = {}
@@ -146,6 +147,9 @@ def records(events: Iterable[Event], sources: set[str]) -> Iterator[tuple[str, R
             processes[int(event.subject.rpartition(" ")[2])] = process
         elif event.action == "exec" and event.result == "ok":
             process = processes[event.process] = _started(event, process)
+        if RECORD_DETAIL in event.details:
+            yield from _as_logged(event, sources)
+            continue
         product = "windows/" if _ON_WINDOWS.match(event.program) else ""
         for category, record in _as_sysmon(event):
             if product + category in sources:

@@ -64,10 +64,11 @@ class ContentScanner:
             found = [(rule, match) for rule, match in found if rule in used or not must_be_used(match)]
         return _Hits(tuple((rule, _reason(match)) for rule, match in found), scanner.gaps, tuple(scanner.extractors))
 
-    def _in_file(self, digest: str, what: str, path: str) -> _Hits:
+    def _in_file(self, digest: str, what: str, path: str, size: int) -> _Hits:
         if (digest, path) not in self._in_files:
             try:
-                self._in_files[digest, path] = self._hits((self._folder.files / digest).read_bytes(), what, path)
+                with (self._folder.files / digest).open("rb") as file:
+                    self._in_files[digest, path] = self._hits(file.read(size), what, path)
             except FileNotFoundError:
                 return _Hits((), (gaps.SCAN_FAILED.gap("Content that should have been scanned is not in the store."),))
         return self._in_files[digest, path]
@@ -86,7 +87,7 @@ class ContentScanner:
         to_extract: list[tuple[str, str]] = []
         for digest, (path, event) in (job.kept | sample).items():
             what = "the sample" if digest in sample else one_line(path, 200)
-            hits = self._in_file(digest, what, path)
+            hits = self._in_file(digest, what, path, job.sample_bytes if digest in sample else -1)
             hits.cite(scanner, what, event, job.layer_of.get(digest))
             to_extract += ((label, digest) for label in hits.extractors)
         self._scan_new_memory(job)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -23,6 +24,7 @@ from blastcell.scoring.compile import describe
 from blastcell.scoring.sigma_conditions import SigmaRule
 
 _MAX_EVIDENCE = 10
+_MAX_PROCESSES = 2000
 _EXTRACTOR = re.compile(r"\.py#\w+\Z", re.IGNORECASE)
 _FILE_TYPES = {b"\x7fELF": "ELF", b"MZ": "EXE", b"PK\x03\x04": "ZIP", b"%PDF": "PDF", b"<?php": "PHP"}
 
@@ -31,9 +33,10 @@ class Scanner:
     def __init__(self, rules: yara.Rules, target: Target, seconds: int) -> None:
         self._rules = rules
         self._target = target
-        self._seconds = seconds
+        self.seconds = seconds
         self._found: dict[Rule, tuple[list[Evidence], int]] = {}
         self._gaps: dict[Gap, None] = {}
+        self.processes: dict[str, tuple[int, ...]] = {}
         self.extractors: dict[str, None] = {}  # the labels of those whose own rule has matched
 
     def add_gap(self, gap: Gap) -> None:
@@ -57,7 +60,7 @@ class Scanner:
             found = self._rules.match(
                 data=data,
                 externals=externals,
-                timeout=self._seconds,
+                timeout=self.seconds,
                 warnings_callback=self._warned,
                 console_callback=lambda message: None,
             )
@@ -82,23 +85,32 @@ class Scanner:
         ]
         has_finished = not any(gap.blocking for gap in self._gaps)
         judged = Judged(f"the scan of the {self._target} finished") if has_finished else None
-        return Matches(tuple(findings), tuple(self._gaps), judged)
+        return Matches(tuple(findings), tuple(self._gaps), judged, processes=self.processes)
 
 
 def _cite(scanner: Scanner, rule: Rule, hits: Iterable[Event]) -> None:
     # One action on one subject is often several events: opened, created, written. The last says most.
     distinct = {(event.process, event.subject): event for event in sorted(hits, key=lambda event: event.id)}
     shown = list(distinct.values())[:_MAX_EVIDENCE]
+    scanner.processes[rule.id] = tuple(dict.fromkeys(process for process, _ in distinct if process))[:_MAX_PROCESSES]
     scanner.add(rule, [Evidence(event.id, sentence(event), layer=event.layer) for event in shown], len(distinct))
 
 
 def _scan_with_sigma(scanner: Scanner, rules: Sequence[SigmaRule], events: Sequence[Event]) -> None:
-    found = defaultdict(list)
-    for source, record, event in records(events, {one.category for one in rules}):
-        found[source].append((record, event))
+    by_source = defaultdict(list)
     for one in rules:
-        if hits := [event for record, event in found[one.category] if one.condition.holds(record)]:
-            _cite(scanner, one.rule, hits)
+        by_source[one.category].append(one)
+    hits = defaultdict(list)
+    deadline = time.monotonic() + scanner.seconds
+    for source, record, event in records(events, set(by_source)):
+        if time.monotonic() > deadline:
+            scanner.add_gap(gaps.SCAN_FAILED.gap(f"The Sigma rules had no time for the events from {event.id:,} on."))
+            break
+        for one in by_source.get(source, ()):
+            if one.condition.holds(record):
+                hits[one.rule].append(event)
+    for rule, matched in hits.items():
+        _cite(scanner, rule, matched)
 
 
 def _scan_text(scanner: Scanner, text: BehaviourText) -> Matches:

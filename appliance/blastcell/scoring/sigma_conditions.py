@@ -1,6 +1,7 @@
 """Sigma rules, once pySigma has parsed them, and matching them against events."""
 
 import ipaddress
+import operator
 import re
 from functools import cache
 from typing import Literal
@@ -10,16 +11,17 @@ from msgspec import Struct
 from blastcell.model.rules import Rule
 from blastcell.scoring._sigma_events import Record
 
+_COMPARISONS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge, "neq": operator.ne}
 _pattern = cache(re.compile)
 
 
 class Condition(Struct, frozen=True, omit_defaults=True):
-    """A Sigma condition. `match`, `network` and `exists` test a field, or any field if none is named.
+    """A Sigma condition. `match`, `network`, `compare` and `exists` test a field, or any field if none is named.
 
-    `and`, `or` and `not` combine the conditions in `parts`.
+    `same` tests that it equals another field. `and`, `or` and `not` combine the conditions in `parts`.
     """
 
-    kind: Literal["and", "or", "not", "match", "network", "exists"]
+    kind: Literal["and", "or", "not", "match", "network", "compare", "same", "exists"]
     parts: tuple["Condition", ...] = ()
     field: str = ""
     value: str = ""
@@ -31,6 +33,10 @@ class Condition(Struct, frozen=True, omit_defaults=True):
         values = record.get(self.field, ()) if self.field else [one for many in record.values() for one in many]
         if self.kind == "network":
             return any(_is_in(value, self.value) for value in values)
+        if self.kind == "compare":
+            return any(_compares(value, *self.value.split()) for value in values)
+        if self.kind == "same":
+            return not {*map(str.lower, values)}.isdisjoint(map(str.lower, record.get(self.value, ())))
         return bool(values) if self.kind == "exists" else any(map(_pattern(self.value).search, values))
 
 
@@ -38,6 +44,13 @@ class SigmaRule(Struct, frozen=True):
     rule: Rule
     category: str  # a key of FIELDS
     condition: Condition
+
+
+def _compares(value: str, comparison: str, number: str) -> bool:
+    try:
+        return bool(_COMPARISONS[comparison](int(value, 0), float(number)))
+    except ValueError:
+        return False
 
 
 def _is_in(address: str, network: str) -> bool:

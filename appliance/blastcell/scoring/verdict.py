@@ -12,6 +12,7 @@ from blastcell.model.results.gaps import (
     RESTS_ON_SIGNATURE,
     SCORE_CAPPED,
     UNPROVEN,
+    UNRELATED_FINDINGS,
     with_advice,
 )
 from blastcell.model.results.programs import REVOCATION_NOTE
@@ -51,8 +52,9 @@ def score(findings: Sequence[Finding]) -> tuple[int, tuple[ScorePart, ...]]:
 
 
 def within_cap(points: int, gaps: Sequence[Gap]) -> int:
-    """Keep a score below `malicious` if a gap says that its run was an artificial one."""
-    return min(points, MALICIOUS - 1) if any(gap.kind == SCORE_CAPPED.name for gap in gaps) else points
+    """Keep a score below `malicious` if a gap says that its run was artificial, or its findings unrelated."""
+    is_capped = any(gap.kind in (SCORE_CAPPED.name, UNRELATED_FINDINGS.name) for gap in gaps)
+    return min(points, MALICIOUS - 1) if is_capped else points
 
 
 def alarm(points: int) -> Verdict | None:

@@ -104,7 +104,7 @@ def analyse_file(
     name = upload.name
     limit_mib = pipeline.settings.limits.sample_mib
     with store.folders.new() as folder:
-        sample = store.folders.receive(folder, upload, limit_mib)
+        sample = store.folders.receive(folder, upload, limit_mib, pipeline.settings.limits.log_mib)
         options = store.folders.add_staged_content(folder, options, stages, limit_mib)
         options = store.folders.add_attachments(folder, options, attachments, limit_mib)
         analysis = store.analyses.add(folder, sample, name, options, "cli", actor.name, kind=upload.kind)

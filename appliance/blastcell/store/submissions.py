@@ -94,7 +94,7 @@ class Submissions:
     def _receive(self, folder: Folder, upload: Upload, volumes: Sequence[Upload], order: Order) -> _Arrival:
         folders = self._store.folders
         limit_mib = self._settings.limits.sample_mib
-        sample = folders.receive(folder, upload, limit_mib)
+        sample = folders.receive(folder, upload, limit_mib, self._settings.limits.log_mib)
         options = folders.add_staged_content(folder, order.options, order.stages, limit_mib)
         options = folders.add_attachments(folder, options, (*order.attachments, *volumes), limit_mib)
         return _Arrival(folder, sample, upload, options)

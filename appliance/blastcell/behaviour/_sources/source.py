@@ -1,7 +1,9 @@
 """The interface of an event source. docs/architecture.md shows how to add one."""
 
 from abc import ABC, abstractmethod
+from typing import BinaryIO, ClassVar
 
+from blastcell.behaviour._sources.logs.machine import LoggedMachine
 from blastcell.behaviour._state.run_state import RunState
 from blastcell.model.guest.frames import Frame
 
@@ -25,3 +27,13 @@ class EventSource(ABC):
 
     def log_unfinished(self) -> None:  # noqa: B027 - most sources have no such actions
         """Log the actions that have begun and not yet ended. They count for the current answer only."""
+
+
+class LogSource(ABC):
+    """The event source for one type of log, which is a file of its own and not frames from our agent."""
+
+    type: ClassVar[str]
+
+    @abstractmethod
+    def read_log(self, file: BinaryIO, machine: LoggedMachine) -> None:
+        """Read the whole log as a stream, and tell `machine` what happened on it."""

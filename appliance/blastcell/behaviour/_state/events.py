@@ -16,6 +16,7 @@ _MAX_CHARACTERS_PER_ACTION = 24 << 20
 class EventLog:
     def __init__(self) -> None:
         self.events: list[Event] = []
+        self.phase = "sample"  # of the events that are of no known process
         self._known: dict[tuple[object, ...], Event] = {}
         self._by_action = defaultdict[str, list[Event]](list)
         self._characters: Counter[str] = Counter()
@@ -24,6 +25,7 @@ class EventLog:
     def copy(self) -> "EventLog":
         """Return a copy that can be extended and then dropped. The existing events are shared."""
         other = EventLog()
+        other.phase = self.phase
         other.events = self.events.copy()
         other._known = self._known.copy()
         other._by_action.update((action, events.copy()) for action, events in self._by_action.items())
@@ -42,7 +44,7 @@ class EventLog:
         *,
         new: bool = False,
     ) -> Event | None:
-        process, program, phase = (task.id, task.path, task.phase) if task else (None, "?", "sample")
+        process, program, phase = (task.id, task.path, task.phase) if task else (None, "?", self.phase)
         key = (process, program, phase, action, subject, result, new, *(details.values() if details else ()))
         if event := self._known.get(key):
             event.count += 1

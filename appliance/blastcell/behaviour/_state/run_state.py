@@ -12,6 +12,7 @@ from blastcell.behaviour._state.script_layers import Layers
 from blastcell.behaviour._state.step_log import StepLog
 from blastcell.behaviour._state.visit import VisitLog
 from blastcell.model.evidence import CommandNote
+from blastcell.model.results.report import Connection, DnsQuery
 from blastcell.platforms.activity import RUNNERS
 
 LOCAL_ENDPOINT = re.compile(r"\w+:(127\.|\[::1?\]|0\.0\.0\.0:)|unix:|.*:(53|0)$")
@@ -25,6 +26,9 @@ class RunState:
         self.processes = Processes()
         self.files = Files()
         self.sockets: dict[tuple[str, int], Task] = {}  # by destination and local port; 0 stands for any port
+        # The traffic that a log tells of, by process and destination, and by name.
+        self.logged_connections: dict[tuple[int | None, str], Connection] = {}
+        self.logged_queries: dict[str, DnsQuery] = {}
         self.overflowed = False
         self.pipes = Pipes()
         self.layers = Layers()

@@ -24,6 +24,7 @@ from blastcell.confinement.jobs import memory_file
 from blastcell.evidence.folders import TooLargeError, Upload
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.model.job import CLOSED_NETWORKS
+from blastcell.model.logs import HEAD_BYTES, log_type
 from blastcell.model.results.report import Verdict
 from blastcell.model.volumes import fellow_volumes
 from blastcell.running.inputs import staged_for, url_file_name
@@ -35,6 +36,8 @@ def _rereadable(content: BinaryIO, name: str, limit_mib: int) -> BinaryIO:
     """Return content that can be read more than once, which a pipe cannot."""
     if not stat.S_ISREG(os.fstat(content.fileno()).st_mode):
         content = memory_file(content.read((limit_mib << 20) + 1))
+    elif log_type(os.pread(content.fileno(), HEAD_BYTES, 0)):
+        return content  # Logs have a limit of their own, which the store applies.
     if os.fstat(content.fileno()).st_size > limit_mib << 20:
         raise TooLargeError(name, limit_mib)
     return content

@@ -206,6 +206,24 @@ BEST_EFFORT = _blocking(
     "This type of sample cannot be fully tested here, so a lack of findings does not mean that it is safe.",
     "Go by the findings if there are any. Otherwise examine it on the system that it was written for.",
 )
+ONLY_A_LOG = _blocking(
+    "only_a_log",
+    "ran",
+    "A log shows only what its machine was set to record, and whoever took that machine over could have changed it.",
+    "Go by the findings if there are any. Submit the files that it names, to have them run.",
+)
+LOG_UNREAD = _blocking(
+    "log_unread",
+    "whole",
+    "Part of the log was not read.",
+    "Export it again, or in smaller parts.",
+)
+UNRELATED_FINDINGS = _note(
+    "unrelated_findings",
+    "ran",
+    "The findings in this log come from unrelated programs, so they do not add up to malicious.",
+    "Look at the process behind each finding.",
+)
 RESTS_ON_SIGNATURE = _note(
     "rests_on_signature",
     "ran",

@@ -2,6 +2,7 @@
 
 from blastcell.model.display import one_line, program_name
 from blastcell.model.evidence import Event
+from blastcell.model.logs import LOG_PHASE
 
 # What the process did, and what it tried to do. {s} is the subject; other names are the event's details.
 _PHRASES = {
@@ -83,6 +84,14 @@ _PHRASES = {
     "reg_create": ("created the registry key {s}", "create the registry key {s}"),
     "reg_set": ("set {s} to {data}", "set {s}"),
     "reg_delete": ("deleted {s} from the registry", "delete {s} from the registry"),
+    "image_load": ("loaded {s}", ""),
+    "remote_thread": ("started a thread in {s}", ""),
+    "process_access": ("opened the process of {s}", ""),
+    "pipe": ("used the named pipe {s}", ""),
+    "task": ("{change} the scheduled task {s}: {data}", ""),
+    "account": ("changed the account {s}: {change}", ""),
+    "clear_log": ("had its log {s} cleared", ""),
+    "record": ("logged {s}", ""),
     "mutex": ("made the mutex {s}", "make the mutex {s}"),
     "layer": ("ran this {s}: {code}", ""),
     "navigate": ("went to {s} ({how})", ""),
@@ -119,7 +128,8 @@ def sentence(event: Event, limit: int = 300) -> str:
         return "{0} read the {secret} {s}, and {1} sent it to {to} ({wrappings})".format(reader, sender, **details)
     if event.action == "leak" and details["reader"] != "?":
         phrase = "read the {secret} {s} and sent it to {to} ({wrappings})".format_map(details)
-    who = one_line(program_name(event.program), 60) if event.process else "The guest"
+    nobody = "The machine" if event.phase == LOG_PHASE else "The guest"
+    who = one_line(program_name(event.program), 60) if event.process else nobody
     return f"{who} {phrase}" + ("" if event.result == "ok" else f" ({one_line(event.result, 20)})")
 
 

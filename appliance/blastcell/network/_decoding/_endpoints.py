@@ -28,9 +28,9 @@ class _Endpoint:
     first_bytes: bytes = b""
     times: list[float] = field(default_factory=list)
 
-    def summary(self) -> str | None:
+    def summary(self, *, may_be_a_flood: bool) -> str | None:
         unit = "connections" if self.first.protocol == "tcp" else "packets"
-        if self.count >= _FLOOD and not (self.first.port == 69 and self.received):
+        if may_be_a_flood and self.count >= _FLOOD and not (self.first.port == 69 and self.received):
             return f"flood of {self.count:,} {unit}"
         pauses = [later - earlier for earlier, later in pairwise(self.times)]
         if len(self.times) >= _MIN_BEACONS and self.first.protocol != "icmp" and self.first.port != 53:
@@ -41,7 +41,10 @@ class _Endpoint:
 
 
 class Endpoints:
-    def __init__(self) -> None:
+    """The destinations of a capture. If they `are_real`, one that answers is in ordinary use, however much."""
+
+    def __init__(self, *, are_real: bool = False) -> None:
+        self._are_real = are_real
         self._all: dict[tuple[str, str, int], _Endpoint] = {}
         self._beyond: Counter[str] = Counter()  # attempts past the cap, by protocol
 
@@ -71,18 +74,20 @@ class Endpoints:
             endpoint.first_bytes = sent[:_FIRST_BYTES]
 
     def connections(self, hosts: dict[str, str]) -> list[Connection]:
-        by_port = Counter((protocol, port) for protocol, address, port in self._all if address not in hosts)
-        by_address = Counter((protocol, address) for protocol, address, _ in self._all)
+        doubted = {key for key, endpoint in self._all.items() if not (self._are_real and endpoint.received)}
+        by_port = Counter((protocol, port) for protocol, address, port in doubted if address not in hosts)
+        by_address = Counter((protocol, address) for protocol, address, _ in doubted)
         scattered = sum(not endpoint.sent for endpoint in self._all.values()) >= _SCATTERED_SCAN
         listed = []
         scans = defaultdict(list)
         for (protocol, address, port), endpoint in self._all.items():
             is_one_of_many_addresses = address not in hosts and by_port[protocol, port] >= _SCAN_WIDTH
             is_one_of_many_ports = by_address[protocol, address] >= _SCAN_WIDTH
-            if is_one_of_many_addresses or is_one_of_many_ports or (scattered and not endpoint.sent):
+            is_doubted = (protocol, address, port) in doubted
+            if is_doubted and (is_one_of_many_addresses or is_one_of_many_ports or (scattered and not endpoint.sent)):
                 scans[protocol].append(endpoint)
             else:
-                listed.append(_connection([endpoint], hosts.get(address), endpoint.summary()))
+                listed.append(_connection([endpoint], hosts.get(address), endpoint.summary(may_be_a_flood=is_doubted)))
         for protocol, endpoints in scans.items():
             more = "over " if self._beyond[protocol] else ""
             addresses, ports = ({getattr(e.first, part) for e in endpoints} for part in ("address", "port"))

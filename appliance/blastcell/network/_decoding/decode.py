@@ -21,6 +21,7 @@ from blastcell.network._decoding._protocols import DnsMessage, ParsedRequest, dn
 from blastcell.network._decoding._quic import quic_hellos
 from blastcell.network._decoding._unreadable import unreadable_bytes
 from blastcell.network._decoding.dns_over_https import asked_in
+from blastcell.network._decoding.foreign_captures import ForeignCapture
 from blastcell.network._decoding.packets import Dissector, Packet
 from blastcell.network.internet.names import address_for
 
@@ -44,8 +45,8 @@ def _tftp_transcript(datagrams: list[bytes]) -> bytes:
 
 
 class _Decoder:
-    def __init__(self, secrets: Sequence[Secret], identity: Sequence[Secret]) -> None:
-        self.endpoints = Endpoints()
+    def __init__(self, secrets: Sequence[Secret], identity: Sequence[Secret], endpoints: Endpoints) -> None:
+        self.endpoints = endpoints
         self.conversations = Conversations()
         self.finder = LeakFinder((*secrets, *identity))
         self.unreadable: dict[tuple[str, int, int], model.Unreadable] = {}
@@ -253,9 +254,10 @@ def decode_traffic(
     journal: Iterable[JournalEntry] = (),
     secrets: Sequence[Secret] = (),
     identity: Sequence[Secret] = (),
+    endpoints: Endpoints | None = None,
 ) -> Traffic:
     """Decode a run's traffic. `frames` are the captured frames, each with its time."""
-    decoder = _Decoder(secrets, identity)
+    decoder = _Decoder(secrets, identity, endpoints or Endpoints())
     dissector = Dissector()
     for packet in dissector.packets(frames):
         decoder.add_packet(packet)
@@ -276,3 +278,10 @@ def decode_traffic(
         unreadable=tuple(decoder.unreadable.values()),
     )
     return Traffic(network, tuple(decoder.gaps(dissector.undecoded)), Whole("the traffic was decoded to its end"))
+
+
+def decode_capture(capture: ForeignCapture) -> Traffic:
+    """Decode a capture from another machine. Real servers answered it, so QUIC leaves no gap."""
+    traffic = decode_traffic(capture.frames(), endpoints=Endpoints(are_real=True))
+    found = (gap for gap in traffic.gaps if gap.kind != gaps.QUIC_UNANSWERED.name)
+    return replace(traffic, gaps=(*capture.gaps(), *found))

@@ -21,14 +21,14 @@ logging.getLogger("scapy").setLevel(logging.CRITICAL)
 SYN = 0x02
 ACK = 0x10
 
-_GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
+GATEWAY = bytes.fromhex(GATEWAY_MAC.replace(":", ""))
 _IPV4_HEADER = struct.Struct("!BxHHHxB2x4s4s")
 _TCP_HEADER = struct.Struct("!4xI4xBB6x")
 _MORE_FRAGMENTS = 0x2000
 _IPV4 = b"\x08\x00"
 _IPV6 = b"\x86\xdd"
 _ARP = (b"\x08\x06", b"\x80\x35")  # QEMU announces a restored guest in reverse ARP.
-_VLAN_TAGS = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
+VLAN_TAGS = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _ICMP = 1
 _IGMP = 2
 _TCP = 6
@@ -149,7 +149,7 @@ class Dissector:
 
     def _datagram(self, frame: bytes, outbound: bool) -> _Datagram | None:
         at = 12
-        while frame[at : at + 2] in _VLAN_TAGS:
+        while frame[at : at + 2] in VLAN_TAGS:
             at += 4
         kind = frame[at : at + 2]
         if kind == _IPV4:
@@ -162,7 +162,7 @@ class Dissector:
 
     def packets(self, frames: Iterable[tuple[float, bytes]]) -> Iterator[Packet]:
         for time, frame in frames:
-            outbound = frame[6:12] != _GATEWAY  # The capture lets no frame from the guest keep that address.
+            outbound = frame[6:12] != GATEWAY  # The capture lets no frame from the guest keep that address.
             try:
                 datagram = self._datagram(frame, outbound)
                 if datagram and (packet := _packet(time, datagram, outbound=outbound)):

@@ -1,0 +1,1 @@
+"""The event sources for logs that another machine has written."""
