@@ -44,6 +44,8 @@ install_environment() {
     "$venv/bin/python" -m pip install --quiet --use-pep517 --constraint "$checkout/constraints.txt" \
       --editable "$checkout[model${extra:+,test}]"; } ||
     stop "Could not install the Python environment."
+  # Binary Refinery brings hundreds of commands, which would hide the system's zstd and others.
+  find "$venv/bin" -type f -exec grep -qE '^from refinery\.' {} ';' -delete
   echo "$stamp" | tee "$venv/installed" > "$venv/installed$extra"
   rm "$venv/unfinished"
 }

@@ -127,6 +127,7 @@ LURES = {
     "poses_as_our_it": link(URL, sender="IT Helpdesk <a@far.example>"),
 }
 # These need earlier mail, a visit or a run. tests/web/test_campaigns.py and tests/supply set them off.
+NOT_FOR_MAIL = ("dormant_code.yar", "signatures.yar")
 NOT_BY_ONE_FILE = {
     "known_name_at_a_new_address",
     "known_name_asks_from_a_new_address",
@@ -156,7 +157,7 @@ def test_the_rules_fire_and_cite_their_place(rules):
 
 
 def test_every_rule_for_facts_has_a_lure_an_example_and_a_near_miss():
-    shipped = [rule for rule in CATALOGUE.rules if rule.target == "facts" and "dormant_code" not in rule.file]
+    shipped = [rule for rule in CATALOGUE.rules if rule.target == "facts" and not rule.file.endswith(NOT_FOR_MAIL)]
     assert len(shipped) >= 40
     assert {rule.id for rule in shipped} - NOT_BY_ONE_FILE == {rule for rules in LURES for rule in rules.split()}
     assert [rule.id for rule in shipped if not (rule.example and rule.near_miss)] == []

@@ -120,7 +120,7 @@ def test_what_is_cut_short_or_not_run_blocks():
     assert list(contents) == ["run.sh"]
     assert "Damaged" in gaps
     assert "PostScript document, and no reader" in unpack(as_zip(FILES | {"a.ps": b"%!PS-Adobe-3.0\n"}))[2]
-    assert "Nothing in it can be run" in unpack(as_zip({"a.txt": b"Some notes."}))[2]
+    assert "its name is of no known kind" in unpack(as_zip({"a.ini": b"[notes]\n"}))[2]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ PUSH = 0
 DEFAULT = 1
 CHECKBOX = 3
 RADIO = 9
+LINK = 14
+DEFAULT_LINK = 15
 DISABLED = 0x08000000
 
 
@@ -23,6 +25,7 @@ DISABLED = 0x08000000
         ([("Install", DISABLED), ("Send news", CHECKBOX), ("I agree to the terms", CHECKBOX)], "I agree to the terms"),
         ([("Next", DISABLED), ("Cancel", PUSH)], None),
         ([("Cancel", DEFAULT)], None),
+        ([("For me", LINK), ("For all users", DEFAULT_LINK), ("Cancel", PUSH)], "For all users"),
     ],
 )
 def test_the_click_leads_on_and_never_back(controls, clicked):

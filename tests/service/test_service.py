@@ -23,7 +23,7 @@ WAITS = "tail -f /dev/null"
 
 @pytest.fixture(scope="module")
 def service(shared_appliance):
-    shared_appliance.configure("[limits]\nsample_mib = 2\n")
+    shared_appliance.configure("[limits]\nsample_mib = 2\nlog_mib = 2\n")
     with Service(shared_appliance, slots=1) as running:
         yield running
 

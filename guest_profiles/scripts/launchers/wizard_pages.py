@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 _DISABLED = 0x08000000
 _TYPE_OF_BUTTON = 0xF
-_DEFAULT_BUTTON = 1
-_PUSH_BUTTONS = (0, _DEFAULT_BUTTON, 11)
+_DEFAULT_BUTTONS = (1, 13, 15)  # plain, split, and as a link
+_PUSH_BUTTONS = (0, 11, 12, 14, *_DEFAULT_BUTTONS)
 _GROUP_BOX = 7
 _CANCEL = 2  # the id of that button in a dialog, whatever its language
 _FORWARD = re.compile(
@@ -69,7 +69,7 @@ def _forward_button(buttons):
     """Find the button that leads on: by its label, or else the default one. It may be disabled."""
     named = [one for one in buttons if _FORWARD.fullmatch(one.label)]
     others = [one for one in buttons if one.id != _CANCEL and not _BACKWARD.search(one.label)]
-    default = [one for one in others if one.style & _TYPE_OF_BUTTON == _DEFAULT_BUTTON or one.id == 1]
+    default = [one for one in others if one.style & _TYPE_OF_BUTTON in _DEFAULT_BUTTONS or one.id == 1]
     named.sort(key=lambda one: (one.label.lower() == "close", one not in default))
     return next(iter(named or default), None)
 

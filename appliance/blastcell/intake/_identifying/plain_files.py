@@ -34,9 +34,9 @@ def claimed_type(name: str) -> str | None:
 
 
 def reads_as_prose(text: str) -> bool:
-    """Tell whether a text has as few of the signs of programming languages as prose has."""
+    """Tell whether a text has several words, and as few of the signs of programming languages as prose has."""
     prose = _EXAMPLE.sub("", text)
-    return len(_OF_CODE.findall(prose)) <= _MOST_OF_CODE * len(prose) and bool(prose.strip())
+    return len(_OF_CODE.findall(prose)) <= _MOST_OF_CODE * len(prose) and len(prose.split(maxsplit=1)) > 1
 
 
 def without_examples(text: str, name: str) -> str:
