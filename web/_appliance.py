@@ -10,9 +10,9 @@ from blastcell.model import pipeline_requests as requests
 from blastcell.model.api import ApplianceStatus, Diagnosis, PoolState, RuleList
 from blastcell.model.errors import ApplianceError
 from blastcell.model.machine import EMULATION_WARNING
+from blastcell.model.policy.suppressions import Change, Suppression
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import Imported, Rule, Trial
-from blastcell.model.suppressions import Change, Suppression
 from blastcell.rule_sets.in_force import compiled_folder, read_catalogue
 from blastcell.rule_sets.sets import set_name
 from blastcell.store.pipeline_socket import ask

@@ -6,9 +6,9 @@ from apiflask import Schema, fields
 from apiflask.validators import Length, OneOf
 from flask import Response, request
 
-from blastcell.model.checks import MAX_PATH, Check, Problem
+from blastcell.model.check_in.checks import MAX_PATH, Check, Problem
 from blastcell.model.errors import ConflictError, NotAllowedError
-from blastcell.report.receipt import render_receipt
+from blastcell.report.pdf.receipt import render_receipt
 
 from ._access import account, actor
 from ._backend import backend

@@ -5,7 +5,7 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from blastcell.model.windows_logs import SECURITY, SYSMON
+from blastcell.model.log_samples.windows import SECURITY, SYSMON
 
 CHUNK_BYTES = 1 << 16
 CHANNELS = {

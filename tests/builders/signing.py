@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from blastcell.model.certificates import Certificate
+from blastcell.model.policy.certificates import Certificate
 from tests.builders.containers import by_tool
 
 NOW = datetime.now(UTC)

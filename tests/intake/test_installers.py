@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from blastcell.intake._formats import asar
 from blastcell.intake._formats.entries import DamagedError
-from blastcell.intake._hidden_strings import hidden_strings
+from blastcell.intake._static_facts._hidden_strings import hidden_strings
 from blastcell.model.job import Options
 from tests.builders import disks, installers
 from tests.builders.containers import as_zip, by_tool

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from blastcell.intake._readers._unwrapping import destinations
-from blastcell.intake._readers._urls import addresses_in, addresses_in_code, as_url, host_of
+from blastcell.intake._readers._links.unwrapping import destinations
+from blastcell.intake._readers._links.urls import addresses_in, addresses_in_code, as_url, host_of
 from tests.builders.containers import as_zip
 from tests.builders.documents import as_doc, as_docx, as_pdf, as_rtf, drawn_as_squares, qr_code, saved
 from tests.builders.mail import mail

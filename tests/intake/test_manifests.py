@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import pkcs7
 
-from blastcell.intake._static import examine
+from blastcell.intake._static_facts.examining import examine
 from tests.builders import signing
 from tests.builders.containers import as_zip, by_tool
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from blastcell.intake._signatures.verifying import verify
-from blastcell.model.certificates import Certificate
+from blastcell.model.policy.certificates import Certificate
 from blastcell.report.summary import no_reason, what_it_is
 from tests.builders import installers, signing
 from tests.builders.containers import as_zip

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blastcell.intake import _static
 from blastcell.intake._identifying.identify import identify
-from blastcell.intake._static import examine
+from blastcell.intake._static_facts import examining
+from blastcell.intake._static_facts.examining import examine
 from tests.appliance import compile_sample
 
 
@@ -42,7 +42,7 @@ def test_signs_of_packing_and_of_active_content(program):
 
 
 def test_a_parser_that_raises_is_a_gap_and_the_others_report(program, monkeypatch):
-    monkeypatch.setattr(_static.tlsh, "hash", lambda data: 1 / 0)
+    monkeypatch.setattr(examining.tlsh, "hash", lambda data: 1 / 0)
     found = examine(program)
     assert [(gap.kind, gap.blocking) for gap in found.gaps] == [("static_failed", True)]
     assert found.static.header

@@ -17,6 +17,7 @@ from blastcell.platforms import kinds
 from blastcell.platforms.activity import is_interpreter, opens_samples
 from blastcell.platforms.kind import GUEST_SCRIPTS
 from blastcell.platforms.kinds import KINDS, LANGUAGES, recognise
+from blastcell.platforms.systems import system_of
 
 CHECKOUT = Path(__file__).parents[2]
 OUTLINES = {
@@ -116,7 +117,8 @@ def test_its_plan_starts_the_sample_where_it_was_put(kind):
 
 def test_every_script_that_its_command_names_is_put_in_the_guest(kind):
     plan = plan_for(kind)
-    named = [word for command in plan.commands for word in command.argv if word.startswith(GUEST_SCRIPTS)]
+    commands = (*plan.commands, *filter(None, [system_of(profile_of(kind)).companion]))
+    named = [word for command in commands for word in command.argv if word.startswith(GUEST_SCRIPTS)]
     assert set(named) <= set(plan.beside)
     assert bool(named) == bool(plan.beside)
     assert all(source.is_file() and source.is_relative_to(PROFILES) for source in plan.beside.values())
@@ -159,6 +161,10 @@ def test_every_file_of_a_kind_is_in_the_list():
 MAY_NAME_THEM = {
     "behaviour/_reader.py": "the list of event sources",
     "behaviour/_sources/wine_log.py": "an event source",
+    "behaviour/build.py": "the paths by which a Windows run's files are known",
+    "intake/_unpacking.py": "the name of a profile",
+    "running/launch.py": "the name of a profile",
+    "service/one_job.py": "the name of a profile",
     "running/_dependencies.py": "the name of a guest script",
     "cli/_commands/install.py": "help text",
     "cli/_commands/compare.py": "help text",

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from blastcell.config.settings import Limits
 from blastcell.intake._packed import is_packed, open_packed
-from blastcell.intake._static import examine
-from blastcell.intake._toolchain import toolchain
+from blastcell.intake._static_facts._toolchain import toolchain
+from blastcell.intake._static_facts.examining import examine
 from blastcell.model.intake import Identity
 from blastcell.rule_sets.in_force import shipped_files
 from tests.appliance import blocking, compile_sample, findings

@@ -25,7 +25,7 @@ def recordings(tmp_path_factory):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_rules_fire_on_the_recording(recordings, name):
     folder = Folder(recordings / name)
-    _, events = build_behaviour(folder, traffic._work("", folder, []).network)
+    _, events = build_behaviour(folder, traffic._work(60, "", folder, []).network)
     found = {finding.rule for finding in scan_behaviour(load_compiled(SAVED["behaviour"]), events, 60).findings}
     assert EXPECTED[name] - found == set()
 
@@ -38,7 +38,9 @@ def test_every_behaviour_rule_that_moves_the_score_is_recorded_in_two_languages(
     # Those for an install hook and a served script need other guests, and tests/platforms/test_runtimes.py has them.
     # Those for the desktop have one way each, and tests/desktop/ has them.
     # So have those for a model and an MCP server, and tests/supply/ has them.
-    elsewhere = {one.id for one in CATALOGUE.rules if "desktop" in one.file or "supply_chain" in one.file}
+    # tests/logs/ has those for logs.
+    files = ("desktop.yar", "supply_chain.yar", "logs.yar")
+    elsewhere = {one.id for one in CATALOGUE.rules if one.file.endswith(files)}
     weighty = [rule for rule in weighty if rule not in elsewhere]
     recordable = [rule for rule in weighty if not rule.startswith(("windows_", "package_", "web_shell_answers"))]
     assert [rule for rule in recordable if languages[rule] < 2] == []

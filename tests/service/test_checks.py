@@ -10,7 +10,6 @@ import pypdfium2
 import pytest
 from playwright.sync_api import expect
 
-from tests import clamd
 from tests.appliance import ONLY_READING, blocking, findings, wait_until
 from tests.browser import browse, examine, log_in, look
 from tests.builders import disks
@@ -18,6 +17,7 @@ from tests.builders import documents as made
 from tests.builders.containers import by_tool
 from tests.builders.installers import program
 from tests.builders.media import as_mp4, photo
+from tests.service import clamd
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest
@@ -128,6 +128,7 @@ def test_whatever_is_refused_unread_or_inconclusive_is_a_no_go(service, tmp_path
     assert "(gap links_not_followed)" in found["link.docx"][1]
 
 
+@pytest.mark.full
 def test_the_policy_accepts_what_it_names_and_never_what_is_flagged(appliance, tmp_path):
     policy = 'accept = ["refused", "unread"]\naccept_gaps = ["links_not_followed"]\nrefuse_types = ["* picture"]'
     appliance.configure(f"{SETTINGS}[check]\n{policy}\nmax_files = 12\n")
@@ -180,7 +181,7 @@ def test_the_desk_checks_a_folder_in_the_browser(service, tmp_path):
         expect(page.locator("main")).not_to_contain_text("prices.csv")
 
 
-@pytest.mark.parametrize("way", ["address", "socket"])
+@pytest.mark.parametrize("way", ["address", pytest.param("socket", marks=pytest.mark.full)])
 def test_clamds_result_is_a_finding_and_its_silence_a_gap(appliance, tmp_path_factory, tmp_path, way):
     own_folder = tmp_path_factory.mktemp("clamd")
     own_folder.chmod(0o755)

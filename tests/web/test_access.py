@@ -11,7 +11,7 @@ API = re.compile(r"/(api|apiv2|e2b|v1|tasks|files|pcap|machines|cuckoo|metrics)\
 OPEN = ("/healthz", "/login", "/apiv2/api-token-auth/")
 # The APIs of Cuckoo and CAPE change things with GET, and search with POST.
 GUARDED = re.compile(
-    r"pcap|/sample$|download/(1|files)|api/v1.*/files|/admin|audit|/sessions|/templates|/e2b|/preview"
+    r"pcap|/sample$|download/(1|files)|api/v1/analyses/.*/files|/admin|audit|/sessions|/templates|/e2b|/preview"
     r"|files/get|get/dropped|tasks/(delete|reschedule|rereport|reprocess)"
 )
 CHANGES_NOTHING_SHARED = re.compile(r"/log|/account|/apiv2/(api-token-auth/|tasks/extendedsearch/|1$)")

@@ -88,7 +88,8 @@ def test_a_preview_names_the_path_whose_link_was_followed_and_is_audited(site):
 @pytest.fixture
 def events(site):
     """The ids of the events that a query shows."""
-    analysis = add_reported(site.store, totals=dict.fromkeys(("dns", "connections", "http", "tls"), 0) | {"events": 12})
+    totals = dict.fromkeys(("dns", "connections", "http", "tls", "processes", "files"), 0) | {"events": 12}
+    analysis = add_reported(site.store, totals=totals)
     stored = [Event(number, number, "sample", 1, "/bin/sh", "read", f"/etc/{number}") for number in range(1, 11)]
     stored.append(Event(11, 2.5, "sample", 1, "/bin/curl", "dns", "evil.example"))
     stored.append(Event(12, 8.5, "sample", 1, "/bin/curl", "connect", "192.0.2.1:80", "ECONNREFUSED"))

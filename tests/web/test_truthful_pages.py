@@ -61,7 +61,7 @@ def test_the_launchers_that_suit_an_archives_files_are_offered_first(site):
     assert [one.text() for one in choices] == ["what its content says", "Ruby script (ruby)"]
 
 
-@pytest.mark.parametrize("start", [b"ITSF\3\0\0\0\x60\0\0\0", b"\xd4\xc3\xb2\xa1\2\0\4\0"], ids=["CHM", "pcap"])
+@pytest.mark.parametrize("start", [b"ITSF\3\0\0\0\x60\0\0\0", b"SQLite format 3\0"], ids=["CHM", "database"])
 def test_a_file_that_nobody_read_lacks_that_proof_and_gets_no_advice_about_the_desktop(start):
     report = judged(start + bytes(200)).report
     assert report.proofs["read"] is False

@@ -5,7 +5,7 @@ from typing import Any
 from apiflask import APIBlueprint
 from flask import Response
 
-from blastcell.model.checks import Check, CheckedFilePage, CheckPage
+from blastcell.model.check_in.checks import Check, CheckedFilePage, CheckPage
 
 from .. import _checks as checks
 from .. import _inputs as inputs

@@ -7,7 +7,8 @@ import msgspec
 from apiflask import APIBlueprint, APIFlask
 from werkzeug.http import HTTP_STATUS_CODES
 
-from blastcell.model import api, checks, sessions, team
+from blastcell.model import api, sessions, team
+from blastcell.model.check_in import checks
 from blastcell.model.guest.cells import CellResult
 from blastcell.model.results.report import Changes, Report
 

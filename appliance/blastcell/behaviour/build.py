@@ -22,7 +22,7 @@ from blastcell.behaviour._text_files import Changes
 from blastcell.evidence.folder import Folder
 from blastcell.model.display import some_of
 from blastcell.model.evidence import Behaviour, Event
-from blastcell.model.logs import LOG_TYPES
+from blastcell.model.log_samples.types import LOG_TYPES
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Whole
 from blastcell.model.results.report import Gap, Network, RegistryChange

@@ -12,7 +12,7 @@ from blastcell.confinement.confined import serve_jobs
 from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.model.evidence import Behaviour
-from blastcell.model.logs import SHARE_OF_A_STAGE
+from blastcell.model.log_samples.types import SHARE_OF_A_STAGE
 from blastcell.model.results.report import Network
 
 

@@ -9,7 +9,7 @@ from blastcell.client._client import Client
 from blastcell.client._connection import ClientError
 from blastcell.client._session import Command, Session
 from blastcell.model.api import Accepted, Analysis, ApplianceStatus, Priority
-from blastcell.model.checks import Check
+from blastcell.model.check_in.checks import Check
 from blastcell.model.evidence import Event
 from blastcell.model.guest.cells import CellResult
 from blastcell.model.results.report import Changes, Report, Review

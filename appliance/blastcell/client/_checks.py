@@ -9,7 +9,7 @@ from types import NoneType
 from typing import BinaryIO, NamedTuple
 
 from blastcell.client._connection import ClientError, StrPath, Transport
-from blastcell.model.checks import Check, Problem
+from blastcell.model.check_in.checks import Check, Problem
 from blastcell.model.display import name_to_text, one_line
 
 _BLOCK_BYTES = 1 << 20

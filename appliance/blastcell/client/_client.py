@@ -14,7 +14,7 @@ from blastcell.client._checks import run_check
 from blastcell.client._connection import ClientError, StrPath, Transport
 from blastcell.client._session import Session
 from blastcell.model.api import Accepted, Analysis, AnalysisPage, ApplianceStatus, EventPage, Priority, Submission
-from blastcell.model.checks import Check
+from blastcell.model.check_in.checks import Check
 from blastcell.model.display import name_to_text
 from blastcell.model.evidence import Event
 from blastcell.model.results.report import Changes, Report, Verdict

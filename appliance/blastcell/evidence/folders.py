@@ -29,7 +29,7 @@ from blastcell.model.job import (
     parse_staged_url,
     staged_url_key,
 )
-from blastcell.model.logs import log_type
+from blastcell.model.log_samples.types import log_type
 from blastcell.model.results.report import SampleKind
 
 

@@ -12,10 +12,10 @@ from blastcell.evidence.folder import Folder
 from blastcell.intake._examine import take_in
 from blastcell.intake._identifying.identify import identify
 from blastcell.intake._rule_archive import rule_files
-from blastcell.intake._static import examine
+from blastcell.intake._static_facts.examining import examine
 from blastcell.model.intake import Examine, Identity, Intake, TakeIn
 from blastcell.model.job import AUTO
-from blastcell.model.logs import HEAD_BYTES, log_type
+from blastcell.model.log_samples.types import HEAD_BYTES, log_type
 from blastcell.model.results.proofs import Read
 from blastcell.model.rules import UnpackRules
 

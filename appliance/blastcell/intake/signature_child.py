@@ -8,7 +8,7 @@ from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.intake._signatures.roots import shipped_roots
 from blastcell.intake._signatures.verifying import verify
-from blastcell.model.certificates import VerifySignature
+from blastcell.model.policy.certificates import VerifySignature
 from blastcell.model.results.programs import Signature
 
 

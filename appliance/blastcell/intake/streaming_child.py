@@ -16,8 +16,8 @@ from blastcell.intake._formats.entries import DamagedError, Entry, LockedError
 from blastcell.intake._formats.media import end_of_media
 from blastcell.intake._hidden_programs import hidden_files
 from blastcell.intake._identifying import types
+from blastcell.model.check_in.streaming import PIECE_BYTES, FindHidden, Look, Looked, NextPieces, Piece, Pieces
 from blastcell.model.display import name_to_text
-from blastcell.model.streaming import PIECE_BYTES, FindHidden, Look, Looked, NextPieces, Piece, Pieces
 
 SCRATCH = Path("/scratch")
 _Job = Look | NextPieces | FindHidden

@@ -20,7 +20,7 @@ from blastcell.model.code import PLANTED_SECRET
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Behaviour, Manifest, Matches
 from blastcell.model.intake import Examine, Examined
-from blastcell.model.logs import LOG_TYPES
+from blastcell.model.log_samples.types import LOG_TYPES
 from blastcell.model.mail_history import Gather, Recalled
 from blastcell.model.results import gaps
 from blastcell.model.results.programs import Signature

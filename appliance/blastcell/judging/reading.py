@@ -14,7 +14,7 @@ from blastcell.judging.rulebook import CompiledRules, Rulebook
 from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffic
-from blastcell.model.logs import CAPTURE, LOG_TYPES, SCANNED_BYTES
+from blastcell.model.log_samples.types import CAPTURE, LOG_TYPES, SCANNED_BYTES
 from blastcell.model.mail_history import Gather, Understand, Understood
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged, Ran, Whole, jointly

@@ -16,7 +16,7 @@ from blastcell.confinement.jobs import Jails, memory_file
 from blastcell.evidence.durable import write_whole
 from blastcell.evidence.locks import locked
 from blastcell.model import rules as model
-from blastcell.model.certificates import Certificate
+from blastcell.model.policy.certificates import Certificate
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged
 from blastcell.model.results.report import Gap

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from blastcell.confinement.jobs import Jails
 from blastcell.evidence.folder import Folder
-from blastcell.model.certificates import Certificate, VerifySignature
 from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Manifest
 from blastcell.model.facts import Fact, fact
+from blastcell.model.policy.certificates import Certificate, VerifySignature
 from blastcell.model.results import gaps
 from blastcell.model.results.programs import Signature
 from blastcell.model.results.report import Gap, Member, Report, Sample

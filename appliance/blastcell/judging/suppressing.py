@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from blastcell.model.display import one_line, timestamp
+from blastcell.model.policy.suppressions import Suppression
 from blastcell.model.results.gaps import SUPPRESSED
 from blastcell.model.results.report import Finding, Gap
-from blastcell.model.suppressions import Suppression
 from blastcell.scoring.verdict import worst_first
 
 

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from blastcell.model.guest.screen import Screenshot
+from blastcell.model.policy.suppressions import Suppression
 from blastcell.model.results.report import Network, Process, Severity
 from blastcell.model.sessions import DeleteTemplate, OpenSession, SessionRequest
-from blastcell.model.suppressions import Suppression
 
 
 class Wake(Struct, frozen=True, tag=True):

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from blastcell.model.policy.suppressions import Suppression
 from blastcell.model.results.report import Family, Finding, Gap, Sample, Severity, Verdict
-from blastcell.model.suppressions import Suppression
 
 Target = Literal["behaviour", "content", "facts"]
 # What rules compile to: YARA's set for each target, the Sigma rules' conditions, and the files for capa and MACO.

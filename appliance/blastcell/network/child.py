@@ -10,7 +10,7 @@ from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.evidence.journal import read_entries
 from blastcell.model.evidence import Traffic
-from blastcell.model.logs import SHARE_OF_A_STAGE
+from blastcell.model.log_samples.types import SHARE_OF_A_STAGE
 from blastcell.network._decoding.decode import decode_capture, decode_traffic
 from blastcell.network._decoding.foreign_captures import ForeignCapture
 from blastcell.network._decoding.packets import frames

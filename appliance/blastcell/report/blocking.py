@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from blastcell.model.logs import LOG_TYPES
+from blastcell.model.log_samples.types import LOG_TYPES
 from blastcell.model.results.report import FLAGGED, Indicator, Report
 from blastcell.report._bystanders import is_a_reporters
 from blastcell.report._indicators import distinct, of_sample

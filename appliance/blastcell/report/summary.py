@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from blastcell.model.display import without_terminal_codes
 from blastcell.model.guest.screen import Screenshot
-from blastcell.model.logs import LOG_TYPES
+from blastcell.model.log_samples.types import LOG_TYPES
 from blastcell.model.results.dormant import Dormant
 from blastcell.model.results.gaps import LINKS_NOT_FOLLOWED, ONLY_A_LOG, RESTS_ON_SIGNATURE
 from blastcell.model.results.proofs import proof_label

@@ -7,8 +7,8 @@ import msgspec
 from blastcell.config.settings import Home
 from blastcell.evidence.durable import write_whole
 from blastcell.evidence.locks import locked
-from blastcell.model.certificates import Certificate
 from blastcell.model.errors import ApplianceError
+from blastcell.model.policy.certificates import Certificate
 
 FILE = "certificates.json"
 

@@ -14,9 +14,9 @@ from blastcell.config.packages import package_folder
 from blastcell.config.settings import Home, Settings
 from blastcell.config.text import decode_rules
 from blastcell.evidence.locks import locked
-from blastcell.model.certificates import Certificate
 from blastcell.model.display import name_to_text
 from blastcell.model.errors import ApplianceError
+from blastcell.model.policy.certificates import Certificate
 from blastcell.model.rules import BUILT_IN, Catalogue, Policy, RuleFile
 from blastcell.rule_sets import certificates
 from blastcell.rule_sets.packing import is_rule_file

@@ -10,9 +10,9 @@ from blastcell.config.settings import Home
 from blastcell.evidence.durable import write_whole
 from blastcell.evidence.locks import locked
 from blastcell.model.errors import ApplianceError, ConflictError
+from blastcell.model.policy.suppressions import Suppression
 from blastcell.model.results.report import Severity
 from blastcell.model.rules import Policy, Switched, set_of
-from blastcell.model.suppressions import Suppression
 
 MAX_EXCEPTIONS = 2000
 

@@ -13,7 +13,7 @@ from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import EVIDENCE_VERSION, Manifest
 from blastcell.model.intake import Intake, VisitArtifacts
 from blastcell.model.job import UNPACK
-from blastcell.model.logs import LOG_TYPES
+from blastcell.model.log_samples.types import LOG_TYPES
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Ran, jointly
 from blastcell.model.results.report import Gap

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from blastcell.model.evidence import RECORD_DETAIL, VERSION_DETAIL, Event
-from blastcell.model.windows_logs import SIGMA_SOURCES
+from blastcell.model.log_samples.windows import SIGMA_SOURCES
 
 Record = dict[str, tuple[str, ...]]
 _PROCESS = ("Image", "CommandLine", "User", "CurrentDirectory", "ParentImage", "ParentCommandLine")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from blastcell.judging.suppressing import suppressed
 from blastcell.model.errors import NotFoundError
+from blastcell.model.policy.suppressions import Change, Suppression
 from blastcell.model.results.report import VERDICTS, Verdict
-from blastcell.model.suppressions import Change, Suppression
 from blastcell.report.assemble import own_findings
 from blastcell.scoring.verdict import alarm, score, within_cap
 from blastcell.store.history.analyses import Analyses, AnalysisRecord

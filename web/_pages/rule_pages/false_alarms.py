@@ -10,8 +10,8 @@ from flask.typing import ResponseReturnValue
 
 from blastcell.model.display import timestamp
 from blastcell.model.errors import ConflictError, NotFoundError
+from blastcell.model.policy.suppressions import MAX_DAYS, Suppression, evidence_digests, shows_all_its_evidence
 from blastcell.model.results.report import Finding
-from blastcell.model.suppressions import MAX_DAYS, Suppression, evidence_digests, shows_all_its_evidence
 from blastcell.report.assemble import own_findings
 from blastcell.rule_sets import policy
 from blastcell.store.history.analyses import AnalysisRecord

@@ -24,7 +24,7 @@ from blastcell.confinement.jobs import memory_file
 from blastcell.evidence.folders import TooLargeError, Upload
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.model.job import CLOSED_NETWORKS
-from blastcell.model.logs import HEAD_BYTES, log_type
+from blastcell.model.log_samples.types import HEAD_BYTES, log_type
 from blastcell.model.results.report import Verdict
 from blastcell.model.volumes import fellow_volumes
 from blastcell.running.inputs import staged_for, url_file_name

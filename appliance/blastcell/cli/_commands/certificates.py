@@ -11,9 +11,9 @@ from blastcell.cli._access import open_store, operator
 from blastcell.cli._job_options import open_sample
 from blastcell.cli._output import say
 from blastcell.config.text import decode_text
-from blastcell.model.certificates import Certificate, Purpose
 from blastcell.model.display import name_to_text, one_line
 from blastcell.model.errors import BadInputError, NotFoundError
+from blastcell.model.policy.certificates import Certificate, Purpose
 from blastcell.rule_sets.certificates import add_certificates, read_certificates, remove_certificates
 from blastcell.store.store import Store
 

@@ -6,7 +6,7 @@ import icalendar
 
 from blastcell.intake._readers._code import as_text
 from blastcell.intake._readers._markup import read_html
-from blastcell.intake._readers._urls import addresses_in
+from blastcell.intake._readers._links.urls import addresses_in
 from blastcell.intake._readers.notes import Notes, Source
 
 _SHOWN = ("SUMMARY", "LOCATION", "DESCRIPTION", "COMMENT")

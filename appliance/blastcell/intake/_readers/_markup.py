@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from blastcell.intake._readers._code import encoded_in, read_code
 from blastcell.intake._readers._drawn_codes import read_block_characters, read_table
-from blastcell.intake._readers._urls import addresses_in_code, against, as_url, host_of, tidied
+from blastcell.intake._readers._links.urls import addresses_in_code, against, as_url, host_of, tidied
 from blastcell.intake._readers.notes import Notes
 from blastcell.model.results.documents import PICTURE
 

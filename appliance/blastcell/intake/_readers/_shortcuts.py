@@ -6,7 +6,7 @@ import LnkParse3
 
 from blastcell.intake._identifying.desktop import DDE_IN_A_CELL
 from blastcell.intake._readers._code import as_text, read_code
-from blastcell.intake._readers._urls import addresses_in_code, as_url
+from blastcell.intake._readers._links.urls import addresses_in_code, as_url
 from blastcell.intake._readers.notes import Notes, Source, valid
 
 _SETTING = re.compile(r"^[ \t]*\"?([A-Za-z][\w .\[\]-]{0,60}?)\"?[ \t]*(?:=|:[sib]:)[ \t]*(.*?)[ \t]*$", re.MULTILINE)

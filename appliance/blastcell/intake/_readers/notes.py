@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from blastcell.config.settings import Limits
 from blastcell.intake._formats.entries import ExpansionError
-from blastcell.intake._readers._unwrapping import destinations
-from blastcell.intake._readers._urls import addresses_in, as_url, host_of
+from blastcell.intake._readers._links.unwrapping import destinations
+from blastcell.intake._readers._links.urls import addresses_in, as_url, host_of
 from blastcell.model.display import one_line, shorten
 from blastcell.model.results.documents import Code, Feature, Link
 

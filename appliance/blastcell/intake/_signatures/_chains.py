@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
 from blastcell.intake._signatures.roots import Root, shipped_roots
-from blastcell.model.certificates import Certificate
+from blastcell.model.policy.certificates import Certificate
 
 CODE_SIGNING = "1.3.6.1.5.5.7.3.3"
 TIME_STAMPING = "1.3.6.1.5.5.7.3.8"

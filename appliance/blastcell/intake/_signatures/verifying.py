@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from blastcell.intake._signatures import _chains as chains
 from blastcell.intake._signatures._envelopes import BrokenError, Envelope
 from blastcell.intake._signatures.signed_files import SignedFile, signed_file
-from blastcell.model.certificates import Certificate
 from blastcell.model.display import one_line, timestamp
+from blastcell.model.policy.certificates import Certificate
 from blastcell.model.results.programs import Signature
 
 _ONLY_WHILE_IN_FORCE = "1.3.6.1.4.1.311.10.3.13"  # With this use, a timestamp does not outlast the certificate.

@@ -2,7 +2,7 @@
 
 from blastcell.model.display import one_line, program_name
 from blastcell.model.evidence import Event
-from blastcell.model.logs import LOG_PHASE
+from blastcell.model.log_samples.types import LOG_PHASE
 
 # What the process did, and what it tried to do. {s} is the subject; other names are the event's details.
 _PHRASES = {

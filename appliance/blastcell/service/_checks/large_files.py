@@ -7,9 +7,9 @@ from itertools import chain, count
 from typing import BinaryIO
 
 from blastcell.confinement.jobs import Jail, memory_file
-from blastcell.model.checks import MAX_PATH
+from blastcell.model.check_in.checks import MAX_PATH
+from blastcell.model.check_in.streaming import PIECE_BYTES, FindHidden, Look, Looked, NextPieces, Piece, Pieces
 from blastcell.model.errors import ApplianceError
-from blastcell.model.streaming import PIECE_BYTES, FindHidden, Look, Looked, NextPieces, Piece, Pieces
 from blastcell.scoring.verdict import POINTS, alarm
 from blastcell.service._clamd import scan_content
 from blastcell.service.pipeline import Pipeline

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from blastcell.config.checks import CheckSettings
 from blastcell.config.settings import Home
-from blastcell.model.checks import Check, CheckStatus, Problem
+from blastcell.model.check_in.checks import Check, CheckStatus, Problem
 from blastcell.model.display import one_line, timestamp
 from blastcell.model.errors import BadInputError, ConflictError, NotFoundError
 from blastcell.store._database import Database

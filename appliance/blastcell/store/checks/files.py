@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from blastcell.model.checks import RESULTS, CheckedFile, FileResult
+from blastcell.model.check_in.checks import RESULTS, CheckedFile, FileResult
 from blastcell.store._database import Database
 
 _PAGE = 1000

@@ -12,7 +12,7 @@ from blastcell.behaviour._sources.logs.audit_records import AuditEvent, AuditRec
 from blastcell.behaviour._sources.logs.machine import LoggedMachine, as_detail
 from blastcell.behaviour._sources.source import LogSource
 from blastcell.behaviour._state.processes import Task
-from blastcell.model.logs import AUDIT_LOG
+from blastcell.model.log_samples.types import AUDIT_LOG
 from blastcell.model.results.report import Connection
 from blastcell.model.steps import absolute, address_text
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from blastcell.model.display import to_text
-from blastcell.model.logs import BETWEEN_AUDIT_RECORDS, text_encoding
+from blastcell.model.log_samples.types import BETWEEN_AUDIT_RECORDS, text_encoding
 
 _LINE = re.compile(r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,10}(?:\.\d+)?):(\d+)\):(.*)")
 _INTERPRETED = re.compile(r"(?:node=\S+ )?type=\S+ msg=audit\(\d+[/.-]\d+[/.-]")

@@ -11,9 +11,9 @@ from blastcell.behaviour._sources.logs.evtx_records import LogRecord, records
 from blastcell.behaviour._sources.logs.machine import LoggedMachine, as_detail
 from blastcell.behaviour._sources.source import LogSource
 from blastcell.behaviour._state.processes import Task
-from blastcell.model.logs import EVENT_LOG
+from blastcell.model.log_samples.types import EVENT_LOG
+from blastcell.model.log_samples.windows import SECURITY, SYSMON, sigma_sources
 from blastcell.model.results.report import Connection, DnsQuery
-from blastcell.model.windows_logs import SECURITY, SYSMON, sigma_sources
 
 _POWERSHELL = "Microsoft-Windows-PowerShell"
 _SERVICE_MANAGER = "Service Control Manager"

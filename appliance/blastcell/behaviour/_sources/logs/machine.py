@@ -13,7 +13,7 @@ from blastcell.behaviour._state.processes import Task
 from blastcell.behaviour._state.run_state import RunState
 from blastcell.model.display import timestamp
 from blastcell.model.evidence import RECORD_DETAIL, Event
-from blastcell.model.logs import LOG_PHASE
+from blastcell.model.log_samples.types import LOG_PHASE
 from blastcell.model.results import gaps
 from blastcell.model.results.report import Connection, DnsQuery, Gap
 from blastcell.model.steps import File, Step, endpoint

@@ -3,7 +3,7 @@
 import re
 
 from blastcell.intake._readers._code import read_code
-from blastcell.intake._readers._urls import addresses_in_code, as_url, host_of
+from blastcell.intake._readers._links.urls import addresses_in_code, as_url, host_of
 from blastcell.intake._readers.notes import Notes
 from blastcell.model.results.documents import PICTURE
 

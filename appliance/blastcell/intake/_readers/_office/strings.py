@@ -2,7 +2,7 @@
 
 import re
 
-from blastcell.intake._readers._urls import addresses_in_code
+from blastcell.intake._readers._links.urls import addresses_in_code
 from blastcell.intake._readers.notes import Notes
 
 _WIDE = re.compile(rb"(?:[!-~]\0){8,}")

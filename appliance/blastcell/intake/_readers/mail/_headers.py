@@ -7,7 +7,7 @@ from email import errors
 from email.message import Message
 
 from blastcell.intake._readers._charsets import decoded
-from blastcell.intake._readers._urls import addresses_in
+from blastcell.intake._readers._links.urls import addresses_in
 from blastcell.intake._readers.notes import Headers, Notes, valid
 from blastcell.model.display import shorten
 

@@ -18,10 +18,10 @@ from blastcell.model.display import defang, defang_within, inert, one_line, shor
 from blastcell.model.errors import NotFoundError
 from blastcell.model.results.report import Report
 from blastcell.report import summary
-from blastcell.report._fonts import FACES, glyphs, printable
 from blastcell.report.blame import worst_mail_first
 from blastcell.report.blocking import heading_of_indicators, headline_indicators, names_of_files
 from blastcell.report.mail.mail_summary import mail_rows
+from blastcell.report.pdf._fonts import FACES, glyphs, printable
 from blastcell.report.programs import installation_rows
 
 _MARGIN = 18 * mm

@@ -16,12 +16,12 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
-from blastcell.intake import _manifests
-from blastcell.intake._hidden_strings import hidden_strings
 from blastcell.intake._identifying.pe import exports
 from blastcell.intake._identifying.types import COMPOUND_START
 from blastcell.intake._signatures.signed_files import may_be_signed
-from blastcell.intake._toolchain import toolchain
+from blastcell.intake._static_facts import _manifests
+from blastcell.intake._static_facts._hidden_strings import hidden_strings
+from blastcell.intake._static_facts._toolchain import toolchain
 from blastcell.model.display import one_line, timestamp, to_text
 from blastcell.model.intake import Examined
 from blastcell.model.results import gaps

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from blastcell.intake._readers._urls import as_url, host_of
+from blastcell.intake._readers._links.urls import as_url, host_of
 
 # Services that only pass a visitor on, by host and path. Under a reserved name, which nobody can register, each stands
 # for itself in tests and in training material.

@@ -9,9 +9,9 @@ from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
 
-from blastcell.model.checks import Check, CheckedFile
+from blastcell.model.check_in.checks import Check, CheckedFile
 from blastcell.model.display import defang_within, one_line
-from blastcell.report._fonts import FACES, glyphs, printable
+from blastcell.report.pdf._fonts import FACES, glyphs, printable
 from blastcell.version import VERSION
 
 _PLAIN, _BOLD, _MONO = FACES

@@ -1,0 +1,1 @@
+"""Finding links, and where they lead."""

@@ -1,0 +1,1 @@
+"""The values of the check-in desk."""

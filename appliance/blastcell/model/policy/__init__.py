@@ -1,0 +1,1 @@
+"""What admins and analysts have decided to trust or to excuse."""

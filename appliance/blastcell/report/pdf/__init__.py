@@ -1,0 +1,1 @@
+"""The PDFs: of an analysis, and the receipt of a check."""
