@@ -17,8 +17,8 @@ from PIL import Image
 from blastcell.config.settings import Limits
 from blastcell.intake._identifying import types
 from blastcell.intake._readers import choosing
-from blastcell.intake._readers._script_encoder import decoded_blocks
 from blastcell.intake._readers._deobfuscation import simplified
+from blastcell.intake._readers._script_encoder import decoded_blocks
 from blastcell.intake._readers.notes import Notes, Source
 from blastcell.model.job import Options
 from tests.builders import documents as made

@@ -21,7 +21,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "html": Format("Report, as one HTML file", "html", "text/html", "html"),
-    "pdf": Format("Summary, as a PDF for a ticket", "pdf", "application/pdf", "_pdf"),
+    "pdf": Format("Summary, as a PDF for a ticket", "pdf", "application/pdf", "pdf.analysis"),
     "stix": Format("STIX 2.1 bundle", "stix.json", "application/stix+json;version=2.1", "_stix"),
     "misp": Format("MISP event", "misp.json", "application/json", "_misp"),
     "sarif": Format("Findings, as SARIF", "sarif", "application/sarif+json", "sarif"),

@@ -5,8 +5,8 @@ import base64
 import icalendar
 
 from blastcell.intake._readers._code import as_text
-from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers._links.urls import addresses_in
+from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers.notes import Notes, Source
 
 _SHOWN = ("SUMMARY", "LOCATION", "DESCRIPTION", "COMMENT")

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from blastcell.intake._identifying.editing import undo_editing
 from blastcell.intake._identifying.types import GZIP, is_picture, known_type
-from blastcell.intake._readers._script_encoder import decoded_blocks
 from blastcell.intake._readers._deobfuscation import simplified
 from blastcell.intake._readers._links.urls import addresses_in_code, host_of
+from blastcell.intake._readers._script_encoder import decoded_blocks
 from blastcell.intake._readers.notes import Notes
 from blastcell.model.results.documents import IN_CODE
 

@@ -11,9 +11,9 @@ from pikepdf import Array, Dictionary, Name, Object, Stream
 
 from blastcell.intake._archives import carried_type
 from blastcell.intake._readers._code import as_text, read_code
+from blastcell.intake._readers._links.urls import against, as_url, host_of
 from blastcell.intake._readers._ocr import may_hold_words
 from blastcell.intake._readers._pictures import keep_preview, read_codes, read_text_in
-from blastcell.intake._readers._links.urls import against, as_url, host_of
 from blastcell.intake._readers.notes import LimitError, Notes, Source
 
 _PAGES_SHOWN = 3

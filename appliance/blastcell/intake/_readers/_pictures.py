@@ -9,9 +9,9 @@ import pi_heif
 import zxingcpp
 from PIL import Image, ImageSequence, ImageStat
 
+from blastcell.intake._readers._links.urls import addresses_in, as_url
 from blastcell.intake._readers._media import read_structure
 from blastcell.intake._readers._ocr import may_hold_words, read_words
-from blastcell.intake._readers._links.urls import addresses_in, as_url
 from blastcell.intake._readers.notes import Notes, Source
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "ICO", "HEIF", "AVIF")

@@ -6,10 +6,10 @@ from blastcell.intake._readers._charsets import decoded
 from blastcell.intake._readers._code import as_text, read_code
 from blastcell.intake._readers._drawn_codes import read_drawing
 from blastcell.intake._readers._invoices import read_invoice
+from blastcell.intake._readers._links.urls import addresses_in_code
 from blastcell.intake._readers._markup import read_html
 from blastcell.intake._readers._office.macros import read_flat_macros
 from blastcell.intake._readers._plain_files import read_xml_data
-from blastcell.intake._readers._links.urls import addresses_in_code
 from blastcell.intake._readers.mail.body import read_plain
 from blastcell.intake._readers.notes import Notes, Source
 

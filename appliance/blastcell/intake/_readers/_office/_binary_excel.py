@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import xlrd
 
+from blastcell.intake._readers._links.urls import addresses_in_code
 from blastcell.intake._readers._office._fields import note_dde, note_remote
 from blastcell.intake._readers._office.strings import note_addresses
-from blastcell.intake._readers._links.urls import addresses_in_code
 from blastcell.intake._readers.notes import Notes
 
 _FORMULA = 0x0006

@@ -4,10 +4,10 @@ import base64
 import re
 from collections.abc import Mapping
 
+from blastcell.intake._readers._links.urls import as_url
 from blastcell.intake._readers._office._fields import note_dde, note_remote, read_formula
 from blastcell.intake._readers._office._open_xml import Element, attribute, local_name
 from blastcell.intake._readers._office.macros import note_macro
-from blastcell.intake._readers._links.urls import as_url
 from blastcell.intake._readers.notes import Notes
 from blastcell.model.results.documents import PICTURE
 

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from blastcell.intake._readers._code import read_code
+from blastcell.intake._readers._links.urls import addresses_in_code, as_url
 from blastcell.intake._readers._office._fields import Fields, note_dde, note_remote, read_field, read_formula
 from blastcell.intake._readers._office._queries import queries_only_itself
 from blastcell.intake._readers._office.macros import note_macro
-from blastcell.intake._readers._links.urls import addresses_in_code, as_url
 from blastcell.intake._readers.notes import Notes
 from blastcell.model.results.documents import PICTURE
 
