@@ -78,7 +78,7 @@ class _Reader:
         if kind in _IMAGES or (job.is_large and is_an_archive):
             self._pieces = _all_pieces(file, kind)
             return Looked("listing", kind)
-        if job.is_large and kind in types.RECORDINGS:
+        if kind in types.RECORDINGS:
             return Looked("recording", kind, _problem_of_recording(file))
         return Looked("none", kind)
 

@@ -19,6 +19,7 @@ from blastcell.store.checks.files import FileRecord, Outcome
 
 _IMAGE_SUFFIXES = (".iso", ".img", ".vhd", ".vhdx", ".dmg", ".raw", ".dd")
 _MAX_DEPTH = 4
+_HELD_RECORDING_MIB = 16  # An analysis holds several copies of its sample, so a longer recording is streamed first.
 _OVERLAP_BYTES = 1 << 20
 Steps = Generator[None, None, Outcome | None]
 
@@ -28,7 +29,11 @@ class _LimitError(Exception):
 
 
 def may_need_streaming(file: FileRecord, sample_mib: int, *, is_alone: bool) -> bool:
-    return file.size > sample_mib << 20 or is_alone or file.name.lower().endswith(_IMAGE_SUFFIXES)
+    return (
+        file.size > min(sample_mib, _HELD_RECORDING_MIB) << 20
+        or is_alone
+        or file.name.lower().endswith(_IMAGE_SUFFIXES)
+    )
 
 
 class _Listing:
@@ -157,11 +162,15 @@ def stream_file(pipeline: Pipeline, file: FileRecord) -> Steps:
             if looked.way == "none":
                 too_large = f"It is larger than {sample_mib} MiB (limits.sample_mib), and is no image or recording."
                 return policies.not_analysed(policy, "refused", too_large) if is_large else None
+            if looked.way == "recording" and not is_large and file.size <= _HELD_RECORDING_MIB << 20:
+                return None
             if refusal := policies.of_refused_type(policy, [looked.type]):
                 return refusal
             if looked.way == "listing":
                 return (yield from _open_image(pipeline, child, file, looked.type))
-            return (yield from _read_recording(pipeline, child, content, file.size, looked))
+            outcome = yield from _read_recording(pipeline, child, content, file.size, looked)
+            # An analysis can take out what is hidden in it, and say what that is.
+            return outcome if is_large or (outcome and outcome.result == "clean") else None
     except (ApplianceError, OSError) as error:
         pipeline.jails.require_the_spawner()  # Or the failure is the appliance's, and this file is tried again.
         return policies.not_analysed(policy, "unread", f"Reading it failed: {error}")
