@@ -18,6 +18,7 @@ from blastcell.evidence.tails import TraceTail
 from blastcell.model.evidence import SERVER_LOG, CommandNote, KeptFile
 from blastcell.model.guest.frames import Frame, FrameType
 from blastcell.model.guest.screen import Screenshot
+from blastcell.model.log_samples.types import deadline_for
 from blastcell.model.results.report import Gap, Sample
 
 # A source that adds processes comes before those that refer to them.
@@ -46,9 +47,9 @@ class EvidenceReader:
         for source in self._sources:
             source.catch_up()
 
-    def read_log(self, sample: Sample, deadline: float) -> list[Gap]:
-        """Read a sample that is a log, until the deadline at the latest. Return the gaps in what was read."""
-        machine = LoggedMachine(self.state, deadline)
+    def read_log(self, sample: Sample, stage_seconds: float) -> list[Gap]:
+        """Read a sample that is a log, as far as there is time. Return the gaps in what was read."""
+        machine = LoggedMachine(self.state, deadline_for(sample.size, stage_seconds))
         if sample.type not in _LOG_SOURCES:  # A capture has only traffic, which an earlier stage has decoded.
             return []
         with (self._folder.files / sample.sha256).open("rb") as file:

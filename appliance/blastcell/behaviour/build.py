@@ -113,14 +113,14 @@ class Observer:
         """Return the behaviour and the events so far. With a `phase`, the proofs cover only that command."""
         return self._conclude(network, phase, Changes(self._folder, None))
 
-    def report(self, network: Network, deadline: float = math.inf) -> tuple[Behaviour, list[Event]]:
+    def report(self, network: Network, stage_seconds: float = math.inf) -> tuple[Behaviour, list[Event]]:
         """Return the behaviour and the events, with the lists of processes and files that a report shows.
 
-        A sample that is a log is read until the deadline.
+        A sample that is a log is read within a time that follows from `stage_seconds`.
         """
         state = self._reader.state
         sample = self._manifest.sample if self._manifest else None
-        of_the_log = self._reader.read_log(sample, deadline) if sample and sample.type in LOG_TYPES else []
+        of_the_log = self._reader.read_log(sample, stage_seconds) if sample and sample.type in LOG_TYPES else []
         changes = Changes(self._folder, self._manifest.baseline if self._manifest else None)
         behaviour, events = self._conclude(network, None, changes)
         files = state.files.listed(changes.diffs)
@@ -184,6 +184,6 @@ class Observer:
             return behaviour, state.log.events
 
 
-def build_behaviour(folder: Folder, network: Network, deadline: float = math.inf) -> tuple[Behaviour, list[Event]]:
+def build_behaviour(folder: Folder, network: Network, stage_seconds: float = math.inf) -> tuple[Behaviour, list[Event]]:
     """Return the behaviour and the events of a finished run."""
-    return Observer(folder).report(network, deadline)
+    return Observer(folder).report(network, stage_seconds)

@@ -1,7 +1,6 @@
 """A confined child that turns a trace into behaviour, and writes the events out one to a line."""
 
 import socket
-import time
 from functools import partial
 
 import msgspec
@@ -12,12 +11,11 @@ from blastcell.confinement.confined import serve_jobs
 from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.model.evidence import Behaviour
-from blastcell.model.log_samples.types import SHARE_OF_A_STAGE
 from blastcell.model.results.report import Network
 
 
 def _work(seconds: float, network: Network, folder: Folder, files: list[int]) -> Behaviour:
-    behaviour, events = build_behaviour(folder, network, time.monotonic() + seconds)
+    behaviour, events = build_behaviour(folder, network, seconds)
     for fd in files:
         with open(fd, "wb") as lines:
             lines.writelines(msgspec.json.encode(event) + b"\n" for event in events)
@@ -25,4 +23,4 @@ def _work(seconds: float, network: Network, folder: Folder, files: list[int]) ->
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
-    serve_jobs(channel, uid, settings, Network, partial(_work, SHARE_OF_A_STAGE * settings.limits.stage_seconds))
+    serve_jobs(channel, uid, settings, Network, partial(_work, settings.limits.stage_seconds))

@@ -107,9 +107,9 @@ class Jails:
                 spare.close()
         return self._spawner.spawn(SpawnRequest(kind))
 
-    def start(self, kind: ChildKind) -> Jail:
-        """Return a child that has run no job yet. The caller closes it."""
-        return Jail(kind, self._take(kind), self._seconds, self._timed)
+    def start(self, kind: ChildKind, patience: int = 1) -> Jail:
+        """Return a child that has run no job yet. The caller closes it. `patience` multiplies its time limit."""
+        return Jail(kind, self._take(kind), patience * self._seconds, self._timed)
 
     def run(
         self, kind: ChildKind, job: object, shape: type[T], folder: Folder | None, files: Sequence[BinaryIO] = ()

@@ -14,7 +14,7 @@ from blastcell.judging.rulebook import CompiledRules, Rulebook
 from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError
 from blastcell.model.evidence import Behaviour, Facts, Manifest, Matches, Traffic
-from blastcell.model.log_samples.types import CAPTURE, LOG_TYPES, SCANNED_BYTES
+from blastcell.model.log_samples.types import CAPTURE, LOG_TYPES, SCANNED_BYTES, stages_for
 from blastcell.model.mail_history import Gather, Understand, Understood
 from blastcell.model.results import gaps
 from blastcell.model.results.proofs import Judged, Ran, Whole, jointly
@@ -37,29 +37,31 @@ def _is_quiet(folder: Folder) -> bool:
     )
 
 
-def decode_traffic(jails: Jails, folder: Folder, capture: str = "") -> Traffic:
-    """Decode a run's traffic, or else the sample whose digest is `capture`."""
+def decode_traffic(jails: Jails, folder: Folder, capture: Sample | None = None) -> Traffic:
+    """Decode a run's traffic, or else a sample that is a capture."""
     if not capture and _is_quiet(folder):
         return Traffic(whole=Whole("there was no traffic"))
     try:
-        return jails.run("traffic", capture, Traffic, folder)
+        with contextlib.closing(jails.start("traffic", stages_for(capture.size if capture else 0))) as child:
+            return child.run(capture.sha256 if capture else "", Traffic, folder)
     except ApplianceError as error:
         return Traffic(gaps=(gaps.failed_stage("Decoding the traffic", error),))
 
 
-def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO | None) -> Behaviour:
+def _read_trace(jails: Jails, folder: Folder, network: Network, events: BinaryIO | None, size: int) -> Behaviour:
     try:
-        return jails.run("behaviour", network, Behaviour, folder, [events] if events else [])
+        with contextlib.closing(jails.start("behaviour", stages_for(size))) as child:
+            return child.run(network, Behaviour, folder, [events] if events else [])
     except ApplianceError as error:
         return Behaviour(gaps=(gaps.failed_stage("Reading the trace", error),))
 
 
 def observe(jails: Jails, folder: Folder, events: BinaryIO | None, log: Sample | None = None) -> Behaviour:
     """Decode the traffic and the trace, or a `log`, into behaviour. Its events are written to `events`."""
-    traffic = decode_traffic(jails, folder, log.sha256 if log and log.type == CAPTURE else "")
+    traffic = decode_traffic(jails, folder, log if log and log.type == CAPTURE else None)
     behaviour = Behaviour(whole=Whole("there is no trace"))
     if log or folder.segments("trace"):
-        behaviour = _read_trace(jails, folder, traffic.network, events)
+        behaviour = _read_trace(jails, folder, traffic.network, events, log.size if log else 0)
     return replace(behaviour, gaps=(*traffic.gaps, *behaviour.gaps), whole=jointly(behaviour.whole, traffic.whole))
 
 

@@ -1,7 +1,6 @@
 """A confined child that decodes a capture. It is the only kind of process that loads scapy."""
 
 import socket
-import time
 from functools import partial
 
 from blastcell.config.settings import Home, Settings
@@ -10,7 +9,7 @@ from blastcell.confinement.messages import SpawnRequest
 from blastcell.evidence.folder import Folder
 from blastcell.evidence.journal import read_entries
 from blastcell.model.evidence import Traffic
-from blastcell.model.log_samples.types import SHARE_OF_A_STAGE
+from blastcell.model.log_samples.types import deadline_for
 from blastcell.network._decoding.decode import decode_capture, decode_traffic
 from blastcell.network._decoding.foreign_captures import ForeignCapture
 from blastcell.network._decoding.packets import frames
@@ -19,7 +18,8 @@ from blastcell.network._decoding.packets import frames
 def _work(seconds: float, job: str, folder: Folder, files: list[int]) -> Traffic:
     """Decode a run's traffic, or else the capture whose digest is the job."""
     if job:
-        return decode_capture(ForeignCapture(folder.files / job, time.monotonic() + seconds))
+        path = folder.files / job
+        return decode_capture(ForeignCapture(path, deadline_for(path.stat().st_size, seconds)))
     captured = (frame for path in folder.segments("pcap") for frame in frames(path))
     journal = (entry for path in folder.segments("journal") for entry in read_entries(path))
     decoys = folder.decoys()
@@ -27,4 +27,4 @@ def _work(seconds: float, job: str, folder: Folder, files: list[int]) -> Traffic
 
 
 def main(channel: socket.socket, request: SpawnRequest, uid: int, home: Home, settings: Settings) -> None:
-    serve_jobs(channel, uid, settings, str, partial(_work, SHARE_OF_A_STAGE * settings.limits.stage_seconds))
+    serve_jobs(channel, uid, settings, str, partial(_work, settings.limits.stage_seconds))

@@ -1,6 +1,7 @@
 """Logs and captures: samples that record what another machine did. docs/logs.md describes them."""
 
 import re
+import time
 
 EVENT_LOG = "Windows event log"
 AUDIT_LOG = "audit log"
@@ -9,7 +10,8 @@ LOG_TYPES = (EVENT_LOG, AUDIT_LOG, CAPTURE)
 LOG_PHASE = "log"
 HEAD_BYTES = 1 << 16  # This much of a file tells whether it is one.
 SCANNED_BYTES = 128 << 20  # The rules for content see this much of one.
-SHARE_OF_A_STAGE = 0.6  # Reading stops after this share of its time limit, so that what was read is still judged.
+_BYTES_IN_A_STAGE = 256 << 20
+_SHARE_OF_A_STAGE = 0.6  # Reading stops after this share of its time limit, so that what was read is still judged.
 
 _CAPTURE_START = re.compile(
     rb"(\xd4\xc3|\x4d\x3c)\xb2\xa1\x02\0|\xa1\xb2(\xc3\xd4|\x3c\x4d)\0\x02"
@@ -18,6 +20,16 @@ _CAPTURE_START = re.compile(
 )
 _AUDIT_RECORD = re.compile(r"(node=\S+ )?type=\S+ msg=audit\(")
 BETWEEN_AUDIT_RECORDS = re.compile(r"(----|time->.*|)\Z")  # as ausearch writes it
+
+
+def stages_for(size: int) -> int:
+    """Return how many times a stage's time limit a log of this size is given."""
+    return 1 + size // _BYTES_IN_A_STAGE
+
+
+def deadline_for(size: int, stage_seconds: float) -> float:
+    """Return the monotonic time at which to stop reading a log that is begun now."""
+    return time.monotonic() + _SHARE_OF_A_STAGE * stages_for(size) * stage_seconds
 
 
 def text_encoding(head: bytes) -> str:
