@@ -16,6 +16,7 @@ from notes import tell
 _PROGRAM = "/usr/lib/libreoffice/program/soffice.bin"
 _SOCKET = "/tmp/OSL_PIPE_*_SingleOfficeIPC_*"
 _AUTOMATIC_MACROS = "macro:///Standard.Module1.RunAutomaticMacros"  # in victim.xba
+_IN_A_DOCUMENTS_TITLE = " LibreOffice "  # between its name and that of the program, such as Writer
 _MOST_DIALOGS = 10
 _IDLE_SECONDS = 1.5
 
@@ -62,7 +63,7 @@ def _read_and_close(office: _Office, path: str) -> None:
     """Page through a document and close it, since some macros wait for that."""
     office.open(Path(path).as_uri())
     office.await_rest()
-    if window := _window_of(" - LibreOffice"):
+    if window := _window_of(_IN_A_DOCUMENTS_TITLE):
         tell("opened", screen.describe(window)[0])
         screen.show(window)
         office.open(_AUTOMATIC_MACROS)
@@ -98,5 +99,5 @@ def make_ready() -> None:
     for program in ("scalc", "swriter"):
         office.open(f"private:factory/{program}")
         office.await_rest()
-        screen.press(_window_of(" - LibreOffice") or "", "ctrl+w")
+        screen.press(_window_of(_IN_A_DOCUMENTS_TITLE) or "", "ctrl+w")
         office.await_rest()
