@@ -109,7 +109,7 @@ def test_the_same_program_under_wine(service, on_x86, triplet, kind):
     assert [(one["key"], one["value"], one["data"]) for one in report["registry"]] == [
         (r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run", "Updater", r"C:\users\Public\note.txt")
     ]
-    first, child = report["processes"]
+    *_, first, child = report["processes"]  # The stand-in for rundll32 comes before a library.
     assert child["parent"] == first["id"]
     assert " ".join(child["argv"][1:]) == "/c echo from a child"
     assert child["path"].endswith("\\cmd.exe")

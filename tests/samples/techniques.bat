@@ -2,7 +2,7 @@
 rem A harmless simulation: each line does, or only names, one technique. It is run only under Wine, in a guest.
 reg add HKCU\Software\Microsoft\Windows\CurrentVersion\Run /v Updater /d notepad.exe /f
 echo rem > "%APPDATA%\Microsoft\Windows\Start Menu\Programs\Startup\updater.bat"
-schtasks /create /tn Updater /tr notepad.exe /sc onlogon
+schtasks /create /tn Updater /tr "cmd /c exit" /sc onlogon
 reg add "HKLM\Software\Microsoft\Windows NT\CurrentVersion\Winlogon" /v Userinit /d notepad.exe /f
 sc create Updater binPath= notepad.exe
 vssadmin delete shadows /all /quiet
