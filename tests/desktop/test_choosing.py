@@ -144,3 +144,8 @@ def test_any_pasted_text_gives_at_most_one_script(start, rest):
     for name, script in pasted_commands(VisitArtifacts(pasted=(start + rest,) * 2)):
         assert name.startswith("pasted-1.")
         assert identify(script, name)[0].type
+
+
+@pytest.mark.parametrize(("make", "launcher"), [(made.as_docx, None), (lambda: made.as_docm("Sub A()"), "document")])
+def test_a_check_opens_a_document_only_if_reading_is_not_enough(make, launcher):
+    assert opened(make(), "a.docx", is_for_a_check=True).identity.launcher == launcher

@@ -23,7 +23,7 @@ _LEAST_SECONDS = 0.1
 
 class Reading:
     def __init__(self, limits: Limits, passwords: Sequence[str], *, is_for_a_check: bool = False) -> None:
-        self._is_for_a_check = is_for_a_check
+        self.is_for_a_check = is_for_a_check
         self._limits = limits
         self._passwords = passwords
         self._deadline = time.monotonic() + _SHARE_OF_THE_STAGE * limits.stage_seconds
@@ -39,7 +39,7 @@ class Reading:
         if seconds < _LEAST_SECONDS:
             noted = Noted(limits=[TOO_SLOW])
         else:
-            wants_words = not self._is_for_a_check or kind in MAILS or self.collected.has_mail()
+            wants_words = not self.is_for_a_check or kind in MAILS or self.collected.has_mail()
             source = Source(data, container.name, self.passwords_for(container), wants_words)
             noted = read_in_child(kind, source, self._limits, room, seconds)
             self._limits = replace(self._limits, ocr_pictures=self._limits.ocr_pictures - noted.pictures_read)

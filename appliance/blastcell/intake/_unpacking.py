@@ -183,10 +183,10 @@ class _Unpacking:
             self.waiting.append(Container(paths[0], volumes[0].name, inside.depth + 1, b"", reader, inside.holder))
 
     def _choose_opener(self, container: Container, kind: str, noted: Noted) -> None:
-        """Choose how the desktop opens a file. A member is opened only if reading it is not enough."""
+        """Choose how the desktop opens a file. A member or a checked file is opened only if reading is not enough."""
         opened = opener(container, kind, noted, self._openers)
         if not container.path:
-            self.opened = opened
+            self.opened = opened if noted.active or not self.reading.is_for_a_check else None
             self.active = tuple(noted.active)
         elif opened and noted.active and self.members[container.path].launcher in (None, "node"):
             member = self.members[container.path]
