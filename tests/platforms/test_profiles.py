@@ -101,7 +101,8 @@ def test_the_same_program_under_wine(service, on_x86, triplet, kind):
     assert report["verdict"] == "malicious"
     assert list(blocking(report)) == ["best_effort"]
     assert {"secret_stolen", "windows_run_key"} <= findings(report).keys()
-    assert behaviour(report)["network"] == on_x86["network"]
+    *_, first, child = report["processes"]  # The stand-in for rundll32 comes before a library.
+    assert behaviour(report)["network"] == [(url, first["id"]) for url, _ in on_x86["network"]]
     changed = {path: file for path, file in files(report).items() if file["actions"] != ["read"]}
     assert changed.keys() == {r"C:\users\Public\note.txt", r"C:\users\Public\scratch.txt"}
     assert changed[r"C:\users\Public\note.txt"]["sha256"] == on_x86["files"]["/tmp/note.txt"][1]
@@ -109,7 +110,6 @@ def test_the_same_program_under_wine(service, on_x86, triplet, kind):
     assert [(one["key"], one["value"], one["data"]) for one in report["registry"]] == [
         (r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run", "Updater", r"C:\users\Public\note.txt")
     ]
-    *_, first, child = report["processes"]  # The stand-in for rundll32 comes before a library.
     assert child["parent"] == first["id"]
     assert " ".join(child["argv"][1:]) == "/c echo from a child"
     assert child["path"].endswith("\\cmd.exe")
