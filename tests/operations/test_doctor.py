@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from blastcell.confinement import cgroups
+from blastcell.model.results.gaps import FLOODED, STARVED
+from blastcell.operations.doctor import check_tracing
 from tests.appliance import COMMAND, qemus
+from tests.history import add_reported
 from tests.serving import Service
 
 pytestmark = pytest.mark.guest
@@ -51,6 +54,14 @@ def test_a_sound_host_passes_and_a_broken_one_is_told_what_to_do(appliance):
         assert ("blastcell-slot" in groups) == bool(cgroups.parents())
     used = set(re.findall(r"blastcell-slot-\d+", groups))
     assert not any((parent / name).exists() for parent in cgroups.parents().values() for name in used)
+
+
+@pytest.mark.parametrize(("kind", "advice"), [(STARVED, "when the host is quieter"), (FLOODED, "Install the bundle")])
+def test_a_busy_host_is_not_told_to_install_again(store, kind, advice):
+    probe = store.analyses.report(add_reported(store, gaps=[kind.gap()]))
+    tracing = check_tracing(probe)
+    assert tracing.state == "failed"
+    assert advice in tracing.fix
 
 
 def test_emulation_can_be_refused(appliance):

@@ -25,6 +25,7 @@ from blastcell.model.display import some_of
 from blastcell.model.errors import ApplianceError, BadInputError
 from blastcell.model.job import Options
 from blastcell.model.machine import GATEWAY_ADDRESSES
+from blastcell.model.results.gaps import STARVED
 from blastcell.model.results.report import Report
 from blastcell.operations import _host_checks as host
 from blastcell.operations._host_checks import REINSTALL, check
@@ -42,6 +43,7 @@ from blastcell.store.store import Store
 
 _DOCTOR = Actor("doctor", "command line")
 _BROKEN = f"Run no sample until this passes. {REINSTALL}"
+_BUSY = "Run the doctor again when the host is quieter."
 
 
 def _model(settings: Settings) -> Check:
@@ -122,6 +124,15 @@ def _listen_on_the_host() -> socket.socket:
     return listener
 
 
+def check_tracing(probe: Report) -> Check:
+    """Tell from the probe's report whether tracing works. A busy host is no reason to install again."""
+    if blocking := [gap for gap in probe.gaps if gap.blocking]:
+        was_starved = any(gap.kind == STARVED.name for gap in blocking)
+        return Check("tracing", "failed", " ".join(gap.message for gap in blocking), _BUSY if was_starved else _BROKEN)
+    traced = any(file.path == "/var/tmp/probe" and file.sha256 for file in probe.files)
+    return check("tracing", traced, f"the probe's write was {'' if traced else 'not '}seen and kept", _BROKEN)
+
+
 def _probe(pipeline: Pipeline, listener: socket.socket, addresses: list[str]) -> Iterator[Check]:
     """Check tracing, capture, revert and isolation. The probe aims only at a port that this process holds."""
     mark = secrets.token_hex(8)
@@ -130,9 +141,7 @@ def _probe(pipeline: Pipeline, listener: socket.socket, addresses: list[str]) ->
     first = _run(pipeline, f"echo {mark} > /var/tmp/probe; curl -s https://probe.test/{mark}\n{attempts}")
     reached = bool(select.select([listener], [], [], 0.2)[0])
     second = _run(pipeline, "cat /var/tmp/probe; echo ran")
-    missing = " ".join(gap.message for gap in first.gaps if gap.blocking)
-    traced = any(file.path == "/var/tmp/probe" and file.sha256 for file in first.files) and not missing
-    yield check("tracing", traced, missing or f"the probe's write was {'' if traced else 'not '}seen and kept", _BROKEN)
+    yield check_tracing(first)
     captured = any(request.url.endswith(mark) and request.process for request in first.network.http)
     yield check("capture", captured, f"its HTTPS request was {'' if captured else 'not '}seen in clear", _BROKEN)
     reverted = bool(second.run and second.run.stdout == "ran\n")
