@@ -6,6 +6,7 @@ The life has three stages, each a part of `--lab`. The first keeps the installed
 import json
 import re
 import shutil
+import subprocess
 import textwrap
 from pathlib import Path
 
@@ -58,6 +59,14 @@ import os
 open(group + "/cgroup.procs", "w").write("0")
 open("/proc/self/oom_score_adj", "w").write("1000")
 held = [bytes([1]) * (64 << 20) for _ in range(64)]
+"""
+# The lab's timers are too slow for a kernel to measure its clocks by. Our own guests are told the rate, and so is this.
+COPY_WITH_THE_TSC_RATE = """
+khz=$(/opt/blastcell/current/bin/python -c 'from blastcell.guest.accelerator import *; print(kvm_tsc_khz())')
+cp --sparse=always /media/disk.raw /root
+mount -o loop,offset=80M /root/disk.raw /mnt
+sed -i "/^linux /s/$/ tsc_early_khz=$khz/" /mnt/boot/grub/grub.cfg
+umount /mnt
 """
 
 
@@ -275,8 +284,8 @@ class TestImportedMachine(Stage):
     def change_media(cls, folder):
         files = folder / "for-the-machine"
         files.mkdir()
-        for path in (black_box() / "disk.qcow2", SAMPLES / "dropper.sh"):
-            shutil.copy(path, files)
+        subprocess.run(["qemu-img", "convert", black_box() / "disk.qcow2", files / "disk.raw"], check=True)
+        shutil.copy(SAMPLES / "dropper.sh", files)
         (folder / "media.img").unlink()
         make_disk(files, folder / "media.img", "1G")
         shutil.rmtree(files)
@@ -285,7 +294,10 @@ class TestImportedMachine(Stage):
         settings = "/var/lib/blastcell/profiles/box"
         lab.output(f"systemctl stop blastcell; mkdir -p {settings}")
         lab.output(rf"printf 'quiet_seconds = 20\nidle_seconds = 20\n' > {settings}/machine.toml")
-        said = lab.output("blastcell guest import box /media/disk.qcow2 --firmware bios --memory-mib 384 --vcpus 1")
+        # Times the lab's scale, this is eight minutes. After that a machine is saved even if it never went quiet.
+        lab.output("echo 'boot_seconds = 48' >> /var/lib/blastcell/settings.toml")
+        lab.output(COPY_WITH_THE_TSC_RATE)
+        said = lab.output("blastcell guest import box /root/disk.raw --firmware bios --memory-mib 384 --vcpus 1")
         assert "box is ready" in said
         report = json.loads(lab.output("blastcell analyze /media/dropper.sh --profile box --timeout 600 --json"))
         assert (report["verdict"], report["run"]["accelerator"]) == ("malicious", "kvm")
