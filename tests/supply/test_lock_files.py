@@ -11,7 +11,7 @@ from tests.supply.test_recognising import INTEGRITY, SHA, opened
 REGISTRY = "https://registry.npmjs.org"
 OTHER = f"{REGISTRY}/other/-/other-1.0.0.tgz"
 SHA1 = "cd" * 20
-BERRY = "__metadata:\n  version: 8\n\n"
+BERRY = "__metadata:\n  version: 8\n  cacheKey: 8\n\n"
 
 
 def npm(**packages):
@@ -51,9 +51,9 @@ READ = {
         berry("pad@npm:^1.0.0", "pad@npm:1.0.0") + f"  checksum: 10c0/{'ab' * 64}\n",
         f"pkg:npm/pad@1.0.0?checksum=yarn10c0:{'ab' * 64}",
     ),
-    "Berry's checksum of a compressed zip": (
-        berry("pad@npm:^1.0.0", "pad@npm:1.0.0") + f"  checksum: 10/{'ab' * 64}\n",
-        "pkg:npm/pad@1.0.0",
+    "Yarn 3's checksum": (
+        berry("pad@npm:^1.0.0", "pad@npm:1.0.0") + f"  checksum: {'ab' * 64}\n",
+        f"pkg:npm/pad@1.0.0?checksum=yarn8:{'ab' * 64}",
     ),
     "alias": (yarn('"pad@npm:other"', f"{OTHER}#{SHA1}"), f"pkg:npm/other@1.0.0?checksum=sha1:{SHA1}"),
     "built-in patch": (
@@ -109,6 +109,14 @@ def test_what_the_mirror_cannot_vouch_for_is_a_gap(name):
     (gap,) = opened(text.encode())[0].identity.gaps
     assert gap.blocking
     assert named in gap.message
+
+
+@pytest.mark.parametrize("cache_key", ["6", "10", "10c9", "11"])
+def test_a_checksum_that_only_yarn_can_make_is_said_to_be_unchecked(cache_key):
+    text = berry("pad@npm:^1.0.0", "pad@npm:1.0.0") + f"  checksum: {cache_key}/{'ab' * 64}\n"
+    intake, members = opened(text.encode())
+    assert members == "pkg:npm/pad@1.0.0"
+    assert [(gap.kind, gap.blocking) for gap in intake.identity.gaps] == [("digest_not_checked", False)]
 
 
 def test_two_digests_for_one_version_are_both_checked():

@@ -12,7 +12,7 @@ from tests.builders.containers import as_tgz, as_wheel
 from tests.supply import things
 from tests.supply.conftest import contacted, counted, judged
 from tests.supply.mirror import Mirror
-from tests.supply.test_real_managers import lock_of_yarn_4
+from tests.supply.test_real_managers import lock_of_berry
 
 pytestmark = [pytest.mark.guest, pytest.mark.full]
 PROFILES = ("python", "node")
@@ -95,10 +95,11 @@ def test_each_package_of_a_lock_file_is_analysed_once(service, mirror, tmp_path)
     assert [result["ruleId"] for result in run["results"]] == ["package_reports_on_its_host", "gap/not_fetched"]
 
 
-def test_the_checksums_that_yarn_4_writes_are_checked(service, mirror, tmp_path):
-    files = {"lib/é/deep.js": b"// deep\n", "empty": b""}
+@pytest.mark.parametrize("version", ["3.8.7", "4.9.2"])
+def test_the_checksums_that_yarn_writes_are_checked(service, mirror, tmp_path, version):
+    files = {"lib/é/deep.js": b"// deep\n" * 20, "empty": b""}
     packages = [things.node_package(files, name=name) for name in ("@berry/same", "changed")]
-    lock = lock_of_yarn_4(tmp_path, packages)
+    lock = lock_of_berry(version, tmp_path, packages)
     mirror.add_node(*packages[0])
     mirror.add_node(*things.node_package(files | {"empty": b" "}, name="changed"))
     report = judged(service, lock, "yarn.lock")

@@ -1,15 +1,21 @@
 """What a lock file's members are, against what the real npm, Yarn and pip take from a mirror on loopback."""
 
+import gzip
 import io
 import json
 import os
+import random
+import runpy
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
+from blastcell.config.profiles import guest_script
 from blastcell.config.settings import Limits
 from blastcell.intake._lock_files import open_lock_file
+from blastcell.platforms.locks import pins_in
 from tests.builders.containers import as_wheel
 from tests.supply import things
 from tests.supply.mirror import Mirror
@@ -42,10 +48,10 @@ def run(folder, *command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def lock_of_yarn_4(folder, packages):
-    """Return the lock file that the real Yarn 4 writes for these packages."""
+def lock_of_berry(version, folder, packages, **settings):
+    """Return the lock file that the real Yarn 2 or later writes for these packages."""
     install = ["npm", "install", "--prefix", folder / "yarn", "--ignore-scripts", "--silent"]
-    subprocess.run([*install, "@yarnpkg/cli-dist@4.9.2"], check=True)
+    subprocess.run([*install, f"@yarnpkg/cli-dist@{version}"], check=True)
     (app := folder / "app").mkdir()
     wanted = {facts["name"]: facts["version"] for facts, _ in packages}
     (app / "package.json").write_text(json.dumps({"name": "app", "dependencies": wanted}))
@@ -53,7 +59,7 @@ def lock_of_yarn_4(folder, packages):
         mirror.origin = f"http://127.0.0.1:{mirror.server_port}"
         for package in packages:
             mirror.add_node(*package)
-        settings = {"npmRegistryServer": f"{mirror.origin}/npm", "unsafeHttpWhitelist": ["127.0.0.1"]}
+        settings |= {"npmRegistryServer": f"{mirror.origin}/npm", "unsafeHttpWhitelist": ["127.0.0.1"]}
         (app / ".yarnrc.yml").write_text(json.dumps(settings | {"enableTelemetry": False}))
         run(app, folder / "yarn/node_modules/.bin/yarn", "install")
     return (app / "yarn.lock").read_bytes()
@@ -108,6 +114,33 @@ def test_yarn(mirror, yarn, tmp_path, is_swapped):
     run(tmp_path, yarn, "install", "--ignore-scripts", "--frozen-lockfile", "--cache-folder=second-cache")
     assert members_of(path) == installed_for_node(tmp_path)
     assert ("other@1.0.0" in members_of(path)) == is_swapped
+
+
+def package_of_odd_files():
+    """Return a package with a link, and with noise around the size up to which Yarn stores it uncompressed."""
+    chance = random.Random(1)
+    files = {f"noise/{size}": chance.randbytes(size) for size in (1, 100, *range(8180, 8200), 16384, 300_000)}
+    files["lib/é/long.js"] = " ".join(str(chance.randrange(5000)) for _ in range(200_000)).encode()
+    facts, tarball = things.node_package(files, name="@odd/files")
+    packed = io.BytesIO(gzip.decompress(tarball))
+    with tarfile.open(fileobj=packed, mode="a") as archive:
+        link = tarfile.TarInfo("package/link.js")
+        link.type = tarfile.SYMTYPE
+        link.linkname = "./" * 40 + "index.js"
+        archive.addfile(link)
+    return facts, gzip.compress(packed.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("version", "level"),
+    [("2.4.2", "mixed"), ("3.8.7", "mixed"), ("3.8.7", 0), ("3.8.7", 1), ("3.8.7", 6), ("3.8.7", 9), ("4.9.2", 0)],
+)
+def test_the_guests_script_makes_the_checksum_that_yarn_makes(tmp_path, version, level):
+    facts, tarball = package_of_odd_files()
+    (pin,) = pins_in(lock_of_berry(version, tmp_path, [(facts, tarball)], compressionLevel=level).decode())
+    (digest,) = pin.digests
+    yarn_checksum = runpy.run_path(guest_script("yarn_checksum.py"))["yarn_checksum"]
+    assert yarn_checksum(digest.partition(":")[0], facts["name"], tarball) == digest
 
 
 def test_pip(mirror, tmp_path):

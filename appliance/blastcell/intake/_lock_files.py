@@ -68,6 +68,9 @@ def _unexamined(pins: list[Pin], mirror_hosts: Collection[str]) -> Iterator[Gap]
     if others := sorted(hosts - {*_PUBLIC_REGISTRIES, *mirror_hosts}):
         listed = some_of([defang(one_line(host, 100)) for host in others])
         yield gaps.MEMBER_NOT_RUN.gap(f"It installs from {listed} with no digest, so the mirror's copy may differ.")
+    if unchecked := [pin.name for pin in pins if pin.is_exact and pin.has_unchecked_digest]:
+        listed = some_of(list(dict.fromkeys(unchecked)))
+        yield gaps.DIGEST_NOT_CHECKED.gap(f"Only Yarn itself can check the checksum of {listed}.")
 
 
 def _documents(pins: list[Pin]) -> tuple[Document, ...]:

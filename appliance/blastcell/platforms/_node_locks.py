@@ -23,6 +23,8 @@ _WEAKEST_FIRST = ("sha1", "sha256", "sha384", "sha512")
 _ALIAS = re.compile(rf"npm:({_NAME})(?:@(.*))?")
 _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _YARN_ENTRY = re.compile(r"^([^\s#].*):\n((?:(?:[ #].*)?\n)*+)", re.MULTILINE)
+# A checksum is that of Yarn's own zip. A guest can make those zips again that are compressed by zlib, or not at all.
+_BERRY_CHECKSUM = re.compile(r"(?P<cache_key>[78](c[0-9])?|10c0)/(?P<digest>[0-9a-f]{128})")
 _YARN_FIELD = re.compile(r'^  "?(\w+)"?:? +(.*)', re.MULTILINE)
 
 
@@ -136,10 +138,16 @@ def _of_yarn_1(text: str) -> Iterator[Pin]:
                 yield Pin("npm", name)
 
 
-def _berry_digests(checksum: str) -> tuple[str, ...]:
-    """Return the digest of Yarn's own zip of a package, unless that is compressed and so cannot be made again."""
-    found = re.fullmatch(r"10c0/([0-9a-f]{128})", checksum)
-    return (f"yarn10c0:{found[1]}",) if found else ()
+def _berry_checksum(entry: dict[str, Any], cache_key: str) -> str:
+    """Return an entry's checksum behind its cache key. Yarn 2 and 3 write that key only once, for the whole file."""
+    checksum = str(entry.get("checksum", ""))
+    return f"{cache_key}/{checksum}" if checksum and "/" not in checksum else checksum
+
+
+def _berry_pin(name: str, version: str, checksum: str) -> Pin:
+    if found := _BERRY_CHECKSUM.fullmatch(checksum):
+        return Pin("npm", name, version, (f"yarn{found['cache_key']}:{found['digest']}",))
+    return Pin("npm", name, version, has_unchecked_digest=bool(checksum))
 
 
 def _of_berry_resolution(resolution: str, checksum: str = "") -> Iterator[Pin]:
@@ -151,7 +159,7 @@ def _of_berry_resolution(resolution: str, checksum: str = "") -> Iterator[Pin]:
         if address:  # Its host counts, since a Yarn with another kind of cache would not check the digest.
             yield _pin(name, version, unquote(address[1]), "")
         else:
-            yield Pin("npm", name, version, _berry_digests(checksum))
+            yield _berry_pin(name, version, checksum)
     elif protocol == "patch":
         patched, _, patches = rest.partition("::")[0].partition("#")
         yield from _of_berry_resolution(unquote(patched))
@@ -162,8 +170,9 @@ def _of_berry_resolution(resolution: str, checksum: str = "") -> Iterator[Pin]:
 
 
 def _of_berry(lock: dict[str, Any]) -> Iterator[Pin]:
+    cache_key = lock.pop("__metadata", {}).get("cacheKey", "")
     for key, entry in lock.items():
-        for pin in _of_berry_resolution(entry["resolution"], str(entry.get("checksum"))) if key != "__metadata" else ():
+        for pin in _of_berry_resolution(entry["resolution"], _berry_checksum(entry, cache_key)):
             for name, wanted in _wishes(key):
                 alias = _ALIAS.fullmatch(wanted)
                 is_aliased = alias is not None and alias[1] == pin.name

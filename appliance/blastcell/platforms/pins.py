@@ -17,6 +17,7 @@ class Pin(NamedTuple):
     digests: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()  # those that the lock file says to fetch it from
     listed_as: str = ""  # the package that its entry claims to be, if that is another
+    has_unchecked_digest: bool = False  # whether its entry has a digest of a kind that cannot be checked
 
     @property
     def is_exact(self) -> bool:

@@ -36,8 +36,8 @@ def fetch_sample(registry, name, version, digests):
     with urllib.request.urlopen(release["dist"]["tarball"], timeout=60) as answer:
         content = answer.read()
     own = digests_of(content)
-    if any(digest.startswith(f"{METHOD}:") for digest in digests):
-        own.add(yarn_checksum(name, content))
+    methods = {digest.partition(":")[0] for digest in digests}
+    own |= {yarn_checksum(method, name, content) for method in methods if METHOD.fullmatch(method)}
     if not digests <= own:
         raise FetchError(f"the mirror's {name} {version} has another digest than was asked for")
     with open(f"{folder('sample')}/package.tgz", "wb") as saved:

@@ -157,6 +157,12 @@ MEMBER_NOT_RUN = _blocking(
     "Some of the files inside it were not run.",
     "Select them, choose their type if necessary, and run it again.",
 )
+DIGEST_NOT_CHECKED = _note(
+    "digest_not_checked",
+    "read",
+    "The lock file has checksums that only Yarn can make, so the mirror's packages were taken by name and version.",
+    "Install from the same mirror. With Yarn 4 and compressionLevel 0, its default, the checksums are checked.",
+)
 NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the desktop guest."
 IMAGE_NOT_STARTED = _blocking(
     "image_not_started",
