@@ -117,8 +117,11 @@ class Lab:
         self._shell.sendall(b"systemctl poweroff\n")
         self._qemu.wait(600)
 
-    def run(self, script, seconds=1800):
-        """As root. Return its exit status, and its output and errors together."""
+    def run(self, script, seconds=3600):
+        """As root. Return its exit status, and its output and errors together.
+
+        An upgrade takes most of half an hour here, and longer beside another test. The limit is only to end a hang.
+        """
         encoded = base64.b64encode(script.encode()).decode()
         line = (
             f'echo {encoded} | base64 -d > /run/job; bash -e /run/job < /dev/null 2>&1 | cat; echo "=done $PIPESTATUS="'
