@@ -23,6 +23,7 @@ def test_every_prefix_names_something_that_exists():
 def test_a_test_belongs_to_the_most_specific_part():
     assert part_of("tests/operations/test_soak.py::test_a", "full") == "endurance"
     assert part_of("tests/operations/test_data.py::test_a", "full") == "operations"
+    assert part_of("tests/supply/test_popular.py::test_it_is_clean[pkg:npm/ws@8.18.0]", "full") == "popular-node"
     assert part_of("tests/new/test_new.py::test_a", "full") == "other"
     assert part_of("tests/lab/test_hosts.py::TestDebian13Using::test_a", "lab") == "debian-13-using"
 
