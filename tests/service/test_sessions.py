@@ -367,3 +367,11 @@ def test_quotas_of_time_and_disk(appliance):
         wait_until(lambda: session.info().status == "paused", pause=0.2)
         with pytest.raises(ClientError, match=r"sessions\.hours_per_day"):
             session.resume()
+
+
+def test_a_sessions_total_time_is_not_below_the_time_that_it_ran(service, client):
+    session = client.session()
+    session.run("sleep 10")
+    seconds = service.report(session.close().id)["run"]["seconds"]
+    assert seconds["run"] >= 10
+    assert seconds["total"] >= seconds["run"]
