@@ -22,8 +22,9 @@ def _memory(monkeypatch):
 
 
 def host_with(*, most=30, ready=0, profile="debian", changed=None, memory_mib=22_000):
-    slots = SimpleNamespace(default=profile, ready=lambda: ready)
-    return LocalHost({profile: GUEST}, slots, Size(most, ready, 2, memory_mib), changed or threading.Condition())
+    slots = SimpleNamespace(default=profile, ready=lambda name: ready if name == profile else 0)
+    guests = {profile: GUEST, "python": GUEST}
+    return LocalHost(guests, slots, Size(most, ready, 2, memory_mib), changed or threading.Condition())
 
 
 def admitted(host, demand, need=None, machine=GUEST.machine):
@@ -45,6 +46,24 @@ def test_runs_are_admitted_by_what_they_use(ready, demand, count):
 
 def test_one_that_was_starved_waits_for_a_whole_core():
     assert admitted(host_with(ready=12), None, Need(was_starved=True)) == 2
+
+
+def test_no_burst_starts_beside_one_that_was_starved():
+    host = host_with(ready=12)
+    host.admit(Need(was_starved=True))
+    assert admitted(host, None) == 2
+
+
+def test_warm_slots_let_in_no_burst_of_another_profile():
+    assert admitted(host_with(ready=12), None, Need("python")) == 3
+
+
+def test_a_burst_that_turns_out_to_need_another_profile_is_thinned_out():
+    host = host_with(ready=12)
+    leases = list(iter(lambda: host.admit(Need()), None))
+    for lease in leases:
+        lease.need = Need("python")
+    assert [host.admit_again(lease) for lease in leases] == [False] * 7 + [True] * 3
 
 
 def test_larger_guests_leave_room_for_fewer():

@@ -13,6 +13,7 @@ import pytest
 from tests.appliance import ONLY_READING, blocking, qemus, wait_until
 from tests.service.test_service_faults import kill
 from tests.serving import Service
+from tests.supply.conftest import build
 
 pytestmark = pytest.mark.guest
 # It gives up, as if all were well, if its work takes too long.
@@ -106,6 +107,20 @@ def test_a_starved_run_is_run_again_and_is_then_a_gap(appliance, times, verdict)
     assert report["verdict"] == verdict
     assert ("starved" in blocking(report)) == (times == 2)
     assert appliance.query("SELECT attempts FROM analyses") == [(1,)]
+
+
+@pytest.mark.full
+def test_busy_samples_of_a_profile_without_warm_slots_do_not_starve_each_other(appliance):
+    build(appliance, "python")
+    appliance.configure(ONLY_READING)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name in range(12):
+            archive.writestr(f"{name}.sh", IMPATIENT.format(name))
+    with Service(appliance, slots=None) as service:
+        service.wait_until_warm()
+        report = service.report(service.submit(packed.getvalue(), "busy.zip", profile="python"))
+    assert "run starved" not in service.output.read_text()
+    assert (report["verdict"], report["totals"]["children"]) == ("clean", 12)
 
 
 @pytest.mark.full

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -27,6 +27,12 @@ from blastcell.slot.slot import Slot
 _BURST_PER_CORE = 5
 _STARTING_SECONDS = 0.4
 _NEARLY_A_CORE = 0.75
+
+
+def _load_of(leases: Sequence["LocalLease"]) -> tuple[float, int]:
+    """Return the cores that runs demand, and the number of runs whose demand is not known yet."""
+    demands = [lease.demand() for lease in leases]
+    return sum(demand or 0 for demand in demands), demands.count(None)
 
 
 class LocalHost:
@@ -56,14 +62,9 @@ class LocalHost:
     def suits(self, need: Need) -> bool:
         return need.profile is None or need.profile in self.guests
 
-    def _load(self) -> tuple[float, int]:
-        """Return the cores that runs demand, and the number of runs whose demand is not known yet."""
-        demands = [lease.demand() for lease in self._leases]
-        return sum(demand or 0 for demand in demands), demands.count(None)
-
     def is_calm(self) -> bool:
         """Tell whether no run is just starting, and a core is free."""
-        cores_wanted, unknown = self._load()
+        cores_wanted, unknown = _load_of(self._leases)
         return not unknown and cores_wanted <= self.size.cores - _NEARLY_A_CORE
 
     def give_way(self) -> None:
@@ -73,42 +74,56 @@ class LocalHost:
 
     def free_cores(self) -> float:
         """Return the cores that runs leave unused."""
-        return max(0, self.size.cores - self._load()[0])
+        return max(0, self.size.cores - _load_of(self._leases)[0])
 
     def capacity(self) -> int:
         """Return how many jobs this host could have now, including those that it has."""
-        cores_wanted, unknown = self._load()
+        cores_wanted, unknown = _load_of(self._leases)
         if cores_wanted >= self.size.cores:
             return len(self._leases)
         return min(self.size.most, len(self._leases) - unknown + 2 * self.size.cores)
 
-    def _has_memory(self, need: Need) -> bool:
+    def _has_memory(self, need: Need, others: Sequence["LocalLease"]) -> bool:
         """Tell whether there is memory for a job. One whose profile is not known yet counts as the default."""
         guest = self.guests.get(need.profile or self.slots.default)
         if guest is None:
             return True
-        promised = [lease.slot.machine if lease.slot else guest.machine for lease in self._leases]
+        promised = [lease.slot.machine if lease.slot else guest.machine for lease in others]
         return self.size.fits([*promised, guest.machine]) and has_memory_for(guest.machine)
 
-    def _has_room(self, need: Need) -> bool:
-        if not self._leases:
+    def _may_burst(self, need: Need, others: Sequence["LocalLease"]) -> bool:
+        """Tell whether a job may be part of a burst. None starts beside a starved run's second try, its last."""
+        ready = self.slots.ready(need.profile or self.slots.default)
+        has_a_warm_slot = ready > sum(lease.slot is None for lease in others)
+        return has_a_warm_slot and not any(lease.need.was_starved for lease in others)
+
+    def _has_room(self, need: Need, others: Sequence["LocalLease"]) -> bool:
+        if not others:
             return True
         cores = self.size.cores
-        cores_wanted, unknown = self._load()
-        if len(self._leases) >= self.size.most or not self._has_memory(need):
+        cores_wanted, unknown = _load_of(others)
+        if len(others) >= self.size.most or not self._has_memory(need, others):
             return False
         if need.was_starved:
             return cores_wanted + unknown <= cores - _NEARLY_A_CORE
-        has_a_warm_slot = self.slots.ready() > sum(lease.slot is None for lease in self._leases)
-        return cores_wanted < cores and unknown < (_BURST_PER_CORE * cores if has_a_warm_slot else cores + 1)
+        most_unknown = _BURST_PER_CORE * cores if self._may_burst(need, others) else cores + 1
+        return cores_wanted < cores and unknown < most_unknown
 
     def admit(self, need: Need) -> Lease | None:
         """Return a lease if there is room. The caller holds `changed`."""
-        if not (self._is_open() and self._has_room(need)):
+        if not (self._is_open() and self._has_room(need, self._leases)):
             return None
         lease = LocalLease(self, need)
         self._leases += (lease,)
         return lease
+
+    def admit_again(self, lease: "LocalLease") -> bool:
+        """Tell whether there is still room for a lease whose need has changed. If there is not, release it."""
+        with self.changed:
+            has_room = self._has_room(lease.need, [one for one in self._leases if one is not lease])
+            if not has_room:
+                self.release(lease)
+            return has_room
 
     def release(self, lease: "LocalLease") -> None:
         with self.changed:
@@ -127,7 +142,7 @@ class LocalLease:
 
     def __init__(self, host: LocalHost, need: Need) -> None:
         self._host = host
-        self._need = need
+        self.need = need
         self.since = time.time()
         self.analysis: int | None = None
         self.slot: Slot | None = None
@@ -142,8 +157,13 @@ class LocalLease:
     def _take_slot(self, profile: str, *, silent: bool, relayed: bool) -> Iterator[tuple[AnyGuest, Slot]]:
         guest = self._host.guests.get(profile)
         if guest is None:
-            may_move = profile in self._host.elsewhere() and not (relayed or self._need.stays_here)
-            raise ElsewhereError(replace(self._need, profile=profile)) if may_move else UnbuiltProfileError
+            may_move = profile in self._host.elsewhere() and not (relayed or self.need.stays_here)
+            raise ElsewhereError(replace(self.need, profile=profile)) if may_move else UnbuiltProfileError
+        if profile != (self.need.profile or self._host.slots.default):
+            # It was admitted as a job of the default profile, whose warm slots are of no use to it.
+            self.need = replace(self.need, profile=profile, stays_here=relayed or self.need.stays_here)
+            if not self._host.admit_again(self):
+                raise ElsewhereError(self.need)
         with self._host.slots.lend(guest, silent=silent) as self.slot:
             yield guest, self.slot
 
@@ -151,7 +171,7 @@ class LocalLease:
         if self.slot is None:
             return False
         self.slot.meter.look()
-        return self.slot.meter.was_starved and not self._need.was_starved
+        return self.slot.meter.was_starved and not self.need.was_starved
 
     def run(self, context: RunContext, job: Job, folder: Folder, cancelled: Cancelled) -> Manifest:
         """Run the job. If it is starved of CPU, give it up at once so that it can be run again later."""
@@ -163,4 +183,4 @@ class LocalLease:
                 raise
         STARVED.inc()
         warn("run starved", analysis=job.number)
-        raise ElsewhereError(replace(self._need, stays_here=True, was_starved=True))
+        raise ElsewhereError(replace(self.need, stays_here=True, was_starved=True))

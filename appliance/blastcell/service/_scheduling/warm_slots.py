@@ -61,9 +61,9 @@ class WarmSlots:
         if self.faults >= _HOPELESS:
             raise ApplianceError("No slot can be restored. Starting over, which checks the snapshot.")
 
-    def ready(self) -> int:
-        """Return how many slots of the default profile are ready."""
-        return len(self._ready[self.default])
+    def ready(self, profile: str) -> int:
+        """Return how many slots of a profile are ready."""
+        return len(self._ready[profile])
 
     def _own_depth(self) -> int:
         recent = [count for count, at in self._peaks.items() if time.monotonic() - at < _DEMAND_SECONDS]
@@ -78,7 +78,7 @@ class WarmSlots:
         with self._changed:
             counts = {name: len(self._ready[name]) for name in self._further}
             if self.default in counts:
-                counts[self.default] = max(0, self.ready() - self._own_depth())
+                counts[self.default] = max(0, self.ready(self.default) - self._own_depth())
             return counts
 
     def states(self) -> list[SlotState]:
