@@ -8,6 +8,7 @@ from tests.appliance import ONLY_READING, Appliance
 from tests.bench import spamassassin
 from tests.bench.measuring import show, spawner_and_guest, target
 from tests.bench.service import SLOTS, bare_restore
+from tests.bench.stages import StageTimes
 from tests.builders import documents as made
 from tests.builders.frauds import HONEST, authenticated
 from tests.builders.mail import FAILED, RECEIVED, mail
@@ -96,16 +97,20 @@ def beside_spamassassin(appliance):
     with Service(appliance, SLOTS) as service, service.client() as client, spamassassin.running() as is_spam:
         service.wait_until_warm()
         client.analyze(authenticated(*HONEST[0]))
+        stages = StageTimes(service)
         for data in ordinary_mails():
             time.sleep(0.2)  # Spare parsers are being prepared.
             ours.append(_timed(client.analyze, data))
+            stages.end_sample()
             time.sleep(0.2)
             theirs.append(_timed(is_spam, data))
         servers = service.pids("bc-fork-server")
         holders = [pid for pid in servers if "onnxruntime" in Path(f"/proc/{pid}/maps").read_text()]
         # The embeddings are mapped, and count here as if every token had been seen.
         memory = sum(map(_resident_mib, holders)) + ((model_folder("") / EMBEDDINGS).stat().st_size >> 20)
-    ratio = show("Blastcell: upload to report in hand", ours) / show("SpamAssassin, with local rules", theirs)
+    our_median = show("Blastcell: upload to report in hand", ours)
+    stages.show()
+    ratio = our_median / show("SpamAssassin, with local rules", theirs)
     return [
         target("a mail against SpamAssassin", ratio, at_most=1.5),
         target("processes that load the model", len(holders), at_least=1, at_most=1),

@@ -6,6 +6,7 @@ from blastcell.slot.slot import Slot
 from blastcell.store.store import Store
 from tests.appliance import Appliance
 from tests.bench.measuring import show, spawner_and_guest, target
+from tests.bench.stages import StageTimes
 from tests.history import add_invented
 from tests.serving import Service
 
@@ -40,14 +41,17 @@ def latency(appliance):
     restores = []
     runs = []
     with spawner_and_guest(appliance) as ours, Service(appliance, SLOTS) as service, service.client() as client:
+        stages = StageTimes(service)
         for _ in range(20):
             service.wait_until_warm()
             restores.append(bare_restore(*ours))
             time.sleep(0.3)  # Its guest is being torn down.
             runs.append(upload_to_report(client))
+            stages.end_sample()
     restore = show("bare snapshot restore", restores)
     start = show("warm: acceptance to execve", [run[0] for run in runs])
     whole = show("warm: upload to report in hand", [run[1] for run in runs])
+    stages.show()
     return [
         target("start against a restore", start / restore, at_most=0.015),
         target("upload to report against a restore", whole / restore, at_most=0.15),
