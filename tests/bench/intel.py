@@ -105,14 +105,9 @@ def lock_file(appliance):
         with Service(appliance, slots=None) as service:
             service.wait_until_warm()
             times = []
-            verdicts = []
             for pins in (first, second):
                 report, seconds = _timed(service.report, service.submit("".join(pins), "requirements.txt"), 7200)
-                print(f"  {seconds:.1f} s, {report['verdict']}; blocked by {blocking(report) or 'nothing'}", flush=True)
-                assert report["totals"]["children"] == len(pins)
+                assert (report["verdict"], report["totals"]["children"]) == ("clean", 200), blocking(report)
                 times.append(seconds)
-                verdicts.append(report["verdict"])
-    return [
-        target("clean reports", verdicts.count("clean"), at_least=2),
-        target("again with 5 changed", times[1] / times[0], at_most=0.05),
-    ]
+    print(f"  {times[0]:.0f} s, and then {times[1]:.1f} s")
+    return [target("again with 5 changed", times[1] / times[0], at_most=0.05)]
