@@ -1,10 +1,14 @@
 """Installing and maintaining a machine through its screen, UEFI with a TPM, and samples without the guest agent."""
 
+import base64
+import io
+import os
 import shutil
 import subprocess
 import time
 
 import pytest
+from PIL import Image, ImageOps
 
 from tests.appliance import SAMPLES, blocking, files, wait_until
 from tests.browser import browse, log_in, look, violations
@@ -15,13 +19,36 @@ pytestmark = [pytest.mark.guest, pytest.mark.full]
 MINUTES = 60_000
 
 
+def picture_of_the_screen(page):
+    url = page.evaluate("document.querySelector('canvas').toDataURL()")
+    return base64.b64decode(url.partition(",")[2])
+
+
+def read_the_screen(page):
+    """Return the words on a text console. Tesseract reads them best when they are large, and dark on light."""
+    picture = Image.open(io.BytesIO(picture_of_the_screen(page))).convert("L")
+    enlarged = ImageOps.scale(ImageOps.expand(picture, border=10), 2)
+    prepared = io.BytesIO()
+    ImageOps.invert(enlarged).save(prepared, "PNG")
+    command = ["tesseract", "stdin", "stdout", "--psm", "6"]
+    one_thread = {**os.environ, "OMP_THREAD_LIMIT": "1"}
+    done = subprocess.run(command, input=prepared.getvalue(), env=one_thread, capture_output=True, check=True)
+    return done.stdout.decode()
+
+
+def await_words(page, words):
+    """Wait until the screen shows some words. On a busy host, a machine that boots can look still for minutes."""
+    page.wait_for_selector("canvas[data-version]")
+    wait_until(lambda: words in read_the_screen(page), seconds=600, pause=5)
+
+
 def await_a_still_screen(page, seconds):
     """A cursor blinks, so the screen is still once it shows nothing but pictures that it has shown before."""
     page.wait_for_selector("canvas[data-version]")
     seen = set()
     changed_at = time.monotonic()
     while time.monotonic() - changed_at < seconds:
-        if (picture := page.evaluate("document.querySelector('canvas').toDataURL()")) not in seen:
+        if (picture := picture_of_the_screen(page)) not in seen:
             seen.add(picture)
             changed_at = time.monotonic()
         page.wait_for_timeout(300)
@@ -63,13 +90,14 @@ def test_an_admin_installs_from_a_cd_and_an_analyst_takes_over_a_run(appliance):
         page.goto("/admin/machines")
         assert "It has no snapshot yet." in page.inner_text(".machine")
         page.click("text=Open for maintenance")
-        await_a_still_screen(page, 25)
+        await_words(page, "Spawning shell")
         look(page, "machine-installing")
         assert violations(page) == []
         type_a_line(page, "mount -r -t iso9660 /dev/sr0 /root; dd if=/root/disk of=/dev/sda bs=65536; sync; reboot -f")
-        await_a_still_screen(page, 90)
+        await_words(page, "free software")
         type_a_line(page, "echo installed here > /etc/motto")
-        await_a_still_screen(page, 5)
+        type_a_line(page, "systemctl is-system-running --wait; tr a-z A-Z < /etc/motto")
+        await_words(page, "INSTALLED HERE")
         look(page, "machine-installed")
         take_a_snapshot(page)
         look(page, "machines")
