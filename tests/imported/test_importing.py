@@ -71,8 +71,9 @@ def cut_short(raw, kind):
 
 
 def encrypted(raw):
+    """Use qcow2's AES. Making a LUKS header fails at random where the kernel counts CPU time in coarse ticks."""
     secret = ("--object", "secret,id=key,data=word")
-    return created(raw, *secret, "-f", "qcow2", "-o", "encrypt.format=luks,encrypt.key-secret=key,encrypt.iter-time=1")
+    return created(raw, *secret, "-f", "qcow2", "-o", "encrypt.format=aes,encrypt.key-secret=key")
 
 
 REFUSED = {
