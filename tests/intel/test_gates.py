@@ -225,6 +225,23 @@ def test_npms_index_has_no_scripts_and_leads_through_the_gate(service, mirror):
     assert release["dist"]["tarball"] == f"{service.gate}/npm/@team/tool/-/tool-1.0.0.tgz"
 
 
+@pytest.mark.parametrize("kind", ["dependencies", "optionalDependencies", "peerDependencies"])
+def test_npm_is_not_sent_past_the_gate_by_a_dependency_on_a_url(service, mirror, kind):
+    name = f"leads-away-{kind.lower()}"
+    with Mirror() as elsewhere:
+        elsewhere.site["/far.tgz"] = things.node_package(name="far")[1]
+        url = f"http://127.0.0.1:{elsewhere.server_port}/far.tgz"
+        # Only the index names the dependency, so no analysis of the tarball could find it.
+        facts, tarball = things.node_package(name=name)
+        mirror.add_node(facts | {kind: {"far": url}}, tarball)
+        refused = installers.npm(f"{service.gate}/npm", name)
+        assert elsewhere.asked == []
+        assert refused.returncode != 0
+        assert "It depends on what would not come through the gate: far." in refused.said
+        override(service, name, "allow")
+        assert "node_modules/far/index.js" in installers.npm(f"{service.gate}/npm", name).files
+
+
 def test_a_mirror_cannot_swap_a_file_or_lead_elsewhere(service, mirror, origin):
     swapped = add_wheel(mirror, "swapped")
     mirror.site[f"/files/{swapped}"] = b"other bytes"

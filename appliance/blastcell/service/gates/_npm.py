@@ -1,6 +1,8 @@
 """npm's registry API, as far as installing needs it.
 
 A version's scripts are left out. npm would run those of the index, while it is the tarball that has been analysed.
+So are its dependencies on a URL or on git, until an analyst allows it. npm would fetch those before it asks for the
+tarball, so refusing the tarball would come too late.
 """
 
 import base64
@@ -19,9 +21,12 @@ from blastcell.service.gates._registry import Discouraged, Index, Release, secon
 _NAME = r"(?:@\w[\w.-]{0,100}/)?\w[\w.-]{0,200}"
 _ROUTE = re.compile(rf"(?P<name>{_NAME})(/-/(?:@[\w.-]+/)?(?P<file>\w[\w.+-]{{0,300}}\.tgz))?", re.ASCII)
 _PASSED_ON = (
-    *("dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta", "bundleDependencies"),
-    *("bin", "directories", "engines", "os", "cpu", "libc", "deprecated", "license", "funding", "_hasShrinkwrap"),
+    *("peerDependenciesMeta", "bundleDependencies", "_hasShrinkwrap"),
+    *("bin", "directories", "engines", "os", "cpu", "libc", "deprecated", "license", "funding"),
 )
+_DEPENDENCY_KINDS = ("dependencies", "optionalDependencies", "peerDependencies")
+_RANGE_TAG_OR_ALIAS = re.compile(rf"(npm:{_NAME}@?|workspace:|catalog:)?(?!\.)[\w .*^~<>=|+-]*", re.ASCII)
+_TARBALL_SUFFIXES = (".tgz", ".tar", ".tar.gz")
 _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 
 
@@ -33,14 +38,37 @@ def _digest(dist: dict[str, Any]) -> str:
     return ""
 
 
+def _is_from_the_registry(name: str, wanted: object) -> bool:
+    is_plain = re.fullmatch(_NAME, name, re.ASCII) and _RANGE_TAG_OR_ALIAS.fullmatch(str(wanted))
+    return bool(is_plain) and not str(wanted).lower().endswith(_TARBALL_SUFFIXES)
+
+
+def _dependencies_in(facts: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {kind: facts[kind] for kind in _DEPENDENCY_KINDS if isinstance(facts.get(kind), dict)}
+
+
+def _outside_dependencies(facts: dict[str, Any]) -> tuple[str, ...]:
+    pairs = (pair for table in _dependencies_in(facts).values() for pair in table.items())
+    return tuple(dict.fromkeys(name for name, wanted in pairs if not _is_from_the_registry(name, wanted)))
+
+
+def _without_outside_dependencies(release: Release) -> dict[str, Any]:
+    tables = {
+        kind: {name: wanted for name, wanted in table.items() if name not in release.outside_dependencies}
+        for kind, table in _dependencies_in(release.facts).items()
+    }
+    return release.facts | tables
+
+
 def _release(name: str, version: str, manifest: dict[str, Any], address: str, time: object) -> Release:
     dist = manifest["dist"]
-    facts = {key: manifest[key] for key in _PASSED_ON if key in manifest}
+    facts = {key: manifest[key] for key in _PASSED_ON if key in manifest} | _dependencies_in(manifest)
     facts["dist"] = {key: dist[key] for key in ("integrity", "shasum") if key in dist}
     if manifest.get("hasInstallScript") or _INSTALL_SCRIPTS.intersection(manifest.get("scripts") or ()):
         facts["hasInstallScript"] = True
     file_name = f"{name.rpartition('/')[2]}-{version}.tgz"
-    return Release(file_name, version, urljoin(address, dist["tarball"]), _digest(dist), seconds_of(time), facts)
+    url = urljoin(address, dist["tarball"])
+    return Release(file_name, version, url, _digest(dist), seconds_of(time), facts, _outside_dependencies(facts))
 
 
 def _in_place_of(tagged: str, fit: list[str]) -> str:
@@ -80,11 +108,12 @@ class Npm:
         fit = []
         for release in index.releases.values():
             dist = release.facts["dist"] | {"tarball": f"{own_url}/{index.name}/-/{release.file_name}"}
-            versions[release.version] = release.facts | {"name": index.name, "version": release.version, "dist": dist}
             if why := discouraged(release):
-                versions[release.version]["deprecated"] = why
+                manifest = _without_outside_dependencies(release) | {"deprecated": why}
             else:
+                manifest = release.facts
                 fit.append(release.version)
+            versions[release.version] = manifest | {"name": index.name, "version": release.version, "dist": dist}
         tags = dict(index.facts.get("dist-tags", {}))
         if "latest" in tags:
             tags["latest"] = _in_place_of(str(tags["latest"]), fit)

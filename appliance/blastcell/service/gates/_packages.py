@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from blastcell.config.mirrors import Mirrors
 from blastcell.config.settings import Settings
-from blastcell.model.display import timestamp
+from blastcell.model.display import some_of, timestamp
 from blastcell.model.errors import ApplianceError, NotFoundError
 from blastcell.model.intel.gates import Arrival, Decision, Passage
 from blastcell.model.intel.values import package_value
@@ -27,6 +27,11 @@ _MAX_INDEX_BYTES = 256 << 20
 _INDEX_SECONDS = 300  # for finding a file. A client that asks for the index always gets a fresh one.
 _KEPT_RELEASES = 100_000
 _DOWNLOADS_AT_ONCE = 8
+
+
+def _leading_elsewhere(release: Release) -> str:
+    names = release.outside_dependencies
+    return f"It depends on what would not come through the gate: {some_of(names)}." if names else ""
 
 
 class PackageGate:
@@ -80,11 +85,13 @@ class PackageGate:
         return f"It was {what_happened} on {timestamp(since)[:10]}, and is cooling off until {until[:10]}."
 
     def index(self, registry: Registry, name: str, own_url: str, accept: str) -> tuple[str, bytes]:
-        """Return a package's index. A version that is cooling off is marked, so that clients prefer an older one."""
+        """Return a package's index. Versions that it shows to be unfit are marked, so that clients prefer others."""
         allowed = self._store.passages.allowed_names(package_value(registry.ecosystem, name).text)
 
         def discouraged(release: Release) -> str:
-            why = "" if release.file_name in allowed else self._cooling_off(release.published_at, "published")
+            if release.file_name in allowed:
+                return ""
+            why = _leading_elsewhere(release) or self._cooling_off(release.published_at, "published")
             return why and f"Blastcell: {why}"
 
         return registry.write(self._fetch_index(registry, name), own_url, accept, discouraged)
@@ -94,6 +101,8 @@ class PackageGate:
             for advisory in advisories_for(registry.ecosystem, name, release.version, stored):
                 if advisory.is_malicious:
                     return f"It is known to be malicious, by {advisory.id} in the list {stored.terms.name}."
+        if why := _leading_elsewhere(release):
+            return why
         if release.published_at is None:  # The mirror gives no dates.
             return self._cooling_off(passage.first_at, "first asked for")
         return self._cooling_off(release.published_at, "published")

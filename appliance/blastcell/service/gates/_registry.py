@@ -16,6 +16,7 @@ class Release(NamedTuple):
     digest: str
     published_at: float | None
     facts: dict[str, Any]  # what is passed on to clients
+    outside_dependencies: tuple[str, ...] = ()  # those that the index would have a client fetch from elsewhere
 
 
 class Index(NamedTuple):
