@@ -106,7 +106,8 @@ def name_of(path):
 
 
 def applies(needed):
-    return not needed.marker or needed.marker.evaluate({"extra": ""})
+    """Tell whether a requirement counts here. One on a URL always does, so that it is reported as not fetched."""
+    return bool(needed.url) or not needed.marker or needed.marker.evaluate({"extra": ""})
 
 
 def main(index, sample, *attached):

@@ -4,6 +4,7 @@
 const { execFileSync } = require("child_process");
 const fs = require("fs");
 const path = require("path");
+const { PLAIN_NAME, outsideDependencies, readJson } = require("./npm_sources.js");
 
 const FLAGS = ["--offline", "--foreground-scripts", "--ignore-scripts=false", "--no-update-notifier"];
 const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", ...FLAGS];
@@ -15,8 +16,8 @@ function unpack(tarball) {
   fs.mkdirSync("node_modules", { recursive: true });
   const scratch = fs.mkdtempSync("node_modules/unpacking-");
   execFileSync("tar", ["--extract", "--no-same-owner", "--strip-components=1", "-f", tarball, "-C", scratch]);
-  const facts = JSON.parse(fs.readFileSync(`${scratch}/package.json`, "utf8").replace(/^\uFEFF/, ""));
-  const name = /^(@\w[\w.-]*\/)?\w[\w.-]*$/.test(facts.name ?? "") ? facts.name : "package";
+  const facts = readJson(`${scratch}/package.json`);
+  const name = PLAIN_NAME.test(facts.name ?? "") ? facts.name : "package";
   const folder = path.resolve("node_modules", name);
   fs.mkdirSync(path.dirname(folder), { recursive: true });
   fs.rmSync(folder, { recursive: true, force: true });
@@ -30,14 +31,19 @@ const sample = fs.existsSync(`${FETCHED}/sample/package.tgz`) ? `${FETCHED}/samp
 if (fs.existsSync(`${FETCHED}/npm/node_modules`)) {
   fs.cpSync(`${FETCHED}/npm/node_modules`, "node_modules", { recursive: true, verbatimSymlinks: true });
 }
-dependencies.forEach(unpack);
+const attached = dependencies.map(unpack).map((one) => one.name);
 const { name, folder, ...facts } = unpack(sample);
 
+const missing = new Set();
 for (const [needed, version] of Object.entries(facts.dependencies ?? {})) {
   const places = [".", folder].map((place) => path.join(place, "node_modules", needed));
   const isOptional = needed in (facts.optionalDependencies ?? {});
-  if (!isOptional && !places.some(fs.existsSync)) emit({ missing: `${needed}@${version}` });
+  if (!isOptional && !places.some(fs.existsSync)) missing.add(`${needed}@${version}`);
 }
+for (const [needed, source] of outsideDependencies(folder, facts)) {
+  if (!attached.includes(needed)) missing.add(`${needed}@${source}`);
+}
+for (const one of missing) emit({ missing: one });
 emit({ phase: "install", argv: NPM, role: "tool", check: "succeeds" });
 const programs = new Set(typeof facts.bin === "string" ? [facts.bin] : Object.values(facts.bin ?? {}));
 const names = [name, ...Object.keys(facts.dependencies ?? {})];

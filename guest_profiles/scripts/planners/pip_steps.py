@@ -1,7 +1,7 @@
 """Lists the steps of trying a Python package, as blastcell/running/phases.py reads them.
 
-pip_steps.py PACKAGE [DEPENDENCY]...    how to install it
-pip_steps.py --installed PACKAGE        what it then offers to run
+pip_steps.py PACKAGE [DEPENDENCY]...                how to install it
+pip_steps.py --installed PACKAGE [DEPENDENCY]...    what it then offers to run
 """
 
 import os
@@ -21,7 +21,7 @@ def before(sample, *attached):
         emit(phase="dependencies", argv=["/usr/bin/cp", "-R", scripts, os.getcwd()], role="tool", check="succeeds")
     install_for_python(attached)
     emit(phase="install", argv=[*PIP, package], role="tool", check="succeeds")
-    list_again("--installed", package)
+    list_again("--installed", package, *attached)
 
 
 def may_serve_mcp(distribution):
@@ -29,18 +29,28 @@ def may_serve_mcp(distribution):
     return any(re.match(r"(?i)([\w.]+[-_])*(fast)?mcp(\b|_)", name) and "extra ==" not in name for name in names)
 
 
-def after(package):
+def was_installed_from(distribution, files):
+    from pathlib import Path
+
+    origin = distribution.read_text("direct_url.json") or ""
+    return any(Path(file).as_uri() in origin for file in files)
+
+
+def after(package, *attached):
     sys.path.append(SYSTEM)
     from importlib.metadata import distributions
-    from pathlib import Path
 
     from packaging.requirements import Requirement
 
-    everything = list(distributions(path=[*SITES, SYSTEM]))
-    ours = next(one for one in everything if Path(package).as_uri() in (one.read_text("direct_url.json") or ""))
+    ours = next(one for one in distributions(path=[*SITES, SYSTEM]) if was_installed_from(one, [package]))
     for needed in map(Requirement, ours.requires or ()):
+        present = distributions(name=needed.name, path=[*SITES, SYSTEM])
         is_wanted = not needed.marker or needed.marker.evaluate({"extra": ""})
-        if is_wanted and not any(distributions(name=needed.name, path=[*SITES, SYSTEM])):
+        # A URL counts whatever its marker says, because on another system it would be fetched unexamined.
+        if needed.url:
+            if not any(was_installed_from(one, attached) for one in present):
+                emit(missing=f"{needed.name} @ {needed.url}")
+        elif is_wanted and not any(present):
             emit(missing=f"{needed.name}{needed.specifier}")
 
     files = [file for file in ours.files or () if file.suffix in (".py", ".so", ".pyc", ".pth") or "bin" in file.parts]
@@ -67,6 +77,6 @@ def after(package):
 
 
 if sys.argv[1] == "--installed":
-    after(sys.argv[2])
+    after(*sys.argv[2:])
 else:
     before(*sys.argv[1:])
