@@ -112,11 +112,11 @@ def test_what_the_mirror_cannot_vouch_for_is_a_gap(name):
 
 
 @pytest.mark.parametrize("cache_key", ["6", "10", "10c9", "11"])
-def test_a_checksum_that_only_yarn_can_make_is_said_to_be_unchecked(cache_key):
+def test_a_checksum_that_only_yarn_can_make_blocks_clean(cache_key):
     text = berry("pad@npm:^1.0.0", "pad@npm:1.0.0") + f"  checksum: {cache_key}/{'ab' * 64}\n"
     intake, members = opened(text.encode())
     assert members == "pkg:npm/pad@1.0.0"
-    assert [(gap.kind, gap.blocking) for gap in intake.identity.gaps] == [("digest_not_checked", False)]
+    assert [(gap.kind, gap.blocking) for gap in intake.identity.gaps] == [("digest_not_checked", True)]
 
 
 def test_two_digests_for_one_version_are_both_checked():

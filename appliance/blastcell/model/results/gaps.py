@@ -157,11 +157,11 @@ MEMBER_NOT_RUN = _blocking(
     "Some of the files inside it were not run.",
     "Select them, choose their type if necessary, and run it again.",
 )
-DIGEST_NOT_CHECKED = _note(
+DIGEST_NOT_CHECKED = _blocking(
     "digest_not_checked",
     "read",
     "The lock file has checksums that only Yarn can make, so the mirror's packages were taken by name and version.",
-    "Install from the same mirror. With Yarn 4 and compressionLevel 0, its default, the checksums are checked.",
+    "Write it again with Yarn 4 and compressionLevel 0, its default. Or install from the mirror with an empty cache.",
 )
 NO_DESKTOP_ADVICE = "Pages, documents and Windows scripts are opened once an admin builds the desktop guest."
 IMAGE_NOT_STARTED = _blocking(
