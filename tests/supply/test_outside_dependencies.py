@@ -1,4 +1,4 @@
-"""A package is not clean if its installer would fetch code from a URL or from git, on any system."""
+"""A package is not clean if its installer would fetch code from a URL, from git or by a shrinkwrap."""
 
 import pytest
 
@@ -58,13 +58,36 @@ def test_what_a_source_package_would_fetch_to_build_on_another_system_is_a_gap(s
     assert "far: it is not to come from an index" in blocking(report)["not_fetched"]
 
 
-def test_a_shrinkwrap_that_stays_with_the_registry_is_clean(service):
-    packages = {
-        "": {"name": "helper", "devDependencies": {"far": FAR}},
-        "node_modules/pad": {"version": "1.0.0", "resolved": PUBLIC, "dependencies": {"inner": "^1"}},
-    }
-    dependencies = {"pad": {"version": "1.0.0", "resolved": PUBLIC, "requires": {"inner": "^1"}}}
-    assert judged(service, shrinkwrapped(packages=packages, dependencies=dependencies))["verdict"] == "clean"
+@pytest.fixture
+def pinning(mirror):
+    """Return a maker of packages that depend on pad, and whose shrinkwrap has some further or other entries."""
+    for version in ("0.9.0", "1.0.0"):
+        mirror.add_node(*things.node_package(name="pad", version=version))
+
+    def make(**entries):
+        entries = {"pad": {"version": "1.0.0", "resolved": PUBLIC}} | entries
+        packages = {f"node_modules/{name}": entry for name, entry in entries.items()}
+        lock = {"packages": {"": {"devDependencies": {"far": FAR}}, **packages}, "dependencies": entries}
+        return node_package({"npm-shrinkwrap.json": things.encoded(lock)}, dependencies={"pad": "*"})
+
+    return make
+
+
+def test_a_shrinkwrap_that_pins_what_was_fetched_is_clean(service, pinning):
+    assert judged(service, pinning())["verdict"] == "clean"
+
+
+@pytest.mark.parametrize(
+    ("entries", "named"),
+    [
+        ({"pad": {"version": "0.9.0"}}, "pad@0.9.0"),
+        ({"pad": {"version": "1.0.0", "resolved": PUBLIC.replace("pad", "other")}}, "other@1.0.0"),
+        ({"tool": {"version": "2.0.0", "dev": True}}, "tool@2.0.0"),
+    ],
+    ids=["an older version", "another package", "a developer's tool"],
+)
+def test_what_else_a_shrinkwrap_pins_is_missing(service, pinning, entries, named):
+    assert blocking(judged(service, pinning(**entries)))["missing_dependency"].endswith(f"It depends on {named}.")
 
 
 ATTACHED = {

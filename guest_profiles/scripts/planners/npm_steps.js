@@ -4,7 +4,7 @@
 const { execFileSync } = require("child_process");
 const fs = require("fs");
 const path = require("path");
-const { PLAIN_NAME, outsideDependencies, readJson } = require("./npm_sources.js");
+const { PLAIN_NAME, readJson, unfetchedDependencies } = require("./npm_sources.js");
 
 const FLAGS = ["--offline", "--foreground-scripts", "--ignore-scripts=false", "--no-update-notifier"];
 const NPM = ["/usr/bin/node", "/usr/bin/npm", "rebuild", ...FLAGS];
@@ -40,7 +40,7 @@ for (const [needed, version] of Object.entries(facts.dependencies ?? {})) {
   const isOptional = needed in (facts.optionalDependencies ?? {});
   if (!isOptional && !places.some(fs.existsSync)) missing.add(`${needed}@${version}`);
 }
-for (const [needed, source] of outsideDependencies(folder, facts)) {
+for (const [needed, source] of unfetchedDependencies(folder, facts, `${FETCHED}/npm/package-lock.json`)) {
   if (!attached.includes(needed)) missing.add(`${needed}@${source}`);
 }
 for (const one of missing) emit({ missing: one });
