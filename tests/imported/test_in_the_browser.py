@@ -36,10 +36,10 @@ def read_the_screen(page):
     return done.stdout.decode()
 
 
-def await_words(page, words):
-    """Wait until the screen shows some words. On a busy host, a machine that boots can look still for minutes."""
+def await_words(page, words, seconds=600):
+    """Wait until the screen shows some words. A machine that boots can look still for a long time."""
     page.wait_for_selector("canvas[data-version]")
-    wait_until(lambda: words in read_the_screen(page), seconds=600, pause=5)
+    wait_until(lambda: words in read_the_screen(page), seconds, pause=5)
 
 
 def await_a_still_screen(page, seconds):
@@ -130,6 +130,22 @@ def test_an_admin_installs_from_a_cd_and_an_analyst_takes_over_a_run(appliance):
 
         assert appliance.run("guest", "remove", "fresh", "--yes").returncode == 0
         wait_until(lambda: not service.api.get("/status").json()["pool"]["imported"])
+
+
+def test_a_blank_machines_firmware_starts_every_time(appliance):
+    """A reset in the first milliseconds after power-on hangs SeaBIOS, so one opening would show too little."""
+    iso = appliance.folder / "data.iso"
+    subprocess.run(["xorrisofs", "-quiet", "-o", iso, SAMPLES / "dropper.sh"], check=True, capture_output=True)
+    done = appliance.run("guest", "install", "blank", iso, "--disk-gib", 1, "--firmware", "bios", *SMALL)
+    assert done.returncode == 0, done.stderr
+    with Service(appliance, slots=1) as service, browse(service.url, expects_failures=True) as page:
+        log_in(page, "admin", service.admin_password)
+        page.goto("/admin/machines")
+        for _ in range(12):
+            page.click("text=Open for maintenance", timeout=2 * MINUTES)
+            await_words(page, "No bootable device", seconds=90)
+            page.click("text=Discard changes")
+    assert appliance.run("guest", "remove", "blank", "--yes").returncode == 0
 
 
 def test_a_vhdx_with_uefi_and_a_tpm_runs_the_dropper_without_an_agent(appliance):

@@ -33,6 +33,7 @@ class SpawnRequest(Struct, frozen=True, forbid_unknown_fields=True):
     silent: bool = False  # a slot whose network answers nothing
     saved: FolderName | None = None  # a paused session's folder, to restore in place of the snapshot
     is_mapped: bool = False  # a slot that is next sent its snapshot, parted
+    starts_paused: bool = False  # a slot whose guest boots only once it is resumed
     gets_settings: bool = False  # a parser that is next sent the main host's settings for reading
 
 

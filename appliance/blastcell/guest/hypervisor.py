@@ -81,8 +81,11 @@ def _create_overlay() -> None:
 class Hypervisor:
     """Starts one guest, from its snapshot or else from cold. There is no way to stop it: the whole slot is ended."""
 
-    def __init__(self, machine: Machine, split: Sequence[int] = ()) -> None:
-        """Start the guest. `split` has the descriptors of a split snapshot, if it is to be restored from one."""
+    def __init__(self, machine: Machine, split: Sequence[int] = (), *, starts_paused: bool = False) -> None:
+        """Start the guest. `split` has the descriptors of a split snapshot, if it is to be restored from one.
+
+        With `starts_paused`, a guest that has no snapshot runs its first instruction only after `resume`.
+        """
         self._machine = machine
         self.resets = 0
         with doing("restore" if machine.snapshot else "boot"), socket.socket(socket.AF_UNIX) as listener:
@@ -96,7 +99,9 @@ class Hypervisor:
             libvirt.virEventRegisterDefaultImpl()
             threading.Thread(target=_run_event_loop, daemon=True).start()
             with _on_one_core() if machine.accelerator == "kvm" else nullcontext():
-                self._domain = self._restore(split) if machine.snapshot else self._boot(machine)
+                self._domain = (
+                    self._restore(split) if machine.snapshot else self._boot(machine, is_paused=starts_paused)
+                )
             self.channel = listener.accept()[0]
             self._pid = struct.unpack("3i", self.channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
             self.monitor = Monitor(self._tell_qemu, self._pid, machine)
@@ -112,13 +117,14 @@ class Hypervisor:
         self._connection = libvirt.open(f"qemu:///embed?root={_ROOT}")
         return self._connection
 
-    def _boot(self, machine: Machine) -> libvirt.virDomain:
+    def _boot(self, machine: Machine, *, is_paused: bool) -> libvirt.virDomain:
         if (saved_disk := paths.SNAPSHOT / "disk.qcow2").exists() and not machine.hardware:
             shutil.copyfile(saved_disk, paths.DISK)  # It is a session's, which was paused without its memory.
         else:
             _create_overlay()
         tsc_khz = kvm_tsc_khz() if machine.accelerator == "kvm" else None
-        return self._connect().createXML(backend_of(machine).domain_xml(machine, tsc_khz))
+        flags = libvirt.VIR_DOMAIN_START_PAUSED if is_paused else libvirt.VIR_DOMAIN_NONE
+        return self._connect().createXML(backend_of(machine).domain_xml(machine, tsc_khz), flags)
 
     def _restore(self, split: Sequence[int]) -> libvirt.virDomain:
         if self._machine.hardware:  # Its disk is as it was at the moment of the snapshot.

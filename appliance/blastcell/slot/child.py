@@ -149,7 +149,7 @@ def _drive_guest(
     os.environ["HOME"] = str(paths.SLOT)
     split = receive(channel, Reply)[1] if request.is_mapped else []
     try:
-        guest = Hypervisor(machine, split)
+        guest = Hypervisor(machine, split, starts_paused=request.starts_paused)
         orders = Orders(guest, machine, stamps, min_free_mib)
         with guest.channel:
             send(channel, Reply(), [guest.channel.fileno(), *guest.thread_counts()])

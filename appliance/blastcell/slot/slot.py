@@ -54,6 +54,7 @@ class Slot:
         saved: str | None = None,
         first_stream: int = 1,
         split: SplitSnapshot | None = None,
+        starts_paused: bool = False,
     ) -> None:
         self.machine = machine
         self.decoys = Decoys()
@@ -63,7 +64,9 @@ class Slot:
         seconds = limits.restore_seconds if machine.snapshot else limits.boot_seconds
         send_seconds = limits.scaled(SEND_SECONDS) if machine.snapshot else limits.boot_seconds
         with contextlib.ExitStack() as opened:
-            request = SpawnRequest("slot", machine, silent, saved, is_mapped=split is not None)
+            request = SpawnRequest(
+                "slot", machine, silent, saved, is_mapped=split is not None, starts_paused=starts_paused
+            )
             self._control = opened.enter_context(spawner.spawn(request))
             if split:
                 with contextlib.suppress(OSError):  # If the slot is dead, waiting for its reply says why.

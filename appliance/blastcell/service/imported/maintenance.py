@@ -38,13 +38,16 @@ class _Maintenance:
             self._lock = opened.enter_context(contextlib.ExitStack())
             self._lock.enter_context(folder.locked())
             self._running = opened.enter_context(contextlib.ExitStack())
-            self._machine = self._running.enter_context(contextlib.closing(OpenMachine(pipeline, folder, resumes=True)))
+            cds = _cds_of(folder)
+            self._machine = OpenMachine(pipeline, folder, resumes=True, has_a_cd=bool(cds))
+            self._running.callback(self._machine.close)
             slot = self._machine.slot
             self._camera = self._running.enter_context(contextlib.closing(Camera(pipeline.context, slot)))
             self._running.enter_context(pipeline.context.live_screens.showing(folder.name, slot, self._camera))
-            if self._machine.is_blank and (cds := _cds_of(folder)):
+            if self._machine.awaits_a_cd:
+                # A reset in place of the pause would hang SeaBIOS, if it came within milliseconds of power-on.
                 self.insert(max(cds, key=lambda name: (folder.cds / name).stat().st_size))
-                self.reset()
+                slot.resume()
             opened.pop_all()
         threading.Thread(target=self._work, daemon=True).start()
 

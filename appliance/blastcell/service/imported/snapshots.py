@@ -42,9 +42,10 @@ class OpenMachine:
     """A machine's newest version in a slot, where all of its disk may change. It has seen no sample.
 
     With `resumes`, it goes on from that version's snapshot if it can. The caller holds the folder's lock.
+    With `has_a_cd`, a machine with a blank disk starts cold and paused, so that the caller can insert that first.
     """
 
-    def __init__(self, pipeline: Pipeline, folder: MachineFolder, *, resumes: bool) -> None:
+    def __init__(self, pipeline: Pipeline, folder: MachineFolder, *, resumes: bool, has_a_cd: bool = False) -> None:
         if refusal := pipeline.refusal(pipeline.accelerator):
             raise ApplianceError(refusal)
         if not (versions := folder.versions()):
@@ -53,8 +54,9 @@ class OpenMachine:
         self._folder = folder
         self._limits = pipeline.settings.limits
         self._profile = load_imported(pipeline.store.home, folder.name)
-        self.is_blank = not (versions[0] / DISK).stat().st_blocks
-        self.slot = self._start(versions[0], resumes=resumes)
+        is_blank = not (versions[0] / DISK).stat().st_blocks
+        self.awaits_a_cd = is_blank and has_a_cd
+        self.slot = self._start(versions[0], resumes=resumes and not self.awaits_a_cd)
         with memory_file() as journal:
             self.slot.open_internet(own_authority(pipeline.store.home), {}, journal)
 
@@ -75,7 +77,8 @@ class OpenMachine:
         if resumes and snapshot and replace(snapshot.machine, disk_growth_mib=room_mib) == machine:
             with contextlib.suppress(ApplianceError):
                 return Slot(self._pipeline.spawner, machine, self._limits)
-        return Slot(self._pipeline.spawner, replace(machine, snapshot=None), self._limits)
+        cold = replace(machine, snapshot=None)
+        return Slot(self._pipeline.spawner, cold, self._limits, starts_paused=self.awaits_a_cd)
 
     def await_quiet(self) -> None:
         """Wait until the machine has booted, which is when it has gone quiet, or for as long as a boot may take."""
